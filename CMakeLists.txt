@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.22)
+project(frit VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FRIT_BUILD_TESTS "Build the C++ tests and examples" OFF)
+option(FRIT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/toolchain.cmake)
+include(cmake/llvm.cmake)
+find_package(fmt 8 REQUIRED)
+
+file(GLOB_RECURSE frit_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(frit SHARED ${frit_sources})
+add_library(frit::frit ALIAS frit)
+target_include_directories(frit PUBLIC include PRIVATE src)
+target_compile_features(frit PUBLIC cxx_std_20)
+# The reference interpreter must round each operation, as kernels do.
+target_compile_options(frit PRIVATE -ffp-contract=off -fno-semantic-interposition)
+target_link_libraries(frit PRIVATE frit_warnings frit_llvm fmt::fmt-header-only ${CMAKE_DL_LIBS})
+target_link_options(frit PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+  LINKER:--gc-sections LINKER:--as-needed)
+
+if(FRIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,19 @@
+# Faster builds where the tools for them are installed, and the warnings for Frit's own code.
+
+find_program(FRIT_CCACHE ccache)
+if(FRIT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${FRIT_CCACHE})
+endif()
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=gold FRIT_HAS_GOLD)
+if(FRIT_HAS_GOLD)
+  add_link_options(-fuse-ld=gold)
+endif()
+
+add_library(frit_warnings INTERFACE)
+target_compile_options(frit_warnings INTERFACE
+  -Wall -Wextra -Wno-missing-field-initializers
+  # GCC 12 reports false positives of these two inside the standard library.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
+  $<$<BOOL:${FRIT_WARNINGS_AS_ERRORS}>:-Werror>)

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "frit/dtype.h"
+
+namespace frit {
+
+/// Borrowed memory, seen as a tensor. `data` is the element at index zero, aligned to its dtype.
+/// Strides count elements, and may be zero or negative.
+struct ArrayView {
+  void* data = nullptr;
+  DType dtype = DType::Float32;
+  std::span<const int64_t> sizes;
+  std::span<const int64_t> strides;
+};
+
+/// One input of a fusion.
+using Argument = std::variant<ArrayView, Number>;
+
+/// How a dense tensor lies in memory: row-major, in some order of its axes.
+struct Layout {
+  DType dtype = DType::Float32;
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;
+
+  static Layout row_major(DType dtype, std::vector<int64_t> sizes);
+
+  int64_t element_count() const;
+  int64_t byte_count() const { return element_count() * size_of(dtype); }
+
+  friend bool operator==(const Layout&, const Layout&) = default;
+};
+
+/// A dense tensor in memory from Frit's pool. Copies share the memory.
+class Array {
+ public:
+  /// The elements start uninitialised, on a 64-byte boundary.
+  explicit Array(Layout layout);
+
+  const Layout& layout() const { return layout_; }
+  void* data() const { return memory_.get(); }
+
+  /// Valid while this object lives and is not moved.
+  ArrayView view() const { return {data(), layout_.dtype, layout_.sizes, layout_.strides}; }
+
+ private:
+  Layout layout_;
+  std::shared_ptr<std::byte> memory_;
+};
+
+/// Lets the caller own a fusion's outputs.
+class OutputAllocator {
+ public:
+  virtual ~OutputAllocator() = default;
+
+  /// Memory for the next output. Calls come in the order of the outputs, on the calling thread.
+  /// A 64-byte boundary is fastest.
+  virtual void* allocate(const Layout& layout) = 0;
+
+  /// These two bracket work that is long enough to be worth releasing an interpreter's lock for.
+  virtual void begin_long_work() {}
+  virtual void end_long_work() noexcept {}
+};
+
+}  // namespace frit

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace frit {
+
+struct LoopReport {
+  std::string variable;
+  /// The trip count for the inputs that were explained.
+  int64_t extent = 0;
+  /// The trip count as the kernel has it: a number, or an expression of its arguments.
+  std::string expression;
+  /// "serial", "threads", "vector", "threads+vector" or "unroll".
+  std::string binding;
+  /// Which of the kernel's stages owns the loop.
+  int stage = 0;
+};
+
+/// A load or a store in the busiest loop that touches its tensor.
+struct AccessReport {
+  /// "in0", "out1" or "tmp2": an input, an output or an intermediate, with its position.
+  std::string tensor;
+  bool is_store = false;
+  /// Elements moved at once: 1 for a scalar, a broadcast or a gather.
+  int vector_width = 1;
+  /// "dense", "reversed", "strided", "broadcast", "gathered" or "scalar".
+  std::string pattern;
+  /// The element's offset, in terms of the loop variables.
+  std::string index;
+};
+
+struct KernelReport {
+  std::string name;
+  std::string scheduler;
+  /// Stage by stage, outermost first.
+  std::vector<LoopReport> loops;
+  std::vector<AccessReport> accesses;
+  int64_t bytes_moved = 0;
+  /// LLVM IR.
+  std::string source;
+  /// An object file.
+  std::string binary;
+};
+
+/// A place where fusion stopped, data was only moved, or another library ran an operator.
+struct Remark {
+  /// The tensor or the operator.
+  std::string name;
+  std::string reason;
+  int64_t bytes = 0;
+};
+
+/// The plan that runs for one set of inputs.
+struct Report {
+  std::string target;
+  std::vector<KernelReport> kernels;
+  /// All memory traffic.
+  int64_t bytes_moved = 0;
+  /// The size of the buffers that are neither inputs nor outputs.
+  int64_t intermediate_bytes = 0;
+  std::vector<Remark> cuts;
+  std::vector<Remark> copies;
+  std::vector<Remark> fallbacks;
+  /// From graph to machine code.
+  double compile_seconds = 0;
+};
+
+/// A table.
+std::string to_string(const Report& report);
+
+/// Totals for this process.
+struct Stats {
+  int64_t kernels_compiled = 0;
+  double compile_seconds = 0;
+  int64_t disk_cache_hits = 0;
+  int64_t launches = 0;
+};
+
+Stats stats();
+
+/// What Frit found on this machine.
+struct SystemInfo {
+  std::string llvm_version;
+  std::string cpu;
+  int vector_bytes = 0;
+  /// The OpenMP library that runs the kernels, or "none".
+  std::string thread_runtime;
+  int threads = 1;
+};
+
+SystemInfo system_info();
+
+}  // namespace frit

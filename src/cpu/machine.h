@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "support/target.h"
+
+namespace frit::cpu {
+
+/// A CPU that code can be generated for.
+struct Machine {
+  Target target;
+
+  // What LLVM calls it.
+  std::string triple;
+  std::string cpu;
+  std::string features;
+
+  bool is_x86 = false;
+  bool has_fma = false;
+  bool converts_float16 = false;
+  /// Whether this process can run its code.
+  bool is_runnable = false;
+};
+
+/// The CPU that LLVM calls `name`, such as "x86-64-v3" or "neoverse-n1". "aarch64" is the baseline
+/// of that family, and an empty name is this machine. An unknown name is an error.
+const Machine& find_machine(std::string_view name);
+
+}  // namespace frit::cpu

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/node.h"
+
+namespace frit::graph {
+
+struct Output {
+  Value value;
+  /// The axes in memory, outermost first. Without it the compiler chooses.
+  std::optional<std::vector<int>> axis_order;
+};
+
+/// A program over tensors. Nodes never change and come after their operands, so that a pass is one
+/// loop and nothing recurses on the graph's depth. A call that throws changes nothing.
+class Graph {
+ public:
+  /// Checks the operation against its operands, and works out its dtype and shape. What depends on
+  /// symbols is checked when they are known: see `with_constant_shapes`. Errors start with `label`,
+  /// or else with the operation's own name.
+  Value add(Operation operation, std::vector<Value> operands = {}, std::string_view label = {});
+
+  /// Declares the next input. An extent of -1 becomes a new symbol.
+  Value add_tensor_input(DType dtype, std::span<const int64_t> extents);
+  Value add_scalar_input(DType dtype);
+
+  void add_output(Output output);
+
+  const Node& operator[](Value value) const { return nodes_[value.id]; }
+  int size() const { return static_cast<int>(nodes_.size()); }
+  const std::vector<Value>& inputs() const { return inputs_; }
+  const std::vector<Output>& outputs() const { return outputs_; }
+
+  /// The inputs declared so far use the parameters s0 up to, but not including, this one.
+  int symbol_count() const { return symbol_count_; }
+
+ private:
+  std::vector<Node> nodes_;
+  std::vector<Value> inputs_;
+  std::vector<Output> outputs_;
+  int symbol_count_ = 0;
+};
+
+/// "t3"
+std::string to_string(Value value);
+/// One line for each node.
+std::string to_string(const Graph& graph);
+
+}  // namespace frit::graph

@@ -1,0 +1,155 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "graph/op.h"
+#include "support/literal.h"
+#include "symbolic/expr.h"
+
+namespace frit::graph {
+
+using Shape = std::vector<sym::Expr>;
+
+/// A tensor: the position of its node in a graph. A scalar is a tensor of rank 0.
+struct Value {
+  int id = -1;
+
+  friend auto operator<=>(const Value&, const Value&) = default;
+};
+
+struct TensorInput {
+  int position = 0;
+  DType dtype = DType::Float32;
+  Shape shape;
+
+  friend auto operator<=>(const TensorInput&, const TensorInput&) = default;
+};
+
+/// A number that the caller passes by value.
+struct ScalarInput {
+  int position = 0;
+  DType dtype = DType::Float64;
+  /// Stands for the number, cast to int64, in shapes.
+  sym::Symbol symbol;
+
+  friend auto operator<=>(const ScalarInput&, const ScalarInput&) = default;
+};
+
+struct Constant {
+  Literal value;
+
+  friend auto operator<=>(const Constant&, const Constant&) = default;
+};
+
+/// An extent, or any other symbolic integer, as an int64 scalar.
+struct SizeValue {
+  sym::Expr value;
+
+  friend auto operator<=>(const SizeValue&, const SizeValue&) = default;
+};
+
+/// The int64 vector 0, 1, ..., extent - 1.
+struct Iota {
+  sym::Expr extent;
+
+  friend auto operator<=>(const Iota&, const Iota&) = default;
+};
+
+/// The operands have one shape, except that those of rank 0 stand for every element.
+struct Elementwise {
+  Op op = Op::Add;
+  /// The dtype that `Cast` and `Bitcast` give. Other operators ignore it.
+  DType to = DType::Bool;
+
+  friend auto operator<=>(const Elementwise&, const Elementwise&) = default;
+};
+
+/// The same elements in row-major order. One entry may be -1, even at run time, and is inferred.
+struct Reshape {
+  Shape shape;
+
+  friend auto operator<=>(const Reshape&, const Reshape&) = default;
+};
+
+/// Axis `i` of the result is axis `axes[i]` of the operand.
+struct Permute {
+  std::vector<int> axes;
+
+  friend auto operator<=>(const Permute&, const Permute&) = default;
+};
+
+/// Adds leading axes, and repeats the axes whose extent is 1.
+struct Broadcast {
+  Shape shape;
+
+  friend auto operator<=>(const Broadcast&, const Broadcast&) = default;
+};
+
+/// Element `i < extent` along `axis` is the operand's `start + i * step`, which must exist: front
+/// ends clamp. A negative step walks backwards, which is how a flip is written.
+struct Slice {
+  int axis = 0;
+  sym::Expr start;
+  sym::Expr extent;
+  int64_t step = 1;
+
+  friend auto operator<=>(const Slice&, const Slice&) = default;
+};
+
+/// Surrounds the first operand along `axis` with the second, a scalar. A negative width crops.
+struct Pad {
+  int axis = 0;
+  sym::Expr before;
+  sym::Expr after;
+
+  friend auto operator<=>(const Pad&, const Pad&) = default;
+};
+
+/// The operands end to end along `axis`. They have one dtype and rank, and may be empty.
+struct Cat {
+  int axis = 0;
+
+  friend auto operator<=>(const Cat&, const Cat&) = default;
+};
+
+/// The operand, written to memory by one kernel and read back by later ones.
+struct Boundary {
+  friend auto operator<=>(const Boundary&, const Boundary&) = default;
+};
+
+using Operation = std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise,
+                               Reshape, Permute, Broadcast, Slice, Pad, Cat, Boundary>;
+
+/// "reshape", or an elementwise operator's own name.
+std::string_view name_of(const Operation& operation);
+
+struct Node {
+  Operation operation;
+  std::vector<Value> operands;
+  DType dtype = DType::Float32;
+  Shape shape;
+  /// The operator that the user called, for messages.
+  std::string label;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+
+  template <typename T>
+  const T* as() const {
+    return std::get_if<T>(&operation);
+  }
+
+  template <typename... Ts>
+  bool is() const {
+    return (std::holds_alternative<Ts>(operation) || ...);
+  }
+
+  /// Whether it only changes how its one operand is indexed.
+  bool is_view() const { return is<Reshape, Permute, Broadcast, Slice>(); }
+};
+
+}  // namespace frit::graph

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "frit/dtype.h"
+
+namespace frit::graph {
+
+/// The elementwise primitives. Operands have one dtype, but for the condition of `Where`.
+/// Floating-point results are IEEE 754's, rounded once; integers wrap.
+enum class Op : uint8_t {
+  /// To bool: `x != 0`. Integer to integer: wraps. Float to integer: rounds towards zero, through
+  /// int32 for the narrower types; NaN and what does not fit give that type's lowest value.
+  /// To or from a half: through float32, as in PyTorch.
+  Cast,
+  /// The same bits, as another dtype of the same size. Not for bool.
+  Bitcast,
+  /// `condition ? a : b`
+  Where,
+
+  Neg,
+  Abs,
+  Add,
+  Sub,
+  Mul,
+  /// Integers round towards zero. Zero is an error, and `lowest / -1` wraps.
+  Div,
+  /// Has the sign of the dividend, like C's `%` and `fmod`. An integer zero is an error.
+  Rem,
+  /// A negative integer exponent gives 0, unless the base is 1 or -1.
+  Pow,
+  /// `Min` and `Max` give NaN if either operand is NaN, and the first operand if they are equal.
+  Min,
+  Max,
+
+  Eq,
+  Ne,
+  Lt,
+  Le,
+
+  Not,
+  And,
+  Or,
+  Xor,
+  /// A count that is negative, or not below the width, shifts every bit out.
+  ShiftLeft,
+  /// Copies the sign bit of a signed type. Counts are as for `ShiftLeft`.
+  ShiftRight,
+  /// Of the magnitudes.
+  Gcd,
+
+  Floor,
+  Ceil,
+  Trunc,
+  /// Ties go to even.
+  Round,
+  Sqrt,
+  NextAfter,
+
+  // The rest are approximate.
+  Exp,
+  Exp2,
+  Expm1,
+  Log,
+  Log2,
+  Log10,
+  Log1p,
+  Sin,
+  Cos,
+  Tan,
+  Asin,
+  Acos,
+  Atan,
+  Atan2,
+  Sinh,
+  Cosh,
+  Tanh,
+  Asinh,
+  Acosh,
+  Atanh,
+  Erf,
+  Erfc,
+  Lgamma,
+};
+
+/// The dtypes that an operator takes. Only `Any` includes the halves.
+enum class Domain : uint8_t { Any, Comparable, Numbers, Floats, Integers, Bits };
+
+struct OpInfo {
+  Op op;
+  std::string_view name;
+  int arity;
+  Domain domain;
+  /// About how many vector instructions it takes, for schedulers to weigh.
+  int cost;
+};
+
+/// One row for each operator, in the order of the enum.
+std::span<const OpInfo> all_ops();
+
+inline const OpInfo& info(Op op) { return all_ops()[static_cast<size_t>(op)]; }
+
+bool accepts(Op op, DType dtype);
+
+constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Le; }
+
+/// Whether it can raise an error, and so must not run for an element that is not needed.
+constexpr bool can_fail(Op op, DType dtype) {
+  return (op == Op::Div || op == Op::Rem) && is_integer(dtype);
+}
+
+inline std::string to_string(Op op) { return std::string(info(op).name); }
+
+}  // namespace frit::graph

@@ -1,0 +1,57 @@
+#include "graph/graph.h"
+#include "support/match.h"
+#include "support/text.h"
+
+namespace frit::graph {
+namespace {
+
+std::string attributes(const Operation& operation) {
+  return match(
+      operation, [](const TensorInput& input) { return strformat("{}", input.position); },
+      [](const ScalarInput& input) { return strformat("{}, {}", input.position, input.symbol); },
+      [](const Constant& constant) { return to_string(constant.value); },
+      [](const SizeValue& size) { return to_string(size.value); },
+      [](const Permute& permute) { return bracketed(permute.axes); },
+      [](const Slice& slice) {
+        return strformat("axis={}, start={}, step={}", slice.axis, slice.start, slice.step);
+      },
+      [](const Pad& pad) {
+        return strformat("axis={}, before={}, after={}", pad.axis, pad.before, pad.after);
+      },
+      [](const Cat& cat) { return strformat("axis={}", cat.axis); },
+      [](const auto& /*told_by_the_type*/) { return std::string(); });
+}
+
+}  // namespace
+
+std::string_view name_of(const Operation& operation) {
+  using Name = std::string_view;
+  return match(
+      operation, [](const TensorInput&) -> Name { return "input"; },
+      [](const ScalarInput&) -> Name { return "scalar_input"; },
+      [](const Constant&) -> Name { return "constant"; },
+      [](const SizeValue&) -> Name { return "size"; }, [](const Iota&) -> Name { return "iota"; },
+      [](const Elementwise& elementwise) { return info(elementwise.op).name; },
+      [](const Reshape&) -> Name { return "reshape"; },
+      [](const Permute&) -> Name { return "permute"; },
+      [](const Broadcast&) -> Name { return "broadcast"; },
+      [](const Slice&) -> Name { return "slice"; }, [](const Pad&) -> Name { return "pad"; },
+      [](const Cat&) -> Name { return "cat"; }, [](const Boundary&) -> Name { return "boundary"; });
+}
+
+std::string to_string(Value value) { return strformat("t{}", value.id); }
+
+std::string to_string(const Graph& graph) {
+  std::string text;
+  for (Value value{0}; value.id < graph.size(); ++value.id) {
+    const Node& node = graph[value];
+    const std::string operands = join(node.operands);
+    const std::string rest = attributes(node.operation);
+    text += strformat("{}: {}{} = {}({}{}{})\n", value, node.dtype, bracketed(node.shape),
+                      name_of(node.operation), operands,
+                      operands.empty() || rest.empty() ? "" : ", ", rest);
+  }
+  return text + strformat("return {}\n", join(graph.outputs(), ", ", &Output::value));
+}
+
+}  // namespace frit::graph

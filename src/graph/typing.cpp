@@ -1,0 +1,244 @@
+#include "graph/typing.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "support/fail.h"
+#include "symbolic/polynomial.h"
+
+namespace frit::graph {
+namespace {
+
+using sym::Expr;
+
+bool is_negative(const Expr& expr) { return expr.is_constant() && expr.constant_term() < 0; }
+
+bool differ(const Expr& a, const Expr& b) { return a != b && (a - b).is_constant(); }
+
+/// Of two extents that must be equal, the one that says most.
+const Expr& plainer(const Expr& a, const Expr& b) {
+  const auto obscurity = [](const Expr& e) { return e.is_constant() ? 0 : e.as_symbol() ? 1 : 2; };
+  return obscurity(b) < obscurity(a) ? b : a;
+}
+
+/// Whether the number of elements, were no axis empty, is too great to address.
+bool is_too_large(const Shape& shape) {
+  int64_t bytes = sizeof(double);
+  return std::ranges::any_of(shape, [&](const Expr& extent) {
+    return __builtin_mul_overflow(bytes, std::max<int64_t>(extent.as_constant().value_or(1), 1),
+                                  &bytes);
+  });
+}
+
+class Typing {
+ public:
+  Typing(std::span<const Node* const> operands, std::string_view label)
+      : operands_(operands), label_(label) {}
+
+  TensorType operator()(const TensorInput& input) const { return {input.dtype, input.shape}; }
+  TensorType operator()(const ScalarInput& input) const { return {input.dtype, {}}; }
+  TensorType operator()(const Constant& constant) const { return {constant.value.dtype, {}}; }
+  TensorType operator()(const SizeValue& /*size*/) const { return {DType::Int64, {}}; }
+  TensorType operator()(const Iota& iota) const { return {DType::Int64, {iota.extent}}; }
+  TensorType operator()(const Boundary& /*boundary*/) const { return {only().dtype, only().shape}; }
+
+  TensorType operator()(const Elementwise& elementwise) const {
+    ensure(std::ssize(operands_) == info(elementwise.op).arity, "an operator has all its operands");
+    const Node* widest = std::ranges::max(operands_, {}, &Node::rank);
+    Shape shape = widest->shape;
+    for (const Node* operand : operands_) {
+      if (operand->rank() != 0 && !unify(shape, operand->shape)) {
+        fail("{}: the shapes {} do not match", label_, operand_shapes());
+      }
+    }
+    return {result_dtype(elementwise), std::move(shape)};
+  }
+
+  TensorType operator()(const Reshape& reshape) const {
+    const Expr count = sym::product(only().shape);
+    const auto refuse = [&](const std::string& reason) {
+      fail("{}: cannot view {} ({} elements) as {}: {}", label_, bracketed(only().shape), count,
+           bracketed(reshape.shape), reason);
+    };
+    if (is_too_large(reshape.shape)) refuse("that is too many elements");
+    if (std::ranges::count(reshape.shape, Expr(-1)) > 1) refuse("only one extent may be -1");
+    Shape shape = reshape.shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const Expr& extent = reshape.shape[axis];
+      if (extent.is_constant() && extent != -1) {
+        if (is_negative(extent)) refuse(strformat("{} is not an extent", extent));
+        continue;
+      }
+      Shape others = reshape.shape;
+      others[axis] = 1;
+      const Expr rest = sym::product(others);
+      if (extent == -1) {
+        if (rest == 0) refuse("beside an extent of 0, -1 could be anything");
+        if (count.is_constant() && rest.is_constant() && sym::mod(count, rest) != 0) {
+          refuse(strformat("{} is not a multiple of {}", count, rest));
+        }
+        shape[axis] = quotient(count, rest);
+      } else if (rest != 0 && std::ranges::count(others, Expr(-1)) == 0) {
+        shape[axis] = sym::if_negative(extent, quotient(count, rest), extent);
+      }
+    }
+    if (const Expr total = sym::product(shape); differ(total, count)) {
+      refuse(strformat("that has {} elements", total));
+    }
+    return {only().dtype, std::move(shape)};
+  }
+
+  TensorType operator()(const Permute& permute) const {
+    if (!is_permutation(permute.axes, only().rank())) {
+      fail("{}: {} is not a permutation of the axes of {}", label_, bracketed(permute.axes),
+           bracketed(only().shape));
+    }
+    Shape shape;
+    for (const int axis : permute.axes) shape.push_back(only().shape[axis]);
+    return {only().dtype, std::move(shape)};
+  }
+
+  TensorType operator()(const Broadcast& broadcast) const {
+    const Shape& from = only().shape;
+    const auto fits = [](const Expr& old, const Expr& now) {
+      return !old.is_constant() || old == 1 || !differ(old, now);
+    };
+    if (from.size() > broadcast.shape.size() ||
+        !std::equal(from.rbegin(), from.rend(), broadcast.shape.rbegin(), fits)) {
+      fail("{}: cannot broadcast {} to {}: only an extent of 1 stretches", label_, bracketed(from),
+           bracketed(broadcast.shape));
+    }
+    return {only().dtype, broadcast.shape};
+  }
+
+  TensorType operator()(const Slice& slice) const {
+    Shape shape = only().shape;
+    const Expr whole = std::exchange(shape[checked(slice.axis)], slice.extent);
+    if (slice.step == 0) fail("{}: the step along axis {} is 0", label_, slice.axis);
+    if (slice.extent.is_constant() && slice.extent.constant_term() > 0) {
+      for (const Expr& index : {slice.start, slice.start + (slice.extent - 1) * slice.step}) {
+        if (is_negative(index) || is_negative(whole - 1 - index)) {
+          fail<Error::Kind::Index>("{}: index {} is out of range for axis {} of {}", label_, index,
+                                   slice.axis, bracketed(only().shape));
+        }
+      }
+    }
+    return {only().dtype, std::move(shape)};
+  }
+
+  TensorType operator()(const Pad& pad) const {
+    ensure(operands_.size() == 2 && operands_[1]->rank() == 0, "a pad has a tensor and a scalar");
+    Shape shape = operands_[0]->shape;
+    Expr& extent = shape[checked(pad.axis)];
+    extent = pad.before + extent + pad.after;
+    if (is_negative(extent)) {
+      fail("{}: the widths ({}, {}) crop axis {} of {} to the extent {}", label_, pad.before,
+           pad.after, pad.axis, bracketed(operands_[0]->shape), extent);
+    }
+    return {common_dtype(operands_), std::move(shape)};
+  }
+
+  TensorType operator()(const Cat& cat) const {
+    if (operands_.empty()) fail("{}: there are no tensors to join", label_);
+    Shape shape = operands_[0]->shape;
+    const int axis = checked(cat.axis);
+    Expr total;
+    for (const Node* operand : operands_) {
+      if (operand->rank() == std::ssize(shape)) shape[axis] = operand->shape[axis];
+      if (!unify(shape, operand->shape)) {
+        fail("{}: the shapes {} may differ only on axis {}", label_, operand_shapes(), axis);
+      }
+      total = total + shape[axis];
+    }
+    shape[axis] = total;
+    return {common_dtype(operands_), std::move(shape)};
+  }
+
+ private:
+  const Node& only() const {
+    ensure(operands_.size() == 1, "a view has one operand");
+    return *operands_[0];
+  }
+
+  int checked(int axis) const {
+    if (axis < 0 || axis >= operands_[0]->rank()) {
+      fail<Error::Kind::Index>("{}: axis {} is out of range for the shape {}", label_, axis,
+                               bracketed(operands_[0]->shape));
+    }
+    return axis;
+  }
+
+  std::string operand_shapes() const {
+    return join(operands_, " and ", [](const Node* node) { return bracketed(node->shape); });
+  }
+
+  static Expr quotient(const Expr& count, const Expr& rest) {
+    const std::optional<Expr> exact = sym::exact_quotient(count, rest);
+    return exact ? *exact : sym::floor_div(count, rest);
+  }
+
+  /// Refines `shape` by `other`; false if they cannot be equal.
+  static bool unify(Shape& shape, const Shape& other) {
+    if (shape.size() != other.size()) return false;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (differ(shape[axis], other[axis])) return false;
+      shape[axis] = plainer(shape[axis], other[axis]);
+    }
+    return true;
+  }
+
+  DType common_dtype(std::span<const Node* const> nodes) const {
+    for (const Node* node : nodes) {
+      if (node->dtype != nodes[0]->dtype) {
+        fail("{}: the dtypes {} and {} differ; cast one of them", label_, nodes[0]->dtype,
+             node->dtype);
+      }
+    }
+    return nodes[0]->dtype;
+  }
+
+  DType result_dtype(const Elementwise& elementwise) const {
+    const Op op = elementwise.op;
+    if (op == Op::Where && operands_[0]->dtype != DType::Bool) {
+      fail("{}: the condition is {}, not bool", label_, operands_[0]->dtype);
+    }
+    const DType dtype = common_dtype(operands_.subspan(op == Op::Where ? 1 : 0));
+    if (!accepts(op, dtype)) fail("{}: {} operands are not allowed", label_, dtype);
+    if (op == Op::Bitcast &&
+        (!accepts(op, elementwise.to) || size_of(dtype) != size_of(elementwise.to))) {
+      fail("{}: cannot view the bits of {} as {}", label_, dtype, elementwise.to);
+    }
+    if (op == Op::Cast || op == Op::Bitcast) return elementwise.to;
+    return is_comparison(op) ? DType::Bool : dtype;
+  }
+
+  std::span<const Node* const> operands_;
+  std::string_view label_;
+};
+
+}  // namespace
+
+TensorType infer_type(const Operation& operation, std::span<const Node* const> operands,
+                      std::string_view label) {
+  TensorType type = std::visit(Typing(operands, label), operation);
+  if (std::ranges::any_of(type.shape, is_negative)) {
+    fail("{}: the shape {} has a negative extent", label, bracketed(type.shape));
+  }
+  if (is_too_large(type.shape)) {
+    fail("{}: the shape {} has too many elements", label, bracketed(type.shape));
+  }
+  return type;
+}
+
+bool is_permutation(std::span<const int> axes, int rank) {
+  std::vector<bool> seen(rank);
+  for (const int axis : axes) {
+    if (axis < 0 || axis >= rank || seen[axis]) return false;
+    seen[axis] = true;
+  }
+  return std::ssize(axes) == rank;
+}
+
+}  // namespace frit::graph

@@ -1,0 +1,70 @@
+#include "support/options.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstdio>
+#include <cstdlib>
+#include <span>
+
+#include "support/fail.h"
+
+namespace frit {
+namespace {
+
+// In the order of the enums.
+constexpr auto kDumpWords = std::to_array<std::string_view>(
+    {"fusion_args", "kernel_args", "graph", "segments", "schedule", "kernel", "source"});
+constexpr auto kFeatureWords = std::to_array<std::string_view>(
+    {"vectorize", "reorder", "cancel_reshape", "tile", "stream", "slice_fusion", "disk_cache"});
+
+std::string without_case_or_spaces(std::string_view text) {
+  std::string result;
+  for (const unsigned char letter : text) {
+    if (std::isspace(letter) == 0) result += static_cast<char>(std::tolower(letter));
+  }
+  return result;
+}
+
+/// One bit for each of the `known` words in `list`.
+unsigned parse_words(std::string_view variable, std::string_view list,
+                     std::span<const std::string_view> known) {
+  unsigned found = 0;
+  while (!list.empty()) {
+    const size_t length = std::min(list.find(','), list.size());
+    const std::string word = without_case_or_spaces(list.substr(0, length));
+    list.remove_prefix(std::min(length + 1, list.size()));
+    if (word.empty()) continue;
+    const auto place = std::ranges::find(known, word);
+    if (place == known.end()) {
+      fail("{}: unknown word '{}'; the known ones are {}", variable, word, join(known));
+    }
+    found |= 1U << (place - known.begin());
+  }
+  return found;
+}
+
+std::string_view environment(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace
+
+Options::Options(std::string_view dump, std::string_view disable, std::string_view cpu)
+    : dumped_(parse_words("FRIT_DUMP", dump, kDumpWords)),
+      disabled_(parse_words("FRIT_DISABLE", disable, kFeatureWords)),
+      cpu_(without_case_or_spaces(cpu)) {}
+
+Options Options::from_environment() {
+  return {environment("FRIT_DUMP"), environment("FRIT_DISABLE"), environment("FRIT_CPU")};
+}
+
+void Options::print(Dump what, std::string_view text) {
+  const std::string block =
+      strformat("=== frit: {} ===\n{}{}", kDumpWords[static_cast<size_t>(what)], text,
+                text.ends_with('\n') ? "" : "\n");
+  std::fputs(block.c_str(), stderr);
+}
+
+}  // namespace frit

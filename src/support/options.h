@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace frit {
+
+/// The words of FRIT_DUMP.
+enum class Dump : uint8_t { FusionArgs, KernelArgs, Graph, Segments, Schedule, Kernel, Source };
+
+/// The words of FRIT_DISABLE.
+enum class Feature : uint8_t {
+  Vectorize,
+  Reorder,
+  CancelReshape,
+  Tile,
+  Stream,
+  SliceFusion,
+  DiskCache,
+};
+
+class Options {
+ public:
+  /// Nothing dumped, everything enabled, for this machine's CPU.
+  Options() = default;
+
+  /// From comma lists. An unknown word is an error that lists the known ones.
+  Options(std::string_view dump, std::string_view disable, std::string_view cpu);
+
+  /// From FRIT_DUMP, FRIT_DISABLE and FRIT_CPU.
+  static Options from_environment();
+
+  bool dumps(Dump what) const { return ((dumped_ >> static_cast<unsigned>(what)) & 1U) != 0; }
+  bool enables(Feature what) const {
+    return ((disabled_ >> static_cast<unsigned>(what)) & 1U) == 0;
+  }
+
+  /// The CPU to compile for; empty for this machine's.
+  const std::string& cpu() const { return cpu_; }
+
+  /// Prints what `describe` returns to stderr under a heading, if `what` is dumped.
+  template <typename Describe>
+  void dump(Dump what, Describe describe) const {
+    if (dumps(what)) print(what, describe());
+  }
+
+  friend bool operator==(const Options&, const Options&) = default;
+
+ private:
+  static void print(Dump what, std::string_view text);
+
+  unsigned dumped_ = 0;
+  unsigned disabled_ = 0;
+  std::string cpu_;
+};
+
+}  // namespace frit

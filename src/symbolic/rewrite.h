@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <span>
+
+#include "symbolic/expr.h"
+
+namespace frit::sym {
+
+/// `expr` with each of its outermost atoms replaced.
+Expr map_atoms(const Expr& expr, const std::function<Expr(const Atom&)>& replace);
+
+/// Calls `visit` on every atom in `expr`, operands before the atoms that hold them.
+void for_each_atom(const Expr& expr, const std::function<void(const Atom&)>& visit);
+
+/// Replaces symbols, all at once. It remembers its work, so that the extents of a whole graph,
+/// which nest in one another, cost time in proportion to their number.
+class Substitution {
+ public:
+  Substitution() = default;
+  Substitution(Symbol symbol, const Expr& value) { set(symbol, value); }
+
+  void set(Symbol symbol, const Expr& value);
+  Expr operator()(const Expr& expr);
+
+ private:
+  Expr replace(const Atom& atom);
+
+  std::map<Symbol, Expr> values_;
+  std::map<Atom, Expr> done_;
+};
+
+/// The value of `expr`, which has no loop variable, where `parameters[i]` is the value of `si`.
+/// Dividing by zero gives zero, so that guards can be tested in any order.
+int64_t evaluate(const Expr& expr, std::span<const int64_t> parameters);
+
+}  // namespace frit::sym
