@@ -1,0 +1,220 @@
+#include "reference/elementwise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <functional>
+#include <numeric>
+
+#include "reference/scalar.h"
+#include "support/fail.h"
+
+namespace frit::reference {
+namespace {
+
+using graph::Op;
+
+/// Calls `visit` with a value of the C++ type that holds `dtype`.
+template <typename Visit>
+void with_type(DType dtype, Visit visit) {
+  switch (dtype) {
+    case DType::Bool: return visit(bool{});
+    case DType::UInt8: return visit(uint8_t{});
+    case DType::Int8: return visit(int8_t{});
+    case DType::Int16: return visit(int16_t{});
+    case DType::Int32: return visit(int32_t{});
+    case DType::Int64: return visit(int64_t{});
+    case DType::Float16: return visit(Float16{});
+    case DType::BFloat16: return visit(BFloat16{});
+    case DType::Float32: return visit(float{});
+    case DType::Float64: return visit(double{});
+  }
+  unreachable();
+}
+
+/// An operand's elements. One of rank 0 stands for them all.
+template <typename T>
+class Operand {
+ public:
+  explicit Operand(const ArrayView& view)
+      : data_(static_cast<const T*>(view.data)), step_(view.sizes.empty() ? 0 : 1) {}
+
+  T operator[](int64_t index) const { return data_[index * step_]; }
+
+ private:
+  const T* data_;
+  int64_t step_;
+};
+
+/// The loops of one node whose operands are of type `T`. Each converts what it computes to
+/// `Result`.
+template <typename T>
+struct Loops {
+  std::span<const ArrayView> operands;
+  void* result;
+  int64_t count;
+  std::string_view label;
+
+  template <typename Result = T, typename Function>
+  void unary(Function function) const {
+    const Operand<T> x(operands[0]);
+    fill<Result>([=](int64_t i) { return function(x[i]); });
+  }
+
+  template <typename Result = T, typename Function>
+  void binary(Function function) const {
+    const Operand<T> a(operands[0]);
+    const Operand<T> b(operands[1]);
+    fill<Result>([=](int64_t i) { return function(a[i], b[i]); });
+  }
+
+  void where() const {
+    const Operand<bool> condition(operands[0]);
+    const Operand<T> a(operands[1]);
+    const Operand<T> b(operands[2]);
+    fill<T>([=](int64_t i) { return condition[i] ? a[i] : b[i]; });
+  }
+
+  template <typename Result, typename Element>
+  void fill(Element element) const {
+    auto* const elements = static_cast<Result*>(result);
+    for (int64_t i = 0, end = count; i < end; ++i) elements[i] = static_cast<Result>(element(i));
+  }
+};
+
+using RealFunction = double (*)(double);
+
+RealFunction library_function(Op op) {
+  switch (op) {
+    case Op::Exp: return ::exp;
+    case Op::Exp2: return ::exp2;
+    case Op::Expm1: return ::expm1;
+    case Op::Log: return ::log;
+    case Op::Log2: return ::log2;
+    case Op::Log10: return ::log10;
+    case Op::Log1p: return ::log1p;
+    case Op::Sin: return ::sin;
+    case Op::Cos: return ::cos;
+    case Op::Tan: return ::tan;
+    case Op::Asin: return ::asin;
+    case Op::Acos: return ::acos;
+    case Op::Atan: return ::atan;
+    case Op::Sinh: return ::sinh;
+    case Op::Cosh: return ::cosh;
+    case Op::Tanh: return ::tanh;
+    case Op::Asinh: return ::asinh;
+    case Op::Acosh: return ::acosh;
+    case Op::Atanh: return ::atanh;
+    case Op::Erf: return ::erf;
+    case Op::Erfc: return ::erfc;
+    case Op::Lgamma:
+      // Plain `lgamma` writes the sign to a global, which threads would race for.
+      return [](double x) {
+        int sign = 0;
+        return ::lgamma_r(x, &sign);
+      };
+    default: unreachable();
+  }
+}
+
+template <typename T>
+void compare(Op op, const Loops<T>& loops) {
+  switch (op) {
+    case Op::Eq: return loops.template binary<bool>(std::equal_to<T>());
+    case Op::Ne: return loops.template binary<bool>(std::not_equal_to<T>());
+    case Op::Lt: return loops.template binary<bool>(std::less<T>());
+    case Op::Le: return loops.template binary<bool>(std::less_equal<T>());
+    default: unreachable();
+  }
+}
+
+void compute(Op op, const Loops<bool>& loops) {
+  switch (op) {
+    case Op::Not: return loops.unary(std::logical_not<bool>());
+    case Op::And: return loops.binary(std::logical_and<bool>());
+    case Op::Or: return loops.binary(std::logical_or<bool>());
+    case Op::Xor: return loops.binary(std::not_equal_to<bool>());
+    default: return compare(op, loops);
+  }
+}
+
+template <std::integral T>
+void compute(Op op, const Loops<T>& loops) {
+  const auto divisor = [&](T a, T b) {
+    if (b == 0) fail("{}: integer division by zero: {} / 0", loops.label, int64_t{a});
+    return b;
+  };
+  switch (op) {
+    case Op::Neg: return loops.unary([](T x) { return -wrapping(x); });
+    case Op::Abs: return loops.unary([](T x) { return magnitude(x); });
+    case Op::Add: return loops.binary([](T a, T b) { return wrapping(a) + wrapping(b); });
+    case Op::Sub: return loops.binary([](T a, T b) { return wrapping(a) - wrapping(b); });
+    case Op::Mul: return loops.binary([](T a, T b) { return wrapping(a) * wrapping(b); });
+    case Op::Div: return loops.binary([&](T a, T b) { return quotient(a, divisor(a, b)); });
+    case Op::Rem: return loops.binary([&](T a, T b) { return remainder(a, divisor(a, b)); });
+    case Op::Pow: return loops.binary([](T a, T b) { return power(a, b); });
+    case Op::Min: return loops.binary([](T a, T b) { return std::min(a, b); });
+    case Op::Max: return loops.binary([](T a, T b) { return std::max(a, b); });
+    case Op::Not: return loops.unary(std::bit_not<T>());
+    case Op::And: return loops.binary(std::bit_and<T>());
+    case Op::Or: return loops.binary(std::bit_or<T>());
+    case Op::Xor: return loops.binary(std::bit_xor<T>());
+    case Op::ShiftLeft: return loops.binary([](T x, T count) { return shift_left(x, count); });
+    case Op::ShiftRight: return loops.binary([](T x, T count) { return shift_right(x, count); });
+    case Op::Gcd:
+      return loops.binary([](T a, T b) { return std::gcd(magnitude(a), magnitude(b)); });
+    default: return compare(op, loops);
+  }
+}
+
+template <std::floating_point T>
+void compute(Op op, const Loops<T>& loops) {
+  if (graph::is_comparison(op)) return compare(op, loops);
+  switch (op) {
+    case Op::Neg: return loops.unary(std::negate<T>());
+    case Op::Abs: return loops.unary([](T x) { return std::fabs(x); });
+    case Op::Add: return loops.binary(std::plus<T>());
+    case Op::Sub: return loops.binary(std::minus<T>());
+    case Op::Mul: return loops.binary(std::multiplies<T>());
+    case Op::Div: return loops.binary(std::divides<T>());
+    case Op::Rem: return loops.binary([](T a, T b) { return std::fmod(a, b); });
+    case Op::Pow: return loops.binary([](double a, double b) { return std::pow(a, b); });
+    case Op::Min: return loops.binary([](T a, T b) { return minimum(a, b); });
+    case Op::Max: return loops.binary([](T a, T b) { return maximum(a, b); });
+    case Op::Floor: return loops.unary([](T x) { return std::floor(x); });
+    case Op::Ceil: return loops.unary([](T x) { return std::ceil(x); });
+    case Op::Trunc: return loops.unary([](T x) { return std::trunc(x); });
+    case Op::Round: return loops.unary([](T x) { return std::nearbyint(x); });
+    case Op::Sqrt: return loops.unary([](T x) { return std::sqrt(x); });
+    case Op::NextAfter: return loops.binary([](T a, T b) { return std::nextafter(a, b); });
+    case Op::Atan2: return loops.binary([](double y, double x) { return std::atan2(y, x); });
+    default: return loops.unary(library_function(op));
+  }
+}
+
+}  // namespace
+
+void compute_elementwise(Op op, std::span<const ArrayView> operands, const Array& result,
+                         std::string_view label) {
+  const Layout& layout = result.layout();
+  if (op == Op::Bitcast) {
+    std::memcpy(result.data(), operands[0].data, layout.byte_count());
+    return;
+  }
+  with_type(operands.back().dtype, [&]<typename T>(T /*operand*/) {
+    const Loops<T> loops{operands, result.data(), layout.element_count(), label};
+    if (op == Op::Cast) {
+      with_type(layout.dtype, [&]<typename To>(To /*result*/) {
+        loops.template unary<To>([](T x) { return cast<To>(x); });
+      });
+    } else if (op == Op::Where) {
+      loops.where();
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      compute(op, loops);
+    } else {
+      fail_internally(strformat("{} was given halves", op));
+    }
+  });
+}
+
+}  // namespace frit::reference

@@ -1,0 +1,161 @@
+#include "reference/interpreter.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "graph/arguments.h"
+#include "graph/rebuild.h"
+#include "reference/elementwise.h"
+#include "reference/window.h"
+#include "support/literal.h"
+
+namespace frit::reference {
+namespace {
+
+Layout layout_of(const graph::Node& node) {
+  std::vector<int64_t> sizes;
+  for (const sym::Expr& extent : node.shape) sizes.push_back(extent.constant_term());
+  return Layout::row_major(node.dtype, std::move(sizes));
+}
+
+/// Fills the result of one node. Shapes are constant, and operands and result are row-major.
+class Evaluation {
+ public:
+  Evaluation(const graph::Node& node, std::span<const ArrayView> operands,
+             std::span<const Argument> arguments, const Array& result)
+      : node_(node), operands_(operands), arguments_(arguments), result_(result) {}
+
+  void operator()(const graph::TensorInput& input) const {
+    fill_from(Window(std::get<ArrayView>(arguments_[input.position])));
+    if (input.dtype == DType::Bool) {
+      for (uint8_t& byte : elements<uint8_t>()) byte = byte != 0 ? 1 : 0;
+    }
+  }
+
+  void operator()(const graph::ScalarInput& input) const {
+    store(Literal::of(std::get<Number>(arguments_[input.position]), input.dtype));
+  }
+
+  void operator()(const graph::Constant& constant) const { store(constant.value); }
+
+  void operator()(const graph::SizeValue& size) const {
+    store(Literal::of(size.value.constant_term(), DType::Int64));
+  }
+
+  void operator()(const graph::Iota& /*iota*/) const {
+    const std::span<int64_t> indices = elements<int64_t>();
+    std::iota(indices.begin(), indices.end(), int64_t{0});
+  }
+
+  void operator()(const graph::Elementwise& elementwise) const {
+    compute_elementwise(elementwise.op, operands_, result_, node_.label);
+  }
+
+  void operator()(const graph::Reshape& /*reshape*/) const { fill_with_bytes(operands_[0].data); }
+  void operator()(const graph::Boundary& /*boundary*/) const { fill_with_bytes(operands_[0].data); }
+
+  void operator()(const graph::Permute& permute) const {
+    fill_from(Window(operands_[0]).permuted(permute.axes));
+  }
+
+  void operator()(const graph::Broadcast& /*broadcast*/) const {
+    fill_from(Window(operands_[0]).broadcast(sizes()));
+  }
+
+  void operator()(const graph::Slice& slice) const {
+    fill_from(
+        Window(operands_[0])
+            .sliced(slice.axis, slice.start.constant_term(), sizes()[slice.axis], slice.step));
+  }
+
+  void operator()(const graph::Pad& pad) const {
+    fill_from(Window(operands_[1]).broadcast(sizes()));
+    const int64_t before = pad.before.constant_term();
+    const int64_t first = std::max<int64_t>(before, 0);
+    const int64_t end = std::min(before + operands_[0].sizes[pad.axis], sizes()[pad.axis]);
+    if (first >= end) return;
+    Window(operands_[0])
+        .sliced(pad.axis, first - before, end - first)
+        .copy_to(Window(result_.view()).sliced(pad.axis, first, end - first));
+  }
+
+  void operator()(const graph::Cat& cat) const {
+    int64_t start = 0;
+    for (const ArrayView& piece : operands_) {
+      Window(piece).copy_to(Window(result_.view()).sliced(cat.axis, start, piece.sizes[cat.axis]));
+      start += piece.sizes[cat.axis];
+    }
+  }
+
+ private:
+  std::span<const int64_t> sizes() const { return result_.layout().sizes; }
+
+  template <typename T>
+  std::span<T> elements() const {
+    return {static_cast<T*>(result_.data()), static_cast<size_t>(result_.layout().element_count())};
+  }
+
+  void fill_from(const Window& source) const { source.copy_to(Window(result_.view())); }
+
+  void fill_with_bytes(const void* bytes) const {
+    std::memcpy(result_.data(), bytes, result_.layout().byte_count());
+  }
+
+  /// Every machine that Frit runs on is little-endian.
+  void store(const Literal& literal) const { fill_with_bytes(&literal.bits); }
+
+  const graph::Node& node_;
+  std::span<const ArrayView> operands_;
+  std::span<const Argument> arguments_;
+  const Array& result_;
+};
+
+/// For each node, how often it is an output or the operand of a node that an output needs.
+std::vector<int> count_uses(const graph::Graph& graph) {
+  std::vector<int> uses(graph.size());
+  for (const graph::Output& output : graph.outputs()) ++uses[output.value.id];
+  for (graph::Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    if (uses[value.id] == 0) continue;
+    for (const graph::Value operand : graph[value].operands) ++uses[operand.id];
+  }
+  return uses;
+}
+
+Array duplicate(const Array& array) {
+  Array copy(array.layout());
+  std::memcpy(copy.data(), array.data(), array.layout().byte_count());
+  return copy;
+}
+
+}  // namespace
+
+std::vector<Array> interpret(const graph::Graph& graph, std::span<const Argument> arguments) {
+  const graph::Graph sized =
+      graph::with_constant_shapes(graph, graph::bind_symbols(graph, arguments));
+  std::vector<int> uses_left = count_uses(sized);
+  std::vector<std::optional<Array>> values(sized.size());
+
+  for (graph::Value value{0}; value.id < sized.size(); ++value.id) {
+    if (uses_left[value.id] == 0) continue;
+    const graph::Node& node = sized[value];
+    std::vector<ArrayView> operands;
+    for (const graph::Value operand : node.operands) operands.push_back(values[operand.id]->view());
+    const Array& result = values[value.id].emplace(layout_of(node));
+    std::visit(Evaluation(node, operands, arguments, result), node.operation);
+    for (const graph::Value operand : node.operands) {
+      if (--uses_left[operand.id] == 0) values[operand.id].reset();
+    }
+  }
+
+  std::vector<Array> results;
+  for (const graph::Output& output : sized.outputs()) {
+    const Array& value = *values[output.value.id];
+    results.push_back(--uses_left[output.value.id] == 0 ? value : duplicate(value));
+  }
+  return results;
+}
+
+}  // namespace frit::reference
