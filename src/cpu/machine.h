@@ -18,7 +18,10 @@ struct Machine {
 
   bool is_x86 = false;
   bool has_fma = false;
+  bool has_avx512 = false;
   bool converts_float16 = false;
+  /// Whether an instruction narrows to bfloat16 and keeps subnormals, as x86's does not.
+  bool converts_bfloat16 = false;
   /// Whether this process can run its code.
   bool is_runnable = false;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <set>
@@ -35,6 +36,8 @@ struct Value {
   Type type;
   /// "%v7", or a constant's text.
   std::string name;
+
+  bool is_constant() const { return !name.starts_with('%'); }
 };
 
 /// "<16 x float> %v7"
@@ -62,8 +65,8 @@ class Writer {
   /// Appends an instruction as it is.
   void emit(std::string_view instruction);
 
-  /// `value` in every lane.
-  Value constant(const Literal& value, int lanes);
+  /// `value` in every lane. A template, so that `constant({dtype, 8}, 0)` can only mean a `Type`.
+  Value constant(const std::same_as<Literal> auto& value, int lanes) { return splat(value, lanes); }
   Value constant(Type type, const Number& value) {
     return constant(Literal::of(value, type.dtype), type.lanes);
   }
@@ -83,6 +86,8 @@ class Writer {
   const std::string& current_block() const { return current_block_; }
 
  private:
+  Value splat(const Literal& value, int lanes);
+
   const Machine& machine_;
   std::set<std::string> declarations_;
   std::string functions_;

@@ -1,0 +1,69 @@
+#include "cpu/integer.h"
+
+#include <array>
+#include <tuple>
+
+#include "cpu/control.h"
+#include "cpu/convert.h"
+#include "cpu/operators.h"
+
+namespace frit::cpu::integer {
+namespace {
+
+int bit_width(const Value& x) { return 8 * size_of(x.type.dtype); }
+
+}  // namespace
+
+Value divide(const Value& a, const Value& b) {
+  const DType dtype = a.type.dtype;
+  // No vector unit divides integers, but a float with digits to spare never rounds a quotient up
+  // to the next whole number. A constant divisor does better still, as a multiplication.
+  if (a.type.lanes > 1 && dtype != DType::Int64 && !b.is_constant()) {
+    const DType real = dtype == DType::Int32 ? DType::Float64 : DType::Float32;
+    return convert(convert(a, real) / convert(b, real), dtype);
+  }
+  if (!is_signed_integer(dtype)) return a / b;
+  // The machine's own lowest / -1 traps.
+  const Value negates = b == -1;
+  return select(negates, -a, a / select(negates, 1, b));
+}
+
+Value remainder(const Value& a, const Value& b) { return a - divide(a, b) * b; }
+
+Value power(const Value& base, const Value& exponent) {
+  // A negative exponent matters only to the bases 1 and -1, and to them only by its parity.
+  const Value is_negative = exponent < 0;
+  const Value one = Operand(1).like(base);
+  const Value count = select(is_negative, exponent & 1, exponent);
+  const Value product = iterate({one, base, count}, [](const Values& state) {
+    const auto& [so_far, square, bits] = std::tie(state[0], state[1], state[2]);
+    const Value other_bits = bits >> 1;
+    return Iteration{
+        {select((bits & 1) != 0, so_far * square, so_far), square * square, other_bits},
+        any(other_bits != 0)};
+  })[0];
+  return select(is_negative & (abs(base) != 1), 0, product);
+}
+
+Value shift_left(const Value& a, const Value& count) {
+  // A count out of range gives poison, which the select never takes.
+  return select(is_below_unsigned(count, bit_width(a)), a << count, 0);
+}
+
+Value shift_right(const Value& a, const Value& count) {
+  if (!is_signed_integer(a.type.dtype)) return select(count < bit_width(a), a >> count, 0);
+  return a >> intrinsic("umin", {count, Operand(bit_width(a) - 1).like(count)});
+}
+
+Value gcd(const Value& a, const Value& b) {
+  // Euclid's algorithm, unsigned so that the lowest integer has a magnitude.
+  return for_each_lane(std::array{abs(a), abs(b)}, [](const Values& magnitudes) {
+    return iterate(magnitudes, [](const Values& pair) {
+      const Value is_done = pair[1] == 0;
+      const Value rest = binary("urem", pair[0], select(is_done, 1, pair[1]));
+      return Iteration{{select(is_done, pair[0], pair[1]), rest}, rest != 0};
+    })[0];
+  });
+}
+
+}  // namespace frit::cpu::integer
