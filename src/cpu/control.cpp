@@ -81,6 +81,19 @@ Value for_each_lane(std::span<const Value> operands,
   return load(writer, type, slots.front());
 }
 
+Value for_each_part(const Values& operands, int lanes,
+                    const std::function<Value(const Values&)>& part) {
+  const int half = operands.front().type.lanes / 2;
+  if (half < lanes) return part(operands);
+  const auto on_half_from = [&](int first) {
+    Values halves;
+    for (const Value& whole : operands) halves.push_back(take_lanes(whole, whole, half, first));
+    return for_each_part(halves, lanes, part);
+  };
+  const Value lower = on_half_from(0);
+  return take_lanes(lower, on_half_from(half), 2 * half, 0);
+}
+
 Value call_library(std::string_view function, std::span<const Value> operands) {
   return for_each_lane(operands, [&](const Values& arguments) {
     const Value& x = arguments.front();

@@ -7,7 +7,7 @@
 
 #include "cpu/writer.h"
 
-// The loops and branches that one elementwise operation may need. Each opens new blocks.
+// The loops and branches that one elementwise operation may need. They open new blocks.
 
 namespace frit::cpu {
 
@@ -26,6 +26,10 @@ Values iterate(const Values& initial, const std::function<Iteration(const Values
 /// first operand's type, which is not bool.
 Value for_each_lane(std::span<const Value> operands,
                     const std::function<Value(const Values&)>& scalar);
+
+/// Applies `part` to each run of `lanes` lanes, and joins the results. Opens no block of its own.
+Value for_each_part(const Values& operands, int lanes,
+                    const std::function<Value(const Values&)>& part);
 
 /// Calls the C library on each lane: "tan" is `tanf` for float32 and `tan` for float64.
 Value call_library(std::string_view function, std::span<const Value> operands);

@@ -1,7 +1,6 @@
 #include "cpu/convert.h"
 
 #include <limits>
-#include <ranges>
 
 #include "cpu/operators.h"
 #include "support/text.h"
@@ -38,10 +37,7 @@ Value upper_halves(const Value& bits, DType dtype) {
   // One permute of two registers, in place of two shifts, two narrowings and an insert.
   const Type pairs{dtype, 2 * lanes};
   const Value halves = writer.define(pairs, strformat("bitcast {} to {}", bits, pairs));
-  const std::string odd_lanes = join(std::views::iota(0, lanes), ", ",
-                                     [](int lane) { return strformat("i32 {}", 2 * lane + 1); });
-  return writer.define({dtype, lanes}, strformat("shufflevector {}, {} poison, <{} x i32> <{}>",
-                                                 halves, pairs, lanes, odd_lanes));
+  return take_lanes(halves, halves, lanes, 1, 2);
 }
 
 Value widen_bfloat16(const Value& x) {

@@ -3,6 +3,7 @@
 #include "cpu/control.h"
 #include "cpu/convert.h"
 #include "cpu/integer.h"
+#include "cpu/math/math.h"
 #include "cpu/operators.h"
 #include "support/fail.h"
 
@@ -15,6 +16,23 @@ using graph::Op;
 Value extremum(const Value& a, const Value& b, const Value& b_wins) {
   const Value winner = select(b_wins, b, a);
   return is_floating(a.type.dtype) ? select(is_nan(b), b, winner) : winner;
+}
+
+/// The inlined function, which needs a fused multiply-add. Without one, the C library's float64
+/// function stands in, because some of its float32 ones are outside Frit's bounds.
+template <typename... Arguments>
+Value approximate(Op op, std::span<const Value> operands, Value (*inlined)(Arguments...)) {
+  const Value& first = operands.front();
+  if (!first.writer->machine().has_fma) {
+    Values wide;
+    for (const Value& operand : operands) wide.push_back(convert(operand, DType::Float64));
+    return convert(call_library(graph::info(op).name, wide), first.type.dtype);
+  }
+  if constexpr (sizeof...(Arguments) == 1) {
+    return inlined(first);
+  } else {
+    return inlined(first, operands.back());
+  }
 }
 
 }  // namespace
@@ -37,7 +55,7 @@ Value write_elementwise(Op op, DType result, std::span<const Value> operands) {
     case Op::Mul: return a * b;
     case Op::Div: return is_float ? a / b : integer::divide(a, b);
     case Op::Rem: return is_float ? call_library("fmod", operands) : integer::remainder(a, b);
-    case Op::Pow: return is_float ? call_library("pow", operands) : integer::power(a, b);
+    case Op::Pow: return is_float ? approximate(op, operands, math::pow) : integer::power(a, b);
     case Op::Min: return extremum(a, b, b < a);
     case Op::Max: return extremum(a, b, b > a);
 
@@ -60,18 +78,19 @@ Value write_elementwise(Op op, DType result, std::span<const Value> operands) {
     case Op::Round: return intrinsic("roundeven", {a});
     case Op::Sqrt: return intrinsic("sqrt", {a});
 
-    // These have the names of C's functions.
-    case Op::Exp:
-    case Op::Exp2:
-    case Op::Expm1:
-    case Op::Log:
-    case Op::Log2:
-    case Op::Log10:
-    case Op::Log1p:
-    case Op::Sin:
-    case Op::Cos:
-    case Op::Tanh:
-    case Op::Erf:
+    case Op::Exp: return approximate(op, operands, math::exp);
+    case Op::Exp2: return approximate(op, operands, math::exp2);
+    case Op::Expm1: return approximate(op, operands, math::expm1);
+    case Op::Log: return approximate(op, operands, math::log);
+    case Op::Log2: return approximate(op, operands, math::log2);
+    case Op::Log10: return approximate(op, operands, math::log10);
+    case Op::Log1p: return approximate(op, operands, math::log1p);
+    case Op::Sin: return approximate(op, operands, math::sin);
+    case Op::Cos: return approximate(op, operands, math::cos);
+    case Op::Tanh: return approximate(op, operands, math::tanh);
+    case Op::Erf: return approximate(op, operands, math::erf);
+
+    // The rare ones, which have the names of C's functions.
     case Op::NextAfter:
     case Op::Tan:
     case Op::Asin:

@@ -106,6 +106,13 @@ Value any(const Value& condition) {
                                 "llvm.vector.reduce.or." + mangled(condition.type), {condition});
 }
 
+Value take_lanes(const Value& a, const Value& b, int count, int first, int step) {
+  std::string picks = strformat("i32 {}", first);
+  for (int i = 1; i < count; ++i) picks += strformat(", i32 {}", first + i * step);
+  return a.writer->define({a.type.dtype, count},
+                          strformat("shufflevector {}, {}, <{} x i32> <{}>", a, b, count, picks));
+}
+
 Value abs(const Value& x) {
   if (is_floating(x.type.dtype)) return intrinsic("fabs", {x});
   if (!is_signed_integer(x.type.dtype)) return x;

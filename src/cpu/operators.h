@@ -58,6 +58,9 @@ Value select(const Value& condition, const Operand& if_true, const Operand& if_f
 /// A scalar: whether `condition` holds in any lane.
 Value any(const Value& condition);
 
+/// The lanes `first`, `first + step` and so on, `count` in all, of `a` followed by `b`.
+Value take_lanes(const Value& a, const Value& b, int count, int first, int step = 1);
+
 /// The magnitude. The lowest integer stays as it is.
 Value abs(const Value& x);
 
