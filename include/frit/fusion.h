@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "frit/array.h"
+#include "frit/report.h"
+#include "frit/value.h"
+
+namespace frit {
+
+/// A tensor program under construction: declare inputs, apply the operators of "frit/ops.h", and
+/// add outputs. A call that raises an error changes nothing. One thread at a time may use it.
+class Fusion {
+ public:
+  Fusion();
+  Fusion(const Fusion&) = delete;
+  Fusion& operator=(const Fusion&) = delete;
+
+  /// Declares the next input, which may have any strides. An extent of -1 is known at run time, and
+  /// does not broadcast even if it turns out to be 1.
+  Tensor define_tensor(const std::vector<int64_t>& shape, DType dtype = DType::Float32);
+
+  /// Declares the next input, a number.
+  Scalar define_scalar(DType dtype = DType::Float64);
+
+  /// Without a dtype, it is bool, int64 or float64.
+  Scalar constant(Number value, std::optional<DType> dtype = std::nullopt);
+
+  /// A scalar comes back as a tensor of rank 0. `ops::stride_order` fixes an output's layout.
+  void add_output(const Value& value);
+
+ private:
+  friend class api::Builder;
+  friend class Executable;
+
+  std::shared_ptr<api::Definition> definition_;
+};
+
+/// A fusion as it stood when this was made. Kernels compile when a call first needs them. Copies
+/// share their kernels, and any number of threads may run one at once.
+class Executable {
+ public:
+  /// Raises an error if the fusion has no output.
+  explicit Executable(const Fusion& fusion);
+
+  /// Takes the inputs in the order of their definition.
+  std::vector<Array> run(std::span<const Argument> inputs) const;
+  void run(std::span<const Argument> inputs, OutputAllocator& outputs) const;
+
+  /// Describes the plan that `run` would use. `target` is empty, "cpu" or "cpu:NAME".
+  Report explain(std::span<const Argument> inputs, std::string_view target = {}) const;
+
+  /// Computes row-major outputs one operator at a time, with no compiler: what `run` must give.
+  std::vector<Array> interpret(std::span<const Argument> inputs) const;
+
+  /// Whether there is an input at `position`, and it is a number.
+  bool takes_scalar(size_t position) const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace frit

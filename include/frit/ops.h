@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "frit/elementwise.h"
+#include "frit/fusion.h"
+#include "frit/value.h"
+
+/// The operators, with nvFuser's names and order of arguments. What depends on an extent that is
+/// known only at run time is checked then, and raises the same error.
+namespace frit::ops {
+
+// Views, which move no data.
+
+/// The same elements in row-major order. One extent may be -1, and is inferred.
+Tensor reshape(const Tensor& x, const Sizes& shape);
+
+/// Merges the axes from `first` to `last`, both included.
+Tensor flatten(const Tensor& x, int64_t first = 0, int64_t last = -1);
+
+/// Drops axes of extent 1. With `expanded` they may have any extent: the caller promises that they
+/// repeat one element.
+Tensor squeeze(const Tensor& x, const Axes& axes, bool expanded = false);
+
+/// Inserts an axis of extent 1, at `axis` of the result.
+Tensor unsqueeze(const Tensor& x, int64_t axis);
+
+/// Takes one flag for each axis of the result, and inserts an axis of extent 1 where it is true.
+Tensor broadcast(const Tensor& x, const std::vector<bool>& is_new_axis);
+
+/// Adds leading axes and repeats axes of extent 1. An extent of -1 stays as it is.
+Tensor expand(const Tensor& x, const Sizes& shape);
+
+/// Puts the axes of `x`, in their order, at `axes` of the result, and then expands to `shape`.
+Tensor broadcast_in_dim(const Tensor& x, const Sizes& shape, const Axes& axes);
+
+/// Axis `i` of the result is axis `axes[i]` of `x`.
+Tensor permute(const Tensor& x, const Axes& axes);
+Tensor transpose(const Tensor& x, int64_t first, int64_t second);
+
+/// `x[start:end:step]` on every axis, as in Python: negative indices count from the end, and the
+/// rest are clamped. Steps are positive, and 1 by default.
+Tensor slice(const Tensor& x, const Sizes& starts, const Sizes& ends,
+             const std::vector<int64_t>& steps = {});
+
+/// The elements at `index` along `axis`, without that axis.
+Tensor select(const Tensor& x, const Operand& index, int64_t axis);
+
+/// Reverses the order of the elements along `axes`.
+Tensor flip(const Tensor& x, const Axes& axes);
+
+// Tensors made of pieces.
+
+/// `widths` holds pairs (before, after), that of the last axis first. A negative width crops.
+Tensor pad(const Tensor& x, const Sizes& widths, const Operand& value = 0);
+
+/// Joins tensors of one dtype and rank along `axis`. With `already_padded`, each is the result of a
+/// `pad` to the full extent, and the padding is dropped.
+Tensor cat(const std::vector<Tensor>& tensors, int64_t axis = 0, bool already_padded = false);
+
+/// Zeroes what lies below, or above, a diagonal of the last two axes. Diagonal 1 is just above the
+/// main one.
+Tensor triu(const Tensor& x, const Operand& diagonal = 0);
+Tensor tril(const Tensor& x, const Operand& diagonal = 0);
+
+// Tensors made from scalars.
+
+Tensor full(const Fusion& fusion, const Sizes& shape, const Operand& value, DType dtype);
+
+/// `start + i * step` for each `i < length`. Floats are computed in float64, and rounded once.
+Tensor iota(const Fusion& fusion, const Operand& length, const Operand& start = 0,
+            const Operand& step = 1, DType dtype = DType::Int64);
+
+// Placement in memory.
+
+/// `x`, written to memory by one kernel and read back by later ones.
+Tensor segment_set(const Tensor& x);
+
+/// `x`, with the layout that it is to have as an output. `order[i]` is the rank of axis `i` by
+/// stride, and 0 is the fastest: row-major is {2, 1, 0}, and channels-last is {3, 0, 2, 1}.
+Tensor stride_order(const Tensor& x, const std::vector<int64_t>& order);
+
+}  // namespace frit::ops

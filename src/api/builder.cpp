@@ -1,0 +1,109 @@
+#include "api/builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/fail.h"
+#include "support/match.h"
+
+namespace frit::api {
+
+const graph::Node& Wire::node() const { return builder->definition().graph[value]; }
+
+std::optional<Number> Wire::as_constant() const {
+  const auto* constant = node().as<graph::Constant>();
+  return constant != nullptr ? std::optional(constant->value.number()) : std::nullopt;
+}
+
+Wire Builder::take(const Operand& operand) {
+  if (const Number* number = operand.number()) return constant(*number, natural_dtype(*number));
+  const Value& value = *operand.value();
+  if (value.definition_ != definition_) {
+    const graph::Node& node = value.definition_->graph[{value.node_}];
+    fail("{}: the {} {} belongs to another fusion", name_, node.dtype,
+         value.is_scalar() ? "scalar" : "tensor " + bracketed(node.shape));
+  }
+  return {this, {value.node_}};
+}
+
+Wire Builder::take_scalar(const Operand& operand, std::string_view role) {
+  const Wire scalar = take(operand);
+  if (scalar.rank() != 0) {
+    fail<Error::Kind::Type>("{}: the {} must be a scalar, not a tensor of shape {}", name_, role,
+                            bracketed(scalar.shape()));
+  }
+  return scalar;
+}
+
+sym::Expr Builder::take_size(const Operand& operand, std::string_view role) {
+  const Wire size = take(operand);
+  if (!operand.is_scalar() || !is_integer(size.dtype())) {
+    fail<Error::Kind::Type>("{}: the {} must be an integer scalar, not a {} {}", name_, role,
+                            size.dtype(), operand.is_scalar() ? "scalar" : "tensor");
+  }
+  const std::optional<sym::Expr> expr = definition_->integers.expression(size.value);
+  if (!expr) {
+    throw Unsupported(
+        strformat("{}: the {} comes from {}, but a size must be integer arithmetic on constants, "
+                  "extents and scalar inputs that neither overflows nor divides by zero",
+                  name_, role, size.node().label));
+  }
+  return *expr;
+}
+
+graph::Shape Builder::take_sizes(const Sizes& operands, std::string_view role) {
+  graph::Shape sizes;
+  for (const Operand& operand : operands) sizes.push_back(take_size(operand, role));
+  return sizes;
+}
+
+int Builder::take_axis(int64_t axis, int rank) const {
+  if (axis < -rank || axis >= rank) {
+    fail<Error::Kind::Index>("{}: axis {} is out of range for rank {}", name_, axis, rank);
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+std::vector<int> Builder::take_axes(const Axes& axes, int rank) const {
+  std::vector<int> taken;
+  for (const int64_t given : axes) {
+    const int axis = take_axis(given, rank);
+    if (std::ranges::count(taken, axis) != 0) {
+      fail("{}: axis {} appears twice in {}", name_, axis, bracketed(axes));
+    }
+    taken.push_back(axis);
+  }
+  return taken;
+}
+
+Wire Builder::add(graph::Operation operation, const std::vector<Wire>& operands) {
+  std::vector<graph::Value> values;
+  values.reserve(operands.size());
+  for (const Wire operand : operands) values.push_back(operand.value);
+  return observed(definition_->graph.add(std::move(operation), std::move(values), name_));
+}
+
+Wire Builder::add_tensor_input(DType dtype, const std::vector<int64_t>& extents) {
+  return observed(definition_->graph.add_tensor_input(dtype, extents));
+}
+
+Wire Builder::add_scalar_input(DType dtype) {
+  return observed(definition_->graph.add_scalar_input(dtype));
+}
+
+Wire Builder::constant(Number number, DType dtype) {
+  return add(graph::Constant{Literal::of(number, dtype)});
+}
+
+Wire Builder::observed(graph::Value value) {
+  definition_->integers.observe(definition_->graph, value);
+  return {this, value};
+}
+
+DType natural_dtype(const Number& number) {
+  return match(
+      number, [](bool) { return DType::Bool; }, [](int64_t) { return DType::Int64; },
+      [](double) { return DType::Float64; });
+}
+
+}  // namespace frit::api

@@ -1,0 +1,36 @@
+#include "frit/fusion.h"
+
+#include <utility>
+
+#include "api/builder.h"
+#include "api/definition.h"
+
+namespace frit {
+
+Fusion::Fusion() : definition_(std::make_shared<api::Definition>()) {}
+
+Tensor Fusion::define_tensor(const std::vector<int64_t>& shape, DType dtype) {
+  api::Builder builder(*this, "define_tensor");
+  return builder.tensor(builder.add_tensor_input(dtype, shape));
+}
+
+Scalar Fusion::define_scalar(DType dtype) {
+  api::Builder builder(*this, "define_scalar");
+  return builder.scalar(builder.add_scalar_input(dtype));
+}
+
+Scalar Fusion::constant(Number value, std::optional<DType> dtype) {
+  api::Builder builder(*this, "constant");
+  return builder.scalar(builder.constant(value, dtype.value_or(api::natural_dtype(value))));
+}
+
+void Fusion::add_output(const Value& value) {
+  graph::Output output{api::Builder(*this, "add_output").take(value).value};
+  const auto& orders = definition_->axis_orders;
+  if (const auto order = orders.find(output.value); order != orders.end()) {
+    output.axis_order = order->second;
+  }
+  definition_->graph.add_output(std::move(output));
+}
+
+}  // namespace frit

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "graph/graph.h"
+#include "symbolic/expr.h"
+
+namespace frit::api {
+
+/// What is known about the integers of a definition. A scalar is always a node, which wraps and
+/// raises as tensors do; where it is simple arithmetic it is also an expression, for use in shapes.
+class Integers {
+ public:
+  /// Learns from the newest node of `graph`.
+  void observe(const graph::Graph& graph, graph::Value value);
+
+  /// Gives `value` the expression that `derive` makes, unless it overflows or grows too large.
+  void define(graph::Value value, const std::function<std::optional<sym::Expr>()>& derive);
+
+  std::optional<sym::Expr> expression(graph::Value value) const;
+
+  /// Whether `extent` is the -1 of a tensor input.
+  bool is_declared(const sym::Expr& extent) const { return declared_.contains(extent); }
+
+  /// False where it is not evident.
+  bool is_non_negative(const sym::Expr& expr) const;
+
+ private:
+  bool is_non_negative(const sym::Atom& atom) const;
+  std::optional<sym::Expr> derive(const graph::Graph& graph, const graph::Node& node) const;
+  sym::Expr truncated_quotient(const sym::Expr& a, const sym::Expr& b) const;
+
+  std::map<graph::Value, sym::Expr> expressions_;
+  std::set<sym::Expr> declared_;
+  /// The extents that the user has asked for.
+  std::set<sym::Expr> measured_;
+};
+
+}  // namespace frit::api

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "frit/dtype.h"
+
+namespace frit::api {
+
+/// An operand of a lower tier sways the result only if its category is higher.
+enum class Tier : uint8_t { Scalar, TensorWithoutAxes, Tensor };
+
+struct OperandType {
+  DType dtype;
+  Tier tier;
+};
+
+/// How an operator gets from its operands' common dtype to its result's.
+enum class Promotion : uint8_t {
+  Arithmetic,  ///< Halves widen to float32.
+  Real,        ///< Halves widen, and integers become floats.
+  Preserving,  ///< The common dtype.
+  Activation,  ///< Halves stay, and integers become floats.
+  First,       ///< The dtype of the first operand.
+  Predicate,   ///< Bool, from operands of the common dtype.
+  Logical,     ///< Bool, from operands cast to bool.
+  Bits,        ///< The common dtype, which is also the one computed in.
+  Selection,   ///< As `Bits`, of all operands but the first, which is a condition.
+};
+
+/// Operands are rounded to `operand` and then converted, exactly, to `computed`.
+struct Typing {
+  DType operand;
+  DType computed;
+  DType result;
+};
+
+Typing promote(Promotion rule, std::span<const OperandType> operands);
+
+}  // namespace frit::api

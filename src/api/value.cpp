@@ -1,0 +1,35 @@
+#include "frit/value.h"
+
+#include "api/builder.h"
+#include "support/fail.h"
+
+namespace frit {
+
+DType Value::dtype() const { return definition_->graph[{node_}].dtype; }
+
+int Value::rank() const { return definition_->graph[{node_}].rank(); }
+
+Scalar::Scalar(Value value) : Value(std::move(value)) {
+  if (!is_scalar()) fail<Error::Kind::Type>("expected a scalar, not a {} tensor", dtype());
+}
+
+Tensor::Tensor(Value value) : Value(std::move(value)) {
+  if (is_scalar()) fail<Error::Kind::Type>("expected a tensor, not a {} scalar", dtype());
+}
+
+Scalar Tensor::size(int64_t axis) const {
+  api::Builder builder(*this, "size");
+  const sym::Expr extent = builder.take(*this).shape()[builder.take_axis(axis, rank())];
+  const std::optional<int64_t> constant = extent.as_constant();
+  return builder.scalar(constant ? builder.constant(*constant, DType::Int64)
+                                 : builder.add(graph::SizeValue{extent}));
+}
+
+std::vector<Scalar> Tensor::shape() const {
+  std::vector<Scalar> extents;
+  extents.reserve(rank());
+  for (int axis = 0; axis < rank(); ++axis) extents.push_back(size(axis));
+  return extents;
+}
+
+}  // namespace frit
