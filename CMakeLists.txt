@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(frit VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FRIT_BUILD_TESTS "Build the C++ tests and examples" OFF)
+option(FRIT_BUILD_PYTHON "Build the Python extension" OFF)
 option(FRIT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -28,6 +29,10 @@ target_link_libraries(frit PRIVATE frit_warnings frit_llvm fmt::fmt-header-only 
 target_link_options(frit PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
   LINKER:--gc-sections LINKER:--as-needed)
+
+if(FRIT_BUILD_PYTHON)
+  add_subdirectory(python/bindings)
+endif()
 
 if(FRIT_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,13 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
+# NOMINSIZE, because a call of `execute` on small tensors spends much of its time here.
+nanobind_add_module(_core NOMINSIZE NB_DOMAIN frit NB_SUPPRESS_WARNINGS ${binding_sources})
+target_compile_definitions(_core PRIVATE FRIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(_core PRIVATE frit frit_warnings)
+set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN")
+
+install(TARGETS _core frit LIBRARY DESTINATION frit COMPONENT python)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+/// The extension `frit._core`: the C++ API as it is. The package gives it nvFuser's manners.
+namespace frit::python {
+
+namespace nb = nanobind;
+
+void bind_definition(nb::module_& module);
+void bind_execution(nb::module_& module);
+void bind_reports(nb::module_& module);
+
+/// A module of the package. They import the extension, so it can import them only once it is used.
+inline nb::module_ import_module(const char* name) { return nb::module_::import_(name); }
+
+}  // namespace frit::python

@@ -1,0 +1,80 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "frit/ops.h"
+
+namespace frit::python {
+namespace {
+
+std::variant<Tensor, Scalar> downcast(const Value& value) {
+  if (value.is_scalar()) return Scalar(value);
+  return Tensor(value);
+}
+
+void bind_values(nb::module_& module) {
+  nb::enum_<DType> dtypes(module, "DType");
+  for (const DType dtype : kAllDTypes) dtypes.value(to_string(dtype).c_str(), dtype);
+
+  nb::class_<Value>(module, "Value")
+      .def_prop_ro("dtype", &Value::dtype)
+      .def_prop_ro("rank", &Value::rank);
+  const nb::class_<Scalar, Value> scalar(module, "Scalar");
+  nb::class_<Tensor, Value>(module, "Tensor").def("size", &Tensor::size);
+  nb::class_<Operand>(module, "Operand").def(nb::init_implicit<Value>());
+
+  nb::class_<Fusion>(module, "Fusion")
+      .def(nb::init<>())
+      .def("define_tensor", &Fusion::define_tensor)
+      .def("define_scalar", &Fusion::define_scalar)
+      .def("constant", &Fusion::constant, nb::arg(), nb::arg("dtype") = nb::none())
+      .def("add_output", &Fusion::add_output);
+}
+
+void bind_elementwise(nb::module_& module) {
+  module.def("elementwise_operators", [] {
+    std::vector<std::pair<std::string_view, size_t>> operators;
+    for (const auto& [name, arity] : ops::elementwise_operators()) {
+      operators.emplace_back(name, arity);
+    }
+    return operators;
+  });
+  module.def("apply", [](std::string_view name, const std::vector<Operand>& operands) {
+    return downcast(ops::apply(name, operands));
+  });
+  module.def("cast", [](const Value& x, DType dtype) { return downcast(ops::cast(x, dtype)); });
+  module.def("bitcast",
+             [](const Value& x, DType dtype) { return downcast(ops::bitcast(x, dtype)); });
+}
+
+}  // namespace
+
+void bind_definition(nb::module_& module) {
+  bind_values(module);
+  bind_elementwise(module);
+  module.def("reshape", ops::reshape)
+      .def("flatten", ops::flatten)
+      .def("squeeze", ops::squeeze)
+      .def("unsqueeze", ops::unsqueeze)
+      .def("broadcast", ops::broadcast)
+      .def("expand", ops::expand)
+      .def("broadcast_in_dim", ops::broadcast_in_dim)
+      .def("permute", ops::permute)
+      .def("transpose", ops::transpose)
+      .def("slice", ops::slice)
+      .def("select", ops::select)
+      .def("flip", ops::flip)
+      .def("pad", ops::pad)
+      .def("cat", ops::cat)
+      .def("triu", ops::triu)
+      .def("tril", ops::tril)
+      .def("full", ops::full)
+      .def("iota", ops::iota)
+      .def("segment_set", ops::segment_set)
+      .def("stride_order", ops::stride_order);
+}
+
+}  // namespace frit::python

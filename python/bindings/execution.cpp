@@ -1,0 +1,81 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+#include "bindings.h"
+#include "dlpack.h"
+#include "frit/fusion.h"
+#include "inputs.h"
+#include "outputs.h"
+#include "pytorch.h"
+#include "reports.h"
+
+namespace frit::python {
+namespace {
+
+nb::list run(const Executable& executable, nb::handle sequence) {
+  const Inputs inputs(sequence, executable);
+  Outputs outputs(inputs.origin());
+  executable.run(inputs.arguments(), outputs);
+  return outputs.finish();
+}
+
+auto unlocked(const auto& work) {
+  const nb::gil_scoped_release release;
+  return work();
+}
+
+nb::list interpret(const Executable& executable, nb::handle sequence) {
+  const Inputs inputs(sequence, executable);
+  Outputs outputs(inputs.origin());
+  for (const Array& array : unlocked([&] { return executable.interpret(inputs.arguments()); })) {
+    std::copy_n(static_cast<const std::byte*>(array.data()), array.layout().byte_count(),
+                static_cast<std::byte*>(outputs.allocate(array.layout())));
+  }
+  return outputs.finish();
+}
+
+nb::object explain(const Executable& executable, nb::handle sequence, std::string_view target) {
+  const Inputs inputs(sequence, executable);
+  return to_python(unlocked([&] { return executable.explain(inputs.arguments(), target); }));
+}
+
+/// Holds an array that any library has lent through DLPack.
+struct Loan {
+  nb::ndarray<nb::ro> array;
+
+  std::vector<int64_t> sizes() const {
+    return {array.shape_ptr(), array.shape_ptr() + array.ndim()};
+  }
+  std::vector<int64_t> strides() const {
+    return {array.stride_ptr(), array.stride_ptr() + array.ndim()};
+  }
+};
+
+}  // namespace
+
+void bind_execution(nb::module_& module) {
+  const auto inputs = nb::arg().none();
+  nb::class_<Executable>(module, "Executable")
+      .def(nb::init<const Fusion&>())
+      .def("run", run, inputs)
+      .def("interpret", interpret, inputs)
+      .def("explain", explain, inputs, nb::arg());
+
+  nb::class_<Loan>(module, "Loan")
+      .def(nb::init<nb::ndarray<nb::ro>>())
+      .def_prop_ro("address",
+                   [](const Loan& loan) { return reinterpret_cast<uintptr_t>(loan.array.data()); })
+      .def_prop_ro("dtype", [](const Loan& loan) { return from_dlpack(loan.array.dtype()); })
+      .def_prop_ro("itemsize", [](const Loan& loan) { return loan.array.itemsize(); })
+      .def_prop_ro("sizes", &Loan::sizes)
+      .def_prop_ro("strides", &Loan::strides);
+
+  module.def("connect_pytorch", PyTorch::connect, nb::arg(), nb::arg().none(), nb::arg());
+}
+
+}  // namespace frit::python

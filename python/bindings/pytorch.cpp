@@ -1,0 +1,78 @@
+#include "pytorch.h"
+
+#include <span>
+
+namespace frit::python {
+namespace {
+
+const ExchangeApi* open_exchange_api(nb::handle capsule) {
+  constexpr const char* kName = "dlpack_exchange_api";
+  if (PyCapsule_IsValid(capsule.ptr(), kName) == 0) return nullptr;
+  const auto* api = static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), kName));
+  return api->major_version == 1 && api->describe != nullptr ? api : nullptr;
+}
+
+nb::object to_tuple(std::span<const int64_t> numbers) {
+  nb::object tuple = nb::steal(PyTuple_New(std::ssize(numbers)));
+  if (!tuple.is_valid()) throw nb::python_error();
+  for (Py_ssize_t index = 0; index < std::ssize(numbers); ++index) {
+    PyTuple_SET_ITEM(tuple.ptr(), index, nb::int_(numbers[index]).release().ptr());
+  }
+  return tuple;
+}
+
+std::byte* first_element(const nb::dlpack::dltensor& tensor) {
+  return static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+}
+
+}  // namespace
+
+PyTorch::PyTorch(nb::handle torch, nb::handle exchange_api, nb::handle empty_strided)
+    : module_(nb::borrow(torch)),
+      tensor_type_(torch.attr("Tensor")),
+      parameter_type_(torch.attr("nn").attr("Parameter")),
+      is_neg_(tensor_type_.attr("is_neg")),
+      empty_strided_(nb::borrow(empty_strided)),
+      exchange_(open_exchange_api(exchange_api)) {
+  for (const DType dtype : kAllDTypes) {
+    dtypes_[static_cast<size_t>(dtype)] = torch.attr(to_string(dtype).c_str());
+  }
+}
+
+void PyTorch::connect(nb::handle torch, nb::handle exchange_api, nb::handle empty_strided) {
+  // Never destroyed: a static's destructor would run after the interpreter has gone.
+  if (instance_ == nullptr) instance_ = new PyTorch(torch, exchange_api, empty_strided);
+}
+
+std::optional<ArrayView> PyTorch::view(nb::handle object) const {
+  const nb::handle type = object.type();
+  if (exchange_ == nullptr || !(type.is(tensor_type_) || type.is(parameter_type_))) return {};
+  // DLPack has no word for a negation that is still to be done.
+  if (is_neg_(object).is(nb::handle(Py_True))) return {};
+
+  nb::dlpack::dltensor tensor;
+  if (exchange_->describe(object.ptr(), &tensor) != 0) {
+    PyErr_Clear();
+    return {};
+  }
+  const std::optional<DType> dtype = from_dlpack(tensor.dtype);
+  const bool is_in_memory =
+      tensor.device.device_type == nb::device::cpu::value && tensor.data != nullptr;
+  if (!dtype || !is_in_memory || (tensor.ndim != 0 && tensor.strides == nullptr)) return {};
+  const auto rank = static_cast<size_t>(tensor.ndim);
+  return ArrayView{first_element(tensor), *dtype, {tensor.shape, rank}, {tensor.strides, rank}};
+}
+
+nb::object PyTorch::allocate(const Layout& layout) const {
+  return empty_strided_(to_tuple(layout.sizes), to_tuple(layout.strides),
+                        dtypes_[static_cast<size_t>(layout.dtype)]);
+}
+
+void* PyTorch::address(nb::handle tensor) const {
+  if (exchange_ == nullptr) return PyLong_AsVoidPtr(tensor.attr("data_ptr")().ptr());
+  nb::dlpack::dltensor description;
+  if (exchange_->describe(tensor.ptr(), &description) != 0) throw nb::python_error();
+  return first_element(description);
+}
+
+}  // namespace frit::python

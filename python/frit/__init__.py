@@ -1,0 +1,62 @@
+"""Frit compiles graphs of tensor operations into few, fast kernels.
+
+>>> with frit.FusionDefinition() as fd:
+...     x = fd.define_tensor(shape=[-1, 64], dtype=frit.DataType.Float)
+...     fd.add_output(fd.ops.sin(x) * 2)
+>>> (y,) = fd.execute([array])
+
+For PyTorch code, use ``torch.compile(model, backend="frit")``.
+"""
+
+from frit import _core
+from frit._definition import FusionDefinition
+from frit._dtypes import DataType
+from frit._errors import (
+    BadIndexError,
+    BadTypeError,
+    BadValueError,
+    Error,
+    InternalError,
+    Unsupported,
+)
+from frit._missing import Communicator, DeviceMesh
+from frit._operators import Operators
+from frit._report import (
+    AccessReport,
+    KernelReport,
+    LoopReport,
+    Remark,
+    Report,
+    Stats,
+    explain,
+    stats,
+)
+from frit._values import Scalar, Tensor, Value, Vector
+
+__version__ = _core.version
+
+__all__ = [
+    "AccessReport",
+    "BadIndexError",
+    "BadTypeError",
+    "BadValueError",
+    "Communicator",
+    "DataType",
+    "DeviceMesh",
+    "Error",
+    "FusionDefinition",
+    "InternalError",
+    "KernelReport",
+    "LoopReport",
+    "Operators",
+    "Remark",
+    "Report",
+    "Scalar",
+    "Stats",
+    "Tensor",
+    "Unsupported",
+    "Value",
+    "Vector",
+    "explain",
+    "stats",
+]

@@ -1,0 +1,52 @@
+"""Checks on the types of plain arguments, so that an error names the operator and the argument."""
+
+import operator as builtin_operators
+from collections.abc import Sequence
+from typing import SupportsIndex
+
+import numpy as np
+
+from frit._errors import BadTypeError, Unsupported
+
+_INT64 = range(-(2**63), 2**63)
+
+
+def wrong_type(operator: str, role: str, wanted: str, given: object) -> BadTypeError:
+    is_short = given is None or isinstance(given, bool | int | float | str)
+    shown = repr(given) if is_short else f"a {type(given).__name__}"
+    return BadTypeError(f"{operator}: {role} must be {wanted}, not {shown}")
+
+
+def integer(given: object, operator: str, role: str) -> int:
+    if not isinstance(given, SupportsIndex):
+        raise wrong_type(operator, role, "an integer", given)
+    value = builtin_operators.index(given)
+    if value not in _INT64:
+        raise BadTypeError(f"{operator}: {role} is {value}, which does not fit 64 bits")
+    return value
+
+
+def sequence(given: object, operator: str, role: str) -> Sequence[object]:
+    if not isinstance(given, list | tuple | range):
+        raise wrong_type(operator, role, "a list or a tuple", given)
+    return given
+
+
+def integers(given: object, operator: str, role: str) -> list[int]:
+    items = sequence(given, operator, role)
+    return [integer(item, operator, f"{role}[{index}]") for index, item in enumerate(items)]
+
+
+def number(given: object, operator: str, role: str, wanted: str = "a number") -> bool | int | float:
+    """`given`, which may be a NumPy scalar, as exactly one of Python's three types."""
+    if isinstance(given, bool | np.bool_):
+        return bool(given)
+    if isinstance(given, int | np.integer):
+        return integer(given, operator, role)
+    if isinstance(given, float | np.floating):
+        return float(given)
+    if isinstance(given, np.generic) and given.dtype.name == "bfloat16":
+        return float(given.item())
+    if isinstance(given, complex | np.complexfloating):
+        raise Unsupported(f"{operator}: {role} is {given}, but complex numbers are not supported")
+    raise wrong_type(operator, role, wanted, given)

@@ -1,0 +1,203 @@
+"""FusionDefinition: records a tensor program, and runs it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+from frit import _arguments, _core, _validation
+from frit._arrays import borrow
+from frit._declarations import declared_tensor, shape_for
+from frit._dtypes import DataType, to_core
+from frit._errors import BadValueError, Unsupported
+from frit._missing import Missing
+from frit._operators import Operators
+from frit._values import Scalar, Size, Tensor, Value, Vector
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from frit._report import Report
+
+
+class FusionDefinition:
+    """A tensor program, written with nvFuser's API.
+
+    Define it in a ``with`` block, or in a subclass's `definition`. A call that raises an error
+    changes nothing. Once it is defined, any number of threads may execute it at once.
+    """
+
+    def __init__(self) -> None:
+        self.ops = Operators()
+        self._has_output = False
+        self._executable: _core.Executable | None = None
+        self._finishing = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+    def definition(self) -> None:
+        """A subclass may define the fusion here. It is called when the fusion is first needed."""
+
+    @overload
+    def define_tensor(
+        self,
+        shape: Sequence[int],
+        contiguity: bool | Sequence[bool | None] = False,
+        dtype: DataType = DataType.Float,
+        is_cpu: bool = False,
+        stride_order: Sequence[int] = (),
+    ) -> Tensor: ...
+
+    @overload
+    def define_tensor(
+        self,
+        sizes: Sequence[int],
+        strides: Sequence[int],
+        dtype: DataType = DataType.Float,
+        static_sizes: bool = False,
+        is_cpu: bool = False,
+    ) -> Tensor: ...
+
+    def define_tensor(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Declares the next input, which may have any strides whatever is declared.
+
+        In `shape`, -1 is an extent known at run time, and only 1 broadcasts. `sizes` become -1,
+        unless they are 1 or `static_sizes` is set.
+        """
+        shape, dtype = declared_tensor(*args, **kwargs)
+        return self._add_tensor_input(shape, to_core(dtype, "define_tensor"))
+
+    def from_array(self, array: object, static_sizes: bool = False) -> Tensor:
+        """Declares the next input to be like `array`: PyTorch's, NumPy's or any with DLPack."""
+        example = borrow(array, "from_array", "the array")
+        return self._add_tensor_input(shape_for(example.sizes, static_sizes), example.dtype)
+
+    def from_pytorch(self, tensor: object, static_sizes: bool = False) -> Tensor:
+        """The same as `from_array`."""
+        example = borrow(tensor, "from_pytorch", "the tensor")
+        return self._add_tensor_input(shape_for(example.sizes, static_sizes), example.dtype)
+
+    def define_scalar(
+        self, value: float | DataType | None = None, dtype: DataType | None = None
+    ) -> Scalar:
+        """A constant, Bool, Int or Double by default; with no value, the next input, a Double."""
+        if isinstance(value, DataType):
+            value, dtype = None, value
+        is_inferred = dtype is None or dtype is DataType.Null
+        given = None if is_inferred else to_core(dtype, "define_scalar")
+        fusion = self.ops._fusion
+        if value is not None:
+            number = _arguments.number(value, "define_scalar", "the value")
+            return self.ops._as_scalar(fusion.constant(number, given))
+        self._executable = None
+        return self.ops._as_scalar(fusion.define_scalar(given or _core.DType.float64))
+
+    def define_vector(self, size: int | Sequence[Size], dtype: DataType = DataType.Int) -> Vector:
+        """The next `size` inputs, which the caller passes as one list; or the given scalars."""
+        if isinstance(size, list | tuple):
+            return Vector(
+                x if isinstance(x, Scalar) else self.define_scalar(x, dtype) for x in size
+            )
+        count = _arguments.integer(size, "define_vector", "the size")
+        if count < 0:
+            raise BadValueError(f"define_vector: the size is {count}, but cannot be negative")
+        return Vector(self.define_scalar(dtype) for _ in range(count))
+
+    def add_output(
+        self,
+        output: Value,
+        stride_order: Sequence[int] | None = None,
+        *,
+        alias_input: Tensor | None = None,
+    ) -> None:
+        """Adds the next output. Without a `stride_order`, Frit chooses its layout."""
+        if alias_input is not None or isinstance(stride_order, Tensor):
+            raise Unsupported("add_output: Frit does not support alias_input yet")
+        if not isinstance(output, Value):
+            raise _arguments.wrong_type("add_output", "the output", "a Tensor or a Scalar", output)
+        handle = self.ops._operand(output, "add_output", "the output")
+        if stride_order is not None:
+            order = _arguments.integers(stride_order, "add_output", "stride_order")
+            handle = _core.stride_order(self.ops._tensor(output, "add_output", "the output"), order)
+        self.ops._fusion.add_output(handle)
+        self._has_output = True
+        self._executable = None
+
+    def execute(
+        self,
+        inputs: Sequence[object],
+        *,
+        device: object = None,
+        _enable_options: Sequence[str] = (),
+        _disable_options: Sequence[str] = (),
+    ) -> list[Any]:
+        """Runs the fusion, compiling it first if no kernel fits these inputs.
+
+        The outputs are new arrays of the inputs' kind. With no array among the inputs, they are
+        PyTorch's if it has been imported, and otherwise NumPy's. nvFuser's options are ignored.
+        """
+        if device is not None and str(device).partition(":")[0] != "cpu":
+            raise Unsupported(f"execute: the device is {device}, but Frit runs only on the CPU")
+        return (self._executable or self._finish()).run(inputs)
+
+    def explain(self, inputs: Sequence[object], target: str | None = None) -> Report:
+        """Describes the plan that `execute` would run. `target` is "cpu" or "cpu:NAME"."""
+        if not isinstance(target, str | None):
+            raise _arguments.wrong_type("explain", "the target", "a string", target)
+        return (self._executable or self._finish()).explain(inputs, target or "")
+
+    def validate(
+        self,
+        inputs: Sequence[object],
+        reference_outputs: Sequence[object] | None = None,
+        device: object = None,
+        **options: Sequence[str],
+    ) -> list[Any]:
+        """Executes, and raises an error unless the outputs are right. Returns them.
+
+        By default the reference is an interpreter that computes one operator at a time.
+        """
+        outputs = self.execute(inputs, device=device, **options)
+        if reference_outputs is None:
+            reference_outputs = (self._executable or self._finish()).interpret(inputs)
+        references = _arguments.sequence(reference_outputs, "validate", "reference_outputs")
+        _validation.compare(outputs, references)
+        return outputs
+
+    sched = Missing("schedules by hand")
+    make_schedule = Missing("schedules by hand")
+    manual_execute = Missing("schedules by hand")
+    capture = Missing("command buffers")
+
+    def _add_tensor_input(self, shape: Sequence[int], dtype: _core.DType) -> Tensor:
+        handle = self.ops._fusion.define_tensor(shape, dtype)
+        self._executable = None
+        return self.ops._as_tensor(handle)
+
+    def _finish(self) -> _core.Executable:
+        with self._finishing:
+            if self._executable is None:
+                for method in ("schedule", "multidevice_schedule"):
+                    if hasattr(self, method):
+                        Missing("schedules by hand", method)()
+                if (
+                    not self._has_output
+                    and type(self).definition is not FusionDefinition.definition
+                ):
+                    self._call_definition()
+                self._executable = _core.Executable(self.ops._fusion)
+            return self._executable
+
+    def _call_definition(self) -> None:
+        # An earlier attempt may have declared some inputs before it raised.
+        self.ops = Operators()
+        try:
+            self.definition()
+        except BaseException:
+            self._has_output = False
+            raise

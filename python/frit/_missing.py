@@ -1,0 +1,54 @@
+"""Names that nvFuser's scripts use, for features that Frit lacks. Using one raises Unsupported."""
+
+from typing import NoReturn
+
+from frit._errors import Unsupported
+
+
+class Missing:
+    """A class attribute that raises Unsupported when it, or anything in it, is called."""
+
+    def __init__(self, feature: str, name: str = "") -> None:
+        self._feature = feature
+        self._name = name
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, name: str) -> "Missing":
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return Missing(self._feature, f"{self._name}.{name}")
+
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
+        raise Unsupported(f"{self._name}: Frit does not support {self._feature} yet")
+
+
+Communicator = Missing("several processes", "Communicator")
+DeviceMesh = Missing("device meshes", "DeviceMesh")
+
+
+def _group(feature: str, names: str) -> dict[str, Missing]:
+    return {name: Missing(feature, name) for name in names.split()}
+
+
+MISSING_OPERATORS = {
+    **_group("reductions", "sum prod max min mean var var_mean welford argmax argmin"),
+    **_group("normalisations", "softmax log_softmax layer_norm rms_norm batch_norm"),
+    **_group("scans", "cumsum cumprod cummin cummax"),
+    **_group("gathers", "index_select gather take_along_axis embedding_fwd"),
+    **_group("scatters", "scatter index_put_accumulate"),
+    **_group("sorting", "argsort topk"),
+    **_group("random numbers", "uniform normal rand_like randn_like"),
+    **_group("matrix products", "matmul linear grouped_mm scaled_mm cutlass_nvfp4_grouped_mm"),
+    **_group("attention", "sdpfa_fwd sdpfa_bwd"),
+    **_group(
+        "quantisation",
+        "nv_block_quantize nv_grouped_block_quantize preprocess_grouped_matmul_input_sf",
+    ),
+    **_group("collectives", "rank all_reduce reduce_scatter all_gather all_to_all"),
+    **_group("slices at starts held in tensors", "dynamic_slice dynamic_update_slice"),
+    **_group("loops", "for_loop"),
+    **_group("complex numbers", "complex imag"),
+    **_group("inverse error functions", "erfinv erfcinv"),
+}

@@ -1,0 +1,176 @@
+"""The tensors and scalars of a definition, with Python's operators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from frit import _arguments, _core
+from frit._dtypes import DataType, from_core
+from frit._errors import BadIndexError, BadTypeError
+
+if TYPE_CHECKING:
+    from frit._operators import Operators
+
+# Whether a result is a Tensor or a Scalar depends on all of the operands, which Python's types
+# cannot say. A union would make every caller narrow it.
+Result: TypeAlias = Any
+
+END = 2**63 - 1
+"""A slice's end that is beyond any extent."""
+
+
+def _unary(name: str) -> Callable[[Value], Result]:
+    return lambda self: self._ops._apply(name, self)
+
+
+def _binary(name: str, *, reflected: bool = False) -> Callable[[Value, object], Result]:
+    def method(self: Value, other: object) -> Result:
+        if not isinstance(other, Value | int | float | np.generic):
+            return NotImplemented
+        return self._ops._apply(name, *((other, self) if reflected else (self, other)))
+
+    return method
+
+
+class Value:
+    """A tensor or a scalar, which has no elements until its fusion runs.
+
+    As in nvFuser, ``/`` is ``ops.div`` and ``%`` is ``ops.mod``, which treat integers as C does.
+    ``//`` rounds down.
+    """
+
+    __slots__ = ("_handle", "_ops")
+
+    # Makes NumPy's scalars leave `scalar * value` to this class.
+    __array_ufunc__ = None
+
+    def __init__(self, ops: Operators, handle: _core.Value) -> None:
+        self._ops = ops
+        self._handle = handle
+
+    def dtype(self) -> DataType:
+        return from_core(self._handle.dtype)
+
+    def __bool__(self) -> NoReturn:
+        raise BadTypeError(f"{self!r} has no value until the fusion runs; use ops.where to choose")
+
+    __hash__ = object.__hash__
+
+    __neg__ = _unary("neg")
+    __pos__ = _unary("set")
+    __abs__ = _unary("abs")
+    __invert__ = _unary("bitwise_not")
+    __eq__ = _binary("eq")
+    __ne__ = _binary("ne")
+    __lt__ = _binary("lt")
+    __le__ = _binary("le")
+    __gt__ = _binary("gt")
+    __ge__ = _binary("ge")
+    __add__ = _binary("add")
+    __sub__ = _binary("sub")
+    __mul__ = _binary("mul")
+    __truediv__ = _binary("div")
+    __floordiv__ = _binary("floor_divide")
+    __mod__ = _binary("mod")
+    __pow__ = _binary("pow")
+    __and__ = _binary("bitwise_and")
+    __or__ = _binary("bitwise_or")
+    __xor__ = _binary("bitwise_xor")
+    __lshift__ = _binary("bitwise_left_shift")
+    __rshift__ = _binary("bitwise_right_shift")
+    __radd__ = _binary("add", reflected=True)
+    __rsub__ = _binary("sub", reflected=True)
+    __rmul__ = _binary("mul", reflected=True)
+    __rtruediv__ = _binary("div", reflected=True)
+    __rfloordiv__ = _binary("floor_divide", reflected=True)
+    __rmod__ = _binary("mod", reflected=True)
+    __rpow__ = _binary("pow", reflected=True)
+    __rand__ = _binary("bitwise_and", reflected=True)
+    __ror__ = _binary("bitwise_or", reflected=True)
+    __rxor__ = _binary("bitwise_xor", reflected=True)
+    __rlshift__ = _binary("bitwise_left_shift", reflected=True)
+    __rrshift__ = _binary("bitwise_right_shift", reflected=True)
+
+
+class Scalar(Value):
+    """One number for a whole call: a constant, an input, an extent, or arithmetic on those."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"Scalar(dtype={self.dtype()!r})"
+
+
+class Vector(list[Scalar]):
+    """A list of scalars, such as a shape."""
+
+    @property
+    def size(self) -> int:
+        return len(self)
+
+    def at(self, index: int) -> Scalar:
+        if not -len(self) <= _arguments.integer(index, "at", "the index") < len(self):
+            raise BadIndexError(f"at: index {index} is out of range for {len(self)} elements")
+        return self[index]
+
+
+Operand: TypeAlias = Value | float
+Size: TypeAlias = Scalar | int
+_Index: TypeAlias = Size | slice | EllipsisType | None
+
+
+class Tensor(Value):
+    __slots__ = ()
+
+    # Otherwise Python would iterate by indexing, which never ends for an unknown extent.
+    __iter__ = None
+
+    @property
+    def ndim(self) -> int:
+        return self._handle.rank
+
+    def size(self, dim: int) -> Scalar:
+        return self._ops.size(self, dim)
+
+    def shape(self) -> Vector:
+        return self._ops.shape(self)
+
+    def __repr__(self) -> str:
+        return f"Tensor(ndim={self.ndim}, dtype={self.dtype()!r})"
+
+    def __getitem__(self, key: _Index | tuple[_Index, ...]) -> Tensor:
+        """NumPy's basic indexing: integers, slices, ``None`` and ``...``."""
+        indices = key if isinstance(key, tuple) else (key,)
+        taken = sum(index is not None and index is not ... for index in indices)
+        if taken > self.ndim:
+            raise BadIndexError(f"index: there are {taken} indices for rank {self.ndim}")
+        if sum(index is ... for index in indices) > 1:
+            raise BadIndexError("index: there is more than one ellipsis")
+        result, axis = self, 0
+        for index in indices:
+            if index is ...:
+                axis += self.ndim - taken
+            elif index is None:
+                result, axis = self._ops.unsqueeze(result, axis), axis + 1
+            elif isinstance(index, slice):
+                result, axis = result._sliced(axis, index), axis + 1
+            else:
+                result = self._ops.select(result, index, axis)
+        return result
+
+    def _sliced(self, axis: int, index: slice) -> Tensor:
+        source, start, stop = self, index.start, index.stop
+        step = 1 if index.step is None else _arguments.integer(index.step, "slice", "the step")
+        if step < 0:
+            # Index i is index -1 - i of the reversed axis, whether it is negative or not.
+            source, step = self._ops.flip(self, [axis]), -step
+            start, stop = (None if bound is None else -1 - bound for bound in (start, stop))
+        starts, ends, steps = [0] * self.ndim, [END] * self.ndim, [1] * self.ndim
+        starts[axis] = 0 if start is None else start
+        ends[axis] = END if stop is None else stop
+        steps[axis] = step
+        return self._ops.slice(source, starts, ends, steps)
