@@ -87,11 +87,13 @@ Value for_each_part(const Values& operands, int lanes,
   if (half < lanes) return part(operands);
   const auto on_half_from = [&](int first) {
     Values halves;
-    for (const Value& whole : operands) halves.push_back(take_lanes(whole, whole, half, first));
+    for (const Value& whole : operands) {
+      halves.push_back(shuffle(whole, whole, half, [&](int lane) { return first + lane; }));
+    }
     return for_each_part(halves, lanes, part);
   };
   const Value lower = on_half_from(0);
-  return take_lanes(lower, on_half_from(half), 2 * half, 0);
+  return shuffle(lower, on_half_from(half), 2 * half, std::identity());
 }
 
 Value call_library(std::string_view function, std::span<const Value> operands) {

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "cpu/control.h"
 #include "cpu/operators.h"
 #include "support/text.h"
 
@@ -27,34 +28,54 @@ Value narrow_natively(const Value& x, DType dtype, std::string_view element) {
   return x.writer->define(type, strformat("bitcast {} {} to {}", native, narrow.name, type));
 }
 
+Value widen_bfloat16(const Value& x) {
+  return bitcast(conversion("zext", x, DType::Int32) << 16, DType::Float32);
+}
+
 /// The upper 16 bits of each 32-bit lane.
 Value upper_halves(const Value& bits, DType dtype) {
-  Writer& writer = *bits.writer;
   const int lanes = bits.type.lanes;
-  if (!writer.machine().has_avx512 || lanes < 32) {
+  if (!bits.writer->machine().has_avx512 || lanes < 32) {
     return conversion("trunc", shift_right_unsigned(bits, 16), dtype);
   }
   // One permute of two registers, in place of two shifts, two narrowings and an insert.
   const Type pairs{dtype, 2 * lanes};
-  const Value halves = writer.define(pairs, strformat("bitcast {} to {}", bits, pairs));
-  return take_lanes(halves, halves, lanes, 1, 2);
+  const Value halves = bits.writer->define(pairs, strformat("bitcast {} to {}", bits, pairs));
+  return shuffle(halves, halves, lanes, [](int lane) { return 2 * lane + 1; });
 }
 
-Value widen_bfloat16(const Value& x) {
-  return bitcast(conversion("zext", x, DType::Int32) << 16, DType::Float32);
+/// The bits of float32 `x`, rounded to nearest even at bit 16. The lower 16 are then junk.
+Value round_upper_half(const Value& x) {
+  // Add half of the last place, except to a tie that lies above an even number.
+  const Value bits = bitcast(x, DType::Int32);
+  const Value rounds = (bits & 0x17fff) != 0;
+  return x.writer->machine().has_avx512 ? select(rounds, bits + 0x8000, bits)
+                                        : bits + select(rounds, Operand(0x8000).like(bits), 0);
+}
+
+/// Replaces each NaN by the one with no payload, in one AVX-512 instruction for 16 lanes.
+Value without_payloads(const Value& x) {
+  Writer& writer = *x.writer;
+  // A digit for each class of value: 3, the default NaN, for quiet and signalling NaNs.
+  const Value responses = writer.constant({DType::Int32, 16}, 0x33);
+  const Value no_exceptions = writer.constant({DType::Int32, 1}, 0);
+  const Value all_lanes = writer.constant({DType::Int16, 1}, -1);
+  const Value current_rounding = writer.constant({DType::Int32, 1}, 4);
+  return for_each_part({x}, 16, [&](const Values& part) {
+    return writer.call(part[0].type, "llvm.x86.avx512.mask.fixupimm.ps.512",
+                       {part[0], part[0], responses, no_exceptions, all_lanes, current_rounding});
+  });
 }
 
 Value narrow_to_bfloat16(const Value& x) {
   const Machine& machine = x.writer->machine();
   if (machine.converts_bfloat16) return narrow_natively(x, DType::BFloat16, "bfloat");
 
-  // Adding just under half of the last place that stays, or half if it is odd, rounds to even.
-  // That could carry out of a NaN, so those become all ones.
-  const Value bits = bitcast(x, DType::Int32);
-  const Value rounded = machine.has_avx512
-                            ? select((bits & 0x10000) != 0, bits + 0x8000, bits + 0x7fff)
-                            : bits + 0x7fff + (shift_right_unsigned(bits, 16) & 1);
-  return upper_halves(select(is_nan(x), -1, rounded), DType::BFloat16);
+  // Rounding could carry out of a NaN's payload, or drop all of it.
+  const Value rounded = machine.has_avx512 && x.type.lanes >= 16
+                            ? round_upper_half(without_payloads(x))
+                            : select(is_nan(x), -1, round_upper_half(x));
+  return upper_halves(rounded, DType::BFloat16);
 }
 
 constexpr int kFloat16Rebias = (127 - 15) << 23;

@@ -8,10 +8,8 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/Pass.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Target/TargetMachine.h>
-#include <llvm/Transforms/Scalar.h>
 #if LLVM_VERSION_MAJOR >= 21
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 #endif
@@ -37,7 +35,8 @@ T checked(llvm::Expected<T> result) {
   return std::move(*result);
 }
 
-/// Compiles modules for one machine, one at a time.
+/// Compiles modules for one machine, one at a time. Setting one up costs as much as compiling a
+/// small kernel, so each is used again.
 class Compiler {
  public:
   explicit Compiler(const Machine& machine) {
@@ -55,6 +54,12 @@ class Compiler {
     target_.reset(target->createTargetMachine(triple, machine.cpu, machine.features, options,
                                               llvm::Reloc::PIC_, llvm::CodeModel::Small,
                                               llvm::CodeGenOptLevel::Less));
+
+    // Only the code generator's own passes run. Frit's IR is hoisted and free of repeats already,
+    // and EarlyCSE alone was measured to add a quarter to the time for no better code.
+    const bool refused =
+        target_->addPassesToEmitFile(passes_, stream_, nullptr, llvm::CodeGenFileType::ObjectFile);
+    ensure(!refused, "LLVM can write object files");
   }
 
   std::string compile(const std::string& text) {
@@ -62,15 +67,9 @@ class Compiler {
     llvm::Module module("frit", context);
     parse(text, module);
 
-    llvm::SmallString<0> object;
-    llvm::raw_svector_ostream stream(object);
-    llvm::legacy::PassManager passes;
-    passes.add(llvm::createEarlyCSEPass());
-    const bool refused =
-        target_->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile);
-    ensure(!refused, "LLVM can write object files");
-    passes.run(module);
-    return std::string(object);
+    object_.clear();
+    passes_.run(module);
+    return std::string(object_);
   }
 
  private:
@@ -95,6 +94,9 @@ class Compiler {
   }
 
   std::unique_ptr<llvm::TargetMachine> target_;
+  llvm::SmallString<0> object_;
+  llvm::raw_svector_ostream stream_{object_};
+  llvm::legacy::PassManager passes_;
 };
 
 /// Compilers that no thread is using.

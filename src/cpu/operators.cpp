@@ -106,9 +106,9 @@ Value any(const Value& condition) {
                                 "llvm.vector.reduce.or." + mangled(condition.type), {condition});
 }
 
-Value take_lanes(const Value& a, const Value& b, int count, int first, int step) {
-  std::string picks = strformat("i32 {}", first);
-  for (int i = 1; i < count; ++i) picks += strformat(", i32 {}", first + i * step);
+Value shuffle(const Value& a, const Value& b, int count, const std::function<int(int)>& source) {
+  std::string picks = strformat("i32 {}", source(0));
+  for (int i = 1; i < count; ++i) picks += strformat(", i32 {}", source(i));
   return a.writer->define({a.type.dtype, count},
                           strformat("shufflevector {}, {}, <{} x i32> <{}>", a, b, count, picks));
 }

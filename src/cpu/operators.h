@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <string_view>
 #include <variant>
 
@@ -58,8 +59,8 @@ Value select(const Value& condition, const Operand& if_true, const Operand& if_f
 /// A scalar: whether `condition` holds in any lane.
 Value any(const Value& condition);
 
-/// The lanes `first`, `first + step` and so on, `count` in all, of `a` followed by `b`.
-Value take_lanes(const Value& a, const Value& b, int count, int first, int step = 1);
+/// A vector of `count` lanes, whose lane i is lane `source(i)` of `a` followed by `b`.
+Value shuffle(const Value& a, const Value& b, int count, const std::function<int(int)>& source);
 
 /// The magnitude. The lowest integer stays as it is.
 Value abs(const Value& x);

@@ -103,6 +103,25 @@ TEST(Jit, KeepsAWideStreamingStoreBesideAPlainOneOnIntel) {
   EXPECT_THAT(object, HasSubstr("\x62\xf1\x7c\x48\x29\x07"));  // vmovaps %zmm0, (%rdi)
 }
 
+TEST(Jit, AnObjectDoesNotDependOnWhatWasCompiledBefore) {
+  const std::string first = compile_here(returning(1));
+  compile_here("define double @g() { ret double 1.5 }");
+  EXPECT_EQ(compile_here(returning(1)), first);
+}
+
+TEST(Jit, ReadsMaskedLoadsAsLlvm19SpellsThem) {
+  const LoadedObject object(compile_here(R"(
+    declare <2 x i32> @llvm.masked.load.v2i32.p0(ptr, i32, <2 x i1>, <2 x i32>)
+    define i64 @f(ptr %from) {
+      %pair = call <2 x i32> @llvm.masked.load.v2i32.p0(ptr %from, i32 4, <2 x i1> <i1 1, i1 0>,
+                                                        <2 x i32> zeroinitializer)
+      %bits = bitcast <2 x i32> %pair to i64
+      ret i64 %bits
+    })"));
+  const int pair[] = {3, 4};
+  EXPECT_EQ(reinterpret_cast<int64_t (*)(const int*)>(object.find("f"))(pair), 3);
+}
+
 TEST(Jit, NeverFusesAMultiplyAndAnAdd) {
   const LoadedObject object(compile_here(R"(
     define float @f(float %a, float %b) {
