@@ -1,0 +1,15 @@
+"""The `torch.compile` backend.
+
+AOTAutograd traces a functional ATen graph, and for training a second one for the gradients.
+Each then goes through these steps:
+
+    placement   which operators Frit runs, and why the others stay in PyTorch
+    partition   the fused regions, and their order among PyTorch's operators
+    region      a `FusionDefinition` for each region, by the rules in `lowerings`
+    compiler    one Python function that calls the regions and the operators
+"""
+
+from frit.pytorch.compiler import backend
+from frit.pytorch.reporting import explain
+
+__all__ = ["backend", "explain"]

@@ -1,0 +1,206 @@
+"""The operations that lowerings are written in: Frit's, with PyTorch's dtypes and sizes."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import sympy
+import torch
+
+import frit
+from frit.pytorch.metadata import DATA_TYPES, widened
+from frit.pytorch.sizes import Shape, Size, constant, evaluate, expression, hint
+
+Number: TypeAlias = bool | int | float | torch.SymInt | frit.Scalar
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor of the ATen graph, inside a region."""
+
+    tensor: frit.Tensor
+    shape: Shape
+    dtype: torch.dtype
+    # Whether `tensor` holds a half or bfloat16 value in float32, not yet rounded.
+    is_wide: bool = False
+
+    @classmethod
+    def computed(cls, tensor: frit.Tensor, shape: Shape, dtype: torch.dtype) -> Value:
+        """The result of arithmetic in `widened(dtype)`."""
+        return cls(tensor, shape, dtype, is_wide=widened(dtype) != dtype)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def held_as(self) -> torch.dtype:
+        return torch.float32 if self.is_wide else self.dtype
+
+    def axis(self, dim: int) -> int:
+        """`dim` counted from the front. PyTorch lets a 0-d tensor have an axis 0, too."""
+        return dim % max(self.ndim, 1)
+
+    def shape_with(self, axis: int, *extents: Size) -> list[Size]:
+        """The shape, with `extents` in the place of `axis`."""
+        return [*self.shape[:axis], *extents, *self.shape[axis + 1 :]]
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Adds one ATen node to a definition."""
+
+    ops: frit.Operators
+    symbol: Callable[[sympy.Expr], frit.Scalar]
+    # The node's fake result; the first, if it has several.
+    result: torch.Tensor
+    # Whether arithmetic in this region reads the result, so that rounding it would be early.
+    feeds_arithmetic: bool
+
+    # Scalars
+
+    def size(self, size: Size, of: Value | None = None, axis: int = 0) -> int | frit.Scalar:
+        """`size`, in terms of the extents of `of` where it can be, and of that `axis` above all.
+
+        Each dynamic axis of an input is a symbol of its own to Frit. Were k[b, s, h] reshaped with
+        the b and s of q, it could not see that the reshape only splits h.
+        """
+        extents = [expression(extent) for extent in of.shape] if of else []
+
+        def look_up(expr: sympy.Expr) -> frit.Scalar | None:
+            if of and expr in extents:
+                return of.tensor.size(axis if extents[axis] == expr else extents.index(expr))
+            return self.symbol(expr) if expr.is_Symbol else None
+
+        value: int | frit.Scalar
+        value = evaluate(expression(size), look_up, self.ops.minimum, self.ops.maximum)
+        return value
+
+    def scalar(self, number: Number, dtype: torch.dtype) -> frit.Scalar:
+        """`number`, converted to `dtype`."""
+        known = self.size(number) if isinstance(number, torch.SymInt) else number
+        converted: frit.Scalar = self.ops.cast(known, DATA_TYPES[dtype])
+        return converted
+
+    def _filler(self, number: Number, like: Value) -> frit.Scalar:
+        return self.scalar(self.scalar(number, like.dtype), like.held_as)
+
+    # Dtypes
+
+    def held_as(self, x: Value, dtype: torch.dtype) -> frit.Tensor:
+        """What `x` holds, as `dtype`, without rounding it to its own dtype first."""
+        return x.tensor if x.held_as == dtype else self.ops.cast(x.tensor, DATA_TYPES[dtype])
+
+    def rounded(self, x: Value) -> Value:
+        return Value(self.held_as(x, x.dtype), x.shape, x.dtype)
+
+    def cast(self, x: Value, dtype: torch.dtype) -> Value:
+        """A cast that the user wrote, which ends a chain of float32 arithmetic."""
+        if x.dtype == dtype:
+            return x
+        return Value(self.held_as(self.rounded(x), dtype), x.shape, dtype)
+
+    def _held_alike(self, values: Sequence[Value]) -> list[Value]:
+        """The values in the result's dtype, and all wide or all narrow."""
+        values = [self.cast(x, self.result.dtype) for x in values]
+        wide = [x.is_wide for x in values]
+        if not (all(wide) or (any(wide) and self.feeds_arithmetic)):
+            return [self.rounded(x) for x in values]
+        return [Value.computed(self.held_as(x, torch.float32), x.shape, x.dtype) for x in values]
+
+    # New tensors
+
+    def full(self, shape: Shape, number: Number, dtype: torch.dtype) -> Value:
+        extents = [self.size(extent) for extent in shape]
+        tensor = self.ops.full(extents, self.scalar(number, dtype), DATA_TYPES[dtype])
+        return Value(tensor, shape, dtype)
+
+    # Views
+
+    def reshape(self, x: Value, shape: Shape) -> Value:
+        """One extent may be -1, if the caller does not go on to use the shape."""
+        # Equal extents, as in [s, s], must each stay with their own axis.
+        unused = {axis: expression(extent) for axis, extent in enumerate(x.shape)}
+
+        def translate(extent: Size) -> int | frit.Scalar:
+            axis = next((axis for axis in unused if unused[axis] == expression(extent)), None)
+            if axis is None or constant(extent) is not None:
+                return self.size(extent, of=x)
+            del unused[axis]
+            return x.tensor.size(axis)
+
+        tensor = self.ops.reshape(x.tensor, [translate(extent) for extent in shape])
+        return replace(x, tensor=tensor, shape=shape)
+
+    def unsqueeze(self, x: Value, axis: int) -> Value:
+        return self.reshape(x, [*x.shape[:axis], 1, *x.shape[axis:]])
+
+    def permute(self, x: Value, axes: Sequence[int]) -> Value:
+        shape = [x.shape[axis] for axis in axes]
+        return replace(x, tensor=self.ops.permute(x.tensor, list(axes)), shape=shape)
+
+    def expand(self, x: Value, shape: Shape) -> Value:
+        kept = [False] * (len(shape) - x.ndim) + _kept_axes(x, shape)
+        if all(kept):
+            return x
+        extents = [-1 if keep else self.size(n) for keep, n in zip(kept, shape, strict=True)]
+        return replace(x, tensor=self.ops.expand(x.tensor, extents), shape=shape)
+
+    def broadcastable(self, x: Value) -> Value:
+        """`x`, fit to be an operand: Frit stretches by itself only a constant extent of 1."""
+        shape = self.result.shape
+        if x.ndim > len(shape):
+            return x
+        axes = zip(_kept_axes(x, shape), x.shape, strict=True)
+        if all(keep or constant(extent) == 1 for keep, extent in axes):
+            return x
+        return self.expand(x, shape)
+
+    def slice(self, x: Value, axis: int, start: Size, end: Size, step: int = 1) -> Value:
+        """Requires 0 <= start <= end <= extent."""
+        bounds = slice(self.size(start, x, axis), self.size(end, x, axis), step)
+        tensor = x.tensor[(*[slice(None)] * axis, bounds)]
+        return replace(x, tensor=tensor, shape=x.shape_with(axis, (end - start + step - 1) // step))
+
+    def flip(self, x: Value, axis: int) -> Value:
+        return replace(x, tensor=self.ops.flip(x.tensor, [axis]))
+
+    # Piecewise operations
+
+    def pad(self, x: Value, axis: int, before: Size, after: Size, fill: Number = 0) -> Value:
+        if constant(before) == constant(after) == 0:
+            return x
+        widths = [0, 0] * (x.ndim - 1 - axis) + [self.size(n, x, axis) for n in (before, after)]
+        tensor = self.ops.pad(x.tensor, widths, self._filler(fill, x))
+        return replace(x, tensor=tensor, shape=x.shape_with(axis, before + x.shape[axis] + after))
+
+    def cat(self, pieces: Sequence[Value], axis: int) -> Value:
+        pieces = self._held_alike([x for x in pieces if constant(x.shape[axis]) != 0] or pieces)
+        first = pieces[0]
+        if len(pieces) == 1:
+            return first
+        shape = first.shape_with(axis, sum(x.shape[axis] for x in pieces))
+        return replace(first, tensor=self.ops.cat([x.tensor for x in pieces], axis), shape=shape)
+
+    def where(self, condition: frit.Tensor, chosen: Value, otherwise: Value) -> Value:
+        x, y = (self.broadcastable(x) for x in self._held_alike([chosen, otherwise]))
+        tensor = self.ops.where(condition, x.tensor, y.tensor)
+        return replace(x, tensor=tensor, shape=self.result.shape)
+
+    def add(self, terms: Sequence[Value]) -> Value:
+        """The sum of values that have one shape and dtype."""
+        first = terms[0]
+        tensors = [self.held_as(x, widened(first.dtype)) for x in terms]
+        return Value.computed(functools.reduce(self.ops.add, tensors), first.shape, first.dtype)
+
+
+def _kept_axes(x: Value, shape: Shape) -> list[bool]:
+    """For each axis of `x`, whether broadcasting to `shape` leaves it alone.
+
+    Tracing has guarded on which symbolic extents are 1.
+    """
+    pairs = zip(x.shape, shape[len(shape) - x.ndim :], strict=True)
+    return [hint(old) != 1 or expression(new) in (1, expression(old)) for old, new in pairs]

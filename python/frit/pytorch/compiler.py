@@ -1,0 +1,121 @@
+"""The backend: from an ATen graph to a function that calls Frit and PyTorch in turn."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import sympy
+from torch import fx
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+import frit
+from frit.pytorch.layouts import DECOMPOSITIONS
+from frit.pytorch.metadata import example
+from frit.pytorch.partition import Region, partition
+from frit.pytorch.placement import Placement, Role, place
+from frit.pytorch.region import define
+from frit.pytorch.sizes import Symbols, evaluate, expression
+
+# Takes its arguments as one list. A compiled graph empties that, to free each at its last use.
+Boxed: TypeAlias = Callable[[list[Any]], Any]
+Launcher: TypeAlias = Callable[[frit.FusionDefinition], Boxed]
+
+
+def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+    """Compile a graph that Dynamo captured. Use it as `torch.compile(fn, backend="frit")`."""
+    return trace(module, example_inputs, lambda aten: compile_graph(aten, _launcher)[0])
+
+
+def trace(
+    module: fx.GraphModule,
+    example_inputs: Sequence[Any],
+    compile_aten: Callable[[fx.GraphModule], Boxed],
+) -> Callable[..., Any]:
+    """Have AOTAutograd make functional ATen graphs of `module`, and compile those."""
+
+    def compiler(aten: fx.GraphModule, _inputs: Sequence[Any]) -> Boxed:
+        compiled: Any = functools.partial(compile_aten(aten))
+        compiled._boxed_call = True
+        return compiled  # type: ignore[no-any-return]
+
+    return aot_autograd(
+        fw_compiler=compiler,
+        decompositions=DECOMPOSITIONS,
+        partition_fn=min_cut_rematerialization_partition,
+        keep_inference_input_mutations=True,
+    )(module, example_inputs)
+
+
+def compile_graph(module: fx.GraphModule, launcher: Launcher) -> tuple[Boxed, Placement]:
+    symbols = Symbols(module.graph)
+    placement = place(module.graph, symbols)
+    assembler = _Assembler(module.graph, symbols, placement)
+    for step in partition(module.graph, placement.roles):
+        if isinstance(step, Region):
+            assembler.call_region(step, launcher)
+        elif step.op != "placeholder":
+            assembler.copy_node(step)
+    return fx.GraphModule(module, assembler.graph).forward, placement
+
+
+def _launcher(definition: frit.FusionDefinition) -> Boxed:
+    execute = definition.execute
+
+    # FX can name a function in the code that it writes, but not a bound method.
+    def fused_region(inputs: list[Any]) -> Any:
+        return execute(inputs)
+
+    return fused_region
+
+
+class _Assembler:
+    """Builds the graph that runs, for FX to write as straight-line Python."""
+
+    def __init__(self, source: fx.Graph, symbols: Symbols, placement: Placement) -> None:
+        self.graph = fx.Graph()
+        self._tracer = fx.proxy.GraphAppendingTracer(self.graph)
+        self._symbols = symbols
+        self._roles = placement.roles
+        self._sizes: dict[sympy.Expr, Any] = {}
+        arguments = self.graph.placeholder("arguments")
+        self._results = {
+            node: self.graph.call_function(operator.getitem, (arguments, position))
+            for position, node in enumerate(source.find_nodes(op="placeholder"))
+        }
+        self.graph.call_method("clear", (arguments,))
+
+    def copy_node(self, node: fx.Node) -> None:
+        self._results[node] = self.graph.node_copy(node, self._result)
+
+    def call_region(self, region: Region, launcher: Launcher) -> None:
+        fusion = define(region)
+        inputs = [self._result(x) if isinstance(x, fx.Node) else self._size(x) for x in fusion.inputs]
+        outputs = self.graph.call_function(launcher(fusion.definition), (inputs,))
+        for position, node in enumerate(region.outputs):
+            self._results[node] = self.graph.call_function(operator.getitem, (outputs, position))
+
+    def _result(self, node: fx.Node) -> Any:
+        if self._roles[node] is Role.SIZE:
+            return self._size(expression(example(node)))
+        return self._results[node]
+
+    def _size(self, expr: sympy.Expr) -> Any:
+        """From the inputs, since the tensor that tracing measured may now never be made."""
+        if expr not in self._sizes:
+            size = evaluate(expr, self._look_up, self._call(min), self._call(max))
+            self._sizes[expr] = size.node if isinstance(size, fx.Proxy) else size
+        return self._sizes[expr]
+
+    def _look_up(self, expr: sympy.Expr) -> fx.Proxy | None:
+        if not expr.is_Symbol:
+            return None
+        source = self._symbols.source(expr)
+        value = fx.Proxy(self._results[source.node], self._tracer)
+        return value if source.axis is None else value.size(source.axis)
+
+    def _call(self, function: Callable[..., Any]) -> Callable[..., fx.Proxy]:
+        return lambda *args: self._tracer.create_proxy("call_function", function, args, {})

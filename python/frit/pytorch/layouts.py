@@ -1,0 +1,46 @@
+"""Corrects the operators to which tracing gives other strides than eager PyTorch does.
+
+Every output takes its strides from tracing. These decompositions surround the operator with copies,
+so that its result and all that follows from it are laid out as in eager. A region moves no data for
+such a copy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch._prims_common import suggest_memory_format
+
+from frit.pytorch.metadata import why_unreadable
+from frit.pytorch.sizes import Shape
+
+aten = torch.ops.aten
+
+
+def _is_traced_right(x: torch.Tensor) -> bool:
+    """What stays in PyTorch gets eager's strides anyway."""
+    return why_unreadable(x) is not None or x.is_contiguous()
+
+
+def _roll(x: torch.Tensor, shifts: Shape, dims: Sequence[int] = ()) -> Any:
+    if not dims or _is_traced_right(x):
+        return NotImplemented
+    rolled = aten.roll(x.contiguous(), shifts, dims)
+    return rolled.contiguous(memory_format=suggest_memory_format(x))
+
+
+def _log_sigmoid(x: torch.Tensor) -> Any:
+    return NotImplemented if _is_traced_right(x) else aten.log_sigmoid_forward(x.contiguous())
+
+
+def _power_of_number(base: float, x: torch.Tensor) -> Any:
+    return NotImplemented if _is_traced_right(x) else aten.pow(base, x.contiguous())
+
+
+DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
+    aten.roll.default: _roll,
+    aten.log_sigmoid_forward.default: _log_sigmoid,
+    aten.pow.Scalar: _power_of_number,
+}

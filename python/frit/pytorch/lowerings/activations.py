@@ -1,0 +1,174 @@
+"""Activation functions and their gradients. Comparisons face the way that gives eager's NaNs."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import torch
+
+from frit import Operators
+
+from frit.pytorch.builder import Builder, Value
+from frit.pytorch.lowerings.arithmetic import clamp
+from frit.pytorch.lowerings.elementwise import Operand, lower_arithmetic
+from frit.pytorch.lowerings.registry import Kind, lowers
+from frit.pytorch.metadata import widened
+
+aten = torch.ops.aten
+
+
+def _gelu_backward(ops: Operators, grad: Operand, x: Operand, approximate: str = "none") -> Operand:
+    if approximate == "none":
+        distribution = 0.5 * (1 + ops.erf(x * math.sqrt(0.5)))
+        density = ops.exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
+        return grad * (distribution + x * density)
+    # This GELU is x * sigmoid(u), where u is a cubic.
+    linear = math.sqrt(8 / math.pi)
+    cubic = 0.044715 * linear
+    square = x * x
+    gate = ops.sigmoid(x * (linear + cubic * square))
+    return grad * (gate + x * gate * (1 - gate) * (linear + 3 * cubic * square))
+
+
+def _silu_backward(ops: Operators, grad: Operand, x: Operand) -> Operand:
+    gate = ops.sigmoid(x)
+    return grad * gate * (1 + x * (1 - gate))
+
+
+def _elu(
+    ops: Operators, x: Operand, alpha: Operand = 1, scale: Operand = 1, input_scale: Operand = 1
+) -> Operand:
+    return ops.where(x > 0, x * scale, ops.expm1(x * input_scale) * (alpha * scale))
+
+
+def _elu_backward(
+    ops: Operators,
+    grad: Operand,
+    alpha: Operand,
+    scale: Operand,
+    input_scale: Operand,
+    is_result: bool,
+    x: Operand,
+) -> Operand:
+    slope = x + alpha * scale if is_result else ops.exp(x * input_scale) * (alpha * scale)
+    return ops.where(x <= 0, grad * input_scale * slope, grad * scale)
+
+
+def _softplus(ops: Operators, x: Operand, beta: Operand = 1, threshold: Operand = 20) -> Operand:
+    return ops.where(x * beta > threshold, x, ops.log1p(ops.exp(x * beta)) / beta)
+
+
+def _mish_gate(ops: Operators, x: Operand) -> Operand:
+    return ops.tanh(ops.log1p(ops.exp(x)))
+
+
+def _mish_backward(ops: Operators, grad: Operand, x: Operand) -> Operand:
+    gate = _mish_gate(ops, x)
+    return grad * (gate + x * ops.sigmoid(x) * (1 - gate * gate))
+
+
+def _log_sigmoid(ops: Operators, x: Operand) -> tuple[Operand, Operand]:
+    decay = ops.exp(-abs(x))
+    return ops.minimum(x, 0) - ops.log1p(decay), decay
+
+
+def _logit(ops: Operators, x: Operand, eps: Operand = None) -> Operand:
+    if eps is not None:
+        x = ops.where(x < eps, eps, ops.where(x > 1 - eps, 1 - eps, x))
+    return ops.log(x / (1 - x))
+
+
+def _logit_backward(ops: Operators, grad: Operand, x: Operand, eps: Operand = None) -> Operand:
+    margin, outside = (0, math.nan) if eps is None else (eps, 0.0)
+    return ops.where((x < margin) | (x > 1 - margin), outside, grad / (x * (1 - x)))
+
+
+def _hardswish_backward(ops: Operators, grad: Operand, x: Operand) -> Operand:
+    return ops.where(x <= -3, 0, ops.where(x < 3, grad * (x / 3 + 0.5), grad))
+
+
+def _outside(ops: Operators, value: Operand, x: Operand, bound: Operand = 0.5) -> Operand:
+    return ops.where(abs(x) <= bound, 0, value)
+
+
+def _leaky(ops: Operators, value: Operand, x: Operand, slope: Operand) -> Operand:
+    return ops.where(x > 0, value, value * slope)
+
+
+lower_arithmetic(
+    {
+        aten.relu: lambda ops, x: ops.relu(x),
+        aten.sigmoid: lambda ops, x: ops.sigmoid(x),
+        aten.silu: lambda ops, x: ops.silu(x),
+        aten.gelu: lambda ops, x, approximate="none": ops.gelu(x, approximate=approximate),
+        aten.elu: _elu,
+        aten.celu: lambda ops, x, alpha=1: _elu(ops, x, alpha, 1, 1 / alpha),
+        aten.hardshrink: lambda ops, x, bound=0.5: _outside(ops, x, x, bound),
+        aten.hardsigmoid: lambda ops, x: clamp(ops, x + 3, 0, 6) / 6,
+        aten.hardswish: lambda ops, x: x * clamp(ops, x + 3, 0, 6) / 6,
+        aten.hardtanh: lambda ops, x, low=-1, high=1: clamp(ops, x, low, high),
+        aten.leaky_relu: lambda ops, x, slope=0.01: _leaky(ops, x, x, slope),
+        aten.log_sigmoid_forward: _log_sigmoid,
+        aten.logit: _logit,
+        aten.mish: lambda ops, x: x * _mish_gate(ops, x),
+        aten._prelu_kernel: lambda ops, x, slope: _leaky(ops, x, x, slope),
+        aten.softplus: _softplus,
+        aten.softshrink: lambda ops, x, bound=0.5: x - clamp(ops, x, -bound, bound),
+        aten.threshold: lambda ops, x, threshold, value: ops.where(x <= threshold, value, x),
+    }
+)
+
+lower_arithmetic(
+    {
+        aten.sigmoid_backward: lambda ops, grad, y: grad * (1 - y) * y,
+        aten.tanh_backward: lambda ops, grad, y: grad * (1 - y * y),
+        aten.silu_backward: _silu_backward,
+        aten.gelu_backward: _gelu_backward,
+        aten.elu_backward: _elu_backward,
+        aten.hardshrink_backward: _outside,
+        aten.hardsigmoid_backward: lambda ops, grad, x: ops.where(abs(x) < 3, grad / 6, 0),
+        aten.hardswish_backward: _hardswish_backward,
+        aten.hardtanh_backward: lambda ops, grad, x, low, high: ops.where(
+            (x <= low) | (x >= high), 0, grad
+        ),
+        aten.leaky_relu_backward: lambda ops, grad, x, slope, _: _leaky(ops, grad, x, slope),
+        aten.log_sigmoid_backward: lambda ops, grad, x, _: grad * ops.sigmoid(-x),
+        aten.logit_backward: _logit_backward,
+        aten.mish_backward: _mish_backward,
+        aten.native_dropout_backward: lambda ops, grad, mask, scale: grad * mask * scale,
+        aten._prelu_kernel_backward: lambda ops, grad, x, slope: (
+            _leaky(ops, grad, x, slope),
+            ops.where(x > 0, 0, x * grad),
+        ),
+        aten.softplus_backward: lambda ops, grad, x, beta, threshold: ops.where(
+            x * beta > threshold, grad, grad * ops.sigmoid(x * beta)
+        ),
+        aten.softshrink_backward: _outside,
+        aten.threshold_backward: lambda ops, grad, x, threshold: ops.where(x <= threshold, 0, grad),
+    }
+)
+
+
+def _glu_halves(b: Builder, x: Value, axis: int) -> tuple[Operand, Operand]:
+    """The first half of `x`, and the sigmoid of the second."""
+    extent = x.shape[axis]
+    first, second = (
+        b.held_as(b.slice(x, axis, *bounds), widened(x.dtype))
+        for bounds in ((0, extent // 2), (extent // 2, extent))
+    )
+    return first, b.ops.sigmoid(second)
+
+
+@lowers(Kind.ARITHMETIC, aten.glu)
+def _glu(b: Builder, x: Value, dim: int = -1) -> Value:
+    first, gate = _glu_halves(b, x, x.axis(dim))
+    return Value.computed(first * gate, b.result.shape, x.dtype)
+
+
+@lowers(Kind.ARITHMETIC, aten.glu_backward)
+def _glu_backward(b: Builder, grad: Value, x: Value, dim: int) -> Value:
+    first, gate = _glu_halves(b, x, x.axis(dim))
+    gated = b.held_as(grad, widened(x.dtype)) * gate
+    halves = [Value.computed(half, grad.shape, x.dtype) for half in (gated, gated * first * (1 - gate))]
+    return b.cat(halves, x.axis(dim))

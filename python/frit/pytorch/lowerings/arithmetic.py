@@ -1,0 +1,127 @@
+"""Arithmetic, mathematical functions, comparisons and operators on bits."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import torch
+
+from frit import Operators
+
+from frit.pytorch.lowerings.elementwise import Formula, Operand, lower_arithmetic, lower_exact
+
+aten = torch.ops.aten
+
+
+def _call(name: str) -> Formula:
+    return lambda ops, *operands: getattr(ops, name)(*operands)
+
+
+def _namesakes(names: str) -> dict[Any, Formula]:
+    """Operators that have the same name and meaning in ATen and in Frit."""
+    return {getattr(aten, name): _call(name) for name in names.split()}
+
+
+def _scaled(x: Operand, factor: Operand) -> Operand:
+    return x if isinstance(factor, (int, float)) and factor == 1 else x * factor
+
+
+def _div(ops: Operators, x: Operand, y: Operand, rounding_mode: str | None = None) -> Operand:
+    if rounding_mode == "floor":
+        return ops.floor_divide(x, y)
+    quotient = ops.div(x, y)
+    return ops.trunc(quotient) if rounding_mode == "trunc" else quotient
+
+
+# PyTorch has these special cases too. They differ from `pow` at -0 and -inf.
+_POWERS: dict[float, Formula] = {
+    1: lambda ops, x: x,
+    2: lambda ops, x: x * x,
+    3: lambda ops, x: x * x * x,
+    0.5: lambda ops, x: ops.sqrt(x),
+    -0.5: lambda ops, x: ops.rsqrt(x),
+    -1: lambda ops, x: ops.reciprocal(x),
+    -2: lambda ops, x: ops.reciprocal(x * x),
+}
+
+
+def _pow(ops: Operators, base: Operand, exponent: Operand) -> Operand:
+    if isinstance(exponent, (int, float)) and exponent in _POWERS:
+        return _POWERS[exponent](ops, base)
+    return ops.pow(base, exponent)
+
+
+def clamp(ops: Operators, x: Operand, low: Operand = None, high: Operand = None) -> Operand:
+    if low is not None:
+        x = ops.maximum(x, low)
+    return x if high is None else ops.minimum(x, high)
+
+
+def _lerp(ops: Operators, start: Operand, end: Operand, weight: Operand) -> Operand:
+    """Measured from the nearer end, so that both ends are exact."""
+    span = end - start
+    return ops.where(abs(weight) < 0.5, start + weight * span, end - span * (1 - weight))
+
+
+def _logaddexp(ops: Operators, x: Operand, y: Operand) -> Operand:
+    total = ops.maximum(x, y) + ops.log1p(ops.exp(-abs(x - y)))
+    return ops.where(ops.isinf(x) & ops.eq(x, y), x, total)
+
+
+def _times_log(ops: Operators, x: Operand, y: Operand, log: Operand) -> Operand:
+    return ops.where(ops.eq(x, 0) & ops.eq(y, y), 0.0, x * log)
+
+
+def _round(ops: Operators, x: Operand, decimals: float = 0) -> Operand:
+    scale = 10 ** abs(decimals)
+    if decimals == 0:
+        return ops.round(x)
+    return ops.round(x * scale) / scale if decimals > 0 else ops.round(x / scale) * scale
+
+
+lower_arithmetic(
+    {
+        **_namesakes("abs neg sign ceil floor trunc frac reciprocal sqrt rsqrt"),
+        **_namesakes("exp exp2 expm1 log log2 log10 log1p erf erfc lgamma"),
+        **_namesakes("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
+        **_namesakes("mul floor_divide fmod remainder minimum maximum gcd"),
+        aten.add: lambda ops, x, y, alpha=1: x + _scaled(y, alpha),
+        aten.sub: lambda ops, x, y, alpha=1: x - _scaled(y, alpha),
+        aten.rsub: lambda ops, x, y, alpha=1: y - _scaled(x, alpha),
+        aten.div: _div,
+        aten.pow: _pow,
+        aten.sgn: _call("sign"),
+        aten.round: _round,
+        aten.addcmul: lambda ops, x, y, z, value=1: x + _scaled(y, value) * z,
+        aten.addcdiv: lambda ops, x, y, z, value=1: x + _scaled(y, value) / z,
+        aten.lerp: _lerp,
+        aten.clamp: clamp,
+        aten.clamp_min: _call("maximum"),
+        aten.clamp_max: _call("minimum"),
+        aten.fmax: lambda ops, x, y: ops.where(ops.isnan(y) | (x > y), x, y),
+        aten.fmin: lambda ops, x, y: ops.where(ops.isnan(y) | (x < y), x, y),
+        aten.copysign: lambda ops, x, y: ops.where(ops.signbit(y), -abs(x), abs(x)),
+        aten.logaddexp: _logaddexp,
+        aten.xlogy: lambda ops, x, y: _times_log(ops, x, y, ops.log(y)),
+        aten.special_xlog1py: lambda ops, x, y: _times_log(ops, x, y, ops.log1p(y)),
+        aten.deg2rad: lambda ops, x: x * (math.pi / 180),
+        aten.rad2deg: lambda ops, x: x * (180 / math.pi),
+        # Only PyTorch's own passes insert this cast, so it does not round.
+        torch.ops.prims.convert_element_type: lambda ops, x, dtype: x,
+    }
+)
+
+lower_exact(
+    {
+        **_namesakes("eq ne lt le gt ge isnan isinf isneginf isposinf signbit"),
+        **_namesakes("bitwise_not bitwise_and bitwise_or bitwise_xor"),
+        **_namesakes("bitwise_left_shift bitwise_right_shift"),
+        aten.__lshift__: _call("bitwise_left_shift"),
+        aten.__rshift__: _call("bitwise_right_shift"),
+    }
+)
+
+lower_exact(
+    {**_namesakes("logical_not logical_and logical_or"), aten.logical_xor: _call("ne")}, torch.bool
+)

@@ -1,0 +1,78 @@
+"""Turns formulas into lowerings, by converting their operands as PyTorch would.
+
+A formula takes `FusionDefinition.ops` and the operator's arguments. All its tensors have one dtype,
+so Frit's own promotion rules, which differ from PyTorch's, never come into play.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import torch
+
+import frit
+from frit.pytorch.builder import Builder, Value
+from frit.pytorch.lowerings.registry import Kind, lowers
+from frit.pytorch.metadata import widened
+
+Formula: TypeAlias = Callable[..., Any]
+# A Frit tensor or scalar, or a Python number.
+Operand: TypeAlias = Any
+
+
+def lower_arithmetic(formulas: Mapping[Any, Formula]) -> None:
+    """Register formulas that compute in the result's dtype, or in float32 for a half."""
+    for operator, formula in formulas.items():
+        lowers(Kind.ARITHMETIC, operator)(functools.partial(_arithmetic, formula))
+
+
+def lower_exact(formulas: Mapping[Any, Formula], dtype: torch.dtype | None = None) -> None:
+    """Register formulas whose operands are rounded to `dtype`, or else to their common dtype."""
+    for operator, formula in formulas.items():
+        lowers(Kind.EXACT, operator)(functools.partial(_exact, formula, dtype))
+
+
+def _arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Value | list[Value]:
+    dtype = b.result.dtype
+    # Frit has no arithmetic on bool. In bytes, `+` and `*` come out as `or` and `and`.
+    computed = torch.uint8 if dtype == torch.bool else widened(dtype)
+
+    def convert(arg: Any) -> Any:
+        if isinstance(arg, Value):
+            return b.held_as(b.broadcastable(arg), computed)
+        if isinstance(arg, (torch.SymInt, frit.Scalar)):
+            return b.scalar(arg, computed)
+        return float(arg) if type(arg) is int and computed.is_floating_point else arg
+
+    def finish(tensor: frit.Tensor) -> Value:
+        if dtype == torch.bool:
+            return b.cast(Value(tensor, b.result.shape, computed), dtype)
+        return Value.computed(tensor, b.result.shape, dtype)
+
+    keywords = {name: convert(arg) for name, arg in kwargs.items()}
+    results = formula(b.ops, *map(convert, args), **keywords)
+    return [finish(x) for x in results] if isinstance(results, tuple) else finish(results)
+
+
+def _exact(formula: Formula, dtype: torch.dtype | None, b: Builder, *args: Any) -> Value:
+    common = dtype or _common_dtype(args)
+    operands = [
+        b.rounded(b.cast(b.broadcastable(arg), common)).tensor
+        if isinstance(arg, Value)
+        else b.scalar(arg, common)
+        for arg in args
+    ]
+    return Value(formula(b.ops, *operands), b.result.shape, b.result.dtype)
+
+
+def _common_dtype(args: tuple[Any, ...]) -> torch.dtype:
+    def stand_in(arg: Any) -> Any:
+        if isinstance(arg, Value):
+            return torch.empty([1] * arg.ndim, dtype=arg.dtype, device="meta")
+        if isinstance(arg, frit.Scalar):
+            return {frit.DataType.Bool: True, frit.DataType.Int: 1}.get(arg.dtype(), 1.0)
+        return 1 if isinstance(arg, torch.SymInt) else arg
+
+    return torch.result_type(stand_in(args[0]), stand_in(args[-1]))

@@ -1,0 +1,79 @@
+"""The table of lowerings, which the other modules of this package fill."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from torch import fx
+from torch._ops import OpOverload
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+
+class Kind(enum.Enum):
+    # Free in PyTorch: a view, or memory that is left uninitialised.
+    VIEW = enum.auto()
+    # Reads no tensor, so each region that wants it makes its own.
+    FACTORY = enum.auto()
+    # Copies or selects elements.
+    MOVEMENT = enum.auto()
+    # Computes on halves in float32, and leaves the result unrounded.
+    ARITHMETIC = enum.auto()
+    # Reads its operands as rounded to their dtypes: a comparison, or an operator on bits.
+    EXACT = enum.auto()
+
+
+@dataclass(frozen=True)
+class Lowering:
+    kind: Kind
+    # Takes a `Builder` and the operator's arguments, and returns a `Value` or a list of them.
+    rule: Callable[..., Any]
+    # Positions of the tensors that give only a shape or a dtype. The rule gets None for them.
+    unread: tuple[int, ...] = ()
+    # Gives the reason, if the rule cannot take a node's arguments.
+    declines: Callable[[fx.Node], str | None] = lambda _: None
+
+
+_LOWERINGS: dict[Any, Lowering] = {}
+
+
+def lowers(kind: Kind, *operators: Any, **details: Any) -> Callable[[Rule], Rule]:
+    """Register a rule for single overloads, or for all the overloads of an operator."""
+
+    def register(rule: Rule) -> Rule:
+        _LOWERINGS.update(dict.fromkeys(operators, Lowering(kind, rule, **details)))
+        return rule
+
+    return register
+
+
+def find_lowering(node: fx.Node) -> Lowering | None:
+    operator = node.target
+    if not isinstance(operator, OpOverload) or operator._schema.is_mutable:
+        return None
+    return _LOWERINGS.get(operator) or _LOWERINGS.get(operator.overloadpacket)
+
+
+def argument(node: fx.Node, name: str) -> Any:
+    """An argument of an ATen node, by the name in its schema."""
+    assert isinstance(node.target, OpOverload)
+    for position, parameter in enumerate(node.target._schema.arguments):
+        if parameter.name == name:
+            if position < len(node.args):
+                return node.args[position]
+            return node.kwargs.get(name, parameter.default_value)
+    raise KeyError(f"{node.target} has no argument {name}")
+
+
+def needs_constant(name: str) -> Callable[[fx.Node], str | None]:
+    """Declines a node if the argument, or an entry of it, is symbolic."""
+
+    def declines(node: fx.Node) -> str | None:
+        symbolic: list[fx.Node] = []
+        fx.map_arg(argument(node, name), symbolic.append)
+        return f"its {name} varies from call to call" if symbolic else None
+
+    return declines

@@ -1,0 +1,84 @@
+"""What tracing recorded about a node: its tensors, their dtypes and their layouts."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import torch
+from torch import fx
+
+from frit import DataType
+from frit.pytorch.sizes import constant, hint
+
+DATA_TYPES = {
+    torch.bool: DataType.Bool,
+    torch.uint8: DataType.UInt8,
+    torch.int8: DataType.Int8,
+    torch.int16: DataType.Int16,
+    torch.int32: DataType.Int32,
+    torch.int64: DataType.Int,
+    torch.float16: DataType.Half,
+    torch.bfloat16: DataType.BFloat16,
+    torch.float32: DataType.Float,
+    torch.float64: DataType.Double,
+}
+
+
+def widened(dtype: torch.dtype) -> torch.dtype:
+    """The dtype in which arithmetic on `dtype` is done."""
+    return torch.float32 if dtype in (torch.float16, torch.bfloat16) else dtype
+
+
+def example(node: fx.Node) -> Any:
+    """The node's result during tracing: fake tensors, symbolic numbers or None."""
+    return node.meta.get("val")
+
+
+def tensors(node: fx.Node) -> list[torch.Tensor]:
+    """The fake tensors among the node's results."""
+    result = example(node)
+    results = result if isinstance(result, (list, tuple)) else [result]
+    return [x for x in results if isinstance(x, torch.Tensor)]
+
+
+def why_unreadable(x: torch.Tensor) -> str | None:
+    """The reason, if Frit cannot take `x` as an input or make it as an output."""
+    if x.device.type != "cpu":
+        return f"Frit has no back end for the device {x.device.type}"
+    if x.dtype not in DATA_TYPES:
+        return f"Frit has no dtype for {x.dtype}"
+    if x.layout != torch.strided:
+        return f"Frit reads strided tensors, not {x.layout}"
+    if x.is_neg() or x._is_zerotensor():
+        return "the values of an operand are not those in its memory"
+    return None
+
+
+def stride_order(x: torch.Tensor) -> list[int]:
+    """The rank of each axis by stride, 0 for the innermost."""
+
+    # Where strides tie, the axis of extent 1 is the inner one.
+    def depth(axis: int) -> tuple[int, bool, int]:
+        return hint(x.stride(axis)), hint(x.shape[axis]) != 1, -axis
+
+    inner_first = sorted(range(x.ndim), key=depth)
+    return [inner_first.index(axis) for axis in range(x.ndim)]
+
+
+def is_dense(x: torch.Tensor) -> bool:
+    """Whether `x` fills its storage from the start, as a tensor that Frit allocates does."""
+    extents = [hint(extent) for extent in x.shape]
+    if 0 in extents:
+        return True
+    expected = 1
+    for stride, extent in sorted(zip(map(hint, x.stride()), extents, strict=True)):
+        if extent != 1 and stride != expected:
+            return False
+        expected *= extent
+    return constant(x.storage_offset()) == 0
+
+
+def static_bytes(x: torch.Tensor) -> int:
+    """The size of `x`, or 0 if that varies from call to call."""
+    return math.prod(constant(extent) or 0 for extent in x.shape) * x.element_size()

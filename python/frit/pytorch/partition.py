@@ -1,0 +1,177 @@
+"""Groups the fused nodes of a graph into regions, and orders them among PyTorch's operators.
+
+Each node gets a turn. PyTorch has the even turns, and each odd turn is one region:
+
+    0  q = x @ wq, k = x @ wk
+    1  rope(q), rope(k)
+    2  attention
+
+No node has an earlier turn than its operands, so there is no cycle. PyTorch's operators keep their
+order, and with it their side effects and random numbers.
+"""
+
+from __future__ import annotations
+
+import bisect
+import operator
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from torch import fx
+
+from frit.pytorch.lowerings import Kind, find_lowering
+from frit.pytorch.placement import Role, kind_of, may_mutate
+
+
+@dataclass(frozen=True)
+class Region:
+    """Each list is in the graph's order."""
+
+    inputs: list[fx.Node]
+    body: list[fx.Node]
+    outputs: list[fx.Node]
+
+
+def partition(graph: fx.Graph, roles: dict[fx.Node, Role]) -> list[fx.Node | Region]:
+    """The steps that compute `graph`: regions, and nodes for PyTorch. Sizes are left out."""
+    nodes = [node for node in graph.nodes if roles[node] is not Role.SIZE]
+    turns = _earliest_turns(nodes, roles)
+    _postpone(nodes, roles, turns)
+    return _steps(nodes, roles, turns)
+
+
+def operands(node: fx.Node) -> list[fx.Node]:
+    """The inputs whose values a lowering reads."""
+    lowering = find_lowering(node)
+    unread = lowering.unread if lowering else ()
+    read: list[fx.Node] = []
+    args = [arg for position, arg in enumerate(node.args) if position not in unread]
+    fx.map_arg((args, node.kwargs), read.append)
+    return read
+
+
+def _earliest_turns(nodes: list[fx.Node], roles: dict[fx.Node, Role]) -> dict[fx.Node, int]:
+    """As early as possible gives the fewest regions, and puts independent chains in one."""
+    turns: dict[fx.Node, int] = {}
+    last_eager = last_mutation = latest = 0
+    for node in nodes:
+        ready = max((turns.get(operand, 0) for operand in node.all_input_nodes), default=0)
+        if roles[node] is Role.FUSED:
+            turn = max(ready, last_mutation) | 1
+        elif roles[node] is Role.VIEW or node.op == "get_attr" or node.target is operator.getitem:
+            turn = ready
+        else:
+            # Nothing moves across a mutation, which might change what it reads.
+            is_barrier = may_mutate(node) or node.op == "output"
+            turn = max(ready, latest if is_barrier else last_eager)
+            last_eager = turn = turn + turn % 2
+            if is_barrier:
+                last_mutation = turn
+        turns[node] = turn
+        latest = max(latest, turn)
+    return turns
+
+
+def _postpone(nodes: list[fx.Node], roles: dict[fx.Node, Role], turns: dict[fx.Node, int]) -> None:
+    """Move each connected group of fused nodes, whole, to the turn of its first reader.
+
+    Otherwise all that depends on the inputs alone, such as the cast of every weight and what a
+    backward graph recomputes, would be written to memory at the start.
+    """
+    edges = list(_fused_edges(nodes, roles))
+    leaders = {node: node for node in nodes if roles[node] is Role.FUSED}
+
+    def leader(node: fx.Node) -> fx.Node:
+        while leaders[node] is not node:
+            leaders[node] = leaders[leaders[node]]
+            node = leaders[node]
+        return node
+
+    for producer, reader in edges:
+        if turns[producer] == turns[reader]:
+            leaders[leader(reader)] = leader(producer)
+
+    readers = defaultdict(list)
+    for producer, reader in edges:
+        if turns[producer] != turns[reader] and reader.op != "output":
+            readers[leader(producer)].append(reader)
+
+    mutations = [turns[node] for node in nodes if may_mutate(node)]
+    for group in sorted(readers, key=turns.__getitem__, reverse=True):
+        deadlines = [turns[leader(r) if r in leaders else r] for r in readers[group]]
+        next_mutation = bisect.bisect(mutations, turns[group])
+        deadline = min(deadlines + mutations[next_mutation : next_mutation + 1])
+        turns[group] = (deadline - 1) | 1
+
+    for node in nodes:
+        if roles[node] is Role.FUSED:
+            turns[node] = turns[leader(node)]
+        elif roles[node] is Role.VIEW:
+            turns[node] = max((turns.get(x, 0) for x in node.all_input_nodes), default=0)
+
+
+def _fused_edges(
+    nodes: list[fx.Node], roles: dict[fx.Node, Role]
+) -> Iterator[tuple[fx.Node, fx.Node]]:
+    """Each fused node with each of its readers, looking through views."""
+    bases: dict[fx.Node, fx.Node] = {}
+    for node in nodes:
+        for operand in node.all_input_nodes:
+            producer = bases.get(operand, operand)
+            if roles[producer] is not Role.FUSED:
+                continue
+            if roles[node] is Role.VIEW:
+                bases[node] = producer
+            else:
+                yield producer, node
+
+
+def _steps(
+    nodes: list[fx.Node], roles: dict[fx.Node, Role], turns: dict[fx.Node, int]
+) -> list[fx.Node | Region]:
+    """Works backwards, so that only what a later step reads is made."""
+    positions = {node: position for position, node in enumerate(nodes)}
+    by_turn = defaultdict(list)
+    for node in nodes:
+        by_turn[turns[node]].append(node)
+
+    steps: list[fx.Node | Region] = []
+    needed: set[fx.Node] = set()
+    for turn in sorted(by_turn, reverse=True):
+        for node in reversed(by_turn[turn]):
+            if roles[node] is Role.EAGER or (roles[node] is Role.VIEW and node in needed):
+                steps.append(node)
+                needed.update(node.all_input_nodes)
+        if outputs := [n for n in by_turn[turn] if roles[n] is Role.FUSED and n in needed]:
+            inputs, body = (
+                sorted(group, key=positions.__getitem__)
+                for group in _trace_back(outputs, roles, turns)
+            )
+            steps.append(Region(inputs, body, outputs))
+            needed.update(inputs)
+    return steps[::-1]
+
+
+def _trace_back(
+    outputs: list[fx.Node], roles: dict[fx.Node, Role], turns: dict[fx.Node, int]
+) -> tuple[set[fx.Node], set[fx.Node]]:
+    """The inputs and the body of the region that computes `outputs`."""
+    turn = turns[outputs[0]]
+
+    def is_inside(node: fx.Node) -> bool:
+        if roles[node] is Role.FUSED:
+            return turns[node] == turn or kind_of(node) is Kind.FACTORY
+        return roles[node] is Role.VIEW
+
+    inputs: set[fx.Node] = set()
+    body, pending = set(outputs), list(outputs)
+    while pending:
+        for operand in operands(pending.pop()):
+            if is_inside(operand):
+                if operand not in body:
+                    body.add(operand)
+                    pending.append(operand)
+            elif roles[operand] is not Role.SIZE:
+                inputs.add(operand)
+    return inputs, body

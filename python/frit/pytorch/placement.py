@@ -1,0 +1,131 @@
+"""Decides who runs each node of an ATen graph: Frit or PyTorch."""
+
+from __future__ import annotations
+
+import enum
+import operator
+from dataclasses import dataclass
+
+import torch
+from torch import fx
+from torch._ops import HigherOrderOperator, OpOverload
+
+from frit.pytorch.lowerings import Kind, find_lowering
+from frit.pytorch.metadata import example, is_dense, tensors, why_unreadable
+from frit.pytorch.sizes import Symbols
+
+aten = torch.ops.aten
+
+COPY_BACK = "the function updates an input, and PyTorch copies the new value in"
+
+
+class Role(enum.Enum):
+    # An integer that follows from the sizes of the inputs. Whoever needs it computes it.
+    SIZE = enum.auto()
+    # Belongs to no region. Each region that reads it has a copy, and PyTorch replays it for others.
+    VIEW = enum.auto()
+    FUSED = enum.auto()
+    # Runs in PyTorch. The graph's inputs, constants and output count as such.
+    EAGER = enum.auto()
+
+
+@dataclass(frozen=True)
+class Placement:
+    roles: dict[fx.Node, Role]
+    # Why PyTorch runs them, for the eager nodes that compute tensors.
+    reasons: dict[fx.Node, str]
+
+
+def place(graph: fx.Graph, symbols: Symbols) -> Placement:
+    placement = Placement({}, {})
+    for node in graph.nodes:
+        if node.op != "call_function":
+            placement.roles[node] = Role.EAGER
+        elif _is_size(node, symbols):
+            placement.roles[node] = Role.SIZE
+        elif node.target is operator.getitem:
+            placement.roles[node] = placement.roles[node.all_input_nodes[0]]
+        elif reason := _obstacle(node, symbols):
+            _leave_to_pytorch(placement, node, reason)
+        else:
+            placement.roles[node] = Role.VIEW if kind_of(node) is Kind.VIEW else Role.FUSED
+    _keep_visible_layouts(graph, placement)
+    return placement
+
+
+def kind_of(node: fx.Node) -> Kind:
+    """Of a view or a fused node. Taking one of several results counts as a view."""
+    lowering = find_lowering(node)
+    return lowering.kind if lowering else Kind.VIEW
+
+
+def may_mutate(node: fx.Node) -> bool:
+    if isinstance(node.target, OpOverload):
+        return bool(node.target._schema.is_mutable)
+    return isinstance(node.target, HigherOrderOperator)
+
+
+def _is_size(node: fx.Node, symbols: Symbols) -> bool:
+    value = example(node)
+    is_integer = isinstance(value, torch.SymInt) or type(value) is int
+    is_pure = not isinstance(node.target, OpOverload) or node.target.namespace == "aten"
+    return is_integer and is_pure and symbols.can_compute(value)
+
+
+def _leave_to_pytorch(placement: Placement, node: fx.Node, reason: str) -> None:
+    placement.roles[node] = Role.EAGER
+    lowering = find_lowering(node)
+    is_view = getattr(node.target, "is_view", False) or (lowering and lowering.kind is Kind.VIEW)
+    if not is_view and (tensors(node) or may_mutate(node)):
+        placement.reasons[node] = reason
+
+
+def _obstacle(node: fx.Node, symbols: Symbols) -> str | None:
+    """Why Frit cannot run `node`."""
+    lowering = find_lowering(node)
+    if lowering is None or not tensors(node):
+        return _describe_foreign(node)
+    if node.kwargs.get("pin_memory"):
+        return "Frit does not pin memory"
+    for operand in (node, *node.all_input_nodes):
+        value = example(operand)
+        sizes = [value] if isinstance(value, torch.SymInt) else []
+        for x in tensors(operand):
+            if reason := why_unreadable(x):
+                return reason
+            sizes += [*x.shape, *x.stride()]
+        if not all(map(symbols.can_compute, sizes)):
+            return "a size depends on data, or on floating-point arithmetic"
+    return lowering.declines(node)
+
+
+def _describe_foreign(node: fx.Node) -> str:
+    target = node.target
+    if not isinstance(target, OpOverload):
+        return "it is not an ATen operator"
+    if target.namespace not in ("aten", "prims"):
+        return "it is a custom operator"
+    if target is aten.copy_.default:
+        return COPY_BACK
+    if torch.Tag.nondeterministic_seeded in target.tags:
+        return "it may draw from PyTorch's random generator"
+    if torch.Tag.pointwise in target.tags:
+        return "Frit lacks this elementwise operator"
+    return "Frit generates only elementwise, view and piecewise operators"
+
+
+def _keep_visible_layouts(graph: fx.Graph, placement: Placement) -> None:
+    """Frit's outputs are dense, so PyTorch runs what has gaps that its operators could notice.
+
+    `copy` and the scatters keep the strides and the offset of their first operand.
+    """
+    visible: set[fx.Node] = set()
+    for node in reversed(graph.nodes):
+        has_gaps = placement.roles[node] is Role.FUSED and not all(map(is_dense, tensors(node)))
+        if has_gaps and node in visible:
+            _leave_to_pytorch(placement, node, "its result has gaps, or an offset, in memory")
+        role = placement.roles[node]
+        if role is Role.EAGER and node.target is not aten.copy_.default:
+            visible.update(node.all_input_nodes)
+        elif role is Role.VIEW and node in visible:
+            visible.update(node.all_input_nodes)

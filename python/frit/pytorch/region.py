@@ -1,0 +1,109 @@
+"""Writes a region as a `FusionDefinition`."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sympy
+import torch
+from torch import fx
+
+import frit
+from frit.pytorch.builder import Builder, Value
+from frit.pytorch.lowerings import Kind, find_lowering
+from frit.pytorch.metadata import DATA_TYPES, example, stride_order, tensors
+from frit.pytorch.partition import Region, operands
+from frit.pytorch.placement import kind_of
+from frit.pytorch.sizes import constant, expression
+
+
+@dataclass(frozen=True)
+class Fusion:
+    definition: frit.FusionDefinition
+    # What to pass to `execute`: the results of nodes, and the values of symbols.
+    inputs: list[fx.Node | sympy.Symbol]
+
+
+def define(region: Region) -> Fusion:
+    with frit.FusionDefinition() as definition:
+        writer = _Writer(definition)
+        for node in region.inputs:
+            writer.add_input(node)
+        feeds_arithmetic = _read_by_arithmetic(region)
+        for node in region.body:
+            writer.add_node(node, node in feeds_arithmetic)
+        for node in region.outputs:
+            writer.add_output(node)
+    return Fusion(definition, writer.inputs)
+
+
+def _read_by_arithmetic(region: Region) -> set[fx.Node]:
+    """The nodes whose elements reach arithmetic, directly or by being moved."""
+    found: set[fx.Node] = set()
+    for node in reversed(region.body):
+        kind = kind_of(node)
+        if kind is Kind.ARITHMETIC or (kind is not Kind.EXACT and node in found):
+            found.update(operands(node))
+    return found
+
+
+class _Writer:
+    def __init__(self, definition: frit.FusionDefinition) -> None:
+        self.inputs: list[fx.Node | sympy.Symbol] = []
+        self._definition = definition
+        # A `Value`, a list of them, or a number.
+        self._results: dict[fx.Node, Any] = {}
+        self._symbols: dict[sympy.Expr, frit.Scalar] = {}
+
+    def add_input(self, node: fx.Node) -> None:
+        x = example(node)
+        if isinstance(x, torch.Tensor):
+            self._results[node] = self._add_tensor_input(node, x)
+        elif isinstance(x, (torch.SymFloat, torch.SymBool)):
+            dtype = frit.DataType.Double if isinstance(x, torch.SymFloat) else frit.DataType.Bool
+            self._results[node] = self._definition.define_scalar(dtype=dtype)
+            self.inputs.append(node)
+
+    def _add_tensor_input(self, node: fx.Node, x: torch.Tensor) -> Value:
+        extents = [-1 if (known := constant(n)) is None else known for n in x.shape]
+        tensor = self._definition.define_tensor(shape=extents, dtype=DATA_TYPES[x.dtype])
+        self.inputs.append(node)
+        for axis, extent in enumerate(map(expression, x.shape)):
+            if extent.is_Symbol and extent not in self._symbols:
+                self._symbols[extent] = tensor.size(axis)
+        return Value(tensor, x.shape, x.dtype)
+
+    def _symbol(self, symbol: sympy.Expr) -> frit.Scalar:
+        """The extent of an input if one has it, or else a new input."""
+        if symbol not in self._symbols:
+            self._symbols[symbol] = self._definition.define_scalar(dtype=frit.DataType.Int)
+            self.inputs.append(symbol)
+        return self._symbols[symbol]
+
+    def _result(self, node: fx.Node) -> Any:
+        return self._results[node] if node in self._results else example(node)
+
+    def add_node(self, node: fx.Node, feeds_arithmetic: bool) -> None:
+        lowering = find_lowering(node)
+        if lowering is None:
+            self._results[node] = operator.getitem(*fx.map_arg(node.args, self._result))
+            return
+        args = [None if i in lowering.unread else arg for i, arg in enumerate(node.args)]
+        examples = tensors(node)
+        builder = Builder(self._definition.ops, self._symbol, examples[0], feeds_arithmetic)
+        result = lowering.rule(
+            builder, *fx.map_arg(args, self._result), **fx.map_arg(node.kwargs, self._result)
+        )
+        # Later nodes name these extents by the expressions that tracing gave them.
+        if isinstance(result, Value):
+            self._results[node] = replace(result, shape=examples[0].shape)
+        else:
+            pairs = zip(result, examples, strict=True)
+            self._results[node] = [replace(value, shape=x.shape) for value, x in pairs]
+
+    def add_output(self, node: fx.Node) -> None:
+        x = example(node)
+        tensor = self._definition.ops.cast(self._results[node].tensor, DATA_TYPES[x.dtype])
+        self._definition.add_output(tensor, stride_order(x))

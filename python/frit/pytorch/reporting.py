@@ -1,0 +1,140 @@
+"""`explain` for PyTorch functions and modules."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+from torch._guards import TracingContext
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils._pytree import tree_map_only
+
+import frit
+from frit.pytorch.compiler import Boxed, compile_graph, trace
+from frit.pytorch.metadata import static_bytes, tensors
+from frit.pytorch.placement import COPY_BACK
+
+
+def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> frit.Report:
+    """Describe what `torch.compile(fn, backend="frit")(*args)` runs, in one report.
+
+    This calls `fn` once, on copies of the tensors in `args`. Other tensors that the call updates,
+    such as a module's buffers, are put back, and so is the random generator.
+    """
+    with contextlib.ExitStack() as undo:
+        undo.enter_context(torch.random.fork_rng(devices=[]))
+        recorder = _Recorder(target, undo)
+        # Isolated, so that frames behind a graph break do not use up the caller's recompilations.
+        compiled = torch.compile(
+            _with_own_code(fn), backend=recorder.backend, dynamic=False, isolate_recompiles=True
+        )
+        result = compiled(*_copies(args))
+        recorder.count_intermediates()
+        del result
+    return recorder.report
+
+
+def _with_own_code(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """Dynamo keeps what it compiles, and the shapes that it has seen, with a function's code."""
+
+    def call(*args: Any) -> Any:
+        return fn(*args)
+
+    return types.FunctionType(call.__code__.replace(), call.__globals__, closure=call.__closure__)
+
+
+def _copies(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """With the same strides, offsets and shared storage, all of which may change a plan."""
+    memo: dict[Any, Any] = {}
+
+    def duplicate(x: torch.Tensor) -> torch.Tensor:
+        if id(x) not in memo:
+            twin = copy.deepcopy(x.detach(), memo).requires_grad_(x.requires_grad)
+            # Autograd lets only a computed tensor be updated in place.
+            memo[id(x)] = twin if x.is_leaf else twin.clone()
+        return memo[id(x)]  # type: ignore[no-any-return]
+
+    copies: tuple[Any, ...] = tree_map_only(torch.Tensor, duplicate, args)
+    return copies
+
+
+class _Recorder:
+    """A backend whose graphs add to a report as they run."""
+
+    def __init__(self, target: str | None, undo: contextlib.ExitStack) -> None:
+        self.report = frit.Report(target=target or "cpu")
+        self._target = target
+        self._undo = undo
+        self._outputs: list[tuple[StorageWeakRef, frit.Remark]] = []
+
+    def backend(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+        compiled = trace(module, example_inputs, self._compile)
+
+        def run(*args: Any) -> Any:
+            # A new version would fail a backward pass that the caller has yet to run.
+            versioned = tuple(x for x in args if torch.is_tensor(x) and not x.is_inference())
+            self._undo.enter_context(torch.autograd._unsafe_preserve_version_counter(versioned))
+            return compiled(*args)
+
+        return run
+
+    def _compile(self, module: fx.GraphModule) -> Boxed:
+        compiled, placement = compile_graph(module, self._launcher)
+        copies, fallbacks = [], []
+        for node in module.graph.nodes:
+            if reason := placement.reasons.get(node):
+                remark = frit.Remark(str(node.target), reason, sum(map(static_bytes, tensors(node))))
+                (copies if reason == COPY_BACK else fallbacks).append(remark)
+
+        inputs = list(module.graph.find_nodes(op="placeholder"))
+        traced = TracingContext.get().fw_metadata
+        assert traced is not None
+        # Where autograd must see an update, AOTAutograd copies after the graph and not in it.
+        for position in traced.mutated_inp_runtime_indices:
+            if traced.input_info[position].mutates_data:
+                size = sum(map(static_bytes, tensors(inputs[position])))
+                copies.append(frit.Remark(str(torch.ops.aten.copy_.default), COPY_BACK, size))
+        updated = [i for i, usage in enumerate(traced.input_info) if usage.mutates_data]
+
+        def run(args: list[Any]) -> Any:
+            for position in updated:
+                data = args[position].data
+                self._undo.callback(data.copy_, data.clone())
+            self.report.copies += copies
+            self.report.fallbacks += fallbacks
+            return compiled(args)
+
+        return run
+
+    def _launcher(self, definition: frit.FusionDefinition) -> Boxed:
+        def explained_region(inputs: list[Any]) -> Any:
+            self._merge(definition.explain(inputs, target=self._target))
+            outputs = definition.execute(inputs)
+            for position, x in enumerate(outputs):
+                cut = frit.Remark(f"out{position}", "it is read after PyTorch has run", x.nbytes)
+                self._outputs.append((StorageWeakRef(x.untyped_storage()), cut))
+            return outputs
+
+        return explained_region
+
+    def _merge(self, part: frit.Report) -> None:
+        whole = self.report
+        whole.target = part.target
+        whole.kernels += part.kernels
+        whole.bytes_moved += part.bytes_moved
+        whole.intermediate_bytes += part.intermediate_bytes
+        whole.cuts += part.cuts
+        whole.copies += part.copies
+        whole.compile_seconds += part.compile_seconds
+
+    def count_intermediates(self) -> None:
+        """While the function's result is alive, the outputs that are gone were only passed on."""
+        for storage, cut in self._outputs:
+            if storage.expired():
+                self.report.cuts.append(cut)
+                self.report.intermediate_bytes += cut.bytes

@@ -1,0 +1,110 @@
+"""PyTorch's symbolic integers, and how to compute them from a graph's inputs."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import sympy
+import torch
+from torch import fx
+from torch.utils._sympy import functions
+
+Size: TypeAlias = int | torch.SymInt
+Shape: TypeAlias = Sequence[Size]
+
+_POWERS = (sympy.Pow, functions.PowByNatural)
+_REMAINDERS = (sympy.Mod, functions.Mod, functions.PythonMod)
+_MINIMA = (sympy.Min, functions.Min)
+_MAXIMA = (sympy.Max, functions.Max)
+_OPERATIONS = (sympy.Add, sympy.Mul, functions.FloorDiv, *_REMAINDERS, *_MINIMA, *_MAXIMA)
+
+
+def expression(size: Size) -> sympy.Expr:
+    return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+
+
+def constant(size: Size) -> int | None:
+    """The value of a size that is the same in every call."""
+    return int(value) if (value := expression(size)).is_Integer else None
+
+
+def hint(size: Size) -> int:
+    """The value in the call that was traced. Unlike a comparison, this adds no guard."""
+    return int(size.node.hint) if isinstance(size, torch.SymInt) else size
+
+
+@dataclass(frozen=True)
+class Source:
+    """An integer input of a graph, or one axis of a tensor input."""
+
+    node: fx.Node
+    axis: int | None = None
+
+
+class Symbols:
+    """The input that holds each symbol of a graph."""
+
+    def __init__(self, graph: fx.Graph) -> None:
+        self._sources: dict[sympy.Expr, Source] = {}
+        self._computable: dict[sympy.Expr, bool] = {}
+        for node in graph.find_nodes(op="placeholder"):
+            value = node.meta.get("val")
+            if isinstance(value, torch.SymInt):
+                self._add(value, Source(node))
+            elif isinstance(value, torch.Tensor):
+                for axis, extent in enumerate(value.shape):
+                    self._add(extent, Source(node, axis))
+
+    def _add(self, size: Size, source: Source) -> None:
+        # A size that depends on data has no hint to show whether it broadcasts.
+        if isinstance(size, torch.SymInt) and size.node.has_hint() and expression(size).is_Symbol:
+            self._sources.setdefault(expression(size), source)
+
+    def source(self, symbol: sympy.Expr) -> Source:
+        return self._sources[symbol]
+
+    def can_compute(self, size: Size) -> bool:
+        """Whether `evaluate` can work `size` out from the graph's inputs."""
+        return isinstance(size, int) or self._can_compute(expression(size))
+
+    def _can_compute(self, expr: sympy.Expr) -> bool:
+        if expr.is_Integer or expr in self._sources:
+            return True
+        if expr not in self._computable:
+            is_power = isinstance(expr, _POWERS) and expr.args[1].is_Integer and expr.args[1] > 0
+            is_known = is_power or isinstance(expr, _OPERATIONS)
+            self._computable[expr] = is_known and all(map(self._can_compute, expr.args))
+        return self._computable[expr]
+
+
+def evaluate(
+    expr: sympy.Expr,
+    look_up: Callable[[sympy.Expr], Any],
+    minimum: Callable[[Any, Any], Any],
+    maximum: Callable[[Any, Any], Any],
+) -> Any:
+    """Compute `expr` with Python's operators, on whatever stands in for its symbols.
+
+    `look_up` is offered each subexpression, largest first, and returns its value or None.
+    """
+    if expr.is_Integer:
+        return int(expr)
+    if (known := look_up(expr)) is not None:
+        return known
+    terms = [evaluate(term, look_up, minimum, maximum) for term in expr.args]
+    if isinstance(expr, sympy.Add):
+        return sum(terms[1:], start=terms[0])
+    if isinstance(expr, sympy.Mul):
+        return math.prod(terms[1:], start=terms[0])
+    if isinstance(expr, _POWERS):
+        base, exponent = terms
+        return math.prod([base] * (exponent - 1), start=base)
+    if isinstance(expr, _MINIMA + _MAXIMA):
+        return functools.reduce(minimum if isinstance(expr, _MINIMA) else maximum, terms)
+    dividend, divisor = terms
+    quotient = dividend // divisor
+    return dividend - quotient * divisor if isinstance(expr, _REMAINDERS) else quotient

@@ -1,0 +1,69 @@
+import pytest
+import torch
+from agreement import noise
+from torch._dynamo.testing import CompileCounter
+
+import frit
+
+
+def test_a_fused_function_is_one_kernel():
+    report = frit.explain(lambda x: (x.sin() + 1).t(), noise(8, 32))
+    assert len(report.kernels) == 1
+    assert (report.fallbacks, report.copies, report.cuts) == ([], [], [])
+    assert report.intermediate_bytes == 0
+
+
+def test_reports_merge_across_operators_and_graph_breaks():
+    def fn(x):
+        y = x.sin() @ x
+        torch._dynamo.graph_break()
+        return y.softmax(0) + 1
+
+    report = frit.explain(fn, noise(8, 8))
+    assert len(report.kernels) == 2
+    assert [remark.name for remark in report.fallbacks] == [
+        "aten.mm.default",
+        "aten._softmax.default",
+    ]
+    assert all(remark.reason and remark.bytes == 256 for remark in report.fallbacks)
+    assert [cut.bytes for cut in report.cuts] == [report.intermediate_bytes] == [256]
+    assert "aten.mm.default" in str(report)
+
+
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_an_update_is_reported_but_not_made(requires_grad):
+    x = noise(4, 4).requires_grad_(requires_grad) * 1
+    report = frit.explain(lambda x: x.mul_(2) + 1, x)
+    assert [(copy.name, copy.bytes) for copy in report.copies if "PyTorch" in copy.reason] == [
+        ("aten.copy_.default", 64)
+    ]
+    assert report.fallbacks == []
+    assert torch.equal(x, noise(4, 4))
+
+
+def test_a_modules_buffers_and_the_generator_are_left_as_they_were():
+    model = torch.nn.Sequential(torch.nn.BatchNorm1d(4), torch.nn.Dropout())
+    x = noise(8, 4)
+
+    def state():
+        return [(b.clone(), b._version) for b in model.buffers()], torch.get_rng_state()
+
+    before = state()
+    assert len(frit.explain(model, x).fallbacks) == 2
+    torch.testing.assert_close(state(), before, rtol=0, atol=0)
+
+
+def test_the_callers_compiled_function_is_not_disturbed():
+    def fn(x):
+        return x + 1
+
+    counter = CompileCounter()
+    compiled = torch.compile(fn, backend=counter)
+    with torch._dynamo.config.patch(recompile_limit=2):
+        compiled(noise(2))
+        for length in (3, 4, 5):
+            assert len(frit.explain(fn, noise(length)).kernels) == 1
+        compiled(noise(2))
+        assert counter.frame_count == 1
+        compiled(noise(6))
+        assert counter.frame_count == 2

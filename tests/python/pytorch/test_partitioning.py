@@ -1,0 +1,89 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from agreement import assert_agrees, assert_fused, noise, static_and_dynamic, table
+
+import frit
+from frit.pytorch import backend, compiler
+
+
+@torch.library.custom_op("frit_tests::triple", mutates_args=())
+def triple(x: torch.Tensor) -> torch.Tensor:
+    return 3 * x
+
+
+triple.register_fake(torch.empty_like)
+
+
+def square():
+    return noise(6, 6), noise(6, 6, seed=1) / 8
+
+
+@table(
+    {
+        "independent chains": (lambda x, w: (x.sin(), w.cos()), 1, []),
+        "chains behind operators": (lambda x, w: ((x @ w).sin(), (w @ x).cos()), 1, ["mm"] * 2),
+        "chains before operators": (lambda x, w: (x.sin() @ w, w.cos() @ x), 1, ["mm"] * 2),
+        "a path around an operator": (lambda x, w: (y := x.sin()) + y @ w, 2, ["mm"]),
+        "views alone": (lambda x, w: (x.t() @ w[:, 1:]).flatten(), 0, ["mm"]),
+        "softmax": (lambda x, w: (x * 2).softmax(-1) + w, 2, ["_softmax"]),
+        "norm": (lambda x, w: F.layer_norm(x + w, [6]).relu(), 2, ["native_layer_norm"]),
+        "gather": (lambda x, w: x[(w[0] > 0).long()] * 2, 2, ["index"]),
+        "several results": (lambda x, w: sum(x.max(0)) * 2, 1, ["max"]),
+        "custom operator": (lambda x, w: triple(x + w) - w, 2, ["triple"]),
+        "other dtype": (lambda x, w: (x.cfloat() * 2j).imag + w, 1, ["_to_copy", "mul"]),
+        "views that Frit lacks": (lambda x, w: (x * w).diagonal() + x.unfold(0, 6, 1), 2, []),
+        "random": (
+            lambda x, w: (torch.rand_like(x @ w + 1) * 2, torch.rand(6) + w),
+            2,
+            ["mm", "rand_like", "rand"],
+        ),
+    }
+)
+@static_and_dynamic
+def test_regions_are_few_and_other_operators_stay_whole(case, dynamic):
+    fn, regions, left_to_pytorch = case
+    work = assert_agrees(fn, square, dynamic=dynamic)
+    assert (work.regions, work.left_to_pytorch) == (regions, left_to_pytorch)
+
+
+def test_work_on_inputs_waits_for_its_reader(monkeypatch):
+    regions, define = [], compiler.define
+    monkeypatch.setattr(compiler, "define", lambda region: regions.append(region) or define(region))
+    assert_agrees(lambda x, w: (x.sin() @ w) * w.cos() + torch.ones(6), square)
+    assert [len(region.outputs) for region in regions] == [1, 1]
+
+
+def test_other_devices_stay_in_pytorch():
+    report = frit.explain(lambda x: x + 1, torch.empty(3, device="meta"))
+    assert not report.kernels
+    assert "device meta" in report.fallbacks[0].reason
+
+
+def test_sizes_that_depend_on_data_stay_in_pytorch():
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        work = assert_agrees(lambda x, w: ((x > 0).nonzero() * 2, w + 1), square)
+    assert work.left_to_pytorch == ["nonzero", "mul"]
+
+
+def test_a_long_chain_is_one_region():
+    def fn(x, w):
+        for _ in range(300):
+            x = x.t() * 0.5 + w
+        return x
+
+    assert_fused(fn, square)
+
+
+def test_a_fault_in_frit_is_not_hidden(monkeypatch):
+    def fail(region):
+        raise frit.InternalError("the definition went wrong")
+
+    monkeypatch.setattr(compiler, "define", fail)
+    with pytest.raises(RuntimeError, match="the definition went wrong"):
+        torch.compile(torch.sin, backend=backend)(noise(3))
+
+
+def test_integer_division_by_zero_raises():
+    with pytest.raises(frit.Error, match="zero"):
+        torch.compile(lambda x: 5 // x, backend=backend)(torch.arange(3))
