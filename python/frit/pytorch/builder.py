@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import sympy
 import torch
@@ -75,9 +75,8 @@ class Builder:
                 return of.tensor.size(axis if extents[axis] == expr else extents.index(expr))
             return self.symbol(expr) if expr.is_Symbol else None
 
-        value: int | frit.Scalar
         value = evaluate(expression(size), look_up, self.ops.minimum, self.ops.maximum)
-        return value
+        return cast("int | frit.Scalar", value)
 
     def scalar(self, number: Number, dtype: torch.dtype) -> frit.Scalar:
         """`number`, converted to `dtype`."""
@@ -92,7 +91,8 @@ class Builder:
 
     def held_as(self, x: Value, dtype: torch.dtype) -> frit.Tensor:
         """What `x` holds, as `dtype`, without rounding it to its own dtype first."""
-        return x.tensor if x.held_as == dtype else self.ops.cast(x.tensor, DATA_TYPES[dtype])
+        tensor: frit.Tensor = self.ops.cast(x.tensor, DATA_TYPES[dtype])
+        return tensor
 
     def rounded(self, x: Value) -> Value:
         return Value(self.held_as(x, x.dtype), x.shape, x.dtype)

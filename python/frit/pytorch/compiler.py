@@ -38,9 +38,10 @@ def trace(
     """Have AOTAutograd make functional ATen graphs of `module`, and compile those."""
 
     def compiler(aten: fx.GraphModule, _inputs: Sequence[Any]) -> Boxed:
-        compiled: Any = functools.partial(compile_aten(aten))
-        compiled._boxed_call = True
-        return compiled  # type: ignore[no-any-return]
+        # A partial can carry the mark of the calling convention, and adds no Python frame.
+        compiled = functools.partial(compile_aten(aten))
+        vars(compiled)["_boxed_call"] = True
+        return compiled
 
     return aot_autograd(
         fw_compiler=compiler,
@@ -93,7 +94,9 @@ class _Assembler:
 
     def call_region(self, region: Region, launcher: Launcher) -> None:
         fusion = define(region)
-        inputs = [self._result(x) if isinstance(x, fx.Node) else self._size(x) for x in fusion.inputs]
+        inputs = [
+            self._result(x) if isinstance(x, fx.Node) else self._size(x) for x in fusion.inputs
+        ]
         outputs = self.graph.call_function(launcher(fusion.definition), (inputs,))
         for position, node in enumerate(region.outputs):
             self._results[node] = self.graph.call_function(operator.getitem, (outputs, position))

@@ -12,7 +12,7 @@ from torch._ops import HigherOrderOperator, OpOverload
 
 from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.metadata import example, is_dense, tensors, why_unreadable
-from frit.pytorch.sizes import Symbols
+from frit.pytorch.sizes import Size, Symbols
 
 aten = torch.ops.aten
 
@@ -89,7 +89,7 @@ def _obstacle(node: fx.Node, symbols: Symbols) -> str | None:
         return "Frit does not pin memory"
     for operand in (node, *node.all_input_nodes):
         value = example(operand)
-        sizes = [value] if isinstance(value, torch.SymInt) else []
+        sizes: list[Size] = [value] if isinstance(value, torch.SymInt) else []
         for x in tensors(operand):
             if reason := why_unreadable(x):
                 return reason
@@ -125,7 +125,6 @@ def _keep_visible_layouts(graph: fx.Graph, placement: Placement) -> None:
         if has_gaps and node in visible:
             _leave_to_pytorch(placement, node, "its result has gaps, or an offset, in memory")
         role = placement.roles[node]
-        if role is Role.EAGER and node.target is not aten.copy_.default:
-            visible.update(node.all_input_nodes)
-        elif role is Role.VIEW and node in visible:
+        sees_layout = role is Role.EAGER and node.target is not aten.copy_.default
+        if sees_layout or (role is Role.VIEW and node in visible):
             visible.update(node.all_input_nodes)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -87,8 +86,9 @@ class _Writer:
 
     def add_node(self, node: fx.Node, feeds_arithmetic: bool) -> None:
         lowering = find_lowering(node)
-        if lowering is None:
-            self._results[node] = operator.getitem(*fx.map_arg(node.args, self._result))
+        if lowering is None:  # It takes one of several results.
+            results, position = node.all_input_nodes[0], node.args[1]
+            self._results[node] = self._results[results][position]
             return
         args = [None if i in lowering.unread else arg for i, arg in enumerate(node.args)]
         examples = tensors(node)

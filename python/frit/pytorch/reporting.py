@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch._guards import TracingContext
+from torch.autograd.grad_mode import _unsafe_preserve_version_counter
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_map_only
 
@@ -30,7 +31,7 @@ def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> fr
         undo.enter_context(torch.random.fork_rng(devices=[]))
         recorder = _Recorder(target, undo)
         # Isolated, so that frames behind a graph break do not use up the caller's recompilations.
-        compiled = torch.compile(
+        compiled = torch.compile(  # type: ignore[call-overload]
             _with_own_code(fn), backend=recorder.backend, dynamic=False, isolate_recompiles=True
         )
         result = compiled(*_copies(args))
@@ -50,14 +51,14 @@ def _with_own_code(fn: Callable[..., Any]) -> Callable[..., Any]:
 
 def _copies(args: tuple[Any, ...]) -> tuple[Any, ...]:
     """With the same strides, offsets and shared storage, all of which may change a plan."""
-    memo: dict[Any, Any] = {}
+    memo: dict[int, torch.Tensor] = {}
 
     def duplicate(x: torch.Tensor) -> torch.Tensor:
         if id(x) not in memo:
             twin = copy.deepcopy(x.detach(), memo).requires_grad_(x.requires_grad)
             # Autograd lets only a computed tensor be updated in place.
             memo[id(x)] = twin if x.is_leaf else twin.clone()
-        return memo[id(x)]  # type: ignore[no-any-return]
+        return memo[id(x)]
 
     copies: tuple[Any, ...] = tree_map_only(torch.Tensor, duplicate, args)
     return copies
@@ -78,17 +79,20 @@ class _Recorder:
         def run(*args: Any) -> Any:
             # A new version would fail a backward pass that the caller has yet to run.
             versioned = tuple(x for x in args if torch.is_tensor(x) and not x.is_inference())
-            self._undo.enter_context(torch.autograd._unsafe_preserve_version_counter(versioned))
+            self._undo.enter_context(_unsafe_preserve_version_counter(versioned))
             return compiled(*args)
 
         return run
 
     def _compile(self, module: fx.GraphModule) -> Boxed:
         compiled, placement = compile_graph(module, self._launcher)
-        copies, fallbacks = [], []
+        copies: list[frit.Remark] = []
+        fallbacks: list[frit.Remark] = []
         for node in module.graph.nodes:
             if reason := placement.reasons.get(node):
-                remark = frit.Remark(str(node.target), reason, sum(map(static_bytes, tensors(node))))
+                remark = frit.Remark(
+                    str(node.target), reason, sum(map(static_bytes, tensors(node)))
+                )
                 (copies if reason == COPY_BACK else fallbacks).append(remark)
 
         inputs = list(module.graph.find_nodes(op="placeholder"))

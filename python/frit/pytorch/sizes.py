@@ -6,7 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import sympy
 import torch
@@ -34,7 +34,7 @@ def constant(size: Size) -> int | None:
 
 def hint(size: Size) -> int:
     """The value in the call that was traced. Unlike a comparison, this adds no guard."""
-    return int(size.node.hint) if isinstance(size, torch.SymInt) else size
+    return cast(int, size.node.hint) if isinstance(size, torch.SymInt) else size
 
 
 @dataclass(frozen=True)

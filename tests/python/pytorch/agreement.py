@@ -84,7 +84,7 @@ def _run(fn, inputs, with_gradients):
 
 
 def _layouts(tree):
-    """For each tensor: the strides that matter, its offset, and the first that shares its memory."""
+    """For each tensor: the strides that matter, its offset, and the first to share its memory."""
     layouts, owners = {}, {}
     for path, x in tree_flatten_with_path(tree)[0]:
         if torch.is_tensor(x) and x.numel():

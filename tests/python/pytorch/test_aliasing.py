@@ -82,5 +82,7 @@ def test_inputs_that_overlap_see_each_others_updates():
 
 
 def test_a_result_with_gaps_keeps_them():
-    work = assert_agrees(lambda x: x.slice_scatter(x[:1] * 2, 0, 1, 2), lambda: (noise(4, 8)[:, 2:],))
+    work = assert_agrees(
+        lambda x: x.slice_scatter(x[:1] * 2, 0, 1, 2), lambda: (noise(4, 8)[:, 2:],)
+    )
     assert work.left_to_pytorch == ["slice_scatter"]

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import torch
 
 from frit import Operators
-
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.arithmetic import clamp
 from frit.pytorch.lowerings.elementwise import Operand, lower_arithmetic
@@ -170,5 +168,7 @@ def _glu(b: Builder, x: Value, dim: int = -1) -> Value:
 def _glu_backward(b: Builder, grad: Value, x: Value, dim: int) -> Value:
     first, gate = _glu_halves(b, x, x.axis(dim))
     gated = b.held_as(grad, widened(x.dtype)) * gate
-    halves = [Value.computed(half, grad.shape, x.dtype) for half in (gated, gated * first * (1 - gate))]
+    halves = [
+        Value.computed(half, grad.shape, x.dtype) for half in (gated, gated * first * (1 - gate))
+    ]
     return b.cat(halves, x.axis(dim))

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 
 from frit import Operators
-
 from frit.pytorch.lowerings.elementwise import Formula, Operand, lower_arithmetic, lower_exact
 
 aten = torch.ops.aten
@@ -107,8 +106,6 @@ lower_arithmetic(
         aten.special_xlog1py: lambda ops, x, y: _times_log(ops, x, y, ops.log1p(y)),
         aten.deg2rad: lambda ops, x: x * (math.pi / 180),
         aten.rad2deg: lambda ops, x: x * (180 / math.pi),
-        # Only PyTorch's own passes insert this cast, so it does not round.
-        torch.ops.prims.convert_element_type: lambda ops, x, dtype: x,
     }
 )
 

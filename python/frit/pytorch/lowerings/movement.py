@@ -16,6 +16,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.lowerings.registry import Kind, lowers, needs_constant
 from frit.pytorch.lowerings.views import from_front, slice_bounds, transpose
+from frit.pytorch.metadata import widened
 from frit.pytorch.sizes import Shape, Size, constant
 
 aten = torch.ops.aten
@@ -24,6 +25,12 @@ aten = torch.ops.aten
 @lowers(Kind.MOVEMENT, aten.clone, aten.lift_fresh_copy, aten._to_copy)
 def _to_copy(b: Builder, x: Value, **_options: Any) -> Value:
     return b.cast(x, b.result.dtype)
+
+
+@lowers(Kind.ARITHMETIC, torch.ops.prims.convert_element_type)
+def _inserted_cast(b: Builder, x: Value, dtype: torch.dtype) -> Value:
+    """PyTorch's own passes write this cast. It is not the user's, so a chain goes on through it."""
+    return Value.computed(b.held_as(x, widened(dtype)), x.shape, dtype)
 
 
 @lowers(Kind.MOVEMENT, aten.copy.default, aten.fill.Tensor, unread=(0,))
@@ -167,7 +174,9 @@ def _overwrite(b: Builder, base: Value, update: Value, axis: int, start: Size, s
     start = start - column
     span = count * step
     # The last row may hang over the end. It is then padded, and cropped again.
-    overhang = 0 if step == 1 or statically_known_true(start + span <= extent) else step - 1 - column
+    overhang = (
+        0 if step == 1 or statically_known_true(start + span <= extent) else step - 1 - column
+    )
     end = start + span - overhang
     if step != 1:
         window = b.pad(b.slice(base, axis, start, end), axis, 0, overhang)
