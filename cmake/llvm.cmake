@@ -11,7 +11,8 @@ if(NOT LLVM_FOUND OR LLVM_VERSION_MAJOR LESS 19 OR LLVM_VERSION_MAJOR GREATER 22
 endif()
 
 llvm_map_components_to_libnames(llvm_libraries
-  AsmParser OrcJIT X86CodeGen X86Desc X86Info AArch64CodeGen AArch64Desc AArch64Info)
+  AsmParser OrcJIT ScalarOpts
+  X86CodeGen X86Desc X86Info AArch64CodeGen AArch64Desc AArch64Info)
 
 add_library(frit_llvm INTERFACE)
 target_include_directories(frit_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})

@@ -1,5 +1,6 @@
 #include "cpu/jit.h"
 
+#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/AsmParser/Parser.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
@@ -10,6 +11,7 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar.h>
 #if LLVM_VERSION_MAJOR >= 21
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 #endif
@@ -55,8 +57,12 @@ class Compiler {
                                               llvm::Reloc::PIC_, llvm::CodeModel::Small,
                                               llvm::CodeGenOptLevel::Less));
 
-    // Only the code generator's own passes run. Frit's IR is hoisted and free of repeats already,
-    // and EarlyCSE alone was measured to add a quarter to the time for no better code.
+    // This goes first, or EarlyCSE brings in a stand-in that knows no target, and the code
+    // generator then believes that masked loads and indexed addresses do not exist.
+    passes_.add(llvm::createTargetTransformInfoWrapperPass(target_->getTargetIRAnalysis()));
+    // Frit's IR needs no other pass. This one finds repeats inside the expansions of different
+    // operators, such as the sine and the cosine of one angle.
+    passes_.add(llvm::createEarlyCSEPass());
     const bool refused =
         target_->addPassesToEmitFile(passes_, stream_, nullptr, llvm::CodeGenFileType::ObjectFile);
     ensure(!refused, "LLVM can write object files");

@@ -6,7 +6,7 @@
 
 #include "cpu/machine.h"
 
-// LLVM's code generator and linker. Everything here is safe to call from any thread.
+// LLVM's optimiser, code generator and linker. Everything here is safe to call from any thread.
 
 namespace frit::cpu {
 

@@ -109,17 +109,17 @@ TEST(Jit, AnObjectDoesNotDependOnWhatWasCompiledBefore) {
   EXPECT_EQ(compile_here(returning(1)), first);
 }
 
-TEST(Jit, ReadsMaskedLoadsAsLlvm19SpellsThem) {
-  const LoadedObject object(compile_here(R"(
-    declare <2 x i32> @llvm.masked.load.v2i32.p0(ptr, i32, <2 x i1>, <2 x i32>)
-    define i64 @f(ptr %from) {
-      %pair = call <2 x i32> @llvm.masked.load.v2i32.p0(ptr %from, i32 4, <2 x i1> <i1 1, i1 0>,
-                                                        <2 x i32> zeroinitializer)
-      %bits = bitcast <2 x i32> %pair to i64
-      ret i64 %bits
-    })"));
-  const int pair[] = {3, 4};
-  EXPECT_EQ(reinterpret_cast<int64_t (*)(const int*)>(object.find("f"))(pair), 3);
+TEST(Jit, AMaskedLoadInLlvm19sSpellingIsOneInstruction) {
+  const std::string object = compile_object(R"(
+    declare <16 x float> @llvm.masked.load.v16f32.p0(ptr, i32, <16 x i1>, <16 x float>)
+    define <16 x float> @f(ptr %from, i16 %bits) {
+      %mask = bitcast i16 %bits to <16 x i1>
+      %x = call <16 x float> @llvm.masked.load.v16f32.p0(ptr %from, i32 4, <16 x i1> %mask,
+                                                         <16 x float> zeroinitializer)
+      ret <16 x float> %x
+    })",
+                                            find_machine("x86-64-v4"));
+  EXPECT_THAT(object, HasSubstr("\x62\xf1\x7c\xc9\x10\x07"));  // vmovups (%rdi), %zmm0 {%k1} {z}
 }
 
 TEST(Jit, NeverFusesAMultiplyAndAnAdd) {
