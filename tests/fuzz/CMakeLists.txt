@@ -1,0 +1,28 @@
+set(fuzz_shards 5)
+set(fuzz_shard_programs 1000)
+
+file(GLOB_RECURSE fuzzer_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER fuzzer_sources EXCLUDE REGEX "/(main|fuzzer_test)\\.cpp$")
+add_library(frit_fuzzer STATIC ${fuzzer_sources})
+target_include_directories(frit_fuzzer PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(frit_fuzzer PRIVATE -O1 -ffp-contract=off)
+target_link_libraries(frit_fuzzer PUBLIC frit frit_warnings fmt::fmt-header-only)
+
+add_executable(frit_fuzz main.cpp)
+target_link_libraries(frit_fuzz PRIVATE frit_fuzzer)
+
+math(EXPR fuzz_programs "${fuzz_shards} * ${fuzz_shard_programs}")
+math(EXPR last_seed "${fuzz_programs} - 1")
+foreach(seed RANGE 0 ${last_seed} ${fuzz_shard_programs})
+  add_test(NAME Fuzz.ProgramsFromSeed${seed}
+    COMMAND frit_fuzz --seed ${seed} --programs ${fuzz_shard_programs})
+  set_tests_properties(Fuzz.ProgramsFromSeed${seed} PROPERTIES LABELS fuzz)
+endforeach()
+
+find_package(GTest REQUIRED)
+include(GoogleTest)
+add_executable(frit_fuzzer_tests fuzzer_test.cpp)
+target_compile_definitions(frit_fuzzer_tests PRIVATE FRIT_FUZZ_PROGRAMS=${fuzz_programs})
+target_compile_options(frit_fuzzer_tests PRIVATE -O0)
+target_link_libraries(frit_fuzzer_tests PRIVATE frit_fuzzer GTest::gmock GTest::gtest_main)
+gtest_discover_tests(frit_fuzzer_tests DISCOVERY_MODE PRE_TEST)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "accuracy.h"
+#include "frit/array.h"
+#include "support/literal.h"
+
+namespace frit::fuzz {
+
+/// Whether a correct kernel could give `actual`. Any NaN equals any NaN, and zeros keep their sign.
+bool agrees(const Literal& actual, const Literal& expected, const Accuracy& accuracy);
+
+/// Whether `layout` is dense: in `axis_order` if there is one, and otherwise in any order.
+bool is_dense(const Layout& layout, const std::optional<std::vector<int>>& axis_order);
+
+/// Describes the first element that does not agree. The two have the same dtype and sizes.
+std::optional<std::string> first_difference(const ArrayView& actual, const Array& expected,
+                                            const Accuracy& accuracy);
+
+}  // namespace frit::fuzz

@@ -1,0 +1,40 @@
+#include "check/environment.h"
+
+#include <cstdlib>
+
+#include "support/text.h"
+
+namespace frit::fuzz {
+namespace {
+
+bool can_run([[maybe_unused]] const std::string& cpu) {
+#ifdef __x86_64__
+  return cpu == "x86-64" || (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                             __builtin_cpu_supports("bmi2"));
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
+ScopedEnvironment::ScopedEnvironment(const Case& test) {
+  suggest("FRIT_CPU", can_run(test.cpu) ? test.cpu : "");
+  suggest("FRIT_DISABLE", test.disabled);
+}
+
+ScopedEnvironment::~ScopedEnvironment() {
+  for (const char* variable : set_here_) unsetenv(variable);
+}
+
+void ScopedEnvironment::suggest(const char* variable, const std::string& value) {
+  if (std::getenv(variable) == nullptr && !value.empty()) {
+    setenv(variable, value.c_str(), /*replace=*/0);
+    set_here_.push_back(variable);
+  }
+  if (const char* in_force = std::getenv(variable)) {
+    settings_ += strformat("{}={} ", variable, in_force);
+  }
+}
+
+}  // namespace frit::fuzz

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "case.h"
+#include "generate/extents.h"
+#include "random.h"
+#include "symbolic/rewrite.h"
+
+namespace frit::fuzz {
+
+using graph::Op;
+using graph::Shape;
+using graph::Value;
+using sym::Expr;
+
+/// Grows a graph together with the arguments of all its calls. Every symbol so has a known value in
+/// each call, and a generator can ask whether what it has in mind is valid in all of them.
+class Builder {
+ public:
+  explicit Builder(uint64_t seed);
+
+  Random& random() { return random_; }
+  const graph::Graph& graph() const { return case_.graph; }
+
+  /// Whether extents may be symbols, and differ between calls.
+  bool is_symbolic() const { return is_symbolic_; }
+  int call_count() const { return static_cast<int>(case_.calls.size()); }
+
+  Value add(graph::Operation operation, std::vector<Value> operands = {});
+  Value add_tensor_input(DType dtype, const std::vector<PerCall>& sizes, bool is_divisor = false);
+  Value add_scalar_input(DType dtype);
+  void add_output(graph::Output output);
+
+  /// Lets the case fail on `quotient`. It becomes an output, so that every element is needed.
+  void allow_division_by_zero(Value quotient);
+
+  /// An integer with these values: a constant if it can be, and otherwise a scalar input.
+  Expr parameter(const PerCall& values);
+
+  // By value, since adding a node moves the others.
+  DType dtype(Value value) const { return graph()[value].dtype; }
+  int rank(Value value) const { return graph()[value].rank(); }
+  Shape shape(Value value) const { return graph()[value].shape; }
+  Expr extent(Value value, int axis) const { return graph()[value].shape[axis]; }
+  Accuracy accuracy(Value value) const { return accuracies_[value.id]; }
+
+  PerCall values(const Expr& expr);
+  int64_t least(const Expr& expr);
+  int64_t greatest(const Expr& expr);
+  std::vector<PerCall> sizes(const Shape& shape);
+  PerCall element_counts(Value value);
+
+  /// What generators have made so far, oldest first, for later ones to build on.
+  const std::vector<Value>& pool() const { return pool_; }
+  void offer(Value value) { pool_.push_back(value); }
+
+  Case finish() && { return std::move(case_); }
+
+ private:
+  Value record(Value value);
+  Value add_scalar_input(DType dtype, const std::vector<Number>& numbers);
+
+  Random random_;
+  bool is_symbolic_;
+  Case case_;
+  /// One for each call.
+  std::vector<sym::Substitution> bindings_;
+  /// One for each node.
+  std::vector<Accuracy> accuracies_;
+  std::vector<Value> pool_;
+};
+
+}  // namespace frit::fuzz

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+
+#include "generate/builder.h"
+
+namespace frit::fuzz {
+
+/// One way to extend a graph. To fuzz a new operator, write a function that adds it, valid in every
+/// call, and give that a row in one of the tables below.
+struct Generator {
+  /// Its share of the draws, among the rows of all the tables.
+  int weight;
+  Value (*extend)(Builder& builder);
+};
+
+std::span<const Generator> elementwise_generators();
+std::span<const Generator> movement_generators();
+/// Stacks of operators that models use, and that single random steps would seldom line up.
+std::span<const Generator> idiom_generators();
+
+}  // namespace frit::fuzz
