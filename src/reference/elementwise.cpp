@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <cstring>
 #include <functional>
 #include <numeric>
@@ -120,25 +121,27 @@ RealFunction library_function(Op op) {
 template <typename T>
 void compare(Op op, const Loops<T>& loops) {
   switch (op) {
-    case Op::Eq: return loops.template binary<bool>(std::equal_to<T>());
-    case Op::Ne: return loops.template binary<bool>(std::not_equal_to<T>());
-    case Op::Lt: return loops.template binary<bool>(std::less<T>());
-    case Op::Le: return loops.template binary<bool>(std::less_equal<T>());
+    case Op::Eq: return loops.template binary<bool>(std::equal_to<>());
+    case Op::Ne: return loops.template binary<bool>(std::not_equal_to<>());
+    case Op::Lt: return loops.template binary<bool>(std::less<>());
+    case Op::Le: return loops.template binary<bool>(std::less_equal<>());
     default: unreachable();
   }
 }
 
-void compute(Op op, const Loops<bool>& loops) {
+template <std::same_as<bool> T>
+void compute(Op op, const Loops<T>& loops) {
   switch (op) {
-    case Op::Not: return loops.unary(std::logical_not<bool>());
-    case Op::And: return loops.binary(std::logical_and<bool>());
-    case Op::Or: return loops.binary(std::logical_or<bool>());
-    case Op::Xor: return loops.binary(std::not_equal_to<bool>());
+    case Op::Not: return loops.unary(std::logical_not<>());
+    case Op::And: return loops.binary(std::logical_and<>());
+    case Op::Or: return loops.binary(std::logical_or<>());
+    case Op::Xor: return loops.binary(std::not_equal_to<>());
     default: return compare(op, loops);
   }
 }
 
 template <std::integral T>
+  requires(!std::same_as<T, bool>)
 void compute(Op op, const Loops<T>& loops) {
   const auto divisor = [&](T a, T b) {
     if (b == 0) fail("{}: integer division by zero: {} / 0", loops.label, int64_t{a});
@@ -155,10 +158,10 @@ void compute(Op op, const Loops<T>& loops) {
     case Op::Pow: return loops.binary([](T a, T b) { return power(a, b); });
     case Op::Min: return loops.binary([](T a, T b) { return std::min(a, b); });
     case Op::Max: return loops.binary([](T a, T b) { return std::max(a, b); });
-    case Op::Not: return loops.unary(std::bit_not<T>());
-    case Op::And: return loops.binary(std::bit_and<T>());
-    case Op::Or: return loops.binary(std::bit_or<T>());
-    case Op::Xor: return loops.binary(std::bit_xor<T>());
+    case Op::Not: return loops.unary(std::bit_not<>());
+    case Op::And: return loops.binary(std::bit_and<>());
+    case Op::Or: return loops.binary(std::bit_or<>());
+    case Op::Xor: return loops.binary(std::bit_xor<>());
     case Op::ShiftLeft: return loops.binary([](T x, T count) { return shift_left(x, count); });
     case Op::ShiftRight: return loops.binary([](T x, T count) { return shift_right(x, count); });
     case Op::Gcd:
@@ -171,12 +174,12 @@ template <std::floating_point T>
 void compute(Op op, const Loops<T>& loops) {
   if (graph::is_comparison(op)) return compare(op, loops);
   switch (op) {
-    case Op::Neg: return loops.unary(std::negate<T>());
+    case Op::Neg: return loops.unary(std::negate<>());
     case Op::Abs: return loops.unary([](T x) { return std::fabs(x); });
-    case Op::Add: return loops.binary(std::plus<T>());
-    case Op::Sub: return loops.binary(std::minus<T>());
-    case Op::Mul: return loops.binary(std::multiplies<T>());
-    case Op::Div: return loops.binary(std::divides<T>());
+    case Op::Add: return loops.binary(std::plus<>());
+    case Op::Sub: return loops.binary(std::minus<>());
+    case Op::Mul: return loops.binary(std::multiplies<>());
+    case Op::Div: return loops.binary(std::divides<>());
     case Op::Rem: return loops.binary([](T a, T b) { return std::fmod(a, b); });
     case Op::Pow: return loops.binary([](double a, double b) { return std::pow(a, b); });
     case Op::Min: return loops.binary([](T a, T b) { return minimum(a, b); });

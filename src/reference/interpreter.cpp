@@ -142,6 +142,7 @@ std::vector<Array> interpret(const graph::Graph& graph, std::span<const Argument
     if (uses_left[value.id] == 0) continue;
     const graph::Node& node = sized[value];
     std::vector<ArrayView> operands;
+    operands.reserve(node.operands.size());
     for (const graph::Value operand : node.operands) operands.push_back(values[operand.id]->view());
     const Array& result = values[value.id].emplace(layout_of(node));
     std::visit(Evaluation(node, operands, arguments, result), node.operation);

@@ -74,10 +74,10 @@ void Window::copy_to(const Window& target) const {
          "a copy is between windows of one shape");
   if (std::ranges::count(axes_, 0, &Axis::size) != 0) return;
   switch (element_bytes_) {
-    case 1: return copy_elements_to<1>(target);
-    case 2: return copy_elements_to<2>(target);
-    case 4: return copy_elements_to<4>(target);
-    case 8: return copy_elements_to<8>(target);
+    case 1: copy_elements_to<1>(target); break;
+    case 2: copy_elements_to<2>(target); break;
+    case 4: copy_elements_to<4>(target); break;
+    case 8: copy_elements_to<8>(target); break;
     default: unreachable();
   }
 }

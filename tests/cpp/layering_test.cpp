@@ -47,7 +47,7 @@ bool may_use(const std::string& user, const std::string& used) {
 
 /// `path` is as an include would spell it.
 std::string layer_of(const fs::path& path) {
-  const std::string folder = *path.begin();
+  std::string folder = *path.begin();
   if (folder != "frit") return folder;
   return kTypeHeaders.contains(path.filename()) ? "types" : "public";
 }

@@ -71,7 +71,7 @@ TEST(BindSymbols, ReadsExtentsAndScalarsInTheirDeclaredDtype) {
 }
 
 TEST(BindSymbols, NamesTheArgumentThatIsWrong) {
-  const auto binding = [](Sizes sizes, DType dtype, std::vector<Argument> rest) {
+  const auto binding = [](const Sizes& sizes, DType dtype, const std::vector<Argument>& rest) {
     return [=] { symbols_for(sizes, dtype, rest); };
   };
   const Number two = int64_t{2};

@@ -26,6 +26,7 @@ Literal compute(Op op, const std::vector<Literal>& operands, DType result_dtype)
     std::memcpy(array.data(), &operand.bits, size_of(operand.dtype));
   }
   std::vector<ArrayView> views;
+  views.reserve(arrays.size());
   for (const Array& array : arrays) views.push_back(array.view());
   const Array result(Layout::row_major(result_dtype, {}));
   compute_elementwise(op, views, result, "test");
@@ -37,6 +38,7 @@ Literal compute(Op op, const std::vector<Literal>& operands, DType result_dtype)
 template <typename T>
 Number compute(Op op, DType dtype, const std::vector<T>& operands) {
   std::vector<Literal> literals;
+  literals.reserve(operands.size());
   for (const T operand : operands) literals.push_back(Literal::of(operand, dtype));
   return compute(op, literals, graph::is_comparison(op) ? Bool : dtype).number();
 }
@@ -191,7 +193,7 @@ TEST(ReferenceFloats, ApproximateFunctionsMatchValuesFromArbitraryPrecision) {
       {Op::Asin, {0.75}, 0.848062078981481},        {Op::Acos, {0.75}, 0.7227342478134157},
       {Op::Atan, {0.75}, 0.6435011087932844},       {Op::Sinh, {0.75}, 0.82231673193583},
       {Op::Cosh, {0.75}, 1.2946832846768448},       {Op::Tanh, {0.75}, 0.6351489523872873},
-      {Op::Asinh, {0.75}, 0.6931471805599453},      {Op::Acosh, {1.75}, 1.158810360429947},
+      {Op::Asinh, {1.75}, 1.3258977669011374},      {Op::Acosh, {1.75}, 1.158810360429947},
       {Op::Atanh, {0.75}, 0.9729550745276566},      {Op::Erf, {0.75}, 0.7111556336535151},
       {Op::Erfc, {0.75}, 0.28884436634648486},      {Op::Lgamma, {0.75}, 0.20328095143129538},
       {Op::Atan2, {0.75, -2.0}, 2.782821983319221}, {Op::Pow, {0.75, 2.5}, 0.48713928962874675},

@@ -36,6 +36,7 @@ class Interpreter : public testing::Test {
     graph::Graph graph = graph_;
     for (const Value output : outputs) graph.add_output({output});
     std::vector<Argument> arguments;
+    arguments.reserve(inputs_.size());
     for (const Array& input : inputs_) arguments.emplace_back(input.view());
     return interpret(graph, arguments);
   }

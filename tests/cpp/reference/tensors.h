@@ -20,7 +20,7 @@ Array array_of(DType dtype, std::vector<int64_t> sizes, const std::vector<T>& el
 template <typename T>
 std::vector<T> elements_of(const Array& array) {
   const auto* first = static_cast<const T*>(array.data());
-  return {first, first + array.layout().byte_count() / sizeof(T)};
+  return {first, first + array.layout().element_count()};
 }
 
 }  // namespace frit::reference
