@@ -77,7 +77,7 @@ inline constexpr Unary abs{"abs"}, sign{"sign"}, real{"real"};
 inline constexpr Unary ceil{"ceil"}, floor{"floor"}, trunc{"trunc"}, round{"round"}, frac{"frac"};
 inline constexpr Unary relu{"relu"}, silu{"silu"}, gelu{"gelu"}, gelu_tanh{"gelu_tanh"};
 
-// These keep the dtype of the first operand, and cast the others to it.
+// These keep the dtype of the first operand, and cast the others to it. Constants saturate.
 inline constexpr Binary clamp_min{"clamp_min"}, clamp_max{"clamp_max"};
 /// `(x, min, max)`
 inline constexpr Ternary clamp{"clamp"};

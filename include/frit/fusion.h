@@ -21,6 +21,8 @@ class Fusion {
   Fusion();
   Fusion(const Fusion&) = delete;
   Fusion& operator=(const Fusion&) = delete;
+  Fusion(Fusion&&) = default;
+  Fusion& operator=(Fusion&&) = default;
 
   /// Declares the next input, which may have any strides. An extent of -1 is known at run time, and
   /// does not broadcast even if it turns out to be 1.

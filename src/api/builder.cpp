@@ -15,6 +15,12 @@ std::optional<Number> Wire::as_constant() const {
   return constant != nullptr ? std::optional(constant->value.number()) : std::nullopt;
 }
 
+std::optional<double> Wire::as_real() const {
+  const std::optional<Number> number = as_constant();
+  if (!number) return std::nullopt;
+  return std::visit([](auto value) { return static_cast<double>(value); }, *number);
+}
+
 Wire Builder::take(const Operand& operand) {
   if (const Number* number = operand.number()) return constant(*number, natural_dtype(*number));
   const Value& value = *operand.value();

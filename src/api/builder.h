@@ -28,6 +28,8 @@ struct Wire {
   graph::Shape shape() const { return node().shape; }
 
   std::optional<Number> as_constant() const;
+  /// The constant, rounded to float64.
+  std::optional<double> as_real() const;
 };
 
 /// One call of an operator: takes the user's arguments, adds nodes, and hands back a value. Every

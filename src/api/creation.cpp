@@ -14,19 +14,13 @@ namespace {
 using api::Builder;
 using api::Wire;
 
-std::optional<double> as_real(Wire x) {
-  const std::optional<Number> number = x.as_constant();
-  if (!number) return std::nullopt;
-  return std::visit([](auto value) { return static_cast<double>(value); }, *number);
-}
-
 Wire take_progression_term(Builder& builder, const Operand& operand, std::string_view role,
                            DType dtype) {
   const Wire term = builder.take_scalar(operand, role);
   if (is_floating(term.dtype()) && !is_floating(dtype)) {
     fail<Error::Kind::Type>("iota: the {} is {}, but the dtype is {}", role, term.dtype(), dtype);
   }
-  if (const auto real = as_real(term); real && !std::isfinite(*real)) {
+  if (const auto real = term.as_real(); real && !std::isfinite(*real)) {
     fail("iota: the {} is {}, but must be finite", role, *real);
   }
   return term;
@@ -46,12 +40,12 @@ Tensor iota(const Fusion& fusion, const Operand& length, const Operand& start, c
   if (dtype == DType::Bool) fail<Error::Kind::Type>("iota: cannot count in bool");
   const Wire first = take_progression_term(builder, start, "start", dtype);
   const Wire stride = take_progression_term(builder, step, "step", dtype);
-  if (as_real(stride) == 0) fail("iota: the step is 0");
+  if (stride.as_real() == 0) fail("iota: the step is 0");
 
   const DType computed = is_floating(dtype) ? DType::Float64 : DType::Int64;
   Wire result = builder.add(graph::Iota{builder.take_size(length, "length")});
-  if (as_real(stride) != 1) result = api::cast(result, computed) * api::cast(stride, computed);
-  if (as_real(first) != 0) result = api::cast(result, computed) + api::cast(first, computed);
+  if (stride.as_real() != 1) result = api::cast(result, computed) * api::cast(stride, computed);
+  if (first.as_real() != 0) result = api::cast(result, computed) + api::cast(first, computed);
   return builder.tensor(api::cast(result, dtype));
 }
 

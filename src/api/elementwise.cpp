@@ -173,7 +173,8 @@ Value apply(const Operator& op, std::span<const Operand> operands) {
   }
   const Typing typing = promote(op.promotion, types);
   for (Wire& wire : std::span(wires).subspan(op.promotion == Selection ? 1 : 0)) {
-    wire = cast(cast(wire, typing.operand), typing.computed);
+    const auto convert = op.promotion == First ? saturating_cast : cast;
+    wire = cast(convert(wire, typing.operand), typing.computed);
   }
   broadcast_together(wires);
   const Wire result = cast(lower(op.lowering, wires), typing.result);

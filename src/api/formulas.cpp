@@ -50,8 +50,7 @@ Wire floor_divide_floats(Wire a, Wire b) {
 }  // namespace
 
 Wire pow(Wire base, Wire exponent) {
-  if (const std::optional<Number> constant = exponent.as_constant()) {
-    const double power = std::visit([](auto n) { return static_cast<double>(n); }, *constant);
+  if (const std::optional<double> power = exponent.as_real()) {
     if (power == 0) return broadcast_to(constant_like(base, 1), base.shape());
     if (power == 1) return base;
     if (power == 2) return base * base;
@@ -94,8 +93,7 @@ Wire frac(Wire x) { return x - (is_floating(x.dtype()) ? unary(Op::Trunc, x) : x
 Wire logical_right_shift(Wire x, Wire count) {
   if (!is_signed_integer(x.dtype())) return x >> count;
   // Once the first step has cleared the sign bit, the arithmetic shift brings in zeros.
-  const int64_t largest = std::numeric_limits<int64_t>::max() >> (64 - 8 * size_of(x.dtype()));
-  const Wire halved = (x >> 1) & constant_like(x, largest);
+  const Wire halved = (x >> 1) & constant_like(x, largest(x.dtype()));
   return where(equal(count, 0), x, halved >> (count - 1));
 }
 

@@ -1,13 +1,31 @@
 #include "api/primitives.h"
 
+#include <limits>
+
 namespace frit::api {
 
 using graph::Op;
+
+int64_t largest(DType integer) {
+  const int bits = 8 * size_of(integer) - (is_signed_integer(integer) ? 1 : 0);
+  return std::numeric_limits<int64_t>::max() >> (63 - bits);
+}
 
 Wire cast(Wire x, DType dtype) {
   if (x.dtype() == dtype) return x;
   if (const auto number = x.as_constant()) return x.builder->constant(*number, dtype);
   return x.builder->add(graph::Elementwise{Op::Cast, dtype}, {x});
+}
+
+Wire saturating_cast(Wire x, DType dtype) {
+  const std::optional<double> real = x.as_real();
+  if (real && is_integer(dtype) && x.dtype() != dtype) {
+    const int64_t highest = largest(dtype);
+    const int64_t lowest = is_signed_integer(dtype) ? -highest - 1 : 0;
+    if (*real >= static_cast<double>(highest)) return x.builder->constant(highest, dtype);
+    if (*real <= static_cast<double>(lowest)) return x.builder->constant(lowest, dtype);
+  }
+  return cast(x, dtype);
 }
 
 Wire bitcast(Wire x, DType dtype) {

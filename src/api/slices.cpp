@@ -18,6 +18,9 @@ using sym::Expr;
 /// No tensor is this long, so an index beyond it means "to the end", as PyTorch's 2^63 - 1 does.
 constexpr int64_t kBeyondAnyExtent = int64_t{1} << 62;
 
+/// Below this, an index that is out of range cannot overflow an offset.
+constexpr int64_t kMaxMargin = int64_t{1} << 20;
+
 /// Whether `index` is `extent / n`, as when a tensor is cut in halves.
 bool is_fraction_of(const Expr& index, const Expr& extent) {
   const sym::Atom* atom = index.as_atom();
@@ -39,13 +42,46 @@ Expr clamped(const Expr& index, const Expr& extent, const Integers& integers) {
   return is_in_range ? index : sym::min(index, extent);
 }
 
+/// `max(length, 0)`. Where `length` is `max(e, 0) - k` that is `max(e - k, 0)`, so that the extents
+/// of a chain of stencils do not nest.
+Expr at_least_zero(const Expr& length) {
+  const int64_t offset = length.constant_term();
+  const Expr rest = length - offset;
+  const sym::Atom* atom = rest.as_atom();
+  if (offset <= 0 && atom != nullptr && atom->kind() == sym::Atom::Kind::Max) {
+    const Expr& a = atom->operands()[0];
+    const Expr& b = atom->operands()[1];
+    if (a == 0 || b == 0) return sym::max(a + b + offset, 0);
+  }
+  return sym::max(length, 0);
+}
+
+struct Range {
+  Expr start;
+  Expr length;
+};
+
+/// The elements that Python's `from:to` takes from an axis of extent `whole`.
+///
+/// An empty slice reads nothing, so a small constant start may lie past the end, and such an end
+/// before the start. Leaving them so gives `1:-1`, `2:` and `:-2` the one length max(n - 2, 0).
+Range resolve(const Expr& from, const Expr& to, const Expr& whole, const Integers& integers) {
+  const auto is_margin = [&](int64_t index) {
+    return index > 0 && index < kMaxMargin && !whole.is_constant();
+  };
+  const bool is_start_loose = from.is_constant() && is_margin(from.constant_term());
+  const bool is_end_loose =
+      to.is_constant() && to.constant_term() > -kMaxMargin && is_margin(-to.constant_term());
+  const Expr start = is_start_loose ? from : clamped(from, whole, integers);
+  const Expr end = is_end_loose ? whole + to : clamped(to, whole, integers);
+  const bool is_ordered = (start == 0 && !is_end_loose) || (end == whole && !is_start_loose) ||
+                          integers.is_non_negative(end - start);
+  return {start, is_ordered ? end - start : at_least_zero(end - start)};
+}
+
 Wire sliced(Wire x, int axis, const Expr& from, const Expr& to, int64_t step) {
-  const Integers& integers = x.builder->definition().integers;
   const Expr whole = x.shape()[axis];
-  const Expr start = clamped(from, whole, integers);
-  const Expr end = clamped(to, whole, integers);
-  const bool is_ordered = start == 0 || end == whole || integers.is_non_negative(end - start);
-  const Expr length = is_ordered ? end - start : sym::max(end - start, 0);
+  const auto [start, length] = resolve(from, to, whole, x.builder->definition().integers);
   const Expr extent = step >= kBeyondAnyExtent ? sym::min(length, 1) : sym::ceil_div(length, step);
   if (extent == whole && start == 0) return x;
   // A step that is never taken could still overflow a stride.

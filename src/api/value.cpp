@@ -10,11 +10,11 @@ DType Value::dtype() const { return definition_->graph[{node_}].dtype; }
 int Value::rank() const { return definition_->graph[{node_}].rank(); }
 
 Scalar::Scalar(Value value) : Value(std::move(value)) {
-  if (!is_scalar()) fail<Error::Kind::Type>("expected a scalar, not a {} tensor", dtype());
+  if (!is_scalar()) fail<Error::Kind::Type>("expected a scalar, but was given a tensor");
 }
 
 Tensor::Tensor(Value value) : Value(std::move(value)) {
-  if (is_scalar()) fail<Error::Kind::Type>("expected a tensor, not a {} scalar", dtype());
+  if (is_scalar()) fail<Error::Kind::Type>("expected a tensor, but was given a scalar");
 }
 
 Scalar Tensor::size(int64_t axis) const {

@@ -136,7 +136,7 @@ Tensor broadcast_in_dim(const Tensor& x, const Sizes& shape, const Axes& axes) {
   Builder builder(x, "broadcast_in_dim");
   const Wire input = builder.take(x);
   if (std::ssize(axes) != input.rank()) {
-    fail("broadcast_in_dim: the shape {} needs a place for each of its axes, but was given {}",
+    fail("broadcast_in_dim: the shape {} needs a place for each axis, but was given {}",
          bracketed(input.shape()), bracketed(axes));
   }
   std::vector<int> places = builder.take_axes(axes, static_cast<int>(shape.size()));
