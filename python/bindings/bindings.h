@@ -11,7 +11,7 @@ void bind_definition(nb::module_& module);
 void bind_execution(nb::module_& module);
 void bind_reports(nb::module_& module);
 
-/// A module of the package. They import the extension, so it can import them only once it is used.
+/// The package's modules import the extension, so it imports them when it needs them, not at first.
 inline nb::module_ import_module(const char* name) { return nb::module_::import_(name); }
 
 }  // namespace frit::python

@@ -11,9 +11,15 @@ from frit._errors import BadTypeError, Unsupported
 _INT64 = range(-(2**63), 2**63)
 
 
+def _type_name(kind: type) -> str:
+    """With its package, since "must be a Tensor, not Tensor" would explain nothing."""
+    package = kind.__module__.partition(".")[0]
+    return kind.__name__ if package == "builtins" else f"{package}.{kind.__name__}"
+
+
 def wrong_type(operator: str, role: str, wanted: str, given: object) -> BadTypeError:
     is_short = given is None or isinstance(given, bool | int | float | str)
-    shown = repr(given) if is_short else f"a {type(given).__name__}"
+    shown = repr(given) if is_short else _type_name(type(given))
     return BadTypeError(f"{operator}: {role} must be {wanted}, not {shown}")
 
 

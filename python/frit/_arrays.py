@@ -1,6 +1,6 @@
 """Turns other libraries' arrays into memory that a kernel can read, or says why it cannot.
 
-The extension reads plain PyTorch tensors and NumPy arrays by itself, and calls `adapt` for the rest.
+The extension reads the plain arrays of PyTorch and NumPy itself, and leaves the rest to `adapt`.
 """
 
 import functools
@@ -45,11 +45,19 @@ def borrow(array: object, operator: str, role: str) -> Borrowed:
     subject = f"{operator}: {role}"
     if isinstance(array, np.ndarray | np.generic):
         return _borrow_numpy(array, subject)
-    if find_pytorch() and isinstance(array, sys.modules["torch"].Tensor):
+    if _is_pytorch(array):
         return _borrow_pytorch(array, subject)
     if not _is_array(array):
         raise _arguments.wrong_type(operator, role, "an array", array)
     return _borrow_dlpack(array, subject)
+
+
+def describe(array: Any, operator: str, role: str) -> tuple[Sequence[int], _core.DType]:
+    """The sizes and dtype of `array`. A PyTorch tensor need have no data, as on the meta device."""
+    if _is_pytorch(array):
+        return tuple(array.shape), _pytorch_dtype(array, f"{operator}: {role}")
+    borrowed = borrow(array, operator, role)
+    return borrowed.sizes, borrowed.dtype
 
 
 def find_pytorch() -> bool:
@@ -89,6 +97,14 @@ def _is_array(value: object) -> bool:
     return hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__")
 
 
+def _is_pytorch(value: object) -> bool:
+    return find_pytorch() and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def _pytorch_dtype(tensor: Any, subject: str) -> _core.DType:
+    return find_dtype(str(tensor.dtype).removeprefix("torch."), f"{subject}: the dtype")
+
+
 def _borrow_numpy(given: NDArray[Any] | np.generic, subject: str) -> Borrowed:
     if isinstance(given, np.ma.MaskedArray):
         raise Unsupported(f"{subject} is a masked array; pass its .filled() or its .data")
@@ -109,7 +125,7 @@ def _borrow_pytorch(tensor: Any, subject: str) -> Borrowed:
     if tensor.is_nested or tensor.layout is not torch.strided:
         layout = "nested" if tensor.is_nested else tensor.layout
         raise Unsupported(f"{subject} is a {layout} tensor; make it dense first")
-    dtype = find_dtype(str(tensor.dtype).removeprefix("torch."), f"{subject}: the dtype")
+    dtype = _pytorch_dtype(tensor, subject)
     if tensor.is_neg() or tensor._is_zerotensor():
         tensor = tensor.detach().clone()
     try:

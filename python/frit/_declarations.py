@@ -4,7 +4,8 @@ Frit reads every input's real strides, so what a declaration says of layout is o
 sense: an input with other strides still gives the right answer.
 """
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from frit._arguments import integers, sequence
@@ -18,7 +19,12 @@ def declared_tensor(*args: Any, **kwargs: Any) -> tuple[list[int], DataType]:
     second = args[1] if len(args) > 1 else None
     has_strides = isinstance(second, list | tuple) and any(type(item) is int for item in second)
     by_strides = has_strides or not kwargs.keys().isdisjoint({"sizes", "strides", "static_sizes"})
-    return (_by_strides if by_strides else _by_shape)(*args, **kwargs)
+    form: Callable[..., tuple[list[int], DataType]] = _by_strides if by_strides else _by_shape
+    try:
+        inspect.signature(form).bind(*args, **kwargs)
+    except TypeError as error:
+        raise BadTypeError(f"{_NAME}: {error}") from None
+    return form(*args, **kwargs)
 
 
 def shape_for(sizes: Sequence[int], static_sizes: bool) -> list[int]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from frit import _arguments, _core, _validation
-from frit._arrays import borrow
+from frit._arrays import describe
 from frit._declarations import declared_tensor, shape_for
 from frit._dtypes import DataType, to_core
 from frit._errors import BadValueError, Unsupported
@@ -74,13 +74,13 @@ class FusionDefinition:
 
     def from_array(self, array: object, static_sizes: bool = False) -> Tensor:
         """Declares the next input to be like `array`: PyTorch's, NumPy's or any with DLPack."""
-        example = borrow(array, "from_array", "the array")
-        return self._add_tensor_input(shape_for(example.sizes, static_sizes), example.dtype)
+        sizes, dtype = describe(array, "from_array", "the array")
+        return self._add_tensor_input(shape_for(sizes, static_sizes), dtype)
 
     def from_pytorch(self, tensor: object, static_sizes: bool = False) -> Tensor:
         """The same as `from_array`."""
-        example = borrow(tensor, "from_pytorch", "the tensor")
-        return self._add_tensor_input(shape_for(example.sizes, static_sizes), example.dtype)
+        sizes, dtype = describe(tensor, "from_pytorch", "the tensor")
+        return self._add_tensor_input(shape_for(sizes, static_sizes), dtype)
 
     def define_scalar(
         self, value: float | DataType | None = None, dtype: DataType | None = None
@@ -119,7 +119,9 @@ class FusionDefinition:
         if alias_input is not None or isinstance(stride_order, Tensor):
             raise Unsupported("add_output: Frit does not support alias_input yet")
         if not isinstance(output, Value):
-            raise _arguments.wrong_type("add_output", "the output", "a Tensor or a Scalar", output)
+            raise _arguments.wrong_type(
+                "add_output", "the output", "a frit.Tensor or Scalar", output
+            )
         handle = self.ops._operand(output, "add_output", "the output")
         if stride_order is not None:
             order = _arguments.integers(stride_order, "add_output", "stride_order")

@@ -24,7 +24,7 @@ class Recorder:
 
     def _operand(self, given: object, operator: str, role: str) -> _core.Value:
         if not isinstance(given, Value):
-            wanted = "a number, or a Tensor or Scalar of this definition"
+            wanted = "a frit.Tensor, a frit.Scalar or a number"
             return self._fusion.constant(_arguments.number(given, operator, role, wanted))
         if given._ops is not self:
             raise BadValueError(f"{operator}: {role}, a {given!r}, belongs to another definition")
@@ -36,7 +36,7 @@ class Recorder:
 
     def _tensor(self, given: object, operator: str, role: str = "arg") -> _core.Tensor:
         if not isinstance(given, Tensor):
-            raise _arguments.wrong_type(operator, role, "a Tensor of this definition", given)
+            raise _arguments.wrong_type(operator, role, "a frit.Tensor", given)
         return cast("_core.Tensor", self._operand(given, operator, role))
 
     def _wrap(self, handle: _core.Value) -> Result:

@@ -27,7 +27,7 @@ def compare(outputs: Sequence[object], references: Sequence[object]) -> None:
     """Raises an error unless integers and bools are equal, and floats close."""
     if len(outputs) != len(references):
         raise BadValueError(
-            f"validate: the fusion has {len(outputs)} outputs, but was given {len(references)}"
+            f"validate: reference_outputs has length {len(references)}, not {len(outputs)}"
         )
     for position, (output, reference) in enumerate(zip(outputs, references, strict=True)):
         _compare_one(
