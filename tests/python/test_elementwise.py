@@ -1,7 +1,9 @@
 """Each elementwise operator against PyTorch, and the dtypes that they give."""
 
 import math
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -87,6 +89,12 @@ def check(name: str, reference: Function, *inputs: torch.Tensor) -> None:
 def test_every_operator_has_a_test() -> None:
     tested = {*UNARY, *BINARY, *DIVISIONS, *BITWISE, *ACTIVATIONS, *TERNARY, *TESTED_ALONE}
     assert tested == {name for name, _ in _core.elementwise_operators()}
+
+
+def test_the_cpp_header_declares_every_operator() -> None:
+    header = (Path(__file__).parents[2] / "include/frit/elementwise.h").read_text()
+    declared = re.findall(r'(\w+)\{"\1"\}', header)
+    assert sorted(declared) == sorted(name for name, _ in _core.elementwise_operators())
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int32], ids=str)
@@ -194,6 +202,13 @@ def test_clamp_takes_either_bound(low: float | None, high: float | None) -> None
     x = samples(torch.float16)
     got = run(lambda ops, x: ops.clamp(x, low, high), x)
     torch.testing.assert_close(got, x.clamp(low, high), equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.int64], ids=str)
+@pytest.mark.parametrize("bound", [300, math.inf])
+def test_a_bound_beyond_the_dtype_clamps_nothing(dtype: torch.dtype, bound: float) -> None:
+    x = samples(dtype)
+    assert torch.equal(run(lambda ops, x: ops.clamp(x, -bound, bound), x), x)
 
 
 def test_a_product_is_rounded_before_it_is_added() -> None:

@@ -1,0 +1,82 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <array>
+#include <type_traits>
+#include <vector>
+
+#include "frit/frit.h"
+
+namespace frit {
+namespace {
+
+using testing::ElementsAre;
+using testing::StrEq;
+using testing::ThrowsMessage;
+
+std::vector<float> elements(const Array& array) {
+  const auto* data = static_cast<const float*>(array.data());
+  return {data, data + array.layout().element_count()};
+}
+
+class FusionTest : public testing::Test {
+ protected:
+  /// 1, 2, 3, 4
+  ArrayView input() { return {data_.data(), DType::Float32, size_, stride_}; }
+
+  Fusion fusion;
+  const Tensor x = fusion.define_tensor({-1});
+
+ private:
+  std::array<float, 4> data_ = {1, 2, 3, 4};
+  std::array<int64_t, 1> size_ = {4};
+  std::array<int64_t, 1> stride_ = {1};
+};
+
+TEST_F(FusionTest, RunsOnTensorsAndScalars) {
+  const Scalar scale = fusion.define_scalar();
+  fusion.add_output(2 * x + -x * scale - x.size(0) / 3);
+  const Executable executable(fusion);
+  const std::vector<Argument> inputs = {input(), Number(0.5)};
+
+  EXPECT_THAT(elements(executable.run(inputs)[0]), ElementsAre(0.5, 2, 3.5, 5));
+  EXPECT_THAT(elements(executable.interpret(inputs)[0]), ElementsAre(0.5, 2, 3.5, 5));
+  EXPECT_FALSE(executable.takes_scalar(0));
+  EXPECT_TRUE(executable.takes_scalar(1));
+}
+
+TEST_F(FusionTest, AResultIsATensorIfAnyOperandIs) {
+  static_assert(std::is_same_v<decltype(x.size(0) * x), Tensor>);
+  static_assert(std::is_same_v<decltype(ops::maximum(x.size(0), 1)), Scalar>);
+  EXPECT_THAT([&] { return Tensor(Value(x.size(0))); },
+              ThrowsMessage<Error>(StrEq("expected a tensor, but was given a scalar")));
+}
+
+TEST_F(FusionTest, AnExecutableIgnoresWhatIsDefinedAfterIt) {
+  fusion.add_output(x);
+  const Executable executable(fusion);
+  fusion.add_output(x * fusion.define_scalar());
+  EXPECT_EQ(executable.run(std::vector<Argument>{input()}).size(), 1);
+}
+
+TEST_F(FusionTest, RefusesAValueOfAnotherFusion) {
+  const Tensor other = Fusion().define_tensor({4});
+  EXPECT_THAT([&] { return x + other; },
+              ThrowsMessage<Error>(StrEq("add: the float32 tensor [4] belongs to another fusion")));
+  EXPECT_THAT(
+      [&] { fusion.add_output(other.size(0)); },
+      ThrowsMessage<Error>(StrEq("add_output: the int64 scalar belongs to another fusion")));
+}
+
+TEST_F(FusionTest, NeedsAnOutput) {
+  EXPECT_THAT([&] { return Executable(fusion); },
+              ThrowsMessage<Error>(StrEq("execute: the fusion has no output; call add_output")));
+}
+
+TEST_F(FusionTest, ApplyChecksItsName) {
+  EXPECT_THAT([&] { return ops::apply("sine", std::vector<Operand>{x}); },
+              ThrowsMessage<Error>(StrEq("apply: there is no elementwise operator \"sine\"")));
+}
+
+}  // namespace
+}  // namespace frit
