@@ -46,6 +46,8 @@ using Unary = Elementwise<1>;
 using Binary = Elementwise<2>;
 using Ternary = Elementwise<3>;
 
+// NOLINTBEGIN(readability-identifier-naming): these are called as functions.
+
 // Arithmetic. Halves widen to float32, and integers wrap.
 inline constexpr Unary neg{"neg"};
 inline constexpr Binary add{"add"}, sub{"sub"}, mul{"mul"}, pow{"pow"}, nextafter{"nextafter"};
@@ -107,6 +109,8 @@ inline constexpr Ternary where{"where"};
 
 /// The value itself: every output is a copy already.
 inline constexpr Unary set{"set"};
+
+// NOLINTEND(readability-identifier-naming)
 
 /// Floats round to nearest, or towards zero to become integers; integers wrap.
 Value cast(const Value& x, DType dtype);

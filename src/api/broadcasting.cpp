@@ -11,11 +11,11 @@ namespace {
 using sym::Expr;
 
 /// `sym::stretch`, but a running sum that keeps meeting one tensor does not nest deeper each time.
-Expr stretched(const Expr& extent, const Expr& target) {
+Expr stretched(const Expr& own, const Expr& target) {
   const sym::Atom* atom = target.as_atom();
   const bool is_absorbed = atom != nullptr && atom->kind() == sym::Atom::Kind::Stretch &&
-                           std::ranges::count(atom->operands(), extent) != 0;
-  return is_absorbed ? target : sym::stretch(extent, target);
+                           std::ranges::count(atom->operands(), own) != 0;
+  return is_absorbed ? target : sym::stretch(own, target);
 }
 
 /// What the extents of one axis come to.

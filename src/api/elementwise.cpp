@@ -139,7 +139,7 @@ constexpr auto kOperators = std::to_array<Operator>({
 });
 
 const Operator& find_operator(std::string_view name, size_t operand_count) {
-  const auto found = std::ranges::find(kOperators, name, &Operator::name);
+  const auto* found = std::ranges::find(kOperators, name, &Operator::name);
   if (found == kOperators.end()) fail("apply: there is no elementwise operator \"{}\"", name);
   if (found->arity() != operand_count) {
     fail<Error::Kind::Type>("{}: takes {} operand{}, but was given {}", name, found->arity(),
