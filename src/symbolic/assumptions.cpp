@@ -1,0 +1,167 @@
+#include "symbolic/assumptions.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <set>
+
+#include "support/fail.h"
+#include "symbolic/polynomial.h"
+
+namespace frit::sym {
+namespace {
+
+/// The symbols that are factors of `expr`'s terms, latest first: inner axes come late.
+std::vector<Symbol> symbols_of(const Expr& expr) {
+  std::set<Symbol> found;
+  for (const Term& term : expr.terms()) {
+    for (const Atom& atom : term.factors) {
+      if (atom.is_symbol()) found.insert(atom.symbol());
+    }
+  }
+  return {found.rbegin(), found.rend()};
+}
+
+/// `divisor` without the factors that it shares with every term of `cofactor`.
+Expr without_shared_factors(Expr divisor, const Expr& cofactor) {
+  for (const Symbol symbol : symbols_of(divisor)) {
+    if (const auto rest = exact_quotient(divisor, symbol);
+        rest && exact_quotient(cofactor, symbol)) {
+      divisor = *rest;
+    }
+  }
+  return floor_div(divisor, std::gcd(known_divisor(divisor), known_divisor(cofactor)));
+}
+
+/// The quotient rounded down, if it can be written with no division.
+std::optional<Expr> fold_quotient(const Expr& dividend, const Expr& divisor) {
+  if (!divisor.is_constant()) return exact_quotient(dividend, divisor);
+  const int64_t constant = dividend.constant_term();
+  const std::optional<Expr> whole = exact_quotient(dividend - constant, divisor);
+  return whole ? std::optional(*whole + floor_div(constant, divisor)) : std::nullopt;
+}
+
+bool has_negative_part(const Expr& expr) {
+  return expr.constant_term() < 0 ||
+         std::ranges::any_of(expr.terms(), [](const Term& term) { return term.coefficient < 0; });
+}
+
+}  // namespace
+
+bool Assumptions::holds(const Expr& expr) {
+  if (example(expr) < 0) return false;
+  if (!expr.is_constant()) guards_.non_negative.insert(expr);
+  return true;
+}
+
+bool Assumptions::decide(const Expr& expr) { return holds(expr) || !holds(-expr - 1); }
+
+void Assumptions::require_zero(const Expr& expr) {
+  ensure(example(expr) == 0, "an assumption is true of the example");
+  if (expr != 0) guards_.zero.insert(expr);
+}
+
+void Assumptions::unify(const Expr& a, const Expr& b) {
+  if (a == b) return;
+  const Expr difference = resolve(resolve(a) - resolve(b));
+  require_zero(difference);
+  if (frozen_) return;
+
+  // `n = m + 2` is better than `m = n - 2`, because it shows that `n` is positive.
+  std::optional<std::pair<Symbol, Expr>> best;
+  for (const Symbol symbol : symbols_of(difference)) {
+    const std::optional<Linear> line = as_linear(difference, symbol);
+    if (!line || example(line->slope) == 0) continue;
+    const std::optional<Expr> value = exact_quotient(-line->rest, line->slope);
+    if (value && (!best || (has_negative_part(best->second) && !has_negative_part(*value)))) {
+      best = {symbol, *value};
+    }
+  }
+  if (best) replace(best->first, best->second);
+}
+
+void Assumptions::replace(Symbol symbol, const Expr& value) {
+  require_zero(symbol - value);
+  replacements_[symbol] = value;
+  resolved_.clear();
+}
+
+Expr Assumptions::resolve(const Expr& expr) {
+  // Resolving one atom may replace a symbol in another that was already done.
+  while (true) {
+    const size_t known = replacements_.size();
+    Expr result = map_atoms(expr, [this](const Atom& atom) { return resolve_atom(atom); });
+    if (replacements_.size() == known) return result;
+    resolved_.clear();
+  }
+}
+
+Expr Assumptions::resolve_atom(const Atom& atom) {
+  if (atom.is_symbol()) {
+    const auto found = replacements_.find(atom.symbol());
+    return found != replacements_.end() ? resolve(found->second) : atom;
+  }
+  if (const auto found = resolved_.find(atom); found != resolved_.end()) return found->second;
+  Expr result = resolve_compound(atom);
+  resolved_[atom] = result;
+  return result;
+}
+
+Expr Assumptions::resolve_compound(const Atom& atom) {
+  const auto operands = atom.operands();
+  const Expr a = resolve(operands[0]);
+  if (atom.kind() == Atom::Kind::IfNegative) return resolve(operands[decide(a) ? 2 : 1]);
+  const Expr b = resolve(operands[1]);
+  switch (atom.kind()) {
+    case Atom::Kind::Div: return resolve_quotient(a, b);
+    case Atom::Kind::Mod: return a - b * resolve_quotient(a, b);
+    case Atom::Kind::Min:
+    case Atom::Kind::Max: {
+      // A tie goes to the operand that is not a constant, which more calls will agree with.
+      const auto [general, other] = a.is_constant() ? std::pair(b, a) : std::pair(a, b);
+      const Expr lead = atom.kind() == Atom::Kind::Max ? general - other : other - general;
+      return decide(lead) ? general : other;
+    }
+    case Atom::Kind::Stretch: {
+      const bool stretches = example(a) == 1 && example(b) != 1;
+      require_zero(stretches ? a - 1 : (stretch(a, b) - a));
+      return stretches ? b : a;
+    }
+    case Atom::Kind::Symbol:
+    case Atom::Kind::IfNegative: break;
+  }
+  unreachable();
+}
+
+Expr Assumptions::resolve_quotient(const Expr& dividend, const Expr& divisor) {
+  if (!decide(divisor - 1)) {
+    if (example(divisor) == 0) fail("integer division by zero: {} / 0", example(dividend));
+    return resolve_quotient(-dividend, -divisor);
+  }
+  if (const std::optional<Expr> folded = fold_quotient(dividend, divisor)) return *folded;
+  if (!frozen_ && make_divisible(dividend, divisor)) {
+    return resolve_quotient(resolve(dividend), resolve(divisor));
+  }
+  return floor_div(dividend, divisor);
+}
+
+bool Assumptions::make_divisible(const Expr& dividend, const Expr& divisor) {
+  for (const Symbol symbol : symbols_of(dividend)) {
+    const std::optional<Linear> line = as_linear(dividend, symbol);
+    if (!line || divisor.contains(symbol) || replacements_.contains(symbol)) continue;
+    const Expr factor = without_shared_factors(divisor, line->slope);
+    const int64_t value = example(symbol);
+    if (factor == 1 || value <= 0 || example(factor) <= 0 || value % example(factor) != 0 ||
+        !fold_quotient(line->slope * factor * symbol + line->rest, divisor)) {
+      continue;
+    }
+    const Symbol quotient{.index = static_cast<int>(example_.size())};
+    guards_.derived.push_back(floor_div(symbol, factor));
+    example_.push_back(value / example(factor));
+    replace(symbol, quotient * factor);
+    return true;
+  }
+  return false;
+}
+
+}  // namespace frit::sym

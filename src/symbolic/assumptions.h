@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "symbolic/expr.h"
+#include "symbolic/guards.h"
+#include "symbolic/rewrite.h"
+
+namespace frit::sym {
+
+/// Answers a compiler's questions about parameters from one example call, and records each answer
+/// as a guard. No expression given to it may have a loop variable.
+class Assumptions {
+ public:
+  explicit Assumptions(std::vector<int64_t> example) : example_(std::move(example)) {}
+
+  /// The value in the example. This leaves no guard, so it may steer speed, but never meaning.
+  int64_t example(const Expr& expr) const { return evaluate(expr, example_); }
+
+  /// Whether `expr >= 0`. Only a yes may be relied on.
+  bool holds(const Expr& expr);
+  /// Whether `expr >= 0`. Either answer may be relied on.
+  bool decide(const Expr& expr);
+
+  /// Requires `expr == 0`, which is so in the example.
+  void require_zero(const Expr& expr);
+  /// Requires `a == b` and, if it can be solved for a symbol, has `resolve` replace that symbol.
+  void unify(const Expr& a, const Expr& b);
+
+  /// `expr` with unified symbols replaced and every min, max and choice decided. A division that is
+  /// exact in the example becomes a product: `s0 / 128` makes `s0` into `128*s5`, and gives `s5`.
+  Expr resolve(const Expr& expr);
+  /// From here on `resolve` replaces no further symbol, so that its results stay comparable.
+  void freeze() { frozen_ = true; }
+
+  const Guards& guards() const { return guards_; }
+
+ private:
+  Expr resolve_atom(const Atom& atom);
+  Expr resolve_compound(const Atom& atom);
+  Expr resolve_quotient(const Expr& dividend, const Expr& divisor);
+  bool make_divisible(const Expr& dividend, const Expr& divisor);
+  void replace(Symbol symbol, const Expr& value);
+
+  std::vector<int64_t> example_;
+  Guards guards_;
+  std::map<Symbol, Expr> replacements_;
+  std::map<Atom, Expr> resolved_;
+  bool frozen_ = false;
+};
+
+}  // namespace frit::sym
