@@ -69,9 +69,11 @@ struct Elementwise {
   friend auto operator<=>(const Elementwise&, const Elementwise&) = default;
 };
 
-/// The same elements in row-major order. One entry may be -1, even at run time, and is inferred.
+/// The same elements in row-major order.
 struct Reshape {
   Shape shape;
+  /// Whether one entry may be -1, even at run time, and so be inferred.
+  bool infers = true;
 
   friend auto operator<=>(const Reshape&, const Reshape&) = default;
 };

@@ -57,6 +57,7 @@ class Typing {
   }
 
   TensorType operator()(const Reshape& reshape) const {
+    if (!reshape.infers) return {only().dtype, reshape.shape};
     const Expr count = sym::product(only().shape);
     const auto refuse = [&](const std::string& reason) {
       fail("{}: cannot view {} ({} elements) as {}: {}", label_, bracketed(only().shape), count,

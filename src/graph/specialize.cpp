@@ -1,0 +1,162 @@
+#include "graph/specialize.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "graph/rebuild.h"
+#include "graph/unify.h"
+#include "support/match.h"
+
+namespace frit::graph {
+namespace {
+
+using sym::Expr;
+
+/// Adds nodes to a graph in their simplest form.
+class Simplifier {
+ public:
+  Simplifier(Graph& graph, sym::Assumptions& assumptions)
+      : graph_(graph), assumptions_(assumptions) {}
+
+  /// `shape` is the shape that the node has.
+  Value add(const Operation& operation, const std::vector<Value>& operands, DType dtype,
+            const Shape& shape) {
+    if (!std::holds_alternative<TensorInput>(operation) && is_empty(shape)) {
+      return broadcast(unique(Constant{Literal::of(false, dtype)}, {}), shape);
+    }
+    return match(
+        operation, [&](const Elementwise& op) { return elementwise(op, operands, shape); },
+        [&](const Reshape&) { return reshape(operands[0], shape); },
+        [&](const Broadcast&) { return broadcast(operands[0], shape); },
+        [&](const Slice& op) { return slice(op, operands[0]); },
+        [&](const Pad& op) { return pad(op, operands[0], operands[1], shape); },
+        [&](const Cat& op) { return cat(op, operands); },
+        [&](const auto& op) { return unique(op, operands); });
+  }
+
+ private:
+  bool is_empty(const Shape& shape) const {
+    return std::ranges::any_of(shape, [&](const Expr& e) { return assumptions_.example(e) == 0; });
+  }
+
+  Value unique(const Operation& operation, const std::vector<Value>& operands) {
+    const auto [place, is_new] = known_.try_emplace({operands, operation});
+    if (is_new) place->second = graph_.add(operation, operands);
+    return place->second;
+  }
+
+  Value elementwise(const Elementwise& op, std::vector<Value> operands, const Shape& shape) {
+    if (op.op == Op::Cast && graph_[operands[0]].dtype == op.to) return operands[0];
+    const std::optional<Shape> narrower = shape_before_broadcasts(operands, shape);
+    if (!narrower) return unique(op, operands);
+    for (Value& operand : operands) {
+      if (graph_[operand].rank() == 0) continue;
+      operand = graph_[operand].operands[0];
+      if (graph_[operand].rank() != 0) operand = broadcast(operand, *narrower);
+    }
+    return broadcast(unique(op, operands), shape);
+  }
+
+  /// A smaller shape on which to compute, if every operand repeats along some axis of `shape`.
+  std::optional<Shape> shape_before_broadcasts(const std::vector<Value>& operands,
+                                               const Shape& shape) const {
+    Shape joint(shape.size(), 1);
+    for (const Value operand : operands) {
+      if (graph_[operand].rank() == 0) continue;
+      if (!graph_[operand].is<Broadcast>()) return std::nullopt;
+      const Shape& from = graph_[graph_[operand].operands[0]].shape;
+      for (size_t back = 1; back <= from.size(); ++back) {
+        if (from[from.size() - back] != 1) joint[shape.size() - back] = shape[shape.size() - back];
+      }
+    }
+    return joint != shape ? std::optional(joint) : std::nullopt;
+  }
+
+  Value reshape(Value value, const Shape& shape) {
+    if (graph_[value].is<Reshape>()) value = graph_[value].operands[0];
+    return graph_[value].shape == shape ? value : unique(Reshape{shape, false}, {value});
+  }
+
+  Value broadcast(Value value, const Shape& shape) {
+    if (graph_[value].shape == shape) return value;
+    if (graph_[value].is<Broadcast>()) value = graph_[value].operands[0];
+    return unique(Broadcast{shape}, {value});
+  }
+
+  Value slice(const Slice& op, Value value) {
+    const bool is_whole =
+        op.start == 0 && op.step == 1 && op.extent == graph_[value].shape[op.axis];
+    return is_whole ? value : unique(op, {value});
+  }
+
+  Value cat(const Cat& op, std::vector<Value> pieces) {
+    std::erase_if(pieces, [&](Value piece) { return is_empty(graph_[piece].shape); });
+    return pieces.size() == 1 ? pieces[0] : unique(op, pieces);
+  }
+
+  Value pad(const Pad& op, Value value, Value fill, const Shape& shape) {
+    const Expr total = shape[op.axis];
+    const auto clamped = [&](const Expr& position) {
+      return assumptions_.resolve(sym::min(sym::max(position, 0), total));
+    };
+    const Expr first = clamped(op.before);
+    const Expr last = clamped(total - op.after);
+    const auto is_positive = [&](const Expr& extent) { return assumptions_.decide(extent - 1); };
+    const auto filler = [&](const Expr& extent) {
+      Shape piece = shape;
+      piece[op.axis] = extent;
+      return broadcast(fill, piece);
+    };
+    if (!is_positive(last - first)) return filler(total);
+    std::vector<Value> pieces;
+    if (is_positive(first)) pieces.push_back(filler(first));
+    pieces.push_back(slice({op.axis, first - op.before, last - first}, value));
+    if (is_positive(total - last)) pieces.push_back(filler(total - last));
+    return cat({op.axis}, pieces);
+  }
+
+  Graph& graph_;
+  sym::Assumptions& assumptions_;
+  std::map<std::pair<std::vector<Value>, Operation>, Value> known_;
+};
+
+}  // namespace
+
+std::vector<bool> needed_nodes(const Graph& graph) {
+  std::vector<bool> needed(graph.size());
+  for (const Output& output : graph.outputs()) needed[output.value.id] = true;
+  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    if (!needed[value.id]) continue;
+    for (const Value operand : graph[value].operands) needed[operand.id] = true;
+  }
+  return needed;
+}
+
+Graph specialize(const Graph& graph, sym::Assumptions& assumptions) {
+  unify_extents(graph, assumptions);
+  assumptions.freeze();
+  const auto resolve = [&](const Expr& size) { return assumptions.resolve(size); };
+
+  Graph result;
+  Simplifier simplifier(result, assumptions);
+  const std::vector<bool> needed = needed_nodes(graph);
+  std::vector<Value> mapped(graph.size());
+  for (Value value{0}; value.id < graph.size(); ++value.id) {
+    const Node& node = graph[value];
+    if (!needed[value.id] && !node.is<TensorInput, ScalarInput>()) continue;
+    std::vector<Value> operands;
+    for (const Value operand : node.operands) operands.push_back(mapped[operand.id]);
+    Shape shape;
+    for (const Expr& extent : node.shape) shape.push_back(resolve(extent));
+    mapped[value.id] =
+        simplifier.add(map_sizes(node.operation, resolve), operands, node.dtype, shape);
+  }
+  for (const Output& output : graph.outputs()) {
+    result.add_output({mapped[output.value.id], output.axis_order});
+  }
+  return result;
+}
+
+}  // namespace frit::graph

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "symbolic/assumptions.h"
+
+namespace frit::graph {
+
+/// The graph that the compiler works on, valid under the guards that this leaves in `assumptions`.
+/// It has the same inputs and outputs, and:
+///   - extents that are plain polynomials, equal in form wherever they could be unified;
+///   - no pad, since that is a slice and a cat; no empty tensor on the way to a full one;
+///   - no repeated node, and no view that changes nothing;
+///   - broadcasts after the arithmetic that does not need them.
+Graph specialize(const Graph& graph, sym::Assumptions& assumptions);
+
+/// For each node, whether an output needs it.
+std::vector<bool> needed_nodes(const Graph& graph);
+
+}  // namespace frit::graph

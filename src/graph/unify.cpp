@@ -1,0 +1,103 @@
+#include "graph/unify.h"
+
+#include <algorithm>
+
+#include "support/match.h"
+
+namespace frit::graph {
+namespace {
+
+using sym::Expr;
+
+class Unifier {
+ public:
+  Unifier(const Graph& graph, sym::Assumptions& assumptions)
+      : graph_(graph), assumptions_(assumptions) {}
+
+  void visit(const Node& node) {
+    for (const Expr& extent : node.shape) {
+      if (!assumptions_.holds(assumptions_.resolve(extent) - 1)) assumptions_.unify(extent, 0);
+    }
+    match(
+        node.operation, [&](const Elementwise&) { unify_operands(node, -1); },
+        [&](const Cat& cat) { unify_operands(node, cat.axis); },
+        [&](const Broadcast&) { unify_broadcast(operand_shape(node), node.shape); },
+        [&](const Reshape& reshape) { unify_reshape(operand_shape(node), reshape, node.shape); },
+        [&](const Slice& slice) { require_in_range(slice, operand_shape(node)[slice.axis]); },
+        [&](const SizeValue& size) { assumptions_.resolve(size.value); },
+        [](const auto& /*requires_nothing*/) {});
+  }
+
+ private:
+  const Shape& operand_shape(const Node& node) const { return graph_[node.operands[0]].shape; }
+
+  int64_t example(const Expr& expr) { return assumptions_.example(assumptions_.resolve(expr)); }
+
+  void unify_operands(const Node& node, int free_axis) {
+    for (const Value operand : node.operands) {
+      for (int axis = 0; axis < graph_[operand].rank(); ++axis) {
+        if (axis != free_axis) assumptions_.unify(graph_[operand].shape[axis], node.shape[axis]);
+      }
+    }
+  }
+
+  void unify_broadcast(const Shape& from, const Shape& to) {
+    for (size_t axis = 0; axis < from.size(); ++axis) {
+      const Expr& target = to[axis + to.size() - from.size()];
+      if (assumptions_.resolve(from[axis]) == 1) continue;
+      assumptions_.unify(from[axis], example(from[axis]) == example(target) ? target : 1);
+    }
+  }
+
+  void require_in_range(const Slice& slice, const Expr& whole) {
+    if (example(slice.extent) == 0) return;
+    for (const Expr& index : {slice.start, slice.start + (slice.extent - 1) * slice.step}) {
+      assumptions_.holds(assumptions_.resolve(index));
+      assumptions_.holds(assumptions_.resolve(whole - 1 - index));
+    }
+  }
+
+  /// Matches runs of axes that have equal products in the example, and unifies run by run.
+  ///
+  ///   [s0, s1, s2] to [s3, s4, s5, s6], as [2, 7, 12] to [2, 7, 3, 4]:  s3 = s0, s4 = s1, s2 =
+  ///   s5*s6
+  void unify_reshape(Shape from, const Reshape& reshape, Shape to) {
+    for (const Expr& requested : reshape.shape) {
+      if (!assumptions_.holds(assumptions_.resolve(requested))) assumptions_.unify(requested, -1);
+    }
+    for (Shape* shape : {&from, &to}) {
+      for (Expr& extent : *shape) extent = assumptions_.resolve(extent);
+      std::erase(*shape, Expr(1));
+    }
+    const Expr count = assumptions_.resolve(sym::product(from));
+    if (example(count) == 0 || count == assumptions_.resolve(sym::product(to))) return;
+
+    Expr left = 1;
+    Expr right = 1;
+    for (size_t i = 0, j = 0; i < from.size() || j < to.size();) {
+      const int64_t lead = example(left) - example(right);
+      if (lead == 0 && i < from.size() && j < to.size()) {
+        assumptions_.unify(left, right);
+        left = from[i++];
+        right = to[j++];
+      } else if (lead < 0 || j == to.size()) {
+        left = left * from[i++];
+      } else {
+        right = right * to[j++];
+      }
+    }
+    assumptions_.unify(left, right);
+  }
+
+  const Graph& graph_;
+  sym::Assumptions& assumptions_;
+};
+
+}  // namespace
+
+void unify_extents(const Graph& graph, sym::Assumptions& assumptions) {
+  Unifier unifier(graph, assumptions);
+  for (Value value{0}; value.id < graph.size(); ++value.id) unifier.visit(graph[value]);
+}
+
+}  // namespace frit::graph
