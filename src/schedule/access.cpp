@@ -1,0 +1,146 @@
+#include "schedule/access.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <map>
+
+#include "support/fail.h"
+#include "symbolic/polynomial.h"
+
+namespace frit::schedule {
+namespace {
+
+using sym::Expr;
+
+/// How many elements `offset` reaches over all the loops of `scope`, if it never repeats one.
+Expr footprint(const Expr& offset, const sym::Scope& scope) {
+  Expr count = 1;
+  for (const sym::LoopRange& loop : scope.loops()) {
+    if (offset.contains(loop.variable)) count = count * without_short_tiles(loop.end);
+  }
+  return count;
+}
+
+/// How many elements a tensor has in memory, where an expanded axis takes none.
+Expr stored_elements(const graph::Shape& shape, const graph::Shape& strides) {
+  Expr count = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (strides[axis] != 0) count = count * shape[axis];
+  }
+  return count;
+}
+
+}  // namespace
+
+std::string to_string(Pattern pattern) {
+  switch (pattern) {
+    case Pattern::Broadcast: return "broadcast";
+    case Pattern::Dense: return "dense";
+    case Pattern::Reversed: return "reversed";
+    case Pattern::Strided: return "strided";
+    case Pattern::Gathered: return "gathered";
+  }
+  unreachable();
+}
+
+Pattern pattern_along(const Expr& offset, sym::Symbol variable) {
+  const std::optional<sym::Linear> line = sym::as_linear(offset, variable);
+  if (!line || !line->slope.is_constant()) return Pattern::Gathered;
+  const int64_t stride = line->slope.constant_term();
+  if (stride == 0) return Pattern::Broadcast;
+  if (stride == 1) return Pattern::Dense;
+  if (stride == -1) return Pattern::Reversed;
+  return std::abs(stride) <= kWidestShuffledStride ? Pattern::Strided : Pattern::Gathered;
+}
+
+Pattern pattern_along(const Access& access, std::span<const Access> body, sym::Symbol variable) {
+  const Pattern pattern = pattern_along(access.offset, variable);
+  if (!access.is_store || pattern != Pattern::Strided) return pattern;
+  const int64_t stride = sym::factor_out(access.offset, sym::Atom(variable)).slope.constant_term();
+  const auto is_near = [&](const Access& other) {
+    const std::optional<int64_t> distance = (other.offset - access.offset).as_constant();
+    return other.buffer == access.buffer && distance && std::abs(*distance) < stride;
+  };
+  return std::ranges::count_if(body, is_near) >= stride ? Pattern::Strided : Pattern::Gathered;
+}
+
+std::vector<Access> accesses(const Schedule& schedule, int stage, const Trace& trace,
+                             const sym::Scope& scope) {
+  const graph::Graph& graph = schedule.graph();
+  const auto example = [&](const Expr& e) { return schedule.assumptions().example(e); };
+  std::map<graph::Value, int> load_counts;
+  for (const Use& use : trace.uses) load_counts[use.value] += use.buffer ? 1 : 0;
+
+  std::vector<Access> result;
+  for (const Use& use : trace.uses) {
+    if (!use.buffer) continue;
+    const int width = size_of(graph[use.value].dtype);
+    const int64_t share = example(sym::product(graph[use.value].shape)) / load_counts[use.value];
+    const int64_t elements = std::min(share, example(footprint(use.offset, scope)));
+    result.push_back({*use.buffer, false, use.offset, width, elements * width});
+  }
+  const std::vector<Result> stores = schedule.unrolled_results(stage, scope);
+  const auto copies = std::ssize(stores) / std::ssize(schedule[stage].results);
+  for (const Result& store : stores) {
+    const graph::Node& node = graph[store.element.value];
+    const int width = size_of(node.dtype);
+    result.push_back({store.placement.buffer, true,
+                      store.placement.offset(store.element.index, scope), width,
+                      example(sym::product(node.shape)) / copies * width});
+  }
+  return result;
+}
+
+std::vector<Access> accesses(const Schedule& schedule, int stage) {
+  const sym::Scope scope = schedule.scope_of_body(stage);
+  return accesses(schedule, stage, schedule.trace(stage, scope), scope);
+}
+
+std::vector<Expr> index_arithmetic(const Schedule& schedule, int stage) {
+  const sym::Scope scope = schedule.scope_of_body(stage);
+  const Trace trace = schedule.trace(stage, scope);
+  std::vector<Access> by_size = accesses(schedule, stage, trace, scope);
+  std::ranges::stable_sort(by_size, std::greater(), &Access::bytes);
+  std::vector<Expr> result;
+  for (const Access& access : by_size) result.push_back(access.offset);
+  for (const Use& use : trace.uses) {
+    result.insert(result.end(), use.boundaries.begin(), use.boundaries.end());
+    if (!use.buffer && schedule.graph()[use.value].is<graph::Iota>())
+      result.push_back(use.index[0]);
+  }
+  return result;
+}
+
+int64_t example_trips(const Schedule& schedule, int stage, int first) {
+  int64_t trips = 1;
+  for (const Axis& axis : std::span(schedule[stage].axes).subspan(first)) {
+    trips *= schedule.assumptions().example(axis.full_extent());
+  }
+  return trips;
+}
+
+Expr bytes_moved(const Schedule& schedule) {
+  const graph::Graph& graph = schedule.graph();
+  std::map<int, Expr> elements_read;
+  for (int stage = 0; stage < schedule.stage_count(); ++stage) {
+    const sym::Scope scope = schedule.scope_of_body(stage);
+    for (const Use& use : schedule.trace(stage, scope).uses) {
+      if (!use.buffer || use.buffer->kind != Buffer::Kind::Input) continue;
+      Expr& count = elements_read[use.buffer->position];
+      count = count + footprint(use.offset, scope);
+    }
+  }
+  Expr bytes;
+  for (const auto& [position, count] : elements_read) {
+    const graph::Node& node = graph[graph.inputs()[position]];
+    const Expr whole = stored_elements(node.shape, schedule.segment().input_strides[position]);
+    bytes = bytes + sym::min(count, whole) * size_of(node.dtype);
+  }
+  for (const graph::Output& output : graph.outputs()) {
+    bytes = bytes + sym::product(graph[output.value].shape) * size_of(graph[output.value].dtype);
+  }
+  return bytes;
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,56 @@
+#include "schedule/cancel_reshapes.h"
+
+#include <optional>
+
+#include "schedule/access.h"
+#include "symbolic/polynomial.h"
+#include "symbolic/rewrite.h"
+
+namespace frit::schedule {
+namespace {
+
+using sym::Expr;
+
+struct Factoring {
+  int axis = 0;
+  Expr factor;
+};
+
+/// In `(c*i + ...) / d`, every `d / c` trips of `i` add one to the quotient.
+std::optional<Factoring> factoring_for(const sym::Atom& division, const Schedule& schedule,
+                                       int stage) {
+  for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
+    const Axis& loop = schedule[stage].axes[axis];
+    const std::optional<sym::Linear> line = sym::as_linear(division.operands()[0], loop.variable);
+    if (!line || line->slope.varies()) continue;
+    const Expr step = schedule.assumptions().example(line->slope) < 0 ? -line->slope : line->slope;
+    const std::optional<Expr> period = sym::exact_quotient(division.operands()[1], step);
+    if (period && *period != 1 && *period != loop.extent &&
+        sym::exact_quotient(loop.extent, *period)) {
+      return Factoring{axis, *period};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Factoring> next_factoring(const Schedule& schedule, int stage) {
+  std::optional<Factoring> found;
+  for (const Expr& expr : index_arithmetic(schedule, stage)) {
+    sym::for_each_atom(expr, [&](const sym::Atom& atom) {
+      if (!found && atom.is_division() && atom.varies()) {
+        found = factoring_for(atom, schedule, stage);
+      }
+    });
+  }
+  return found;
+}
+
+}  // namespace
+
+void cancel_reshapes(Schedule& schedule, int stage) {
+  while (const std::optional<Factoring> factoring = next_factoring(schedule, stage)) {
+    schedule.split(stage, factoring->axis, factoring->factor);
+  }
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,182 @@
+#include "schedule/inner_loops.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+
+#include "schedule/access.h"
+#include "schedule/reuse.h"
+#include "symbolic/polynomial.h"
+
+namespace frit::schedule {
+namespace {
+
+using sym::Expr;
+
+/// How many copies of a body unrolling may make.
+constexpr int64_t kMostCopies = kWidestShuffledStride;
+
+/// Works on the loops of one stage that no other stage runs in, of which the last `unrolled_` are
+/// to be unrolled, and the one before them vectorised.
+class InnerLoops {
+ public:
+  InnerLoops(Schedule& schedule, int stage, const Target& target)
+      : schedule_(schedule), stage_(stage), target_(target), first_(schedule[stage].rank()) {
+    while (first_ > 0 && schedule.stages_at({stage, first_}).empty()) --first_;
+  }
+
+  bool is_empty() const { return first_ == rank(); }
+
+  void unroll_tiny_loops() {
+    std::optional<double> least;
+    for (int count = 1; rank() - count > first_ && copies(count) <= kMostCopies; ++count) {
+      if (!least) least = cost_per_element(0);
+      if (const double cost = cost_per_element(count); cost < *least) {
+        least = cost;
+        unrolled_ = count;
+      }
+    }
+  }
+
+  ///   y = cat([-x[64:], x[:64]]) + x      loop [128] becomes [64, 2]: each x is loaded once
+  void pair_halves() {
+    const int axis = vector_axis();
+    const std::optional<Expr> half = sym::exact_quotient(axes()[axis].extent, 2);
+    if (unrolled_ > 0 || !half || *half == 1 || !is_cut_only_at(*half)) return;
+    Schedule trial = schedule_;
+    trial.split(stage_, axis, *half);
+    trial.reorder(stage_, moved_innermost(axis, rank() + 1));
+    Schedule paired = trial;
+    paired.unroll(stage_, axis + 1);
+    if (!halves_share_work(paired.trace(stage_))) return;
+    schedule_ = trial;
+    unrolled_ = 1;
+  }
+
+  void unroll_repeats() {
+    for (int axis = vector_axis() - 1; axis >= first_; --axis) {
+      const int64_t trips = axes()[axis].extent.as_constant().value_or(kMostCopies + 1);
+      const auto is_tile = [&](const Axis& a) { return a.extent.contains(axes()[axis].variable); };
+      if (trips > kMostUnrolledRepeats || trips * copies(unrolled_) > kMostCopies ||
+          std::ranges::any_of(axes(), is_tile) ||
+          repeated_work(schedule_, stage_, schedule_.trace(stage_), axis) < kCostlyWork) {
+        continue;
+      }
+      schedule_.reorder(stage_, moved_innermost(axis, rank()));
+      ++unrolled_;
+    }
+  }
+
+  void bind(bool vectorize) {
+    unroll_last(schedule_, unrolled_);
+    if (!vectorize) return;
+    const sym::Scope scope = schedule_.scope_of_body(stage_);
+    const Trace trace = schedule_.trace(stage_, scope);
+    schedule_.vectorize(stage_, vector_axis(), lanes(trace, axes()[vector_axis()].variable));
+  }
+
+ private:
+  const std::vector<Axis>& axes() const { return schedule_[stage_].axes; }
+  int rank() const { return schedule_[stage_].rank(); }
+  int vector_axis() const { return rank() - 1 - unrolled_; }
+
+  int64_t copies(int count) const {
+    int64_t product = 1;
+    for (const Axis& axis : std::span(axes()).last(count)) {
+      product *= std::min(axis.extent.as_constant().value_or(kMostCopies + 1), kMostCopies + 1);
+    }
+    return product;
+  }
+
+  static std::vector<int> moved_innermost(int axis, int rank) {
+    std::vector<int> order = natural_order(rank);
+    std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+    return order;
+  }
+
+  void unroll_last(Schedule& schedule, int count) const {
+    for (int k = 1; k <= count; ++k) schedule.unroll(stage_, rank() - k);
+  }
+
+  /// Enough for the narrowest tensor to fill a register, while the widest value takes at most two.
+  int lanes(const Trace& trace, sym::Symbol variable) const {
+    const std::vector<bool> changes = changes_with(trace, schedule_.graph(), variable);
+    int narrowest = sizeof(double);
+    int widest = 1;
+    const auto note = [&](const Use& use, bool is_in_memory) {
+      const int width = size_of(schedule_.graph()[use.value].dtype);
+      widest = std::max(widest, width);
+      if (is_in_memory) narrowest = std::min(narrowest, width);
+    };
+    for (size_t k = 0; k < trace.uses.size(); ++k) {
+      if (changes[k]) note(trace.uses[k], trace.uses[k].buffer.has_value());
+    }
+    for (const int root : trace.roots) note(trace.uses[root], true);
+    return std::min(target_.vector_bytes / narrowest, 2 * target_.vector_bytes / widest);
+  }
+
+  /// In instructions, were the last `count` loops unrolled and the one before them vectorised.
+  double cost_per_element(int count) const {
+    Schedule trial = schedule_;
+    unroll_last(trial, count);
+    const Axis& vector = axes()[rank() - 1 - count];
+    const sym::Scope scope = trial.scope_of_body(stage_);
+    const Trace trace = trial.trace(stage_, scope);
+    const int64_t filled = std::min<int64_t>(lanes(trace, vector.variable),
+                                             trial.assumptions().example(vector.full_extent()));
+    int64_t total = 2;  // The loop itself.
+    for (const Use& use : trace.uses) total += use.buffer ? 0 : cost(use, trial.graph());
+    const std::vector<Access> body = accesses(trial, stage_, trace, scope);
+    for (const Access& access : body) {
+      const Pattern pattern = pattern_along(access, body, vector.variable);
+      const Expr stride = sym::factor_out(access.offset, sym::Atom(vector.variable)).slope;
+      total += pattern == Pattern::Gathered  ? 2 * filled
+               : pattern == Pattern::Strided ? std::abs(stride.constant_term())
+                                             : 1;
+    }
+    return static_cast<double>(total) / static_cast<double>(filled * copies(count));
+  }
+
+  bool is_cut_only_at(const Expr& position) const {
+    const sym::Symbol variable = axes()[vector_axis()].variable;
+    bool is_cut = false;
+    for (const Use& use : schedule_.trace(stage_).uses) {
+      for (const Expr& test : use.boundaries) {
+        if (!test.contains(variable)) continue;
+        if (test != variable - position && test != position - 1 - variable) return false;
+        is_cut = true;
+      }
+    }
+    return is_cut;
+  }
+
+  /// The roots of `trace` alternate between the halves.
+  bool halves_share_work(const Trace& trace) const {
+    std::vector<unsigned> halves(trace.uses.size());
+    for (size_t k = 0; k < trace.roots.size(); ++k) halves[trace.roots[k]] |= 1U << (k % 2);
+    for (size_t k = trace.uses.size(); k-- > 0;) {
+      if (halves[k] == 3 && !trace.uses[k].index.empty()) return true;
+      for (const int operand : trace.uses[k].operands) halves[operand] |= halves[k];
+    }
+    return false;
+  }
+
+  Schedule& schedule_;
+  int stage_;
+  const Target& target_;
+  int first_;
+  int unrolled_ = 0;
+};
+
+}  // namespace
+
+void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool vectorize) {
+  InnerLoops loops(schedule, stage, target);
+  if (loops.is_empty()) return;
+  loops.unroll_tiny_loops();
+  loops.pair_halves();
+  loops.unroll_repeats();
+  loops.bind(vectorize);
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "schedule/schedule.h"
+
+namespace frit::schedule {
+
+/// Sorts the loops of a stage by the strides of the tensors that move the most bytes; loads win
+/// ties. Outputs whose layout is free then follow the loops.
+void follow_largest_tensors(Schedule& schedule, int stage);
+
+/// Merges each pair of neighbouring loops that every access walks as one.
+///
+///   x[100, 14, 2, 14] + y[100, 1, 2, 14]       loops [100, 14, 2, 14] become [100, 14, 28]
+void merge_contiguous_loops(Schedule& schedule, int stage);
+
+}  // namespace frit::schedule

@@ -1,0 +1,82 @@
+#include "schedule/partition.h"
+
+#include <algorithm>
+#include <functional>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "symbolic/polynomial.h"
+
+namespace frit::schedule {
+namespace {
+
+using sym::Expr;
+
+/// In instructions, for all the copies of a body. Compile time is in proportion to it.
+constexpr int64_t kCodeBudget = 400;
+/// A costlier operator is a call, which is short.
+constexpr int kLongestOperator = 30;
+
+/// The size of the body where every cat takes its middle piece, which for a pad is the tensor.
+int64_t size_of_one_piece(const Trace& trace, const graph::Graph& graph) {
+  std::vector<bool> needed(trace.uses.size());
+  for (const int root : trace.roots) needed[root] = true;
+  int64_t size = std::ssize(trace.roots);
+  for (size_t k = trace.uses.size(); k-- > 0;) {
+    const Use& use = trace.uses[k];
+    if (!needed[k]) continue;
+    if (!use.boundaries.empty()) {
+      needed[use.operands[use.operands.size() / 2]] = true;
+      continue;
+    }
+    size += std::min(cost(use, graph), kLongestOperator);
+    for (const int operand : use.operands) needed[operand] = true;
+  }
+  return size;
+}
+
+}  // namespace
+
+std::optional<Expr> turning_point(const Expr& test, sym::Symbol variable, const sym::Scope& scope) {
+  for (const sym::LoopRange& loop : scope.loops() | std::views::reverse) {
+    if (loop.variable == variable) break;
+    if (test.contains(loop.variable)) return std::nullopt;
+  }
+  const std::optional<sym::Linear> line = sym::as_linear(test, variable);
+  if (!line || line->slope == 0 || !line->slope.is_constant()) return std::nullopt;
+  if (line->slope.constant_term() > 0) return sym::ceil_div(-line->rest, line->slope);
+  return sym::floor_div(line->rest, -line->slope) + 1;
+}
+
+void partition_at_pieces(Schedule& schedule, int stage) {
+  // Stages that share these loops are copied with them.
+  std::vector<std::set<Expr>> points(schedule[stage].rank());
+  int64_t size = 0;
+  for (const int member : schedule.stages_within({stage, 1})) {
+    const sym::Scope scope = schedule.scope_of_body(member);
+    const Trace trace = schedule.trace(member, scope);
+    size += size_of_one_piece(trace, schedule.graph());
+    for (const Use& use : trace.uses) {
+      for (const Expr& test : use.boundaries) {
+        for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
+          const auto point = turning_point(test, schedule[stage].axes[axis].variable, scope);
+          if (point) points[axis].insert(*point);
+        }
+      }
+    }
+  }
+
+  // Masks cost most in the loop with the most pieces, and then in the innermost.
+  std::vector<int> order = natural_order(points.size());
+  std::ranges::sort(order, std::greater(),
+                    [&](int axis) { return std::pair(points[axis].size(), axis); });
+  for (const int axis : order) {
+    const int64_t pieces = std::ssize(points[axis]) + 1;
+    if (pieces == 1 || (axis != order.front() && size * pieces > kCodeBudget)) continue;
+    size *= pieces;
+    schedule.partition(stage, axis);
+  }
+}
+
+}  // namespace frit::schedule

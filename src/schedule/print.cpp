@@ -1,0 +1,47 @@
+#include "schedule/schedule.h"
+#include "support/fail.h"
+
+namespace frit::schedule {
+namespace {
+
+void print(const Schedule& schedule, int stage, size_t indent, std::string& text) {
+  const auto line = [&](const std::string& content) {
+    text += std::string(2 * indent, ' ') + content + "\n";
+  };
+  for (int depth = 0; depth <= schedule[stage].rank(); ++depth) {
+    for (const int inner : schedule.stages_at({stage, depth})) print(schedule, inner, indent, text);
+    if (depth == schedule[stage].rank()) break;
+    const Axis& axis = schedule[stage].axes[depth];
+    line(strformat("for {} < {}: {}{}{}", axis.variable, axis.extent, binding_name(axis),
+                   axis.lanes > 1 ? strformat(" of {}", axis.lanes) : "",
+                   axis.is_partitioned ? ", piece by piece" : ""));
+    ++indent;
+  }
+  const sym::Scope scope = schedule.scope_of_body(stage);
+  for (const auto& [element, placement, may_stream] : schedule[stage].results) {
+    line(strformat("{}[{}] = {}{}{}", buffer_name(schedule, placement.buffer),
+                   placement.offset(element.index, scope), element.value, bracketed(element.index),
+                   may_stream ? ", streamed" : ""));
+  }
+}
+
+}  // namespace
+
+std::string buffer_name(const Schedule& schedule, Buffer buffer) {
+  switch (buffer.kind) {
+    case Buffer::Kind::Input: return schedule.segment().input_names[buffer.position];
+    case Buffer::Kind::Output: return schedule.segment().output_names[buffer.position];
+    case Buffer::Kind::Scratch: return strformat("scratch{}", buffer.position);
+  }
+  unreachable();
+}
+
+std::string to_string(const Schedule& schedule) {
+  std::string text;
+  for (int stage = 0; stage < schedule.stage_count(); ++stage) {
+    if (!schedule[stage].anchor) print(schedule, stage, 0, text);
+  }
+  return text;
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,204 @@
+#include "schedule/reuse.h"
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <optional>
+#include <set>
+
+#include "schedule/access.h"
+
+namespace frit::schedule {
+namespace {
+
+using sym::Expr;
+
+/// A few tables of this size fit the first-level cache together.
+constexpr int64_t kTileBytes = 16 << 10;
+/// Shared loops must leave each stage enough trips to fill vectors, and few enough for the data to
+/// stay in cache, and for threads to have work to divide.
+constexpr int64_t kFewestTripsInsideShared = 64;
+constexpr int64_t kMostTripsInsideShared = 1 << 17;
+
+int64_t largest_table_bytes(const Target& target) { return target.core_cache_bytes / 4; }
+
+/// For each loop of a stage, which uses of a trace it changes.
+class Dependence {
+ public:
+  Dependence(const Schedule& schedule, int stage, const Trace& trace) {
+    for (const Axis& axis : schedule[stage].axes) {
+      changes_.push_back(changes_with(trace, schedule.graph(), axis.variable));
+    }
+  }
+
+  bool changes(int use, int axis) const { return changes_[axis][use]; }
+
+  /// Whether the loop at `axis` goes through the same values of `use` in every trip.
+  bool repeats(int use, int axis) const {
+    return !changes(use, axis) && std::any_of(changes_.begin() + axis + 1, changes_.end(),
+                                              [&](const std::vector<bool>& c) { return c[use]; });
+  }
+
+ private:
+  std::vector<std::vector<bool>> changes_;
+};
+
+/// Tiles the loops that walk `use` inside `repeating`, if they walk too much of it.
+bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int use, int repeating,
+                int64_t element_bytes, const Target& target) {
+  const int rank = schedule[stage].rank();
+  int64_t bytes = element_bytes;
+  int64_t row_bytes = 0;
+  int tiled = -1;
+  for (int axis = rank - 1; axis > repeating; --axis) {
+    if (!dependence.changes(use, axis)) continue;
+    const Expr& extent = schedule[stage].axes[axis].extent;
+    if (bytes <= kTileBytes / 2) {
+      tiled = axis;
+      row_bytes = bytes;
+    }
+    // A table's rows are as many as a sequence is long, which later calls may make far longer.
+    const bool may_grow = !extent.is_constant() && axis != rank - 1;
+    const int64_t trips = schedule.assumptions().example(extent);
+    bytes *= may_grow ? std::max(trips, largest_table_bytes(target) / bytes + 1) : trips;
+  }
+  if (bytes <= largest_table_bytes(target)) return false;
+
+  const auto rows = static_cast<int64_t>(std::bit_floor<uint64_t>(kTileBytes / row_bytes));
+  const Expr extent = schedule[stage].axes[tiled].extent;
+  const bool splits = extent.as_constant().value_or(rows + 1) > rows;
+  if (splits) schedule.split(stage, tiled, rows);
+  std::vector<int> order = natural_order(schedule[stage].rank());
+  std::stable_partition(order.begin() + repeating, order.begin() + tiled + (splits ? 1 : 0),
+                        [&](int axis) { return dependence.changes(use, axis); });
+  schedule.reorder(stage, order);
+  return true;
+}
+
+std::set<int> inputs_read(const Schedule& schedule, int stage) {
+  std::set<int> positions;
+  for (const Use& use : schedule.trace(stage).uses) {
+    if (use.buffer && !use.index.empty()) positions.insert(use.buffer->position);
+  }
+  return positions;
+}
+
+/// How many loops `stage` should share with `host`; 0 for none.
+int depth_to_share(const Schedule& schedule, int stage, int host) {
+  const auto trips = [&](int which, int depth) {
+    Expr count = 1;
+    for (const Axis& axis : std::span(schedule[which].axes).subspan(depth)) {
+      count = count * axis.full_extent();
+    }
+    return count;
+  };
+  for (int depth = schedule.common_depth(stage, host); depth > 0; --depth) {
+    if (std::min(example_trips(schedule, stage, depth), example_trips(schedule, host, depth)) <
+        kFewestTripsInsideShared) {
+      continue;
+    }
+    const Expr both = trips(stage, depth) + trips(host, depth);
+    return schedule.assumptions().holds(kMostTripsInsideShared - both) ? depth : 0;
+  }
+  return 0;
+}
+
+/// The last of the values that the loop at `axis` repeats: those that feed one that it changes.
+std::set<graph::Value, std::greater<>> repeated_results(const Trace& trace,
+                                                        const Dependence& dependence, int axis) {
+  std::set<graph::Value, std::greater<>> values;
+  const auto consider = [&](int use) {
+    if (dependence.repeats(use, axis) && !trace.uses[use].operands.empty()) {
+      values.insert(trace.uses[use].value);
+    }
+  };
+  std::ranges::for_each(trace.roots, consider);
+  for (int use = 0; use < std::ssize(trace.uses); ++use) {
+    if (dependence.changes(use, axis)) std::ranges::for_each(trace.uses[use].operands, consider);
+  }
+  return values;
+}
+
+/// Whether a window is small enough to hold. One that spans the repeating loop would save nothing.
+bool is_worth_holding(const Schedule& schedule, int stage, int axis, graph::Value value,
+                      const Window& window, const Target& target) {
+  const sym::Symbol repeating = schedule[stage].axes[axis].variable;
+  for (const Use& use : schedule.trace(stage).uses) {
+    const auto moves = [&](const Expr& position) { return position.contains(repeating); };
+    if (use.value == value && std::ranges::any_of(use.index, moves)) return false;
+  }
+  const Expr bytes = sym::product(window.extents) * size_of(schedule.graph()[value].dtype);
+  return schedule.assumptions().holds(largest_table_bytes(target) - bytes);
+}
+
+}  // namespace
+
+void tile_for_reuse(Schedule& schedule, int stage, const Target& target) {
+  const Trace trace = schedule.trace(stage);
+  const Dependence dependence(schedule, stage, trace);
+  for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
+    const bool is_costly = repeated_work(schedule, stage, trace, axis) >= kCostlyWork;
+    for (int use = 0; use < std::ssize(trace.uses); ++use) {
+      if (!dependence.repeats(use, axis) || !(is_costly || trace.uses[use].buffer)) continue;
+      const int width = size_of(schedule.graph()[trace.uses[use].value].dtype);
+      if (tile_table(schedule, stage, dependence, use, axis, width, target)) return;
+    }
+  }
+}
+
+void share_outer_loops(Schedule& schedule) {
+  if (schedule.stage_count() < 2) return;
+  std::vector<std::set<int>> inputs;
+  for (int stage = 0; stage < schedule.stage_count(); ++stage) {
+    inputs.push_back(inputs_read(schedule, stage));
+    const auto is_read = [&](int position) { return inputs[stage].contains(position); };
+    for (int host = 0; host < stage; ++host) {
+      if (schedule[host].anchor || std::ranges::none_of(inputs[host], is_read)) continue;
+      if (const int depth = depth_to_share(schedule, stage, host); depth > 0) {
+        schedule.share_loops(stage, {host, depth});
+        break;
+      }
+    }
+  }
+}
+
+int repeated_work(const Schedule& schedule, int stage, const Trace& trace, int axis) {
+  const Dependence dependence(schedule, stage, trace);
+  int work = 0;
+  for (int use = 0; use < std::ssize(trace.uses); ++use) {
+    const auto* step = schedule.graph()[trace.uses[use].value].as<graph::Elementwise>();
+    // Loads and casts are no cheaper from scratch memory.
+    if (step != nullptr && step->op != graph::Op::Cast && dependence.repeats(use, axis)) {
+      work += cost(trace.uses[use], schedule.graph());
+    }
+  }
+  return work;
+}
+
+void hold_repeated_work(Schedule& schedule, int stage, const Target& target) {
+  Trace trace = schedule.trace(stage);
+  Expr repeats = 1;
+  for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
+    if (repeated_work(schedule, stage, trace, axis) >= kCostlyWork) {
+      repeats = repeats * schedule[stage].axes[axis].extent;
+    }
+  }
+  if (repeats.is_constant() && repeats.constant_term() <= kMostUnrolledRepeats) return;
+
+  for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
+    if (repeated_work(schedule, stage, trace, axis) < kCostlyWork) continue;
+    // Just outside a stage, its siblings can read the values too.
+    const Anchor here{stage, axis};
+    const Anchor anchor = axis == 0 ? schedule[stage].anchor.value_or(here) : here;
+    for (const graph::Value value :
+         repeated_results(trace, Dependence(schedule, stage, trace), axis)) {
+      const std::optional<Window> window = schedule.window(value, anchor);
+      if (window && is_worth_holding(schedule, stage, axis, value, *window, target)) {
+        schedule.compute_at(value, anchor);
+      }
+    }
+    trace = schedule.trace(stage);
+  }
+}
+
+}  // namespace frit::schedule

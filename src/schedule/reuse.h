@@ -1,0 +1,32 @@
+#pragma once
+
+#include "schedule/schedule.h"
+#include "support/target.h"
+
+// Steps that keep what is needed again near the core.
+
+namespace frit::schedule {
+
+/// Where an outer loop reads the same table in every trip, and the table outgrows the cache, moves
+/// a loop over tiles of the table outside it.
+///
+///   x[h, t, d] * cos[t, d]       loops [h, t, d] become [t / 64, h, 64, d]
+void tile_for_reuse(Schedule& schedule, int stage, const Target& target);
+
+/// Runs stages that read one input inside the outer loops that they have in common.
+void share_outer_loops(Schedule& schedule);
+
+/// Where an outer loop would compute the same costly values in every trip, computes them once into
+/// scratch memory, in a new stage.
+void hold_repeated_work(Schedule& schedule, int stage, const Target& target);
+
+/// The cost of the arithmetic in `trace` that the loop at `axis` repeats, and that hoisting cannot
+/// save because a loop inside it changes the values.
+int repeated_work(const Schedule& schedule, int stage, const Trace& trace, int axis);
+
+/// From this cost on, repeated work is worth avoiding.
+inline constexpr int kCostlyWork = 8;
+/// A loop of up to this many trips avoids it by being unrolled, which needs no memory.
+inline constexpr int kMostUnrolledRepeats = 4;
+
+}  // namespace frit::schedule

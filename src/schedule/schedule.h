@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "schedule/segment.h"
+#include "schedule/stage.h"
+#include "symbolic/scope.h"
+
+namespace frit::schedule {
+
+/// The part of a tensor that some loops use: `extents[k]` elements from `corner[k]` on each axis.
+struct Window {
+  Index corner;
+  graph::Shape extents;
+};
+
+/// How one kernel runs a segment: a tree of stages, and the primitives that reshape it. No
+/// primitive changes what is computed; one that would is refused, with the reason. Stages and their
+/// axes are named by position. A copy is an independent schedule of the same segment.
+class Schedule {
+ public:
+  /// One stage for each group of outputs that have one shape and share their work, with a serial
+  /// loop for each axis whose extent is not 1.
+  Schedule(const Segment& segment, sym::Assumptions& assumptions);
+
+  /// Makes a loop into one over tiles of `factor` trips and one inside a tile. The last tile may be
+  /// short, unless `factor` is known to divide the extent.
+  void split(int stage, int axis, const sym::Expr& factor);
+  /// Makes one loop of `axis` and the one inside it.
+  void merge(int stage, int axis);
+  /// Loop `k` becomes what loop `order[k]` was.
+  void reorder(int stage, const std::vector<int>& order);
+
+  void vectorize(int stage, int axis, int lanes);
+  void unroll(int stage, int axis);
+  /// Gives the first `count` loops of a stage that has no anchor to threads.
+  void parallelize(int stage, int count);
+  void partition(int stage, int axis);
+  void stream(int stage, int result);
+
+  /// Sets the order in memory of the axes of an output for which the graph has none.
+  void lay_out(int stage, int result, const std::vector<int>& axis_order);
+
+  /// Has `stage` give up its first `anchor.depth` loops and run inside those of another stage,
+  /// which have the same extents. What both read is then read while it is in cache.
+  void share_loops(int stage, Anchor anchor);
+  /// The most loops that the two can share.
+  int common_depth(int stage, int other) const;
+
+  /// The part of `value` that the stages at `anchor` use in one trip of the loops around it;
+  /// nothing if it is unused there, or is not one box inside the tensor.
+  std::optional<Window> window(graph::Value value, Anchor anchor) const;
+  /// Adds a stage at `anchor` that computes that window into scratch memory, and returns it.
+  int compute_at(graph::Value value, Anchor anchor);
+
+  const Segment& segment() const { return *segment_; }
+  const graph::Graph& graph() const { return segment_->graph; }
+  sym::Assumptions& assumptions() const { return *assumptions_; }
+  const std::vector<Stage>& stages() const { return stages_; }
+  int stage_count() const { return static_cast<int>(stages_.size()); }
+  const Stage& operator[](int stage) const { return stages_[stage]; }
+
+  /// The stages at `anchor`, in the order that they run.
+  std::vector<int> stages_at(Anchor anchor) const;
+  /// The stages that run inside the loops of `anchor`: its own stage, and those anchored in it.
+  std::vector<int> stages_within(Anchor anchor) const;
+
+  /// What is known inside the loops of `anchor`.
+  sym::Scope scope_at(Anchor anchor) const;
+  /// `scope` and, whole, the loops around the body of `stage` that it lacks.
+  sym::Scope scope_of_body(int stage, sym::Scope scope) const;
+  sym::Scope scope_of_body(int stage) const {
+    return scope_of_body(stage, sym::Scope(*assumptions_));
+  }
+
+  /// The results of one trip of the loops that are not unrolled, with indices simplified in
+  /// `scope`.
+  std::vector<Result> unrolled_results(int stage, const sym::Scope& scope) const;
+  /// What goes into them. Root `k` is for result `k`.
+  Trace trace(int stage, const sym::Scope& scope) const;
+  Trace trace(int stage) const { return trace(stage, scope_of_body(stage)); }
+
+  /// How many loop variables the stages have used.
+  int variable_count() const { return variable_count_; }
+
+ private:
+  sym::Symbol new_variable() { return {sym::Symbol::Role::Loop, variable_count_++}; }
+  /// Adds a stage's loops over `extents`, and gives the index that they walk.
+  Index add_axes(Stage& stage, const graph::Shape& extents);
+  /// The axis, which must be a serial loop with no binding yet.
+  Axis& plain_axis(const char* primitive, int stage, int axis);
+  /// Refuses unless every stage anchored in `stage` is outside, or inside, all of these loops.
+  void require_no_anchor_between(const char* primitive, int stage, int first, int last) const;
+  void move_anchors(int stage, int below, int change);
+  void substitute(sym::Symbol variable, const sym::Expr& value);
+
+  const Segment* segment_;
+  sym::Assumptions* assumptions_;
+  std::vector<Stage> stages_;
+  int variable_count_ = 0;
+};
+
+/// The loop nests, indented.
+std::string to_string(const Schedule& schedule);
+
+/// "in0", "out1", or a held tensor's name in the segment.
+std::string buffer_name(const Schedule& schedule, Buffer buffer);
+
+}  // namespace frit::schedule

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace frit::schedule {
+
+/// What one kernel computes: a specialised graph with no empty tensor and no boundary.
+struct Segment {
+  graph::Graph graph;
+  /// In elements, for each input; a scalar has none.
+  std::vector<graph::Shape> input_strides;
+  /// What reports call the inputs and the outputs.
+  std::vector<std::string> input_names;
+  std::vector<std::string> output_names;
+};
+
+/// The strides of a dense tensor whose axes lie in `order`, outermost first.
+graph::Shape dense_strides(const graph::Shape& shape, const std::vector<int>& order);
+
+/// 0, 1, ..., count - 1
+std::vector<int> natural_order(size_t count);
+
+}  // namespace frit::schedule

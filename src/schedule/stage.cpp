@@ -1,0 +1,31 @@
+#include "schedule/stage.h"
+
+#include "support/fail.h"
+#include "symbolic/rewrite.h"
+
+namespace frit::schedule {
+
+sym::Expr without_short_tiles(const sym::Expr& extent) {
+  return sym::map_atoms(extent, [](const sym::Atom& atom) -> sym::Expr {
+    if (!atom.varies()) return atom;
+    if (atom.is_symbol()) return 0;  // A tile's extent is greatest in the first tile.
+    const auto operands = atom.operands();
+    if (atom.kind() == sym::Atom::Kind::Min && operands[0].varies() != operands[1].varies()) {
+      return operands[operands[0].varies() ? 1 : 0];
+    }
+    const std::vector<sym::Expr> full = {without_short_tiles(operands[0]),
+                                         without_short_tiles(operands[1])};
+    return sym::apply(atom.kind(), full);
+  });
+}
+
+std::string binding_name(const Axis& axis) {
+  switch (axis.binding) {
+    case Binding::Serial: return axis.is_threaded ? "threads" : "serial";
+    case Binding::Vector: return axis.is_threaded ? "threads+vector" : "vector";
+    case Binding::Unroll: return "unroll";
+  }
+  unreachable();
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,216 @@
+#include "schedule/trace.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "schedule/views.h"
+#include "symbolic/simplify.h"
+
+namespace frit::schedule {
+namespace {
+
+using graph::Node;
+using graph::Value;
+using sym::Expr;
+
+/// An element, wanted under a condition.
+struct Request {
+  Value value;
+  Index index;
+  Condition condition;
+
+  friend auto operator<=>(const Request&, const Request&) = default;
+};
+
+/// The pieces of a cat from `first` to `last`, both included.
+struct Pieces {
+  size_t first = 0;
+  size_t last = 0;
+};
+
+class Tracer {
+ public:
+  Tracer(const graph::Graph& graph, const std::map<Value, Placement>& memory,
+         const sym::Scope& scope)
+      : graph_(graph), memory_(memory), scope_(scope) {}
+
+  Trace run(std::span<const Element> elements) && {
+    for (const Element& element : elements) {
+      trace_.roots.push_back(follow({element.value, element.index, {}}));
+    }
+    return std::move(trace_);
+  }
+
+ private:
+  /// A use that waits for its operands.
+  struct Frame {
+    Use use;
+    std::vector<Request> operands;
+  };
+
+  int follow(Request request) {
+    std::vector<Frame> stack;
+    std::optional<int> done = open(std::move(request), stack);
+    while (!stack.empty()) {
+      Frame& frame = stack.back();
+      if (done) frame.use.operands.push_back(*done);
+      if (frame.use.operands.size() < frame.operands.size()) {
+        done = open(std::move(frame.operands[frame.use.operands.size()]), stack);
+        continue;
+      }
+      done = static_cast<int>(trace_.uses.size());
+      known_[{frame.use.value, frame.use.index, frame.use.condition}] = *done;
+      trace_.uses.push_back(std::move(frame.use));
+      stack.pop_back();
+    }
+    return done.value_or(0);
+  }
+
+  /// The use that answers `request`, if there is one already. Otherwise starts one on the stack.
+  std::optional<int> open(Request request, std::vector<Frame>& stack) {
+    const Pieces pieces = pass_through_views(request);
+    const Node& node = graph_[request.value];
+    if (node.rank() == 0) request.condition.clear();
+    if (const auto found = known_.find(request); found != known_.end()) return found->second;
+
+    Frame frame{{request.value, request.index, request.condition}};
+    if (const auto found = memory_.find(request.value); found != memory_.end()) {
+      frame.use.buffer = found->second.buffer;
+      frame.use.offset = found->second.offset(request.index, scope_under(request.condition));
+    } else if (node.is<graph::Cat>()) {
+      choose_among(pieces, request, frame);
+    } else {
+      for (const Value operand : node.operands) {
+        frame.operands.push_back(
+            {operand, graph_[operand].rank() == 0 ? Index() : request.index, request.condition});
+      }
+    }
+    stack.push_back(std::move(frame));
+    return std::nullopt;
+  }
+
+  /// Moves `request` back to the first node that takes a step. If that is a cat, gives its pieces.
+  Pieces pass_through_views(Request& request) {
+    while (!memory_.contains(request.value)) {
+      const Node& node = graph_[request.value];
+      if (node.is_view()) {
+        request.index = index_in_operand(graph_, node, std::move(request.index),
+                                         scope_under(request.condition));
+        request.value = node.operands[0];
+      } else if (node.is<graph::Cat>()) {
+        const Pieces pieces = possible_pieces(request);
+        if (pieces.first != pieces.last) return pieces;
+        request = in_piece(request, pieces.first);
+      } else {
+        break;
+      }
+    }
+    return {};
+  }
+
+  /// Bisects, so that a wide cat costs a few proofs.
+  Pieces possible_pieces(const Request& request) {
+    const sym::Scope& scope = scope_under(request.condition);
+    const size_t count = graph_[request.value].operands.size();
+    Pieces pieces{0, count - 1};
+    for (size_t unproved = count; unproved - pieces.first > 1;) {
+      const size_t middle = (pieces.first + unproved) / 2;
+      (scope.proves(reaches(request, middle)) ? pieces.first : unproved) = middle;
+    }
+    for (size_t unproved = pieces.first; unproved < pieces.last;) {
+      const size_t middle = (unproved + pieces.last) / 2;
+      if (scope.proves(-reaches(request, middle + 1) - 1)) {
+        pieces.last = middle;
+      } else {
+        unproved = middle + 1;
+      }
+    }
+    return pieces;
+  }
+
+  void choose_among(Pieces pieces, const Request& request, Frame& frame) {
+    for (size_t piece = pieces.first; piece <= pieces.last; ++piece) {
+      Request operand = in_piece(request, piece);
+      if (piece > pieces.first) operand.condition.push_back(frame.use.boundaries.back());
+      if (piece < pieces.last) {
+        frame.use.boundaries.push_back(reaches(request, piece + 1));
+        operand.condition.push_back(-frame.use.boundaries.back() - 1);
+      }
+      std::ranges::sort(operand.condition);
+      frame.operands.push_back(std::move(operand));
+    }
+  }
+
+  /// Non-negative where the index is in `piece` or beyond it.
+  Expr reaches(const Request& request, size_t piece) {
+    const int axis = graph_[request.value].as<graph::Cat>()->axis;
+    return sym::simplify_test(request.index[axis] - starts(request.value)[piece]);
+  }
+
+  Request in_piece(Request request, size_t piece) {
+    const Node& cat = graph_[request.value];
+    const int axis = cat.as<graph::Cat>()->axis;
+    const bool is_single = graph_[cat.operands[piece]].shape[axis] == 1;
+    request.index[axis] = is_single ? 0 : request.index[axis] - starts(request.value)[piece];
+    request.value = cat.operands[piece];
+    return request;
+  }
+
+  const std::vector<Expr>& starts(Value cat) {
+    std::vector<Expr>& result = starts_[cat];
+    if (result.empty()) {
+      const int axis = graph_[cat].as<graph::Cat>()->axis;
+      result.emplace_back(0);
+      for (const Value piece : graph_[cat].operands) {
+        result.push_back(result.back() + graph_[piece].shape[axis]);
+      }
+    }
+    return result;
+  }
+
+  const sym::Scope& scope_under(const Condition& condition) {
+    if (condition.empty()) return scope_;
+    const auto [place, is_new] = scopes_.try_emplace(condition, scope_);
+    if (is_new) {
+      for (const Expr& test : condition) place->second = place->second.with_fact(test);
+    }
+    return place->second;
+  }
+
+  const graph::Graph& graph_;
+  const std::map<Value, Placement>& memory_;
+  const sym::Scope& scope_;
+  Trace trace_;
+  std::map<Request, int> known_;
+  std::map<Value, std::vector<Expr>> starts_;
+  std::map<Condition, sym::Scope> scopes_;
+};
+
+}  // namespace
+
+Trace trace(const graph::Graph& graph, const std::map<Value, Placement>& memory,
+            std::span<const Element> elements, const sym::Scope& scope) {
+  return Tracer(graph, memory, scope).run(elements);
+}
+
+std::vector<bool> changes_with(const Trace& trace, const graph::Graph& graph,
+                               sym::Symbol variable) {
+  const auto mentions = [&](const Expr& expr) { return expr.contains(variable); };
+  std::vector<bool> changes;
+  for (const Use& use : trace.uses) {
+    changes.push_back(mentions(use.offset) || std::ranges::any_of(use.boundaries, mentions) ||
+                      (graph[use.value].is<graph::Iota>() && mentions(use.index[0])) ||
+                      std::ranges::any_of(use.operands, [&](int k) -> bool { return changes[k]; }));
+  }
+  return changes;
+}
+
+int cost(const Use& use, const graph::Graph& graph) {
+  if (use.buffer) return 1;
+  if (const auto* elementwise = graph[use.value].as<graph::Elementwise>()) {
+    return graph::info(elementwise->op).cost;
+  }
+  return static_cast<int>(use.boundaries.size());
+}
+
+}  // namespace frit::schedule
