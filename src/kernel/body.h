@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "kernel/context.h"
+#include "kernel/memory.h"
+#include "schedule/schedule.h"
+
+namespace frit::kernel {
+
+/// A stage's work in one piece of its loops.
+struct Body {
+  schedule::Trace trace;
+  /// Root `k` of the trace goes to offset `offsets[k]` of result `k`.
+  std::vector<schedule::Result> results;
+  std::vector<sym::Expr> offsets;
+  std::vector<schedule::Access> accesses;
+
+  Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scope);
+};
+
+/// Emits `body` once, for `lanes`. Gives the stores to each buffer.
+std::map<schedule::Buffer, std::vector<Written>> lower_body(Context& context, const Body& body,
+                                                            const Lanes& lanes,
+                                                            const sym::Scope& scope);
+
+}  // namespace frit::kernel

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "kernel/ir.h"
+
+namespace frit::kernel {
+
+/// Appends instructions to a kernel. It computes each value once, and as far out of the open loops
+/// as its operands allow, so that lowering need not think about either.
+class Builder {
+ public:
+  explicit Builder(Kernel& kernel) : kernel_(kernel) {}
+
+  Kernel& kernel() const { return kernel_; }
+  Type type(Id id) const { return kernel_.instructions[id].type; }
+
+  /// The instructions that `fill` adds.
+  Block nest(const std::function<void()>& fill);
+  /// Loads are hoisted out of it, so a loop that may make no trip belongs in a `branch`.
+  void loop(Id begin, Id end, int64_t step, const std::function<void(Id counter)>& fill);
+  /// No load or failure is hoisted out of it.
+  void branch(Id condition, const std::function<void()>& fill);
+
+  /// A value, a load or a `FailIf`, unless an equal one is in scope.
+  Id add(Type type, Operation operation);
+  /// A store or a scratch buffer, just here.
+  Id append(Type type, Operation operation);
+
+  Id constant(Type type, const Number& value);
+  Id integer(int64_t value) { return constant({DType::Int64}, value); }
+  /// Scalar operands beside vectors are splatted.
+  Id apply(graph::Op op, DType result, std::vector<Id> operands);
+  /// For operators whose result has the dtype of their operands.
+  Id apply(graph::Op op, Id a, Id b) { return apply(op, type(a).dtype, {a, b}); }
+  Id splat(Id value, int lanes);
+  Id shuffle(std::vector<Id> sources, std::vector<int> picks);
+  /// Both, either of which may be absent.
+  Mask intersect(Mask a, Mask b);
+
+ private:
+  struct OpenBlock {
+    Block block;
+    bool is_branch = false;
+    /// The values to forget when it closes.
+    std::vector<std::map<Instruction, Id>::iterator> known;
+  };
+
+  Id create(Instruction instruction, int depth);
+  Block fill_block(bool is_branch, const std::function<void()>& fill);
+  int innermost() const { return static_cast<int>(open_.size()) - 1; }
+
+  template <typename T>
+  const T* as(Id id) const {
+    return std::get_if<T>(&kernel_.instructions[id].operation);
+  }
+
+  Kernel& kernel_;
+  std::vector<OpenBlock> open_;
+  /// For each instruction, the depth of the outermost block that can use it.
+  std::vector<int> depths_;
+  std::map<Instruction, Id> known_;
+};
+
+}  // namespace frit::kernel

@@ -1,0 +1,41 @@
+#include "kernel/ir.h"
+
+#include <initializer_list>
+
+#include "support/match.h"
+
+namespace frit::kernel {
+namespace {
+
+std::vector<Id> present(std::initializer_list<std::optional<Id>> ids) {
+  std::vector<Id> result;
+  for (const std::optional<Id>& id : ids) {
+    if (id) result.push_back(*id);
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<Id> operands_of(const Operation& operation) {
+  return match(
+      operation, [](const Scratch& op) { return present({op.offset}); },
+      [](const Apply& op) { return op.operands; },
+      [](const Quotient& op) { return present({op.dividend, op.divisor}); },
+      [](const Splat& op) { return present({op.scalar}); },
+      [](const Shuffle& op) { return op.sources; },
+      [](const AnyLane& op) { return present({op.mask}); },
+      [](const Load& op) {
+        return present({op.address.buffer, op.address.offset, op.address.lane_offsets, op.mask});
+      },
+      [](const Store& op) {
+        return present({op.address.buffer, op.address.offset, op.address.lane_offsets, op.value,
+                        op.mask, op.streams_if});
+      },
+      [](const FailIf& op) { return present({op.condition}); },
+      [](const For& op) { return present({op.begin, op.end}); },
+      [](const If& op) { return present({op.condition}); },
+      [](const auto& /*leaf*/) { return present({}); });
+}
+
+}  // namespace frit::kernel

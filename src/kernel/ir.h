@@ -1,0 +1,184 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/op.h"
+#include "support/literal.h"
+#include "symbolic/expr.h"
+
+// A kernel as loops of explicit vector instructions, in SSA form, for no target in particular.
+
+namespace frit::kernel {
+
+/// A scalar if `lanes` is 1, else a vector.
+struct Type {
+  DType dtype = DType::Int64;
+  int lanes = 1;
+
+  friend auto operator<=>(const Type&, const Type&) = default;
+};
+
+/// An instruction, and the value that it gives.
+using Id = int;
+using Block = std::vector<Id>;
+
+/// Which lanes take part: a bool for each, or one for all. Without it, all do. A lane that does not
+/// touches no memory, and what it loads is unspecified.
+using Mask = std::optional<Id>;
+
+/// The same in every lane.
+struct Constant {
+  Literal value;
+  friend auto operator<=>(const Constant&, const Constant&) = default;
+};
+
+/// The scalar in one of the launch's slots.
+struct Parameter {
+  int slot = 0;
+  friend auto operator<=>(const Parameter&, const Parameter&) = default;
+};
+
+/// The buffer whose address is in one of the launch's slots.
+struct BufferParameter {
+  int slot = 0;
+  friend auto operator<=>(const BufferParameter&, const BufferParameter&) = default;
+};
+
+/// A new buffer, at a byte offset in the thread's scratch memory.
+struct Scratch {
+  Id offset = 0;
+  friend auto operator<=>(const Scratch&, const Scratch&) = default;
+};
+
+/// Where this call's share of a threaded loop begins, or ends.
+struct ShareBound {
+  int loop = 0;
+  bool is_end = false;
+  friend auto operator<=>(const ShareBound&, const ShareBound&) = default;
+};
+
+/// Operands have the result's lanes. An integer divisor is not zero.
+struct Apply {
+  graph::Op op = graph::Op::Add;
+  std::vector<Id> operands;
+  friend auto operator<=>(const Apply&, const Apply&) = default;
+};
+
+/// The quotient of two integers taken as unsigned. The divisor is not zero.
+struct Quotient {
+  Id dividend = 0;
+  Id divisor = 0;
+  friend auto operator<=>(const Quotient&, const Quotient&) = default;
+};
+
+/// The vector 0, 1, 2, ...
+struct LaneIndex {
+  friend auto operator<=>(const LaneIndex&, const LaneIndex&) = default;
+};
+
+struct Splat {
+  Id scalar = 0;
+  friend auto operator<=>(const Splat&, const Splat&) = default;
+};
+
+/// Lane `k` is element `picks[k]` of the sources laid end to end. They have one type.
+struct Shuffle {
+  std::vector<Id> sources;
+  std::vector<int> picks;
+  friend auto operator<=>(const Shuffle&, const Shuffle&) = default;
+};
+
+struct AnyLane {
+  Id mask = 0;
+  friend auto operator<=>(const AnyLane&, const AnyLane&) = default;
+};
+
+/// Elements of a buffer: lane `k` is at `offset + k`, or at `offset + lane_offsets[k]`.
+struct Address {
+  Id buffer = 0;
+  Id offset = 0;
+  std::optional<Id> lane_offsets;
+  friend auto operator<=>(const Address&, const Address&) = default;
+};
+
+struct Load {
+  Address address;
+  Mask mask;
+  friend auto operator<=>(const Load&, const Load&) = default;
+};
+
+struct Store {
+  Address address;
+  Id value = 0;
+  Mask mask;
+  /// A bool. Where it is true the store bypasses the cache, and is aligned to `alignment` bytes.
+  std::optional<Id> streams_if;
+  int alignment = 0;
+  friend auto operator<=>(const Store&, const Store&) = default;
+};
+
+/// Sets the launch's error word if `condition` is true, and goes on.
+struct FailIf {
+  Id condition = 0;
+  friend auto operator<=>(const FailIf&, const FailIf&) = default;
+};
+
+/// Its value is the counter. It makes no trip if `end <= begin`.
+struct For {
+  Id begin = 0;
+  Id end = 0;
+  int64_t step = 1;
+  Block body;
+  friend auto operator<=>(const For&, const For&) = default;
+};
+
+struct If {
+  Id condition = 0;
+  Block body;
+  friend auto operator<=>(const If&, const If&) = default;
+};
+
+using Operation =
+    std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound, Apply, Quotient,
+                 LaneIndex, Splat, Shuffle, AnyLane, Load, Store, FailIf, For, If>;
+
+struct Instruction {
+  Type type;
+  Operation operation;
+  friend auto operator<=>(const Instruction&, const Instruction&) = default;
+};
+
+/// The values that an operation reads, apart from those in its body.
+std::vector<Id> operands_of(const Operation& operation);
+
+/// A loop nest that depends on no other in its kernel. Each call does one box of its grid.
+struct Nest {
+  Block body;
+  /// The trips of its threaded loops.
+  std::vector<sym::Expr> grid;
+  /// About how many instructions a scalar machine would run for the whole grid.
+  sym::Expr work;
+};
+
+/// A launch passes 64-bit slots: the segment's inputs, its outputs, whether to stream, and then the
+/// values of `integers`. A tensor's slot holds its address, and a scalar's its bits.
+struct Kernel {
+  std::vector<Instruction> instructions;
+  std::vector<Nest> nests;
+  int tensor_slots = 0;
+  std::vector<sym::Expr> integers;
+  /// For each thread.
+  sym::Expr scratch_bytes;
+
+  int streaming_slot() const { return tensor_slots; }
+  int integer_slot(int k) const { return tensor_slots + 1 + k; }
+};
+
+std::string to_string(const Kernel& kernel);
+
+}  // namespace frit::kernel

@@ -1,0 +1,197 @@
+#include "kernel/lower.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "kernel/context.h"
+#include "kernel/vector_loop.h"
+#include "schedule/partition.h"
+#include "symbolic/rewrite.h"
+
+namespace frit::kernel {
+namespace {
+
+using schedule::Anchor;
+using schedule::Axis;
+using schedule::Binding;
+using sym::Expr;
+using sym::LoopRange;
+using sym::Scope;
+
+/// Threads divide a vector loop in units of this many trips, so that each starts aligned.
+constexpr int64_t kVectorLoopGrain = 1024;
+
+class Lowering {
+ public:
+  Lowering(const schedule::Schedule& schedule, const Target& target)
+      : schedule_(schedule),
+        context_(schedule, target, kernel_),
+        next_variable_(schedule.variable_count()) {}
+
+  Lowered run() && {
+    const graph::Graph& graph = schedule_.graph();
+    kernel_.tensor_slots = static_cast<int>(graph.inputs().size() + graph.outputs().size());
+    for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+      scratch_offsets_.push_back(kernel_.scratch_bytes);
+      kernel_.scratch_bytes =
+          kernel_.scratch_bytes +
+          sym::ceil_div(schedule_[stage].scratch_bytes, kCacheLineBytes) * kCacheLineBytes;
+    }
+    for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+      if (!schedule_[stage].anchor) kernel_.nests.push_back(lower_nest(stage));
+    }
+    context_.streaming.mark_stores(kernel_);
+    return {std::move(kernel_), context_.census.accesses()};
+  }
+
+ private:
+  Nest lower_nest(int root) {
+    Nest nest;
+    nest.body = context_.builder.nest([&] {
+      Scope scope(schedule_.assumptions());
+      for (const Axis& axis : schedule_[root].axes) {
+        if (axis.is_threaded) add_share(axis, nest.grid, scope);
+      }
+      lower_from({root, 0}, scope, 1);
+    });
+    for (const int stage : schedule_.stages_within({root, 0})) nest.work = nest.work + work(stage);
+    return nest;
+  }
+
+  Expr work(int stage) const {
+    const Scope scope = schedule_.scope_of_body(stage);
+    int64_t instructions = 1;
+    for (const schedule::Use& use : schedule_.trace(stage, scope).uses) {
+      instructions += cost(use, schedule_.graph());
+    }
+    Expr total = instructions;
+    for (const LoopRange& loop : scope.loops()) {
+      const auto is_unrolled = [&](const Axis& axis) {
+        return axis.variable == loop.variable && axis.binding == Binding::Unroll;
+      };
+      if (std::ranges::none_of(schedule_[stage].axes, is_unrolled)) {
+        total = total * schedule::without_short_tiles(loop.end);
+      }
+    }
+    return total;
+  }
+
+  /// The bounds of a thread's share enter the scope as loops, which tells the prover their ranges.
+  void add_share(const Axis& axis, std::vector<Expr>& grid, Scope& scope) {
+    const int64_t grain = axis.binding == Binding::Vector ? kVectorLoopGrain : 1;
+    const Expr units = sym::ceil_div(axis.full_extent(), grain);
+    const auto bound = [&](bool is_end) {
+      const sym::Symbol symbol{sym::Symbol::Role::Loop, next_variable_++};
+      const ShareBound share{static_cast<int>(grid.size()), is_end};
+      context_.indices.bind(symbol, context_.builder.add({DType::Int64}, share));
+      whole_grid_.set(symbol, is_end ? units : 0);
+      return symbol;
+    };
+    const sym::Symbol begin = bound(false);
+    const sym::Symbol end = bound(true);
+    scope = scope.with_loop({begin, 0, units}).with_loop({end, begin + Expr(1), units + 1});
+    shares_[axis.variable] = {axis.variable, begin * Expr(grain), end * Expr(grain)};
+    grid.push_back(units);
+  }
+
+  /// Emits all that is inside the loops of `place`.
+  void lower_from(Anchor place, const Scope& scope, double entries) {
+    for (const int stage : schedule_.stages_at(place)) {
+      if (schedule_[stage].fills_scratch()) {
+        const DType dtype = schedule_.graph()[schedule_[stage].results[0].element.value].dtype;
+        const Id offset = context_.indices.scalar(scratch_offsets_[stage], scope);
+        context_.scratch[stage] = context_.builder.append({dtype}, Scratch{offset});
+      }
+      lower_from({stage, 0}, scope, entries);
+    }
+    const std::vector<Axis>& axes = schedule_[place.stage].axes;
+    if (place.depth == std::ssize(axes) || axes[place.depth].binding == Binding::Unroll) {
+      lower_scalar_body(context_, place.stage, scope, entries);
+      return;
+    }
+    const Axis& axis = axes[place.depth];
+    LoopRange range{axis.variable, 0, axis.extent};
+    if (axis.is_threaded) {
+      range = shares_.at(axis.variable);
+      range.end = scope.min(range.end, axis.extent);
+    }
+    lower_pieces(place, range, {}, scope, entries);
+  }
+
+  /// Halves `range` at the boundaries of cats until none is left inside it.
+  void lower_pieces(Anchor place, const LoopRange& range, std::vector<Expr> used,
+                    const Scope& scope, double entries) {
+    if (scope.proves(range.begin - range.end)) return;
+    if (const std::optional<Expr> point = next_boundary(place, scope.with_loop(range), used)) {
+      used.push_back(*point);
+      lower_pieces(place, {range.variable, range.begin, scope.min(range.end, *point)}, used, scope,
+                   entries);
+      lower_pieces(place, {range.variable, scope.max(range.begin, *point), range.end}, used, scope,
+                   entries);
+      return;
+    }
+    const auto emit = [&] { lower_loop(place, range, scope, entries); };
+    const Expr spare_trips = range.end - range.begin - 1;
+    if (scope.proves(spare_trips)) {
+      emit();
+    } else {
+      context_.builder.branch(context_.indices.test(spare_trips, {}, scope), emit);
+    }
+  }
+
+  std::optional<Expr> next_boundary(Anchor place, const Scope& scope,
+                                    const std::vector<Expr>& used) const {
+    const Axis& axis = schedule_[place.stage].axes[place.depth];
+    if (!axis.is_partitioned) return std::nullopt;
+    std::vector<Expr> points;
+    for (const int stage : schedule_.stages_within({place.stage, place.depth + 1})) {
+      const Scope inside = schedule_.scope_of_body(stage, scope);
+      for (const schedule::Use& use : schedule_.trace(stage, inside).uses) {
+        for (const Expr& test : use.boundaries) {
+          const std::optional<Expr> point = schedule::turning_point(test, axis.variable, inside);
+          if (point && std::ranges::count(used, *point) == 0) points.push_back(*point);
+        }
+      }
+    }
+    return points.empty() ? std::nullopt : std::optional(points[points.size() / 2]);
+  }
+
+  void lower_loop(Anchor place, const LoopRange& range, const Scope& outer, double entries) {
+    const Axis& axis = schedule_[place.stage].axes[place.depth];
+    const Scope scope = outer.with_loop(range);
+    const Expr length = whole_grid_(range.end - range.begin);
+    const auto trips = static_cast<double>(
+        std::max({outer.example_at_start(length), outer.example_at_end(length), int64_t{1}}));
+    if (axis.binding == Binding::Vector) {
+      lower_vector_loop(context_, place.stage, axis.lanes, scope, {entries, trips});
+      return;
+    }
+    const auto trip = [&](Id counter) {
+      context_.indices.bind(range.variable, counter);
+      lower_from({place.stage, place.depth + 1}, scope, entries * trips);
+    };
+    const Id begin = context_.indices.scalar(range.begin, outer);
+    if (range.end - range.begin == 1) {
+      trip(begin);
+    } else {
+      context_.builder.loop(begin, context_.indices.scalar(range.end, outer), 1, trip);
+    }
+  }
+
+  const schedule::Schedule& schedule_;
+  Kernel kernel_;
+  Context context_;
+  int next_variable_;
+  std::vector<Expr> scratch_offsets_;
+  std::map<sym::Symbol, LoopRange> shares_;
+  sym::Substitution whole_grid_;
+};
+
+}  // namespace
+
+Lowered lower(const schedule::Schedule& schedule, const Target& target) {
+  return Lowering(schedule, target).run();
+}
+
+}  // namespace frit::kernel

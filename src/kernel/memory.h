@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernel/builder.h"
+#include "kernel/indices.h"
+#include "schedule/access.h"
+
+namespace frit::kernel {
+
+/// One value to store, and the offset of its element in terms of the loop variables.
+struct Write {
+  sym::Expr offset;
+  Id value = 0;
+};
+
+/// A store that was emitted.
+struct Written {
+  Id store = 0;
+  sym::Expr offset;
+  schedule::Pattern pattern = schedule::Pattern::Dense;
+};
+
+/// Lowers the loads and stores of one body, each in the best form that its own offset allows.
+class Memory {
+ public:
+  Memory(Builder& builder, Indices& indices, const Lanes& lanes, const sym::Scope& scope)
+      : builder_(builder), indices_(indices), lanes_(lanes), scope_(scope) {}
+
+  /// `neighbours` are the offsets of all the loads from this buffer under this condition, its own
+  /// among them. Strided loads that interleave share their vectors.
+  Id load(Id buffer, const sym::Expr& offset, std::span<const sym::Expr> neighbours,
+          Mask condition);
+
+  /// Strided writes that fill one another's gaps are interleaved, and stored densely.
+  std::vector<Written> store(Id buffer, std::vector<Write> writes);
+
+ private:
+  Id load_shuffled(Id buffer, const sym::Expr& offset, std::span<const sym::Expr> neighbours,
+                   Mask mask);
+  void store_interleaved(Id buffer, std::span<const Write> group, std::vector<Written>& written);
+  Id store_vector(Address address, Id value, Mask mask);
+
+  Address dense(Id buffer, const sym::Expr& offset);
+  Address scattered(Id buffer, const sym::Expr& offset);
+  int64_t stride(const sym::Expr& offset) const;
+  schedule::Pattern pattern(const sym::Expr& offset) const;
+  /// The mask whose lane `k` is lane `picks[k]` of `mask`, or false if that is `lanes_.count`.
+  Mask spread(Mask mask, std::vector<int> picks);
+
+  Builder& builder_;
+  Indices& indices_;
+  const Lanes& lanes_;
+  const sym::Scope& scope_;
+};
+
+}  // namespace frit::kernel

@@ -1,0 +1,79 @@
+#include "kernel/ir.h"
+#include "support/match.h"
+#include "support/text.h"
+
+namespace frit::kernel {
+namespace {
+
+std::string name(Id id) { return strformat("v{}", id); }
+
+std::string describe(const Address& address, const Mask& mask) {
+  return strformat("{}[{}{}]{}", name(address.buffer), name(address.offset),
+                   address.lane_offsets ? " + " + name(*address.lane_offsets) : "",
+                   mask ? " where " + name(*mask) : "");
+}
+
+std::string describe(Id id, const Instruction& instruction) {
+  const Type type = instruction.type;
+  const auto value = [&](const std::string& text) {
+    return strformat("{}: {}{} = {}", name(id), type.dtype,
+                     type.lanes > 1 ? strformat("x{}", type.lanes) : "", text);
+  };
+  const auto call = [&](std::string_view function) {
+    return value(
+        strformat("{}({})", function, join(operands_of(instruction.operation), ", ", name)));
+  };
+  return match(
+      instruction.operation, [&](const Constant& op) { return value(to_string(op.value)); },
+      [&](const Parameter& op) { return value(strformat("slot {}", op.slot)); },
+      [&](const BufferParameter& op) { return value(strformat("buffer in slot {}", op.slot)); },
+      [&](const Scratch&) { return call("scratch"); },
+      [&](const ShareBound& op) {
+        return value(strformat("{} of share {}", op.is_end ? "end" : "begin", op.loop));
+      },
+      [&](const Apply& op) { return call(graph::info(op.op).name); },
+      [&](const Quotient&) { return call("quotient"); },
+      [&](const LaneIndex&) { return call("lane_index"); },
+      [&](const Splat&) { return call("splat"); },
+      [&](const Shuffle& op) { return call("shuffle") + bracketed(op.picks); },
+      [&](const AnyLane&) { return call("any_lane"); },
+      [&](const Load& op) { return value(describe(op.address, op.mask)); },
+      [&](const Store& op) {
+        return strformat("{} = {}{}", describe(op.address, op.mask), name(op.value),
+                         op.streams_if ? ", streamed if " + name(*op.streams_if) : "");
+      },
+      [&](const FailIf& op) { return "fail if " + name(op.condition); },
+      [&](const For& op) {
+        return strformat("for {} from {} to {} by {}:", name(id), name(op.begin), name(op.end),
+                         op.step);
+      },
+      [&](const If& op) { return strformat("if {}:", name(op.condition)); });
+}
+
+void print(const Kernel& kernel, const Block& block, size_t indent, std::string& text) {
+  for (const Id id : block) {
+    const Instruction& instruction = kernel.instructions[id];
+    text += std::string(2 * indent, ' ') + describe(id, instruction) + "\n";
+    if (const auto* loop = std::get_if<For>(&instruction.operation)) {
+      print(kernel, loop->body, indent + 1, text);
+    } else if (const auto* branch = std::get_if<If>(&instruction.operation)) {
+      print(kernel, branch->body, indent + 1, text);
+    }
+  }
+}
+
+}  // namespace
+
+std::string to_string(const Kernel& kernel) {
+  std::string text;
+  for (int k = 0; k < std::ssize(kernel.integers); ++k) {
+    text += strformat("slot {} = {}\n", kernel.integer_slot(k), kernel.integers[k]);
+  }
+  for (const Nest& nest : kernel.nests) {
+    text += strformat("nest over the grid {}:\n", bracketed(nest.grid));
+    print(kernel, nest.body, 1, text);
+  }
+  return text;
+}
+
+}  // namespace frit::kernel
