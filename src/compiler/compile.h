@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "compiler/describe.h"
+#include "cpu/machine.h"
+#include "graph/graph.h"
+#include "runtime/plan.h"
+#include "support/options.h"
+
+namespace frit::compiler {
+
+/// The call to compile for. The plan serves every other call that its guards admit.
+struct Example {
+  std::span<const Argument> arguments;
+  std::vector<int64_t> parameters;
+  /// For each of the graph's symbols, whether an earlier call gave it another value.
+  const std::vector<bool>& has_varied;
+};
+
+struct Compiled {
+  runtime::Plan plan;
+  Description description;
+};
+
+/// The whole pipeline, from a graph to machine code.
+Compiled compile(const graph::Graph& graph, const Example& example, const cpu::Machine& machine,
+                 const Options& options);
+
+/// How long this process has spent in `compile`.
+double total_compile_seconds();
+
+}  // namespace frit::compiler

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/kernel_cache.h"
+#include "frit/report.h"
+#include "runtime/plan.h"
+#include "schedule/schedule.h"
+
+namespace frit::compiler {
+
+/// What a report says of a plan, before its sizes are known.
+struct Description {
+  struct Loop {
+    LoopReport report;
+    sym::Expr extent;
+  };
+
+  struct Kernel {
+    std::string scheduler;
+    std::vector<Loop> loops;
+    std::vector<AccessReport> accesses;
+    /// The positions among its outputs of those for which it only moves data.
+    std::vector<int> copies;
+    std::shared_ptr<const Code> code;
+  };
+
+  struct Cut {
+    int tensor = 0;
+    std::string reason;
+  };
+
+  std::string target;
+  /// One for each step.
+  std::vector<Kernel> kernels;
+  std::vector<Cut> cuts;
+  double compile_seconds = 0;
+
+  void add_kernel(std::string_view scheduler, const schedule::Schedule& schedule,
+                  std::vector<AccessReport> accesses, std::shared_ptr<const Code> code);
+
+  /// `parameters` are those that `plan` was bound to.
+  Report report(const runtime::BoundPlan& plan, std::span<const int64_t> parameters) const;
+};
+
+/// For FRIT_DUMP.
+std::string describe_arguments(std::span<const Argument> arguments);
+std::string describe_launches(const runtime::BoundPlan& plan);
+
+}  // namespace frit::compiler

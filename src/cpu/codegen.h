@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "cpu/machine.h"
+#include "kernel/ir.h"
+
+namespace frit::cpu {
+
+/// Runs one box of a nest's grid. `bounds` has a begin and an end for each threaded loop. Sets
+/// `*failed` on an integer division by zero.
+using NestFunction = void (*)(const uint64_t* slots, const int64_t* bounds, std::byte* scratch,
+                              uint8_t* failed);
+
+std::string nest_name(size_t nest);
+
+/// A module of LLVM IR with one `NestFunction` for each of the kernel's nests.
+std::string generate(const kernel::Kernel& kernel, const Machine& machine);
+
+}  // namespace frit::cpu

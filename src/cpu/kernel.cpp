@@ -1,0 +1,115 @@
+#include "cpu/kernel.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "cpu/codegen.h"
+#include "cpu/jit.h"
+#include "cpu/shares.h"
+#include "cpu/threads.h"
+#include "runtime/memory.h"
+#include "support/fail.h"
+#include "support/inline_buffer.h"
+
+namespace frit::cpu {
+namespace {
+
+/// A few microseconds, which is what it costs to wake a thread and wait for it.
+constexpr int64_t kLeastWorkPerThread = 150'000;
+/// A virtual machine reports the whole socket's cache, of which it gets a part.
+constexpr int64_t kMostCacheRelied = int64_t{32} << 20;
+
+/// What the threads of one launch share.
+struct Call {
+  std::span<const NestFunction> nests;
+  const runtime::Launch& launch;
+  const uint64_t* slots;
+  std::byte* scratch;
+  uint8_t failed = 0;
+
+  void run_alone() {
+    for (size_t nest = 0; nest < nests.size(); ++nest) {
+      const std::vector<int64_t>& extents = launch.grids[nest].extents;
+      const InlineBuffer<int64_t> bounds(2 * extents.size());
+      for (size_t loop = 0; loop < extents.size(); ++loop) {
+        bounds[2 * loop] = 0;
+        bounds[2 * loop + 1] = extents[loop];
+      }
+      nests[nest](slots, bounds.span().data(), scratch, &failed);
+    }
+  }
+
+  /// Nests do not depend on one another, so a thread goes from one to the next without waiting.
+  void run_share(int thread, int thread_count) {
+    std::byte* own_scratch = scratch + thread * launch.scratch_bytes;
+    for (size_t nest = 0; nest < nests.size(); ++nest) {
+      // Rotating spreads the nests that are too small to divide.
+      const auto share = static_cast<int>((thread + nest) % thread_count);
+      const auto run = [&](const int64_t* bounds) {
+        nests[nest](slots, bounds, own_scratch, &failed);
+      };
+      for_each_box(launch.grids[nest].extents, share, thread_count, std::ref(run));
+    }
+  }
+};
+
+int threads_for(const runtime::Launch& launch) {
+  int64_t useful = 0;
+  for (const runtime::Grid& grid : launch.grids) {
+    if (!grid.extents.empty()) useful += grid.work / kLeastWorkPerThread;
+  }
+  return useful < 2 ? 1 : static_cast<int>(std::min<int64_t>(useful, available_threads()));
+}
+
+class CpuKernel final : public runtime::Kernel {
+ public:
+  CpuKernel(std::string_view object, size_t nest_count, const Target& target)
+      : code_(object), cache_bytes_(std::min(target.shared_cache_bytes, kMostCacheRelied)) {
+    for (size_t nest = 0; nest < nest_count; ++nest) {
+      nests_.push_back(reinterpret_cast<NestFunction>(code_.find(nest_name(nest))));
+    }
+  }
+
+  void run(std::span<const uint64_t> inputs, std::span<const uint64_t> outputs,
+           const runtime::Launch& launch) const override {
+    const InlineBuffer<uint64_t> slots(inputs.size() + outputs.size() + 1 + launch.integers.size());
+    auto next = std::ranges::copy(inputs, slots.span().begin()).out;
+    next = std::ranges::copy(outputs, next).out;
+    *next++ = should_stream(outputs, launch) ? 1 : 0;
+    std::ranges::copy(launch.integers, next);
+
+    const int threads = threads_for(launch);
+    const runtime::Memory scratch =
+        launch.scratch_bytes > 0 ? runtime::allocate(threads * launch.scratch_bytes) : nullptr;
+    Call call{nests_, launch, slots.span().data(), scratch.get()};
+    if (threads == 1) {
+      call.run_alone();
+    } else {
+      const auto body = [](void* context, int thread, int thread_count) {
+        static_cast<Call*>(context)->run_share(thread, thread_count);
+      };
+      run_on_threads(threads, body, &call);
+    }
+    if (call.failed != 0) fail("integer division by zero");
+  }
+
+ private:
+  /// Results that would not stay in cache anyway need not be read into it first.
+  bool should_stream(std::span<const uint64_t> outputs, const runtime::Launch& launch) const {
+    return launch.bytes_moved >= cache_bytes_ &&
+           std::ranges::all_of(outputs, [](uint64_t at) { return at % kCacheLineBytes == 0; });
+  }
+
+  LoadedObject code_;
+  int64_t cache_bytes_;
+  std::vector<NestFunction> nests_;
+};
+
+}  // namespace
+
+std::unique_ptr<runtime::Kernel> load_kernel(std::string_view object, size_t nest_count,
+                                             const Target& target) {
+  return std::make_unique<CpuKernel>(object, nest_count, target);
+}
+
+}  // namespace frit::cpu

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "runtime/plan.h"
+#include "schedule/schedule.h"
+#include "segment/segmenter.h"
+
+namespace frit::plan {
+
+/// Builds a plan a step at a time, because each kernel chooses the layouts that later ones read.
+class Planner {
+ public:
+  /// `input_strides` has an entry for each input of the specialised `graph`.
+  Planner(const graph::Graph& graph, std::vector<graph::Shape> input_strides);
+
+  /// The next piece, with its sources as they will lie in memory.
+  schedule::Segment segment_for(const segment::Piece& piece);
+
+  /// Adds the step that runs `piece`, which `segment_for` has seen.
+  void add_step(const segment::Piece& piece, const schedule::Schedule& schedule,
+                std::shared_ptr<const runtime::Kernel> kernel, runtime::SymbolicLaunch launch);
+
+  /// The position among the plan's tensors of one that holds `value`.
+  int tensor_holding(graph::Value value) const { return holders_.at(value); }
+
+  runtime::Plan finish(sym::Guards guards) &&;
+
+ private:
+  int add_tensor(std::string name, graph::Value value, graph::Shape strides);
+  int tensor_for(const segment::Piece::Result& result) const;
+
+  const graph::Graph& graph_;
+  runtime::Plan plan_;
+  std::map<graph::Value, int> holders_;
+};
+
+}  // namespace frit::plan

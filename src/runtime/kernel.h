@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace frit::runtime {
+
+/// The threaded loops of one of a kernel's loop nests.
+struct Grid {
+  std::vector<int64_t> extents;
+  /// About how many instructions a scalar machine would run for all of it.
+  int64_t work = 0;
+};
+
+/// The part of a launch that only shapes and strides decide.
+struct Launch {
+  std::vector<int64_t> integers;
+  std::vector<Grid> grids;
+  /// For each thread.
+  int64_t scratch_bytes = 0;
+  int64_t bytes_moved = 0;
+};
+
+/// Compiled code, ready to run on its device.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  /// `inputs` and `outputs` hold a tensor's address, or a scalar's bits. Raises the error that the
+  /// code reports, if any.
+  virtual void run(std::span<const uint64_t> inputs, std::span<const uint64_t> outputs,
+                   const Launch& launch) const = 0;
+};
+
+}  // namespace frit::runtime
