@@ -1,0 +1,201 @@
+"""Slices, pads and cats are index arithmetic: one kernel, no intermediate and full vectors."""
+
+import re
+
+import pytest
+import torch
+from programs import accesses, assert_vectorised, cut, divisors, extents, fuse, noise
+
+LONG = 2**20
+
+
+def rotate(ops, x):
+    return ops.cat([cut(ops, x, 1, 50), cut(ops, x, 1, 0, 50)], 1)
+
+
+def sliced(ops, x):
+    return ops.cos(cut(ops, ops.sin(x), 1, 1, 99))
+
+
+def padded(ops, x):
+    return ops.cos(ops.pad(ops.sin(x), [1, 2]))
+
+
+def cropped_by_a_negative_pad(ops, x):
+    return ops.cos(ops.pad(ops.sin(x), [-1, -2]))
+
+
+def cropped_and_padded(ops, x):
+    return ops.cos(ops.pad(ops.sin(x), [-3, 2]))
+
+
+def slice_of_a_slice(ops, x):
+    return ops.cos(cut(ops, ops.sin(cut(ops, ops.sin(x), 1, 1, 99)), 1, 1, 97))
+
+
+def sibling_slices(ops, x):
+    y = ops.sin(x)
+    return cut(ops, y, 1, 1, 99), cut(ops, y, 1, 2, 60)
+
+
+def slice_and_its_producer(ops, x):
+    y = ops.sin(x)
+    return y, ops.cos(cut(ops, y, 1, 1, 99))
+
+
+def rotated(ops, x):
+    return rotate(ops, ops.sin(x))
+
+
+def rotated_with_a_residual(ops, x):
+    y = ops.sin(x)
+    return rotate(ops, y) + y
+
+
+def rotated_twice(ops, x):
+    return rotate(ops, ops.sin(rotate(ops, ops.sin(x))))
+
+
+def cat_with_an_empty_piece(ops, x):
+    y = ops.sin(x)
+    return ops.cat([cut(ops, y, 1, 50), cut(ops, y, 1, 7, 7), cut(ops, y, 1, 0, 50)], 1)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        sliced,
+        padded,
+        cropped_by_a_negative_pad,
+        cropped_and_padded,
+        slice_of_a_slice,
+        sibling_slices,
+        slice_and_its_producer,
+        rotated,
+        rotated_with_a_residual,
+        rotated_twice,
+        cat_with_an_empty_piece,
+    ],
+)
+def test_resized_rows_move_in_full_vectors(program):
+    kernel = fuse("resize", program, noise(19, 100), shapes=[[-1, 100]])
+    assert_vectorised(kernel)
+    assert not divisors(kernel)
+
+
+def test_a_cat_of_two_inputs_moves_both_in_full_vectors():
+    def program(ops, x, y):
+        return ops.cos(ops.cat([ops.sin(x), ops.sin(y)], 1))
+
+    kernel = fuse("resize", program, noise(19, 100), noise(19, 100, seed=1), shapes=[[-1, 100]] * 2)
+    assert_vectorised(kernel, "in0", "in1", "out0")
+
+
+def reshaped_then_sliced(ops, x):
+    return cut(ops, ops.sin(ops.reshape(x, [16, 5, 20])), 2, 1, 19)
+
+
+def sliced_then_flattened(ops, x):
+    return ops.flatten(cut(ops, ops.sin(x), 1, 1, 50))
+
+
+@pytest.mark.parametrize("program", [reshaped_then_sliced, sliced_then_flattened])
+def test_a_reshape_beside_a_slice_cancels(program):
+    kernel = fuse("resize", program, noise(16, 100))
+    assert_vectorised(kernel)
+    assert not divisors(kernel)
+
+
+def test_a_slice_of_a_broadcast_axis():
+    def program(ops, x, y):
+        return cut(ops, ops.sin(ops.expand(x, [16, 100])), 0, 2, 9) + y
+
+    assert_vectorised(fuse("resize", program, noise(1, 100), noise(7, 100)))
+
+
+def test_a_slice_down_to_size_one_then_broadcasts():
+    def program(ops, x, y):
+        return cut(ops, ops.sin(x), 1, 3, 4) + y
+
+    kernel = fuse("resize", program, noise(16, 100), noise(16, 100, seed=1))
+    assert_vectorised(kernel, "in1", "out0")
+    assert [access.vector_width for access in accesses(kernel, "in0")] == [1]
+
+
+def transposed_then_sliced(ops, x):
+    return cut(ops, ops.sin(ops.transpose(x, 0, 1)), 1, 1, 15)
+
+
+def sliced_then_transposed(ops, x):
+    return ops.transpose(cut(ops, ops.sin(x), 1, 1, 99), 0, 1)
+
+
+@pytest.mark.parametrize("program", [transposed_then_sliced, sliced_then_transposed])
+def test_a_slice_next_to_a_transpose_follows_the_input(program):
+    assert_vectorised(fuse("resize", program, noise(16, 100)))
+
+
+def test_a_repeat_computes_each_value_once():
+    def program(ops, x):
+        rows = ops.pad(ops.sin(x), [1, 1])
+        return ops.reshape(ops.expand(rows, [2, 8, 128]), [16, 128])
+
+    kernel = fuse("resize", program, noise(8, 126))
+    assert_vectorised(kernel)
+    (load,) = accesses(kernel, "in0")
+    used = set(re.findall(r"\w+", load.index))
+    (repeat,) = [loop for loop in kernel.loops if loop.extent == 2]
+    inside = kernel.loops[kernel.loops.index(repeat) :]
+    assert repeat.variable not in used
+    assert repeat.binding == "unroll" or not any(loop.variable in used for loop in inside)
+
+
+def test_a_slice_is_full_width_whatever_its_offset():
+    assert_vectorised(fuse("resize", lambda ops, x: cut(ops, ops.sin(x), 0, 4, -4), noise(LONG)))
+
+
+@pytest.mark.parametrize("width", [4, 2])
+def test_a_pad_is_full_width_whatever_its_offset(width):
+    def program(ops, x):
+        return ops.pad(ops.sin(x), [width, width])
+
+    assert_vectorised(fuse("resize", program, noise(LONG)))
+
+
+def test_slices_at_three_offsets_are_each_full_width():
+    def program(ops, x):
+        y = ops.sin(x)
+        return cut(ops, y, 0, 4, 128) + cut(ops, y, 0, 2, 126) + cut(ops, y, 0, 0, 124)
+
+    assert_vectorised(fuse("resize", program, noise(128)))
+
+
+def test_a_tiny_inner_axis_merges_with_a_sliced_outer_one():
+    kernel = fuse("resize", lambda ops, x: cut(ops, ops.sin(x), 0, 2, -2), noise(LONG, 2))
+    assert_vectorised(kernel)
+    assert extents(kernel) == [2 * (LONG - 4)]
+
+
+def test_the_axes_inside_a_broadcast_merge():
+    kernel = fuse("pointwise", lambda ops, x, y: x + y, noise(100, 14, 2, 14), noise(100, 1, 2, 14))
+    assert_vectorised(kernel)
+    assert extents(kernel) == [100, 14, 28]
+
+
+def test_packing_heads_moves_full_vectors_of_bfloat16():
+    def program(ops, q, k, v):
+        groups = ops.permute(ops.cat([q, k, v], 2), [0, 3, 1, 2, 4])
+        return ops.reshape(groups, [1, ops.size(q, 3), 6144])
+
+    heads = (4, 1, 1)
+    inputs = [noise(1, 8, n, 21, 128, dtype=torch.bfloat16, seed=i) for i, n in enumerate(heads)]
+    kernel = fuse("resize", program, *inputs, shapes=[[1, 8, n, -1, 128] for n in heads])
+    assert_vectorised(kernel, dtype=torch.bfloat16)
+    assert not divisors(kernel)
+
+
+def test_an_input_that_starts_one_element_into_its_buffer_is_full_width():
+    def program(ops, x, y):
+        return cut(ops, ops.sin(x) + y, 0, 4, -4)
+
+    assert_vectorised(fuse("resize", program, noise(1025)[1:], noise(1024, seed=1)))

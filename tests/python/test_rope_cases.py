@@ -1,0 +1,86 @@
+"""Every form of rotary embedding is one vectorised kernel, forward and backward."""
+
+import pytest
+import torch
+from programs import (
+    FRIT_DTYPES,
+    TorchOps,
+    as_list,
+    assert_vectorised,
+    define,
+    divisors,
+    fuse,
+    kernels_compiled_by,
+    noise,
+    only_kernel,
+)
+from rope_forms import BATCH, FORMS
+
+import frit
+
+TOKENS = 19
+
+each_form = pytest.mark.parametrize("form", FORMS, ids=lambda form: form.name)
+each_head_size = pytest.mark.parametrize("head_size", [64, 80, 96, 128, 256])
+each_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+
+
+def in_float32(direction, head_size, dtype):
+    """A program that computes ``direction`` in float32, and rounds its results to ``dtype``."""
+
+    def program(ops, *inputs):
+        results = direction(ops, head_size, *(ops.cast(x, frit.DataType.Float) for x in inputs))
+        return tuple(ops.cast(result, FRIT_DTYPES[dtype]) for result in as_list(results))
+
+    return program
+
+
+def forward_inputs(form, head_size, dtype, tokens=TOKENS):
+    x = noise(BATCH, tokens, form.heads * head_size, dtype=dtype)
+    return [x, *form.tables(tokens, head_size, dtype)]
+
+
+def assert_streams(kernel, form, dtype, activation_count):
+    """The activations move in full vectors, and nothing needs a gather or a division."""
+    activations = [f"in{position}" for position in range(activation_count)]
+    outputs = [access.tensor for access in kernel.accesses if access.tensor.startswith("out")]
+    assert_vectorised(kernel, *activations, "out0", *outputs, dtype=dtype, patterns=form.patterns)
+    assert "gathered" not in {access.pattern for access in kernel.accesses}
+    assert not divisors(kernel)
+
+
+@each_dtype
+@each_head_size
+@each_form
+def test_forward_is_one_vectorised_kernel(form, head_size, dtype):
+    program = in_float32(form.forward, head_size, dtype)
+    kernel = fuse("resize", program, *forward_inputs(form, head_size, dtype))
+    assert_streams(kernel, form, dtype, activation_count=1)
+
+
+@each_dtype
+@each_head_size
+@each_form
+def test_backward_is_one_vectorised_kernel_and_agrees_with_autograd(form, head_size, dtype):
+    x, *tables = forward_inputs(form, head_size, dtype)
+    results = in_float32(form.forward, head_size, dtype)(TorchOps, x.requires_grad_(), *tables)
+    grads = [noise(*result.shape, dtype=dtype, seed=i + 1) for i, result in enumerate(results)]
+
+    inputs = [*grads, *tables]
+    fd = define(in_float32(form.backward, head_size, dtype), inputs)
+    torch.testing.assert_close(fd.execute(inputs), list(torch.autograd.grad(results, x, grads)))
+    assert_streams(only_kernel(fd, inputs, "resize"), form, dtype, activation_count=len(grads))
+
+
+@each_form
+def test_fifty_sequence_lengths_compile_at_most_three_kernels(form):
+    program = in_float32(form.forward, 64, torch.bfloat16)
+    calls = [forward_inputs(form, 64, torch.bfloat16, tokens) for tokens in range(1, 51)]
+    # Whatever differs between the first call and the last is the number of tokens.
+    shapes = [
+        [a if a == b else -1 for a, b in zip(first.shape, last.shape, strict=True)]
+        for first, last in zip(calls[0], calls[-1], strict=True)
+    ]
+    fd = define(program, calls[0], shapes)
+    assert kernels_compiled_by(fd, program, calls) <= 3
+    assert_streams(only_kernel(fd, calls[-1], "resize"), form, torch.bfloat16, activation_count=1)
