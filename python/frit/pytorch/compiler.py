@@ -25,8 +25,13 @@ Boxed: TypeAlias = Callable[[list[Any]], Any]
 Launcher: TypeAlias = Callable[[frit.FusionDefinition], Boxed]
 
 
-def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
-    """Compile a graph that Dynamo captured. Use it as `torch.compile(fn, backend="frit")`."""
+def backend(
+    module: fx.GraphModule, example_inputs: Sequence[Any], **_inductor_settings: Any
+) -> Callable[..., Any]:
+    """Compile a graph that Dynamo captured. Use it as `torch.compile(fn, backend="frit")`.
+
+    A `mode` or `options` given to `torch.compile` tunes Inductor, and is ignored.
+    """
     return trace(module, example_inputs, lambda aten: compile_graph(aten, _launcher)[0])
 
 

@@ -53,6 +53,16 @@ def test_moving_data_keeps_every_bit(dtype):
     assert torch.equal(moved[:-4].view(torch.int16), bits.flip(0).roll(3))
 
 
+@halves
+def test_a_cast_that_pytorch_inserts_does_not_round(dtype):
+    def fn(x, scale):
+        return x * scale - x
+
+    x = noise(256, dtype=dtype)
+    result = torch.compile(fn, backend=backend, dynamic=True)(x, 1 + 2**-12)
+    torch.testing.assert_close(result, x * 2**-12, **EXACTLY)
+
+
 def test_autocast():
     def fn(x, w):
         with torch.autocast("cpu", torch.bfloat16):

@@ -1,8 +1,8 @@
 """Programs as model code writes them."""
 
-import pytest
 import torch
 import torch.nn.functional as F
+import transformers
 from agreement import assert_agrees, assert_fused, noise, static_and_dynamic, table
 
 import frit
@@ -103,8 +103,12 @@ def test_attention_trains(dynamic):
     }
 
 
+def test_inductors_settings_are_accepted():
+    compiled = torch.compile(swiglu, backend="frit", mode="max-autotune")
+    torch.testing.assert_close(compiled(noise(2, 8)), swiglu(noise(2, 8)))
+
+
 def test_a_llama_trains():
-    transformers = pytest.importorskip("transformers")
     torch.manual_seed(0)
     config = transformers.LlamaConfig(
         vocab_size=32,

@@ -31,6 +31,7 @@ CASES = {
     "rot90": lambda x: [x.rot90(turns, (1, 2)) for turns in range(4)],
     "roll": lambda x: (x.roll(1, 2), x.roll((-2, 17), (0, 1)), x.roll(-5), x.roll(0, 0)),
     "roll by half": lambda x: x.roll(x.shape[2] // 2, 2),
+    "symbolic bounds": lambda x: (x[..., -x.shape[0] :] * 2, F.pad(x, (x.shape[0], -x.shape[1]))),
     "constant pad": lambda x: (F.pad(x, (1, 2, 3, 0), value=2.5), F.pad(x, (-2, 1, 1, -1))),
     "reflection pad": lambda x: (F.pad(x, (2, 3), "reflect"), F.pad(x, (-1, 2, 1, 0), "reflect")),
     "replication pad": lambda x: [F.pad(x, p, "replicate") for p in ((3, 1), (2, -1, 0, 4))],

@@ -33,6 +33,11 @@ def square():
         "custom operator": (lambda x, w: triple(x + w) - w, 2, ["triple"]),
         "other dtype": (lambda x, w: (x.cfloat() * 2j).imag + w, 1, ["_to_copy", "mul"]),
         "views that Frit lacks": (lambda x, w: (x * w).diagonal() + x.unfold(0, 6, 1), 2, []),
+        "control flow": (
+            lambda x, w: torch.cond(w[0, 0] > 0, torch.sin, torch.cos, (x * 2,)) + 1,
+            2,
+            ["cond"],
+        ),
         "random": (
             lambda x, w: (torch.rand_like(x @ w + 1) * 2, torch.rand(6) + w),
             2,

@@ -89,6 +89,7 @@ lower_arithmetic(
         aten.sub: lambda ops, x, y, alpha=1: x - _scaled(y, alpha),
         aten.rsub: lambda ops, x, y, alpha=1: y - _scaled(x, alpha),
         aten.div: _div,
+        aten.true_divide: _div,
         aten.pow: _pow,
         aten.sgn: _call("sign"),
         aten.round: _round,
