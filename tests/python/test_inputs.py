@@ -166,8 +166,7 @@ def test_any_number_serves_as_a_float_scalar(number: Any) -> None:
 
 def test_many_inputs() -> None:
     arrays = [X + offset for offset in range(100)]
-    got = run(lambda ops, *pieces: ops.cat(pieces), *arrays)
-    np.testing.assert_array_equal(got, np.concatenate(arrays))
+    np.testing.assert_array_equal(run(lambda ops, *terms: sum(terms), *arrays), sum(arrays))
 
 
 def test_a_call_keeps_no_reference() -> None:
