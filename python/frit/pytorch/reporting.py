@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import itertools
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -71,6 +72,7 @@ class _Recorder:
         self.report = frit.Report(target=target or "cpu")
         self._target = target
         self._undo = undo
+        self._region_numbers = itertools.count()
         self._outputs: list[tuple[StorageWeakRef, frit.Remark]] = []
 
     def backend(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
@@ -117,16 +119,23 @@ class _Recorder:
 
     def _launcher(self, definition: frit.FusionDefinition) -> Boxed:
         def explained_region(inputs: list[Any]) -> Any:
-            self._merge(definition.explain(inputs, target=self._target))
+            prefix = f"region{next(self._region_numbers)}."
+            self._merge(definition.explain(inputs, target=self._target), prefix)
             outputs = definition.execute(inputs)
             for position, x in enumerate(outputs):
-                cut = frit.Remark(f"out{position}", "it is read after PyTorch has run", x.nbytes)
+                cut = frit.Remark(
+                    f"{prefix}out{position}", "PyTorch or a later region reads it", x.nbytes
+                )
                 self._outputs.append((StorageWeakRef(x.untyped_storage()), cut))
             return outputs
 
         return explained_region
 
-    def _merge(self, part: frit.Report) -> None:
+    def _merge(self, part: frit.Report, prefix: str) -> None:
+        for kernel in part.kernels:
+            kernel.name = prefix + kernel.name
+        for remark in part.cuts + part.copies:
+            remark.name = prefix + remark.name
         whole = self.report
         whole.target = part.target
         whole.kernels += part.kernels

@@ -20,7 +20,7 @@ def test_reports_merge_across_operators_and_graph_breaks():
         return y.softmax(0) + 1
 
     report = frit.explain(fn, noise(8, 8))
-    assert len(report.kernels) == 2
+    assert [kernel.name for kernel in report.kernels] == ["region0.kernel0", "region1.kernel0"]
     assert [remark.name for remark in report.fallbacks] == [
         "aten.mm.default",
         "aten._softmax.default",
