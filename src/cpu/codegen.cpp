@@ -74,6 +74,9 @@ class Generator {
             write_if(failure.condition,
                      [&] { writer_.emit("store atomic i8 1, ptr %failed monotonic, align 1"); });
           },
+          [&](const kernel::Prefetch& prefetch) {
+            write_prefetch(writer_, locate(prefetch.address).pointer);
+          },
           [&](const kernel::Store& store) {
             if (store.streams_if) {
               streamed[*store.streams_if].push_back(&store);

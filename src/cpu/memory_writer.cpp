@@ -106,6 +106,12 @@ void write_streaming_store(const Value& value, const std::string& pointer, int a
                                to_memory(value), pointer, alignment));
 }
 
+void write_prefetch(Writer& writer, const std::string& pointer) {
+  writer.declare("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)");
+  // For reading, into every level, of data.
+  writer.emit(strformat("call void @llvm.prefetch.p0(ptr {}, i32 0, i32 3, i32 1)", pointer));
+}
+
 Value write_splat(const Value& scalar, int lanes) {
   if (scalar.type.lanes == lanes) return scalar;
   const Type type{scalar.type.dtype, lanes};

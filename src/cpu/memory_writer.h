@@ -27,6 +27,8 @@ void write_store(const Value& value, const Location& to, const std::optional<Val
 /// A store that bypasses the cache. A fence must follow before another thread reads it.
 void write_streaming_store(const Value& value, const std::string& pointer, int alignment);
 
+void write_prefetch(Writer& writer, const std::string& pointer);
+
 Value write_splat(const Value& scalar, int lanes);
 
 }  // namespace frit::cpu

@@ -1,5 +1,6 @@
 #include "kernel/body.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "support/fail.h"
@@ -26,6 +27,9 @@ class BodyLowering {
   std::map<Buffer, std::vector<Written>> run(const Body& body) {
     for (const Use& use : body.trace.uses) {
       if (use.buffer) neighbours_[{*use.buffer, use.condition}].push_back(use.offset);
+    }
+    for (const auto& [buffer, offset] : body.prefetches) {
+      memory_.prefetch(address_of(buffer, graph_[graph_.inputs()[buffer.position]].dtype), offset);
     }
     for (const Use& use : body.trace.uses) values_.push_back(lower(use));
 
@@ -127,6 +131,12 @@ Body::Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scop
       accesses(schedule::accesses(schedule, stage, trace, scope)) {
   for (const schedule::Access& access : accesses) {
     if (access.is_store) offsets.push_back(access.offset);
+  }
+  // The inputs of other pieces are theirs to fetch.
+  for (const schedule::Prefetch& prefetch : schedule[stage].prefetches) {
+    if (std::ranges::count(accesses, prefetch.buffer, &schedule::Access::buffer) != 0) {
+      prefetches.push_back(prefetch);
+    }
   }
 }
 

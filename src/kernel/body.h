@@ -16,6 +16,7 @@ struct Body {
   std::vector<schedule::Result> results;
   std::vector<sym::Expr> offsets;
   std::vector<schedule::Access> accesses;
+  std::vector<schedule::Prefetch> prefetches;
 
   Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scope);
 };

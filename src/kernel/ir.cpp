@@ -32,6 +32,7 @@ std::vector<Id> operands_of(const Operation& operation) {
         return present({op.address.buffer, op.address.offset, op.address.lane_offsets, op.value,
                         op.mask, op.streams_if});
       },
+      [](const Prefetch& op) { return present({op.address.buffer, op.address.offset}); },
       [](const FailIf& op) { return present({op.condition}); },
       [](const For& op) { return present({op.begin, op.end}); },
       [](const If& op) { return present({op.condition}); },

@@ -122,6 +122,12 @@ struct Store {
   friend auto operator<=>(const Store&, const Store&) = default;
 };
 
+/// Asks the cache for a line. The address need not be valid.
+struct Prefetch {
+  Address address;
+  friend auto operator<=>(const Prefetch&, const Prefetch&) = default;
+};
+
 /// Sets the launch's error word if `condition` is true, and goes on.
 struct FailIf {
   Id condition = 0;
@@ -145,7 +151,7 @@ struct If {
 
 using Operation =
     std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound, Apply, Quotient,
-                 LaneIndex, Splat, Shuffle, AnyLane, Load, Store, FailIf, For, If>;
+                 LaneIndex, Splat, Shuffle, AnyLane, Load, Store, Prefetch, FailIf, For, If>;
 
 struct Instruction {
   Type type;

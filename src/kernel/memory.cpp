@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "support/target.h"
 #include "symbolic/polynomial.h"
 
 namespace frit::kernel {
@@ -113,6 +114,15 @@ Id Memory::load_shuffled(Id buffer, const Expr& offset, std::span<const Expr> ne
     picks.push_back(vector * lanes + element - start_of(vector));
   }
   return builder_.shuffle(std::move(vectors), std::move(picks));
+}
+
+void Memory::prefetch(Id buffer, const Expr& offset) {
+  if (lanes_.count == 1 || pattern(offset) == Pattern::Gathered) return;
+  const int64_t line = kCacheLineBytes / size_of(builder_.type(buffer).dtype);
+  const int64_t span = stride(offset) * lanes_.count;
+  for (int64_t done = 0; done < std::abs(span); done += line) {
+    builder_.append({}, Prefetch{dense(buffer, offset + (span < 0 ? -done : done))});
+  }
 }
 
 Id Memory::store_vector(Address address, Id value, Mask mask) {

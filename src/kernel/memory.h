@@ -37,6 +37,9 @@ class Memory {
   /// Strided writes that fill one another's gaps are interleaved, and stored densely.
   std::vector<Written> store(Id buffer, std::vector<Write> writes);
 
+  /// Asks for the lines that a load at `offset` would touch.
+  void prefetch(Id buffer, const sym::Expr& offset);
+
  private:
   Id load_shuffled(Id buffer, const sym::Expr& offset, std::span<const sym::Expr> neighbours,
                    Mask mask);

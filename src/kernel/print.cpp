@@ -42,6 +42,7 @@ std::string describe(Id id, const Instruction& instruction) {
         return strformat("{} = {}{}", describe(op.address, op.mask), name(op.value),
                          op.streams_if ? ", streamed if " + name(*op.streams_if) : "");
       },
+      [&](const Prefetch& op) { return "prefetch " + describe(op.address, {}); },
       [&](const FailIf& op) { return "fail if " + name(op.condition); },
       [&](const For& op) {
         return strformat("for {} from {} to {} by {}:", name(id), name(op.begin), name(op.end),

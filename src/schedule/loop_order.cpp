@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "schedule/access.h"
+#include "support/target.h"
 #include "symbolic/polynomial.h"
 #include "symbolic/rewrite.h"
 
@@ -34,10 +35,16 @@ class Ballot {
   }
 
   bool belongs_inside(int axis, int other) const {
+    // Stores that fill whole lines either way can go in any order; loads that jump miss the cache.
+    const bool only_loads_care = std::ranges::all_of(voters_, [&](const Voter& voter) {
+      const int64_t stride = std::min(voter.strides[axis], voter.strides[other]);
+      return !voter.access.is_store || stride * voter.access.element_bytes >= 2 * kCacheLineBytes;
+    });
     int64_t lead = 0;
     int64_t lead_among_loads = 0;
     for (const auto& [access, strides] : voters_) {
-      if (strides[axis] == 0 || strides[other] == 0 || strides[axis] == strides[other]) continue;
+      if (strides[axis] == strides[other]) continue;
+      if (only_loads_care ? access.is_store : strides[axis] == 0 || strides[other] == 0) continue;
       // A free layout can follow any order of its axes, but not of one axis's factors.
       if (has_free_layout(schedule_, access.buffer) && !walk_one_axis(axis, other)) continue;
       const int64_t vote = strides[axis] < strides[other] ? access.bytes : -access.bytes;

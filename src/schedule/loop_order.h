@@ -5,7 +5,8 @@
 namespace frit::schedule {
 
 /// Sorts the loops of a stage by the strides of the tensors that move the most bytes; loads win
-/// ties. Outputs whose layout is free then follow the loops.
+/// ties, and alone order the loops outside whole cache lines of stores. Outputs whose layout is
+/// free then follow the loops.
 void follow_largest_tensors(Schedule& schedule, int stage);
 
 /// Merges each pair of neighbouring loops that every access walks as one.

@@ -58,6 +58,7 @@ void Schedule::substitute(sym::Symbol variable, const Expr& value) {
       for (Expr& position : result.element.index) position = replace(position);
       result.placement.origin = replace(result.placement.origin);
     }
+    for (Prefetch& prefetch : stage.prefetches) prefetch.offset = replace(prefetch.offset);
   }
 }
 
@@ -160,6 +161,10 @@ void Schedule::partition(int stage, int axis) {
 void Schedule::stream(int stage, int result) {
   if (stages_[stage].fills_scratch()) fail("stream: scratch memory is meant to stay in cache");
   stages_[stage].results.at(result).may_stream = true;
+}
+
+void Schedule::prefetch(int stage, Prefetch element) {
+  stages_[stage].prefetches.push_back(std::move(element));
 }
 
 void Schedule::lay_out(int stage, int result, const std::vector<int>& axis_order) {

@@ -1,9 +1,10 @@
 #include "schedule/cancel_reshapes.h"
 #include "schedule/inner_loops.h"
 #include "schedule/loop_order.h"
-#include "schedule/outer_loops.h"
 #include "schedule/reuse.h"
 #include "schedule/scheduler.h"
+#include "schedule/streams.h"
+#include "schedule/threading.h"
 #include "support/text.h"
 
 namespace frit::schedule {
@@ -23,7 +24,10 @@ void apply(Schedule& schedule, const Policy& policy) {
   for (int stage = 0; stage < output_stages; ++stage) {
     if (options.enables(Feature::CancelReshape)) cancel_reshapes(schedule, stage);
     if (options.enables(Feature::Reorder)) follow_largest_tensors(schedule, stage);
-    if (options.enables(Feature::Tile) && !is_small) tile_for_reuse(schedule, stage, target);
+    if (options.enables(Feature::Tile) && !is_small) {
+      tile_for_whole_lines(schedule, stage);
+      tile_for_reuse(schedule, stage, target);
+    }
   }
   share_outer_loops(schedule);
 
@@ -39,6 +43,9 @@ void apply(Schedule& schedule, const Policy& policy) {
     bind_inner_loops(schedule, stage, target, options.enables(Feature::Vectorize));
   }
   if (is_small) return;
+  for (int stage = 0; stage < schedule.stage_count(); ++stage) {
+    if (options.enables(Feature::Prefetch)) prefetch_large_inputs(schedule, stage);
+  }
   for (int stage = 0; stage < output_stages; ++stage) {
     if (!schedule[stage].anchor) bind_threads(schedule, stage);
     if (options.enables(Feature::Stream) && target.has_streaming_stores) {

@@ -86,6 +86,16 @@ std::vector<int> Schedule::stages_within(Anchor anchor) const {
   return found;
 }
 
+std::vector<Axis> Schedule::loops_around(int stage) const {
+  std::vector<Axis> loops;
+  if (const std::optional<Anchor>& anchor = stages_[stage].anchor) {
+    loops = loops_around(anchor->stage);
+    loops.resize(loops.size() - stages_[anchor->stage].rank() + anchor->depth);
+  }
+  loops.insert(loops.end(), stages_[stage].axes.begin(), stages_[stage].axes.end());
+  return loops;
+}
+
 sym::Scope Schedule::scope_at(Anchor anchor) const {
   const Stage& stage = stages_[anchor.stage];
   sym::Scope scope = stage.anchor ? scope_at(*stage.anchor) : sym::Scope(*assumptions_);

@@ -40,6 +40,8 @@ class Schedule {
   void parallelize(int stage, int count);
   void partition(int stage, int axis);
   void stream(int stage, int result);
+  /// The offset may not use an unrolled loop's variable.
+  void prefetch(int stage, Prefetch element);
 
   /// Sets the order in memory of the axes of an output for which the graph has none.
   void lay_out(int stage, int result, const std::vector<int>& axis_order);
@@ -68,6 +70,8 @@ class Schedule {
   /// The stages that run inside the loops of `anchor`: its own stage, and those anchored in it.
   std::vector<int> stages_within(Anchor anchor) const;
 
+  /// The loops around the body of `stage`, outermost first: those of the stages that it is in too.
+  std::vector<Axis> loops_around(int stage) const;
   /// What is known inside the loops of `anchor`.
   sym::Scope scope_at(Anchor anchor) const;
   /// `scope` and, whole, the loops around the body of `stage` that it lacks.

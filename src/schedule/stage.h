@@ -48,6 +48,12 @@ struct Result {
   bool may_stream = false;
 };
 
+/// An element of an input that each trip asks the cache to fetch. It may be out of range.
+struct Prefetch {
+  Buffer buffer;
+  sym::Expr offset;
+};
+
 /// Where a stage runs: inside the first `depth` loops of another, before that one's own work.
 struct Anchor {
   int stage = 0;
@@ -67,6 +73,7 @@ struct Stage {
   sym::Expr scratch_bytes;
   /// The stages whose scratch buffers it reads.
   std::vector<int> sources;
+  std::vector<Prefetch> prefetches;
 
   bool fills_scratch() const { return scratch_bytes != 0; }
   int rank() const { return static_cast<int>(axes.size()); }

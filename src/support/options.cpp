@@ -15,8 +15,9 @@ namespace {
 // In the order of the enums.
 constexpr auto kDumpWords = std::to_array<std::string_view>(
     {"fusion_args", "kernel_args", "graph", "segments", "schedule", "kernel", "source"});
-constexpr auto kFeatureWords = std::to_array<std::string_view>(
-    {"vectorize", "reorder", "cancel_reshape", "tile", "stream", "slice_fusion", "disk_cache"});
+constexpr auto kFeatureWords =
+    std::to_array<std::string_view>({"vectorize", "reorder", "cancel_reshape", "tile", "stream",
+                                     "prefetch", "slice_fusion", "disk_cache"});
 
 std::string without_case_or_spaces(std::string_view text) {
   std::string result;

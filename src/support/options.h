@@ -16,6 +16,7 @@ enum class Feature : uint8_t {
   CancelReshape,
   Tile,
   Stream,
+  Prefetch,
   SliceFusion,
   DiskCache,
 };

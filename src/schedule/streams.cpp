@@ -1,0 +1,135 @@
+#include "schedule/streams.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <optional>
+#include <ranges>
+
+#include "schedule/access.h"
+#include "support/target.h"
+#include "symbolic/polynomial.h"
+
+namespace frit::schedule {
+namespace {
+
+using sym::Expr;
+
+/// A run of stores with ragged ends must be this long for most of its lines to be written whole.
+constexpr int64_t kShortestStreamedRun = 8 * kCacheLineBytes;
+/// About what one core has in flight while it waits for memory.
+constexpr int64_t kPrefetchBytes = 2048;
+/// A load with less than this share of the largest access is a table, and stays in cache.
+constexpr int64_t kLeastPrefetchedShare = 16;
+
+/// The consecutive elements that the innermost loops walk before they jump.
+struct Run {
+  Expr length = 1;
+  /// The loops that are not part of it.
+  std::vector<Axis> outside;
+};
+
+bool has_slope(const Expr& offset, const Axis& axis, const Expr& slope) {
+  const std::optional<sym::Linear> line = sym::as_linear(offset, axis.variable);
+  return line && line->slope == slope;
+}
+
+Run innermost_run(const Expr& offset, std::vector<Axis> loops) {
+  Expr length = 1;
+  while (true) {
+    // The copies of an unrolled body run together, so they may come in any order.
+    const auto next = std::find_if(loops.rbegin(), loops.rend(), [&](const Axis& axis) {
+      return has_slope(offset, axis, length) || axis.binding != Binding::Unroll;
+    });
+    if (next == loops.rend() || !has_slope(offset, *next, length)) break;
+    length = length * next->full_extent();
+    loops.erase(std::next(next).base());
+  }
+  return {length, std::move(loops)};
+}
+
+struct OutputRun {
+  Expr offset;
+  Run run;
+  int64_t bytes = 0;
+  bool fills_lines = false;
+};
+
+OutputRun run_of(const Schedule& schedule, int stage, const Result& result) {
+  const Expr offset = result.placement.offset(result.element.index, schedule.scope_of_body(stage));
+  Run run = innermost_run(offset, schedule.loops_around(stage));
+  const Expr bytes = run.length * size_of(schedule.graph()[result.element.value].dtype);
+  const int64_t example = schedule.assumptions().example(bytes);
+  return {offset, std::move(run), example,
+          sym::known_divisor(bytes) % kCacheLineBytes == 0 || example >= kShortestStreamedRun};
+}
+
+/// Where a load will be when it has read another `kPrefetchBytes`.
+std::optional<Expr> offset_ahead(const Access& load, const Schedule& schedule, int stage) {
+  const auto example = [&](const Expr& expr) { return schedule.assumptions().example(expr); };
+  int64_t bytes = load.element_bytes;
+  // Running past the end of a loop is right if the next one out carries straight on.
+  std::optional<Expr> straight_on;
+  Expr reach;
+  for (const Axis& axis : schedule.loops_around(stage) | std::views::reverse) {
+    if (axis.binding == Binding::Unroll) {
+      bytes *= axis.extent.constant_term();
+      continue;
+    }
+    const std::optional<sym::Linear> line = sym::as_linear(load.offset, axis.variable);
+    if (!line || line->slope.varies()) return std::nullopt;
+    if (line->slope == 0) continue;
+    const int64_t trips = (kPrefetchBytes + bytes - 1) / bytes;
+    if (!straight_on || line->slope != reach) straight_on = load.offset + line->slope * trips;
+    if (4 * trips <= example(axis.full_extent())) break;
+    bytes *= example(axis.full_extent());
+    reach = line->slope * axis.full_extent();
+  }
+  return straight_on;
+}
+
+}  // namespace
+
+void tile_for_whole_lines(Schedule& schedule, int stage) {
+  const OutputRun output = run_of(schedule, stage, schedule[stage].results.front());
+  const std::vector<Axis>& outside = output.run.outside;
+  const auto next = std::ranges::find_if(
+      outside, [&](const Axis& axis) { return has_slope(output.offset, axis, output.run.length); });
+  if (output.fills_lines || output.bytes < kCacheLineBytes || next == outside.end()) return;
+
+  const auto axis = static_cast<int>(next - outside.begin());
+  const auto rows =
+      std::bit_ceil<uint64_t>((kShortestStreamedRun + output.bytes - 1) / output.bytes);
+  schedule.split(stage, axis, static_cast<int64_t>(rows));
+  std::vector<int> order = natural_order(schedule[stage].rank());
+  std::rotate(order.begin() + axis + 1, order.begin() + axis + 2,
+              order.begin() + std::ssize(outside) + 1);
+  schedule.reorder(stage, order);
+}
+
+void stream_long_runs(Schedule& schedule, int stage) {
+  for (int k = 0; k < std::ssize(schedule[stage].results); ++k) {
+    if (run_of(schedule, stage, schedule[stage].results[k]).fills_lines) schedule.stream(stage, k);
+  }
+}
+
+void prefetch_large_inputs(Schedule& schedule, int stage) {
+  const std::vector<Access> all = accesses(schedule, stage);
+  const int64_t largest = std::ranges::max(all, {}, &Access::bytes).bytes;
+  for (const Access& load : all) {
+    if (load.buffer.kind != Buffer::Kind::Input || load.bytes * kLeastPrefetchedShare < largest) {
+      continue;
+    }
+    const std::optional<Expr> ahead = offset_ahead(load, schedule, stage);
+    const auto covers = [&](const Prefetch& other) {
+      const std::optional<int64_t> gap = (*ahead - other.offset).as_constant();
+      return other.buffer == load.buffer && gap &&
+             std::abs(*gap) * load.element_bytes < kCacheLineBytes;
+    };
+    if (ahead && std::ranges::none_of(schedule[stage].prefetches, covers)) {
+      schedule.prefetch(stage, {load.buffer, *ahead});
+    }
+  }
+}
+
+}  // namespace frit::schedule
