@@ -54,7 +54,19 @@ class Array {
   std::shared_ptr<std::byte> memory_;
 };
 
-/// Lets the caller own a fusion's outputs.
+/// An output that needs no memory of its own.
+struct OutputView {
+  /// Whether its base is an input, or else an earlier output.
+  bool is_of_input = true;
+  /// Among the inputs, or among the outputs that are returned.
+  int position = 0;
+  /// In elements, from the base's element at index zero. Like the strides, it is not negative.
+  int64_t offset = 0;
+  /// Its strides need not be dense.
+  Layout layout;
+};
+
+/// Lets the caller own a fusion's outputs. Each one that is returned gets one call, in order.
 class OutputAllocator {
  public:
   virtual ~OutputAllocator() = default;
@@ -62,6 +74,9 @@ class OutputAllocator {
   /// Memory for the next output. Calls come in the order of the outputs, on the calling thread.
   /// A 64-byte boundary is fastest.
   virtual void* allocate(const Layout& layout) = 0;
+
+  /// Only for an output that the definition allows to be a view.
+  virtual void view(const OutputView& view);
 
   /// These two bracket work that is long enough to be worth releasing an interpreter's lock for.
   virtual void begin_long_work() {}

@@ -1,11 +1,29 @@
 #include "graph/graph.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "graph/typing.h"
 #include "support/fail.h"
 
 namespace frit::graph {
+namespace {
+
+void check_update(const Graph& graph, const Output& output) {
+  const int position = output.updates.value();
+  const Node& value = graph[output.value];
+  const Node& target = graph[graph.inputs().at(position)];
+  if (!target.is<TensorInput>()) fail("add_output: input {} is not a tensor", position);
+  if (value.dtype != target.dtype || !may_be_equal(value.shape, target.shape)) {
+    fail("add_output: {}{} cannot overwrite input {}, which is {}{}", value.dtype,
+         bracketed(value.shape), position, target.dtype, bracketed(target.shape));
+  }
+  if (std::ranges::count(graph.outputs(), output.updates, &Output::updates) != 0) {
+    fail("add_output: another output already overwrites input {}", position);
+  }
+}
+
+}  // namespace
 
 Value Graph::add(Operation operation, std::vector<Value> operands, std::string_view label) {
   std::vector<const Node*> operand_nodes;
@@ -49,6 +67,7 @@ void Graph::add_output(Output output) {
     fail("add_output: the axis order {} is not a permutation of {} axes",
          bracketed(*output.axis_order), rank);
   }
+  if (output.updates) check_update(*this, output);
   outputs_.push_back(std::move(output));
 }
 

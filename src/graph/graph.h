@@ -14,6 +14,12 @@ struct Output {
   Value value;
   /// The axes in memory, outermost first. Without it the compiler chooses.
   std::optional<std::vector<int>> axis_order;
+  /// Whether it may share the memory of an input or of an earlier output, where it is a view of
+  /// one.
+  bool may_be_view = false;
+  /// The position of an input of the same dtype and shape that it overwrites, in place of being
+  /// returned. Every read in the call sees the old value.
+  std::optional<int> updates;
 };
 
 /// A program over tensors. Nodes never change and come after their operands, so that a pass is one

@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -119,13 +120,62 @@ struct Cat {
   friend auto operator<=>(const Cat&, const Cat&) = default;
 };
 
+/// Combines the elements along `axes`, each of which stays, with extent 1. The order is
+/// unspecified, but the same in every call. No elements give the combiner's identity.
+struct Reduce {
+  /// Cuts one of the axes into blocks that are reduced apart, the last of which may be short. That
+  /// axis then has an element for each block. The compiler uses it to reduce in two stages.
+  struct Blocks {
+    int axis = 0;
+    int64_t size = 1;
+
+    friend auto operator<=>(const Blocks&, const Blocks&) = default;
+  };
+
+  /// One for which `is_combiner` holds.
+  Op combiner = Op::Add;
+  /// In rising order.
+  std::vector<int> axes;
+  std::optional<Blocks> blocks;
+
+  friend auto operator<=>(const Reduce&, const Reduce&) = default;
+};
+
+/// Element `i` along `axis` combines the operand's elements up to `i`, in order. Each step rounds.
+struct Scan {
+  Op combiner = Op::Add;
+  int axis = 0;
+
+  friend auto operator<=>(const Scan&, const Scan&) = default;
+};
+
+/// The operands are a source and int64 indices, whose shapes differ only along `axis`. With axis 1,
+/// `result[i, j] = source[i, indices[i, j]]`. An index outside the source is an error.
+struct Gather {
+  int axis = 0;
+
+  friend auto operator<=>(const Gather&, const Gather&) = default;
+};
+
+/// The operands are a base, int64 indices and updates. The last two have one shape, which differs
+/// from the base's only along `axis`. With axis 1, the result starts as the base, and then for each
+/// `j` in order `result[i, indices[i, j]]` becomes `updates[i, j]`, or is combined with it. An
+/// index outside the base is an error.
+struct Scatter {
+  std::optional<Op> combiner;
+  int axis = 0;
+
+  friend auto operator<=>(const Scatter&, const Scatter&) = default;
+};
+
 /// The operand, written to memory by one kernel and read back by later ones.
 struct Boundary {
   friend auto operator<=>(const Boundary&, const Boundary&) = default;
 };
 
-using Operation = std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise,
-                               Reshape, Permute, Broadcast, Slice, Pad, Cat, Boundary>;
+using Operation =
+    std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise, Reshape, Permute,
+                 Broadcast, Slice, Pad, Cat, Reduce, Scan, Gather, Scatter, Boundary>;
 
 /// "reshape", or an elementwise operator's own name.
 std::string_view name_of(const Operation& operation);

@@ -1,6 +1,7 @@
 #include "graph/op.h"
 
 #include <array>
+#include <limits>
 
 #include "support/fail.h"
 
@@ -74,6 +75,20 @@ static_assert(rows_follow_the_enum());
 }  // namespace
 
 std::span<const OpInfo> all_ops() { return kOps; }
+
+Literal identity(Op combiner, DType dtype) {
+  if (combiner == Op::Add || combiner == Op::Or) return Literal::of(false, dtype);
+  if (combiner == Op::Mul) return Literal::of(true, dtype);
+  if (combiner == Op::And) return Literal::of(int64_t{-1}, dtype);
+  ensure(is_combiner(combiner), "only a combiner has an identity");
+  if (is_floating(dtype)) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    return Literal::of(combiner == Op::Min ? kInfinity : -kInfinity, dtype);
+  }
+  const uint64_t ones = Literal::of(int64_t{-1}, dtype).bits;
+  const uint64_t greatest = is_signed_integer(dtype) ? ones >> 1 : ones;
+  return {dtype, combiner == Op::Min ? greatest : ones ^ greatest};
+}
 
 bool accepts(Op op, DType dtype) {
   switch (info(op).domain) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "frit/dtype.h"
+#include "support/literal.h"
 
 namespace frit::graph {
 
@@ -106,6 +107,15 @@ inline const OpInfo& info(Op op) { return all_ops()[static_cast<size_t>(op)]; }
 bool accepts(Op op, DType dtype);
 
 constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Le; }
+
+/// Whether reductions, scans and scatters may combine with it.
+constexpr bool is_combiner(Op op) {
+  return op == Op::Add || op == Op::Mul || op == Op::Min || op == Op::Max || op == Op::And ||
+         op == Op::Or;
+}
+
+/// What a combiner leaves unchanged. For `Add` on floats it is 0.0, so a sum is never -0.0.
+Literal identity(Op combiner, DType dtype);
 
 /// Whether it can raise an error, and so must not run for an element that is not needed.
 constexpr bool can_fail(Op op, DType dtype) {

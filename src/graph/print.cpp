@@ -19,6 +19,19 @@ std::string attributes(const Operation& operation) {
         return strformat("axis={}, before={}, after={}", pad.axis, pad.before, pad.after);
       },
       [](const Cat& cat) { return strformat("axis={}", cat.axis); },
+      [](const Reduce& reduce) {
+        const std::string blocks =
+            reduce.blocks
+                ? strformat(", blocks of {} on axis {}", reduce.blocks->size, reduce.blocks->axis)
+                : "";
+        return strformat("{}, axes={}{}", reduce.combiner, bracketed(reduce.axes), blocks);
+      },
+      [](const Scan& scan) { return strformat("{}, axis={}", scan.combiner, scan.axis); },
+      [](const Gather& gather) { return strformat("axis={}", gather.axis); },
+      [](const Scatter& scatter) {
+        return strformat("{}, axis={}", scatter.combiner ? to_string(*scatter.combiner) : "set",
+                         scatter.axis);
+      },
       [](const auto& /*told_by_the_type*/) { return std::string(); });
 }
 
@@ -36,7 +49,10 @@ std::string_view name_of(const Operation& operation) {
       [](const Permute&) -> Name { return "permute"; },
       [](const Broadcast&) -> Name { return "broadcast"; },
       [](const Slice&) -> Name { return "slice"; }, [](const Pad&) -> Name { return "pad"; },
-      [](const Cat&) -> Name { return "cat"; }, [](const Boundary&) -> Name { return "boundary"; });
+      [](const Cat&) -> Name { return "cat"; }, [](const Reduce&) -> Name { return "reduce"; },
+      [](const Scan&) -> Name { return "scan"; }, [](const Gather&) -> Name { return "gather"; },
+      [](const Scatter&) -> Name { return "scatter"; },
+      [](const Boundary&) -> Name { return "boundary"; });
 }
 
 std::string to_string(Value value) { return strformat("t{}", value.id); }

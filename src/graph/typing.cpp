@@ -1,6 +1,8 @@
 #include "graph/typing.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -157,7 +159,62 @@ class Typing {
     return {common_dtype(operands_), std::move(shape)};
   }
 
+  TensorType operator()(const Reduce& reduce) const {
+    ensure(std::ranges::adjacent_find(reduce.axes, std::greater_equal()) == reduce.axes.end(),
+           "reduced axes rise");
+    Shape shape = only().shape;
+    for (const int axis : reduce.axes) {
+      Expr& extent = shape[checked(axis)];
+      const bool is_blocked = reduce.blocks && reduce.blocks->axis == axis;
+      extent = is_blocked ? sym::ceil_div(extent, reduce.blocks->size) : 1;
+    }
+    return {combined(reduce.combiner, only().dtype), std::move(shape)};
+  }
+
+  TensorType operator()(const Scan& scan) const {
+    checked(scan.axis);
+    return {combined(scan.combiner, only().dtype), only().shape};
+  }
+
+  TensorType operator()(const Gather& gather) const {
+    ensure(operands_.size() == 2, "a gather has a source and indices");
+    return {operands_[0]->dtype, indexed_shape(gather.axis)};
+  }
+
+  TensorType operator()(const Scatter& scatter) const {
+    ensure(operands_.size() == 3, "a scatter has a base, indices and updates");
+    Shape updated = indexed_shape(scatter.axis);
+    if (!unify(updated, operands_[2]->shape)) {
+      fail("{}: the indices {} and the updates {} differ in shape", label_,
+           bracketed(operands_[1]->shape), bracketed(operands_[2]->shape));
+    }
+    const std::array values = {operands_[0], operands_[2]};
+    const DType dtype = common_dtype(values);
+    return {scatter.combiner ? combined(*scatter.combiner, dtype) : dtype, operands_[0]->shape};
+  }
+
  private:
+  DType combined(Op combiner, DType dtype) const {
+    ensure(is_combiner(combiner), "a combiner is associative and commutative");
+    if (!accepts(combiner, dtype)) fail("{}: {} operands are not allowed", label_, dtype);
+    return dtype;
+  }
+
+  /// The shape of the second operand, which indexes the first along `axis`.
+  Shape indexed_shape(int axis) const {
+    const Node& indices = *operands_[1];
+    if (indices.dtype != DType::Int64) {
+      fail("{}: the indices are {}, not int64", label_, indices.dtype);
+    }
+    Shape shape = operands_[0]->shape;
+    if (checked(axis) < indices.rank()) shape[axis] = indices.shape[axis];
+    if (!unify(shape, indices.shape)) {
+      fail("{}: the shape {} and the indices' shape {} may differ only on axis {}", label_,
+           bracketed(operands_[0]->shape), bracketed(indices.shape), axis);
+    }
+    return shape;
+  }
+
   const Node& only() const {
     ensure(operands_.size() == 1, "a view has one operand");
     return *operands_[0];
@@ -231,6 +288,10 @@ TensorType infer_type(const Operation& operation, std::span<const Node* const> o
     fail("{}: the shape {} has too many elements", label, bracketed(type.shape));
   }
   return type;
+}
+
+bool may_be_equal(const Shape& a, const Shape& b) {
+  return std::ranges::equal(a, b, std::not_fn(differ));
 }
 
 bool is_permutation(std::span<const int> axes, int rank) {

@@ -17,6 +17,9 @@ struct TensorType {
 TensorType infer_type(const Operation& operation, std::span<const Node* const> operands,
                       std::string_view label);
 
+/// False only if they differ whatever the symbols stand for.
+bool may_be_equal(const Shape& a, const Shape& b);
+
 bool is_permutation(std::span<const int> axes, int rank);
 
 }  // namespace frit::graph

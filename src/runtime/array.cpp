@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "frit/error.h"
 #include "runtime/memory.h"
 #include "symbolic/checked.h"
 
@@ -22,6 +23,10 @@ int64_t Layout::element_count() const {
   int64_t count = 1;
   for (const int64_t size : sizes) count = sym::checked_mul(count, size);
   return count;
+}
+
+void OutputAllocator::view(const OutputView& /*view*/) {
+  throw Unsupported("execute: an output is a view, but this allocator takes none");
 }
 
 Array::Array(Layout layout)
