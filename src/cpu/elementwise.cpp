@@ -71,6 +71,7 @@ Value write_elementwise(Op op, DType result, std::span<const Value> operands) {
     case Op::ShiftLeft: return integer::shift_left(a, b);
     case Op::ShiftRight: return integer::shift_right(a, b);
     case Op::Gcd: return integer::gcd(a, b);
+    case Op::Philox: return integer::philox(operands[0], operands[1], operands[2]);
 
     case Op::Floor: return intrinsic("floor", {a});
     case Op::Ceil: return intrinsic("ceil", {a});

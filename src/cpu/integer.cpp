@@ -6,6 +6,7 @@
 #include "cpu/control.h"
 #include "cpu/convert.h"
 #include "cpu/operators.h"
+#include "support/philox.h"
 
 namespace frit::cpu::integer {
 namespace {
@@ -64,6 +65,22 @@ Value gcd(const Value& a, const Value& b) {
       return Iteration{{select(is_done, pair[0], pair[1]), rest}, rest != 0};
     })[0];
   });
+}
+
+Value philox(const Value& counter, const Value& stream, const Value& seed) {
+  // Each word is the low half of a 64-bit lane, where a widening multiplication looks for it. The
+  // high half holds anything, and is masked only where it would matter.
+  const auto low = [](const Value& x) { return x & 0xFFFF'FFFF; };
+  const auto high = [](const Value& x) { return shift_right_unsigned(x, 32); };
+  std::array words = {counter, high(counter), stream, high(stream)};
+  std::array key = {seed, high(seed)};
+  for (int round = 0; round < philox::kRounds; ++round) {
+    const Value first = low(words[0]) * philox::kMultipliers[0];
+    const Value second = low(words[2]) * philox::kMultipliers[1];
+    words = {high(second) ^ words[1] ^ key[0], second, high(first) ^ words[3] ^ key[1], first};
+    key = {key[0] + philox::kKeySteps[0], key[1] + philox::kKeySteps[1]};
+  }
+  return words[1] << 32 | low(words[0]);
 }
 
 }  // namespace frit::cpu::integer

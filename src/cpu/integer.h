@@ -13,5 +13,6 @@ Value power(const Value& base, const Value& exponent);
 Value shift_left(const Value& a, const Value& count);
 Value shift_right(const Value& a, const Value& count);
 Value gcd(const Value& a, const Value& b);
+Value philox(const Value& counter, const Value& stream, const Value& seed);
 
 }  // namespace frit::cpu::integer

@@ -33,6 +33,7 @@ constexpr auto kOps = std::to_array<OpInfo>({
     {Op::ShiftLeft, "shift_left", 2, Domain::Integers, 2},
     {Op::ShiftRight, "shift_right", 2, Domain::Integers, 2},
     {Op::Gcd, "gcd", 2, Domain::Integers, 200},
+    {Op::Philox, "philox", 3, Domain::Int64, 150},
     {Op::Floor, "floor", 1, Domain::Floats, 1},
     {Op::Ceil, "ceil", 1, Domain::Floats, 1},
     {Op::Trunc, "trunc", 1, Domain::Floats, 1},
@@ -98,6 +99,7 @@ bool accepts(Op op, DType dtype) {
     case Domain::Floats: return !is_half(dtype) && is_floating(dtype);
     case Domain::Integers: return is_integer(dtype);
     case Domain::Bits: return !is_floating(dtype);
+    case Domain::Int64: return dtype == DType::Int64;
   }
   unreachable();
 }

@@ -52,6 +52,9 @@ enum class Op : uint8_t {
   ShiftRight,
   /// Of the magnitudes.
   Gcd,
+  /// `(counter, stream, seed)`, all int64: 64 random bits. They are the first two words that
+  /// Philox4x32-10 gives for the counter (`counter`, `stream`) and the key `seed`, low words first.
+  Philox,
 
   Floor,
   Ceil,
@@ -88,7 +91,7 @@ enum class Op : uint8_t {
 };
 
 /// The dtypes that an operator takes. Only `Any` includes the halves.
-enum class Domain : uint8_t { Any, Comparable, Numbers, Floats, Integers, Bits };
+enum class Domain : uint8_t { Any, Comparable, Numbers, Floats, Integers, Bits, Int64 };
 
 struct OpInfo {
   Op op;

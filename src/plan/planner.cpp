@@ -16,9 +16,11 @@ Planner::Planner(const graph::Graph& graph, std::vector<graph::Shape> input_stri
         add_tensor(strformat("in{}", position), input, std::move(input_strides[position]));
   }
   // A kernel replaces these strides. An empty output has no kernel, and keeps them.
-  for (const auto& [value, axis_order] : graph.outputs()) {
+  for (const graph::Output& output : graph.outputs()) {
+    const graph::Value value = output.value;
     const graph::Shape& shape = graph[value].shape;
-    const std::vector<int> order = axis_order.value_or(schedule::natural_order(shape.size()));
+    const std::vector<int> order =
+        output.axis_order.value_or(schedule::natural_order(shape.size()));
     add_tensor(strformat("out{}", plan_.output_count++), value,
                schedule::dense_strides(shape, order));
   }

@@ -15,24 +15,6 @@ namespace {
 
 using graph::Op;
 
-/// Calls `visit` with a value of the C++ type that holds `dtype`.
-template <typename Visit>
-void with_type(DType dtype, Visit visit) {
-  switch (dtype) {
-    case DType::Bool: return visit(bool{});
-    case DType::UInt8: return visit(uint8_t{});
-    case DType::Int8: return visit(int8_t{});
-    case DType::Int16: return visit(int16_t{});
-    case DType::Int32: return visit(int32_t{});
-    case DType::Int64: return visit(int64_t{});
-    case DType::Float16: return visit(Float16{});
-    case DType::BFloat16: return visit(BFloat16{});
-    case DType::Float32: return visit(float{});
-    case DType::Float64: return visit(double{});
-  }
-  unreachable();
-}
-
 /// An operand's elements. One of rank 0 stands for them all.
 template <typename T>
 class Operand {
@@ -74,6 +56,13 @@ struct Loops {
     const Operand<T> a(operands[1]);
     const Operand<T> b(operands[2]);
     fill<T>([=](int64_t i) { return condition[i] ? a[i] : b[i]; });
+  }
+
+  void philox() const {
+    const Operand<T> counter(operands[0]);
+    const Operand<T> stream(operands[1]);
+    const Operand<T> seed(operands[2]);
+    fill<T>([=](int64_t i) { return philox_bits(counter[i], stream[i], seed[i]); });
   }
 
   template <typename Result, typename Element>
@@ -202,6 +191,10 @@ void compute_elementwise(Op op, std::span<const ArrayView> operands, const Array
   const Layout& layout = result.layout();
   if (op == Op::Bitcast) {
     std::memcpy(result.data(), operands[0].data, layout.byte_count());
+    return;
+  }
+  if (op == Op::Philox) {
+    Loops<int64_t>{operands, result.data(), layout.element_count(), label}.philox();
     return;
   }
   with_type(operands.back().dtype, [&]<typename T>(T /*operand*/) {

@@ -8,6 +8,7 @@
 
 #include "graph/arguments.h"
 #include "graph/rebuild.h"
+#include "reference/along_axes.h"
 #include "reference/elementwise.h"
 #include "reference/window.h"
 #include "support/literal.h"
@@ -90,6 +91,20 @@ class Evaluation {
     }
   }
 
+  void operator()(const graph::Reduce& reduce) const {
+    compute_reduce(reduce, operands_[0], result_);
+  }
+
+  void operator()(const graph::Scan& scan) const { compute_scan(scan, operands_[0], result_); }
+
+  void operator()(const graph::Gather& gather) const {
+    compute_gather(gather, operands_, result_, node_.label);
+  }
+
+  void operator()(const graph::Scatter& scatter) const {
+    compute_scatter(scatter, operands_, result_, node_.label);
+  }
+
  private:
   std::span<const int64_t> sizes() const { return result_.layout().sizes; }
 
@@ -133,8 +148,11 @@ Array duplicate(const Array& array) {
 }  // namespace
 
 std::vector<Array> interpret(const graph::Graph& graph, std::span<const Argument> arguments) {
-  const graph::Graph sized =
-      graph::with_constant_shapes(graph, graph::bind_symbols(graph, arguments));
+  return evaluate(graph::with_constant_shapes(graph, graph::bind_symbols(graph, arguments)),
+                  arguments);
+}
+
+std::vector<Array> evaluate(const graph::Graph& sized, std::span<const Argument> arguments) {
   std::vector<int> uses_left = count_uses(sized);
   std::vector<std::optional<Array>> values(sized.size());
 

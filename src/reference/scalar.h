@@ -1,12 +1,15 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
 
+#include "support/fail.h"
 #include "support/half.h"
 #include "support/literal.h"
+#include "support/philox.h"
 
 // The rules of graph/op.h for one element, wherever C++ has another rule or none.
 
@@ -14,6 +17,24 @@ namespace frit::reference {
 
 enum class Float16 : uint16_t {};
 enum class BFloat16 : uint16_t {};
+
+/// Calls `visit` with a value of the C++ type that holds `dtype`.
+template <typename Visit>
+void with_type(DType dtype, Visit visit) {
+  switch (dtype) {
+    case DType::Bool: return visit(bool{});
+    case DType::UInt8: return visit(uint8_t{});
+    case DType::Int8: return visit(int8_t{});
+    case DType::Int16: return visit(int16_t{});
+    case DType::Int32: return visit(int32_t{});
+    case DType::Int64: return visit(int64_t{});
+    case DType::Float16: return visit(Float16{});
+    case DType::BFloat16: return visit(BFloat16{});
+    case DType::Float32: return visit(float{});
+    case DType::Float64: return visit(double{});
+  }
+  unreachable();
+}
 
 template <typename To, typename From>
 To cast(From x) {
@@ -80,6 +101,21 @@ T shift_left(T x, T count) {
 template <std::integral T>
 T shift_right(T x, T count) {
   return static_cast<T>(int64_t{x} >> (shifts_everything_out(count) ? 63 : count));
+}
+
+inline uint64_t philox_bits(uint64_t counter, uint64_t stream, uint64_t seed) {
+  const auto low = [](uint64_t x) { return static_cast<uint32_t>(x); };
+  const auto high = [](uint64_t x) { return static_cast<uint32_t>(x >> 32); };
+  std::array words = {low(counter), high(counter), low(stream), high(stream)};
+  std::array key = {low(seed), high(seed)};
+  for (int round = 0; round < philox::kRounds; ++round) {
+    const uint64_t first = uint64_t{philox::kMultipliers[0]} * words[0];
+    const uint64_t second = uint64_t{philox::kMultipliers[1]} * words[2];
+    words = {high(second) ^ words[1] ^ key[0], low(second), high(first) ^ words[3] ^ key[1],
+             low(first)};
+    key = {key[0] + philox::kKeySteps[0], key[1] + philox::kKeySteps[1]};
+  }
+  return uint64_t{words[1]} << 32 | words[0];
 }
 
 template <std::floating_point T>

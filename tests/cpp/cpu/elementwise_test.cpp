@@ -204,7 +204,7 @@ std::vector<Column> awkward_operands(const Operation& operation) {
 
 std::vector<Operation> every_typing(const graph::OpInfo& info, DType dtype, int lanes) {
   const Op op = info.op;
-  if (!graph::accepts(op, dtype) || is_inlined_maths(op, dtype)) return {};
+  if (!graph::accepts(op, dtype) || is_inlined_maths(op, dtype) || op == Op::Philox) return {};
   if (op == Op::Where) return {{op, dtype, {DType::Bool, dtype, dtype}, lanes}};
   if (op != Op::Cast && op != Op::Bitcast) {
     const DType result = graph::is_comparison(op) ? DType::Bool : dtype;
@@ -238,6 +238,24 @@ TEST(Elementwise, EveryOperatorIsRightOnVectors) {
     SCOPED_TRACE(name);
     const Machine& machine = find_machine(name);
     expect_every_operator_right(machine, machine.target.vector_bytes / 2);
+  }
+}
+
+TEST(Elementwise, PhiloxGivesThePublishedAnswers) {
+  // Random123's known answers for Philox4x32-10, two words to a number.
+  const auto column = [](uint64_t a, uint64_t b, uint64_t c) {
+    return Column{{DType::Int64, a}, {DType::Int64, b}, {DType::Int64, c}};
+  };
+  constexpr uint64_t kOnes = ~uint64_t{0};
+  const std::vector<Column> operands = {column(0, kOnes, 0x85a308d3'243f6a88),
+                                        column(0, kOnes, 0x03707344'13198a2e),
+                                        column(0, kOnes, 0x299f31d0'a4093822)};
+  const Column answers = column(0xe169c58d'6627e8d5, 0x41c83b0e'408f276d, 0x94fdcceb'd16cfe09);
+  for (const std::string& name : runnable_machines()) {
+    for (const int lanes : {1, 16}) {
+      const Operation philox{Op::Philox, DType::Int64, std::vector(3, DType::Int64), lanes};
+      EXPECT_EQ(ElementwiseKernel(philox, find_machine(name)).run(operands), answers) << name;
+    }
   }
 }
 

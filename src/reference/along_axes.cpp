@@ -1,0 +1,128 @@
+#include "reference/along_axes.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <limits>
+#include <numeric>
+#include <valarray>
+#include <vector>
+
+#include "reference/combine.h"
+#include "reference/scalar.h"
+#include "support/fail.h"
+
+namespace frit::reference {
+namespace {
+
+template <typename T>
+using Accumulator = std::conditional_t<std::same_as<T, float>, double,
+                                       std::conditional_t<std::same_as<T, double>, long double, T>>;
+
+int64_t product(std::span<const int64_t> sizes) {
+  return std::reduce(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
+}
+
+template <typename T>
+T identity_of(graph::Op combiner, DType dtype) {
+  return std::visit([](auto number) { return cast<T>(number); },
+                    graph::identity(combiner, dtype).number());
+}
+
+/// Calls `visit(from, to)` in order for the position of each element of a tensor of `sizes`, and
+/// that of the element of `result` which it is reduced into.
+void for_each_reduced(const graph::Reduce& reduce, std::span<const int64_t> sizes,
+                      const Layout& result, const auto& visit) {
+  std::vector<int64_t> block_sizes(sizes.size(), 1);
+  for (const int axis : reduce.axes) block_sizes[axis] = std::numeric_limits<int64_t>::max();
+  if (reduce.blocks) block_sizes[reduce.blocks->axis] = reduce.blocks->size;
+
+  std::vector<int64_t> index(sizes.size());
+  int64_t to = 0;
+  for (int64_t from = 0, count = product(sizes); from < count; ++from) {
+    visit(from, to);
+    for (size_t axis = sizes.size(); axis-- > 0;) {
+      if (++index[axis] < sizes[axis]) {
+        if (index[axis] % block_sizes[axis] == 0) to += result.strides[axis];
+        break;
+      }
+      index[axis] = 0;
+      to -= (result.sizes[axis] - 1) * result.strides[axis];
+    }
+  }
+}
+
+/// Calls `visit(own, indexed)` in order for the position of each index, and that of the element of
+/// `tensor` which it points to.
+void for_each_index(const ArrayView& tensor, const ArrayView& indices, int axis,
+                    std::string_view label, const auto& visit) {
+  const int64_t extent = tensor.sizes[axis];
+  const int64_t inner = product(indices.sizes.subspan(axis + 1));
+  const int64_t slab = indices.sizes[axis] * inner;
+  for (int64_t own = 0, count = product(indices.sizes); own < count; ++own) {
+    const int64_t index = static_cast<const int64_t*>(indices.data)[own];
+    if (index < 0 || index >= extent) {
+      fail<Error::Kind::Index>("{}: index {} is out of range for an axis of extent {}", label,
+                               index, extent);
+    }
+    visit(own, (own / slab * extent + index) * inner + own % inner);
+  }
+}
+
+}  // namespace
+
+void compute_reduce(const graph::Reduce& reduce, const ArrayView& operand, const Array& result) {
+  with_type(operand.dtype, [&]<typename T>(T /*element*/) {
+    using Total = Accumulator<T>;
+    const auto* elements = static_cast<const T*>(operand.data);
+    // Not a vector, which packs bools.
+    std::valarray<Total> totals(static_cast<Total>(identity_of<T>(reduce.combiner, operand.dtype)),
+                                result.layout().element_count());
+    for_each_reduced(reduce, operand.sizes, result.layout(), [&](int64_t from, int64_t to) {
+      totals[to] = combine<Total>(reduce.combiner, totals[to], elements[from]);
+    });
+    std::transform(std::begin(totals), std::end(totals), static_cast<T*>(result.data()),
+                   [](Total total) { return static_cast<T>(total); });
+  });
+}
+
+void compute_scan(const graph::Scan& scan, const ArrayView& operand, const Array& result) {
+  const int64_t inner = product(operand.sizes.subspan(scan.axis + 1));
+  const int64_t slab = operand.sizes[scan.axis] * inner;
+  with_type(operand.dtype, [&]<typename T>(T /*element*/) {
+    const auto* elements = static_cast<const T*>(operand.data);
+    auto* totals = static_cast<T*>(result.data());
+    const T identity = identity_of<T>(scan.combiner, operand.dtype);
+    for (int64_t i = 0, count = product(operand.sizes); i < count; ++i) {
+      const T previous = i % slab < inner ? identity : totals[i - inner];
+      totals[i] = combine(scan.combiner, previous, elements[i]);
+    }
+  });
+}
+
+void compute_gather(const graph::Gather& gather, std::span<const ArrayView> operands,
+                    const Array& result, std::string_view label) {
+  with_type(operands[0].dtype, [&]<typename T>(T /*element*/) {
+    const auto* source = static_cast<const T*>(operands[0].data);
+    auto* elements = static_cast<T*>(result.data());
+    for_each_index(operands[0], operands[1], gather.axis, label,
+                   [&](int64_t own, int64_t indexed) { elements[own] = source[indexed]; });
+  });
+}
+
+void compute_scatter(const graph::Scatter& scatter, std::span<const ArrayView> operands,
+                     const Array& result, std::string_view label) {
+  std::memcpy(result.data(), operands[0].data, result.layout().byte_count());
+  with_type(operands[0].dtype, [&]<typename T>(T /*element*/) {
+    const auto* updates = static_cast<const T*>(operands[2].data);
+    auto* elements = static_cast<T*>(result.data());
+    for_each_index(
+        operands[0], operands[1], scatter.axis, label, [&](int64_t own, int64_t indexed) {
+          T& element = elements[indexed];
+          element =
+              scatter.combiner ? combine(*scatter.combiner, element, updates[own]) : updates[own];
+        });
+  });
+}
+
+}  // namespace frit::reference

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "frit/array.h"
+#include "graph/graph.h"
+
+namespace frit::reference {
+
+/// What `interpret` gives when each float sum and product is off by as much as another order of its
+/// terms may make it. How far that moves a result is how far a right kernel may be from it.
+///
+/// Errors can cancel, so there are several lists of results, for errors of different signs. There
+/// are none if the graph has no such reduction.
+std::vector<std::vector<Array>> interpret_perturbed(const graph::Graph& graph,
+                                                    std::span<const Argument> arguments);
+
+}  // namespace frit::reference
