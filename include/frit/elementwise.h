@@ -107,7 +107,7 @@ inline constexpr Binary logical_right_shift{"logical_right_shift"}, gcd{"gcd"};
 /// `(condition, a, b)`. The condition is bool, and halves stay halves.
 inline constexpr Ternary where{"where"};
 
-/// The value itself: every output is a copy already.
+/// The value itself, which as an output is never a view.
 inline constexpr Unary set{"set"};
 
 // NOLINTEND(readability-identifier-naming)

@@ -13,7 +13,10 @@
 #include "frit/elementwise.h"
 #include "frit/error.h"
 #include "frit/fusion.h"
+#include "frit/indexing.h"
 #include "frit/ops.h"
+#include "frit/random.h"
+#include "frit/reductions.h"
 #include "frit/report.h"
 #include "frit/value.h"
 // IWYU pragma: end_exports

@@ -37,11 +37,23 @@ class Fusion {
   /// A scalar comes back as a tensor of rank 0. `ops::stride_order` fixes an output's layout.
   void add_output(const Value& value);
 
+  /// Makes each call overwrite `input` with `value`, which has its dtype and shape. Every read in
+  /// the call sees the old elements. Returns the position of `input` among the inputs.
+  size_t add_update(const Tensor& input, const Tensor& value);
+
  private:
   friend class api::Builder;
   friend class Executable;
 
   std::shared_ptr<api::Definition> definition_;
+};
+
+struct RunOptions {
+  /// Decides the random numbers. By default it comes from `draw_seed`.
+  std::optional<int64_t> seed;
+  /// Whether an output that only rearranges an input or an earlier output may go to
+  /// `OutputAllocator::view`. The result of `set`, `segment_set` or `stride_order` never does.
+  bool returns_views = false;
 };
 
 /// A fusion as it stood when this was made. Kernels compile when a call first needs them. Copies
@@ -52,14 +64,30 @@ class Executable {
   explicit Executable(const Fusion& fusion);
 
   /// Takes the inputs in the order of their definition.
-  std::vector<Array> run(std::span<const Argument> inputs) const;
-  void run(std::span<const Argument> inputs, OutputAllocator& outputs) const;
+  std::vector<Array> run(std::span<const Argument> inputs,
+                         std::optional<int64_t> seed = std::nullopt) const;
+  void run(std::span<const Argument> inputs, OutputAllocator& outputs,
+           const RunOptions& options = {}) const;
 
   /// Describes the plan that `run` would use. `target` is empty, "cpu" or "cpu:NAME".
-  Report explain(std::span<const Argument> inputs, std::string_view target = {}) const;
+  Report explain(std::span<const Argument> inputs, std::string_view target = {},
+                 const RunOptions& options = {}) const;
 
   /// Computes row-major outputs one operator at a time, with no compiler: what `run` must give.
-  std::vector<Array> interpret(std::span<const Argument> inputs) const;
+  /// No input is written. The new values of `updated_inputs` follow the outputs.
+  std::vector<Array> interpret(std::span<const Argument> inputs,
+                               std::optional<int64_t> seed = std::nullopt) const;
+
+  /// Several such lists, in which each float sum and product is off by as much as the order of its
+  /// terms may make it; none if there is no such reduction. They show how close `run` need be.
+  std::vector<std::vector<Array>> interpret_perturbed(
+      std::span<const Argument> inputs, std::optional<int64_t> seed = std::nullopt) const;
+
+  /// Whether the outputs depend on a call's seed.
+  bool is_random() const;
+
+  /// The positions of the inputs that `run` overwrites.
+  const std::vector<size_t>& updated_inputs() const;
 
   /// Whether there is an input at `position`, and it is a number.
   bool takes_scalar(size_t position) const;

@@ -17,11 +17,16 @@
 namespace frit::python {
 namespace {
 
-nb::list run(const Executable& executable, nb::handle sequence) {
+nb::list run_seeded(const Executable& executable, nb::handle sequence,
+                    std::optional<int64_t> seed) {
   const Inputs inputs(sequence, executable);
-  Outputs outputs(inputs.origin());
-  executable.run(inputs.arguments(), outputs);
+  Outputs outputs(inputs);
+  executable.run(inputs.arguments(), outputs, {seed, inputs.origin().allows_views()});
   return outputs.finish();
+}
+
+nb::list run(const Executable& executable, nb::handle sequence) {
+  return run_seeded(executable, sequence, std::nullopt);
 }
 
 auto unlocked(const auto& work) {
@@ -29,19 +34,38 @@ auto unlocked(const auto& work) {
   return work();
 }
 
-nb::list interpret(const Executable& executable, nb::handle sequence) {
-  const Inputs inputs(sequence, executable);
-  Outputs outputs(inputs.origin());
-  for (const Array& array : unlocked([&] { return executable.interpret(inputs.arguments()); })) {
+/// Copies of `arrays`, of the inputs' kind.
+nb::list as_outputs(const std::vector<Array>& arrays, const Inputs& inputs) {
+  Outputs outputs(inputs);
+  for (const Array& array : arrays) {
     std::copy_n(static_cast<const std::byte*>(array.data()), array.layout().byte_count(),
                 static_cast<std::byte*>(outputs.allocate(array.layout())));
   }
   return outputs.finish();
 }
 
+nb::list interpret(const Executable& executable, nb::handle sequence, std::optional<int64_t> seed) {
+  const Inputs inputs(sequence, executable);
+  return as_outputs(unlocked([&] { return executable.interpret(inputs.arguments(), seed); }),
+                    inputs);
+}
+
+nb::list interpret_perturbed(const Executable& executable, nb::handle sequence,
+                             std::optional<int64_t> seed) {
+  const Inputs inputs(sequence, executable);
+  nb::list variants;
+  for (const std::vector<Array>& arrays :
+       unlocked([&] { return executable.interpret_perturbed(inputs.arguments(), seed); })) {
+    variants.append(as_outputs(arrays, inputs));
+  }
+  return variants;
+}
+
 nb::object explain(const Executable& executable, nb::handle sequence, std::string_view target) {
   const Inputs inputs(sequence, executable);
-  return to_python(unlocked([&] { return executable.explain(inputs.arguments(), target); }));
+  const RunOptions options{.returns_views = inputs.origin().allows_views()};
+  return to_python(
+      unlocked([&] { return executable.explain(inputs.arguments(), target, options); }));
 }
 
 /// Holds an array that any library has lent through DLPack.
@@ -60,10 +84,15 @@ struct Loan {
 
 void bind_execution(nb::module_& module) {
   const auto inputs = nb::arg().none();
+  const auto seed = nb::arg("seed") = nb::none();
   nb::class_<Executable>(module, "Executable")
       .def(nb::init<const Fusion&>())
       .def("run", run, inputs)
-      .def("interpret", interpret, inputs)
+      .def("run_seeded", run_seeded, inputs, seed)
+      .def("interpret", interpret, inputs, seed)
+      .def("interpret_perturbed", interpret_perturbed, inputs, seed)
+      .def_prop_ro("is_random", &Executable::is_random)
+      .def_prop_ro("updated_inputs", &Executable::updated_inputs)
       .def("explain", explain, inputs, nb::arg());
 
   nb::class_<Loan>(module, "Loan")

@@ -79,7 +79,7 @@ void Inputs::read(nb::handle object, const Executable& executable) {
   const nb::object adapted =
       import_module("frit._arrays")
           .attr("adapt")(object, position, executable.takes_scalar(position));
-  if (!read_number(adapted)) read_borrowed(adapted);
+  if (!read_number(adapted)) read_borrowed(adapted, object);
 }
 
 bool Inputs::read_number(nb::handle object) {
@@ -126,20 +126,25 @@ bool Inputs::read_numpy(nb::handle object) {
     strides[axis] = buffer.strides[axis] / buffer.itemsize;
   }
   add({buffer.buf, *dtype, sizes, strides}, object);
+  origin_.has_numpy = true;
   return true;
 }
 
-void Inputs::read_borrowed(nb::handle borrowed) {
+void Inputs::read_borrowed(nb::handle borrowed, nb::handle original) {
   const auto sizes = nb::cast<std::vector<int64_t>>(borrowed.attr("sizes"));
   const auto strides = nb::cast<std::vector<int64_t>>(borrowed.attr("strides"));
   void* data = PyLong_AsVoidPtr(borrowed.attr("address").ptr());
-  add({data, nb::cast<DType>(borrowed.attr("dtype")), sizes, strides}, borrowed);
+  const nb::object owner = borrowed.attr("owner");
+  add({data, nb::cast<DType>(borrowed.attr("dtype")), sizes, strides}, owner);
+  if (!owner.is(original)) origin_.has_stand_ins = true;
 
   const nb::object library = borrowed.attr("library");
   const PyTorch* torch = PyTorch::connected();
   if (torch != nullptr && torch->is_library(library)) {
     origin_.has_pytorch = true;
-  } else if (!library.is_none() && !origin_.other_library.is_valid()) {
+  } else if (library.is_none()) {
+    origin_.has_numpy = true;
+  } else if (!origin_.other_library.is_valid()) {
     origin_.other_library = library;
   }
 }
@@ -152,7 +157,8 @@ void Inputs::add(const ArrayView& view, nb::handle owner) {
   };
   arguments_.emplace_back(
       ArrayView{view.data, view.dtype, copied(view.sizes), copied(view.strides)});
-  owners_.push_back(nb::borrow(owner));
+  owners_.resize(arguments_.size());
+  owners_.back() = nb::borrow(owner);
   origin_.has_arrays = true;
 }
 

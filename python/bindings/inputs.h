@@ -14,9 +14,15 @@ namespace frit::python {
 /// The libraries that a call's arrays came from.
 struct Origin {
   bool has_pytorch = false;
+  bool has_numpy = false;
   bool has_arrays = false;
+  /// Whether some array is another library's, or had to be copied.
+  bool has_stand_ins = false;
   /// The array API namespace of the first array that is neither PyTorch's nor NumPy's.
   nb::object other_library;
+
+  /// Whether a view of any input is an array of the outputs' kind, in the caller's own memory.
+  bool allows_views() const { return !has_stand_ins && !(has_pytorch && has_numpy); }
 };
 
 /// The inputs of one call, which stay valid while other Python threads run.
@@ -29,13 +35,15 @@ class Inputs {
 
   std::span<const Argument> arguments() const { return arguments_; }
   const Origin& origin() const { return origin_; }
+  /// The object whose memory an argument that is an array borrows.
+  nb::handle owner(size_t position) const { return owners_[position]; }
 
  private:
   void read(nb::handle object, const Executable& executable);
   bool read_number(nb::handle object);
   bool read_pytorch(nb::handle object);
   bool read_numpy(nb::handle object);
-  void read_borrowed(nb::handle borrowed);
+  void read_borrowed(nb::handle borrowed, nb::handle original);
 
   /// Copies the sizes and strides, and keeps `owner` alive.
   void add(const ArrayView& view, nb::handle owner);

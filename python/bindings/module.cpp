@@ -40,6 +40,9 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate);
   module.attr("version") = FRIT_VERSION;
   bind_definition(module);
+  bind_reductions(module);
+  bind_indexing(module);
+  bind_random(module);
   bind_execution(module);
   bind_reports(module);
 }

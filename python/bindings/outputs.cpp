@@ -1,5 +1,7 @@
 #include "outputs.h"
 
+#include <nanobind/stl/vector.h>
+
 #include <memory>
 #include <vector>
 
@@ -29,7 +31,9 @@ nb::object to_numpy(const Array& array) {
 
 }  // namespace
 
-Outputs::Outputs(const Origin& origin) : other_library_(origin.other_library) {
+Outputs::Outputs(const Inputs& inputs)
+    : inputs_(inputs), other_library_(inputs.origin().other_library) {
+  const Origin& origin = inputs.origin();
   const bool uses_pytorch =
       origin.has_arrays ? origin.has_pytorch
                         : nb::cast<bool>(import_module("frit._arrays").attr("find_pytorch")());
@@ -40,6 +44,15 @@ void* Outputs::allocate(const Layout& layout) {
   if (!unlocked_) return allocate_array(layout);
   const nb::gil_scoped_acquire locked;
   return allocate_array(layout);
+}
+
+void Outputs::view(const OutputView& view) {
+  const nb::gil_scoped_acquire locked;
+  const nb::object base =
+      view.is_of_input ? nb::borrow(inputs_.owner(view.position)) : arrays_[view.position];
+  arrays_.append(
+      import_module("frit._arrays")
+          .attr("strided_view")(base, view.offset, view.layout.sizes, view.layout.strides));
 }
 
 void* Outputs::allocate_array(const Layout& layout) {

@@ -13,9 +13,10 @@ namespace frit::python {
 /// own, since it cannot resize memory that it has imported.
 class Outputs final : public OutputAllocator {
  public:
-  explicit Outputs(const Origin& origin);
+  explicit Outputs(const Inputs& inputs);
 
   void* allocate(const Layout& layout) override;
+  void view(const OutputView& view) override;
   void begin_long_work() override { unlocked_.emplace(); }
   void end_long_work() noexcept override { unlocked_.reset(); }
 
@@ -25,6 +26,7 @@ class Outputs final : public OutputAllocator {
  private:
   void* allocate_array(const Layout& layout);
 
+  const Inputs& inputs_;
   const PyTorch* torch_ = nullptr;
   nb::handle other_library_;
   nb::list arrays_;

@@ -21,6 +21,7 @@ from frit._errors import (
 )
 from frit._missing import Communicator, DeviceMesh
 from frit._operators import Operators
+from frit._random import manual_seed
 from frit._report import (
     AccessReport,
     KernelReport,
@@ -58,5 +59,6 @@ __all__ = [
     "Value",
     "Vector",
     "explain",
+    "manual_seed",
     "stats",
 ]

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from frit import _arguments, _core
@@ -45,7 +46,7 @@ def borrow(array: object, operator: str, role: str) -> Borrowed:
     subject = f"{operator}: {role}"
     if isinstance(array, np.ndarray | np.generic):
         return _borrow_numpy(array, subject)
-    if _is_pytorch(array):
+    if is_pytorch(array):
         return _borrow_pytorch(array, subject)
     if not _is_array(array):
         raise _arguments.wrong_type(operator, role, "an array", array)
@@ -54,7 +55,7 @@ def borrow(array: object, operator: str, role: str) -> Borrowed:
 
 def describe(array: Any, operator: str, role: str) -> tuple[Sequence[int], _core.DType]:
     """The sizes and dtype of `array`. A PyTorch tensor need have no data, as on the meta device."""
-    if _is_pytorch(array):
+    if is_pytorch(array):
         return tuple(array.shape), _pytorch_dtype(array, f"{operator}: {role}")
     borrowed = borrow(array, operator, role)
     return borrowed.sizes, borrowed.dtype
@@ -66,6 +67,19 @@ def find_pytorch() -> bool:
     if torch is not None:
         _connect(torch)
     return torch is not None
+
+
+def is_pytorch(value: object) -> bool:
+    return find_pytorch() and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def strided_view(base: Any, offset: int, sizes: Sequence[int], strides: Sequence[int]) -> object:
+    """A view of an array of NumPy or PyTorch. `offset` and `strides` count elements."""
+    if not isinstance(base, np.ndarray):
+        # No output of a definition takes part in autograd.
+        return base.detach().as_strided(sizes, strides, base.storage_offset() + offset)
+    start = as_strided(base, (2,), (offset * base.itemsize,))[1:]
+    return as_strided(start, sizes, [stride * base.itemsize for stride in strides])
 
 
 def as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:
@@ -95,10 +109,6 @@ def _connect(torch: ModuleType) -> None:
 
 def _is_array(value: object) -> bool:
     return hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__")
-
-
-def _is_pytorch(value: object) -> bool:
-    return find_pytorch() and isinstance(value, sys.modules["torch"].Tensor)
 
 
 def _pytorch_dtype(tensor: Any, subject: str) -> _core.DType:

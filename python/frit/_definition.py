@@ -13,11 +13,13 @@ from frit._dtypes import DataType, to_core
 from frit._errors import BadValueError, Unsupported
 from frit._missing import Missing
 from frit._operators import Operators
+from frit._outputs import Outputs
 from frit._values import Scalar, Size, Tensor, Value, Vector
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+    from frit._program import Program
     from frit._report import Report
 
 
@@ -30,8 +32,8 @@ class FusionDefinition:
 
     def __init__(self) -> None:
         self.ops = Operators()
-        self._has_output = False
-        self._executable: _core.Executable | None = None
+        self._outputs = Outputs(self.ops._fusion)
+        self._program: Program | None = None
         self._finishing = threading.RLock()
 
     def __enter__(self) -> Self:
@@ -94,7 +96,7 @@ class FusionDefinition:
         if value is not None:
             number = _arguments.number(value, "define_scalar", "the value")
             return self.ops._as_scalar(fusion.constant(number, given))
-        self._executable = None
+        self._program = None
         return self.ops._as_scalar(fusion.define_scalar(given or _core.DType.float64))
 
     def define_vector(self, size: int | Sequence[Size], dtype: DataType = DataType.Int) -> Vector:
@@ -111,24 +113,35 @@ class FusionDefinition:
     def add_output(
         self,
         output: Value,
-        stride_order: Sequence[int] | None = None,
+        stride_order: Sequence[int] | Tensor | None = None,
         *,
         alias_input: Tensor | None = None,
     ) -> None:
-        """Adds the next output. Without a `stride_order`, Frit chooses its layout."""
-        if alias_input is not None or isinstance(stride_order, Tensor):
-            raise Unsupported("add_output: Frit does not support alias_input yet")
+        """Adds the next output. Without a `stride_order`, Frit chooses its layout.
+
+        With `alias_input`, each call overwrites that input with `output`, which is not returned
+        unless it is also added as a plain output. Every read in the call sees the old elements.
+        """
+        if isinstance(stride_order, Tensor) and alias_input is None:
+            stride_order, alias_input = None, stride_order
         if not isinstance(output, Value):
             raise _arguments.wrong_type(
                 "add_output", "the output", "a frit.Tensor or Scalar", output
             )
-        handle = self.ops._operand(output, "add_output", "the output")
-        if stride_order is not None:
+        if alias_input is not None:
+            if stride_order is not None:
+                raise BadValueError("add_output: an input keeps its layout; drop the stride_order")
+            self._outputs.add_update(
+                self.ops._tensor(alias_input, "add_output", "alias_input"),
+                self.ops._tensor(output, "add_output", "the output"),
+            )
+        elif stride_order is not None:
             order = _arguments.integers(stride_order, "add_output", "stride_order")
-            handle = _core.stride_order(self.ops._tensor(output, "add_output", "the output"), order)
-        self.ops._fusion.add_output(handle)
-        self._has_output = True
-        self._executable = None
+            tensor = self.ops._tensor(output, "add_output", "the output")
+            self._outputs.add(_core.stride_order(tensor, order))
+        else:
+            self._outputs.add(self.ops._operand(output, "add_output", "the output"))
+        self._program = None
 
     def execute(
         self,
@@ -140,36 +153,39 @@ class FusionDefinition:
     ) -> list[Any]:
         """Runs the fusion, compiling it first if no kernel fits these inputs.
 
-        The outputs are new arrays of the inputs' kind. With no array among the inputs, they are
-        PyTorch's if it has been imported, and otherwise NumPy's. nvFuser's options are ignored.
+        The outputs are arrays of the inputs' kind. With no array among the inputs, they are
+        PyTorch's if it has been imported, and otherwise NumPy's. One that only rearranges an input
+        or another output may be a view of it. nvFuser's options are ignored.
         """
-        if device is not None and str(device).partition(":")[0] != "cpu":
-            raise Unsupported(f"execute: the device is {device}, but Frit runs only on the CPU")
-        return (self._executable or self._finish()).run(inputs)
+        if device is not None:
+            _require_cpu(device)
+        return (self._program or self._finish()).run(inputs)
 
     def explain(self, inputs: Sequence[object], target: str | None = None) -> Report:
         """Describes the plan that `execute` would run. `target` is "cpu" or "cpu:NAME"."""
         if not isinstance(target, str | None):
             raise _arguments.wrong_type("explain", "the target", "a string", target)
-        return (self._executable or self._finish()).explain(inputs, target or "")
+        return (self._program or self._finish()).executable.explain(inputs, target or "")
 
     def validate(
         self,
         inputs: Sequence[object],
         reference_outputs: Sequence[object] | None = None,
         device: object = None,
-        **options: Sequence[str],
+        *,
+        _enable_options: Sequence[str] = (),
+        _disable_options: Sequence[str] = (),
     ) -> list[Any]:
         """Executes, and raises an error unless the outputs are right. Returns them.
 
-        By default the reference is an interpreter that computes one operator at a time.
+        By default the reference is an interpreter that computes one operator at a time, with the
+        same random numbers, and updated inputs are compared too.
         """
-        outputs = self.execute(inputs, device=device, **options)
-        if reference_outputs is None:
-            reference_outputs = (self._executable or self._finish()).interpret(inputs)
-        references = _arguments.sequence(reference_outputs, "validate", "reference_outputs")
-        _validation.compare(outputs, references)
-        return outputs
+        if device is not None:
+            _require_cpu(device)
+        if reference_outputs is not None:
+            _arguments.sequence(reference_outputs, "validate", "reference_outputs")
+        return _validation.validate(self._program or self._finish(), inputs, reference_outputs)
 
     sched = Missing("schedules by hand")
     make_schedule = Missing("schedules by hand")
@@ -178,28 +194,31 @@ class FusionDefinition:
 
     def _add_tensor_input(self, shape: Sequence[int], dtype: _core.DType) -> Tensor:
         handle = self.ops._fusion.define_tensor(shape, dtype)
-        self._executable = None
+        self._program = None
         return self.ops._as_tensor(handle)
 
-    def _finish(self) -> _core.Executable:
+    def _finish(self) -> Program:
         with self._finishing:
-            if self._executable is None:
+            if self._program is None:
                 for method in ("schedule", "multidevice_schedule"):
                     if hasattr(self, method):
                         Missing("schedules by hand", method)()
-                if (
-                    not self._has_output
-                    and type(self).definition is not FusionDefinition.definition
-                ):
+                if not self._outputs and type(self).definition is not FusionDefinition.definition:
                     self._call_definition()
-                self._executable = _core.Executable(self.ops._fusion)
-            return self._executable
+                self._program = self._outputs.finish()
+            return self._program
 
     def _call_definition(self) -> None:
         # An earlier attempt may have declared some inputs before it raised.
         self.ops = Operators()
+        self._outputs = Outputs(self.ops._fusion)
         try:
             self.definition()
         except BaseException:
-            self._has_output = False
+            self._outputs = Outputs(self.ops._fusion)
             raise
+
+
+def _require_cpu(device: object) -> None:
+    if str(device).partition(":")[0] != "cpu":
+        raise Unsupported(f"execute: the device is {device}, but Frit runs only on the CPU")

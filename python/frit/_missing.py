@@ -33,13 +33,7 @@ def _group(feature: str, names: str) -> dict[str, Missing]:
 
 
 MISSING_OPERATORS = {
-    **_group("reductions", "sum prod max min mean var var_mean welford argmax argmin"),
-    **_group("normalisations", "softmax log_softmax layer_norm rms_norm batch_norm"),
-    **_group("scans", "cumsum cumprod cummin cummax"),
-    **_group("gathers", "index_select gather take_along_axis embedding_fwd"),
-    **_group("scatters", "scatter index_put_accumulate"),
     **_group("sorting", "argsort topk"),
-    **_group("random numbers", "uniform normal rand_like randn_like"),
     **_group("matrix products", "matmul linear grouped_mm scaled_mm cutlass_nvfp4_grouped_mm"),
     **_group("attention", "sdpfa_fwd sdpfa_bwd"),
     **_group(

@@ -6,11 +6,14 @@ from frit import _core
 from frit._arguments import integer, integers, sequence
 from frit._dtypes import DataType, to_core
 from frit._elementwise import ElementwiseOperators
+from frit._indexing import IndexingOperators
 from frit._missing import MISSING_OPERATORS
+from frit._random import RandomOperators
+from frit._reductions import ReductionOperators
 from frit._values import Operand, Scalar, Size, Tensor, Vector
 
 
-class Operators(ElementwiseOperators):
+class Operators(ElementwiseOperators, ReductionOperators, IndexingOperators, RandomOperators):
     """Adds operations to one definition. A call that raises an error changes nothing.
 
     Axes count from the end if they are negative. Extents and indices are integers, or scalars that

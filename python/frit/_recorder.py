@@ -39,6 +39,9 @@ class Recorder:
             raise _arguments.wrong_type(operator, role, "a frit.Tensor", given)
         return cast("_core.Tensor", self._operand(given, operator, role))
 
+    def _optional_tensor(self, given: object, operator: str, role: str) -> _core.Tensor | None:
+        return None if given is None else self._tensor(given, operator, role)
+
     def _wrap(self, handle: _core.Value) -> Result:
         return (
             self._as_tensor(handle) if isinstance(handle, _core.Tensor) else self._as_scalar(handle)

@@ -1,15 +1,17 @@
 """Compares a fusion's outputs with those that it should have."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Collection, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from frit._arrays import Borrowed, borrow
+from frit._arrays import Borrowed, borrow, is_pytorch
 from frit._core import DType
 from frit._errors import BadValueError
+from frit._program import Program
 
 # (absolute, relative). Float64 has float32's, since its reference may well have been computed so.
 _TOLERANCES = {
@@ -23,21 +25,69 @@ _TOLERANCES = {
 _CHUNK = 1 << 20
 
 
-def compare(outputs: Sequence[object], references: Sequence[object]) -> None:
-    """Raises an error unless integers and bools are equal, and floats close."""
-    if len(outputs) != len(references):
+def validate(
+    program: Program, inputs: Sequence[object], references: Sequence[object] | None
+) -> list[Any]:
+    """Runs `program`, and returns its outputs if integers and bools are equal, and floats close.
+
+    No fixed tolerance suits a sum, whose error follows its terms and not its result. So an element
+    may also be as far off as the interpreter's own is when its sums are perturbed by that error.
+    """
+    seed = program.draw_seed()
+    targets = program.targets(inputs)
+    originals = _with_copies(inputs, targets.values())
+    outputs = program.run_seeded(inputs, seed)
+    results = {f"output {place}": output for place, output in enumerate(outputs)}
+    if references is not None and len(references) != len(outputs):
         raise BadValueError(
             f"validate: reference_outputs has length {len(references)}, not {len(outputs)}"
         )
-    for position, (output, reference) in enumerate(zip(outputs, references, strict=True)):
-        _compare_one(
-            borrow(output, "validate", f"output {position}"),
-            borrow(reference, "validate", f"reference {position}"),
-            f"validate: output {position}",
+
+    @functools.cache
+    def exact() -> list[Any]:
+        return program.arranged(program.executable.interpret(originals, seed))
+
+    @functools.cache
+    def perturbed() -> list[list[Any]]:
+        variants = program.executable.interpret_perturbed(originals, seed)
+        return [program.arranged(variant) for variant in variants]
+
+    def slack(place: int, part: slice) -> NDArray[np.float64] | float:
+        widest: NDArray[np.float64] | float = 0.0
+        for variant in perturbed():
+            moved, still = (_read(arrays[place], part) for arrays in (variant, exact()))
+            widest = np.fmax(widest, _distance(moved, still))
+        return widest
+
+    if references is None:
+        results |= {f"updated input {position}": target for position, target in targets.items()}
+        references = exact()
+    for place, (role, result) in enumerate(results.items()):
+        _compare(
+            borrow(result, "validate", role),
+            borrow(references[place], "validate", f"reference {place}"),
+            functools.partial(slack, place),
+            f"validate: {role}",
         )
+    return outputs
 
 
-def _compare_one(output: Borrowed, reference: Borrowed, subject: str) -> None:
+def _with_copies(inputs: Sequence[Any], targets: Collection[object]) -> Sequence[object]:
+    """The inputs as they are now. Any of them may overlap a target."""
+    if not targets:
+        return inputs
+    return [
+        x.detach().clone() if is_pytorch(x) else x.copy() if isinstance(x, np.ndarray) else x
+        for x in inputs
+    ]
+
+
+def _compare(
+    output: Borrowed,
+    reference: Borrowed,
+    slack: Callable[[slice], NDArray[np.float64] | float],
+    subject: str,
+) -> None:
     if list(output.sizes) != list(reference.sizes):
         raise BadValueError(
             f"{subject} has shape {list(output.sizes)}, but should have {list(reference.sizes)}"
@@ -45,9 +95,13 @@ def _compare_one(output: Borrowed, reference: Borrowed, subject: str) -> None:
     left, right = _elements(output), _elements(reference)
     mismatches, first = 0, ""
     for start in range(0, left.size, _CHUNK):
-        got = _decoded(left.flat[start : start + _CHUNK], output.dtype)
-        wanted = _decoded(right.flat[start : start + _CHUNK], reference.dtype)
-        wrong = np.flatnonzero(~_agree(got, wanted, output.dtype))
+        part = slice(start, start + _CHUNK)
+        got = _decoded(left.flat[part], output.dtype)
+        wanted = _decoded(right.flat[part], reference.dtype)
+        agree = _agree(got, wanted, output.dtype)
+        if not agree.all():
+            agree |= _agree(got, wanted, output.dtype, slack(part))
+        wrong = np.flatnonzero(~agree)
         if wrong.size != 0 and mismatches == 0:
             index = [int(k) for k in np.unravel_index(start + wrong[0], left.shape)]
             first = f"at {index} it is {got[wrong[0]]}, not {wanted[wrong[0]]}"
@@ -56,11 +110,25 @@ def _compare_one(output: Borrowed, reference: Borrowed, subject: str) -> None:
         raise BadValueError(f"{subject} differs in {mismatches} of {left.size} elements: {first}")
 
 
-def _agree(got: NDArray[Any], wanted: NDArray[Any], dtype: DType) -> NDArray[np.bool_]:
+def _agree(
+    got: NDArray[Any], wanted: NDArray[Any], dtype: DType, slack: NDArray[np.float64] | float = 0.0
+) -> NDArray[np.bool_]:
     if dtype not in _TOLERANCES:
-        return np.asarray(got == wanted)
+        # Float64 cannot tell large integers apart, so only a real slack lets distance decide.
+        return np.asarray((got == wanted) | ((slack > 0) & (_distance(got, wanted) <= slack)))
     absolute, relative = _TOLERANCES[dtype]
-    return np.asarray(np.isclose(got, wanted, rtol=relative, atol=absolute, equal_nan=True))
+    is_close = np.isclose(got, wanted, rtol=relative, atol=absolute, equal_nan=True)
+    return np.asarray(is_close | (_distance(got, wanted) < absolute + slack))
+
+
+def _distance(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float64]:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.asarray(np.abs(np.subtract(a, b, dtype=np.float64)))
+
+
+def _read(array: object, part: slice) -> NDArray[Any]:
+    borrowed = borrow(array, "validate", "a reference")
+    return _decoded(_elements(borrowed).flat[part], borrowed.dtype)
 
 
 def _elements(array: Borrowed) -> NDArray[Any]:

@@ -37,7 +37,11 @@ Wire broadcast_to(Wire x, const graph::Shape& shape) {
   return x.shape() == shape ? x : x.builder->add(graph::Broadcast{shape}, {x});
 }
 
-void broadcast_together(std::span<Wire> operands) {
+Wire with_shape(Wire x, const graph::Shape& shape) {
+  return x.shape() == shape ? x : x.builder->add(graph::Reshape{shape, false}, {x});
+}
+
+void broadcast_together(std::span<Wire> operands, std::optional<int> free_axis) {
   const Builder& builder = *operands.front().builder;
   const Integers& integers = builder.definition().integers;
   const int rank = std::ranges::max(operands, {}, &Wire::rank).rank();
@@ -48,6 +52,7 @@ void broadcast_together(std::span<Wire> operands) {
     shape.insert(shape.begin(), rank - operand.rank(), 1);
   }
   for (int axis = 0; axis < rank; ++axis) {
+    if (axis == free_axis) continue;
     graph::Shape extents;
     for (const graph::Shape& shape : shapes) extents.push_back(shape[axis]);
     const Expr common = common_extent(extents, integers);

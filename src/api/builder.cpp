@@ -101,6 +101,11 @@ Wire Builder::constant(Number number, DType dtype) {
   return add(graph::Constant{Literal::of(number, dtype)});
 }
 
+Wire Builder::size(const sym::Expr& expr) {
+  const std::optional<int64_t> known = expr.as_constant();
+  return known ? constant(*known, DType::Int64) : add(graph::SizeValue{expr});
+}
+
 Wire Builder::observed(graph::Value value) {
   definition_->integers.observe(definition_->graph, value);
   return {this, value};

@@ -63,6 +63,8 @@ class Builder {
   Wire add_tensor_input(DType dtype, const std::vector<int64_t>& extents);
   Wire add_scalar_input(DType dtype);
   Wire constant(Number number, DType dtype);
+  /// An int64 scalar.
+  Wire size(const sym::Expr& expr);
 
   Value give(Wire result, bool is_scalar) const {
     return {definition_, result.value.id, is_scalar};

@@ -1,5 +1,6 @@
 #include "api/definition.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace frit::api {
@@ -23,25 +24,33 @@ std::vector<int64_t> declared_extents(const graph::Shape& shape) {
 
 }  // namespace
 
-graph::Graph live_part(const graph::Graph& graph) {
+graph::Graph live_part(const Definition& definition, Views views) {
+  const graph::Graph& graph = definition.graph;
   const std::vector<bool> needed = find_needed(graph);
   graph::Graph live;
   std::vector<graph::Value> copies(graph.size());
+  // Every input is declared again, in order, so the symbols keep their numbers.
+  for (const graph::Value input : graph.inputs()) {
+    const graph::Node& node = graph[input];
+    copies[input.id] = node.is<graph::TensorInput>()
+                           ? live.add_tensor_input(node.dtype, declared_extents(node.shape))
+                           : live.add_scalar_input(node.dtype);
+  }
   for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
     const graph::Node& node = graph[value];
-    // Every input is declared again, in order, so the symbols keep their numbers.
-    if (node.is<graph::TensorInput>()) {
-      copies[value.id] = live.add_tensor_input(node.dtype, declared_extents(node.shape));
-    } else if (node.is<graph::ScalarInput>()) {
-      copies[value.id] = live.add_scalar_input(node.dtype);
-    } else if (needed[value.id]) {
-      std::vector<graph::Value> operands = node.operands;
-      for (graph::Value& operand : operands) operand = copies[operand.id];
-      copies[value.id] = live.add(node.operation, std::move(operands), node.label);
-    }
+    if (!needed[value.id] || node.is<graph::TensorInput, graph::ScalarInput>()) continue;
+    std::vector<graph::Value> operands = node.operands;
+    for (graph::Value& operand : operands) operand = copies[operand.id];
+    copies[value.id] = value == definition.seed
+                           ? live.add_scalar_input(node.dtype)
+                           : live.add(node.operation, std::move(operands), node.label);
   }
-  for (const graph::Output& output : graph.outputs()) {
-    live.add_output({copies[output.value.id], output.axis_order});
+  std::vector<graph::Output> outputs = graph.outputs();
+  std::ranges::stable_partition(outputs, [](const auto& output) { return !output.updates; });
+  for (graph::Output& output : outputs) {
+    output.value = copies[output.value.id];
+    if (views == Views::Copied) output.may_be_view = false;
+    live.add_output(std::move(output));
   }
   return live;
 }

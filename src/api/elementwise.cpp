@@ -35,6 +35,15 @@ struct Operator {
 
 Wire identity(Wire x) { return x; }
 
+/// A tensor needs a node of its own, since it may be an output too, and then a view.
+Wire copy(Wire x) {
+  Definition& definition = x.builder->definition();
+  if (x.as_constant() || definition.integers.expression(x.value)) return x;
+  const Wire own = x.builder->add(graph::Reshape{x.shape(), false}, {x});
+  definition.copies.insert(own.value);
+  return own;
+}
+
 template <Op kRounding>
 Wire rounded(Wire x) {
   return is_floating(x.dtype()) ? unary(kRounding, x) : x;
@@ -134,7 +143,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"logical_right_shift", Bits, formulas::logical_right_shift},
     {"gcd", Bits, Op::Gcd},
     {"real", Bits, identity},
-    {"set", Bits, identity},
+    {"set", Bits, copy},
     {"where", Selection, Op::Where},
 });
 

@@ -1,9 +1,12 @@
+#include <algorithm>
 #include <utility>
 
 #include "api/definition.h"
 #include "compiler/program.h"
 #include "frit/fusion.h"
+#include "frit/random.h"
 #include "reference/interpreter.h"
+#include "reference/perturb.h"
 #include "support/fail.h"
 
 namespace frit {
@@ -15,43 +18,104 @@ struct ArrayAllocator final : OutputAllocator {
   std::vector<Array> arrays;
 };
 
+/// Whether the compiler could find an output to be a view, if it were allowed to.
+bool may_return_views(const graph::Graph& graph) {
+  return std::ranges::any_of(graph.outputs(), &graph::Output::may_be_view);
+}
+
 }  // namespace
 
 struct Executable::State {
-  explicit State(graph::Graph live) : graph(std::move(live)), program(graph) {}
+  explicit State(const api::Definition& definition)
+      : graph(api::live_part(definition, api::Views::Copied)),
+        input_count(definition.graph.inputs().size()),
+        copying(graph) {
+    if (may_return_views(definition.graph)) {
+      viewing.emplace(api::live_part(definition, api::Views::Returned));
+    }
+    for (const graph::Output& output : graph.outputs()) {
+      if (output.updates) updated_inputs.push_back(*output.updates);
+    }
+  }
+
+  bool is_random() const { return graph.inputs().size() > input_count; }
+
+  const compiler::Program& program(const RunOptions& options) const {
+    return options.returns_views && viewing ? *viewing : copying;
+  }
+
+  /// Calls `use` with the graph's arguments: `inputs`, and then the seed if it takes one.
+  auto with_arguments(std::span<const Argument> inputs, std::optional<int64_t> seed,
+                      const auto& use) const {
+    if (!is_random()) return use(inputs);
+    if (inputs.size() != input_count) {
+      fail("execute: the fusion takes {} input{}, but was given {}", input_count,
+           input_count == 1 ? "" : "s", inputs.size());
+    }
+    std::vector<Argument> arguments(inputs.begin(), inputs.end());
+    arguments.emplace_back(Number(seed ? *seed : draw_seed()));
+    return use(arguments);
+  }
 
   graph::Graph graph;
-  compiler::Program program;
+  size_t input_count;
+  std::vector<size_t> updated_inputs;
+  /// Neither compiles anything until it is used, and they share the kernels that are alike.
+  compiler::Program copying;
+  std::optional<compiler::Program> viewing;
 };
 
 Executable::Executable(const Fusion& fusion) {
-  const graph::Graph& graph = fusion.definition_->graph;
-  if (graph.outputs().empty()) fail("execute: the fusion has no output; call add_output");
-  state_ = std::make_shared<const State>(api::live_part(graph));
+  const api::Definition& definition = *fusion.definition_;
+  if (definition.graph.outputs().empty()) {
+    fail("execute: the fusion has no output; call add_output");
+  }
+  state_ = std::make_shared<const State>(definition);
 }
 
-std::vector<Array> Executable::run(std::span<const Argument> inputs) const {
+std::vector<Array> Executable::run(std::span<const Argument> inputs,
+                                   std::optional<int64_t> seed) const {
   ArrayAllocator outputs;
-  run(inputs, outputs);
+  run(inputs, outputs, {.seed = seed});
   return std::move(outputs.arrays);
 }
 
-void Executable::run(std::span<const Argument> inputs, OutputAllocator& outputs) const {
-  state_->program.run(inputs, outputs);
+void Executable::run(std::span<const Argument> inputs, OutputAllocator& outputs,
+                     const RunOptions& options) const {
+  state_->with_arguments(inputs, options.seed, [&](std::span<const Argument> arguments) {
+    state_->program(options).run(arguments, outputs);
+  });
 }
 
-Report Executable::explain(std::span<const Argument> inputs, std::string_view target) const {
-  return state_->program.explain(inputs, target);
+Report Executable::explain(std::span<const Argument> inputs, std::string_view target,
+                           const RunOptions& options) const {
+  // No plan depends on the seed, so none is drawn.
+  return state_->with_arguments(inputs, 0, [&](std::span<const Argument> arguments) {
+    return state_->program(options).explain(arguments, target);
+  });
 }
 
-std::vector<Array> Executable::interpret(std::span<const Argument> inputs) const {
-  return reference::interpret(state_->graph, inputs);
+std::vector<Array> Executable::interpret(std::span<const Argument> inputs,
+                                         std::optional<int64_t> seed) const {
+  return state_->with_arguments(inputs, seed, [&](std::span<const Argument> arguments) {
+    return reference::interpret(state_->graph, arguments);
+  });
+}
+
+std::vector<std::vector<Array>> Executable::interpret_perturbed(std::span<const Argument> inputs,
+                                                                std::optional<int64_t> seed) const {
+  return state_->with_arguments(inputs, seed, [&](std::span<const Argument> arguments) {
+    return reference::interpret_perturbed(state_->graph, arguments);
+  });
 }
 
 bool Executable::takes_scalar(size_t position) const {
   const graph::Graph& graph = state_->graph;
-  return position < graph.inputs().size() &&
-         graph[graph.inputs()[position]].is<graph::ScalarInput>();
+  return position < state_->input_count && graph[graph.inputs()[position]].is<graph::ScalarInput>();
 }
+
+bool Executable::is_random() const { return state_->is_random(); }
+
+const std::vector<size_t>& Executable::updated_inputs() const { return state_->updated_inputs; }
 
 }  // namespace frit

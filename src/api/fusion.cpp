@@ -4,6 +4,7 @@
 
 #include "api/builder.h"
 #include "api/definition.h"
+#include "api/updates.h"
 
 namespace frit {
 
@@ -30,7 +31,16 @@ void Fusion::add_output(const Value& value) {
   if (const auto order = orders.find(output.value); order != orders.end()) {
     output.axis_order = order->second;
   }
+  output.may_be_view =
+      !value.is_scalar() && !output.axis_order && !definition_->copies.contains(output.value);
   definition_->graph.add_output(std::move(output));
+}
+
+size_t Fusion::add_update(const Tensor& input, const Tensor& value) {
+  api::Builder builder(*this, "add_output");
+  const graph::Output update = api::update_of(builder.take(input), builder.take(value));
+  definition_->graph.add_output(update);
+  return update.updates.value();
 }
 
 }  // namespace frit

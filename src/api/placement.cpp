@@ -12,7 +12,9 @@ namespace frit::ops {
 
 Tensor segment_set(const Tensor& x) {
   api::Builder builder(x, "segment_set");
-  return builder.tensor(builder.add(graph::Boundary{}, {builder.take(x)}));
+  const api::Wire stored = builder.add(graph::Boundary{}, {builder.take(x)});
+  builder.definition().copies.insert(stored.value);
+  return builder.tensor(stored);
 }
 
 Tensor stride_order(const Tensor& x, const std::vector<int64_t>& order) {

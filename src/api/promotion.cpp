@@ -30,8 +30,6 @@ DType common_dtype(std::span<const OperandType> operands) {
   return common.value();
 }
 
-DType widened(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
-
 /// The graph has arithmetic on neither halves nor bools. Casting back makes `true + true` true.
 Typing arithmetic_in(DType dtype) {
   return {dtype, dtype == DType::Bool ? DType::UInt8 : widened(dtype), dtype};

@@ -35,6 +35,12 @@ struct Typing {
   DType result;
 };
 
+/// Float32 for a half, and otherwise `dtype`.
+constexpr DType widened(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
+
+/// Float32 for an integer or a bool, and otherwise `dtype`.
+constexpr DType real_dtype(DType dtype) { return is_floating(dtype) ? dtype : DType::Float32; }
+
 Typing promote(Promotion rule, std::span<const OperandType> operands);
 
 }  // namespace frit::api

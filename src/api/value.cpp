@@ -20,9 +20,7 @@ Tensor::Tensor(Value value) : Value(std::move(value)) {
 Scalar Tensor::size(int64_t axis) const {
   api::Builder builder(*this, "size");
   const sym::Expr extent = builder.take(*this).shape()[builder.take_axis(axis, rank())];
-  const std::optional<int64_t> constant = extent.as_constant();
-  return builder.scalar(constant ? builder.constant(*constant, DType::Int64)
-                                 : builder.add(graph::SizeValue{extent}));
+  return builder.scalar(builder.size(extent));
 }
 
 std::vector<Scalar> Tensor::shape() const {

@@ -1,6 +1,6 @@
 """Defines and runs small fusions, for tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import frit
@@ -10,7 +10,7 @@ _SCALAR_DTYPES = {bool: DataType.Bool, int: DataType.Int, float: DataType.Double
 
 
 def define(body: Callable[..., Any], *inputs: Any, static: bool = False) -> frit.FusionDefinition:
-    """The fusion whose output is ``body(fd.ops, *values)``, with one value like each input."""
+    """The fusion whose outputs are ``body(fd.ops, *values)``, with one value like each input."""
     with frit.FusionDefinition() as fd:
         values = [
             fd.define_scalar(dtype=_SCALAR_DTYPES[type(given)])
@@ -18,10 +18,18 @@ def define(body: Callable[..., Any], *inputs: Any, static: bool = False) -> frit
             else fd.from_array(given, static_sizes=static)
             for given in inputs
         ]
-        fd.add_output(body(fd.ops, *values))
+        outputs = body(fd.ops, *values)
+        for output in outputs if isinstance(outputs, tuple) else (outputs,):
+            fd.add_output(output)
     return fd
 
 
 def run(body: Callable[..., Any], *inputs: Any, static: bool = False) -> Any:
     (output,) = define(body, *inputs, static=static).execute(inputs)
     return output
+
+
+def interpret(fd: frit.FusionDefinition, inputs: Sequence[object]) -> list[Any]:
+    """What `validate` compares with: the outputs, and then the updated inputs."""
+    program = fd._finish()
+    return program.arranged(program.executable.interpret(inputs, program.draw_seed()))

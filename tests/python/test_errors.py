@@ -150,16 +150,12 @@ DEFINITION_MISTAKES: dict[type[Exception], dict[str, Mistake]] = {
         ),
     },
     Unsupported: {
-        "sum: Frit does not support reductions yet": lambda fd, x: fd.ops.sum(x, [0]),
         "erfinv: Frit does not support inverse error functions yet": lambda fd, x: fd.ops.erfinv(x),
         "sched.split: Frit does not support schedules by hand yet": (
             lambda fd, x: fd.sched.split(x, 0, 2)
         ),
         "Communicator.instance: Frit does not support several processes yet": (
             lambda fd, x: frit.Communicator.instance()
-        ),
-        "add_output: Frit does not support alias_input yet": (
-            lambda fd, x: fd.add_output(-x, alias_input=x)
         ),
         "cast: the dtype complex64 is not supported; Frit has bool, uint8, int8, int16, int32, "
         "int64, float16, bfloat16, float32, float64": (

@@ -23,9 +23,9 @@ constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
 /// The primitives that compute `value`, apart from inputs and constants.
 std::vector<std::string> primitives(const Value& value) {
   api::Builder builder(value, "test");
-  graph::Graph whole = builder.definition().graph;
-  whole.add_output({builder.take(value).value});
-  const graph::Graph live = api::live_part(whole);
+  api::Definition whole = builder.definition();
+  whole.graph.add_output({builder.take(value).value});
+  const graph::Graph live = api::live_part(whole, api::Views::Copied);
   std::vector<std::string> names;
   for (graph::Value each{0}; each.id < live.size(); ++each.id) {
     if (live[each].operands.empty()) continue;

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "frit/value.h"
+
+/// The operators that combine the elements along some axes. Those axes are dropped, or with
+/// `keep_axes` stay with extent 1. A tensor of rank 0 counts as having one axis, which need not be
+/// named; any other needs at least one axis named. Halves compute in float32, and stay halves.
+namespace frit::ops {
+
+/// A `dtype` is what `x` is cast to first. Without one, integers and bools become int64.
+Tensor sum(const Tensor& x, const Axes& axes, bool keep_axes = false,
+           std::optional<DType> dtype = std::nullopt);
+Tensor prod(const Tensor& x, const Axes& axes, bool keep_axes = false,
+            std::optional<DType> dtype = std::nullopt);
+
+/// Likewise, but integers and bools become float32.
+Tensor mean(const Tensor& x, const Axes& axes, bool keep_axes = false,
+            std::optional<DType> dtype = std::nullopt);
+
+/// NaN wins. No elements give the dtype's lowest value, or its highest.
+Tensor max(const Tensor& x, const Axes& axes, bool keep_axes = false);
+Tensor min(const Tensor& x, const Axes& axes, bool keep_axes = false);
+
+/// These take any dtype, and give bool.
+Tensor any(const Tensor& x, const Axes& axes, bool keep_axes = false);
+Tensor all(const Tensor& x, const Axes& axes, bool keep_axes = false);
+
+/// The first place that holds NaN or else the extreme, as an int64 row-major index over `axes`.
+/// No elements are an error.
+Tensor argmax(const Tensor& x, const Axes& axes, bool keep_axes = false);
+Tensor argmin(const Tensor& x, const Axes& axes, bool keep_axes = false);
+
+// Statistics. They are computed in float64 and rounded once; integers and bools give float32.
+
+/// The sum of squared deviations from the mean, over `max(count - correction, 0)`.
+Tensor var(const Tensor& x, const Axes& axes, double correction = 1, bool keep_axes = false);
+
+/// The square root of that, taken before it is rounded.
+Tensor stddev(const Tensor& x, const Axes& axes, double correction = 1, bool keep_axes = false);
+
+struct VarMean {
+  Tensor var;
+  Tensor mean;
+};
+VarMean var_mean(const Tensor& x, const Axes& axes, double correction = 1, bool keep_axes = false);
+
+struct Welford {
+  Tensor mean;
+  Tensor squared_deviations;
+  Tensor count;
+};
+Welford welford(const Tensor& x, const Axes& axes);
+
+// Scans: element `i` combines the scalar `init`, if any, and the elements up to and including `i`.
+// The dtype stays, except that sums and products of bools are int64.
+
+Tensor cumsum(const Tensor& x, int64_t axis, const std::optional<Operand>& init = std::nullopt);
+Tensor cumprod(const Tensor& x, int64_t axis, const std::optional<Operand>& init = std::nullopt);
+Tensor cummin(const Tensor& x, int64_t axis, const std::optional<Operand>& init = std::nullopt);
+Tensor cummax(const Tensor& x, int64_t axis, const std::optional<Operand>& init = std::nullopt);
+
+// Normalisations, which keep the shape and the dtype. Integers and bools give float32.
+
+Tensor softmax(const Tensor& x, int64_t axis);
+Tensor log_softmax(const Tensor& x, int64_t axis);
+
+/// `(x - mean) / sqrt(variance + epsilon) * weight + bias`, over the last axes of `x`. Those, the
+/// weight and the bias have the extents `shape`.
+Tensor layer_norm(const Tensor& x, const Sizes& shape,
+                  const std::optional<Tensor>& weight = std::nullopt,
+                  const std::optional<Tensor>& bias = std::nullopt, const Operand& epsilon = 1e-5);
+
+/// `x / sqrt(mean(x * x) + epsilon) * weight`, likewise. By default `epsilon` is that of the dtype
+/// computed in.
+Tensor rms_norm(const Tensor& x, const Sizes& shape,
+                const std::optional<Tensor>& weight = std::nullopt,
+                const std::optional<Operand>& epsilon = std::nullopt);
+
+/// Each tensor has an element for each channel.
+struct BatchNormParameters {
+  std::optional<Tensor> weight;
+  std::optional<Tensor> bias;
+  /// Both or neither. Training updates them in place, so they are then inputs, or casts of inputs.
+  std::optional<Tensor> running_mean;
+  std::optional<Tensor> running_var;
+  Operand momentum = 0.1;
+  Operand epsilon = 1e-5;
+  /// Whether to use the batch's own statistics, as also happens without running ones.
+  bool is_training = false;
+  /// Whether the channels are the last axis, or else axis 1.
+  bool is_channels_last = false;
+};
+
+/// The statistics are those that were used, in the dtype computed in.
+struct BatchNorm {
+  Tensor output;
+  Tensor mean;
+  Tensor inverse_stddev;
+};
+BatchNorm batch_norm(const Tensor& x, const BatchNormParameters& parameters);
+
+}  // namespace frit::ops

@@ -1,0 +1,53 @@
+"""A finished definition, and the steps of a call that only Python can take."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from frit import _core, _updates
+from frit._random import draw_seed
+
+
+class Program:
+    """Wraps an executable with the drawing of seeds and the care of updated inputs."""
+
+    def __init__(self, fusion: _core.Fusion, returned_inputs: Mapping[int, int]) -> None:
+        """`returned_inputs` maps the place of an output to the updated input that it is."""
+        self.executable = _core.Executable(fusion)
+        self._is_random = self.executable.is_random
+        self._updated = self.executable.updated_inputs
+        self._returned_inputs = sorted(returned_inputs.items())
+
+        # Most calls need none of this, and go straight to the extension.
+        self.run: Callable[[Sequence[object]], list[Any]] = self.executable.run
+        if self._is_random or self._updated:
+            self.run = lambda inputs: self.run_seeded(inputs, self.draw_seed())
+
+    def draw_seed(self) -> int | None:
+        return draw_seed() if self._is_random else None
+
+    def run_seeded(self, inputs: Sequence[object], seed: int | None) -> list[Any]:
+        targets = self.targets(inputs)
+        for position, target in targets.items():
+            _updates.require_writable(target, position)
+        outputs = self.executable.run_seeded(inputs, seed)
+        for target in targets.values():
+            _updates.mark_changed(target)
+        return self._with_returned_inputs(outputs, targets)
+
+    def targets(self, inputs: Sequence[object]) -> dict[int, Any]:
+        """The inputs that a call overwrites, by position. The extension reports any missing."""
+        if not self._updated or not isinstance(inputs, list | tuple):
+            return {}
+        flat = _updates.flattened(inputs)
+        return {position: flat[position] for position in self._updated if position < len(flat)}
+
+    def arranged(self, interpreted: Sequence[Any]) -> list[Any]:
+        """The interpreter's results as a call's outputs, followed by its targets."""
+        count = len(interpreted) - len(self._updated)
+        targets = dict(zip(self._updated, interpreted[count:], strict=True))
+        return [*self._with_returned_inputs(list(interpreted[:count]), targets), *targets.values()]
+
+    def _with_returned_inputs(self, outputs: list[Any], targets: Mapping[int, Any]) -> list[Any]:
+        for place, position in self._returned_inputs:
+            outputs.insert(place, targets[position])
+        return outputs

@@ -1,0 +1,147 @@
+"""Outputs that are views, and inputs that are updated in place."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pytest
+import torch
+from fusions import define, run
+from numpy.testing import assert_array_equal
+
+import frit
+
+LIBRARIES = pytest.mark.parametrize("array", [np.array, torch.tensor])
+ELEMENTS = np.arange(24, dtype=np.float32).reshape(4, 6)
+
+
+def updating(body: Callable[..., Any], *inputs: Any) -> frit.FusionDefinition:
+    """The fusion that overwrites its first input with ``body(fd.ops, *values)``."""
+    with frit.FusionDefinition() as fd:
+        values = [fd.from_array(x) for x in inputs]
+        fd.add_output(body(fd.ops, *values), alias_input=values[0])
+    return fd
+
+
+def misaligned() -> Any:
+    array = np.zeros(ELEMENTS.nbytes + 1, np.uint8)[1:].view(np.float32).reshape(4, 6)
+    array[...] = ELEMENTS
+    return array
+
+
+@LIBRARIES
+def test_a_rearranged_input_is_returned_as_a_view(array: Callable[..., Any]) -> None:
+    x = array(ELEMENTS)[1:]
+    fd = define(lambda ops, x: ops.transpose(x[1:, ::2], 0, 1), x)
+    (view,) = fd.execute([x])
+    assert_array_equal(view, ELEMENTS[2:, ::2].T)
+    assert np.shares_memory(view, x)
+    assert not fd.explain([x]).kernels
+
+
+@LIBRARIES
+def test_a_rearranged_output_is_returned_as_a_view(array: Callable[..., Any]) -> None:
+    x = array(ELEMENTS)
+    whole, row = define(lambda ops, x: (y := -x, y[2]), x).execute([x])
+    assert_array_equal(row, -ELEMENTS[2])
+    assert np.shares_memory(whole, row)
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda ops, x: ops.set(x),
+        lambda ops, x: ops.segment_set(x),
+        lambda ops, x: ops.stride_order(x, [1, 0]),
+    ],
+)
+def test_a_copy_that_was_asked_for_is_made(copy: Callable[..., Any]) -> None:
+    output = run(copy, ELEMENTS)
+    assert_array_equal(output, ELEMENTS)
+    assert not np.shares_memory(output, ELEMENTS)
+
+
+def test_a_view_takes_no_liberty_that_its_base_denies() -> None:
+    frozen = np.broadcast_to(ELEMENTS, (4, 6))
+    assert not run(lambda ops, x: x[1:], frozen).flags.writeable
+    assert not run(lambda ops, x: x[1:], torch.ones(4, 6, requires_grad=True)).requires_grad
+
+
+def test_an_input_that_is_read_through_a_copy_gives_a_copy() -> None:
+    x = misaligned()
+    output = run(lambda ops, x: x[1:], x)
+    assert_array_equal(output, ELEMENTS[1:])
+    assert not np.shares_memory(output, x)
+
+
+@LIBRARIES
+def test_an_update_reads_the_old_elements_and_returns_nothing(array: Callable[..., Any]) -> None:
+    x = array(ELEMENTS)
+    fd = updating(lambda ops, x: ops.flip(x, [1]) + x[0], x)
+    assert fd.validate([x]) == []
+    assert_array_equal(x, ELEMENTS[:, ::-1] + ELEMENTS[0])
+
+
+def test_an_update_may_overlap_another_input() -> None:
+    memory = np.arange(101, dtype=np.float32)
+    inputs = memory[1:], memory[:-1]
+    updating(lambda ops, x, y: x + y, *inputs).validate(inputs)
+    assert_array_equal(memory[1:], 2 * np.arange(100) + 1)
+
+
+def test_an_updated_input_and_its_new_value_are_returned_in_its_memory() -> None:
+    with frit.FusionDefinition() as fd:
+        (scale,) = fd.define_vector(1)
+        target = fd.define_tensor([4, 6])
+        scaled = target * scale
+        fd.add_output(scaled)
+        fd.add_output(-target)
+        fd.add_output(scaled, alias_input=target)
+        fd.add_output(target)
+    x = ELEMENTS.copy()
+    new, negated, same = fd.validate([[3], x])
+    assert new is x
+    assert same is x
+    assert_array_equal(x, 3 * ELEMENTS)
+    assert_array_equal(negated, -ELEMENTS)
+
+
+def test_autograd_notices_an_update() -> None:
+    weight, x = torch.ones(3, requires_grad=True), torch.ones(3)
+    loss = (weight * x).sum()
+    updating(lambda ops, x: x + 1, x).execute([x])
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        torch.autograd.grad(loss, weight)
+
+
+def test_a_parameter_is_updated_only_without_grad() -> None:
+    weight = torch.nn.Parameter(torch.ones(3))
+    fd = updating(lambda ops, x: x + 1, weight)
+    for target in (weight, weight[:]):
+        with pytest.raises(frit.BadValueError, match="is a leaf that requires grad, or a view"):
+            fd.execute([target])
+    with torch.no_grad():
+        fd.execute([weight])
+    assert weight.tolist() == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("target", "reason"),
+    [(np.broadcast_to(ELEMENTS, (4, 6)), "is read-only"), (misaligned(), "can only be read")],
+)
+def test_a_target_that_cannot_be_written_is_refused(target: Any, reason: str) -> None:
+    with pytest.raises(frit.BadValueError, match=f"input 0 is updated in place, but {reason}"):
+        updating(lambda ops, x: -x, target).execute([target])
+    assert_array_equal(target, ELEMENTS)
+
+
+def test_an_update_that_does_not_fit_is_refused() -> None:
+    fd = frit.FusionDefinition()
+    x = fd.define_tensor([4, 6])
+    with pytest.raises(frit.Error, match="only an input can be overwritten, not the result of neg"):
+        fd.add_output(x, alias_input=-x)
+    with pytest.raises(frit.Error, match=r"float32\[6\] cannot overwrite input 0"):
+        fd.add_output(x[0], alias_input=x)
+    fd.add_output(-x, alias_input=x)
+    with pytest.raises(frit.Error, match="another output already overwrites input 0"):
+        fd.add_output(x + 1, alias_input=x)
