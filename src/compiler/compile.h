@@ -27,8 +27,8 @@ struct Compiled {
 };
 
 /// The whole pipeline, from a graph to machine code.
-Compiled compile(const graph::Graph& graph, const Example& example, const cpu::Machine& machine,
-                 const Options& options);
+Compiled compile(const graph::Graph& definition, const Example& example,
+                 const cpu::Machine& machine, const Options& options);
 
 /// How long this process has spent in `compile`.
 double total_compile_seconds();

@@ -43,12 +43,12 @@ struct Description {
   void add_kernel(std::string_view scheduler, const schedule::Schedule& schedule,
                   std::vector<AccessReport> accesses, std::shared_ptr<const Code> code);
 
-  /// `parameters` are those that `plan` was bound to.
-  Report report(const runtime::BoundPlan& plan, std::span<const int64_t> parameters) const;
+  /// `parameters` are those that the plan was bound to.
+  Report report(const runtime::BoundPlan& bound, std::span<const int64_t> parameters) const;
 };
 
 /// For FRIT_DUMP.
 std::string describe_arguments(std::span<const Argument> arguments);
-std::string describe_launches(const runtime::BoundPlan& plan);
+std::string describe_launches(const runtime::BoundPlan& bound);
 
 }  // namespace frit::compiler

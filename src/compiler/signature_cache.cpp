@@ -84,7 +84,8 @@ std::shared_ptr<const runtime::BoundPlan> SignatureCache::find(
   size_t length = 0;
   bool matches = true;
   spell(arguments, [&](int64_t word) {
-    matches = matches && length < signature.size() && signature[length++] == word;
+    matches = matches && length < signature.size() && signature[length] == word;
+    ++length;
   });
   return matches && length == signature.size() ? found->second.plan : nullptr;
 }

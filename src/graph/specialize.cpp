@@ -97,7 +97,7 @@ class Simplifier {
   }
 
   Value pad(const Pad& op, Value value, Value fill, const Shape& shape) {
-    const Expr total = shape[op.axis];
+    const Expr& total = shape[op.axis];
     const auto clamped = [&](const Expr& position) {
       return assumptions_.resolve(sym::min(sym::max(position, 0), total));
     };

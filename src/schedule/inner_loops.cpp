@@ -151,7 +151,7 @@ class InnerLoops {
   }
 
   /// The roots of `trace` alternate between the halves.
-  bool halves_share_work(const Trace& trace) const {
+  static bool halves_share_work(const Trace& trace) {
     std::vector<unsigned> halves(trace.uses.size());
     for (size_t k = 0; k < trace.roots.size(); ++k) halves[trace.roots[k]] |= 1U << (k % 2);
     for (size_t k = trace.uses.size(); k-- > 0;) {

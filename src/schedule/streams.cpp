@@ -38,7 +38,7 @@ Run innermost_run(const Expr& offset, std::vector<Axis> loops) {
   Expr length = 1;
   while (true) {
     // The copies of an unrolled body run together, so they may come in any order.
-    const auto next = std::find_if(loops.rbegin(), loops.rend(), [&](const Axis& axis) {
+    const auto next = std::ranges::find_if(loops.rbegin(), loops.rend(), [&](const Axis& axis) {
       return has_slope(offset, axis, length) || axis.binding != Binding::Unroll;
     });
     if (next == loops.rend() || !has_slope(offset, *next, length)) break;

@@ -171,8 +171,7 @@ Expr operator*(const Expr& a, const Expr& b) {
     for (const Term& right : b.terms()) {
       Term& term = terms.emplace_back();
       term.coefficient = checked_mul(left.coefficient, right.coefficient);
-      std::merge(left.factors.begin(), left.factors.end(), right.factors.begin(),
-                 right.factors.end(), std::back_inserter(term.factors));
+      std::ranges::merge(left.factors, right.factors, std::back_inserter(term.factors));
     }
   }
   return {std::move(terms), checked_mul(a.constant_term(), b.constant_term())};

@@ -21,12 +21,11 @@ Term leading_term(const Expr& expr) {
 
 std::optional<Term> divide(const Term& a, const Term& b) {
   if (floored_remainder(a.coefficient, b.coefficient) != 0 ||
-      !std::includes(a.factors.begin(), a.factors.end(), b.factors.begin(), b.factors.end())) {
+      !std::ranges::includes(a.factors, b.factors)) {
     return std::nullopt;
   }
   Term quotient{{}, floored_quotient(a.coefficient, b.coefficient)};
-  std::set_difference(a.factors.begin(), a.factors.end(), b.factors.begin(), b.factors.end(),
-                      std::back_inserter(quotient.factors));
+  std::ranges::set_difference(a.factors, b.factors, std::back_inserter(quotient.factors));
   return quotient;
 }
 

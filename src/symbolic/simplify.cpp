@@ -106,7 +106,7 @@ Expr congruent(const Expr& expr, int64_t divisor) {
 }  // namespace
 
 Division divide(const Expr& dividend, const Expr& divisor, const Scope& scope) {
-  const Division parts = take_multiples(dividend, divisor);
+  Division parts = take_multiples(dividend, divisor);
   const Expr& rest = parts.remainder;
   if (rest == 0) return parts;
   if (const auto exact = divide_exactly(parts, divisor, scope)) return *exact;

@@ -65,7 +65,7 @@ Column awkward_values(DType dtype) {
   std::mt19937_64 random(1);
   for (int i = 0; i < 8; ++i) values.push_back(from_bits(random(), dtype));
   std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
+  values.erase(std::ranges::unique(values).begin(), values.end());
   return values;
 }
 

@@ -196,6 +196,7 @@ TYPED_TEST(Math, WholePowersAreExact) {
   std::vector<Exact> powers;
   for (int base = 2; base <= 1000; ++base) {
     int exponent = 1;
+    // NOLINTNEXTLINE(bugprone-float-loop-counter): every power is exact.
     for (Exact power = base; power * std::numeric_limits<T>::epsilon() < 2; power *= base) {
       bases.push_back(base);
       exponents.push_back(exponent++);
