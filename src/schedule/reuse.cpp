@@ -53,6 +53,8 @@ bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int
   for (int axis = rank - 1; axis > repeating; --axis) {
     if (!dependence.changes(use, axis)) continue;
     const Expr& extent = schedule[stage].axes[axis].extent;
+    // The loop of an earlier tiling, whose last tile is short, cannot move outside its counter.
+    if (extent.varies()) return false;
     if (bytes <= kTileBytes / 2) {
       tiled = axis;
       row_bytes = bytes;
