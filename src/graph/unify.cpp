@@ -9,6 +9,9 @@ namespace {
 
 using sym::Expr;
 
+/// A shorter sum costs little, and keeps the extents in the report as the user gave them.
+constexpr size_t kMostTermsInCat = 8;
+
 class Unifier {
  public:
   Unifier(const Graph& graph, sym::Assumptions& assumptions)
@@ -20,7 +23,10 @@ class Unifier {
     }
     match(
         node.operation, [&](const Elementwise&) { unify_operands(node, -1); },
-        [&](const Cat& cat) { unify_operands(node, cat.axis); },
+        [&](const Cat& cat) {
+          unify_operands(node, cat.axis);
+          name_boundaries(node, cat.axis);
+        },
         [&](const Broadcast&) { unify_broadcast(operand_shape(node), node.shape); },
         [&](const Reshape& reshape) { unify_reshape(operand_shape(node), reshape, node.shape); },
         [&](const Slice& slice) { require_in_range(slice, operand_shape(node)[slice.axis]); },
@@ -38,6 +44,17 @@ class Unifier {
       for (int axis = 0; axis < graph_[operand].rank(); ++axis) {
         if (axis != free_axis) assumptions_.unify(graph_[operand].shape[axis], node.shape[axis]);
       }
+    }
+  }
+
+  /// Otherwise the index into each piece of a wide cat would sum the extents of all before it.
+  ///
+  ///   extents s0, s1, s2  become  s0, s3 - s0, s4 - s3,  so the pieces end at s0, s3, s4
+  void name_boundaries(const Node& cat, int axis) {
+    if (assumptions_.resolve(cat.shape[axis]).terms().size() <= kMostTermsInCat) return;
+    Expr end;
+    for (const Value piece : cat.operands) {
+      end = assumptions_.shorten_sum(end, assumptions_.resolve(graph_[piece].shape[axis]));
     }
   }
 

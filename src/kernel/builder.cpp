@@ -39,14 +39,20 @@ void Builder::branch(Id condition, const std::function<void()>& fill) {
   append({}, If{condition, std::move(body)});
 }
 
+void Builder::confine(const std::function<void()>& fill) {
+  const int outer = std::exchange(least_depth_, innermost());
+  fill();
+  least_depth_ = outer;
+}
+
 Id Builder::add(Type type, Operation operation) {
   const auto [entry, is_new] = known_.try_emplace({type, std::move(operation)});
   if (!is_new) return entry->second;
 
   const Operation& op = entry->first.operation;
-  int depth = 0;
+  int depth = least_depth_;
   if (std::holds_alternative<Load>(op) || std::holds_alternative<FailIf>(op)) {
-    for (depth = innermost(); !open_[depth].is_branch;) --depth;
+    for (depth = innermost(); depth > least_depth_ && !open_[depth].is_branch;) --depth;
   }
   for (const Id operand : operands_of(op)) depth = std::max(depth, depths_[operand]);
   ensure(depth <= innermost(), "an operand is in scope");

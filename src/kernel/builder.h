@@ -24,6 +24,8 @@ class Builder {
   void loop(Id begin, Id end, int64_t step, const std::function<void(Id counter)>& fill);
   /// No load or failure is hoisted out of it.
   void branch(Id condition, const std::function<void()>& fill);
+  /// Nothing that `fill` adds is hoisted out of the block that is open now.
+  void confine(const std::function<void()>& fill);
 
   /// A value, a load or a `FailIf`, unless an equal one is in scope.
   Id add(Type type, Operation operation);
@@ -60,6 +62,7 @@ class Builder {
 
   Kernel& kernel_;
   std::vector<OpenBlock> open_;
+  int least_depth_ = 0;
   /// For each instruction, the depth of the outermost block that can use it.
   std::vector<int> depths_;
   std::map<Instruction, Id> known_;

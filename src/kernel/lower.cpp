@@ -21,6 +21,9 @@ using sym::Scope;
 
 /// Threads divide a vector loop in units of this many trips, so that each starts aligned.
 constexpr int64_t kVectorLoopGrain = 1024;
+/// The addresses and extents of more inputs than this would be hoisted only to be spilled, and
+/// keeping them all live through every piece of a cat takes a register allocator quadratic time.
+constexpr size_t kMostHoistedInputs = 16;
 
 class Lowering {
  public:
@@ -116,7 +119,12 @@ class Lowering {
       range = shares_.at(axis.variable);
       range.end = scope.min(range.end, axis.extent);
     }
-    lower_pieces(place, range, {}, scope, entries);
+    const auto emit = [&] { lower_pieces(place, range, {}, scope, entries); };
+    if (axis.is_partitioned && schedule_.graph().inputs().size() > kMostHoistedInputs) {
+      context_.builder.confine(emit);
+    } else {
+      emit();
+    }
   }
 
   /// Halves `range` at the boundaries of cats until none is left inside it.

@@ -122,9 +122,9 @@ void prefetch_large_inputs(Schedule& schedule, int stage) {
     }
     const std::optional<Expr> ahead = offset_ahead(load, schedule, stage);
     const auto covers = [&](const Prefetch& other) {
+      if (other.buffer != load.buffer) return false;
       const std::optional<int64_t> gap = (*ahead - other.offset).as_constant();
-      return other.buffer == load.buffer && gap &&
-             std::abs(*gap) * load.element_bytes < kCacheLineBytes;
+      return gap && std::abs(*gap) * load.element_bytes < kCacheLineBytes;
     };
     if (ahead && std::ranges::none_of(schedule[stage].prefetches, covers)) {
       schedule.prefetch(stage, {load.buffer, *ahead});

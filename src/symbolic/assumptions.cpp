@@ -80,6 +80,28 @@ void Assumptions::unify(const Expr& a, const Expr& b) {
   if (best) replace(best->first, best->second);
 }
 
+Expr Assumptions::shorten_sum(const Expr& start, const Expr& extent) {
+  Expr sum = start + extent;
+  if (frozen_ || extent.terms().size() != 1 || sum.terms().size() < 2) return sum;
+  for (const Symbol symbol : symbols_of(extent)) {
+    const std::optional<Linear> line = as_linear(sum, symbol);
+    if (!line || start.contains(symbol)) continue;
+    const int64_t constant = sum.constant_term();
+    if (const std::optional<Expr> shift = exact_quotient(line->rest - constant, line->slope)) {
+      const Symbol shifted = derive(symbol + *shift);
+      replace(symbol, shifted - *shift);
+      return line->slope * shifted + constant;
+    }
+  }
+  return sum;
+}
+
+Symbol Assumptions::derive(const Expr& value) {
+  guards_.derived.push_back(value);
+  example_.push_back(example(value));
+  return {.index = static_cast<int>(example_.size()) - 1};
+}
+
 void Assumptions::replace(Symbol symbol, const Expr& value) {
   require_zero(symbol - value);
   replacements_[symbol] = value;
@@ -155,10 +177,7 @@ bool Assumptions::make_divisible(const Expr& dividend, const Expr& divisor) {
         !fold_quotient(line->slope * factor * symbol + line->rest, divisor)) {
       continue;
     }
-    const Symbol quotient{.index = static_cast<int>(example_.size())};
-    guards_.derived.push_back(floor_div(symbol, factor));
-    example_.push_back(value / example(factor));
-    replace(symbol, quotient * factor);
+    replace(symbol, derive(floor_div(symbol, factor)) * factor);
     return true;
   }
   return false;

@@ -33,6 +33,9 @@ class Assumptions {
   /// `expr` with unified symbols replaced and every min, max and choice decided. A division that is
   /// exact in the example becomes a product: `s0 / 128` makes `s0` into `128*s5`, and gives `s5`.
   Expr resolve(const Expr& expr);
+  /// `start + extent` as one term, if replacing the symbol of `extent` can make it so: `s0 + s1`
+  /// makes `s1` into `s5 - s0`, and gives `s5`. Both are resolved.
+  Expr shorten_sum(const Expr& start, const Expr& extent);
   /// From here on `resolve` replaces no further symbol, so that its results stay comparable.
   void freeze() { frozen_ = true; }
 
@@ -43,6 +46,7 @@ class Assumptions {
   Expr resolve_compound(const Atom& atom);
   Expr resolve_quotient(const Expr& dividend, const Expr& divisor);
   bool make_divisible(const Expr& dividend, const Expr& divisor);
+  Symbol derive(const Expr& value);
   void replace(Symbol symbol, const Expr& value);
 
   std::vector<int64_t> example_;
