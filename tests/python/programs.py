@@ -12,13 +12,14 @@ import frit
 
 FRIT_DTYPES = {
     torch.float32: frit.DataType.Float,
+    torch.float16: frit.DataType.Half,
     torch.bfloat16: frit.DataType.BFloat16,
     torch.int64: frit.DataType.Int,
 }
 TORCH_DTYPES = {ours: theirs for theirs, ours in FRIT_DTYPES.items()}
 
 # What the narrowest vectors, of 16 bytes, hold.
-LEAST_WIDTH = {torch.float32: 4, torch.bfloat16: 8}
+LEAST_WIDTH = {torch.float32: 4, torch.float16: 8, torch.bfloat16: 8}
 
 # An end for a slice that is past any axis.
 END = 2**31

@@ -8,9 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from programs import cut, noise
+from programs import FRIT_DTYPES, as_list, cut, noise
+
+import frit
 
 BATCH = 2
+TOKENS = 19
 HEADS = 3
 GROUPS = 2
 QUERIES_PER_GROUP = 4
@@ -149,3 +152,18 @@ FORMS = [
     Form("packed", packed, packed_backward, full_tables, heads=GROUPS * (QUERIES_PER_GROUP + 2)),
     Form("from_positions", from_positions, from_positions_backward, positions_and_frequencies),
 ]
+
+
+def in_float32(direction, head_size, dtype):
+    """A program that computes ``direction`` in float32, and rounds its results to ``dtype``."""
+
+    def program(ops, *inputs):
+        results = direction(ops, head_size, *(ops.cast(x, frit.DataType.Float) for x in inputs))
+        return tuple(ops.cast(result, FRIT_DTYPES[dtype]) for result in as_list(results))
+
+    return program
+
+
+def forward_inputs(form, head_size, dtype, tokens=TOKENS):
+    x = noise(BATCH, tokens, form.heads * head_size, dtype=dtype)
+    return [x, *form.tables(tokens, head_size, dtype)]

@@ -3,9 +3,7 @@
 import pytest
 import torch
 from programs import (
-    FRIT_DTYPES,
     TorchOps,
-    as_list,
     assert_vectorised,
     define,
     divisors,
@@ -14,30 +12,11 @@ from programs import (
     noise,
     only_kernel,
 )
-from rope_forms import BATCH, FORMS
-
-import frit
-
-TOKENS = 19
+from rope_forms import FORMS, forward_inputs, in_float32
 
 each_form = pytest.mark.parametrize("form", FORMS, ids=lambda form: form.name)
 each_head_size = pytest.mark.parametrize("head_size", [64, 80, 96, 128, 256])
 each_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-
-
-def in_float32(direction, head_size, dtype):
-    """A program that computes ``direction`` in float32, and rounds its results to ``dtype``."""
-
-    def program(ops, *inputs):
-        results = direction(ops, head_size, *(ops.cast(x, frit.DataType.Float) for x in inputs))
-        return tuple(ops.cast(result, FRIT_DTYPES[dtype]) for result in as_list(results))
-
-    return program
-
-
-def forward_inputs(form, head_size, dtype, tokens=TOKENS):
-    x = noise(BATCH, tokens, form.heads * head_size, dtype=dtype)
-    return [x, *form.tables(tokens, head_size, dtype)]
 
 
 def assert_streams(kernel, form, dtype, activation_count):

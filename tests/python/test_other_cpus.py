@@ -1,0 +1,54 @@
+"""RoPE is vectorised for CPUs other than this one too, and leaves nothing to a library."""
+
+import re
+import struct
+
+import pytest
+import torch
+from programs import define
+from rope_forms import FORMS, forward_inputs, in_float32
+
+# The bytes in a vector register, and the number by which ELF knows the architecture.
+TARGETS = {"cpu:x86-64-v3": (32, 62), "cpu:aarch64": (16, 183)}
+
+# A sine or a cosine hands a huge angle to libm, in a branch that real positions do not take.
+MAY_CALL = {"from_positions": {"sinf", "cosf"}}
+
+
+def elf_machine(binary):
+    assert binary.startswith(b"\x7fELF")
+    return struct.unpack_from("<H", binary, 0x12)[0]
+
+
+def undefined_symbols(binary):
+    """What a 64-bit ELF object needs from elsewhere, which includes the calls that LLVM adds."""
+    start, entry_size, count = struct.unpack_from("<Q10xHH", binary, 0x28)
+    headers = binary[start : start + entry_size * count]
+    sections = list(struct.iter_unpack("<4xI16xQQI20x", headers))
+    symbol_table = 2
+    ((offset, size, names),) = (place for kind, *place in sections if kind == symbol_table)
+    strings = binary[sections[names][1] :]
+    return {
+        strings[name : strings.index(0, name)].decode()
+        for name, section in struct.iter_unpack("<I2xH16x", binary[offset : offset + size])
+        if name != 0 and section == 0
+    }
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("form", FORMS, ids=lambda form: form.name)
+def test_rope_fills_vectors_and_calls_nothing(form, dtype, target):
+    register_bytes, machine = TARGETS[target]
+    inputs = forward_inputs(form, 128, dtype, tokens=64)
+    (kernel,) = define(in_float32(form.forward, 128, dtype), inputs).explain(inputs, target).kernels
+
+    widths = {access.vector_width for access in kernel.accesses if access.tensor in ("in0", "out0")}
+    assert widths == {register_bytes // dtype.itemsize}
+    arithmetic = re.findall(r"= f(?:add|sub|mul) (<\d+ x float>|\w+)", kernel.source)
+    assert arithmetic
+    assert all(operand_type.startswith("<") for operand_type in arithmetic)
+    assert not re.search(r"masked\.(gather|scatter)", kernel.source)
+
+    assert elf_machine(kernel.binary) == machine
+    assert undefined_symbols(kernel.binary) == MAY_CALL.get(form.name, set())
