@@ -1,0 +1,41 @@
+"""Prepares the calls that race one another."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+from benchmarks.workloads import Workload
+
+# Relative to the norm of a result: wide enough for bfloat16, and far too narrow for a wrong index.
+TOLERANCE = 0.02
+
+
+def compiled(
+    workload: Workload, inputs: Sequence[Tensor], backend: str | Callable[..., Any]
+) -> Callable[[], object]:
+    """The workload under `torch.compile`, after a first call whose results are checked."""
+    if backend == "inductor" and not pick_vec_isa():
+        raise SystemExit(
+            "Inductor cannot vectorise here, so it is no fair rival: use --no-inductor"
+        )
+    program = torch.compile(workload.program, backend=backend, dynamic=False, fullgraph=True)
+    pairs = zip(_as_tuple(program(*inputs)), _as_tuple(workload.program(*inputs)), strict=True)
+    for got, expected in pairs:
+        if not torch.dist(got.double(), expected.double()) <= TOLERANCE * expected.double().norm():
+            raise SystemExit(f"{workload.name}: the results of {backend} are not eager PyTorch's")
+    return partial(program, *inputs)
+
+
+def plain_copy(workload: Workload, inputs: Sequence[Tensor]) -> Callable[[], object]:
+    """A copy that moves as many bytes as the workload's inputs and results hold."""
+    traffic = sum(x.nbytes for x in (*inputs, *_as_tuple(workload.program(*inputs))))
+    source = torch.ones(traffic // 2 // torch.float32.itemsize)
+    return partial(torch.zeros_like(source).copy_, source)
+
+
+def _as_tuple(results: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return results if isinstance(results, tuple) else (results,)

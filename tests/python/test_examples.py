@@ -1,0 +1,27 @@
+"""The examples and the benchmarks run, on small sizes."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def python(*arguments):
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_the_rope_example_runs_without_pytorch():
+    hide_pytorch = "import runpy, sys; sys.modules['torch'] = None"
+    run_example = "runpy.run_path('examples/rope.py', run_name='__main__')"
+    output = python("-c", f"{hide_pytorch}; {run_example}", "--tokens", "16")
+    assert "resize" in output
+    assert "agree with NumPy" in output
+
+
+def test_the_benchmarks_run():
+    names = ["kernels", "overhead", "scaling", "roll_add"]
+    output = python("-m", "benchmarks", "--quick", "--no-inductor", *names)
+    for row in ("roll_add", "eager x + x", "inputs of a cat"):
+        assert row in output
