@@ -5,6 +5,14 @@
 #include "support/fail.h"
 
 namespace frit::fuzz {
+namespace {
+
+bool combines(const graph::Node& node) {
+  const auto* scatter = node.as<graph::Scatter>();
+  return node.is<graph::Reduce, graph::Scan>() || (scatter != nullptr && scatter->combiner);
+}
+
+}  // namespace
 
 using graph::Op;
 
@@ -55,6 +63,10 @@ Accuracy infer_accuracy(const graph::Graph& graph, std::span<const Accuracy> ear
     result.may_signal |= operand.may_signal;
   }
   if (!is_floating(node.dtype)) return {};
+  if (combines(node)) {
+    ensure(result.is_exact(), "a generator combines only exact values");
+    result.nan_bits_vary = true;
+  }
   if (elementwise == nullptr || elementwise->op == Op::Where) return result;
   if (elementwise->op == Op::Bitcast) return {.may_signal = true};
 

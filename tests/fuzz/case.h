@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -12,6 +13,20 @@ namespace frit::fuzz {
 
 /// A tensor argument, before it is given memory.
 struct TensorRecipe {
+  /// Both ends are included.
+  struct Range {
+    int64_t low = 0;
+    int64_t high = 0;
+  };
+
+  /// The memory of an earlier input, which differs only along `axis`. There this one ends where
+  /// that one does if `step` is 1, runs backwards if it is -1, and repeats an element if it is 0.
+  struct Overlap {
+    int position = 0;
+    int axis = 0;
+    int64_t step = 1;
+  };
+
   DType dtype = DType::Float32;
   std::vector<int64_t> sizes;
   /// Decides the strides and the place. Calls that share it have layouts of one kind.
@@ -19,6 +34,11 @@ struct TensorRecipe {
   uint64_t value_seed = 0;
   /// No element is zero, and everything between the elements is.
   bool is_divisor = false;
+  /// It may be written, so no two of its elements share memory.
+  bool is_updated = false;
+  /// For indices: every element is in it, and what lies between the elements is not.
+  std::optional<Range> range;
+  std::optional<Overlap> overlap;
 };
 
 /// The arguments of one call.
@@ -34,6 +54,8 @@ struct Case {
   std::vector<Call> calls;
   /// Whether an output is an integer quotient whose divisor may hold a zero.
   bool may_divide_by_zero = false;
+  /// Whether an output is a gather or a scatter whose indices may be out of range.
+  bool may_index_out_of_range = false;
   /// The values of FRIT_CPU and FRIT_DISABLE.
   std::string cpu;
   std::string disabled;

@@ -51,6 +51,27 @@ TEST(Generators, ReachEveryOperationAndEveryOperatorOnEveryDtype) {
   }
 }
 
+TEST(Generators, ReachEveryCombinerViewsUpdatesOverlapsAndBadIndices) {
+  std::set<std::string> seen;
+  for (uint64_t seed = 0; seed < 1000; ++seed) {
+    const Case test = generate_case(seed);
+    for (const graph::Node& node : live_nodes(test.graph)) {
+      if (const auto* reduce = node.as<graph::Reduce>()) seen.insert(to_string(reduce->combiner));
+    }
+    for (const graph::Output& output : test.graph.outputs()) {
+      if (output.may_be_view) seen.insert("view");
+      if (output.updates) seen.insert("update");
+    }
+    for (const auto& argument : test.calls[0]) {
+      const auto* recipe = std::get_if<TensorRecipe>(&argument);
+      if (recipe != nullptr && recipe->overlap) seen.insert("overlap");
+    }
+    if (test.may_index_out_of_range) seen.insert("bad index");
+  }
+  EXPECT_THAT(seen, testing::UnorderedElementsAre("add", "mul", "minimum", "maximum", "and", "or",
+                                                  "view", "update", "overlap", "bad index"));
+}
+
 TEST(Generators, DependOnTheSeedAlone) {
   const std::string first = to_string(generate_case(7).graph);
   EXPECT_NE(to_string(generate_case(8).graph), first);
@@ -116,6 +137,16 @@ TEST(GuardedMemoryDeathTest, CatchesAStepPastEitherEnd) {
   EXPECT_TRUE(at_start.margins_are_intact());
   write_at(at_start.bytes().data(), 10);
   EXPECT_FALSE(at_start.margins_are_intact());
+}
+
+TEST(GuardedMemory, CatchesAWriteBesideAnUpdatedInput) {
+  const InputTensor input({.dtype = DType::Int8, .is_updated = true});
+  write_at(input.view().data, 0);
+  EXPECT_TRUE(input.changed_only_its_elements());
+  // One of its neighbours may be a guard page.
+  const bool starts_page = reinterpret_cast<uintptr_t>(input.view().data) % 4096 == 0;
+  write_at(input.view().data, starts_page ? 1 : -1);
+  EXPECT_FALSE(input.changed_only_its_elements());
 }
 
 TEST(GuardedMemoryDeathTest, CatchesAWriteToAnInput) {

@@ -1,6 +1,8 @@
 #include "check/check.h"
 
+#include <algorithm>
 #include <deque>
+#include <map>
 #include <string_view>
 
 #include "check/compare.h"
@@ -24,9 +26,15 @@ class Arguments {
   explicit Arguments(const Call& call) {
     for (const auto& argument : call) {
       std::string text;
-      if (const auto* recipe = std::get_if<TensorRecipe>(&argument)) {
-        values_.emplace_back(tensors_.emplace_back(*recipe).view());
-        text = to_string(tensors_.back());
+      const auto* recipe = std::get_if<TensorRecipe>(&argument);
+      if (recipe != nullptr && recipe->overlap) {
+        const ArrayView base = tensor(recipe->overlap->position).view();
+        values_.emplace_back(overlapping_.emplace_back(*recipe, base).view());
+        text = to_string(overlapping_.back());
+      } else if (recipe != nullptr) {
+        const InputTensor& own = tensors_.try_emplace(values_.size(), *recipe).first->second;
+        values_.emplace_back(own.view());
+        text = to_string(own);
       } else {
         const auto& number = std::get<Number>(argument);
         values_.emplace_back(number);
@@ -37,65 +45,115 @@ class Arguments {
   }
 
   std::span<const Argument> values() const { return values_; }
+  const InputTensor& tensor(size_t position) const { return tensors_.at(position); }
   const std::string& description() const { return description_; }
 
  private:
-  std::deque<InputTensor> tensors_;
+  std::map<size_t, InputTensor> tensors_;
+  std::deque<OverlappingTensor> overlapping_;
   std::vector<Argument> values_;
   std::string description_;
 };
 
-/// Runs `work`, and tells whether it raised the one error that `test` may. Others pass through.
+/// Runs `work`, and gives the error that it raised, if `test` may raise it. Others pass through.
 template <typename Work>
-bool divides_by_zero(const Case& test, Work work) {
+std::optional<std::string> expected_error(const Case& test, Work work) {
   try {
     work();
-    return false;
+    return std::nullopt;
   } catch (const Error& error) {
-    const bool is_division = std::string_view(error.what()).find("by zero") != std::string::npos;
-    if (!test.may_divide_by_zero || !is_division) throw;
-    return true;
+    const std::string message = error.what();
+    const auto says = [&](std::string_view words) { return message.find(words) != message.npos; };
+    const bool is_bad_index =
+        error.kind() == Error::Kind::Index && says("is out of range for an axis of extent");
+    if (test.may_index_out_of_range && is_bad_index) return message;
+    if (test.may_divide_by_zero && says("by zero")) return message;
+    throw;
   }
 }
 
-Finding check_output(const OutputTensor& actual, const Array& expected, const graph::Output& output,
-                     const Accuracy& accuracy) {
-  const Layout& layout = actual.layout;
-  if (layout.dtype != expected.layout().dtype || layout.sizes != expected.layout().sizes) {
-    return strformat("it should be {}{}", expected.layout().dtype,
-                     bracketed(expected.layout().sizes));
+/// Checks what one call wrote, output by output, against what the reference gave.
+class Results {
+ public:
+  Results(const Arguments& arguments, const GuardedOutputs& outputs)
+      : arguments_(arguments), returned_(outputs.returned()) {}
+
+  Finding check_next(const graph::Output& output, const Array& expected, const Accuracy& accuracy) {
+    if (output.updates) {
+      const InputTensor& target = arguments_.tensor(*output.updates);
+      if (!target.changed_only_its_elements()) return "memory beside its target was written";
+      return first_difference(target.view(), expected, accuracy);
+    }
+    const Returned& next = returned_[addresses_.size()];
+    const Layout& layout =
+        std::visit([](const auto& x) -> const Layout& { return x.layout; }, next);
+    Finding finding = std::visit([&](const auto& x) { return locate(x, output); }, next);
+    if (layout.dtype != expected.layout().dtype || layout.sizes != expected.layout().sizes) {
+      finding = strformat("it should be {}{}", expected.layout().dtype,
+                          bracketed(expected.layout().sizes));
+    }
+    if (!finding) {
+      finding = first_difference({addresses_.back(), layout.dtype, layout.sizes, layout.strides},
+                                 expected, accuracy);
+    }
+    if (!finding) return std::nullopt;
+    return strformat("it is {} {}{} with strides {}: {}",
+                     std::holds_alternative<OutputView>(next) ? "the view" : "the tensor",
+                     layout.dtype, bracketed(layout.sizes), bracketed(layout.strides), *finding);
   }
-  if (!is_dense(layout, output.axis_order)) return "those strides are not dense in its axis order";
-  if (!actual.buffer.margins_are_intact()) return "memory beside it was written";
-  return first_difference(
-      {actual.buffer.bytes().data(), layout.dtype, layout.sizes, layout.strides}, expected,
-      accuracy);
-}
+
+ private:
+  // These two note the output's address, unless something is wrong with its place in memory.
+
+  Finding locate(const OutputTensor& tensor, const graph::Output& output) {
+    if (!is_dense(tensor.layout, output.axis_order)) return "those are not dense in its axis order";
+    if (!tensor.buffer.margins_are_intact()) return "memory beside it was written";
+    addresses_.push_back(tensor.buffer.bytes().data());
+    return std::nullopt;
+  }
+
+  Finding locate(const OutputView& view, const graph::Output& output) {
+    if (!output.may_be_view) return "it may not be a view";
+    if (view.offset < 0 ||
+        std::ranges::any_of(view.layout.strides, [](int64_t s) { return s < 0; })) {
+      return "a view may not run backwards";
+    }
+    void* base = view.is_of_input ? std::get<ArrayView>(arguments_.values()[view.position]).data
+                                  : addresses_.at(view.position);
+    addresses_.push_back(static_cast<std::byte*>(base) + view.offset * size_of(view.layout.dtype));
+    return std::nullopt;
+  }
+
+  const Arguments& arguments_;
+  const std::vector<Returned>& returned_;
+  /// Of the returned outputs that have been checked.
+  std::vector<void*> addresses_;
+};
 
 Finding check_call(const Case& test, const compiler::Program& program, size_t call) {
   const Arguments arguments(test.calls[call]);
   trace::append(strformat("call {}\n{}", call, arguments.description()));
 
+  // The reference goes first, since it leaves updated inputs as they are.
   std::vector<Array> expected;
-  const bool should_raise = divides_by_zero(
+  const auto should_raise = expected_error(
       test, [&] { expected = reference::interpret(test.graph, arguments.values()); });
   GuardedOutputs outputs(hash_combine(test.seed, call));
-  const bool raised = divides_by_zero(test, [&] { program.run(arguments.values(), outputs); });
-  if (raised != should_raise) {
-    return strformat("only the {} found a division by zero", raised ? "compiler" : "reference");
-  }
-  if (raised) return std::nullopt;
+  const auto raised = expected_error(test, [&] { program.run(arguments.values(), outputs); });
+  if (raised && should_raise) return std::nullopt;
+  if (raised) return "only the compiler raised: " + *raised;
+  if (should_raise) return "only the reference raised: " + *should_raise;
 
-  if (outputs.tensors().size() != expected.size()) {
-    return strformat("there are {} outputs, not {}", outputs.tensors().size(), expected.size());
+  const std::vector<graph::Output>& wanted = test.graph.outputs();
+  const auto count = std::ranges::count_if(wanted, [](const auto& x) { return !x.updates; });
+  if (std::ssize(outputs.returned()) != count) {
+    return strformat("{} outputs were returned, not {}", outputs.returned().size(), count);
   }
-  for (size_t position = 0; position < expected.size(); ++position) {
-    const OutputTensor& actual = outputs.tensors()[position];
+  Results results(arguments, outputs);
+  for (size_t position = 0; position < wanted.size(); ++position) {
     if (const Finding finding =
-            check_output(actual, expected[position], test.graph.outputs()[position],
-                         test.accuracies[position])) {
-      return strformat("output {} is {}{} with strides {}: {}", position, actual.layout.dtype,
-                       bracketed(actual.layout.sizes), bracketed(actual.layout.strides), *finding);
+            results.check_next(wanted[position], expected[position], test.accuracies[position])) {
+      return strformat("output {}: {}", position, *finding);
     }
   }
   return std::nullopt;
@@ -104,9 +162,13 @@ Finding check_call(const Case& test, const compiler::Program& program, size_t ca
 void trace_graph(const graph::Graph& graph) {
   trace::append(to_string(graph));
   for (size_t position = 0; position < graph.outputs().size(); ++position) {
-    if (const auto& order = graph.outputs()[position].axis_order) {
-      trace::append(strformat("output {} has the axis order {}\n", position, bracketed(*order)));
-    }
+    const graph::Output& output = graph.outputs()[position];
+    const auto note = [&](const std::string& fact) {
+      trace::append(strformat("output {} {}\n", position, fact));
+    };
+    if (output.axis_order) note("has the axis order " + bracketed(*output.axis_order));
+    if (output.may_be_view) note("may be a view");
+    if (output.updates) note(strformat("overwrites input {}", *output.updates));
   }
 }
 

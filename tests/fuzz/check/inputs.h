@@ -9,13 +9,16 @@
 
 namespace frit::fuzz {
 
-/// A tensor argument against a guard page. Its memory is read-only, so it cannot come back changed.
+/// A tensor argument against a guard page. Unless it is updated, its memory is read-only.
 class InputTensor {
  public:
   explicit InputTensor(const TensorRecipe& recipe);
 
   /// Valid while this object lives.
   ArrayView view() const;
+
+  /// For one that is updated: whether the memory between and around its elements is as it was.
+  bool changed_only_its_elements() const;
 
   friend std::string to_string(const InputTensor& input);
 
@@ -36,6 +39,23 @@ class InputTensor {
   TensorRecipe recipe_;
   Placement placement_;
   GuardedBuffer buffer_;
+  std::vector<std::byte> original_;
+};
+
+/// A tensor argument in the memory of another.
+class OverlappingTensor {
+ public:
+  OverlappingTensor(const TensorRecipe& recipe, const ArrayView& base);
+
+  /// Valid while this object and that memory live.
+  ArrayView view() const { return {data_, layout_.dtype, layout_.sizes, layout_.strides}; }
+
+  friend std::string to_string(const OverlappingTensor& input);
+
+ private:
+  TensorRecipe::Overlap overlap_;
+  Layout layout_;
+  std::byte* data_;
 };
 
 }  // namespace frit::fuzz

@@ -9,8 +9,8 @@ void* GuardedOutputs::allocate(const Layout& layout) {
   const auto bytes = static_cast<size_t>(layout.byte_count());
   const Side side = random_.percent(30) ? Side::Start : Side::End;
   const size_t gap = side == Side::End && random_.percent(30) ? -bytes % kCacheLineBytes : 0;
-  tensors_.push_back({layout, GuardedBuffer(bytes, side, gap)});
-  return tensors_.back().buffer.bytes().data();
+  returned_.emplace_back(OutputTensor{layout, GuardedBuffer(bytes, side, gap)});
+  return std::get<OutputTensor>(returned_.back()).buffer.bytes().data();
 }
 
 }  // namespace frit::fuzz

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <variant>
 #include <vector>
 
 #include "check/guarded_buffer.h"
@@ -13,18 +14,21 @@ struct OutputTensor {
   GuardedBuffer buffer;
 };
 
+using Returned = std::variant<OutputTensor, OutputView>;
+
 /// Puts each output against a guard page, or on a cache line as near to one as it can be.
 class GuardedOutputs : public OutputAllocator {
  public:
   explicit GuardedOutputs(uint64_t seed) : random_(seed) {}
 
   void* allocate(const Layout& layout) override;
+  void view(const OutputView& view) override { returned_.emplace_back(view); }
 
-  const std::vector<OutputTensor>& tensors() const { return tensors_; }
+  const std::vector<Returned>& returned() const { return returned_; }
 
  private:
   Random random_;
-  std::vector<OutputTensor> tensors_;
+  std::vector<Returned> returned_;
 };
 
 }  // namespace frit::fuzz

@@ -42,15 +42,44 @@ Value Builder::add_tensor_input(DType dtype, const std::vector<PerCall>& sizes, 
   for (int call = 0; call < call_count(); ++call) {
     // Keeping the kind of layout lets a plan be reused; changing it tries the plan's guards.
     if (random_.percent(is_symbolic_ ? 25 : 70)) layout_seed = random_.bits();
-    TensorRecipe recipe{dtype, {}, layout_seed, random_.bits(), is_divisor};
+    TensorRecipe own{dtype, {}, layout_seed, random_.bits(), is_divisor};
     for (int axis = 0; axis < rank(input); ++axis) {
-      recipe.sizes.push_back(sizes[axis][call]);
+      own.sizes.push_back(sizes[axis][call]);
       if (const auto symbol = extent(input, axis).as_symbol()) {
         bindings_[call].set(*symbol, sizes[axis][call]);
       }
     }
-    case_.calls[call].emplace_back(std::move(recipe));
+    case_.calls[call].emplace_back(std::move(own));
   }
+  return input;
+}
+
+int Builder::position(Value input) const {
+  return std::get<graph::TensorInput>(graph()[input].operation).position;
+}
+
+TensorRecipe& Builder::recipe(Value input, int call) {
+  return std::get<TensorRecipe>(case_.calls[call][position(input)]);
+}
+
+Value Builder::add_index_input(DType dtype, const std::vector<PerCall>& sizes, int64_t low,
+                               const Expr& end) {
+  const Value input = add_tensor_input(dtype, sizes);
+  const PerCall ends = values(end);
+  for (int call = 0; call < call_count(); ++call) recipe(input, call).range = {low, ends[call] - 1};
+  return input;
+}
+
+Value Builder::add_overlapping_input(Value base, int axis, const Expr& extent, int64_t step) {
+  Shape own = shape(base);
+  own[axis] = extent;
+  const Value input = add_tensor_input(dtype(base), sizes(own));
+  for (int call = 0; call < call_count(); ++call) {
+    // Leaving one call apart tries whether a plan made for either case is used for the other.
+    if (call_count() > 1 && random_.percent(25)) continue;
+    recipe(input, call).overlap = {position(base), axis, step};
+  }
+  has_overlapping_inputs_ = true;
   return input;
 }
 
@@ -72,6 +101,25 @@ Value Builder::add_scalar_input(DType dtype) {
 void Builder::add_output(graph::Output output) {
   case_.accuracies.push_back(accuracy(output.value));
   case_.graph.add_output(std::move(output));
+}
+
+void Builder::add_update(Value input, Value value) {
+  for (int call = 0; call < call_count(); ++call) recipe(input, call).is_updated = true;
+  add_output({.value = value, .updates = position(input)});
+}
+
+bool Builder::is_updated(Value input) const {
+  return std::ranges::count(graph().outputs(), position(input), &graph::Output::updates) != 0;
+}
+
+void Builder::loosen(Value sum, int ulps) {
+  accuracies_[sum.id].ulps = ulps;
+  accuracies_[sum.id].may_overflow = true;
+}
+
+void Builder::allow_bad_index(Value indexed) {
+  case_.may_index_out_of_range = true;
+  add_output({indexed});
 }
 
 void Builder::allow_division_by_zero(Value quotient) {

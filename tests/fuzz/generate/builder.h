@@ -30,11 +30,25 @@ class Builder {
 
   Value add(graph::Operation operation, std::vector<Value> operands = {});
   Value add_tensor_input(DType dtype, const std::vector<PerCall>& sizes, bool is_divisor = false);
+  /// Its elements are from `low` up to, but not including, `end`.
+  Value add_index_input(DType dtype, const std::vector<PerCall>& sizes, int64_t low,
+                        const Expr& end);
+  /// An input in the memory of `base`, with `extent` along `axis`: see `TensorRecipe::Overlap`.
+  Value add_overlapping_input(Value base, int axis, const Expr& extent, int64_t step);
   Value add_scalar_input(DType dtype);
   void add_output(graph::Output output);
+  void add_update(Value input, Value value);
+
+  bool is_updated(Value input) const;
+  bool has_overlapping_inputs() const { return has_overlapping_inputs_; }
+
+  /// Lets `sum`, which nothing uses yet, be off by `ulps`.
+  void loosen(Value sum, int ulps);
 
   /// Lets the case fail on `quotient`. It becomes an output, so that every element is needed.
   void allow_division_by_zero(Value quotient);
+  /// Likewise, on a gather or a scatter.
+  void allow_bad_index(Value indexed);
 
   /// An integer with these values: a constant if it can be, and otherwise a scalar input.
   Expr parameter(const PerCall& values);
@@ -60,10 +74,13 @@ class Builder {
 
  private:
   Value record(Value value);
+  int position(Value input) const;
+  TensorRecipe& recipe(Value input, int call);
   Value add_scalar_input(DType dtype, const std::vector<Number>& numbers);
 
   Random random_;
   bool is_symbolic_;
+  bool has_overlapping_inputs_ = false;
   Case case_;
   /// One for each call.
   std::vector<sym::Substitution> bindings_;

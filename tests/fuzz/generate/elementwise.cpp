@@ -46,7 +46,7 @@ Value apply_to_random_operands(Builder& builder, Op op) {
 Op draw_op(Random& random, bool is_approximate) {
   std::vector<Op> ops;
   for (const graph::OpInfo& row : graph::all_ops()) {
-    const bool has_own_generator = row.domain == graph::Domain::Any;
+    const bool has_own_generator = row.domain == graph::Domain::Any || row.op == Op::Philox;
     const bool may_be_exact =
         graph::accepts(row.op, DType::Int32) || allowed_ulps(row.op, DType::Float32) == 0;
     const bool may_be_approximate = allowed_ulps(row.op, DType::Float32) != 0;
@@ -113,14 +113,27 @@ Value choose(Builder& builder) {
   return apply(builder, Op::Where, {condition, branches[0], branches[1]});
 }
 
+/// Counts through the row-major indices, as random operators do, or through any numbers.
+Value random_bits(Builder& builder) {
+  Value counter = pick_operand(builder, Op::Philox);
+  const Shape shape = builder.shape(counter);
+  if (builder.random().percent(60)) {
+    counter = builder.add(graph::Reshape{shape}, {builder.add(graph::Iota{sym::product(shape)})});
+  }
+  return apply(builder, Op::Philox,
+               {counter, draw_operand(builder, shape, DType::Int64),
+                draw_scalar_operand(builder, DType::Int64)});
+}
+
 constexpr auto kGenerators = std::to_array<Generator>({
     {20, arithmetic},
-    {36, exact_operator},
-    {12, approximate_operator},
+    {44, exact_operator},
+    {15, approximate_operator},
     {3, change_sign},
     {12, convert},
     {3, reinterpret},
     {7, choose},
+    {2, random_bits},
 });
 
 }  // namespace

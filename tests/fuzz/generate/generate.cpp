@@ -6,6 +6,7 @@
 
 #include "generate/generators.h"
 #include "generate/operands.h"
+#include "generate/ops.h"
 #include "support/fail.h"
 
 namespace frit::fuzz {
@@ -33,7 +34,8 @@ Value add_first_input(Builder& builder) {
 }
 
 Generator draw_generator(Random& random) {
-  const auto tables = {elementwise_generators(), movement_generators(), idiom_generators()};
+  const auto tables = {elementwise_generators(), movement_generators(), reduction_generators(),
+                       indexing_generators(),    update_generators(),   idiom_generators()};
   int total = 0;
   for (const auto table : tables) {
     for (const Generator& row : table) total += row.weight;
@@ -84,18 +86,32 @@ std::vector<Value> loose_ends(const Builder& builder) {
   return ends;
 }
 
+/// An output that could share the memory of `x`, itself an output.
+Value draw_view(Builder& builder, Value x) {
+  Random& random = builder.random();
+  x = with_an_axis(builder, x);
+  const int axis = draw_axis(builder, x);
+  const Expr whole = builder.extent(x, axis);
+  const Value odd = slice(builder, x, axis, 1, sym::floor_div(whole, 2), 2);
+  return builder.add(graph::Permute{random.permutation(builder.rank(x))}, {random.pick({x, odd})});
+}
+
 void add_outputs(Builder& builder) {
   Random& random = builder.random();
   std::vector<Value> outputs = loose_ends(builder);
   if (random.percent(20)) outputs.push_back(random.pick(builder.pool()));
   if (random.percent(4)) outputs.push_back(random.pick(builder.graph().inputs()));
   if (random.percent(4)) outputs.push_back(random.pick(outputs));
+  if (random.percent(8)) outputs.push_back(draw_view(builder, random.pick(outputs)));
   random.shuffle(outputs);
   for (const Value value : outputs) {
     graph::Output output{value};
     if (random.percent(35)) {
       output.axis_order = random.permutation(builder.rank(value));
       if (random.percent(50)) std::ranges::sort(*output.axis_order);
+    } else {
+      // A view of an input that overlaps an updated one would rightly show the new elements.
+      output.may_be_view = random.percent(50) && !builder.has_overlapping_inputs();
     }
     builder.add_output(std::move(output));
   }

@@ -16,6 +16,10 @@ struct Generator {
 
 std::span<const Generator> elementwise_generators();
 std::span<const Generator> movement_generators();
+std::span<const Generator> reduction_generators();
+std::span<const Generator> indexing_generators();
+/// These add an output that overwrites an input.
+std::span<const Generator> update_generators();
 /// Stacks of operators that models use, and that single random steps would seldom line up.
 std::span<const Generator> idiom_generators();
 
