@@ -78,5 +78,33 @@ TEST_F(FusionTest, ApplyChecksItsName) {
               ThrowsMessage<Error>(StrEq("apply: there is no elementwise operator \"sine\"")));
 }
 
+TEST_F(FusionTest, ReturnsCopiesUnlessAskedForViews) {
+  fusion.add_output(ops::slice(x, {1}, {3}));
+  const std::vector<Argument> inputs = {input()};
+  EXPECT_THAT(elements(Executable(fusion).run(inputs)[0]), ElementsAre(2, 3));
+}
+
+TEST_F(FusionTest, InterpretsUpdatesAfterTheOutputs) {
+  EXPECT_EQ(fusion.add_update(x, ops::cumsum(x, 0)), 0);
+  fusion.add_output(ops::mean(x, {0}));
+  const Executable executable(fusion);
+  const std::vector<Array> results = executable.interpret(std::vector<Argument>{input()});
+  EXPECT_THAT(executable.updated_inputs(), ElementsAre(0));
+  EXPECT_THAT(elements(results[0]), ElementsAre(2.5));
+  EXPECT_THAT(elements(results[1]), ElementsAre(1, 3, 6, 10));
+}
+
+TEST_F(FusionTest, TakesASeedOnlyIfAnOutputIsRandom) {
+  const Tensor noise = ops::rand_like(x);
+  fusion.add_output(x);
+  EXPECT_FALSE(Executable(fusion).is_random());
+
+  fusion.add_output(noise);
+  const Executable executable(fusion);
+  const std::vector<Argument> inputs = {input()};
+  EXPECT_EQ(elements(executable.run(inputs, 5)[1]), elements(executable.interpret(inputs, 5)[1]));
+  EXPECT_NE(elements(executable.run(inputs)[1]), elements(executable.run(inputs)[1]));
+}
+
 }  // namespace
 }  // namespace frit

@@ -158,5 +158,45 @@ TEST_F(Interpreter, RunsAChainTooDeepToRecurseOn) {
   EXPECT_THAT(elements_of<int32_t>(run({x})[0]), ElementsAre(100'001));
 }
 
+TEST_F(Interpreter, ReducesAnyAxes) {
+  const Value x = counting({2, 2, 3});
+  EXPECT_THAT(result_of(graph::Reduce{Op::Add, {0, 2}}, {x}), ElementsAre(30, 48));
+  EXPECT_THAT(result_of(graph::Reduce{Op::Mul, {1}}, {x}), ElementsAre(4, 10, 18, 70, 88, 108));
+  EXPECT_THAT(result_of(graph::Reduce{Op::Min, {1}}, {counting({1, 0})}), ElementsAre(INT32_MAX));
+}
+
+TEST_F(Interpreter, ReducesBlocksApart) {
+  const Value x = counting({2, 5});
+  EXPECT_THAT(result_of(graph::Reduce{Op::Add, {1}, {{1, 2}}}, {x}),
+              ElementsAre(3, 7, 5, 13, 17, 10));
+  EXPECT_THAT(result_of(graph::Reduce{Op::Add, {0, 1}, {{1, 3}}}, {x}), ElementsAre(27, 28));
+}
+
+TEST_F(Interpreter, RoundsAReductionOnceAndAScanAtEachStep) {
+  inputs_.push_back(array_of<float>(DType::Float32, {3}, {0x1p24F, 1, 1}));
+  const Value x = graph_.add_tensor_input(DType::Float32, Sizes{3});
+  const std::vector<Array> results =
+      run({graph_.add(graph::Reduce{Op::Add, {0}}, {x}), graph_.add(graph::Scan{Op::Add, 0}, {x})});
+  EXPECT_THAT(elements_of<float>(results[0]), ElementsAre(0x1p24F + 2));
+  EXPECT_THAT(elements_of<float>(results[1]), testing::Each(0x1p24F));
+}
+
+TEST_F(Interpreter, GivesAnUpdateAsAResultAndWritesNoInput) {
+  const Value x = counting({2});
+  graph_.add_output({.value = graph_.add(graph::Elementwise{Op::Neg}, {x}), .updates = 0});
+  EXPECT_THAT(elements_of<int32_t>(run({})[0]), ElementsAre(-1, -2));
+  EXPECT_THAT(elements_of<int32_t>(inputs_[0]), ElementsAre(1, 2));
+}
+
+TEST_F(Interpreter, PhiloxGivesAPublishedAnswer) {
+  const auto words = [&](uint64_t bits) {
+    return graph_.add(graph::Constant{{DType::Int64, bits}});
+  };
+  const Value bits = graph_.add(
+      graph::Elementwise{Op::Philox},
+      {words(0x85a308d3'243f6a88), words(0x03707344'13198a2e), words(0x299f31d0'a4093822)});
+  EXPECT_THAT(elements_of<uint64_t>(run({bits})[0]), ElementsAre(0x94fdcceb'd16cfe09));
+}
+
 }  // namespace
 }  // namespace frit::reference
