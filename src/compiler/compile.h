@@ -19,6 +19,8 @@ struct Example {
   std::vector<int64_t> parameters;
   /// For each of the graph's symbols, whether an earlier call gave it another value.
   const std::vector<bool>& has_varied;
+  /// Whether an input that the graph updates may share memory with another.
+  bool inputs_overlap = false;
 };
 
 struct Compiled {

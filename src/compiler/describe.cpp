@@ -13,7 +13,8 @@ std::vector<int> outputs_only_moved(const graph::Graph& graph) {
   std::vector<bool> is_computed(graph.size());
   for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
     const graph::Node& node = graph[value];
-    bool computes = node.is<graph::Elementwise, graph::Iota>();
+    bool computes = node.is<graph::Elementwise, graph::Iota, graph::Reduce, graph::Scan,
+                            graph::Gather, graph::Scatter>();
     for (const graph::Value operand : node.operands) computes |= is_computed[operand.id];
     is_computed[value.id] = computes;
   }
@@ -47,7 +48,9 @@ Report Description::report(const runtime::BoundPlan& bound,
                            std::span<const int64_t> parameters) const {
   const runtime::Plan& plan = bound.plan();
   const auto remark = [&](int tensor, std::string reason) {
-    return Remark{plan.tensors[tensor].name, std::move(reason), bound.layout(tensor).byte_count()};
+    const runtime::Tensor& found = plan.tensors[tensor];
+    return Remark{found.name, std::move(reason),
+                  sym::evaluate(sym::product(found.sizes), parameters) * size_of(found.dtype)};
   };
   Report report{.target = target, .compile_seconds = compile_seconds};
   for (int step = 0; step < std::ssize(kernels); ++step) {

@@ -44,7 +44,7 @@ std::shared_ptr<const Code> code_for(const kernel::Kernel& kernel, const cpu::Ma
 
   auto code = std::make_shared<Code>(Code{key.second, cpu::compile_object(key.second, machine)});
   if (machine.is_runnable) {
-    code->kernel = cpu::load_kernel(code->object, kernel.nests.size(), machine.target);
+    code->kernel = cpu::load_kernel(code->object, kernel.nests.size());
   }
   compiled_kernels.fetch_add(1, std::memory_order_relaxed);
   cache.insert(std::move(key), code);

@@ -6,6 +6,7 @@
 
 #include "compiler/call.h"
 #include "compiler/compile.h"
+#include "compiler/overlaps.h"
 #include "compiler/signature_cache.h"
 #include "support/fail.h"
 
@@ -14,6 +15,14 @@ namespace {
 
 /// Far more than the layouts and special sizes that one graph meets in practice.
 constexpr size_t kMostPlans = 64;
+
+/// What a plan is for, beyond its guards.
+struct Variant {
+  const cpu::Machine* machine = nullptr;
+  bool inputs_overlap = false;
+
+  friend bool operator==(const Variant&, const Variant&) = default;
+};
 
 /// A plan whose guards admit a call, and the call's parameters with those that the guards derive.
 struct Match {
@@ -33,16 +42,19 @@ class Program::Plans {
   explicit Plans(graph::Graph graph)
       : graph_(std::move(graph)),
         options_(Options::from_environment()),
+        overlaps_(graph_),
         signatures_(graph_),
         has_varied_(graph_.symbol_count()) {}
 
   void run(std::span<const Argument> arguments, OutputAllocator& outputs) {
     options_.dump(Dump::FusionArgs, [&] { return describe_arguments(arguments); });
-    std::shared_ptr<const runtime::BoundPlan> plan = signatures_.find(arguments);
+    const bool overlap = overlaps_.found_in(arguments);
+    std::shared_ptr<const runtime::BoundPlan> plan =
+        overlap ? nullptr : signatures_.find(arguments);
     if (!plan) {
       const runtime::LongWork may_compile(outputs);
       plan = match(arguments, runnable_machine()).bind();
-      signatures_.insert(arguments, plan);
+      if (!overlap) signatures_.insert(arguments, plan);
     }
     options_.dump(Dump::KernelArgs, [&] { return describe_launches(*plan); });
     plan->run(arguments, outputs);
@@ -75,10 +87,12 @@ class Program::Plans {
 
   Match match(std::span<const Argument> arguments, const cpu::Machine& machine) {
     const std::vector<int64_t> parameters = parameters_of(graph_, arguments);
+    overlaps_.check_targets(arguments);
+    const Variant variant{&machine, overlaps_.found_in(arguments)};
     const std::lock_guard lock(mutex_);
-    for (const auto& [plan_machine, compiled] : plans_) {
+    for (const auto& [plan_variant, compiled] : plans_) {
       Match found{compiled, parameters};
-      if (plan_machine == &machine && compiled->plan.guards.admit(found.parameters)) return found;
+      if (plan_variant == variant && compiled->plan.guards.admit(found.parameters)) return found;
     }
 
     std::vector<bool> has_varied = has_varied_;
@@ -86,7 +100,8 @@ class Program::Plans {
       if (parameters[symbol] != first_seen_[symbol]) has_varied[symbol] = true;
     }
     Match found{std::make_shared<const Compiled>(
-                    compile(graph_, {arguments, parameters, has_varied}, machine, options_)),
+                    compile(graph_, {arguments, parameters, has_varied, variant.inputs_overlap},
+                            machine, options_)),
                 parameters};
     ensure(found.compiled->plan.guards.admit(found.parameters), "a plan admits its own example");
 
@@ -94,18 +109,19 @@ class Program::Plans {
     has_varied_ = std::move(has_varied);
     if (first_seen_.empty()) first_seen_ = parameters;
     if (plans_.size() == kMostPlans) plans_.pop_front();
-    plans_.emplace_back(&machine, found.compiled);
+    plans_.emplace_back(variant, found.compiled);
     return found;
   }
 
   const graph::Graph graph_;
   const Options options_;
+  const Overlaps overlaps_;
   SignatureCache signatures_;
 
   /// Guards the rest, and is held while compiling, so that threads do not compile one plan twice.
   std::mutex mutex_;
   /// Oldest first, which is also most specialised first.
-  std::deque<std::pair<const cpu::Machine*, std::shared_ptr<const Compiled>>> plans_;
+  std::deque<std::pair<Variant, std::shared_ptr<const Compiled>>> plans_;
   std::vector<int64_t> first_seen_;
   std::vector<bool> has_varied_;
 };

@@ -1,13 +1,12 @@
 #include "cpu/codegen.h"
 
-#include <algorithm>
+#include <array>
 #include <map>
-#include <numeric>
-#include <set>
 #include <utility>
 #include <vector>
 
 #include "cpu/elementwise.h"
+#include "cpu/lanes.h"
 #include "cpu/memory_writer.h"
 #include "cpu/writer.h"
 #include "support/match.h"
@@ -18,17 +17,6 @@ namespace {
 
 using kernel::Id;
 
-/// "<i32 0, i32 3>". A negative lane is poison.
-std::string lane_list(Type element, const std::vector<int>& lanes) {
-  return "<" +
-         join(lanes, ", ",
-              [&](int lane) {
-                return lane < 0 ? strformat("{} poison", element)
-                                : strformat("{} {}", element, lane);
-              }) +
-         ">";
-}
-
 class Generator {
  public:
   Generator(const kernel::Kernel& kernel, const Machine& machine)
@@ -36,7 +24,8 @@ class Generator {
 
   std::string run() {
     for (size_t nest = 0; nest < kernel_.nests.size(); ++nest) {
-      writer_.begin_function(nest_name(nest), "ptr %slots, ptr %bounds, ptr %scratch, ptr %failed");
+      writer_.begin_function(nest_name(nest),
+                             "ptr %slots, ptr %bounds, ptr %scratch, ptr %failure");
       has_streamed_ = false;
       write_block(kernel_.nests[nest].body);
       if (has_streamed_) {
@@ -68,11 +57,11 @@ class Generator {
           },
           [&](const kernel::If& branch) {
             flush();
-            write_if(branch.condition, [&] { write_block(branch.body); });
+            write_if(values_[branch.condition], [&] { write_block(branch.body); });
           },
-          [&](const kernel::FailIf& failure) {
-            write_if(failure.condition,
-                     [&] { writer_.emit("store atomic i8 1, ptr %failed monotonic, align 1"); });
+          [&](const kernel::FailIf& failure) { write_failure(failure); },
+          [&](const kernel::Assign& assign) {
+            write_store(values_[assign.value], {values_[assign.variable].name}, {});
           },
           [&](const kernel::Prefetch& prefetch) {
             write_prefetch(writer_, locate(prefetch.address).pointer);
@@ -113,13 +102,35 @@ class Generator {
   }
 
   template <typename Then>
-  void write_if(Id condition, Then then) {
+  void write_if(const Value& condition, Then then) {
     const std::string taken = writer_.new_label("then");
     const std::string done = writer_.new_label("done");
-    writer_.emit(strformat("br {}, label %{}, label %{}", values_[condition], taken, done));
+    writer_.emit(strformat("br {}, label %{}, label %{}", condition, taken, done));
     writer_.begin_block(taken);
     then();
     continue_at(done);
+  }
+
+  /// The first thread to fail fills in the `Failure`.
+  void write_failure(const kernel::FailIf& failure) {
+    const Value& condition = values_[failure.condition];
+    write_if(combine_lanes(graph::Op::Or, condition), [&] {
+      const Failure::Kind kind = failure.index ? Failure::Kind::Index : Failure::Kind::Division;
+      const std::string exchange = writer_.new_register();
+      writer_.emit(strformat("{} = cmpxchg ptr %failure, i64 0, i64 {} monotonic monotonic",
+                             exchange, static_cast<int64_t>(kind)));
+      if (!failure.index || !failure.extent) return;
+      write_if(writer_.define({DType::Bool}, strformat("extractvalue {{i64, i1}} {}, 1", exchange)),
+               [&] {
+                 const Value& index = values_[*failure.index];
+                 const Literal least = graph::identity(graph::Op::Max, DType::Int64);
+                 const std::array choice = {condition, index,
+                                            writer_.constant(least, index.type.lanes)};
+                 const Value culprits = write_elementwise(graph::Op::Where, DType::Int64, choice);
+                 write_store(combine_lanes(graph::Op::Max, culprits), {word("%failure", 1)}, {});
+                 write_store(values_[*failure.extent], {word("%failure", 2)}, {});
+               });
+    });
   }
 
   void write_streamed(Id condition, const std::vector<const kernel::Store*>& stores) {
@@ -148,6 +159,13 @@ class Generator {
 
   std::optional<Value> optional(std::optional<Id> id) const {
     return id ? std::optional(values_[*id]) : std::nullopt;
+  }
+
+  std::vector<Value> values_of(const std::vector<Id>& ids) const {
+    std::vector<Value> values;
+    values.reserve(ids.size());
+    for (const Id id : ids) values.push_back(values_[id]);
+    return values;
   }
 
   Location locate(const kernel::Address& address) {
@@ -183,9 +201,7 @@ class Generator {
   }
 
   Value value_of(Type type, const kernel::Apply& op) {
-    std::vector<Value> operands;
-    for (const Id operand : op.operands) operands.push_back(values_[operand]);
-    return write_elementwise(op.op, type.dtype, operands);
+    return write_elementwise(op.op, type.dtype, values_of(op.operands));
   }
 
   Value value_of(Type type, const kernel::Quotient& op) {
@@ -193,44 +209,29 @@ class Generator {
                           strformat("udiv {}, {}", values_[op.dividend], values_[op.divisor].name));
   }
 
-  Value value_of(Type type, const kernel::LaneIndex& /*op*/) {
-    std::vector<int> numbers(type.lanes);
-    std::iota(numbers.begin(), numbers.end(), 0);
-    return {&writer_, type, lane_list({type.dtype}, numbers)};
-  }
+  Value value_of(Type type, const kernel::LaneIndex& /*op*/) { return lane_numbers(writer_, type); }
 
   Value value_of(Type type, const kernel::Splat& op) {
     return write_splat(values_[op.scalar], type.lanes);
   }
 
-  /// Folds in one source at a time, since machines shuffle two registers at once.
-  Value value_of(Type type, const kernel::Shuffle& op) {
-    const int lanes = type.lanes;
-    std::set<int> used;
-    for (const int pick : op.picks) used.insert(pick / lanes);
-    const int first = *used.begin();
-    if (used.size() > 1) used.erase(first);
-
-    Value result = values_[op.sources[first]];
-    std::vector<int> places(lanes, -1);
-    for (int lane = 0; lane < lanes; ++lane) {
-      if (op.picks[lane] / lanes == first) places[lane] = op.picks[lane] % lanes;
-    }
-    for (const int source : used) {
-      for (int lane = 0; lane < lanes; ++lane) {
-        if (op.picks[lane] / lanes == source) places[lane] = lanes + op.picks[lane] % lanes;
-      }
-      result = writer_.define(
-          type, strformat("shufflevector {}, {}, <{} x i32> {}", result,
-                          values_[op.sources[source]], lanes, lane_list({DType::Int32}, places)));
-      for (int lane = 0; lane < lanes; ++lane) places[lane] = places[lane] < 0 ? -1 : lane;
-    }
-    return result;
+  Value value_of(Type /*type*/, const kernel::Shuffle& op) {
+    return write_shuffle(values_of(op.sources), op.picks);
   }
 
-  Value value_of(Type type, const kernel::AnyLane& op) {
-    const Value& mask = values_[op.mask];
-    return writer_.call(type, "llvm.vector.reduce.or." + mangled(mask.type), {mask});
+  Value value_of(Type /*type*/, const kernel::CombineLanes& op) {
+    return combine_lanes(op.combiner, values_[op.vector]);
+  }
+
+  // A variable is a slot in the frame, which LLVM turns into registers.
+  Value value_of(Type type, const kernel::Variable& op) {
+    const std::string slot = writer_.stack_slot(type.lanes * size_of(type.dtype));
+    write_store(values_[op.initial], {slot}, {});
+    return {&writer_, type, slot};
+  }
+
+  Value value_of(Type type, const kernel::Read& op) {
+    return write_load(writer_, type, {values_[op.variable].name}, {});
   }
 
   Value value_of(Type type, const kernel::Load& op) {

@@ -60,6 +60,8 @@ class Compiler {
     // This goes first, or EarlyCSE brings in a stand-in that knows no target, and the code
     // generator then believes that masked loads and indexed addresses do not exist.
     passes_.add(llvm::createTargetTransformInfoWrapperPass(target_->getTargetIRAnalysis()));
+    // Keeps running sums in registers.
+    passes_.add(llvm::createSROAPass());
     // Frit's IR needs no other pass. This one finds repeats inside the expansions of different
     // operators, such as the sine and the cosine of one angle.
     passes_.add(llvm::createEarlyCSEPass());

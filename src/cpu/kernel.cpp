@@ -10,14 +10,13 @@
 #include "runtime/memory.h"
 #include "support/fail.h"
 #include "support/inline_buffer.h"
+#include "support/target.h"
 
 namespace frit::cpu {
 namespace {
 
 /// A few microseconds, which is what it costs to wake a thread and wait for it.
 constexpr int64_t kLeastWorkPerThread = 150'000;
-/// A virtual machine reports the whole socket's cache, of which it gets a part.
-constexpr int64_t kMostCacheRelied = int64_t{32} << 20;
 
 /// What the threads of one launch share.
 struct Call {
@@ -25,7 +24,7 @@ struct Call {
   const runtime::Launch& launch;
   const uint64_t* slots;
   std::byte* scratch;
-  uint8_t failed = 0;
+  Failure failure;
 
   void run_alone() {
     for (size_t nest = 0; nest < nests.size(); ++nest) {
@@ -35,7 +34,7 @@ struct Call {
         bounds[2 * loop] = 0;
         bounds[2 * loop + 1] = extents[loop];
       }
-      nests[nest](slots, bounds.span().data(), scratch, &failed);
+      nests[nest](slots, bounds.span().data(), scratch, &failure);
     }
   }
 
@@ -46,7 +45,7 @@ struct Call {
       // Rotating spreads the nests that are too small to divide.
       const auto share = static_cast<int>((thread + nest) % thread_count);
       const auto run = [&](const int64_t* bounds) {
-        nests[nest](slots, bounds, own_scratch, &failed);
+        nests[nest](slots, bounds, own_scratch, &failure);
       };
       for_each_box(launch.grids[nest].extents, share, thread_count, std::ref(run));
     }
@@ -63,8 +62,7 @@ int threads_for(const runtime::Launch& launch) {
 
 class CpuKernel final : public runtime::Kernel {
  public:
-  CpuKernel(std::string_view object, size_t nest_count, const Target& target)
-      : code_(object), cache_bytes_(std::min(target.shared_cache_bytes, kMostCacheRelied)) {
+  CpuKernel(std::string_view object, size_t nest_count) : code_(object) {
     for (size_t nest = 0; nest < nest_count; ++nest) {
       nests_.push_back(reinterpret_cast<NestFunction>(code_.find(nest_name(nest))));
     }
@@ -75,7 +73,8 @@ class CpuKernel final : public runtime::Kernel {
     const InlineBuffer<uint64_t> slots(inputs.size() + outputs.size() + 1 + launch.integers.size());
     auto next = std::ranges::copy(inputs, slots.span().begin()).out;
     next = std::ranges::copy(outputs, next).out;
-    *next++ = should_stream(outputs, launch) ? 1 : 0;
+    const auto is_aligned = [](uint64_t address) { return address % kCacheLineBytes == 0; };
+    *next++ = launch.outgrows_cache && std::ranges::all_of(outputs, is_aligned) ? 1 : 0;
     std::ranges::copy(launch.integers, next);
 
     const int threads = threads_for(launch);
@@ -90,26 +89,22 @@ class CpuKernel final : public runtime::Kernel {
       };
       run_on_threads(threads, body, &call);
     }
-    if (call.failed != 0) fail("integer division by zero");
+    if (call.failure.kind == Failure::Kind::Division) fail("integer division by zero");
+    if (call.failure.kind == Failure::Kind::Index) {
+      fail<Error::Kind::Index>("index {} is out of range for an axis of extent {}",
+                               call.failure.index, call.failure.extent);
+    }
   }
 
  private:
-  /// Results that would not stay in cache anyway need not be read into it first.
-  bool should_stream(std::span<const uint64_t> outputs, const runtime::Launch& launch) const {
-    return launch.bytes_moved >= cache_bytes_ &&
-           std::ranges::all_of(outputs, [](uint64_t at) { return at % kCacheLineBytes == 0; });
-  }
-
   LoadedObject code_;
-  int64_t cache_bytes_;
   std::vector<NestFunction> nests_;
 };
 
 }  // namespace
 
-std::unique_ptr<runtime::Kernel> load_kernel(std::string_view object, size_t nest_count,
-                                             const Target& target) {
-  return std::make_unique<CpuKernel>(object, nest_count, target);
+std::unique_ptr<runtime::Kernel> load_kernel(std::string_view object, size_t nest_count) {
+  return std::make_unique<CpuKernel>(object, nest_count);
 }
 
 }  // namespace frit::cpu

@@ -1,5 +1,6 @@
 #include "cpu/memory_writer.h"
 
+#include "cpu/lanes.h"
 #include "support/text.h"
 
 namespace frit::cpu {
@@ -110,16 +111,6 @@ void write_prefetch(Writer& writer, const std::string& pointer) {
   writer.declare("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)");
   // For reading, into every level, of data.
   writer.emit(strformat("call void @llvm.prefetch.p0(ptr {}, i32 0, i32 3, i32 1)", pointer));
-}
-
-Value write_splat(const Value& scalar, int lanes) {
-  if (scalar.type.lanes == lanes) return scalar;
-  const Type type{scalar.type.dtype, lanes};
-  const Value first =
-      scalar.writer->define(type, strformat("insertelement {} poison, {}, i64 0", type, scalar));
-  return scalar.writer->define(
-      type,
-      strformat("shufflevector {}, {} poison, <{} x i32> zeroinitializer", first, type, lanes));
 }
 
 }  // namespace frit::cpu

@@ -29,6 +29,4 @@ void write_streaming_store(const Value& value, const std::string& pointer, int a
 
 void write_prefetch(Writer& writer, const std::string& pointer);
 
-Value write_splat(const Value& scalar, int lanes);
-
 }  // namespace frit::cpu

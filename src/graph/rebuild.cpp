@@ -1,5 +1,7 @@
 #include "graph/rebuild.h"
 
+#include <utility>
+
 #include "support/match.h"
 #include "symbolic/rewrite.h"
 
@@ -19,6 +21,37 @@ Operation map_sizes(Operation operation,
       [&](Slice& slice) { each(slice.start, slice.extent); },
       [&](Pad& pad) { each(pad.before, pad.after); }, [](auto& /*has_no_size*/) {});
   return operation;
+}
+
+std::vector<bool> needed_nodes(const Graph& graph) {
+  std::vector<bool> needed(graph.size());
+  for (const Output& output : graph.outputs()) needed[output.value.id] = true;
+  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    if (!needed[value.id]) continue;
+    for (const Value operand : graph[value].operands) needed[operand.id] = true;
+  }
+  return needed;
+}
+
+void Rewritten::rewrite_nodes(const Graph& source, const Rule& rule) {
+  const std::vector<bool> needed = needed_nodes(source);
+  images.resize(source.size());
+  for (Value value{0}; value.id < source.size(); ++value.id) {
+    const Node& node = source[value];
+    if (!needed[value.id] && !node.is<TensorInput, ScalarInput>()) continue;
+    std::vector<Value> operands;
+    operands.reserve(node.operands.size());
+    for (const Value operand : node.operands) operands.push_back(images[operand.id]);
+    images[value.id] = rule(value, operands);
+  }
+}
+
+void Rewritten::rewrite(const Graph& source, const Rule& rule) {
+  rewrite_nodes(source, rule);
+  for (Output output : source.outputs()) {
+    output.value = images[output.value.id];
+    graph.add_output(std::move(output));
+  }
 }
 
 Graph with_constant_shapes(const Graph& graph, std::span<const int64_t> parameters) {

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "graph/graph.h"
 
@@ -10,6 +12,26 @@ namespace frit::graph {
 
 /// `operation` with each of its symbolic integers replaced.
 Operation map_sizes(Operation operation, const std::function<sym::Expr(const sym::Expr&)>& replace);
+
+/// For each node, whether an output needs it.
+std::vector<bool> needed_nodes(const Graph& graph);
+
+/// A graph that a pass made from another.
+struct Rewritten {
+  /// Adds to `graph` what stands for a node, given what stands for its operands.
+  using Rule = std::function<Value(Value node, const std::vector<Value>& operands)>;
+
+  Graph graph;
+  /// What each node of the source became; an id of -1 if no output needs it.
+  std::vector<Value> images;
+
+  /// Applies `rule` to the inputs and the needed nodes of `source`, in order.
+  void rewrite_nodes(const Graph& source, const Rule& rule);
+  /// And adds its outputs.
+  void rewrite(const Graph& source, const Rule& rule);
+};
+
+inline std::string to_string(const Rewritten& rewritten) { return to_string(rewritten.graph); }
 
 /// A copy of `graph` in which `si` is `parameters[i]`, node for node. Making it checks every shape,
 /// so a mistake at run time gets the message that it would have got in the definition.

@@ -7,6 +7,7 @@
 
 #include "graph/rebuild.h"
 #include "graph/unify.h"
+#include "support/fail.h"
 #include "support/match.h"
 
 namespace frit::graph {
@@ -23,6 +24,12 @@ class Simplifier {
   /// `shape` is the shape that the node has.
   Value add(const Operation& operation, const std::vector<Value>& operands, DType dtype,
             const Shape& shape) {
+    const bool looks_up =
+        std::holds_alternative<Gather>(operation) || std::holds_alternative<Scatter>(operation);
+    if (looks_up && is_empty(graph_[operands[0]].shape) && !is_empty(graph_[operands[1]].shape)) {
+      fail<Error::Kind::Index>("{}: every index is out of range for an axis of extent 0",
+                               name_of(operation));
+    }
     if (!std::holds_alternative<TensorInput>(operation) && is_empty(shape)) {
       return broadcast(unique(Constant{Literal::of(false, dtype)}, {}), shape);
     }
@@ -33,6 +40,10 @@ class Simplifier {
         [&](const Slice& op) { return slice(op, operands[0]); },
         [&](const Pad& op) { return pad(op, operands[0], operands[1], shape); },
         [&](const Cat& op) { return cat(op, operands); },
+        [&](const Reduce& op) { return reduce(op, operands[0], shape); },
+        [&](const Scatter& op) {
+          return is_empty(graph_[operands[1]].shape) ? operands[0] : unique(op, operands);
+        },
         [&](const auto& op) { return unique(op, operands); });
   }
 
@@ -96,6 +107,15 @@ class Simplifier {
     return pieces.size() == 1 ? pieces[0] : unique(op, pieces);
   }
 
+  Value reduce(Reduce op, Value value, const Shape& shape) {
+    const Value start = unique(Constant{identity(op.combiner, graph_[value].dtype)}, {});
+    if (is_empty(graph_[value].shape)) return broadcast(start, shape);
+    std::erase_if(op.axes, [&](int axis) { return graph_[value].shape[axis] == 1; });
+    if (!op.axes.empty()) return unique(op, {value});
+    // Even one element is added to the identity, which makes -0.0 into 0.0.
+    return op.combiner == Op::Add ? elementwise({Op::Add}, {start, value}, shape) : value;
+  }
+
   Value pad(const Pad& op, Value value, Value fill, const Shape& shape) {
     const Expr& total = shape[op.axis];
     const auto clamped = [&](const Expr& position) {
@@ -124,38 +144,19 @@ class Simplifier {
 
 }  // namespace
 
-std::vector<bool> needed_nodes(const Graph& graph) {
-  std::vector<bool> needed(graph.size());
-  for (const Output& output : graph.outputs()) needed[output.value.id] = true;
-  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
-    if (!needed[value.id]) continue;
-    for (const Value operand : graph[value].operands) needed[operand.id] = true;
-  }
-  return needed;
-}
-
-Graph specialize(const Graph& graph, sym::Assumptions& assumptions) {
+Rewritten specialize(const Graph& graph, sym::Assumptions& assumptions) {
   unify_extents(graph, assumptions);
   assumptions.freeze();
   const auto resolve = [&](const Expr& size) { return assumptions.resolve(size); };
 
-  Graph result;
-  Simplifier simplifier(result, assumptions);
-  const std::vector<bool> needed = needed_nodes(graph);
-  std::vector<Value> mapped(graph.size());
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
+  Rewritten result;
+  Simplifier simplifier(result.graph, assumptions);
+  result.rewrite(graph, [&](Value value, const std::vector<Value>& operands) {
     const Node& node = graph[value];
-    if (!needed[value.id] && !node.is<TensorInput, ScalarInput>()) continue;
-    std::vector<Value> operands;
-    for (const Value operand : node.operands) operands.push_back(mapped[operand.id]);
     Shape shape;
     for (const Expr& extent : node.shape) shape.push_back(resolve(extent));
-    mapped[value.id] =
-        simplifier.add(map_sizes(node.operation, resolve), operands, node.dtype, shape);
-  }
-  for (const Output& output : graph.outputs()) {
-    result.add_output({mapped[output.value.id], output.axis_order});
-  }
+    return simplifier.add(map_sizes(node.operation, resolve), operands, node.dtype, shape);
+  });
   return result;
 }
 

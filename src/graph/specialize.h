@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/rebuild.h"
 #include "symbolic/assumptions.h"
 
 namespace frit::graph {
@@ -11,9 +11,6 @@ namespace frit::graph {
 ///   - no pad, since that is a slice and a cat; no empty tensor on the way to a full one;
 ///   - no repeated node, and no view that changes nothing;
 ///   - broadcasts after the arithmetic that does not need them.
-Graph specialize(const Graph& graph, sym::Assumptions& assumptions);
-
-/// For each node, whether an output needs it.
-std::vector<bool> needed_nodes(const Graph& graph);
+Rewritten specialize(const Graph& graph, sym::Assumptions& assumptions);
 
 }  // namespace frit::graph

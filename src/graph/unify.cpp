@@ -27,6 +27,12 @@ class Unifier {
           unify_operands(node, cat.axis);
           name_boundaries(node, cat.axis);
         },
+        [&](const Gather& gather) { unify_operands(node, gather.axis); },
+        [&](const Scatter& scatter) {
+          unify_operands(node, scatter.axis);
+          assumptions_.unify(graph_[node.operands[1]].shape[scatter.axis],
+                             graph_[node.operands[2]].shape[scatter.axis]);
+        },
         [&](const Broadcast&) { unify_broadcast(operand_shape(node), node.shape); },
         [&](const Reshape& reshape) { unify_reshape(operand_shape(node), reshape, node.shape); },
         [&](const Slice& slice) { require_in_range(slice, operand_shape(node)[slice.axis]); },
@@ -115,6 +121,13 @@ class Unifier {
 void unify_extents(const Graph& graph, sym::Assumptions& assumptions) {
   Unifier unifier(graph, assumptions);
   for (Value value{0}; value.id < graph.size(); ++value.id) unifier.visit(graph[value]);
+  for (const Output& output : graph.outputs()) {
+    if (!output.updates) continue;
+    const Shape& target = graph[graph.inputs()[*output.updates]].shape;
+    for (size_t axis = 0; axis < target.size(); ++axis) {
+      assumptions.unify(target[axis], graph[output.value].shape[axis]);
+    }
+  }
 }
 
 }  // namespace frit::graph

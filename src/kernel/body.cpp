@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernel/results.h"
 #include "support/fail.h"
 #include "support/match.h"
 
@@ -29,28 +30,23 @@ class BodyLowering {
       if (use.buffer) neighbours_[{*use.buffer, use.condition}].push_back(use.offset);
     }
     for (const auto& [buffer, offset] : body.prefetches) {
-      memory_.prefetch(address_of(buffer, graph_[graph_.inputs()[buffer.position]].dtype), offset);
+      memory_.prefetch(context_.address_of(buffer, graph_[graph_.inputs()[buffer.position]].dtype),
+                       offset);
     }
     for (const Use& use : body.trace.uses) values_.push_back(lower(use));
 
-    std::map<Buffer, std::vector<Write>> writes;
-    for (size_t k = 0; k < body.results.size(); ++k) {
-      writes[body.results[k].placement.buffer].push_back(
-          {body.offsets[k], values_[body.trace.roots[k]]});
-    }
-    std::map<Buffer, std::vector<Written>> written;
-    for (auto& [buffer, group] : writes) {
-      const Id target = address_of(buffer, builder_.type(group[0].value).dtype);
-      written[buffer] = memory_.store(target, std::move(group));
-    }
-    return written;
+    std::vector<Id> results;
+    results.reserve(body.results.size());
+    for (size_t k = 0; k < body.results.size(); ++k)
+      results.push_back(values_[body.trace.roots[k]]);
+    return store_results(context_, body, results, lanes_, scope_);
   }
 
  private:
   Id lower(const Use& use) {
     const graph::Node& node = graph_[use.value];
     if (use.buffer) {
-      return memory_.load(address_of(*use.buffer, node.dtype), use.offset,
+      return memory_.load(context_.address_of(*use.buffer, node.dtype), use.offset,
                           neighbours_.at({*use.buffer, use.condition}), mask(use.condition));
     }
     return match(
@@ -63,6 +59,8 @@ class BodyLowering {
         [&](const graph::Iota&) { return context_.indices.per_lane(use.index[0], lanes_, scope_); },
         [&](const graph::Elementwise& op) { return elementwise(op.op, node.dtype, use); },
         [&](const graph::Cat&) { return choose_piece(node.dtype, use); },
+        [&](const graph::Gather&) { return checked_index(use); },
+        [&](const graph::Scatter&) { return checked_index(use); },
         [](const auto&) -> Id { unreachable(); });
   }
 
@@ -80,13 +78,29 @@ class BodyLowering {
     if (known != nullptr && known->value.bits != 0) return divisor;
     const Id is_zero =
         builder_.apply(Op::Eq, DType::Bool, {divisor, builder_.constant(type, false)});
-    Id fails = builder_.intersect(is_zero, mask(condition)).value();
-    if (builder_.type(fails).lanes > 1) {
-      fails =
-          builder_.add({DType::Bool}, AnyLane{builder_.intersect(fails, lanes_.active).value()});
-    }
-    builder_.add({}, FailIf{fails});
+    builder_.add({}, FailIf{where_needed(is_zero, condition)});
     return builder_.apply(Op::Where, type.dtype, {is_zero, builder_.constant(type, true), divisor});
+  }
+
+  /// Fails where an index that is needed is out of range, and replaces every such index with zero.
+  Id checked_index(const Use& use) {
+    const Id index = values_[use.operands[0]];
+    const Id zero = builder_.integer(0);
+    const Id extent = context_.indices.scalar(schedule::indexed_extent(graph_, use.value), scope_);
+    const Id is_outside = builder_.apply(Op::Or, builder_.apply(Op::Lt, DType::Bool, {index, zero}),
+                                         builder_.apply(Op::Le, DType::Bool, {extent, index}));
+    const Id fails = where_needed(is_outside, use.condition);
+    builder_.add({}, FailIf{fails, builder_.splat(index, builder_.type(fails).lanes), extent});
+    const Id safe = builder_.apply(Op::Where, DType::Int64, {is_outside, zero, index});
+    context_.indices.bind_lookup(std::ssize(values_), safe);
+    return safe;
+  }
+
+  /// `flags`, but false in the lanes that compute nothing that is used.
+  Id where_needed(Id flags, const schedule::Condition& condition) {
+    const Id within = builder_.intersect(flags, mask(condition)).value();
+    if (builder_.type(within).lanes == 1) return within;
+    return builder_.intersect(within, lanes_.active).value();
   }
 
   Id choose_piece(DType dtype, const Use& use) {
@@ -106,12 +120,6 @@ class BodyLowering {
     return all;
   }
 
-  Id address_of(Buffer buffer, DType dtype) {
-    if (buffer.kind == Buffer::Kind::Scratch) return context_.scratch.at(buffer.position);
-    const auto skipped = buffer.kind == Buffer::Kind::Output ? std::ssize(graph_.inputs()) : 0;
-    return builder_.add({dtype}, BufferParameter{static_cast<int>(skipped) + buffer.position});
-  }
-
   Context& context_;
   const graph::Graph& graph_;
   Builder& builder_;
@@ -126,7 +134,8 @@ class BodyLowering {
 }  // namespace
 
 Body::Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scope)
-    : trace(schedule.trace(stage, scope)),
+    : stage(stage),
+      trace(schedule.trace(stage, scope)),
       results(schedule.unrolled_results(stage, scope)),
       accesses(schedule::accesses(schedule, stage, trace, scope)) {
   for (const schedule::Access& access : accesses) {

@@ -11,6 +11,7 @@ namespace frit::kernel {
 
 /// A stage's work in one piece of its loops.
 struct Body {
+  int stage = 0;
   schedule::Trace trace;
   /// Root `k` of the trace goes to offset `offsets[k]` of result `k`.
   std::vector<schedule::Result> results;

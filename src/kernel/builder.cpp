@@ -108,6 +108,10 @@ Id Builder::shuffle(std::vector<Id> sources, std::vector<int> picks) {
   return add({source.dtype, lanes}, Shuffle{std::move(sources), std::move(picks)});
 }
 
+Id Builder::combine_lanes(Op combiner, Id value) {
+  return type(value).lanes == 1 ? value : add({type(value).dtype}, CombineLanes{combiner, value});
+}
+
 Mask Builder::intersect(Mask a, Mask b) {
   if (!a || !b) return a ? a : b;
   return apply(Op::And, *a, *b);

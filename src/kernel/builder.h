@@ -29,7 +29,7 @@ class Builder {
 
   /// A value, a load or a `FailIf`, unless an equal one is in scope.
   Id add(Type type, Operation operation);
-  /// A store or a scratch buffer, just here.
+  /// An instruction that must run just here: one that writes, or that reads what may be written.
   Id append(Type type, Operation operation);
 
   Id constant(Type type, const Number& value);
@@ -40,6 +40,8 @@ class Builder {
   Id apply(graph::Op op, Id a, Id b) { return apply(op, type(a).dtype, {a, b}); }
   Id splat(Id value, int lanes);
   Id shuffle(std::vector<Id> sources, std::vector<int> picks);
+  /// A scalar stays as it is.
+  Id combine_lanes(graph::Op combiner, Id value);
   /// Both, either of which may be absent.
   Mask intersect(Mask a, Mask b);
 

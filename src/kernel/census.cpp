@@ -14,7 +14,7 @@ void Census::count(const schedule::Schedule& schedule, int stage,
     AccessReport report{buffer_name(schedule, access.buffer), access.is_store, 1, "scalar",
                         to_string(access.offset)};
     if (variable && lanes > 1) {
-      const Pattern pattern = schedule::pattern_along(access, accesses, *variable);
+      const Pattern pattern = schedule::pattern_along(access, accesses, *variable, lanes);
       report.pattern = to_string(pattern);
       if (pattern != Pattern::Broadcast && pattern != Pattern::Gathered)
         report.vector_width = lanes;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "kernel/builder.h"
 #include "kernel/census.h"
@@ -10,6 +11,12 @@
 #include "support/target.h"
 
 namespace frit::kernel {
+
+/// The variables that hold a running result: one for whole vectors, and one for anything narrower.
+struct Carry {
+  Id vector = 0;
+  Id scalar = 0;
+};
 
 /// What the parts of lowering share.
 struct Context {
@@ -22,8 +29,17 @@ struct Context {
   Indices indices;
   Streaming streaming;
   Census census;
-  /// The scratch buffer that each stage filled last.
+  /// Each scratch buffer, as it was last filled.
   std::map<int, Id> scratch;
+  /// By stage, while its loops that carry values are open: one for each of its unrolled results.
+  std::map<int, std::vector<Carry>> carries;
+
+  Id address_of(schedule::Buffer buffer, DType dtype) {
+    using Kind = schedule::Buffer::Kind;
+    if (buffer.kind == Kind::Scratch) return scratch.at(buffer.position);
+    const size_t skipped = buffer.kind == Kind::Output ? schedule.graph().inputs().size() : 0;
+    return builder.add({dtype}, BufferParameter{static_cast<int>(skipped) + buffer.position});
+  }
 };
 
 }  // namespace frit::kernel

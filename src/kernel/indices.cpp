@@ -15,13 +15,6 @@ namespace {
 using graph::Op;
 using sym::Expr;
 
-/// The position of the innermost loop that changes `expr`; -1 if none does.
-int innermost_loop(const Expr& expr, const sym::Scope& scope) {
-  auto loop = static_cast<int>(scope.loops().size()) - 1;
-  while (loop >= 0 && !expr.contains(scope.loops()[loop].variable)) --loop;
-  return loop;
-}
-
 }  // namespace
 
 Expr Lanes::in_first(const Expr& expr) const {
@@ -51,7 +44,7 @@ Id Indices::lower(const Expr& expr, const Lanes& lanes, const sym::Scope& scope)
   // constant comes last, so that neighbouring accesses share the rest.
   std::vector<sym::Summand> parts = sym::summands(expr - expr.constant_term());
   std::ranges::stable_sort(
-      parts, {}, [&](const sym::Summand& part) { return innermost_loop(part.varying, scope); });
+      parts, {}, [&](const sym::Summand& part) { return scope.innermost_loop(part.varying); });
   if (expr.constant_term() != 0 || parts.empty()) parts.push_back({1, expr.constant_term()});
 
   std::optional<Id> sum;
@@ -90,6 +83,7 @@ Id Indices::lower(const sym::Atom& atom, const Lanes& lanes, const sym::Scope& s
       return builder_.apply(atom.kind() == sym::Atom::Kind::Min ? Op::Min : Op::Max, first,
                             value(b));
     }
+    case sym::Atom::Kind::Lookup: return lookups_.at(b.constant_term());
     case sym::Atom::Kind::Symbol:
     case sym::Atom::Kind::IfNegative:
     case sym::Atom::Kind::Stretch: break;

@@ -29,6 +29,7 @@ class Indices {
   explicit Indices(Builder& builder) : builder_(builder) {}
 
   void bind(sym::Symbol variable, Id value) { variables_[variable] = value; }
+  void bind_lookup(int64_t source, Id value) { lookups_[source] = value; }
 
   Id scalar(const sym::Expr& expr, const sym::Scope& scope) { return lower(expr, {}, scope); }
   /// A vector, or a scalar if the lanes agree.
@@ -48,6 +49,7 @@ class Indices {
 
   Builder& builder_;
   std::map<sym::Symbol, Id> variables_;
+  std::map<int64_t, Id> lookups_;
   std::map<sym::Expr, int> integers_;
 };
 

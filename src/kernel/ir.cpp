@@ -24,7 +24,7 @@ std::vector<Id> operands_of(const Operation& operation) {
       [](const Quotient& op) { return present({op.dividend, op.divisor}); },
       [](const Splat& op) { return present({op.scalar}); },
       [](const Shuffle& op) { return op.sources; },
-      [](const AnyLane& op) { return present({op.mask}); },
+      [](const CombineLanes& op) { return present({op.vector}); },
       [](const Load& op) {
         return present({op.address.buffer, op.address.offset, op.address.lane_offsets, op.mask});
       },
@@ -33,7 +33,10 @@ std::vector<Id> operands_of(const Operation& operation) {
                         op.mask, op.streams_if});
       },
       [](const Prefetch& op) { return present({op.address.buffer, op.address.offset}); },
-      [](const FailIf& op) { return present({op.condition}); },
+      [](const FailIf& op) { return present({op.condition, op.index, op.extent}); },
+      [](const Variable& op) { return present({op.initial}); },
+      [](const Read& op) { return present({op.variable}); },
+      [](const Assign& op) { return present({op.variable, op.value}); },
       [](const For& op) { return present({op.begin, op.end}); },
       [](const If& op) { return present({op.condition}); },
       [](const auto& /*leaf*/) { return present({}); });

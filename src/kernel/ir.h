@@ -93,9 +93,11 @@ struct Shuffle {
   friend auto operator<=>(const Shuffle&, const Shuffle&) = default;
 };
 
-struct AnyLane {
-  Id mask = 0;
-  friend auto operator<=>(const AnyLane&, const AnyLane&) = default;
+/// The scalar that combines a vector's lanes, in halves.
+struct CombineLanes {
+  graph::Op combiner = graph::Op::Or;
+  Id vector = 0;
+  friend auto operator<=>(const CombineLanes&, const CombineLanes&) = default;
 };
 
 /// Elements of a buffer: lane `k` is at `offset + k`, or at `offset + lane_offsets[k]`.
@@ -128,10 +130,30 @@ struct Prefetch {
   friend auto operator<=>(const Prefetch&, const Prefetch&) = default;
 };
 
-/// Sets the launch's error word if `condition` is true, and goes on.
+/// Sets the launch's error if `condition` is true in any lane, and goes on. With an `index` and its
+/// `extent`, it is an index out of range; without, a division by zero.
 struct FailIf {
   Id condition = 0;
+  std::optional<Id> index;
+  std::optional<Id> extent;
   friend auto operator<=>(const FailIf&, const FailIf&) = default;
+};
+
+/// The one thing that changes: a register that carries a value from trip to trip.
+struct Variable {
+  Id initial = 0;
+  friend auto operator<=>(const Variable&, const Variable&) = default;
+};
+
+struct Read {
+  Id variable = 0;
+  friend auto operator<=>(const Read&, const Read&) = default;
+};
+
+struct Assign {
+  Id variable = 0;
+  Id value = 0;
+  friend auto operator<=>(const Assign&, const Assign&) = default;
 };
 
 /// Its value is the counter. It makes no trip if `end <= begin`.
@@ -149,9 +171,9 @@ struct If {
   friend auto operator<=>(const If&, const If&) = default;
 };
 
-using Operation =
-    std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound, Apply, Quotient,
-                 LaneIndex, Splat, Shuffle, AnyLane, Load, Store, Prefetch, FailIf, For, If>;
+using Operation = std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound, Apply,
+                               Quotient, LaneIndex, Splat, Shuffle, CombineLanes, Load, Store,
+                               Prefetch, FailIf, Variable, Read, Assign, For, If>;
 
 struct Instruction {
   Type type;

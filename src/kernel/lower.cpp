@@ -1,10 +1,12 @@
 #include "kernel/lower.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
 #include "kernel/context.h"
+#include "kernel/results.h"
 #include "kernel/vector_loop.h"
 #include "schedule/partition.h"
 #include "symbolic/rewrite.h"
@@ -35,11 +37,13 @@ class Lowering {
   Lowered run() && {
     const graph::Graph& graph = schedule_.graph();
     kernel_.tensor_slots = static_cast<int>(graph.inputs().size() + graph.outputs().size());
-    for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
-      scratch_offsets_.push_back(kernel_.scratch_bytes);
-      kernel_.scratch_bytes =
-          kernel_.scratch_bytes +
-          sym::ceil_div(schedule_[stage].scratch_bytes, kCacheLineBytes) * kCacheLineBytes;
+    for (const schedule::Stage& stage : schedule_.stages()) {
+      for (const schedule::Result& result : stage.results) {
+        if (!result.window) continue;
+        scratch_offsets_[result.placement.buffer.position] = kernel_.scratch_bytes;
+        kernel_.scratch_bytes =
+            kernel_.scratch_bytes + scratch_lines(graph, result) * kCacheLineBytes;
+      }
     }
     for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
       if (!schedule_[stage].anchor) kernel_.nests.push_back(lower_nest(stage));
@@ -101,11 +105,14 @@ class Lowering {
   /// Emits all that is inside the loops of `place`.
   void lower_from(Anchor place, const Scope& scope, double entries) {
     for (const int stage : schedule_.stages_at(place)) {
-      if (schedule_[stage].fills_scratch()) {
-        const DType dtype = schedule_.graph()[schedule_[stage].results[0].element.value].dtype;
-        const Id offset = context_.indices.scalar(scratch_offsets_[stage], scope);
-        context_.scratch[stage] = context_.builder.append({dtype}, Scratch{offset});
+      for (const schedule::Result& result : schedule_[stage].results) {
+        if (!result.window) continue;
+        const int buffer = result.placement.buffer.position;
+        const Id offset = context_.indices.scalar(scratch_offsets_.at(buffer), scope);
+        context_.scratch[buffer] =
+            context_.builder.append({schedule_.graph()[result.tensor].dtype}, Scratch{offset});
       }
+      start_results(context_, stage, scope);
       lower_from({stage, 0}, scope, entries);
     }
     const std::vector<Axis>& axes = schedule_[place.stage].axes;
@@ -119,7 +126,9 @@ class Lowering {
       range = shares_.at(axis.variable);
       range.end = scope.min(range.end, axis.extent);
     }
-    const auto emit = [&] { lower_pieces(place, range, {}, scope, entries); };
+    const auto emit = [&] {
+      carry_across(context_, place, scope, [&] { lower_pieces(place, range, {}, scope, entries); });
+    };
     if (axis.is_partitioned && schedule_.graph().inputs().size() > kMostHoistedInputs) {
       context_.builder.confine(emit);
     } else {
@@ -191,7 +200,7 @@ class Lowering {
   Kernel kernel_;
   Context context_;
   int next_variable_;
-  std::vector<Expr> scratch_offsets_;
+  std::map<int, Expr> scratch_offsets_;
   std::map<sym::Symbol, LoopRange> shares_;
   sym::Substitution whole_grid_;
 };

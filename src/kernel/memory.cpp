@@ -52,7 +52,8 @@ Address Memory::scattered(Id buffer, const Expr& offset) {
   if (const auto line = sym::as_linear(offset, *lanes_.variable)) {
     return {buffer, dense(buffer, offset).offset, indices_.ramp(line->slope, lanes_.count, scope_)};
   }
-  return {buffer, builder_.integer(0), indices_.per_lane(offset, lanes_, scope_)};
+  return {buffer, builder_.integer(0),
+          builder_.splat(indices_.per_lane(offset, lanes_, scope_), lanes_.count)};
 }
 
 Mask Memory::spread(Mask mask, std::vector<int> picks) {
@@ -61,15 +62,26 @@ Mask Memory::spread(Mask mask, std::vector<int> picks) {
                           std::move(picks));
 }
 
+Id Memory::emit(Type type, const Load& load) {
+  return is_written_ ? builder_.append(type, load) : builder_.add(type, load);
+}
+
+Id Memory::load_current(Id buffer, const Expr& offset, Mask condition) {
+  is_written_ = true;
+  const Id value = load(buffer, offset, std::span(&offset, 1), condition);
+  is_written_ = false;
+  return value;
+}
+
 Id Memory::load(Id buffer, const Expr& offset, std::span<const Expr> neighbours, Mask condition) {
   const DType dtype = builder_.type(buffer).dtype;
   const Pattern kind = pattern(offset);
   if (kind == Pattern::Broadcast) {
     if (condition && builder_.type(*condition).lanes > 1) {
       const Id needed = builder_.intersect(condition, lanes_.active).value();
-      condition = builder_.add({DType::Bool}, AnyLane{needed});
+      condition = builder_.combine_lanes(graph::Op::Or, needed);
     }
-    return builder_.add({dtype}, Load{dense(buffer, offset), condition});
+    return emit({dtype}, {dense(buffer, offset), condition});
   }
   const Mask mask = builder_.intersect(condition, lanes_.active);
   if (kind == Pattern::Reversed || kind == Pattern::Strided) {
@@ -77,7 +89,7 @@ Id Memory::load(Id buffer, const Expr& offset, std::span<const Expr> neighbours,
   }
   const Address address =
       kind == Pattern::Dense ? dense(buffer, offset) : scattered(buffer, offset);
-  return builder_.add({dtype, lanes_.count}, Load{address, mask});
+  return emit({dtype, lanes_.count}, {address, mask});
 }
 
 // Loads the span from the group's lowest element to its highest, and not one element beyond: the
@@ -105,7 +117,7 @@ Id Memory::load_shuffled(Id buffer, const Expr& offset, std::span<const Expr> ne
       owners.push_back(element % period < width ? slot_of(element / period) : lanes);
     }
     const Load load{dense(buffer, lowest + start_of(vector)), spread(mask, std::move(owners))};
-    vectors.push_back(builder_.add({builder_.type(buffer).dtype, lanes}, load));
+    vectors.push_back(emit({builder_.type(buffer).dtype, lanes}, load));
   }
   std::vector<int> picks;
   for (int lane = 0; lane < lanes; ++lane) {
@@ -151,6 +163,31 @@ void Memory::store_interleaved(Id buffer, std::span<const Write> group,
   }
 }
 
+// Each round zips vector k with vector k + n/2. After log n rounds, vector k holds every lane k.
+void Memory::store_transposed(Id buffer, std::span<const Write> group, const Expr& slope,
+                              std::vector<Written>& written) {
+  const int lanes = lanes_.count;
+  std::vector<Id> vectors;
+  for (const Write& write : group) vectors.push_back(builder_.splat(write.value, lanes));
+  for (int round = 1; round < lanes; round *= 2) {
+    std::vector<Id> zipped;
+    for (int half = 0; half < lanes; ++half) {
+      std::vector<int> picks(lanes);
+      for (int lane = 0; lane < lanes; ++lane) {
+        picks[lane] = lane % 2 * lanes + half % 2 * (lanes / 2) + lane / 2;
+      }
+      zipped.push_back(
+          builder_.shuffle({vectors[half / 2], vectors[half / 2 + lanes / 2]}, std::move(picks)));
+    }
+    vectors = std::move(zipped);
+  }
+  for (int lane = 0; lane < lanes; ++lane) {
+    const Expr offset = group[0].offset + slope * lane;
+    written.push_back(
+        {store_vector(dense(buffer, offset), vectors[lane], {}), offset, Pattern::Transposed});
+  }
+}
+
 std::vector<Written> Memory::store(Id buffer, std::vector<Write> writes) {
   std::ranges::sort(writes, {}, &Write::offset);
   std::vector<Written> written;
@@ -165,6 +202,13 @@ std::vector<Written> Memory::store(Id buffer, std::vector<Write> writes) {
       continue;
     }
     const bool is_dense = kind == Pattern::Dense;
+    if (!is_dense && !lanes_.active && run >= lanes_.count) {
+      if (const auto line = sym::as_linear(first.offset, *lanes_.variable)) {
+        store_transposed(buffer, left.first(lanes_.count), line->slope, written);
+        left = left.subspan(lanes_.count);
+        continue;
+      }
+    }
     const Address address =
         is_dense ? dense(buffer, first.offset) : scattered(buffer, first.offset);
     written.push_back({store_vector(address, first.value, lanes_.active), first.offset,

@@ -34,7 +34,11 @@ class Memory {
   Id load(Id buffer, const sym::Expr& offset, std::span<const sym::Expr> neighbours,
           Mask condition);
 
-  /// Strided writes that fill one another's gaps are interleaved, and stored densely.
+  /// What is there now, in a buffer that this loop writes.
+  Id load_current(Id buffer, const sym::Expr& offset, Mask condition = {});
+
+  /// Strided writes that fill one another's gaps are interleaved, and those that make a square
+  /// block are transposed, so that both are stored densely.
   std::vector<Written> store(Id buffer, std::vector<Write> writes);
 
   /// Asks for the lines that a load at `offset` would touch.
@@ -44,6 +48,9 @@ class Memory {
   Id load_shuffled(Id buffer, const sym::Expr& offset, std::span<const sym::Expr> neighbours,
                    Mask mask);
   void store_interleaved(Id buffer, std::span<const Write> group, std::vector<Written>& written);
+  void store_transposed(Id buffer, std::span<const Write> group, const sym::Expr& slope,
+                        std::vector<Written>& written);
+  Id emit(Type type, const Load& load);
   Id store_vector(Address address, Id value, Mask mask);
 
   Address dense(Id buffer, const sym::Expr& offset);
@@ -57,6 +64,8 @@ class Memory {
   Indices& indices_;
   const Lanes& lanes_;
   const sym::Scope& scope_;
+  /// Whether the load being lowered must stay where it is.
+  bool is_written_ = false;
 };
 
 }  // namespace frit::kernel

@@ -36,7 +36,9 @@ std::string describe(Id id, const Instruction& instruction) {
       [&](const LaneIndex&) { return call("lane_index"); },
       [&](const Splat&) { return call("splat"); },
       [&](const Shuffle& op) { return call("shuffle") + bracketed(op.picks); },
-      [&](const AnyLane&) { return call("any_lane"); },
+      [&](const CombineLanes& op) { return call(strformat("{}_lanes", op.combiner)); },
+      [&](const Variable&) { return call("variable"); }, [&](const Read&) { return call("read"); },
+      [&](const Assign& op) { return strformat("{} <- {}", name(op.variable), name(op.value)); },
       [&](const Load& op) { return value(describe(op.address, op.mask)); },
       [&](const Store& op) {
         return strformat("{} = {}{}", describe(op.address, op.mask), name(op.value),

@@ -8,22 +8,34 @@
 
 namespace frit::plan {
 
-Planner::Planner(const graph::Graph& graph, std::vector<graph::Shape> input_strides)
+Planner::Planner(const graph::Graph& graph, const std::vector<graph::Shape>& input_strides,
+                 sym::Assumptions& assumptions)
     : graph_(graph) {
   for (const graph::Value input : graph.inputs()) {
     const int position = plan_.input_count++;
-    holders_[input] =
-        add_tensor(strformat("in{}", position), input, std::move(input_strides[position]));
+    holders_[input] = add_tensor(strformat("in{}", position), input, input_strides[position]);
   }
-  // A kernel replaces these strides. An empty output has no kernel, and keeps them.
   for (const graph::Output& output : graph.outputs()) {
-    const graph::Value value = output.value;
-    const graph::Shape& shape = graph[value].shape;
+    views_.push_back(
+        View::find(graph, static_cast<int>(views_.size()), input_strides, views_, assumptions));
+    if (output.updates) {
+      output_tensors_.push_back(*output.updates);
+      continue;
+    }
+    // A kernel replaces these strides. An empty output has no kernel, and keeps them.
+    const graph::Shape& shape = graph[output.value].shape;
     const std::vector<int> order =
         output.axis_order.value_or(schedule::natural_order(shape.size()));
-    add_tensor(strformat("out{}", plan_.output_count++), value,
-               schedule::dense_strides(shape, order));
+    output_tensors_.push_back(add_tensor(strformat("out{}", plan_.output_count++), output.value,
+                                         schedule::dense_strides(shape, order)));
   }
+}
+
+std::vector<bool> Planner::views() const {
+  std::vector<bool> flags;
+  flags.reserve(views_.size());
+  for (const std::optional<View>& view : views_) flags.push_back(view.has_value());
+  return flags;
 }
 
 int Planner::add_tensor(std::string name, graph::Value value, graph::Shape strides) {
@@ -33,7 +45,7 @@ int Planner::add_tensor(std::string name, graph::Value value, graph::Shape strid
 }
 
 int Planner::tensor_for(const segment::Piece::Result& result) const {
-  return result.output < 0 ? holders_.at(result.value) : plan_.input_count + result.output;
+  return result.output ? output_tensors_[*result.output] : holders_.at(result.value);
 }
 
 schedule::Segment Planner::segment_for(const segment::Piece& piece) {
@@ -44,12 +56,25 @@ schedule::Segment Planner::segment_for(const segment::Piece& piece) {
     segment.input_names.push_back(tensor.name);
   }
   for (const segment::Piece::Result& result : piece.results) {
-    if (result.output < 0) {
+    const graph::Node& node = graph_[result.value];
+    const bool scatters = node.is<graph::Scatter>() && !holders_.contains(result.value);
+    if (scatters) {
+      holders_[result.value] = holders_.at(node.operands[0]);
+    } else if (!result.output) {
       const auto number = std::ssize(plan_.tensors) - plan_.input_count - plan_.output_count;
       holders_[result.value] = add_tensor(strformat("tmp{}", number), result.value, {});
     }
-    holders_.try_emplace(result.value, tensor_for(result));
-    segment.output_names.push_back(plan_.tensors[tensor_for(result)].name);
+    const int tensor = tensor_for(result);
+    holders_.try_emplace(result.value, tensor);
+    const auto position = static_cast<int>(segment.output_names.size());
+    if (scatters || tensor < plan_.input_count) {
+      segment.output_strides[position] = plan_.tensors[tensor].strides;
+    }
+    for (int source = 0; source < std::ssize(piece.sources); ++source) {
+      if (holders_.at(piece.sources[source]) == tensor)
+        segment.overwrites.emplace_back(position, source);
+    }
+    segment.output_names.push_back(plan_.tensors[tensor].name);
   }
   return segment;
 }
@@ -78,6 +103,11 @@ runtime::Plan Planner::finish(sym::Guards guards) && {
     for (const int tensor : step.inputs) {
       const bool is_intermediate = tensor >= plan_.input_count + plan_.output_count;
       if (is_intermediate && read_later.insert(tensor).second) step.frees.push_back(tensor);
+    }
+  }
+  for (size_t output = 0; output < views_.size(); ++output) {
+    if (const std::optional<View>& view = views_[output]) {
+      view->describe(plan_.tensors[view->base()].strides, plan_.tensors[output_tensors_[output]]);
     }
   }
   plan_.guards = std::move(guards);

@@ -2,11 +2,14 @@
 
 #include <map>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
+#include "plan/views.h"
 #include "runtime/plan.h"
 #include "schedule/schedule.h"
-#include "segment/segmenter.h"
+#include "segment/piece.h"
 
 namespace frit::plan {
 
@@ -14,9 +17,13 @@ namespace frit::plan {
 class Planner {
  public:
   /// `input_strides` has an entry for each input of the specialised `graph`.
-  Planner(const graph::Graph& graph, std::vector<graph::Shape> input_strides);
+  Planner(const graph::Graph& graph, const std::vector<graph::Shape>& input_strides,
+          sym::Assumptions& assumptions);
 
-  /// The next piece, with its sources as they will lie in memory.
+  /// For each output, whether it is a view, which needs no kernel.
+  std::vector<bool> views() const;
+
+  /// The next piece, with its tensors as they will lie in memory.
   schedule::Segment segment_for(const segment::Piece& piece);
 
   /// Adds the step that runs `piece`, which `segment_for` has seen.
@@ -35,6 +42,9 @@ class Planner {
   const graph::Graph& graph_;
   runtime::Plan plan_;
   std::map<graph::Value, int> holders_;
+  /// For each of the graph's outputs: its tensor, which for an update is an input, and its view.
+  std::vector<int> output_tensors_;
+  std::vector<std::optional<View>> views_;
 };
 
 }  // namespace frit::plan

@@ -20,6 +20,8 @@ struct Launch {
   /// For each thread.
   int64_t scratch_bytes = 0;
   int64_t bytes_moved = 0;
+  /// If so, its results would not stay in cache, and need not be read into it first.
+  bool outgrows_cache = false;
 };
 
 /// Compiled code, ready to run on its device.

@@ -33,11 +33,20 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> 
   for (const Tensor& tensor : std::span(plan_->tensors).subspan(plan_->input_count)) {
     layouts_.push_back({tensor.dtype, values(tensor.sizes), values(tensor.strides)});
   }
+  views_.resize(plan_->output_count);
+  for (int output = 0; output < plan_->output_count; ++output) {
+    if (const auto& alias = plan_->tensors[plan_->input_count + output].alias) {
+      const bool is_of_input = alias->base < plan_->input_count;
+      views_[output] = {is_of_input, alias->base - (is_of_input ? 0 : plan_->input_count),
+                        value(alias->offset), layouts_[output]};
+    }
+  }
   for (const Step& step : plan_->steps) {
     Launch launch{values(step.launch.integers),
                   {},
                   value(step.launch.scratch_bytes),
                   value(step.launch.bytes_moved)};
+    launch.outgrows_cache = launch.bytes_moved >= step.launch.cache_bytes;
     for (const SymbolicLaunch::Grid& grid : step.launch.grids) {
       launch.grids.push_back({values(grid.extents), value(grid.work)});
       is_long_ |= launch.grids.back().work >= kLongWork;
@@ -56,6 +65,10 @@ void BoundPlan::run(std::span<const Argument> arguments, OutputAllocator& output
             : Literal::of(std::get<Number>(arguments[input]), plan_->tensors[input].dtype).bits;
   }
   for (int output = 0; output < plan_->output_count; ++output) {
+    if (const std::optional<OutputView>& view = views_[output]) {
+      outputs.view(*view);
+      continue;
+    }
     void* data = outputs.allocate(layouts_[output]);
     if (is_long_) prefer_huge_pages(data, layouts_[output].byte_count());
     slots[plan_->input_count + output] = slot_for(data);
@@ -75,7 +88,7 @@ void BoundPlan::run_steps(std::span<uint64_t> slots) const {
     for (size_t k = 0; k < step.inputs.size(); ++k) inputs[k] = slots[step.inputs[k]];
     for (size_t k = 0; k < step.outputs.size(); ++k) {
       const int tensor = step.outputs[k];
-      if (tensor >= first_intermediate) {
+      if (tensor >= first_intermediate && !intermediates[tensor - first_intermediate]) {
         Memory& memory = intermediates[tensor - first_intermediate];
         memory = allocate(layout(tensor).byte_count());
         slots[tensor] = slot_for(memory.get());

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,6 +20,15 @@ struct Tensor {
   DType dtype = DType::Float32;
   std::vector<sym::Expr> sizes;
   std::vector<sym::Expr> strides;
+
+  struct Alias {
+    /// An input, or an earlier output.
+    int base = 0;
+    /// In elements.
+    sym::Expr offset;
+  };
+  /// For an output that is a view.
+  std::optional<Alias> alias;
 };
 
 /// A `Launch`, in terms of the plan's parameters.
@@ -32,11 +42,14 @@ struct SymbolicLaunch {
   std::vector<Grid> grids;
   sym::Expr scratch_bytes;
   sym::Expr bytes_moved;
+  /// How many of them the cache can hold.
+  int64_t cache_bytes = 0;
 };
 
 struct Step {
   std::shared_ptr<const Kernel> kernel;
-  /// Positions among the plan's tensors. An intermediate is allocated by the step that writes it.
+  /// Positions among the plan's tensors. An intermediate is allocated by the first step to write
+  /// it.
   std::vector<int> inputs;
   std::vector<int> outputs;
   /// The intermediates that no later step reads.
@@ -47,7 +60,7 @@ struct Step {
 /// How to run a graph, for every call that the guards admit. Immutable once built.
 struct Plan {
   sym::Guards guards;
-  /// The inputs, then the outputs, then the intermediates.
+  /// The inputs, then the outputs that are returned, then the intermediates.
   std::vector<Tensor> tensors;
   int input_count = 0;
   int output_count = 0;
@@ -73,6 +86,8 @@ class BoundPlan {
 
   std::shared_ptr<const Plan> plan_;
   std::vector<Layout> layouts_;
+  /// For each output.
+  std::vector<std::optional<OutputView>> views_;
   std::vector<Launch> launches_;
   bool is_long_ = false;
 };

@@ -39,6 +39,7 @@ std::string to_string(Pattern pattern) {
     case Pattern::Dense: return "dense";
     case Pattern::Reversed: return "reversed";
     case Pattern::Strided: return "strided";
+    case Pattern::Transposed: return "transposed";
     case Pattern::Gathered: return "gathered";
   }
   unreachable();
@@ -54,15 +55,23 @@ Pattern pattern_along(const Expr& offset, sym::Symbol variable) {
   return std::abs(stride) <= kWidestShuffledStride ? Pattern::Strided : Pattern::Gathered;
 }
 
-Pattern pattern_along(const Access& access, std::span<const Access> body, sym::Symbol variable) {
+Pattern pattern_along(const Access& access, std::span<const Access> body, sym::Symbol variable,
+                      int lanes) {
   const Pattern pattern = pattern_along(access.offset, variable);
-  if (!access.is_store || pattern != Pattern::Strided) return pattern;
-  const int64_t stride = sym::factor_out(access.offset, sym::Atom(variable)).slope.constant_term();
-  const auto is_near = [&](const Access& other) {
-    const std::optional<int64_t> distance = (other.offset - access.offset).as_constant();
-    return other.buffer == access.buffer && distance && std::abs(*distance) < stride;
+  const std::optional<sym::Linear> line = sym::as_linear(access.offset, variable);
+  if (!access.is_store || !line || pattern == Pattern::Dense || pattern == Pattern::Broadcast) {
+    return pattern;
+  }
+  const auto has_run_of = [&](int64_t length) {
+    return length > 1 && std::ranges::count_if(body, [&](const Access& other) {
+                           const std::optional<int64_t> distance =
+                               (other.offset - access.offset).as_constant();
+                           return other.is_store && other.buffer == access.buffer && distance &&
+                                  std::abs(*distance) < length;
+                         }) >= length;
   };
-  return std::ranges::count_if(body, is_near) >= stride ? Pattern::Strided : Pattern::Gathered;
+  if (pattern == Pattern::Strided && has_run_of(line->slope.constant_term())) return pattern;
+  return has_run_of(lanes) ? Pattern::Transposed : Pattern::Gathered;
 }
 
 std::vector<Access> accesses(const Schedule& schedule, int stage, const Trace& trace,
@@ -82,11 +91,16 @@ std::vector<Access> accesses(const Schedule& schedule, int stage, const Trace& t
   }
   const std::vector<Result> stores = schedule.unrolled_results(stage, scope);
   const auto copies = std::ssize(stores) / std::ssize(schedule[stage].results);
-  for (const Result& store : stores) {
-    const graph::Node& node = graph[store.element.value];
+  for (size_t k = 0; k < stores.size(); ++k) {
+    const Result& store = stores[k];
+    const graph::Node& node = graph[store.tensor];
+    Index destination = store.destination;
+    if (const auto* scatter = node.as<graph::Scatter>()) {
+      destination[scatter->axis] = looked_up(trace, graph, trace.roots[stores.size() + k], scope);
+    }
+    const Expr offset = store.placement.offset(destination, scope);
     const int width = size_of(node.dtype);
-    result.push_back({store.placement.buffer, true,
-                      store.placement.offset(store.element.index, scope), width,
+    result.push_back({store.placement.buffer, true, offset, width,
                       example(sym::product(node.shape)) / copies * width});
   }
   return result;
@@ -94,20 +108,21 @@ std::vector<Access> accesses(const Schedule& schedule, int stage, const Trace& t
 
 std::vector<Access> accesses(const Schedule& schedule, int stage) {
   const sym::Scope scope = schedule.scope_of_body(stage);
-  return accesses(schedule, stage, schedule.trace(stage, scope), scope);
+  return accesses(schedule, stage, schedule.trace(stage, scope, Reductions::SeenThrough), scope);
 }
 
 std::vector<Expr> index_arithmetic(const Schedule& schedule, int stage) {
   const sym::Scope scope = schedule.scope_of_body(stage);
-  const Trace trace = schedule.trace(stage, scope);
+  const Trace trace = schedule.trace(stage, scope, Reductions::SeenThrough);
   std::vector<Access> by_size = accesses(schedule, stage, trace, scope);
   std::ranges::stable_sort(by_size, std::greater(), &Access::bytes);
   std::vector<Expr> result;
   for (const Access& access : by_size) result.push_back(access.offset);
   for (const Use& use : trace.uses) {
     result.insert(result.end(), use.boundaries.begin(), use.boundaries.end());
-    if (!use.buffer && schedule.graph()[use.value].is<graph::Iota>())
-      result.push_back(use.index[0]);
+    if (schedule.graph()[use.value].is<graph::Iota>() || awaits_stage(use, schedule.graph())) {
+      result.insert(result.end(), use.index.begin(), use.index.end());
+    }
   }
   return result;
 }
@@ -137,8 +152,12 @@ Expr bytes_moved(const Schedule& schedule) {
     const Expr whole = stored_elements(node.shape, schedule.segment().input_strides[position]);
     bytes = bytes + sym::min(count, whole) * size_of(node.dtype);
   }
-  for (const graph::Output& output : graph.outputs()) {
-    bytes = bytes + sym::product(graph[output.value].shape) * size_of(graph[output.value].dtype);
+  for (const Stage& stage : schedule.stages()) {
+    if (stage.fills_scratch()) continue;
+    for (const Result& result : stage.results) {
+      const graph::Node& node = graph[result.element.value];
+      bytes = bytes + sym::product(node.shape) * size_of(node.dtype);
+    }
   }
   return bytes;
 }

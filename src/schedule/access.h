@@ -13,7 +13,7 @@ namespace frit::schedule {
 inline constexpr int64_t kWidestShuffledStride = 8;
 
 /// How the lanes of a vector lie in memory.
-enum class Pattern : uint8_t { Broadcast, Dense, Reversed, Strided, Gathered };
+enum class Pattern : uint8_t { Broadcast, Dense, Reversed, Strided, Transposed, Gathered };
 
 std::string to_string(Pattern pattern);
 
@@ -31,16 +31,18 @@ struct Access {
 };
 
 /// The pattern of one of the accesses of a body. A store cannot skip elements, so a strided one is
-/// scattered unless the others fill its gaps.
-Pattern pattern_along(const Access& access, std::span<const Access> body, sym::Symbol variable);
+/// scattered unless the others fill its gaps, or make a square block with it.
+Pattern pattern_along(const Access& access, std::span<const Access> body, sym::Symbol variable,
+                      int lanes);
 
 /// The loads in `trace`, which is of `stage` in `scope`, and then the stage's stores.
 std::vector<Access> accesses(const Schedule& schedule, int stage, const Trace& trace,
                              const sym::Scope& scope);
+/// With those behind the reductions that have no stage yet.
 std::vector<Access> accesses(const Schedule& schedule, int stage);
 
 /// Every integer that the body of a stage computes from its loop variables: offsets, the tests of
-/// cats, and iotas. Those of the largest tensors come first.
+/// cats, iotas, and the indices of reductions. Those of the largest tensors come first.
 std::vector<sym::Expr> index_arithmetic(const Schedule& schedule, int stage);
 
 /// The trips of the loops of `stage` from `first` inwards, multiplied, in the example call.

@@ -17,7 +17,7 @@ struct Buffer {
   enum class Kind : uint8_t { Input, Output, Scratch };
 
   Kind kind = Kind::Input;
-  /// Among the segment's inputs or outputs; for scratch, the stage that fills it.
+  /// Among the segment's inputs or outputs; or among the schedule's scratch buffers.
   int position = 0;
 
   friend auto operator<=>(const Buffer&, const Buffer&) = default;

@@ -22,7 +22,7 @@ std::optional<Factoring> factoring_for(const sym::Atom& division, const Schedule
   for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
     const Axis& loop = schedule[stage].axes[axis];
     const std::optional<sym::Linear> line = sym::as_linear(division.operands()[0], loop.variable);
-    if (!line || line->slope.varies()) continue;
+    if (!line || line->slope.varies() || loop.role == Role::Sequential) continue;
     const Expr step = schedule.assumptions().example(line->slope) < 0 ? -line->slope : line->slope;
     const std::optional<Expr> period = sym::exact_quotient(division.operands()[1], step);
     if (period && *period != 1 && *period != loop.extent &&

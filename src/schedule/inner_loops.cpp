@@ -15,6 +15,7 @@ using sym::Expr;
 
 /// How many copies of a body unrolling may make.
 constexpr int64_t kMostCopies = kWidestShuffledStride;
+constexpr int64_t kCostOfCombiningLanes = 12;
 
 /// Works on the loops of one stage that no other stage runs in, of which the last `unrolled_` are
 /// to be unrolled, and the one before them vectorised.
@@ -22,7 +23,10 @@ class InnerLoops {
  public:
   InnerLoops(Schedule& schedule, int stage, const Target& target)
       : schedule_(schedule), stage_(stage), target_(target), first_(schedule[stage].rank()) {
-    while (first_ > 0 && schedule.stages_at({stage, first_}).empty()) --first_;
+    while (first_ > 0 && schedule.stages_at({stage, first_}).empty() &&
+           axes()[first_ - 1].role != Role::Sequential) {
+      --first_;
+    }
   }
 
   bool is_empty() const { return first_ == rank(); }
@@ -70,9 +74,8 @@ class InnerLoops {
   void bind(bool vectorize) {
     unroll_last(schedule_, unrolled_);
     if (!vectorize) return;
-    const sym::Scope scope = schedule_.scope_of_body(stage_);
-    const Trace trace = schedule_.trace(stage_, scope);
-    schedule_.vectorize(stage_, vector_axis(), lanes(trace, axes()[vector_axis()].variable));
+    const Trace trace = schedule_.trace(stage_);
+    schedule_.vectorize(stage_, vector_axis(), lanes(trace, axes()[vector_axis()]));
   }
 
  private:
@@ -99,8 +102,8 @@ class InnerLoops {
   }
 
   /// Enough for the narrowest tensor to fill a register, while the widest value takes at most two.
-  int lanes(const Trace& trace, sym::Symbol variable) const {
-    const std::vector<bool> changes = changes_with(trace, schedule_.graph(), variable);
+  int lanes(const Trace& trace, const Axis& axis) const {
+    const std::vector<bool> changes = changes_with(trace, schedule_.graph(), axis.variable);
     int narrowest = sizeof(double);
     int widest = 1;
     const auto note = [&](const Use& use, bool is_in_memory) {
@@ -112,7 +115,9 @@ class InnerLoops {
       if (changes[k]) note(trace.uses[k], trace.uses[k].buffer.has_value());
     }
     for (const int root : trace.roots) note(trace.uses[root], true);
-    return std::min(target_.vector_bytes / narrowest, 2 * target_.vector_bytes / widest);
+    const int most = std::min(2 * target_.vector_bytes / widest, target_.vector_bytes);
+    // A running sum takes two registers, so that one addition need not wait for the last.
+    return axis.role == Role::Reduced ? most : std::min(target_.vector_bytes / narrowest, most);
   }
 
   /// In instructions, were the last `count` loops unrolled and the one before them vectorised.
@@ -122,19 +127,29 @@ class InnerLoops {
     const Axis& vector = axes()[rank() - 1 - count];
     const sym::Scope scope = trial.scope_of_body(stage_);
     const Trace trace = trial.trace(stage_, scope);
-    const int64_t filled = std::min<int64_t>(lanes(trace, vector.variable),
-                                             trial.assumptions().example(vector.full_extent()));
+    const int64_t filled =
+        std::min<int64_t>(lanes(trace, vector), trial.assumptions().example(vector.full_extent()));
     int64_t total = 2;  // The loop itself.
     for (const Use& use : trace.uses) total += use.buffer ? 0 : cost(use, trial.graph());
+    if (vector.role == Role::Reduced) {
+      total += kCostOfCombiningLanes * filled / example_reduced_trips(rank() - count);
+    }
     const std::vector<Access> body = accesses(trial, stage_, trace, scope);
     for (const Access& access : body) {
-      const Pattern pattern = pattern_along(access, body, vector.variable);
+      const Pattern pattern = pattern_along(access, body, vector.variable, lanes(trace, vector));
       const Expr stride = sym::factor_out(access.offset, sym::Atom(vector.variable)).slope;
       total += pattern == Pattern::Gathered  ? 2 * filled
                : pattern == Pattern::Strided ? std::abs(stride.constant_term())
                                              : 1;
     }
     return static_cast<double>(total) / static_cast<double>(filled * copies(count));
+  }
+
+  /// Of the reduced loops that end just before `end`, which keep their sums in registers.
+  int64_t example_reduced_trips(int end) const {
+    int first = end;
+    while (first > 0 && axes()[first - 1].role == Role::Reduced) --first;
+    return example_trips(schedule_, stage_, first) / example_trips(schedule_, stage_, end);
   }
 
   bool is_cut_only_at(const Expr& position) const {
@@ -173,9 +188,11 @@ class InnerLoops {
 void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool vectorize) {
   InnerLoops loops(schedule, stage, target);
   if (loops.is_empty()) return;
-  loops.unroll_tiny_loops();
-  loops.pair_halves();
-  loops.unroll_repeats();
+  if (!schedule.graph()[schedule[stage].results.front().tensor].is<graph::Scan, graph::Scatter>()) {
+    loops.unroll_tiny_loops();
+    loops.pair_halves();
+    loops.unroll_repeats();
+  }
   loops.bind(vectorize);
 }
 

@@ -15,8 +15,7 @@ namespace {
 using sym::Expr;
 
 bool has_free_layout(const Schedule& schedule, Buffer buffer) {
-  return buffer.kind == Buffer::Kind::Output &&
-         !schedule.graph().outputs()[buffer.position].axis_order;
+  return buffer.kind == Buffer::Kind::Output && schedule.segment().has_free_layout(buffer.position);
 }
 
 /// Lets the accesses vote, by their bytes, on which of two loops should be the inner one.
@@ -61,7 +60,7 @@ class Ballot {
   };
 
   bool walk_one_axis(int axis, int other) const {
-    return std::ranges::any_of(stage_.results[0].element.index, [&](const Expr& position) {
+    return std::ranges::any_of(stage_.results[0].destination, [&](const Expr& position) {
       return position.contains(stage_.axes[axis].variable) &&
              position.contains(stage_.axes[other].variable);
     });
@@ -104,7 +103,9 @@ bool is_test_of(const Expr& test, const Axis& outer, const Axis& inner) {
 bool can_merge(const Schedule& schedule, int stage, int axis) {
   const Axis& outer = schedule[stage].axes[axis];
   const Axis& inner = schedule[stage].axes[axis + 1];
-  if (inner.extent.varies() || !schedule.stages_at({stage, axis + 1}).empty()) return false;
+  if (outer.role != inner.role || outer.role == Role::Sequential || inner.extent.varies() ||
+      !schedule.stages_at({stage, axis + 1}).empty())
+    return false;
   const auto merges = [&](const Expr& expr) { return walks_as_one(expr, outer, inner); };
   for (const int user : schedule.stages_within({stage, axis + 1})) {
     const auto counts_tiles = [&](const Axis& loop) {
@@ -131,12 +132,18 @@ bool can_merge(const Schedule& schedule, int stage, int axis) {
 void follow_largest_tensors(Schedule& schedule, int stage) {
   const Ballot ballot(schedule, stage);
   std::vector<int> left = natural_order(schedule[stage].rank());
+  const auto counts_tiles = [&](int axis) {
+    const std::vector<Axis>& axes = schedule[stage].axes;
+    return std::ranges::any_of(
+        left, [&](int other) { return axes[other].extent.contains(axes[axis].variable); });
+  };
   std::vector<int> order;
   while (!left.empty()) {
     // An access has no opinion on a loop that it ignores, so votes are not transitive: no sort.
     auto innermost = left.end() - 1;
     for (auto other = innermost; other != left.begin();) {
-      if (ballot.belongs_inside(*--other, *innermost)) innermost = other;
+      --other;
+      if (!counts_tiles(*other) && ballot.belongs_inside(*other, *innermost)) innermost = other;
     }
     order.insert(order.begin(), *innermost);
     left.erase(innermost);
@@ -146,7 +153,7 @@ void follow_largest_tensors(Schedule& schedule, int stage) {
   for (int k = 0; k < std::ssize(schedule[stage].results); ++k) {
     const Result& result = schedule[stage].results[k];
     if (has_free_layout(schedule, result.placement.buffer)) {
-      schedule.lay_out(stage, k, order_of_loops(result.element.index, schedule[stage]));
+      schedule.lay_out(stage, k, order_of_loops(result.destination, schedule[stage]));
     }
   }
 }

@@ -56,6 +56,10 @@ void Schedule::substitute(sym::Symbol variable, const Expr& value) {
     for (Axis& axis : stage.axes) axis.extent = replace(axis.extent);
     for (Result& result : stage.results) {
       for (Expr& position : result.element.index) position = replace(position);
+      for (Expr& position : result.destination) position = replace(position);
+      if (result.window) {
+        for (Expr& position : result.window->corner) position = replace(position);
+      }
       result.placement.origin = replace(result.placement.origin);
     }
     for (Prefetch& prefetch : stage.prefetches) prefetch.offset = replace(prefetch.offset);
@@ -68,9 +72,11 @@ void Schedule::split(int stage, int axis, const Expr& factor) {
     fail("split: the factor {} is not a positive number", factor);
   }
   const std::optional<Expr> tiles = sym::exact_quotient(whole.extent, factor);
-  const Axis outer{new_variable(), tiles ? *tiles : sym::ceil_div(whole.extent, factor)};
+  const Axis outer{new_variable(), tiles ? *tiles : sym::ceil_div(whole.extent, factor),
+                   whole.role};
   const Expr start = outer.variable * factor;
-  const Axis inner{new_variable(), tiles ? factor : sym::min(factor, whole.extent - start)};
+  const Axis inner{new_variable(), tiles ? factor : sym::min(factor, whole.extent - start),
+                   whole.role};
   std::vector<Axis>& axes = stages_[stage].axes;
   axes[axis] = inner;
   axes.insert(axes.begin() + axis, outer);
@@ -82,11 +88,13 @@ void Schedule::merge(int stage, int axis) {
   const Axis outer = plain_axis("merge", stage, axis);
   const Axis inner = plain_axis("merge", stage, axis + 1);
   if (inner.extent.varies()) fail("merge: the extent of loop {} differs between tiles", axis + 1);
+  if (outer.role != inner.role)
+    fail("merge: only one of loops {} and {} is parallel", axis, axis + 1);
   require_no_anchor_between("merge", stage, axis, axis + 1);
   const sym::Symbol merged = new_variable();
   std::vector<Axis>& axes = stages_[stage].axes;
   axes.erase(axes.begin() + axis);
-  axes[axis] = {merged, outer.extent * inner.extent};
+  axes[axis] = {merged, outer.extent * inner.extent, outer.role};
   move_anchors(stage, axis, -1);
   substitute(outer.variable, sym::floor_div(merged, inner.extent));
   substitute(inner.variable, sym::mod(merged, inner.extent));
@@ -106,6 +114,12 @@ void Schedule::reorder(int stage, const std::vector<int>& order) {
         fail("reorder: loop {} counts the tiles of a loop that would be outside it", axis);
       }
     }
+    const auto is_sequential = [&](int other) { return old[other].role == Role::Sequential; };
+    if (is_sequential(axis) &&
+        std::ranges::any_of(std::span(order).first(position),
+                            [&](int other) { return other > axis && is_sequential(other); })) {
+      fail("reorder: loop {} is sequential, and would swap with another that is", axis);
+    }
     axes.push_back(old[axis]);
     ++position;
   }
@@ -114,6 +128,8 @@ void Schedule::reorder(int stage, const std::vector<int>& order) {
 
 void Schedule::vectorize(int stage, int axis, int lanes) {
   Axis& found = plain_axis("vectorize", stage, axis);
+  if (found.role == Role::Sequential)
+    fail("vectorize: the trips of loop {} must run in order", axis);
   if (lanes < 2 || lanes > kMostLanes || !std::has_single_bit(static_cast<unsigned>(lanes))) {
     fail("vectorize: {} lanes is not a power of two from 2 to {}", lanes, kMostLanes);
   }
@@ -127,6 +143,9 @@ void Schedule::vectorize(int stage, int axis, int lanes) {
 
 void Schedule::unroll(int stage, int axis) {
   Axis& found = plain_axis("unroll", stage, axis);
+  if (graph()[stages_[stage].results.front().tensor].is<graph::Scan, graph::Scatter>()) {
+    fail("unroll: the trips of a scan or a scatter cannot share a body");
+  }
   if (!found.extent.is_constant()) {
     fail("unroll: the extent of loop {}, {}, is not a constant", axis, found.extent);
   }
@@ -145,6 +164,8 @@ void Schedule::parallelize(int stage, int count) {
   const std::span<Axis> axes = std::span(stages_[stage].axes).first(count);
   for (int axis = 0; axis < count; ++axis) {
     if (is_unrolled(axes[axis])) fail("parallelize: loop {} is unrolled", axis);
+    if (axes[axis].role != Role::Parallel)
+      fail("parallelize: the trips of loop {} must run in order", axis);
     for (const int other : stages_at({stage, axis})) {
       if (!stages_[other].fills_scratch()) {
         fail("parallelize: every thread of loop {} would write stage {}'s outputs", axis, other);
@@ -169,9 +190,9 @@ void Schedule::prefetch(int stage, Prefetch element) {
 
 void Schedule::lay_out(int stage, int result, const std::vector<int>& axis_order) {
   Result& found = stages_[stage].results.at(result);
-  const graph::Shape& shape = graph()[found.element.value].shape;
+  const graph::Shape& shape = graph()[found.tensor].shape;
   const Buffer buffer = found.placement.buffer;
-  if (buffer.kind == Buffer::Kind::Scratch || graph().outputs()[buffer.position].axis_order) {
+  if (buffer.kind == Buffer::Kind::Scratch || !segment_->has_free_layout(buffer.position)) {
     fail("lay_out: the layout of {} is fixed", buffer_name(*this, buffer));
   }
   if (!graph::is_permutation(axis_order, static_cast<int>(shape.size()))) {

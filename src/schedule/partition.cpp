@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "symbolic/polynomial.h"
+#include "symbolic/rewrite.h"
 
 namespace frit::schedule {
 namespace {
@@ -44,7 +45,8 @@ std::optional<Expr> turning_point(const Expr& test, sym::Symbol variable, const 
     if (test.contains(loop.variable)) return std::nullopt;
   }
   const std::optional<sym::Linear> line = sym::as_linear(test, variable);
-  if (!line || line->slope == 0 || !line->slope.is_constant()) return std::nullopt;
+  if (!line || line->slope == 0 || !line->slope.is_constant() || sym::has_lookup(test))
+    return std::nullopt;
   if (line->slope.constant_term() > 0) return sym::ceil_div(-line->rest, line->slope);
   return sym::floor_div(line->rest, -line->slope) + 1;
 }

@@ -12,16 +12,22 @@ void print(const Schedule& schedule, int stage, size_t indent, std::string& text
     for (const int inner : schedule.stages_at({stage, depth})) print(schedule, inner, indent, text);
     if (depth == schedule[stage].rank()) break;
     const Axis& axis = schedule[stage].axes[depth];
-    line(strformat("for {} < {}: {}{}{}", axis.variable, axis.extent, binding_name(axis),
-                   axis.lanes > 1 ? strformat(" of {}", axis.lanes) : "",
+    line(strformat("for {} < {}: {}{}{}{}", axis.variable, axis.extent,
+                   axis.role == Role::Parallel  ? ""
+                   : axis.role == Role::Reduced ? "reduced, "
+                                                : "in order, ",
+                   binding_name(axis), axis.lanes > 1 ? strformat(" of {}", axis.lanes) : "",
                    axis.is_partitioned ? ", piece by piece" : ""));
     ++indent;
   }
   const sym::Scope scope = schedule.scope_of_body(stage);
-  for (const auto& [element, placement, may_stream] : schedule[stage].results) {
-    line(strformat("{}[{}] = {}{}{}", buffer_name(schedule, placement.buffer),
-                   placement.offset(element.index, scope), element.value, bracketed(element.index),
-                   may_stream ? ", streamed" : ""));
+  for (const Result& result : schedule[stage].results) {
+    const graph::Node& node = schedule.graph()[result.tensor];
+    line(strformat("{}[{}] {} {}{}{}", buffer_name(schedule, result.placement.buffer),
+                   result.placement.offset(result.destination, scope),
+                   result.is_plain() ? "=" : strformat("<- {} of", name_of(node.operation)),
+                   result.element.value, bracketed(result.element.index),
+                   result.may_stream ? ", streamed" : ""));
   }
 }
 

@@ -15,12 +15,6 @@ using sym::Expr;
 
 /// A few tables of this size fit the first-level cache together.
 constexpr int64_t kTileBytes = 16 << 10;
-/// Shared loops must leave each stage enough trips to fill vectors, and few enough for the data to
-/// stay in cache, and for threads to have work to divide.
-constexpr int64_t kFewestTripsInsideShared = 64;
-constexpr int64_t kMostTripsInsideShared = 1 << 17;
-
-int64_t largest_table_bytes(const Target& target) { return target.core_cache_bytes / 4; }
 
 /// For each loop of a stage, which uses of a trace it changes.
 class Dependence {
@@ -77,34 +71,6 @@ bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int
   return true;
 }
 
-std::set<int> inputs_read(const Schedule& schedule, int stage) {
-  std::set<int> positions;
-  for (const Use& use : schedule.trace(stage).uses) {
-    if (use.buffer && !use.index.empty()) positions.insert(use.buffer->position);
-  }
-  return positions;
-}
-
-/// How many loops `stage` should share with `host`; 0 for none.
-int depth_to_share(const Schedule& schedule, int stage, int host) {
-  const auto trips = [&](int which, int depth) {
-    Expr count = 1;
-    for (const Axis& axis : std::span(schedule[which].axes).subspan(depth)) {
-      count = count * axis.full_extent();
-    }
-    return count;
-  };
-  for (int depth = schedule.common_depth(stage, host); depth > 0; --depth) {
-    if (std::min(example_trips(schedule, stage, depth), example_trips(schedule, host, depth)) <
-        kFewestTripsInsideShared) {
-      continue;
-    }
-    const Expr both = trips(stage, depth) + trips(host, depth);
-    return schedule.assumptions().holds(kMostTripsInsideShared - both) ? depth : 0;
-  }
-  return 0;
-}
-
 /// The last of the values that the loop at `axis` repeats: those that feed one that it changes.
 std::set<graph::Value, std::greater<>> repeated_results(const Trace& trace,
                                                         const Dependence& dependence, int axis) {
@@ -144,22 +110,6 @@ void tile_for_reuse(Schedule& schedule, int stage, const Target& target) {
       if (!dependence.repeats(use, axis) || !(is_costly || trace.uses[use].buffer)) continue;
       const int width = size_of(schedule.graph()[trace.uses[use].value].dtype);
       if (tile_table(schedule, stage, dependence, use, axis, width, target)) return;
-    }
-  }
-}
-
-void share_outer_loops(Schedule& schedule) {
-  if (schedule.stage_count() < 2) return;
-  std::vector<std::set<int>> inputs;
-  for (int stage = 0; stage < schedule.stage_count(); ++stage) {
-    inputs.push_back(inputs_read(schedule, stage));
-    const auto is_read = [&](int position) { return inputs[stage].contains(position); };
-    for (int host = 0; host < stage; ++host) {
-      if (schedule[host].anchor || std::ranges::none_of(inputs[host], is_read)) continue;
-      if (const int depth = depth_to_share(schedule, stage, host); depth > 0) {
-        schedule.share_loops(stage, {host, depth});
-        break;
-      }
     }
   }
 }

@@ -13,9 +13,6 @@ namespace frit::schedule {
 ///   x[h, t, d] * cos[t, d]       loops [h, t, d] become [t / 64, h, 64, d]
 void tile_for_reuse(Schedule& schedule, int stage, const Target& target);
 
-/// Runs stages that read one input inside the outer loops that they have in common.
-void share_outer_loops(Schedule& schedule);
-
 /// Where an outer loop would compute the same costly values in every trip, computes them once into
 /// scratch memory, in a new stage.
 void hold_repeated_work(Schedule& schedule, int stage, const Target& target);
@@ -23,6 +20,9 @@ void hold_repeated_work(Schedule& schedule, int stage, const Target& target);
 /// The cost of the arithmetic in `trace` that the loop at `axis` repeats, and that hoisting cannot
 /// save because a loop inside it changes the values.
 int repeated_work(const Schedule& schedule, int stage, const Trace& trace, int axis);
+
+/// The most scratch memory that one tensor may take.
+inline int64_t largest_table_bytes(const Target& target) { return target.core_cache_bytes / 4; }
 
 /// From this cost on, repeated work is worth avoiding.
 inline constexpr int kCostlyWork = 8;

@@ -16,7 +16,8 @@ using graph::Value;
 
 /// Labels the nodes so that two have one label if they are computed from the same elements. A
 /// broadcast operand is small and does not count.
-std::vector<int> families(const graph::Graph& graph) {
+std::vector<int> families(const Segment& segment) {
+  const graph::Graph& graph = segment.graph;
   std::vector<int> parent = natural_order(graph.size());
   const auto root = [&](int id) {
     while (parent[id] != id) id = parent[id] = parent[parent[id]];
@@ -24,9 +25,13 @@ std::vector<int> families(const graph::Graph& graph) {
   };
   for (Value value{0}; value.id < graph.size(); ++value.id) {
     for (const Value operand : graph[value].operands) {
-      if (graph[operand].rank() == 0 || graph[operand].is<graph::Broadcast>()) continue;
+      const bool is_scalar_operand = graph[operand].rank() == 0 && graph[value].rank() != 0;
+      if (is_scalar_operand || graph[operand].is<graph::Broadcast>()) continue;
       parent[root(value.id)] = root(operand.id);
     }
+  }
+  for (const auto& [output, input] : segment.overwrites) {
+    parent[root(graph.outputs()[output].value.id)] = root(graph.inputs()[input].id);
   }
   for (int id = 0; id < graph.size(); ++id) parent[id] = root(id);
   return parent;
@@ -36,17 +41,31 @@ std::vector<int> families(const graph::Graph& graph) {
 
 Schedule::Schedule(const Segment& segment, sym::Assumptions& assumptions)
     : segment_(&segment), assumptions_(&assumptions) {
-  const std::vector<int> family = families(graph());
+  const std::vector<int> family = families(segment);
   std::map<std::pair<int, graph::Shape>, int> stage_of;
-  for (int position = 0; const graph::Output& output : graph().outputs()) {
-    const graph::Shape& shape = graph()[output.value].shape;
+  for (int position = 0; position < std::ssize(graph().outputs()); ++position) {
+    const graph::Output& output = graph().outputs()[position];
+    const graph::Node& node = graph()[output.value];
+    const auto fixed = segment.output_strides.find(position);
+    const std::vector<int> order = output.axis_order.value_or(natural_order(node.shape.size()));
+    const Placement placement{
+        {Buffer::Kind::Output, position},
+        fixed != segment.output_strides.end() ? fixed->second : dense_strides(node.shape, order)};
+
+    if (const auto* scatter = node.as<graph::Scatter>()) {
+      Stage& stage = stages_.emplace_back();
+      const Index index = add_axes(stage, graph()[node.operands[2]].shape);
+      for (Axis& axis : stage.axes) {
+        if (index[scatter->axis] == axis.variable) axis.role = Role::Sequential;
+      }
+      stage.results.push_back({output.value, {node.operands[2], index}, index, placement});
+      continue;
+    }
     const auto [place, is_new] =
-        stage_of.try_emplace({family[output.value.id], shape}, stage_count());
+        stage_of.try_emplace({family[output.value.id], node.shape}, stage_count());
     Stage& stage = is_new ? stages_.emplace_back() : stages_[place->second];
-    Index index = is_new ? add_axes(stage, shape) : stage.results.front().element.index;
-    const std::vector<int> order = output.axis_order.value_or(natural_order(shape.size()));
-    stage.results.push_back({{output.value, std::move(index)},
-                             {{Buffer::Kind::Output, position++}, dense_strides(shape, order)}});
+    const Index index = is_new ? add_axes(stage, node.shape) : stage.results.front().destination;
+    stage.results.push_back({output.value, {output.value, index}, index, placement});
   }
 }
 
@@ -65,11 +84,9 @@ std::vector<int> Schedule::stages_at(Anchor anchor) const {
   for (int stage = 0; stage < stage_count(); ++stage) {
     if (stages_[stage].anchor == anchor) found.push_back(stage);
   }
-  // Scratch is filled first, and a tensor before those that are computed from it.
-  std::ranges::stable_sort(found, {}, [&](int stage) {
-    return stages_[stage].fills_scratch() ? stages_[stage].results[0].element.value.id
-                                          : graph().size();
-  });
+  // Scratch is filled first, and a stage is added after those that read it.
+  std::ranges::sort(found, {},
+                    [&](int stage) { return stages_[stage].fills_scratch() ? -stage : stage; });
   return found;
 }
 
@@ -123,20 +140,21 @@ std::vector<Result> Schedule::unrolled_results(int stage, const sym::Scope& scop
     for (const Result& result : results) {
       for (int64_t trip = 0; trip < axis.extent.constant_term(); ++trip) {
         sym::Substitution fix(axis.variable, trip);
-        for (sym::Expr& position : copies.emplace_back(result).element.index) {
-          position = fix(position);
-        }
+        Result& copy = copies.emplace_back(result);
+        for (sym::Expr& position : copy.element.index) position = fix(position);
+        for (sym::Expr& position : copy.destination) position = fix(position);
       }
     }
     results = std::move(copies);
   }
   for (Result& result : results) {
     for (sym::Expr& position : result.element.index) position = sym::simplify(position, scope);
+    for (sym::Expr& position : result.destination) position = sym::simplify(position, scope);
   }
   return results;
 }
 
-Trace Schedule::trace(int stage, const sym::Scope& scope) const {
+std::map<Value, Placement> Schedule::memory_of(int stage) const {
   std::map<Value, Placement> memory;
   for (int position = 0; const Value input : graph().inputs()) {
     if (graph()[input].is<graph::TensorInput>()) {
@@ -145,14 +163,31 @@ Trace Schedule::trace(int stage, const sym::Scope& scope) const {
     ++position;
   }
   for (const int source : stages_[stage].sources) {
-    const Result& held = stages_[source].results.front();
-    memory[held.element.value] = held.placement;
+    for (const Result& held : stages_[source].results) {
+      // A later stage's window leaves out the readers that an earlier one serves.
+      Placement& placement = memory[held.tensor];
+      if (placement.buffer.kind != Buffer::Kind::Scratch) placement = held.placement;
+    }
   }
+  return memory;
+}
+
+Trace Schedule::trace(int stage, const sym::Scope& scope, Reductions reductions) const {
+  return trace(stage, scope, reductions, memory_of(stage));
+}
+
+Trace Schedule::trace(int stage, const sym::Scope& scope, Reductions reductions,
+                      const std::map<Value, Placement>& memory) const {
+  const std::vector<Result> results = unrolled_results(stage, scope);
   std::vector<Element> elements;
-  for (Result& result : unrolled_results(stage, scope)) {
-    elements.push_back(std::move(result.element));
+  elements.reserve(results.size());
+  for (const Result& result : results) elements.push_back(result.element);
+  for (const Result& result : results) {
+    if (graph()[result.tensor].is<graph::Scatter>()) {
+      elements.push_back({result.tensor, result.element.index});
+    }
   }
-  return schedule::trace(graph(), memory, elements, scope);
+  return schedule::trace(graph(), memory, elements, scope, reductions);
 }
 
 }  // namespace frit::schedule

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,12 +11,6 @@
 #include "symbolic/scope.h"
 
 namespace frit::schedule {
-
-/// The part of a tensor that some loops use: `extents[k]` elements from `corner[k]` on each axis.
-struct Window {
-  Index corner;
-  graph::Shape extents;
-};
 
 /// How one kernel runs a segment: a tree of stages, and the primitives that reshape it. No
 /// primitive changes what is computed; one that would is refused, with the reason. Stages and their
@@ -55,8 +50,16 @@ class Schedule {
   /// The part of `value` that the stages at `anchor` use in one trip of the loops around it;
   /// nothing if it is unused there, or is not one box inside the tensor.
   std::optional<Window> window(graph::Value value, Anchor anchor) const;
-  /// Adds a stage at `anchor` that computes that window into scratch memory, and returns it.
+  /// Adds a stage at `anchor` that computes that window into scratch memory, and returns it. It
+  /// runs before the stages that are there already, so readers come before what they read.
   int compute_at(graph::Value value, Anchor anchor);
+  /// Has the stage of a reduction compute `value` too, in the same pass, if it fits those loops: it
+  /// is a reduction of the same kind, or a tensor of the shape that is reduced. Says whether it
+  /// did.
+  bool compute_with(graph::Value value, int stage);
+  /// Rounds the extent of a loop of a copy into scratch memory up to a multiple, by repeating its
+  /// last trip into spare room.
+  void round_up(int stage, int axis, int64_t multiple);
 
   const Segment& segment() const { return *segment_; }
   const graph::Graph& graph() const { return segment_->graph; }
@@ -83,15 +86,24 @@ class Schedule {
   /// The results of one trip of the loops that are not unrolled, with indices simplified in
   /// `scope`.
   std::vector<Result> unrolled_results(int stage, const sym::Scope& scope) const;
-  /// What goes into them. Root `k` is for result `k`.
-  Trace trace(int stage, const sym::Scope& scope) const;
-  Trace trace(int stage) const { return trace(stage, scope_of_body(stage)); }
+  /// What goes into them. Root `k` is for result `k`; a scatter's check of its index follows.
+  Trace trace(int stage, const sym::Scope& scope, Reductions reductions = Reductions::Opaque) const;
+  Trace trace(int stage, Reductions reductions = Reductions::Opaque) const {
+    return trace(stage, scope_of_body(stage), reductions);
+  }
 
   /// How many loop variables the stages have used.
   int variable_count() const { return variable_count_; }
 
  private:
   sym::Symbol new_variable() { return {sym::Symbol::Role::Loop, variable_count_++}; }
+  std::map<graph::Value, Placement> memory_of(int stage) const;
+  Trace trace(int stage, const sym::Scope& scope, Reductions reductions,
+              const std::map<graph::Value, Placement>& memory) const;
+  std::optional<Window> window(graph::Value value, const std::vector<int>& readers,
+                               Anchor anchor) const;
+  void add_scratch_result(Stage& stage, graph::Value tensor, Element element, Index destination,
+                          Window window);
   /// Adds a stage's loops over `extents`, and gives the index that they walk.
   Index add_axes(Stage& stage, const graph::Shape& extents);
   /// The axis, which must be a serial loop with no binding yet.
@@ -105,12 +117,13 @@ class Schedule {
   sym::Assumptions* assumptions_;
   std::vector<Stage> stages_;
   int variable_count_ = 0;
+  int scratch_count_ = 0;
 };
 
 /// The loop nests, indented.
 std::string to_string(const Schedule& schedule);
 
-/// "in0", "out1", or a held tensor's name in the segment.
+/// "in0", "out1" or "scratch2".
 std::string buffer_name(const Schedule& schedule, Buffer buffer);
 
 }  // namespace frit::schedule

@@ -10,6 +10,8 @@
 
 namespace frit::schedule {
 
+class Steps;
+
 struct Policy {
   const Target& target;
   const Options& options;
@@ -19,17 +21,13 @@ struct Policy {
 
 struct Scheduler {
   std::string_view name;
-  /// Why it cannot take a segment; nothing if it can.
-  std::optional<std::string> (*declines)(const Segment& segment);
-  void (*apply)(Schedule& schedule, const Policy& policy);
+  /// Why it cannot take a schedule whose loops have been arranged; nothing if it can.
+  std::optional<std::string> (*declines)(const Schedule& schedule);
+  void (*apply)(Steps& steps);
 };
 
-/// Elementwise operators, reshapes, permutes and broadcasts.
-extern const Scheduler kPointwise;
-/// Slices and cats as well. It takes any segment.
-extern const Scheduler kResize;
-
-/// The first scheduler that takes `segment`.
-const Scheduler& choose_scheduler(const Segment& segment);
+/// Arranges the loops, and applies the simplest scheduler that takes them, which it returns.
+/// Between them, the schedulers take every segment.
+const Scheduler& apply_scheduler(Schedule& schedule, const Policy& policy);
 
 }  // namespace frit::schedule

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "graph/graph.h"
@@ -12,9 +14,17 @@ struct Segment {
   graph::Graph graph;
   /// In elements, for each input; a scalar has none.
   std::vector<graph::Shape> input_strides;
+  /// For each output that must lie as an existing tensor does, that tensor's strides.
+  std::map<int, graph::Shape> output_strides;
+  /// Pairs of an output and an input that are one tensor. They must be in one stage.
+  std::vector<std::pair<int, int>> overwrites;
   /// What reports call the inputs and the outputs.
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
+
+  bool has_free_layout(int output) const {
+    return !graph.outputs()[output].axis_order && !output_strides.contains(output);
+  }
 };
 
 /// The strides of a dense tensor whose axes lie in `order`, outermost first.

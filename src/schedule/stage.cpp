@@ -1,5 +1,6 @@
 #include "schedule/stage.h"
 
+#include "schedule/segment.h"
 #include "support/fail.h"
 #include "symbolic/rewrite.h"
 
@@ -17,6 +18,14 @@ sym::Expr without_short_tiles(const sym::Expr& extent) {
                                          without_short_tiles(operands[1])};
     return sym::apply(atom.kind(), full);
   });
+}
+
+Placement Window::placement(Buffer buffer) const {
+  Placement result{buffer, dense_strides(extents, order)};
+  for (size_t axis = 0; axis < corner.size(); ++axis) {
+    result.origin = result.origin - corner[axis] * result.strides[axis];
+  }
+  return result;
 }
 
 std::string binding_name(const Axis& axis) {

@@ -18,6 +18,15 @@ enum class Binding : uint8_t {
   Unroll,
 };
 
+enum class Role : uint8_t {
+  /// Its trips store different elements, in any order.
+  Parallel,
+  /// Its trips are combined into the same elements, in any order.
+  Reduced,
+  /// Its trips run one after another: the axis of a scan or of a scatter.
+  Sequential,
+};
+
 /// The greatest value of a loop's extent: `min(16, n - 16*i)` becomes 16.
 sym::Expr without_short_tiles(const sym::Expr& extent);
 
@@ -26,6 +35,7 @@ struct Axis {
   sym::Symbol variable;
   /// Positive. In a tile it depends on the variable of the loop over tiles.
   sym::Expr extent;
+  Role role = Role::Parallel;
   Binding binding = Binding::Serial;
   int lanes = 1;
   /// Whether threads divide its trips among themselves.
@@ -40,12 +50,32 @@ struct Axis {
 /// "serial", "threads+vector" and so on.
 std::string binding_name(const Axis& axis);
 
-/// An element that each trip of a stage computes and stores.
+/// The part of a tensor that some loops use: `extents[k]` elements from `corner[k]` on each axis.
+struct Window {
+  Index corner;
+  graph::Shape extents;
+  /// The axes in the order that those loops walk them, outermost first.
+  std::vector<int> order;
+
+  /// Dense, in that order.
+  Placement placement(Buffer buffer) const;
+};
+
+/// What each trip of a stage computes, and where that goes.
 struct Result {
+  /// The tensor that it makes.
+  graph::Value tensor;
+  /// An element of `tensor`, or of what a reduction, a scan or a scatter combines into it.
   Element element;
+  /// The element of `tensor`. A scatter looks up the coordinate along its axis instead.
+  Index destination;
   Placement placement;
+  /// What a scratch buffer holds.
+  std::optional<Window> window;
   /// Whether its stores may bypass the cache, in a call that moves more than the cache holds.
   bool may_stream = false;
+
+  bool is_plain() const { return element.value == tensor; }
 };
 
 /// An element of an input that each trip asks the cache to fetch. It may be out of range.
@@ -63,19 +93,18 @@ struct Anchor {
 };
 
 /// A loop nest and what it stores. Its indices are expressions over its own loops and those around
-/// it. A stage stores either outputs, or one tensor that later stages read from scratch memory.
+/// it. A stage stores either outputs, or tensors that later stages read from scratch memory.
+/// Reductions and scans are always of the second kind.
 struct Stage {
   /// Outermost first.
   std::vector<Axis> axes;
   std::vector<Result> results;
   std::optional<Anchor> anchor;
-  /// The size of its scratch buffer, if it fills one.
-  sym::Expr scratch_bytes;
   /// The stages whose scratch buffers it reads.
   std::vector<int> sources;
   std::vector<Prefetch> prefetches;
 
-  bool fills_scratch() const { return scratch_bytes != 0; }
+  bool fills_scratch() const { return results.front().window.has_value(); }
   int rank() const { return static_cast<int>(axes.size()); }
 };
 

@@ -17,7 +17,7 @@ using sym::Expr;
 Expr part_fixed_by(const sym::Scope& outer, const Expr& position) {
   Expr fixed;
   for (const auto& [varying, coefficient] : sym::summands(position)) {
-    bool is_fixed = varying != 1;
+    bool is_fixed = varying != 1 && !sym::has_lookup(varying);
     sym::for_each_atom(varying, [&](const sym::Atom& atom) {
       if (atom.is_symbol() && atom.varies()) {
         is_fixed &= std::ranges::count(outer.loops(), atom.symbol(), &sym::LoopRange::variable) > 0;
@@ -49,6 +49,28 @@ std::optional<Expr> reach_from(const Expr& corner, const std::vector<Reading>& r
     return reading.scope.proves(step) && reading.scope.proves(reach - 1 - step);
   };
   return std::ranges::all_of(readings, fits) ? std::optional<Expr>(reach) : std::nullopt;
+}
+
+/// The axes of `index` in the order of the innermost loop that walks each.
+std::vector<int> walking_order(const Reading& reading) {
+  std::vector<int> order = natural_order(reading.index.size());
+  std::ranges::stable_sort(
+      order, {}, [&](int axis) { return reading.scope.innermost_loop(reading.index[axis]); });
+  return order;
+}
+
+/// The window on the operand of a reduction that a window on its result needs.
+Window operand_window(Window window, const graph::Reduce& reduce, const graph::Shape& operand) {
+  for (const int axis : reduce.axes) {
+    const bool is_blocked = reduce.blocks && reduce.blocks->axis == axis;
+    window.corner[axis] = is_blocked ? window.corner[axis] * reduce.blocks->size : 0;
+    window.extents[axis] = is_blocked ? window.extents[axis] * reduce.blocks->size : operand[axis];
+  }
+  return window;
+}
+
+bool cover_the_same(const Window& a, const Window& b) {
+  return a.corner == b.corner && a.extents == b.extents;
 }
 
 }  // namespace
@@ -87,25 +109,35 @@ void Schedule::share_loops(int stage, Anchor anchor) {
 }
 
 std::optional<Window> Schedule::window(graph::Value value, Anchor anchor) const {
+  return window(value, stages_within(anchor), anchor);
+}
+
+std::optional<Window> Schedule::window(graph::Value value, const std::vector<int>& readers,
+                                       Anchor anchor) const {
   std::vector<Reading> readings;
-  for (const int stage : stages_within(anchor)) {
+  for (const int stage : readers) {
+    // Put in memory, even a view or a cat shows in the trace.
+    std::map<graph::Value, Placement> memory = memory_of(stage);
+    const Placement nowhere{{}, graph::Shape(graph()[value].shape.size())};
+    if (memory.try_emplace(value, nowhere).first->second.buffer.kind == Buffer::Kind::Scratch) {
+      continue;
+    }
     const sym::Scope scope = scope_of_body(stage);
-    for (const Use& use : trace(stage, scope).uses) {
-      if (use.value != value) continue;
-      if (use.buffer) return std::nullopt;
-      readings.push_back({use.index, scope});
+    for (const Use& use : trace(stage, scope, Reductions::Opaque, memory).uses) {
+      if (use.value == value) readings.push_back({use.index, scope});
     }
   }
   if (readings.empty()) return std::nullopt;
 
-  // An axis that the outer loops do not move along is held whole.
+  // An axis that the outer loops do not move along is held whole, as is that of a scan.
   const graph::Shape& shape = graph()[value].shape;
   const sym::Scope outer = scope_at(anchor);
-  Window result{Index(shape.size()), shape};
+  const auto* scan = graph()[value].as<graph::Scan>();
+  Window result{Index(shape.size()), shape, walking_order(readings.front())};
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     const Expr& first = readings.front().index[axis];
     const Expr fixed = part_fixed_by(outer, first);
-    if (fixed == 0) continue;
+    if (fixed == 0 || (scan != nullptr && scan->axis == axis)) continue;
     const Expr corner = (first - fixed).varies() ? fixed : first;
     const std::optional<Expr> reach = reach_from(corner, readings, axis);
     if (!reach || !outer.proves(corner) || !outer.proves(shape[axis] - 1 - corner)) {
@@ -129,19 +161,92 @@ int Schedule::compute_at(graph::Value value, Anchor anchor) {
 
   const graph::Node& node = graph()[value];
   const sym::Scope outer = scope_at(anchor);
-  Placement placement{{Buffer::Kind::Scratch, stage_count()},
-                      dense_strides(part->extents, natural_order(node.shape.size()))};
   graph::Shape extents;
   for (int axis = 0; axis < node.rank(); ++axis) {
     extents.push_back(outer.min(part->extents[axis], node.shape[axis] - part->corner[axis]));
-    placement.origin = placement.origin - part->corner[axis] * placement.strides[axis];
   }
-  Stage stage{.anchor = anchor, .scratch_bytes = sym::product(part->extents) * size_of(node.dtype)};
-  Index index = add_axes(stage, extents);
-  for (int axis = 0; axis < node.rank(); ++axis) index[axis] = index[axis] + part->corner[axis];
-  stage.results.push_back({{value, std::move(index)}, std::move(placement)});
+  Stage stage{.anchor = anchor};
+  Index destination = add_axes(stage, extents);
+  if (const auto* scan = node.as<graph::Scan>()) {
+    for (Axis& axis : stage.axes) {
+      if (destination[scan->axis] == axis.variable) axis.role = Role::Sequential;
+    }
+  }
+  for (int axis = 0; axis < node.rank(); ++axis) {
+    destination[axis] = destination[axis] + part->corner[axis];
+  }
+
+  Element element{node.is<graph::Reduce, graph::Scan>() ? node.operands[0] : value, destination};
+  if (const auto* reduce = node.as<graph::Reduce>()) {
+    for (const int axis : reduce->axes) {
+      const Expr& whole = graph()[element.value].shape[axis];
+      const bool is_blocked = reduce->blocks && reduce->blocks->axis == axis;
+      const Expr size = is_blocked ? reduce->blocks->size : whole;
+      const Expr start = is_blocked ? destination[axis] * size : 0;
+      const Expr extent = sym::exact_quotient(whole, size) ? size : sym::min(size, whole - start);
+      stage.axes.push_back({new_variable(), extent, Role::Reduced});
+      element.index[axis] = start + stage.axes.back().variable;
+    }
+  }
+  add_scratch_result(stage, value, std::move(element), std::move(destination), *part);
   stages_.push_back(std::move(stage));
   return stage_count() - 1;
+}
+
+void Schedule::add_scratch_result(Stage& stage, graph::Value tensor, Element element,
+                                  Index destination, Window window) {
+  Placement placement = window.placement({Buffer::Kind::Scratch, scratch_count_++});
+  stage.results.push_back({tensor, std::move(element), std::move(destination), std::move(placement),
+                           std::move(window)});
+}
+
+bool Schedule::compute_with(graph::Value value, int stage) {
+  const Result first = stages_[stage].results.front();
+  const auto* reduce = graph()[first.tensor].as<graph::Reduce>();
+  if (reduce == nullptr) return false;
+  std::vector<int> readers = stages_within(stages_[stage].anchor.value());
+  std::erase_if(readers,
+                [&](int other) { return std::ranges::count(stages_[other].sources, stage) == 0; });
+  const std::optional<Window> part = window(value, readers, stages_[stage].anchor.value());
+  if (!part) return false;
+
+  const graph::Node& node = graph()[value];
+  const graph::Shape& domain = graph()[first.element.value].shape;
+  if (const auto* other = node.as<graph::Reduce>()) {
+    if (other->axes != reduce->axes || other->blocks != reduce->blocks ||
+        graph()[node.operands[0]].shape != domain || !cover_the_same(*part, first.window.value())) {
+      return false;
+    }
+    add_scratch_result(stages_[stage], value, {node.operands[0], first.element.index},
+                       first.destination, *part);
+    return true;
+  }
+  if (node.shape != domain || node.is<graph::Scan>() ||
+      !cover_the_same(*part, operand_window(first.window.value(), *reduce, domain))) {
+    return false;
+  }
+  add_scratch_result(stages_[stage], value, {value, first.element.index}, first.element.index,
+                     *part);
+  return true;
+}
+
+void Schedule::round_up(int stage, int axis, int64_t multiple) {
+  Axis& loop = plain_axis("round_up", stage, axis);
+  Result& result = stages_[stage].results.front();
+  const auto walked = std::ranges::find_if(
+      result.destination, [&](const Expr& position) { return position.contains(loop.variable); });
+  const auto along = walked - result.destination.begin();
+  if (!result.window || !result.is_plain() || stages_[stage].results.size() != 1 ||
+      *walked != result.window->corner[along] + loop.variable) {
+    fail("round_up: loop {} is not a whole axis of a copy into scratch memory", axis);
+  }
+  if (sym::exact_quotient(loop.extent, multiple)) return;
+  Expr& room = result.window->extents[along];
+  room = sym::ceil_div(room, multiple) * multiple;
+  result.placement = result.window->placement(result.placement.buffer);
+  result.element.index[along] =
+      result.window->corner[along] + sym::min(loop.variable, loop.extent - 1);
+  loop.extent = sym::ceil_div(loop.extent, multiple) * multiple;
 }
 
 }  // namespace frit::schedule

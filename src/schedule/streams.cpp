@@ -9,6 +9,7 @@
 #include "schedule/access.h"
 #include "support/target.h"
 #include "symbolic/polynomial.h"
+#include "symbolic/rewrite.h"
 
 namespace frit::schedule {
 namespace {
@@ -56,9 +57,9 @@ struct OutputRun {
 };
 
 OutputRun run_of(const Schedule& schedule, int stage, const Result& result) {
-  const Expr offset = result.placement.offset(result.element.index, schedule.scope_of_body(stage));
+  const Expr offset = result.placement.offset(result.destination, schedule.scope_of_body(stage));
   Run run = innermost_run(offset, schedule.loops_around(stage));
-  const Expr bytes = run.length * size_of(schedule.graph()[result.element.value].dtype);
+  const Expr bytes = run.length * size_of(schedule.graph()[result.tensor].dtype);
   const int64_t example = schedule.assumptions().example(bytes);
   return {offset, std::move(run), example,
           sym::known_divisor(bytes) % kCacheLineBytes == 0 || example >= kShortestStreamedRun};
@@ -88,6 +89,21 @@ std::optional<Expr> offset_ahead(const Access& load, const Schedule& schedule, i
   return straight_on;
 }
 
+/// Where a load will be in the next trip of the loop around its passes, if an earlier pass has
+/// brought this trip's elements into cache. Memory would otherwise be idle during the later passes.
+std::optional<Expr> offset_in_next_row(const Access& load, const Schedule& schedule, int stage) {
+  for (const int source : schedule[stage].sources) {
+    const std::vector<Access> earlier = accesses(schedule, source);
+    const sym::Scope outer = schedule.scope_at(schedule[source].anchor.value());
+    if (outer.loops().empty() || std::ranges::count(earlier, load.buffer, &Access::buffer) == 0) {
+      continue;
+    }
+    const sym::Symbol row = outer.loops().back().variable;
+    return sym::Substitution(row, row + Expr(1))(load.offset);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void tile_for_whole_lines(Schedule& schedule, int stage) {
@@ -109,7 +125,12 @@ void tile_for_whole_lines(Schedule& schedule, int stage) {
 
 void stream_long_runs(Schedule& schedule, int stage) {
   for (int k = 0; k < std::ssize(schedule[stage].results); ++k) {
-    if (run_of(schedule, stage, schedule[stage].results[k]).fills_lines) schedule.stream(stage, k);
+    // A tensor that is updated in place has just been read, and is in cache already.
+    const Result& result = schedule[stage].results[k];
+    if (!schedule.segment().output_strides.contains(result.placement.buffer.position) &&
+        run_of(schedule, stage, result).fills_lines) {
+      schedule.stream(stage, k);
+    }
   }
 }
 
@@ -120,7 +141,9 @@ void prefetch_large_inputs(Schedule& schedule, int stage) {
     if (load.buffer.kind != Buffer::Kind::Input || load.bytes * kLeastPrefetchedShare < largest) {
       continue;
     }
-    const std::optional<Expr> ahead = offset_ahead(load, schedule, stage);
+    if (sym::has_lookup(load.offset)) continue;
+    std::optional<Expr> ahead = offset_in_next_row(load, schedule, stage);
+    if (!ahead) ahead = offset_ahead(load, schedule, stage);
     const auto covers = [&](const Prefetch& other) {
       if (other.buffer != load.buffer) return false;
       const std::optional<int64_t> gap = (*ahead - other.offset).as_constant();

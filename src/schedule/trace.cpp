@@ -31,8 +31,8 @@ struct Pieces {
 class Tracer {
  public:
   Tracer(const graph::Graph& graph, const std::map<Value, Placement>& memory,
-         const sym::Scope& scope)
-      : graph_(graph), memory_(memory), scope_(scope) {}
+         const sym::Scope& scope, Reductions reductions)
+      : graph_(graph), memory_(memory), scope_(scope), reductions_(reductions) {}
 
   Trace run(std::span<const Element> elements) && {
     for (const Element& element : elements) {
@@ -46,6 +46,8 @@ class Tracer {
   struct Frame {
     Use use;
     std::vector<Request> operands;
+    /// For a gather: its check is done, and its one operand is now the source's element.
+    bool is_checked = false;
   };
 
   int follow(Request request) {
@@ -58,12 +60,42 @@ class Tracer {
         done = open(std::move(frame.operands[frame.use.operands.size()]), stack);
         continue;
       }
-      done = static_cast<int>(trace_.uses.size());
-      known_[{frame.use.value, frame.use.index, frame.use.condition}] = *done;
-      trace_.uses.push_back(std::move(frame.use));
-      stack.pop_back();
+      done = close(stack);
     }
     return done.value_or(0);
+  }
+
+  /// Ends the frame on top, whose operands are all known, and gives its use. A gather instead goes
+  /// on from its index to its source.
+  std::optional<int> close(std::vector<Frame>& stack) {
+    Frame& frame = stack.back();
+    Request request{frame.use.value, frame.use.index, frame.use.condition};
+    const Node& node = graph_[request.value];
+    const int use = frame.is_checked ? frame.use.operands[0] : static_cast<int>(trace_.uses.size());
+    if (!frame.is_checked) {
+      trace_.uses.push_back(frame.use);
+      if (const auto* gather = node.as<graph::Gather>(); gather != nullptr && !frame.use.buffer) {
+        request.value = node.operands[0];
+        request.index[gather->axis] = looked_up(trace_, graph_, use, scope_);
+        frame.operands = {std::move(request)};
+        frame.use.operands.clear();
+        frame.is_checked = true;
+        return std::nullopt;
+      }
+    }
+    known_[std::move(request)] = use;
+    stack.pop_back();
+    return use;
+  }
+
+  static Request first_element(const Node& node, Request request) {
+    request.value = node.operands[0];
+    const auto* reduce = node.as<graph::Reduce>();
+    if (reduce != nullptr && reduce->blocks) {
+      Expr& position = request.index[reduce->blocks->axis];
+      position = position * reduce->blocks->size;
+    }
+    return request;
   }
 
   /// The use that answers `request`, if there is one already. Otherwise starts one on the stack.
@@ -79,6 +111,11 @@ class Tracer {
       frame.use.offset = found->second.offset(request.index, scope_under(request.condition));
     } else if (node.is<graph::Cat>()) {
       choose_among(pieces, request, frame);
+    } else if (node.is<graph::Gather, graph::Scatter>()) {
+      frame.operands.push_back({node.operands[1], request.index, request.condition});
+    } else if (node.is<graph::Reduce, graph::Scan>()) {
+      if (reductions_ == Reductions::SeenThrough)
+        frame.operands.push_back(first_element(node, request));
     } else {
       for (const Value operand : node.operands) {
         frame.operands.push_back(
@@ -180,6 +217,7 @@ class Tracer {
   const graph::Graph& graph_;
   const std::map<Value, Placement>& memory_;
   const sym::Scope& scope_;
+  Reductions reductions_;
   Trace trace_;
   std::map<Request, int> known_;
   std::map<Value, std::vector<Expr>> starts_;
@@ -189,17 +227,38 @@ class Tracer {
 }  // namespace
 
 Trace trace(const graph::Graph& graph, const std::map<Value, Placement>& memory,
-            std::span<const Element> elements, const sym::Scope& scope) {
-  return Tracer(graph, memory, scope).run(elements);
+            std::span<const Element> elements, const sym::Scope& scope, Reductions reductions) {
+  return Tracer(graph, memory, scope, reductions).run(elements);
+}
+
+Expr looked_up(const Trace& trace, const graph::Graph& graph, int use, const sym::Scope& scope) {
+  Expr loops;
+  for (const sym::LoopRange& loop : scope.loops()) {
+    if (changes_with(trace, graph, loop.variable)[use]) loops = loops + loop.variable;
+  }
+  return sym::lookup(indexed_extent(graph, trace.uses[use].value), use, loops);
+}
+
+const Expr& indexed_extent(const graph::Graph& graph, Value value) {
+  const Node& node = graph[value];
+  const auto* gather = node.as<graph::Gather>();
+  return graph[node.operands[0]]
+      .shape[gather != nullptr ? gather->axis : node.as<graph::Scatter>()->axis];
+}
+
+bool awaits_stage(const Use& use, const graph::Graph& graph) {
+  return !use.buffer && graph[use.value].is<graph::Reduce, graph::Scan>();
 }
 
 std::vector<bool> changes_with(const Trace& trace, const graph::Graph& graph,
                                sym::Symbol variable) {
   const auto mentions = [&](const Expr& expr) { return expr.contains(variable); };
   std::vector<bool> changes;
+  changes.reserve(trace.uses.size());
   for (const Use& use : trace.uses) {
+    const bool goes_by_index = graph[use.value].is<graph::Iota>() || awaits_stage(use, graph);
     changes.push_back(mentions(use.offset) || std::ranges::any_of(use.boundaries, mentions) ||
-                      (graph[use.value].is<graph::Iota>() && mentions(use.index[0])) ||
+                      (goes_by_index && std::ranges::any_of(use.index, mentions)) ||
                       std::ranges::any_of(use.operands, [&](int k) -> bool { return changes[k]; }));
   }
   return changes;

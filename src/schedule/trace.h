@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
@@ -20,8 +21,9 @@ struct Element {
 /// Tests that must all be non-negative.
 using Condition = std::vector<sym::Expr>;
 
-/// One step in computing an element: a load, a leaf, an elementwise operator, or a choice among the
-/// pieces of a cat. Views leave no step, because they only change the index.
+/// One step in computing an element: a load, a leaf, an elementwise operator, a choice among the
+/// pieces of a cat, or the check of a gather's index, which later offsets then look up. Views leave
+/// no step, because they only change the index.
 struct Use {
   graph::Value value;
   Index index;
@@ -44,14 +46,34 @@ struct Trace {
   std::vector<int> roots;
 };
 
+/// What a trace makes of a reduction or a scan that is not in memory.
+enum class Reductions : uint8_t {
+  /// A leaf.
+  Opaque,
+  /// A step whose operand is its first element, which shows the tensors behind it and their
+  /// strides.
+  SeenThrough,
+};
+
 /// Works back from `elements` to the tensors in `memory`. A cat whose piece `scope` can tell is
 /// passed through like a view, so a narrower scope gives a shorter trace.
 ///
-///   y = cat([-x[4:], x[:4]])      y[i], 0 <= i < 8:  x[i+4] if i < 4; neg; x[i-4] if i >= 4;
-///   choose
-///                                 y[i], 4 <= i < 8:  x[i-4]
+///   y = cat([-x[4:], x[:4]])      y[i], i < 8:   x[i+4] if i < 4; neg; x[i-4] if i >= 4; choose
+///                                 y[i], i >= 4:  x[i-4]
+///
+/// An element of a scatter stands for the check of one of its indices.
 Trace trace(const graph::Graph& graph, const std::map<graph::Value, Placement>& memory,
-            std::span<const Element> elements, const sym::Scope& scope);
+            std::span<const Element> elements, const sym::Scope& scope, Reductions reductions);
+
+/// The index that the check at `use` lets through.
+sym::Expr looked_up(const Trace& trace, const graph::Graph& graph, int use,
+                    const sym::Scope& scope);
+
+/// For a gather or a scatter, the extent that its indices must be below.
+const sym::Expr& indexed_extent(const graph::Graph& graph, graph::Value value);
+
+/// Whether `use` is of a reduction or a scan that no stage computes yet.
+bool awaits_stage(const Use& use, const graph::Graph& graph);
 
 /// For each use, whether its result changes with `variable`.
 std::vector<bool> changes_with(const Trace& trace, const graph::Graph& graph, sym::Symbol variable);

@@ -1,136 +1,175 @@
 #include "segment/segmenter.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
-#include <set>
+#include <optional>
 #include <utility>
 
-#include "support/hash.h"
+#include "segment/costs.h"
+#include "segment/levels.h"
+#include "segment/size_limits.h"
 #include "support/text.h"
 
 namespace frit::segment {
 namespace {
 
-using graph::Graph;
 using graph::Node;
 using graph::Value;
 
-/// A 5 x 5 stencil may recompute its input; a chain of four 3-point stencils may not.
-constexpr size_t kMostRoutes = 32;
+/// The kernels that need a node.
+struct Demand {
+  int first = std::numeric_limits<int>::max();
+  int last = -1;
+  /// Why one of them cannot compute the reductions behind it; empty if all can.
+  std::string_view obstacle;
 
-bool is_input(const Node& node) { return node.is<graph::TensorInput, graph::ScalarInput>(); }
+  bool exists() const { return last >= 0; }
 
-/// Walks back from `roots`. A route is a sequence of views and pieces that leads to a tensor, kept
-/// as a hash. Each route may ask for another index, and so for another copy of the code.
-std::vector<Cut> find_cuts(const Graph& graph, const std::vector<Value>& roots) {
-  std::vector<std::set<uint64_t>> routes(graph.size());
-  for (const Value root : roots) routes[root.id] = {0};
-  std::vector<Cut> cuts;
-  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
-    const Node& node = graph[value];
-    std::set<uint64_t> here = std::move(routes[value.id]);
-    if (here.empty()) continue;
-    if (node.is<graph::Boundary>()) {
-      cuts.push_back({value, "the definition asks for a boundary"});
-      here = {0};
-    } else if (node.rank() == 0) {
-      here = {0};
-    } else if (node.is<graph::Elementwise, graph::Cat>() && here.size() > kMostRoutes) {
-      cuts.push_back(
-          {value, strformat("it would be computed at {} indices for each element", here.size())});
-      here = {0};
-    }
-    for (size_t k = 0; k < node.operands.size(); ++k) {
-      const uint64_t step = hash_combine(value.id, k);
-      for (const uint64_t route : here) {
-        routes[node.operands[k].id].insert(
-            node.is<graph::Elementwise>() ? route : hash_combine(route, step));
+  void add(const Demand& other) {
+    first = std::min(first, other.first);
+    last = std::max(last, other.last);
+    if (obstacle.empty()) obstacle = other.obstacle;
+  }
+};
+
+class Segmenter {
+ public:
+  Segmenter(const Example& example, const std::vector<bool>& views, bool inputs_overlap)
+      : graph_(example.graph),
+        forced_(forced_cuts(graph_)),
+        levels_(assign_levels(example, forced_)),
+        demands_(graph_.size()) {
+    std::vector<bool> is_in_memory(graph_.size());
+    for (const Value input : graph_.inputs()) is_in_memory[input.id] = graph_[input].rank() > 0;
+    for (const auto& [value, reason] : forced_) is_in_memory[value.id] = true;
+    std::vector<int> updates;
+    for (int output = 0; output < std::ssize(views); ++output) {
+      const Value value = graph_.outputs()[output].value;
+      if (views[output] || example.elements(value) == 0) continue;
+      if (graph_.outputs()[output].updates) {
+        updates.push_back(output);
+      } else if (graph_[value].is<graph::Scatter>() && outputs_.contains(value)) {
+        add_copy(output, levels_.of[value.id] + 1);
+      } else {
+        outputs_[value].push_back(output);
+        is_in_memory[value.id] = true;
       }
     }
+    add_updates(updates, inputs_overlap);
+    cheaper_to_store_ = cheaper_to_store(example, is_in_memory);
   }
-  std::ranges::reverse(cuts);
-  return cuts;
-}
 
-/// For each node, the first kernel that can compute it: one after those whose results it reads.
-std::vector<int> earliest_kernels(const Graph& graph, const std::vector<bool>& is_cut) {
-  std::vector<int> kernel(graph.size());
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
-    for (const Value operand : graph[value].operands) {
-      kernel[value.id] =
-          std::max(kernel[value.id], kernel[operand.id] + (is_cut[operand.id] ? 1 : 0));
+  Segmentation run() && {
+    for (Value value{graph_.size() - 1}; value.id >= 0; --value.id) place(value);
+    std::ranges::reverse(segmentation_.cuts);
+    for (auto& [key, results] : kernels_) {
+      std::ranges::sort(results, {},
+                        [](const Piece::Result& r) { return std::pair(r.output, r.value); });
+      const int level = key.first;
+      segmentation_.pieces.push_back(extract(graph_, std::move(results), [&](Value value) {
+        const auto stored = stored_at_.find(value);
+        return stored != stored_at_.end() && stored->second < level;
+      }));
+    }
+    return std::move(segmentation_);
+  }
+
+ private:
+  /// An output that a kernel at `level` writes, wherever its value is computed.
+  void add_copy(int output, int level) {
+    const Value value = graph_.outputs()[output].value;
+    kernels_[{level, Value{}}].push_back({value, output});
+    demands_[value.id].add({level, level});
+  }
+
+  /// An input is overwritten only when every other kernel has read it, and from a buffer later
+  /// still.
+  void add_updates(const std::vector<int>& updates, bool inputs_overlap) {
+    int last = levels_.run_ends.back();
+    for (const int output : updates) {
+      const Value value = graph_.outputs()[output].value;
+      if (forced_.contains(value) && !graph_[value].is<graph::Boundary>()) {
+        last = std::max(last, levels_.of[value.id] + 1);
+      }
+    }
+    for (int later = last + 1; const int output : updates) {
+      const bool is_buffered = graph_[graph_.outputs()[output].value].is<graph::Boundary>();
+      add_copy(output, is_buffered ? later : last);
+      later += inputs_overlap ? 1 : 0;
     }
   }
-  return kernel;
-}
 
-/// Copies into `piece` the nodes between its results and what is in memory when it runs.
-void extract(const Graph& graph, const std::vector<bool>& is_cut, Piece& piece) {
-  std::set<Value> computed;
-  std::vector<Value> pending;
-  for (const Piece::Result& result : piece.results) {
-    computed.insert(result.value);
-    pending.push_back(result.value);
-  }
-  const auto is_source = [&](Value value) {
-    return is_input(graph[value]) || (is_cut[value.id] && !computed.contains(value));
-  };
-  std::map<Value, Value> copies;
-  while (!pending.empty()) {
-    const Value value = pending.back();
-    pending.pop_back();
-    if (!copies.try_emplace(value).second || is_source(value)) continue;
-    pending.insert(pending.end(), graph[value].operands.begin(), graph[value].operands.end());
-  }
+  void place(Value value) {
+    const Node& node = graph_[value];
+    Demand demand = demands_[value.id];
+    if (!levels_.has_rows[value.id]) demand.obstacle = {};
+    const bool is_output = outputs_.contains(value);
+    if (!demand.exists() && !is_output) return;
 
-  for (auto& [value, copy] : copies) {
-    const Node& node = graph[value];
-    if (is_source(value)) {
-      const auto position = static_cast<int>(piece.sources.size());
-      const auto* scalar = node.as<graph::ScalarInput>();
-      copy = scalar != nullptr
-                 ? piece.graph.add(graph::ScalarInput{position, node.dtype, scalar->symbol})
-                 : piece.graph.add(graph::TensorInput{position, node.dtype, node.shape});
-      piece.sources.push_back(value);
-      continue;
+    const auto forced = forced_.find(value);
+    const bool is_stuck = forced != forced_.end() || !demand.obstacle.empty() ||
+                          demand.first > levels_.run_ends[value.id];
+    const int level = is_stuck ? levels_.of[value.id] : demand.first;
+    const bool is_input = node.is<graph::TensorInput, graph::ScalarInput>();
+    const bool is_cut = demand.last > level && cheaper_to_store_[value.id] && !is_input;
+    if (is_cut) {
+      segmentation_.cuts.push_back(
+          {value, forced != forced_.end() ? forced->second : reason_for(value, demand)});
+      stored_at_[value] = level;
     }
-    std::vector<Value> operands;
-    for (const Value operand : node.operands) operands.push_back(copies.at(operand));
-    copy = node.is<graph::Boundary>() ? operands[0] : piece.graph.add(node.operation, operands);
+    if (is_cut || is_output) {
+      add_results(value, level);
+      demand = {level, level};
+    }
+    for (int k = 0; k < std::ssize(node.operands); ++k) {
+      Demand theirs = demand;
+      if (const auto found = levels_.breaks.find({value, k}); found != levels_.breaks.end()) {
+        theirs.obstacle = found->second;
+      }
+      demands_[node.operands[k].id].add(theirs);
+    }
   }
-  for (const auto& [value, output] : piece.results) {
-    piece.graph.add_output(
-        {copies.at(value), output < 0 ? std::nullopt : graph.outputs()[output].axis_order});
+
+  std::string reason_for(Value value, const Demand& demand) const {
+    if (!demand.obstacle.empty()) return std::string(demand.obstacle);
+    if (demand.last > levels_.run_ends[value.id])
+      return "one kernel for all of it would be too large";
+    return "several kernels need it, and reading it costs less than computing it";
   }
-}
+
+  void add_results(Value value, int level) {
+    const Node& node = graph_[value];
+    // A scatter has a kernel to itself, and works in the memory of its base.
+    std::vector<Piece::Result>& results =
+        kernels_[{level, node.is<graph::Scatter>() ? value : Value{}}];
+    const auto outputs = outputs_.find(value);
+    if (outputs == outputs_.end()) {
+      results.push_back({value});
+      return;
+    }
+    for (const int output : outputs->second) results.push_back({value, output});
+    if (node.is<graph::Scatter>()) outputs_[node.operands[0]] = outputs->second;
+  }
+
+  const graph::Graph& graph_;
+  const std::map<Value, std::string> forced_;
+  const Levels levels_;
+  std::vector<bool> cheaper_to_store_;
+  /// The outputs that a value is computed straight into.
+  std::map<Value, std::vector<int>> outputs_;
+  std::vector<Demand> demands_;
+  std::map<Value, int> stored_at_;
+  /// By level, and by the scatter that a kernel is for.
+  std::map<std::pair<int, Value>, std::vector<Piece::Result>> kernels_;
+  Segmentation segmentation_;
+};
 
 }  // namespace
 
-Segmentation cut_into_kernels(const Graph& graph, const sym::Assumptions& assumptions) {
-  std::vector<Piece::Result> results;
-  std::vector<Value> roots;
-  for (int output = 0; output < std::ssize(graph.outputs()); ++output) {
-    const Value value = graph.outputs()[output].value;
-    if (assumptions.example(sym::product(graph[value].shape)) == 0) continue;
-    results.push_back({value, output});
-    roots.push_back(value);
-  }
-
-  Segmentation segmentation{.cuts = find_cuts(graph, roots)};
-  std::vector<bool> is_cut(graph.size());
-  for (const Cut& cut : segmentation.cuts) {
-    is_cut[cut.value.id] = true;
-    if (std::ranges::count(roots, cut.value) == 0) results.push_back({cut.value});
-  }
-
-  const std::vector<int> kernel_of = earliest_kernels(graph, is_cut);
-  for (const Piece::Result& result : results) {
-    const size_t kernel = kernel_of[result.value.id];
-    segmentation.pieces.resize(std::max(segmentation.pieces.size(), kernel + 1));
-    segmentation.pieces[kernel].results.push_back(result);
-  }
-  for (Piece& piece : segmentation.pieces) extract(graph, is_cut, piece);
-  return segmentation;
+Segmentation cut_into_kernels(const Example& example, const std::vector<bool>& views,
+                              bool inputs_overlap) {
+  return Segmenter(example, views, inputs_overlap).run();
 }
 
 std::string to_string(const Segmentation& segmentation) {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
-#include "symbolic/assumptions.h"
+#include "segment/example.h"
+#include "segment/piece.h"
 
 namespace frit::segment {
 
@@ -14,30 +14,21 @@ struct Cut {
   std::string reason;
 };
 
-/// The part of a graph that one kernel computes.
-struct Piece {
-  /// Its inputs are `sources`, and its outputs `results`, in order.
-  graph::Graph graph;
-  /// Inputs of the whole graph, and the results of earlier pieces.
-  std::vector<graph::Value> sources;
-
-  struct Result {
-    graph::Value value;
-    /// Which of the whole graph's outputs it is; -1 for an intermediate.
-    int output = -1;
-  };
-  std::vector<Result> results;
-};
-
 struct Segmentation {
-  /// In the order that they run. Empty outputs are in none.
+  /// In the order that they run.
   std::vector<Piece> pieces;
   std::vector<Cut> cuts;
 };
 
-/// Cuts a specialised graph into as few kernels as it can: at boundaries, and where a tensor would
-/// be computed at so many different indices that code and time would grow exponentially.
-Segmentation cut_into_kernels(const graph::Graph& graph, const sym::Assumptions& assumptions);
+/// Cuts a graph into kernels, in time near-linear in its size. One sweep forwards finds the
+/// earliest kernel for each node. One sweep backwards then computes each node in the kernels that
+/// need it, unless storing it is cheaper. Empty outputs, and those that are `views`, are in no
+/// kernel.
+///
+/// The graph has been through `buffer_updates`. Updates come last, and with `inputs_overlap` one
+/// after another.
+Segmentation cut_into_kernels(const Example& example, const std::vector<bool>& views,
+                              bool inputs_overlap);
 
 std::string to_string(const Segmentation& segmentation);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <span>
@@ -58,7 +59,16 @@ Options::Options(std::string_view dump, std::string_view disable, std::string_vi
       cpu_(without_case_or_spaces(cpu)) {}
 
 Options Options::from_environment() {
-  return {environment("FRIT_DUMP"), environment("FRIT_DISABLE"), environment("FRIT_CPU")};
+  Options options(environment("FRIT_DUMP"), environment("FRIT_DISABLE"), environment("FRIT_CPU"));
+  if (const std::string text(environment("FRIT_STREAM_BYTES")); !text.empty()) {
+    int64_t bytes = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), bytes);
+    if (error != std::errc() || *end != 0 || bytes < 0) {
+      fail("FRIT_STREAM_BYTES: '{}' is not a number of bytes", text);
+    }
+    options.stream_bytes_ = bytes;
+  }
+  return options;
 }
 
 void Options::print(Dump what, std::string_view text) {

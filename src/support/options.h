@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,7 +30,7 @@ class Options {
   /// From comma lists. An unknown word is an error that lists the known ones.
   Options(std::string_view dump, std::string_view disable, std::string_view cpu);
 
-  /// From FRIT_DUMP, FRIT_DISABLE and FRIT_CPU.
+  /// From FRIT_DUMP, FRIT_DISABLE, FRIT_CPU and FRIT_STREAM_BYTES.
   static Options from_environment();
 
   bool dumps(Dump what) const { return ((dumped_ >> static_cast<unsigned>(what)) & 1U) != 0; }
@@ -39,6 +40,9 @@ class Options {
 
   /// The CPU to compile for; empty for this machine's.
   const std::string& cpu() const { return cpu_; }
+
+  /// From how many bytes moved a kernel's stores bypass the cache, if not the cache's own size.
+  std::optional<int64_t> stream_bytes() const { return stream_bytes_; }
 
   /// Prints what `describe` returns to stderr under a heading, if `what` is dumped.
   template <typename Describe>
@@ -54,6 +58,7 @@ class Options {
   unsigned dumped_ = 0;
   unsigned disabled_ = 0;
   std::string cpu_;
+  std::optional<int64_t> stream_bytes_;
 };
 
 }  // namespace frit

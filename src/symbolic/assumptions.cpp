@@ -150,6 +150,7 @@ Expr Assumptions::resolve_compound(const Atom& atom) {
       return stretches ? b : a;
     }
     case Atom::Kind::Symbol:
+    case Atom::Kind::Lookup:
     case Atom::Kind::IfNegative: break;
   }
   unreachable();

@@ -19,7 +19,7 @@ struct Atom::Compound {
 Atom::Atom(Kind kind, std::vector<Expr> operands) : kind_(kind) {
   auto hash = static_cast<uint64_t>(kind);
   for (const Expr& operand : operands) hash = hash_combine(hash, operand.hash());
-  const bool varies = std::ranges::any_of(operands, &Expr::varies);
+  const bool varies = kind == Kind::Lookup || std::ranges::any_of(operands, &Expr::varies);
   compound_ = std::make_shared<const Compound>(Compound{std::move(operands), hash, varies});
 }
 
@@ -219,6 +219,10 @@ Expr stretch(const Expr& extent, const Expr& target) {
   return Atom(Atom::Kind::Stretch, {extent, target});
 }
 
+Expr lookup(const Expr& extent, int64_t source, const Expr& loops) {
+  return Atom(Atom::Kind::Lookup, {extent, source, loops});
+}
+
 Expr apply(Atom::Kind kind, std::span<const Expr> operands) {
   switch (kind) {
     case Atom::Kind::Div: return floor_div(operands[0], operands[1]);
@@ -227,6 +231,7 @@ Expr apply(Atom::Kind kind, std::span<const Expr> operands) {
     case Atom::Kind::Max: return extreme(kind, operands[0], operands[1]);
     case Atom::Kind::IfNegative: return if_negative(operands[0], operands[1], operands[2]);
     case Atom::Kind::Stretch: return stretch(operands[0], operands[1]);
+    case Atom::Kind::Lookup: return lookup(operands[0], operands[1].constant_term(), operands[2]);
     case Atom::Kind::Symbol: break;
   }
   unreachable();

@@ -28,7 +28,7 @@ class Expr;
 /// A factor that polynomial arithmetic cannot look into.
 class Atom {
  public:
-  enum class Kind : uint8_t { Symbol, Div, Mod, Min, Max, IfNegative, Stretch };
+  enum class Kind : uint8_t { Symbol, Div, Mod, Min, Max, IfNegative, Stretch, Lookup };
 
   explicit Atom(Symbol symbol) : symbol_(symbol) {}
   /// Folds nothing. `apply` is the factory that does.
@@ -123,6 +123,10 @@ Expr max(const Expr& a, const Expr& b);
 Expr if_negative(const Expr& condition, const Expr& then, const Expr& otherwise);
 /// `extent == 1 ? target : extent`: what broadcasting makes of an extent.
 Expr stretch(const Expr& extent, const Expr& target);
+
+/// An index in [0, extent) that is read from a tensor. `source` tells lookups apart, and `loops`
+/// has the variables that change it. It has no value outside the loop body that reads it.
+Expr lookup(const Expr& extent, int64_t source, const Expr& loops);
 
 /// Calls the factory above that makes atoms of `kind`.
 Expr apply(Atom::Kind kind, std::span<const Expr> operands);

@@ -26,6 +26,7 @@ std::string print(const Atom& atom, int depth) {
     case Atom::Kind::IfNegative:
       return strformat("({} < 0 ? {} : {})", bare(operands[0]), bare(operands[1]),
                        bare(operands[2]));
+    case Atom::Kind::Lookup: return strformat("lookup{}", operands[1]);
     case Atom::Kind::Symbol: break;
   }
   unreachable();

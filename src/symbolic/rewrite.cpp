@@ -31,6 +31,12 @@ void for_each_atom(const Expr& expr, const std::function<void(const Atom&)>& vis
   }
 }
 
+bool has_lookup(const Expr& expr) {
+  bool found = false;
+  for_each_atom(expr, [&](const Atom& atom) { found |= atom.kind() == Atom::Kind::Lookup; });
+  return found;
+}
+
 void Substitution::set(Symbol symbol, const Expr& value) {
   values_[symbol] = value;
   done_.clear();
@@ -72,6 +78,7 @@ int64_t evaluate_atom(const Atom& atom, std::span<const int64_t> parameters) {
     case Atom::Kind::Max: return std::max(a, b);
     case Atom::Kind::IfNegative: return a < 0 ? b : evaluate(atom.operands()[2], parameters);
     case Atom::Kind::Stretch: return a == 1 ? b : a;
+    case Atom::Kind::Lookup: return 0;
     case Atom::Kind::Symbol: break;
   }
   unreachable();

@@ -15,6 +15,8 @@ Expr map_atoms(const Expr& expr, const std::function<Expr(const Atom&)>& replace
 /// Calls `visit` on every atom in `expr`, operands before the atoms that hold them.
 void for_each_atom(const Expr& expr, const std::function<void(const Atom&)>& visit);
 
+bool has_lookup(const Expr& expr);
+
 /// Replaces symbols, all at once. It remembers its work, so that the extents of a whole graph,
 /// which nest in one another, cost time in proportion to their number.
 class Substitution {
@@ -33,7 +35,7 @@ class Substitution {
 };
 
 /// The value of `expr`, which has no loop variable, where `parameters[i]` is the value of `si`.
-/// Dividing by zero gives zero, so that guards can be tested in any order.
+/// Dividing by zero gives zero, so that guards can be tested in any order. A lookup is zero too.
 int64_t evaluate(const Expr& expr, std::span<const int64_t> parameters);
 
 }  // namespace frit::sym

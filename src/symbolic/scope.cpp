@@ -80,6 +80,7 @@ class Prover {
       case Atom::Kind::Mod: return prove(b - 1, false) && at(rises ? 0 : b - 1);
       case Atom::Kind::Min: return rises ? at(a) && at(b) : at(a) || at(b);
       case Atom::Kind::Max: return rises ? at(a) || at(b) : at(a) && at(b);
+      case Atom::Kind::Lookup: return at(rises ? 0 : a - 1);
       case Atom::Kind::Symbol:
       case Atom::Kind::IfNegative:
       case Atom::Kind::Stretch: break;
@@ -133,6 +134,12 @@ Expr Scope::min(const Expr& a, const Expr& b) const {
 Expr Scope::max(const Expr& a, const Expr& b) const {
   if (proves(a - b)) return a;
   return proves(b - a) ? b : sym::max(a, b);
+}
+
+int Scope::innermost_loop(const Expr& expr) const {
+  auto loop = static_cast<int>(loops_.size()) - 1;
+  while (loop >= 0 && !expr.contains(loops_[loop].variable)) --loop;
+  return loop;
 }
 
 int64_t Scope::example_at(Expr expr, bool last) const {

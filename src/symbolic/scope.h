@@ -39,6 +39,9 @@ class Scope {
   int64_t example_at_start(const Expr& expr) const { return example_at(expr, false); }
   int64_t example_at_end(const Expr& expr) const { return example_at(expr, true); }
 
+  /// The position of the innermost loop that changes `expr`; -1 if none does.
+  int innermost_loop(const Expr& expr) const;
+
   /// Outermost first.
   std::span<const LoopRange> loops() const { return loops_; }
   std::span<const Expr> facts() const { return facts_; }

@@ -21,6 +21,8 @@ bool can_run([[maybe_unused]] const std::string& cpu) {
 ScopedEnvironment::ScopedEnvironment(const Case& test) {
   suggest("FRIT_CPU", can_run(test.cpu) ? test.cpu : "");
   suggest("FRIT_DISABLE", test.disabled);
+  // Outputs that are not aligned to a line still take the plain stores.
+  suggest("FRIT_STREAM_BYTES", "0");
 }
 
 ScopedEnvironment::~ScopedEnvironment() {

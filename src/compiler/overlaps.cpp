@@ -1,0 +1,83 @@
+#include "compiler/overlaps.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "support/fail.h"
+#include "support/inline_buffer.h"
+
+namespace frit::compiler {
+namespace {
+
+/// Addresses from `begin` up to `end`.
+struct Span {
+  intptr_t begin;
+  intptr_t end;
+};
+
+Span span_of(const Argument& argument) {
+  const auto* array = std::get_if<ArrayView>(&argument);
+  if (array == nullptr || array->sizes.size() != array->strides.size()) return {0, 0};
+  const auto first = reinterpret_cast<intptr_t>(array->data);
+  Span span{first, first + size_of(array->dtype)};
+  for (size_t axis = 0; axis < array->sizes.size(); ++axis) {
+    if (array->sizes[axis] == 0) return {0, 0};
+    const int64_t reach = (array->sizes[axis] - 1) * array->strides[axis] * size_of(array->dtype);
+    (reach < 0 ? span.begin : span.end) += reach;
+  }
+  return span;
+}
+
+/// Whether each axis steps clear of all those with smaller strides.
+bool has_distinct_elements(const ArrayView& array) {
+  std::vector<std::pair<int64_t, int64_t>> axes;
+  for (size_t axis = 0; axis < array.sizes.size(); ++axis) {
+    if (array.sizes[axis] == 0) return true;
+    if (array.sizes[axis] > 1) axes.emplace_back(std::abs(array.strides[axis]), array.sizes[axis]);
+  }
+  std::ranges::sort(axes);
+  int64_t reach = 0;
+  for (const auto& [stride, size] : axes) {
+    if (stride <= reach) return false;
+    reach += stride * (size - 1);
+  }
+  return true;
+}
+
+}  // namespace
+
+Overlaps::Overlaps(const graph::Graph& graph) {
+  for (const graph::Output& output : graph.outputs()) {
+    if (output.updates) targets_.push_back(*output.updates);
+  }
+}
+
+bool Overlaps::search(std::span<const Argument> arguments) const {
+  const InlineBuffer<Span> spans(arguments.size());
+  std::ranges::transform(arguments, spans.span().begin(), span_of);
+  for (const size_t target : targets_) {
+    for (size_t other = 0; other < arguments.size() && target < arguments.size(); ++other) {
+      if (other != target && spans[other].begin < spans[target].end &&
+          spans[target].begin < spans[other].end) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+void Overlaps::check_targets(std::span<const Argument> arguments) const {
+  for (const int target : targets_) {
+    const auto& array = std::get<ArrayView>(arguments[target]);
+    if (!has_distinct_elements(array)) {
+      fail(
+          "execute: input {} is updated in place, but overlaps itself: its shape is {} and its "
+          "strides are {}; "
+          "pass a copy",
+          target, bracketed(array.sizes), bracketed(array.strides));
+    }
+  }
+}
+
+}  // namespace frit::compiler

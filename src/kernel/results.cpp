@@ -1,0 +1,244 @@
+#include "kernel/results.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "support/match.h"
+
+namespace frit::kernel {
+namespace {
+
+using graph::Op;
+using schedule::Axis;
+using schedule::Buffer;
+using schedule::Result;
+using schedule::Role;
+using sym::Expr;
+
+std::optional<Op> combiner_of(const graph::Graph& graph, const Result& result) {
+  if (result.is_plain()) return std::nullopt;
+  return match(
+      graph[result.tensor].operation,
+      [](const graph::Reduce& op) { return std::optional(op.combiner); },
+      [](const graph::Scan& op) { return std::optional(op.combiner); },
+      [](const graph::Scatter& op) { return op.combiner; },
+      [](const auto&) { return std::optional<Op>(); });
+}
+
+/// The first of the innermost loops across which a stage carries values in registers.
+int carrying_depth(const schedule::Stage& stage) {
+  int depth = stage.rank();
+  while (depth > 0 && stage.axes[depth - 1].binding == schedule::Binding::Unroll) --depth;
+  const int end = depth;
+  while (depth > 0 && stage.axes[depth - 1].role != Role::Parallel) --depth;
+  return depth < end && stage.fills_scratch() ? depth : stage.rank();
+}
+
+/// Whether a stage comes back to elements of its reductions that it has stored.
+bool reduces_in_memory(const schedule::Stage& stage) {
+  return std::ranges::any_of(
+      std::span(stage.axes).first(carrying_depth(stage)), [](const Axis& axis) {
+        return axis.role == Role::Reduced && axis.binding != schedule::Binding::Unroll;
+      });
+}
+
+/// The first result of a body that goes to the same element as result `k`.
+size_t leader_of(const Body& body, size_t k) {
+  size_t first = 0;
+  while (body.results[first].placement.buffer != body.results[k].placement.buffer ||
+         body.offsets[first] != body.offsets[k]) {
+    ++first;
+  }
+  return first;
+}
+
+Id identity_of(Builder& builder, Op combiner, Type type) {
+  return builder.add(type, Constant{graph::identity(combiner, type.dtype)});
+}
+
+class ResultWriter {
+ public:
+  ResultWriter(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope)
+      : context_(context),
+        builder_(context.builder),
+        body_(body),
+        lanes_(lanes),
+        scope_(scope),
+        memory_(context.builder, context.indices, lanes, scope) {}
+
+  /// `value` is all that this body adds to result `k`.
+  void write(size_t k, Id value) {
+    const graph::Graph& graph = context_.schedule.graph();
+    const std::optional<Op> combiner = combiner_of(graph, body_.results[k]);
+    const graph::Node& node = graph[body_.results[k].tensor];
+    if (!combiner) {
+      store(k, value);
+    } else if (node.is<graph::Scatter>()) {
+      store(k, builder_.apply(*combiner, current(k), value));
+    } else if (const auto* scan = node.as<graph::Scan>()) {
+      store(k, advance(k, *scan, value));
+    } else if (context_.carries.contains(body_.stage)) {
+      accumulate(context_.carries.at(body_.stage)[k], *combiner, value);
+    } else {
+      const bool has_started = reduces_in_memory(context_.schedule[body_.stage]);
+      const Id before = has_started ? current(k) : identity_of(builder_, *combiner, {node.dtype});
+      store(k, builder_.apply(*combiner, before, value));
+    }
+  }
+
+  std::map<Buffer, std::vector<Written>> finish() {
+    std::map<Buffer, std::vector<Written>> written;
+    for (auto& [buffer, group] : writes_) {
+      const Id target = context_.address_of(buffer, builder_.type(group[0].value).dtype);
+      written[buffer] = memory_.store(target, std::move(group));
+    }
+    return written;
+  }
+
+ private:
+  void store(size_t k, Id value) {
+    writes_[body_.results[k].placement.buffer].push_back({body_.offsets[k], value});
+  }
+
+  Id buffer_of(size_t k) {
+    const Result& result = body_.results[k];
+    return context_.address_of(result.placement.buffer,
+                               context_.schedule.graph()[result.tensor].dtype);
+  }
+
+  Id current(size_t k) { return memory_.load_current(buffer_of(k), body_.offsets[k]); }
+
+  Id combine_into(Id variable, Op combiner, Id value) {
+    const Id before = builder_.append(builder_.type(variable), Read{variable});
+    const Id after = builder_.apply(combiner, before, value);
+    builder_.append({}, Assign{variable, after});
+    return after;
+  }
+
+  void accumulate(const Carry& carry, Op combiner, Id value) {
+    value = builder_.splat(value, lanes_.count);
+    const Type type = builder_.type(value);
+    if (lanes_.active) {
+      value = builder_.apply(Op::Where, type.dtype,
+                             {*lanes_.active, value, identity_of(builder_, combiner, type)});
+    }
+    if (type == builder_.type(carry.vector)) {
+      combine_into(carry.vector, combiner, value);
+    } else {
+      combine_into(carry.scalar, combiner, builder_.combine_lanes(combiner, value));
+    }
+  }
+
+  Id advance(size_t k, const graph::Scan& scan, Id value) {
+    if (context_.carries.contains(body_.stage)) {
+      return combine_into(context_.carries.at(body_.stage)[k].scalar, scan.combiner, value);
+    }
+    const Result& result = body_.results[k];
+    const DType dtype = builder_.type(value).dtype;
+    const Id follows = context_.indices.test(result.destination[scan.axis] - 1, lanes_, scope_);
+    const Expr offset = body_.offsets[k] - result.placement.strides[scan.axis];
+    const Id last = memory_.load_current(buffer_of(k), offset, follows);
+    const Id before = builder_.apply(
+        Op::Where, dtype, {follows, last, identity_of(builder_, scan.combiner, {dtype})});
+    return builder_.apply(scan.combiner, before, value);
+  }
+
+  Context& context_;
+  Builder& builder_;
+  const Body& body_;
+  const Lanes& lanes_;
+  const sym::Scope& scope_;
+  Memory memory_;
+  std::map<Buffer, std::vector<Write>> writes_;
+};
+
+}  // namespace
+
+Expr scratch_lines(const graph::Graph& graph, const Result& result) {
+  const Expr bytes =
+      sym::product(result.window.value().extents) * size_of(graph[result.tensor].dtype);
+  return sym::ceil_div(bytes, kCacheLineBytes);
+}
+
+void start_results(Context& context, int stage, const sym::Scope& scope) {
+  if (!reduces_in_memory(context.schedule[stage])) return;
+  const graph::Graph& graph = context.schedule.graph();
+  Builder& builder = context.builder;
+  for (const Result& result : context.schedule[stage].results) {
+    const std::optional<Op> combiner = combiner_of(graph, result);
+    if (!combiner) continue;
+    const DType dtype = graph[result.tensor].dtype;
+    const Type line{dtype, kCacheLineBytes / size_of(dtype)};
+    const Id end = context.indices.scalar(scratch_lines(graph, result) * line.lanes, scope);
+    builder.loop(builder.integer(0), end, line.lanes, [&](Id offset) {
+      const Address address{context.address_of(result.placement.buffer, dtype), offset};
+      builder.append(line, Store{address, identity_of(builder, *combiner, line)});
+    });
+  }
+}
+
+void carry_across(Context& context, schedule::Anchor place, const sym::Scope& scope,
+                  const std::function<void()>& emit_loop) {
+  const schedule::Stage& stage = context.schedule[place.stage];
+  if (place.depth != carrying_depth(stage)) {
+    emit_loop();
+    return;
+  }
+  const graph::Graph& graph = context.schedule.graph();
+  Builder& builder = context.builder;
+  const Body body(context.schedule, place.stage,
+                  context.schedule.scope_of_body(place.stage, scope));
+  const int lanes = std::ranges::max(stage.axes, {}, &Axis::lanes).lanes;
+
+  std::vector<Carry> carries(body.results.size());
+  std::vector<std::pair<size_t, Op>> reductions;
+  for (size_t k = 0; k < carries.size(); ++k) {
+    const std::optional<Op> combiner = combiner_of(graph, body.results[k]);
+    if (!combiner || leader_of(body, k) != k) continue;
+    const graph::Node& node = graph[body.results[k].tensor];
+    const auto variable = [&](Id initial) {
+      return builder.append(builder.type(initial), Variable{initial});
+    };
+    if (node.is<graph::Scan>()) {
+      carries[k].scalar = variable(identity_of(builder, *combiner, {node.dtype}));
+      continue;
+    }
+    carries[k] = {variable(identity_of(builder, *combiner, {node.dtype, lanes})),
+                  variable(identity_of(builder, *combiner, {node.dtype}))};
+    reductions.emplace_back(k, *combiner);
+  }
+
+  context.carries[place.stage] = carries;
+  emit_loop();
+  context.carries.erase(place.stage);
+
+  const Lanes single;
+  ResultWriter writer(context, body, single, scope);
+  for (const auto& [k, combiner] : reductions) {
+    const auto read = [&](Id variable) {
+      return builder.append(builder.type(variable), Read{variable});
+    };
+    const Id across = builder.combine_lanes(combiner, read(carries[k].vector));
+    writer.write(k, builder.apply(combiner, across, read(carries[k].scalar)));
+  }
+  writer.finish();
+}
+
+std::map<Buffer, std::vector<Written>> store_results(Context& context, const Body& body,
+                                                     std::span<const Id> values, const Lanes& lanes,
+                                                     const sym::Scope& scope) {
+  std::map<size_t, Id> combined;
+  for (size_t k = 0; k < values.size(); ++k) {
+    const std::optional<Op> combiner = combiner_of(context.schedule.graph(), body.results[k]);
+    const auto [entry, is_first] =
+        combined.try_emplace(combiner ? leader_of(body, k) : k, values[k]);
+    if (combiner && !is_first)
+      entry->second = context.builder.apply(*combiner, entry->second, values[k]);
+  }
+  ResultWriter writer(context, body, lanes, scope);
+  for (const auto& [k, value] : combined) writer.write(k, value);
+  return writer.finish();
+}
+
+}  // namespace frit::kernel

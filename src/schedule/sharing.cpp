@@ -1,0 +1,119 @@
+#include "schedule/sharing.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "schedule/access.h"
+
+namespace frit::schedule {
+namespace {
+
+using sym::Expr;
+
+/// Shared loops must leave each stage enough trips to fill vectors, and few enough for the data to
+/// stay in cache, and for threads to have work to divide.
+constexpr int64_t kFewestTripsInside = 64;
+constexpr int64_t kMostTripsInside = 1 << 18;
+constexpr int64_t kLargestTile = 1 << 18;
+
+/// What each stage of outputs depends on.
+class Readers {
+ public:
+  explicit Readers(const Schedule& schedule) {
+    for (int stage = 0; stage < schedule.stage_count() && schedule.stage_count() > 1; ++stage) {
+      Reads& reads = stages_.emplace_back();
+      for (const Use& use : schedule.trace(stage, Reductions::SeenThrough).uses) {
+        if (use.buffer && !use.index.empty()) reads.inputs.insert(use.value);
+        reads.reduces |= awaits_stage(use, schedule.graph());
+      }
+    }
+  }
+
+  bool reduces(int stage) const { return stages_[stage].reduces; }
+
+  bool have_a_common_input(int stage, int other) const {
+    return std::ranges::any_of(stages_[stage].inputs, [&](graph::Value input) {
+      return stages_[other].inputs.contains(input);
+    });
+  }
+
+ private:
+  struct Reads {
+    std::set<graph::Value> inputs;
+    bool reduces = false;
+  };
+
+  std::vector<Reads> stages_;
+};
+
+Expr trips_from(const Schedule& schedule, int stage, int depth) {
+  Expr count = 1;
+  for (const Axis& axis : std::span(schedule[stage].axes).subspan(depth)) {
+    count = count * axis.full_extent();
+  }
+  return count;
+}
+
+/// How many loops `stage` should share with `host`; 0 for none.
+int depth_to_share(const Schedule& schedule, const Readers& readers, int stage, int host,
+                   const std::set<sym::Symbol>& inside_tiles) {
+  const auto is_inside_tile = [&](int which, int axis) {
+    return inside_tiles.contains(schedule[which].axes[axis].variable);
+  };
+  const int common = schedule.common_depth(stage, host);
+  int depth = 0;
+  while (depth < common && !is_inside_tile(stage, depth) && !is_inside_tile(host, depth)) ++depth;
+
+  // The work of a stage that reduces is in loops that it does not have yet.
+  const auto is_starved = [&](int which) {
+    return !readers.reduces(which) && example_trips(schedule, which, depth) < kFewestTripsInside;
+  };
+  while (depth > 0 && (is_starved(stage) || is_starved(host))) --depth;
+  const Expr inside = trips_from(schedule, stage, depth) + trips_from(schedule, host, depth);
+  const bool both_reduce = readers.reduces(stage) && readers.reduces(host);
+  return depth > 0 && (both_reduce || schedule.assumptions().holds(kMostTripsInside - inside))
+             ? depth
+             : 0;
+}
+
+void match_tiles(Schedule& schedule, int stage, int other) {
+  const int axis = schedule.common_depth(stage, other);
+  if (axis == schedule[stage].rank() || axis == schedule[other].rank()) return;
+  const Expr extent = schedule[stage].axes[axis].extent;
+  const Expr tiles = schedule[other].axes[axis].extent;
+  for (int64_t tile = 2; tile <= kLargestTile && tiles != 1; tile *= 2) {
+    if (sym::ceil_div(extent, tile) == tiles) {
+      schedule.split(stage, axis, tile);
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+void match_tiles(Schedule& schedule) {
+  const Readers readers(schedule);
+  for (int stage = 0; stage < schedule.stage_count(); ++stage) {
+    for (int other = 0; other < schedule.stage_count(); ++other) {
+      if (other != stage && readers.reduces(other) && readers.have_a_common_input(stage, other)) {
+        match_tiles(schedule, stage, other);
+      }
+    }
+  }
+}
+
+void share_outer_loops(Schedule& schedule, const std::set<sym::Symbol>& inside_tiles) {
+  const Readers readers(schedule);
+  for (int stage = 1; stage < schedule.stage_count(); ++stage) {
+    for (int host = 0; host < stage; ++host) {
+      if (schedule[host].anchor || !readers.have_a_common_input(stage, host)) continue;
+      if (const int depth = depth_to_share(schedule, readers, stage, host, inside_tiles);
+          depth > 0) {
+        schedule.share_loops(stage, {host, depth});
+        break;
+      }
+    }
+  }
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,98 @@
+#include "schedule/steps.h"
+
+#include "schedule/cancel_reshapes.h"
+#include "schedule/inner_loops.h"
+#include "schedule/loop_order.h"
+#include "schedule/partition.h"
+#include "schedule/reuse.h"
+#include "schedule/rows.h"
+#include "schedule/sharing.h"
+#include "schedule/streams.h"
+#include "schedule/threading.h"
+#include "schedule/transposes.h"
+
+namespace frit::schedule {
+
+void Steps::arrange_loops(int stage) {
+  if (enables(Feature::CancelReshape)) cancel_reshapes(schedule_, stage);
+  if (enables(Feature::Reorder)) follow_largest_tensors(schedule_, stage);
+}
+
+void Steps::arrange_loops() {
+  for (int stage = 0; stage < schedule_.stage_count(); ++stage) arrange_loops(stage);
+}
+
+void Steps::tile_rows() {
+  // Blocks are matched before tiles divide them, and tiles afterwards.
+  match_tiles(schedule_);
+  for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+    if (put_rows_outermost(schedule_, stage, policy_.target, inside_tiles_)) tiled_.insert(stage);
+  }
+  match_tiles(schedule_);
+}
+
+void Steps::tile_transposes() {
+  for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+    if (enables(Feature::Tile) && !tiled_.contains(stage) && has_transpose(schedule_, stage)) {
+      tile_transpose(schedule_, stage, inside_tiles_);
+      tiled_.insert(stage);
+      transposed_.insert(stage);
+    }
+  }
+}
+
+void Steps::tile_streams() {
+  for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+    if (enables(Feature::Tile) && !policy_.is_small && !tiled_.contains(stage)) {
+      tile_for_whole_lines(schedule_, stage);
+      tile_for_reuse(schedule_, stage, policy_.target);
+    }
+  }
+}
+
+void Steps::hold_repeated_work_from(int first) {
+  // Holding a tensor adds a stage, which gets its turn.
+  const int known = schedule_.stage_count();
+  for (int stage = first; stage < schedule_.stage_count(); ++stage) {
+    if (stage >= known) arrange_loops(stage);
+    hold_repeated_work(schedule_, stage, policy_.target);
+  }
+}
+
+void Steps::share_and_hold() {
+  share_outer_loops(schedule_, inside_tiles_);
+  hold_repeated_work_from(0);
+  for (const int stage : transposed_) {
+    turn_tiles_in_scratch(schedule_, stage, policy_.target, inside_tiles_,
+                          enables(Feature::Vectorize));
+  }
+}
+
+void Steps::add_passes(bool keep_values) {
+  while (const std::optional<int> stage = add_next_pass(schedule_, inside_tiles_)) {
+    if (keep_values) keep_for_later_passes(schedule_, *stage, policy_.target);
+    arrange_loops(*stage);
+    hold_repeated_work_from(*stage);
+  }
+}
+
+void Steps::bind_loops() {
+  for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+    const std::vector<Axis>& axes = schedule_[stage].axes;
+    if (axes.empty() || axes.back().binding != Binding::Serial) continue;
+    merge_contiguous_loops(schedule_, stage);
+    bind_inner_loops(schedule_, stage, policy_.target, enables(Feature::Vectorize));
+  }
+  for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+    partition_at_pieces(schedule_, stage);
+    if (policy_.is_small) continue;
+    if (!schedule_[stage].anchor) bind_threads(schedule_, stage);
+    if (enables(Feature::Prefetch)) prefetch_large_inputs(schedule_, stage);
+    if (enables(Feature::Stream) && policy_.target.has_streaming_stores &&
+        !schedule_[stage].fills_scratch()) {
+      stream_long_runs(schedule_, stage);
+    }
+  }
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,149 @@
+#include "schedule/transposes.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "schedule/access.h"
+#include "schedule/reuse.h"
+
+namespace frit::schedule {
+namespace {
+
+using graph::Value;
+using sym::Expr;
+
+/// Both ways, a tile is read or written in runs long enough for memory to stream.
+constexpr int64_t kTileEdge = 128;
+/// A larger block would not fit the registers.
+constexpr int kLargestBlock = 16;
+/// An access with less than this share of the largest is not worth a tile.
+constexpr int64_t kLeastShare = 8;
+
+/// The loop along which `access` is dense, unless that is short enough to unroll.
+std::optional<int> dense_loop(const Schedule& schedule, int stage, const Access& access) {
+  for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
+    const Axis& loop = schedule[stage].axes[axis];
+    if (pattern_along(access.offset, loop.variable) == Pattern::Dense && !loop.extent.varies() &&
+        schedule.assumptions().example(loop.extent) > kWidestShuffledStride) {
+      return axis;
+    }
+  }
+  return std::nullopt;
+}
+
+struct Transpose {
+  int written = 0;
+  int read = 0;
+};
+
+std::optional<Transpose> find_transpose(const Schedule& schedule, int stage) {
+  const std::vector<Access> all = accesses(schedule, stage);
+  const int64_t largest = std::ranges::max(all, {}, &Access::bytes).bytes;
+  const std::optional<int> written = dense_loop(schedule, stage, all.back());
+  if (!written) return std::nullopt;
+  for (const Access& load : all) {
+    if (load.is_store || load.bytes * kLeastShare < largest ||
+        pattern_along(load.offset, schedule[stage].axes[*written].variable) != Pattern::Gathered) {
+      continue;
+    }
+    if (const std::optional<int> read = dense_loop(schedule, stage, load)) {
+      return Transpose{*written, *read};
+    }
+  }
+  return std::nullopt;
+}
+
+int gathered_loads(const Schedule& schedule, int stage) {
+  const sym::Symbol innermost = schedule[stage].axes.back().variable;
+  return static_cast<int>(std::ranges::count_if(accesses(schedule, stage), [&](const Access& load) {
+    return !load.is_store && pattern_along(load.offset, innermost) == Pattern::Gathered;
+  }));
+}
+
+/// Binds the loops of a copy into scratch memory to square blocks; false if it turns nothing.
+bool bind_blocks(Schedule& schedule, int copy, const Target& target, bool vectorize) {
+  const std::vector<Access> all = accesses(schedule, copy);
+  const auto loop_where_dense = [&](const Access& access) {
+    return std::ranges::find_if(schedule[copy].axes,
+                                [&](const Axis& axis) {
+                                  return pattern_along(access.offset, axis.variable) ==
+                                         Pattern::Dense;
+                                }) -
+           schedule[copy].axes.begin();
+  };
+  const auto read = static_cast<int>(loop_where_dense(all.front()));
+  const auto written = static_cast<int>(loop_where_dense(all.back()));
+  const int rank = schedule[copy].rank();
+  if (all.size() != 2 || read == written || read == rank || written == rank) return false;
+
+  const int block = std::min(target.vector_bytes / all.back().element_bytes, kLargestBlock);
+  schedule.round_up(copy, written, block);
+  schedule.split(copy, written, block);
+  const int lanes = read < written ? read : read + 1;
+  std::vector<int> order = natural_order(rank + 1);
+  std::erase(order, lanes);
+  std::erase(order, written + 1);
+  order.insert(order.end(), {lanes, written + 1});
+  schedule.reorder(copy, order);
+  schedule.unroll(copy, rank);
+  if (vectorize) schedule.vectorize(copy, rank - 1, block);
+  return true;
+}
+
+}  // namespace
+
+bool has_transpose(const Schedule& schedule, int stage) {
+  return find_transpose(schedule, stage).has_value();
+}
+
+void tile_transpose(Schedule& schedule, int stage, std::set<sym::Symbol>& inside_tiles) {
+  const Transpose transpose = find_transpose(schedule, stage).value();
+  std::vector<int> order = natural_order(schedule[stage].rank());
+  std::erase(order, transpose.read);
+  std::erase(order, transpose.written);
+  order.insert(order.end(), {transpose.read, transpose.written});
+  schedule.reorder(stage, order);
+
+  const int first = schedule[stage].rank() - 2;
+  schedule.split(stage, first + 1, kTileEdge);
+  schedule.split(stage, first, kTileEdge);
+  order = natural_order(schedule[stage].rank());
+  std::swap(order[first + 1], order[first + 2]);
+  schedule.reorder(stage, order);
+  inside_tiles.insert(schedule[stage].axes[first + 2].variable);
+}
+
+void turn_tiles_in_scratch(Schedule& schedule, int stage, const Target& target,
+                           const std::set<sym::Symbol>& inside_tiles, bool vectorize) {
+  const int depth = schedule[stage].rank() - 2;
+  if (depth < 0 || !inside_tiles.contains(schedule[stage].axes[depth].variable)) return;
+
+  // A tensor may be read both ways, as in x + x.T, so its transposes are tried before it is.
+  const graph::Graph& graph = schedule.graph();
+  std::vector<bool> is_view_of_input(graph.size());
+  std::vector<Value> candidates;
+  for (Value value{0}; value.id < graph.size(); ++value.id) {
+    const graph::Node& node = graph[value];
+    is_view_of_input[value.id] =
+        node.is<graph::TensorInput>() || (node.is_view() && is_view_of_input[node.operands[0].id]);
+    if (is_view_of_input[value.id] && node.is<graph::TensorInput, graph::Permute>()) {
+      candidates.insert(candidates.begin(), value);
+    }
+  }
+  for (const Value value : candidates) {
+    const int gathers = gathered_loads(schedule, stage);
+    if (gathers == 0) return;
+    const std::optional<Window> window = schedule.window(value, {stage, depth});
+    if (!window) continue;
+    const Expr bytes = sym::product(window->extents) * size_of(graph[value].dtype);
+    if (!schedule.assumptions().holds(2 * largest_table_bytes(target) - bytes)) continue;
+    Schedule trial = schedule;
+    const int copy = trial.compute_at(value, {stage, depth});
+    if (gathered_loads(trial, stage) < gathers && bind_blocks(trial, copy, target, vectorize)) {
+      schedule = trial;
+    }
+  }
+}
+
+}  // namespace frit::schedule

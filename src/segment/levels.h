@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "segment/example.h"
+
+namespace frit::segment {
+
+/// The earliest kernel in which each node can be computed.
+struct Levels {
+  std::vector<int> of;
+  /// For each node, the last level of its run of nodes.
+  std::vector<int> run_ends;
+  /// For each node, whether a kernel that computes it could compute a reduction behind it too.
+  std::vector<bool> has_rows;
+  /// The operands, by user and position, whose reductions the user's kernel cannot compute, and
+  /// why.
+  std::map<std::pair<graph::Value, int>, std::string_view> breaks;
+};
+
+/// One sweep forwards. A kernel can compute the reductions that it reads for as long as they all
+/// have the same rows, and each element stays with its row. A node for which that fails goes a
+/// level later.
+Levels assign_levels(const Example& example, const std::map<graph::Value, std::string>& forced);
+
+}  // namespace frit::segment

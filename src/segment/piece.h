@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace frit::segment {
+
+/// The part of a graph that one kernel computes.
+struct Piece {
+  struct Result {
+    graph::Value value;
+    /// Which of the whole graph's outputs it is, if it is not an intermediate.
+    std::optional<int> output;
+  };
+
+  std::vector<Result> results;
+  /// Inputs of the whole graph, and the results of earlier pieces.
+  std::vector<graph::Value> sources;
+  /// Its inputs are `sources`, and its outputs `results`, in order.
+  graph::Graph graph;
+  /// What each node of the whole graph that it has is in `graph`.
+  std::map<graph::Value, graph::Value> images;
+};
+
+/// The piece of `graph` between `results` and the inputs, or the tensors that are `stored` by then.
+Piece extract(const graph::Graph& graph, std::vector<Piece::Result> results,
+              const std::function<bool(graph::Value)>& stored);
+
+}  // namespace frit::segment

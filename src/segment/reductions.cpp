@@ -1,0 +1,248 @@
+#include "segment/reductions.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <limits>
+#include <optional>
+#include <utility>
+
+namespace frit::segment {
+namespace {
+
+using graph::Graph;
+using graph::Node;
+using graph::Reduce;
+using graph::Value;
+using sym::Expr;
+
+/// How many elements a float32 sum may have: spread over the lanes of a vector, or one by one.
+constexpr int64_t kLongestNarrowRow = 8192;
+constexpr int64_t kLongestNarrowColumn = 64;
+/// A block shrinks its input at least this much, and is small enough to stay in cache for whatever
+/// else reads it. Within that, this many blocks are enough for threads.
+constexpr int64_t kLeastShrinkage = 32;
+constexpr int64_t kMostBlockElements = 256 << 10;
+constexpr int64_t kEnoughBlocks = 128;
+/// Up to this length, a tile of columns stays in cache between the passes of a normalisation.
+constexpr int64_t kLongestCachedColumn = 2048;
+constexpr int64_t kShortestSplitColumn = 256;
+/// A shorter run of reduced elements does not fill vectors.
+constexpr int64_t kShortestRun = 32;
+
+Sizes strides_through_reshape(const Sizes& from, const Sizes& strides, const Sizes& to) {
+  Sizes result(to.size());
+  size_t axis = from.size();
+  int64_t axis_step = 1;
+  int64_t step = 1;
+  for (size_t k = to.size(); k-- > 0; step *= to[k]) {
+    while (axis > 0 && axis_step * from[axis - 1] <= step) axis_step *= from[--axis];
+    result[k] = axis > 0 ? strides[axis - 1] * (step / axis_step) : 0;
+  }
+  return result;
+}
+
+/// For each node, about how its axes lie in the memory that it is computed from.
+std::vector<Sizes> guess_strides(const Example& example,
+                                 const std::vector<graph::Shape>& input_strides) {
+  std::vector<Sizes> strides;
+  const auto stored_elements = [&](Value value) {
+    const Sizes sizes = example.sizes(value);
+    int64_t count = sizes.empty() ? 0 : 1;
+    for (size_t k = 0; k < sizes.size(); ++k) count *= strides[value.id][k] != 0 ? sizes[k] : 1;
+    return count;
+  };
+  for (Value value{0}; value.id < example.graph.size(); ++value.id) {
+    const Node& node = example.graph[value];
+    Sizes result(node.shape.size(), 1);
+    const Value source =
+        node.operands.empty() ? value : std::ranges::max(node.operands, {}, stored_elements);
+    if (const auto* input = node.as<graph::TensorInput>()) {
+      std::ranges::transform(
+          input_strides[input->position], result.begin(),
+          [&](const Expr& stride) { return std::abs(example.assumptions.example(stride)); });
+    } else if (example.elements(value) == 0 || source == value || example.elements(source) == 0) {
+      // Nothing is read.
+    } else if (const auto* permute = node.as<graph::Permute>()) {
+      for (int k = 0; k < node.rank(); ++k) result[k] = strides[source.id][permute->axes[k]];
+    } else if (node.is<graph::Reshape>()) {
+      result =
+          strides_through_reshape(example.sizes(source), strides[source.id], example.sizes(value));
+    } else {
+      const Sizes from = example.sizes(source);
+      for (size_t back = 1; back <= result.size(); ++back) {
+        const bool is_new = back > from.size() || from[from.size() - back] == 1;
+        result[result.size() - back] = is_new ? 0 : strides[source.id][from.size() - back];
+      }
+    }
+    strides.push_back(std::move(result));
+  }
+  return strides;
+}
+
+/// For each node, whether it is broadcast before anything reduces it.
+std::vector<bool> find_broadcast(const Graph& graph) {
+  std::vector<bool> is_broadcast(graph.size());
+  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    const Node& node = graph[value];
+    if (node.is<Reduce>() || !(is_broadcast[value.id] || node.is<graph::Broadcast>())) continue;
+    for (const Value operand : node.operands) is_broadcast[operand.id] = true;
+  }
+  return is_broadcast;
+}
+
+/// One reduction, with its operand's axes in the order of memory.
+class Layout {
+ public:
+  Layout(const Reduce& reduce, graph::Shape shape, const Sizes& strides,
+         sym::Assumptions& assumptions)
+      : reduce_(reduce), shape_(std::move(shape)), assumptions_(assumptions) {
+    for (int axis = static_cast<int>(shape_.size()) - 1; axis >= 0; --axis) {
+      if (size(axis) > 1) order_.push_back(axis);
+    }
+    std::ranges::stable_sort(order_, {}, [&](int axis) {
+      return strides[axis] != 0 ? strides[axis] : std::numeric_limits<int64_t>::max();
+    });
+  }
+
+  /// Whether neighbours in memory belong to different rows.
+  bool is_by_columns() const { return !order_.empty() && !is_reduced(order_.front()); }
+
+  bool is_long(const Reduce& part) const {
+    Expr length = 1;
+    for (const int axis : part.axes) {
+      length =
+          length * (part.blocks && part.blocks->axis == axis ? part.blocks->size : shape_[axis]);
+    }
+    const bool by_columns = order_.empty() || std::ranges::count(part.axes, order_.front()) == 0;
+    return !assumptions_.holds((by_columns ? kLongestNarrowColumn : kLongestNarrowRow) - length);
+  }
+
+  /// The first of two reductions, if it should be split.
+  std::optional<Reduce> first_part(bool is_broadcast) const {
+    if (assumptions_.holds(kMostSerialElements - sym::product(shape_))) return std::nullopt;
+    if (std::optional<Reduce> outer = without_short_run()) return outer;
+
+    Expr length = 1;
+    Expr rows = 1;
+    Expr outer_rows = 1;
+    for (const int axis : order_) {
+      if (is_reduced(axis)) outer_rows = 1;
+      for (Expr* count :
+           {is_reduced(axis) ? &length : &rows, is_reduced(axis) ? nullptr : &outer_rows}) {
+        if (count != nullptr) *count = *count * shape_[axis];
+      }
+    }
+    const auto holds = [&](const Expr& expr) { return assumptions_.holds(expr); };
+    if (!is_by_columns()) return holds(rows - kFewestRows) ? std::nullopt : in_blocks();
+    const bool stays_whole =
+        holds(outer_rows - kFewestRows) || holds(kShortestSplitColumn - 1 - length) ||
+        (is_broadcast &&
+         holds(sym::min(kLongestCachedColumn - length, rows - kShortestSplitColumn)));
+    return stays_whole ? std::nullopt : in_blocks();
+  }
+
+ private:
+  int64_t size(int axis) const { return assumptions_.example(shape_[axis]); }
+  bool is_reduced(int axis) const { return std::ranges::count(reduce_.axes, axis) != 0; }
+
+  /// A short innermost run, as in a channels-last group norm, is better left until the rest is
+  /// done.
+  std::optional<Reduce> without_short_run() const {
+    Reduce outer = reduce_;
+    int64_t run = 1;
+    for (auto axis = order_.begin(); axis != order_.end() && is_reduced(*axis); ++axis) {
+      run *= size(*axis);
+      std::erase(outer.axes, *axis);
+    }
+    int64_t rest = 1;
+    for (const int axis : outer.axes) rest *= size(axis);
+    return run > 1 && run < kShortestRun && rest >= kLeastShrinkage ? std::optional(outer)
+                                                                    : std::nullopt;
+  }
+
+  /// Reduces the inner axes whole, one axis in blocks, and leaves those outside it for later.
+  std::optional<Reduce> in_blocks() const {
+    Reduce part{reduce_.combiner};
+    int64_t inside = 1;
+    int64_t shrinkage = 1;
+    for (const int axis : order_) {
+      if (is_reduced(axis)) {
+        part.axes.insert(std::ranges::upper_bound(part.axes, axis), axis);
+        const int64_t wanted =
+            std::max({std::clamp(size(axis) / kEnoughBlocks, kMostSerialElements / inside,
+                                 kMostBlockElements / inside),
+                      kLeastShrinkage / shrinkage, int64_t{2}});
+        const auto block = static_cast<int64_t>(std::bit_floor<uint64_t>(wanted));
+        if (block < size(axis)) {
+          part.blocks = {axis, block};
+          return part;
+        }
+        shrinkage *= size(axis);
+      }
+      inside *= size(axis);
+      const bool is_enough = shrinkage >= kLeastShrinkage && inside >= kMostSerialElements;
+      if (is_enough && part.axes != reduce_.axes) return part;
+    }
+    return std::nullopt;
+  }
+
+  const Reduce& reduce_;
+  graph::Shape shape_;
+  sym::Assumptions& assumptions_;
+  /// Innermost first, without those of extent 1.
+  std::vector<int> order_;
+};
+
+class Planner {
+ public:
+  Planner(Graph& graph, sym::Assumptions& assumptions, bool may_split)
+      : graph_(graph), assumptions_(assumptions), may_split_(may_split) {}
+
+  Value add(const Reduce& reduce, Value operand, const Sizes& strides, bool is_broadcast) {
+    const Layout layout(reduce, graph_[operand].shape, strides, assumptions_);
+    const std::optional<Reduce> first =
+        may_split_ && !reduce.blocks ? layout.first_part(is_broadcast) : std::nullopt;
+    if (!first) return add_whole(reduce, operand, layout.is_long(reduce));
+
+    const Value partial = first->blocks ? add_whole(*first, operand, layout.is_long(*first))
+                                        : add(*first, operand, strides, false);
+    Reduce second = reduce;
+    std::erase_if(second.axes, [&](int axis) { return graph_[partial].shape[axis] == 1; });
+    return second.axes.empty() ? partial : add_whole(second, partial, true);
+  }
+
+ private:
+  Value add_whole(const Reduce& reduce, Value operand, bool is_long) {
+    const bool rounds = reduce.combiner == graph::Op::Add || reduce.combiner == graph::Op::Mul;
+    if (!is_long || !rounds || graph_[operand].dtype != DType::Float32)
+      return graph_.add(reduce, {operand});
+    const auto cast = [&](Value value, DType dtype) {
+      return graph_.add(graph::Elementwise{graph::Op::Cast, dtype}, {value});
+    };
+    return cast(graph_.add(reduce, {cast(operand, DType::Float64)}), DType::Float32);
+  }
+
+  Graph& graph_;
+  sym::Assumptions& assumptions_;
+  bool may_split_;
+};
+
+}  // namespace
+
+graph::Rewritten plan_reductions(const Example& example,
+                                 const std::vector<graph::Shape>& input_strides, bool may_split) {
+  const std::vector<Sizes> strides = guess_strides(example, input_strides);
+  const std::vector<bool> is_broadcast = find_broadcast(example.graph);
+  graph::Rewritten result;
+  Planner planner(result.graph, example.assumptions, may_split);
+  result.rewrite(example.graph, [&](Value value, const std::vector<Value>& operands) {
+    const Node& node = example.graph[value];
+    const auto* reduce = node.as<Reduce>();
+    if (reduce == nullptr) return result.graph.add(node.operation, operands);
+    return planner.add(*reduce, operands[0], strides[node.operands[0].id], is_broadcast[value.id]);
+  });
+  return result;
+}
+
+}  // namespace frit::segment

@@ -1,0 +1,136 @@
+#include "segment/size_limits.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "support/hash.h"
+#include "support/text.h"
+
+namespace frit::segment {
+namespace {
+
+using graph::Graph;
+using graph::Node;
+using graph::Value;
+
+/// A 5 x 5 stencil may recompute its input; a chain of four 3-point stencils may not.
+constexpr size_t kMostRoutes = 32;
+/// Each reshape that merges axes may triple the size of an index, if it does not cancel.
+constexpr int kMostMerges = 7;
+/// In instructions. LLVM's time grows faster than a kernel does.
+constexpr int64_t kLargestKernel = 1500;
+/// A costlier operator is a call, which is short.
+constexpr int kLongestOperator = 30;
+/// A pass has loops of its own, and its place is found by tracing all the others.
+constexpr int kSizeOfPass = 120;
+
+int code_size(const Node& node) {
+  if (const auto* elementwise = node.as<graph::Elementwise>()) {
+    return std::min(graph::info(elementwise->op).cost, kLongestOperator);
+  }
+  return node.is<graph::Reduce, graph::Scan>() ? kSizeOfPass : 0;
+}
+
+bool merges_axes(const Graph& graph, const Node& node) {
+  const auto long_axes = [](const Node& tensor) {
+    return tensor.rank() - std::ranges::count(tensor.shape, sym::Expr(1));
+  };
+  if (!node.is<graph::Reshape>()) return false;
+  const Node& operand = graph[node.operands[0]];
+  const auto is_kept = [&](const sym::Expr& extent) {
+    return extent == 1 || std::ranges::count(node.shape, extent) != 0;
+  };
+  return long_axes(operand) > 1 && long_axes(operand) >= long_axes(node) &&
+         !std::ranges::all_of(operand.shape, is_kept);
+}
+
+/// How an output comes to need a tensor.
+struct Need {
+  /// Sequences of views and pieces, as hashes. Each may ask for another index, and so for another
+  /// copy of the tensor's code.
+  std::set<uint64_t> routes;
+  /// Along the costliest way. Each piece of a cat gets a copy of it.
+  int64_t code_after = 0;
+  /// The most reshapes on a route that merge axes.
+  int merges = 0;
+};
+
+std::string reason_to_cut(const Node& node, const Need& need) {
+  if (node.is<graph::Boundary>()) return "it is a boundary, or the copy that an update starts from";
+  if (node.is<graph::Scatter>()) return "a scatter may change any of its elements";
+  if (node.rank() > 0 && !node.operands.empty() && !node.is_view() &&
+      need.routes.size() > kMostRoutes) {
+    return strformat("it would be computed at {} indices for each element", need.routes.size());
+  }
+  if (node.is<graph::Reshape>() && need.merges >= kMostMerges) {
+    return "its index would go through too many reshapes";
+  }
+  if (node.is<graph::Cat>() && need.code_after * std::ssize(node.operands) > 4 * kLargestKernel) {
+    return strformat("what follows it would be compiled for each of its {} pieces",
+                     node.operands.size());
+  }
+  return "";
+}
+
+}  // namespace
+
+std::map<Value, std::string> forced_cuts(const Graph& graph) {
+  std::vector<Need> needs(graph.size());
+  for (const graph::Output& output : graph.outputs()) needs[output.value.id].routes = {0};
+  std::map<Value, std::string> cuts;
+  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    const Node& node = graph[value];
+    Need need = std::move(needs[value.id]);
+    if (need.routes.empty()) continue;
+    if (std::string reason = reason_to_cut(node, need); !reason.empty()) {
+      cuts[value] = std::move(reason);
+      need = {{0}};
+    } else if (node.rank() == 0 || node.is<graph::Reduce, graph::Scan>()) {
+      need = {{0}};  // It is computed once, wherever it is read.
+    }
+    for (size_t k = 0; k < node.operands.size(); ++k) {
+      Need& theirs = needs[node.operands[k].id];
+      theirs.code_after = std::max(theirs.code_after, need.code_after + code_size(node));
+      theirs.merges = std::max(theirs.merges, need.merges + (merges_axes(graph, node) ? 1 : 0));
+      const uint64_t step = hash_combine(value.id, k);
+      for (const uint64_t route : need.routes) {
+        theirs.routes.insert(node.is<graph::Elementwise>() ? route : hash_combine(route, step));
+      }
+    }
+  }
+  return cuts;
+}
+
+std::vector<int> runs_of_nodes(const Example& example) {
+  const Graph& graph = example.graph;
+  // Summed up to a node, these give the bytes that earlier nodes hand to it and to later ones.
+  std::vector<int64_t> live(graph.size() + 1);
+  std::vector<bool> is_used(graph.size());
+  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    for (const Value operand : graph[value].operands) {
+      if (is_used[operand.id] || graph[operand].operands.empty()) continue;
+      is_used[operand.id] = true;
+      live[operand.id + 1] += example.bytes(operand);
+      live[value.id + 1] -= example.bytes(operand);
+    }
+  }
+  for (int id = 1; id < graph.size(); ++id) live[id] += live[id - 1];
+
+  std::vector<int> runs(graph.size());
+  for (int first = 0, run = 0; first < graph.size(); ++run) {
+    int end = first;
+    int narrowest = -1;
+    for (int64_t size = 0; end < graph.size() && size <= kLargestKernel;) {
+      size += code_size(graph[Value{end++}]);
+      if (size >= kLargestKernel / 2 && (narrowest < 0 || live[end] <= live[narrowest]))
+        narrowest = end;
+    }
+    if (end < graph.size()) end = narrowest;
+    std::fill(runs.begin() + first, runs.begin() + end, run);
+    first = end;
+  }
+  return runs;
+}
+
+}  // namespace frit::segment
