@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import sympy
 import torch
@@ -55,10 +55,15 @@ class Builder:
 
     ops: frit.Operators
     symbol: Callable[[sympy.Expr], frit.Scalar]
-    # The node's fake result; the first, if it has several.
-    result: torch.Tensor
+    # The node's fake results. A gradient that is not wanted is None.
+    results: Sequence[Any]
     # Whether arithmetic in this region reads the result, so that rounding it would be early.
     feeds_arithmetic: bool
+
+    @property
+    def result(self) -> torch.Tensor:
+        """The first of the results."""
+        return next(x for x in self.results if isinstance(x, torch.Tensor))
 
     # Scalars
 
@@ -93,6 +98,20 @@ class Builder:
         """What `x` holds, as `dtype`, without rounding it to its own dtype first."""
         tensor: frit.Tensor = self.ops.cast(x.tensor, DATA_TYPES[dtype])
         return tensor
+
+    def widen(self, x: Value, like: torch.dtype | None = None) -> frit.Tensor:
+        """`x`, ready for arithmetic in its own dtype, or in `like`. Flags are counted in int64."""
+        dtype = like or x.dtype
+        return self.held_as(x, torch.int64 if dtype == torch.bool else widened(dtype))
+
+    def computed(self, tensor: frit.Tensor, position: int = 0) -> Value:
+        """`tensor`, whatever it was computed in, as the result at `position`."""
+        x = self.results[position]
+        return Value.computed(self.ops.cast(tensor, DATA_TYPES[widened(x.dtype)]), x.shape, x.dtype)
+
+    def all_computed(self, *tensors: frit.Tensor) -> list[Value]:
+        """Takes a tensor for each result, and returns those that are wanted."""
+        return [self.computed(x, i) for i, x in enumerate(tensors) if self.results[i] is not None]
 
     def rounded(self, x: Value) -> Value:
         return Value(self.held_as(x, x.dtype), x.shape, x.dtype)

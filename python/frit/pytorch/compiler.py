@@ -10,13 +10,13 @@ from typing import Any, TypeAlias
 import sympy
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 import frit
 from frit.pytorch.layouts import DECOMPOSITIONS
 from frit.pytorch.metadata import example
 from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import Placement, Role, place
+from frit.pytorch.recomputation import split
 from frit.pytorch.region import define
 from frit.pytorch.sizes import Symbols, evaluate, expression
 
@@ -51,7 +51,7 @@ def trace(
     return aot_autograd(
         fw_compiler=compiler,
         decompositions=DECOMPOSITIONS,
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=split,
         keep_inference_input_mutations=True,
     )(module, example_inputs)
 
@@ -105,6 +105,8 @@ class _Assembler:
         outputs = self.graph.call_function(launcher(fusion.definition), (inputs,))
         for position, node in enumerate(region.outputs):
             self._results[node] = self.graph.call_function(operator.getitem, (outputs, position))
+        for node in region.updates:
+            self._results[node] = self._results[node.all_input_nodes[0]]
 
     def _result(self, node: fx.Node) -> Any:
         if self._roles[node] is Role.SIZE:

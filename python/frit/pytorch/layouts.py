@@ -39,8 +39,41 @@ def _power_of_number(base: float, x: torch.Tensor) -> Any:
     return NotImplemented if _is_traced_right(x) else aten.pow(base, x.contiguous())
 
 
+def _nll_loss_of_images(x: torch.Tensor, target: torch.Tensor, *args: Any) -> Any:
+    if _is_traced_right(target):
+        return NotImplemented
+    return aten.nll_loss2d_forward(x, target.contiguous(), *args)
+
+
+def _quantifier(operator: Any) -> Callable[..., Any]:
+    def over_no_axis(x: torch.Tensor, dim: Sequence[int] | None = None, *_: Any) -> Any:
+        is_right = dim is None or len(dim) > 0 or _is_traced_right(x)
+        return NotImplemented if is_right else operator(x.contiguous(), dim)
+
+    return over_no_axis
+
+
+def _batch_norm(operator: Any) -> Callable[..., Any]:
+    def in_a_named_layout(x: torch.Tensor, *args: Any) -> Any:
+        layout = suggest_memory_format(x)
+        if _is_traced_right(x) or x.is_contiguous(memory_format=layout):
+            return NotImplemented
+        return operator(x.contiguous(memory_format=layout), *args)
+
+    return in_a_named_layout
+
+
+_BATCH_NORMS = (
+    aten._native_batch_norm_legit.no_stats,
+    aten._native_batch_norm_legit_functional.default,
+    aten._native_batch_norm_legit_no_training.default,
+)
+
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     aten.roll.default: _roll,
     aten.log_sigmoid_forward.default: _log_sigmoid,
     aten.pow.Scalar: _power_of_number,
+    aten.nll_loss2d_forward.default: _nll_loss_of_images,
+    **{operator: _quantifier(operator) for operator in (aten.any.dims, aten.all.dims)},
+    **{operator: _batch_norm(operator) for operator in _BATCH_NORMS},
 }

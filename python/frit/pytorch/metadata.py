@@ -35,11 +35,15 @@ def example(node: fx.Node) -> Any:
     return node.meta.get("val")
 
 
+def examples(node: fx.Node) -> list[Any]:
+    """The node's results during tracing, whether it has one or several."""
+    result = example(node)
+    return list(result) if isinstance(result, (list, tuple)) else [result]
+
+
 def tensors(node: fx.Node) -> list[torch.Tensor]:
     """The fake tensors among the node's results."""
-    result = example(node)
-    results = result if isinstance(result, (list, tuple)) else [result]
-    return [x for x in results if isinstance(x, torch.Tensor)]
+    return [x for x in examples(node) if isinstance(x, torch.Tensor)]
 
 
 def why_unreadable(x: torch.Tensor) -> str | None:

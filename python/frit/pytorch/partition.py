@@ -7,7 +7,7 @@ Each node gets a turn. PyTorch has the even turns, and each odd turn is one regi
     2  attention
 
 No node has an earlier turn than its operands, so there is no cycle. PyTorch's operators keep their
-order, and with it their side effects and random numbers.
+order, and with it their side effects. The updates of inputs go in the last region.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from torch import fx
 
 from frit.pytorch.lowerings import Kind, find_lowering
-from frit.pytorch.placement import Role, kind_of, may_mutate
+from frit.pytorch.placement import Role, is_update, kind_of, may_mutate
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Region:
     inputs: list[fx.Node]
     body: list[fx.Node]
     outputs: list[fx.Node]
+    # The nodes of the body that overwrite one of the inputs.
+    updates: list[fx.Node]
 
 
 def partition(graph: fx.Graph, roles: dict[fx.Node, Role]) -> list[fx.Node | Region]:
@@ -58,7 +60,7 @@ def _earliest_turns(nodes: list[fx.Node], roles: dict[fx.Node, Role]) -> dict[fx
     for node in nodes:
         ready = max((turns.get(operand, 0) for operand in node.all_input_nodes), default=0)
         if roles[node] is Role.FUSED:
-            turn = max(ready, last_mutation) | 1
+            turn = (latest if is_update(node) else max(ready, last_mutation)) | 1
         elif roles[node] is Role.VIEW or node.op == "get_attr" or node.target is operator.getitem:
             turn = ready
         else:
@@ -143,12 +145,15 @@ def _steps(
             if roles[node] is Role.EAGER or (roles[node] is Role.VIEW and node in needed):
                 steps.append(node)
                 needed.update(node.all_input_nodes)
-        if outputs := [n for n in by_turn[turn] if roles[n] is Role.FUSED and n in needed]:
+        fused = [node for node in by_turn[turn] if roles[node] is Role.FUSED]
+        outputs = [node for node in fused if node in needed and not is_update(node)]
+        updates = [node for node in fused if is_update(node)]
+        if outputs or updates:
             inputs, body = (
                 sorted(group, key=positions.__getitem__)
-                for group in _trace_back(outputs, roles, turns)
+                for group in _trace_back(outputs + updates, roles, turns)
             )
-            steps.append(Region(inputs, body, outputs))
+            steps.append(Region(inputs, body, outputs, updates))
             needed.update(inputs)
     return steps[::-1]
 

@@ -14,8 +14,6 @@ from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.metadata import example, is_dense, tensors, why_unreadable
 from frit.pytorch.sizes import Size, Symbols
 
-aten = torch.ops.aten
-
 COPY_BACK = "the function updates an input, and PyTorch copies the new value in"
 
 
@@ -49,6 +47,7 @@ def place(graph: fx.Graph, symbols: Symbols) -> Placement:
             _leave_to_pytorch(placement, node, reason)
         else:
             placement.roles[node] = Role.VIEW if kind_of(node) is Kind.VIEW else Role.FUSED
+    _keep_early_updates(graph, placement)
     _keep_visible_layouts(graph, placement)
     return placement
 
@@ -57,6 +56,10 @@ def kind_of(node: fx.Node) -> Kind:
     """Of a view or a fused node. Taking one of several results counts as a view."""
     lowering = find_lowering(node)
     return lowering.kind if lowering else Kind.VIEW
+
+
+def is_update(node: fx.Node) -> bool:
+    return kind_of(node) is Kind.UPDATE
 
 
 def may_mutate(node: fx.Node) -> bool:
@@ -74,10 +77,14 @@ def _is_size(node: fx.Node, symbols: Symbols) -> bool:
 
 def _leave_to_pytorch(placement: Placement, node: fx.Node, reason: str) -> None:
     placement.roles[node] = Role.EAGER
-    lowering = find_lowering(node)
-    is_view = getattr(node.target, "is_view", False) or (lowering and lowering.kind is Kind.VIEW)
-    if not is_view and (tensors(node) or may_mutate(node)):
-        placement.reasons[node] = reason
+    if not _is_view(node) and (tensors(node) or may_mutate(node)):
+        placement.reasons[node] = COPY_BACK if is_update(node) else reason
+
+
+def _is_view(node: fx.Node) -> bool:
+    if lowering := find_lowering(node):
+        return lowering.kind is Kind.VIEW
+    return node.target is operator.getitem or getattr(node.target, "is_view", False)
 
 
 def _obstacle(node: fx.Node, symbols: Symbols) -> str | None:
@@ -88,6 +95,9 @@ def _obstacle(node: fx.Node, symbols: Symbols) -> str | None:
     if node.kwargs.get("pin_memory"):
         return "Frit does not pin memory"
     for operand in (node, *node.all_input_nodes):
+        # Such as a draw that a checkpoint replays.
+        if "val" not in operand.meta:
+            return "tracing recorded nothing about an operand"
         value = example(operand)
         sizes: list[Size] = [value] if isinstance(value, torch.SymInt) else []
         for x in tensors(operand):
@@ -105,13 +115,29 @@ def _describe_foreign(node: fx.Node) -> str:
         return "it is not an ATen operator"
     if target.namespace not in ("aten", "prims"):
         return "it is a custom operator"
-    if target is aten.copy_.default:
-        return COPY_BACK
     if torch.Tag.nondeterministic_seeded in target.tags:
         return "it may draw from PyTorch's random generator"
     if torch.Tag.pointwise in target.tags:
         return "Frit lacks this elementwise operator"
-    return "Frit generates only elementwise, view and piecewise operators"
+    return "Frit has no lowering for this operator"
+
+
+def _keep_early_updates(graph: fx.Graph, placement: Placement) -> None:
+    """All the reads in a region see an input's old value, so only the last steps may update it."""
+    is_last = True
+    for node in reversed(graph.nodes):
+        role = placement.roles[node]
+        if node.op != "call_function" or role is Role.SIZE or _is_view(node):
+            continue
+        is_last = (
+            is_last
+            and role is Role.FUSED
+            and is_update(node)
+            and node.all_input_nodes[0].op == "placeholder"
+            and all(user.op == "output" for user in node.users)
+        )
+        if is_update(node) and not is_last:
+            _leave_to_pytorch(placement, node, COPY_BACK)
 
 
 def _keep_visible_layouts(graph: fx.Graph, placement: Placement) -> None:
@@ -121,10 +147,10 @@ def _keep_visible_layouts(graph: fx.Graph, placement: Placement) -> None:
     """
     visible: set[fx.Node] = set()
     for node in reversed(graph.nodes):
-        has_gaps = placement.roles[node] is Role.FUSED and not all(map(is_dense, tensors(node)))
-        if has_gaps and node in visible:
+        is_allocated = placement.roles[node] is Role.FUSED and not is_update(node)
+        if is_allocated and node in visible and not all(map(is_dense, tensors(node))):
             _leave_to_pytorch(placement, node, "its result has gaps, or an offset, in memory")
         role = placement.roles[node]
-        sees_layout = role is Role.EAGER and node.target is not aten.copy_.default
+        sees_layout = role is Role.EAGER and not is_update(node)
         if sees_layout or (role is Role.VIEW and node in visible):
             visible.update(node.all_input_nodes)

@@ -12,7 +12,7 @@ from torch import fx
 import frit
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings import Kind, find_lowering
-from frit.pytorch.metadata import DATA_TYPES, example, stride_order, tensors
+from frit.pytorch.metadata import DATA_TYPES, example, examples, stride_order
 from frit.pytorch.partition import Region, operands
 from frit.pytorch.placement import kind_of
 from frit.pytorch.sizes import constant, expression
@@ -35,6 +35,8 @@ def define(region: Region) -> Fusion:
             writer.add_node(node, node in feeds_arithmetic)
         for node in region.outputs:
             writer.add_output(node)
+        for node in region.updates:
+            writer.add_update(node)
     return Fusion(definition, writer.inputs)
 
 
@@ -52,7 +54,7 @@ class _Writer:
     def __init__(self, definition: frit.FusionDefinition) -> None:
         self.inputs: list[fx.Node | sympy.Symbol] = []
         self._definition = definition
-        # A `Value`, a list of them, or a number.
+        # A `Value`, several by their positions, or a number.
         self._results: dict[fx.Node, Any] = {}
         self._symbols: dict[sympy.Expr, frit.Scalar] = {}
 
@@ -91,19 +93,23 @@ class _Writer:
             self._results[node] = self._results[results][position]
             return
         args = [None if i in lowering.unread else arg for i, arg in enumerate(node.args)]
-        examples = tensors(node)
-        builder = Builder(self._definition.ops, self._symbol, examples[0], feeds_arithmetic)
+        builder = Builder(self._definition.ops, self._symbol, examples(node), feeds_arithmetic)
         result = lowering.rule(
             builder, *fx.map_arg(args, self._result), **fx.map_arg(node.kwargs, self._result)
         )
         # Later nodes name these extents by the expressions that tracing gave them.
         if isinstance(result, Value):
-            self._results[node] = replace(result, shape=examples[0].shape)
+            self._results[node] = replace(result, shape=builder.result.shape)
         else:
-            pairs = zip(result, examples, strict=True)
-            self._results[node] = [replace(value, shape=x.shape) for value, x in pairs]
+            wanted = [(i, x) for i, x in enumerate(builder.results) if x is not None]
+            pairs = zip(result, wanted, strict=True)
+            self._results[node] = {i: replace(value, shape=x.shape) for value, (i, x) in pairs}
 
     def add_output(self, node: fx.Node) -> None:
         x = example(node)
         tensor = self._definition.ops.cast(self._results[node].tensor, DATA_TYPES[x.dtype])
         self._definition.add_output(tensor, stride_order(x))
+
+    def add_update(self, node: fx.Node) -> None:
+        target = self._results[node.all_input_nodes[0]]
+        self._definition.add_output(self._results[node].tensor, alias_input=target.tensor)

@@ -1,5 +1,8 @@
+import pytest
 import torch
 from agreement import assert_agrees, noise, static_and_dynamic, table
+
+import frit
 
 
 def pair():
@@ -70,7 +73,31 @@ def test_inputs_are_updated(case, dynamic):
         return noise(5, 12)[1:, ::2], noise(6, 4).t()
 
     work = assert_agrees(case, pair, with_gaps, dynamic=dynamic)
-    assert set(work.left_to_pytorch) <= {"copy_", "mm", "sum", "slice_scatter", "copy"}
+    assert set(work.left_to_pytorch) <= {"mm", "slice_scatter", "copy"}
+
+
+def test_an_update_writes_straight_into_its_input():
+    x, y = pair()
+    report = frit.explain(lambda x, y: x.mul_(y).relu_(), x, y)
+    assert (len(report.kernels), report.copies, report.intermediate_bytes) == (1, [], 0)
+    assert report.bytes_moved == 3 * x.nbytes
+
+
+def test_an_update_waits_for_pytorchs_reads_of_the_old_value():
+    def fn(x, y):
+        product = (y @ y.t()).sin() @ x
+        x.add_(1)
+        return product
+
+    assert assert_agrees(fn, pair).left_to_pytorch == ["mm", "mm"]
+
+
+def test_autograd_notices_an_update():
+    x, weight = noise(4), noise(4).requires_grad_()
+    loss = (x * weight).sum()
+    torch.compile(lambda x: x.add_(1), backend="frit")(x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
 
 
 def test_inputs_that_overlap_see_each_others_updates():

@@ -17,15 +17,16 @@ def test_reports_merge_across_operators_and_graph_breaks():
     def fn(x):
         y = x.sin() @ x
         torch._dynamo.graph_break()
-        return y.softmax(0) + 1
+        return y.median(0).values + 1
 
     report = frit.explain(fn, noise(8, 8))
     assert [kernel.name for kernel in report.kernels] == ["region0.kernel0", "region1.kernel0"]
     assert [remark.name for remark in report.fallbacks] == [
         "aten.mm.default",
-        "aten._softmax.default",
+        "aten.median.dim",
     ]
-    assert all(remark.reason and remark.bytes == 256 for remark in report.fallbacks)
+    assert all(remark.reason for remark in report.fallbacks)
+    assert [remark.bytes for remark in report.fallbacks] == [256, 8 * (4 + 8)]
     assert [cut.bytes for cut in report.cuts] == [report.intermediate_bytes] == [256]
     assert "aten.mm.default" in str(report)
 
@@ -34,9 +35,9 @@ def test_reports_merge_across_operators_and_graph_breaks():
 def test_an_update_is_reported_but_not_made(requires_grad):
     x = noise(4, 4).requires_grad_(requires_grad) * 1
     report = frit.explain(lambda x: x.mul_(2) + 1, x)
-    assert [(copy.name, copy.bytes) for copy in report.copies if "PyTorch" in copy.reason] == [
-        ("aten.copy_.default", 64)
-    ]
+    # Autograd must see the update of a tensor that it tracks, so PyTorch makes that one.
+    by_pytorch = [(copy.name, copy.bytes) for copy in report.copies if "PyTorch" in copy.reason]
+    assert by_pytorch == ([("aten.copy_.default", 64)] if requires_grad else [])
     assert report.fallbacks == []
     assert torch.equal(x, noise(4, 4))
 
@@ -49,7 +50,7 @@ def test_a_modules_buffers_and_the_generator_are_left_as_they_were():
         return [(b.clone(), b._version) for b in model.buffers()], torch.get_rng_state()
 
     before = state()
-    assert len(frit.explain(model, x).fallbacks) == 2
+    assert frit.explain(model, x).fallbacks == []
     torch.testing.assert_close(state(), before, rtol=0, atol=0)
 
 

@@ -55,6 +55,11 @@ PROGRAMS = {
     "interleaved rope": (interleaved_rope, lambda n: [(3, n, 16), (n, 8), (n, 8)]),
     "bias gelu": (lambda x, bias: F.gelu(x + bias, approximate="tanh"), lambda n: [(n, 9), (9,)]),
     "swiglu": (swiglu, lambda n: [(n, 24)]),
+    "rms norm, then rope": (
+        lambda x, w, cos, sin: rotate(F.rms_norm(heads_first(x, 16), [16], w), cos, sin),
+        lambda n: [(2, n, 64), (16,), (n, 16), (n, 16)],
+    ),
+    "masked softmax": (lambda x, mask: (x / 8 + mask).softmax(-1), lambda n: [(3, n, n), (n, n)]),
     "shifted windows": (shifted_windows, lambda n: [(2 * n, 6, 3)]),
 }
 
@@ -97,7 +102,6 @@ def test_attention_trains(dynamic):
     work = assert_agrees(fn, inputs, dynamic=dynamic, gradients=True, rtol=1e-4, atol=1e-4)
     assert set(work.left_to_pytorch) <= {
         "mm",
-        "sum",
         "_scaled_dot_product_flash_attention_for_cpu",
         "_scaled_dot_product_flash_attention_for_cpu_backward",
     }

@@ -48,7 +48,7 @@ CASES = {
     "pixel shuffle": lambda x: F.pixel_unshuffle(F.pixel_shuffle(torch.stack([x] * 4, 1), 2), 2),
 }
 
-# The gradient of a repeat is a sum, which PyTorch runs.
+# The gradient of a repeat is a sum.
 REPEATS = {
     "expand": lambda x: doubled(x[:, :1].expand(2, -1, x.shape[2], -1)),
     "repeat": lambda x: (x.repeat(2, 1, 3), x.repeat(2, 1, x.shape[0], 1), x.repeat(1, 0, 1)),
@@ -79,7 +79,7 @@ def test_gradients_with_dynamic_shapes(case):
 @table(REPEATS)
 @static_and_dynamic
 def test_repeats(case, dynamic):
-    assert_fused(case, *SHAPES[: 1 + dynamic], dynamic=dynamic)
+    assert_fused(case, *SHAPES[: 1 + dynamic], dynamic=dynamic, gradients=not dynamic)
 
 
 @table(
@@ -155,6 +155,9 @@ def test_a_computed_extent_of_one_broadcasts():
     assert_agrees(fn, lambda: (noise(5, 7), noise(3, 4)), dynamic=True)
 
 
-def test_gradient_of_a_wide_replication_pad_is_left_to_pytorch():
-    work = assert_agrees(lambda x: F.pad(x, (40, 0), "replicate"), SHAPES[0], gradients=True)
-    assert work.left_to_pytorch == ["replication_pad1d_backward"]
+@static_and_dynamic
+def test_gradient_of_a_wide_replication_pad(dynamic):
+    def fn(x):
+        return F.pad(x, (40, x.shape[0]), "replicate")
+
+    assert_fused(fn, SHAPES[0], dynamic=dynamic, gradients=True)

@@ -26,10 +26,11 @@ def square():
         "chains before operators": (lambda x, w: (x.sin() @ w, w.cos() @ x), 1, ["mm"] * 2),
         "a path around an operator": (lambda x, w: (y := x.sin()) + y @ w, 2, ["mm"]),
         "views alone": (lambda x, w: (x.t() @ w[:, 1:]).flatten(), 0, ["mm"]),
-        "softmax": (lambda x, w: (x * 2).softmax(-1) + w, 2, ["_softmax"]),
-        "norm": (lambda x, w: F.layer_norm(x + w, [6]).relu(), 2, ["native_layer_norm"]),
-        "gather": (lambda x, w: x[(w[0] > 0).long()] * 2, 2, ["index"]),
-        "several results": (lambda x, w: sum(x.max(0)) * 2, 1, ["max"]),
+        "softmax": (lambda x, w: (x * 2).softmax(-1) + w, 1, []),
+        "norm": (lambda x, w: F.layer_norm(x + w, [6]).relu(), 1, []),
+        "gather": (lambda x, w: x[(w[0] > 0).long()] * 2, 1, []),
+        "several indices": (lambda x, w: x[(i := (w[0] > 0).long()), i] * 2, 2, ["index"]),
+        "several results": (lambda x, w: sum(x.sort(0)) * 2, 1, ["sort"]),
         "custom operator": (lambda x, w: triple(x + w) - w, 2, ["triple"]),
         "other dtype": (lambda x, w: (x.cfloat() * 2j).imag + w, 1, ["_to_copy", "mul"]),
         "views that Frit lacks": (lambda x, w: (x * w).diagonal() + x.unfold(0, 6, 1), 2, []),
@@ -38,10 +39,10 @@ def square():
             2,
             ["cond"],
         ),
-        "random": (
-            lambda x, w: (torch.rand_like(x @ w + 1) * 2, torch.rand(6) + w),
+        "random numbers that PyTorch draws": (
+            lambda x, w: (torch.randint_like(x @ w + 1, 9) * 2, torch.randperm(6) + w),
             2,
-            ["mm", "rand_like", "rand"],
+            ["mm", "randint_like", "randperm"],
         ),
     }
 )

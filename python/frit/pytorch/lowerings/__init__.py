@@ -4,7 +4,20 @@ Operators are lowered here and not decomposed during tracing. So an operator tha
 stays whole, every node keeps the strides that eager gives it, and no cast is added to the user's.
 """
 
-from frit.pytorch.lowerings import activations, arithmetic, factories, movement, padding, views
+from frit.pytorch.lowerings import (
+    activations,
+    arithmetic,
+    factories,
+    indexing,
+    losses,
+    movement,
+    norms,
+    padding,
+    reductions,
+    sampling,
+    softmax,
+    views,
+)
 from frit.pytorch.lowerings.registry import Kind, Lowering, find_lowering
 
 __all__ = [
@@ -14,7 +27,13 @@ __all__ = [
     "arithmetic",
     "factories",
     "find_lowering",
+    "indexing",
+    "losses",
     "movement",
+    "norms",
     "padding",
+    "reductions",
+    "sampling",
+    "softmax",
     "views",
 ]

@@ -38,6 +38,11 @@ def _copy(b: Builder, _target: None, source: Value, *_: Any) -> Value:
     return b.expand(b.cast(source, b.result.dtype), b.result.shape)
 
 
+@lowers(Kind.UPDATE, aten.copy_.default)
+def _update(b: Builder, _target: Value, source: Value, *_: Any) -> Value:
+    return b.rounded(_copy(b, None, source))
+
+
 @lowers(Kind.MOVEMENT, aten.where.self)
 def _where(b: Builder, condition: Value, chosen: Value, otherwise: Value) -> Value:
     return b.where(b.broadcastable(b.cast(condition, torch.bool)).tensor, chosen, otherwise)

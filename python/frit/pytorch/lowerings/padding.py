@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch import fx
 
 from frit.pytorch.builder import Builder, Number, Value
-from frit.pytorch.lowerings.registry import Kind, argument, lowers, needs_constant
-from frit.pytorch.sizes import Shape, Size, hint
+from frit.pytorch.lowerings.registry import Kind, lowers
+from frit.pytorch.sizes import Shape, Size, constant
 
 aten = torch.ops.aten
 
-# The gradient of a replicated edge is a sum, which is written out term by term up to this length.
+# The gradient of a replicated edge is a sum. Up to this length it is written out term by term,
+# which keeps its kernel free of reductions.
 _LONGEST_SUM = 16
 
 
@@ -87,27 +87,22 @@ def _reflection_pad_backward(b: Builder, grad: Value, _x: None, padding: Shape) 
     return grad
 
 
-def _sums_too_much(node: fx.Node) -> str | None:
-    if reason := needs_constant("padding")(node):
-        return reason
-    if max(argument(node, "padding")) > _LONGEST_SUM:
-        return f"the gradient of a pad wider than {_LONGEST_SUM} is a reduction"
-    return None
+def _summed(b: Builder, margin: Value, axis: int) -> Value:
+    extent = constant(margin.shape[axis])
+    if extent is not None and extent <= _LONGEST_SUM:
+        return b.add([b.slice(margin, axis, i, i + 1) for i in range(extent)])
+    total = b.ops.sum(b.widen(margin), [axis], keepdim=True)
+    return Value.computed(total, margin.shape_with(axis, 1), margin.dtype)
 
 
-@lowers(
-    Kind.ARITHMETIC,
-    *_in_each_rank("replication_pad{}d_backward"),
-    unread=(1,),
-    declines=_sums_too_much,
-)
+@lowers(Kind.ARITHMETIC, *_in_each_rank("replication_pad{}d_backward"), unread=(1,))
 def _replication_pad_backward(b: Builder, grad: Value, _x: None, padding: Shape) -> Value:
     for axis, before, after in _widths(grad, padding):
         head, middle, tail = _cut_margins(b, grad, axis, before, after)
         room = middle.shape[axis] - 1
         terms = [middle]
         for margin, widths in ((head, (0, room)), (tail, (room, 0))):
-            if copies := [b.slice(margin, axis, i, i + 1) for i in range(hint(margin.shape[axis]))]:
-                terms.append(b.pad(b.add(copies), axis, *widths))
+            if constant(margin.shape[axis]) != 0:
+                terms.append(b.pad(_summed(b, margin, axis), axis, *widths))
         grad = b.add(terms)
     return grad

@@ -24,6 +24,10 @@ class Kind(enum.Enum):
     ARITHMETIC = enum.auto()
     # Reads its operands as rounded to their dtypes: a comparison, or an operator on bits.
     EXACT = enum.auto()
+    # Draws random numbers. Unlike a factory it is made once, since a second draw would differ.
+    RANDOM = enum.auto()
+    # Overwrites an input of the graph with its new value.
+    UPDATE = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,11 @@ def lowers(kind: Kind, *operators: Any, **details: Any) -> Callable[[Rule], Rule
 
 def find_lowering(node: fx.Node) -> Lowering | None:
     operator = node.target
-    if not isinstance(operator, OpOverload) or operator._schema.is_mutable:
+    if not isinstance(operator, OpOverload):
         return None
+    # A rule for all the overloads is not for those that write to an `out` argument.
+    if operator._schema.is_mutable:
+        return _LOWERINGS.get(operator)
     return _LOWERINGS.get(operator) or _LOWERINGS.get(operator.overloadpacket)
 
 

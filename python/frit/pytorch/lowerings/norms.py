@@ -1,0 +1,285 @@
+"""Layer, group and batch norm, and their gradients.
+
+PyTorch itself writes RMS norm as a mean, and instance norm as batch norm. Each norm is
+
+    unit = (x - mean) * rstd        y = unit * weight + bias
+
+and they differ in the axes that the statistics and the parameters span. Factors that do not span
+the whole of `x` are multiplied together first, so that this is not done for every element.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import fx
+
+import frit
+from frit.pytorch.builder import Builder, Value
+from frit.pytorch.lowerings.axes import count, lying_along
+from frit.pytorch.lowerings.elementwise import Operand
+from frit.pytorch.lowerings.registry import Kind, argument, lowers
+from frit.pytorch.sizes import Shape, Size
+
+aten = torch.ops.aten
+
+
+def _centre_rows(
+    b: Builder, x: frit.Tensor, axes: Sequence[int], eps: float
+) -> tuple[Operand, Operand, Operand]:
+    """`x - mean`, the mean and rstd, in two passes: a row is still in the cache for the second.
+
+    This is `ops.layer_norm`, which returns no statistics. The second pass also measures how far
+    rounding has moved the first one's mean, which matters when that is large.
+    """
+    estimate = b.ops.mean(x, axes, keepdim=True)
+    deviation = x - estimate
+    error, square = (b.ops.mean(t, axes, keepdim=True) for t in (deviation, deviation * deviation))
+    rstd = b.ops.rsqrt(b.ops.maximum(square - error * error, 0) + eps)
+    return deviation - error, estimate + error, rstd
+
+
+def _times(x: Operand, factor: Operand | None) -> Operand:
+    return x if factor is None else x * factor
+
+
+def _plus(x: Operand, term: Operand | None) -> Operand:
+    return x if term is None else x + term
+
+
+# Layer norm
+
+
+def _last_axes(x: Value, normalized_shape: Shape) -> list[int]:
+    return list(range(x.ndim - len(normalized_shape), x.ndim))
+
+
+def _parameter(b: Builder, parameter: Value | None) -> frit.Tensor | None:
+    return None if parameter is None else b.widen(parameter)
+
+
+@lowers(Kind.ARITHMETIC, aten.native_layer_norm)
+def _layer_norm(
+    b: Builder, x: Value, shape: Shape, weight: Value | None, bias: Value | None, eps: float
+) -> list[Value]:
+    centred, mean, rstd = _centre_rows(b, b.widen(x), _last_axes(x, shape), eps)
+    y = _plus(_times(centred * rstd, _parameter(b, weight)), _parameter(b, bias))
+    return b.all_computed(y, mean, rstd)
+
+
+@lowers(Kind.ARITHMETIC, aten.native_layer_norm_backward, unread=(6,))
+def _layer_norm_backward(
+    b: Builder,
+    grad: Value,
+    x: Value,
+    shape: Shape,
+    mean: Value,
+    rstd: Value,
+    weight: Value | None,
+    *_: Any,
+) -> list[Value]:
+    ops, axes = b.ops, _last_axes(x, shape)
+    upstream, scale = b.widen(grad), b.widen(rstd)
+    unit = (b.widen(x) - b.widen(mean)) * scale
+    grad_unit = _times(upstream, _parameter(b, weight))
+    offset, slope = (ops.mean(t, axes, keepdim=True) for t in (grad_unit, grad_unit * unit))
+
+    def summed_over_rows(terms: frit.Tensor) -> frit.Tensor:
+        return ops.sum(terms, list(range(axes[0]))) if axes[0] else terms
+
+    return b.all_computed(
+        (grad_unit - offset - unit * slope) * scale,
+        summed_over_rows(upstream * unit),
+        summed_over_rows(upstream),
+    )
+
+
+# Group norm
+
+
+def _grouped(b: Builder, x: Value, groups: int) -> frit.Tensor:
+    """[N, C, H, W] as [N, groups, C / groups, H, W]."""
+    return b.widen(b.reshape(x, x.shape_with(1, groups, x.shape[1] // groups)))
+
+
+def _grouped_parameter(
+    b: Builder, parameter: Value | None, x: Value, groups: int
+) -> frit.Tensor | None:
+    if parameter is None:
+        return None
+    shape = [groups, parameter.shape[0] // groups, *[1] * (x.ndim - 2)]
+    return b.widen(b.reshape(parameter, shape))
+
+
+@lowers(Kind.ARITHMETIC, aten.native_group_norm)
+def _group_norm(
+    b: Builder,
+    x: Value,
+    weight: Value | None,
+    bias: Value | None,
+    _batch: Size,
+    _channels: Size,
+    _area: Size,
+    groups: int,
+    eps: float,
+) -> list[Value]:
+    ops, rows = b.ops, _grouped(b, x, groups)
+    axes = list(range(2, rows.ndim))
+    centred, mean, rstd = _centre_rows(b, rows, axes, eps)
+    gain, shift = (_grouped_parameter(b, parameter, x, groups) for parameter in (weight, bias))
+    y = _plus(centred * _times(rstd, gain), shift)
+    return b.all_computed(
+        ops.reshape(y, x.tensor.shape()), ops.squeeze(mean, axes), ops.squeeze(rstd, axes)
+    )
+
+
+@lowers(Kind.ARITHMETIC, aten.native_group_norm_backward)
+def _group_norm_backward(
+    b: Builder,
+    grad: Value,
+    x: Value,
+    mean: Value,
+    rstd: Value,
+    weight: Value | None,
+    _batch: Size,
+    _channels: Size,
+    _area: Size,
+    groups: int,
+    _wanted: Sequence[bool],
+) -> list[Value]:
+    ops, upstream = b.ops, _grouped(b, grad, groups)
+    in_group = list(range(2, upstream.ndim))
+    centre, scale = (
+        ops.broadcast(b.widen(statistic), [axis in in_group for axis in range(upstream.ndim)])
+        for statistic in (mean, rstd)
+    )
+    centred, gain = _grouped(b, x, groups) - centre, _grouped_parameter(b, weight, x, groups)
+
+    # All the other sums follow from these two, which have an element for each image and channel.
+    def summed_over_space(terms: frit.Tensor) -> Operand:
+        return ops.sum(terms, in_group[1:], keepdim=True) if x.ndim > 2 else terms
+
+    grad_bias = summed_over_space(upstream)
+    grad_weight = summed_over_space(upstream * centred) * scale
+    offset, slope = (
+        ops.sum(_times(sums, gain), [2], keepdim=True) * (scale / count(b, upstream, in_group))
+        for sums in (grad_bias, grad_weight)
+    )
+    grad_x = upstream * _times(scale, gain) - offset - centred * (slope * scale)
+    return b.all_computed(
+        ops.reshape(grad_x, x.tensor.shape()),
+        *(ops.reshape(ops.sum(sums, [0]), [x.tensor.size(1)]) for sums in (grad_weight, grad_bias)),
+    )
+
+
+# Batch norm
+
+
+def _all_but_channels(x: Value) -> list[int]:
+    return [0, *range(2, x.ndim)]
+
+
+def _spread(b: Builder, per_channel: frit.Tensor, x: Value) -> frit.Tensor:
+    return lying_along(b, per_channel, 1, x.ndim)
+
+
+def _normalise_channels(
+    b: Builder, x: Value, mean: Operand, rstd: Operand, weight: Value | None, bias: Value | None
+) -> Operand:
+    y = (b.widen(x) - _spread(b, mean, x)) * _spread(b, _times(rstd, _parameter(b, weight)), x)
+    return y if bias is None else y + _spread(b, b.widen(bias), x)
+
+
+@lowers(Kind.ARITHMETIC, aten._native_batch_norm_legit_no_training)
+def _batch_norm_by_running_statistics(
+    b: Builder,
+    x: Value,
+    weight: Value | None,
+    bias: Value | None,
+    running_mean: Value,
+    running_var: Value,
+    _momentum: float,
+    eps: float,
+) -> list[Value]:
+    mean, rstd = b.widen(running_mean), b.ops.rsqrt(b.widen(running_var) + eps)
+    # On the CPU, the statistics that it saves for the gradient are empty.
+    saved = [statistic[: b.size(b.results[1].shape[0])] for statistic in (mean, rstd)]
+    return b.all_computed(_normalise_channels(b, x, mean, rstd, weight, bias), *saved)
+
+
+def _normalise_by_batch(
+    b: Builder, x: Value, weight: Value | None, bias: Value | None, eps: float
+) -> tuple[Operand, Operand, Operand, Operand]:
+    """The result, mean, rstd and variance. A batch outgrows the cache, so it is measured once."""
+    variance, mean = b.ops.var_mean(b.widen(x), _all_but_channels(x), correction=0)
+    rstd = b.ops.rsqrt(variance + eps)
+    return _normalise_channels(b, x, mean, rstd, weight, bias), mean, rstd, variance
+
+
+def _is_not_training(node: fx.Node) -> str | None:
+    return None if argument(node, "training") else "this form of batch norm is fused for training"
+
+
+@lowers(Kind.ARITHMETIC, aten._native_batch_norm_legit.no_stats, declines=_is_not_training)
+def _batch_norm_without_running_statistics(
+    b: Builder,
+    x: Value,
+    weight: Value | None,
+    bias: Value | None,
+    _training: bool,
+    _momentum: float,
+    eps: float,
+) -> list[Value]:
+    y, mean, rstd, _ = _normalise_by_batch(b, x, weight, bias, eps)
+    return b.all_computed(y, mean, rstd)
+
+
+@lowers(Kind.ARITHMETIC, aten._native_batch_norm_legit_functional, declines=_is_not_training)
+def _batch_norm_updating_running_statistics(
+    b: Builder,
+    x: Value,
+    weight: Value | None,
+    bias: Value | None,
+    running_mean: Value,
+    running_var: Value,
+    _training: bool,
+    momentum: float,
+    eps: float,
+) -> list[Value]:
+    y, mean, rstd, variance = _normalise_by_batch(b, x, weight, bias, eps)
+    samples = count(b, b.widen(x), _all_but_channels(x))
+    unbiased = variance * (samples / (samples - 1))
+    updated = (
+        b.widen(running) * (1 - momentum) + measured * momentum
+        for running, measured in ((running_mean, mean), (running_var, unbiased))
+    )
+    return b.all_computed(y, mean, rstd, *updated)
+
+
+@lowers(Kind.ARITHMETIC, aten.native_batch_norm_backward)
+def _batch_norm_backward(
+    b: Builder,
+    grad: Value,
+    x: Value,
+    weight: Value | None,
+    running_mean: Value,
+    running_var: Value,
+    saved_mean: Value,
+    saved_rstd: Value,
+    training: bool,
+    eps: float,
+    _wanted: Sequence[bool],
+) -> list[Value]:
+    ops, axes, upstream = b.ops, _all_but_channels(x), b.widen(grad)
+    rstd = b.widen(saved_rstd) if training else ops.rsqrt(b.widen(running_var) + eps)
+    centred = b.widen(x) - _spread(b, b.widen(saved_mean if training else running_mean), x)
+    grad_bias: Operand = ops.sum(upstream, axes)
+    grad_weight = ops.sum(upstream * centred, axes) * rstd
+    if training:
+        samples = count(b, upstream, axes)
+        offset, slope = grad_bias / samples, grad_weight * rstd / samples
+        upstream = upstream - _spread(b, offset, x) - centred * _spread(b, slope, x)
+    grad_x = upstream * _spread(b, _times(rstd, _parameter(b, weight)), x)
+    return b.all_computed(grad_x, grad_weight, grad_bias)

@@ -1,0 +1,185 @@
+"""Reductions and scans."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import fx
+
+import frit
+from frit.pytorch.builder import Builder, Value
+from frit.pytorch.lowerings.axes import Dims, reduced_axes
+from frit.pytorch.lowerings.registry import Kind, argument, lowers, needs_constant
+from frit.pytorch.metadata import example
+
+aten = torch.ops.aten
+
+
+def _in_result_dtype(b: Builder, x: Value, dtype: torch.dtype | None) -> frit.Tensor:
+    """An explicit `dtype` is a cast that the user wrote."""
+    return b.widen(b.cast(x, dtype or x.dtype), like=b.result.dtype)
+
+
+def _accumulate(
+    name: str,
+    b: Builder,
+    x: Value,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: torch.dtype | None = None,
+) -> Value:
+    return b.computed(
+        getattr(b.ops, name)(_in_result_dtype(b, x, dtype), reduced_axes(x.ndim, dim), keepdim)
+    )
+
+
+def _scan(name: str, b: Builder, x: Value, dim: int, dtype: torch.dtype | None = None) -> Value:
+    return b.computed(getattr(b.ops, name)(_in_result_dtype(b, x, dtype), dim))
+
+
+def _quantify(name: str, b: Builder, x: Value, dim: Dims = None, keepdim: bool = False) -> Value:
+    flags = b.cast(x, torch.bool).tensor
+    # Only `any` and `all` take an empty list to mean no axis.
+    reduces_nothing = dim is not None and not isinstance(dim, int) and len(dim) == 0
+    return b.computed(
+        flags
+        if reduces_nothing
+        else getattr(b.ops, name)(flags, reduced_axes(x.ndim, dim), keepdim)
+    )
+
+
+def _lacks_elements(node: fx.Node) -> str | None:
+    """Frit would give an infinity, where PyTorch raises an error."""
+    x = example(node.all_input_nodes[0])
+    dims = None if node.target in (aten.max.default, aten.min.default) else argument(node, "dim")
+    if any(x.shape[axis] == 0 for axis in reduced_axes(x.ndim, dims)):
+        return "an empty axis has no greatest or least element"
+    return None
+
+
+def _extremum(name: str, b: Builder, x: Value, dim: Dims = None, keepdim: bool = False) -> Value:
+    """Of the unrounded values, so that `x - x.max()` is never positive."""
+    return b.computed(getattr(b.ops, name)(b.widen(x), reduced_axes(x.ndim, dim), keepdim))
+
+
+def _position(
+    name: str, b: Builder, x: Value, dim: int | None = None, keepdim: bool = False
+) -> Value:
+    """Among the rounded values, since the first of those that tie must win."""
+    position = getattr(b.ops, f"arg{name}")(b.rounded(x).tensor, dim, keepdim)
+    return Value(position, b.result.shape, torch.int64)
+
+
+def _extremum_and_position(name: str, b: Builder, *args: Any, **kwargs: Any) -> list[Value]:
+    return [rule(name, b, *args, **kwargs) for rule in (_extremum, _position)]
+
+
+def _lower_each(
+    kind: Kind, rule: Callable[..., Any], names: dict[Any, str], **details: Any
+) -> None:
+    """Register a rule whose first parameter names the operator of Frit's that it applies."""
+    for operator, name in names.items():
+        lowers(kind, operator, **details)(functools.partial(rule, name))
+
+
+_lower_each(Kind.ARITHMETIC, _accumulate, {aten.sum: "sum", aten.prod: "prod", aten.mean: "mean"})
+_lower_each(Kind.ARITHMETIC, _scan, {aten.cumsum: "cumsum", aten.cumprod: "cumprod"})
+_lower_each(Kind.EXACT, _quantify, {aten.any: "any", aten.all: "all"})
+_lower_each(
+    Kind.ARITHMETIC,
+    _extremum,
+    {aten.amax: "max", aten.max.default: "max", aten.amin: "min", aten.min.default: "min"},
+    declines=_lacks_elements,
+)
+_lower_each(
+    Kind.EXACT, _position, {aten.argmax: "max", aten.argmin: "min"}, declines=_lacks_elements
+)
+_lower_each(
+    Kind.ARITHMETIC,
+    _extremum_and_position,
+    {aten.max.dim: "max", aten.min.dim: "min"},
+    declines=_lacks_elements,
+)
+
+
+def _spread(
+    name: str,
+    b: Builder,
+    x: Value,
+    dim: Dims = None,
+    correction: float | None = None,
+    keepdim: bool = False,
+) -> Value | list[Value]:
+    """The variance or the standard deviation, and the mean if the operator returns that too."""
+    samples, axes = b.widen(x), reduced_axes(x.ndim, dim)
+    spread = getattr(b.ops, name)(samples, axes, 1 if correction is None else correction, keepdim)
+    if len(b.results) == 1:
+        return b.computed(spread)
+    # This mean comes from the same sums as the spread.
+    return b.all_computed(spread, b.ops.var_mean(samples, axes, 0, keepdim)[1])
+
+
+def _has_odd_correction(node: fx.Node) -> str | None:
+    if reason := needs_constant("correction")(node):
+        return reason
+    return "its correction is negative" if (argument(node, "correction") or 0) < 0 else None
+
+
+_lower_each(
+    Kind.ARITHMETIC,
+    _spread,
+    {
+        aten.var.correction: "var",
+        aten.var_mean.correction: "var",
+        aten.std.correction: "std",
+        aten.std_mean.correction: "std",
+    },
+    declines=_has_odd_correction,
+)
+
+
+@lowers(Kind.ARITHMETIC, aten.logsumexp)
+def _logsumexp(b: Builder, x: Value, dim: Dims, keepdim: bool = False) -> Value:
+    ops, logits = b.ops, b.widen(x, like=b.result.dtype)
+    axes = reduced_axes(x.ndim, dim)
+    greatest = ops.max(logits, axes, keepdim=True)
+    # Subtracting an infinity from itself would give NaN.
+    shift = ops.where(ops.isinf(greatest), 0.0, greatest)
+    result = ops.log(ops.sum(ops.exp(logits - shift), axes, keepdim=True)) + shift
+    return b.computed(result if keepdim else ops.squeeze(result, axes))
+
+
+def _norm_is_undefined(node: fx.Node) -> str | None:
+    if reason := needs_constant("ord")(node):
+        return reason
+    return None if 0 <= argument(node, "ord") < math.inf else _lacks_elements(node)
+
+
+@lowers(Kind.ARITHMETIC, aten.linalg_vector_norm, declines=_norm_is_undefined)
+def _vector_norm(
+    b: Builder,
+    x: Value,
+    order: float = 2,
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: torch.dtype | None = None,
+) -> Value:
+    ops, elements = b.ops, _in_result_dtype(b, x, dtype)
+    axes = reduced_axes(x.ndim, dim)
+
+    def total(terms: frit.Tensor) -> Any:
+        return ops.sum(terms, axes, keepdim)
+
+    if math.isinf(order):
+        return b.computed((ops.max if order > 0 else ops.min)(abs(elements), axes, keepdim))
+    if order == 0:
+        return b.computed(total(elements != 0))
+    if order == 1:
+        return b.computed(total(abs(elements)))
+    if order == 2:
+        return b.computed(ops.sqrt(total(elements * elements)))
+    return b.computed(total(abs(elements) ** float(order)) ** (1 / order))

@@ -1,0 +1,71 @@
+"""Random numbers. They follow `torch.manual_seed`, but are not the ones that eager draws."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import fx
+
+import frit
+from frit.pytorch.builder import Builder, Value
+from frit.pytorch.lowerings.elementwise import Operand
+from frit.pytorch.lowerings.registry import Kind, argument, lowers
+from frit.pytorch.metadata import DATA_TYPES, widened
+
+aten = torch.ops.aten
+
+
+def _has_own_generator(node: fx.Node) -> str | None:
+    return None if node.kwargs.get("generator") is None else "it draws from a generator of its own"
+
+
+def _extents(b: Builder) -> list[int | frit.Scalar]:
+    return [b.size(extent) for extent in b.result.shape]
+
+
+def _is_success(b: Builder, chance: Operand, dtype: torch.dtype = torch.float32) -> Operand:
+    """Never for a chance of 0, and always for 1."""
+    return b.ops.uniform(0.0, 1.0, _extents(b), dtype=DATA_TYPES[dtype]) < chance
+
+
+@lowers(Kind.RANDOM, aten.rand.default)
+@lowers(Kind.RANDOM, aten.rand_like.default, unread=(0,))
+def _rand(b: Builder, *_: Any, **_options: Any) -> Value:
+    # Drawn in the result's own dtype, since rounding a wider number could give 1.
+    drawn = b.ops.uniform(0.0, 1.0, _extents(b), dtype=DATA_TYPES[b.result.dtype])
+    return Value(drawn, b.result.shape, b.result.dtype)
+
+
+@lowers(Kind.RANDOM, aten.randn.default)
+@lowers(Kind.RANDOM, aten.randn_like.default, unread=(0,))
+def _randn(b: Builder, *_: Any, **_options: Any) -> Value:
+    drawn = b.ops.normal(0.0, 1.0, _extents(b), dtype=DATA_TYPES[b.result.dtype])
+    return Value(drawn, b.result.shape, b.result.dtype)
+
+
+def _is_no_chance(node: fx.Node) -> str | None:
+    """PyTorch raises the error."""
+    is_valid = 0 <= argument(node, "p") <= 1
+    return _has_own_generator(node) if is_valid else "its probability is not between 0 and 1"
+
+
+@lowers(Kind.RANDOM, aten.bernoulli.p, unread=(0,), declines=_is_no_chance)
+def _bernoulli_of_number(b: Builder, _like: None, chance: float, **_options: Any) -> Value:
+    return b.computed(_is_success(b, chance))
+
+
+@lowers(Kind.RANDOM, aten.bernoulli.default, declines=_has_own_generator)
+@lowers(Kind.RANDOM, aten.bernoulli.Tensor, unread=(0,), declines=_has_own_generator)
+def _bernoulli_of_tensor(b: Builder, *args: Any, **_options: Any) -> Value:
+    chances = b.broadcastable(args[-1])
+    return b.computed(_is_success(b, b.widen(chances), widened(chances.dtype)))
+
+
+@lowers(Kind.ARITHMETIC, aten.native_dropout, declines=_is_no_chance)
+def _dropout(b: Builder, x: Value, chance: float, train: bool | None) -> list[Value]:
+    if train is False:
+        return [x, b.full(x.shape, True, torch.bool)]
+    is_kept = _is_success(b, 1.0 - chance)
+    scale = 0.0 if chance == 1 else 1 / (1 - chance)
+    return b.all_computed(b.widen(x) * is_kept * scale, is_kept)

@@ -1,0 +1,43 @@
+"""Splits a training graph into its forward and backward halves.
+
+PyTorch's min-cut partitioner picks what the backward half recomputes. Some values would come out
+differently the second time, and are withheld from it.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import fx
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.utils.checkpoint import CheckpointPolicy
+
+from frit.pytorch.metadata import example, widened
+
+aten = torch.ops.aten
+
+# Their gradients find the elements that equal the result.
+_EXTREMA = (aten.amax.default, aten.amin.default, aten.max.default, aten.min.default)
+
+
+def split(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+    for node in joint.graph.nodes:
+        if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+            _never_recompute(node)
+        elif node.target in _EXTREMA and widened(example(node).dtype) != example(node).dtype:
+            # A chain of halves that restarts from a saved, rounded value may miss the extremum.
+            _never_recompute(_base(node.all_input_nodes[0]))
+    return min_cut_rematerialization_partition(joint, *args, **kwargs)
+
+
+def _never_recompute(node: fx.Node) -> None:
+    """Unless the user's checkpoint says so. PyTorch then replays random numbers by itself."""
+    if node.op == "call_function":
+        node.meta.setdefault("recompute", CheckpointPolicy.MUST_SAVE)
+
+
+def _base(node: fx.Node) -> fx.Node:
+    while getattr(node.target, "is_view", False):
+        node = node.all_input_nodes[0]
+    return node

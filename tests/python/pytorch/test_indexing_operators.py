@@ -1,0 +1,93 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from agreement import assert_fused, noise, table
+
+import frit
+from frit.pytorch import backend
+
+
+def distinct(i, x):
+    """Positions along axis 1 of `x` that do not repeat, as eager may write repeats in any order."""
+    return (torch.arange(2)[:, None] + i[:1, :1]).expand(x.shape[0], 2, x.shape[2]) % 3
+
+
+# Each takes x[a, b, c] and i[2, d], which holds 0, 1 and 2 with repeats. Also a, b, c, d >= 3.
+CASES = {
+    "gather": lambda x, i: (x.gather(1, distinct(i, x)), x.gather(-1, i[None]), x[0].gather(0, i)),
+    "index_select": lambda x, i: (x.index_select(1, i[0]), x.index_select(-1, i[0, 0].int())),
+    "embedding": lambda x, i: (
+        F.embedding(i, x[0]),
+        F.embedding(i[0].int(), x[1], padding_idx=1, scale_grad_by_freq=True),
+    ),
+    "index": lambda x, i: (x[i], x[:, -1 - i[0]], x[..., i.int()]),
+    "index_put": lambda x, i: (
+        x.index_put((i - 3,), x[:1, :1], accumulate=True),
+        x.index_put((torch.arange(2),), x[1]),
+    ),
+    "scatter": lambda x, i: (x.scatter(1, distinct(i, x), -x[:, :2]), x.scatter(2, i[None], 1.5)),
+    "scatter_add": lambda x, i: (
+        x.scatter_add(1, distinct(i, x) // 2, -x[:, 1:3]),
+        x.scatter_add(0, i[..., None], x[:2, : i.shape[1], :1]),
+    ),
+    "index_add": lambda x, i: (
+        x.index_add(1, i[0], x[:, : i.shape[1]]),
+        x.index_add(0, i[:, 0], x[:2], alpha=2),
+    ),
+    "no axes": lambda x, i: (
+        x[0, 0, 0].gather(0, i[0, 0] * 0),
+        x[0, 0, 0].index_select(0, i[0, :1] * 0),
+        x[0, 0, 0].scatter_add(0, i[0, 0] * 0, x[1, 1, 1]),
+    ),
+    "no indices": lambda x, i: (
+        x[i[:0]],
+        x.gather(1, i[:0, :, None]),
+        x.index_add(0, i[0, :0], x[:0]),
+    ),
+}
+
+
+def inputs(a, b, c, d, dtype=torch.float32):
+    return lambda: (noise(a, b, c, dtype=dtype), noise(2, d, dtype=torch.int64) % 3)
+
+
+def everything(x, i):
+    return [case(x, i) for case in CASES.values()]
+
+
+@table(CASES)
+def test_values_and_gradients(case):
+    assert_fused(case, inputs(3, 6, 8, 4), gradients=True)
+
+
+def test_dynamic_shapes():
+    assert_fused(everything, inputs(3, 6, 8, 4), inputs(5, 9, 19, 7), dynamic=True)
+
+
+def test_results_have_eagers_strides():
+    assert_fused(everything, lambda: (noise(8, 3, 6).permute(1, 2, 0), inputs(3, 6, 8, 4)()[1]))
+
+
+def test_a_source_may_be_larger_than_its_index():
+    assert_fused(lambda x, i: x.scatter_add(2, i[None], -x), inputs(3, 6, 8, 4))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int8, torch.bool], ids=str)
+def test_other_dtypes(dtype):
+    def fn(x, i):
+        return x[i], x.scatter(2, i[None], 1), x.index_add(0, torch.arange(2), x[1:])
+
+    assert_fused(fn, inputs(3, 6, 8, 4, dtype))
+
+
+@table(
+    {
+        "index": (lambda x, i: x[i], -6),
+        "embedding": (lambda x, i: F.embedding(i, x), -1),
+        "index_add": (lambda x, i: x.index_add(0, i, x[:2]), 9),
+    }
+)
+def test_an_index_out_of_range_raises(case):
+    fn, index = case
+    with pytest.raises(frit.Error, match=rf"{index}\b.*\b5\b"):
+        torch.compile(fn, backend=backend)(noise(5, 3), torch.tensor([0, index]))
