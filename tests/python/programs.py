@@ -39,6 +39,38 @@ class TorchOps:
     unsqueeze = torch.unsqueeze
     expand = torch.Tensor.expand
     pad = torch.nn.functional.pad
+    exp = torch.exp
+    rsqrt = torch.rsqrt
+    where = torch.where
+    iota = torch.arange
+    sum = torch.sum
+    mean = torch.mean
+    max = torch.amax
+    min = torch.amin
+    any = torch.any
+    argmax = torch.argmax
+    argmin = torch.argmin
+    var_mean = torch.var_mean
+    cumsum = torch.cumsum
+    softmax = torch.softmax
+    log_softmax = torch.log_softmax
+    take_along_axis = torch.take_along_dim
+    layer_norm = staticmethod(torch.nn.functional.layer_norm)
+    rms_norm = staticmethod(torch.nn.functional.rms_norm)
+
+    @staticmethod
+    def index_select(x, index, dim):
+        return x.index_select(dim, index)
+
+    @staticmethod
+    def scatter_add(x, index, source, dim):
+        return x.scatter_add(dim, index, source)
+
+    @staticmethod
+    def welford(x, dims):
+        variance, mean = torch.var_mean(x, dims, correction=0)
+        count = x.numel() // mean.numel()
+        return mean, variance * count, torch.full(mean.shape, count)
 
     @staticmethod
     def cast(x, dtype):
@@ -105,6 +137,39 @@ def fuse(scheduler, program, *inputs, shapes=None):
     fd = define(program, inputs, shapes)
     assert_answer(fd, program, list(inputs))
     return only_kernel(fd, list(inputs), scheduler)
+
+
+def planned(program, *inputs, shapes=None):
+    """Checks the answer of ``program``, and returns its report.
+
+    The order of a sum changes its rounding, so PyTorch works the answer out in float64.
+    """
+    fd = define(program, inputs, shapes)
+    precise = [x.double() if x.dtype == torch.float32 else x for x in inputs]
+    expected = as_list(program(TorchOps, *precise))
+    for ours, theirs in zip(fd.execute(inputs), expected, strict=True):
+        wanted = theirs.float() if theirs.dtype == torch.float64 else theirs
+        torch.testing.assert_close(ours, wanted, rtol=1e-4, atol=1e-3, equal_nan=True)
+    report = fd.explain(inputs)
+    assert all(cut.reason for cut in report.cuts), str(report)
+    assert report.cuts or not report.intermediate_bytes, str(report)
+    return report
+
+
+def schedulers(report):
+    return [kernel.scheduler for kernel in report.kernels]
+
+
+def assert_one_kernel(report, *allowed):
+    """There is one kernel, from one of the ``allowed`` schedulers, and no intermediate."""
+    assert schedulers(report) in [[scheduler] for scheduler in allowed], str(report)
+    assert report.intermediate_bytes == 0, str(report)
+
+
+def assert_passes_over(report, x, passes):
+    """Memory sees ``passes`` tensors of the size of ``x``, and little besides."""
+    assert report.bytes_moved <= (passes + 0.25) * x.nbytes, str(report)
+    assert report.intermediate_bytes <= x.nbytes / 8, str(report)
 
 
 def kernels_compiled_by(fd, program, calls):

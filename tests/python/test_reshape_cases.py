@@ -15,7 +15,9 @@ from programs import (
     kernels_compiled_by,
     noise,
     only_kernel,
+    planned,
     reversed_in_memory,
+    schedulers,
 )
 
 
@@ -87,6 +89,17 @@ def test_a_slice_across_factors_keeps_only_its_own_reshape():
 
     _, flipped = fuse_in_both_layouts("resize", program, noise(10, 11, 12))
     assert divisors(flipped) <= {"12"}
+
+
+@each_layout
+def test_reshapes_cancel_above_sums_across_and_along_their_factors(layout):
+    def program(ops, x):
+        return tuple(ops.sin(ops.sum(ops.reshape(x, s), [1])) for s in ([10, 132], [110, 12]))
+
+    report = planned(program, layout(noise(10, 11, 12)))
+    assert schedulers(report) in (["reduction"], ["reduction"] * 2), str(report)
+    assert report.intermediate_bytes == 0
+    assert not any(map(divisors, report.kernels))
 
 
 def test_a_reshape_cancels_above_a_slice_and_cat_that_restore_its_extent():

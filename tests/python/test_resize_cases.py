@@ -135,6 +135,20 @@ def test_a_slice_next_to_a_transpose_follows_the_input(program):
     assert_vectorised(fuse("resize", program, noise(16, 100)))
 
 
+def gathered_then_sliced(ops, x, rows):
+    return cut(ops, ops.sin(ops.index_select(x, rows, 0)), 1, 1, 99)
+
+
+def sliced_then_gathered(ops, x, rows):
+    return ops.index_select(cut(ops, ops.sin(x), 1, 1, 99), rows, 0)
+
+
+@pytest.mark.parametrize("program", [gathered_then_sliced, sliced_then_gathered])
+def test_a_slice_next_to_a_gather_of_rows_moves_full_vectors(program):
+    kernel = fuse("resize", program, noise(16, 100), torch.tensor([3, 15, 3, 0, 8]))
+    assert_vectorised(kernel, "in0", "out0")
+
+
 def test_a_repeat_computes_each_value_once():
     def program(ops, x):
         rows = ops.pad(ops.sin(x), [1, 1])
