@@ -18,5 +18,6 @@
 #include "frit/random.h"
 #include "frit/reductions.h"
 #include "frit/report.h"
+#include "frit/schedule.h"
 #include "frit/value.h"
 // IWYU pragma: end_exports

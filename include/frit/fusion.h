@@ -14,6 +14,8 @@
 
 namespace frit {
 
+class Stage;
+
 /// A tensor program under construction: declare inputs, apply the operators of "frit/ops.h", and
 /// add outputs. A call that raises an error changes nothing. One thread at a time may use it.
 class Fusion {
@@ -44,6 +46,7 @@ class Fusion {
  private:
   friend class api::Builder;
   friend class Executable;
+  friend class Stage;
 
   std::shared_ptr<api::Definition> definition_;
 };
@@ -62,6 +65,8 @@ class Executable {
  public:
   /// Raises an error if the fusion has no output.
   explicit Executable(const Fusion& fusion);
+  /// Runs the whole schedule that `stage` is part of, as it stands now. See "frit/schedule.h".
+  explicit Executable(const Stage& stage);
 
   /// Takes the inputs in the order of their definition.
   std::vector<Array> run(std::span<const Argument> inputs,

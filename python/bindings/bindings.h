@@ -11,6 +11,7 @@ void bind_definition(nb::module_& module);
 void bind_reductions(nb::module_& module);
 void bind_indexing(nb::module_& module);
 void bind_random(nb::module_& module);
+void bind_schedules(nb::module_& module);
 void bind_execution(nb::module_& module);
 void bind_reports(nb::module_& module);
 

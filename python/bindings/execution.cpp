@@ -9,6 +9,7 @@
 #include "bindings.h"
 #include "dlpack.h"
 #include "frit/fusion.h"
+#include "frit/schedule.h"
 #include "inputs.h"
 #include "outputs.h"
 #include "pytorch.h"
@@ -87,6 +88,7 @@ void bind_execution(nb::module_& module) {
   const auto seed = nb::arg("seed") = nb::none();
   nb::class_<Executable>(module, "Executable")
       .def(nb::init<const Fusion&>())
+      .def(nb::init<const Stage&>())
       .def("run", run, inputs)
       .def("run_seeded", run_seeded, inputs, seed)
       .def("interpret", interpret, inputs, seed)

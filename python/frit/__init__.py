@@ -9,6 +9,7 @@ For PyTorch code, use ``torch.compile(model, backend="frit")``.
 """
 
 from frit import _core
+from frit._core import MemoryType, ParallelType
 from frit._definition import FusionDefinition
 from frit._dtypes import DataType
 from frit._errors import (
@@ -32,6 +33,7 @@ from frit._report import (
     explain,
     stats,
 )
+from frit._schedule import Stage
 from frit._values import Scalar, Tensor, Value, Vector
 
 __version__ = _core.version
@@ -49,10 +51,13 @@ __all__ = [
     "InternalError",
     "KernelReport",
     "LoopReport",
+    "MemoryType",
     "Operators",
+    "ParallelType",
     "Remark",
     "Report",
     "Scalar",
+    "Stage",
     "Stats",
     "Tensor",
     "Unsupported",

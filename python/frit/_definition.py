@@ -14,6 +14,7 @@ from frit._errors import BadValueError, Unsupported
 from frit._missing import Missing
 from frit._operators import Operators
 from frit._outputs import Outputs
+from frit._schedule import Schedule, Stage, program_for
 from frit._values import Scalar, Size, Tensor, Value, Vector
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
     from frit._program import Program
     from frit._report import Report
+
+_TENSOR_SCHEDULES = "per-tensor schedules (see make_schedule)"
 
 
 class FusionDefinition:
@@ -148,6 +151,7 @@ class FusionDefinition:
         inputs: Sequence[object],
         *,
         device: object = None,
+        schedule: Stage | None = None,
         _enable_options: Sequence[str] = (),
         _disable_options: Sequence[str] = (),
     ) -> list[Any]:
@@ -156,16 +160,31 @@ class FusionDefinition:
         The outputs are arrays of the inputs' kind. With no array among the inputs, they are
         PyTorch's if it has been imported, and otherwise NumPy's. One that only rearranges an input
         or another output may be a view of it. nvFuser's options are ignored.
+
+        `schedule` is any stage of a schedule from `make_schedule`.
         """
         if device is not None:
             _require_cpu(device)
+        if schedule is not None:
+            return self._program_for(schedule, "execute").run(inputs)
         return (self._program or self._finish()).run(inputs)
 
-    def explain(self, inputs: Sequence[object], target: str | None = None) -> Report:
+    def make_schedule(self, inputs: Sequence[object]) -> Stage:
+        """Starts a schedule by hand of a one-kernel fusion, and gives its first output's stage.
+
+        Its calls are checked against `inputs`, and again for any other sizes that it runs on.
+        """
+        automatic = self._finish()
+        first = _core.make_schedule(self.ops._fusion, inputs)
+        return Stage(Schedule(self.ops, automatic, first), first)
+
+    def explain(
+        self, inputs: Sequence[object], target: str | None = None, *, schedule: Stage | None = None
+    ) -> Report:
         """Describes the plan that `execute` would run. `target` is "cpu" or "cpu:NAME"."""
         if not isinstance(target, str | None):
             raise _arguments.wrong_type("explain", "the target", "a string", target)
-        return (self._program or self._finish()).executable.explain(inputs, target or "")
+        return self._program_for(schedule, "explain").executable.explain(inputs, target or "")
 
     def validate(
         self,
@@ -173,6 +192,7 @@ class FusionDefinition:
         reference_outputs: Sequence[object] | None = None,
         device: object = None,
         *,
+        schedule: Stage | None = None,
         _enable_options: Sequence[str] = (),
         _disable_options: Sequence[str] = (),
     ) -> list[Any]:
@@ -185,11 +205,12 @@ class FusionDefinition:
             _require_cpu(device)
         if reference_outputs is not None:
             _arguments.sequence(reference_outputs, "validate", "reference_outputs")
-        return _validation.validate(self._program or self._finish(), inputs, reference_outputs)
+        return _validation.validate(
+            self._program_for(schedule, "validate"), inputs, reference_outputs
+        )
 
-    sched = Missing("schedules by hand")
-    make_schedule = Missing("schedules by hand")
-    manual_execute = Missing("schedules by hand")
+    sched = Missing(_TENSOR_SCHEDULES)
+    manual_execute = Missing(_TENSOR_SCHEDULES)
     capture = Missing("command buffers")
 
     def _add_tensor_input(self, shape: Sequence[int], dtype: _core.DType) -> Tensor:
@@ -197,12 +218,16 @@ class FusionDefinition:
         self._program = None
         return self.ops._as_tensor(handle)
 
+    def _program_for(self, schedule: Stage | None, operator: str) -> Program:
+        automatic = self._program or self._finish()
+        return automatic if schedule is None else program_for(schedule, automatic, operator)
+
     def _finish(self) -> Program:
         with self._finishing:
             if self._program is None:
                 for method in ("schedule", "multidevice_schedule"):
                     if hasattr(self, method):
-                        Missing("schedules by hand", method)()
+                        Missing(_TENSOR_SCHEDULES, method)()
                 if not self._outputs and type(self).definition is not FusionDefinition.definition:
                     self._call_definition()
                 self._program = self._outputs.finish()

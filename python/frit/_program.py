@@ -10,9 +10,11 @@ from frit._random import draw_seed
 class Program:
     """Wraps an executable with the drawing of seeds and the care of updated inputs."""
 
-    def __init__(self, fusion: _core.Fusion, returned_inputs: Mapping[int, int]) -> None:
+    def __init__(
+        self, source: _core.Fusion | _core.Stage, returned_inputs: Mapping[int, int]
+    ) -> None:
         """`returned_inputs` maps the place of an output to the updated input that it is."""
-        self.executable = _core.Executable(fusion)
+        self.executable = _core.Executable(source)
         self._is_random = self.executable.is_random
         self._updated = self.executable.updated_inputs
         self._returned_inputs = sorted(returned_inputs.items())
@@ -21,6 +23,10 @@ class Program:
         self.run: Callable[[Sequence[object]], list[Any]] = self.executable.run
         if self._is_random or self._updated:
             self.run = lambda inputs: self.run_seeded(inputs, self.draw_seed())
+
+    def scheduled(self, stage: _core.Stage) -> "Program":
+        """The same fusion, run by a schedule by hand."""
+        return Program(stage, dict(self._returned_inputs))
 
     def draw_seed(self) -> int | None:
         return draw_seed() if self._is_random else None

@@ -24,7 +24,7 @@ std::vector<int64_t> declared_extents(const graph::Shape& shape) {
 
 }  // namespace
 
-graph::Graph live_part(const Definition& definition, Views views) {
+graph::Rewritten live_part(const Definition& definition, Views views) {
   const graph::Graph& graph = definition.graph;
   const std::vector<bool> needed = find_needed(graph);
   graph::Graph live;
@@ -52,7 +52,7 @@ graph::Graph live_part(const Definition& definition, Views views) {
     if (views == Views::Copied) output.may_be_view = false;
     live.add_output(std::move(output));
   }
-  return live;
+  return {std::move(live), std::move(copies)};
 }
 
 }  // namespace frit::api

@@ -8,6 +8,7 @@
 
 #include "api/integers.h"
 #include "graph/graph.h"
+#include "graph/rebuild.h"
 
 namespace frit::api {
 
@@ -32,6 +33,6 @@ enum class Views : uint8_t { Copied, Returned };
 /// halfway: the nodes that it had added by then are never checked or run.
 ///
 /// If the seed is needed, it is one more input. Updates come after the other outputs.
-graph::Graph live_part(const Definition& definition, Views views);
+graph::Rewritten live_part(const Definition& definition, Views views);
 
 }  // namespace frit::api

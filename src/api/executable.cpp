@@ -2,9 +2,11 @@
 #include <utility>
 
 #include "api/definition.h"
+#include "api/hand_schedule.h"
 #include "compiler/program.h"
 #include "frit/fusion.h"
 #include "frit/random.h"
+#include "frit/schedule.h"
 #include "reference/interpreter.h"
 #include "reference/perturb.h"
 #include "support/fail.h"
@@ -23,20 +25,30 @@ bool may_return_views(const graph::Graph& graph) {
   return std::ranges::any_of(graph.outputs(), &graph::Output::may_be_view);
 }
 
+std::vector<size_t> targets_of(const graph::Graph& graph) {
+  std::vector<size_t> positions;
+  for (const graph::Output& output : graph.outputs()) {
+    if (output.updates) positions.push_back(*output.updates);
+  }
+  return positions;
+}
+
 }  // namespace
 
 struct Executable::State {
   explicit State(const api::Definition& definition)
-      : graph(api::live_part(definition, api::Views::Copied)),
+      : graph(api::live_part(definition, api::Views::Copied).graph),
         input_count(definition.graph.inputs().size()),
         copying(graph) {
     if (may_return_views(definition.graph)) {
-      viewing.emplace(api::live_part(definition, api::Views::Returned));
-    }
-    for (const graph::Output& output : graph.outputs()) {
-      if (output.updates) updated_inputs.push_back(*output.updates);
+      viewing.emplace(api::live_part(definition, api::Views::Returned).graph);
     }
   }
+
+  explicit State(const api::HandSchedule& schedule)
+      : graph(schedule.graph()),
+        input_count(schedule.input_count()),
+        copying(graph, schedule.commands()) {}
 
   bool is_random() const { return graph.inputs().size() > input_count; }
 
@@ -59,7 +71,7 @@ struct Executable::State {
 
   graph::Graph graph;
   size_t input_count;
-  std::vector<size_t> updated_inputs;
+  std::vector<size_t> updated_inputs = targets_of(graph);
   /// Neither compiles anything until it is used, and they share the kernels that are alike.
   compiler::Program copying;
   std::optional<compiler::Program> viewing;
@@ -72,6 +84,9 @@ Executable::Executable(const Fusion& fusion) {
   }
   state_ = std::make_shared<const State>(definition);
 }
+
+Executable::Executable(const Stage& stage)
+    : state_(std::make_shared<const State>(*stage.schedule_)) {}
 
 std::vector<Array> Executable::run(std::span<const Argument> inputs,
                                    std::optional<int64_t> seed) const {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <utility>
 
+#include "compiler/by_hand.h"
 #include "compiler/call.h"
 #include "compiler/kernel_cache.h"
 #include "graph/rebuild.h"
@@ -48,37 +49,58 @@ runtime::SymbolicLaunch launch_of(const kernel::Kernel& kernel, const schedule::
 
 }  // namespace
 
+Prepared prepare(const graph::Graph& definition, const Example& example,
+                 sym::Assumptions& assumptions, const Options& options) {
+  // A schedule by hand names loops by position, so no size may add or remove one.
+  const bool is_automatic = example.commands == nullptr;
+  const graph::Graph concrete = graph::with_constant_shapes(definition, example.parameters);
+  const bool is_small = is_automatic && has_only_small_tensors(concrete);
+  if (is_automatic && !is_small) {
+    pin_short_extents(definition, example.arguments, example.has_varied, assumptions);
+  }
+
+  graph::Rewritten specialized =
+      logged(options, Dump::Graph, [&] { return graph::specialize(definition, assumptions); });
+  if (is_small) assume_small(specialized.graph, assumptions);
+  std::vector<graph::Shape> strides =
+      assume_strides(specialized.graph, definition.symbol_count(), assumptions);
+  const graph::Rewritten planned =
+      segment::plan_reductions({specialized.graph, assumptions}, strides, is_automatic);
+  graph::Rewritten buffered = segment::buffer_updates(planned.graph, example.inputs_overlap);
+
+  for (graph::Value& image : specialized.images) {
+    if (image.id >= 0) image = planned.images[image.id];
+    if (image.id >= 0) image = buffered.images[image.id];
+  }
+  return {std::move(buffered.graph), std::move(specialized.images), std::move(strides), is_small};
+}
+
 Compiled compile(const graph::Graph& definition, const Example& example,
                  const cpu::Machine& machine, const Options& options) {
   const Stopwatch stopwatch;
   sym::Assumptions assumptions(example.parameters);
-  const graph::Graph concrete = graph::with_constant_shapes(definition, example.parameters);
-  const bool is_small = has_only_small_tensors(concrete);
-  if (!is_small) pin_short_extents(definition, example.arguments, example.has_varied, assumptions);
+  const Prepared prepared = prepare(definition, example, assumptions, options);
+  const graph::Graph& graph = prepared.graph;
 
-  const graph::Graph specialized = logged(options, Dump::Graph, [&] {
-                                     return graph::specialize(definition, assumptions);
-                                   }).graph;
-  if (is_small) assume_small(specialized, assumptions);
-  const std::vector<graph::Shape> strides =
-      assume_strides(specialized, definition.symbol_count(), assumptions);
-  const graph::Graph planned =
-      segment::plan_reductions({specialized, assumptions}, strides, true).graph;
-  const graph::Graph graph = segment::buffer_updates(planned, example.inputs_overlap).graph;
-
-  plan::Planner planner(graph, strides, assumptions);
+  plan::Planner planner(graph, prepared.strides, assumptions);
   const segment::Segmentation segmentation = logged(options, Dump::Segments, [&] {
     return segment::cut_into_kernels({graph, assumptions}, planner.views(), example.inputs_overlap);
   });
+  if (example.commands != nullptr) require_one_kernel(segmentation);
   const int64_t cache_bytes = options.stream_bytes().value_or(
       std::min(machine.target.shared_cache_bytes, kMostCacheReliedOn));
   Description description{machine.target.name};
   for (const segment::Piece& piece : segmentation.pieces) {
     const schedule::Segment segment = planner.segment_for(piece);
-    std::string_view scheduler;
+    std::string_view scheduler = "by hand";
     const schedule::Schedule schedule = logged(options, Dump::Schedule, [&] {
       schedule::Schedule result(segment, assumptions);
-      scheduler = schedule::apply_scheduler(result, {machine.target, options, is_small}).name;
+      if (example.commands != nullptr) {
+        replay_on(piece, prepared, *example.commands, machine.target, result);
+      } else {
+        scheduler =
+            schedule::apply_scheduler(result, {machine.target, options, prepared.is_small}).name;
+      }
       return result;
     });
     const kernel::Lowered lowered =

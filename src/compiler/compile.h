@@ -9,7 +9,9 @@
 #include "cpu/machine.h"
 #include "graph/graph.h"
 #include "runtime/plan.h"
+#include "schedule/commands.h"
 #include "support/options.h"
+#include "symbolic/assumptions.h"
 
 namespace frit::compiler {
 
@@ -21,12 +23,27 @@ struct Example {
   const std::vector<bool>& has_varied;
   /// Whether an input that the graph updates may share memory with another.
   bool inputs_overlap = false;
+  /// A schedule by hand, if there is one.
+  const schedule::Commands* commands = nullptr;
+};
+
+/// A definition, specialised and ready to be cut into kernels.
+struct Prepared {
+  graph::Graph graph;
+  /// What each node of the definition became; an id of -1 if no output needs it.
+  std::vector<graph::Value> images;
+  std::vector<graph::Shape> strides;
+  bool is_small = false;
 };
 
 struct Compiled {
   runtime::Plan plan;
   Description description;
 };
+
+/// The first steps of `compile`.
+Prepared prepare(const graph::Graph& definition, const Example& example,
+                 sym::Assumptions& assumptions, const Options& options);
 
 /// The whole pipeline, from a graph to machine code.
 Compiled compile(const graph::Graph& definition, const Example& example,

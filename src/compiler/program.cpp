@@ -39,8 +39,9 @@ struct Match {
 
 class Program::Plans {
  public:
-  explicit Plans(graph::Graph graph)
+  Plans(graph::Graph graph, std::optional<schedule::Commands> commands)
       : graph_(std::move(graph)),
+        commands_(std::move(commands)),
         options_(Options::from_environment()),
         overlaps_(graph_),
         signatures_(graph_),
@@ -100,7 +101,9 @@ class Program::Plans {
       if (parameters[symbol] != first_seen_[symbol]) has_varied[symbol] = true;
     }
     Match found{std::make_shared<const Compiled>(
-                    compile(graph_, {arguments, parameters, has_varied, variant.inputs_overlap},
+                    compile(graph_,
+                            {arguments, parameters, has_varied, variant.inputs_overlap,
+                             commands_ ? &*commands_ : nullptr},
                             machine, options_)),
                 parameters};
     ensure(found.compiled->plan.guards.admit(found.parameters), "a plan admits its own example");
@@ -114,6 +117,7 @@ class Program::Plans {
   }
 
   const graph::Graph graph_;
+  const std::optional<schedule::Commands> commands_;
   const Options options_;
   const Overlaps overlaps_;
   SignatureCache signatures_;
@@ -126,7 +130,8 @@ class Program::Plans {
   std::vector<bool> has_varied_;
 };
 
-Program::Program(graph::Graph graph) : plans_(std::make_unique<Plans>(std::move(graph))) {}
+Program::Program(graph::Graph graph, std::optional<schedule::Commands> commands)
+    : plans_(std::make_unique<Plans>(std::move(graph), std::move(commands))) {}
 
 Program::~Program() = default;
 

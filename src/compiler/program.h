@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "frit/array.h"
 #include "frit/report.h"
 #include "graph/graph.h"
+#include "schedule/commands.h"
 
 namespace frit::compiler {
 
@@ -14,7 +16,8 @@ namespace frit::compiler {
 /// one at once. The FRIT_ variables are read when it is made.
 class Program {
  public:
-  explicit Program(graph::Graph graph);
+  /// With `commands`, those schedule its one kernel, in place of a scheduler.
+  explicit Program(graph::Graph graph, std::optional<schedule::Commands> commands = std::nullopt);
   ~Program();
 
   /// Compiles a plan first, if none fits the arguments.

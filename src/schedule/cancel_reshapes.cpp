@@ -33,9 +33,10 @@ std::optional<Factoring> factoring_for(const sym::Atom& division, const Schedule
   return std::nullopt;
 }
 
-std::optional<Factoring> next_factoring(const Schedule& schedule, int stage) {
+std::optional<Factoring> next_factoring(const std::vector<Expr>& arithmetic,
+                                        const Schedule& schedule, int stage) {
   std::optional<Factoring> found;
-  for (const Expr& expr : index_arithmetic(schedule, stage)) {
+  for (const Expr& expr : arithmetic) {
     sym::for_each_atom(expr, [&](const sym::Atom& atom) {
       if (!found && atom.is_division() && atom.varies()) {
         found = factoring_for(atom, schedule, stage);
@@ -45,12 +46,27 @@ std::optional<Factoring> next_factoring(const Schedule& schedule, int stage) {
   return found;
 }
 
+/// `arithmetic` gives the expressions to simplify, as the loops now stand.
+void factor_loops(Schedule& schedule, int stage, const auto& arithmetic) {
+  while (const std::optional<Factoring> factoring = next_factoring(arithmetic(), schedule, stage)) {
+    schedule.split(stage, factoring->axis, factoring->factor);
+  }
+}
+
 }  // namespace
 
 void cancel_reshapes(Schedule& schedule, int stage) {
-  while (const std::optional<Factoring> factoring = next_factoring(schedule, stage)) {
-    schedule.split(stage, factoring->axis, factoring->factor);
-  }
+  factor_loops(schedule, stage, [&] { return index_arithmetic(schedule, stage); });
+}
+
+void cancel_reshapes(Schedule& schedule, int stage, graph::Value from) {
+  factor_loops(schedule, stage, [&] {
+    std::vector<Expr> positions;
+    for (const Index& index : schedule.indices_read(stage, from)) {
+      positions.insert(positions.end(), index.begin(), index.end());
+    }
+    return positions;
+  });
 }
 
 }  // namespace frit::schedule

@@ -13,4 +13,7 @@ namespace frit::schedule {
 /// factors, or two factorings conflict. The larger tensor wins a conflict.
 void cancel_reshapes(Schedule& schedule, int stage);
 
+/// The same, for only the reshapes between `from` and the stage.
+void cancel_reshapes(Schedule& schedule, int stage, graph::Value from);
+
 }  // namespace frit::schedule

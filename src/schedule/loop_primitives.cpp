@@ -16,8 +16,11 @@ namespace {
 using sym::Expr;
 
 constexpr int kMostLanes = 64;
+/// Compile time grows faster than the number of copies of a body.
+constexpr int64_t kMostUnrolledTrips = 256;
 
 bool is_unrolled(const Axis& axis) { return axis.binding == Binding::Unroll; }
+bool is_sequential(const Axis& axis) { return axis.role == Role::Sequential; }
 
 }  // namespace
 
@@ -88,8 +91,9 @@ void Schedule::merge(int stage, int axis) {
   const Axis outer = plain_axis("merge", stage, axis);
   const Axis inner = plain_axis("merge", stage, axis + 1);
   if (inner.extent.varies()) fail("merge: the extent of loop {} differs between tiles", axis + 1);
-  if (outer.role != inner.role)
+  if (outer.role != inner.role) {
     fail("merge: only one of loops {} and {} is parallel", axis, axis + 1);
+  }
   require_no_anchor_between("merge", stage, axis, axis + 1);
   const sym::Symbol merged = new_variable();
   std::vector<Axis>& axes = stages_[stage].axes;
@@ -114,11 +118,10 @@ void Schedule::reorder(int stage, const std::vector<int>& order) {
         fail("reorder: loop {} counts the tiles of a loop that would be outside it", axis);
       }
     }
-    const auto is_sequential = [&](int other) { return old[other].role == Role::Sequential; };
-    if (is_sequential(axis) &&
-        std::ranges::any_of(std::span(order).first(position),
-                            [&](int other) { return other > axis && is_sequential(other); })) {
-      fail("reorder: loop {} is sequential, and would swap with another that is", axis);
+    // A scan carries its running value across one unbroken run of loops.
+    if (is_sequential(old[axis]) && axis > 0 && is_sequential(old[axis - 1]) &&
+        (position == 0 || order[position - 1] != axis - 1)) {
+      fail("reorder: loops {} and {} run in order, and must stay together", axis - 1, axis);
     }
     axes.push_back(old[axis]);
     ++position;
@@ -152,6 +155,11 @@ void Schedule::unroll(int stage, int axis) {
   if (!std::ranges::all_of(std::span(stages_[stage].axes).subspan(axis + 1), is_unrolled)) {
     fail("unroll: the loops inside loop {} are not all unrolled", axis);
   }
+  int64_t room = kMostUnrolledTrips;
+  for (const Axis& loop : std::span(stages_[stage].axes).subspan(axis)) {
+    room /= loop.extent.constant_term();
+  }
+  if (room == 0) fail("unroll: the body would have more than {} copies", kMostUnrolledTrips);
   require_no_anchor_between("unroll", stage, axis, stages_[stage].rank());
   found.binding = Binding::Unroll;
 }
@@ -164,8 +172,9 @@ void Schedule::parallelize(int stage, int count) {
   const std::span<Axis> axes = std::span(stages_[stage].axes).first(count);
   for (int axis = 0; axis < count; ++axis) {
     if (is_unrolled(axes[axis])) fail("parallelize: loop {} is unrolled", axis);
-    if (axes[axis].role != Role::Parallel)
-      fail("parallelize: the trips of loop {} must run in order", axis);
+    if (axes[axis].role != Role::Parallel) {
+      fail("parallelize: the trips of loop {} are not independent", axis);
+    }
     for (const int other : stages_at({stage, axis})) {
       if (!stages_[other].fills_scratch()) {
         fail("parallelize: every thread of loop {} would write stage {}'s outputs", axis, other);

@@ -4,6 +4,18 @@
 namespace frit::schedule {
 namespace {
 
+/// The tensor that goes into a result, or the buffer of partial results that stands for it.
+std::string operand_name(const Schedule& schedule, int stage, graph::Value operand) {
+  for (const int source : schedule[stage].sources) {
+    for (const Result& held : schedule[source].results) {
+      if (held.is_partial && held.element.value == operand) {
+        return buffer_name(schedule, held.placement.buffer);
+      }
+    }
+  }
+  return to_string(operand);
+}
+
 void print(const Schedule& schedule, int stage, size_t indent, std::string& text) {
   const auto line = [&](const std::string& content) {
     text += std::string(2 * indent, ' ') + content + "\n";
@@ -20,14 +32,17 @@ void print(const Schedule& schedule, int stage, size_t indent, std::string& text
                    axis.is_partitioned ? ", piece by piece" : ""));
     ++indent;
   }
+  for (const Prefetch& prefetch : schedule[stage].prefetches) {
+    line(strformat("prefetch {}[{}]", buffer_name(schedule, prefetch.buffer), prefetch.offset));
+  }
   const sym::Scope scope = schedule.scope_of_body(stage);
   for (const Result& result : schedule[stage].results) {
     const graph::Node& node = schedule.graph()[result.tensor];
     line(strformat("{}[{}] {} {}{}{}", buffer_name(schedule, result.placement.buffer),
                    result.placement.offset(result.destination, scope),
                    result.is_plain() ? "=" : strformat("<- {} of", name_of(node.operation)),
-                   result.element.value, bracketed(result.element.index),
-                   result.may_stream ? ", streamed" : ""));
+                   operand_name(schedule, stage, result.element.value),
+                   bracketed(result.element.index), result.may_stream ? ", streamed" : ""));
   }
 }
 

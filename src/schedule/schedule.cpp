@@ -165,7 +165,7 @@ std::map<Value, Placement> Schedule::memory_of(int stage) const {
   for (const int source : stages_[stage].sources) {
     for (const Result& held : stages_[source].results) {
       // A later stage's window leaves out the readers that an earlier one serves.
-      Placement& placement = memory[held.tensor];
+      Placement& placement = memory[held.is_partial ? held.element.value : held.tensor];
       if (placement.buffer.kind != Buffer::Kind::Scratch) placement = held.placement;
     }
   }

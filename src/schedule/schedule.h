@@ -57,6 +57,12 @@ class Schedule {
   /// is a reduction of the same kind, or a tensor of the shape that is reduced. Says whether it
   /// did.
   bool compute_with(graph::Value value, int stage);
+  /// Reduces in two stages. A new one, which is returned, takes over the loops of `stage` and all
+  /// that runs in them, but reduces only along `axes`. `stage` then combines those partial results.
+  ///
+  ///   sum[r] += x[r, 16*i + j]      with axes {i}:   part[r, j] += x[r, 16*i + j]
+  ///                                                  sum[r] += part[r, j]
+  int rfactor(int stage, const std::vector<int>& axes);
   /// Rounds the extent of a loop of a copy into scratch memory up to a multiple, by repeating its
   /// last trip into spare room.
   void round_up(int stage, int axis, int64_t multiple);
@@ -91,6 +97,8 @@ class Schedule {
   Trace trace(int stage, Reductions reductions = Reductions::Opaque) const {
     return trace(stage, scope_of_body(stage), reductions);
   }
+  /// The elements of `value` that go into them, even if it is a view or a cat.
+  std::vector<Index> indices_read(int stage, graph::Value value) const;
 
   /// How many loop variables the stages have used.
   int variable_count() const { return variable_count_; }

@@ -74,6 +74,9 @@ struct Result {
   std::optional<Window> window;
   /// Whether its stores may bypass the cache, in a call that moves more than the cache holds.
   bool may_stream = false;
+  /// Whether it holds partial results of the reduction, with one axis for each loop that is not
+  /// reduced. The stage that combines them reads them in place of `element.value`.
+  bool is_partial = false;
 
   bool is_plain() const { return element.value == tensor; }
 };

@@ -108,6 +108,17 @@ void Schedule::share_loops(int stage, Anchor anchor) {
   stages_[stage].anchor = anchor;
 }
 
+std::vector<Index> Schedule::indices_read(int stage, graph::Value value) const {
+  // Put in memory, even a view or a cat shows in the trace.
+  std::map<graph::Value, Placement> memory = memory_of(stage);
+  memory.try_emplace(value, Placement{{}, graph::Shape(graph()[value].shape.size())});
+  std::vector<Index> indices;
+  for (const Use& use : trace(stage, scope_of_body(stage), Reductions::Opaque, memory).uses) {
+    if (use.value == value) indices.push_back(use.index);
+  }
+  return indices;
+}
+
 std::optional<Window> Schedule::window(graph::Value value, Anchor anchor) const {
   return window(value, stages_within(anchor), anchor);
 }
@@ -116,16 +127,9 @@ std::optional<Window> Schedule::window(graph::Value value, const std::vector<int
                                        Anchor anchor) const {
   std::vector<Reading> readings;
   for (const int stage : readers) {
-    // Put in memory, even a view or a cat shows in the trace.
-    std::map<graph::Value, Placement> memory = memory_of(stage);
-    const Placement nowhere{{}, graph::Shape(graph()[value].shape.size())};
-    if (memory.try_emplace(value, nowhere).first->second.buffer.kind == Buffer::Kind::Scratch) {
-      continue;
-    }
+    if (memory_of(stage)[value].buffer.kind == Buffer::Kind::Scratch) continue;
     const sym::Scope scope = scope_of_body(stage);
-    for (const Use& use : trace(stage, scope, Reductions::Opaque, memory).uses) {
-      if (use.value == value) readings.push_back({use.index, scope});
-    }
+    for (Index& index : indices_read(stage, value)) readings.push_back({std::move(index), scope});
   }
   if (readings.empty()) return std::nullopt;
 
@@ -150,13 +154,19 @@ std::optional<Window> Schedule::window(graph::Value value, const std::vector<int
 }
 
 int Schedule::compute_at(graph::Value value, Anchor anchor) {
+  if (anchor.depth < 0 || anchor.depth > stages_[anchor.stage].rank()) {
+    fail<Error::Kind::Index>("compute_at: there are not {} loops, but {}", anchor.depth,
+                             stages_[anchor.stage].rank());
+  }
   for (int axis = 0; axis < anchor.depth; ++axis) {
-    if (stages_[anchor.stage].axes.at(axis).binding != Binding::Serial) {
+    if (stages_[anchor.stage].axes[axis].binding != Binding::Serial) {
       fail("compute_at: loop {} is vectorised or unrolled", axis);
     }
   }
   const std::optional<Window> part = window(value, anchor);
-  if (!part) fail("compute_at: the loops inside that place do not read one box of {}", value);
+  if (!part) {
+    fail("compute_at: the loops inside that place do not compute {}, or not one box of it", value);
+  }
   for (const int reader : stages_within(anchor)) stages_[reader].sources.push_back(stage_count());
 
   const graph::Node& node = graph()[value];

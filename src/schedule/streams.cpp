@@ -92,10 +92,13 @@ std::optional<Expr> offset_ahead(const Access& load, const Schedule& schedule, i
 /// Where a load will be in the next trip of the loop around its passes, if an earlier pass has
 /// brought this trip's elements into cache. Memory would otherwise be idle during the later passes.
 std::optional<Expr> offset_in_next_row(const Access& load, const Schedule& schedule, int stage) {
+  const auto reads_it = [&](int pass) {
+    return std::ranges::count(accesses(schedule, pass), load.buffer, &Access::buffer) != 0;
+  };
   for (const int source : schedule[stage].sources) {
-    const std::vector<Access> earlier = accesses(schedule, source);
     const sym::Scope outer = schedule.scope_at(schedule[source].anchor.value());
-    if (outer.loops().empty() || std::ranges::count(earlier, load.buffer, &Access::buffer) == 0) {
+    if (outer.loops().empty() ||
+        std::ranges::none_of(schedule.stages_within({source, 0}), reads_it)) {
       continue;
     }
     const sym::Symbol row = outer.loops().back().variable;

@@ -151,7 +151,7 @@ DEFINITION_MISTAKES: dict[type[Exception], dict[str, Mistake]] = {
     },
     Unsupported: {
         "erfinv: Frit does not support inverse error functions yet": lambda fd, x: fd.ops.erfinv(x),
-        "sched.split: Frit does not support schedules by hand yet": (
+        "sched.split: Frit does not support per-tensor schedules (see make_schedule) yet": (
             lambda fd, x: fd.sched.split(x, 0, 2)
         ),
         "Communicator.instance: Frit does not support several processes yet": (

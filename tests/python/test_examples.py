@@ -20,6 +20,12 @@ def test_the_rope_example_runs_without_pytorch():
     assert "agree with NumPy" in output
 
 
+def test_every_step_of_the_scheduling_tutorial_agrees_with_numpy():
+    output = python("examples/schedule_by_hand.py", "--rows", "8")
+    assert "threads" in output
+    assert "Every step agrees with NumPy" in output
+
+
 def test_the_benchmarks_run():
     names = ["kernels", "overhead", "scaling", "roll_add"]
     output = python("-m", "benchmarks", "--quick", "--no-inductor", *names)

@@ -25,7 +25,7 @@ std::vector<std::string> primitives(const Value& value) {
   api::Builder builder(value, "test");
   api::Definition whole = builder.definition();
   whole.graph.add_output({builder.take(value).value});
-  const graph::Graph live = api::live_part(whole, api::Views::Copied);
+  const graph::Graph live = api::live_part(whole, api::Views::Copied).graph;
   std::vector<std::string> names;
   for (graph::Value each{0}; each.id < live.size(); ++each.id) {
     if (live[each].operands.empty()) continue;

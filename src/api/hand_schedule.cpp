@@ -1,0 +1,47 @@
+#include "api/hand_schedule.h"
+
+#include <utility>
+
+#include "api/builder.h"
+#include "compiler/call.h"
+#include "support/fail.h"
+
+namespace frit::api {
+
+HandSchedule::HandSchedule(std::shared_ptr<const Definition> definition,
+                           std::span<const Argument> inputs)
+    : definition_(std::move(definition)),
+      live_(live_part(*definition_, Views::Copied)),
+      input_count_(definition_->graph.inputs().size()) {
+  if (graph().outputs().empty()) fail("make_schedule: the fusion has no output; call add_output");
+  if (inputs.size() != input_count_) {
+    fail("make_schedule: the fusion takes {} input{}, but was given {}", input_count_,
+         input_count_ == 1 ? "" : "s", inputs.size());
+  }
+  // No schedule depends on the seed.
+  std::vector<Argument> arguments(inputs.begin(), inputs.end());
+  arguments.resize(graph().inputs().size(), Number(int64_t{0}));
+  parameters_ = compiler::parameters_of(graph(), arguments);
+  preview_ = compiler::preview(graph(), parameters_, commands_);
+}
+
+void HandSchedule::add(schedule::Command command) {
+  schedule::Commands longer = commands_;
+  longer.push_back(std::move(command));
+  preview_ = compiler::preview(graph(), parameters_, longer);
+  commands_ = std::move(longer);
+}
+
+graph::Value HandSchedule::take(const char* method, const Tensor& tensor) const {
+  Builder builder(tensor, method);
+  if (&builder.definition() != definition_.get()) {
+    fail("{}: the tensor belongs to another fusion", method);
+  }
+  const int id = builder.take(tensor).value.id;
+  if (id >= std::ssize(live_.images) || live_.images[id].id < 0) {
+    fail("{}: no output needs the tensor", method);
+  }
+  return live_.images[id];
+}
+
+}  // namespace frit::api

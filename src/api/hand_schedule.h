@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "api/definition.h"
+#include "compiler/by_hand.h"
+#include "frit/value.h"
+
+namespace frit::api {
+
+/// What the stages of one schedule share: the commands so far, all of them legal for the example.
+class HandSchedule {
+ public:
+  HandSchedule(std::shared_ptr<const Definition> definition, std::span<const Argument> inputs);
+
+  /// Raises an error, and changes nothing, if the command is illegal.
+  void add(schedule::Command command);
+
+  /// What commands call `tensor`.
+  graph::Value take(const char* method, const Tensor& tensor) const;
+
+  const graph::Graph& graph() const { return live_.graph; }
+  /// The graph has one more if it takes a seed.
+  size_t input_count() const { return input_count_; }
+  const schedule::Commands& commands() const { return commands_; }
+  const compiler::Preview& preview() const { return preview_; }
+  int stage_count() const { return static_cast<int>(preview_.loops.size()); }
+
+ private:
+  std::shared_ptr<const Definition> definition_;
+  graph::Rewritten live_;
+  size_t input_count_;
+  std::vector<int64_t> parameters_;
+  schedule::Commands commands_;
+  compiler::Preview preview_;
+};
+
+}  // namespace frit::api
