@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -188,6 +189,34 @@ bool put_rows_outermost(Schedule& schedule, int stage, const Target& target,
                                 [&](int axis) { return std::ranges::count(rows, axis) > 0; });
   schedule.reorder(stage, order);
   return true;
+}
+
+void compute_rows_together(Schedule& schedule, int stage,
+                           const std::set<sym::Symbol>& inside_tiles) {
+  const std::vector<Axis> axes = schedule[stage].axes;
+  const auto tile = std::ranges::find_if(
+      axes, [&](const Axis& axis) { return inside_tiles.contains(axis.variable); });
+  if (axes.end() - tile < 2) return;
+  const Trace trace = schedule.trace(stage);
+  const std::vector<bool> by_row = changes_with(trace, schedule.graph(), tile->variable);
+  const std::vector<bool> along_row = changes_with(trace, schedule.graph(), axes.back().variable);
+  std::set<Value, std::greater<>> values;
+  for (size_t user = 0; user < trace.uses.size(); ++user) {
+    for (const int use : trace.uses[user].operands) {
+      if (along_row[user] && !along_row[use] &&
+          cost_along_rows(trace, schedule.graph(), by_row, use) >= kCostlyWork) {
+        values.insert(trace.uses[use].value);
+      }
+    }
+  }
+  const Anchor here{stage, static_cast<int>(tile - axes.begin())};
+  const Anchor anchor = here.depth == 0 ? schedule[stage].anchor.value_or(here) : here;
+  for (const Value value : values) {
+    const std::optional<Window> window = schedule.window(value, anchor);
+    if (window && schedule.assumptions().holds(kRowTileElements - sym::product(window->extents))) {
+      schedule.compute_at(value, anchor);
+    }
+  }
 }
 
 std::optional<int> add_next_pass(Schedule& schedule, const std::set<sym::Symbol>& inside_tiles) {

@@ -22,6 +22,11 @@ namespace frit::schedule {
 bool put_rows_outermost(Schedule& schedule, int stage, const Target& target,
                         std::set<sym::Symbol>& inside_tiles);
 
+/// In a tile of rows, computes what a stage needs once for each row, such as an inverse square
+/// root, for all of them at a time, in a new stage.
+void compute_rows_together(Schedule& schedule, int stage,
+                           const std::set<sym::Symbol>& inside_tiles);
+
 /// Adds the stage for the last reduction or scan that has none, just inside the loops that pick its
 /// rows, and gives that stage every other reduction that can be done in the same pass. Returns the
 /// stage; nothing if all have one.

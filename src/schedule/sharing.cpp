@@ -1,9 +1,11 @@
 #include "schedule/sharing.h"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "schedule/access.h"
+#include "symbolic/polynomial.h"
 
 namespace frit::schedule {
 namespace {
@@ -16,33 +18,52 @@ constexpr int64_t kFewestTripsInside = 64;
 constexpr int64_t kMostTripsInside = 1 << 18;
 constexpr int64_t kLargestTile = 1 << 18;
 
-/// What each stage of outputs depends on.
+/// What each stage of outputs reads, also behind its reductions.
 class Readers {
  public:
-  explicit Readers(const Schedule& schedule) {
+  explicit Readers(const Schedule& schedule) : schedule_(schedule) {
     for (int stage = 0; stage < schedule.stage_count() && schedule.stage_count() > 1; ++stage) {
-      Reads& reads = stages_.emplace_back();
-      for (const Use& use : schedule.trace(stage, Reductions::SeenThrough).uses) {
-        if (use.buffer && !use.index.empty()) reads.inputs.insert(use.value);
-        reads.reduces |= awaits_stage(use, schedule.graph());
-      }
+      stages_.emplace_back();
+      refresh(stage);
+    }
+  }
+
+  /// After its loops have changed.
+  void refresh(int stage) {
+    Reads& reads = stages_[stage] = {};
+    for (const Use& use : schedule_.trace(stage, Reductions::SeenThrough).uses) {
+      if (use.buffer && !use.index.empty()) reads.offsets.emplace(use.value, use.offset);
+      reads.reduces |= awaits_stage(use, schedule_.graph());
     }
   }
 
   bool reduces(int stage) const { return stages_[stage].reduces; }
 
-  bool have_a_common_input(int stage, int other) const {
-    return std::ranges::any_of(stages_[stage].inputs, [&](graph::Value input) {
-      return stages_[other].inputs.contains(input);
+  /// Whether the first `depth` loops of both stages step through some input alike, if the last of
+  /// ours took `scale` steps at a time.
+  bool walk_alike(int stage, int other, int depth, int64_t scale = 1) const {
+    const auto slope = [&](const Expr& offset, int which, int axis) {
+      return sym::factor_out(offset, sym::Atom(schedule_[which].axes[axis].variable)).slope;
+    };
+    return std::ranges::any_of(stages_[stage].offsets, [&](const auto& ours) {
+      const auto theirs = stages_[other].offsets.find(ours.first);
+      bool alike = theirs != stages_[other].offsets.end();
+      for (int axis = 0; alike && axis < depth; ++axis) {
+        alike = slope(ours.second, stage, axis) * (axis == depth - 1 ? scale : 1) ==
+                slope(theirs->second, other, axis);
+      }
+      return alike;
     });
   }
 
  private:
   struct Reads {
-    std::set<graph::Value> inputs;
+    /// Of the first load of each input.
+    std::map<graph::Value, Expr> offsets;
     bool reduces = false;
   };
 
+  const Schedule& schedule_;
   std::vector<Reads> stages_;
 };
 
@@ -68,7 +89,9 @@ int depth_to_share(const Schedule& schedule, const Readers& readers, int stage, 
   const auto is_starved = [&](int which) {
     return !readers.reduces(which) && example_trips(schedule, which, depth) < kFewestTripsInside;
   };
-  while (depth > 0 && (is_starved(stage) || is_starved(host))) --depth;
+  while (depth > 0 &&
+         (is_starved(stage) || is_starved(host) || !readers.walk_alike(stage, host, depth)))
+    --depth;
   const Expr inside = trips_from(schedule, stage, depth) + trips_from(schedule, host, depth);
   const bool both_reduce = readers.reduces(stage) && readers.reduces(host);
   return depth > 0 && (both_reduce || schedule.assumptions().holds(kMostTripsInside - inside))
@@ -76,14 +99,15 @@ int depth_to_share(const Schedule& schedule, const Readers& readers, int stage, 
              : 0;
 }
 
-void match_tiles(Schedule& schedule, int stage, int other) {
+void match_tiles(Schedule& schedule, Readers& readers, int stage, int other) {
   const int axis = schedule.common_depth(stage, other);
   if (axis == schedule[stage].rank() || axis == schedule[other].rank()) return;
   const Expr extent = schedule[stage].axes[axis].extent;
   const Expr tiles = schedule[other].axes[axis].extent;
   for (int64_t tile = 2; tile <= kLargestTile && tiles != 1; tile *= 2) {
-    if (sym::ceil_div(extent, tile) == tiles) {
+    if (sym::ceil_div(extent, tile) == tiles && readers.walk_alike(stage, other, axis + 1, tile)) {
       schedule.split(stage, axis, tile);
+      readers.refresh(stage);
       return;
     }
   }
@@ -92,11 +116,11 @@ void match_tiles(Schedule& schedule, int stage, int other) {
 }  // namespace
 
 void match_tiles(Schedule& schedule) {
-  const Readers readers(schedule);
+  Readers readers(schedule);
   for (int stage = 0; stage < schedule.stage_count(); ++stage) {
     for (int other = 0; other < schedule.stage_count(); ++other) {
-      if (other != stage && readers.reduces(other) && readers.have_a_common_input(stage, other)) {
-        match_tiles(schedule, stage, other);
+      if (other != stage && readers.reduces(other) && readers.walk_alike(stage, other, 0)) {
+        match_tiles(schedule, readers, stage, other);
       }
     }
   }
@@ -106,7 +130,7 @@ void share_outer_loops(Schedule& schedule, const std::set<sym::Symbol>& inside_t
   const Readers readers(schedule);
   for (int stage = 1; stage < schedule.stage_count(); ++stage) {
     for (int host = 0; host < stage; ++host) {
-      if (schedule[host].anchor || !readers.have_a_common_input(stage, host)) continue;
+      if (schedule[host].anchor || !readers.walk_alike(stage, host, 0)) continue;
       if (const int depth = depth_to_share(schedule, readers, stage, host, inside_tiles);
           depth > 0) {
         schedule.share_loops(stage, {host, depth});

@@ -69,6 +69,9 @@ void Steps::share_and_hold() {
 }
 
 void Steps::add_passes(bool keep_values) {
+  for (const int stage : tiled_) {
+    if (!transposed_.contains(stage)) compute_rows_together(schedule_, stage, inside_tiles_);
+  }
   while (const std::optional<int> stage = add_next_pass(schedule_, inside_tiles_)) {
     if (keep_values) keep_for_later_passes(schedule_, *stage, policy_.target);
     arrange_loops(*stage);
