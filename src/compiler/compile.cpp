@@ -11,6 +11,7 @@
 #include "graph/specialize.h"
 #include "kernel/lower.h"
 #include "plan/planner.h"
+#include "plan/reshaped_outputs.h"
 #include "schedule/access.h"
 #include "schedule/scheduler.h"
 #include "segment/reductions.h"
@@ -66,13 +67,17 @@ Prepared prepare(const graph::Graph& definition, const Example& example,
       assume_strides(specialized.graph, definition.symbol_count(), assumptions);
   const graph::Rewritten planned =
       segment::plan_reductions({specialized.graph, assumptions}, strides, is_automatic);
-  graph::Rewritten buffered = segment::buffer_updates(planned.graph, example.inputs_overlap);
+  plan::ReshapedOutputs reshaped = is_automatic
+                                       ? plan::defer_last_reshapes(planned.graph, assumptions)
+                                       : plan::ReshapedOutputs{planned.graph};
+  graph::Rewritten buffered = segment::buffer_updates(reshaped.graph, example.inputs_overlap);
 
   for (graph::Value& image : specialized.images) {
     if (image.id >= 0) image = planned.images[image.id];
     if (image.id >= 0) image = buffered.images[image.id];
   }
-  return {std::move(buffered.graph), std::move(specialized.images), std::move(strides), is_small};
+  return {std::move(buffered.graph), std::move(specialized.images), std::move(strides), is_small,
+          std::move(reshaped.shapes)};
 }
 
 Compiled compile(const graph::Graph& definition, const Example& example,
@@ -117,7 +122,8 @@ Compiled compile(const graph::Graph& definition, const Example& example,
   }
   description.compile_seconds = stopwatch.seconds();
   compile_seconds += description.compile_seconds;
-  return {std::move(planner).finish(assumptions.guards()), std::move(description)};
+  return {std::move(planner).finish(prepared.output_shapes, assumptions.guards()),
+          std::move(description)};
 }
 
 double total_compile_seconds() { return compile_seconds; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -34,6 +35,8 @@ struct Prepared {
   std::vector<graph::Value> images;
   std::vector<graph::Shape> strides;
   bool is_small = false;
+  /// See `plan::ReshapedOutputs`.
+  std::map<int, graph::Shape> output_shapes;
 };
 
 struct Compiled {

@@ -109,8 +109,8 @@ void write_streaming_store(const Value& value, const std::string& pointer, int a
 
 void write_prefetch(Writer& writer, const std::string& pointer) {
   writer.declare("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)");
-  // For reading, into every level, of data.
-  writer.emit(strformat("call void @llvm.prefetch.p0(ptr {}, i32 0, i32 3, i32 1)", pointer));
+  // For reading, of data, into the second-level cache: a row ahead may not fit the first.
+  writer.emit(strformat("call void @llvm.prefetch.p0(ptr {}, i32 0, i32 2, i32 1)", pointer));
 }
 
 }  // namespace frit::cpu

@@ -183,8 +183,9 @@ void Memory::store_transposed(Id buffer, std::span<const Write> group, const Exp
   }
   for (int lane = 0; lane < lanes; ++lane) {
     const Expr offset = group[0].offset + slope * lane;
-    written.push_back(
-        {store_vector(dense(buffer, offset), vectors[lane], {}), offset, Pattern::Transposed});
+    written.push_back({store_vector(dense(buffer, offset), vectors[lane],
+                                    spread(lanes_.active, std::vector(lanes, lane))),
+                       offset, Pattern::Transposed});
   }
 }
 
@@ -202,7 +203,7 @@ std::vector<Written> Memory::store(Id buffer, std::vector<Write> writes) {
       continue;
     }
     const bool is_dense = kind == Pattern::Dense;
-    if (!is_dense && !lanes_.active && run >= lanes_.count) {
+    if (!is_dense && run >= lanes_.count) {
       if (const auto line = sym::as_linear(first.offset, *lanes_.variable)) {
         store_transposed(buffer, left.first(lanes_.count), line->slope, written);
         left = left.subspan(lanes_.count);

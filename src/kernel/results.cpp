@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "schedule/legs.h"
 #include "support/match.h"
 
 namespace frit::kernel {
@@ -31,7 +32,11 @@ int carrying_depth(const schedule::Stage& stage) {
   int depth = stage.rank();
   while (depth > 0 && stage.axes[depth - 1].binding == schedule::Binding::Unroll) --depth;
   const int end = depth;
-  while (depth > 0 && stage.axes[depth - 1].role != Role::Parallel) --depth;
+  for (int64_t trips = 1; depth > 0 && stage.axes[depth - 1].role != Role::Parallel; --depth) {
+    const Axis& axis = stage.axes[depth - 1];
+    if (axis.role == Role::Reduced && trips >= schedule::kLegTrips) break;
+    trips *= axis.full_extent().as_constant().value_or(1);
+  }
   return depth < end && stage.fills_scratch() ? depth : stage.rank();
 }
 

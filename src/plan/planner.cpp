@@ -97,7 +97,7 @@ void Planner::add_step(const segment::Piece& piece, const schedule::Schedule& sc
   plan_.steps.push_back(std::move(step));
 }
 
-runtime::Plan Planner::finish(sym::Guards guards) && {
+runtime::Plan Planner::finish(const std::map<int, graph::Shape>& shapes, sym::Guards guards) && {
   std::set<int> read_later;
   for (runtime::Step& step : plan_.steps | std::views::reverse) {
     for (const int tensor : step.inputs) {
@@ -109,6 +109,11 @@ runtime::Plan Planner::finish(sym::Guards guards) && {
     if (const std::optional<View>& view = views_[output]) {
       view->describe(plan_.tensors[view->base()].strides, plan_.tensors[output_tensors_[output]]);
     }
+  }
+  for (const auto& [output, shape] : shapes) {
+    runtime::Tensor& tensor = plan_.tensors[output_tensors_[output]];
+    tensor.sizes = shape;
+    tensor.strides = schedule::dense_strides(shape, schedule::natural_order(shape.size()));
   }
   plan_.guards = std::move(guards);
   return std::move(plan_);

@@ -33,7 +33,8 @@ class Planner {
   /// The position among the plan's tensors of one that holds `value`.
   int tensor_holding(graph::Value value) const { return holders_.at(value); }
 
-  runtime::Plan finish(sym::Guards guards) &&;
+  /// `shapes` are those of `ReshapedOutputs`.
+  runtime::Plan finish(const std::map<int, graph::Shape>& shapes, sym::Guards guards) &&;
 
  private:
   int add_tensor(std::string name, graph::Value value, graph::Shape strides);

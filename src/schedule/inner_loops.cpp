@@ -16,6 +16,9 @@ using sym::Expr;
 /// How many copies of a body unrolling may make.
 constexpr int64_t kMostCopies = kWidestShuffledStride;
 constexpr int64_t kCostOfCombiningLanes = 12;
+constexpr int64_t kRowsAtOnce = 4;
+/// A longer body hides the cost of its sums anyway.
+constexpr int kLargestUnrolledBody = 30;
 
 /// Works on the loops of one stage that no other stage runs in, of which the last `unrolled_` are
 /// to be unrolled, and the one before them vectorised.
@@ -69,6 +72,23 @@ class InnerLoops {
       schedule_.reorder(stage_, moved_innermost(axis, rank()));
       ++unrolled_;
     }
+  }
+
+  /// A sum down columns then goes to memory once for several rows.
+  void unroll_rows_of_columns() {
+    const int axis = vector_axis() - 1;
+    if (unrolled_ > 0 || axis < first_ || axes()[axis].role != Role::Reduced ||
+        axes()[axis + 1].role != Role::Parallel ||
+        axes()[axis + 1].extent.contains(axes()[axis].variable) ||
+        !sym::exact_quotient(axes()[axis].extent, kRowsAtOnce)) {
+      return;
+    }
+    int size = 0;
+    for (const Use& use : schedule_.trace(stage_).uses) size += cost(use, schedule_.graph());
+    if (size > kLargestUnrolledBody) return;
+    schedule_.split(stage_, axis, kRowsAtOnce);
+    schedule_.reorder(stage_, moved_innermost(axis + 1, rank()));
+    unrolled_ = 1;
   }
 
   void bind(bool vectorize) {
@@ -192,6 +212,7 @@ void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool 
     loops.unroll_tiny_loops();
     loops.pair_halves();
     loops.unroll_repeats();
+    loops.unroll_rows_of_columns();
   }
   loops.bind(vectorize);
 }

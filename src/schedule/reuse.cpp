@@ -37,19 +37,25 @@ class Dependence {
   std::vector<std::vector<bool>> changes_;
 };
 
-/// Tiles the loops that walk `use` inside `repeating`, if they walk too much of it.
-bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int use, int repeating,
+struct Loops {
+  int repeating = 0;
+  /// Those from here on stay as they are.
+  int end = 0;
+};
+
+/// Tiles the loops that walk `use` inside the repeating one, if they walk too much of it.
+bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int use, Loops loops,
                 int64_t element_bytes, const Target& target) {
   const int rank = schedule[stage].rank();
   int64_t bytes = element_bytes;
   int64_t row_bytes = 0;
   int tiled = -1;
-  for (int axis = rank - 1; axis > repeating; --axis) {
+  for (int axis = rank - 1; axis > loops.repeating; --axis) {
     if (!dependence.changes(use, axis)) continue;
     const Expr& extent = schedule[stage].axes[axis].extent;
     // The loop of an earlier tiling, whose last tile is short, cannot move outside its counter.
     if (extent.varies()) return false;
-    if (bytes <= kTileBytes / 2) {
+    if (axis < loops.end && (tiled < 0 || bytes <= kTileBytes / 2)) {
       tiled = axis;
       row_bytes = bytes;
     }
@@ -58,14 +64,15 @@ bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int
     const int64_t trips = schedule.assumptions().example(extent);
     bytes *= may_grow ? std::max(trips, largest_table_bytes(target) / bytes + 1) : trips;
   }
-  if (bytes <= largest_table_bytes(target)) return false;
+  if (tiled < 0 || bytes <= largest_table_bytes(target)) return false;
 
-  const auto rows = static_cast<int64_t>(std::bit_floor<uint64_t>(kTileBytes / row_bytes));
+  const auto rows =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(kTileBytes / row_bytes, 1)));
   const Expr extent = schedule[stage].axes[tiled].extent;
   const bool splits = extent.as_constant().value_or(rows + 1) > rows;
   if (splits) schedule.split(stage, tiled, rows);
   std::vector<int> order = natural_order(schedule[stage].rank());
-  std::stable_partition(order.begin() + repeating, order.begin() + tiled + (splits ? 1 : 0),
+  std::stable_partition(order.begin() + loops.repeating, order.begin() + tiled + (splits ? 1 : 0),
                         [&](int axis) { return dependence.changes(use, axis); });
   schedule.reorder(stage, order);
   return true;
@@ -101,15 +108,15 @@ bool is_worth_holding(const Schedule& schedule, int stage, int axis, graph::Valu
 
 }  // namespace
 
-void tile_for_reuse(Schedule& schedule, int stage, const Target& target) {
-  const Trace trace = schedule.trace(stage);
+void tile_for_reuse(Schedule& schedule, int stage, int loops, const Target& target) {
+  const Trace trace = schedule.trace(stage, Reductions::SeenThrough);
   const Dependence dependence(schedule, stage, trace);
-  for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
+  for (int axis = 0; axis < loops; ++axis) {
     const bool is_costly = repeated_work(schedule, stage, trace, axis) >= kCostlyWork;
     for (int use = 0; use < std::ssize(trace.uses); ++use) {
       if (!dependence.repeats(use, axis) || !(is_costly || trace.uses[use].buffer)) continue;
       const int width = size_of(schedule.graph()[trace.uses[use].value].dtype);
-      if (tile_table(schedule, stage, dependence, use, axis, width, target)) return;
+      if (tile_table(schedule, stage, dependence, use, {axis, loops}, width, target)) return;
     }
   }
 }

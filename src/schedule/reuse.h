@@ -11,7 +11,9 @@ namespace frit::schedule {
 /// a loop over tiles of the table outside it.
 ///
 ///   x[h, t, d] * cos[t, d]       loops [h, t, d] become [t / 64, h, 64, d]
-void tile_for_reuse(Schedule& schedule, int stage, const Target& target);
+///
+/// It changes only the first `loops` loops.
+void tile_for_reuse(Schedule& schedule, int stage, int loops, const Target& target);
 
 /// Where an outer loop would compute the same costly values in every trip, computes them once into
 /// scratch memory, in a new stage.

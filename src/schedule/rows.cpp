@@ -124,7 +124,11 @@ Anchor anchor_for(const Schedule& schedule, int reader, const Use& use,
     ++anchor.depth;
   }
   while (const std::optional<Anchor> outer = further_out(schedule, anchor)) {
-    if (anchor.depth > 0 && computes_each_about_once(schedule, use.value, anchor)) break;
+    if (anchor.depth > 0 &&
+        picks_row(use, schedule.graph(), schedule[anchor.stage].axes[anchor.depth - 1].variable) &&
+        computes_each_about_once(schedule, use.value, anchor)) {
+      break;
+    }
     anchor = *outer;
   }
   return anchor;
@@ -146,11 +150,11 @@ int cost_along_rows(const Trace& trace, const graph::Graph& graph, const std::ve
 
 }  // namespace
 
-bool put_rows_outermost(Schedule& schedule, int stage, const Target& target,
-                        std::set<sym::Symbol>& inside_tiles) {
+std::optional<int> put_rows_outermost(Schedule& schedule, int stage, const Target& target,
+                                      std::set<sym::Symbol>& inside_tiles) {
   std::vector<Use> reductions = schedule.trace(stage).uses;
   std::erase_if(reductions, [&](const Use& use) { return !awaits_stage(use, schedule.graph()); });
-  if (reductions.empty()) return false;
+  if (reductions.empty()) return std::nullopt;
 
   std::vector<int> rows;
   for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
@@ -159,7 +163,7 @@ bool put_rows_outermost(Schedule& schedule, int stage, const Target& target,
     };
     if (std::ranges::all_of(reductions, picks)) rows.push_back(axis);
   }
-  if (rows.empty()) return true;
+  if (rows.empty()) return 0;
 
   const auto variable_of = [&](int axis) { return schedule[stage].axes[axis].variable; };
   int64_t room = rows_in_tile(example_row_length(schedule, reductions.front().value),
@@ -188,7 +192,7 @@ bool put_rows_outermost(Schedule& schedule, int stage, const Target& target,
   std::ranges::stable_partition(order,
                                 [&](int axis) { return std::ranges::count(rows, axis) > 0; });
   schedule.reorder(stage, order);
-  return true;
+  return static_cast<int>(std::set(rows.begin(), rows.end()).size());
 }
 
 void compute_rows_together(Schedule& schedule, int stage,

@@ -18,9 +18,9 @@ namespace frit::schedule {
 ///   softmax along d of x[t, d]      loops [t, d] stay
 ///   softmax along t of x[t, d]      loops [t, d] become [d / 64, t, 64]
 ///
-/// Says whether the stage reads a reduction.
-bool put_rows_outermost(Schedule& schedule, int stage, const Target& target,
-                        std::set<sym::Symbol>& inside_tiles);
+/// Gives the number of loops now outside the rows; nothing if the stage reads no reduction.
+std::optional<int> put_rows_outermost(Schedule& schedule, int stage, const Target& target,
+                                      std::set<sym::Symbol>& inside_tiles);
 
 /// In a tile of rows, computes what a stage needs once for each row, such as an inverse square
 /// root, for all of them at a time, in a new stage.

@@ -2,6 +2,7 @@
 
 #include "schedule/cancel_reshapes.h"
 #include "schedule/inner_loops.h"
+#include "schedule/legs.h"
 #include "schedule/loop_order.h"
 #include "schedule/partition.h"
 #include "schedule/reuse.h"
@@ -26,7 +27,12 @@ void Steps::tile_rows() {
   // Blocks are matched before tiles divide them, and tiles afterwards.
   match_tiles(schedule_);
   for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
-    if (put_rows_outermost(schedule_, stage, policy_.target, inside_tiles_)) tiled_.insert(stage);
+    const std::optional<int> rows =
+        put_rows_outermost(schedule_, stage, policy_.target, inside_tiles_);
+    if (!rows) continue;
+    tiled_.insert(stage);
+    if (enables(Feature::Tile) && !policy_.is_small)
+      tile_for_reuse(schedule_, stage, *rows, policy_.target);
   }
   match_tiles(schedule_);
 }
@@ -45,7 +51,7 @@ void Steps::tile_streams() {
   for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
     if (enables(Feature::Tile) && !policy_.is_small && !tiled_.contains(stage)) {
       tile_for_whole_lines(schedule_, stage);
-      tile_for_reuse(schedule_, stage, policy_.target);
+      tile_for_reuse(schedule_, stage, schedule_[stage].rank(), policy_.target);
     }
   }
 }
@@ -84,6 +90,7 @@ void Steps::bind_loops() {
     const std::vector<Axis>& axes = schedule_[stage].axes;
     if (axes.empty() || axes.back().binding != Binding::Serial) continue;
     merge_contiguous_loops(schedule_, stage);
+    sum_in_legs(schedule_, stage);
     bind_inner_loops(schedule_, stage, policy_.target, enables(Feature::Vectorize));
   }
   for (int stage = 0; stage < schedule_.stage_count(); ++stage) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <map>
 #include <optional>
 #include <ranges>
 
@@ -19,7 +20,7 @@ using sym::Expr;
 /// A run of stores with ragged ends must be this long for most of its lines to be written whole.
 constexpr int64_t kShortestStreamedRun = 8 * kCacheLineBytes;
 /// About what one core has in flight while it waits for memory.
-constexpr int64_t kPrefetchBytes = 2048;
+constexpr int64_t kPrefetchBytes = 4096;
 /// A load with less than this share of the largest access is a table, and stays in cache.
 constexpr int64_t kLeastPrefetchedShare = 16;
 
@@ -66,17 +67,25 @@ OutputRun run_of(const Schedule& schedule, int stage, const Result& result) {
 }
 
 /// Where a load will be when it has read another `kPrefetchBytes`.
-std::optional<Expr> offset_ahead(const Access& load, const Schedule& schedule, int stage) {
+std::optional<Expr> offset_ahead(const Access& load, std::span<const Access> body,
+                                 const Schedule& schedule, int stage) {
   const auto example = [&](const Expr& expr) { return schedule.assumptions().example(expr); };
-  int64_t bytes = load.element_bytes;
+  // The unrolled copies of a load that are close together make one stream.
+  const auto is_near = [&](const Access& other) {
+    const std::optional<int64_t> gap = (other.offset - load.offset).as_constant();
+    return other.buffer == load.buffer && gap &&
+           std::abs(*gap) * load.element_bytes < kPrefetchBytes / 4;
+  };
+  int64_t copies = 1;
+  for (const Axis& axis : schedule[stage].axes)
+    copies *= axis.binding == Binding::Unroll ? axis.extent.constant_term() : 1;
+  int64_t bytes =
+      load.element_bytes * std::min<int64_t>(copies, std::ranges::count_if(body, is_near));
   // Running past the end of a loop is right if the next one out carries straight on.
   std::optional<Expr> straight_on;
   Expr reach;
   for (const Axis& axis : schedule.loops_around(stage) | std::views::reverse) {
-    if (axis.binding == Binding::Unroll) {
-      bytes *= axis.extent.constant_term();
-      continue;
-    }
+    if (axis.binding == Binding::Unroll) continue;
     const std::optional<sym::Linear> line = sym::as_linear(load.offset, axis.variable);
     if (!line || line->slope.varies()) return std::nullopt;
     if (line->slope == 0) continue;
@@ -139,14 +148,18 @@ void stream_long_runs(Schedule& schedule, int stage) {
 
 void prefetch_large_inputs(Schedule& schedule, int stage) {
   const std::vector<Access> all = accesses(schedule, stage);
-  const int64_t largest = std::ranges::max(all, {}, &Access::bytes).bytes;
+  std::map<Buffer, int64_t> bytes_of;
+  int64_t largest = 0;
+  for (const Access& access : all)
+    largest = std::max(largest, bytes_of[access.buffer] += access.bytes);
   for (const Access& load : all) {
-    if (load.buffer.kind != Buffer::Kind::Input || load.bytes * kLeastPrefetchedShare < largest) {
+    if (load.buffer.kind != Buffer::Kind::Input ||
+        bytes_of[load.buffer] * kLeastPrefetchedShare < largest) {
       continue;
     }
     if (sym::has_lookup(load.offset)) continue;
     std::optional<Expr> ahead = offset_in_next_row(load, schedule, stage);
-    if (!ahead) ahead = offset_ahead(load, schedule, stage);
+    if (!ahead) ahead = offset_ahead(load, all, schedule, stage);
     const auto covers = [&](const Prefetch& other) {
       if (other.buffer != load.buffer) return false;
       const std::optional<int64_t> gap = (*ahead - other.offset).as_constant();

@@ -15,6 +15,8 @@ using sym::Expr;
 
 /// Both ways, a tile is read or written in runs long enough for memory to stream.
 constexpr int64_t kTileEdge = 128;
+/// A smaller tensor is in the first-level cache, where gathers cost less than compiling a copy.
+constexpr int64_t kFewestTrips = 4096;
 /// A larger block would not fit the registers.
 constexpr int kLargestBlock = 16;
 /// An access with less than this share of the largest is not worth a tile.
@@ -41,7 +43,7 @@ std::optional<Transpose> find_transpose(const Schedule& schedule, int stage) {
   const std::vector<Access> all = accesses(schedule, stage);
   const int64_t largest = std::ranges::max(all, {}, &Access::bytes).bytes;
   const std::optional<int> written = dense_loop(schedule, stage, all.back());
-  if (!written) return std::nullopt;
+  if (!written || example_trips(schedule, stage) < kFewestTrips) return std::nullopt;
   for (const Access& load : all) {
     if (load.is_store || load.bytes * kLeastShare < largest ||
         pattern_along(load.offset, schedule[stage].axes[*written].variable) != Pattern::Gathered) {

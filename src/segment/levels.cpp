@@ -92,7 +92,10 @@ class Leveller {
 
   std::string_view check_same_rows(Value reduction, const Pending& theirs) const {
     const auto* reduce = graph_[reduction].as<graph::Reduce>();
-    if ((reduce == nullptr || !reduce->blocks) && theirs.rows == rows_read(example_, reduction))
+    const bool is_blocked = reduce != nullptr && reduce->blocks;
+    if (is_blocked ? theirs.cannot_spread.empty() &&
+                         blocks_take_whole_rows(example_, reduction, theirs.rows)
+                   : theirs.rows == rows_read(example_, reduction))
       return {};
     return is_partial(graph_, graph_[reduction].operands[0])
                ? "it holds partial results, which a second stage reduces"

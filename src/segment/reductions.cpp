@@ -7,6 +7,8 @@
 #include <optional>
 #include <utility>
 
+#include "schedule/legs.h"
+
 namespace frit::segment {
 namespace {
 
@@ -17,8 +19,10 @@ using graph::Value;
 using sym::Expr;
 
 /// How many elements a float32 sum may have: spread over the lanes of a vector, or one by one.
-constexpr int64_t kLongestNarrowRow = 8192;
+constexpr int64_t kLongestNarrowRow = 2 * schedule::kLegTrips;
 constexpr int64_t kLongestNarrowColumn = 64;
+/// Or in legs, whose sums are then added: see `schedule::sum_in_legs`.
+constexpr int64_t kLongestRowInLegs = 64 * schedule::kLegTrips;
 /// A block shrinks its input at least this much, and is small enough to stay in cache for whatever
 /// else reads it. Within that, this many blocks are enough for threads.
 constexpr int64_t kLeastShrinkage = 32;
@@ -108,14 +112,16 @@ class Layout {
   /// Whether neighbours in memory belong to different rows.
   bool is_by_columns() const { return !order_.empty() && !is_reduced(order_.front()); }
 
-  bool is_long(const Reduce& part) const {
+  bool is_long(const Reduce& part, bool has_legs) const {
     Expr length = 1;
     for (const int axis : part.axes) {
       length =
           length * (part.blocks && part.blocks->axis == axis ? part.blocks->size : shape_[axis]);
     }
     const bool by_columns = order_.empty() || std::ranges::count(part.axes, order_.front()) == 0;
-    return !assumptions_.holds((by_columns ? kLongestNarrowColumn : kLongestNarrowRow) - length);
+    if (by_columns) return !assumptions_.holds(kLongestNarrowColumn - length);
+    return !assumptions_.holds(
+        (has_legs && part.axes.size() == 1 ? kLongestRowInLegs : kLongestNarrowRow) - length);
   }
 
   /// The first of two reductions, if it should be split.
@@ -203,9 +209,9 @@ class Planner {
     const Layout layout(reduce, graph_[operand].shape, strides, assumptions_);
     const std::optional<Reduce> first =
         may_split_ && !reduce.blocks ? layout.first_part(is_broadcast) : std::nullopt;
-    if (!first) return add_whole(reduce, operand, layout.is_long(reduce));
+    if (!first) return add_whole(reduce, operand, layout.is_long(reduce, may_split_));
 
-    const Value partial = first->blocks ? add_whole(*first, operand, layout.is_long(*first))
+    const Value partial = first->blocks ? add_whole(*first, operand, layout.is_long(*first, true))
                                         : add(*first, operand, strides, false);
     Reduce second = reduce;
     std::erase_if(second.axes, [&](int axis) { return graph_[partial].shape[axis] == 1; });

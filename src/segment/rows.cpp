@@ -66,6 +66,14 @@ Rows rows_made(const Example& example, Value reduction) {
   return flattened(kept_axes(example, reduction), example.sizes(reduction));
 }
 
+bool blocks_take_whole_rows(const Example& example, Value reduction, const Rows& rows) {
+  const graph::Node& node = example.graph[reduction];
+  const Sizes sizes = example.sizes(node.operands[0]);
+  const int axis = node.as<graph::Reduce>()->blocks.value().axis;
+  const std::optional<RowsByAxis> axes = by_axis(rows, sizes);
+  return axes && (*axes)[axis] == Rows{{1, sizes[axis]}};
+}
+
 std::optional<Rows> rows_in_user(const Example& example, Value user, int operand,
                                  const Rows& rows) {
   const graph::Node& node = example.graph[user];

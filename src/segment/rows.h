@@ -26,6 +26,9 @@ using Rows = std::vector<Digit>;
 Rows rows_read(const Example& example, graph::Value reduction);
 Rows rows_made(const Example& example, graph::Value reduction);
 
+/// Whether each block of a blocked reduction takes whole rows of those in its operand.
+bool blocks_take_whole_rows(const Example& example, graph::Value reduction, const Rows& rows);
+
 /// What becomes of the rows of an operand in the node that uses it, which is not a reduction or a
 /// scan. Nothing, if an element no longer belongs to the one row that its index says.
 std::optional<Rows> rows_in_user(const Example& example, graph::Value user, int operand,

@@ -96,11 +96,11 @@ def test_stride_order_lays_out_one_output() -> None:
     assert all(torch.equal(output, -x) for output in outputs)
 
 
-def test_outputs_share_memory_with_nothing() -> None:
+def test_copies_share_memory_with_nothing() -> None:
     with FusionDefinition() as fd:
         x = fd.from_array(X)
-        fd.add_output(x)
-        fd.add_output(x)
+        fd.add_output(fd.ops.set(x))
+        fd.add_output(fd.ops.set(x))
     first, second = fd.execute([X])
     first += 1
     np.testing.assert_array_equal(second, X)

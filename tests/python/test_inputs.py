@@ -19,8 +19,8 @@ X = np.arange(12, dtype=np.float32).reshape(3, 4)
 T = torch.from_numpy(X)
 
 
-def same(ops: object, x: Any) -> Any:
-    return x
+def same(ops: Any, x: Any) -> Any:
+    return ops.set(x)
 
 
 def unaligned(array: Any) -> Any:

@@ -141,7 +141,7 @@ def test_a_pad_on_one_merged_axis_lets_the_other_cancel():
     assert divisors(flipped) <= {"10"}
 
 
-def serve_all_sizes(program, inputs_of_size):
+def serve_all_sizes(program, inputs_of_size, scheduler="pointwise"):
     """The kernel that ends up serving a fusion whose extents are all unknown.
 
     The first few sizes may get kernels that are specialised to them; the rest compile nothing.
@@ -150,12 +150,16 @@ def serve_all_sizes(program, inputs_of_size):
     fd = define(program, calls[0], [[-1] * getattr(x, "ndim", 0) for x in calls[0]])
     assert kernels_compiled_by(fd, program, calls[:8]) <= 3
     assert kernels_compiled_by(fd, program, calls[8:]) == 0
-    return only_kernel(fd, calls[-1], "pointwise")
+    return only_kernel(fd, calls[-1], scheduler)
 
 
 @each_layout
 def test_a_permute_and_a_merge_cancel_at_every_size(layout):
-    kernel = serve_all_sizes(permuted_then_merged, lambda n: [layout(noise(n + 1, n + 3, n))])
+    # Reversed, the input is dense along the outer factor of the output's merged axis.
+    scheduler = "transpose" if layout is reversed_in_memory else "pointwise"
+    kernel = serve_all_sizes(
+        permuted_then_merged, lambda n: [layout(noise(n + 1, n + 3, n))], scheduler
+    )
     assert not divisors(kernel)
 
 

@@ -1,0 +1,77 @@
+#include "plan/reshaped_outputs.h"
+
+#include <algorithm>
+#include <optional>
+#include <ranges>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "schedule/segment.h"
+
+namespace frit::plan {
+namespace {
+
+using graph::Value;
+
+/// Whether some row-major stride of one shape neither divides nor is divided by one of the other's.
+bool conflict(const graph::Shape& a, const graph::Shape& b, const sym::Assumptions& assumptions) {
+  std::set<int64_t> strides;
+  for (const graph::Shape* shape : {&a, &b}) {
+    for (const sym::Expr& stride :
+         schedule::dense_strides(*shape, schedule::natural_order(shape->size()))) {
+      strides.insert(std::max<int64_t>(assumptions.example(stride), 1));
+    }
+  }
+  const auto leaves_rest = [](int64_t small, int64_t large) { return large % small != 0; };
+  return std::ranges::adjacent_find(strides, leaves_rest) != strides.end();
+}
+
+/// Adds to `graph` the elements of `value` in the shape that they had before such a reshape, if
+/// only operators on that one tensor follow it.
+std::optional<Value> before_last_reshape(graph::Graph& graph, Value value,
+                                         const sym::Assumptions& assumptions) {
+  const auto is_tensor = [&](Value operand) { return graph[operand].rank() > 0; };
+  std::vector<Value> chain;
+  while (graph[value].is<graph::Elementwise>() &&
+         std::ranges::count_if(graph[value].operands, is_tensor) == 1) {
+    chain.push_back(value);
+    value = *std::ranges::find_if(graph[value].operands, is_tensor);
+  }
+  if (!graph[value].is<graph::Reshape>()) return std::nullopt;
+  Value early = graph[value].operands[0];
+  if (!graph[early].is<graph::Elementwise>() ||
+      !conflict(graph[value].shape, graph[early].shape, assumptions)) {
+    return std::nullopt;
+  }
+  for (const Value link : chain | std::views::reverse) {
+    std::vector<Value> operands = graph[link].operands;
+    std::ranges::replace_if(operands, is_tensor, early);
+    early = graph.add(graph[link].operation, std::move(operands));
+  }
+  return early;
+}
+
+}  // namespace
+
+ReshapedOutputs defer_last_reshapes(const graph::Graph& graph,
+                                    const sym::Assumptions& assumptions) {
+  ReshapedOutputs result;
+  for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
+    result.graph.add(graph[value].operation, graph[value].operands);
+  }
+  for (int position = 0; position < std::ssize(graph.outputs()); ++position) {
+    graph::Output output = graph.outputs()[position];
+    const bool is_row_major = !output.axis_order || std::ranges::is_sorted(*output.axis_order);
+    if (is_row_major && !output.updates) {
+      if (const auto early = before_last_reshape(result.graph, output.value, assumptions)) {
+        result.shapes[position] = graph[output.value].shape;
+        output = {*early, schedule::natural_order(result.graph[*early].shape.size())};
+      }
+    }
+    result.graph.add_output(std::move(output));
+  }
+  return result;
+}
+
+}  // namespace frit::plan

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+
+#include "graph/graph.h"
+#include "symbolic/assumptions.h"
+
+namespace frit::plan {
+
+struct ReshapedOutputs {
+  /// With the same nodes first, but those outputs are row-major in the shapes before their
+  /// reshapes.
+  graph::Graph graph;
+  /// By output, the shape in which to return that memory.
+  std::map<int, graph::Shape> shapes;
+};
+
+/// Leaves to the caller each last reshape that no factoring of loops could cancel, such as that of
+/// [6, 4] to [4, 6]: the same memory serves for both shapes.
+ReshapedOutputs defer_last_reshapes(const graph::Graph& graph, const sym::Assumptions& assumptions);
+
+}  // namespace frit::plan
