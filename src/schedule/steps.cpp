@@ -1,5 +1,6 @@
 #include "schedule/steps.h"
 
+#include "schedule/access.h"
 #include "schedule/cancel_reshapes.h"
 #include "schedule/inner_loops.h"
 #include "schedule/legs.h"
@@ -13,6 +14,12 @@
 #include "schedule/transposes.h"
 
 namespace frit::schedule {
+namespace {
+
+/// What stays in the caches of a few cores from call to call.
+constexpr int64_t kMostCachedBytes = int64_t{8} << 20;
+
+}  // namespace
 
 void Steps::arrange_loops(int stage) {
   if (enables(Feature::CancelReshape)) cancel_reshapes(schedule_, stage);
@@ -93,11 +100,14 @@ void Steps::bind_loops() {
     sum_in_legs(schedule_, stage);
     bind_inner_loops(schedule_, stage, policy_.target, enables(Feature::Vectorize));
   }
+  // Prefetching what is in cache only costs time.
+  const std::optional<int64_t> bytes = bytes_moved(schedule_).as_constant();
+  const bool prefetches = enables(Feature::Prefetch) && (!bytes || *bytes > kMostCachedBytes);
   for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
     partition_at_pieces(schedule_, stage);
     if (policy_.is_small) continue;
     if (!schedule_[stage].anchor) bind_threads(schedule_, stage);
-    if (enables(Feature::Prefetch)) prefetch_large_inputs(schedule_, stage);
+    if (prefetches) prefetch_large_inputs(schedule_, stage);
     if (enables(Feature::Stream) && policy_.target.has_streaming_stores &&
         !schedule_[stage].fills_scratch()) {
       stream_long_runs(schedule_, stage);

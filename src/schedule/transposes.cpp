@@ -13,8 +13,9 @@ namespace {
 using graph::Value;
 using sym::Expr;
 
-/// Both ways, a tile is read or written in runs long enough for memory to stream.
-constexpr int64_t kTileEdge = 128;
+/// A tile's rows are a few cache lines long, and the whole of it fits the first-level cache.
+constexpr int64_t kTileEdgeBytes = 256;
+constexpr int64_t kShortestTileEdge = 64;
 /// A smaller tensor is in the first-level cache, where gathers cost less than compiling a copy.
 constexpr int64_t kFewestTrips = 4096;
 /// A larger block would not fit the registers.
@@ -37,6 +38,7 @@ std::optional<int> dense_loop(const Schedule& schedule, int stage, const Access&
 struct Transpose {
   int written = 0;
   int read = 0;
+  int element_bytes = 0;
 };
 
 std::optional<Transpose> find_transpose(const Schedule& schedule, int stage) {
@@ -50,7 +52,7 @@ std::optional<Transpose> find_transpose(const Schedule& schedule, int stage) {
       continue;
     }
     if (const std::optional<int> read = dense_loop(schedule, stage, load)) {
-      return Transpose{*written, *read};
+      return Transpose{*written, *read, load.element_bytes};
     }
   }
   return std::nullopt;
@@ -108,8 +110,9 @@ void tile_transpose(Schedule& schedule, int stage, std::set<sym::Symbol>& inside
   schedule.reorder(stage, order);
 
   const int first = schedule[stage].rank() - 2;
-  schedule.split(stage, first + 1, kTileEdge);
-  schedule.split(stage, first, kTileEdge);
+  const int64_t edge = std::max(kTileEdgeBytes / transpose.element_bytes, kShortestTileEdge);
+  schedule.split(stage, first + 1, edge);
+  schedule.split(stage, first, edge);
   order = natural_order(schedule[stage].rank());
   std::swap(order[first + 1], order[first + 2]);
   schedule.reorder(stage, order);

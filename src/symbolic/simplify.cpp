@@ -128,7 +128,12 @@ Expr recombine(Expr expr, const Scope& scope) {
       const auto [slope, rest] = factor_out(expr, atom);
       const Expr quotient = divide(dividend, divisor, scope).quotient;
       const Expr expanded = slope * (dividend - divisor * quotient) + rest;
-      changed = outer_divisions(expanded).size() < divisions.size();
+      // If the quotient only changed its coefficient, the parts had not met: they were transposed.
+      const std::set<Atom> left = outer_divisions(expanded);
+      changed =
+          left.size() < divisions.size() &&
+          std::ranges::none_of(
+              outer_divisions(quotient), [&](const Atom& part) { return left.contains(part); });
       if (changed) {
         expr = expanded;
         break;
