@@ -152,12 +152,10 @@ Expr bytes_moved(const Schedule& schedule) {
     const Expr whole = stored_elements(node.shape, schedule.segment().input_strides[position]);
     bytes = bytes + sym::min(count, whole) * size_of(node.dtype);
   }
-  for (const Stage& stage : schedule.stages()) {
-    if (stage.fills_scratch()) continue;
-    for (const Result& result : stage.results) {
-      const graph::Node& node = graph[result.element.value];
-      bytes = bytes + sym::product(node.shape) * size_of(node.dtype);
-    }
+  for (const graph::Output& output : graph.outputs()) {
+    const graph::Node& node = graph[output.value];
+    const graph::Node& written = node.is<graph::Scatter>() ? graph[node.operands[2]] : node;
+    bytes = bytes + sym::product(written.shape) * size_of(written.dtype);
   }
   return bytes;
 }

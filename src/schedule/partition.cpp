@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -16,6 +17,7 @@ using sym::Expr;
 
 /// In instructions, for all the copies of a body. Compile time is in proportion to it.
 constexpr int64_t kCodeBudget = 400;
+constexpr size_t kMostPiecesInStage = 32;
 /// A costlier operator is a call, which is short.
 constexpr int kLongestOperator = 30;
 
@@ -49,6 +51,31 @@ std::optional<Expr> turning_point(const Expr& test, sym::Symbol variable, const 
     return std::nullopt;
   if (line->slope.constant_term() > 0) return sym::ceil_div(-line->rest, line->slope);
   return sym::floor_div(line->rest, -line->slope) + 1;
+}
+
+std::vector<int> cut_wide_cat(Schedule& schedule, int stage) {
+  const sym::Scope scope = schedule.scope_of_body(stage);
+  const Trace trace = schedule.trace(stage, scope);
+  for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
+    const Axis loop = schedule[stage].axes[axis];
+    const int64_t extent = schedule.assumptions().example(loop.extent);
+    std::map<int64_t, Expr> points;
+    for (const Use& use : trace.uses) {
+      for (const Expr& test : use.boundaries) {
+        const std::optional<Expr> point = turning_point(test, loop.variable, scope);
+        if (!point || point->varies()) continue;
+        const int64_t place = schedule.assumptions().example(*point);
+        if (place > 0 && place < extent) points.emplace(place, *point);
+      }
+    }
+    if (points.size() <= kMostPiecesInStage) continue;
+    std::vector<int> parts = {stage};
+    for (size_t count = 0; const auto& [place, point] : points | std::views::reverse) {
+      if (++count % kMostPiecesInStage == 0) parts.push_back(schedule.cut(stage, axis, point));
+    }
+    return parts;
+  }
+  return {};
 }
 
 void partition_at_pieces(Schedule& schedule, int stage) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "schedule/schedule.h"
 
@@ -12,6 +13,10 @@ namespace frit::schedule {
 ///   i - 64 >= 0   changes at 64;   98 - 2*i >= 0   changes at 50
 std::optional<sym::Expr> turning_point(const sym::Expr& test, sym::Symbol variable,
                                        const sym::Scope& scope);
+
+/// Where a loop crosses very many pieces, cuts it into stages of a few each, and gives them all.
+/// Each becomes a function of its own, since LLVM's time grows faster than a function does.
+std::vector<int> cut_wide_cat(Schedule& schedule, int stage);
 
 /// Partitions the loops of a stage that cross the pieces of cats, as far as the code stays small:
 /// the pieces of different loops multiply.

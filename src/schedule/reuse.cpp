@@ -13,8 +13,9 @@ namespace {
 
 using sym::Expr;
 
-/// A few tables of this size fit the first-level cache together.
-constexpr int64_t kTileBytes = 16 << 10;
+/// A few tables of this size fit the core's cache together, and what is read beside them still
+/// comes in long runs.
+constexpr int64_t kTileBytes = 64 << 10;
 
 /// For each loop of a stage, which uses of a trace it changes.
 class Dependence {

@@ -41,6 +41,10 @@ class Schedule {
   /// Sets the order in memory of the axes of an output for which the graph has none.
   void lay_out(int stage, int result, const std::vector<int>& axis_order);
 
+  /// Ends a loop of a separate nest at `point`, and adds a stage for the rest of it, which it
+  /// returns.
+  int cut(int stage, int axis, const sym::Expr& point);
+
   /// Has `stage` give up its first `anchor.depth` loops and run inside those of another stage,
   /// which have the same extents. What both read is then read while it is in cache.
   void share_loops(int stage, Anchor anchor);

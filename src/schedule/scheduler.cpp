@@ -68,11 +68,16 @@ Reason declines_reduction(const Schedule& schedule) {
 /// Its loops have no tiles, and no stage runs in another: an update may be to any element.
 void schedule_scatter(Steps& steps) { steps.bind_loops(); }
 
-/// A slice only shifts an index, and a cat partitions a loop, so this serves resizes too.
 void schedule_pointwise(Steps& steps) {
   steps.tile_streams();
   steps.share_and_hold();
   steps.bind_loops();
+}
+
+/// A slice only shifts an index, and a cat partitions a loop, so the pointwise steps serve.
+void schedule_resize(Steps& steps) {
+  steps.cut_wide_cats();
+  schedule_pointwise(steps);
 }
 
 void schedule_transpose(Steps& steps) {
@@ -93,7 +98,7 @@ void schedule_rows(Steps& steps) {
 constexpr auto kSchedulers = std::to_array<Scheduler>({
     {"scatter", declines_scatter, schedule_scatter},
     {"pointwise", declines_pointwise, schedule_pointwise},
-    {"resize", declines_resize, schedule_pointwise},
+    {"resize", declines_resize, schedule_resize},
     {"transpose", declines_transpose, schedule_transpose},
     {"scan", finds<graph::Reduce>, schedule_rows<false>},
     {"reduction", declines_reduction, schedule_rows<false>},

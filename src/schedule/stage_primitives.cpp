@@ -75,6 +75,33 @@ bool cover_the_same(const Window& a, const Window& b) {
 
 }  // namespace
 
+int Schedule::cut(int stage, int axis, const Expr& point) {
+  const Expr extent = plain_axis("cut", stage, axis).extent;
+  const auto is_tiled = [](const Axis& loop) { return loop.extent.varies(); };
+  if (stages_[stage].anchor || stages_within({stage, 0}).size() > 1 ||
+      stages_[stage].axes[axis].role != Role::Parallel ||
+      std::ranges::any_of(stages_[stage].axes, is_tiled)) {
+    fail("cut: stage {} is not a separate nest of whole, parallel loops", stage);
+  }
+  if (point.varies() || !assumptions_->holds(sym::min(point, extent - point) - 1)) {
+    fail("cut: {} is not inside loop {}", point, axis);
+  }
+  Stage rest = stages_[stage];
+  stages_[stage].axes[axis].extent = point;
+  rest.axes[axis].extent = extent - point;
+  sym::Substitution rename;
+  for (int k = 0; k < rest.rank(); ++k) {
+    const sym::Symbol fresh = new_variable();
+    rename.set(std::exchange(rest.axes[k].variable, fresh), fresh + (k == axis ? point : 0));
+  }
+  for (Result& result : rest.results) {
+    for (Expr& position : result.destination) position = rename(position);
+    result.element.index = result.destination;
+  }
+  stages_.push_back(std::move(rest));
+  return stage_count() - 1;
+}
+
 int Schedule::common_depth(int stage, int other) const {
   const std::vector<Axis>& ours = stages_[stage].axes;
   const std::vector<Axis>& theirs = stages_[other].axes;

@@ -30,6 +30,15 @@ void Steps::arrange_loops() {
   for (int stage = 0; stage < schedule_.stage_count(); ++stage) arrange_loops(stage);
 }
 
+void Steps::cut_wide_cats() {
+  for (int stage = schedule_.stage_count() - 1; stage >= 0; --stage) {
+    // Sharing loops would put the parts back into one function.
+    for (const int part : cut_wide_cat(schedule_, stage)) {
+      inside_tiles_.insert(schedule_[part].axes.front().variable);
+    }
+  }
+}
+
 void Steps::tile_rows() {
   // Blocks are matched before tiles divide them, and tiles afterwards.
   match_tiles(schedule_);

@@ -15,6 +15,8 @@ class Steps {
   /// Cancels reshapes, and sorts the loops by stride.
   void arrange_loops();
 
+  void cut_wide_cats();
+
   void tile_rows();
   void tile_transposes();
   /// For the stages that the two above left alone.

@@ -44,3 +44,16 @@ def test_no_index_sums_the_extents_before_its_piece():
     inputs = pieces_of(range(20, 20 + COUNT))
     (kernel,) = define(joined, inputs, [[3, -1]] * COUNT).explain(inputs).kernels
     assert max(len(set(re.findall(r"s\d+", access.index))) for access in accesses(kernel)) <= 3
+
+
+@pytest.mark.parametrize("shapes", [None, [[3, -1]] * 70], ids=["static", "dynamic"])
+def test_a_very_wide_cat_is_one_kernel_of_several_nests(shapes):
+    def program(ops, *pieces):
+        return ops.sin(ops.cat(pieces, 1))
+
+    inputs = pieces_of(1 + position % 7 for position in range(70))
+    fd = define(program, inputs, shapes)
+    assert_answer(fd, program, inputs)
+    assert_answer(fd, program, inputs if shapes is None else inputs[::-1])
+    (kernel,) = fd.explain(inputs).kernels
+    assert len({loop.stage for loop in kernel.loops}) == 3
