@@ -11,6 +11,7 @@
 #include "support/target.h"
 #include "symbolic/polynomial.h"
 #include "symbolic/rewrite.h"
+#include "symbolic/simplify.h"
 
 namespace frit::schedule {
 namespace {
@@ -58,7 +59,8 @@ struct OutputRun {
 };
 
 OutputRun run_of(const Schedule& schedule, int stage, const Result& result) {
-  const Expr offset = result.placement.offset(result.destination, schedule.scope_of_body(stage));
+  const sym::Scope scope = schedule.scope_of_body(stage);
+  const Expr offset = sym::simplify(result.placement.offset(result.destination, scope), scope);
   Run run = innermost_run(offset, schedule.loops_around(stage));
   const Expr bytes = run.length * size_of(schedule.graph()[result.tensor].dtype);
   const int64_t example = schedule.assumptions().example(bytes);
