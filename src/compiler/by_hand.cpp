@@ -34,7 +34,7 @@ Preview preview(const graph::Graph& definition, const std::vector<int64_t>& para
       definition, {.parameters = parameters, .has_varied = has_varied, .commands = &commands},
       assumptions, options);
 
-  plan::Planner planner(prepared.graph, prepared.strides, assumptions);
+  plan::Planner planner(prepared.graph, prepared.strides, /*inputs_overlap=*/false, assumptions);
   const segment::Segmentation segmentation =
       segment::cut_into_kernels({prepared.graph, assumptions}, planner.views(), false);
   require_one_kernel(segmentation);

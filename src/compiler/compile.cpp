@@ -87,7 +87,7 @@ Compiled compile(const graph::Graph& definition, const Example& example,
   const Prepared prepared = prepare(definition, example, assumptions, options);
   const graph::Graph& graph = prepared.graph;
 
-  plan::Planner planner(graph, prepared.strides, assumptions);
+  plan::Planner planner(graph, prepared.strides, example.inputs_overlap, assumptions);
   const segment::Segmentation segmentation = logged(options, Dump::Segments, [&] {
     return segment::cut_into_kernels({graph, assumptions}, planner.views(), example.inputs_overlap);
   });

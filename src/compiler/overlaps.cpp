@@ -14,6 +14,7 @@ namespace {
 struct Span {
   intptr_t begin;
   intptr_t end;
+  bool is_target;
 };
 
 Span span_of(const Argument& argument) {
@@ -57,12 +58,15 @@ bool Overlaps::search(std::span<const Argument> arguments) const {
   const InlineBuffer<Span> spans(arguments.size());
   std::ranges::transform(arguments, spans.span().begin(), span_of);
   for (const size_t target : targets_) {
-    for (size_t other = 0; other < arguments.size() && target < arguments.size(); ++other) {
-      if (other != target && spans[other].begin < spans[target].end &&
-          spans[target].begin < spans[other].end) {
-        return true;
-      }
-    }
+    if (target < arguments.size()) spans[target].is_target = true;
+  }
+  std::ranges::sort(spans.span(), {}, &Span::begin);
+  intptr_t end_of_any = 0;
+  intptr_t end_of_targets = 0;
+  for (const Span& span : spans.span()) {
+    if (span.begin < (span.is_target ? end_of_any : end_of_targets)) return true;
+    end_of_any = std::max(end_of_any, span.end);
+    if (span.is_target) end_of_targets = std::max(end_of_targets, span.end);
   }
   return false;
 }

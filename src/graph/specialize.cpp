@@ -15,6 +15,8 @@ namespace {
 
 using sym::Expr;
 
+constexpr size_t kMostFlattenedPieces = 64;
+
 /// Adds nodes to a graph in their simplest form.
 class Simplifier {
  public:
@@ -104,7 +106,19 @@ class Simplifier {
 
   Value cat(const Cat& op, std::vector<Value> pieces) {
     std::erase_if(pieces, [&](Value piece) { return is_empty(graph_[piece].shape); });
-    return pieces.size() == 1 ? pieces[0] : unique(op, pieces);
+    if (pieces.size() == 1) return pieces[0];
+    // Each level of cats within cats adds a test to every piece inside it.
+    std::vector<Value> flat;
+    for (const Value piece : pieces) {
+      const Node& node = graph_[piece];
+      if (node.operation == Operation(op) &&
+          flat.size() + node.operands.size() < kMostFlattenedPieces) {
+        flat.insert(flat.end(), node.operands.begin(), node.operands.end());
+      } else {
+        flat.push_back(piece);
+      }
+    }
+    return unique(op, flat);
   }
 
   Value reduce(Reduce op, Value value, const Shape& shape) {

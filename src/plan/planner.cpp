@@ -9,15 +9,17 @@
 namespace frit::plan {
 
 Planner::Planner(const graph::Graph& graph, const std::vector<graph::Shape>& input_strides,
-                 sym::Assumptions& assumptions)
+                 bool inputs_overlap, sym::Assumptions& assumptions)
     : graph_(graph) {
   for (const graph::Value input : graph.inputs()) {
     const int position = plan_.input_count++;
     holders_[input] = add_tensor(strformat("in{}", position), input, input_strides[position]);
   }
   for (const graph::Output& output : graph.outputs()) {
-    views_.push_back(
-        View::find(graph, static_cast<int>(views_.size()), input_strides, views_, assumptions));
+    const auto position = static_cast<int>(views_.size());
+    views_.push_back(inputs_overlap
+                         ? std::nullopt
+                         : View::find(graph, position, input_strides, views_, assumptions));
     if (output.updates) {
       output_tensors_.push_back(*output.updates);
       continue;
@@ -107,7 +109,12 @@ runtime::Plan Planner::finish(const std::map<int, graph::Shape>& shapes, sym::Gu
   }
   for (size_t output = 0; output < views_.size(); ++output) {
     if (const std::optional<View>& view = views_[output]) {
-      view->describe(plan_.tensors[view->base()].strides, plan_.tensors[output_tensors_[output]]);
+      const int base = view->base() < plan_.input_count
+                           ? view->base()
+                           : output_tensors_[view->base() - plan_.input_count];
+      runtime::Tensor& tensor = plan_.tensors[output_tensors_[output]];
+      view->describe(plan_.tensors[base].strides, tensor);
+      tensor.alias.value().base = base;
     }
   }
   for (const auto& [output, shape] : shapes) {

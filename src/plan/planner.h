@@ -18,7 +18,7 @@ class Planner {
  public:
   /// `input_strides` has an entry for each input of the specialised `graph`.
   Planner(const graph::Graph& graph, const std::vector<graph::Shape>& input_strides,
-          sym::Assumptions& assumptions);
+          bool inputs_overlap, sym::Assumptions& assumptions);
 
   /// For each output, whether it is a view, which needs no kernel.
   std::vector<bool> views() const;

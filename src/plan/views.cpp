@@ -18,10 +18,7 @@ std::optional<View> View::find(const graph::Graph& graph, int output,
                                sym::Assumptions& assumptions) {
   const std::vector<graph::Output>& outputs = graph.outputs();
   Value value = outputs[output].value;
-  // A view would show an updated input's new value.
-  const auto updates = [](const graph::Output& other) { return other.updates.has_value(); };
-  if (!outputs[output].may_be_view || outputs[output].axis_order ||
-      std::ranges::any_of(outputs, updates) ||
+  if (!outputs[output].may_be_view || outputs[output].axis_order || outputs[output].updates ||
       assumptions.example(sym::product(graph[value].shape)) == 0) {
     return std::nullopt;
   }
@@ -49,12 +46,14 @@ std::optional<View> View::find(const graph::Graph& graph, int output,
   while (true) {
     const graph::Node& node = graph[value];
     if (const auto* input = node.as<graph::TensorInput>()) {
-      if (works(input->position, input_strides[input->position])) return view;
+      // A view would show an updated input's new value.
+      const bool stays = std::ranges::count(outputs, input->position, &graph::Output::updates) == 0;
+      if (stays && works(input->position, input_strides[input->position])) return view;
     }
     for (int other = 0; other < output; ++other) {
       // The layout of a base may be the scheduler's to choose, so the view must suit any.
       const auto& order = outputs[other].axis_order;
-      if (outputs[other].value == value && !earlier[other] &&
+      if (outputs[other].value == value && !earlier[other] && !outputs[other].updates &&
           (order || std::ranges::all_of(view.index_, is_linear)) &&
           works(static_cast<int>(graph.inputs().size()) + other,
                 schedule::dense_strides(

@@ -25,9 +25,13 @@ class Ballot {
     const sym::Scope scope = schedule.scope_of_body(stage);
     for (const Access& access : accesses(schedule, stage)) {
       Voter& voter = voters_.emplace_back(Voter{access});
-      const int64_t start = scope.example_at_start(access.offset);
+      // An index that is looked up moves by about a row when its loops move.
+      const Expr offset = sym::map_atoms(access.offset, [](const sym::Atom& atom) {
+        return atom.kind() == sym::Atom::Kind::Lookup ? atom.operands()[2] : Expr(atom);
+      });
+      const int64_t start = scope.example_at_start(offset);
       for (const Axis& axis : stage_.axes) {
-        const Expr next = sym::Substitution(axis.variable, 1)(access.offset);
+        const Expr next = sym::Substitution(axis.variable, 1)(offset);
         voter.strides.push_back(std::abs(scope.example_at_start(next) - start));
       }
     }

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "support/disjoint_sets.h"
 #include "symbolic/rewrite.h"
 #include "symbolic/simplify.h"
 
@@ -14,34 +15,29 @@ namespace {
 
 using graph::Value;
 
-/// Labels the nodes so that two have one label if they are computed from the same elements. A
-/// broadcast operand is small and does not count.
-std::vector<int> families(const Segment& segment) {
+/// Groups the nodes that are computed from the same elements. A broadcast operand is small and does
+/// not count.
+DisjointSets families_of(const Segment& segment) {
   const graph::Graph& graph = segment.graph;
-  std::vector<int> parent = natural_order(graph.size());
-  const auto root = [&](int id) {
-    while (parent[id] != id) id = parent[id] = parent[parent[id]];
-    return id;
-  };
+  DisjointSets families(graph.size());
   for (Value value{0}; value.id < graph.size(); ++value.id) {
     for (const Value operand : graph[value].operands) {
       const bool is_scalar_operand = graph[operand].rank() == 0 && graph[value].rank() != 0;
-      if (is_scalar_operand || graph[operand].is<graph::Broadcast>()) continue;
-      parent[root(value.id)] = root(operand.id);
+      if (!is_scalar_operand && !graph[operand].is<graph::Broadcast>())
+        families.join(value.id, operand.id);
     }
   }
   for (const auto& [output, input] : segment.overwrites) {
-    parent[root(graph.outputs()[output].value.id)] = root(graph.inputs()[input].id);
+    families.join(graph.outputs()[output].value.id, graph.inputs()[input].id);
   }
-  for (int id = 0; id < graph.size(); ++id) parent[id] = root(id);
-  return parent;
+  return families;
 }
 
 }  // namespace
 
 Schedule::Schedule(const Segment& segment, sym::Assumptions& assumptions)
     : segment_(&segment), assumptions_(&assumptions) {
-  const std::vector<int> family = families(segment);
+  DisjointSets families = families_of(segment);
   std::map<std::pair<int, graph::Shape>, int> stage_of;
   for (int position = 0; position < std::ssize(graph().outputs()); ++position) {
     const graph::Output& output = graph().outputs()[position];
@@ -62,7 +58,7 @@ Schedule::Schedule(const Segment& segment, sym::Assumptions& assumptions)
       continue;
     }
     const auto [place, is_new] =
-        stage_of.try_emplace({family[output.value.id], node.shape}, stage_count());
+        stage_of.try_emplace({families.find(output.value.id), node.shape}, stage_count());
     Stage& stage = is_new ? stages_.emplace_back() : stages_[place->second];
     const Index index = is_new ? add_axes(stage, node.shape) : stage.results.front().destination;
     stage.results.push_back({output.value, {output.value, index}, index, placement});

@@ -133,11 +133,9 @@ class Layout {
     Expr rows = 1;
     Expr outer_rows = 1;
     for (const int axis : order_) {
-      if (is_reduced(axis)) outer_rows = 1;
-      for (Expr* count :
-           {is_reduced(axis) ? &length : &rows, is_reduced(axis) ? nullptr : &outer_rows}) {
-        if (count != nullptr) *count = *count * shape_[axis];
-      }
+      Expr& count = is_reduced(axis) ? length : rows;
+      count = count * shape_[axis];
+      outer_rows = is_reduced(axis) ? 1 : outer_rows * shape_[axis];
     }
     const auto holds = [&](const Expr& expr) { return assumptions_.holds(expr); };
     if (!is_by_columns()) return holds(rows - kFewestRows) ? std::nullopt : in_blocks();

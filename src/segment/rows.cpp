@@ -81,27 +81,25 @@ std::optional<Rows> rows_in_user(const Example& example, Value user, int operand
   if (node.is<graph::Elementwise>()) return rows;
   if (node.is<graph::Reshape>()) return by_axis(rows, sizes) ? std::optional(rows) : std::nullopt;
 
-  std::optional<RowsByAxis> axes = by_axis(rows, example.sizes(node.operands[operand]));
-  const bool survives =
-      axes &&
-      match(
-          node.operation,
-          [&](const graph::Permute& permute) {
-            const RowsByAxis old = *axes;
-            for (size_t axis = 0; axis < old.size(); ++axis)
-              (*axes)[axis] = old[permute.axes[axis]];
-            return true;
-          },
-          [&](const graph::Broadcast&) {
-            axes->insert(axes->begin(), sizes.size() - axes->size(), Rows());
-            return true;
-          },
-          [&](const graph::Slice& slice) { return (*axes)[slice.axis].empty(); },
-          [&](const graph::Cat& cat) { return (*axes)[cat.axis].empty(); },
-          [&](const graph::Gather& gather) { return operand == 1 || (*axes)[gather.axis].empty(); },
-          [&](const graph::Boundary&) { return true; },
-          [](const auto& /*scatter*/) { return false; });
-  return survives ? std::optional(flattened(*axes, sizes)) : std::nullopt;
+  const std::optional<RowsByAxis> before = by_axis(rows, example.sizes(node.operands[operand]));
+  if (!before) return std::nullopt;
+  RowsByAxis after = *before;
+  const bool survives = match(
+      node.operation,
+      [&](const graph::Permute& permute) {
+        std::ranges::transform(permute.axes, after.begin(),
+                               [&](int axis) { return (*before)[axis]; });
+        return true;
+      },
+      [&](const graph::Broadcast&) {
+        after.insert(after.begin(), sizes.size() - after.size(), Rows());
+        return true;
+      },
+      [&](const graph::Slice& slice) { return after[slice.axis].empty(); },
+      [&](const graph::Cat& cat) { return after[cat.axis].empty(); },
+      [&](const graph::Gather& gather) { return operand == 1 || after[gather.axis].empty(); },
+      [&](const graph::Boundary&) { return true; }, [](const auto& /*scatter*/) { return false; });
+  return survives ? std::optional(flattened(after, sizes)) : std::nullopt;
 }
 
 }  // namespace frit::segment

@@ -9,6 +9,7 @@
 #include "segment/costs.h"
 #include "segment/levels.h"
 #include "segment/size_limits.h"
+#include "support/disjoint_sets.h"
 #include "support/text.h"
 
 namespace frit::segment {
@@ -37,7 +38,7 @@ class Segmenter {
  public:
   Segmenter(const Example& example, const std::vector<bool>& views, bool inputs_overlap)
       : graph_(example.graph),
-        forced_(forced_cuts(graph_)),
+        forced_(forced_cuts(example)),
         levels_(assign_levels(example, forced_)),
         demands_(graph_.size()) {
     std::vector<bool> is_in_memory(graph_.size());
@@ -83,20 +84,43 @@ class Segmenter {
     demands_[value.id].add({level, level});
   }
 
-  /// An input is overwritten only when every other kernel has read it, and from a buffer later
-  /// still.
+  /// An input is overwritten only when every other kernel has read it: directly, with the last of
+  /// what is computed from it; from a buffer, after everything.
   void add_updates(const std::vector<int>& updates, bool inputs_overlap) {
-    int last = levels_.run_ends.back();
+    const auto value_of = [&](int output) { return graph_.outputs()[output].value; };
+    const auto is_buffered = [&](int output) {
+      return graph_[value_of(output)].is<graph::Boundary>();
+    };
+    const auto target_of = [&](int output) {
+      return graph_.inputs()[graph_.outputs()[output].updates.value()];
+    };
+
+    // Updates that read one another's targets must share a kernel.
+    DisjointSets groups(graph_.size());
+    std::vector<bool> reads_target(graph_.size());
     for (const int output : updates) {
-      const Value value = graph_.outputs()[output].value;
-      if (forced_.contains(value) && !graph_[value].is<graph::Boundary>()) {
-        last = std::max(last, levels_.of[value.id] + 1);
+      if (is_buffered(output)) continue;
+      reads_target[target_of(output).id] = true;
+      groups.join(target_of(output).id, value_of(output).id);
+    }
+    for (Value value{0}; value.id < graph_.size(); ++value.id) {
+      for (const Value operand : graph_[value].operands) {
+        if (!reads_target[operand.id]) continue;
+        reads_target[value.id] = true;
+        groups.join(value.id, operand.id);
       }
     }
-    for (int later = last + 1; const int output : updates) {
-      const bool is_buffered = graph_[graph_.outputs()[output].value].is<graph::Boundary>();
-      add_copy(output, is_buffered ? later : last);
-      later += inputs_overlap ? 1 : 0;
+    std::vector<int> group_levels(graph_.size());
+    for (Value value{0}; value.id < graph_.size(); ++value.id) {
+      int& level = group_levels[groups.find(value.id)];
+      level = std::max(level, levels_.of[value.id] + (forced_.contains(value) ? 1 : 0));
+    }
+
+    int after_everything = levels_.run_ends.back() + 2;
+    for (const int output : updates) {
+      add_copy(output, is_buffered(output) ? after_everything
+                                           : group_levels[groups.find(value_of(output).id)]);
+      after_everything += inputs_overlap ? 1 : 0;
     }
   }
 

@@ -1,7 +1,6 @@
 #include "segment/size_limits.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "support/hash.h"
@@ -16,6 +15,8 @@ using graph::Value;
 
 /// A 5 x 5 stencil may recompute its input; a chain of four 3-point stencils may not.
 constexpr size_t kMostRoutes = 32;
+/// Routes that take different parts of a tensor repeat no work, and cost only their code.
+constexpr size_t kMostDisjointRoutes = 256;
 /// Each reshape that merges axes may triple the size of an index, if it does not cancel.
 constexpr int kMostMerges = 7;
 /// In instructions. LLVM's time grows faster than a kernel does.
@@ -24,6 +25,8 @@ constexpr int64_t kLargestKernel = 1500;
 constexpr int kLongestOperator = 30;
 /// A pass has loops of its own, and its place is found by tracing all the others.
 constexpr int kSizeOfPass = 120;
+/// An output may have loops of its own too.
+constexpr int kSizeOfNest = 15;
 
 int code_size(const Node& node) {
   if (const auto* elementwise = node.as<graph::Elementwise>()) {
@@ -49,7 +52,8 @@ bool merges_axes(const Graph& graph, const Node& node) {
 struct Need {
   /// Sequences of views and pieces, as hashes. Each may ask for another index, and so for another
   /// copy of the tensor's code.
-  std::set<uint64_t> routes;
+  /// With each, the fraction of the tensor that it reads.
+  std::map<uint64_t, double> routes;
   /// Along the costliest way. Each piece of a cat gets a copy of it.
   int64_t code_after = 0;
   /// The most reshapes on a route that merge axes.
@@ -59,9 +63,11 @@ struct Need {
 std::string reason_to_cut(const Node& node, const Need& need) {
   if (node.is<graph::Boundary>()) return "it is a boundary, or the copy that an update starts from";
   if (node.is<graph::Scatter>()) return "a scatter may change any of its elements";
+  double reads = 0;
+  for (const auto& [route, fraction] : need.routes) reads += fraction;
   if (node.rank() > 0 && !node.operands.empty() && !node.is_view() &&
-      need.routes.size() > kMostRoutes) {
-    return strformat("it would be computed at {} indices for each element", need.routes.size());
+      need.routes.size() > (reads > 2 ? kMostRoutes : kMostDisjointRoutes)) {
+    return strformat("it would be computed at {} different indices", need.routes.size());
   }
   if (node.is<graph::Reshape>() && need.merges >= kMostMerges) {
     return "its index would go through too many reshapes";
@@ -75,9 +81,11 @@ std::string reason_to_cut(const Node& node, const Need& need) {
 
 }  // namespace
 
-std::map<Value, std::string> forced_cuts(const Graph& graph) {
+std::map<Value, std::string> forced_cuts(const Example& example) {
+  const Graph& graph = example.graph;
   std::vector<Need> needs(graph.size());
-  for (const graph::Output& output : graph.outputs()) needs[output.value.id].routes = {0};
+  const Need whole{{{0, 1.0}}};
+  for (const graph::Output& output : graph.outputs()) needs[output.value.id] = whole;
   std::map<Value, std::string> cuts;
   for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
     const Node& node = graph[value];
@@ -85,17 +93,22 @@ std::map<Value, std::string> forced_cuts(const Graph& graph) {
     if (need.routes.empty()) continue;
     if (std::string reason = reason_to_cut(node, need); !reason.empty()) {
       cuts[value] = std::move(reason);
-      need = {{0}};
+      need = whole;
     } else if (node.rank() == 0 || node.is<graph::Reduce, graph::Scan>()) {
-      need = {{0}};  // It is computed once, wherever it is read.
+      need = whole;  // It is computed once, wherever it is read.
     }
     for (size_t k = 0; k < node.operands.size(); ++k) {
       Need& theirs = needs[node.operands[k].id];
       theirs.code_after = std::max(theirs.code_after, need.code_after + code_size(node));
       theirs.merges = std::max(theirs.merges, need.merges + (merges_axes(graph, node) ? 1 : 0));
       const uint64_t step = hash_combine(value.id, k);
-      for (const uint64_t route : need.routes) {
-        theirs.routes.insert(node.is<graph::Elementwise>() ? route : hash_combine(route, step));
+      const double part = node.is<graph::Slice>()
+                              ? static_cast<double>(example.elements(value)) /
+                                    static_cast<double>(example.elements(node.operands[k]))
+                              : 1;
+      for (const auto& [route, fraction] : need.routes) {
+        theirs.routes[node.is<graph::Elementwise>() ? route : hash_combine(route, step)] =
+            fraction * part;
       }
     }
   }
@@ -117,12 +130,17 @@ std::vector<int> runs_of_nodes(const Example& example) {
   }
   for (int id = 1; id < graph.size(); ++id) live[id] += live[id - 1];
 
+  std::vector<int> sizes(graph.size());
+  for (Value value{0}; value.id < graph.size(); ++value.id)
+    sizes[value.id] = code_size(graph[value]);
+  for (const graph::Output& output : graph.outputs()) sizes[output.value.id] += kSizeOfNest;
+
   std::vector<int> runs(graph.size());
   for (int first = 0, run = 0; first < graph.size(); ++run) {
     int end = first;
     int narrowest = -1;
     for (int64_t size = 0; end < graph.size() && size <= kLargestKernel;) {
-      size += code_size(graph[Value{end++}]);
+      size += sizes[end++];
       if (size >= kLargestKernel / 2 && (narrowest < 0 || live[end] <= live[narrowest]))
         narrowest = end;
     }

@@ -103,7 +103,7 @@ def test_disabling_tile_leaves_fewer_loops(with_and_without):
 )
 def test_disabling_a_hint_removes_its_instruction(feature, instruction, monkeypatch):
     def source():
-        inputs = [noise(2**16)]
+        inputs = [noise(2**22)]
         return define(doubled, inputs).explain(inputs, "cpu:x86-64-v3").kernels[0].source
 
     assert instruction in source()

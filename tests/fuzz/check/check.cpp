@@ -62,8 +62,10 @@ std::optional<std::string> expected_error(const Case& test, Work work) {
     work();
     return std::nullopt;
   } catch (const Error& error) {
-    const std::string message = error.what();
-    const auto says = [&](std::string_view words) { return message.find(words) != message.npos; };
+    std::string message = error.what();
+    const auto says = [&](std::string_view words) {
+      return message.find(words) != std::string::npos;
+    };
     const bool is_bad_index =
         error.kind() == Error::Kind::Index && says("is out of range for an axis of extent");
     if (test.may_index_out_of_range && is_bad_index) return message;

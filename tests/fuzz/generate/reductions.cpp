@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "generate/combining.h"
 #include "generate/generators.h"
@@ -44,7 +45,7 @@ Value reduce(Builder& builder) {
   const Value reduced = reduce_exactly(builder, x, combiner, axes);
   if (builder.random().percent(50)) return reduced;
   Shape kept = builder.shape(x);
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) kept.erase(kept.begin() + *axis);
+  for (const int axis : axes | std::views::reverse) kept.erase(kept.begin() + axis);
   return builder.add(graph::Reshape{kept}, {reduced});
 }
 

@@ -21,7 +21,7 @@ Value draw_target(Builder& builder, Value x) {
 Value overlapping(Builder& builder, Value target, int axis) {
   const int64_t step = builder.random().pick({1, 1, 1, -1, 0});
   const bool is_shifted = step == 1 && builder.random().percent(65);
-  const Expr whole = builder.extent(target, axis);
+  const Expr& whole = builder.extent(target, axis);
   const Expr dropped = is_shifted ? sym::min(whole, 1) : 0;
   const Value input = builder.add_overlapping_input(target, axis, whole - dropped, step);
   if (!is_shifted) return input;
