@@ -56,7 +56,7 @@ void Steps::tile_rows() {
 void Steps::tile_transposes() {
   for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
     if (enables(Feature::Tile) && !tiled_.contains(stage) && has_transpose(schedule_, stage)) {
-      tile_transpose(schedule_, stage, inside_tiles_);
+      tile_transpose(schedule_, stage, policy_.target, inside_tiles_);
       tiled_.insert(stage);
       transposed_.insert(stage);
     }

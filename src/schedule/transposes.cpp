@@ -1,6 +1,7 @@
 #include "schedule/transposes.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 #include <vector>
 
@@ -13,7 +14,8 @@ namespace {
 using graph::Value;
 using sym::Expr;
 
-/// A tile's rows are a few cache lines long, and the whole of it fits the first-level cache.
+/// A tile's rows are written a few cache lines at a time. It has as many as the cache allows,
+/// because those are read in runs.
 constexpr int64_t kTileEdgeBytes = 256;
 constexpr int64_t kShortestTileEdge = 64;
 /// A smaller tensor is in the first-level cache, where gathers cost less than compiling a copy.
@@ -101,7 +103,8 @@ bool has_transpose(const Schedule& schedule, int stage) {
   return find_transpose(schedule, stage).has_value();
 }
 
-void tile_transpose(Schedule& schedule, int stage, std::set<sym::Symbol>& inside_tiles) {
+void tile_transpose(Schedule& schedule, int stage, const Target& target,
+                    std::set<sym::Symbol>& inside_tiles) {
   const Transpose transpose = find_transpose(schedule, stage).value();
   std::vector<int> order = natural_order(schedule[stage].rank());
   std::erase(order, transpose.read);
@@ -112,7 +115,9 @@ void tile_transpose(Schedule& schedule, int stage, std::set<sym::Symbol>& inside
   const int first = schedule[stage].rank() - 2;
   const int64_t edge = std::max(kTileEdgeBytes / transpose.element_bytes, kShortestTileEdge);
   schedule.split(stage, first + 1, edge);
-  schedule.split(stage, first, edge);
+  const int64_t rows = largest_table_bytes(target) / 2 / (edge * transpose.element_bytes);
+  schedule.split(stage, first,
+                 std::max(static_cast<int64_t>(std::bit_floor<uint64_t>(rows)), edge));
   order = natural_order(schedule[stage].rank());
   std::swap(order[first + 1], order[first + 2]);
   schedule.reorder(stage, order);

@@ -14,8 +14,9 @@ bool has_transpose(const Schedule& schedule, int stage);
 /// Tiles those two loops, with the one that the stores walk innermost, and adds the loops inside a
 /// tile to `inside_tiles`.
 ///
-///   x[i, j] + y[j, i]       loops [i, j] become [i / 64, j / 64, 64, 64]
-void tile_transpose(Schedule& schedule, int stage, std::set<sym::Symbol>& inside_tiles);
+///   x[i, j] + y[j, i]       loops [i, j] become [i / 512, j / 64, 512, 64]
+void tile_transpose(Schedule& schedule, int stage, const Target& target,
+                    std::set<sym::Symbol>& inside_tiles);
 
 /// Copies each tile that a stage would gather into scratch memory, the right way round. The copy
 /// turns square blocks in registers, so that both its loads and its stores are whole vectors.
