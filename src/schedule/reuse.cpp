@@ -44,9 +44,9 @@ struct Loops {
   int end = 0;
 };
 
-/// Tiles the loops that walk `use` inside the repeating one, if they walk too much of it.
+/// Tiles the loops that walk `use` inside the repeating one, if they walk over `limit` bytes of it.
 bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int use, Loops loops,
-                int64_t element_bytes, const Target& target) {
+                int64_t element_bytes, int64_t limit) {
   const int rank = schedule[stage].rank();
   int64_t bytes = element_bytes;
   int64_t row_bytes = 0;
@@ -63,9 +63,9 @@ bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int
     // A table's rows are as many as a sequence is long, which later calls may make far longer.
     const bool may_grow = !extent.is_constant() && axis != rank - 1;
     const int64_t trips = schedule.assumptions().example(extent);
-    bytes *= may_grow ? std::max(trips, largest_table_bytes(target) / bytes + 1) : trips;
+    bytes *= may_grow ? std::max(trips, limit / bytes + 1) : trips;
   }
-  if (tiled < 0 || bytes <= largest_table_bytes(target)) return false;
+  if (tiled < 0 || bytes <= limit) return false;
 
   const auto rows =
       static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(kTileBytes / row_bytes, 1)));
@@ -114,10 +114,12 @@ void tile_for_reuse(Schedule& schedule, int stage, int loops, const Target& targ
   const Dependence dependence(schedule, stage, trace);
   for (int axis = 0; axis < loops; ++axis) {
     const bool is_costly = repeated_work(schedule, stage, trace, axis) >= kCostlyWork;
+    // A table that is only loaded streams well enough from the shared cache, while it is small.
+    const int64_t limit = is_costly ? largest_table_bytes(target) : 2 * target.core_cache_bytes;
     for (int use = 0; use < std::ssize(trace.uses); ++use) {
       if (!dependence.repeats(use, axis) || !(is_costly || trace.uses[use].buffer)) continue;
       const int width = size_of(schedule.graph()[trace.uses[use].value].dtype);
-      if (tile_table(schedule, stage, dependence, use, {axis, loops}, width, target)) return;
+      if (tile_table(schedule, stage, dependence, use, {axis, loops}, width, limit)) return;
     }
   }
 }

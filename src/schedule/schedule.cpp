@@ -150,26 +150,19 @@ std::vector<Result> Schedule::unrolled_results(int stage, const sym::Scope& scop
   return results;
 }
 
-std::map<Value, Placement> Schedule::memory_of(int stage) const {
+std::map<Value, Placement> Schedule::held_for(int stage) const {
   std::map<Value, Placement> memory;
-  for (int position = 0; const Value input : graph().inputs()) {
-    if (graph()[input].is<graph::TensorInput>()) {
-      memory[input] = {{Buffer::Kind::Input, position}, segment_->input_strides[position]};
-    }
-    ++position;
-  }
   for (const int source : stages_[stage].sources) {
     for (const Result& held : stages_[source].results) {
       // A later stage's window leaves out the readers that an earlier one serves.
-      Placement& placement = memory[held.is_partial ? held.element.value : held.tensor];
-      if (placement.buffer.kind != Buffer::Kind::Scratch) placement = held.placement;
+      memory.try_emplace(held.is_partial ? held.element.value : held.tensor, held.placement);
     }
   }
   return memory;
 }
 
 Trace Schedule::trace(int stage, const sym::Scope& scope, Reductions reductions) const {
-  return trace(stage, scope, reductions, memory_of(stage));
+  return trace(stage, scope, reductions, held_for(stage));
 }
 
 Trace Schedule::trace(int stage, const sym::Scope& scope, Reductions reductions,
@@ -183,7 +176,7 @@ Trace Schedule::trace(int stage, const sym::Scope& scope, Reductions reductions,
       elements.push_back({result.tensor, result.element.index});
     }
   }
-  return schedule::trace(graph(), memory, elements, scope, reductions);
+  return schedule::trace(segment(), memory, elements, scope, reductions);
 }
 
 }  // namespace frit::schedule

@@ -109,7 +109,7 @@ class Schedule {
 
  private:
   sym::Symbol new_variable() { return {sym::Symbol::Role::Loop, variable_count_++}; }
-  std::map<graph::Value, Placement> memory_of(int stage) const;
+  std::map<graph::Value, Placement> held_for(int stage) const;
   Trace trace(int stage, const sym::Scope& scope, Reductions reductions,
               const std::map<graph::Value, Placement>& memory) const;
   std::optional<Window> window(graph::Value value, const std::vector<int>& readers,

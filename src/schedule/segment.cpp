@@ -5,6 +5,18 @@
 
 namespace frit::schedule {
 
+const graph::Shape& Segment::piece_starts(graph::Value cat) const {
+  graph::Shape& starts = known_starts[cat];
+  if (starts.empty()) {
+    const int axis = graph[cat].as<graph::Cat>()->axis;
+    starts.emplace_back(0);
+    for (const graph::Value piece : graph[cat].operands) {
+      starts.push_back(starts.back() + graph[piece].shape[axis]);
+    }
+  }
+  return starts;
+}
+
 graph::Shape dense_strides(const graph::Shape& shape, const std::vector<int>& order) {
   graph::Shape strides(shape.size());
   sym::Expr stride = 1;

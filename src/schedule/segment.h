@@ -22,6 +22,12 @@ struct Segment {
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
 
+  /// Remembers what `piece_starts` works out.
+  mutable std::map<graph::Value, graph::Shape> known_starts;
+
+  /// Where each piece of a cat starts, and where the last ends.
+  const graph::Shape& piece_starts(graph::Value cat) const;
+
   bool has_free_layout(int output) const {
     return !graph.outputs()[output].axis_order && !output_strides.contains(output);
   }

@@ -137,7 +137,7 @@ void Schedule::share_loops(int stage, Anchor anchor) {
 
 std::vector<Index> Schedule::indices_read(int stage, graph::Value value) const {
   // Put in memory, even a view or a cat shows in the trace.
-  std::map<graph::Value, Placement> memory = memory_of(stage);
+  std::map<graph::Value, Placement> memory = held_for(stage);
   memory.try_emplace(value, Placement{{}, graph::Shape(graph()[value].shape.size())});
   std::vector<Index> indices;
   for (const Use& use : trace(stage, scope_of_body(stage), Reductions::Opaque, memory).uses) {
@@ -154,7 +154,7 @@ std::optional<Window> Schedule::window(graph::Value value, const std::vector<int
                                        Anchor anchor) const {
   std::vector<Reading> readings;
   for (const int stage : readers) {
-    if (memory_of(stage)[value].buffer.kind == Buffer::Kind::Scratch) continue;
+    if (held_for(stage).contains(value)) continue;
     const sym::Scope scope = scope_of_body(stage);
     for (Index& index : indices_read(stage, value)) readings.push_back({std::move(index), scope});
   }

@@ -30,9 +30,13 @@ struct Pieces {
 
 class Tracer {
  public:
-  Tracer(const graph::Graph& graph, const std::map<Value, Placement>& memory,
-         const sym::Scope& scope, Reductions reductions)
-      : graph_(graph), memory_(memory), scope_(scope), reductions_(reductions) {}
+  Tracer(const Segment& segment, const std::map<Value, Placement>& held, const sym::Scope& scope,
+         Reductions reductions)
+      : segment_(segment),
+        graph_(segment.graph),
+        held_(held),
+        scope_(scope),
+        reductions_(reductions) {}
 
   Trace run(std::span<const Element> elements) && {
     for (const Element& element : elements) {
@@ -106,9 +110,9 @@ class Tracer {
     if (const auto found = known_.find(request); found != known_.end()) return found->second;
 
     Frame frame{{request.value, request.index, request.condition}};
-    if (const auto found = memory_.find(request.value); found != memory_.end()) {
-      frame.use.buffer = found->second.buffer;
-      frame.use.offset = found->second.offset(request.index, scope_under(request.condition));
+    if (const std::optional<Placement> placement = placement_of(request.value)) {
+      frame.use.buffer = placement->buffer;
+      frame.use.offset = placement->offset(request.index, scope_under(request.condition));
     } else if (node.is<graph::Cat>()) {
       choose_among(pieces, request, frame);
     } else if (node.is<graph::Gather, graph::Scatter>()) {
@@ -128,7 +132,7 @@ class Tracer {
 
   /// Moves `request` back to the first node that takes a step. If that is a cat, gives its pieces.
   Pieces pass_through_views(Request& request) {
-    while (!memory_.contains(request.value)) {
+    while (!held_.contains(request.value)) {
       const Node& node = graph_[request.value];
       if (node.is_view()) {
         request.index = index_in_operand(graph_, node, std::move(request.index),
@@ -181,28 +185,25 @@ class Tracer {
   /// Non-negative where the index is in `piece` or beyond it.
   Expr reaches(const Request& request, size_t piece) {
     const int axis = graph_[request.value].as<graph::Cat>()->axis;
-    return sym::simplify_test(request.index[axis] - starts(request.value)[piece]);
+    return sym::simplify_test(request.index[axis] - segment_.piece_starts(request.value)[piece]);
   }
 
   Request in_piece(Request request, size_t piece) {
     const Node& cat = graph_[request.value];
     const int axis = cat.as<graph::Cat>()->axis;
     const bool is_single = graph_[cat.operands[piece]].shape[axis] == 1;
-    request.index[axis] = is_single ? 0 : request.index[axis] - starts(request.value)[piece];
+    request.index[axis] =
+        is_single ? 0 : request.index[axis] - segment_.piece_starts(request.value)[piece];
     request.value = cat.operands[piece];
     return request;
   }
 
-  const std::vector<Expr>& starts(Value cat) {
-    std::vector<Expr>& result = starts_[cat];
-    if (result.empty()) {
-      const int axis = graph_[cat].as<graph::Cat>()->axis;
-      result.emplace_back(0);
-      for (const Value piece : graph_[cat].operands) {
-        result.push_back(result.back() + graph_[piece].shape[axis]);
-      }
-    }
-    return result;
+  std::optional<Placement> placement_of(Value value) const {
+    if (const auto found = held_.find(value); found != held_.end()) return found->second;
+    const auto* input = graph_[value].as<graph::TensorInput>();
+    if (input == nullptr) return std::nullopt;
+    return Placement{{Buffer::Kind::Input, input->position},
+                     segment_.input_strides[input->position]};
   }
 
   const sym::Scope& scope_under(const Condition& condition) {
@@ -214,21 +215,21 @@ class Tracer {
     return place->second;
   }
 
+  const Segment& segment_;
   const graph::Graph& graph_;
-  const std::map<Value, Placement>& memory_;
+  const std::map<Value, Placement>& held_;
   const sym::Scope& scope_;
   Reductions reductions_;
   Trace trace_;
   std::map<Request, int> known_;
-  std::map<Value, std::vector<Expr>> starts_;
   std::map<Condition, sym::Scope> scopes_;
 };
 
 }  // namespace
 
-Trace trace(const graph::Graph& graph, const std::map<Value, Placement>& memory,
+Trace trace(const Segment& segment, const std::map<Value, Placement>& held,
             std::span<const Element> elements, const sym::Scope& scope, Reductions reductions) {
-  return Tracer(graph, memory, scope, reductions).run(elements);
+  return Tracer(segment, held, scope, reductions).run(elements);
 }
 
 Expr looked_up(const Trace& trace, const graph::Graph& graph, int use, const sym::Scope& scope) {

@@ -8,6 +8,7 @@
 
 #include "graph/graph.h"
 #include "schedule/buffer.h"
+#include "schedule/segment.h"
 #include "symbolic/scope.h"
 
 namespace frit::schedule {
@@ -55,14 +56,14 @@ enum class Reductions : uint8_t {
   SeenThrough,
 };
 
-/// Works back from `elements` to the tensors in `memory`. A cat whose piece `scope` can tell is
-/// passed through like a view, so a narrower scope gives a shorter trace.
+/// Works back from `elements` to the inputs and the `held` tensors. A cat whose piece `scope` can
+/// tell is passed through like a view, so a narrower scope gives a shorter trace.
 ///
 ///   y = cat([-x[4:], x[:4]])      y[i], i < 8:   x[i+4] if i < 4; neg; x[i-4] if i >= 4; choose
 ///                                 y[i], i >= 4:  x[i-4]
 ///
 /// An element of a scatter stands for the check of one of its indices.
-Trace trace(const graph::Graph& graph, const std::map<graph::Value, Placement>& memory,
+Trace trace(const Segment& segment, const std::map<graph::Value, Placement>& held,
             std::span<const Element> elements, const sym::Scope& scope, Reductions reductions);
 
 /// The index that the check at `use` lets through.
