@@ -1,5 +1,6 @@
 """The examples and the benchmarks run, on small sizes."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -24,6 +25,11 @@ def test_every_step_of_the_scheduling_tutorial_agrees_with_numpy():
     output = python("examples/schedule_by_hand.py", "--rows", "8")
     assert "threads" in output
     assert "Every step agrees with NumPy" in output
+
+
+def test_the_readmes_examples_run():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    assert "reduction scheduler" in python("-c", "\n".join(blocks))
 
 
 def test_the_benchmarks_run():

@@ -35,7 +35,7 @@ Value read_old(Builder& builder, Value target) {
   Random& random = builder.random();
   const int axis = draw_axis(builder, target);
   const Shape shape = builder.shape(target);
-  const Expr whole = shape[axis];
+  const Expr& whole = shape[axis];
   const DType dtype = builder.dtype(target);
   const int roll = random.below(100);
   if (roll < 25) return target;
@@ -82,7 +82,7 @@ Value scatter_in_place(Builder& builder) {
   const Value target = draw_target(builder, with_an_axis(builder, pick_any(builder)));
   const int axis = draw_axis(builder, target);
   Shape shape = builder.shape(target);
-  const Expr whole = shape[axis];
+  const Expr& whole = shape[axis];
   if (builder.least(whole) == 0) return builder.pool().back();
   shape[axis] = draw_extent(builder.random(), 4);
   const Value indices = draw_indices(builder, shape, whole);
