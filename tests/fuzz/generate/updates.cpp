@@ -21,7 +21,7 @@ Value draw_target(Builder& builder, Value x) {
 Value overlapping(Builder& builder, Value target, int axis) {
   const int64_t step = builder.random().pick({1, 1, 1, -1, 0});
   const bool is_shifted = step == 1 && builder.random().percent(65);
-  const Expr& whole = builder.extent(target, axis);
+  const Expr whole = builder.extent(target, axis);
   const Expr dropped = is_shifted ? sym::min(whole, 1) : 0;
   const Value input = builder.add_overlapping_input(target, axis, whole - dropped, step);
   if (!is_shifted) return input;
@@ -82,7 +82,7 @@ Value scatter_in_place(Builder& builder) {
   const Value target = draw_target(builder, with_an_axis(builder, pick_any(builder)));
   const int axis = draw_axis(builder, target);
   Shape shape = builder.shape(target);
-  const Expr& whole = shape[axis];
+  const Expr whole = shape[axis];
   if (builder.least(whole) == 0) return builder.pool().back();
   shape[axis] = draw_extent(builder.random(), 4);
   const Value indices = draw_indices(builder, shape, whole);
