@@ -127,12 +127,16 @@ std::vector<Expr> index_arithmetic(const Schedule& schedule, int stage) {
   return result;
 }
 
-int64_t example_trips(const Schedule& schedule, int stage, int first) {
-  int64_t trips = 1;
+Expr trips_from(const Schedule& schedule, int stage, int first) {
+  Expr count = 1;
   for (const Axis& axis : std::span(schedule[stage].axes).subspan(first)) {
-    trips *= schedule.assumptions().example(axis.full_extent());
+    count = count * axis.full_extent();
   }
-  return trips;
+  return count;
+}
+
+int64_t example_trips(const Schedule& schedule, int stage, int first) {
+  return schedule.assumptions().example(trips_from(schedule, stage, first));
 }
 
 Expr bytes_moved(const Schedule& schedule) {

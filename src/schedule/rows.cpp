@@ -257,8 +257,8 @@ std::optional<int> add_next_pass(Schedule& schedule, const std::set<sym::Symbol>
 
 void keep_for_later_passes(Schedule& schedule, int stage, const Target& target) {
   const graph::Graph& graph = schedule.graph();
-  Expr bytes = size_of(graph[schedule[stage].results.front().tensor].dtype);
-  for (const Axis& axis : schedule[stage].axes) bytes = bytes * axis.full_extent();
+  const Expr bytes =
+      trips_from(schedule, stage, 0) * size_of(graph[schedule[stage].results.front().tensor].dtype);
   if (!graph[schedule[stage].results.front().tensor].is<graph::Reduce>() ||
       !schedule.assumptions().holds(largest_table_bytes(target) - bytes)) {
     return;

@@ -67,14 +67,6 @@ class Readers {
   std::vector<Reads> stages_;
 };
 
-Expr trips_from(const Schedule& schedule, int stage, int depth) {
-  Expr count = 1;
-  for (const Axis& axis : std::span(schedule[stage].axes).subspan(depth)) {
-    count = count * axis.full_extent();
-  }
-  return count;
-}
-
 /// How many loops `stage` should share with `host`; 0 for none.
 int depth_to_share(const Schedule& schedule, const Readers& readers, int stage, int host,
                    const std::set<sym::Symbol>& inside_tiles) {

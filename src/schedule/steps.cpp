@@ -109,12 +109,14 @@ void Steps::bind_loops() {
     sum_in_legs(schedule_, stage);
     bind_inner_loops(schedule_, stage, policy_.target, enables(Feature::Vectorize));
   }
+  for (int stage = 0; stage < schedule_.stage_count(); ++stage)
+    partition_at_pieces(schedule_, stage);
+  if (policy_.is_small) return;
+
   // Prefetching what is in cache only costs time.
   const std::optional<int64_t> bytes = bytes_moved(schedule_).as_constant();
   const bool prefetches = enables(Feature::Prefetch) && (!bytes || *bytes > kMostCachedBytes);
   for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
-    partition_at_pieces(schedule_, stage);
-    if (policy_.is_small) continue;
     if (!schedule_[stage].anchor) bind_threads(schedule_, stage);
     if (prefetches) prefetch_large_inputs(schedule_, stage);
     if (enables(Feature::Stream) && policy_.target.has_streaming_stores &&

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
 #include <optional>
 
+#include "schedule/segment.h"
 #include "segment/rows.h"
 #include "segment/size_limits.h"
 
@@ -58,8 +58,7 @@ class Leveller {
     if (reduces) pending_[value.id] = start(value);
 
     // Where two disagree, the heavier stays.
-    std::vector<int> order(node.operands.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<int> order = schedule::natural_order(node.operands.size());
     std::ranges::stable_sort(order, std::greater(), [&](int k) {
       const std::optional<Pending>& theirs = pending_[node.operands[k].id];
       return theirs ? theirs->weight : 0;
