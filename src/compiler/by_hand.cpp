@@ -28,23 +28,23 @@ int replay_on(const segment::Piece& piece, const Prepared& prepared,
 Preview preview(const graph::Graph& definition, const std::vector<int64_t>& parameters,
                 const schedule::Commands& commands) {
   const Options options = Options::from_environment();
+  const Target& target = cpu::find_machine(options.cpu()).target;
   const std::vector<bool> has_varied(definition.symbol_count());
   sym::Assumptions assumptions(parameters);
   const Prepared prepared = prepare(
       definition, {.parameters = parameters, .has_varied = has_varied, .commands = &commands},
-      assumptions, options);
+      assumptions, target, options);
 
   plan::Planner planner(prepared.graph, prepared.strides, /*inputs_overlap=*/false, assumptions);
   const segment::Segmentation segmentation =
-      segment::cut_into_kernels({prepared.graph, assumptions}, planner.views(), false);
+      segment::cut_into_kernels({prepared.graph, assumptions, target}, planner.views(), false);
   require_one_kernel(segmentation);
   if (segmentation.pieces.empty()) fail("schedule: the outputs are empty, so there is no kernel");
 
   const segment::Piece& piece = segmentation.pieces.front();
   const schedule::Segment segment = planner.segment_for(piece);
   schedule::Schedule schedule(segment, assumptions);
-  const int stage_count =
-      replay_on(piece, prepared, commands, cpu::find_machine(options.cpu()).target, schedule);
+  const int stage_count = replay_on(piece, prepared, commands, target, schedule);
 
   Preview result{.nests = to_string(schedule)};
   for (int stage = 0; stage < stage_count; ++stage) {

@@ -51,7 +51,7 @@ runtime::SymbolicLaunch launch_of(const kernel::Kernel& kernel, const schedule::
 }  // namespace
 
 Prepared prepare(const graph::Graph& definition, const Example& example,
-                 sym::Assumptions& assumptions, const Options& options) {
+                 sym::Assumptions& assumptions, const Target& target, const Options& options) {
   // A schedule by hand names loops by position, so no size may add or remove one.
   const bool is_automatic = example.commands == nullptr;
   const graph::Graph concrete = graph::with_constant_shapes(definition, example.parameters);
@@ -66,7 +66,7 @@ Prepared prepare(const graph::Graph& definition, const Example& example,
   std::vector<graph::Shape> strides =
       assume_strides(specialized.graph, definition.symbol_count(), assumptions);
   const graph::Rewritten planned =
-      segment::plan_reductions({specialized.graph, assumptions}, strides, is_automatic);
+      segment::plan_reductions({specialized.graph, assumptions, target}, strides, is_automatic);
   plan::ReshapedOutputs reshaped = is_automatic
                                        ? plan::defer_last_reshapes(planned.graph, assumptions)
                                        : plan::ReshapedOutputs{planned.graph};
@@ -84,12 +84,13 @@ Compiled compile(const graph::Graph& definition, const Example& example,
                  const cpu::Machine& machine, const Options& options) {
   const Stopwatch stopwatch;
   sym::Assumptions assumptions(example.parameters);
-  const Prepared prepared = prepare(definition, example, assumptions, options);
+  const Prepared prepared = prepare(definition, example, assumptions, machine.target, options);
   const graph::Graph& graph = prepared.graph;
 
   plan::Planner planner(graph, prepared.strides, example.inputs_overlap, assumptions);
   const segment::Segmentation segmentation = logged(options, Dump::Segments, [&] {
-    return segment::cut_into_kernels({graph, assumptions}, planner.views(), example.inputs_overlap);
+    return segment::cut_into_kernels({graph, assumptions, machine.target}, planner.views(),
+                                     example.inputs_overlap);
   });
   if (example.commands != nullptr) require_one_kernel(segmentation);
   const int64_t cache_bytes = options.stream_bytes().value_or(

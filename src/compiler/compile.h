@@ -46,7 +46,7 @@ struct Compiled {
 
 /// The first steps of `compile`.
 Prepared prepare(const graph::Graph& definition, const Example& example,
-                 sym::Assumptions& assumptions, const Options& options);
+                 sym::Assumptions& assumptions, const Target& target, const Options& options);
 
 /// The whole pipeline, from a graph to machine code.
 Compiled compile(const graph::Graph& definition, const Example& example,

@@ -9,6 +9,7 @@
 #include "cpu/lanes.h"
 #include "cpu/memory_writer.h"
 #include "cpu/writer.h"
+#include "support/fail.h"
 #include "support/match.h"
 #include "support/text.h"
 
@@ -185,6 +186,9 @@ class Generator {
   Value value_of(Type type, const kernel::Parameter& op) {
     return write_load(writer_, type, {word("%slots", op.slot)}, {});
   }
+
+  /// The instructions that only a GPU has.
+  static Value value_of(Type /*type*/, const auto& /*op*/) { unreachable(); }
 
   // A buffer's value is a pointer, whose type is that of its elements.
   Value value_of(Type type, const kernel::BufferParameter& op) {

@@ -6,17 +6,11 @@
 
 #include "cpu/machine.h"
 #include "kernel/ir.h"
+#include "runtime/failure.h"
 
 namespace frit::cpu {
 
-/// The first error of a launch. Generated code takes it as three words.
-struct Failure {
-  enum class Kind : int64_t { None, Division, Index };  // NOLINT(performance-enum-size): a word.
-
-  Kind kind = Kind::None;
-  int64_t index = 0;
-  int64_t extent = 0;
-};
+using runtime::Failure;
 
 /// Runs one box of a nest's grid. `bounds` has a begin and an end for each threaded loop.
 using NestFunction = void (*)(const uint64_t* slots, const int64_t* bounds, std::byte* scratch,

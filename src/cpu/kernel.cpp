@@ -8,7 +8,6 @@
 #include "cpu/shares.h"
 #include "cpu/threads.h"
 #include "runtime/memory.h"
-#include "support/fail.h"
 #include "support/inline_buffer.h"
 #include "support/target.h"
 
@@ -89,11 +88,7 @@ class CpuKernel final : public runtime::Kernel {
       };
       run_on_threads(threads, body, &call);
     }
-    if (call.failure.kind == Failure::Kind::Division) fail("integer division by zero");
-    if (call.failure.kind == Failure::Kind::Index) {
-      fail<Error::Kind::Index>("index {} is out of range for an axis of extent {}",
-                               call.failure.index, call.failure.extent);
-    }
+    call.failure.raise();
   }
 
  private:

@@ -25,6 +25,11 @@ std::vector<Id> operands_of(const Operation& operation) {
       [](const Splat& op) { return present({op.scalar}); },
       [](const Shuffle& op) { return op.sources; },
       [](const CombineLanes& op) { return present({op.vector}); },
+      [](const Exchange& op) { return present({op.value}); },
+      [](const Combine& op) {
+        return present(
+            {op.address.buffer, op.address.offset, op.address.lane_offsets, op.value, op.mask});
+      },
       [](const Load& op) {
         return present({op.address.buffer, op.address.offset, op.address.lane_offsets, op.mask});
       },

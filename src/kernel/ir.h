@@ -11,7 +11,8 @@
 #include "support/literal.h"
 #include "symbolic/expr.h"
 
-// A kernel as loops of explicit vector instructions, in SSA form, for no target in particular.
+// A kernel as loops of explicit vector instructions, in SSA form. On a GPU it is the program of one
+// thread, and a vector is a few of that thread's registers.
 
 namespace frit::kernel {
 
@@ -49,9 +50,21 @@ struct BufferParameter {
   friend auto operator<=>(const BufferParameter&, const BufferParameter&) = default;
 };
 
-/// A new buffer, at a byte offset in the thread's scratch memory.
+/// Spreads the rows of a buffer over the banks of shared memory. Element `e` lies at
+/// `e ^ (e / period % 8 * n)`, where `n` elements make 16 bytes. No access crosses such a chunk.
+struct Swizzle {
+  /// In elements: a power of two, and at least 128 bytes.
+  int64_t period = 0;
+  friend auto operator<=>(const Swizzle&, const Swizzle&) = default;
+};
+
+/// A new buffer, at a byte offset in scratch memory: the thread's on a CPU, and the launch's on a
+/// GPU. The offset is a multiple of 16.
 struct Scratch {
   Id offset = 0;
+  /// On a GPU, whether it is in the block's shared memory instead.
+  bool is_shared = false;
+  std::optional<Swizzle> swizzle;
   friend auto operator<=>(const Scratch&, const Scratch&) = default;
 };
 
@@ -62,10 +75,22 @@ struct ShareBound {
   friend auto operator<=>(const ShareBound&, const ShareBound&) = default;
 };
 
+/// On a GPU: this thread's number in its block.
+struct ThreadIndex {
+  friend auto operator<=>(const ThreadIndex&, const ThreadIndex&) = default;
+};
+
+/// On a GPU: this block's number in its launch.
+struct BlockIndex {
+  friend auto operator<=>(const BlockIndex&, const BlockIndex&) = default;
+};
+
 /// Operands have the result's lanes. An integer divisor is not zero.
 struct Apply {
   graph::Op op = graph::Op::Add;
   std::vector<Id> operands;
+  /// Index arithmetic does not overflow in any lane that is used, so it need not wrap.
+  bool is_index = false;
   friend auto operator<=>(const Apply&, const Apply&) = default;
 };
 
@@ -100,11 +125,42 @@ struct CombineLanes {
   friend auto operator<=>(const CombineLanes&, const CombineLanes&) = default;
 };
 
+/// On a GPU: `value`, as another thread of the warp has it. A *team* is an aligned run of threads
+/// whose length is a power of two. All the threads of this one's team must run the instruction
+/// together, and other teams need not.
+struct Exchange {
+  enum class Partner : uint8_t {
+    /// The thread whose number is this one's, xor `distance`.
+    Xor,
+    /// The thread `distance` below this one; this one itself, if that is outside the team.
+    Below,
+    /// The team's thread number `distance`.
+    Fixed,
+  };
+
+  Id value = 0;
+  Partner partner = Partner::Xor;
+  int distance = 0;
+  /// At most a warp.
+  int team = 0;
+  friend auto operator<=>(const Exchange&, const Exchange&) = default;
+};
+
+/// On a GPU: waits for the threads of this one's team, whose earlier stores it can then read.
+struct Barrier {
+  /// At most a warp, or else the whole block.
+  int team = 0;
+  friend auto operator<=>(const Barrier&, const Barrier&) = default;
+};
+
 /// Elements of a buffer: lane `k` is at `offset + k`, or at `offset + lane_offsets[k]`.
 struct Address {
   Id buffer = 0;
   Id offset = 0;
   std::optional<Id> lane_offsets;
+  /// On a GPU, how many lanes one instruction moves: a power of two, of at most 16 bytes, to which
+  /// the address is aligned. It is 1 with `lane_offsets`.
+  int width = 1;
   friend auto operator<=>(const Address&, const Address&) = default;
 };
 
@@ -122,6 +178,15 @@ struct Store {
   std::optional<Id> streams_if;
   int alignment = 0;
   friend auto operator<=>(const Store&, const Store&) = default;
+};
+
+/// On a GPU: combines each lane of `value` into its element, atomically.
+struct Combine {
+  graph::Op combiner = graph::Op::Add;
+  Address address;
+  Id value = 0;
+  Mask mask;
+  friend auto operator<=>(const Combine&, const Combine&) = default;
 };
 
 /// Asks the cache for a line. The address need not be valid.
@@ -171,9 +236,10 @@ struct If {
   friend auto operator<=>(const If&, const If&) = default;
 };
 
-using Operation = std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound, Apply,
-                               Quotient, LaneIndex, Splat, Shuffle, CombineLanes, Load, Store,
-                               Prefetch, FailIf, Variable, Read, Assign, For, If>;
+using Operation =
+    std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound, ThreadIndex, BlockIndex,
+                 Apply, Quotient, LaneIndex, Splat, Shuffle, CombineLanes, Exchange, Barrier, Load,
+                 Store, Combine, Prefetch, FailIf, Variable, Read, Assign, For, If>;
 
 struct Instruction {
   Type type;
@@ -184,23 +250,31 @@ struct Instruction {
 /// The values that an operation reads, apart from those in its body.
 std::vector<Id> operands_of(const Operation& operation);
 
-/// A loop nest that depends on no other in its kernel. Each call does one box of its grid.
+/// A loop nest that depends on no other in its kernel. On a CPU, each call does one box of its
+/// grid. On a GPU it is one launch.
 struct Nest {
   Block body;
-  /// The trips of its threaded loops.
+  /// The trips of its threaded loops; on a GPU, just the number of blocks.
   std::vector<sym::Expr> grid;
   /// About how many instructions a scalar machine would run for the whole grid.
   sym::Expr work;
+  /// On a GPU, for each block.
+  int threads = 1;
+  sym::Expr shared_bytes;
 };
 
 /// A launch passes 64-bit slots: the segment's inputs, its outputs, whether to stream, and then the
 /// values of `integers`. A tensor's slot holds its address, and a scalar's its bits.
+/// Offsets, counters and integers are int64, or on a GPU int32 where they all fit.
 struct Kernel {
   std::vector<Instruction> instructions;
   std::vector<Nest> nests;
   int tensor_slots = 0;
+  int input_slots = 0;
+  /// The slots of the inputs whose memory is also that of an output.
+  std::vector<int> overwritten_slots;
   std::vector<sym::Expr> integers;
-  /// For each thread.
+  /// For each thread of a CPU; for all those of a GPU together.
   sym::Expr scratch_bytes;
 
   int streaming_slot() const { return tensor_slots; }

@@ -37,6 +37,7 @@ class Lowering {
   Lowered run() && {
     const graph::Graph& graph = schedule_.graph();
     kernel_.tensor_slots = static_cast<int>(graph.inputs().size() + graph.outputs().size());
+    kernel_.input_slots = static_cast<int>(graph.inputs().size());
     for (const schedule::Stage& stage : schedule_.stages()) {
       for (const schedule::Result& result : stage.results) {
         if (!result.window) continue;

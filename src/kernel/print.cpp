@@ -1,3 +1,5 @@
+#include <array>
+
 #include "kernel/ir.h"
 #include "support/match.h"
 #include "support/text.h"
@@ -8,8 +10,9 @@ namespace {
 std::string name(Id id) { return strformat("v{}", id); }
 
 std::string describe(const Address& address, const Mask& mask) {
-  return strformat("{}[{}{}]{}", name(address.buffer), name(address.offset),
+  return strformat("{}[{}{}]{}{}", name(address.buffer), name(address.offset),
                    address.lane_offsets ? " + " + name(*address.lane_offsets) : "",
+                   address.width > 1 ? strformat(" by {}", address.width) : "",
                    mask ? " where " + name(*mask) : "");
 }
 
@@ -27,7 +30,19 @@ std::string describe(Id id, const Instruction& instruction) {
       instruction.operation, [&](const Constant& op) { return value(to_string(op.value)); },
       [&](const Parameter& op) { return value(strformat("slot {}", op.slot)); },
       [&](const BufferParameter& op) { return value(strformat("buffer in slot {}", op.slot)); },
-      [&](const Scratch&) { return call("scratch"); },
+      [&](const Scratch& op) { return call(op.is_shared ? "shared" : "scratch"); },
+      [&](const ThreadIndex&) { return call("thread_index"); },
+      [&](const BlockIndex&) { return call("block_index"); },
+      [&](const Exchange& op) {
+        constexpr std::array kPartners = {"xor", "below", "fixed"};
+        return strformat("{} {} {} in {}", call("exchange"),
+                         kPartners[static_cast<size_t>(op.partner)], op.distance, op.team);
+      },
+      [&](const Barrier& op) { return strformat("barrier of {}", op.team); },
+      [&](const Combine& op) {
+        return strformat("{} <- {} with {}", describe(op.address, op.mask), op.combiner,
+                         name(op.value));
+      },
       [&](const ShareBound& op) {
         return value(strformat("{} of share {}", op.is_end ? "end" : "begin", op.loop));
       },
@@ -73,7 +88,8 @@ std::string to_string(const Kernel& kernel) {
     text += strformat("slot {} = {}\n", kernel.integer_slot(k), kernel.integers[k]);
   }
   for (const Nest& nest : kernel.nests) {
-    text += strformat("nest over the grid {}:\n", bracketed(nest.grid));
+    text += strformat("nest over the grid {}{}:\n", bracketed(nest.grid),
+                      nest.threads > 1 ? strformat(" of {} threads", nest.threads) : "");
     print(kernel, nest.body, 1, text);
   }
   return text;

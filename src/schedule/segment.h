@@ -22,6 +22,10 @@ struct Segment {
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
 
+  /// On a GPU, what the address of each input and output is a multiple of, in bytes, up to 16.
+  std::vector<int> input_alignments;
+  std::vector<int> output_alignments;
+
   /// Remembers what `piece_starts` works out.
   mutable std::map<graph::Value, graph::Shape> known_starts;
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "support/target.h"
 #include "symbolic/assumptions.h"
 
 namespace frit::segment {
@@ -15,6 +16,7 @@ using Sizes = std::vector<int64_t>;
 struct Example {
   const graph::Graph& graph;
   sym::Assumptions& assumptions;
+  const Target& target;
 
   Sizes sizes(graph::Value value) const {
     Sizes result;

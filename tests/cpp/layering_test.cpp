@@ -30,7 +30,8 @@ const std::map<std::string, std::vector<std::string>> kMayUse = {
     {"kernel", {"schedule"}},
     {"plan", {"segment", "runtime"}},
     {"cpu", {"kernel", "runtime"}},
-    {"compiler", {"reference", "plan", "cpu"}},
+    {"cuda", {"kernel", "runtime"}},
+    {"compiler", {"reference", "plan", "cpu", "cuda"}},
     {"api", {"compiler", "public"}},
     {"python", {"public"}},
 };
