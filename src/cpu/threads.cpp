@@ -1,7 +1,6 @@
 #include "cpu/threads.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -9,6 +8,8 @@
 #include <optional>
 #include <string_view>
 #include <vector>
+
+#include "support/loaded_libraries.h"
 
 namespace frit::cpu {
 namespace {
@@ -28,8 +29,6 @@ struct OpenMp {
   int (*thread_count)();
   const char* path;
 };
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 /// The runtime that is `library` or one of its dependencies. A null name is the global scope.
 std::optional<OpenMp> runtime_of(const char* library, int flags) {
@@ -59,17 +58,12 @@ std::optional<OpenMp> runtime_of(const char* library, int flags) {
 
 /// By the start of their names, because wheels rename the copies that they bundle.
 std::vector<std::string> loaded_runtimes() {
-  std::vector<std::string> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t, void* found) {
-        const std::string_view name = file_name(library->dlpi_name);
-        if (name.starts_with("libgomp") || name.starts_with("libomp") ||
-            name.starts_with("libiomp")) {
-          static_cast<std::vector<std::string>*>(found)->emplace_back(library->dlpi_name);
-        }
-        return 0;
-      },
-      &paths);
+  std::vector<std::string> paths = loaded_libraries();
+  std::erase_if(paths, [](const std::string& path) {
+    const std::string_view name = file_name(path);
+    return !name.starts_with("libgomp") && !name.starts_with("libomp") &&
+           !name.starts_with("libiomp");
+  });
   return paths;
 }
 
