@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "frit/device.h"
 #include "frit/dtype.h"
 
 namespace frit {
@@ -18,6 +19,7 @@ struct ArrayView {
   DType dtype = DType::Float32;
   std::span<const int64_t> sizes;
   std::span<const int64_t> strides;
+  Device device = {};
 };
 
 /// One input of a fusion.
@@ -42,16 +44,29 @@ class Array {
  public:
   /// The elements start uninitialised, on a 64-byte boundary.
   explicit Array(Layout layout);
+  /// On a GPU the memory is allocated and freed in the order of `stream`, which must outlive it.
+  Array(Layout layout, Device device, Stream stream = nullptr);
+
+  /// A row-major copy of `source` on `device`. It waits for `stream` if the source is on a GPU.
+  static Array copy_of(const ArrayView& source, Device device, Stream stream = nullptr);
 
   const Layout& layout() const { return layout_; }
   void* data() const { return memory_.get(); }
+  Device device() const { return device_; }
+
+  /// Lets later work on `stream` use it, after the work so far on its own stream. If they differ,
+  /// freeing it then waits for the whole GPU.
+  void share_with(Stream stream) const;
 
   /// Valid while this object lives and is not moved.
-  ArrayView view() const { return {data(), layout_.dtype, layout_.sizes, layout_.strides}; }
+  ArrayView view() const {
+    return {data(), layout_.dtype, layout_.sizes, layout_.strides, device_};
+  }
 
  private:
   Layout layout_;
   std::shared_ptr<std::byte> memory_;
+  Device device_;
 };
 
 /// An output that needs no memory of its own.
@@ -71,9 +86,14 @@ class OutputAllocator {
  public:
   virtual ~OutputAllocator() = default;
 
-  /// Memory for the next output. Calls come in the order of the outputs, on the calling thread.
-  /// A 64-byte boundary is fastest.
+  /// Memory for the next output, on the call's device. Calls come in the order of the outputs, on
+  /// the calling thread. A 64-byte boundary is fastest, and a GPU needs one of 16 bytes.
   virtual void* allocate(const Layout& layout) = 0;
+
+  /// The same for memory that the call alone uses, or null to leave that to Frit. On a GPU it comes
+  /// back once its last kernel is queued, so only later work on the call's stream may reuse it.
+  virtual void* allocate_temporary(size_t /*bytes*/) { return nullptr; }
+  virtual void free_temporary(void* /*memory*/) noexcept {}
 
   /// Only for an output that the definition allows to be a view.
   virtual void view(const OutputView& view);

@@ -57,6 +57,12 @@ struct RunOptions {
   /// Whether an output that only rearranges an input or an earlier output may go to
   /// `OutputAllocator::view`. The result of `set`, `segment_set` or `stride_order` never does.
   bool returns_views = false;
+  /// By default a call runs where its tensors are, and without any on the CPU. They must all be on
+  /// this device, except that a GPU takes the value of a CPU tensor of rank 0.
+  std::optional<Device> device = std::nullopt;
+  /// On a GPU, a call queues its kernels here and returns. An error that one of them meets is
+  /// raised by a later call on that GPU, or by `synchronize`.
+  Stream stream = nullptr;
 };
 
 /// A fusion as it stood when this was made. Kernels compile when a call first needs them. Copies
@@ -71,15 +77,20 @@ class Executable {
   /// Takes the inputs in the order of their definition.
   std::vector<Array> run(std::span<const Argument> inputs,
                          std::optional<int64_t> seed = std::nullopt) const;
+  /// No output is a view.
+  std::vector<Array> run(std::span<const Argument> inputs, const RunOptions& options) const;
   void run(std::span<const Argument> inputs, OutputAllocator& outputs,
            const RunOptions& options = {}) const;
 
-  /// Describes the plan that `run` would use. `target` is empty, "cpu" or "cpu:NAME".
+  /// Describes the plan that `run` would use. `target` is empty for the call's own device; "cpu"
+  /// or "cuda" for this machine's; or a name such as "cpu:x86-64-v3" or "cuda:sm_90", which needs
+  /// no such device. The tensors may be anywhere, since only their addresses are read.
   Report explain(std::span<const Argument> inputs, std::string_view target = {},
                  const RunOptions& options = {}) const;
 
   /// Computes row-major outputs one operator at a time, with no compiler: what `run` must give.
-  /// No input is written. The new values of `updated_inputs` follow the outputs.
+  /// No input is written. The new values of `updated_inputs` follow the outputs. The results are
+  /// on the CPU, and inputs on a GPU are copied there once all its work is done.
   std::vector<Array> interpret(std::span<const Argument> inputs,
                                std::optional<int64_t> seed = std::nullopt) const;
 

@@ -31,6 +31,20 @@ struct AccessReport {
   std::string index;
 };
 
+/// One launch of a CUDA function. The last three figures are the assembler's, for each thread.
+struct LaunchReport {
+  /// The function's name in the source.
+  std::string name;
+  int64_t blocks = 0;
+  /// For each block.
+  int threads = 0;
+  int64_t shared_bytes = 0;
+  int registers = 0;
+  /// The stores and loads of values that the registers could not hold.
+  int64_t spill_bytes = 0;
+  int64_t local_bytes = 0;
+};
+
 struct KernelReport {
   std::string name;
   std::string scheduler;
@@ -38,10 +52,13 @@ struct KernelReport {
   std::vector<LoopReport> loops;
   std::vector<AccessReport> accesses;
   int64_t bytes_moved = 0;
-  /// LLVM IR.
+  /// LLVM IR, or CUDA C++ that compiles by itself.
   std::string source;
-  /// An object file.
+  /// An object file, or a cubin.
   std::string binary;
+  /// These two are empty on a CPU.
+  std::string ptx;
+  std::vector<LaunchReport> launches;
 };
 
 /// A place where fusion stopped, data was only moved, or another library ran an operator.
@@ -88,6 +105,11 @@ struct SystemInfo {
   /// The OpenMP library that runs the kernels, or "none".
   std::string thread_runtime;
   int threads = 1;
+  /// Each of these two is a version, or "none: " and the reason.
+  std::string cuda_driver;
+  std::string nvrtc;
+  /// A line about each.
+  std::vector<std::string> gpus;
 };
 
 SystemInfo system_info();
