@@ -7,7 +7,7 @@ find_package(LLVM CONFIG HINTS ${llvm_hints})
 if(NOT LLVM_FOUND OR LLVM_VERSION_MAJOR LESS 19 OR LLVM_VERSION_MAJOR GREATER 22)
   message(FATAL_ERROR
     "Frit needs the headers and static libraries of LLVM 19 to 22 (Debian: llvm-22-dev). "
-    "Set LLVM_DIR if they are in an unusual place.")
+    "Set LLVM_DIR if they are in an unusual place, or FRIT_WITH_LLVM=OFF to build for GPUs only.")
 endif()
 
 llvm_map_components_to_libnames(llvm_libraries

@@ -12,6 +12,7 @@ void bind_reductions(nb::module_& module);
 void bind_indexing(nb::module_& module);
 void bind_random(nb::module_& module);
 void bind_schedules(nb::module_& module);
+void bind_arrays(nb::module_& module);
 void bind_execution(nb::module_& module);
 void bind_reports(nb::module_& module);
 

@@ -21,6 +21,16 @@ struct ExchangeApi {
   int (*describe)(void* tensor, nb::dlpack::dltensor* description);
 };
 
+/// The start of a `DLManagedTensorVersioned`.
+struct VersionedTensor {
+  static constexpr const char* kCapsuleName = "dltensor_versioned";
+  static constexpr uint64_t kReadOnly = 1;
+
+  uint32_t version[2];
+  const void* manager_and_deleter[2];
+  uint64_t flags;
+};
+
 constexpr nb::dlpack::dtype to_dlpack(DType dtype) {
   using enum nb::dlpack::dtype_code;
   const auto scalar = [](nb::dlpack::dtype_code code, uint8_t bits) {

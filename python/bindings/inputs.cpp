@@ -1,7 +1,5 @@
 #include "inputs.h"
 
-#include <nanobind/stl/vector.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <memory>
@@ -9,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "arrays.h"
 #include "frit/error.h"
 #include "pytorch.h"
 
@@ -103,8 +102,7 @@ bool Inputs::read_pytorch(nb::handle object) {
   const PyTorch* torch = PyTorch::connected();
   const std::optional<ArrayView> view = torch != nullptr ? torch->view(object) : std::nullopt;
   if (!view || !is_aligned(*view)) return false;
-  add(*view, object);
-  origin_.has_pytorch = true;
+  if (add(*view, object)) origin_.has_pytorch = true;
   return true;
 }
 
@@ -125,18 +123,15 @@ bool Inputs::read_numpy(nb::handle object) {
     sizes[axis] = buffer.shape[axis];
     strides[axis] = buffer.strides[axis] / buffer.itemsize;
   }
-  add({buffer.buf, *dtype, sizes, strides}, object);
-  origin_.has_numpy = true;
+  if (add({buffer.buf, *dtype, sizes, strides}, object)) origin_.has_numpy = true;
   return true;
 }
 
 void Inputs::read_borrowed(nb::handle borrowed, nb::handle original) {
-  const auto sizes = nb::cast<std::vector<int64_t>>(borrowed.attr("sizes"));
-  const auto strides = nb::cast<std::vector<int64_t>>(borrowed.attr("strides"));
-  void* data = PyLong_AsVoidPtr(borrowed.attr("address").ptr());
   const nb::object owner = borrowed.attr("owner");
-  add({data, nb::cast<DType>(borrowed.attr("dtype")), sizes, strides}, owner);
-  if (!owner.is(original)) origin_.has_stand_ins = true;
+  if (!add(Borrowed(borrowed).view(), owner)) return;
+  // What is passed to `explain` in place of a tensor with no memory is borrowed already.
+  if (!owner.is(original) && !borrowed.is(original)) origin_.has_stand_ins = true;
 
   const nb::object library = borrowed.attr("library");
   const PyTorch* torch = PyTorch::connected();
@@ -149,17 +144,19 @@ void Inputs::read_borrowed(nb::handle borrowed, nb::handle original) {
   }
 }
 
-void Inputs::add(const ArrayView& view, nb::handle owner) {
+bool Inputs::add(const ArrayView& view, nb::handle owner) {
   const auto copied = [&](std::span<const int64_t> extents) {
     const std::span<int64_t> copy = allocate_extents(extents.size());
     std::ranges::copy(extents, copy.begin());
     return copy;
   };
   arguments_.emplace_back(
-      ArrayView{view.data, view.dtype, copied(view.sizes), copied(view.strides)});
+      ArrayView{view.data, view.dtype, copied(view.sizes), copied(view.strides), view.device});
   owners_.resize(arguments_.size());
   owners_.back() = nb::borrow(owner);
+  if (origin_.device.is_cpu() && !view.device.is_cpu()) origin_ = {.device = view.device};
   origin_.has_arrays = true;
+  return view.device.is_cpu() == origin_.device.is_cpu();
 }
 
 std::span<int64_t> Inputs::allocate_extents(size_t count) {

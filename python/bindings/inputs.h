@@ -11,7 +11,8 @@
 
 namespace frit::python {
 
-/// The libraries that a call's arrays came from.
+/// The libraries that a call's arrays came from. Once one is on a GPU, those on the CPU, which can
+/// only be passed by value, do not count.
 struct Origin {
   bool has_pytorch = false;
   bool has_numpy = false;
@@ -20,6 +21,8 @@ struct Origin {
   bool has_stand_ins = false;
   /// The array API namespace of the first array that is neither PyTorch's nor NumPy's.
   nb::object other_library;
+  /// That of the first array on a GPU, if there is one.
+  Device device;
 
   /// Whether a view of any input is an array of the outputs' kind, in the caller's own memory.
   bool allows_views() const { return !has_stand_ins && !(has_pytorch && has_numpy); }
@@ -45,8 +48,9 @@ class Inputs {
   bool read_numpy(nb::handle object);
   void read_borrowed(nb::handle borrowed, nb::handle original);
 
-  /// Copies the sizes and strides, and keeps `owner` alive.
-  void add(const ArrayView& view, nb::handle owner);
+  /// Copies the sizes and strides, and keeps `owner` alive. Returns whether the array counts for
+  /// the origin.
+  bool add(const ArrayView& view, nb::handle owner);
   std::span<int64_t> allocate_extents(size_t count);
 
   std::array<std::byte, 4096> storage_;

@@ -44,6 +44,7 @@ NB_MODULE(_core, module) {
   bind_indexing(module);
   bind_random(module);
   bind_schedules(module);
+  bind_arrays(module);
   bind_execution(module);
   bind_reports(module);
 }

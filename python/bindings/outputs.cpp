@@ -2,48 +2,57 @@
 
 #include <nanobind/stl/vector.h>
 
-#include <memory>
-#include <vector>
-
-#include "dlpack.h"
+#include "arrays.h"
 
 namespace frit::python {
 namespace {
 
-/// `array` as an object of `Framework`, which shares its memory.
-template <typename Framework>
-nb::object exported(const Array& array, nb::dlpack::dtype dtype) {
-  auto share = std::make_unique<Array>(array);
-  const nb::capsule owner(share.get(),
-                          [](void* kept) noexcept { delete static_cast<Array*>(kept); });
-  const Layout& layout = share.release()->layout();
-  const std::vector<size_t> sizes(layout.sizes.begin(), layout.sizes.end());
-  return nb::cast(nb::ndarray<Framework>(array.data(), sizes.size(), sizes.data(), owner,
-                                         layout.strides.data(), dtype, nb::device::cpu::value));
-}
-
-nb::object to_numpy(const Array& array) {
-  const DType dtype = array.layout().dtype;
-  if (dtype != DType::BFloat16) return exported<nb::numpy>(array, to_dlpack(dtype));
-  const nb::object bits = exported<nb::numpy>(array, nb::dtype<uint16_t>());
-  return import_module("frit._arrays").attr("as_bfloat16")(bits);
+bool uses_pytorch(const Origin& origin, Device device) {
+  if (origin.has_arrays && (device.is_cpu() || !origin.device.is_cpu())) return origin.has_pytorch;
+  return nb::cast<bool>(import_module("frit._arrays").attr("find_pytorch")(!device.is_cpu()));
 }
 
 }  // namespace
 
-Outputs::Outputs(const Inputs& inputs)
-    : inputs_(inputs), other_library_(inputs.origin().other_library) {
-  const Origin& origin = inputs.origin();
-  const bool uses_pytorch =
-      origin.has_arrays ? origin.has_pytorch
-                        : nb::cast<bool>(import_module("frit._arrays").attr("find_pytorch")());
-  if (uses_pytorch) torch_ = PyTorch::connected();
+Outputs::Outputs(const Inputs& inputs, Device device)
+    : inputs_(inputs),
+      device_(device),
+      torch_(uses_pytorch(inputs.origin(), device) ? PyTorch::connected() : nullptr),
+      is_numpy_(device.is_cpu() && inputs.origin().device.is_cpu() &&
+                !inputs.origin().other_library.is_valid()) {}
+
+bool Outputs::allows_views() const {
+  return inputs_.origin().allows_views() && (torch_ != nullptr || is_numpy_);
+}
+
+Stream Outputs::stream() {
+  if (device_.is_cpu()) return nullptr;
+  if (!stream_) {
+    stream_ =
+        torch_ != nullptr
+            ? torch_->current_stream(device_)
+            : stream_from(import_module("frit._devices").attr("current_stream")(device_.index));
+  }
+  return *stream_;
 }
 
 void* Outputs::allocate(const Layout& layout) {
   if (!unlocked_) return allocate_array(layout);
   const nb::gil_scoped_acquire locked;
   return allocate_array(layout);
+}
+
+void* Outputs::allocate_temporary(size_t bytes) {
+  // On the CPU the interpreter's lock may have been released, and Frit's pool is faster.
+  if (torch_ == nullptr || device_.is_cpu()) return nullptr;
+  nb::object tensor = torch_->allocate({DType::UInt8, {static_cast<int64_t>(bytes)}, {1}}, device_);
+  void* memory = torch_->address(tensor);
+  temporaries_.emplace_back(memory, std::move(tensor));
+  return memory;
+}
+
+void Outputs::free_temporary(void* memory) noexcept {
+  std::erase_if(temporaries_, [&](const auto& temporary) { return temporary.first == memory; });
 }
 
 void Outputs::view(const OutputView& view) {
@@ -57,21 +66,24 @@ void Outputs::view(const OutputView& view) {
 
 void* Outputs::allocate_array(const Layout& layout) {
   if (torch_ != nullptr) {
-    const nb::object tensor = torch_->allocate(layout);
+    const nb::object tensor = torch_->allocate(layout, device_);
     arrays_.append(tensor);
     return torch_->address(tensor);
   }
-  const Array array(layout);
-  arrays_.append(other_library_.is_valid() ? exported<nb::array_api>(array, to_dlpack(layout.dtype))
-                                           : to_numpy(array));
+  const Array array(layout, device_, stream());
+  arrays_.append(is_numpy_ ? to_numpy(array) : to_python(array));
   return array.data();
 }
 
 nb::list Outputs::finish() {
-  if (torch_ != nullptr || !other_library_.is_valid()) return arrays_;
+  const Origin& origin = inputs_.origin();
+  const bool is_for_library =
+      origin.other_library.is_valid() && origin.device.is_cpu() == device_.is_cpu();
+  if (torch_ != nullptr || !is_for_library) return arrays_;
   // Not before now: the library may copy what it imports.
   nb::list imported;
-  for (const nb::handle array : arrays_) imported.append(other_library_.attr("from_dlpack")(array));
+  for (const nb::handle array : arrays_)
+    imported.append(origin.other_library.attr("from_dlpack")(array));
   return imported;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "bindings.h"
 #include "frit/array.h"
@@ -10,26 +12,36 @@
 namespace frit::python {
 
 /// Makes the outputs of one call, as the kind of array that its inputs were. PyTorch allocates its
-/// own, since it cannot resize memory that it has imported.
+/// own, since it cannot resize memory that it has imported, and on a GPU the temporaries too.
 class Outputs final : public OutputAllocator {
  public:
-  explicit Outputs(const Inputs& inputs);
+  Outputs(const Inputs& inputs, Device device);
+
+  /// For `RunOptions`.
+  bool allows_views() const;
+  Stream stream();
 
   void* allocate(const Layout& layout) override;
+  void* allocate_temporary(size_t bytes) override;
+  void free_temporary(void* memory) noexcept override;
   void view(const OutputView& view) override;
   void begin_long_work() override { unlocked_.emplace(); }
   void end_long_work() noexcept override { unlocked_.reset(); }
 
-  /// The outputs, once they are written.
+  /// The outputs, once their kernels are done or queued.
   nb::list finish();
 
  private:
   void* allocate_array(const Layout& layout);
 
   const Inputs& inputs_;
-  const PyTorch* torch_ = nullptr;
-  nb::handle other_library_;
+  Device device_;
+  std::optional<Stream> stream_;
+  const PyTorch* torch_;
+  /// Whether, without PyTorch, they are NumPy's and not Frit's own.
+  bool is_numpy_;
   nb::list arrays_;
+  std::vector<std::pair<void*, nb::object>> temporaries_;
   /// Last, so that an exception takes the interpreter's lock back before it drops the arrays.
   std::optional<nb::gil_scoped_release> unlocked_;
 };

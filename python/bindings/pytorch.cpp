@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "arrays.h"
+
 namespace frit::python {
 namespace {
 
@@ -27,21 +29,23 @@ std::byte* first_element(const nb::dlpack::dltensor& tensor) {
 
 }  // namespace
 
-PyTorch::PyTorch(nb::handle torch, nb::handle exchange_api, nb::handle empty_strided)
+PyTorch::PyTorch(nb::handle torch, nb::handle hooks)
     : module_(nb::borrow(torch)),
       tensor_type_(torch.attr("Tensor")),
       parameter_type_(torch.attr("nn").attr("Parameter")),
       is_neg_(tensor_type_.attr("is_neg")),
-      empty_strided_(nb::borrow(empty_strided)),
-      exchange_(open_exchange_api(exchange_api)) {
+      empty_on_cpu_(hooks.attr("empty_on_cpu")),
+      empty_on_gpu_(hooks.attr("empty_on_gpu")),
+      current_stream_(hooks.attr("current_stream")),
+      exchange_(open_exchange_api(hooks.attr("exchange_api"))) {
   for (const DType dtype : kAllDTypes) {
     dtypes_[static_cast<size_t>(dtype)] = torch.attr(to_string(dtype).c_str());
   }
 }
 
-void PyTorch::connect(nb::handle torch, nb::handle exchange_api, nb::handle empty_strided) {
+void PyTorch::connect(nb::handle torch, nb::handle hooks) {
   // Never destroyed: a static's destructor would run after the interpreter has gone.
-  if (instance_ == nullptr) instance_ = new PyTorch(torch, exchange_api, empty_strided);
+  if (instance_ == nullptr) instance_ = new PyTorch(torch, hooks);
 }
 
 std::optional<ArrayView> PyTorch::view(nb::handle object) const {
@@ -56,16 +60,28 @@ std::optional<ArrayView> PyTorch::view(nb::handle object) const {
     return {};
   }
   const std::optional<DType> dtype = from_dlpack(tensor.dtype);
+  const bool is_on_gpu = tensor.device.device_type == nb::device::cuda::value;
   const bool is_in_memory =
-      tensor.device.device_type == nb::device::cpu::value && tensor.data != nullptr;
+      (is_on_gpu || tensor.device.device_type == nb::device::cpu::value) && tensor.data != nullptr;
   if (!dtype || !is_in_memory || (tensor.ndim != 0 && tensor.strides == nullptr)) return {};
   const auto rank = static_cast<size_t>(tensor.ndim);
-  return ArrayView{first_element(tensor), *dtype, {tensor.shape, rank}, {tensor.strides, rank}};
+  return ArrayView{first_element(tensor),
+                   *dtype,
+                   {tensor.shape, rank},
+                   {tensor.strides, rank},
+                   is_on_gpu ? Device::cuda(tensor.device.device_id) : Device{}};
 }
 
-nb::object PyTorch::allocate(const Layout& layout) const {
-  return empty_strided_(to_tuple(layout.sizes), to_tuple(layout.strides),
-                        dtypes_[static_cast<size_t>(layout.dtype)]);
+nb::object PyTorch::allocate(const Layout& layout, Device device) const {
+  const nb::object sizes = to_tuple(layout.sizes);
+  const nb::object strides = to_tuple(layout.strides);
+  const nb::handle dtype = dtypes_[static_cast<size_t>(layout.dtype)];
+  return device.is_cpu() ? empty_on_cpu_(sizes, strides, dtype)
+                         : empty_on_gpu_(sizes, strides, dtype, device.index);
+}
+
+Stream PyTorch::current_stream(Device device) const {
+  return stream_from(current_stream_(device.index));
 }
 
 void* PyTorch::address(nb::handle tensor) const {

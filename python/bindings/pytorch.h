@@ -12,23 +12,25 @@ namespace frit::python {
 /// Reads and makes PyTorch's tensors, without linking to it.
 class PyTorch {
  public:
-  /// The package calls this when it first meets PyTorch. `exchange_api` is None if it is too old.
-  static void connect(nb::handle torch, nb::handle exchange_api, nb::handle empty_strided);
+  /// The package calls this with a `frit._pytorch.Hooks` when it first meets PyTorch.
+  static void connect(nb::handle torch, nb::handle hooks);
 
   /// Null until then.
   static const PyTorch* connected() { return instance_; }
 
   bool is_library(nb::handle library) const { return library.is(module_); }
 
-  /// The view of a plain tensor on the CPU, valid until Python code next runs. Anything else is
-  /// left to the package.
+  /// The view of a plain tensor on the CPU or a GPU, valid until Python code next runs. Anything
+  /// else is left to the package.
   std::optional<ArrayView> view(nb::handle object) const;
 
-  nb::object allocate(const Layout& layout) const;
+  nb::object allocate(const Layout& layout, Device device) const;
   void* address(nb::handle tensor) const;
+  /// The stream that PyTorch's own operators would use on that GPU, and allocate for.
+  Stream current_stream(Device device) const;
 
  private:
-  PyTorch(nb::handle torch, nb::handle exchange_api, nb::handle empty_strided);
+  PyTorch(nb::handle torch, nb::handle hooks);
 
   static inline const PyTorch* instance_ = nullptr;
 
@@ -36,7 +38,9 @@ class PyTorch {
   nb::object tensor_type_;
   nb::object parameter_type_;
   nb::object is_neg_;
-  nb::object empty_strided_;
+  nb::object empty_on_cpu_;
+  nb::object empty_on_gpu_;
+  nb::object current_stream_;
   std::array<nb::object, kAllDTypes.size()> dtypes_;
   const ExchangeApi* exchange_ = nullptr;
 };

@@ -37,6 +37,17 @@ const char* reflect(AccessReport& access, const auto& field) {
   return "AccessReport";
 }
 
+const char* reflect(LaunchReport& launch, const auto& field) {
+  field("name", launch.name);
+  field("blocks", launch.blocks);
+  field("threads", launch.threads);
+  field("shared_bytes", launch.shared_bytes);
+  field("registers", launch.registers);
+  field("spill_bytes", launch.spill_bytes);
+  field("local_bytes", launch.local_bytes);
+  return "LaunchReport";
+}
+
 const char* reflect(KernelReport& kernel, const auto& field) {
   field("name", kernel.name);
   field("scheduler", kernel.scheduler);
@@ -45,6 +56,8 @@ const char* reflect(KernelReport& kernel, const auto& field) {
   field("bytes_moved", kernel.bytes_moved);
   field("source", kernel.source);
   field("binary", Binary{kernel.binary});
+  field("ptx", kernel.ptx);
+  field("launches", kernel.launches);
   return "KernelReport";
 }
 
@@ -81,6 +94,9 @@ const char* reflect(SystemInfo& system, const auto& field) {
   field("vector_bytes", system.vector_bytes);
   field("thread_runtime", system.thread_runtime);
   field("threads", system.threads);
+  field("cuda_driver", system.cuda_driver);
+  field("nvrtc", system.nvrtc);
+  field("gpus", system.gpus);
   return "SystemInfo";
 }
 

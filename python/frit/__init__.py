@@ -8,9 +8,10 @@
 For PyTorch code, use ``torch.compile(model, backend="frit")``.
 """
 
-from frit import _core
+from frit import _core, _devices
 from frit._core import MemoryType, ParallelType
 from frit._definition import FusionDefinition
+from frit._devices import synchronize
 from frit._dtypes import DataType
 from frit._errors import (
     BadIndexError,
@@ -22,10 +23,12 @@ from frit._errors import (
 )
 from frit._missing import Communicator, DeviceMesh
 from frit._operators import Operators
+from frit._own_array import Array
 from frit._random import manual_seed
 from frit._report import (
     AccessReport,
     KernelReport,
+    LaunchReport,
     LoopReport,
     Remark,
     Report,
@@ -38,8 +41,11 @@ from frit._values import Scalar, Tensor, Value, Vector
 
 __version__ = _core.version
 
+_devices.register_nvrtc_wheels()
+
 __all__ = [
     "AccessReport",
+    "Array",
     "BadIndexError",
     "BadTypeError",
     "BadValueError",
@@ -50,6 +56,7 @@ __all__ = [
     "FusionDefinition",
     "InternalError",
     "KernelReport",
+    "LaunchReport",
     "LoopReport",
     "MemoryType",
     "Operators",
@@ -66,4 +73,5 @@ __all__ = [
     "explain",
     "manual_seed",
     "stats",
+    "synchronize",
 ]

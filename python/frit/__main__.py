@@ -18,16 +18,20 @@ def _installed_version(package: str) -> str:
 
 def _print_info() -> None:
     system = _core.system_info()
-    rows = {
-        "Frit": _core.version,
-        "Python": platform.python_version(),
-        "NumPy": _installed_version("numpy"),
-        "PyTorch": _installed_version("torch"),
-        "LLVM": system.llvm_version,
-        "CPU": f"{system.cpu}, with {8 * system.vector_bytes}-bit vectors",
-        "Threads": f"{system.threads} (OpenMP runtime: {system.thread_runtime})",
-    }
-    for name, value in rows.items():
+    cpu = f"{system.cpu}, with {8 * system.vector_bytes}-bit vectors"
+    rows = [
+        ("Frit", _core.version),
+        ("Python", platform.python_version()),
+        ("NumPy", _installed_version("numpy")),
+        ("PyTorch", _installed_version("torch")),
+        ("LLVM", system.llvm_version),
+        ("CPU", cpu if system.cpu else "none: this build has no LLVM"),
+        ("Threads", f"{system.threads} (OpenMP runtime: {system.thread_runtime})"),
+        ("CUDA", system.cuda_driver),
+        *(("GPU", gpu) for gpu in system.gpus),
+        ("NVRTC", system.nvrtc),
+    ]
+    for name, value in rows:
         print(f"{name:<9}{value}")
 
 

@@ -6,22 +6,29 @@ The extension reads the plain arrays of PyTorch and NumPy itself, and leaves the
 import functools
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from frit import _arguments, _core
+from frit import _arguments, _core, _devices, _pytorch
 from frit._dtypes import find_dtype
 from frit._errors import BadValueError, Unsupported
 
-_DLPACK_CPU = 1
+DLPACK_CPU = 1
+DLPACK_CUDA = 2
+_DLPACK_CUDA_MANAGED = 13
+DLPACK_LEGACY_STREAM = 1
+
+_PLACES = "Frit runs only on the CPU and on CUDA GPUs"
 
 
-class Borrowed(NamedTuple):
-    """An array on the CPU, aligned and in the machine's byte order. Strides count elements."""
+@dataclass(slots=True)
+class Borrowed:
+    """An array that is aligned and in the machine's byte order. Strides count elements."""
 
     owner: object
     address: int
@@ -30,10 +37,15 @@ class Borrowed(NamedTuple):
     strides: Sequence[int]
     library: object = None
     """The module whose arrays the outputs should be, if it is not NumPy."""
+    device: _core.Device = _devices.CPU
+    is_writable_loan: bool = False
+    """Whether it is on a GPU, and the library that lent it by DLPack lets it be written."""
 
 
 def adapt(value: object, position: int, wants_scalar: bool) -> Borrowed | float:
     """Input `position` of a call, as an array or as one of Python's numbers."""
+    if isinstance(value, Borrowed):
+        return value
     role = f"input {position}"
     # NumPy's scalars are both, so the definition decides.
     is_number = wants_scalar if isinstance(value, np.generic) else not _is_array(value)
@@ -61,9 +73,9 @@ def describe(array: Any, operator: str, role: str) -> tuple[Sequence[int], _core
     return borrowed.sizes, borrowed.dtype
 
 
-def find_pytorch() -> bool:
+def find_pytorch(needs_gpu: bool = False) -> bool:
     """Whether the program has imported PyTorch. If so, the extension can now use it."""
-    torch = sys.modules.get("torch")
+    torch = _devices.pytorch_with_gpus() if needs_gpu else sys.modules.get("torch")
     if torch is not None:
         _connect(torch)
     return torch is not None
@@ -95,16 +107,7 @@ def as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:
 
 @functools.cache
 def _connect(torch: ModuleType) -> None:
-    def empty_strided(sizes: Sequence[int], strides: Sequence[int], dtype: object) -> object:
-        return torch.empty_strided(sizes, strides, dtype=dtype, device="cpu")
-
-    # Inductor's allocator skips the dispatcher, and so costs a third as much. It is private.
-    guards = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
-    _core.connect_pytorch(
-        torch,
-        getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
-        getattr(guards, "_empty_strided_cpu", empty_strided),
-    )
+    _core.connect_pytorch(torch, _pytorch.hooks_for(torch))
 
 
 def _is_array(value: object) -> bool:
@@ -130,8 +133,8 @@ def _borrow_pytorch(tensor: Any, subject: str) -> Borrowed:
     torch = sys.modules["torch"]
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise Unsupported(f"{subject} is a {type(tensor).__name__}, not a plain tensor")
-    if tensor.device.type != "cpu":
-        raise Unsupported(f"{subject} is on {tensor.device}, but Frit runs only on the CPU")
+    if tensor.device.type not in ("cpu", "cuda"):
+        raise Unsupported(f"{subject} is on {tensor.device}, but {_PLACES}")
     if tensor.is_nested or tensor.layout is not torch.strided:
         layout = "nested" if tensor.is_nested else tensor.layout
         raise Unsupported(f"{subject} is a {layout} tensor; make it dense first")
@@ -147,23 +150,41 @@ def _borrow_pytorch(tensor: Any, subject: str) -> Borrowed:
     if address % tensor.element_size() != 0:
         tensor = tensor.detach().clone()
         address = tensor.data_ptr()
-    return Borrowed(tensor, address, dtype, tuple(tensor.shape), tensor.stride(), torch)
+    device = _core.Device.cuda(tensor.device.index) if tensor.is_cuda else _devices.CPU
+    return Borrowed(tensor, address, dtype, tuple(tensor.shape), tensor.stride(), torch, device)
 
 
 def _borrow_dlpack(array: Any, subject: str) -> Borrowed:
     kind = type(array).__name__
-    device, _ = array.__dlpack_device__()
-    if device != _DLPACK_CPU:
-        raise Unsupported(
-            f"{subject} is a {kind} on DLPack's device {int(device)}, but Frit runs only on the CPU"
-        )
+    place, index = array.__dlpack_device__()
+    if place not in (DLPACK_CPU, DLPACK_CUDA, _DLPACK_CUDA_MANAGED):
+        raise Unsupported(f"{subject} is a {kind} on DLPack's device {int(place)}, but {_PLACES}")
+    device = _devices.CPU if place == DLPACK_CPU else _core.Device.cuda(index)
     try:
-        loan = _core.Loan(array)
-    except TypeError:
+        lent = array if device.is_cpu else _gpu_capsule(array, index)
+        is_writable = not (device.is_cpu or _core.is_read_only(lent) or _is_jax(array))
+        loan = _core.Loan(lent)
+    except (TypeError, BufferError):
         raise BadValueError(f"{subject} is a {kind} that could not be read by DLPack") from None
     if loan.dtype is None:
         raise Unsupported(f"{subject} is a {kind} of a dtype that Frit lacks")
     if loan.address % loan.itemsize != 0:
         raise BadValueError(f"{subject} is a {kind} whose elements are not aligned; copy it")
     library = array.__array_namespace__() if hasattr(array, "__array_namespace__") else None
-    return Borrowed(loan, loan.address, loan.dtype, loan.sizes, loan.strides, library)
+    return Borrowed(
+        loan, loan.address, loan.dtype, loan.sizes, loan.strides, library, device, is_writable
+    )
+
+
+def _gpu_capsule(array: Any, index: int) -> object:
+    """Asking for it makes the call's stream wait for the work that writes the array."""
+    stream = _devices.current_stream(index) or DLPACK_LEGACY_STREAM
+    try:
+        return array.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:
+        return array.__dlpack__(stream=stream)
+
+
+def _is_jax(array: object) -> bool:
+    """Its arrays never change, which its capsules do not say."""
+    return type(array).__module__.partition(".")[0] in ("jax", "jaxlib")

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, overload
 from frit import _arguments, _core, _validation
 from frit._arrays import describe
 from frit._declarations import declared_tensor, shape_for
+from frit._devices import find_device
 from frit._dtypes import DataType, to_core
-from frit._errors import BadValueError, Unsupported
+from frit._errors import BadValueError
 from frit._missing import Missing
 from frit._operators import Operators
 from frit._outputs import Outputs
 from frit._schedule import Schedule, Stage, program_for
+from frit._stand_ins import with_stand_ins
 from frit._values import Scalar, Size, Tensor, Value, Vector
 
 if TYPE_CHECKING:
@@ -161,13 +163,15 @@ class FusionDefinition:
         PyTorch's if it has been imported, and otherwise NumPy's. One that only rearranges an input
         or another output may be a view of it. nvFuser's options are ignored.
 
+        It runs where the arrays are, or with none on `device`, which is the CPU by default. On a
+        GPU it queues its kernels on PyTorch's current stream and returns: see `frit.synchronize`.
+
         `schedule` is any stage of a schedule from `make_schedule`.
         """
-        if device is not None:
-            _require_cpu(device)
+        place = None if device is None else find_device(device, "execute")
         if schedule is not None:
-            return self._program_for(schedule, "execute").run(inputs)
-        return (self._program or self._finish()).run(inputs)
+            return self._program_for(schedule, "execute").run(inputs, place)
+        return (self._program or self._finish()).run(inputs, place)
 
     def make_schedule(self, inputs: Sequence[object]) -> Stage:
         """Starts a schedule by hand of a one-kernel fusion, and gives its first output's stage.
@@ -181,10 +185,15 @@ class FusionDefinition:
     def explain(
         self, inputs: Sequence[object], target: str | None = None, *, schedule: Stage | None = None
     ) -> Report:
-        """Describes the plan that `execute` would run. `target` is "cpu" or "cpu:NAME"."""
+        """Describes the plan that `execute` would run.
+
+        `target` is by default the inputs' device. It may be "cpu" or "cuda", or a name such as
+        "cpu:x86-64-v3" or "cuda:sm_90" that needs no such device. Meta and fake tensors will do.
+        """
         if not isinstance(target, str | None):
             raise _arguments.wrong_type("explain", "the target", "a string", target)
-        return self._program_for(schedule, "explain").executable.explain(inputs, target or "")
+        executable = self._program_for(schedule, "explain").executable
+        return executable.explain(with_stand_ins(inputs), target or "")
 
     def validate(
         self,
@@ -201,12 +210,11 @@ class FusionDefinition:
         By default the reference is an interpreter that computes one operator at a time, with the
         same random numbers, and updated inputs are compared too.
         """
-        if device is not None:
-            _require_cpu(device)
+        place = None if device is None else find_device(device, "validate")
         if reference_outputs is not None:
             _arguments.sequence(reference_outputs, "validate", "reference_outputs")
         return _validation.validate(
-            self._program_for(schedule, "validate"), inputs, reference_outputs
+            self._program_for(schedule, "validate"), inputs, reference_outputs, place
         )
 
     sched = Missing(_TENSOR_SCHEDULES)
@@ -242,8 +250,3 @@ class FusionDefinition:
         except BaseException:
             self._outputs = Outputs(self.ops._fusion)
             raise
-
-
-def _require_cpu(device: object) -> None:
-    if str(device).partition(":")[0] != "cpu":
-        raise Unsupported(f"execute: the device is {device}, but Frit runs only on the CPU")

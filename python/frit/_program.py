@@ -20,22 +20,28 @@ class Program:
         self._returned_inputs = sorted(returned_inputs.items())
 
         # Most calls need none of this, and go straight to the extension.
-        self.run: Callable[[Sequence[object]], list[Any]] = self.executable.run
+        self.run: Callable[[Sequence[object], _core.Device | None], list[Any]] = self.executable.run
         if self._is_random or self._updated:
-            self.run = lambda inputs: self.run_seeded(inputs, self.draw_seed())
+            self.run = lambda inputs, device: self.run_seeded(
+                inputs, self.draw_seed(inputs, device), device
+            )
 
     def scheduled(self, stage: _core.Stage) -> "Program":
         """The same fusion, run by a schedule by hand."""
         return Program(stage, dict(self._returned_inputs))
 
-    def draw_seed(self) -> int | None:
-        return draw_seed() if self._is_random else None
+    def draw_seed(
+        self, inputs: Sequence[object] = (), device: _core.Device | None = None
+    ) -> int | None:
+        return draw_seed(inputs, device) if self._is_random else None
 
-    def run_seeded(self, inputs: Sequence[object], seed: int | None) -> list[Any]:
+    def run_seeded(
+        self, inputs: Sequence[object], seed: int | None, device: _core.Device | None
+    ) -> list[Any]:
         targets = self.targets(inputs)
         for position, target in targets.items():
             _updates.require_writable(target, position)
-        outputs = self.executable.run_seeded(inputs, seed)
+        outputs = self.executable.run_seeded(inputs, seed, device)
         for target in targets.values():
             _updates.mark_changed(target)
         return self._with_returned_inputs(outputs, targets)

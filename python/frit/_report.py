@@ -36,6 +36,22 @@ class AccessReport:
 
 
 @dataclass
+class LaunchReport:
+    """One launch of a CUDA function. The last three figures are the assembler's, per thread."""
+
+    name: str
+    """The function's name in the source."""
+    blocks: int
+    threads: int
+    """For each block, as are the shared bytes."""
+    shared_bytes: int
+    registers: int
+    spill_bytes: int
+    """The stores of values that the registers could not hold."""
+    local_bytes: int
+
+
+@dataclass
 class KernelReport:
     name: str
     scheduler: str
@@ -44,9 +60,12 @@ class KernelReport:
     accesses: list[AccessReport]
     bytes_moved: int
     source: str = field(repr=False)
-    """LLVM IR."""
+    """LLVM IR, or CUDA C++ that compiles by itself."""
     binary: bytes = field(repr=False)
-    """An object file."""
+    """An object file, or a cubin."""
+    ptx: str = field(default="", repr=False)
+    """Empty on a CPU, as is `launches`."""
+    launches: list[LaunchReport] = field(default_factory=list)
 
 
 @dataclass
@@ -98,6 +117,10 @@ class SystemInfo:
     vector_bytes: int
     thread_runtime: str
     threads: int
+    cuda_driver: str
+    """A version, or "none: " and the reason; and likewise `nvrtc`."""
+    nvrtc: str
+    gpus: list[str]
 
 
 def stats() -> Stats:

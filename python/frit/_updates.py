@@ -17,14 +17,18 @@ def flattened(inputs: Sequence[object]) -> list[Any]:
 
 def require_writable(target: Any, position: int) -> None:
     subject = f"execute: input {position} is updated in place, but"
-    owner = borrow(target, "execute", f"input {position}").owner
+    borrowed = borrow(target, "execute", f"input {position}")
     if isinstance(target, np.ndarray):
         if not target.flags.writeable:
             raise BadValueError(f"{subject} is read-only")
         is_direct = target.dtype.isnative and target.flags.aligned
     elif is_pytorch(target):
         _require_mutable(target, subject)
-        is_direct = owner is target
+        is_direct = borrowed.owner is target
+    elif not borrowed.device.is_cpu:
+        if not borrowed.is_writable_loan:
+            raise BadValueError(f"{subject} is read-only")
+        is_direct = True
     else:
         raise Unsupported(f"{subject} is a {type(target).__name__}, not NumPy's or PyTorch's array")
     if not is_direct:
@@ -35,7 +39,7 @@ def require_writable(target: Any, position: int) -> None:
 
 def mark_changed(target: Any) -> None:
     """Autograd notices that a tensor it saved has changed only by the tensor's version."""
-    if not isinstance(target, np.ndarray) and not target.is_inference():
+    if is_pytorch(target) and not target.is_inference():
         sys.modules["torch"].autograd.graph.increment_version(target)
 
 

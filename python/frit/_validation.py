@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from frit._arrays import Borrowed, borrow, is_pytorch
-from frit._core import DType
+from frit._arrays import DLPACK_CPU, Borrowed, borrow, is_pytorch
+from frit._core import Device, DType, synchronize
 from frit._errors import BadValueError
+from frit._own_array import Array
 from frit._program import Program
 
 # (absolute, relative). Float64 has float32's, since its reference may well have been computed so.
@@ -26,17 +27,21 @@ _CHUNK = 1 << 20
 
 
 def validate(
-    program: Program, inputs: Sequence[object], references: Sequence[object] | None
+    program: Program,
+    inputs: Sequence[object],
+    references: Sequence[object] | None,
+    device: Device | None,
 ) -> list[Any]:
     """Runs `program`, and returns its outputs if integers and bools are equal, and floats close.
 
     No fixed tolerance suits a sum, whose error follows its terms and not its result. So an element
     may also be as far off as the interpreter's own is when its sums are perturbed by that error.
     """
-    seed = program.draw_seed()
+    seed = program.draw_seed(inputs, device)
     targets = program.targets(inputs)
     originals = _with_copies(inputs, targets.values())
-    outputs = program.run_seeded(inputs, seed)
+    outputs = program.run_seeded(inputs, seed, device)
+    synchronize()
     results = {f"output {place}": output for place, output in enumerate(outputs)}
     if references is not None and len(references) != len(outputs):
         raise BadValueError(
@@ -64,8 +69,8 @@ def validate(
         references = exact()
     for place, (role, result) in enumerate(results.items()):
         _compare(
-            borrow(result, "validate", role),
-            borrow(references[place], "validate", f"reference {place}"),
+            _on_host(result, role),
+            _on_host(references[place], f"reference {place}"),
             functools.partial(slack, place),
             f"validate: {role}",
         )
@@ -76,10 +81,21 @@ def _with_copies(inputs: Sequence[Any], targets: Collection[object]) -> Sequence
     """The inputs as they are now. Any of them may overlap a target."""
     if not targets:
         return inputs
-    return [
-        x.detach().clone() if is_pytorch(x) else x.copy() if isinstance(x, np.ndarray) else x
-        for x in inputs
-    ]
+    return [_copy(x) for x in inputs]
+
+
+def _copy(x: Any) -> object:
+    if is_pytorch(x):
+        return x.detach().clone()
+    if isinstance(x, np.ndarray):
+        return x.copy()
+    is_on_gpu = hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] != DLPACK_CPU
+    return Array.copy_of(x, "cuda") if is_on_gpu else x
+
+
+def _on_host(array: object, role: str) -> Borrowed:
+    borrowed = borrow(array, "validate", role)
+    return borrowed if borrowed.device.is_cpu else _on_host(Array.copy_of(array, "cpu"), role)
 
 
 def _compare(

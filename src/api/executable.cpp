@@ -1,22 +1,31 @@
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 #include "api/definition.h"
 #include "api/hand_schedule.h"
 #include "compiler/program.h"
+#include "compiler/variant.h"
 #include "frit/fusion.h"
 #include "frit/random.h"
 #include "frit/schedule.h"
 #include "reference/interpreter.h"
 #include "reference/perturb.h"
+#include "runtime/placement.h"
 #include "support/fail.h"
 
 namespace frit {
 namespace {
 
 struct ArrayAllocator final : OutputAllocator {
-  void* allocate(const Layout& layout) override { return arrays.emplace_back(layout).data(); }
+  ArrayAllocator(Device device, Stream stream) : device(device), stream(stream) {}
 
+  void* allocate(const Layout& layout) override {
+    return arrays.emplace_back(layout, device, stream).data();
+  }
+
+  Device device;
+  Stream stream;
   std::vector<Array> arrays;
 };
 
@@ -69,6 +78,20 @@ struct Executable::State {
     return use(arguments);
   }
 
+  /// The same, with copies on the CPU in place of the tensors on a GPU.
+  auto with_host_arguments(std::span<const Argument> inputs, std::optional<int64_t> seed,
+                           const auto& use) const {
+    compiler::find_device(runtime::device_of(inputs, std::nullopt)).wait();
+    std::vector<Argument> readable(inputs.begin(), inputs.end());
+    std::deque<Array> copies;
+    for (Argument& argument : readable) {
+      const auto* array = std::get_if<ArrayView>(&argument);
+      if (array == nullptr || array->device.is_cpu()) continue;
+      argument = copies.emplace_back(Array::copy_of(*array, Device{})).view();
+    }
+    return with_arguments(readable, seed, use);
+  }
+
   graph::Graph graph;
   size_t input_count;
   std::vector<size_t> updated_inputs = targets_of(graph);
@@ -90,15 +113,22 @@ Executable::Executable(const Stage& stage)
 
 std::vector<Array> Executable::run(std::span<const Argument> inputs,
                                    std::optional<int64_t> seed) const {
-  ArrayAllocator outputs;
-  run(inputs, outputs, {.seed = seed});
+  return run(inputs, RunOptions{.seed = seed});
+}
+
+std::vector<Array> Executable::run(std::span<const Argument> inputs,
+                                   const RunOptions& options) const {
+  ArrayAllocator outputs(runtime::device_of(inputs, options.device), options.stream);
+  RunOptions copying = options;
+  copying.returns_views = false;
+  run(inputs, outputs, copying);
   return std::move(outputs.arrays);
 }
 
 void Executable::run(std::span<const Argument> inputs, OutputAllocator& outputs,
                      const RunOptions& options) const {
   state_->with_arguments(inputs, options.seed, [&](std::span<const Argument> arguments) {
-    state_->program(options).run(arguments, outputs);
+    state_->program(options).run(arguments, outputs, options.device, options.stream);
   });
 }
 
@@ -106,20 +136,20 @@ Report Executable::explain(std::span<const Argument> inputs, std::string_view ta
                            const RunOptions& options) const {
   // No plan depends on the seed, so none is drawn.
   return state_->with_arguments(inputs, 0, [&](std::span<const Argument> arguments) {
-    return state_->program(options).explain(arguments, target);
+    return state_->program(options).explain(arguments, target, options.device);
   });
 }
 
 std::vector<Array> Executable::interpret(std::span<const Argument> inputs,
                                          std::optional<int64_t> seed) const {
-  return state_->with_arguments(inputs, seed, [&](std::span<const Argument> arguments) {
+  return state_->with_host_arguments(inputs, seed, [&](std::span<const Argument> arguments) {
     return reference::interpret(state_->graph, arguments);
   });
 }
 
 std::vector<std::vector<Array>> Executable::interpret_perturbed(std::span<const Argument> inputs,
                                                                 std::optional<int64_t> seed) const {
-  return state_->with_arguments(inputs, seed, [&](std::span<const Argument> arguments) {
+  return state_->with_host_arguments(inputs, seed, [&](std::span<const Argument> arguments) {
     return reference::interpret_perturbed(state_->graph, arguments);
   });
 }

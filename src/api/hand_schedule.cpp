@@ -4,6 +4,7 @@
 
 #include "api/builder.h"
 #include "compiler/call.h"
+#include "runtime/placement.h"
 #include "support/fail.h"
 
 namespace frit::api {
@@ -22,13 +23,16 @@ HandSchedule::HandSchedule(std::shared_ptr<const Definition> definition,
   std::vector<Argument> arguments(inputs.begin(), inputs.end());
   arguments.resize(graph().inputs().size(), Number(int64_t{0}));
   parameters_ = compiler::parameters_of(graph(), arguments);
-  preview_ = compiler::preview(graph(), parameters_, commands_);
+  const Device device = runtime::device_of(arguments, std::nullopt);
+  variant_ = compiler::Variant::of(
+      compiler::backend_to_explain({}, device, Options::from_environment()), arguments);
+  preview_ = compiler::preview(graph(), parameters_, variant_, commands_);
 }
 
 void HandSchedule::add(schedule::Command command) {
   schedule::Commands longer = commands_;
   longer.push_back(std::move(command));
-  preview_ = compiler::preview(graph(), parameters_, longer);
+  preview_ = compiler::preview(graph(), parameters_, variant_, longer);
   commands_ = std::move(longer);
 }
 

@@ -34,6 +34,7 @@ class HandSchedule {
   graph::Rewritten live_;
   size_t input_count_;
   std::vector<int64_t> parameters_;
+  compiler::Variant variant_;
   schedule::Commands commands_;
   compiler::Preview preview_;
 };

@@ -26,18 +26,22 @@ int replay_on(const segment::Piece& piece, const Prepared& prepared,
 }
 
 Preview preview(const graph::Graph& definition, const std::vector<int64_t>& parameters,
-                const schedule::Commands& commands) {
+                const Variant& variant, const schedule::Commands& commands) {
   const Options options = Options::from_environment();
-  const Target& target = cpu::find_machine(options.cpu()).target;
+  const Target& target = variant.target();
   const std::vector<bool> has_varied(definition.symbol_count());
   sym::Assumptions assumptions(parameters);
-  const Prepared prepared = prepare(
-      definition, {.parameters = parameters, .has_varied = has_varied, .commands = &commands},
-      assumptions, target, options);
+  const Prepared prepared = prepare(definition,
+                                    {.parameters = parameters,
+                                     .has_varied = has_varied,
+                                     .variant = variant,
+                                     .commands = &commands},
+                                    assumptions, options);
 
-  plan::Planner planner(prepared.graph, prepared.strides, /*inputs_overlap=*/false, assumptions);
-  const segment::Segmentation segmentation =
-      segment::cut_into_kernels({prepared.graph, assumptions, target}, planner.views(), false);
+  plan::Planner planner(prepared.graph, prepared.strides, variant.alignments,
+                        variant.inputs_overlap, assumptions);
+  const segment::Segmentation segmentation = segment::cut_into_kernels(
+      {prepared.graph, assumptions, target}, planner.views(), variant.inputs_overlap);
   require_one_kernel(segmentation);
   if (segmentation.pieces.empty()) fail("schedule: the outputs are empty, so there is no kernel");
 

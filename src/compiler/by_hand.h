@@ -30,6 +30,6 @@ struct Preview {
 
 /// Schedules as `compile` would, and raises the same errors, but generates no code.
 Preview preview(const graph::Graph& definition, const std::vector<int64_t>& parameters,
-                const schedule::Commands& commands);
+                const Variant& variant, const schedule::Commands& commands);
 
 }  // namespace frit::compiler

@@ -44,14 +44,16 @@ runtime::SymbolicLaunch launch_of(const kernel::Kernel& kernel, const schedule::
                                   int64_t cache_bytes) {
   runtime::SymbolicLaunch launch{
       kernel.integers, {}, kernel.scratch_bytes, bytes_moved(schedule), cache_bytes};
-  for (const kernel::Nest& nest : kernel.nests) launch.grids.push_back({nest.grid, nest.work});
+  for (const kernel::Nest& nest : kernel.nests)
+    launch.grids.push_back({nest.grid, nest.work, nest.shared_bytes});
   return launch;
 }
 
 }  // namespace
 
 Prepared prepare(const graph::Graph& definition, const Example& example,
-                 sym::Assumptions& assumptions, const Target& target, const Options& options) {
+                 sym::Assumptions& assumptions, const Options& options) {
+  const Target& target = example.variant.target();
   // A schedule by hand names loops by position, so no size may add or remove one.
   const bool is_automatic = example.commands == nullptr;
   const graph::Graph concrete = graph::with_constant_shapes(definition, example.parameters);
@@ -70,7 +72,8 @@ Prepared prepare(const graph::Graph& definition, const Example& example,
   plan::ReshapedOutputs reshaped = is_automatic
                                        ? plan::defer_last_reshapes(planned.graph, assumptions)
                                        : plan::ReshapedOutputs{planned.graph};
-  graph::Rewritten buffered = segment::buffer_updates(reshaped.graph, example.inputs_overlap);
+  graph::Rewritten buffered =
+      segment::buffer_updates(reshaped.graph, example.variant.inputs_overlap);
 
   for (graph::Value& image : specialized.images) {
     if (image.id >= 0) image = planned.images[image.id];
@@ -80,41 +83,43 @@ Prepared prepare(const graph::Graph& definition, const Example& example,
           std::move(reshaped.shapes)};
 }
 
-Compiled compile(const graph::Graph& definition, const Example& example,
-                 const cpu::Machine& machine, const Options& options) {
+Compiled compile(const graph::Graph& definition, const Example& example, const Options& options) {
   const Stopwatch stopwatch;
+  const Variant& variant = example.variant;
+  const Target& target = variant.target();
   sym::Assumptions assumptions(example.parameters);
-  const Prepared prepared = prepare(definition, example, assumptions, machine.target, options);
+  const Prepared prepared = prepare(definition, example, assumptions, options);
   const graph::Graph& graph = prepared.graph;
 
-  plan::Planner planner(graph, prepared.strides, example.inputs_overlap, assumptions);
+  plan::Planner planner(graph, prepared.strides, variant.alignments, variant.inputs_overlap,
+                        assumptions);
   const segment::Segmentation segmentation = logged(options, Dump::Segments, [&] {
-    return segment::cut_into_kernels({graph, assumptions, machine.target}, planner.views(),
-                                     example.inputs_overlap);
+    return segment::cut_into_kernels({graph, assumptions, target}, planner.views(),
+                                     variant.inputs_overlap);
   });
   if (example.commands != nullptr) require_one_kernel(segmentation);
-  const int64_t cache_bytes = options.stream_bytes().value_or(
-      std::min(machine.target.shared_cache_bytes, kMostCacheReliedOn));
-  Description description{machine.target.name};
+  const int64_t cache_bytes =
+      options.stream_bytes().value_or(std::min(target.shared_cache_bytes, kMostCacheReliedOn));
+  Description description{target.name};
   for (const segment::Piece& piece : segmentation.pieces) {
     const schedule::Segment segment = planner.segment_for(piece);
     std::string_view scheduler = "by hand";
     const schedule::Schedule schedule = logged(options, Dump::Schedule, [&] {
       schedule::Schedule result(segment, assumptions);
       if (example.commands != nullptr) {
-        replay_on(piece, prepared, *example.commands, machine.target, result);
+        replay_on(piece, prepared, *example.commands, target, result);
       } else {
-        scheduler =
-            schedule::apply_scheduler(result, {machine.target, options, prepared.is_small}).name;
+        scheduler = schedule::apply_scheduler(result, {target, options, prepared.is_small}).name;
       }
       return result;
     });
     const kernel::Lowered lowered =
-        logged(options, Dump::Kernel, [&] { return kernel::lower(schedule, machine.target); });
-    const std::shared_ptr<const Code> code =
-        logged(options, Dump::Source, [&] { return code_for(lowered.kernel, machine); });
+        logged(options, Dump::Kernel, [&] { return kernel::lower(schedule, target); });
+    const std::shared_ptr<const backend::Code> code = logged(options, Dump::Source, [&] {
+      return code_for(lowered.kernel, *variant.backend, example.purpose);
+    });
 
-    planner.add_step(piece, schedule, {code, code->kernel.get()},
+    planner.add_step(piece, schedule, {code, code->kernel()},
                      launch_of(lowered.kernel, schedule, cache_bytes));
     description.add_kernel(scheduler, schedule, lowered.accesses, code);
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/describe.h"
-#include "cpu/machine.h"
+#include "compiler/variant.h"
 #include "graph/graph.h"
 #include "runtime/plan.h"
 #include "schedule/commands.h"
@@ -22,10 +22,10 @@ struct Example {
   std::vector<int64_t> parameters;
   /// For each of the graph's symbols, whether an earlier call gave it another value.
   const std::vector<bool>& has_varied;
-  /// Whether an input that the graph updates may share memory with another.
-  bool inputs_overlap = false;
+  const Variant& variant;
   /// A schedule by hand, if there is one.
   const schedule::Commands* commands = nullptr;
+  backend::Purpose purpose = backend::Purpose::Run;
 };
 
 /// A definition, specialised and ready to be cut into kernels.
@@ -46,11 +46,10 @@ struct Compiled {
 
 /// The first steps of `compile`.
 Prepared prepare(const graph::Graph& definition, const Example& example,
-                 sym::Assumptions& assumptions, const Target& target, const Options& options);
+                 sym::Assumptions& assumptions, const Options& options);
 
 /// The whole pipeline, from a graph to machine code.
-Compiled compile(const graph::Graph& definition, const Example& example,
-                 const cpu::Machine& machine, const Options& options);
+Compiled compile(const graph::Graph& definition, const Example& example, const Options& options);
 
 /// How long this process has spent in `compile`.
 double total_compile_seconds();

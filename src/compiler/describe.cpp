@@ -28,7 +28,8 @@ std::vector<int> outputs_only_moved(const graph::Graph& graph) {
 }  // namespace
 
 void Description::add_kernel(std::string_view scheduler, const schedule::Schedule& schedule,
-                             std::vector<AccessReport> accesses, std::shared_ptr<const Code> code) {
+                             std::vector<AccessReport> accesses,
+                             std::shared_ptr<const backend::Code> code) {
   Kernel kernel{std::string(scheduler),
                 {},
                 std::move(accesses),
@@ -55,13 +56,9 @@ Report Description::report(const runtime::BoundPlan& bound,
   Report report{.target = target, .compile_seconds = compile_seconds};
   for (int step = 0; step < std::ssize(kernels); ++step) {
     const Kernel& kernel = kernels[step];
-    KernelReport entry{strformat("kernel{}", step),
-                       kernel.scheduler,
-                       {},
-                       kernel.accesses,
-                       bound.launch(step).bytes_moved,
-                       kernel.code->source,
-                       kernel.code->object};
+    KernelReport entry{strformat("kernel{}", step),    kernel.scheduler,     {}, kernel.accesses,
+                       bound.launch(step).bytes_moved, kernel.code->source()};
+    kernel.code->describe(bound.launch(step), entry);
     for (const Loop& loop : kernel.loops) {
       entry.loops.push_back(loop.report);
       entry.loops.back().extent = sym::evaluate(loop.extent, parameters);
@@ -87,8 +84,9 @@ std::string describe_arguments(std::span<const Argument> arguments) {
     const std::string value = match(
         argument,
         [](const ArrayView& array) {
-          return strformat("{}{}, strides {}, at {}", array.dtype, bracketed(array.sizes),
-                           bracketed(array.strides), array.data);
+          return strformat("{}{}, strides {}, at {}{}", array.dtype, bracketed(array.sizes),
+                           bracketed(array.strides), array.data,
+                           array.device.is_cpu() ? "" : " on " + to_string(array.device));
         },
         [](const Number& number) {
           return std::visit([](auto known) { return strformat("{}", known); }, number);

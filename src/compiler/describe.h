@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/kernel_cache.h"
+#include "backend/backend.h"
 #include "frit/report.h"
 #include "runtime/plan.h"
 #include "schedule/schedule.h"
@@ -26,7 +26,7 @@ struct Description {
     std::vector<AccessReport> accesses;
     /// The positions among its outputs of those for which it only moves data.
     std::vector<int> copies;
-    std::shared_ptr<const Code> code;
+    std::shared_ptr<const backend::Code> code;
   };
 
   struct Cut {
@@ -41,7 +41,7 @@ struct Description {
   double compile_seconds = 0;
 
   void add_kernel(std::string_view scheduler, const schedule::Schedule& schedule,
-                  std::vector<AccessReport> accesses, std::shared_ptr<const Code> code);
+                  std::vector<AccessReport> accesses, std::shared_ptr<const backend::Code> code);
 
   /// `parameters` are those that the plan was bound to.
   Report report(const runtime::BoundPlan& bound, std::span<const int64_t> parameters) const;

@@ -3,20 +3,21 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <string>
+#include <tuple>
 #include <utility>
-
-#include "cpu/codegen.h"
-#include "cpu/jit.h"
-#include "cpu/kernel.h"
 
 namespace frit::compiler {
 namespace {
+
+using backend::Code;
 
 std::atomic<int64_t> compiled_kernels = 0;
 
 class KernelCache {
  public:
-  using Key = std::pair<const cpu::Machine*, std::string>;
+  /// The counts of slots are part of it, because a source need not show those that it does not use.
+  using Key = std::tuple<const backend::Backend*, int, int, std::string>;
 
   std::shared_ptr<const Code> find(const Key& key) {
     const std::lock_guard lock(mutex_);
@@ -37,15 +38,14 @@ class KernelCache {
 
 }  // namespace
 
-std::shared_ptr<const Code> code_for(const kernel::Kernel& kernel, const cpu::Machine& machine) {
+std::shared_ptr<const Code> code_for(const kernel::Kernel& kernel, const backend::Backend& backend,
+                                     backend::Purpose purpose) {
   static KernelCache cache;
-  KernelCache::Key key{&machine, cpu::generate(kernel, machine)};
+  backend::Source source = backend.generate(kernel);
+  KernelCache::Key key{&backend, kernel.input_slots, kernel.tensor_slots, source.text};
   if (auto known = cache.find(key)) return known;
 
-  auto code = std::make_shared<Code>(Code{key.second, cpu::compile_object(key.second, machine)});
-  if (machine.is_runnable) {
-    code->kernel = cpu::load_kernel(code->object, kernel.nests.size());
-  }
+  std::shared_ptr<const Code> code = source.compile(std::move(source.text), purpose);
   compiled_kernels.fetch_add(1, std::memory_order_relaxed);
   cache.insert(std::move(key), code);
   return code;

@@ -1,27 +1,18 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
-#include <string>
 
-#include "cpu/machine.h"
+#include "backend/backend.h"
 #include "kernel/ir.h"
-#include "runtime/kernel.h"
 
 namespace frit::compiler {
 
-/// A kernel's machine code.
-struct Code {
-  std::string source;
-  std::string object;
-  /// Null if it is for a machine that is not this one.
-  std::unique_ptr<runtime::Kernel> kernel;
-};
-
-inline std::string to_string(const std::shared_ptr<const Code>& code) { return code->source; }
-
-/// Compiles `kernel`, unless some living plan has the same source for the same machine. The code is
-/// freed with the last plan that uses it.
-std::shared_ptr<const Code> code_for(const kernel::Kernel& kernel, const cpu::Machine& machine);
+/// Compiles `kernel`, unless some living plan has the same source for the same back end. The code
+/// is freed with the last plan that uses it.
+std::shared_ptr<const backend::Code> code_for(const kernel::Kernel& kernel,
+                                              const backend::Backend& backend,
+                                              backend::Purpose purpose);
 
 /// How many kernels this process has compiled.
 int64_t compiled_kernel_count();

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "runtime/placement.h"
 #include "support/fail.h"
 #include "support/inline_buffer.h"
 
@@ -21,13 +22,8 @@ Span span_of(const Argument& argument) {
   const auto* array = std::get_if<ArrayView>(&argument);
   if (array == nullptr || array->sizes.size() != array->strides.size()) return {0, 0};
   const auto first = reinterpret_cast<intptr_t>(array->data);
-  Span span{first, first + size_of(array->dtype)};
-  for (size_t axis = 0; axis < array->sizes.size(); ++axis) {
-    if (array->sizes[axis] == 0) return {0, 0};
-    const int64_t reach = (array->sizes[axis] - 1) * array->strides[axis] * size_of(array->dtype);
-    (reach < 0 ? span.begin : span.end) += reach;
-  }
-  return span;
+  const auto [begin, end] = runtime::reach_of(*array);
+  return begin == end ? Span{0, 0} : Span{first + begin, first + end};
 }
 
 /// Whether each axis steps clear of all those with smaller strides.

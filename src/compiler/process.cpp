@@ -1,9 +1,13 @@
-// What the public API says of this process.
+// What the public API says of this process, and does to it.
+
+#include <utility>
 
 #include "compiler/compile.h"
 #include "compiler/kernel_cache.h"
-#include "cpu/jit.h"
-#include "cpu/threads.h"
+#include "cpu/backend.h"
+#include "cuda/backend.h"
+#include "cuda/nvrtc.h"
+#include "frit/device.h"
 #include "frit/report.h"
 
 namespace frit {
@@ -15,9 +19,16 @@ Stats stats() {
 }
 
 SystemInfo system_info() {
-  const cpu::Machine& machine = cpu::find_machine(Options::from_environment().cpu());
-  return {cpu::llvm_version(), machine.cpu, machine.target.vector_bytes, cpu::thread_runtime(),
-          cpu::available_threads()};
+  SystemInfo system;
+  cpu::describe_system(Options::from_environment().cpu(), system);
+  cuda::describe_system(system);
+  return system;
+}
+
+void synchronize() { cuda::synchronize(); }
+
+void add_nvrtc_directory(std::string directory) {
+  cuda::Nvrtc::add_directory(std::move(directory));
 }
 
 }  // namespace frit

@@ -1,13 +1,16 @@
 #include "compiler/program.h"
 
 #include <deque>
+#include <map>
 #include <mutex>
 #include <utility>
 
 #include "compiler/call.h"
 #include "compiler/compile.h"
+#include "compiler/host_scalars.h"
 #include "compiler/overlaps.h"
 #include "compiler/signature_cache.h"
+#include "runtime/placement.h"
 #include "support/fail.h"
 
 namespace frit::compiler {
@@ -16,22 +19,14 @@ namespace {
 /// Far more than the layouts and special sizes that one graph meets in practice.
 constexpr size_t kMostPlans = 64;
 
-/// What a plan is for, beyond its guards.
-struct Variant {
-  const cpu::Machine* machine = nullptr;
-  bool inputs_overlap = false;
-
-  friend bool operator==(const Variant&, const Variant&) = default;
-};
-
 /// A plan whose guards admit a call, and the call's parameters with those that the guards derive.
 struct Match {
   std::shared_ptr<const Compiled> compiled;
   std::vector<int64_t> parameters;
 
-  std::shared_ptr<const runtime::BoundPlan> bind() const {
+  std::shared_ptr<const runtime::BoundPlan> bind(runtime::Device& device) const {
     return std::make_shared<const runtime::BoundPlan>(
-        std::shared_ptr<const runtime::Plan>(compiled, &compiled->plan), parameters);
+        std::shared_ptr<const runtime::Plan>(compiled, &compiled->plan), parameters, device);
   }
 };
 
@@ -39,57 +34,62 @@ struct Match {
 
 class Program::Plans {
  public:
-  Plans(graph::Graph graph, std::optional<schedule::Commands> commands)
+  Plans(graph::Graph graph, std::optional<schedule::Commands> commands, Options options)
       : graph_(std::move(graph)),
         commands_(std::move(commands)),
-        options_(Options::from_environment()),
+        options_(std::move(options)),
         overlaps_(graph_),
         signatures_(graph_),
         has_varied_(graph_.symbol_count()) {}
 
-  void run(std::span<const Argument> arguments, OutputAllocator& outputs) {
+  void run(std::span<const Argument> arguments, OutputAllocator& outputs,
+           std::optional<Device> requested, Stream stream) {
+    const Call call{arguments, requested, overlaps_.found_in(arguments)};
     options_.dump(Dump::FusionArgs, [&] { return describe_arguments(arguments); });
-    const bool overlap = overlaps_.found_in(arguments);
-    std::shared_ptr<const runtime::BoundPlan> plan =
-        overlap ? nullptr : signatures_.find(arguments);
+    std::shared_ptr<const runtime::BoundPlan> plan = signatures_.find(call);
     if (!plan) {
+      const Device device = runtime::device_of(arguments, requested);
+      if (const std::vector<int> scalars = find_host_scalars(graph_, arguments, device);
+          !scalars.empty()) {
+        taking_values_of(scalars).run(with_numbers(arguments, scalars), outputs, device, stream);
+        return;
+      }
       const runtime::LongWork may_compile(outputs);
-      plan = match(arguments, runnable_machine()).bind();
-      if (!overlap) signatures_.insert(arguments, plan);
+      plan = match(arguments, backend_to_run_on(device, options_), backend::Purpose::Run)
+                 .bind(find_device(device));
+      signatures_.insert(call, plan);
     }
     options_.dump(Dump::KernelArgs, [&] { return describe_launches(*plan); });
-    plan->run(arguments, outputs);
+    plan->run(arguments, outputs, stream);
   }
 
-  Report explain(std::span<const Argument> arguments, std::string_view target) {
-    const Match found = match(arguments, machine_for(target));
-    return found.compiled->description.report(*found.bind(), found.parameters);
+  Report explain(std::span<const Argument> arguments, std::string_view target,
+                 std::optional<Device> requested) {
+    const Device device = runtime::device_of(arguments, requested);
+    if (const std::vector<int> scalars = find_host_scalars(graph_, arguments, device);
+        !scalars.empty()) {
+      return taking_values_of(scalars).explain(with_numbers(arguments, scalars), target, device);
+    }
+    const Match found =
+        match(arguments, backend_to_explain(target, device, options_), backend::Purpose::Report);
+    return found.compiled->description.report(*found.bind(runtime::host()), found.parameters);
   }
 
  private:
-  const cpu::Machine& machine_for(std::string_view target) const {
-    constexpr std::string_view kPrefix = "cpu:";
-    if (target.empty() || target == "cpu") return cpu::find_machine(options_.cpu());
-    if (target.starts_with(kPrefix)) return cpu::find_machine(target.substr(kPrefix.size()));
-    if (target.starts_with("cuda")) {
-      throw Unsupported(
-          strformat("explain: the target '{}' needs a CUDA back end, which Frit lacks", target));
-    }
-    fail("explain: unknown target '{}'; use 'cpu', or 'cpu:NAME' such as 'cpu:x86-64-v3'", target);
+  /// The plans for calls in which the inputs at `positions` are host scalars.
+  Plans& taking_values_of(const std::vector<int>& positions) {
+    const std::lock_guard lock(mutex_);
+    std::unique_ptr<Plans>& plans = with_scalars_[positions];
+    if (!plans)
+      plans = std::make_unique<Plans>(with_scalars(graph_, positions), commands_, options_);
+    return *plans;
   }
 
-  const cpu::Machine& runnable_machine() const {
-    const cpu::Machine& machine = machine_for("cpu");
-    if (!machine.is_runnable) {
-      fail("FRIT_CPU: this machine cannot run code for '{}'; name a lesser CPU", options_.cpu());
-    }
-    return machine;
-  }
-
-  Match match(std::span<const Argument> arguments, const cpu::Machine& machine) {
+  Match match(std::span<const Argument> arguments, const backend::Backend& backend,
+              backend::Purpose purpose) {
     const std::vector<int64_t> parameters = parameters_of(graph_, arguments);
     overlaps_.check_targets(arguments);
-    const Variant variant{&machine, overlaps_.found_in(arguments)};
+    const Variant variant = Variant::of(backend, arguments, overlaps_.found_in(arguments));
     const std::lock_guard lock(mutex_);
     for (const auto& [plan_variant, compiled] : plans_) {
       Match found{compiled, parameters};
@@ -100,12 +100,12 @@ class Program::Plans {
     for (size_t symbol = 0; symbol < has_varied.size() && !first_seen_.empty(); ++symbol) {
       if (parameters[symbol] != first_seen_[symbol]) has_varied[symbol] = true;
     }
-    Match found{std::make_shared<const Compiled>(
-                    compile(graph_,
-                            {arguments, parameters, has_varied, variant.inputs_overlap,
-                             commands_ ? &*commands_ : nullptr},
-                            machine, options_)),
-                parameters};
+    Match found{
+        std::make_shared<const Compiled>(compile(graph_,
+                                                 {arguments, parameters, has_varied, variant,
+                                                  commands_ ? &*commands_ : nullptr, purpose},
+                                                 options_)),
+        parameters};
     ensure(found.compiled->plan.guards.admit(found.parameters), "a plan admits its own example");
 
     // Only a valid call counts as having been seen.
@@ -128,19 +128,23 @@ class Program::Plans {
   std::deque<std::pair<Variant, std::shared_ptr<const Compiled>>> plans_;
   std::vector<int64_t> first_seen_;
   std::vector<bool> has_varied_;
+  std::map<std::vector<int>, std::unique_ptr<Plans>> with_scalars_;
 };
 
 Program::Program(graph::Graph graph, std::optional<schedule::Commands> commands)
-    : plans_(std::make_unique<Plans>(std::move(graph), std::move(commands))) {}
+    : plans_(std::make_unique<Plans>(std::move(graph), std::move(commands),
+                                     Options::from_environment())) {}
 
 Program::~Program() = default;
 
-void Program::run(std::span<const Argument> arguments, OutputAllocator& outputs) const {
-  plans_->run(arguments, outputs);
+void Program::run(std::span<const Argument> arguments, OutputAllocator& outputs,
+                  std::optional<Device> device, Stream stream) const {
+  plans_->run(arguments, outputs, device, stream);
 }
 
-Report Program::explain(std::span<const Argument> arguments, std::string_view target) const {
-  return plans_->explain(arguments, target);
+Report Program::explain(std::span<const Argument> arguments, std::string_view target,
+                        std::optional<Device> device) const {
+  return plans_->explain(arguments, target, device);
 }
 
 }  // namespace frit::compiler

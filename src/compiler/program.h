@@ -20,11 +20,13 @@ class Program {
   explicit Program(graph::Graph graph, std::optional<schedule::Commands> commands = std::nullopt);
   ~Program();
 
-  /// Compiles a plan first, if none fits the arguments.
-  void run(std::span<const Argument> arguments, OutputAllocator& outputs) const;
+  /// Compiles a plan first, if none fits the arguments. See `RunOptions` for the last two.
+  void run(std::span<const Argument> arguments, OutputAllocator& outputs,
+           std::optional<Device> device = std::nullopt, Stream stream = nullptr) const;
 
-  /// Describes the plan that `run` would use. `target` is empty, "cpu" or "cpu:NAME".
-  Report explain(std::span<const Argument> arguments, std::string_view target) const;
+  /// Describes the plan that `run` would use. See `Executable::explain` for the targets.
+  Report explain(std::span<const Argument> arguments, std::string_view target,
+                 std::optional<Device> device = std::nullopt) const;
 
  private:
   class Plans;

@@ -46,8 +46,15 @@ std::string describe(const KernelReport& kernel) {
     accesses.push_back({access.is_store ? "store" : "load", access.tensor,
                         std::to_string(access.vector_width), access.pattern, access.index});
   }
-  return strformat("\n{}: {} scheduler, {} moved\n{}{}", kernel.name, kernel.scheduler,
-                   amount(kernel.bytes_moved), table(loops), table(accesses));
+  std::vector<Row> launches = {
+      {"launch", "blocks", "threads", "shared", "registers", "spilled", "local"}};
+  for (const LaunchReport& launch : kernel.launches) {
+    launches.push_back({launch.name, std::to_string(launch.blocks), std::to_string(launch.threads),
+                        amount(launch.shared_bytes), std::to_string(launch.registers),
+                        amount(launch.spill_bytes), amount(launch.local_bytes)});
+  }
+  return strformat("\n{}: {} scheduler, {} moved\n{}{}{}", kernel.name, kernel.scheduler,
+                   amount(kernel.bytes_moved), table(loops), table(accesses), table(launches));
 }
 
 std::string describe(std::string_view heading, const std::vector<Remark>& remarks) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph/rebuild.h"
+#include "runtime/placement.h"
 #include "support/hash.h"
 
 namespace frit::compiler {
@@ -34,6 +35,10 @@ std::set<sym::Atom> atoms_in_sizes(const graph::Graph& graph) {
   return atoms;
 }
 
+int64_t word_for(Device device) {
+  return int64_t{device.index} << 8 | static_cast<int64_t>(device.kind);
+}
+
 int64_t bits_of(const Number& number) {
   if (const auto* real = std::get_if<double>(&number)) return std::bit_cast<int64_t>(*real);
   return std::visit([](auto value) { return static_cast<int64_t>(value); }, number);
@@ -51,11 +56,15 @@ SignatureCache::SignatureCache(const graph::Graph& graph) {
 }
 
 template <typename Visit>
-void SignatureCache::spell(std::span<const Argument> arguments, Visit visit) const {
+void SignatureCache::spell(const Call& call, Visit visit) const {
+  const std::span<const Argument> arguments = call.arguments;
+  visit((call.device ? word_for(*call.device) << 2 | 2 : 0) | (call.inputs_overlap ? 1 : 0));
   for (size_t position = 0; position < arguments.size(); ++position) {
     if (const auto* array = std::get_if<ArrayView>(&arguments[position])) {
+      const bool is_on_cpu = array->device.is_cpu();
       visit(std::ssize(array->sizes) << 32 | std::ssize(array->strides) << 8 |
-            static_cast<int64_t>(array->dtype));
+            (is_on_cpu ? 0 : 0x80) | static_cast<int64_t>(array->dtype));
+      if (!is_on_cpu) visit(word_for(array->device) << 8 | runtime::alignment_of(array->data));
       for (const int64_t size : array->sizes) visit(size);
       for (const int64_t stride : array->strides) visit(stride);
     } else {
@@ -68,35 +77,33 @@ void SignatureCache::spell(std::span<const Argument> arguments, Visit visit) con
   }
 }
 
-uint64_t SignatureCache::hash(std::span<const Argument> arguments) const {
+uint64_t SignatureCache::hash(const Call& call) const {
   uint64_t result = 0;
-  spell(arguments, [&](int64_t word) { result = hash_combine(result, word); });
+  spell(call, [&](int64_t word) { result = hash_combine(result, word); });
   return result;
 }
 
-std::shared_ptr<const runtime::BoundPlan> SignatureCache::find(
-    std::span<const Argument> arguments) const {
-  const uint64_t key = hash(arguments);
+std::shared_ptr<const runtime::BoundPlan> SignatureCache::find(const Call& call) const {
+  const uint64_t key = hash(call);
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(key);
   if (found == entries_.end()) return nullptr;
   const std::vector<int64_t>& signature = found->second.signature;
   size_t length = 0;
   bool matches = true;
-  spell(arguments, [&](int64_t word) {
+  spell(call, [&](int64_t word) {
     matches = matches && length < signature.size() && signature[length] == word;
     ++length;
   });
   return matches && length == signature.size() ? found->second.plan : nullptr;
 }
 
-void SignatureCache::insert(std::span<const Argument> arguments,
-                            std::shared_ptr<const runtime::BoundPlan> plan) {
+void SignatureCache::insert(const Call& call, std::shared_ptr<const runtime::BoundPlan> plan) {
   Entry entry{.plan = std::move(plan)};
-  spell(arguments, [&](int64_t word) { entry.signature.push_back(word); });
+  spell(call, [&](int64_t word) { entry.signature.push_back(word); });
   const std::lock_guard lock(mutex_);
   if (entries_.size() == kMostSignatures) entries_.clear();
-  entries_[hash(arguments)] = std::move(entry);
+  entries_[hash(call)] = std::move(entry);
 }
 
 }  // namespace frit::compiler

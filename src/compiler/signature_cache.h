@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -13,14 +14,22 @@
 
 namespace frit::compiler {
 
-/// The bound plans of recent calls, by all that their arguments say except addresses and the values
-/// of scalars that no shape uses. A hit needs no check and no guard.
+/// All that decides which plan a call gets.
+struct Call {
+  std::span<const Argument> arguments;
+  /// If the caller named one.
+  std::optional<Device> device;
+  bool inputs_overlap = false;
+};
+
+/// The bound plans of recent calls, by all that they say except the values of scalars that no shape
+/// uses, and addresses, of which a GPU's alignments count. A hit needs no check and no guard.
 class SignatureCache {
  public:
   explicit SignatureCache(const graph::Graph& graph);
 
-  std::shared_ptr<const runtime::BoundPlan> find(std::span<const Argument> arguments) const;
-  void insert(std::span<const Argument> arguments, std::shared_ptr<const runtime::BoundPlan> plan);
+  std::shared_ptr<const runtime::BoundPlan> find(const Call& call) const;
+  void insert(const Call& call, std::shared_ptr<const runtime::BoundPlan> plan);
 
  private:
   struct Entry {
@@ -30,8 +39,8 @@ class SignatureCache {
 
   /// Calls `visit` on each word of the signature.
   template <typename Visit>
-  void spell(std::span<const Argument> arguments, Visit visit) const;
-  uint64_t hash(std::span<const Argument> arguments) const;
+  void spell(const Call& call, Visit visit) const;
+  uint64_t hash(const Call& call) const;
 
   /// For each input.
   std::vector<uint8_t> is_used_in_shapes_;

@@ -68,7 +68,7 @@ class CpuKernel final : public runtime::Kernel {
   }
 
   void run(std::span<const uint64_t> inputs, std::span<const uint64_t> outputs,
-           const runtime::Launch& launch) const override {
+           const runtime::Launch& launch, const runtime::Queue& /*queue*/) const override {
     const InlineBuffer<uint64_t> slots(inputs.size() + outputs.size() + 1 + launch.integers.size());
     auto next = std::ranges::copy(inputs, slots.span().begin()).out;
     next = std::ranges::copy(outputs, next).out;

@@ -4,13 +4,15 @@
 #include <set>
 #include <utility>
 
+#include "runtime/placement.h"
 #include "support/text.h"
 
 namespace frit::plan {
 
 Planner::Planner(const graph::Graph& graph, const std::vector<graph::Shape>& input_strides,
-                 bool inputs_overlap, sym::Assumptions& assumptions)
-    : graph_(graph) {
+                 std::optional<std::vector<int>> input_alignments, bool inputs_overlap,
+                 sym::Assumptions& assumptions)
+    : graph_(graph), input_alignments_(std::move(input_alignments)) {
   for (const graph::Value input : graph.inputs()) {
     const int position = plan_.input_count++;
     holders_[input] = add_tensor(strformat("in{}", position), input, input_strides[position]);
@@ -50,12 +52,17 @@ int Planner::tensor_for(const segment::Piece::Result& result) const {
   return result.output ? output_tensors_[*result.output] : holders_.at(result.value);
 }
 
+int Planner::alignment_of(int tensor) const {
+  return tensor < plan_.input_count ? (*input_alignments_)[tensor] : runtime::kFullAlignment;
+}
+
 schedule::Segment Planner::segment_for(const segment::Piece& piece) {
   schedule::Segment segment{piece.graph};
   for (const graph::Value source : piece.sources) {
     const runtime::Tensor& tensor = plan_.tensors[holders_.at(source)];
     segment.input_strides.push_back(tensor.strides);
     segment.input_names.push_back(tensor.name);
+    if (input_alignments_) segment.input_alignments.push_back(alignment_of(holders_.at(source)));
   }
   for (const segment::Piece::Result& result : piece.results) {
     const graph::Node& node = graph_[result.value];
@@ -77,6 +84,7 @@ schedule::Segment Planner::segment_for(const segment::Piece& piece) {
         segment.overwrites.emplace_back(position, source);
     }
     segment.output_names.push_back(plan_.tensors[tensor].name);
+    if (input_alignments_) segment.output_alignments.push_back(alignment_of(tensor));
   }
   return segment;
 }

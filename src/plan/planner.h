@@ -16,9 +16,11 @@ namespace frit::plan {
 /// Builds a plan a step at a time, because each kernel chooses the layouts that later ones read.
 class Planner {
  public:
-  /// `input_strides` has an entry for each input of the specialised `graph`.
+  /// `input_strides` has an entry for each input of the specialised `graph`. `input_alignments` is
+  /// for a GPU, and has as many.
   Planner(const graph::Graph& graph, const std::vector<graph::Shape>& input_strides,
-          bool inputs_overlap, sym::Assumptions& assumptions);
+          std::optional<std::vector<int>> input_alignments, bool inputs_overlap,
+          sym::Assumptions& assumptions);
 
   /// For each output, whether it is a view, which needs no kernel.
   std::vector<bool> views() const;
@@ -39,8 +41,10 @@ class Planner {
  private:
   int add_tensor(std::string name, graph::Value value, graph::Shape strides);
   int tensor_for(const segment::Piece::Result& result) const;
+  int alignment_of(int tensor) const;
 
   const graph::Graph& graph_;
+  std::optional<std::vector<int>> input_alignments_;
   runtime::Plan plan_;
   std::map<graph::Value, int> holders_;
   /// For each of the graph's outputs: its tensor, which for an update is an input, and its view.

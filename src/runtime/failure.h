@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "support/fail.h"
 
@@ -14,11 +15,12 @@ struct Failure {
   int64_t index = 0;
   int64_t extent = 0;
 
-  /// Raises the error, if there is one.
-  void raise() const {
-    if (kind == Kind::Division) fail("integer division by zero");
+  /// Raises the error, if there is one, with `place` at the end of its message.
+  void raise(std::string_view place = {}) const {
+    if (kind == Kind::Division) fail("integer division by zero{}", place);
     if (kind == Kind::Index) {
-      fail<Error::Kind::Index>("index {} is out of range for an axis of extent {}", index, extent);
+      fail<Error::Kind::Index>("index {} is out of range for an axis of extent {}{}", index, extent,
+                               place);
     }
   }
 };

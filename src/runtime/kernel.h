@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "runtime/device.h"
+
 namespace frit::runtime {
 
 /// The threaded loops of one of a kernel's loop nests.
@@ -11,13 +13,18 @@ struct Grid {
   std::vector<int64_t> extents;
   /// About how many instructions a scalar machine would run for all of it.
   int64_t work = 0;
+  /// On a GPU, for each block.
+  int64_t shared_bytes = 0;
+
+  /// On a GPU, its one extent.
+  int64_t blocks() const { return extents.at(0); }
 };
 
 /// The part of a launch that only shapes and strides decide.
 struct Launch {
   std::vector<int64_t> integers;
   std::vector<Grid> grids;
-  /// For each thread.
+  /// For each thread of a CPU; for all those of a GPU together.
   int64_t scratch_bytes = 0;
   int64_t bytes_moved = 0;
   /// If so, its results would not stay in cache, and need not be read into it first.
@@ -29,10 +36,10 @@ class Kernel {
  public:
   virtual ~Kernel() = default;
 
-  /// `inputs` and `outputs` hold a tensor's address, or a scalar's bits. Raises the error that the
-  /// code reports, if any.
+  /// `inputs` and `outputs` hold a tensor's address, or a scalar's bits. On a CPU it raises the
+  /// error that the code meets, if any; a GPU keeps that for `Device::raise_failure`.
   virtual void run(std::span<const uint64_t> inputs, std::span<const uint64_t> outputs,
-                   const Launch& launch) const = 0;
+                   const Launch& launch, const Queue& queue) const = 0;
 };
 
 }  // namespace frit::runtime

@@ -22,6 +22,14 @@ constexpr size_t kPoolBlocks = 64;
 
 size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
 
+size_t alignment_for(size_t bytes) {
+  return bytes >= 2 * kHugePageBytes ? kHugePageBytes : kCacheLineBytes;
+}
+
+size_t block_for(size_t bytes) {
+  return round_up(std::max<size_t>(bytes, 1), alignment_for(bytes));
+}
+
 /// Freed blocks, oldest first. It is only ever tried, never waited for: malloc is the fallback,
 /// and a child that was forked while another thread held the lock still runs.
 class Pool {
@@ -70,19 +78,18 @@ Pool& pool() {
 }  // namespace
 
 void ReturnToPool::operator()(std::byte* memory) const noexcept {
-  if (bytes < kSmallestPooled || !pool().keep(memory, bytes)) std::free(memory);
+  if (bytes < kSmallestPooled || !pool().keep(memory, block_for(bytes))) std::free(memory);
 }
 
 Memory allocate(size_t bytes) {
-  const size_t alignment = bytes >= 2 * kHugePageBytes ? kHugePageBytes : kCacheLineBytes;
-  const size_t rounded = round_up(std::max<size_t>(bytes, 1), alignment);
-  std::byte* memory = rounded >= kSmallestPooled ? pool().take(rounded) : nullptr;
+  const size_t rounded = block_for(bytes);
+  std::byte* memory = bytes >= kSmallestPooled ? pool().take(rounded) : nullptr;
   if (memory == nullptr) {
-    memory = static_cast<std::byte*>(std::aligned_alloc(alignment, rounded));
+    memory = static_cast<std::byte*>(std::aligned_alloc(alignment_for(bytes), rounded));
     if (memory == nullptr) fail("out of memory: cannot allocate {} bytes", bytes);
     prefer_huge_pages(memory, rounded);
   }
-  return {memory, ReturnToPool{rounded}};
+  return {memory, ReturnToPool{bytes}};
 }
 
 void prefer_huge_pages(void* data, size_t bytes) {

@@ -6,6 +6,7 @@
 namespace frit::runtime {
 
 struct ReturnToPool {
+  /// As many as were asked for.
   size_t bytes = 0;
   void operator()(std::byte* memory) const noexcept;
 };

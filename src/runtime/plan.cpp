@@ -21,8 +21,9 @@ uint64_t slot_for(const void* address) { return reinterpret_cast<uintptr_t>(addr
 
 }  // namespace
 
-BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> parameters)
-    : plan_(std::move(plan)) {
+BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> parameters,
+                     Device& device)
+    : plan_(std::move(plan)), device_(device) {
   const auto value = [&](const sym::Expr& expr) { return sym::evaluate(expr, parameters); };
   const auto values = [&](const std::vector<sym::Expr>& exprs) {
     std::vector<int64_t> result;
@@ -48,14 +49,17 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> 
                   value(step.launch.bytes_moved)};
     launch.outgrows_cache = launch.bytes_moved >= step.launch.cache_bytes;
     for (const SymbolicLaunch::Grid& grid : step.launch.grids) {
-      launch.grids.push_back({values(grid.extents), value(grid.work)});
-      is_long_ |= launch.grids.back().work >= kLongWork;
+      launch.grids.push_back({values(grid.extents), value(grid.work), value(grid.shared_bytes)});
+      is_long_ |= device.id().is_cpu() && launch.grids.back().work >= kLongWork;
     }
     launches_.push_back(std::move(launch));
   }
 }
 
-void BoundPlan::run(std::span<const Argument> arguments, OutputAllocator& outputs) const {
+void BoundPlan::run(std::span<const Argument> arguments, OutputAllocator& outputs,
+                    Stream stream) const {
+  device_.raise_failure();
+  const Queue queue{device_, stream, outputs};
   const InlineBuffer<uint64_t> slots(plan_->tensors.size());
   for (int input = 0; input < plan_->input_count; ++input) {
     const auto* array = std::get_if<ArrayView>(&arguments[input]);
@@ -69,18 +73,18 @@ void BoundPlan::run(std::span<const Argument> arguments, OutputAllocator& output
       outputs.view(*view);
       continue;
     }
-    void* data = outputs.allocate(layouts_[output]);
+    void* data = queue.allocate_output(layouts_[output]);
     if (is_long_) prefer_huge_pages(data, layouts_[output].byte_count());
     slots[plan_->input_count + output] = slot_for(data);
   }
   std::optional<LongWork> long_work;
   if (is_long_) long_work.emplace(outputs);
-  run_steps(slots.span());
+  run_steps(slots.span(), queue);
 }
 
-void BoundPlan::run_steps(std::span<uint64_t> slots) const {
+void BoundPlan::run_steps(std::span<uint64_t> slots, const Queue& queue) const {
   const int first_intermediate = plan_->input_count + plan_->output_count;
-  std::vector<Memory> intermediates(plan_->tensors.size() - first_intermediate);
+  std::vector<Temporary> intermediates(plan_->tensors.size() - first_intermediate);
   for (size_t number = 0; number < plan_->steps.size(); ++number) {
     const Step& step = plan_->steps[number];
     const InlineBuffer<uint64_t> inputs(step.inputs.size());
@@ -89,14 +93,14 @@ void BoundPlan::run_steps(std::span<uint64_t> slots) const {
     for (size_t k = 0; k < step.outputs.size(); ++k) {
       const int tensor = step.outputs[k];
       if (tensor >= first_intermediate && !intermediates[tensor - first_intermediate]) {
-        Memory& memory = intermediates[tensor - first_intermediate];
-        memory = allocate(layout(tensor).byte_count());
+        Temporary& memory = intermediates[tensor - first_intermediate];
+        memory = queue.allocate_temporary(layout(tensor).byte_count());
         slots[tensor] = slot_for(memory.get());
       }
       outputs[k] = slots[tensor];
     }
     launches.fetch_add(1, std::memory_order_relaxed);
-    step.kernel->run(inputs.span(), outputs.span(), launches_[number]);
+    step.kernel->run(inputs.span(), outputs.span(), launches_[number], queue);
     for (const int tensor : step.frees) intermediates[tensor - first_intermediate].reset();
   }
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "frit/array.h"
+#include "runtime/device.h"
 #include "runtime/kernel.h"
 #include "symbolic/expr.h"
 #include "symbolic/guards.h"
@@ -36,6 +37,7 @@ struct SymbolicLaunch {
   struct Grid {
     std::vector<sym::Expr> extents;
     sym::Expr work;
+    sym::Expr shared_bytes;
   };
 
   std::vector<sym::Expr> integers;
@@ -67,14 +69,14 @@ struct Plan {
   std::vector<Step> steps;
 };
 
-/// A plan, with every size worked out for one set of shapes and strides.
+/// A plan, with every size worked out for one set of shapes and strides, and the device to run on.
 class BoundPlan {
  public:
   /// `parameters` include those that the guards derive.
-  BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> parameters);
+  BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> parameters, Device& device);
 
   /// The arguments must have the shapes and strides that it was bound to.
-  void run(std::span<const Argument> arguments, OutputAllocator& outputs) const;
+  void run(std::span<const Argument> arguments, OutputAllocator& outputs, Stream stream) const;
 
   const Plan& plan() const { return *plan_; }
   /// Of an output or an intermediate.
@@ -82,13 +84,15 @@ class BoundPlan {
   const Launch& launch(int step) const { return launches_[step]; }
 
  private:
-  void run_steps(std::span<uint64_t> slots) const;
+  void run_steps(std::span<uint64_t> slots, const Queue& queue) const;
 
   std::shared_ptr<const Plan> plan_;
+  Device& device_;
   std::vector<Layout> layouts_;
   /// For each output.
   std::vector<std::optional<OutputView>> views_;
   std::vector<Launch> launches_;
+  /// Whether the calling thread has much to do, which it never has for a GPU.
   bool is_long_ = false;
 };
 

@@ -2,6 +2,9 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+if(NOT FRIT_WITH_LLVM)
+  list(FILTER test_sources EXCLUDE REGEX "/tests/cpp/(cpu/.*|api/(fusion|schedule)_test\\.cpp)$")
+endif()
 add_executable(frit_tests ${test_sources})
 target_include_directories(frit_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(frit_tests PRIVATE FRIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -9,4 +12,12 @@ target_compile_definitions(frit_tests PRIVATE FRIT_SOURCE_DIR="${PROJECT_SOURCE_
 target_compile_options(frit_tests PRIVATE -O0 -ffp-contract=off)
 target_link_libraries(frit_tests PRIVATE
   frit frit_warnings fmt::fmt-header-only GTest::gmock GTest::gtest_main)
+# Only to hold Frit's own declarations to NVIDIA's. The tests of that skip without these headers.
+find_path(FRIT_CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
+  PATH_SUFFIXES include)
+if(FRIT_CUDA_HEADERS)
+  file(GLOB cuda_api_tests cuda/*_api_test.cpp)
+  set_source_files_properties(${cuda_api_tests} PROPERTIES COMPILE_OPTIONS
+    "-idirafter;${FRIT_CUDA_HEADERS}")
+endif()
 gtest_discover_tests(frit_tests DISCOVERY_MODE PRE_TEST)

@@ -256,6 +256,6 @@ def test_a_call_that_fails_halfway_leaves_nothing_to_fail_later() -> None:
 
 def test_another_device_is_unsupported() -> None:
     fd = define(lambda ops, x: -x, X)
-    message = "execute: the device is cuda:0, but Frit runs only on the CPU"
-    assert_raises(Unsupported, message, lambda: fd.execute([X], device="cuda:0"))
+    message = "execute: the device is mps, but Frit runs on 'cpu' and 'cuda:N'"
+    assert_raises(Unsupported, message, lambda: fd.execute([X], device="mps"))
     np.testing.assert_array_equal(fd.execute([X], device="cpu"), [-X])

@@ -204,7 +204,7 @@ def freed() -> torch.Tensor:
         (lambda: torch.nested.nested_tensor([T[0], T[1]]), " is a nested tensor"),
         (lambda: torch.masked.MaskedTensor(T, T > 3), " is a MaskedTensor"),
         (freed, " has no storage"),
-        (lambda: Lender(X, device=2), " is a Lender on DLPack's device 2"),
+        (lambda: Lender(X, device=10), " is a Lender on DLPack's device 10"),
         (lambda: Lender(X.astype(">f4")), " is a Lender that could not be read"),
         (lambda: Lender(X.astype(np.uint16)), " is a Lender of a dtype that Frit lacks"),
         (lambda: Lender(unaligned(X)), " is a Lender whose elements are not aligned"),

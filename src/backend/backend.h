@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "frit/report.h"
+#include "kernel/ir.h"
+#include "runtime/kernel.h"
+#include "support/target.h"
+
+// All that the compiler knows of the CPU's back end and of CUDA's.
+
+namespace frit::backend {
+
+/// A kernel's machine code. Any thread may use it.
+class Code {
+ public:
+  explicit Code(std::string source) : source_(std::move(source)) {}
+  virtual ~Code() = default;
+
+  const std::string& source() const { return source_; }
+
+  /// Null if no device of this process could run it.
+  virtual const runtime::Kernel* kernel() const = 0;
+
+  /// Fills in what a report says of the machine code, and of how it is launched.
+  virtual void describe(const runtime::Launch& launch, KernelReport& report) const = 0;
+
+ private:
+  std::string source_;
+};
+
+inline std::string to_string(const std::shared_ptr<const Code>& code) { return code->source(); }
+
+/// What code is wanted for first. Either way it serves for both.
+enum class Purpose : uint8_t { Run, Report };
+
+/// A kernel as text, which is quick to write and tells whether it has been compiled before.
+struct Source {
+  std::string text;
+  /// The slow part, given the text.
+  std::function<std::shared_ptr<const Code>(std::string text, Purpose purpose)> compile;
+};
+
+/// Makes code for one kind of machine. There is one of each, for as long as the process lives.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const Target& target() const = 0;
+
+  /// `kernel` was lowered for that target.
+  virtual Source generate(const kernel::Kernel& kernel) const = 0;
+};
+
+}  // namespace frit::backend

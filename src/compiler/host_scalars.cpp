@@ -1,0 +1,76 @@
+#include "compiler/host_scalars.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+#include "graph/rebuild.h"
+#include "runtime/placement.h"
+#include "support/fail.h"
+#include "support/literal.h"
+#include "symbolic/rewrite.h"
+
+namespace frit::compiler {
+
+std::vector<int> find_host_scalars(const graph::Graph& graph, std::span<const Argument> arguments,
+                                   Device device) {
+  std::vector<int> positions;
+  if (device.is_cpu() || arguments.size() != graph.inputs().size()) return positions;
+  for (int position = 0; position < std::ssize(arguments); ++position) {
+    const auto* array = std::get_if<ArrayView>(&arguments[position]);
+    const auto* input = graph[graph.inputs()[position]].as<graph::TensorInput>();
+    if (array == nullptr || !runtime::is_host_scalar(*array)) continue;
+    if (input == nullptr || input->dtype != array->dtype || !input->shape.empty()) continue;
+    if (std::ranges::count(graph.outputs(), std::optional(position), &graph::Output::updates) !=
+        0) {
+      fail("execute: input {} is updated in place, but is on cpu, and the call runs on {}; move it",
+           position, device);
+    }
+    positions.push_back(position);
+  }
+  return positions;
+}
+
+graph::Graph with_scalars(const graph::Graph& graph, const std::vector<int>& positions) {
+  graph::Graph result;
+  // Each new scalar takes a symbol, so those of later inputs move up.
+  sym::Substitution moved;
+  for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
+    const graph::Node& node = graph[value];
+    const auto* tensor = node.as<graph::TensorInput>();
+    if (const auto* scalar = node.as<graph::ScalarInput>()) {
+      const graph::Value copy = result.add_scalar_input(node.dtype);
+      moved.set(scalar->symbol, result[copy].as<graph::ScalarInput>()->symbol);
+    } else if (tensor == nullptr) {
+      result.add(graph::map_sizes(node.operation, std::ref(moved)), node.operands, node.label);
+    } else if (std::ranges::count(positions, tensor->position) != 0) {
+      result.add_scalar_input(node.dtype);
+    } else {
+      std::vector<int64_t> extents;
+      for (const sym::Expr& extent : node.shape)
+        extents.push_back(extent.as_constant().value_or(-1));
+      const graph::Value copy = result.add_tensor_input(node.dtype, extents);
+      for (int axis = 0; axis < node.rank(); ++axis) {
+        if (const auto symbol = node.shape[axis].as_symbol()) {
+          moved.set(*symbol, result[copy].shape[axis]);
+        }
+      }
+    }
+  }
+  for (const graph::Output& output : graph.outputs()) result.add_output(output);
+  return result;
+}
+
+std::vector<Argument> with_numbers(std::span<const Argument> arguments,
+                                   const std::vector<int>& positions) {
+  std::vector<Argument> result(arguments.begin(), arguments.end());
+  for (const int position : positions) {
+    const auto& array = std::get<ArrayView>(arguments[position]);
+    Literal value{array.dtype};
+    std::memcpy(&value.bits, array.data, size_of(array.dtype));
+    result[position] = value.number();
+  }
+  return result;
+}
+
+}  // namespace frit::compiler

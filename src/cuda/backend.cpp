@@ -1,0 +1,152 @@
+#include "cuda/backend.h"
+
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "cuda/codegen.h"
+#include "cuda/device.h"
+#include "cuda/driver.h"
+#include "cuda/gpus.h"
+#include "cuda/kernel.h"
+#include "cuda/nvrtc.h"
+#include "runtime/placement.h"
+#include "support/fail.h"
+
+namespace frit::cuda {
+namespace {
+
+/// With this variable of the driver's, a cubin would be of no use to it.
+bool is_ptx_forced() {
+  const char* value = std::getenv("CUDA_FORCE_PTX_JIT");
+  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+}
+
+class Code final : public backend::Code {
+ public:
+  Code(std::string text, std::vector<Entry> entries, int architecture, backend::Purpose purpose)
+      : backend::Code(std::move(text)),
+        entries_(std::move(entries)),
+        architecture_(architecture),
+        is_assembled_(purpose == backend::Purpose::Report || !is_ptx_forced()),
+        binary_(compile(is_assembled_ ? Nvrtc::Output::PtxAndCubin : Nvrtc::Output::Ptx)),
+        kernel_(make_kernel(binary_.cubin.empty() || is_ptx_forced() ? binary_.ptx : binary_.cubin,
+                            entries_)) {}
+
+  const runtime::Kernel* kernel() const override { return kernel_.get(); }
+
+  void describe(const runtime::Launch& launch, KernelReport& report) const override {
+    const Binary& binary = assembled();
+    report.binary = binary.cubin;
+    report.ptx = binary.ptx;
+    for (size_t nest = 0; nest < entries_.size(); ++nest) {
+      const Entry& entry = entries_[nest];
+      const auto found = binary.resources.find(entry.name);
+      const Resources resources = found != binary.resources.end() ? found->second : Resources{};
+      report.launches.push_back({entry.name, launch.grids[nest].blocks(), entry.threads,
+                                 launch.grids[nest].shared_bytes, resources.registers,
+                                 resources.spill_bytes, resources.stack_bytes});
+    }
+  }
+
+ private:
+  Binary compile(Nvrtc::Output output) const {
+    return Nvrtc::get().compile(source(), architecture_, output);
+  }
+
+  const Binary& assembled() const {
+    if (is_assembled_) return binary_;
+    const std::lock_guard lock(mutex_);
+    if (!assembled_later_) assembled_later_ = compile(Nvrtc::Output::PtxAndCubin);
+    return *assembled_later_;
+  }
+
+  std::vector<Entry> entries_;
+  int architecture_;
+  bool is_assembled_;
+  Binary binary_;
+  std::unique_ptr<runtime::Kernel> kernel_;
+  mutable std::mutex mutex_;
+  mutable std::optional<Binary> assembled_later_;
+};
+
+class Backend final : public backend::Backend {
+ public:
+  explicit Backend(const Gpu& gpu)
+      : target_{.name = strformat("cuda:sm_{}", gpu.architecture),
+                .vector_bytes = runtime::kFullAlignment,
+                .gpu = gpu} {}
+
+  const Target& target() const override { return target_; }
+
+  backend::Source generate(const kernel::Kernel& kernel) const override {
+    Source source = cuda::generate(kernel, *target_.gpu);
+    return {std::move(source.text), [this, entries = std::move(source.entries)](
+                                        std::string text, backend::Purpose purpose) {
+              return std::make_shared<Code>(std::move(text), entries, target_.gpu->architecture,
+                                            purpose);
+            }};
+  }
+
+ private:
+  Target target_;
+};
+
+const Backend& backend_for(const Gpu& gpu) {
+  static std::mutex mutex;
+  // Never destroyed: programs that refer to one may outlive this file's statics.
+  static auto& backends = *new std::map<Gpu, Backend>;
+
+  const std::lock_guard lock(mutex);
+  return backends.try_emplace(gpu, gpu).first->second;
+}
+
+bool has_gpu() {
+  try {
+    return InstalledGpu::count() > 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// What `describe` gives, or why it cannot.
+std::string or_reason(const auto& describe) {
+  try {
+    return describe();
+  } catch (const Error& error) {
+    return strformat("none: {}", error.what());
+  }
+}
+
+}  // namespace
+
+const backend::Backend& find_backend(std::string_view architecture) {
+  return backend_for(typical_gpu(architecture));
+}
+
+const backend::Backend& find_local_backend(std::optional<int> index) {
+  if (!has_gpu()) return find_backend("sm_90");
+  return backend_for(InstalledGpu(index ? *index : InstalledGpu::current()).figures());
+}
+
+runtime::Device& find_device(int index) { return Device::at(index); }
+
+void synchronize() {
+  const std::vector<Device*> devices = Device::in_use();
+  for (Device* device : devices) device->wait();
+  for (Device* device : devices) device->raise_failure();
+}
+
+void describe_system(SystemInfo& system) {
+  system.cuda_driver = or_reason([&] {
+    for (int index = 0; index < InstalledGpu::count(); ++index) {
+      system.gpus.push_back(InstalledGpu(index).description());
+    }
+    return driver_version();
+  });
+  system.nvrtc =
+      or_reason([] { return strformat("{} ({})", Nvrtc::get().version(), Nvrtc::get().path()); });
+}
+
+}  // namespace frit::cuda

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+
+#include "cuda/driver_api.h"
+
+namespace frit::cuda {
+
+/// Raises an error that has the driver's words for `status`, and the remedy if there is one.
+[[noreturn]] void raise_status(const char* symbol, Status status);
+
+template <typename Signature>
+struct EntryPoint;
+
+template <typename... Parameters>
+struct EntryPoint<Status(Parameters...)> {
+  const char* symbol;
+  Status (*unchecked)(Parameters...) = nullptr;
+
+  void operator()(Parameters... arguments) const {
+    if (const Status status = unchecked(arguments...); status != kSuccess) {
+      raise_status(symbol, status);
+    }
+  }
+};
+
+struct Driver {
+#define FRIT_DECLARE(member, symbol, parameters) EntryPoint<Status parameters> member{#symbol};
+  FRIT_CUDA_DRIVER_FUNCTIONS(FRIT_DECLARE)
+#undef FRIT_DECLARE
+};
+
+/// The file that FRIT_CUDA_DRIVER names, or else libcuda.so.1. The first call loads and initialises
+/// it. Raises an error if there is no driver or no GPU, and in a child that was forked since then.
+const Driver& driver();
+
+/// Whether `driver` has succeeded, and still would.
+bool is_driver_in_use();
+
+/// The newest CUDA that it supports, such as "13.0".
+std::string driver_version();
+
+}  // namespace frit::cuda

@@ -1,0 +1,77 @@
+// Holds Frit's own declarations of the driver to NVIDIA's, where the machine has those.
+
+#include "cuda/driver_api.h"
+
+#include <gtest/gtest.h>
+
+#if __has_include(<cuda.h>)
+#include <cuda.h>
+
+#include <string_view>
+#include <type_traits>
+
+namespace frit::cuda {
+namespace {
+
+/// A type with no trace of which enum or which opaque struct it names.
+template <typename T>
+struct Plain {
+  using Type = std::conditional_t<std::is_class_v<T>, void, T>;
+};
+
+template <typename T>
+  requires std::is_enum_v<T>
+struct Plain<T> {
+  static_assert(sizeof(T) == sizeof(int));
+  using Type = int;
+};
+
+template <typename T>
+struct Plain<T*> {
+  using Type = Plain<T>::Type*;
+};
+
+template <typename Result, typename... Parameters>
+struct Plain<Result(Parameters...)> {
+  using Type = Plain<Result>::Type(typename Plain<Parameters>::Type...);
+};
+
+// A name that the header redefines stands for a later version, which the driver has too.
+#define FRIT_SPELL(name) #name
+#define FRIT_CHECK(member, symbol, parameters)                    \
+  static_assert(std::string_view(#symbol) == FRIT_SPELL(symbol)); \
+  static_assert(std::is_same_v<Plain<decltype(symbol)>::Type, Plain<Status parameters>::Type>);
+FRIT_CUDA_DRIVER_FUNCTIONS(FRIT_CHECK)
+
+static_assert(std::is_same_v<Address, CUdeviceptr>);
+
+TEST(DriverApi, HasTheNumbersOfNvidiasHeader) {
+  EXPECT_EQ(kSuccess, CUDA_SUCCESS);
+  EXPECT_EQ(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_EQ(kNotInitialized, CUDA_ERROR_NOT_INITIALIZED);
+  EXPECT_EQ(kNoDevice, CUDA_ERROR_NO_DEVICE);
+  EXPECT_EQ(kInvalidImage, CUDA_ERROR_INVALID_IMAGE);
+  EXPECT_EQ(kUnsupportedPtxVersion, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+
+  EXPECT_EQ(Attribute::BlockThreads, Attribute{CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK});
+  EXPECT_EQ(Attribute::Processors, Attribute{CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT});
+  EXPECT_EQ(Attribute::MajorVersion, Attribute{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR});
+  EXPECT_EQ(Attribute::MinorVersion, Attribute{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR});
+  EXPECT_EQ(Attribute::OptInSharedBytes,
+            Attribute{CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN});
+  EXPECT_EQ(Attribute::HasMemoryPools, Attribute{CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED});
+
+  EXPECT_EQ(kMostDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  EXPECT_EQ(kNotCapturing, CU_STREAM_CAPTURE_STATUS_NONE);
+  EXPECT_EQ(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING);
+  EXPECT_EQ(kMapToDevice, CU_MEMHOSTALLOC_DEVICEMAP);
+}
+
+}  // namespace
+}  // namespace frit::cuda
+
+#else
+
+TEST(DriverApi, HasTheNumbersOfNvidiasHeader) { GTEST_SKIP() << "this machine has no cuda.h"; }
+
+#endif
