@@ -28,7 +28,7 @@ Block Builder::nest(const std::function<void()>& fill) { return fill_block(true,
 
 // A loop or a branch joins its block last, after what was hoisted out of it.
 void Builder::loop(Id begin, Id end, int64_t step, const std::function<void(Id)>& fill) {
-  const Id counter = create({{}, For{begin, end, step}}, innermost() + 1);
+  const Id counter = create({type(begin), For{begin, end, step}}, innermost() + 1);
   Block body = fill_block(false, [&] { fill(counter); });
   std::get<For>(kernel_.instructions[counter].operation).body = std::move(body);
   open_.back().block.push_back(counter);

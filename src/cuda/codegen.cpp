@@ -1,0 +1,283 @@
+#include "cuda/codegen.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "cuda/accesses.h"
+#include "cuda/convert.h"
+#include "cuda/cooperation.h"
+#include "cuda/elementwise.h"
+#include "cuda/placement.h"
+#include "cuda/prelude.h"
+#include "cuda/signature.h"
+#include "cuda/values.h"
+#include "kernel/queries.h"
+#include "kernel/validate.h"
+#include "support/fail.h"
+
+namespace frit::cuda {
+namespace {
+
+using Form = Placement::Form;
+using kernel::Id;
+
+/// An innermost loop is unrolled so that several trips' loads are in flight, within these limits.
+constexpr int kMostUnrolledTrips = 4;
+constexpr int kMostUnrolledInstructions = 512;
+
+/// Writes the function of one nest.
+class FunctionWriter {
+ public:
+  FunctionWriter(const kernel::Kernel& kernel, size_t nest, Prelude& prelude)
+      : kernel_(kernel),
+        prelude_(prelude),
+        placements_(kernel, kernel.nests[nest].body, prelude.is_ampere_or_later()),
+        signature_(kernel, nest, placements_.live()),
+        values_(kernel, placements_),
+        accesses_(kernel, signature_, prelude, values_) {
+    for (const Id id : placements_.live()) prelude.declare(values_.type(id).dtype);
+    write_block(kernel.nests[nest].body);
+  }
+
+  const Entry& entry() const { return signature_.entry(); }
+  std::string text() { return signature_.declaration() + values_.lines().text() + "}\n"; }
+
+ private:
+  void write_block(const kernel::Block& block) {
+    for (const Id id : block) {
+      const Placement& placement = placements_[id];
+      if (placement.form == Form::Dead || placement.is_deferred) continue;
+      const int own_lanes = placements_.is_by_lane(id) ? placements_.lanes(id) : 1;
+      // A loop or a branch may need vectors of several lengths.
+      std::set<int> lengths;
+      for (const Id vector : placement.deferred) lengths.insert(values_.type(vector).lanes);
+      for (const int lanes : lengths) {
+        values_.begin_lanes(lanes);
+        for (const Id vector : placement.deferred) {
+          if (values_.type(vector).lanes == lanes) write_instruction(vector);
+        }
+        if (lanes != own_lanes) values_.end_lanes();
+      }
+      values_.begin_lanes(own_lanes);
+      write_instruction(id);
+      values_.end_lanes();
+    }
+  }
+
+  void write_instruction(Id id) {
+    std::visit(
+        [&](const auto& op) {
+          if constexpr (requires { accesses_.write(id, op); }) {
+            accesses_.write(id, op);
+          } else {
+            write(id, op);
+          }
+        },
+        kernel_.instructions[id].operation);
+  }
+
+  DType dtype(Id id) const { return values_.type(id).dtype; }
+
+  /// The instructions that only a CPU has.
+  static void write(Id /*id*/, const auto& /*op*/) { unreachable(); }
+
+  void write(Id id, const kernel::Constant& op) {
+    values_.set(id, write_constant(prelude_, op.value));
+  }
+
+  void write(Id id, const kernel::Parameter& op) {
+    values_.set(id, signature_.read(prelude_, op.slot, dtype(id)));
+  }
+
+  void write(Id id, const kernel::BufferParameter& op) {
+    values_.set(id, signature_.read(prelude_, op.slot, dtype(id)));
+  }
+
+  void write(Id id, const kernel::ThreadIndex& /*op*/) { name_index(id, "thread", "threadIdx.x"); }
+
+  void write(Id id, const kernel::BlockIndex& /*op*/) {
+    name_index(id, "block",
+               dtype(id) == DType::Int64 ? "(long long)blockIdx.y * gridDim.x + blockIdx.x"
+                                         : "blockIdx.x");
+  }
+
+  void name_index(Id id, std::string_view stem, std::string_view index) {
+    const std::string name =
+        named_indices_.emplace(stem).second ? std::string(stem) : values_.new_name(stem);
+    values_.statement(strformat("const {} {} = {};", type_name(dtype(id)), name, index));
+    values_.set(id, {name});
+  }
+
+  void write(Id id, const kernel::LaneIndex& /*op*/) { values_.set_lane_numbers(id); }
+  void write(Id id, const kernel::Splat& op) { values_.set_same(id, op.scalar); }
+
+  void write(Id id, const kernel::Apply& op) {
+    if (values_.type(id).lanes > 1 && !placements_.is_by_lane(id)) {
+      const Expression floats = values_.array(op.operands[0]);
+      const Expression halves = values_.declare_array(id);
+      const std::string round = define_pair_rounding(prelude_, dtype(id));
+      values_.lines().unrolled(values_.type(id).lanes, 2,
+                               {strformat("{}({} + k, {} + k);", round, halves, floats)});
+      return;
+    }
+    std::vector<Operand> operands;
+    for (const Id operand : op.operands) {
+      operands.push_back(
+          {values_.lane(operand), dtype(operand), kernel::constant_of(kernel_, operand)});
+    }
+    values_.define(id, write_elementwise(prelude_, op.op, dtype(id), operands, op.is_index));
+  }
+
+  void write(Id id, const kernel::Quotient& op) {
+    values_.define(id, write_quotient(prelude_, dtype(id), values_.lane(op.dividend),
+                                      values_.lane(op.divisor)));
+  }
+
+  void write(Id id, const kernel::Shuffle& op) {
+    const int lanes = values_.type(op.sources[0]).lanes;
+    std::vector<Expression> picked;
+    for (const int pick : op.picks) {
+      picked.push_back(values_.lane(op.sources[pick / lanes], {std::to_string(pick % lanes)}));
+    }
+    if (picked.size() == 1) {
+      values_.define(id, picked[0]);
+    } else {
+      values_.define_array(id, picked);
+    }
+  }
+
+  void write(Id id, const kernel::CombineLanes& op) {
+    std::vector<Expression> parts;
+    for (int k = 0; k < values_.type(op.vector).lanes; ++k) {
+      parts.push_back(values_.lane(op.vector, {std::to_string(k)}));
+    }
+    while (parts.size() > 1) {
+      const size_t half = (parts.size() + 1) / 2;
+      for (size_t k = 0; k + half < parts.size(); ++k) {
+        parts[k] = write_combination(prelude_, op.combiner, dtype(id), parts[k], parts[k + half]);
+      }
+      parts.resize(half);
+    }
+    values_.define(id, parts[0]);
+  }
+
+  void write(Id id, const kernel::Exchange& op) {
+    values_.define(id, write_exchange(prelude_, op, dtype(id), values_.lane(op.value)));
+  }
+
+  void write(Id /*id*/, const kernel::Barrier& op) {
+    values_.statement(strformat("{};", write_barrier(prelude_, op)));
+  }
+
+  void write(Id /*id*/, const kernel::FailIf& op) {
+    Expression condition = values_.lane(op.condition);
+    Expression index = op.index ? values_.lane(*op.index) : Expression{};
+    if (values_.type(op.condition).lanes > 1) {
+      // One branch serves all the lanes.
+      const std::string failed = values_.new_name("failed");
+      values_.lines().add(strformat("bool {} = false;", failed));
+      std::string note = strformat("{} = true;", failed);
+      if (op.index) {
+        const std::string culprit = values_.new_name("culprit");
+        values_.lines().add(strformat("{} {} = 0;", type_name(dtype(*op.index)), culprit));
+        note = strformat("{{ {} {} = {}; }}", note, culprit, std::exchange(index, {culprit}));
+      }
+      values_.statement(strformat("if ({}) {}", std::exchange(condition, {failed}), note));
+      values_.end_lanes();
+    }
+    values_.statement(strformat("if ({}) {};", condition,
+                                op.index
+                                    ? write_index_failure(prelude_, index, values_.lane(*op.extent))
+                                    : write_division_failure(prelude_)));
+  }
+
+  void write(Id id, const kernel::Variable& op) {
+    const Expression initial = values_.lane(op.initial);
+    if (values_.type(id).lanes > 1) {
+      values_.statement(strformat("{}[k] = {};", values_.declare_array(id, "acc"), initial));
+      return;
+    }
+    values_.set(id, {values_.new_name("acc")});
+    values_.statement(strformat("{} {} = {};", type_name(dtype(id)), values_.lane(id), initial));
+  }
+
+  void write(Id id, const kernel::Read& op) {
+    if (placements_[id].form == Form::Inline) {
+      values_.set_same(id, op.variable);
+    } else {
+      values_.define(id, values_.lane(op.variable));
+    }
+  }
+
+  void write(Id /*id*/, const kernel::Assign& op) {
+    values_.statement(strformat("{} = {};", values_.lane(op.variable), values_.lane(op.value)));
+  }
+
+  void write(Id id, const kernel::For& op) {
+    const std::string i = values_.new_name("i");
+    values_.set(id, {i});
+    values_.lines().add(strformat("#pragma unroll {}", unrolled_trips(op.body)));
+    values_.lines().open(strformat("for ({} {} = {}; {}; {})", type_name(dtype(id)), i,
+                                   values_.lane(op.begin), binary({i}, "<", values_.lane(op.end)),
+                                   op.step == 1 ? "++" + i : strformat("{} += {}", i, op.step)));
+    write_block(op.body);
+    values_.lines().close();
+  }
+
+  void write(Id /*id*/, const kernel::If& op) {
+    values_.lines().open(strformat("if ({})", values_.lane(op.condition)));
+    write_block(op.body);
+    values_.lines().close();
+  }
+
+  /// Loads cannot move above a branch, a barrier or an atomic, so with those unrolling gains
+  /// nothing.
+  int unrolled_trips(const kernel::Block& body) const {
+    int instructions = 1;
+    bool has_load = false;
+    for (const Id id : body) {
+      const kernel::Operation& operation = kernel_.instructions[id].operation;
+      if (placements_[id].form == Form::Dead) continue;
+      if (kernel::is_one_of<kernel::For, kernel::If, kernel::FailIf, kernel::Barrier,
+                            kernel::Combine>(operation)) {
+        return 1;
+      }
+      has_load |= kernel::is_one_of<kernel::Load>(operation);
+      if (const auto* apply = std::get_if<kernel::Apply>(&operation)) {
+        instructions += graph::info(apply->op).cost * placements_.lanes(id);
+      } else if (kernel::address_of(operation) != nullptr) {
+        instructions += placements_.lanes(id);
+      }
+    }
+    int trips = has_load ? kMostUnrolledTrips : 1;
+    while (trips > 1 && trips * instructions > kMostUnrolledInstructions) trips /= 2;
+    return trips;
+  }
+
+  const kernel::Kernel& kernel_;
+  Prelude& prelude_;
+  Placements placements_;
+  Signature signature_;
+  Values values_;
+  AccessWriter accesses_;
+  std::set<std::string> named_indices_;
+};
+
+}  // namespace
+
+Source generate(const kernel::Kernel& kernel, const Gpu& gpu) {
+  kernel::validate(kernel);
+  Prelude prelude(gpu.architecture);
+  Source source;
+  std::vector<std::string> functions;
+  for (size_t nest = 0; nest < kernel.nests.size(); ++nest) {
+    FunctionWriter writer(kernel, nest, prelude);
+    source.entries.push_back(writer.entry());
+    functions.push_back(writer.text());
+  }
+  source.text = prelude.text() + join(functions, "\n");
+  return source;
+}
+
+}  // namespace frit::cuda

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "cuda/expression.h"
+#include "cuda/prelude.h"
+#include "kernel/ir.h"
+
+// What threads do with one another: shuffles, barriers and atomics.
+
+namespace frit::cuda {
+
+Expression write_exchange(Prelude& prelude, const kernel::Exchange& exchange, DType dtype,
+                          const Expression& value);
+
+Expression write_barrier(Prelude& prelude, const kernel::Barrier& barrier);
+
+/// Combines `value` into the element at `pointer`, atomically and with the combiner's own rounding.
+Expression write_atomic(Prelude& prelude, graph::Op combiner, DType dtype,
+                        const Expression& pointer, const Expression& value);
+
+/// Reports an index out of range, through the parameters `claim` and `failure`.
+Expression write_index_failure(Prelude& prelude, const Expression& index, const Expression& extent);
+Expression write_division_failure(Prelude& prelude);
+
+}  // namespace frit::cuda

@@ -1,0 +1,103 @@
+#include "cuda/signature.h"
+
+#include <algorithm>
+
+#include "cuda/lines.h"
+#include "support/match.h"
+#include "support/text.h"
+
+namespace frit::cuda {
+namespace {
+
+/// CUDA allows 4 KB of parameters. Each takes at most 8 bytes, and three may follow the slots.
+constexpr size_t kMostSlots = 4096 / 8 - 3;
+
+constexpr std::string_view kArgument = R"(
+template <typename T>
+T argument(const long long* table, int k) { return *(const T*)(table + k); })";
+
+}  // namespace
+
+Signature::Signature(const kernel::Kernel& kernel, size_t nest, std::span<const kernel::Id> live)
+    : kernel_(kernel),
+      entry_{.name = strformat("frit_kernel{}", nest), .threads = kernel.nests[nest].threads} {
+  for (const kernel::Id id : live) {
+    const DType dtype = kernel.instructions[id].type.dtype;
+    match(
+        kernel.instructions[id].operation,
+        [&](const kernel::Parameter& op) {
+          // An integer may be read at two widths.
+          Slot& slot = slots_.try_emplace(op.slot, Slot{dtype}).first->second;
+          slot.dtype = std::max(slot.dtype, dtype);
+        },
+        [&](const kernel::BufferParameter& op) { slots_.try_emplace(op.slot, Slot{dtype, true}); },
+        [&](const kernel::Load& op) {
+          const kernel::Operation& buffer = kernel.instructions[op.address.buffer].operation;
+          if (const auto* parameter = std::get_if<kernel::BufferParameter>(&buffer)) {
+            slots_.at(parameter->slot).is_loaded = true;
+          }
+        },
+        [&](const kernel::Scratch& op) { entry_.uses_scratch |= !op.is_shared; },
+        [&](const kernel::FailIf&) { entry_.may_fail = true; }, [](const auto&) {});
+  }
+  for (const auto& [number, slot] : slots_) entry_.slots.push_back(number);
+  entry_.reads_table = slots_.size() > kMostSlots;
+}
+
+std::string Signature::name_of(int slot) const {
+  if (slot < kernel_.input_slots) return strformat("in{}", slot);
+  if (slot < kernel_.tensor_slots) return strformat("out{}", slot - kernel_.input_slots);
+  return strformat("n{}", slot - kernel_.integer_slot(0));
+}
+
+std::string Signature::type_of(int slot) const {
+  const Slot& held = slots_.at(slot);
+  if (!held.is_buffer) return std::string(type_name(held.dtype));
+  return strformat("{}{}*", slot < kernel_.input_slots ? "const " : "", element_name(held.dtype));
+}
+
+Space Signature::space_of(int slot) const {
+  const bool is_written =
+      slot >= kernel_.input_slots || std::ranges::count(kernel_.overwritten_slots, slot) != 0;
+  return is_written ? Space::Global : Space::ReadOnly;
+}
+
+// An output that is read back may have been written by another thread, which is aliasing too.
+bool Signature::is_unaliased(int slot) const {
+  const Slot& held = slots_.at(slot);
+  return held.is_buffer && (space_of(slot) == Space::ReadOnly ||
+                            (kernel_.overwritten_slots.empty() && !held.is_loaded));
+}
+
+std::string Signature::declaration() const {
+  std::vector<std::string> parameters;
+  if (entry_.reads_table) {
+    parameters.emplace_back("const long long* __restrict__ table");
+  } else {
+    for (const int slot : entry_.slots) {
+      parameters.push_back(strformat("{} {}{}", type_of(slot),
+                                     is_unaliased(slot) ? "__restrict__ " : "", name_of(slot)));
+    }
+  }
+  if (entry_.uses_scratch) parameters.emplace_back("char* scratch");
+  if (entry_.may_fail) parameters.emplace_back("unsigned* claim, Failure* failure");
+  Lines lines;
+  lines.add(strformat(R"(extern "C" __global__ void __launch_bounds__({}))", entry_.threads));
+  lines.open(strformat("{}({})", entry_.name, join(parameters)));
+  return lines.text();
+}
+
+Expression Signature::read(Prelude& prelude, int slot, DType dtype) const {
+  Expression value{name_of(slot)};
+  if (entry_.reads_table) {
+    const auto place = std::ranges::lower_bound(entry_.slots, slot) - entry_.slots.begin();
+    value = {strformat("{}<{}>(table, {})", prelude.define(kArgument), type_of(slot), place)};
+  }
+  const Slot& held = slots_.at(slot);
+  if (held.dtype == dtype) return value;
+  return c_cast(
+      held.is_buffer ? strformat("{}*", element_name(dtype)) : std::string(type_name(dtype)),
+      value);
+}
+
+}  // namespace frit::cuda

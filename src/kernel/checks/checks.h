@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string_view>
+
+#include "kernel/ir.h"
+
+// The parts of `validate`. Each relies on those before it.
+
+namespace frit::kernel {
+
+/// `reason` completes a sentence about the instruction.
+[[noreturn]] void refuse(Id id, std::string_view reason);
+
+/// Operands are in scope, and have the types that their users take.
+void check_operands(const Kernel& kernel, const Nest& nest);
+
+/// Each wide access can be one instruction, and its offset does not contradict its alignment.
+void check_widths(const Kernel& kernel, const Nest& nest);
+
+/// A team reaches each barrier and exchange together. Where threads share a scratch buffer, a
+/// barrier of them all parts its loads, its stores and its atomics from one another.
+void check_teams(const Kernel& kernel, const Nest& nest);
+
+}  // namespace frit::kernel

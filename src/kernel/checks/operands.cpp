@@ -1,0 +1,213 @@
+#include <algorithm>
+#include <vector>
+
+#include "kernel/checks/checks.h"
+#include "kernel/queries.h"
+#include "support/text.h"
+
+namespace frit::kernel {
+namespace {
+
+using graph::Op;
+
+std::string describe(Type type) {
+  return strformat("{}{}", type.dtype, type.lanes > 1 ? strformat("x{}", type.lanes) : "");
+}
+
+class OperandChecker {
+ public:
+  explicit OperandChecker(const Kernel& kernel)
+      : kernel_(kernel), is_in_scope_(kernel.instructions.size()) {}
+
+  void check_block(const Block& block) {
+    for (const Id id : block) {
+      user_ = id;
+      require(exists(id) && !is_in_scope_[id], "is defined twice, or not at all");
+      const Operation& operation = kernel_.instructions[id].operation;
+      for (const Id operand : operands_of(operation)) {
+        if (!exists(operand) || !is_in_scope_[operand]) {
+          refuse(id, strformat("uses v{}, which is out of scope", operand));
+        }
+      }
+      std::visit([&](const auto& op) { check(type(id), op); }, operation);
+      is_in_scope_[id] = true;
+      if (const Block* body = body_of(operation)) {
+        check_block(*body);
+        is_in_scope_[id] = false;
+      }
+    }
+    for (const Id id : block) is_in_scope_[id] = false;
+  }
+
+ private:
+  bool exists(Id id) const { return id >= 0 && id < std::ssize(kernel_.instructions); }
+  Type type(Id id) const { return kernel_.instructions[id].type; }
+
+  template <typename... Operations>
+  bool is(Id id) const {
+    return is_one_of<Operations...>(kernel_.instructions[id].operation);
+  }
+
+  void require(bool holds, std::string_view otherwise) const {
+    if (!holds) refuse(user_, otherwise);
+  }
+
+  void expect(Id operand, Type wanted) const {
+    if (is<BufferParameter, Scratch, Variable, Barrier, Store, Combine, Prefetch, FailIf, Assign>(
+            operand)) {
+      refuse(user_, strformat("uses v{}, which is not a value", operand));
+    }
+    if (type(operand) != wanted) {
+      refuse(user_, strformat("needs v{} to be {}, not {}", operand, describe(wanted),
+                              describe(type(operand))));
+    }
+  }
+
+  void expect_index(Id operand, int lanes = 1) const {
+    expect(operand, {type(operand).dtype == DType::Int32 ? DType::Int32 : DType::Int64, lanes});
+  }
+
+  void expect_result(Type result, Type wanted) const {
+    if (result != wanted) {
+      refuse(user_, strformat("gives {}, not {}", describe(wanted), describe(result)));
+    }
+  }
+
+  void check_access(const Address& address, const Mask& mask, Type moved) const {
+    require(is<BufferParameter, Scratch>(address.buffer), "accesses something that is no buffer");
+    if (moved.dtype != type(address.buffer).dtype) {
+      refuse(user_,
+             strformat("moves {} in a buffer of {}", moved.dtype, type(address.buffer).dtype));
+    }
+    expect_index(address.offset);
+    if (address.lane_offsets) expect_index(*address.lane_offsets, moved.lanes);
+    if (mask) expect(*mask, {DType::Bool, type(*mask).lanes == 1 ? 1 : moved.lanes});
+  }
+
+  void check_write(const Address& address, const Mask& mask, Id value) const {
+    expect(value, type(value));
+    check_access(address, mask, type(value));
+    const auto* parameter =
+        std::get_if<BufferParameter>(&kernel_.instructions[address.buffer].operation);
+    require(parameter == nullptr || parameter->slot >= kernel_.input_slots, "writes to an input");
+  }
+
+  void check_combiner(Op combiner, DType dtype) const {
+    const bool is_bitwise = combiner == Op::And || combiner == Op::Or;
+    if (!graph::is_combiner(combiner) || (is_bitwise && is_floating(dtype))) {
+      refuse(user_, strformat("cannot combine {} with {}", dtype, combiner));
+    }
+  }
+
+  void check_variable(Id variable, Type held) const {
+    require(is<Variable>(variable), "names something that is no variable");
+    expect_result(held, type(variable));
+  }
+
+  /// The instructions that have nothing to check.
+  static void check(Type /*result*/, const auto& /*op*/) {}
+
+  void check(Type result, const Constant& op) const {
+    expect_result(result, {op.value.dtype, result.lanes});
+  }
+
+  void check(Type result, const Parameter& op) const {
+    const int slots = kernel_.integer_slot(static_cast<int>(kernel_.integers.size()));
+    require(op.slot >= 0 && op.slot < slots && result.lanes == 1, "is no scalar of the launch");
+  }
+
+  void check(Type /*result*/, const BufferParameter& op) const {
+    require(op.slot >= 0 && op.slot < kernel_.tensor_slots, "is no tensor of the launch");
+  }
+
+  void check(Type /*result*/, const Scratch& op) const { expect_index(op.offset); }
+
+  void check(Type result, const Apply& op) const {
+    require(std::ssize(op.operands) == graph::info(op.op).arity,
+            "has the wrong number of operands");
+    const DType dtype = type(op.operands.back()).dtype;
+    if (!graph::accepts(op.op, dtype)) refuse(user_, strformat("applies {} to {}", op.op, dtype));
+    for (size_t k = 0; k < op.operands.size(); ++k) {
+      expect(op.operands[k], {op.op == Op::Where && k == 0 ? DType::Bool : dtype, result.lanes});
+    }
+    if (op.op == Op::Bitcast) {
+      require(graph::accepts(op.op, result.dtype) && size_of(result.dtype) == size_of(dtype),
+              "bitcasts to another size, or to bool");
+    } else if (op.op != Op::Cast) {
+      expect_result(result, {graph::is_comparison(op.op) ? DType::Bool : dtype, result.lanes});
+    }
+  }
+
+  void check(Type result, const Quotient& op) const {
+    expect_index(op.dividend, result.lanes);
+    expect(op.dividend, result);
+    expect(op.divisor, result);
+  }
+
+  void check(Type result, const Splat& op) const { expect(op.scalar, {result.dtype}); }
+
+  void check(Type result, const Shuffle& op) const {
+    require(!op.sources.empty(), "has no source");
+    const int lanes = type(op.sources[0]).lanes;
+    for (const Id source : op.sources) expect(source, {result.dtype, lanes});
+    expect_result(result, {result.dtype, static_cast<int>(op.picks.size())});
+    const auto is_inside = [&](int pick) {
+      return pick >= 0 && pick < lanes * std::ssize(op.sources);
+    };
+    require(std::ranges::all_of(op.picks, is_inside), "picks a lane that its sources lack");
+  }
+
+  void check(Type result, const CombineLanes& op) const {
+    expect(op.vector, {result.dtype, type(op.vector).lanes});
+    expect_result(result, {result.dtype});
+    check_combiner(op.combiner, result.dtype);
+  }
+
+  void check(Type result, const Exchange& op) const { expect(op.value, result); }
+  void check(Type result, const Load& op) const { check_access(op.address, op.mask, result); }
+  void check(Type /*result*/, const Store& op) const { check_write(op.address, op.mask, op.value); }
+
+  void check(Type /*result*/, const Combine& op) const {
+    check_write(op.address, op.mask, op.value);
+    check_combiner(op.combiner, type(op.value).dtype);
+  }
+
+  void check(Type /*result*/, const FailIf& op) const {
+    const int lanes = type(op.condition).lanes;
+    expect(op.condition, {DType::Bool, lanes});
+    require(op.index.has_value() == op.extent.has_value(), "has an index or an extent alone");
+    if (!op.index) return;
+    expect_index(*op.index, lanes);
+    expect_index(*op.extent);
+  }
+
+  void check(Type result, const Variable& op) const { expect(op.initial, result); }
+  void check(Type result, const Read& op) const { check_variable(op.variable, result); }
+
+  void check(Type /*result*/, const Assign& op) const {
+    expect(op.value, type(op.variable));
+    check_variable(op.variable, type(op.value));
+  }
+
+  void check(Type result, const For& op) const {
+    expect_index(op.begin);
+    expect(op.begin, result);
+    expect(op.end, result);
+    require(op.step > 0, "does not step forwards");
+  }
+
+  void check(Type /*result*/, const If& op) const { expect(op.condition, {DType::Bool}); }
+
+  const Kernel& kernel_;
+  std::vector<bool> is_in_scope_;
+  /// The instruction that is being checked.
+  Id user_ = 0;
+};
+
+}  // namespace
+
+void check_operands(const Kernel& kernel, const Nest& nest) {
+  OperandChecker(kernel).check_block(nest.body);
+}
+
+}  // namespace frit::kernel

@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <vector>
+
+#include "kernel/checks/checks.h"
+#include "kernel/checks/uniformity.h"
+#include "kernel/queries.h"
+#include "support/match.h"
+#include "support/target.h"
+#include "support/text.h"
+
+namespace frit::kernel {
+namespace {
+
+/// Accesses of one kind need no barrier between them: each thread has its own elements to store.
+enum class Kind : uint8_t { Load, Store, Combine };
+
+std::string_view verb(Kind kind) {
+  return kind == Kind::Load ? "loads" : kind == Kind::Store ? "stores" : "combines";
+}
+
+class TeamChecker {
+ public:
+  TeamChecker(const Kernel& kernel, const Nest& nest) : kernel_(kernel), nest_(nest) {}
+
+  void run() {
+    Unfenced unfenced;
+    check_block(nest_.body, unfenced);
+  }
+
+ private:
+  struct Use {
+    Id buffer = 0;
+    Kind kind = Kind::Load;
+    friend auto operator<=>(const Use&, const Use&) = default;
+  };
+  /// The uses of shared buffers that no barrier need have followed, each with an instruction.
+  using Unfenced = std::map<Use, Id>;
+
+  void check_block(const Block& block, Unfenced& unfenced) {
+    for (const Id id : block) {
+      match(
+          kernel_.instructions[id].operation,
+          [&](const Load& op) { check_use(id, {op.address.buffer, Kind::Load}, unfenced); },
+          [&](const Store& op) { check_use(id, {op.address.buffer, Kind::Store}, unfenced); },
+          [&](const Combine& op) { check_use(id, {op.address.buffer, Kind::Combine}, unfenced); },
+          [&](const Exchange& op) {
+            if (op.team > kWarpThreads || op.distance < 0 || op.distance >= op.team) {
+              refuse(id, "exchanges beyond its team or its warp");
+            }
+            check_team(id, op.team);
+          },
+          [&](const Barrier& op) {
+            check_team(id, op.team);
+            std::erase_if(unfenced,
+                          [&](const auto& use) { return sharers(use.first.buffer) <= op.team; });
+          },
+          [&](const If& op) { unfenced.merge(after_body(id, op.body, unfenced)); },
+          [&](const For& op) { check_loop(id, op, unfenced); }, [](const auto&) {});
+    }
+  }
+
+  Unfenced after_body(Id id, const Block& body, Unfenced unfenced) {
+    enclosing_.push_back(id);
+    check_block(body, unfenced);
+    enclosing_.pop_back();
+    return unfenced;
+  }
+
+  void check_loop(Id id, const For& loop, Unfenced& unfenced) {
+    const std::optional<int64_t> begin = integer_of(kernel_, loop.begin);
+    const std::optional<int64_t> end = integer_of(kernel_, loop.end);
+    Unfenced after = after_body(id, loop.body, unfenced);
+    const auto is_new = [&](const auto& use) { return !unfenced.contains(use.first); };
+    // A second trip starts with what the first one left.
+    if (std::ranges::any_of(after, is_new)) after.merge(after_body(id, loop.body, after));
+    if (begin && end && *begin < *end) unfenced.clear();
+    unfenced.merge(after);
+  }
+
+  void check_use(Id id, Use use, Unfenced& unfenced) {
+    if (sharers(use.buffer) == 1) return;
+    for (const auto& [earlier, instruction] : unfenced) {
+      if (earlier.buffer != use.buffer || earlier.kind == use.kind) continue;
+      refuse(id, strformat("{} what v{} {}, with no barrier of their {} threads between them",
+                           verb(use.kind), instruction, verb(earlier.kind), sharers(use.buffer)));
+    }
+    unfenced.emplace(use, id);
+  }
+
+  void check_team(Id id, int team) {
+    const bool is_in_warp =
+        team > 0 && team <= kWarpThreads && std::has_single_bit(static_cast<unsigned>(team));
+    if (is_in_warp ? nest_.threads % team != 0 : team != nest_.threads || team < kWarpThreads) {
+      refuse(id,
+             strformat("has a team of {}, which a block of {} threads lacks", team, nest_.threads));
+    }
+    for (const Id control : enclosing_) {
+      if (uniformity(team).stays_together(control)) continue;
+      refuse(id, strformat("is inside v{}, whose control flow may differ within its team of {}",
+                           control, team));
+    }
+  }
+
+  /// How many threads of a block have one buffer between them. A tensor's do not count.
+  int sharers(Id buffer) {
+    const auto* scratch = std::get_if<Scratch>(&kernel_.instructions[buffer].operation);
+    if (scratch == nullptr) return 1;
+    int team = 1;
+    while (team < nest_.threads && uniformity(2 * team).is_uniform(scratch->offset)) team *= 2;
+    return std::min(team, nest_.threads);
+  }
+
+  const Uniformity& uniformity(int team) {
+    return uniformities_.try_emplace(team, kernel_, nest_, team).first->second;
+  }
+
+  const Kernel& kernel_;
+  const Nest& nest_;
+  /// The loops and branches around the current instruction.
+  std::vector<Id> enclosing_;
+  std::map<int, Uniformity> uniformities_;
+};
+
+}  // namespace
+
+void check_teams(const Kernel& kernel, const Nest& nest) { TeamChecker(kernel, nest).run(); }
+
+}  // namespace frit::kernel
