@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "frit/elementwise.h"
@@ -63,6 +64,16 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t axis = 0, bool already_pa
 /// main one.
 Tensor triu(const Tensor& x, const Operand& diagonal = 0);
 Tensor tril(const Tensor& x, const Operand& diagonal = 0);
+
+// Matrix products. The operands have one floating dtype, and so has the result. Halves are summed
+// in float32, and rounded once.
+
+/// PyTorch's: the last two axes are matrices, and those before them broadcast. A vector is a row in
+/// `a` and a column in `b`, and the result lacks that axis.
+Tensor matmul(const Tensor& a, const Tensor& b);
+
+/// `x[..., k]` times the transpose of `weight[n, k]`, plus `bias`.
+Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {});
 
 // Tensors made from scalars.
 

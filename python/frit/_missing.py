@@ -34,7 +34,7 @@ def _group(feature: str, names: str) -> dict[str, Missing]:
 
 MISSING_OPERATORS = {
     **_group("sorting", "argsort topk"),
-    **_group("matrix products", "matmul linear grouped_mm scaled_mm cutlass_nvfp4_grouped_mm"),
+    **_group("grouped and scaled matrix products", "grouped_mm scaled_mm cutlass_nvfp4_grouped_mm"),
     **_group("attention", "sdpfa_fwd sdpfa_bwd"),
     **_group(
         "quantisation",

@@ -128,6 +128,17 @@ class Operators(ElementwiseOperators, ReductionOperators, IndexingOperators, Ran
         x = self._tensor(arg, "tril")
         return self._as_tensor(_core.tril(x, self._operand(diagonal, "tril", "diagonal")))
 
+    def matmul(self, arg1: Tensor, arg2: Tensor) -> Tensor:
+        """``torch.matmul``: batches broadcast, and either operand may be a vector."""
+        a, b = self._tensor(arg1, "matmul", "arg1"), self._tensor(arg2, "matmul", "arg2")
+        return self._as_tensor(_core.matmul(a, b))
+
+    def linear(self, arg1: Tensor, arg2: Tensor, bias: Tensor | None = None) -> Tensor:
+        """``arg1 @ arg2.T + bias``, rounded once. The weight `arg2` is ``[n, k]``."""
+        x, weight = self._tensor(arg1, "linear", "arg1"), self._tensor(arg2, "linear", "arg2")
+        offset = self._optional_tensor(bias, "linear", "bias")
+        return self._as_tensor(_core.linear(x, weight, offset))
+
     def full(self, shape: Sequence[Size], fill_value: Operand, dtype: DataType) -> Tensor:
         extents = self._operands(shape, "full", "shape")
         fill = self._operand(fill_value, "full", "fill_value")

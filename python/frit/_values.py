@@ -142,6 +142,9 @@ class Tensor(Value):
     def __repr__(self) -> str:
         return f"Tensor(ndim={self.ndim}, dtype={self.dtype()!r})"
 
+    def __matmul__(self, other: Tensor) -> Tensor:
+        return self._ops.matmul(self, other)
+
     def __getitem__(self, key: _Index | tuple[_Index, ...]) -> Tensor:
         """NumPy's basic indexing: integers, slices, ``None`` and ``...``."""
         indices = key if isinstance(key, tuple) else (key,)

@@ -14,7 +14,7 @@ std::vector<int> outputs_only_moved(const graph::Graph& graph) {
   for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
     const graph::Node& node = graph[value];
     bool computes = node.is<graph::Elementwise, graph::Iota, graph::Reduce, graph::Scan,
-                            graph::Gather, graph::Scatter>();
+                            graph::Gather, graph::Scatter, graph::Matmul>();
     for (const graph::Value operand : node.operands) computes |= is_computed[operand.id];
     is_computed[value.id] = computes;
   }

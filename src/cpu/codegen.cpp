@@ -8,6 +8,7 @@
 #include "cpu/elementwise.h"
 #include "cpu/lanes.h"
 #include "cpu/memory_writer.h"
+#include "cpu/multiply_add.h"
 #include "cpu/writer.h"
 #include "support/fail.h"
 #include "support/match.h"
@@ -206,6 +207,10 @@ class Generator {
 
   Value value_of(Type type, const kernel::Apply& op) {
     return write_elementwise(op.op, type.dtype, values_of(op.operands));
+  }
+
+  Value value_of(Type /*type*/, const kernel::MultiplyAdd& op) {
+    return write_multiply_add(values_[op.a], values_[op.b], values_[op.sum]);
   }
 
   Value value_of(Type type, const kernel::Quotient& op) {

@@ -90,6 +90,7 @@ Machine describe(Family family, const std::string& cpu, const Features& features
   Target& target = machine.target;
   target.name = "cpu:" + (family == Family::AArch64 && cpu == "generic" ? "aarch64" : cpu);
   if (family == Family::AArch64) {
+    target.vector_registers = 32;
     machine.has_fma = true;
     machine.converts_float16 = true;
     machine.converts_bfloat16 = features.contains("bf16");
@@ -102,7 +103,10 @@ Machine describe(Family family, const std::string& cpu, const Features& features
   target.has_streaming_stores = true;
   if (machine.has_avx512) {
     target.vector_bytes = 64;
+    target.vector_registers = 32;
     target.narrowest_masked_bytes = 1;
+    machine.has_avx512_bfloat16 = features.contains("avx512bf16");
+    target.multiplies_pairs = machine.has_avx512_bfloat16;
   } else if (features.contains("avx2")) {
     target.vector_bytes = 32;
     target.narrowest_masked_bytes = 4;
@@ -175,6 +179,17 @@ Machine describe_named(std::string_view name) {
       name);
 }
 
+Machine describe(std::string_view name) {
+  constexpr std::string_view kLike = "like-";
+  if (name.empty()) return describe_host();
+  if (!name.starts_with(kLike)) return describe_named(name);
+  Machine machine = describe_host();
+  machine.target = describe_named(name.substr(kLike.size())).target;
+  machine.target.name = strformat("cpu:{}", name);
+  machine.target.has_streaming_stores &= machine.is_x86;
+  return machine;
+}
+
 }  // namespace
 
 const Machine& find_machine(std::string_view name) {
@@ -185,7 +200,7 @@ const Machine& find_machine(std::string_view name) {
   const std::lock_guard lock(mutex);
   auto found = machines.find(name);
   if (found == machines.end()) {
-    found = machines.emplace(name, name.empty() ? describe_host() : describe_named(name)).first;
+    found = machines.emplace(name, describe(name)).first;
   }
   return found->second;
 }

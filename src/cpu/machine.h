@@ -19,6 +19,7 @@ struct Machine {
   bool is_x86 = false;
   bool has_fma = false;
   bool has_avx512 = false;
+  bool has_avx512_bfloat16 = false;
   bool converts_float16 = false;
   /// Whether an instruction narrows to bfloat16 and keeps subnormals, as x86's does not.
   bool converts_bfloat16 = false;
@@ -27,7 +28,8 @@ struct Machine {
 };
 
 /// The CPU that LLVM calls `name`, such as "x86-64-v3" or "neoverse-n1". "aarch64" is the baseline
-/// of that family, and an empty name is this machine. An unknown name is an error.
+/// of that family, and an empty name is this machine. "like-NAME" is this machine with the `Target`
+/// of another, whose schedules it then runs with its own instructions. An unknown name is an error.
 const Machine& find_machine(std::string_view name);
 
 }  // namespace frit::cpu

@@ -168,6 +168,19 @@ struct Scatter {
   friend auto operator<=>(const Scatter&, const Scatter&) = default;
 };
 
+/// `result[..., i, j]` is the sum over `k` of `a[..., i, k] * b[..., k, j]`, in an order that is
+/// unspecified, but the same in every call. A term need not be rounded before it is added. The
+/// operands have one floating dtype; halves give float32, which front ends then round once.
+///
+/// As in PyTorch, batches broadcast, and a vector is a row (`a`) or a column (`b`) whose axis the
+/// result lacks. Specialising leaves only the plain form: matrices with equal batch shapes.
+struct Matmul {
+  /// Whether `b`, which then has no batch, is `[j, k]`, as the weight of a linear layer is.
+  bool transposes_second = false;
+
+  friend auto operator<=>(const Matmul&, const Matmul&) = default;
+};
+
 /// The operand, written to memory by one kernel and read back by later ones.
 struct Boundary {
   friend auto operator<=>(const Boundary&, const Boundary&) = default;
@@ -175,7 +188,7 @@ struct Boundary {
 
 using Operation =
     std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise, Reshape, Permute,
-                 Broadcast, Slice, Pad, Cat, Reduce, Scan, Gather, Scatter, Boundary>;
+                 Broadcast, Slice, Pad, Cat, Reduce, Scan, Gather, Scatter, Matmul, Boundary>;
 
 /// "reshape", or an elementwise operator's own name.
 std::string_view name_of(const Operation& operation);

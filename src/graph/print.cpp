@@ -32,6 +32,9 @@ std::string attributes(const Operation& operation) {
         return strformat("{}, axis={}", scatter.combiner ? to_string(*scatter.combiner) : "set",
                          scatter.axis);
       },
+      [](const Matmul& matmul) {
+        return std::string(matmul.transposes_second ? "transposed" : "");
+      },
       [](const auto& /*told_by_the_type*/) { return std::string(); });
 }
 
@@ -52,6 +55,7 @@ std::string_view name_of(const Operation& operation) {
       [](const Cat&) -> Name { return "cat"; }, [](const Reduce&) -> Name { return "reduce"; },
       [](const Scan&) -> Name { return "scan"; }, [](const Gather&) -> Name { return "gather"; },
       [](const Scatter&) -> Name { return "scatter"; },
+      [](const Matmul&) -> Name { return "matmul"; },
       [](const Boundary&) -> Name { return "boundary"; });
 }
 

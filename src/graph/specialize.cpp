@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "graph/matmul.h"
 #include "graph/rebuild.h"
 #include "graph/unify.h"
 #include "support/fail.h"
@@ -43,6 +44,7 @@ class Simplifier {
         [&](const Pad& op) { return pad(op, operands[0], operands[1], shape); },
         [&](const Cat& op) { return cat(op, operands); },
         [&](const Reduce& op) { return reduce(op, operands[0], shape); },
+        [&](const Matmul& op) { return matmul(op, operands[0], operands[1], dtype, shape); },
         [&](const Scatter& op) {
           return is_empty(graph_[operands[1]].shape) ? operands[0] : unique(op, operands);
         },
@@ -128,6 +130,39 @@ class Simplifier {
     if (!op.axes.empty()) return unique(op, {value});
     // Even one element is added to the identity, which makes -0.0 into 0.0.
     return op.combiner == Op::Add ? elementwise({Op::Add}, {start, value}, shape) : value;
+  }
+
+  /// The batch axes next to the rows join them, as far as `b` is the same along them.
+  ///
+  ///   a[2, 7, 64] x b[64, 16]      is  reshape(a[14, 64] x b[64, 16], [2, 7, 16])
+  Value matmul(const Matmul& op, Value a, Value b, DType dtype, const Shape& shape) {
+    if (is_empty(graph_[a].shape)) {
+      return broadcast(unique(Constant{Literal::of(false, dtype)}, {}), shape);
+    }
+    auto [first, second] = as_matrices(op, graph_[a].shape, graph_[b].shape);
+    if (op.transposes_second && graph_[b].rank() == 2) b = unique(Permute{{1, 0}}, {b});
+    b = reshape(b, second.shape());
+    if (graph_[b].is<Broadcast>()) {
+      const Value source = graph_[b].operands[0];
+      Shape own = graph_[source].shape;
+      own.insert(own.begin(), graph_[b].shape.size() - own.size(), 1);
+      if (std::equal(own.end() - 2, own.end(), graph_[b].shape.end() - 2)) {
+        b = source;
+        second.batch.assign(own.begin(), own.end() - 2);
+      }
+    }
+    a = reshape(a, first.shape());
+    first.batch.assign(shape.begin(), shape.begin() + std::ssize(second.batch));
+    a = broadcast(a, first.shape());
+    while (!second.batch.empty() && second.batch.back() == 1) {
+      first.rows = first.batch.back() * first.rows;
+      first.batch.pop_back();
+      second.batch.pop_back();
+    }
+    a = reshape(a, first.shape());
+    b = reshape(b, second.shape());
+    second.batch = first.batch;
+    return reshape(unique(Matmul{}, {a, broadcast(b, second.shape())}), shape);
   }
 
   Value pad(const Pad& op, Value value, Value fill, const Shape& shape) {

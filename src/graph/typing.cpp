@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/matmul.h"
 #include "support/fail.h"
 #include "symbolic/polynomial.h"
 
@@ -191,6 +192,39 @@ class Typing {
     const std::array values = {operands_[0], operands_[2]};
     const DType dtype = common_dtype(values);
     return {scatter.combiner ? combined(*scatter.combiner, dtype) : dtype, operands_[0]->shape};
+  }
+
+  TensorType operator()(const Matmul& matmul) const {
+    ensure(operands_.size() == 2, "a product has two operands");
+    const Node& a = *operands_[0];
+    const Node& b = *operands_[1];
+    ensure(!matmul.transposes_second || b.rank() <= 2, "a transposed operand has no batch");
+    const auto refuse = [&](const std::string& reason) {
+      fail("{}: cannot multiply {}{} by {}{}{}: {}", label_, a.dtype, bracketed(a.shape),
+           matmul.transposes_second ? "the transpose of " : "", b.dtype, bracketed(b.shape),
+           reason);
+    };
+    if (a.dtype != b.dtype) refuse("the dtypes differ; cast one of them");
+    if (!is_floating(a.dtype)) refuse("the dtype is not floating; cast them");
+    if (a.rank() == 0 || b.rank() == 0) refuse("each needs at least one axis");
+    const auto [first, second] = as_matrices(matmul, a.shape, b.shape);
+    if (differ(first.columns, second.rows)) {
+      refuse(strformat("the inner sizes {} and {} differ", first.columns, second.rows));
+    }
+    Shape shape;
+    for (size_t axis = 0; axis < first.batch.size(); ++axis) {
+      const Expr& ours = first.batch[axis];
+      const Expr& theirs = second.batch[axis];
+      if (ours.is_constant() && theirs.is_constant() && ours != theirs && ours != 1 &&
+          theirs != 1) {
+        refuse(strformat("the batch extents {} and {} differ, and neither is 1", ours, theirs));
+      }
+      shape.push_back(theirs.is_constant() ? sym::stretch(theirs, ours)
+                                           : sym::stretch(ours, theirs));
+    }
+    if (a.rank() > 1) shape.push_back(first.rows);
+    if (b.rank() > 1) shape.push_back(second.columns);
+    return {is_half(a.dtype) ? DType::Float32 : a.dtype, std::move(shape)};
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/matmul.h"
 #include "support/match.h"
 
 namespace frit::graph {
@@ -33,6 +34,7 @@ class Unifier {
           assumptions_.unify(graph_[node.operands[1]].shape[scatter.axis],
                              graph_[node.operands[2]].shape[scatter.axis]);
         },
+        [&](const Matmul& matmul) { unify_matmul(matmul, node); },
         [&](const Broadcast&) { unify_broadcast(operand_shape(node), node.shape); },
         [&](const Reshape& reshape) { unify_reshape(operand_shape(node), reshape, node.shape); },
         [&](const Slice& slice) { require_in_range(slice, operand_shape(node)[slice.axis]); },
@@ -70,6 +72,15 @@ class Unifier {
       if (assumptions_.resolve(from[axis]) == 1) continue;
       assumptions_.unify(from[axis], example(from[axis]) == example(target) ? target : 1);
     }
+  }
+
+  void unify_matmul(const Matmul& matmul, const Node& node) {
+    const auto [first, second] =
+        as_matrices(matmul, operand_shape(node), graph_[node.operands[1]].shape);
+    assumptions_.unify(first.columns, second.rows);
+    const Shape batch(node.shape.begin(), node.shape.begin() + std::ssize(first.batch));
+    unify_broadcast(first.batch, batch);
+    unify_broadcast(second.batch, batch);
   }
 
   void require_in_range(const Slice& slice, const Expr& whole) {

@@ -21,6 +21,7 @@ std::vector<Id> operands_of(const Operation& operation) {
   return match(
       operation, [](const Scratch& op) { return present({op.offset}); },
       [](const Apply& op) { return op.operands; },
+      [](const MultiplyAdd& op) { return present({op.a, op.b, op.sum}); },
       [](const Quotient& op) { return present({op.dividend, op.divisor}); },
       [](const Splat& op) { return present({op.scalar}); },
       [](const Shuffle& op) { return op.sources; },

@@ -94,6 +94,16 @@ struct Apply {
   friend auto operator<=>(const Apply&, const Apply&) = default;
 };
 
+/// `sum + a * b`, in one rounding where the machine can. If `a` and `b` are bfloat16, each holds a
+/// pair for every lane of the float32 sum, or one pair for all, and both products are added.
+/// Subnormals may then count as zero, in the operands and in the result.
+struct MultiplyAdd {
+  Id a = 0;
+  Id b = 0;
+  Id sum = 0;
+  friend auto operator<=>(const MultiplyAdd&, const MultiplyAdd&) = default;
+};
+
 /// The quotient of two integers taken as unsigned. The divisor is not zero.
 struct Quotient {
   Id dividend = 0;
@@ -238,8 +248,8 @@ struct If {
 
 using Operation =
     std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound, ThreadIndex, BlockIndex,
-                 Apply, Quotient, LaneIndex, Splat, Shuffle, CombineLanes, Exchange, Barrier, Load,
-                 Store, Combine, Prefetch, FailIf, Variable, Read, Assign, For, If>;
+                 Apply, MultiplyAdd, Quotient, LaneIndex, Splat, Shuffle, CombineLanes, Exchange,
+                 Barrier, Load, Store, Combine, Prefetch, FailIf, Variable, Read, Assign, For, If>;
 
 struct Instruction {
   Type type;

@@ -47,6 +47,7 @@ std::string describe(Id id, const Instruction& instruction) {
         return value(strformat("{} of share {}", op.is_end ? "end" : "begin", op.loop));
       },
       [&](const Apply& op) { return call(graph::info(op.op).name); },
+      [&](const MultiplyAdd&) { return call("multiply_add"); },
       [&](const Quotient&) { return call("quotient"); },
       [&](const LaneIndex&) { return call("lane_index"); },
       [&](const Splat&) { return call("splat"); },

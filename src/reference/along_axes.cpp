@@ -15,10 +15,6 @@
 namespace frit::reference {
 namespace {
 
-template <typename T>
-using Accumulator = std::conditional_t<std::same_as<T, float>, double,
-                                       std::conditional_t<std::same_as<T, double>, long double, T>>;
-
 int64_t product(std::span<const int64_t> sizes) {
   return std::reduce(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
 }

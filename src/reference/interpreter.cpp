@@ -10,6 +10,7 @@
 #include "graph/rebuild.h"
 #include "reference/along_axes.h"
 #include "reference/elementwise.h"
+#include "reference/matmul.h"
 #include "reference/window.h"
 #include "support/literal.h"
 
@@ -104,6 +105,8 @@ class Evaluation {
   void operator()(const graph::Scatter& scatter) const {
     compute_scatter(scatter, operands_, result_, node_.label);
   }
+
+  void operator()(const graph::Matmul& matmul) const { compute_matmul(matmul, operands_, result_); }
 
  private:
   std::span<const int64_t> sizes() const { return result_.layout().sizes; }

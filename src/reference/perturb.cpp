@@ -24,6 +24,7 @@ constexpr double kSumError = 32;
 constexpr double kProductError = 4;
 
 bool depends_on_order(const graph::Node& node) {
+  if (node.is<graph::Matmul>()) return true;
   const auto* reduce = node.as<graph::Reduce>();
   return reduce != nullptr && is_floating(node.dtype) &&
          (reduce->combiner == Op::Add || reduce->combiner == Op::Mul);
@@ -31,7 +32,7 @@ bool depends_on_order(const graph::Node& node) {
 
 Value perturbed(graph::Graph& graph, Value total, double sign) {
   const graph::Node node = graph[total];
-  const auto& reduce = std::get<graph::Reduce>(node.operation);
+  const auto* reduce = node.as<graph::Reduce>();
   const auto apply = [&](Op op, std::vector<Value> operands) {
     return graph.add(Elementwise{op, node.dtype}, std::move(operands));
   };
@@ -41,12 +42,14 @@ Value perturbed(graph::Graph& graph, Value total, double sign) {
   const double epsilon = node.dtype == DType::Float32 ? std::numeric_limits<float>::epsilon()
                                                       : std::numeric_limits<double>::epsilon();
   Value error;
-  if (reduce.combiner == Op::Add) {
-    const Value magnitude = graph.add(reduce, {apply(Op::Abs, node.operands)});
+  if (reduce == nullptr || reduce->combiner == Op::Add) {
+    std::vector<Value> magnitudes = node.operands;
+    for (Value& operand : magnitudes) operand = apply(Op::Abs, {apply(Op::Cast, {operand})});
+    const Value magnitude = graph.add(node.operation, std::move(magnitudes));
     error = apply(Op::Mul, {magnitude, constant(sign * kSumError * epsilon)});
   } else {
     graph::Shape extents;
-    for (const int axis : reduce.axes) extents.push_back(graph[node.operands[0]].shape[axis]);
+    for (const int axis : reduce->axes) extents.push_back(graph[node.operands[0]].shape[axis]);
     const Value count = apply(Op::Cast, {graph.add(graph::SizeValue{sym::product(extents)})});
     const Value unit = apply(Op::Mul, {total, constant(sign * kProductError * epsilon)});
     error = apply(Op::Mul, {unit, apply(Op::Sqrt, {count})});

@@ -8,8 +8,9 @@
 
 namespace frit::reference {
 
-/// What `interpret` gives when each float sum and product is off by as much as another order of its
-/// terms may make it. How far that moves a result is how far a right kernel may be from it.
+/// What `interpret` gives when each float sum, product and matmul is off by as much as another
+/// order of its terms may make it. How far that moves a result is how far a right kernel may be
+/// from it.
 ///
 /// Errors can cancel, so there are several lists of results, for errors of different signs. There
 /// are none if the graph has no such reduction.

@@ -18,6 +18,11 @@ namespace frit::reference {
 enum class Float16 : uint16_t {};
 enum class BFloat16 : uint16_t {};
 
+/// What a sum or a product of many `T` is computed in, before it is rounded once.
+template <typename T>
+using Accumulator = std::conditional_t<std::same_as<T, float>, double,
+                                       std::conditional_t<std::same_as<T, double>, long double, T>>;
+
 /// Calls `visit` with a value of the C++ type that holds `dtype`.
 template <typename Visit>
 void with_type(DType dtype, Visit visit) {

@@ -33,7 +33,8 @@ struct Recipe {
 
 }  // namespace
 
-std::vector<bool> cheaper_to_store(const Example& example, const std::vector<bool>& is_in_memory) {
+std::vector<bool> cheaper_to_store(const Example& example, const std::vector<bool>& is_in_memory,
+                                   const std::vector<bool>& is_needed_later) {
   const graph::Graph& graph = example.graph;
   std::vector<bool> stores(graph.size());
   std::vector<Recipe> recipes(graph.size());
@@ -59,9 +60,14 @@ std::vector<bool> cheaper_to_store(const Example& example, const std::vector<boo
 
     const double from_memory =
         static_cast<double>(example.bytes(value)) * (is_in_memory[value.id] ? 1 : kPassesToStore);
-    stores[value.id] = is_in_memory[value.id] || node.is<graph::Reduce, graph::Scan>() ||
+    stores[value.id] = is_in_memory[value.id] ||
+                       node.is<graph::Reduce, graph::Scan, graph::Matmul>() ||
                        from_memory < recipe.cost() || recipe.sources.size() > kMostSources;
     if (stores[value.id]) recipe = {{{value, from_memory}}};
+    if (!is_needed_later[value.id]) continue;
+    for (auto& [source, cost] : recipe.sources) {
+      cost = std::min(cost, static_cast<double>(example.bytes(source)));
+    }
   }
   return stores;
 }

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <functional>
+#include <limits>
 #include <optional>
 
+#include "schedule/epilogue.h"
 #include "schedule/segment.h"
 #include "segment/rows.h"
 #include "segment/size_limits.h"
+#include "support/disjoint_sets.h"
 
 namespace frit::segment {
 namespace {
@@ -33,10 +36,16 @@ bool is_partial(const graph::Graph& graph, Value value) {
 class Leveller {
  public:
   Leveller(const Example& example, const std::map<Value, std::string>& forced)
-      : example_(example), graph_(example.graph), forced_(forced), pending_(graph_.size()) {}
+      : example_(example),
+        graph_(example.graph),
+        forced_(forced),
+        pending_(graph_.size()),
+        epilogues_(graph_, example.assumptions),
+        same_epilogue_(graph_.size()) {}
 
   Levels run() && {
     const std::vector<int> runs = runs_of_nodes(example_);
+    levels_.leaves_epilogue.resize(graph_.size());
     std::vector<int> run_ends;
     for (Value value{0}; value.id < graph_.size(); ++value.id) {
       const size_t run = runs[value.id];
@@ -45,7 +54,7 @@ class Leveller {
       levels_.of.push_back(floor);
       if (example_.elements(value) > 0) visit(value);
       run_ends[run] = std::max(run_ends[run], levels_.of.back());
-      levels_.has_rows.push_back(pending_[value.id].has_value());
+      levels_.is_fusing.push_back(is_fusing(value));
     }
     for (const int run : runs) levels_.run_ends.push_back(run_ends[run]);
     return std::move(levels_);
@@ -54,26 +63,71 @@ class Leveller {
  private:
   void visit(Value value) {
     const Node& node = graph_[value];
-    const bool reduces = node.is<graph::Reduce, graph::Scan>();
-    if (reduces) pending_[value.id] = start(value);
+    if (node.is<graph::Reduce, graph::Scan>()) pending_[value.id] = start(value);
+    if (node.is<graph::Matmul>()) epilogues_.start(value);
 
-    // Where two disagree, the heavier stays.
+    int& level = levels_.of.back();
+    for (const Value operand : node.operands) {
+      level = std::max(level, levels_.of[operand.id] + (forced_.contains(operand) ? 1 : 0));
+    }
     std::vector<int> order = schedule::natural_order(node.operands.size());
-    std::ranges::stable_sort(order, std::greater(), [&](int k) {
-      const std::optional<Pending>& theirs = pending_[node.operands[k].id];
-      return theirs ? theirs->weight : 0;
-    });
+    std::ranges::stable_sort(order, std::greater(), [&](int k) { return priority(node, k); });
     for (const int k : order) {
       const Value operand = node.operands[k];
-      bool is_later = forced_.contains(operand);
-      if (const std::optional<Pending>& theirs = pending_[operand.id]; theirs && !is_later) {
-        const std::string_view reason =
-            reduces ? check_same_rows(value, *theirs) : inherit(value, k, *theirs);
-        is_later = !reason.empty();
-        if (is_later) levels_.breaks[{value, k}] = reason;
+      if (!is_fusing(operand)) continue;
+      if (!forced_.contains(operand)) {
+        const std::string_view reason = fuse(value, k);
+        if (reason.empty()) continue;
+        levels_.breaks[{value, k}] = reason;
+        level = std::max(level, levels_.of[operand.id] + 1);
       }
-      levels_.of.back() = std::max(levels_.of.back(), levels_.of[operand.id] + (is_later ? 1 : 0));
+      if (epilogues_.contains(operand)) {
+        levels_.leaves_epilogue[operand.id] = true;
+        fixed_levels_.try_emplace(same_epilogue_.find(operand.id), levels_.of[operand.id]);
+      }
     }
+  }
+
+  bool is_fusing(Value value) const { return pending_[value.id] || epilogues_.contains(value); }
+
+  /// Where two operands disagree, the higher stays in the kernel. Of reductions that is the
+  /// heavier. Beside a product it is the later, since the other is then in memory in time anyway.
+  std::pair<int, int64_t> priority(const Node& user, int k) const {
+    const auto has_product = [&](Value operand) { return epilogues_.contains(operand); };
+    const Value operand = user.operands[k];
+    const bool goes_by_level =
+        user.is<graph::Elementwise>() && std::ranges::any_of(user.operands, has_product);
+    const std::optional<Pending>& theirs = pending_[operand.id];
+    return {goes_by_level ? levels_.of[operand.id] : 0,
+            theirs ? theirs->weight : std::numeric_limits<int64_t>::max()};
+  }
+
+  /// Has the kernel of `user` compute what is behind an operand, or says why it cannot.
+  std::string_view fuse(Value user, int k) {
+    const Node& node = graph_[user];
+    const Value operand = node.operands[k];
+    if (epilogues_.contains(operand)) {
+      if (node.is<graph::Elementwise>() && pending_[user.id]) {
+        return "it meets a reduction, and a kernel with a product has none";
+      }
+      return extend_epilogue(user, operand);
+    }
+    if (epilogues_.contains(user)) return "it meets a product, whose kernel has no reduction";
+    const Pending& theirs = pending_[operand.id].value();
+    return node.is<graph::Reduce, graph::Scan>() ? check_same_rows(user, theirs)
+                                                 : inherit(user, k, theirs);
+  }
+
+  /// A product waits for the last of its epilogue's inputs, unless some other kernel needs it
+  /// first: in `x - x[0]`, what follows the slice cannot share the product's kernel.
+  std::string_view extend_epilogue(Value user, Value operand) {
+    const auto fixed = fixed_levels_.find(same_epilogue_.find(operand.id));
+    if (fixed != fixed_levels_.end() && fixed->second < levels_.of.back()) {
+      return "what follows a product is not all pointwise over it";
+    }
+    const std::string_view reason = epilogues_.extend(user, operand);
+    if (reason.empty()) same_epilogue_.join(user.id, operand.id);
+    return reason;
   }
 
   Pending start(Value reduction) const {
@@ -118,6 +172,10 @@ class Leveller {
   const graph::Graph& graph_;
   const std::map<Value, std::string>& forced_;
   std::vector<std::optional<Pending>> pending_;
+  schedule::Epilogues epilogues_;
+  DisjointSets same_epilogue_;
+  /// By epilogue, the level at which something outside it needs it.
+  std::map<int, int> fixed_levels_;
   Levels levels_;
 };
 

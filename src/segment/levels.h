@@ -15,16 +15,19 @@ struct Levels {
   std::vector<int> of;
   /// For each node, the last level of its run of nodes.
   std::vector<int> run_ends;
-  /// For each node, whether a kernel that computes it could compute a reduction behind it too.
-  std::vector<bool> has_rows;
-  /// The operands, by user and position, whose reductions the user's kernel cannot compute, and
-  /// why.
+  /// For each node, whether a kernel that computes it could compute a reduction or a product behind
+  /// it too.
+  std::vector<bool> is_fusing;
+  /// For each node, whether it is pointwise over a product, and a later kernel needs it.
+  std::vector<bool> leaves_epilogue;
+  /// The operands, by user and position, whose reductions or products the user's kernel cannot
+  /// compute, and why.
   std::map<std::pair<graph::Value, int>, std::string_view> breaks;
 };
 
 /// One sweep forwards. A kernel can compute the reductions that it reads for as long as they all
-/// have the same rows, and each element stays with its row. A node for which that fails goes a
-/// level later.
+/// have the same rows, and each element stays with its row; or else its products, for as long as it
+/// is pointwise over them. A node for which that fails goes a level later.
 Levels assign_levels(const Example& example, const std::map<graph::Value, std::string>& forced);
 
 }  // namespace frit::segment

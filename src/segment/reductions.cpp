@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <functional>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -67,6 +69,10 @@ std::vector<Sizes> guess_strides(const Example& example,
           [&](const Expr& stride) { return std::abs(example.assumptions.example(stride)); });
     } else if (example.elements(value) == 0 || source == value || example.elements(source) == 0) {
       // Nothing is read.
+    } else if (node.is<graph::Matmul>()) {
+      const Sizes sizes = example.sizes(value);
+      std::exclusive_scan(sizes.rbegin(), sizes.rend(), result.rbegin(), int64_t{1},
+                          std::multiplies());
     } else if (const auto* permute = node.as<graph::Permute>()) {
       for (int k = 0; k < node.rank(); ++k) result[k] = strides[source.id][permute->axes[k]];
     } else if (node.is<graph::Reshape>()) {

@@ -8,6 +8,7 @@
 
 #include "segment/costs.h"
 #include "segment/levels.h"
+#include "segment/products.h"
 #include "segment/size_limits.h"
 #include "support/disjoint_sets.h"
 #include "support/text.h"
@@ -22,7 +23,7 @@ using graph::Value;
 struct Demand {
   int first = std::numeric_limits<int>::max();
   int last = -1;
-  /// Why one of them cannot compute the reductions behind it; empty if all can.
+  /// Why one of them cannot compute the reductions or products behind it; empty if all can.
   std::string_view obstacle;
 
   bool exists() const { return last >= 0; }
@@ -58,7 +59,7 @@ class Segmenter {
       }
     }
     add_updates(updates, inputs_overlap);
-    cheaper_to_store_ = cheaper_to_store(example, is_in_memory);
+    cheaper_to_store_ = cheaper_to_store(example, is_in_memory, levels_.leaves_epilogue);
   }
 
   Segmentation run() && {
@@ -67,16 +68,28 @@ class Segmenter {
     for (auto& [key, results] : kernels_) {
       std::ranges::sort(results, {},
                         [](const Piece::Result& r) { return std::pair(r.output, r.value); });
-      const int level = key.first;
-      segmentation_.pieces.push_back(extract(graph_, std::move(results), [&](Value value) {
-        const auto stored = stored_at_.find(value);
-        return stored != stored_at_.end() && stored->second < level;
-      }));
+      add_pieces(std::move(results), key.first);
     }
     return std::move(segmentation_);
   }
 
  private:
+  void add_pieces(std::vector<Piece::Result> results, int level) {
+    const auto is_stored = [&](Value value) {
+      const auto stored = stored_at_.find(value);
+      return stored != stored_at_.end() && stored->second < level;
+    };
+    Piece whole = extract(graph_, std::move(results), is_stored);
+    std::vector<std::vector<Piece::Result>> groups = group_by_product(whole);
+    if (groups.size() == 1) {
+      segmentation_.pieces.push_back(std::move(whole));
+      return;
+    }
+    for (std::vector<Piece::Result>& group : groups) {
+      segmentation_.pieces.push_back(extract(graph_, std::move(group), is_stored));
+    }
+  }
+
   /// An output that a kernel at `level` writes, wherever its value is computed.
   void add_copy(int output, int level) {
     const Value value = graph_.outputs()[output].value;
@@ -127,7 +140,7 @@ class Segmenter {
   void place(Value value) {
     const Node& node = graph_[value];
     Demand demand = demands_[value.id];
-    if (!levels_.has_rows[value.id]) demand.obstacle = {};
+    if (!levels_.is_fusing[value.id]) demand.obstacle = {};
     const bool is_output = outputs_.contains(value);
     if (!demand.exists() && !is_output) return;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "segment/products.h"
 #include "support/hash.h"
 #include "support/text.h"
 
@@ -32,7 +33,7 @@ int code_size(const Node& node) {
   if (const auto* elementwise = node.as<graph::Elementwise>()) {
     return std::min(graph::info(elementwise->op).cost, kLongestOperator);
   }
-  return node.is<graph::Reduce, graph::Scan>() ? kSizeOfPass : 0;
+  return node.is<graph::Reduce, graph::Scan, graph::Matmul>() ? kSizeOfPass : 0;
 }
 
 bool merges_axes(const Graph& graph, const Node& node) {
@@ -86,15 +87,16 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
   std::vector<Need> needs(graph.size());
   const Need whole{{{0, 1.0}}};
   for (const graph::Output& output : graph.outputs()) needs[output.value.id] = whole;
-  std::map<Value, std::string> cuts;
+  std::map<Value, std::string> cuts = stored_operands(graph);
   for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
     const Node& node = graph[value];
     Need need = std::move(needs[value.id]);
     if (need.routes.empty()) continue;
     if (std::string reason = reason_to_cut(node, need); !reason.empty()) {
-      cuts[value] = std::move(reason);
-      need = whole;
-    } else if (node.rank() == 0 || node.is<graph::Reduce, graph::Scan>()) {
+      cuts.try_emplace(value, std::move(reason));
+    }
+    if (cuts.contains(value) || node.rank() == 0 ||
+        node.is<graph::Reduce, graph::Scan, graph::Matmul>()) {
       need = whole;  // It is computed once, wherever it is read.
     }
     for (size_t k = 0; k < node.operands.size(); ++k) {

@@ -11,7 +11,8 @@
 namespace frit::segment {
 
 /// The tensors that must be in memory before anything reads them, each with the reason: boundaries,
-/// scatters, and those whose code would otherwise be copied too many times.
+/// scatters, the operands of products, and those whose code would otherwise be copied too many
+/// times.
 std::map<graph::Value, std::string> forced_cuts(const Example& example);
 
 /// Numbers runs of consecutive nodes, each short enough for one kernel. A run ends where the fewest

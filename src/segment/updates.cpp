@@ -14,7 +14,7 @@ using graph::Value;
 
 /// If so, everything that reads the target is in the stage that writes it, at the same index.
 bool can_update_directly(const Graph& graph, const std::vector<std::vector<Value>>& users,
-                         const graph::Output& update) {
+                         const std::vector<bool>& follows_product, const graph::Output& update) {
   const Value target = graph.inputs()[update.updates.value()];
   const graph::Shape& shape = graph[target].shape;
   std::set<Value> readers = {target};
@@ -25,15 +25,27 @@ bool can_update_directly(const Graph& graph, const std::vector<std::vector<Value
     }
   }
   const auto is_read = [&](const graph::Output& output) { return readers.contains(output.value); };
-  return readers.contains(update.value) || std::ranges::none_of(graph.outputs(), is_read);
+  if (!readers.contains(update.value)) return std::ranges::none_of(graph.outputs(), is_read);
+  // A product has a kernel of its own, which another output that reads the target may not share.
+  const auto is_another = [&](const graph::Output& output) {
+    return is_read(output) && output.value != update.value;
+  };
+  return std::ranges::none_of(graph.outputs(), is_another) ||
+         std::ranges::none_of(readers,
+                              [&](Value reader) -> bool { return follows_product[reader.id]; });
 }
 
 }  // namespace
 
 graph::Rewritten buffer_updates(const Graph& graph, bool inputs_overlap) {
   std::vector<std::vector<Value>> users(graph.size());
+  std::vector<bool> follows_product(graph.size());
   for (Value value{0}; value.id < graph.size(); ++value.id) {
-    for (const Value operand : graph[value].operands) users[operand.id].push_back(value);
+    follows_product[value.id] = graph[value].is<graph::Matmul>();
+    for (const Value operand : graph[value].operands) {
+      users[operand.id].push_back(value);
+      if (follows_product[operand.id]) follows_product[value.id] = true;
+    }
   }
   graph::Rewritten result;
   const auto buffered = [&](Value value) { return result.graph.add(graph::Boundary{}, {value}); };
@@ -46,7 +58,8 @@ graph::Rewritten buffer_updates(const Graph& graph, bool inputs_overlap) {
   // A buffered value is read in an earlier kernel than a direct update, or in the same stage.
   for (graph::Output output : graph.outputs()) {
     const bool is_direct =
-        !output.updates || (!inputs_overlap && can_update_directly(graph, users, output));
+        !output.updates ||
+        (!inputs_overlap && can_update_directly(graph, users, follows_product, output));
     output.value = result.images[output.value.id];
     if (!is_direct) output.value = buffered(output.value);
     result.graph.add_output(std::move(output));

@@ -30,6 +30,9 @@ struct Target {
   std::string name;
   /// A CPU's vector register, or a GPU's widest access.
   int vector_bytes = 16;
+  int vector_registers = 16;
+  /// Whether one instruction adds the products of two pairs of bfloat16 to each float32 lane.
+  bool multiplies_pairs = false;
   /// The narrowest element that one instruction loads or stores under a mask of lanes; 0 if the
   /// machine has no such instruction.
   int narrowest_masked_bytes = 0;

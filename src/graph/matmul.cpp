@@ -1,0 +1,32 @@
+#include "graph/matmul.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace frit::graph {
+namespace {
+
+/// A vector is one row.
+Matrices with_rank(Shape shape, size_t rank) {
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  return {Shape(shape.begin(), shape.end() - 2), shape[rank - 2], shape[rank - 1]};
+}
+
+}  // namespace
+
+Shape Matrices::shape() const {
+  Shape whole = batch;
+  whole.insert(whole.end(), {rows, columns});
+  return whole;
+}
+
+MatmulOperands as_matrices(const Matmul& matmul, const Shape& first, const Shape& second) {
+  const size_t rank = std::max({first.size(), second.size(), size_t{2}});
+  MatmulOperands operands{with_rank(first, rank), with_rank(second, rank)};
+  if (matmul.transposes_second || second.size() == 1) {
+    std::swap(operands.second.rows, operands.second.columns);
+  }
+  return operands;
+}
+
+}  // namespace frit::graph

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "graph/node.h"
+
+namespace frit::graph {
+
+/// An operand of a `Matmul`, seen as a batch of matrices.
+struct Matrices {
+  /// As many axes as the result's batch has, with 1 for those that the operand lacks.
+  Shape batch;
+  sym::Expr rows;
+  sym::Expr columns;
+
+  Shape shape() const;
+};
+
+struct MatmulOperands {
+  Matrices first;
+  Matrices second;
+};
+
+/// Reads two shapes, neither of rank 0, as `matmul` does. It does not check that they fit.
+///
+///   [8, 3, 5] and [5]      are  [8] of 3 x 5  and  [1] of 5 x 1
+MatmulOperands as_matrices(const Matmul& matmul, const Shape& first, const Shape& second);
+
+}  // namespace frit::graph

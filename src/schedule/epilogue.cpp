@@ -1,0 +1,86 @@
+#include "schedule/epilogue.h"
+
+#include <utility>
+
+#include "schedule/views.h"
+#include "support/match.h"
+
+namespace frit::schedule {
+namespace {
+
+using graph::Node;
+using graph::Value;
+using Reason = std::string_view;
+
+/// Why `user` is not pointwise over `operand`; empty if it is.
+Reason obstacle(const Node& user, const Node& operand) {
+  constexpr Reason kSpreads = "a broadcast after a product is not pointwise over it";
+  return match(
+      user.operation,
+      [&](const graph::Elementwise&) { return user.rank() == operand.rank() ? "" : kSpreads; },
+      [&](const graph::Broadcast&) {
+        return sym::product(user.shape) == sym::product(operand.shape) ? "" : kSpreads;
+      },
+      [](const graph::Reduce&) -> Reason {
+        return "a reduction after a product is not pointwise over it";
+      },
+      [](const graph::Scan&) -> Reason {
+        return "a scan after a product is not pointwise over it";
+      },
+      [](const graph::Slice&) -> Reason {
+        return "a slice after a product is not pointwise over it";
+      },
+      [](const graph::Cat&) -> Reason { return "a cat after a product is not pointwise over it"; },
+      [](const graph::Matmul&) -> Reason {
+        return "a product after a product is not pointwise over it";
+      },
+      [&](const auto&) -> Reason {
+        return user.is<graph::Reshape, graph::Permute, graph::Boundary>()
+                   ? ""
+                   : "a gather or a scatter after a product is not pointwise over it";
+      });
+}
+
+}  // namespace
+
+void Epilogues::start(Value product) {
+  Image image{graph_[product].shape};
+  for (int axis = 0; const sym::Expr& extent : image.product_shape) {
+    const sym::Symbol variable = product_variable(axis++);
+    image.index.push_back(extent == 1 ? sym::Expr(0) : variable);
+  }
+  images_[product] = std::move(image);
+}
+
+Reason Epilogues::extend(Value user, Value operand) {
+  if (const Reason reason = obstacle(graph_[user], graph_[operand]); !reason.empty()) return reason;
+  const Image image{images_.at(operand).product_shape, index_in_user(user, operand)};
+  return images_.try_emplace(user, image).first->second == image
+             ? ""
+             : "it meets a product of another shape, or in another order";
+}
+
+Index Epilogues::index_in_user(Value user, Value operand) const {
+  const Node& node = graph_[user];
+  const Image& image = images_.at(operand);
+  if (!node.is_view()) return image.index;
+  if (const auto* permute = node.as<graph::Permute>()) {
+    Index index;
+    for (const int axis : permute->axes) index.push_back(image.index[axis]);
+    return index;
+  }
+  sym::Scope scope(assumptions_);
+  for (int axis = 0; const sym::Expr& extent : image.product_shape) {
+    scope = scope.with_loop({product_variable(axis++), 0, extent});
+  }
+  const graph::Shape& before = graph_[operand].shape;
+  const Node inverse{graph::Reshape{before}, {user}, node.dtype, before};
+  return index_in_operand(graph_, inverse, image.index, scope);
+}
+
+bool passes_to_product(const Node& node) {
+  const auto* elementwise = node.as<graph::Elementwise>();
+  return node.is_view() || (elementwise != nullptr && elementwise->op == graph::Op::Cast);
+}
+
+}  // namespace frit::schedule
