@@ -1,17 +1,71 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
+import backends
+import driver
+import emulator
+import mirror
 import pytest
+from backends import Backend
 from fusions import define, interpret
 
+pytest.register_assert_rewrite("programs")
 
-@pytest.fixture(params=["interpreted", "compiled"])
-def evaluate(request: pytest.FixtureRequest) -> Callable[..., Any]:
-    """Like `fusions.run`, once by the interpreter and once by kernels. Takes several outputs."""
+CUDA_TESTS = Path(__file__).parent / "cuda"
+
+
+def pytest_configure() -> None:
+    driver.choose()
+
+
+def pytest_report_header() -> str:
+    return f"CUDA runs on {'the emulator' if driver.is_emulated() else 'a real GPU'}"
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    mark = metafunc.definition.get_closest_marker("backends")
+    names = list(mark.args) if mark else []
+    if "evaluate" in metafunc.fixturenames:
+        names = ["interpreter", *(names or ["cpu"])]
+    if names:
+        metafunc.parametrize("backend", list(map(backends.parameter, names)), indirect=True)
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if item.path.parent == CUDA_TESTS and not item.get_closest_marker("backends"):
+        item.add_marker("cuda")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("gpu") and driver.is_emulated():
+        pytest.skip("needs a real GPU")
+    if item.get_closest_marker("emulator") and not driver.is_emulated():
+        pytest.skip("needs the emulator")
+
+
+@pytest.fixture(autouse=True)
+def backend(request: pytest.FixtureRequest) -> Iterator[Backend]:
+    chosen = getattr(request, "param", backends.BACKENDS["cpu"])
+    uses_emulator = request.node.get_closest_marker("cuda") and driver.is_emulated()
+    if uses_emulator:
+        emulator.reset()
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if chosen.is_cuda:
+            mirror.install(monkeypatch, chosen.device)
+        yield chosen
+    if uses_emulator:
+        # pytest shows this beside a failure.
+        print(emulator.last_fault(), end="")
+
+
+@pytest.fixture
+def evaluate(backend: Backend) -> Callable[..., Any]:
+    """Like `fusions.run`, by the interpreter and then on each back end. Takes several outputs."""
 
     def evaluate(body: Callable[..., Any], *inputs: Any, static: bool = False) -> Any:
         fd = define(body, *inputs, static=static)
-        outputs = fd.execute(inputs) if request.param == "compiled" else interpret(fd, inputs)
+        outputs = interpret(fd, inputs) if backend.name == "interpreter" else fd.execute(inputs)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     return evaluate
