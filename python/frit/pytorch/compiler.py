@@ -11,18 +11,17 @@ import sympy
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 
-import frit
 from frit.pytorch.layouts import DECOMPOSITIONS
 from frit.pytorch.metadata import example
 from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import Placement, Role, place
 from frit.pytorch.recomputation import split
-from frit.pytorch.region import define
+from frit.pytorch.region import Fusion, Item, define
 from frit.pytorch.sizes import Symbols, evaluate, expression
 
 # Takes its arguments as one list. A compiled graph empties that, to free each at its last use.
 Boxed: TypeAlias = Callable[[list[Any]], Any]
-Launcher: TypeAlias = Callable[[frit.FusionDefinition], Boxed]
+Launcher: TypeAlias = Callable[[Fusion], Boxed]
 
 
 def backend(
@@ -32,7 +31,7 @@ def backend(
 
     A `mode` or `options` given to `torch.compile` tunes Inductor, and is ignored.
     """
-    return trace(module, example_inputs, lambda aten: compile_graph(aten, _launcher)[0])
+    return trace(module, example_inputs, lambda aten: compile_graph(aten, launcher)[0])
 
 
 def trace(
@@ -56,24 +55,24 @@ def trace(
     )(module, example_inputs)
 
 
-def compile_graph(module: fx.GraphModule, launcher: Launcher) -> tuple[Boxed, Placement]:
+def compile_graph(module: fx.GraphModule, launch: Launcher) -> tuple[Boxed, Placement]:
     symbols = Symbols(module.graph)
     placement = place(module.graph, symbols)
     assembler = _Assembler(module.graph, symbols, placement)
     for step in partition(module.graph, placement.roles):
         if isinstance(step, Region):
-            assembler.call_region(step, launcher)
+            assembler.call_region(step, launch)
         elif step.op != "placeholder":
             assembler.copy_node(step)
     return fx.GraphModule(module, assembler.graph).forward, placement
 
 
-def _launcher(definition: frit.FusionDefinition) -> Boxed:
-    execute = definition.execute
+def launcher(fusion: Fusion) -> Boxed:
+    execute, device = fusion.definition.execute, fusion.device
 
     # FX can name a function in the code that it writes, but not a bound method.
     def fused_region(inputs: list[Any]) -> Any:
-        return execute(inputs)
+        return execute(inputs, device=device)
 
     return fused_region
 
@@ -97,16 +96,19 @@ class _Assembler:
     def copy_node(self, node: fx.Node) -> None:
         self._results[node] = self.graph.node_copy(node, self._result)
 
-    def call_region(self, region: Region, launcher: Launcher) -> None:
+    def call_region(self, region: Region, launch: Launcher) -> None:
         fusion = define(region)
-        inputs = [
-            self._result(x) if isinstance(x, fx.Node) else self._size(x) for x in fusion.inputs
-        ]
-        outputs = self.graph.call_function(launcher(fusion.definition), (inputs,))
+        inputs = [self._argument(x) for x in fusion.inputs]
+        outputs = self.graph.call_function(launch(fusion), (inputs,))
         for position, node in enumerate(region.outputs):
             self._results[node] = self.graph.call_function(operator.getitem, (outputs, position))
         for node in region.updates:
             self._results[node] = self._results[node.all_input_nodes[0]]
+
+    def _argument(self, source: fx.Node | Item | sympy.Symbol) -> Any:
+        if isinstance(source, Item):
+            return self.graph.call_method("item", (self._result(source.node),))
+        return self._result(source) if isinstance(source, fx.Node) else self._size(source)
 
     def _result(self, node: fx.Node) -> Any:
         if self._roles[node] is Role.SIZE:

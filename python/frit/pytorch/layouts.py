@@ -28,11 +28,12 @@ def _roll(x: torch.Tensor, shifts: Shape, dims: Sequence[int] = ()) -> Any:
     if not dims or _is_traced_right(x):
         return NotImplemented
     rolled = aten.roll(x.contiguous(), shifts, dims)
-    return rolled.contiguous(memory_format=suggest_memory_format(x))
+    return rolled if x.is_cuda else rolled.contiguous(memory_format=suggest_memory_format(x))
 
 
 def _log_sigmoid(x: torch.Tensor) -> Any:
-    return NotImplemented if _is_traced_right(x) else aten.log_sigmoid_forward(x.contiguous())
+    is_right = x.is_cuda or _is_traced_right(x)
+    return NotImplemented if is_right else aten.log_sigmoid_forward(x.contiguous())
 
 
 def _power_of_number(base: float, x: torch.Tensor) -> Any:

@@ -48,8 +48,10 @@ def tensors(node: fx.Node) -> list[torch.Tensor]:
 
 def why_unreadable(x: torch.Tensor) -> str | None:
     """The reason, if Frit cannot take `x` as an input or make it as an output."""
-    if x.device.type != "cpu":
+    if x.device.type not in ("cpu", "cuda"):
         return f"Frit has no back end for the device {x.device.type}"
+    if x.is_cuda and torch.version.hip is not None:
+        return "Frit has no back end for AMD's GPUs"
     if x.dtype not in DATA_TYPES:
         return f"Frit has no dtype for {x.dtype}"
     if x.layout != torch.strided:

@@ -1,6 +1,7 @@
 """Groups the fused nodes of a graph into regions, and orders them among PyTorch's operators.
 
-Each node gets a turn. PyTorch has the even turns, and each odd turn is one region:
+Each node gets a turn. PyTorch has the even turns, and each odd turn is one region on
+each device:
 
     0  q = x @ wq, k = x @ wk
     1  rope(q), rope(k)
@@ -18,8 +19,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import torch
 from torch import fx
 
+from frit.pytorch.devices import device_of
 from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.placement import Role, is_update, kind_of, may_mutate
 
@@ -28,6 +31,7 @@ from frit.pytorch.placement import Role, is_update, kind_of, may_mutate
 class Region:
     """Each list is in the graph's order."""
 
+    device: torch.device
     inputs: list[fx.Node]
     body: list[fx.Node]
     outputs: list[fx.Node]
@@ -146,16 +150,23 @@ def _steps(
                 steps.append(node)
                 needed.update(node.all_input_nodes)
         fused = [node for node in by_turn[turn] if roles[node] is Role.FUSED]
-        outputs = [node for node in fused if node in needed and not is_update(node)]
-        updates = [node for node in fused if is_update(node)]
-        if outputs or updates:
+        for device, results in _by_device([x for x in fused if x in needed or is_update(x)]):
             inputs, body = (
                 sorted(group, key=positions.__getitem__)
-                for group in _trace_back(outputs + updates, roles, turns)
+                for group in _trace_back(results, roles, turns)
             )
-            steps.append(Region(inputs, body, outputs, updates))
+            outputs = [node for node in results if not is_update(node)]
+            steps.append(Region(device, inputs, body, outputs, list(filter(is_update, results))))
             needed.update(inputs)
     return steps[::-1]
+
+
+def _by_device(nodes: list[fx.Node]) -> list[tuple[torch.device, list[fx.Node]]]:
+    """The CPU comes first, and so runs last: it may update a number that a GPU's kernel takes."""
+    groups = defaultdict(list)
+    for node in nodes:
+        groups[device_of(node)].append(node)
+    return sorted(groups.items(), key=lambda group: group[0].type != "cpu")
 
 
 def _trace_back(

@@ -10,6 +10,7 @@ import torch
 from torch import fx
 from torch._ops import HigherOrderOperator, OpOverload
 
+from frit.pytorch.devices import crosses_devices, host_numbers
 from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.metadata import example, is_dense, tensors, why_unreadable
 from frit.pytorch.sizes import Size, Symbols
@@ -36,6 +37,7 @@ class Placement:
 
 def place(graph: fx.Graph, symbols: Symbols) -> Placement:
     placement = Placement({}, {})
+    arguments = host_numbers(graph)
     for node in graph.nodes:
         if node.op != "call_function":
             placement.roles[node] = Role.EAGER
@@ -45,6 +47,9 @@ def place(graph: fx.Graph, symbols: Symbols) -> Placement:
             placement.roles[node] = placement.roles[node.all_input_nodes[0]]
         elif reason := _obstacle(node, symbols):
             _leave_to_pytorch(placement, node, reason)
+        elif node in arguments and kind_of(node) is not Kind.FACTORY:
+            # So no region waits for another of its own turn, and no kernel is made for one number.
+            _leave_to_pytorch(placement, node, "it is a number on the host, for a GPU's kernel")
         else:
             placement.roles[node] = Role.VIEW if kind_of(node) is Kind.VIEW else Role.FUSED
     _keep_early_updates(graph, placement)
@@ -106,6 +111,8 @@ def _obstacle(node: fx.Node, symbols: Symbols) -> str | None:
             sizes += [*x.shape, *x.stride()]
         if not all(map(symbols.can_compute, sizes)):
             return "a size depends on data, or on floating-point arithmetic"
+    if crosses_devices(node):
+        return "it moves data between devices"
     return lowering.declines(node)
 
 

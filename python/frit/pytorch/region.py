@@ -12,22 +12,36 @@ from torch import fx
 import frit
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings import Kind, find_lowering
-from frit.pytorch.metadata import DATA_TYPES, example, examples, stride_order
+from frit.pytorch.metadata import DATA_TYPES, example, examples, stride_order, tensors
 from frit.pytorch.partition import Region, operands
 from frit.pytorch.placement import kind_of
 from frit.pytorch.sizes import constant, expression
 
 
 @dataclass(frozen=True)
+class Item:
+    """The one element of a node's result, as a Python number."""
+
+    node: fx.Node
+
+
+@dataclass(frozen=True)
 class Fusion:
+    region: Region
     definition: frit.FusionDefinition
     # What to pass to `execute`: the results of nodes, and the values of symbols.
-    inputs: list[fx.Node | sympy.Symbol]
+    inputs: list[fx.Node | Item | sympy.Symbol]
+
+    @property
+    def device(self) -> torch.device | None:
+        """Where to run, if no input shows that."""
+        has_tensors = any(isinstance(x, fx.Node) and tensors(x) for x in self.inputs)
+        return None if has_tensors else self.region.device
 
 
 def define(region: Region) -> Fusion:
     with frit.FusionDefinition() as definition:
-        writer = _Writer(definition)
+        writer = _Writer(definition, region.device)
         for node in region.inputs:
             writer.add_input(node)
         feeds_arithmetic = _read_by_arithmetic(region)
@@ -37,7 +51,7 @@ def define(region: Region) -> Fusion:
             writer.add_output(node)
         for node in region.updates:
             writer.add_update(node)
-    return Fusion(definition, writer.inputs)
+    return Fusion(region, definition, writer.inputs)
 
 
 def _read_by_arithmetic(region: Region) -> set[fx.Node]:
@@ -51,9 +65,10 @@ def _read_by_arithmetic(region: Region) -> set[fx.Node]:
 
 
 class _Writer:
-    def __init__(self, definition: frit.FusionDefinition) -> None:
-        self.inputs: list[fx.Node | sympy.Symbol] = []
+    def __init__(self, definition: frit.FusionDefinition, device: torch.device) -> None:
+        self.inputs: list[fx.Node | Item | sympy.Symbol] = []
         self._definition = definition
+        self._device = device
         # A `Value`, several by their positions, or a number.
         self._results: dict[fx.Node, Any] = {}
         self._symbols: dict[sympy.Expr, frit.Scalar] = {}
@@ -61,7 +76,8 @@ class _Writer:
     def add_input(self, node: fx.Node) -> None:
         x = example(node)
         if isinstance(x, torch.Tensor):
-            self._results[node] = self._add_tensor_input(node, x)
+            add = self._add_tensor_input if x.device == self._device else self._add_host_number
+            self._results[node] = add(node, x)
         elif isinstance(x, (torch.SymFloat, torch.SymBool)):
             dtype = frit.DataType.Double if isinstance(x, torch.SymFloat) else frit.DataType.Bool
             self._results[node] = self._definition.define_scalar(dtype=dtype)
@@ -75,6 +91,11 @@ class _Writer:
             if extent.is_Symbol and extent not in self._symbols:
                 self._symbols[extent] = tensor.size(axis)
         return Value(tensor, x.shape, x.dtype)
+
+    def _add_host_number(self, node: fx.Node, x: torch.Tensor) -> Value:
+        number = self._definition.define_scalar(dtype=DATA_TYPES[x.dtype])
+        self.inputs.append(Item(node))
+        return Value(self._definition.ops.full([], number, DATA_TYPES[x.dtype]), [], x.dtype)
 
     def _symbol(self, symbol: sympy.Expr) -> frit.Scalar:
         """The extent of an input if one has it, or else a new input."""

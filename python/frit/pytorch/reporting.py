@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import inspect
 import itertools
 import types
 from collections.abc import Callable, Sequence
@@ -17,28 +18,37 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_map_only
 
 import frit
-from frit.pytorch.compiler import Boxed, compile_graph, trace
+from frit.pytorch.compiler import Boxed, compile_graph, launcher, trace
 from frit.pytorch.metadata import static_bytes, tensors
 from frit.pytorch.placement import COPY_BACK
+from frit.pytorch.region import Fusion
+from frit.pytorch.replay import replay
 
 
 def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> frit.Report:
     """Describe what `torch.compile(fn, backend="frit")(*args)` runs, in one report.
 
     This calls `fn` once, on copies of the tensors in `args`. Other tensors that the call updates,
-    such as a module's buffers, are put back, and so is the random generator.
+    such as a module's buffers, are put back, and so are the random generators. The call runs where
+    its tensors are, whatever `target` the report is for.
     """
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
     with contextlib.ExitStack() as undo:
-        undo.enter_context(torch.random.fork_rng(devices=[]))
+        undo.enter_context(torch.random.fork_rng(devices=gpus))
         recorder = _Recorder(target, undo)
-        # Isolated, so that frames behind a graph break do not use up the caller's recompilations.
-        compiled = torch.compile(  # type: ignore[call-overload]
-            _with_own_code(fn), backend=recorder.backend, dynamic=False, isolate_recompiles=True
+        compiled = torch.compile(
+            _with_own_code(fn), backend=recorder.backend, dynamic=False, **_isolation()
         )
         result = compiled(*_copies(args))
         recorder.count_intermediates()
         del result
     return recorder.report
+
+
+def _isolation() -> dict[str, Any]:
+    """Keeps frames behind a graph break from using up the caller's recompilations, if it can."""
+    option = "isolate_recompiles"
+    return {option: True} if option in inspect.signature(torch.compile).parameters else {}
 
 
 def _with_own_code(fn: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,6 +73,16 @@ def _copies(args: tuple[Any, ...]) -> tuple[Any, ...]:
 
     copies: tuple[Any, ...] = tree_map_only(torch.Tensor, duplicate, args)
     return copies
+
+
+def _results(fusion: Fusion, inputs: list[Any]) -> Any:
+    """A build without LLVM can explain CPU tensors for a GPU, but cannot compute with them."""
+    try:
+        return launcher(fusion)(inputs)
+    except frit.Unsupported:
+        if fusion.region.device.type != "cpu":
+            raise
+        return replay(fusion, inputs)
 
 
 class _Recorder:
@@ -117,11 +137,14 @@ class _Recorder:
 
         return run
 
-    def _launcher(self, definition: frit.FusionDefinition) -> Boxed:
+    def _launcher(self, fusion: Fusion) -> Boxed:
+        # Where its tensors do not show a region's device, the target must.
+        target = self._target or (None if fusion.device is None else fusion.device.type)
+
         def explained_region(inputs: list[Any]) -> Any:
             prefix = f"region{next(self._region_numbers)}."
-            self._merge(definition.explain(inputs, target=self._target), prefix)
-            outputs = definition.execute(inputs)
+            self._merge(fusion.definition.explain(inputs, target), prefix)
+            outputs = _results(fusion, inputs)
             for position, x in enumerate(outputs):
                 cut = frit.Remark(
                     f"{prefix}out{position}", "PyTorch or a later region reads it", x.nbytes

@@ -66,11 +66,6 @@ def _mish_backward(ops: Operators, grad: Operand, x: Operand) -> Operand:
     return grad * (gate + x * ops.sigmoid(x) * (1 - gate * gate))
 
 
-def _log_sigmoid(ops: Operators, x: Operand) -> tuple[Operand, Operand]:
-    decay = ops.exp(-abs(x))
-    return ops.minimum(x, 0) - ops.log1p(decay), decay
-
-
 def _logit(ops: Operators, x: Operand, eps: Operand = None) -> Operand:
     if eps is not None:
         x = ops.where(x < eps, eps, ops.where(x > 1 - eps, 1 - eps, x))
@@ -107,7 +102,6 @@ lower_arithmetic(
         aten.hardswish: lambda ops, x: x * clamp(ops, x + 3, 0, 6) / 6,
         aten.hardtanh: lambda ops, x, low=-1, high=1: clamp(ops, x, low, high),
         aten.leaky_relu: lambda ops, x, slope=0.01: _leaky(ops, x, x, slope),
-        aten.log_sigmoid_forward: _log_sigmoid,
         aten.logit: _logit,
         aten.mish: lambda ops, x: x * _mish_gate(ops, x),
         aten._prelu_kernel: lambda ops, x, slope: _leaky(ops, x, x, slope),
@@ -131,7 +125,6 @@ lower_arithmetic(
             (x <= low) | (x >= high), 0, grad
         ),
         aten.leaky_relu_backward: lambda ops, grad, x, slope, _: _leaky(ops, grad, x, slope),
-        aten.log_sigmoid_backward: lambda ops, grad, x, _: grad * ops.sigmoid(-x),
         aten.logit_backward: _logit_backward,
         aten.mish_backward: _mish_backward,
         aten.native_dropout_backward: lambda ops, grad, mask, scale: grad * mask * scale,
@@ -146,6 +139,19 @@ lower_arithmetic(
         aten.threshold_backward: lambda ops, grad, x, threshold: ops.where(x <= threshold, 0, grad),
     }
 )
+
+
+@lowers(Kind.ARITHMETIC, aten.log_sigmoid_forward)
+def _log_sigmoid(b: Builder, x: Value) -> list[Value]:
+    """The second result is a buffer for the gradient. On a GPU it is empty."""
+    decay, buffer = b.ops.exp(-abs(b.widen(x))), b.results[1]
+    saved = b.full(buffer.shape, 0, buffer.dtype).tensor if buffer.is_cuda else decay
+    return b.all_computed(b.ops.minimum(b.widen(x), 0) - b.ops.log1p(decay), saved)
+
+
+@lowers(Kind.ARITHMETIC, aten.log_sigmoid_backward, unread=(2,))
+def _log_sigmoid_backward(b: Builder, grad: Value, x: Value, _buffer: None) -> Value:
+    return b.computed(b.widen(grad) * b.ops.sigmoid(-b.widen(x)))
 
 
 def _glu_halves(b: Builder, x: Value, axis: int) -> tuple[Operand, Operand]:

@@ -1,6 +1,6 @@
-"""Layer, group and batch norm, and their gradients.
+"""Layer, RMS, group and batch norm, and their gradients.
 
-PyTorch itself writes RMS norm as a mean, and instance norm as batch norm. Each norm is
+PyTorch itself writes instance norm as batch norm, and on the CPU RMS norm as a mean. Each norm is
 
     unit = (x - mean) * rstd        y = unit * weight + bias
 
@@ -21,6 +21,7 @@ from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.axes import count, lying_along
 from frit.pytorch.lowerings.elementwise import Operand
 from frit.pytorch.lowerings.registry import Kind, argument, lowers
+from frit.pytorch.metadata import widened
 from frit.pytorch.sizes import Shape, Size
 
 aten = torch.ops.aten
@@ -49,7 +50,7 @@ def _plus(x: Operand, term: Operand | None) -> Operand:
     return x if term is None else x + term
 
 
-# Layer norm
+# Layer norm and RMS norm
 
 
 def _last_axes(x: Value, normalized_shape: Shape) -> list[int]:
@@ -58,6 +59,10 @@ def _last_axes(x: Value, normalized_shape: Shape) -> list[int]:
 
 def _parameter(b: Builder, parameter: Value | None) -> frit.Tensor | None:
     return None if parameter is None else b.widen(parameter)
+
+
+def _summed_over_rows(b: Builder, terms: frit.Tensor, row_axes: Sequence[int]) -> Operand:
+    return b.ops.sum(terms, list(range(row_axes[0]))) if row_axes[0] else terms
 
 
 @lowers(Kind.ARITHMETIC, aten.native_layer_norm)
@@ -85,14 +90,32 @@ def _layer_norm_backward(
     unit = (b.widen(x) - b.widen(mean)) * scale
     grad_unit = _times(upstream, _parameter(b, weight))
     offset, slope = (ops.mean(t, axes, keepdim=True) for t in (grad_unit, grad_unit * unit))
-
-    def summed_over_rows(terms: frit.Tensor) -> frit.Tensor:
-        return ops.sum(terms, list(range(axes[0]))) if axes[0] else terms
-
     return b.all_computed(
         (grad_unit - offset - unit * slope) * scale,
-        summed_over_rows(upstream * unit),
-        summed_over_rows(upstream),
+        _summed_over_rows(b, upstream * unit, axes),
+        _summed_over_rows(b, upstream, axes),
+    )
+
+
+@lowers(Kind.ARITHMETIC, aten._fused_rms_norm)
+def _rms_norm(
+    b: Builder, x: Value, shape: Shape, weight: Value | None, eps: float | None
+) -> list[Value]:
+    rows = b.widen(x)
+    margin = torch.finfo(widened(x.dtype)).eps if eps is None else eps
+    rstd = b.ops.rsqrt(b.ops.mean(rows * rows, _last_axes(x, shape), keepdim=True) + margin)
+    return b.all_computed(_times(rows * rstd, _parameter(b, weight)), rstd)
+
+
+@lowers(Kind.ARITHMETIC, aten._fused_rms_norm_backward)
+def _rms_norm_backward(
+    b: Builder, grad: Value, x: Value, shape: Shape, rstd: Value, weight: Value | None, *_: Any
+) -> list[Value]:
+    axes, upstream, scale = _last_axes(x, shape), b.widen(grad), b.widen(rstd)
+    unit, grad_unit = b.widen(x) * scale, _times(upstream, _parameter(b, weight))
+    slope = b.ops.mean(grad_unit * unit, axes, keepdim=True)
+    return b.all_computed(
+        (grad_unit - unit * slope) * scale, _summed_over_rows(b, upstream * unit, axes)
     )
 
 
