@@ -1,6 +1,7 @@
 """Runs the benchmarks: ``python -m benchmarks [NAME ...]``."""
 
 import argparse
+import os
 
 import torch
 
@@ -16,6 +17,7 @@ SUITES = {
     "overhead": overhead.run,
     "scaling": scaling.run,
 }
+GPU_SUITES = ["kernels", "ablation"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -27,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
         help=f"suites ({', '.join(SUITES)}), or the only workloads and groups that `kernels` and "
         f"`ablation` are to time ({', '.join(NAMES)}); by default, everything",
     )
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--no-inductor", action="store_true", help="skip it: it compiles slowly")
     parser.add_argument(
         "--quick", action="store_true", help="use small sizes, to see that all runs"
@@ -34,6 +37,13 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - {*SUITES, *NAMES}:
         parser.error(f"no suite, group or workload is called {' or '.join(sorted(unknown))}")
+    if arguments.device == "cuda":
+        if for_cpu := set(arguments.names).intersection(SUITES).difference(GPU_SUITES):
+            parser.error(f"only the CPU has the suite {' or '.join(sorted(for_cpu))}")
+        if "FRIT_CUDA_DRIVER" in os.environ:
+            parser.error("FRIT_CUDA_DRIVER is set, and an emulator's times mean nothing: unset it")
+        if not torch.cuda.is_available():
+            parser.error("PyTorch finds no GPU to time")
     return arguments
 
 
@@ -43,10 +53,13 @@ def main() -> None:
         only=frozenset(arguments.names).difference(SUITES),
         with_inductor=not arguments.no_inductor,
         is_quick=arguments.quick,
+        device=arguments.device,
     )
-    by_default = ["kernels"] if settings.only else list(SUITES)
+    is_gpu = settings.device == "cuda"
+    by_default = ["kernels"] if settings.only or is_gpu else list(SUITES)
     keep_freed_memory()
-    print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads")
+    machine = torch.cuda.get_device_name() if is_gpu else f"{torch.get_num_threads()} threads"
+    print(f"PyTorch {torch.__version__}, {machine}")
     for name in [name for name in arguments.names if name in SUITES] or by_default:
         SUITES[name](settings)
 

@@ -15,17 +15,20 @@ from benchmarks.timing import race
 from benchmarks.workloads import Workload, chosen_from
 from frit.pytorch import backend
 
-FEATURES = ["vectorize", "reorder", "cancel_reshape", "tile", "stream", "prefetch"]
+FEATURES = ["vectorize", "reorder", "cancel_reshape"]
+CPU_FEATURES = ["tile", "stream", "prefetch"]
 NOTHING = ""
 
 
 def run(settings: Settings) -> None:
-    table = Table("Ablation: the time without a feature over the time with it", ["ms", *FEATURES])
+    features = FEATURES + CPU_FEATURES if settings.device == "cpu" else FEATURES
+    table = Table("Ablation: the time without a feature over the time with it", ["ms", *features])
     for workload in chosen_from("rope", settings):
         torch.compiler.reset()
-        inputs = workload.make_inputs()
-        seconds = race({word: _without(word, workload, inputs) for word in [NOTHING, *FEATURES]})
-        gains = [seconds[feature] / seconds[NOTHING] for feature in FEATURES]
+        inputs = workload.make_inputs(settings.device)
+        variants = {word: _without(word, workload, inputs) for word in [NOTHING, *features]}
+        seconds = race(variants, settings.device)
+        gains = [seconds[feature] / seconds[NOTHING] for feature in features]
         table.add_row(workload.name, [1e3 * seconds[NOTHING], *gains])
 
 

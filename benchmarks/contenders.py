@@ -18,7 +18,7 @@ def compiled(
     workload: Workload, inputs: Sequence[Tensor], backend: str | Callable[..., Any]
 ) -> Callable[[], object]:
     """The workload under `torch.compile`, after a first call whose results are checked."""
-    if backend == "inductor" and not pick_vec_isa():
+    if backend == "inductor" and inputs[0].is_cpu and not pick_vec_isa():
         raise SystemExit(
             "Inductor cannot vectorise here, so it is no fair rival: use --no-inductor"
         )
@@ -33,7 +33,7 @@ def compiled(
 def plain_copy(workload: Workload, inputs: Sequence[Tensor]) -> Callable[[], object]:
     """A copy that moves as many bytes as the workload's inputs and results hold."""
     traffic = sum(x.nbytes for x in (*inputs, *_as_tuple(workload.program(*inputs))))
-    source = torch.ones(traffic // 2 // torch.float32.itemsize)
+    source = torch.ones(traffic // 2 // torch.float32.itemsize, device=inputs[0].device)
     return partial(torch.zeros_like(source).copy_, source)
 
 

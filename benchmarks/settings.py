@@ -9,6 +9,8 @@ class Settings:
     """The workloads and groups to time; empty for all."""
     with_inductor: bool
     is_quick: bool
+    device: str
+    """Either "cpu" or "cuda"."""
 
     @property
     def tokens(self) -> int:

@@ -27,12 +27,12 @@ class Workload:
     dtype: torch.dtype
     inputs: Sequence[Shape | Labels]
 
-    def make_inputs(self) -> list[Tensor]:
-        generator = torch.Generator().manual_seed(0)
+    def make_inputs(self, device: str) -> list[Tensor]:
+        generator = torch.Generator(device).manual_seed(0)
         return [
-            torch.randint(kind.classes, (kind.count,), generator=generator)
+            torch.randint(kind.classes, (kind.count,), generator=generator, device=device)
             if isinstance(kind, Labels)
-            else torch.randn(kind, dtype=self.dtype, generator=generator)
+            else torch.randn(kind, dtype=self.dtype, generator=generator, device=device)
             for kind in self.inputs
         ]
 

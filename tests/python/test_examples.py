@@ -1,9 +1,12 @@
 """The examples and the benchmarks run, on small sizes."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[2]
 
@@ -37,3 +40,12 @@ def test_the_benchmarks_run():
     output = python("-m", "benchmarks", "--quick", "--no-inductor", *names)
     for row in ("roll_add", "eager x + x", "inputs of a cat"):
         assert row in output
+
+
+def test_the_benchmarks_refuse_to_time_a_stand_in_for_the_driver(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(ROOT)
+    monkeypatch.setenv("FRIT_CUDA_DRIVER", "libemulator.so")
+    monkeypatch.setattr(sys, "argv", ["benchmarks", "--device", "cuda"])
+    with pytest.raises(SystemExit):
+        runpy.run_module("benchmarks", run_name="__main__")
+    assert "an emulator's times mean nothing" in capsys.readouterr().err
