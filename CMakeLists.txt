@@ -44,6 +44,7 @@ endif()
 
 if(FRIT_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(tests/emulator)
   add_subdirectory(tests/cpp)
   if(FRIT_WITH_LLVM)
     add_subdirectory(tests/fuzz)

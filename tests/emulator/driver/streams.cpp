@@ -1,0 +1,68 @@
+#include "driver/driver.h"
+
+// Streams and events. All work is finished when its call returns, so only their handles are
+// checked.
+
+namespace frit::emulator {
+
+Result cuStreamCreate(StreamHandle* stream, unsigned flags) {
+  return driver_call([&](Driver& driver) {
+    const int device = driver.current_device();
+    require(stream && flags <= kStreamNonBlocking, {"a null stream, or unknown flags ", flags});
+    *stream = driver.streams.add({device});
+  });
+}
+
+Result cuStreamDestroy_v2(StreamHandle stream) {
+  return driver_call([&](Driver& driver) { driver.streams.remove(stream); });
+}
+
+Result cuStreamSynchronize(StreamHandle stream) {
+  return driver_call([&](Driver& driver) { driver.device_of(stream); });
+}
+
+Result cuStreamQuery(StreamHandle stream) { return cuStreamSynchronize(stream); }
+
+Result cuStreamWaitEvent(StreamHandle stream, EventHandle event, unsigned flags) {
+  return driver_call([&](Driver& driver) {
+    driver.device_of(stream);
+    driver.events.at(event);
+    require(flags == 0, {"unknown flags ", flags});
+  });
+}
+
+Result cuStreamIsCapturing(StreamHandle stream, int* status) {
+  return driver_call([&](Driver& driver) {
+    driver.device_of(stream);
+    output(status) = kCaptureStatusNone;
+  });
+}
+
+Result cuEventCreate(EventHandle* event, unsigned flags) {
+  return driver_call([&](Driver& driver) {
+    const int device = driver.current_device();
+    require(event && flags <= (kEventBlockingSync | kEventDisableTiming),
+            {"a null event, or unknown flags ", flags});
+    *event = driver.events.add({device});
+  });
+}
+
+Result cuEventDestroy_v2(EventHandle event) {
+  return driver_call([&](Driver& driver) { driver.events.remove(event); });
+}
+
+Result cuEventRecord(EventHandle event, StreamHandle stream) {
+  return driver_call([&](Driver& driver) {
+    if (driver.device_of(stream) != driver.events.at(event).device) {
+      fail(Result::InvalidHandle, {"the event and the stream belong to different contexts"});
+    }
+  });
+}
+
+Result cuEventSynchronize(EventHandle event) {
+  return driver_call([&](Driver& driver) { driver.check_context(driver.events.at(event).device); });
+}
+
+Result cuEventQuery(EventHandle event) { return cuEventSynchronize(event); }
+
+}  // namespace frit::emulator

@@ -1,0 +1,149 @@
+#include "instructions/opcodes.h"
+#include "instructions/typing.h"
+
+namespace frit::emulator {
+namespace {
+
+/// The type with twice the bits of T, and its sign.
+template <typename T>
+using Doubled = std::conditional_t<
+    std::is_signed_v<T>,
+    std::conditional_t<sizeof(T) == 2, int32_t,
+                       std::conditional_t<sizeof(T) == 4, int64_t, __int128_t>>,
+    std::conditional_t<sizeof(T) == 2, uint32_t,
+                       std::conditional_t<sizeof(T) == 4, uint64_t, __uint128_t>>>;
+
+template <typename T>
+T multiply_high(T a, T b) {
+  return static_cast<T>(Doubled<T>{a} * b >> (8 * sizeof(T)));
+}
+
+template <typename T>
+Doubled<T> multiply_wide(T a, T b) {
+  return Doubled<T>{a} * b;
+}
+
+template <typename T>
+T negate(T a) {
+  return static_cast<T>(-static_cast<std::make_unsigned_t<T>>(a));
+}
+
+template <typename T>
+T absolute(T a) {
+  return a < 0 ? negate(a) : a;
+}
+
+/// PTX leaves division by zero to the machine, which gives all ones.
+template <typename T>
+T quotient(T a, T b) {
+  if (b == 0) return T(-1);
+  return std::is_signed_v<T> && b == T(-1) ? negate(a) : T(a / b);
+}
+
+template <typename T>
+T remainder(T a, T b) {
+  if (b == 0) return T(-1);
+  return std::is_signed_v<T> && b == T(-1) ? T(0) : T(a % b);
+}
+
+template <typename T>
+T minimum(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <typename T>
+T maximum(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <typename T>
+bool carries(T a, T b, bool carry) {
+  return T(a + b) < a || T(a + b + carry) < T(a + b);
+}
+
+template <typename T>
+bool borrows(T a, T b, bool borrow) {
+  return a < b || T(a - b) < T(borrow);
+}
+
+/// Emits `a + b` or `a - b` into the first operand, with the carries that the opcode asks for.
+void emit_sum(Decoder& decoder, Type type, Slot a, Slot b) {
+  const bool subtracts = decoder.opcode().starts_with("sub");
+  const Handler sum = for_word(decoder, type, [&]<typename T>(T) {
+    return subtracts ? kLanewise<subtract<T>> : kLanewise<add<T>>;
+  });
+  const bool carries_in = decoder.opcode().ends_with('c');
+  const Slot carry_in = carries_in ? decoder.compute(kLanewise<convert<uint64_t, bool>>, {kCarry})
+                                   : decoder.constant(0);
+  if (decoder.take("cc")) {
+    const Handler carry_out = for_word(decoder, type, [&]<typename T>(T) {
+      return subtracts ? kLanewise<borrows<T>> : kLanewise<carries<T>>;
+    });
+    decoder.emit(carry_out, {kCarry, a, b, carry_in});
+  }
+  const Slot result = decoder.destination(0, type);
+  decoder.emit(sum, {result, a, b});
+  if (carries_in) decoder.emit(sum, {result, result, carry_in});
+}
+
+Handler wide_product(const Decoder& decoder, Type type) {
+  return for_integer(decoder, type, [&]<typename T>(T) -> Handler {
+    if constexpr (sizeof(T) == 8) {
+      refuse_type(decoder);
+    } else {
+      return kLanewise<multiply_wide<T>>;
+    }
+  });
+}
+
+void decode_product(Decoder& decoder, Type type) {
+  Type result = type;
+  Handler product = nullptr;
+  switch (decoder.take_one({"lo", "hi", "wide"})) {
+    case 0:
+      product = for_word(decoder, type, []<typename T>(T) { return kLanewise<multiply<T>>; });
+      break;
+    case 1:
+      product =
+          for_integer(decoder, type, []<typename T>(T) { return kLanewise<multiply_high<T>>; });
+      break;
+    default: product = wide_product(decoder, type); result.bytes *= 2;
+  }
+  const Slot a = decoder.source(1, type);
+  const Slot b = decoder.source(2, type);
+  if (decoder.opcode() == "mul") {
+    decoder.emit(product, {decoder.destination(0, result), a, b});
+  } else {
+    const Slot addend = decoder.source(3, result);
+    emit_sum(decoder, result, decoder.compute(product, {a, b}), addend);
+  }
+}
+
+}  // namespace
+
+void decode_integer_arithmetic(Decoder& decoder, Type type) {
+  const std::string_view opcode = decoder.opcode();
+  if (opcode.starts_with("add") || opcode.starts_with("sub")) {
+    emit_sum(decoder, type, decoder.source(1, type), decoder.source(2, type));
+  } else if (opcode == "mul" || opcode.starts_with("mad")) {
+    decode_product(decoder, type);
+  } else if (opcode == "neg") {
+    emit_uniform(decoder,
+                 for_word(decoder, type, []<typename T>(T) { return kLanewise<negate<T>>; }), type,
+                 1);
+  } else {
+    const Handler handler = for_integer(decoder, type, [&]<typename T>(T) -> Handler {
+      if (opcode == "div") return kLanewise<quotient<T>>;
+      if (opcode == "rem") return kLanewise<remainder<T>>;
+      if (opcode == "min") return kLanewise<minimum<T>>;
+      if (opcode == "max") return kLanewise<maximum<T>>;
+      if constexpr (std::is_signed_v<T>) {
+        if (opcode == "abs") return kLanewise<absolute<T>>;
+      }
+      refuse_type(decoder);
+    });
+    emit_uniform(decoder, handler, type, opcode == "abs" ? 1 : 2);
+  }
+}
+
+}  // namespace frit::emulator

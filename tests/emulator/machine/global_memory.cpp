@@ -1,0 +1,135 @@
+#include "machine/global_memory.h"
+
+#include "machine/traffic.h"
+
+namespace frit::emulator {
+namespace {
+
+constexpr int kBytesPerBitSet = 16;
+
+template <typename T>
+void ensure_allocated(LazyArray<T>& array, uint64_t last_index) {
+  if (!array) array.reset(static_cast<T*>(std::calloc(last_index + 1, sizeof(T))));
+  if (!array) throw std::bad_alloc();
+}
+
+uint16_t byte_bits(uint64_t offset, int bytes) {
+  return ((1U << bytes) - 1) << offset % kBytesPerBitSet;
+}
+
+void count_traffic(FritEmulatorTraffic& traffic, const Request& request, LaneMask lanes) {
+  const int sectors = count_sectors(request.addresses, lanes);
+  const int width = std::countr_zero(request.access.bytes);
+  const uint32_t bytes = std::popcount(lanes) * request.bytes;
+  if (request.kind != Request::Kind::Store) {
+    traffic.load_sectors += sectors;
+    traffic.load_bytes[width] += bytes;
+  }
+  if (request.kind != Request::Kind::Load) {
+    traffic.store_sectors += sectors;
+    traffic.store_bytes[width] += bytes;
+  }
+}
+
+}  // namespace
+
+GlobalMemory::GlobalMemory(Heap& heap, int device, const Program& program, const Clock& clock)
+    : heap_(heap),
+      device_(device),
+      clock_(clock),
+      granule_shift_(std::countr_zero(program.global_store_granule)),
+      has_fence_(program.has_fence) {}
+
+void GlobalMemory::resolve(Request& request, LaneMask lanes) {
+  while (lanes != 0) {
+    History& history = history_of(request, first_lane(lanes));
+    Allocation& allocation = *history.allocation;
+    const uint64_t start = allocation.address;
+    const uint64_t last_offset = allocation.bytes - request.bytes;
+    std::byte* const data = allocation.data.get();
+    LaneMask inside = 0;
+    for (const int lane : Lanes{lanes}) {
+      const uint64_t offset = request.addresses[lane] - start;
+      if (offset > last_offset) continue;
+      inside |= lane_bit(lane);
+      request.data[lane] = data + offset;
+    }
+    count_traffic(allocation.traffic, request, inside);
+    if (request.kind != Request::Kind::Load) {
+      record_store(history, request, inside);
+    } else if (request.access.is_non_coherent) {
+      record_cached_load(history, request, inside);
+    }
+    lanes &= ~inside;
+  }
+}
+
+GlobalMemory::History& GlobalMemory::history_of(const Request& request, int lane) {
+  const uint64_t address = request.addresses[lane];
+  for (History& history : histories_) {
+    if (history.allocation->holds(address, request.bytes)) return history;
+  }
+  const auto reject = [&](Message reason) {
+    request.reject(Result::IllegalAddress, lane, Space::Global, reason);
+  };
+  Allocation* allocation = heap_.find(address);
+  if (!allocation || !allocation->holds(address, request.bytes)) {
+    const Allocation* near = heap_.find_near(address);
+    if (!near) reject({"is out of bounds: no live allocation is near it"});
+    reject({"is out of bounds: offset ", address - near->address, " in an allocation of ",
+            near->bytes, " bytes"});
+  }
+  if (allocation->device != device_ && allocation->kind != Allocation::Kind::MappedHost) {
+    reject({"is in the memory of device ", allocation->device, ", not of device ", device_});
+  }
+  return histories_.emplace_back(History{allocation});
+}
+
+void GlobalMemory::record_cached_load(History& history, const Request& request,
+                                      LaneMask lanes) const {
+  const uint64_t start = history.allocation->address;
+  const int bytes = request.access.bytes;
+  ensure_allocated(history.cached_bytes, history.allocation->bytes / kBytesPerBitSet);
+  for (const int lane : Lanes{lanes}) {
+    const uint64_t offset = request.addresses[lane] - start;
+    history.cached_bytes[offset / kBytesPerBitSet] |= byte_bits(offset, bytes);
+    if (!history.stores) continue;
+    for (uint64_t i = offset >> granule_shift_; i << granule_shift_ < offset + bytes; ++i) {
+      if (history.stores[i].time == 0) continue;
+      request.reject(Result::LaunchFailed, lane, Space::Global,
+                     {"is an ld.global.nc of memory that this launch writes"});
+    }
+  }
+}
+
+void GlobalMemory::record_store(History& history, Request& request, LaneMask lanes) {
+  const uint64_t start = history.allocation->address;
+  const int bytes = request.access.bytes;
+  const int granules = bytes >> granule_shift_;
+  if (request.kind == Request::Kind::Atomic) last_atomic_time_ = clock_.now();
+  ensure_allocated(history.stores, history.allocation->bytes >> granule_shift_);
+  for (const int lane : Lanes{lanes}) {
+    const uint64_t offset = request.addresses[lane] - start;
+    if (history.cached_bytes &&
+        (history.cached_bytes[offset / kBytesPerBitSet] & byte_bits(offset, bytes)) != 0) {
+      request.reject(Result::LaunchFailed, lane, Space::Global,
+                     {"writes memory that this launch reads with ld.global.nc"});
+    }
+    const Stamp stamp = clock_.stamp(request.thread(lane));
+    for (Stamp& last : std::span(&history.stores[offset >> granule_shift_], granules)) {
+      if (last.time != 0 && !request.access.is_strong && !is_ordered(last, stamp.thread)) {
+        request.contested |= lane_bit(lane);
+        request.rivals[lane] = last;
+      }
+      last = stamp;
+    }
+  }
+}
+
+bool GlobalMemory::is_ordered(Stamp store, int thread) const {
+  if (clock_.is_in_this_block(store.time)) return clock_.orders(store, thread);
+  // Blocks can order their stores only by a fence and an atomic. Any such pair is taken on trust.
+  return has_fence_ && clock_.is_in_this_block(last_atomic_time_);
+}
+
+}  // namespace frit::emulator
