@@ -23,7 +23,7 @@ class BodyLowering {
         builder_(context.builder),
         lanes_(lanes),
         scope_(scope),
-        memory_(context.builder, context.indices, lanes, scope) {}
+        memory_(context, lanes, scope) {}
 
   std::map<Buffer, std::vector<Written>> run(const Body& body) {
     for (const Use& use : body.trace.uses) {
@@ -47,7 +47,7 @@ class BodyLowering {
     const graph::Node& node = graph_[use.value];
     if (use.buffer) {
       return memory_.load(context_.address_of(*use.buffer, node.dtype), use.offset,
-                          neighbours_.at({*use.buffer, use.condition}), mask(use.condition));
+                          neighbours_.at({*use.buffer, use.condition}), load_mask(use));
     }
     return match(
         node.operation,
@@ -55,8 +55,11 @@ class BodyLowering {
         [&](const graph::ScalarInput& op) {
           return builder_.add({node.dtype}, Parameter{op.position});
         },
-        [&](const graph::SizeValue& op) { return context_.indices.scalar(op.value, scope_); },
-        [&](const graph::Iota&) { return context_.indices.per_lane(use.index[0], lanes_, scope_); },
+        [&](const graph::SizeValue& op) { return context_.indices.wide(op.value); },
+        [&](const graph::Iota&) {
+          const Id position = context_.indices.per_lane(use.index[0], lanes_, scope_);
+          return builder_.apply(Op::Cast, DType::Int64, {position});
+        },
         [&](const graph::Elementwise& op) { return elementwise(op.op, node.dtype, use); },
         [&](const graph::Cat&) { return choose_piece(node.dtype, use); },
         [&](const graph::Gather&) { return checked_index(use); },
@@ -85,20 +88,24 @@ class BodyLowering {
   /// Fails where an index that is needed is out of range, and replaces every such index with zero.
   Id checked_index(const Use& use) {
     const Id index = values_[use.operands[0]];
-    const Id zero = builder_.integer(0);
-    const Id extent = context_.indices.scalar(schedule::indexed_extent(graph_, use.value), scope_);
+    const Id zero = builder_.constant({DType::Int64}, int64_t{0});
+    const Id extent = context_.indices.wide(schedule::indexed_extent(graph_, use.value));
     const Id is_outside = builder_.apply(Op::Or, builder_.apply(Op::Lt, DType::Bool, {index, zero}),
                                          builder_.apply(Op::Le, DType::Bool, {extent, index}));
     const Id fails = where_needed(is_outside, use.condition);
     builder_.add({}, FailIf{fails, builder_.splat(index, builder_.type(fails).lanes), extent});
     const Id safe = builder_.apply(Op::Where, DType::Int64, {is_outside, zero, index});
-    context_.indices.bind_lookup(std::ssize(values_), safe);
+    context_.indices.bind_lookup(std::ssize(values_),
+                                 builder_.apply(Op::Cast, builder_.index_dtype(), {safe}));
     return safe;
   }
 
   /// `flags`, but false in the lanes that compute nothing that is used.
   Id where_needed(Id flags, const schedule::Condition& condition) {
-    const Id within = builder_.intersect(flags, mask(condition)).value();
+    Id within = builder_.intersect(flags, mask(condition)).value();
+    for (const Lanes::Guard& guard : lanes_.guards) {
+      within = builder_.apply(Op::And, within, guard.is_inside);
+    }
     if (builder_.type(within).lanes == 1) return within;
     return builder_.intersect(within, lanes_.active).value();
   }
@@ -116,6 +123,18 @@ class BodyLowering {
     Mask all;
     for (const Expr& test : condition) {
       all = builder_.intersect(all, context_.indices.test(test, lanes_, scope_));
+    }
+    return all;
+  }
+
+  /// A load that a loop does not change is as safe past its end as inside it, and so is shared.
+  Mask load_mask(const Use& use) {
+    Mask all = mask(use.condition);
+    for (const Lanes::Guard& guard : lanes_.guards) {
+      const auto changes = [&](const Expr& expr) { return expr.contains(guard.variable); };
+      if (changes(use.offset) || std::ranges::any_of(use.condition, changes)) {
+        all = builder_.intersect(all, guard.is_inside);
+      }
     }
     return all;
   }

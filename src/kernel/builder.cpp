@@ -67,6 +67,17 @@ Id Builder::append(Type type, Operation operation) {
   return open_.back().block.back();
 }
 
+void Builder::remember(const Load& load, Id value) {
+  const auto [entry, is_new] = known_.try_emplace({type(value), load}, value);
+  ensure(is_new, "a remembered element is stored once");
+  open_.back().known.push_back(entry);
+}
+
+std::optional<Id> Builder::find(Type type, Operation operation) const {
+  const auto found = known_.find({type, std::move(operation)});
+  return found != known_.end() ? std::optional(found->second) : std::nullopt;
+}
+
 Id Builder::constant(Type type, const Number& value) {
   return add(type, Constant{Literal::of(value, type.dtype)});
 }
@@ -89,6 +100,25 @@ Id Builder::apply(Op op, DType result, std::vector<Id> operands) {
   for (const Id operand : operands) lanes = std::max(lanes, type(operand).lanes);
   for (Id& operand : operands) operand = splat(operand, lanes);
   return add({result, lanes}, Apply{op, std::move(operands)});
+}
+
+Id Builder::index(Op op, Id a, Id b) {
+  const auto known = [&](Id id) {
+    const auto* found = as<Constant>(id);
+    return found != nullptr ? std::optional(found->value.bits) : std::nullopt;
+  };
+  const int lanes = std::max(type(a).lanes, type(b).lanes);
+  const std::optional<uint64_t> x = known(a);
+  const std::optional<uint64_t> y = known(b);
+  if (x && y) {
+    const uint64_t result = op == Op::Add ? *x + *y : op == Op::Sub ? *x - *y : *x * *y;
+    return constant({type(a).dtype, lanes}, static_cast<int64_t>(result));
+  }
+  const uint64_t neutral = op == Op::Mul ? 1 : 0;
+  if (y == neutral) return splat(a, lanes);
+  if (x == neutral && op != Op::Sub) return splat(b, lanes);
+  if (op == Op::Mul && (x == 0U || y == 0U)) return constant({type(a).dtype, lanes}, int64_t{0});
+  return add({type(a).dtype, lanes}, Apply{op, {splat(a, lanes), splat(b, lanes)}, true});
 }
 
 Id Builder::splat(Id value, int lanes) {

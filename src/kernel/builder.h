@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "kernel/ir.h"
@@ -13,9 +14,12 @@ namespace frit::kernel {
 /// as its operands allow, so that lowering need not think about either.
 class Builder {
  public:
-  explicit Builder(Kernel& kernel) : kernel_(kernel) {}
+  explicit Builder(Kernel& kernel, DType index_dtype = DType::Int64)
+      : kernel_(kernel), index_dtype_(index_dtype) {}
 
   Kernel& kernel() const { return kernel_; }
+  /// Of offsets and counters.
+  DType index_dtype() const { return index_dtype_; }
   Type type(Id id) const { return kernel_.instructions[id].type; }
 
   /// The instructions that `fill` adds.
@@ -32,12 +36,22 @@ class Builder {
   /// An instruction that must run just here: one that writes, or that reads what may be written.
   Id append(Type type, Operation operation);
 
+  /// Has `find` give `value` for this load, until the block that is open now closes.
+  void remember(const Load& load, Id value);
+  /// The value of an equal instruction that is in scope.
+  std::optional<Id> find(Type type, Operation operation) const;
+
   Id constant(Type type, const Number& value);
-  Id integer(int64_t value) { return constant({DType::Int64}, value); }
+  Id integer(int64_t value) { return constant({index_dtype_}, value); }
+  Id identity(graph::Op combiner, Type type) {
+    return add(type, Constant{graph::identity(combiner, type.dtype)});
+  }
   /// Scalar operands beside vectors are splatted.
   Id apply(graph::Op op, DType result, std::vector<Id> operands);
   /// For operators whose result has the dtype of their operands.
   Id apply(graph::Op op, Id a, Id b) { return apply(op, type(a).dtype, {a, b}); }
+  /// `Add`, `Sub` or `Mul`, of indices.
+  Id index(graph::Op op, Id a, Id b);
   Id splat(Id value, int lanes);
   Id shuffle(std::vector<Id> sources, std::vector<int> picks);
   /// A scalar stays as it is.
@@ -63,6 +77,7 @@ class Builder {
   }
 
   Kernel& kernel_;
+  DType index_dtype_;
   std::vector<OpenBlock> open_;
   int least_depth_ = 0;
   /// For each instruction, the depth of the outermost block that can use it.

@@ -8,7 +8,8 @@ using schedule::Pattern;
 
 void Census::count(const schedule::Schedule& schedule, int stage,
                    std::span<const schedule::Access> accesses, std::optional<sym::Symbol> variable,
-                   int lanes, double elements) {
+                   int lanes, double elements,
+                   const std::function<int(const schedule::Access&)>& width_of) {
   decltype(busiest_) body;
   for (const schedule::Access& access : accesses) {
     AccessReport report{buffer_name(schedule, access.buffer), access.is_store, 1, "scalar",
@@ -17,7 +18,7 @@ void Census::count(const schedule::Schedule& schedule, int stage,
       const Pattern pattern = schedule::pattern_along(access, accesses, *variable, lanes);
       report.pattern = to_string(pattern);
       if (pattern != Pattern::Broadcast && pattern != Pattern::Gathered)
-        report.vector_width = lanes;
+        report.vector_width = width_of ? width_of(access) : lanes;
     }
     body[{stage, access.is_store, access.buffer}].accesses.push_back(std::move(report));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -15,9 +16,11 @@ namespace frit::kernel {
 class Census {
  public:
   /// Notes a body that runs `lanes` trips of `variable` at once, and covers `elements` in all.
+  /// `width_of` says how many elements an access moves at once, if not a whole vector.
   void count(const schedule::Schedule& schedule, int stage,
              std::span<const schedule::Access> accesses, std::optional<sym::Symbol> variable,
-             int lanes, double elements);
+             int lanes, double elements,
+             const std::function<int(const schedule::Access&)>& width_of = {});
 
   std::vector<AccessReport> accesses() const;
 

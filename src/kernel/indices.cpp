@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "support/fail.h"
+#include "symbolic/alignment.h"
 #include "symbolic/polynomial.h"
 #include "symbolic/rewrite.h"
 
@@ -21,22 +22,39 @@ Expr Lanes::in_first(const Expr& expr) const {
   return variable && first != *variable ? sym::Substitution(*variable, first)(expr) : expr;
 }
 
+Mask Lanes::inside(Builder& builder) const {
+  Mask all;
+  for (const Guard& guard : guards) all = builder.intersect(all, guard.is_inside);
+  return builder.intersect(all, active);
+}
+
 Id Indices::per_lane(const Expr& expr, const Lanes& lanes, const sym::Scope& scope) {
   if (!lanes.change(expr)) return scalar(lanes.in_first(expr), scope);
   if (const auto line = sym::as_linear(expr, *lanes.variable)) {
-    return builder_.apply(Op::Add, scalar(lanes.in_first(expr), scope),
+    return builder_.index(Op::Add, scalar(lanes.in_first(expr), scope),
                           ramp(line->slope, lanes.count, scope));
   }
   return lower(expr, lanes, scope);
 }
 
 Id Indices::test(const Expr& expr, const Lanes& lanes, const sym::Scope& scope) {
-  return builder_.apply(Op::Le, DType::Bool, {builder_.integer(0), per_lane(expr, lanes, scope)});
+  const Id value = lanes_agree(expr, lanes, scope) ? scalar(lanes.in_first(expr), scope)
+                                                   : per_lane(expr, lanes, scope);
+  return builder_.apply(Op::Le, DType::Bool, {builder_.integer(0), value});
+}
+
+// A GPU's vectors start at multiples of their length, so a boundary at such a multiple splits none.
+bool Indices::lanes_agree(const Expr& test, const Lanes& lanes, const sym::Scope& scope) const {
+  if (!target_.gpu || !lanes.change(test)) return false;
+  const std::optional<sym::Linear> line = sym::as_linear(test, *lanes.variable);
+  if (!line || (line->slope != 1 && line->slope != -1)) return false;
+  const Expr distance = lanes.in_first(test) + (line->slope == 1 ? 0 : 1);
+  return sym::alignment_of(distance, lanes.count, scope.assumptions()) == lanes.count;
 }
 
 Id Indices::ramp(const Expr& slope, int lanes, const sym::Scope& scope) {
-  const Id numbers = builder_.add({DType::Int64, lanes}, LaneIndex{});
-  return slope == 1 ? numbers : builder_.apply(Op::Mul, numbers, scalar(slope, scope));
+  const Id numbers = builder_.add({builder_.index_dtype(), lanes}, LaneIndex{});
+  return builder_.index(Op::Mul, numbers, scalar(slope, scope));
 }
 
 Id Indices::lower(const Expr& expr, const Lanes& lanes, const sym::Scope& scope) {
@@ -49,11 +67,11 @@ Id Indices::lower(const Expr& expr, const Lanes& lanes, const sym::Scope& scope)
 
   std::optional<Id> sum;
   const auto combine = [&](Op op, std::optional<Id>& total, Id next) {
-    total = total ? builder_.apply(op, *total, next) : next;
+    total = total ? builder_.index(op, *total, next) : next;
   };
   for (const auto& [varying, coefficient] : parts) {
     std::optional<Id> product;
-    if (coefficient != 1 || varying == 1) product = invariant(coefficient);
+    if (coefficient != 1 || varying == 1) product = invariant(coefficient, builder_.index_dtype());
     for (const sym::Term& term : varying.terms()) {
       for (const sym::Atom& atom : term.factors)
         combine(Op::Mul, product, lower(atom, lanes, scope));
@@ -74,8 +92,8 @@ Id Indices::lower(const sym::Atom& atom, const Lanes& lanes, const sym::Scope& s
   switch (atom.kind()) {
     case sym::Atom::Kind::Div: return quotient(a, b, lanes, scope);
     case sym::Atom::Kind::Mod: {
-      const Id whole = builder_.apply(Op::Mul, quotient(a, b, lanes, scope), value(b));
-      return builder_.apply(Op::Sub, value(a), whole);
+      const Id whole = builder_.index(Op::Mul, quotient(a, b, lanes, scope), value(b));
+      return builder_.index(Op::Sub, value(a), whole);
     }
     case sym::Atom::Kind::Min:
     case sym::Atom::Kind::Max: {
@@ -100,12 +118,14 @@ Id Indices::quotient(const Expr& dividend, const Expr& divisor, const Lanes& lan
   const Id b = scalar(divisor, scope);
   if (!scope.proves(dividend)) {
     // Below zero, floor(a / b) is ~(~a / b).
-    const Id sign = builder_.apply(Op::ShiftRight, a, builder_.integer(63));
+    const Id sign = builder_.apply(Op::ShiftRight, a,
+                                   builder_.integer(8 * size_of(builder_.index_dtype()) - 1));
     return builder_.apply(Op::Xor, divide(builder_.apply(Op::Xor, a, sign), b), sign);
   }
   // Vector units multiply 32-bit lanes by a constant's reciprocal, but not 64-bit ones.
   constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
-  if (lanes.change(dividend) && scope.proves(kLargest - sym::max(dividend, divisor))) {
+  if (builder_.index_dtype() == DType::Int64 && lanes.change(dividend) &&
+      scope.proves(kLargest - sym::max(dividend, divisor))) {
     const Id narrow = builder_.apply(Op::Cast, DType::Int32, {a});
     const Id result = divide(narrow, builder_.apply(Op::Cast, DType::Int32, {b}));
     return builder_.apply(Op::Cast, DType::Int64, {result});
@@ -113,13 +133,13 @@ Id Indices::quotient(const Expr& dividend, const Expr& divisor, const Lanes& lan
   return divide(a, b);
 }
 
-Id Indices::invariant(const Expr& expr) {
-  if (expr.is_constant()) return builder_.integer(expr.constant_term());
+Id Indices::invariant(const Expr& expr, DType dtype) {
+  if (expr.is_constant()) return builder_.constant({dtype}, expr.constant_term());
   Kernel& kernel = builder_.kernel();
   const auto [entry, is_new] =
-      integers_.try_emplace(expr, static_cast<int>(kernel.integers.size()));
+      integers_.try_emplace({expr, dtype}, static_cast<int>(kernel.integers.size()));
   if (is_new) kernel.integers.push_back(expr);
-  return builder_.add({DType::Int64}, Parameter{kernel.integer_slot(entry->second)});
+  return builder_.add({dtype}, Parameter{kernel.integer_slot(entry->second)});
 }
 
 }  // namespace frit::kernel

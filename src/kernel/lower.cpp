@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernel/context.h"
+#include "kernel/gpu_launches.h"
 #include "kernel/results.h"
 #include "kernel/vector_loop.h"
 #include "schedule/partition.h"
@@ -35,15 +36,11 @@ class Lowering {
         next_variable_(schedule.variable_count()) {}
 
   Lowered run() && {
-    const graph::Graph& graph = schedule_.graph();
-    kernel_.tensor_slots = static_cast<int>(graph.inputs().size() + graph.outputs().size());
-    kernel_.input_slots = static_cast<int>(graph.inputs().size());
     for (const schedule::Stage& stage : schedule_.stages()) {
       for (const schedule::Result& result : stage.results) {
         if (!result.window) continue;
         scratch_offsets_[result.placement.buffer.position] = kernel_.scratch_bytes;
-        kernel_.scratch_bytes =
-            kernel_.scratch_bytes + scratch_lines(graph, result) * kCacheLineBytes;
+        kernel_.scratch_bytes = kernel_.scratch_bytes + scratch_bytes(context_, result);
       }
     }
     for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
@@ -110,7 +107,7 @@ class Lowering {
         if (!result.window) continue;
         const int buffer = result.placement.buffer.position;
         const Id offset = context_.indices.scalar(scratch_offsets_.at(buffer), scope);
-        context_.scratch[buffer] =
+        context_.addresses[result.placement.buffer] =
             context_.builder.append({schedule_.graph()[result.tensor].dtype}, Scratch{offset});
       }
       start_results(context_, stage, scope);
@@ -141,11 +138,13 @@ class Lowering {
   void lower_pieces(Anchor place, const LoopRange& range, std::vector<Expr> used,
                     const Scope& scope, double entries) {
     if (scope.proves(range.begin - range.end)) return;
-    if (const std::optional<Expr> point = next_boundary(place, scope.with_loop(range), used)) {
-      used.push_back(*point);
-      lower_pieces(place, {range.variable, range.begin, scope.min(range.end, *point)}, used, scope,
+    std::vector<Expr> points = schedule::boundaries_in(schedule_, place, scope.with_loop(range));
+    std::erase_if(points, [&](const Expr& point) { return std::ranges::count(used, point) != 0; });
+    if (!points.empty()) {
+      const Expr& point = used.emplace_back(points[points.size() / 2]);
+      lower_pieces(place, {range.variable, range.begin, scope.min(range.end, point)}, used, scope,
                    entries);
-      lower_pieces(place, {range.variable, scope.max(range.begin, *point), range.end}, used, scope,
+      lower_pieces(place, {range.variable, scope.max(range.begin, point), range.end}, used, scope,
                    entries);
       return;
     }
@@ -156,23 +155,6 @@ class Lowering {
     } else {
       context_.builder.branch(context_.indices.test(spare_trips, {}, scope), emit);
     }
-  }
-
-  std::optional<Expr> next_boundary(Anchor place, const Scope& scope,
-                                    const std::vector<Expr>& used) const {
-    const Axis& axis = schedule_[place.stage].axes[place.depth];
-    if (!axis.is_partitioned) return std::nullopt;
-    std::vector<Expr> points;
-    for (const int stage : schedule_.stages_within({place.stage, place.depth + 1})) {
-      const Scope inside = schedule_.scope_of_body(stage, scope);
-      for (const schedule::Use& use : schedule_.trace(stage, inside).uses) {
-        for (const Expr& test : use.boundaries) {
-          const std::optional<Expr> point = schedule::turning_point(test, axis.variable, inside);
-          if (point && std::ranges::count(used, *point) == 0) points.push_back(*point);
-        }
-      }
-    }
-    return points.empty() ? std::nullopt : std::optional(points[points.size() / 2]);
   }
 
   void lower_loop(Anchor place, const LoopRange& range, const Scope& outer, double entries) {
@@ -209,7 +191,7 @@ class Lowering {
 }  // namespace
 
 Lowered lower(const schedule::Schedule& schedule, const Target& target) {
-  return Lowering(schedule, target).run();
+  return target.gpu ? lower_for_gpu(schedule, target) : Lowering(schedule, target).run();
 }
 
 }  // namespace frit::kernel

@@ -5,7 +5,9 @@
 #include <set>
 #include <utility>
 
+#include "kernel/team.h"
 #include "support/target.h"
+#include "symbolic/alignment.h"
 #include "symbolic/polynomial.h"
 
 namespace frit::kernel {
@@ -44,8 +46,18 @@ int64_t Memory::stride(const Expr& offset) const {
   return sym::factor_out(offset, sym::Atom(*lanes_.variable)).slope.constant_term();
 }
 
-Address Memory::dense(Id buffer, const Expr& offset) {
-  return {buffer, indices_.scalar(lanes_.in_first(offset), scope_)};
+int Memory::width(Id buffer, const Expr& offset, int count) const {
+  const auto named =
+      std::ranges::find(context_.addresses, buffer, [](const auto& entry) { return entry.second; });
+  const int bytes = context_.schedule.segment().alignment(named->first);
+  const int limit = std::min(count & -count, bytes / size_of(builder_.type(buffer).dtype));
+  return sym::alignment_of(lanes_.in_first(offset), limit, scope_.assumptions());
+}
+
+Address Memory::dense(Id buffer, const Expr& offset, int count) {
+  Address address{buffer, indices_.scalar(lanes_.in_first(offset), scope_)};
+  if (context_.target.gpu && count > 1) address.width = width(buffer, offset, count);
+  return address;
 }
 
 Address Memory::scattered(Id buffer, const Expr& offset) {
@@ -63,7 +75,10 @@ Mask Memory::spread(Mask mask, std::vector<int> picks) {
 }
 
 Id Memory::emit(Type type, const Load& load) {
-  return is_written_ ? builder_.append(type, load) : builder_.add(type, load);
+  if (is_written_) return builder_.append(type, load);
+  // What a masked lane loads is unspecified, so a load with no mask serves.
+  if (const std::optional<Id> known = builder_.find(type, Load{load.address})) return *known;
+  return builder_.add(type, load);
 }
 
 Id Memory::load_current(Id buffer, const Expr& offset, Mask condition) {
@@ -88,7 +103,8 @@ Id Memory::load(Id buffer, const Expr& offset, std::span<const Expr> neighbours,
     return load_shuffled(buffer, offset, neighbours, mask);
   }
   const Address address =
-      kind == Pattern::Dense ? dense(buffer, offset) : scattered(buffer, offset);
+      kind == Pattern::Dense ? dense(buffer, offset, lanes_.count) : scattered(buffer, offset);
+  note_width(address, offset);
   return emit({dtype, lanes_.count}, {address, mask});
 }
 
@@ -98,6 +114,8 @@ Id Memory::load(Id buffer, const Expr& offset, std::span<const Expr> neighbours,
 //   stride 3, 4 lanes      a . . b . . c . . d
 //                          [-----] [-----]
 //                                      [-----]
+//
+// A GPU takes the span as one vector. With gaps in it, it would load more than a gather does.
 Id Memory::load_shuffled(Id buffer, const Expr& offset, std::span<const Expr> neighbours,
                          Mask mask) {
   const int lanes = lanes_.count;
@@ -106,24 +124,30 @@ Id Memory::load_shuffled(Id buffer, const Expr& offset, std::span<const Expr> ne
   const Group group = group_around(offset, neighbours, period);
   const int width = group.below + group.above + 1;
   const int span = period * (lanes - 1) + width;
+  if (context_.target.gpu && width < period) {
+    return emit({builder_.type(buffer).dtype, lanes}, {scattered(buffer, offset), mask});
+  }
+  const int length = context_.target.gpu ? span : lanes;
   const auto slot_of = [&](int lane) { return step > 0 ? lane : lanes - 1 - lane; };
-  const auto start_of = [&](int vector) { return std::min(vector * lanes, span - lanes); };
+  const auto start_of = [&](int vector) { return std::min(vector * length, span - length); };
   const Expr lowest = offset - group.below - period * slot_of(0);
 
   std::vector<Id> vectors;
-  for (int vector = 0; vector * lanes < span; ++vector) {
+  for (int vector = 0; vector * length < span; ++vector) {
     std::vector<int> owners;
-    for (int element = start_of(vector); element < start_of(vector) + lanes; ++element) {
+    for (int element = start_of(vector); element < start_of(vector) + length; ++element) {
       owners.push_back(element % period < width ? slot_of(element / period) : lanes);
     }
-    const Load load{dense(buffer, lowest + start_of(vector)), spread(mask, std::move(owners))};
-    vectors.push_back(emit({builder_.type(buffer).dtype, lanes}, load));
+    const Address address = dense(buffer, lowest + start_of(vector), length);
+    note_width(address, offset);
+    vectors.push_back(
+        emit({builder_.type(buffer).dtype, length}, {address, spread(mask, std::move(owners))}));
   }
   std::vector<int> picks;
   for (int lane = 0; lane < lanes; ++lane) {
     const int element = slot_of(lane) * period + group.below;
-    const int vector = element / lanes;
-    picks.push_back(vector * lanes + element - start_of(vector));
+    const int vector = element / length;
+    picks.push_back(vector * length + element - start_of(vector));
   }
   return builder_.shuffle(std::move(vectors), std::move(picks));
 }
@@ -137,26 +161,46 @@ void Memory::prefetch(Id buffer, const Expr& offset) {
   }
 }
 
-Id Memory::store_vector(Address address, Id value, Mask mask) {
+void Memory::note_width(const Address& address, const Expr& offset) {
+  if (context_.target.gpu) context_.widths[{address.buffer, offset}] = address.width;
+}
+
+Mask Memory::store_mask(Mask active) {
+  Mask mask = lanes_.is_writer;
+  for (const Lanes::Guard& guard : lanes_.guards) mask = builder_.intersect(mask, guard.is_inside);
+  return builder_.intersect(mask, active);
+}
+
+Id Memory::store_vector(Address address, Id vector, Mask active) {
+  if (lanes_.forwards) builder_.remember(Load{address}, vector);
+  if (context_.team != nullptr && context_.team->holds_in_registers(address.buffer)) return vector;
+  return builder_.append(builder_.type(vector), Store{address, vector, store_mask(active)});
+}
+
+void Memory::combine(graph::Op combiner, Id buffer, const Expr& offset, Id value) {
   const Id vector = builder_.splat(value, lanes_.count);
-  return builder_.append(builder_.type(vector), Store{address, vector, mask});
+  const Address address = lanes_.count == 1 ? dense(buffer, offset) : scattered(buffer, offset);
+  builder_.append(builder_.type(vector),
+                  Combine{combiner, address, vector, store_mask(lanes_.active)});
 }
 
 void Memory::store_interleaved(Id buffer, std::span<const Write> group,
                                std::vector<Written>& written) {
   const int lanes = lanes_.count;
   const auto period = static_cast<int>(group.size());
+  const int length = context_.target.gpu ? period * lanes : lanes;
   std::vector<Id> sources;
   for (const Write& write : group) sources.push_back(builder_.splat(write.value, lanes));
-  for (int vector = 0; vector < period; ++vector) {
+  for (int start = 0; start < period * lanes; start += length) {
     std::vector<int> picks;
     std::vector<int> owners;
-    for (int element = vector * lanes; element < (vector + 1) * lanes; ++element) {
+    for (int element = start; element < start + length; ++element) {
       picks.push_back(element % period * lanes + element / period);
       owners.push_back(element / period);
     }
-    const Expr offset = group[0].offset + vector * lanes;
-    const Address address = dense(buffer, offset);
+    const Expr offset = group[0].offset + start;
+    const Address address = dense(buffer, offset, length);
+    for (const Write& write : group) note_width(address, write.offset);
     const Id value = builder_.shuffle(sources, std::move(picks));
     const Id store = store_vector(address, value, spread(lanes_.active, std::move(owners)));
     written.push_back({store, offset, Pattern::Strided});
@@ -183,9 +227,10 @@ void Memory::store_transposed(Id buffer, std::span<const Write> group, const Exp
   }
   for (int lane = 0; lane < lanes; ++lane) {
     const Expr offset = group[0].offset + slope * lane;
-    written.push_back({store_vector(dense(buffer, offset), vectors[lane],
-                                    spread(lanes_.active, std::vector(lanes, lane))),
-                       offset, Pattern::Transposed});
+    const Address address = dense(buffer, offset, lanes);
+    note_width(address, group[lane].offset);
+    const Mask active = spread(lanes_.active, std::vector(lanes, lane));
+    written.push_back({store_vector(address, vectors[lane], active), offset, Pattern::Transposed});
   }
 }
 
@@ -211,8 +256,10 @@ std::vector<Written> Memory::store(Id buffer, std::vector<Write> writes) {
       }
     }
     const Address address =
-        is_dense ? dense(buffer, first.offset) : scattered(buffer, first.offset);
-    written.push_back({store_vector(address, first.value, lanes_.active), first.offset,
+        is_dense ? dense(buffer, first.offset, lanes_.count) : scattered(buffer, first.offset);
+    note_width(address, first.offset);
+    const Id vector = builder_.splat(first.value, lanes_.count);
+    written.push_back({store_vector(address, vector, lanes_.active), first.offset,
                        is_dense ? Pattern::Dense : Pattern::Gathered});
     left = left.subspan(1);
   }

@@ -4,8 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "kernel/builder.h"
-#include "kernel/indices.h"
+#include "kernel/context.h"
 #include "schedule/access.h"
 
 namespace frit::kernel {
@@ -26,8 +25,12 @@ struct Written {
 /// Lowers the loads and stores of one body, each in the best form that its own offset allows.
 class Memory {
  public:
-  Memory(Builder& builder, Indices& indices, const Lanes& lanes, const sym::Scope& scope)
-      : builder_(builder), indices_(indices), lanes_(lanes), scope_(scope) {}
+  Memory(Context& context, const Lanes& lanes, const sym::Scope& scope)
+      : context_(context),
+        builder_(context.builder),
+        indices_(context.indices),
+        lanes_(lanes),
+        scope_(scope) {}
 
   /// `neighbours` are the offsets of all the loads from this buffer under this condition, its own
   /// among them. Strided loads that interleave share their vectors.
@@ -41,6 +44,9 @@ class Memory {
   /// block are transposed, so that both are stored densely.
   std::vector<Written> store(Id buffer, std::vector<Write> writes);
 
+  /// On a GPU: combines `value` into what is there, atomically.
+  void combine(graph::Op combiner, Id buffer, const sym::Expr& offset, Id value);
+
   /// Asks for the lines that a load at `offset` would touch.
   void prefetch(Id buffer, const sym::Expr& offset);
 
@@ -51,15 +57,22 @@ class Memory {
   void store_transposed(Id buffer, std::span<const Write> group, const sym::Expr& slope,
                         std::vector<Written>& written);
   Id emit(Type type, const Load& load);
-  Id store_vector(Address address, Id value, Mask mask);
+  Id store_vector(Address address, Id vector, Mask active);
+  /// `active`, in a thread that has something to store.
+  Mask store_mask(Mask active);
 
-  Address dense(Id buffer, const sym::Expr& offset);
+  /// Of `count` elements, from `offset` in the first lane.
+  Address dense(Id buffer, const sym::Expr& offset, int count = 1);
+  /// How many of those one of a GPU's instructions can move.
+  int width(Id buffer, const sym::Expr& offset, int count) const;
+  void note_width(const Address& address, const sym::Expr& offset);
   Address scattered(Id buffer, const sym::Expr& offset);
   int64_t stride(const sym::Expr& offset) const;
   schedule::Pattern pattern(const sym::Expr& offset) const;
   /// The mask whose lane `k` is lane `picks[k]` of `mask`, or false if that is `lanes_.count`.
   Mask spread(Mask mask, std::vector<int> picks);
 
+  Context& context_;
   Builder& builder_;
   Indices& indices_;
   const Lanes& lanes_;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "kernel/team.h"
 #include "schedule/legs.h"
 #include "support/match.h"
 
@@ -17,50 +18,16 @@ using schedule::Result;
 using schedule::Role;
 using sym::Expr;
 
-std::optional<Op> combiner_of(const graph::Graph& graph, const Result& result) {
-  if (result.is_plain()) return std::nullopt;
-  return match(
-      graph[result.tensor].operation,
-      [](const graph::Reduce& op) { return std::optional(op.combiner); },
-      [](const graph::Scan& op) { return std::optional(op.combiner); },
-      [](const graph::Scatter& op) { return op.combiner; },
-      [](const auto&) { return std::optional<Op>(); });
-}
-
-/// The first of the innermost loops across which a stage carries values in registers.
-int carrying_depth(const schedule::Stage& stage) {
-  int depth = stage.rank();
-  while (depth > 0 && stage.axes[depth - 1].binding == schedule::Binding::Unroll) --depth;
-  const int end = depth;
-  for (int64_t trips = 1; depth > 0 && stage.axes[depth - 1].role != Role::Parallel; --depth) {
-    const Axis& axis = stage.axes[depth - 1];
-    if (axis.role == Role::Reduced && trips >= schedule::kLegTrips) break;
-    trips *= axis.full_extent().as_constant().value_or(1);
-  }
-  return depth < end && stage.fills_scratch() ? depth : stage.rank();
-}
-
 /// Whether a stage comes back to elements of its reductions that it has stored.
-bool reduces_in_memory(const schedule::Stage& stage) {
+bool reduces_in_memory(const schedule::Stage& stage, const Target& target) {
   return std::ranges::any_of(
-      std::span(stage.axes).first(carrying_depth(stage)), [](const Axis& axis) {
+      std::span(stage.axes).first(carrying_depth(stage, target)), [](const Axis& axis) {
         return axis.role == Role::Reduced && axis.binding != schedule::Binding::Unroll;
       });
 }
 
-/// The first result of a body that goes to the same element as result `k`.
-size_t leader_of(const Body& body, size_t k) {
-  size_t first = 0;
-  while (body.results[first].placement.buffer != body.results[k].placement.buffer ||
-         body.offsets[first] != body.offsets[k]) {
-    ++first;
-  }
-  return first;
-}
-
-Id identity_of(Builder& builder, Op combiner, Type type) {
-  return builder.add(type, Constant{graph::identity(combiner, type.dtype)});
-}
+/// Scratch buffers are whole multiples of this many bytes.
+int granule(const Target& target) { return target.gpu ? target.vector_bytes : kCacheLineBytes; }
 
 class ResultWriter {
  public:
@@ -70,7 +37,7 @@ class ResultWriter {
         body_(body),
         lanes_(lanes),
         scope_(scope),
-        memory_(context.builder, context.indices, lanes, scope) {}
+        memory_(context, lanes, scope) {}
 
   /// `value` is all that this body adds to result `k`.
   void write(size_t k, Id value) {
@@ -80,14 +47,14 @@ class ResultWriter {
     if (!combiner) {
       store(k, value);
     } else if (node.is<graph::Scatter>()) {
-      store(k, builder_.apply(*combiner, current(k), value));
+      scatter(k, *combiner, value);
     } else if (const auto* scan = node.as<graph::Scan>()) {
       store(k, advance(k, *scan, value));
     } else if (context_.carries.contains(body_.stage)) {
       accumulate(context_.carries.at(body_.stage)[k], *combiner, value);
     } else {
-      const bool has_started = reduces_in_memory(context_.schedule[body_.stage]);
-      const Id before = has_started ? current(k) : identity_of(builder_, *combiner, {node.dtype});
+      const bool has_started = reduces_in_memory(stage(), context_.target);
+      const Id before = has_started ? current(k) : builder_.identity(*combiner, {node.dtype});
       store(k, builder_.apply(*combiner, before, value));
     }
   }
@@ -102,6 +69,8 @@ class ResultWriter {
   }
 
  private:
+  const schedule::Stage& stage() const { return context_.schedule[body_.stage]; }
+
   void store(size_t k, Id value) {
     writes_[body_.results[k].placement.buffer].push_back({body_.offsets[k], value});
   }
@@ -114,6 +83,23 @@ class ResultWriter {
 
   Id current(size_t k) { return memory_.load_current(buffer_of(k), body_.offsets[k]); }
 
+  void scatter(size_t k, Op combiner, Id value) {
+    if (stage().is_atomic) {
+      memory_.combine(combiner, buffer_of(k), body_.offsets[k], value);
+    } else {
+      store(k, builder_.apply(combiner, current(k), value));
+    }
+  }
+
+  /// `value`, with the identity in the lanes that are outside the loops.
+  Id where_inside(Op combiner, Id value) {
+    const Mask inside = lanes_.inside(builder_);
+    if (!inside) return value;
+    const Type type = builder_.type(value);
+    return builder_.apply(Op::Where, type.dtype,
+                          {*inside, value, builder_.identity(combiner, type)});
+  }
+
   Id combine_into(Id variable, Op combiner, Id value) {
     const Id before = builder_.append(builder_.type(variable), Read{variable});
     const Id after = builder_.apply(combiner, before, value);
@@ -123,29 +109,39 @@ class ResultWriter {
 
   void accumulate(const Carry& carry, Op combiner, Id value) {
     value = builder_.splat(value, lanes_.count);
-    const Type type = builder_.type(value);
-    if (lanes_.active) {
-      value = builder_.apply(Op::Where, type.dtype,
-                             {*lanes_.active, value, identity_of(builder_, combiner, type)});
-    }
-    if (type == builder_.type(carry.vector)) {
-      combine_into(carry.vector, combiner, value);
+    if (builder_.type(value) == builder_.type(carry.vector)) {
+      combine_into(carry.vector, combiner, where_inside(combiner, value));
+    } else if (lanes_.active) {
+      combine_into(carry.scalar, combiner,
+                   builder_.combine_lanes(combiner, where_inside(combiner, value)));
     } else {
-      combine_into(carry.scalar, combiner, builder_.combine_lanes(combiner, value));
+      combine_into(carry.scalar, combiner,
+                   where_inside(combiner, builder_.combine_lanes(combiner, value)));
     }
   }
 
   Id advance(size_t k, const graph::Scan& scan, Id value) {
     if (context_.carries.contains(body_.stage)) {
-      return combine_into(context_.carries.at(body_.stage)[k].scalar, scan.combiner, value);
+      const Id carry = context_.carries.at(body_.stage)[k].scalar;
+      const int threads = stage().axes.back().threads;
+      if (threads == 1) return combine_into(carry, scan.combiner, value);
+      const Id before = builder_.append(builder_.type(carry), Read{carry});
+      const Team::Scanned scanned =
+          context_.team->scan({scan.combiner, where_inside(scan.combiner, value)}, threads,
+                              body_.results[k].placement.buffer.position);
+      builder_.append({}, Assign{carry, builder_.apply(scan.combiner, before, scanned.total)});
+      return builder_.apply(scan.combiner, before, scanned.prefix);
     }
     const Result& result = body_.results[k];
     const DType dtype = builder_.type(value).dtype;
+    if (result.destination[scan.axis] == 0) {
+      return builder_.apply(scan.combiner, builder_.identity(scan.combiner, {dtype}), value);
+    }
     const Id follows = context_.indices.test(result.destination[scan.axis] - 1, lanes_, scope_);
     const Expr offset = body_.offsets[k] - result.placement.strides[scan.axis];
     const Id last = memory_.load_current(buffer_of(k), offset, follows);
-    const Id before = builder_.apply(
-        Op::Where, dtype, {follows, last, identity_of(builder_, scan.combiner, {dtype})});
+    const Id before = builder_.apply(Op::Where, dtype,
+                                     {follows, last, builder_.identity(scan.combiner, {dtype})});
     return builder_.apply(scan.combiner, before, value);
   }
 
@@ -160,25 +156,62 @@ class ResultWriter {
 
 }  // namespace
 
-Expr scratch_lines(const graph::Graph& graph, const Result& result) {
-  const Expr bytes =
-      sym::product(result.window.value().extents) * size_of(graph[result.tensor].dtype);
-  return sym::ceil_div(bytes, kCacheLineBytes);
+std::optional<Op> combiner_of(const graph::Graph& graph, const Result& result) {
+  if (result.is_plain()) return std::nullopt;
+  return match(
+      graph[result.tensor].operation,
+      [](const graph::Reduce& op) { return std::optional(op.combiner); },
+      [](const graph::Scan& op) { return std::optional(op.combiner); },
+      [](const graph::Scatter& op) { return op.combiner; },
+      [](const auto&) { return std::optional<Op>(); });
+}
+
+int carrying_depth(const schedule::Stage& stage, const Target& target) {
+  int depth = stage.rank();
+  while (depth > 0 && stage.axes[depth - 1].binding == schedule::Binding::Unroll) --depth;
+  int first = stage.rank();
+  for (int64_t trips = 1; depth > 0 && stage.fills_scratch(); --depth) {
+    const Axis& axis = stage.axes[depth - 1];
+    // Each round of a parallel loop that is written out has registers of its own.
+    if (axis.role == Role::Parallel && axis.rounds > 0) continue;
+    if (axis.role == Role::Parallel) break;
+    if (axis.role == Role::Reduced && trips >= schedule::kLegTrips) break;
+    // A GPU's many threads each take a short leg already.
+    if (!target.gpu) trips *= axis.full_extent().as_constant().value_or(1);
+    first = depth - 1;
+  }
+  return first;
+}
+
+size_t leader_of(const Body& body, size_t k) {
+  size_t first = 0;
+  while (body.results[first].placement.buffer != body.results[k].placement.buffer ||
+         body.offsets[first] != body.offsets[k]) {
+    ++first;
+  }
+  return first;
+}
+
+Expr scratch_bytes(const Context& context, const Result& result) {
+  const Expr bytes = sym::product(result.window.value().extents) *
+                     size_of(context.schedule.graph()[result.tensor].dtype);
+  return sym::ceil_div(bytes, granule(context.target)) * granule(context.target);
 }
 
 void start_results(Context& context, int stage, const sym::Scope& scope) {
-  if (!reduces_in_memory(context.schedule[stage])) return;
+  if (!reduces_in_memory(context.schedule[stage], context.target)) return;
   const graph::Graph& graph = context.schedule.graph();
   Builder& builder = context.builder;
   for (const Result& result : context.schedule[stage].results) {
     const std::optional<Op> combiner = combiner_of(graph, result);
     if (!combiner) continue;
     const DType dtype = graph[result.tensor].dtype;
-    const Type line{dtype, kCacheLineBytes / size_of(dtype)};
-    const Id end = context.indices.scalar(scratch_lines(graph, result) * line.lanes, scope);
+    const Type line{dtype, granule(context.target) / size_of(dtype)};
+    const Expr elements = sym::floor_div(scratch_bytes(context, result), size_of(dtype));
+    const Id end = context.indices.scalar(elements, scope);
     builder.loop(builder.integer(0), end, line.lanes, [&](Id offset) {
       const Address address{context.address_of(result.placement.buffer, dtype), offset};
-      builder.append(line, Store{address, identity_of(builder, *combiner, line)});
+      builder.append(line, Store{address, builder.identity(*combiner, line)});
     });
   }
 }
@@ -186,7 +219,7 @@ void start_results(Context& context, int stage, const sym::Scope& scope) {
 void carry_across(Context& context, schedule::Anchor place, const sym::Scope& scope,
                   const std::function<void()>& emit_loop) {
   const schedule::Stage& stage = context.schedule[place.stage];
-  if (place.depth != carrying_depth(stage)) {
+  if (place.depth != carrying_depth(stage, context.target)) {
     emit_loop();
     return;
   }
@@ -206,11 +239,11 @@ void carry_across(Context& context, schedule::Anchor place, const sym::Scope& sc
       return builder.append(builder.type(initial), Variable{initial});
     };
     if (node.is<graph::Scan>()) {
-      carries[k].scalar = variable(identity_of(builder, *combiner, {node.dtype}));
+      carries[k].scalar = variable(builder.identity(*combiner, {node.dtype}));
       continue;
     }
-    carries[k] = {variable(identity_of(builder, *combiner, {node.dtype, lanes})),
-                  variable(identity_of(builder, *combiner, {node.dtype}))};
+    carries[k] = {variable(builder.identity(*combiner, {node.dtype, lanes})),
+                  variable(builder.identity(*combiner, {node.dtype}))};
     reductions.emplace_back(k, *combiner);
   }
 
@@ -218,16 +251,23 @@ void carry_across(Context& context, schedule::Anchor place, const sym::Scope& sc
   emit_loop();
   context.carries.erase(place.stage);
 
-  const Lanes single;
-  ResultWriter writer(context, body, single, scope);
+  std::map<size_t, Id> totals;
   for (const auto& [k, combiner] : reductions) {
     const auto read = [&](Id variable) {
       return builder.append(builder.type(variable), Read{variable});
     };
     const Id across = builder.combine_lanes(combiner, read(carries[k].vector));
-    writer.write(k, builder.apply(combiner, across, read(carries[k].scalar)));
+    totals[k] = builder.apply(combiner, across, read(carries[k].scalar));
   }
-  writer.finish();
+  store_totals(context, body, totals, {}, scope);
+}
+
+std::map<Buffer, std::vector<Written>> store_totals(Context& context, const Body& body,
+                                                    const std::map<size_t, Id>& totals,
+                                                    const Lanes& lanes, const sym::Scope& scope) {
+  ResultWriter writer(context, body, lanes, scope);
+  for (const auto& [k, value] : totals) writer.write(k, value);
+  return writer.finish();
 }
 
 std::map<Buffer, std::vector<Written>> store_results(Context& context, const Body& body,
@@ -241,9 +281,7 @@ std::map<Buffer, std::vector<Written>> store_results(Context& context, const Bod
     if (combiner && !is_first)
       entry->second = context.builder.apply(*combiner, entry->second, values[k]);
   }
-  ResultWriter writer(context, body, lanes, scope);
-  for (const auto& [k, value] : combined) writer.write(k, value);
-  return writer.finish();
+  return store_totals(context, body, combined, lanes, scope);
 }
 
 }  // namespace frit::kernel

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,8 +14,17 @@
 
 namespace frit::kernel {
 
-/// How many cache lines a scratch buffer takes.
-sym::Expr scratch_lines(const graph::Graph& graph, const schedule::Result& result);
+/// What combines a result's values, unless they are stored as they are.
+std::optional<graph::Op> combiner_of(const graph::Graph& graph, const schedule::Result& result);
+
+/// The first of the innermost loops across which a stage carries values in registers.
+int carrying_depth(const schedule::Stage& stage, const Target& target);
+
+/// The first result of a body that goes to the same element as result `k`.
+size_t leader_of(const Body& body, size_t k);
+
+/// The size of a scratch buffer, rounded up so that the next is aligned.
+sym::Expr scratch_bytes(const Context& context, const schedule::Result& result);
 
 /// Before a stage: fills the buffers that its reductions will add to with their identities.
 void start_results(Context& context, int stage, const sym::Scope& scope);
@@ -23,6 +33,13 @@ void start_results(Context& context, int stage, const sym::Scope& scope);
 /// none outside it, this makes their registers before and stores them after.
 void carry_across(Context& context, schedule::Anchor place, const sym::Scope& scope,
                   const std::function<void()>& emit_loop);
+
+/// Deals with all that some results of `body`, given by position, have gathered. Gives the stores
+/// to each buffer.
+std::map<schedule::Buffer, std::vector<Written>> store_totals(Context& context, const Body& body,
+                                                              const std::map<size_t, Id>& totals,
+                                                              const Lanes& lanes,
+                                                              const sym::Scope& scope);
 
 /// In a body: deals with the value of each of its results. Gives the stores to each buffer.
 std::map<schedule::Buffer, std::vector<Written>> store_results(Context& context, const Body& body,

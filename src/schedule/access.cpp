@@ -55,6 +55,14 @@ Pattern pattern_along(const Expr& offset, sym::Symbol variable) {
   return std::abs(stride) <= kWidestShuffledStride ? Pattern::Strided : Pattern::Gathered;
 }
 
+std::vector<Access> large_ones(std::vector<Access> accesses) {
+  constexpr int64_t kLeastShare = 8;
+  const int64_t largest = std::ranges::max(accesses, {}, &Access::bytes).bytes;
+  std::erase_if(accesses,
+                [&](const Access& access) { return access.bytes * kLeastShare < largest; });
+  return accesses;
+}
+
 Pattern pattern_along(const Access& access, std::span<const Access> body, sym::Symbol variable,
                       int lanes) {
   const Pattern pattern = pattern_along(access.offset, variable);

@@ -30,6 +30,9 @@ struct Access {
   int64_t bytes = 0;
 };
 
+/// Those that have a fair share of the bytes of the largest.
+std::vector<Access> large_ones(std::vector<Access> accesses);
+
 /// The pattern of one of the accesses of a body. A store cannot skip elements, so a strided one is
 /// scattered unless the others fill its gaps, or make a square block with it.
 Pattern pattern_along(const Access& access, std::span<const Access> body, sym::Symbol variable,

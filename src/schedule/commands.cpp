@@ -186,7 +186,7 @@ int replay(const Commands& commands, std::span<const Value> images, const Target
   for (int stage = 0; stage < schedule.stage_count(); ++stage) partition_at_pieces(schedule, stage);
 
   for (const auto& [stage, action] : commands) {
-    if (std::holds_alternative<Command::PrefetchInputs>(action)) {
+    if (std::holds_alternative<Command::PrefetchInputs>(action) && !target.gpu) {
       prefetch_large_inputs(schedule, stage);
     } else if (std::holds_alternative<Command::StreamOutputs>(action) &&
                target.has_streaming_stores) {

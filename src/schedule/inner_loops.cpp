@@ -1,11 +1,14 @@
 #include "schedule/inner_loops.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <optional>
+#include <tuple>
 
 #include "schedule/access.h"
 #include "schedule/reuse.h"
+#include "schedule/teams.h"
 #include "symbolic/polynomial.h"
 
 namespace frit::schedule {
@@ -19,6 +22,9 @@ constexpr int64_t kCostOfCombiningLanes = 12;
 constexpr int64_t kRowsAtOnce = 4;
 /// A longer body hides the cost of its sums anyway.
 constexpr int kLargestUnrolledBody = 30;
+/// A smaller table stays in a GPU's first-level cache. A larger one competes for the second.
+constexpr int64_t kLeastCostlyTableBytes = 16 << 10;
+constexpr int kCostOfReloadedByte = 4;
 
 /// Works on the loops of one stage that no other stage runs in, of which the last `unrolled_` are
 /// to be unrolled, and the one before them vectorised.
@@ -46,16 +52,16 @@ class InnerLoops {
   }
 
   ///   y = cat([-x[64:], x[:64]]) + x      loop [128] becomes [64, 2]: each x is loaded once
-  void pair_halves() {
+  void fold_pieces() {
     const int axis = vector_axis();
-    const std::optional<Expr> half = sym::exact_quotient(axes()[axis].extent, 2);
-    if (unrolled_ > 0 || !half || *half == 1 || !is_cut_only_at(*half)) return;
+    const std::optional<int64_t> count = unrolled_ == 0 ? equal_pieces() : std::nullopt;
+    if (!count) return;
     Schedule trial = schedule_;
-    trial.split(stage_, axis, *half);
+    trial.split(stage_, axis, sym::exact_quotient(axes()[axis].extent, *count).value());
     trial.reorder(stage_, moved_innermost(axis, rank() + 1));
-    Schedule paired = trial;
-    paired.unroll(stage_, axis + 1);
-    if (!halves_share_work(paired.trace(stage_))) return;
+    Schedule folded = trial;
+    folded.unroll(stage_, axis + 1);
+    if (!pieces_share_work(folded.trace(stage_), *count)) return;
     schedule_ = trial;
     unrolled_ = 1;
   }
@@ -72,6 +78,24 @@ class InnerLoops {
       schedule_.reorder(stage_, moved_innermost(axis, rank()));
       ++unrolled_;
     }
+  }
+
+  /// A GPU holds nothing between threads, so each takes a few trips of the loop that repeats most.
+  void unroll_costliest_repeats() {
+    const Trace trace = schedule_.trace(stage_);
+    std::optional<int> best;
+    int most = kCostlyWork - 1;
+    for (int axis = vector_axis() - 1; axis >= first_; --axis) {
+      const int work = repeated_work(schedule_, stage_, trace, axis) + repeated_loads(axis);
+      if (work > most && repeats_at_once(axis) > 1) std::tie(best, most) = std::pair(axis, work);
+    }
+    if (!best) return;
+    int axis = *best;
+    if (const int64_t count = repeats_at_once(axis); axes()[axis].extent != count) {
+      schedule_.split(stage_, axis++, count);
+    }
+    schedule_.reorder(stage_, moved_innermost(axis, rank()));
+    ++unrolled_;
   }
 
   /// A sum down columns then goes to memory once for several rows.
@@ -121,8 +145,36 @@ class InnerLoops {
     for (int k = 1; k <= count; ++k) schedule.unroll(stage_, rank() - k);
   }
 
+  /// What it costs a GPU that the loop at `axis` loads the same elements in every trip.
+  int repeated_loads(int axis) const {
+    int total = 0;
+    for (const Access& access : accesses(schedule_, stage_)) {
+      if (access.bytes >= kLeastCostlyTableBytes &&
+          !access.offset.contains(axes()[axis].variable)) {
+        total += access.element_bytes * kCostOfReloadedByte;
+      }
+    }
+    return total;
+  }
+
+  /// As many as divide the loop, and leave a GPU enough threads.
+  int64_t repeats_at_once(int axis) const {
+    const auto is_tile = [&](const Axis& a) { return a.extent.contains(axes()[axis].variable); };
+    if (std::ranges::any_of(axes(), is_tile)) return 1;
+    const int64_t room = example_trips(schedule_, stage_) / copies(unrolled_) /
+                         elements_to_fill(target_.gpu.value());
+    const bool rereads_much = std::ranges::any_of(
+        large_ones(accesses(schedule_, stage_)),
+        [&](const Access& access) { return !access.offset.contains(axes()[axis].variable); });
+    int64_t count = std::min<int64_t>(kMostUnrolledRepeats, kMostCopies / copies(unrolled_));
+    if (!rereads_much) count = std::min(count, room);
+    while (count > 1 && !sym::exact_quotient(axes()[axis].extent, count)) --count;
+    return count;
+  }
+
   /// Enough for the narrowest tensor to fill a register, while the widest value takes at most two.
   int lanes(const Trace& trace, const Axis& axis) const {
+    if (target_.gpu) return most_lanes(schedule_, {stage_}, target_);
     const std::vector<bool> changes = changes_with(trace, schedule_.graph(), axis.variable);
     int narrowest = sizeof(double);
     int widest = 1;
@@ -172,26 +224,37 @@ class InnerLoops {
     return example_trips(schedule_, stage_, first) / example_trips(schedule_, stage_, end);
   }
 
-  bool is_cut_only_at(const Expr& position) const {
-    const sym::Symbol variable = axes()[vector_axis()].variable;
-    bool is_cut = false;
+  /// Into how many equal parts the vector loop divides with every cat's boundary between two. A CPU
+  /// takes only halves, since its cache makes up for what other pieces load twice.
+  std::optional<int64_t> equal_pieces() const {
+    const Axis& axis = axes()[vector_axis()];
+    std::vector<Expr> points;
     for (const Use& use : schedule_.trace(stage_).uses) {
       for (const Expr& test : use.boundaries) {
-        if (!test.contains(variable)) continue;
-        if (test != variable - position && test != position - 1 - variable) return false;
-        is_cut = true;
+        if (!test.contains(axis.variable)) continue;
+        const Expr rising = axis.variable - test;
+        points.push_back(rising.contains(axis.variable) ? test + axis.variable + 1 : rising);
       }
     }
-    return is_cut;
+    for (int64_t count = 2; count <= (target_.gpu ? kMostCopies : 2) && !points.empty(); ++count) {
+      const std::optional<Expr> length = sym::exact_quotient(axis.extent, count);
+      const auto is_between = [&](const Expr& point) {
+        const std::optional<Expr> before = sym::exact_quotient(point, *length);
+        return before && before->is_constant();
+      };
+      if (length && *length != 1 && !length->varies() && std::ranges::all_of(points, is_between))
+        return count;
+    }
+    return std::nullopt;
   }
 
-  /// The roots of `trace` alternate between the halves.
-  static bool halves_share_work(const Trace& trace) {
-    std::vector<unsigned> halves(trace.uses.size());
-    for (size_t k = 0; k < trace.roots.size(); ++k) halves[trace.roots[k]] |= 1U << (k % 2);
+  /// The roots of `trace` go through the pieces in turn.
+  static bool pieces_share_work(const Trace& trace, int64_t count) {
+    std::vector<unsigned> pieces(trace.uses.size());
+    for (size_t k = 0; k < trace.roots.size(); ++k) pieces[trace.roots[k]] |= 1U << (k % count);
     for (size_t k = trace.uses.size(); k-- > 0;) {
-      if (halves[k] == 3 && !trace.uses[k].index.empty()) return true;
-      for (const int operand : trace.uses[k].operands) halves[operand] |= halves[k];
+      if (std::popcount(pieces[k]) > 1 && !trace.uses[k].index.empty()) return true;
+      for (const int operand : trace.uses[k].operands) pieces[operand] |= pieces[k];
     }
     return false;
   }
@@ -210,9 +273,13 @@ void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool 
   if (loops.is_empty()) return;
   if (!schedule.graph()[schedule[stage].results.front().tensor].is<graph::Scan, graph::Scatter>()) {
     loops.unroll_tiny_loops();
-    loops.pair_halves();
-    loops.unroll_repeats();
-    loops.unroll_rows_of_columns();
+    loops.fold_pieces();
+    if (!target.gpu) {
+      loops.unroll_repeats();
+      loops.unroll_rows_of_columns();
+    } else if (schedule.stages_within({stage, 0}).size() == 1 && !schedule[stage].anchor) {
+      loops.unroll_costliest_repeats();
+    }
   }
   loops.bind(vectorize);
 }

@@ -7,7 +7,7 @@ namespace frit::schedule {
 
 /// Chooses the vector loop of a stage, and the loops to unroll inside it:
 ///   - tiny inner loops, which could not fill a vector, such as the pairs of an interleaving;
-///   - the two halves of a cat, where they are made from the same elements;
+///   - equal pieces of a cat, where they are made from the same elements;
 ///   - a short loop that repeats costly work;
 ///   - a few rows of a sum down columns.
 /// With `vectorize` false, the same loops are unrolled inside a scalar loop.

@@ -162,6 +162,13 @@ void follow_largest_tensors(Schedule& schedule, int stage) {
   }
 }
 
+bool stores_walk_as_one(const Schedule& schedule, int stage, int axis) {
+  const std::vector<Axis>& axes = schedule[stage].axes;
+  return std::ranges::all_of(accesses(schedule, stage), [&](const Access& access) {
+    return !access.is_store || walks_as_one(access.offset, axes[axis], axes[axis + 1]);
+  });
+}
+
 void merge_contiguous_loops(Schedule& schedule, int stage) {
   for (int axis = schedule[stage].rank() - 2; axis >= 0; --axis) {
     if (can_merge(schedule, stage, axis)) schedule.merge(stage, axis);

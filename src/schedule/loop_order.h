@@ -14,4 +14,7 @@ void follow_largest_tensors(Schedule& schedule, int stage);
 ///   x[100, 14, 2, 14] + y[100, 1, 2, 14]       loops [100, 14, 2, 14] become [100, 14, 28]
 void merge_contiguous_loops(Schedule& schedule, int stage);
 
+/// Whether the stores of a stage walk the loop at `axis` and the one inside it as one.
+bool stores_walk_as_one(const Schedule& schedule, int stage, int axis);
+
 }  // namespace frit::schedule

@@ -53,6 +53,21 @@ std::optional<Expr> turning_point(const Expr& test, sym::Symbol variable, const 
   return sym::floor_div(line->rest, -line->slope) + 1;
 }
 
+std::vector<Expr> boundaries_in(const Schedule& schedule, Anchor place, const sym::Scope& scope) {
+  const Axis& axis = schedule[place.stage].axes[place.depth];
+  std::vector<Expr> points;
+  if (!axis.is_partitioned) return points;
+  for (const int stage : schedule.stages_within({place.stage, place.depth + 1})) {
+    const sym::Scope inside = schedule.scope_of_body(stage, scope);
+    for (const Use& use : schedule.trace(stage, inside).uses) {
+      for (const Expr& test : use.boundaries) {
+        if (const auto point = turning_point(test, axis.variable, inside)) points.push_back(*point);
+      }
+    }
+  }
+  return points;
+}
+
 std::vector<int> cut_wide_cat(Schedule& schedule, int stage) {
   const sym::Scope scope = schedule.scope_of_body(stage);
   const Trace trace = schedule.trace(stage, scope);

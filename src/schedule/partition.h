@@ -14,6 +14,11 @@ namespace frit::schedule {
 std::optional<sym::Expr> turning_point(const sym::Expr& test, sym::Symbol variable,
                                        const sym::Scope& scope);
 
+/// The turning points of the cats inside the loop at `place`, if it is partitioned. It is the last
+/// loop of `scope`.
+std::vector<sym::Expr> boundaries_in(const Schedule& schedule, Anchor place,
+                                     const sym::Scope& scope);
+
 /// Where a loop crosses very many pieces, cuts it into stages of a few each, and gives them all.
 /// Each becomes a function of its own, since LLVM's time grows faster than a function does.
 std::vector<int> cut_wide_cat(Schedule& schedule, int stage);

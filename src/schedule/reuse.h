@@ -24,7 +24,9 @@ void hold_repeated_work(Schedule& schedule, int stage, const Target& target);
 int repeated_work(const Schedule& schedule, int stage, const Trace& trace, int axis);
 
 /// The most scratch memory that one tensor may take.
-inline int64_t largest_table_bytes(const Target& target) { return target.core_cache_bytes / 4; }
+inline int64_t largest_table_bytes(const Target& target) {
+  return target.gpu ? target.gpu->shared_bytes / 2 : target.core_cache_bytes / 4;
+}
 
 /// From this cost on, repeated work is worth avoiding.
 inline constexpr int kCostlyWork = 8;

@@ -8,6 +8,7 @@
 
 #include "schedule/access.h"
 #include "schedule/reuse.h"
+#include "schedule/teams.h"
 #include "symbolic/polynomial.h"
 
 namespace frit::schedule {
@@ -22,6 +23,7 @@ constexpr int64_t kFewestRowsInTile = 4;
 /// Rows that interleave are read in runs as long as the tile is wide.
 constexpr int64_t kNarrowestColumnTile = 64;
 constexpr int64_t kWidestColumnTile = 1024;
+constexpr int64_t kFewestInColumnRun = 8;
 /// How many times over a stage may compute a reduction, as where a stencil reads neighbouring rows.
 constexpr int64_t kMostRecomputation = 4;
 /// From this cost on, a value is cheaper to store and load than to compute again.
@@ -49,23 +51,43 @@ int64_t example_row_length(const Schedule& schedule, Value value) {
          example(sym::product(node.shape));
 }
 
-/// Whether the largest tensor that a stage loads has the rows that `variable` picks side by side.
-bool interleaves_rows(const Schedule& schedule, int stage, sym::Symbol variable) {
+/// If the largest tensor that a stage loads has the rows that `variable` picks side by side, the
+/// size of its elements.
+std::optional<int> interleaves_rows(const Schedule& schedule, int stage, sym::Symbol variable) {
   const graph::Graph& graph = schedule.graph();
   int64_t largest = 0;
-  bool interleaves = false;
+  std::optional<int> interleaves;
   for (const Use& use : schedule.trace(stage, Reductions::SeenThrough).uses) {
     const int64_t size = schedule.assumptions().example(sym::product(graph[use.value].shape));
     if (!use.buffer || size <= largest || !use.offset.contains(variable)) continue;
     largest = size;
     const Pattern pattern = pattern_along(use.offset, variable);
-    interleaves = pattern == Pattern::Dense || pattern == Pattern::Reversed;
+    const bool is_dense = pattern == Pattern::Dense || pattern == Pattern::Reversed;
+    interleaves = is_dense ? std::optional(size_of(graph[use.value].dtype)) : std::nullopt;
   }
   return interleaves;
 }
 
+/// A block reads whole lines across a tile of columns. Its other threads go down the columns, as
+/// long as each has a few elements to add.
+int64_t columns_for_block(int64_t length, int element_bytes, const Target& target) {
+  const int64_t threads = usual_block(target.gpu.value());
+  const auto down = static_cast<int64_t>(std::bit_floor<uint64_t>(length / kFewestInColumnRun));
+  const int64_t across = std::max(threads / std::max<int64_t>(down, 1), kThreadsAcrossLine);
+  return across * target.vector_bytes / element_bytes;
+}
+
 /// How many rows to take at a time. `has_passes` if something reads them again.
-int64_t rows_in_tile(int64_t row_length, bool interleaves, bool has_passes, const Target& target) {
+int64_t rows_in_tile(const Schedule& schedule, Value reduction,
+                     std::optional<int> interleaved_bytes, bool has_passes, const Target& target) {
+  const int64_t row_length = example_row_length(schedule, reduction);
+  const bool interleaves = interleaved_bytes.has_value();
+  if (target.gpu) {
+    if (!interleaves) return 1;
+    return schedule.graph()[reduction].is<graph::Scan>()
+               ? usual_block(*target.gpu)
+               : columns_for_block(row_length, *interleaved_bytes, target);
+  }
   const auto fitting = [&](int64_t elements) {
     return static_cast<int64_t>(std::bit_floor<uint64_t>(elements / row_length));
   };
@@ -166,9 +188,10 @@ std::optional<int> put_rows_outermost(Schedule& schedule, int stage, const Targe
   if (rows.empty()) return 0;
 
   const auto variable_of = [&](int axis) { return schedule[stage].axes[axis].variable; };
-  int64_t room = rows_in_tile(example_row_length(schedule, reductions.front().value),
-                              interleaves_rows(schedule, stage, variable_of(rows.back())),
-                              std::ssize(rows) < schedule[stage].rank(), target);
+  const Value first = reductions.front().value;
+  int64_t room =
+      rows_in_tile(schedule, first, interleaves_rows(schedule, stage, variable_of(rows.back())),
+                   std::ssize(rows) < schedule[stage].rank(), target);
   while (room > 1 && !rows.empty()) {
     const int axis = rows.back();
     const Expr extent = schedule[stage].axes[axis].extent;

@@ -71,6 +71,24 @@ class Schedule {
   /// last trip into spare room.
   void round_up(int stage, int axis, int64_t multiple);
 
+  // The rest of the primitives are for GPUs.
+
+  /// Has `threads` of the team take the trips of a loop in turn, or its vectors. With `rounds`,
+  /// they need no more than that many turns each, which are written out. No stage may run inside
+  /// it.
+  void distribute(int stage, int axis, int threads, int rounds);
+  /// Lets the updates of a scatter that has a combiner come in any order.
+  void make_atomic(int stage);
+  /// Moves each `period` elements of a stage's scratch buffers to other banks of shared memory.
+  void swizzle(int stage, int64_t period);
+  /// Has the first loops of `host`, which runs at the same place, serve as the reduced loops of
+  /// `stage`, if they match. Says whether they did.
+  ///
+  ///   for d, r: sum[d] += x[r, d]          for r:
+  ///   for r: for d: y[r, d] = ...    ->      for d: sum[d] += x[r, d]
+  ///                                          for d: y[r, d] = ...
+  bool reduce_across(int stage, int host);
+
   const Segment& segment() const { return *segment_; }
   const graph::Graph& graph() const { return segment_->graph; }
   sym::Assumptions& assumptions() const { return *assumptions_; }

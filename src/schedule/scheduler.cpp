@@ -95,14 +95,37 @@ void schedule_rows(Steps& steps) {
   steps.bind_loops();
 }
 
+void schedule_gpu_pointwise(Steps& steps) { steps.bind_teams(); }
+
+void schedule_gpu_resize(Steps& steps) {
+  steps.cut_wide_cats();
+  steps.bind_teams();
+}
+
+void schedule_gpu_transpose(Steps& steps) {
+  steps.tile_transposes();
+  steps.turn_tiles();
+  steps.bind_teams();
+}
+
+void schedule_gpu_rows(Steps& steps) {
+  steps.tile_rows();
+  steps.tile_transposes();
+  steps.share_loops();
+  steps.turn_tiles();
+  steps.add_team_passes();
+  steps.bind_teams();
+}
+
 constexpr auto kSchedulers = std::to_array<Scheduler>({
-    {"scatter", declines_scatter, schedule_scatter},
-    {"pointwise", declines_pointwise, schedule_pointwise},
-    {"resize", declines_resize, schedule_resize},
-    {"transpose", declines_transpose, schedule_transpose},
-    {"scan", finds<graph::Reduce>, schedule_rows<false>},
-    {"reduction", declines_reduction, schedule_rows<false>},
-    {"normalization", [](const Schedule&) { return Reason(); }, schedule_rows<true>},
+    {"scatter", declines_scatter, schedule_scatter, schedule_gpu_pointwise},
+    {"pointwise", declines_pointwise, schedule_pointwise, schedule_gpu_pointwise},
+    {"resize", declines_resize, schedule_resize, schedule_gpu_resize},
+    {"transpose", declines_transpose, schedule_transpose, schedule_gpu_transpose},
+    {"scan", finds<graph::Reduce>, schedule_rows<false>, schedule_gpu_rows},
+    {"reduction", declines_reduction, schedule_rows<false>, schedule_gpu_rows},
+    {"normalization", [](const Schedule&) { return Reason(); }, schedule_rows<true>,
+     schedule_gpu_rows},
 });
 
 }  // namespace
@@ -112,7 +135,7 @@ const Scheduler& apply_scheduler(Schedule& schedule, const Policy& policy) {
   steps.arrange_loops();
   const Scheduler& chosen = *std::ranges::find_if(
       kSchedulers, [&](const Scheduler& scheduler) { return !scheduler.declines(schedule); });
-  chosen.apply(steps);
+  (policy.target.gpu ? chosen.apply_on_gpu : chosen.apply_on_cpu)(steps);
   return chosen;
 }
 

@@ -23,7 +23,8 @@ struct Scheduler {
   std::string_view name;
   /// Why it cannot take a schedule whose loops have been arranged; nothing if it can.
   std::optional<std::string> (*declines)(const Schedule& schedule);
-  void (*apply)(Steps& steps);
+  void (*apply_on_cpu)(Steps& steps);
+  void (*apply_on_gpu)(Steps& steps);
 };
 
 /// Arranges the loops, and applies the simplest scheduler that takes them, which it returns.

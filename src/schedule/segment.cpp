@@ -17,6 +17,15 @@ const graph::Shape& Segment::piece_starts(graph::Value cat) const {
   return starts;
 }
 
+int Segment::alignment(Buffer buffer) const {
+  switch (buffer.kind) {
+    case Buffer::Kind::Input: return input_alignments[buffer.position];
+    case Buffer::Kind::Output: return output_alignments[buffer.position];
+    case Buffer::Kind::Scratch: break;
+  }
+  return kWidestAccessBytes;
+}
+
 graph::Shape dense_strides(const graph::Shape& shape, const std::vector<int>& order) {
   graph::Shape strides(shape.size());
   sym::Expr stride = 1;

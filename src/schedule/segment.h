@@ -6,8 +6,12 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "schedule/buffer.h"
 
 namespace frit::schedule {
+
+/// On a GPU.
+inline constexpr int kWidestAccessBytes = 16;
 
 /// What one kernel computes: a specialised graph with no empty tensor and no boundary.
 struct Segment {
@@ -31,6 +35,9 @@ struct Segment {
 
   /// Where each piece of a cat starts, and where the last ends.
   const graph::Shape& piece_starts(graph::Value cat) const;
+
+  /// On a GPU, in bytes.
+  int alignment(Buffer buffer) const;
 
   bool has_free_layout(int output) const {
     return !graph.outputs()[output].axis_order && !output_strides.contains(output);

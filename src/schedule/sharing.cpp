@@ -16,6 +16,7 @@ using sym::Expr;
 /// stay in cache, and for threads to have work to divide.
 constexpr int64_t kFewestTripsInside = 64;
 constexpr int64_t kMostTripsInside = 1 << 18;
+constexpr int64_t kMostTripsInLoneTeam = 1 << 17;
 constexpr int64_t kLargestTile = 1 << 18;
 
 /// What each stage of outputs reads, also behind its reductions.
@@ -69,7 +70,7 @@ class Readers {
 
 /// How many loops `stage` should share with `host`; 0 for none.
 int depth_to_share(const Schedule& schedule, const Readers& readers, int stage, int host,
-                   const std::set<sym::Symbol>& inside_tiles) {
+                   const Target& target, const std::set<sym::Symbol>& inside_tiles) {
   const auto is_inside_tile = [&](int which, int axis) {
     return inside_tiles.contains(schedule[which].axes[axis].variable);
   };
@@ -85,6 +86,12 @@ int depth_to_share(const Schedule& schedule, const Readers& readers, int stage, 
          (is_starved(stage) || is_starved(host) || !readers.walk_alike(stage, host, depth)))
     --depth;
   const Expr inside = trips_from(schedule, stage, depth) + trips_from(schedule, host, depth);
+  // One team would do all that is inside the shared loops.
+  if (target.gpu && schedule.assumptions().example(inside) > kMostTripsInLoneTeam &&
+      example_trips(schedule, host) / example_trips(schedule, host, depth) <
+          target.gpu->processors) {
+    return 0;
+  }
   const bool both_reduce = readers.reduces(stage) && readers.reduces(host);
   return depth > 0 && (both_reduce || schedule.assumptions().holds(kMostTripsInside - inside))
              ? depth
@@ -118,12 +125,14 @@ void match_tiles(Schedule& schedule) {
   }
 }
 
-void share_outer_loops(Schedule& schedule, const std::set<sym::Symbol>& inside_tiles) {
+void share_outer_loops(Schedule& schedule, const Target& target,
+                       const std::set<sym::Symbol>& inside_tiles) {
   const Readers readers(schedule);
   for (int stage = 1; stage < schedule.stage_count(); ++stage) {
+    if (schedule[stage].anchor || schedule.stages_within({stage, 0}).size() > 1) continue;
     for (int host = 0; host < stage; ++host) {
       if (schedule[host].anchor || !readers.walk_alike(stage, host, 0)) continue;
-      if (const int depth = depth_to_share(schedule, readers, stage, host, inside_tiles);
+      if (const int depth = depth_to_share(schedule, readers, stage, host, target, inside_tiles);
           depth > 0) {
         schedule.share_loops(stage, {host, depth});
         break;

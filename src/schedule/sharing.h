@@ -3,6 +3,7 @@
 #include <set>
 
 #include "schedule/schedule.h"
+#include "support/target.h"
 
 namespace frit::schedule {
 
@@ -12,6 +13,7 @@ void match_tiles(Schedule& schedule);
 
 /// Runs stages that read one input inside the outer loops that they have in common. No loop is
 /// shared from one of `inside_tiles` on.
-void share_outer_loops(Schedule& schedule, const std::set<sym::Symbol>& inside_tiles);
+void share_outer_loops(Schedule& schedule, const Target& target,
+                       const std::set<sym::Symbol>& inside_tiles);
 
 }  // namespace frit::schedule

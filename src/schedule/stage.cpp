@@ -29,9 +29,10 @@ Placement Window::placement(Buffer buffer) const {
 }
 
 std::string binding_name(const Axis& axis) {
+  const std::string divided = axis.is_threaded ? "threads" : axis.threads > 1 ? "team" : "";
   switch (axis.binding) {
-    case Binding::Serial: return axis.is_threaded ? "threads" : "serial";
-    case Binding::Vector: return axis.is_threaded ? "threads+vector" : "vector";
+    case Binding::Serial: return divided.empty() ? "serial" : divided;
+    case Binding::Vector: return divided.empty() ? "vector" : divided + "+vector";
     case Binding::Unroll: return "unroll";
   }
   unreachable();

@@ -38,16 +38,21 @@ struct Axis {
   Role role = Role::Parallel;
   Binding binding = Binding::Serial;
   int lanes = 1;
-  /// Whether threads divide its trips among themselves.
+  /// Whether threads divide its trips among themselves. On a GPU each trip, or each vector, goes to
+  /// a *team* of threads, which runs all that is inside together.
   bool is_threaded = false;
   /// Whether it becomes one loop for each piece of the cats that it crosses. If not, their pieces
   /// are chosen trip by trip, under masks.
   bool is_partitioned = false;
+  /// On a GPU: how many of the team's threads take its trips, or its vectors, in turn.
+  int threads = 1;
+  /// On a GPU: how many turns each of them gets, if those are written out with no loop; else 0.
+  int rounds = 0;
 
   sym::Expr full_extent() const { return without_short_tiles(extent); }
 };
 
-/// "serial", "threads+vector" and so on.
+/// "serial", "threads+vector", "team+vector" and so on.
 std::string binding_name(const Axis& axis);
 
 /// The part of a tensor that some loops use: `extents[k]` elements from `corner[k]` on each axis.
@@ -77,6 +82,8 @@ struct Result {
   /// Whether it holds partial results of the reduction, with one axis for each loop that is not
   /// reduced. The stage that combines them reads them in place of `element.value`.
   bool is_partial = false;
+  /// On a GPU: how many elements of a scratch buffer pass before its rows move to other banks.
+  std::optional<int64_t> swizzle_period;
 
   bool is_plain() const { return element.value == tensor; }
 };
@@ -106,6 +113,11 @@ struct Stage {
   /// The stages whose scratch buffers it reads.
   std::vector<int> sources;
   std::vector<Prefetch> prefetches;
+  /// Whether its reductions run across the loops around it in its anchor's stage too. Their results
+  /// are then ready when that stage ends.
+  bool spans_host = false;
+  /// Whether it is a scatter whose updates are combined atomically, in any order.
+  bool is_atomic = false;
 
   bool fills_scratch() const { return results.front().window.has_value(); }
   int rank() const { return static_cast<int>(axes.size()); }

@@ -2,6 +2,8 @@
 
 #include "schedule/access.h"
 #include "schedule/cancel_reshapes.h"
+#include "schedule/gpu_binding.h"
+#include "schedule/gpu_rows.h"
 #include "schedule/inner_loops.h"
 #include "schedule/legs.h"
 #include "schedule/loop_order.h"
@@ -42,12 +44,16 @@ void Steps::cut_wide_cats() {
 void Steps::tile_rows() {
   // Blocks are matched before tiles divide them, and tiles afterwards.
   match_tiles(schedule_);
+  if (policy_.target.gpu) {
+    tiled_ = nest_rows_in_column_sums(schedule_, *policy_.target.gpu, inside_tiles_);
+  }
   for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+    if (tiled_.contains(stage)) continue;
     const std::optional<int> rows =
         put_rows_outermost(schedule_, stage, policy_.target, inside_tiles_);
     if (!rows) continue;
     tiled_.insert(stage);
-    if (enables(Feature::Tile) && !policy_.is_small)
+    if (enables(Feature::Tile) && !policy_.is_small && !policy_.target.gpu)
       tile_for_reuse(schedule_, stage, *rows, policy_.target);
   }
   match_tiles(schedule_);
@@ -81,9 +87,15 @@ void Steps::hold_repeated_work_from(int first) {
   }
 }
 
+void Steps::share_loops() { share_outer_loops(schedule_, policy_.target, inside_tiles_); }
+
 void Steps::share_and_hold() {
-  share_outer_loops(schedule_, inside_tiles_);
+  share_loops();
   hold_repeated_work_from(0);
+  turn_tiles();
+}
+
+void Steps::turn_tiles() {
   for (const int stage : transposed_) {
     turn_tiles_in_scratch(schedule_, stage, policy_.target, inside_tiles_,
                           enables(Feature::Vectorize));
@@ -123,6 +135,25 @@ void Steps::bind_loops() {
         !schedule_[stage].fills_scratch()) {
       stream_long_runs(schedule_, stage);
     }
+  }
+}
+
+void Steps::add_team_passes() {
+  while (const std::optional<int> stage = add_next_pass(schedule_, inside_tiles_)) {
+    arrange_loops(*stage);
+    sum_columns_along_rows(schedule_, *stage, policy_.target.gpu.value());
+  }
+  const int known = schedule_.stage_count();
+  hold_rows(schedule_, policy_.target);
+  for (int stage = known; stage < schedule_.stage_count(); ++stage) arrange_loops(stage);
+}
+
+void Steps::bind_teams() {
+  for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+    merge_contiguous_loops(schedule_, stage);
+  }
+  for (int root = 0; root < schedule_.stage_count(); ++root) {
+    if (!schedule_[root].anchor) bind_to_gpu(schedule_, root, policy_);
   }
 }
 

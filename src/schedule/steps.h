@@ -22,13 +22,22 @@ class Steps {
   /// For the stages that the two above left alone.
   void tile_streams();
 
-  /// Nests stages in one another, and adds those that hold tiles and repeated work.
+  /// Nests stages in one another.
+  void share_loops();
+  /// Adds the stages that hold the tiles of transposes.
+  void turn_tiles();
+  /// Both of those, and between them adds the stages that hold repeated work.
   void share_and_hold();
   /// Adds a stage for each pass over the rows of reductions and scans.
   void add_passes(bool keep_values);
 
   /// Merges loops; binds them to lanes and threads; partitions them; prefetches and streams.
   void bind_loops();
+
+  /// On a GPU: adds the passes, and the stages that hold the rows which several of them read.
+  void add_team_passes();
+  /// On a GPU: merges loops; binds them to lanes, to a team's threads and to the grid.
+  void bind_teams();
 
  private:
   bool enables(Feature feature) const { return policy_.options.enables(feature); }

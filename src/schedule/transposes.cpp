@@ -7,6 +7,7 @@
 
 #include "schedule/access.h"
 #include "schedule/reuse.h"
+#include "schedule/teams.h"
 
 namespace frit::schedule {
 namespace {
@@ -22,8 +23,6 @@ constexpr int64_t kShortestTileEdge = 64;
 constexpr int64_t kFewestTrips = 4096;
 /// A larger block would not fit the registers.
 constexpr int kLargestBlock = 16;
-/// An access with less than this share of the largest is not worth a tile.
-constexpr int64_t kLeastShare = 8;
 
 /// The loop along which `access` is dense, unless that is short enough to unroll.
 std::optional<int> dense_loop(const Schedule& schedule, int stage, const Access& access) {
@@ -45,11 +44,10 @@ struct Transpose {
 
 std::optional<Transpose> find_transpose(const Schedule& schedule, int stage) {
   const std::vector<Access> all = accesses(schedule, stage);
-  const int64_t largest = std::ranges::max(all, {}, &Access::bytes).bytes;
   const std::optional<int> written = dense_loop(schedule, stage, all.back());
   if (!written || example_trips(schedule, stage) < kFewestTrips) return std::nullopt;
-  for (const Access& load : all) {
-    if (load.is_store || load.bytes * kLeastShare < largest ||
+  for (const Access& load : large_ones(all)) {
+    if (load.is_store ||
         pattern_along(load.offset, schedule[stage].axes[*written].variable) != Pattern::Gathered) {
       continue;
     }
@@ -83,6 +81,14 @@ bool bind_blocks(Schedule& schedule, int copy, const Target& target, bool vector
   const int rank = schedule[copy].rank();
   if (all.size() != 2 || read == written || read == rank || written == rank) return false;
 
+  if (target.gpu) {
+    // Shared memory takes the elements one by one, at no cost that a block would save.
+    std::vector<int> order = natural_order(rank);
+    std::erase(order, read);
+    order.push_back(read);
+    schedule.reorder(copy, order);
+    return true;
+  }
   const int block = std::min(target.vector_bytes / all.back().element_bytes, kLargestBlock);
   schedule.round_up(copy, written, block);
   schedule.split(copy, written, block);
@@ -113,9 +119,11 @@ void tile_transpose(Schedule& schedule, int stage, const Target& target,
   schedule.reorder(stage, order);
 
   const int first = schedule[stage].rank() - 2;
-  const int64_t edge = std::max(kTileEdgeBytes / transpose.element_bytes, kShortestTileEdge);
+  const int64_t edge_bytes = target.gpu ? kThreadsAcrossLine * target.vector_bytes : kTileEdgeBytes;
+  const int64_t edge = std::max(edge_bytes / transpose.element_bytes, kShortestTileEdge);
   schedule.split(stage, first + 1, edge);
-  const int64_t rows = largest_table_bytes(target) / 2 / (edge * transpose.element_bytes);
+  const int64_t rows =
+      target.gpu ? edge : largest_table_bytes(target) / 2 / (edge * transpose.element_bytes);
   schedule.split(stage, first,
                  std::max(static_cast<int64_t>(std::bit_floor<uint64_t>(rows)), edge));
   order = natural_order(schedule[stage].rank());

@@ -19,7 +19,8 @@ void tile_transpose(Schedule& schedule, int stage, const Target& target,
                     std::set<sym::Symbol>& inside_tiles);
 
 /// Copies each tile that a stage would gather into scratch memory, the right way round. The copy
-/// turns square blocks in registers, so that both its loads and its stores are whole vectors.
+/// turns square blocks in registers, so that both its loads and its stores are whole vectors. On a
+/// GPU it loads vectors, and scatters their lanes into shared memory.
 void turn_tiles_in_scratch(Schedule& schedule, int stage, const Target& target,
                            const std::set<sym::Symbol>& inside_tiles, bool vectorize);
 

@@ -135,7 +135,9 @@ class Leveller {
     Pending pending{rows_made(example_, reduction), example_.elements(operand)};
     int64_t rows = 1;
     for (const Digit& digit : pending.rows) rows *= digit.extent;
-    if (pending.weight > kMostSerialElements && rows < kFewestRows) {
+    // Each row has a block of a GPU to itself, whereas a CPU's threads are woken for them all.
+    const int64_t serial = example_.target.gpu ? pending.weight / rows : pending.weight;
+    if (serial > example_.most_serial_elements() && rows < example_.fewest_rows()) {
       pending.cannot_spread = "its rows are too few for threads to divide";
     } else if (graph_[reduction].is<graph::Reduce>() && is_partial(graph_, operand)) {
       pending.cannot_spread = "it needs the partial results of every block";
@@ -156,8 +158,9 @@ class Leveller {
   }
 
   std::string_view inherit(Value user, int k, Pending theirs) {
-    const bool spreads = example_.elements(user) >
-                         std::max(example_.elements(graph_[user].operands[k]), kMostSerialElements);
+    const bool spreads =
+        example_.elements(user) >
+        std::max(example_.elements(graph_[user].operands[k]), example_.most_serial_elements());
     if (spreads && !theirs.cannot_spread.empty()) return theirs.cannot_spread;
     const std::optional<Rows> rows = rows_in_user(example_, user, k, theirs.rows);
     if (!rows) return "a later operator takes elements from other rows of its reduction";

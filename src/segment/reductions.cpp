@@ -23,6 +23,8 @@ using sym::Expr;
 /// How many elements a float32 sum may have: spread over the lanes of a vector, or one by one.
 constexpr int64_t kLongestNarrowRow = 2 * schedule::kLegTrips;
 constexpr int64_t kLongestNarrowColumn = 64;
+/// Or in a column that a GPU's threads divide.
+constexpr int64_t kLongestSharedColumn = 256;
 /// Or in legs, whose sums are then added: see `schedule::sum_in_legs`.
 constexpr int64_t kLongestRowInLegs = 64 * schedule::kLegTrips;
 /// A block shrinks its input at least this much, and is small enough to stay in cache for whatever
@@ -30,6 +32,7 @@ constexpr int64_t kLongestRowInLegs = 64 * schedule::kLegTrips;
 constexpr int64_t kLeastShrinkage = 32;
 constexpr int64_t kMostBlockElements = 256 << 10;
 constexpr int64_t kEnoughBlocks = 128;
+constexpr int64_t kBlocksInProcessor = 4;
 /// Up to this length, a tile of columns stays in cache between the passes of a normalisation.
 constexpr int64_t kLongestCachedColumn = 2048;
 constexpr int64_t kShortestSplitColumn = 256;
@@ -104,9 +107,11 @@ std::vector<bool> find_broadcast(const Graph& graph) {
 /// One reduction, with its operand's axes in the order of memory.
 class Layout {
  public:
-  Layout(const Reduce& reduce, graph::Shape shape, const Sizes& strides,
-         sym::Assumptions& assumptions)
-      : reduce_(reduce), shape_(std::move(shape)), assumptions_(assumptions) {
+  Layout(const Reduce& reduce, graph::Shape shape, const Sizes& strides, const Example& example)
+      : reduce_(reduce),
+        shape_(std::move(shape)),
+        example_(example),
+        assumptions_(example.assumptions) {
     for (int axis = static_cast<int>(shape_.size()) - 1; axis >= 0; --axis) {
       if (size(axis) > 1) order_.push_back(axis);
     }
@@ -125,14 +130,17 @@ class Layout {
           length * (part.blocks && part.blocks->axis == axis ? part.blocks->size : shape_[axis]);
     }
     const bool by_columns = order_.empty() || std::ranges::count(part.axes, order_.front()) == 0;
-    if (by_columns) return !assumptions_.holds(kLongestNarrowColumn - length);
+    const int64_t longest_column =
+        example_.target.gpu ? kLongestSharedColumn : kLongestNarrowColumn;
+    if (by_columns) return !assumptions_.holds(longest_column - length);
     return !assumptions_.holds(
         (has_legs && part.axes.size() == 1 ? kLongestRowInLegs : kLongestNarrowRow) - length);
   }
 
   /// The first of two reductions, if it should be split.
   std::optional<Reduce> first_part(bool is_broadcast) const {
-    if (assumptions_.holds(kMostSerialElements - sym::product(shape_))) return std::nullopt;
+    const int64_t serial = example_.most_serial_elements();
+    if (assumptions_.holds(serial - sym::product(shape_))) return std::nullopt;
     if (std::optional<Reduce> outer = without_short_run()) return outer;
 
     Expr length = 1;
@@ -144,9 +152,13 @@ class Layout {
       outer_rows = is_reduced(axis) ? 1 : outer_rows * shape_[axis];
     }
     const auto holds = [&](const Expr& expr) { return assumptions_.holds(expr); };
-    if (!is_by_columns()) return holds(rows - kFewestRows) ? std::nullopt : in_blocks();
+    if (!is_by_columns()) {
+      const bool stays_whole =
+          holds(rows - example_.fewest_rows()) || (example_.target.gpu && holds(serial - length));
+      return stays_whole ? std::nullopt : in_blocks();
+    }
     const bool stays_whole =
-        holds(outer_rows - kFewestRows) || holds(kShortestSplitColumn - 1 - length) ||
+        holds(outer_rows - example_.fewest_rows()) || holds(kShortestSplitColumn - 1 - length) ||
         (is_broadcast &&
          holds(sym::min(kLongestCachedColumn - length, rows - kShortestSplitColumn)));
     return stays_whole ? std::nullopt : in_blocks();
@@ -171,8 +183,20 @@ class Layout {
                                                                     : std::nullopt;
   }
 
+  /// How many trips of `axis`, each over `inside` elements, leave enough blocks to keep all busy.
+  /// Tiles of columns divide a GPU's blocks further.
+  int64_t trips_for_enough_blocks(int axis, int64_t inside) const {
+    if (!example_.target.gpu) return size(axis) / kEnoughBlocks;
+    const int64_t blocks =
+        int64_t{example_.target.gpu->processors} * (is_by_columns() ? 1 : kBlocksInProcessor);
+    return assumptions_.example(sym::product(shape_)) / inside / blocks;
+  }
+
   /// Reduces the inner axes whole, one axis in blocks, and leaves those outside it for later.
   std::optional<Reduce> in_blocks() const {
+    const std::optional<Gpu>& gpu = example_.target.gpu;
+    const int64_t least_elements = example_.most_serial_elements() / (gpu ? 8 : 1);
+    const int64_t least_shrinkage = kLeastShrinkage / (gpu ? 2 : 1);
     Reduce part{reduce_.combiner};
     int64_t inside = 1;
     int64_t shrinkage = 1;
@@ -180,9 +204,9 @@ class Layout {
       if (is_reduced(axis)) {
         part.axes.insert(std::ranges::upper_bound(part.axes, axis), axis);
         const int64_t wanted =
-            std::max({std::clamp(size(axis) / kEnoughBlocks, kMostSerialElements / inside,
+            std::max({std::clamp(trips_for_enough_blocks(axis, inside), least_elements / inside,
                                  kMostBlockElements / inside),
-                      kLeastShrinkage / shrinkage, int64_t{2}});
+                      least_shrinkage / shrinkage, int64_t{2}});
         const auto block = static_cast<int64_t>(std::bit_floor<uint64_t>(wanted));
         if (block < size(axis)) {
           part.blocks = {axis, block};
@@ -191,7 +215,7 @@ class Layout {
         shrinkage *= size(axis);
       }
       inside *= size(axis);
-      const bool is_enough = shrinkage >= kLeastShrinkage && inside >= kMostSerialElements;
+      const bool is_enough = shrinkage >= least_shrinkage && inside >= least_elements;
       if (is_enough && part.axes != reduce_.axes) return part;
     }
     return std::nullopt;
@@ -199,6 +223,7 @@ class Layout {
 
   const Reduce& reduce_;
   graph::Shape shape_;
+  const Example& example_;
   sym::Assumptions& assumptions_;
   /// Innermost first, without those of extent 1.
   std::vector<int> order_;
@@ -206,11 +231,11 @@ class Layout {
 
 class Planner {
  public:
-  Planner(Graph& graph, sym::Assumptions& assumptions, bool may_split)
-      : graph_(graph), assumptions_(assumptions), may_split_(may_split) {}
+  Planner(Graph& graph, const Example& example, bool may_split)
+      : graph_(graph), example_(example), may_split_(may_split) {}
 
   Value add(const Reduce& reduce, Value operand, const Sizes& strides, bool is_broadcast) {
-    const Layout layout(reduce, graph_[operand].shape, strides, assumptions_);
+    const Layout layout(reduce, graph_[operand].shape, strides, example_);
     const std::optional<Reduce> first =
         may_split_ && !reduce.blocks ? layout.first_part(is_broadcast) : std::nullopt;
     if (!first) return add_whole(reduce, operand, layout.is_long(reduce, may_split_));
@@ -234,7 +259,7 @@ class Planner {
   }
 
   Graph& graph_;
-  sym::Assumptions& assumptions_;
+  const Example& example_;
   bool may_split_;
 };
 
@@ -245,7 +270,7 @@ graph::Rewritten plan_reductions(const Example& example,
   const std::vector<Sizes> strides = guess_strides(example, input_strides);
   const std::vector<bool> is_broadcast = find_broadcast(example.graph);
   graph::Rewritten result;
-  Planner planner(result.graph, example.assumptions, may_split);
+  Planner planner(result.graph, example, may_split);
   result.rewrite(example.graph, [&](Value value, const std::vector<Value>& operands) {
     const Node& node = example.graph[value];
     const auto* reduce = node.as<Reduce>();

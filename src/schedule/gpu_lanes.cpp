@@ -1,0 +1,95 @@
+#include "schedule/gpu_lanes.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <set>
+
+#include "schedule/access.h"
+#include "schedule/loop_order.h"
+#include "schedule/partition.h"
+#include "schedule/teams.h"
+#include "symbolic/alignment.h"
+#include "symbolic/polynomial.h"
+
+namespace frit::schedule {
+namespace {
+
+using sym::Expr;
+
+/// Each boundary inside a vector costs every thread a masked load of one more piece.
+constexpr size_t kMostMaskedBoundaries = 4;
+
+std::set<Expr> boundaries(const Schedule& schedule, int stage) {
+  std::set<Expr> tests;
+  for (const Use& use : schedule.trace(stage).uses) {
+    tests.insert(use.boundaries.begin(), use.boundaries.end());
+  }
+  return tests;
+}
+
+}  // namespace
+
+void flatten_odd_rows(Schedule& schedule, int stage, const Policy& policy) {
+  if (policy.is_small || !policy.options.enables(Feature::Vectorize) ||
+      boundaries(schedule, stage).size() > kMostMaskedBoundaries) {
+    return;
+  }
+  // Half a whole access still keeps up with memory.
+  const int enough = most_lanes(schedule, {stage}, policy.target) / 2;
+  for (int axis = schedule[stage].rank() - 2; axis >= 0; --axis) {
+    const Axis row = schedule[stage].axes[axis + 1];
+    if (row.binding != Binding::Serial || row.extent.varies() ||
+        sym::alignment_of(row.extent, enough, schedule.assumptions()) >= enough ||
+        !stores_walk_as_one(schedule, stage, axis)) {
+      return;
+    }
+    sym::guard_misalignment(row.extent, enough, schedule.assumptions());
+    schedule.merge(stage, axis);
+  }
+}
+
+void bind_lanes(Schedule& schedule, int stage, int most, const Policy& policy) {
+  int axis = schedule[stage].rank() - 1;
+  while (axis >= 0 && schedule[stage].axes[axis].binding == Binding::Unroll) --axis;
+  if (axis < 0 || !policy.options.enables(Feature::Vectorize)) return;
+  const Axis loop = schedule[stage].axes[axis];
+  if (loop.role == Role::Sequential || loop.is_threaded ||
+      !schedule.stages_at({stage, axis + 1}).empty()) {
+    return;
+  }
+  sym::Assumptions& assumptions = schedule.assumptions();
+  if (const std::optional<int64_t> extent = loop.full_extent().as_constant()) {
+    most = static_cast<int>(std::min<uint64_t>(most, std::bit_floor<uint64_t>(*extent)));
+  }
+
+  int lanes = 1;
+  int widest_stride = 1;
+  for (const Access& access : large_ones(accesses(schedule, stage))) {
+    const Pattern pattern = pattern_along(access.offset, loop.variable);
+    if (pattern == Pattern::Broadcast || pattern == Pattern::Gathered) continue;
+    const auto [slope, rest] = sym::factor_out(access.offset, sym::Atom(loop.variable));
+    const auto stride = static_cast<int>(slope.constant_term());
+    // A vector that runs backwards starts just past its first element.
+    const Expr start = stride < 0 ? rest + 1 : rest;
+    const int limit =
+        std::min(most, schedule.segment().alignment(access.buffer) / access.element_bytes);
+    lanes = std::max(lanes, sym::alignment_of(start, limit, assumptions));
+    if (!policy.is_small) sym::guard_misalignment(start, limit, assumptions);
+    widest_stride = std::max(widest_stride, std::abs(stride));
+  }
+  // Lanes that interleave with others fill one access between them.
+  lanes = std::min(lanes,
+                   std::max(most / static_cast<int>(std::bit_floor<unsigned>(widest_stride)), 2));
+
+  if (const std::set<Expr> tests = boundaries(schedule, stage);
+      tests.size() > kMostMaskedBoundaries) {
+    for (const Expr& test : tests) {
+      const auto point = turning_point(test, loop.variable, schedule.scope_of_body(stage));
+      if (point) lanes = sym::alignment_of(*point, lanes, assumptions);
+    }
+  }
+  if (lanes > 1) schedule.vectorize(stage, axis, lanes);
+}
+
+}  // namespace frit::schedule

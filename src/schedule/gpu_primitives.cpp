@@ -1,0 +1,83 @@
+// The primitives that only GPUs have.
+
+#include <algorithm>
+#include <bit>
+
+#include "schedule/schedule.h"
+#include "support/fail.h"
+#include "symbolic/rewrite.h"
+
+namespace frit::schedule {
+
+void Schedule::distribute(int stage, int axis, int threads, int rounds) {
+  Axis& loop = stages_[stage].axes.at(axis);
+  if (loop.is_threaded || loop.binding == Binding::Unroll) {
+    fail("distribute: loop {} is already bound to {}", axis, binding_name(loop));
+  }
+  if (!std::has_single_bit(static_cast<unsigned>(threads))) {
+    fail("distribute: {} threads is not a power of two", threads);
+  }
+  if (loop.role == Role::Sequential && threads > 1 &&
+      (axis + 1 != stages_[stage].rank() || !stages_[stage].fills_scratch())) {
+    fail("distribute: the trips of loop {} must run in order", axis);
+  }
+  const int64_t capacity = int64_t{threads} * loop.lanes * rounds;
+  if (rounds > 0 && !assumptions_->holds(capacity - loop.full_extent())) {
+    fail("distribute: loop {} has more than {} trips", axis, capacity);
+  }
+  require_no_anchor_between("distribute", stage, axis, stages_[stage].rank());
+  loop.threads = threads;
+  loop.rounds = rounds;
+}
+
+void Schedule::make_atomic(int stage) {
+  const auto* scatter = graph()[stages_[stage].results.front().tensor].as<graph::Scatter>();
+  if (scatter == nullptr || !scatter->combiner) {
+    fail("make_atomic: stage {} is not a scatter that combines", stage);
+  }
+  stages_[stage].is_atomic = true;
+  for (Axis& axis : stages_[stage].axes) axis.role = Role::Parallel;
+}
+
+void Schedule::swizzle(int stage, int64_t period) {
+  if (!stages_[stage].fills_scratch()) fail("swizzle: stage {} writes outputs", stage);
+  for (Result& result : stages_[stage].results) result.swizzle_period = period;
+}
+
+bool Schedule::reduce_across(int stage, int host) {
+  Stage& guest = stages_[stage];
+  const auto reduces = [&](const Result& result) {
+    return !result.is_plain() && !result.is_partial && graph()[result.tensor].is<graph::Reduce>();
+  };
+  if (stages_[host].fills_scratch() || guest.anchor != stages_[host].anchor ||
+      stages_within({stage, 0}).size() > 1 || !std::ranges::all_of(guest.results, reduces)) {
+    return false;
+  }
+  // The totals come too late for the stages that run at this place.
+  const auto is_total = [&](const Use& use) {
+    return std::ranges::count(guest.results, use.value, &Result::tensor) != 0;
+  };
+  for (const int neighbour : stages_at(guest.anchor.value())) {
+    for (const int reader : stages_within({neighbour, 0})) {
+      if (std::ranges::any_of(trace(reader, Reductions::SeenThrough).uses, is_total)) return false;
+    }
+  }
+
+  sym::Substitution rename;
+  std::vector<sym::Symbol> replaced;
+  for (const Axis& loop : guest.axes) {
+    if (loop.role != Role::Reduced) continue;
+    if (std::ssize(replaced) == stages_[host].rank()) return false;
+    const Axis& theirs = stages_[host].axes[replaced.size()];
+    if (rename(loop.extent) != theirs.extent || theirs.binding != Binding::Serial) return false;
+    rename.set(loop.variable, theirs.variable);
+    replaced.push_back(loop.variable);
+  }
+  for (const sym::Symbol variable : replaced) substitute(variable, rename(variable));
+  std::erase_if(guest.axes, [](const Axis& loop) { return loop.role == Role::Reduced; });
+  guest.anchor = Anchor{host, static_cast<int>(replaced.size())};
+  guest.spans_host = true;
+  return true;
+}
+
+}  // namespace frit::schedule

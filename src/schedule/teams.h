@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "schedule/schedule.h"
+#include "support/target.h"
+
+// On a GPU, each trip of a nest's threaded loops goes to a team: one thread, part of a warp, a warp
+// or a whole block. These are the sizes that the steps for GPUs agree on.
+
+namespace frit::schedule {
+
+/// So many threads move a line of 128 bytes, which is also a row of shared memory's banks.
+inline constexpr int64_t kThreadsAcrossLine = 8;
+/// Enough for a thread to have several loads in flight, and few enough for a processor to keep many
+/// threads.
+inline constexpr int64_t kUsualElementsInThread = 16;
+
+inline int usual_block(const Gpu& gpu) { return std::min(256, gpu.block_threads); }
+/// Each thread of a larger block would get under 128 registers.
+inline int largest_team(const Gpu& gpu) { return std::min(512, gpu.block_threads); }
+/// A team larger than a warp waits at the block's barrier, so it has a block to itself.
+inline int teams_in_block(int team_size, const Gpu& gpu) {
+  return team_size > kWarpThreads ? 1 : usual_block(gpu) / team_size;
+}
+/// With fewer elements than this, some processors would go short of threads.
+inline int64_t elements_to_fill(const Gpu& gpu) {
+  return int64_t{gpu.processors} * usual_block(gpu) * kUsualElementsInThread;
+}
+
+/// The most threads that a stage in the nest of `root` uses.
+int team_size(const Schedule& schedule, int root);
+
+/// How many elements of the widest large tensor that `stages` load or store make one whole access.
+/// With more lanes, each instruction would leave gaps between neighbouring threads.
+int most_lanes(const Schedule& schedule, const std::vector<int>& stages, const Target& target);
+
+}  // namespace frit::schedule
