@@ -86,7 +86,7 @@ void bind_execution(nb::module_& module) {
   nb::class_<Executable>(module, "Executable")
       .def(nb::init<const Fusion&>())
       .def(nb::init<const Stage&>())
-      .def("run", run, inputs, device)
+      .def("run", run, inputs, nb::arg().none())
       .def("run_seeded", run_seeded, inputs, seed, device)
       .def("interpret", interpret, inputs, seed)
       .def("interpret_perturbed", interpret_perturbed, inputs, seed)

@@ -1,0 +1,161 @@
+"""What a call raises when a GPU is missing, unfit or misused, and when a kernel meets an error."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from device_array import DeviceArray
+from fusions import define
+
+import frit
+
+X = torch.arange(6.0)
+TOO_OLD = 4
+
+PRELUDE = """
+import os, numpy as np, frit
+with frit.FusionDefinition() as fd:
+    fd.add_output(fd.ops.iota(fd.define_scalar(dtype=frit.DataType.Int)) // 2)
+
+def attempt():
+    try:
+        print(np.asarray(fd.execute([4], device="cuda")[0]), flush=True)
+    except frit.Error as error:
+        print(error, flush=True)
+"""
+
+
+def printed_by(script, **environment):
+    """The lines from a process of its own, which must end quietly."""
+    command = [sys.executable, "-c", PRELUDE + script]
+    done = subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.splitlines()
+
+
+def added(ops, a, b):
+    return a + b
+
+
+def test_without_a_driver_only_running_fails(tmp_path):
+    script = "attempt(); frit.synchronize(); print(fd.explain([4], 'cuda').target)"
+    complaint, target = printed_by(script, FRIT_CUDA_DRIVER=str(tmp_path / "missing.so"))
+    assert complaint.startswith("no CUDA driver was found (")
+    assert target == "cuda:sm_90"
+
+
+def test_a_library_that_is_no_driver_is_refused():
+    (complaint,) = printed_by("attempt()", FRIT_CUDA_DRIVER="libm.so.6")
+    assert complaint.startswith("the CUDA driver libm.so.6 lacks cuInit")
+
+
+def test_a_missing_nvrtc_is_named(tmp_path):
+    (complaint,) = printed_by("attempt()", FRIT_NVRTC=str(tmp_path / "missing.so"))
+    assert "NVRTC" in complaint
+    assert "missing.so" in complaint
+
+
+def test_nothing_is_loaded_before_it_is_needed():
+    script = (
+        "print([line for line in open('/proc/self/maps') if 'cuda' in line or 'nvrtc' in line])"
+    )
+    assert printed_by("frit.synchronize();" + script) == ["[]"]
+
+
+def test_a_forked_child_is_refused_and_both_end_cleanly():
+    script = """
+import warnings; warnings.simplefilter("ignore")
+kept = fd.execute([4], device="cuda")
+if os.fork() == 0:
+    attempt()
+else:
+    assert os.wait()[1] == 0
+    attempt()
+"""
+    child, parent = printed_by(script)
+    assert child.startswith("CUDA cannot be used in a process that was forked")
+    assert parent == "[0 0 1 1]"
+
+
+@pytest.mark.emulator
+def test_an_old_gpu_is_refused():
+    x = DeviceArray.copy_of(X, TOO_OLD)
+    with pytest.raises(frit.Unsupported, match=r"cuda:4, .*sm_6\d\) is too old: Frit needs sm_70"):
+        define(added, x, x).execute([x, x])
+
+
+def test_a_gpu_that_is_not_there_is_refused():
+    with pytest.raises(frit.Error, match=r"there is no device cuda:99: the driver finds \d+ GPU"):
+        define(lambda ops, n: ops.iota(n), 5).execute([5], device="cuda:99")
+
+
+@pytest.mark.emulator
+def test_tensors_on_two_gpus_are_both_named():
+    a, b = DeviceArray.copy_of(X, 0), DeviceArray.copy_of(X, 1)
+    fd = define(added, a, b)
+    fd.execute([a, a])
+    with pytest.raises(frit.Error, match="input 0 is on cuda:0, but input 1 is on cuda:1"):
+        fd.execute([a, b])
+
+
+def test_tensors_on_the_cpu_and_a_gpu_are_both_named():
+    x = DeviceArray.copy_of(X)
+    with pytest.raises(frit.Error, match="input 0 is on cpu, but input 1 is on cuda:0"):
+        define(added, x, x).execute([X, x])
+
+
+def test_a_named_device_must_be_the_tensors():
+    x = DeviceArray.copy_of(X)
+    fd = define(added, x, x)
+    fd.execute([x, x], device="cuda")
+    with pytest.raises(frit.Error, match="the device is cpu, but input 0 is on cuda:0"):
+        fd.execute([x, x], device="cpu")
+    with pytest.raises(frit.Error, match="the device is cuda:0, but input 0 is on cpu"):
+        fd.execute([X, X], device="cuda:0")
+
+
+def test_a_gpu_does_not_update_a_cpu_tensor():
+    x, total = DeviceArray.copy_of(X), torch.zeros(())
+    with frit.FusionDefinition() as fd:
+        terms, target = fd.from_array(x), fd.from_array(total)
+        fd.add_output(fd.ops.sum(terms, [0]), alias_input=target)
+    with pytest.raises(frit.Error, match="input 1 is updated in place, but is on cpu"):
+        fd.execute([x, total])
+
+
+def test_running_out_of_memory_spoils_no_later_call():
+    fd = define(lambda ops, n: ops.iota(n), 5)
+    x = DeviceArray.copy_of(X)
+    huge = define(lambda ops, x: ops.segment_set(ops.iota(2**42))[:6] + x, x)
+    with pytest.raises(frit.Error, match=f"out of memory: cannot allocate {2**45} bytes on cuda:0"):
+        huge.execute([x])
+    assert tuple(fd.execute([5], device="cuda")[0].shape) == (5,)
+
+
+def selection():
+    """A fusion, inputs that it takes, and inputs with the index 7."""
+    x, good, bad = map(DeviceArray.copy_of, (X, torch.tensor([5, 0]), torch.tensor([1, 7])))
+    return define(lambda ops, x, i: ops.index_select(x, i, 0), x, good), [x, good], [x, bad]
+
+
+def test_synchronize_raises_a_bad_index_once():
+    fd, good, bad = selection()
+    for _ in range(2):
+        fd.execute(bad)
+        with pytest.raises(IndexError, match="index 7 is out of range for an axis of extent 6, in"):
+            frit.synchronize()
+        frit.synchronize()
+        assert fd.execute(good)[0].cpu().tolist() == [5, 0]
+
+
+def test_the_next_call_raises_a_division_by_zero():
+    a, zeros = DeviceArray.copy_of(torch.arange(4)), DeviceArray.copy_of(torch.zeros(4).long())
+    other = define(added, a, a)
+    define(lambda ops, a, b: a // b, a, zeros).execute([a, zeros])[0].cpu()
+    with pytest.raises(frit.Error, match="integer division by zero, in an earlier call on cuda:0"):
+        other.execute([a, a])
+    assert other.execute([a, a])[0].cpu().tolist() == [0, 2, 4, 6]
