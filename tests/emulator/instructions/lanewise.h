@@ -48,13 +48,17 @@ struct Lanewise<kFunction, Value (*)(Arguments...)> {
   static void apply(Warp& warp, const Instruction& instruction, LaneMask lanes,
                     std::index_sequence<kIndices...>) {
     const Row* const sources[] = {&warp.row(instruction.slots[kIndices + 1])...};
-    Row results[sizeof(Value) == 8 ? 2 : 1];
+    constexpr int kRows = sizeof(Value) == 8 ? 2 : 1;
+    Row staged[kRows];
+    Row* const results = lanes == kAllLanes ? &warp.writable_row(instruction.slots[0]) : staged;
+    // A result may replace a source, but no lane touches another's.
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
     for (int lane = 0; lane < kLanes; ++lane) {
       write_lane(results, lane, kFunction(read_lane<Arguments>(sources[kIndices], lane)...));
     }
-    warp.write(instruction.slots[0], results[0], lanes);
-    if constexpr (sizeof(Value) == 8)
-      warp.write(high_half(instruction.slots[0]), results[1], lanes);
+    if (lanes != kAllLanes) warp.write(instruction.slots[0], staged, kRows, lanes);
   }
 
   [[gnu::flatten]] static void run(Warp& warp, const Instruction& instruction, LaneMask lanes) {

@@ -33,7 +33,7 @@ struct Transfer {
     for (int i = 0; i < kPieces; ++i) {
       Row row;
       row.fill(pieces[i]);
-      warp.write(instruction.slots[i], row, lanes);
+      warp.write(instruction.slots[i], &row, 1, lanes);
     }
   }
 

@@ -10,7 +10,7 @@ void compute_addresses(const Warp& warp, Request& request) {
   const Access& access = request.access;
   const Row& low = warp.row(access.base);
   const uint64_t offset = access.offset;
-  Addresses addresses;
+  Addresses& addresses = request.addresses;
   if (access.has_wide_base) {
     const Row& high = warp.row(high_half(access.base));
     for (int lane = 0; lane < kLanes; ++lane) {
@@ -19,7 +19,6 @@ void compute_addresses(const Warp& warp, Request& request) {
   } else {
     for (int lane = 0; lane < kLanes; ++lane) addresses[lane] = uint32_t(low[lane] + offset);
   }
-  request.addresses = addresses;
 }
 
 void check_alignment(const Request& request, LaneMask lanes) {

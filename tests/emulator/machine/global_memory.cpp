@@ -9,8 +9,10 @@ constexpr int kBytesPerBitSet = 16;
 
 template <typename T>
 void ensure_allocated(LazyArray<T>& array, uint64_t last_index) {
-  if (!array) array.reset(static_cast<T*>(std::calloc(last_index + 1, sizeof(T))));
+  if (array) return;
+  array.reset(static_cast<T*>(std::calloc(last_index + 1, sizeof(T))));
   if (!array) throw std::bad_alloc();
+  prefer_huge_pages(array.get(), last_index * sizeof(T));
 }
 
 uint16_t byte_bits(uint64_t offset, int bytes) {
@@ -48,12 +50,13 @@ void GlobalMemory::resolve(Request& request, LaneMask lanes) {
     const uint64_t last_offset = allocation.bytes - request.bytes;
     std::byte* const data = allocation.data.get();
     LaneMask inside = 0;
-    for (const int lane : Lanes{lanes}) {
+    for (int lane = 0; lane < kLanes; ++lane) {
       const uint64_t offset = request.addresses[lane] - start;
-      if (offset > last_offset) continue;
-      inside |= lane_bit(lane);
-      request.data[lane] = data + offset;
+      inside |= kLaneBits[lane] & -uint32_t(offset <= last_offset);
     }
+    inside &= lanes;
+    for (const int lane : Lanes{inside})
+      request.data[lane] = data + (request.addresses[lane] - start);
     count_traffic(allocation.traffic, request, inside);
     if (request.kind != Request::Kind::Load) {
       record_store(history, request, inside);

@@ -1,5 +1,7 @@
 #include "machine/heap.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -9,13 +11,23 @@
 namespace frit::emulator {
 namespace {
 
+/// Beyond this, an array's pages are left untouched, so that a huge one can be used sparsely.
+constexpr uint64_t kMostDenseBytes = uint64_t{256} << 20;
 constexpr uint64_t kAlignment = 256;
 /// Wider than a 32-bit offset reaches.
 constexpr uint64_t kGap = uint64_t{1} << 34;
-/// Beyond this, an allocation's pages are left untouched, so that a huge one can be used sparsely.
-constexpr uint64_t kMostGarbage = uint64_t{256} << 20;
 
 }  // namespace
+
+void prefer_huge_pages(void* memory, size_t bytes) {
+  constexpr uint64_t kHugePage = 2 << 20;
+  const auto start = reinterpret_cast<uint64_t>(memory);
+  const uint64_t first = round_up(start, kHugePage);
+  const uint64_t end = (start + bytes) / kHugePage * kHugePage;
+
+  if (first < end && bytes <= kMostDenseBytes)
+    madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
+}
 
 void fill_with_garbage(std::span<std::byte> memory) {
   constexpr uint64_t kPattern = 0x7fff7fff7fff7fff;
@@ -32,7 +44,8 @@ Allocation& Heap::allocate(Allocation::Kind kind, int device, uint64_t bytes) {
   if (!data || bytes > round_up(bytes, kAlignment)) {
     fail(Result::OutOfMemory, {"the host cannot provide ", bytes, " bytes"});
   }
-  fill_with_garbage({data.get(), std::min(bytes, kMostGarbage)});
+  prefer_huge_pages(data.get(), bytes);
+  fill_with_garbage({data.get(), std::min(bytes, kMostDenseBytes)});
 
   auto address = reinterpret_cast<uint64_t>(data.get());
   if (kind != Allocation::Kind::MappedHost) {

@@ -19,6 +19,9 @@ struct Free {
 template <typename T>
 using LazyArray = std::unique_ptr<T[], Free>;
 
+/// Spares a large array most of its page faults, where the system has huge pages.
+void prefer_huge_pages(void* memory, size_t bytes);
+
 /// Writes a pattern that is a NaN in every float type, and huge in every integer type.
 void fill_with_garbage(std::span<std::byte> memory);
 

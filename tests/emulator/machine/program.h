@@ -34,6 +34,13 @@ struct Lanes {
 /// above a narrower value the bits mean nothing.
 struct alignas(64) Row : std::array<uint32_t, kLanes> {};
 
+/// Loops that look lanes' bits up here vectorise better than those that shift.
+inline constexpr Row kLaneBits = [] {
+  Row bits{};
+  for (int lane = 0; lane < kLanes; ++lane) bits[lane] = lane_bit(lane);
+  return bits;
+}();
+
 /// The index of a row among a warp's registers, or from kFirstConstant among a program's constants.
 using Slot = uint32_t;
 constexpr Slot kFirstConstant = Slot{1} << 31;

@@ -26,6 +26,31 @@ int distinct_units(const Addresses& addresses, LaneMask lanes, int shift, Addres
   return count;
 }
 
+/// The most distinct units that fall on one run of banks.
+int count_wavefronts(const Addresses& addresses, LaneMask lanes, int shift, int runs) {
+  Addresses units;
+  const int count = distinct_units(addresses, lanes, shift, units);
+  std::array<uint8_t, kBanks> wanted{};
+  int wavefronts = 1;
+  for (int i = 0; i < count; ++i) {
+    wavefronts = std::max<int>(wavefronts, ++wanted[units[i] & (runs - 1)]);
+  }
+  return wavefronts;
+}
+
+/// Tells the usual case, of no conflict, more quickly than counting would.
+bool has_conflict(const Addresses& addresses, LaneMask lanes, int shift, int runs) {
+  Addresses served;
+  for (const int lane : Lanes{lanes}) {
+    served[addresses[lane] >> shift & (runs - 1)] = addresses[lane] >> shift;
+  }
+  uint64_t differences = 0;
+  for (const int lane : Lanes{lanes}) {
+    differences |= served[addresses[lane] >> shift & (runs - 1)] ^ addresses[lane] >> shift;
+  }
+  return differences != 0;
+}
+
 }  // namespace
 
 int count_sectors(const Addresses& addresses, LaneMask lanes) {
@@ -40,14 +65,9 @@ int count_bank_conflicts(const Addresses& addresses, LaneMask lanes, int bytes) 
   int conflicts = 0;
   for (int first = 0; first < kLanes; first += runs) {
     const LaneMask phase = lanes & (kAllLanes >> (kLanes - runs) << first);
-    Addresses units;
-    const int count = distinct_units(addresses, phase, shift, units);
-    std::array<uint8_t, kBanks> wanted{};
-    int wavefronts = 1;
-    for (int i = 0; i < count; ++i) {
-      wavefronts = std::max<int>(wavefronts, ++wanted[units[i] & (runs - 1)]);
+    if (has_conflict(addresses, phase, shift, runs)) {
+      conflicts += count_wavefronts(addresses, phase, shift, runs) - 1;
     }
-    conflicts += wavefronts - 1;
   }
   return conflicts;
 }

@@ -7,12 +7,12 @@
 namespace frit::emulator {
 namespace {
 
-/// Loops that look lanes' bits up here vectorise better than those that shift.
-constexpr Row kLaneBits = [] {
-  Row bits{};
-  for (int lane = 0; lane < kLanes; ++lane) bits[lane] = lane_bit(lane);
-  return bits;
-}();
+void blend(uint32_t* __restrict target, const uint32_t* __restrict values, LaneMask lanes) {
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const uint32_t keep = -uint32_t((lanes & kLaneBits[lane]) == 0);
+    target[lane] = (target[lane] & keep) | (values[lane] & ~keep);
+  }
+}
 
 }  // namespace
 
@@ -23,13 +23,8 @@ LaneMask lanes_equal_to(const Row& row, uint32_t value) {
   return lanes;
 }
 
-void Warp::blend(Row& target, const Row& values, LaneMask lanes) {
-  Row blended;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const uint32_t keep = -uint32_t((lanes & kLaneBits[lane]) == 0);
-    blended[lane] = (target[lane] & keep) | (values[lane] & ~keep);
-  }
-  target = blended;
+void Warp::write(Slot first, const Row* values, int rows, LaneMask lanes) {
+  for (int i = 0; i < rows; ++i) blend(registers_[first + i].data(), values[i].data(), lanes);
 }
 
 Warp::Warp(Launch& launch, int index, Row* registers)

@@ -39,13 +39,7 @@ class Warp {
     return slot >= kFirstConstant ? constants_[slot - kFirstConstant] : registers_[slot];
   }
   Row& writable_row(Slot slot) { return registers_[slot]; }
-  void write(Slot slot, const Row& values, LaneMask lanes) {
-    if (lanes == kAllLanes) {
-      registers_[slot] = values;
-    } else {
-      blend(registers_[slot], values, lanes);
-    }
-  }
+  void write(Slot first, const Row* values, int rows, LaneMask lanes);
 
   /// Finds and checks the bytes that each lane of a request addresses.
   void resolve(Request& request, LaneMask lanes);
@@ -69,7 +63,6 @@ class Warp {
     LaneMask lanes;
   };
 
-  static void blend(Row& target, const Row& values, LaneMask lanes);
   static void add(std::vector<Group>& groups, const Instruction* next, LaneMask lanes);
 
   void advance(Group group);
