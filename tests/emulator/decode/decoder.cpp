@@ -149,7 +149,7 @@ Slot Decoder::named(const ptx::Operand& operand, Type type) {
   if (found.is_register()) return register_slot(found, type);
   const Slot address = constant(found.address + operand.value);
   if (!found.is_dynamic_shared()) return address;
-  return compute(kLanewise<add<uint64_t>>, {kDynamicShared, address});
+  return compute(kLanewise<add_wide>, {kDynamicShared, address});
 }
 
 Slot Decoder::destination(const ptx::Operand& operand, Type type) {

@@ -70,7 +70,8 @@ bool borrows(T a, T b, bool borrow) {
 void emit_sum(Decoder& decoder, Type type, Slot a, Slot b) {
   const bool subtracts = decoder.opcode().starts_with("sub");
   const Handler sum = for_word(decoder, type, [&]<typename T>(T) {
-    return subtracts ? kLanewise<subtract<T>> : kLanewise<add<T>>;
+    if (subtracts) return kLanewise<subtract<T>>;
+    return type.is_wide() ? kLanewise<add_wide> : kLanewise<add<uint32_t>>;
   });
   const bool carries_in = decoder.opcode().ends_with('c');
   const Slot carry_in = carries_in ? decoder.compute(kLanewise<convert<uint64_t, bool>>, {kCarry})

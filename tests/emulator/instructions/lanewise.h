@@ -12,9 +12,18 @@
 
 namespace frit::emulator {
 
+/// A 64-bit integer as its rows hold it. Addresses are summed so often that it pays not to join
+/// them.
+struct Halves {
+  uint32_t low;
+  uint32_t high;
+};
+
 template <typename T>
 T read_lane(const Row* rows, int lane) {
-  if constexpr (sizeof(T) == 8) {
+  if constexpr (std::is_same_v<T, Halves>) {
+    return {rows[0][lane], rows[1][lane]};
+  } else if constexpr (sizeof(T) == 8) {
     return std::bit_cast<T>(uint64_t{rows[1][lane]} << 32 | rows[0][lane]);
   } else if constexpr (std::is_same_v<T, float>) {
     return std::bit_cast<float>(rows[0][lane]);
@@ -29,7 +38,10 @@ constexpr uint32_t kCanonicalNan = 0x7fffffff;
 /// Extends a narrow integer by its sign, if it has one.
 template <typename T>
 void write_lane(Row* rows, int lane, T value) {
-  if constexpr (sizeof(T) == 8) {
+  if constexpr (std::is_same_v<T, Halves>) {
+    rows[0][lane] = value.low;
+    rows[1][lane] = value.high;
+  } else if constexpr (sizeof(T) == 8) {
     rows[0][lane] = static_cast<uint32_t>(std::bit_cast<uint64_t>(value));
     rows[1][lane] = static_cast<uint32_t>(std::bit_cast<uint64_t>(value) >> 32);
   } else if constexpr (std::is_same_v<T, float>) {
@@ -78,6 +90,11 @@ inline bool logical_and(bool a, bool b) { return a & b; }
 inline bool logical_or(bool a, bool b) { return a | b; }
 inline bool logical_xor(bool a, bool b) { return a != b; }
 inline int32_t sign_word(int32_t a) { return a >> 31; }
+
+inline Halves add_wide(Halves a, Halves b) {
+  const uint32_t low = a.low + b.low;
+  return {low, a.high + b.high + (low < a.low)};
+}
 
 template <typename T>
 T add(T a, T b) {

@@ -74,8 +74,8 @@ void decode_address_conversion(Decoder& decoder) {
   const Space space = take_space(decoder);
   if (space == Space::Generic) decoder.refuse({"expected a state space"});
   const uint64_t window = window_of(space);
-  decoder.emit(kLanewise<add<uint64_t>>, {decoder.destination(0, kB64), decoder.source(1, kB64),
-                                          decoder.constant(is_from_generic ? -window : window)});
+  decoder.emit(kLanewise<add_wide>, {decoder.destination(0, kB64), decoder.source(1, kB64),
+                                     decoder.constant(is_from_generic ? -window : window)});
 }
 
 }  // namespace

@@ -27,6 +27,11 @@ class Clock {
   bool is_in_this_block(uint32_t time) const { return time >= block_start_; }
   bool is_before_block_barrier(uint32_t time) const { return time < block_barrier_; }
 
+  /// Whether an access is of this block, and all of its threads have passed a barrier since.
+  bool is_settled(uint32_t time) const {
+    return is_in_this_block(time) && is_before_block_barrier(time);
+  }
+
   /// Whether an access of this block happens before what `thread` does now.
   bool orders(Stamp earlier, uint32_t thread) const {
     if (is_before_block_barrier(earlier.time) || earlier.thread == thread) return true;

@@ -1,5 +1,7 @@
 #include "machine/global_memory.h"
 
+#include <algorithm>
+
 #include "machine/traffic.h"
 
 namespace frit::emulator {
@@ -20,7 +22,7 @@ uint16_t byte_bits(uint64_t offset, int bytes) {
 }
 
 void count_traffic(FritEmulatorTraffic& traffic, const Request& request, LaneMask lanes) {
-  const int sectors = count_sectors(request.addresses, lanes);
+  const int sectors = count_sectors(request, lanes);
   const int width = std::countr_zero(request.access.bytes);
   const uint32_t bytes = std::popcount(lanes) * request.bytes;
   if (request.kind != Request::Kind::Store) {
@@ -46,17 +48,8 @@ void GlobalMemory::resolve(Request& request, LaneMask lanes) {
   while (lanes != 0) {
     History& history = history_of(request, first_lane(lanes));
     Allocation& allocation = *history.allocation;
-    const uint64_t start = allocation.address;
-    const uint64_t last_offset = allocation.bytes - request.bytes;
-    std::byte* const data = allocation.data.get();
-    LaneMask inside = 0;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const uint64_t offset = request.addresses[lane] - start;
-      inside |= kLaneBits[lane] & -uint32_t(offset <= last_offset);
-    }
-    inside &= lanes;
-    for (const int lane : Lanes{inside})
-      request.data[lane] = data + (request.addresses[lane] - start);
+    const LaneMask inside =
+        request.locate(lanes, allocation.address, {allocation.data.get(), allocation.bytes});
     count_traffic(allocation.traffic, request, inside);
     if (request.kind != Request::Kind::Load) {
       record_store(history, request, inside);
@@ -93,6 +86,12 @@ void GlobalMemory::record_cached_load(History& history, const Request& request,
   const uint64_t start = history.allocation->address;
   const int bytes = request.access.bytes;
   ensure_allocated(history.cached_bytes, history.allocation->bytes / kBytesPerBitSet);
+  const uint64_t first = request.addresses[0] - start;
+  if (!history.stores && first % kBytesPerBitSet == 0 && request.is_dense(lanes)) {
+    std::fill_n(&history.cached_bytes[first / kBytesPerBitSet], kLanes * bytes / kBytesPerBitSet,
+                UINT16_MAX);
+    return;
+  }
   for (const int lane : Lanes{lanes}) {
     const uint64_t offset = request.addresses[lane] - start;
     history.cached_bytes[offset / kBytesPerBitSet] |= byte_bits(offset, bytes);
@@ -111,16 +110,19 @@ void GlobalMemory::record_store(History& history, Request& request, LaneMask lan
   const int granules = bytes >> granule_shift_;
   if (request.kind == Request::Kind::Atomic) last_atomic_time_ = clock_.now();
   ensure_allocated(history.stores, history.allocation->bytes >> granule_shift_);
+  const uint16_t* const cached_bytes = history.cached_bytes.get();
+  Stamp* const stores = history.stores.get();
+  const Stamp first_stamp = clock_.stamp(request.thread(0));
   for (const int lane : Lanes{lanes}) {
     const uint64_t offset = request.addresses[lane] - start;
-    if (history.cached_bytes &&
-        (history.cached_bytes[offset / kBytesPerBitSet] & byte_bits(offset, bytes)) != 0) {
+    if (cached_bytes && (cached_bytes[offset / kBytesPerBitSet] & byte_bits(offset, bytes)) != 0) {
       request.reject(Result::LaunchFailed, lane, Space::Global,
                      {"writes memory that this launch reads with ld.global.nc"});
     }
-    const Stamp stamp = clock_.stamp(request.thread(lane));
-    for (Stamp& last : std::span(&history.stores[offset >> granule_shift_], granules)) {
-      if (last.time != 0 && !request.access.is_strong && !is_ordered(last, stamp.thread)) {
+    const Stamp stamp{first_stamp.time, first_stamp.thread + lane};
+    for (Stamp& last : std::span(&stores[offset >> granule_shift_], granules)) {
+      if (last.time != 0 && !request.access.is_strong && !is_ordered(last, stamp.thread))
+          [[unlikely]] {
         request.contested |= lane_bit(lane);
         request.rivals[lane] = last;
       }

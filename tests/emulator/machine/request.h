@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "failure.h"
 #include "machine/clock.h"
@@ -29,6 +30,13 @@ struct Request {
       : kind(kind), access(access), bytes(access.bytes), warp(warp) {}
 
   int thread(int lane) const { return warp * kLanes + lane; }
+
+  /// Points those of `lanes` whose bytes lie in `memory`, which has the address `start`, to them.
+  /// Returns these lanes.
+  LaneMask locate(LaneMask lanes, uint64_t start, std::span<std::byte> memory);
+
+  /// Whether these are all lanes, and each accesses the bytes after those of the one before.
+  bool is_dense(LaneMask lanes) const;
 
   /// Fails with a message that starts with the access and its address.
   [[noreturn]] void reject(Result result, int lane, Space space, Message reason) const;

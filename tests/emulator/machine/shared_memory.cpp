@@ -34,25 +34,27 @@ std::span<SharedMemory::History> SharedMemory::histories(uint32_t address, size_
 }
 
 void SharedMemory::resolve(Request& request, LaneMask lanes) {
-  const size_t bytes = request.access.bytes;
+  locate(request, lanes);
+  bank_conflicts_ += count_bank_conflicts(request, lanes);
+  if (request.kind == Kind::Load) {
+    record_reads(request, lanes);
+    return;
+  }
   for (const int lane : Lanes{lanes}) {
-    const uint64_t offset = request.addresses[lane] - kSharedBase;
-    if (offset >= data_.size() || offset + bytes > data_.size()) {
-      request.reject(Result::IllegalAddress, lane, Space::Shared,
-                     {"is out of bounds: offset ", offset, " in the launch's ", data_.size(),
-                      " bytes of shared memory"});
-    }
-    request.data[lane] = &data_[offset];
-    for (History& history : histories(request.addresses[lane], bytes)) {
+    for (History& history : histories(request.addresses[lane], request.bytes)) {
       check_last_write(history, request, lane);
-      if (request.kind == Kind::Load) {
-        record_read(history, request, lane);
-      } else {
-        record_write(history, request, lane);
-      }
+      record_write(history, request, lane);
     }
   }
-  bank_conflicts_ += count_bank_conflicts(request.addresses, lanes, request.access.bytes);
+}
+
+void SharedMemory::locate(Request& request, LaneMask lanes) {
+  const LaneMask outside = lanes & ~request.locate(lanes, kSharedBase, data_);
+  if (outside == 0) return;
+  const int lane = first_lane(outside);
+  request.reject(Result::IllegalAddress, lane, Space::Shared,
+                 {"is out of bounds: offset ", request.addresses[lane] - kSharedBase,
+                  " in the launch's ", data_.size(), " bytes of shared memory"});
 }
 
 void SharedMemory::land(uint32_t address, std::span<const std::byte> data, int thread) {
@@ -80,21 +82,45 @@ inline void SharedMemory::check_last_write(const History& history, Request& requ
   request.rivals[lane] = history.write;
 }
 
-inline void SharedMemory::record_read(History& history, const Request& request, int lane) const {
+void SharedMemory::record_reads(Request& request, LaneMask lanes) {
+  const int warp = request.warp;
+  const size_t bytes = request.bytes;
+  while (lanes != 0) {
+    // Neighbours that read one place are recorded together.
+    const LaneMask before = lanes;
+    const uint64_t address = request.addresses[first_lane(lanes)];
+    do {
+      lanes &= lanes - 1;
+    } while (lanes != 0 && request.addresses[first_lane(lanes)] == address);
+    const LaneMask readers = before ^ lanes;
+
+    for (History& history : histories(address, bytes)) {
+      if (!clock_.is_settled(history.write.time) || history.write_kind == Kind::AsyncStore)
+          [[unlikely]] {
+        for (const int lane : Lanes{readers}) check_last_write(history, request, lane);
+      }
+      record_read(history, warp, readers);
+    }
+  }
+}
+
+inline void SharedMemory::record_read(History& history, int warp, LaneMask lanes) const {
+  const int thread = warp * kLanes + first_lane(lanes);
   if (clock_.is_before_block_barrier(history.read_time)) {
-    history.reading_warp = request.warp;
+    history.reading_warp = warp;
     history.other_reader = -1;
     history.readers = 0;
-  } else if (history.reading_warp != request.warp) {
+  } else if (history.reading_warp != warp) {
     // Only a block barrier orders two warps, so one witness is enough.
-    history.other_reader = request.thread(lane);
+    history.other_reader = thread;
     return;
   } else if (history.read_time != clock_.now()) {
     // Whatever follows this read also follows those that it follows.
-    history.readers = unordered_readers(history, request.thread(lane));
+    for (const int lane : Lanes{lanes})
+      history.readers = unordered_readers(history, warp * kLanes + lane);
   }
   history.read_time = clock_.now();
-  history.readers |= lane_bit(lane);
+  history.readers |= lanes;
 }
 
 inline void SharedMemory::record_write(History& history, const Request& request, int lane) const {

@@ -31,9 +31,11 @@ class SharedMemory {
     LaneMask readers;
   };
 
+  void locate(Request& request, LaneMask lanes);
   std::span<History> histories(uint32_t address, size_t bytes);
   void check_last_write(const History& history, Request& request, int lane) const;
-  void record_read(History& history, const Request& request, int lane) const;
+  void record_reads(Request& request, LaneMask lanes);
+  void record_read(History& history, int warp, LaneMask lanes) const;
   void record_write(History& history, const Request& request, int lane) const;
   LaneMask unordered_readers(const History& history, int thread) const;
 

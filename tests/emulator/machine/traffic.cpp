@@ -53,12 +53,19 @@ bool has_conflict(const Addresses& addresses, LaneMask lanes, int shift, int run
 
 }  // namespace
 
-int count_sectors(const Addresses& addresses, LaneMask lanes) {
+int count_sectors(const Request& request, LaneMask lanes) {
+  const Addresses& addresses = request.addresses;
+  if (request.is_dense(lanes))
+    return (addresses.back() >> kSectorShift) - (addresses.front() >> kSectorShift) + 1;
+
   Addresses sectors;
   return distinct_units(addresses, lanes, kSectorShift, sectors);
 }
 
-int count_bank_conflicts(const Addresses& addresses, LaneMask lanes, int bytes) {
+int count_bank_conflicts(const Request& request, LaneMask lanes) {
+  const Addresses& addresses = request.addresses;
+  const int bytes = request.access.bytes;
+
   // An aligned access covers a run of banks, which any other either shares whole or not at all.
   const int shift = std::countr_zero(unsigned(std::max(bytes, kBankBytes)));
   const int runs = kBanks * kBankBytes >> shift;
