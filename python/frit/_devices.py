@@ -29,9 +29,12 @@ def synchronize() -> None:
 
 def find_device(device: object, operator: str) -> _core.Device:
     """Takes "cpu", "cuda", "cuda:1", a `torch.device` or a GPU's index."""
-    if isinstance(device, bool) or not (isinstance(device, int | str) or hasattr(device, "type")):
-        raise _arguments.wrong_type(operator, "the device", "a string or an index", device)
-    return _parse(device, operator)
+    try:
+        return _parse(device, operator)
+    except TypeError:
+        raise _arguments.wrong_type(
+            operator, "the device", "a string or an index", device
+        ) from None
 
 
 def current_gpu() -> int:
@@ -63,9 +66,9 @@ def register_nvrtc_wheels() -> None:
                 _core.add_nvrtc_directory(os.path.abspath(path))
 
 
-@functools.cache
+@functools.lru_cache(typed=True)
 def _parse(device: object, operator: str) -> _core.Device:
-    name = f"cuda:{device}" if isinstance(device, int) else str(device)
+    name = f"cuda:{device}" if type(device) is int else str(device)
     if name.partition(":")[0] == "cpu":
         return CPU
     if name == "cuda":

@@ -41,7 +41,6 @@ def validate(
     targets = program.targets(inputs)
     originals = _with_copies(inputs, targets.values())
     outputs = program.run_seeded(inputs, seed, device)
-    synchronize()
     results = {f"output {place}": output for place, output in enumerate(outputs)}
     if references is not None and len(references) != len(outputs):
         raise BadValueError(
@@ -95,7 +94,10 @@ def _copy(x: Any) -> object:
 
 def _on_host(array: object, role: str) -> Borrowed:
     borrowed = borrow(array, "validate", role)
-    return borrowed if borrowed.device.is_cpu else _on_host(Array.copy_of(array, "cpu"), role)
+    if borrowed.device.is_cpu:
+        return borrowed
+    synchronize()
+    return borrow(Array.copy_of(array, "cpu"), "validate", role)
 
 
 def _compare(

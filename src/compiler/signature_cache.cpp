@@ -83,19 +83,25 @@ uint64_t SignatureCache::hash(const Call& call) const {
   return result;
 }
 
-std::shared_ptr<const runtime::BoundPlan> SignatureCache::find(const Call& call) const {
-  const uint64_t key = hash(call);
-  const std::lock_guard lock(mutex_);
-  const auto found = entries_.find(key);
-  if (found == entries_.end()) return nullptr;
-  const std::vector<int64_t>& signature = found->second.signature;
+bool SignatureCache::matches(const Entry& entry, const Call& call) const {
+  const std::vector<int64_t>& signature = entry.signature;
   size_t length = 0;
-  bool matches = true;
+  bool is_equal = true;
   spell(call, [&](int64_t word) {
-    matches = matches && length < signature.size() && signature[length] == word;
+    is_equal = is_equal && length < signature.size() && signature[length] == word;
     ++length;
   });
-  return matches && length == signature.size() ? found->second.plan : nullptr;
+  return is_equal && length == signature.size();
+}
+
+std::shared_ptr<const runtime::BoundPlan> SignatureCache::find(const Call& call) {
+  const std::lock_guard lock(mutex_);
+  if (latest_ == nullptr || !matches(*latest_, call)) {
+    const auto found = entries_.find(hash(call));
+    if (found == entries_.end() || !matches(found->second, call)) return nullptr;
+    latest_ = &found->second;
+  }
+  return latest_->plan;
 }
 
 void SignatureCache::insert(const Call& call, std::shared_ptr<const runtime::BoundPlan> plan) {
@@ -103,7 +109,7 @@ void SignatureCache::insert(const Call& call, std::shared_ptr<const runtime::Bou
   spell(call, [&](int64_t word) { entry.signature.push_back(word); });
   const std::lock_guard lock(mutex_);
   if (entries_.size() == kMostSignatures) entries_.clear();
-  entries_[hash(call)] = std::move(entry);
+  latest_ = &(entries_[hash(call)] = std::move(entry));
 }
 
 }  // namespace frit::compiler

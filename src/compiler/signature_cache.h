@@ -28,7 +28,7 @@ class SignatureCache {
  public:
   explicit SignatureCache(const graph::Graph& graph);
 
-  std::shared_ptr<const runtime::BoundPlan> find(const Call& call) const;
+  std::shared_ptr<const runtime::BoundPlan> find(const Call& call);
   void insert(const Call& call, std::shared_ptr<const runtime::BoundPlan> plan);
 
  private:
@@ -41,11 +41,14 @@ class SignatureCache {
   template <typename Visit>
   void spell(const Call& call, Visit visit) const;
   uint64_t hash(const Call& call) const;
+  bool matches(const Entry& entry, const Call& call) const;
 
   /// For each input.
   std::vector<uint8_t> is_used_in_shapes_;
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::unordered_map<uint64_t, Entry> entries_;
+  /// The entry last found, if any. Most calls repeat the one before, and then need no hash.
+  const Entry* latest_ = nullptr;
 };
 
 }  // namespace frit::compiler

@@ -27,7 +27,9 @@ runtime::Device& find_device(Device device) {
 
 const backend::Backend& backend_to_run_on(Device device, const Options& options) {
   if (device.is_cpu()) return cpu::find_runnable_backend(options.cpu());
-  return cuda::find_local_backend(find_device(device).id().index);
+  // Without a GPU this raises an error, where the next line would take sm_90.
+  cuda::find_device(device.index);
+  return cuda::find_local_backend(device.index);
 }
 
 const backend::Backend& backend_to_explain(std::string_view target, Device device,

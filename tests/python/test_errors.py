@@ -258,4 +258,6 @@ def test_another_device_is_unsupported() -> None:
     fd = define(lambda ops, x: -x, X)
     message = "execute: the device is mps, but Frit runs on 'cpu' and 'cuda:N'"
     assert_raises(Unsupported, message, lambda: fd.execute([X], device="mps"))
+    with pytest.raises(frit.BadTypeError, match="the device must be a string or an index"):
+        fd.execute([X], device=["cpu"])
     np.testing.assert_array_equal(fd.execute([X], device="cpu"), [-X])

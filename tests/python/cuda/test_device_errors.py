@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from device_array import DeviceArray
@@ -127,6 +128,24 @@ def test_a_gpu_does_not_update_a_cpu_tensor():
         fd.execute([x, total])
 
 
+def test_a_read_only_array_is_not_updated():
+    x = DeviceArray.copy_of(X)
+    frozen = np.zeros(6, np.float32)
+    frozen.flags.writeable = False
+
+    class Producer:
+        __dlpack_device__ = x.__dlpack_device__
+
+        def __dlpack__(self, *, stream, max_version):
+            return frozen.__dlpack__(max_version=max_version)
+
+    with frit.FusionDefinition() as fd:
+        target = fd.from_array(x)
+        fd.add_output(target + 1, alias_input=target)
+    with pytest.raises(frit.Error, match="input 0 is updated in place, but is read-only"):
+        fd.execute([Producer()])
+
+
 def test_running_out_of_memory_spoils_no_later_call():
     fd = define(lambda ops, n: ops.iota(n), 5)
     x = DeviceArray.copy_of(X)
@@ -150,6 +169,13 @@ def test_synchronize_raises_a_bad_index_once():
             frit.synchronize()
         frit.synchronize()
         assert fd.execute(good)[0].cpu().tolist() == [5, 0]
+
+
+def test_validate_raises_a_bad_index():
+    fd, good, bad = selection()
+    with pytest.raises(IndexError, match="index 7 is out of range"):
+        fd.validate(bad, [np.zeros(2, np.float32)])
+    fd.validate(good)
 
 
 def test_the_next_call_raises_a_division_by_zero():
