@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <memory>
+#include <utility>
 
 #include "dlpack.h"
 #include "pytorch.h"
@@ -16,11 +17,12 @@ namespace {
 
 /// `array` as an object of `Framework`, which shares its memory.
 template <typename Framework>
-nb::object exported(const Array& array, nb::dlpack::dtype dtype) {
-  auto share = std::make_unique<Array>(array);
+nb::object exported(Array given, nb::dlpack::dtype dtype) {
+  auto share = std::make_unique<Array>(std::move(given));
   const nb::capsule owner(share.get(),
                           [](void* kept) noexcept { delete static_cast<Array*>(kept); });
-  const Layout& layout = share.release()->layout();
+  const Array& array = *share.release();
+  const Layout& layout = array.layout();
   const std::vector<size_t> sizes(layout.sizes.begin(), layout.sizes.end());
   const Device device = array.device();
   return nb::cast(nb::ndarray<Framework>(
@@ -63,15 +65,15 @@ Borrowed::Borrowed(nb::handle borrowed)
       strides_(nb::cast<std::vector<int64_t>>(borrowed.attr("strides"))),
       device_(nb::cast<Device>(borrowed.attr("device"))) {}
 
-nb::object to_numpy(const Array& array) {
+nb::object to_numpy(Array array) {
   const DType dtype = array.layout().dtype;
-  if (dtype != DType::BFloat16) return exported<nb::numpy>(array, to_dlpack(dtype));
-  const nb::object bits = exported<nb::numpy>(array, nb::dtype<uint16_t>());
+  if (dtype != DType::BFloat16) return exported<nb::numpy>(std::move(array), to_dlpack(dtype));
+  const nb::object bits = exported<nb::numpy>(std::move(array), nb::dtype<uint16_t>());
   return import_module("frit._arrays").attr("as_bfloat16")(bits);
 }
 
-nb::object to_python(const Array& array) {
-  return import_module("frit._own_array").attr("Array")(nb::cast(array, nb::rv_policy::copy));
+nb::object to_python(Array array) {
+  return import_module("frit._own_array").attr("Array")(std::move(array));
 }
 
 void bind_arrays(nb::module_& module) {
@@ -89,7 +91,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("sizes", [](const Array& array) { return array.layout().sizes; })
       .def("share_with",
            [](const Array& array, nb::handle stream) { array.share_with(stream_from(stream)); })
-      .def("to_numpy", to_numpy)
+      .def("to_numpy", [](const Array& array) { return to_numpy(array); })
       .def("to_producer", [](const Array& array) {
         return exported<nb::array_api>(array, to_dlpack(array.layout().dtype));
       });

@@ -25,10 +25,10 @@ class Borrowed {
 };
 
 /// A NumPy array that shares the memory of one on the CPU.
-nb::object to_numpy(const Array& array);
+nb::object to_numpy(Array array);
 
 /// A `frit.Array` that shares its memory.
-nb::object to_python(const Array& array);
+nb::object to_python(Array array);
 
 /// Python passes a stream as an integer.
 inline Stream stream_from(nb::handle integer) {

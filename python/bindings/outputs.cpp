@@ -70,9 +70,10 @@ void* Outputs::allocate_array(const Layout& layout) {
     arrays_.append(tensor);
     return torch_->address(tensor);
   }
-  const Array array(layout, device_, stream());
-  arrays_.append(is_numpy_ ? to_numpy(array) : to_python(array));
-  return array.data();
+  Array array(layout, device_, stream());
+  void* data = array.data();
+  arrays_.append(is_numpy_ ? to_numpy(std::move(array)) : to_python(std::move(array)));
+  return data;
 }
 
 nb::list Outputs::finish() {
