@@ -18,7 +18,7 @@ constexpr std::string_view kTeamMask = R"(
 unsigned team_mask(int size) { return ((1u << size) - 1) << (threadIdx.x & (32 - size)); })";
 
 constexpr std::string_view kSwapLoop = R"(
-void atomic_{0}({1}* p, $T x) {{
+void {0}({1}* p, $T x) {{
   {2}* const word = ({2}*)p;
   for ({2} seen = *(volatile {2}*)word;;) {{
     const $T old = {3};
@@ -29,7 +29,7 @@ void atomic_{0}({1}* p, $T x) {{
 
 constexpr std::string_view kByteSwapLoop = R"(
 // No atomic is a byte wide, so this swaps the aligned word around it.
-void atomic_{0}({1}* p, $T x) {{
+void {0}({1}* p, $T x) {{
   const int place = (unsigned long long)p % 4, shift = 8 * place;
   unsigned* const word = (unsigned*)(p - place);
   for (unsigned seen = *(volatile unsigned*)word;;) {{
@@ -44,9 +44,9 @@ void atomic_{0}({1}* p, $T x) {{
 // multiple of 2^-124.
 constexpr std::string_view kFloatAdd = R"(
 // atomicAdd flushes subnormals, which cannot change a sum unless `x` is tiny.
-void exact_atomic_add(float* p, float x) {
+void atomic_add(float* p, float x) {
   if (fabsf(x) < 0x1p-100f) {
-    atomic_add(p, x);
+    swap_add_float32(p, x);
   } else {
     atomicAdd(p, x);
   }
@@ -68,14 +68,15 @@ Expression team_mask(Prelude& prelude, int team) {
 }
 
 std::string define_swap_loop(Prelude& prelude, Op combiner, DType dtype) {
+  const std::string name = strformat("swap_{}_{}", combiner, dtype);
   const Expression combined = write_combination(prelude, combiner, dtype, {"old"}, {"x"});
   if (size_of(dtype) == 1) {
-    return prelude.define(strformat(kByteSwapLoop, combiner, element_name(dtype), combined), dtype);
+    return prelude.define(strformat(kByteSwapLoop, name, element_name(dtype), combined), dtype);
   }
   const bool is_short = size_of(dtype) == 2;
   const DType bits = is_short ? dtype : size_of(dtype) == 4 ? DType::Int32 : DType::Int64;
   return prelude.define(
-      strformat(kSwapLoop, combiner, element_name(dtype),
+      strformat(kSwapLoop, name, element_name(dtype),
                 is_short ? "unsigned short" : unsigned_name(dtype),
                 write_bitcast({"seen"}, bits, dtype), write_bitcast(combined, dtype, bits)),
       dtype);

@@ -113,6 +113,7 @@ std::string integer_function(Op op) {
 /// Whether C++'s operator is defined for all that these operands may be.
 bool is_defined(Op op, const Operand& last) {
   if (op == Op::Not || op == Op::And || op == Op::Or || op == Op::Xor) return true;
+  if (size_of(last.dtype) < 4 && op != Op::ShiftLeft && op != Op::ShiftRight) return true;
   if (!last.constant) return false;
   const int64_t known = std::get<int64_t>(last.constant->number());
   if (op == Op::Div || op == Op::Rem) return known != -1;
@@ -121,16 +122,18 @@ bool is_defined(Op op, const Operand& last) {
 
 Expression on_integers(Prelude& prelude, Op op, const std::vector<Expression>& x,
                        const Operand& last, bool is_index) {
-  // C++ computes the narrow types as `int`.
+  // The narrow types are computed as `int`, whose low bits are right.
+  const bool is_narrow = size_of(last.dtype) < 4;
   const auto narrowed = [&](const Expression& result) {
-    return size_of(last.dtype) < 4 ? c_cast(type_name(last.dtype), result) : result;
+    return is_narrow ? c_cast(type_name(last.dtype), result) : result;
   };
   if (op == Op::Min || op == Op::Max) return narrowed(call(op == Op::Min ? "min" : "max", x));
   if (op == Op::Add && is_index) return narrowed(sum(x[0], x[1]));
   const std::string_view symbol = symbol_of(op, last.dtype);
   if (!symbol.empty() && (is_index || is_defined(op, last)))
     return narrowed(with_symbol(symbol, x));
-  return call(prelude.define(integer_function(op), last.dtype), x);
+  return narrowed(
+      call(prelude.define(integer_function(op), std::max(last.dtype, DType::Int32)), x));
 }
 
 /// The GPU's own instruction orders the two zeros, so it serves only where that cannot show.

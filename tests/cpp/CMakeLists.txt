@@ -12,6 +12,9 @@ target_compile_definitions(frit_tests PRIVATE FRIT_SOURCE_DIR="${PROJECT_SOURCE_
 target_compile_options(frit_tests PRIVATE -O0 -ffp-contract=off)
 target_link_libraries(frit_tests PRIVATE
   frit frit_warnings fmt::fmt-header-only GTest::gmock GTest::gtest_main)
+add_dependencies(frit_tests frit_cuda_emulator)
+set_source_files_properties(cuda/hand_launch.cpp PROPERTIES COMPILE_DEFINITIONS
+  FRIT_EMULATOR="$<TARGET_FILE:frit_cuda_emulator>")
 # Only to hold Frit's own declarations to NVIDIA's. The tests of that skip without these headers.
 find_path(FRIT_CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
   PATH_SUFFIXES include)

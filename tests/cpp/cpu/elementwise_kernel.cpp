@@ -23,11 +23,6 @@ std::string element_address(std::string_view array, DType dtype, const Value& in
 
 }  // namespace
 
-std::string to_string(const Operation& operation) {
-  return strformat("{}({}) -> {} x {}", operation.op, join(operation.operands), operation.result,
-                   operation.lanes);
-}
-
 std::string write_module(const Operation& operation, const Machine& machine) {
   Writer writer(machine);
   writer.begin_function("run", "ptr %result, ptr %in0, ptr %in1, ptr %in2, i64 %count");

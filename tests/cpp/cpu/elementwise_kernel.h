@@ -6,21 +6,10 @@
 #include <vector>
 
 #include "cpu/jit.h"
-#include "graph/op.h"
+#include "elementwise_cases.h"
 #include "support/literal.h"
 
 namespace frit::cpu {
-
-/// One operator at one set of dtypes and one vector width.
-struct Operation {
-  graph::Op op;
-  DType result;
-  std::vector<DType> operands;
-  int lanes;
-};
-
-/// "add(int8, int8) -> int8 x 16"
-std::string to_string(const Operation& operation);
 
 /// A module whose function `run` applies the operation to arrays.
 std::string write_module(const Operation& operation, const Machine& machine);

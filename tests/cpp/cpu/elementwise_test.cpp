@@ -3,9 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <limits>
 #include <numeric>
-#include <random>
 
 #include "cpu/elementwise_kernel.h"
 #include "support/fail.h"
@@ -14,60 +12,6 @@ namespace frit::cpu {
 namespace {
 
 using graph::Op;
-using Column = std::vector<Literal>;
-
-Literal from_bits(uint64_t bits, DType dtype) {
-  return {dtype, bits & (dtype == DType::Bool ? 1 : ~uint64_t{0} >> (64 - 8 * size_of(dtype)))};
-}
-
-/// The edges of every dtype's range and of every rounding rule, and some random bits.
-Column awkward_values(DType dtype) {
-  Column values;
-  for (const double value : {0.0,
-                             0.5,
-                             1.0,
-                             1.5,
-                             2.0,
-                             2.5,
-                             3.0,
-                             7.0,
-                             8.0,
-                             15.0,
-                             16.0,
-                             31.0,
-                             32.0,
-                             63.0,
-                             64.0,
-                             127.0,
-                             255.9,
-                             65519.0,
-                             65520.0,
-                             0x1.01p0,
-                             0x1.03p0,
-                             0x1.002p0,
-                             0x1.0020000001p0,
-                             0x1p-25,
-                             0x1.8p-24,
-                             0x1.8p-133,
-                             0x1p31 - 0.5,
-                             0x1p31,
-                             0x1p63,
-                             0x1.ffp127,
-                             HUGE_VAL,
-                             std::nan("")}) {
-    values.push_back(Literal::of(value, dtype));
-    values.push_back(Literal::of(-value, dtype));
-  }
-  const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
-  for (const uint64_t bits : {uint64_t{1}, sign - 1, sign, sign + 1, ~uint64_t{0}, 0x7f800001UL}) {
-    values.push_back(from_bits(bits, dtype));
-  }
-  std::mt19937_64 random(1);
-  for (int i = 0; i < 8; ++i) values.push_back(from_bits(random(), dtype));
-  std::ranges::sort(values);
-  values.erase(std::ranges::unique(values).begin(), values.end());
-  return values;
-}
 
 uint64_t integer_power(int64_t base, int64_t exponent) {
   if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 == 0 ? 1 : base) : 0;
@@ -167,61 +111,21 @@ Literal expected_result(Op op, DType result, const Column& operands) {
   return from_bits(on_integers(op, whole(a), whole(b), 8 * size_of(result)), result);
 }
 
-bool is_nan(const Literal& literal) { return literal.number() != literal.number(); }
-
 void expect_right_on(const std::vector<Column>& columns, const Operation& operation,
                      const Machine& machine) {
-  const Column results = ElementwiseKernel(operation, machine).run(columns);
+  Column expected;
   Column operands(columns.size());
-  for (size_t row = 0; row < results.size(); ++row) {
+  for (size_t row = 0; row < columns.front().size(); ++row) {
     for (size_t i = 0; i < columns.size(); ++i) operands[i] = columns[i][row];
-    const Literal expected = expected_result(operation.op, operation.result, operands);
-    if (results[row] == expected || (is_nan(results[row]) && is_nan(expected))) continue;
-    FAIL() << strformat("{} of {} is {}, not {}", operation, join(operands), results[row],
-                        expected);
+    expected.push_back(expected_result(operation.op, operation.result, operands));
   }
-}
-
-/// Every combination of awkward operands on which the operation is defined.
-std::vector<Column> awkward_operands(const Operation& operation) {
-  std::vector<Column> columns;
-  for (const DType dtype : operation.operands) {
-    Column values = awkward_values(dtype);
-    if (columns.size() == 1 && graph::can_fail(operation.op, dtype)) {
-      std::erase(values, Literal{dtype, 0});
-    }
-    const size_t rows = columns.empty() ? 1 : columns.front().size();
-    for (Column& column : columns) {
-      column.reserve(rows * values.size());
-      for (size_t row = rows; row < rows * values.size(); ++row)
-        column.push_back(column[row - rows]);
-    }
-    Column& last = columns.emplace_back();
-    for (const Literal& value : values) last.insert(last.end(), rows, value);
-  }
-  return columns;
-}
-
-std::vector<Operation> every_typing(const graph::OpInfo& info, DType dtype, int lanes) {
-  const Op op = info.op;
-  if (!graph::accepts(op, dtype) || is_inlined_maths(op, dtype) || op == Op::Philox) return {};
-  if (op == Op::Where) return {{op, dtype, {DType::Bool, dtype, dtype}, lanes}};
-  if (op != Op::Cast && op != Op::Bitcast) {
-    const DType result = graph::is_comparison(op) ? DType::Bool : dtype;
-    return {{op, result, std::vector(info.arity, dtype), lanes}};
-  }
-  std::vector<Operation> operations;
-  for (const DType result : kAllDTypes) {
-    if (op == Op::Cast || (graph::accepts(op, result) && size_of(result) == size_of(dtype))) {
-      operations.push_back({op, result, {dtype}, lanes});
-    }
-  }
-  return operations;
+  expect_results(operation, columns, ElementwiseKernel(operation, machine).run(columns), expected);
 }
 
 void expect_every_operator_right(const Machine& machine, int lanes) {
   for (const graph::OpInfo& info : graph::all_ops()) {
     for (const DType dtype : kAllDTypes) {
+      if (is_inlined_maths(info.op, dtype) || info.op == Op::Philox) continue;
       for (const Operation& operation : every_typing(info, dtype, lanes)) {
         expect_right_on(awkward_operands(operation), operation, machine);
       }
@@ -261,17 +165,8 @@ TEST(Elementwise, PhiloxGivesThePublishedAnswers) {
 
 TEST(Elementwise, HalvesConvertExactlyAndRoundToEven) {
   for (const DType half : {DType::Float16, DType::BFloat16}) {
-    Column halves;
-    Column floats;
-    for (uint64_t bits = 0; bits <= 0xffff; ++bits) halves.push_back({half, bits});
-    // The floats around each tie between neighbours. An odd step visits both parities.
-    for (size_t i = 0; i + 1 < halves.size(); i += 7) {
-      const double tie = std::midpoint(std::get<double>(halves[i].number()),
-                                       std::get<double>(halves[i + 1].number()));
-      for (const int offset : {-1, 0, 1}) {
-        floats.push_back(from_bits(Literal::of(tie, DType::Float32).bits + offset, DType::Float32));
-      }
-    }
+    const Column halves = every_half(half);
+    const Column floats = floats_around_ties(half);
     for (const std::string& name : runnable_machines()) {
       SCOPED_TRACE(name);
       const Machine& machine = find_machine(name);

@@ -10,31 +10,10 @@
 #include <string_view>
 #include <type_traits>
 
+#include "cuda/plain_type.h"
+
 namespace frit::cuda {
 namespace {
-
-/// A type with no trace of which enum or which opaque struct it names.
-template <typename T>
-struct Plain {
-  using Type = std::conditional_t<std::is_class_v<T>, void, T>;
-};
-
-template <typename T>
-  requires std::is_enum_v<T>
-struct Plain<T> {
-  static_assert(sizeof(T) == sizeof(int));
-  using Type = int;
-};
-
-template <typename T>
-struct Plain<T*> {
-  using Type = Plain<T>::Type*;
-};
-
-template <typename Result, typename... Parameters>
-struct Plain<Result(Parameters...)> {
-  using Type = Plain<Result>::Type(typename Plain<Parameters>::Type...);
-};
 
 // A name that the header redefines stands for a later version, which the driver has too.
 #define FRIT_SPELL(name) #name

@@ -1,0 +1,116 @@
+#include "cuda/nvrtc.h"
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <future>
+
+#include "frit/error.h"
+#include "support/text.h"
+
+namespace frit::cuda {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+constexpr auto kPtx = Nvrtc::Output::Ptx;
+constexpr auto kCubin = Nvrtc::Output::PtxAndCubin;
+
+std::string filling(int value) {
+  return strformat(R"(extern "C" __global__ void fill(int* p) {{ *p = {}; }})", value);
+}
+
+TEST(Nvrtc, SaysWhichItIs) {
+  const Nvrtc& nvrtc = Nvrtc::get();
+  EXPECT_GE(nvrtc.version().major, 12);
+  EXPECT_TRUE(std::filesystem::exists(nvrtc.path()));
+  EXPECT_EQ(Nvrtc(nvrtc.path()).version(), nvrtc.version());
+}
+
+TEST(Nvrtc, StopsAtPtxWhenAsked) {
+  const Binary binary = Nvrtc::get().compile(filling(1), 80, kPtx);
+  EXPECT_THAT(binary.ptx, AllOf(HasSubstr(".target sm_80"), HasSubstr(".entry fill")));
+  EXPECT_EQ(binary.ptx.find('\0'), std::string::npos);
+  EXPECT_EQ(binary.cubin, "");
+}
+
+TEST(Nvrtc, CountsWhatEachFunctionTakes) {
+  const Binary binary = Nvrtc::get().compile(filling(1) + R"(
+      extern "C" __global__ void __launch_bounds__(1024, 2) spill(volatile int* p) {
+        int held[48];
+        #pragma unroll
+        for (int k = 0; k < 48; ++k) held[k] = p[k];
+        #pragma unroll
+        for (int k = 0; k < 48; ++k) p[47 - k] = held[k];
+      })",
+                                             80, kCubin);
+  EXPECT_THAT(binary.cubin, testing::StartsWith("\177ELF"));
+  EXPECT_GT(binary.resources.at("fill").registers, 0);
+  EXPECT_EQ(binary.resources.at("fill").stack_bytes, 0);
+  EXPECT_EQ(binary.resources.at("spill").registers, 32);
+  EXPECT_GT(binary.resources.at("spill").spill_bytes, 0);
+  EXPECT_GT(binary.resources.at("spill").stack_bytes, 0);
+}
+
+TEST(Nvrtc, GivesANewerGpuPtxForItsNewestArchitecture) {
+  const Binary binary = Nvrtc::get().compile(filling(1), 990, kCubin);
+  EXPECT_THAT(binary.architecture, AllOf(testing::Ge(90), testing::Lt(990)));
+  EXPECT_THAT(binary.ptx, HasSubstr(strformat(".target sm_{}", binary.architecture)));
+  EXPECT_EQ(binary.cubin, "");
+}
+
+TEST(Nvrtc, RefusesAnArchitectureThatItHasDropped) {
+  EXPECT_THAT([] { Nvrtc::get().compile(filling(1), 30, kPtx); },
+              ThrowsMessage<Error>(HasSubstr("cannot compile for sm_30")));
+  const auto volta = [] { return Nvrtc::get().compile(filling(1), 70, kPtx); };
+  if (Nvrtc::get().version().major == 12) {
+    EXPECT_EQ(volta().architecture, 70);
+  } else {
+    EXPECT_THAT(volta, ThrowsMessage<Error>(HasSubstr("Volta needs NVRTC 12")));
+  }
+}
+
+TEST(Nvrtc, BlamesFritForBadSource) {
+  EXPECT_THAT([] { Nvrtc::get().compile("__device__ int x = nonsense;", 80, kPtx); },
+              ThrowsMessage<InternalError>(HasSubstr("nonsense")));
+}
+
+TEST(Nvrtc, RefusesALibraryThatIsAbsentOrIsAnother) {
+  EXPECT_THAT([] { Nvrtc("/nowhere/libnvrtc.so"); },
+              ThrowsMessage<Error>(HasSubstr("/nowhere/libnvrtc.so")));
+  EXPECT_THAT([] { Nvrtc("libm.so.6"); }, ThrowsMessage<Error>(HasSubstr("is not NVRTC")));
+}
+
+/// Prints where `get` finds NVRTC, or why it does not, and ends the process.
+void report_choice(const char* chosen) {
+  setenv("FRIT_NVRTC", chosen, 1);
+  try {
+    std::fputs(Nvrtc::get().path().c_str(), stderr);
+  } catch (const Error& error) {
+    std::fputs(error.what(), stderr);
+  }
+  std::_Exit(0);
+}
+
+TEST(Nvrtc, TakesNoOtherThanTheOneThatIsChosen) {
+  // This style starts a new process, which has loaded none yet.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(report_choice("/nowhere/libnvrtc.so"), testing::ExitedWithCode(0),
+              "cannot load NVRTC: /nowhere");
+}
+
+TEST(Nvrtc, CompilesOnSeveralThreadsAtOnce) {
+  std::vector<std::future<Binary>> binaries;
+  for (int k = 0; k < 4; ++k) {
+    binaries.push_back(std::async(
+        std::launch::async, [k] { return Nvrtc::get().compile(filling(7770 + k), 80, kPtx); }));
+  }
+  for (int k = 0; k < 4; ++k)
+    EXPECT_THAT(binaries[k].get().ptx, HasSubstr(std::to_string(7770 + k)));
+}
+
+}  // namespace
+}  // namespace frit::cuda
