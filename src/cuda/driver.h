@@ -25,6 +25,7 @@ struct EntryPoint<Status(Parameters...)> {
 };
 
 struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define FRIT_DECLARE(member, symbol, parameters) EntryPoint<Status parameters> member{#symbol};
   FRIT_CUDA_DRIVER_FUNCTIONS(FRIT_DECLARE)
 #undef FRIT_DECLARE
