@@ -5,13 +5,14 @@ import os
 
 import torch
 
-from benchmarks import ablation, compilation, kernels, overhead, scaling
+from benchmarks import ablation, compilation, kernels, matmul, overhead, scaling
 from benchmarks.settings import Settings
 from benchmarks.timing import keep_freed_memory
 from benchmarks.workloads import NAMES
 
 SUITES = {
     "kernels": kernels.run,
+    "matmul": matmul.run,
     "ablation": ablation.run,
     "compile": compilation.run,
     "overhead": overhead.run,

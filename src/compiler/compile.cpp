@@ -7,7 +7,6 @@
 #include "compiler/by_hand.h"
 #include "compiler/call.h"
 #include "compiler/kernel_cache.h"
-#include "frit/error.h"
 #include "graph/rebuild.h"
 #include "graph/specialize.h"
 #include "kernel/lower.h"
@@ -65,11 +64,6 @@ Prepared prepare(const graph::Graph& definition, const Example& example,
 
   graph::Rewritten specialized =
       logged(options, Dump::Graph, [&] { return graph::specialize(definition, assumptions); });
-  for (graph::Value value{0}; value.id < specialized.graph.size(); ++value.id) {
-    if (specialized.graph[value].is<graph::Matmul>()) {
-      throw Unsupported(strformat("matmul: Frit has no kernel for a product on {}", target.name));
-    }
-  }
   if (is_small) assume_small(specialized.graph, assumptions);
   std::vector<graph::Shape> strides =
       assume_strides(specialized.graph, definition.symbol_count(), assumptions);

@@ -10,6 +10,7 @@ namespace frit::graph {
 ///   - extents that are plain polynomials, equal in form wherever they could be unified;
 ///   - no pad, since that is a slice and a cat; no empty tensor on the way to a full one;
 ///   - products of matrices only, with equal batch shapes; rows that share a weight are one matrix;
+///     halves are not widened first, since their product is float32 anyway;
 ///   - no repeated node, and no view that changes nothing;
 ///   - broadcasts after the arithmetic that does not need them.
 Rewritten specialize(const Graph& graph, sym::Assumptions& assumptions);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernel/products.h"
 #include "kernel/results.h"
 #include "support/fail.h"
 #include "support/match.h"
@@ -28,10 +29,6 @@ class BodyLowering {
   std::map<Buffer, std::vector<Written>> run(const Body& body) {
     for (const Use& use : body.trace.uses) {
       if (use.buffer) neighbours_[{*use.buffer, use.condition}].push_back(use.offset);
-    }
-    for (const auto& [buffer, offset] : body.prefetches) {
-      memory_.prefetch(context_.address_of(buffer, graph_[graph_.inputs()[buffer.position]].dtype),
-                       offset);
     }
     for (const Use& use : body.trace.uses) values_.push_back(lower(use));
 
@@ -170,6 +167,12 @@ Body::Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scop
 
 std::map<Buffer, std::vector<Written>> lower_body(Context& context, const Body& body,
                                                   const Lanes& lanes, const sym::Scope& scope) {
+  for (const auto& [buffer, offset] : body.prefetches) {
+    const graph::Graph& graph = context.schedule.graph();
+    const Id input = context.address_of(buffer, graph[graph.inputs()[buffer.position]].dtype);
+    Memory(context, lanes, scope).prefetch(input, offset);
+  }
+  if (context.schedule[body.stage].multiplies()) return add_terms(context, body, lanes, scope);
   return BodyLowering(context, lanes, scope).run(body);
 }
 

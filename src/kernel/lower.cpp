@@ -108,7 +108,7 @@ class Lowering {
         const int buffer = result.placement.buffer.position;
         const Id offset = context_.indices.scalar(scratch_offsets_.at(buffer), scope);
         context_.addresses[result.placement.buffer] =
-            context_.builder.append({schedule_.graph()[result.tensor].dtype}, Scratch{offset});
+            context_.builder.append({result.stored_dtype(schedule_.graph())}, Scratch{offset});
       }
       start_results(context_, stage, scope);
       lower_from({stage, 0}, scope, entries);

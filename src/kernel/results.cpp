@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "kernel/products.h"
 #include "kernel/team.h"
 #include "schedule/legs.h"
 #include "support/match.h"
@@ -45,7 +46,7 @@ class ResultWriter {
     const std::optional<Op> combiner = combiner_of(graph, body_.results[k]);
     const graph::Node& node = graph[body_.results[k].tensor];
     if (!combiner) {
-      store(k, value);
+      store(k, builder_.apply(Op::Cast, body_.results[k].stored_dtype(graph), {value}));
     } else if (node.is<graph::Scatter>()) {
       scatter(k, *combiner, value);
     } else if (const auto* scan = node.as<graph::Scan>()) {
@@ -163,10 +164,12 @@ std::optional<Op> combiner_of(const graph::Graph& graph, const Result& result) {
       [](const graph::Reduce& op) { return std::optional(op.combiner); },
       [](const graph::Scan& op) { return std::optional(op.combiner); },
       [](const graph::Scatter& op) { return op.combiner; },
+      [](const graph::Matmul&) { return std::optional(Op::Add); },
       [](const auto&) { return std::optional<Op>(); });
 }
 
 int carrying_depth(const schedule::Stage& stage, const Target& target) {
+  if (stage.multiplies()) return depth_of_sums(stage);
   int depth = stage.rank();
   while (depth > 0 && stage.axes[depth - 1].binding == schedule::Binding::Unroll) --depth;
   int first = stage.rank();
@@ -194,25 +197,28 @@ size_t leader_of(const Body& body, size_t k) {
 
 Expr scratch_bytes(const Context& context, const Result& result) {
   const Expr bytes = sym::product(result.window.value().extents) *
-                     size_of(context.schedule.graph()[result.tensor].dtype);
+                     size_of(result.stored_dtype(context.schedule.graph()));
   return sym::ceil_div(bytes, granule(context.target)) * granule(context.target);
 }
 
 void start_results(Context& context, int stage, const sym::Scope& scope) {
-  if (!reduces_in_memory(context.schedule[stage], context.target)) return;
   const graph::Graph& graph = context.schedule.graph();
   Builder& builder = context.builder;
   for (const Result& result : context.schedule[stage].results) {
-    const std::optional<Op> combiner = combiner_of(graph, result);
-    if (!combiner) continue;
-    const DType dtype = graph[result.tensor].dtype;
+    const DType dtype = result.stored_dtype(graph);
     const Type line{dtype, granule(context.target) / size_of(dtype)};
-    const Expr elements = sym::floor_div(scratch_bytes(context, result), size_of(dtype));
-    const Id end = context.indices.scalar(elements, scope);
-    builder.loop(builder.integer(0), end, line.lanes, [&](Id offset) {
-      const Address address{context.address_of(result.placement.buffer, dtype), offset};
-      builder.append(line, Store{address, builder.identity(*combiner, line)});
-    });
+    const auto fill = [&](const Expr& begin, const Expr& end, Op combiner) {
+      const Id first = context.indices.scalar(begin, scope);
+      builder.loop(first, context.indices.scalar(end, scope), line.lanes, [&](Id offset) {
+        const Address address{context.address_of(result.placement.buffer, dtype), offset};
+        builder.append(line, Store{address, builder.identity(combiner, line)});
+      });
+    };
+    if (result.cleared) fill(result.cleared->first, result.cleared->second, Op::Add);
+    const std::optional<Op> combiner = combiner_of(graph, result);
+    if (combiner && reduces_in_memory(context.schedule[stage], context.target)) {
+      fill(0, sym::floor_div(scratch_bytes(context, result), size_of(dtype)), *combiner);
+    }
   }
 }
 
@@ -227,6 +233,10 @@ void carry_across(Context& context, schedule::Anchor place, const sym::Scope& sc
   Builder& builder = context.builder;
   const Body body(context.schedule, place.stage,
                   context.schedule.scope_of_body(place.stage, scope));
+  if (stage.multiplies()) {
+    carry_sums(context, body, scope, emit_loop);
+    return;
+  }
   const int lanes = std::ranges::max(stage.axes, {}, &Axis::lanes).lanes;
 
   std::vector<Carry> carries(body.results.size());

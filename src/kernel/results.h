@@ -26,7 +26,8 @@ size_t leader_of(const Body& body, size_t k);
 /// The size of a scratch buffer, rounded up so that the next is aligned.
 sym::Expr scratch_bytes(const Context& context, const schedule::Result& result);
 
-/// Before a stage: fills the buffers that its reductions will add to with their identities.
+/// Before a stage: fills the buffers that its reductions will add to with their identities, and
+/// clears what a packed copy may leave unwritten.
 void start_results(Context& context, int stage, const sym::Scope& scope);
 
 /// Runs `emit_loop`, for the loop at `place`. If the stage carries values across it, and across

@@ -18,8 +18,9 @@ struct Factoring {
 
 /// In `(c*i + ...) / d`, every `d / c` trips of `i` add one to the quotient.
 std::optional<Factoring> factoring_for(const sym::Atom& division, const Schedule& schedule,
-                                       int stage) {
-  for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
+                                       Anchor place) {
+  const int stage = place.stage;
+  for (int axis = place.depth; axis < schedule[stage].rank(); ++axis) {
     const Axis& loop = schedule[stage].axes[axis];
     const std::optional<sym::Linear> line = sym::as_linear(division.operands()[0], loop.variable);
     if (!line || line->slope.varies() || loop.role == Role::Sequential) continue;
@@ -34,12 +35,12 @@ std::optional<Factoring> factoring_for(const sym::Atom& division, const Schedule
 }
 
 std::optional<Factoring> next_factoring(const std::vector<Expr>& arithmetic,
-                                        const Schedule& schedule, int stage) {
+                                        const Schedule& schedule, Anchor place) {
   std::optional<Factoring> found;
   for (const Expr& expr : arithmetic) {
     sym::for_each_atom(expr, [&](const sym::Atom& atom) {
       if (!found && atom.is_division() && atom.varies()) {
-        found = factoring_for(atom, schedule, stage);
+        found = factoring_for(atom, schedule, place);
       }
     });
   }
@@ -47,20 +48,24 @@ std::optional<Factoring> next_factoring(const std::vector<Expr>& arithmetic,
 }
 
 /// `arithmetic` gives the expressions to simplify, as the loops now stand.
-void factor_loops(Schedule& schedule, int stage, const auto& arithmetic) {
-  while (const std::optional<Factoring> factoring = next_factoring(arithmetic(), schedule, stage)) {
-    schedule.split(stage, factoring->axis, factoring->factor);
+void factor_loops(Schedule& schedule, Anchor place, const auto& arithmetic) {
+  while (const std::optional<Factoring> factoring = next_factoring(arithmetic(), schedule, place)) {
+    schedule.split(place.stage, factoring->axis, factoring->factor);
   }
 }
 
 }  // namespace
 
 void cancel_reshapes(Schedule& schedule, int stage) {
-  factor_loops(schedule, stage, [&] { return index_arithmetic(schedule, stage); });
+  cancel_reshapes_inside(schedule, {stage, 0});
+}
+
+void cancel_reshapes_inside(Schedule& schedule, Anchor place) {
+  factor_loops(schedule, place, [&] { return index_arithmetic(schedule, place.stage); });
 }
 
 void cancel_reshapes(Schedule& schedule, int stage, graph::Value from) {
-  factor_loops(schedule, stage, [&] {
+  factor_loops(schedule, {stage, 0}, [&] {
     std::vector<Expr> positions;
     for (const Index& index : schedule.indices_read(stage, from)) {
       positions.insert(positions.end(), index.begin(), index.end());

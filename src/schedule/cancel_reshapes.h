@@ -13,6 +13,9 @@ namespace frit::schedule {
 /// factors, or two factorings conflict. The larger tensor wins a conflict.
 void cancel_reshapes(Schedule& schedule, int stage);
 
+/// The same, for only the loops inside `place`.
+void cancel_reshapes_inside(Schedule& schedule, Anchor place);
+
 /// The same, for only the reshapes between `from` and the stage.
 void cancel_reshapes(Schedule& schedule, int stage, graph::Value from);
 

@@ -1,5 +1,6 @@
 #include "schedule/epilogue.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "schedule/views.h"
@@ -41,6 +42,11 @@ Reason obstacle(const Node& user, const Node& operand) {
       });
 }
 
+bool is_in_memory(const graph::Graph& graph, Value operand) {
+  while (passes_to_product(graph[operand])) operand = graph[operand].operands[0];
+  return graph[operand].is<graph::TensorInput>();
+}
+
 }  // namespace
 
 void Epilogues::start(Value product) {
@@ -58,6 +64,31 @@ Reason Epilogues::extend(Value user, Value operand) {
   return images_.try_emplace(user, image).first->second == image
              ? ""
              : "it meets a product of another shape, or in another order";
+}
+
+Reason Epilogues::cover_graph() {
+  bool reduces = false;
+  for (Value value{0}; value.id < graph_.size(); ++value.id) {
+    const Node& node = graph_[value];
+    for (const Value operand : node.operands) {
+      const Reason reason = contains(operand) ? extend(value, operand) : "";
+      if (!reason.empty()) return reason;
+      if (node.is<graph::Matmul>() && !is_in_memory(graph_, operand)) {
+        return "an operand of a product would be computed again for every tile";
+      }
+    }
+    if (node.is<graph::Matmul>()) start(value);
+    reduces |= node.is<graph::Reduce, graph::Scan>();
+  }
+  if (images_.empty()) return "there is no product";
+  if (reduces) return "a kernel with a product has no reduction";
+  const graph::Shape& shape = images_.begin()->second.product_shape;
+  const auto follows = [&](const graph::Output& output) {
+    return contains(output.value) && images_.at(output.value).product_shape == shape;
+  };
+  return std::ranges::all_of(graph_.outputs(), follows)
+             ? ""
+             : "an output is not pointwise over the product";
 }
 
 Index Epilogues::index_in_user(Value user, Value operand) const {

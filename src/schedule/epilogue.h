@@ -36,6 +36,9 @@ class Epilogues {
   /// Adds `user` to the epilogue that `operand` is in, or else says why it cannot be added. Several
   /// products share an epilogue where they have one shape, and meet element for element.
   std::string_view extend(graph::Value user, graph::Value operand);
+  /// Follows every product in the graph of a segment. Says why one kernel cannot compute them with
+  /// all the outputs as their epilogue; empty if it can.
+  std::string_view cover_graph();
 
   bool contains(graph::Value value) const { return images_.contains(value); }
   const Image& operator[](graph::Value value) const { return images_.at(value); }

@@ -153,7 +153,10 @@ void follow_largest_tensors(Schedule& schedule, int stage) {
     left.erase(innermost);
   }
   schedule.reorder(stage, order);
+  lay_out_like_loops(schedule, stage);
+}
 
+void lay_out_like_loops(Schedule& schedule, int stage) {
   for (int k = 0; k < std::ssize(schedule[stage].results); ++k) {
     const Result& result = schedule[stage].results[k];
     if (has_free_layout(schedule, result.placement.buffer)) {

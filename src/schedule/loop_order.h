@@ -9,6 +9,9 @@ namespace frit::schedule {
 /// free then follow the loops.
 void follow_largest_tensors(Schedule& schedule, int stage);
 
+/// Orders the axes of each output whose layout is free as the loops walk them.
+void lay_out_like_loops(Schedule& schedule, int stage);
+
 /// Merges each pair of neighbouring loops that every access walks as one.
 ///
 ///   x[100, 14, 2, 14] + y[100, 1, 2, 14]       loops [100, 14, 2, 14] become [100, 14, 28]

@@ -55,11 +55,14 @@ void Schedule::move_anchors(int stage, int below, int change) {
 
 void Schedule::substitute(sym::Symbol variable, const Expr& value) {
   sym::Substitution replace(variable, value);
+  for (Expr& position : product_index_) position = replace(position);
   for (Stage& stage : stages_) {
     for (Axis& axis : stage.axes) axis.extent = replace(axis.extent);
     for (Result& result : stage.results) {
-      for (Expr& position : result.element.index) position = replace(position);
-      for (Expr& position : result.destination) position = replace(position);
+      result.map_indices(std::ref(replace));
+      if (result.cleared) {
+        result.cleared = {replace(result.cleared->first), replace(result.cleared->second)};
+      }
       if (result.window) {
         for (Expr& position : result.window->corner) position = replace(position);
       }

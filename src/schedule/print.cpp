@@ -40,11 +40,16 @@ void print(const Schedule& schedule, int stage, size_t indent, std::string& text
   const sym::Scope scope = schedule.scope_of_body(stage);
   for (const Result& result : schedule[stage].results) {
     const graph::Node& node = schedule.graph()[result.tensor];
+    const auto spell = [&](const Element& element) {
+      return (element.copy ? buffer_name(schedule, element.copy->buffer)
+                           : operand_name(schedule, stage, element.value)) +
+             bracketed(element.index);
+    };
     line(strformat("{}[{}] {} {}{}{}", buffer_name(schedule, result.placement.buffer),
                    result.placement.offset(result.destination, scope),
                    result.is_plain() ? "=" : strformat("<- {} of", name_of(node.operation)),
-                   operand_name(schedule, stage, result.element.value),
-                   bracketed(result.element.index), result.may_stream ? ", streamed" : ""));
+                   spell(result.element), result.factor ? " and " + spell(*result.factor) : "",
+                   result.may_stream ? ", streamed" : ""));
   }
 }
 

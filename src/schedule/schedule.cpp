@@ -37,17 +37,13 @@ DisjointSets families_of(const Segment& segment) {
 
 Schedule::Schedule(const Segment& segment, sym::Assumptions& assumptions)
     : segment_(&segment), assumptions_(&assumptions) {
+  if (start_from_products()) return;
   DisjointSets families = families_of(segment);
   std::map<std::pair<int, graph::Shape>, int> stage_of;
   for (int position = 0; position < std::ssize(graph().outputs()); ++position) {
     const graph::Output& output = graph().outputs()[position];
     const graph::Node& node = graph()[output.value];
-    const auto fixed = segment.output_strides.find(position);
-    const std::vector<int> order = output.axis_order.value_or(natural_order(node.shape.size()));
-    const Placement placement{
-        {Buffer::Kind::Output, position},
-        fixed != segment.output_strides.end() ? fixed->second : dense_strides(node.shape, order)};
-
+    const Placement placement = output_placement(position);
     if (const auto* scatter = node.as<graph::Scatter>()) {
       Stage& stage = stages_.emplace_back();
       const Index index = add_axes(stage, graph()[node.operands[2]].shape);
@@ -63,6 +59,16 @@ Schedule::Schedule(const Segment& segment, sym::Assumptions& assumptions)
     const Index index = is_new ? add_axes(stage, node.shape) : stage.results.front().destination;
     stage.results.push_back({output.value, {output.value, index}, index, placement});
   }
+}
+
+Placement Schedule::output_placement(int position) const {
+  const graph::Output& output = graph().outputs()[position];
+  const graph::Shape& shape = graph()[output.value].shape;
+  const auto fixed = segment_->output_strides.find(position);
+  return {{Buffer::Kind::Output, position},
+          fixed != segment_->output_strides.end()
+              ? fixed->second
+              : dense_strides(shape, output.axis_order.value_or(natural_order(shape.size())))};
 }
 
 Index Schedule::add_axes(Stage& stage, const graph::Shape& extents) {
@@ -136,16 +142,13 @@ std::vector<Result> Schedule::unrolled_results(int stage, const sym::Scope& scop
     for (const Result& result : results) {
       for (int64_t trip = 0; trip < axis.extent.constant_term(); ++trip) {
         sym::Substitution fix(axis.variable, trip);
-        Result& copy = copies.emplace_back(result);
-        for (sym::Expr& position : copy.element.index) position = fix(position);
-        for (sym::Expr& position : copy.destination) position = fix(position);
+        copies.emplace_back(result).map_indices(std::ref(fix));
       }
     }
     results = std::move(copies);
   }
   for (Result& result : results) {
-    for (sym::Expr& position : result.element.index) position = sym::simplify(position, scope);
-    for (sym::Expr& position : result.destination) position = sym::simplify(position, scope);
+    result.map_indices([&](const sym::Expr& position) { return sym::simplify(position, scope); });
   }
   return results;
 }
@@ -175,6 +178,7 @@ Trace Schedule::trace(int stage, const sym::Scope& scope, Reductions reductions,
     if (graph()[result.tensor].is<graph::Scatter>()) {
       elements.push_back({result.tensor, result.element.index});
     }
+    if (result.factor) elements.push_back(*result.factor);
   }
   return schedule::trace(segment(), memory, elements, scope, reductions);
 }

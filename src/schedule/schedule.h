@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "schedule/segment.h"
+#include "schedule/sides.h"
 #include "schedule/stage.h"
 #include "symbolic/scope.h"
 
@@ -18,7 +19,8 @@ namespace frit::schedule {
 class Schedule {
  public:
   /// One stage for each group of outputs that have one shape and share their work, with a serial
-  /// loop for each axis whose extent is not 1.
+  /// loop for each axis whose extent is not 1. The outputs of products are all in one stage, whose
+  /// loops are over the axes of the products.
   Schedule(const Segment& segment, sym::Assumptions& assumptions);
 
   /// Makes a loop into one over tiles of `factor` trips and one inside a tile. The last tile may be
@@ -67,9 +69,26 @@ class Schedule {
   ///   sum[r] += x[r, 16*i + j]      with axes {i}:   part[r, j] += x[r, 16*i + j]
   ///                                                  sum[r] += part[r, j]
   int rfactor(int stage, const std::vector<int>& axes);
-  /// Rounds the extent of a loop of a copy into scratch memory up to a multiple, by repeating its
-  /// last trip into spare room.
+  /// Rounds the extent of a loop of a copy into scratch memory, or of a side of a product, up to a
+  /// multiple, by repeating its last trip into spare room.
   void round_up(int stage, int axis, int64_t multiple);
+
+  /// Guards on the extent of a loop being a multiple, so that splitting it leaves no short tile.
+  /// Says whether it is one.
+  bool assume_multiple(int stage, int axis, int64_t multiple);
+
+  /// Adds a stage inside the first `depth` loops of stage 0, and returns it. It computes the tile
+  /// of `product` that the other loops walk into scratch memory, with `inner` innermost. Its loops
+  /// are over the rows, the columns and the terms.
+  int compute_product_at(graph::Value product, int depth, Side inner);
+  /// Has each trip of a product's loop take two terms, if they are bfloat16 and even in number.
+  /// Says whether it did. Both operands must then lie with the two side by side.
+  bool pair_terms(int stage, int axis);
+  /// Adds a stage at `anchor`, and returns it. It copies what the product in `stage` reads there of
+  /// one operand into panels, and the product reads those instead. Its loops are over the panels
+  /// and the terms and, unless their extent is 1, over the lines of a panel and the terms of a
+  /// pair.
+  int pack(int stage, Side side, Anchor anchor, Panels panels);
 
   // The rest of the primitives are for GPUs.
 
@@ -96,6 +115,9 @@ class Schedule {
   int stage_count() const { return static_cast<int>(stages_.size()); }
   const Stage& operator[](int stage) const { return stages_[stage]; }
 
+  /// The element of the products that a trip of stage 0 is for; empty if there is no product.
+  const Index& product_index() const { return product_index_; }
+
   /// The stages at `anchor`, in the order that they run.
   std::vector<int> stages_at(Anchor anchor) const;
   /// The stages that run inside the loops of `anchor`: its own stage, and those anchored in it.
@@ -114,7 +136,8 @@ class Schedule {
   /// The results of one trip of the loops that are not unrolled, with indices simplified in
   /// `scope`.
   std::vector<Result> unrolled_results(int stage, const sym::Scope& scope) const;
-  /// What goes into them. Root `k` is for result `k`; a scatter's check of its index follows.
+  /// What goes into them. Root `k` is for result `k`; a scatter's checks of its indices follow, or
+  /// a product's factors.
   Trace trace(int stage, const sym::Scope& scope, Reductions reductions = Reductions::Opaque) const;
   Trace trace(int stage, Reductions reductions = Reductions::Opaque) const {
     return trace(stage, scope_of_body(stage), reductions);
@@ -127,6 +150,9 @@ class Schedule {
 
  private:
   sym::Symbol new_variable() { return {sym::Symbol::Role::Loop, variable_count_++}; }
+  /// Adds the one stage, if the segment is products and their epilogue.
+  bool start_from_products();
+  Placement output_placement(int position) const;
   std::map<graph::Value, Placement> held_for(int stage) const;
   Trace trace(int stage, const sym::Scope& scope, Reductions reductions,
               const std::map<graph::Value, Placement>& memory) const;
@@ -146,6 +172,7 @@ class Schedule {
   const Segment* segment_;
   sym::Assumptions* assumptions_;
   std::vector<Stage> stages_;
+  Index product_index_;
   int variable_count_ = 0;
   int scratch_count_ = 0;
 };

@@ -28,6 +28,14 @@ Placement Window::placement(Buffer buffer) const {
   return result;
 }
 
+void Result::map_indices(const std::function<sym::Expr(const sym::Expr&)>& change) {
+  for (sym::Expr& position : element.index) position = change(position);
+  if (factor) {
+    for (sym::Expr& position : factor->index) position = change(position);
+  }
+  for (sym::Expr& position : destination) position = change(position);
+}
+
 std::string binding_name(const Axis& axis) {
   const std::string divided = axis.is_threaded ? "threads" : axis.threads > 1 ? "team" : "";
   switch (axis.binding) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "schedule/buffer.h"
@@ -70,7 +72,8 @@ struct Window {
 struct Result {
   /// The tensor that it makes.
   graph::Value tensor;
-  /// An element of `tensor`, or of what a reduction, a scan or a scatter combines into it.
+  /// An element of `tensor`, or of what a reduction, a scan or a scatter combines into it. For a
+  /// product it is of the first operand.
   Element element;
   /// The element of `tensor`. A scatter looks up the coordinate along its axis instead.
   Index destination;
@@ -84,8 +87,22 @@ struct Result {
   bool is_partial = false;
   /// On a GPU: how many elements of a scratch buffer pass before its rows move to other banks.
   std::optional<int64_t> swizzle_period;
+  /// For a product: the element of the second operand that `element` is multiplied by.
+  std::optional<Element> factor;
+  /// For a product: whether each trip takes the next term too.
+  bool takes_pairs = false;
+  /// For a packed copy: whether it holds halves as float32.
+  bool is_widened = false;
+  /// For a packed copy: where its last panel begins and ends, if that may not be full. It is zeroed
+  /// first, since stale bits might be subnormals, which are slow.
+  std::optional<std::pair<sym::Expr, sym::Expr>> cleared;
 
   bool is_plain() const { return element.value == tensor; }
+  DType stored_dtype(const graph::Graph& graph) const {
+    return is_widened ? DType::Float32 : graph[tensor].dtype;
+  }
+  /// Applies `change` to each position in `element`, `factor` and `destination`.
+  void map_indices(const std::function<sym::Expr(const sym::Expr&)>& change);
 };
 
 /// An element of an input that each trip asks the cache to fetch. It may be out of range.
@@ -104,7 +121,7 @@ struct Anchor {
 
 /// A loop nest and what it stores. Its indices are expressions over its own loops and those around
 /// it. A stage stores either outputs, or tensors that later stages read from scratch memory.
-/// Reductions and scans are always of the second kind.
+/// Reductions, scans and products are always of the second kind.
 struct Stage {
   /// Outermost first.
   std::vector<Axis> axes;
@@ -120,6 +137,7 @@ struct Stage {
   bool is_atomic = false;
 
   bool fills_scratch() const { return results.front().window.has_value(); }
+  bool multiplies() const { return results.front().factor.has_value(); }
   int rank() const { return static_cast<int>(axes.size()); }
 };
 

@@ -273,16 +273,18 @@ void Schedule::round_up(int stage, int axis, int64_t multiple) {
   const auto walked = std::ranges::find_if(
       result.destination, [&](const Expr& position) { return position.contains(loop.variable); });
   const auto along = walked - result.destination.begin();
-  if (!result.window || !result.is_plain() || stages_[stage].results.size() != 1 ||
+  if (!result.window || (!result.is_plain() && !result.factor) ||
+      stages_[stage].results.size() != 1 || walked == result.destination.end() ||
       *walked != result.window->corner[along] + loop.variable) {
-    fail("round_up: loop {} is not a whole axis of a copy into scratch memory", axis);
+    fail("round_up: loop {} is not a whole axis of a copy or a product in scratch memory", axis);
   }
   if (sym::exact_quotient(loop.extent, multiple)) return;
   Expr& room = result.window->extents[along];
   room = sym::ceil_div(room, multiple) * multiple;
   result.placement = result.window->placement(result.placement.buffer);
-  result.element.index[along] =
-      result.window->corner[along] + sym::min(loop.variable, loop.extent - 1);
+  const Index destination = result.destination;
+  result.map_indices(sym::Substitution(loop.variable, sym::min(loop.variable, loop.extent - 1)));
+  result.destination = destination;
   loop.extent = sym::ceil_div(loop.extent, multiple) * multiple;
 }
 

@@ -7,6 +7,7 @@
 #include "schedule/inner_loops.h"
 #include "schedule/legs.h"
 #include "schedule/loop_order.h"
+#include "schedule/matmul.h"
 #include "schedule/partition.h"
 #include "schedule/reuse.h"
 #include "schedule/rows.h"
@@ -29,6 +30,7 @@ void Steps::arrange_loops(int stage) {
 }
 
 void Steps::arrange_loops() {
+  if (!schedule_.product_index().empty()) return;
   for (int stage = 0; stage < schedule_.stage_count(); ++stage) arrange_loops(stage);
 }
 
@@ -40,6 +42,8 @@ void Steps::cut_wide_cats() {
     }
   }
 }
+
+void Steps::multiply() { multiply_on_cpu(schedule_, policy_); }
 
 void Steps::tile_rows() {
   // Blocks are matched before tiles divide them, and tiles afterwards.

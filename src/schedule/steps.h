@@ -12,10 +12,13 @@ class Steps {
  public:
   Steps(Schedule& schedule, const Policy& policy) : schedule_(schedule), policy_(policy) {}
 
-  /// Cancels reshapes, and sorts the loops by stride.
+  /// Cancels reshapes, and sorts the loops by stride, unless they are those of a product.
   void arrange_loops();
 
   void cut_wide_cats();
+
+  /// On a CPU, all the steps for products.
+  void multiply();
 
   void tile_rows();
   void tile_transposes();

@@ -40,7 +40,8 @@ class Tracer {
 
   Trace run(std::span<const Element> elements) && {
     for (const Element& element : elements) {
-      trace_.roots.push_back(follow({element.value, element.index, {}}));
+      trace_.roots.push_back(element.copy ? load_copy(element)
+                                          : follow({element.value, element.index, {}}));
     }
     return std::move(trace_);
   }
@@ -53,6 +54,18 @@ class Tracer {
     /// For a gather: its check is done, and its one operand is now the source's element.
     bool is_checked = false;
   };
+
+  int load_copy(const Element& element) {
+    const Placement& copy = element.copy.value();
+    const Use load{.value = element.value,
+                   .index = element.index,
+                   .buffer = copy.buffer,
+                   .offset = copy.offset(element.index, scope_)};
+    const auto [place, is_new] =
+        copies_.try_emplace({copy.buffer, load.offset}, static_cast<int>(trace_.uses.size()));
+    if (is_new) trace_.uses.push_back(load);
+    return place->second;
+  }
 
   int follow(Request request) {
     std::vector<Frame> stack;
@@ -120,7 +133,7 @@ class Tracer {
     } else if (node.is<graph::Reduce, graph::Scan>()) {
       if (reductions_ == Reductions::SeenThrough)
         frame.operands.push_back(first_element(node, request));
-    } else {
+    } else if (!node.is<graph::Matmul>()) {
       for (const Value operand : node.operands) {
         frame.operands.push_back(
             {operand, graph_[operand].rank() == 0 ? Index() : request.index, request.condition});
@@ -222,6 +235,7 @@ class Tracer {
   Reductions reductions_;
   Trace trace_;
   std::map<Request, int> known_;
+  std::map<std::pair<Buffer, Expr>, int> copies_;
   std::map<Condition, sym::Scope> scopes_;
 };
 
@@ -248,7 +262,7 @@ const Expr& indexed_extent(const graph::Graph& graph, Value value) {
 }
 
 bool awaits_stage(const Use& use, const graph::Graph& graph) {
-  return !use.buffer && graph[use.value].is<graph::Reduce, graph::Scan>();
+  return !use.buffer && graph[use.value].is<graph::Reduce, graph::Scan, graph::Matmul>();
 }
 
 std::vector<bool> changes_with(const Trace& trace, const graph::Graph& graph,

@@ -17,6 +17,8 @@ namespace frit::schedule {
 struct Element {
   graph::Value value;
   Index index;
+  /// A packed copy to load it from. The index is then into that copy.
+  std::optional<Placement> copy;
 };
 
 /// Tests that must all be non-negative.
@@ -47,7 +49,7 @@ struct Trace {
   std::vector<int> roots;
 };
 
-/// What a trace makes of a reduction or a scan that is not in memory.
+/// What a trace makes of a reduction or a scan that is not in memory. A product is always a leaf.
 enum class Reductions : uint8_t {
   /// A leaf.
   Opaque,
@@ -73,7 +75,7 @@ sym::Expr looked_up(const Trace& trace, const graph::Graph& graph, int use,
 /// For a gather or a scatter, the extent that its indices must be below.
 const sym::Expr& indexed_extent(const graph::Graph& graph, graph::Value value);
 
-/// Whether `use` is of a reduction or a scan that no stage computes yet.
+/// Whether `use` is of a reduction, a scan or a product that no stage computes yet.
 bool awaits_stage(const Use& use, const graph::Graph& graph);
 
 /// For each use, whether its result changes with `variable`.

@@ -136,7 +136,11 @@ void turn_tiles_in_scratch(Schedule& schedule, int stage, const Target& target,
                            const std::set<sym::Symbol>& inside_tiles, bool vectorize) {
   const int depth = schedule[stage].rank() - 2;
   if (depth < 0 || !inside_tiles.contains(schedule[stage].axes[depth].variable)) return;
+  turn_tiles_at(schedule, {stage, depth}, target, vectorize);
+}
 
+void turn_tiles_at(Schedule& schedule, Anchor tile, const Target& target, bool vectorize) {
+  const int stage = tile.stage;
   // A tensor may be read both ways, as in x + x.T, so its transposes are tried before it is.
   const graph::Graph& graph = schedule.graph();
   std::vector<bool> is_view_of_input(graph.size());
@@ -152,12 +156,12 @@ void turn_tiles_in_scratch(Schedule& schedule, int stage, const Target& target,
   for (const Value value : candidates) {
     const int gathers = gathered_loads(schedule, stage);
     if (gathers == 0) return;
-    const std::optional<Window> window = schedule.window(value, {stage, depth});
+    const std::optional<Window> window = schedule.window(value, tile);
     if (!window) continue;
     const Expr bytes = sym::product(window->extents) * size_of(graph[value].dtype);
     if (!schedule.assumptions().holds(2 * largest_table_bytes(target) - bytes)) continue;
     Schedule trial = schedule;
-    const int copy = trial.compute_at(value, {stage, depth});
+    const int copy = trial.compute_at(value, tile);
     if (gathered_loads(trial, stage) < gathers && bind_blocks(trial, copy, target, vectorize)) {
       schedule = trial;
     }

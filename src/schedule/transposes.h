@@ -23,5 +23,7 @@ void tile_transpose(Schedule& schedule, int stage, const Target& target,
 /// GPU it loads vectors, and scatters their lanes into shared memory.
 void turn_tiles_in_scratch(Schedule& schedule, int stage, const Target& target,
                            const std::set<sym::Symbol>& inside_tiles, bool vectorize);
+/// The same, for the tile that the loops inside a place walk.
+void turn_tiles_at(Schedule& schedule, Anchor tile, const Target& target, bool vectorize);
 
 }  // namespace frit::schedule

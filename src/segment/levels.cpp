@@ -108,7 +108,7 @@ class Leveller {
     const Value operand = node.operands[k];
     if (epilogues_.contains(operand)) {
       if (node.is<graph::Elementwise>() && pending_[user.id]) {
-        return "it meets a reduction, and a kernel with a product has none";
+        return "it meets a reduction, which is not pointwise over a product";
       }
       return extend_epilogue(user, operand);
     }

@@ -9,7 +9,8 @@ namespace {
 
 bool combines(const graph::Node& node) {
   const auto* scatter = node.as<graph::Scatter>();
-  return node.is<graph::Reduce, graph::Scan>() || (scatter != nullptr && scatter->combiner);
+  return node.is<graph::Reduce, graph::Scan, graph::Matmul>() ||
+         (scatter != nullptr && scatter->combiner);
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ int allowed_ulps(graph::Op op, DType dtype);
 bool tolerates(const graph::Elementwise& elementwise, DType dtype, const Accuracy& operand);
 
 /// The accuracy of the graph's last node, given that of those before it, which it must tolerate.
-/// A reduction counts as exact: its generator must make it so, or loosen it.
+/// A reduction or a product counts as exact: its generator must make it so, or loosen it.
 Accuracy infer_accuracy(const graph::Graph& graph, std::span<const Accuracy> earlier);
 
 }  // namespace frit::fuzz

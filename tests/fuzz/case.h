@@ -36,7 +36,8 @@ struct TensorRecipe {
   bool is_divisor = false;
   /// It may be written, so no two of its elements share memory.
   bool is_updated = false;
-  /// For indices: every element is in it, and what lies between the elements is not.
+  /// For indices, and factors whose sums must be exact: every element is in it, and what lies
+  /// between the elements is not.
   std::optional<Range> range;
   std::optional<Overlap> overlap;
 };

@@ -36,9 +36,9 @@ def test_the_readmes_examples_run():
 
 
 def test_the_benchmarks_run():
-    names = ["kernels", "overhead", "scaling", "roll_add"]
+    names = ["kernels", "overhead", "scaling", "matmul", "roll_add"]
     output = python("-m", "benchmarks", "--quick", "--no-inductor", *names)
-    for row in ("roll_add", "eager x + x", "inputs of a cat"):
+    for row in ("roll_add", "eager x + x", "inputs of a cat", "vit, scores"):
         assert row in output
 
 

@@ -3,8 +3,8 @@
 Each node gets a turn. PyTorch has the even turns, and each odd turn is one region on
 each device:
 
-    0  q = x @ wq, k = x @ wk
-    1  rope(q), rope(k)
+    0  x = convolution(image)
+    1  rope(x @ wq), rope(x @ wk)
     2  attention
 
 No node has an earlier turn than its operands, so there is no cycle. PyTorch's operators keep their

@@ -41,6 +41,15 @@ TEST(Machine, RunsItsOwnFamilysBaselineAndNotTheOthers) {
   EXPECT_EQ(find_machine("aarch64").is_runnable, !host.is_x86);
 }
 
+TEST(Machine, OneThatIsLikeAnotherHasItsTargetAndTheHostsInstructions) {
+  const Machine& machine = find_machine("like-znver5");
+  EXPECT_TRUE(machine.is_runnable);
+  EXPECT_EQ(machine.cpu, find_machine("").cpu);
+  EXPECT_EQ(machine.target.vector_bytes, 64);
+  EXPECT_EQ(machine.target.vector_registers, 32);
+  EXPECT_TRUE(machine.target.multiplies_pairs);
+}
+
 TEST(Machine, UnknownAnd32BitNamesAreErrors) {
   EXPECT_THAT([] { find_machine("zen9"); }, ThrowsMessage<Error>(HasSubstr("unknown CPU 'zen9'")));
   EXPECT_THAT([] { find_machine("i386"); }, ThrowsMessage<Error>(HasSubstr("64-bit")));

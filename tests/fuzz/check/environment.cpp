@@ -7,7 +7,8 @@
 namespace frit::fuzz {
 namespace {
 
-bool can_run([[maybe_unused]] const std::string& cpu) {
+bool can_run(const std::string& cpu) {
+  if (cpu.starts_with("like-")) return true;
 #ifdef __x86_64__
   return cpu == "x86-64" || (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                              __builtin_cpu_supports("bmi2"));

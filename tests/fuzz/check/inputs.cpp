@@ -89,7 +89,8 @@ void InputTensor::fill() const {
   const int element_bytes = size_of(recipe_.dtype);
   for_each_offset(recipe_.sizes, placement_.strides, placement_.origin, [&](int64_t offset) {
     const auto& range = recipe_.range;
-    uint64_t bits = range ? random.between(range->low, range->high) : mix.draw(random).bits;
+    uint64_t bits = range ? Literal::of(random.between(range->low, range->high), recipe_.dtype).bits
+                          : mix.draw(random).bits;
     if (recipe_.is_divisor && bits == 0) bits = 1;
     std::memcpy(&buffer_.bytes()[offset * element_bytes], &bits, element_bytes);
   });

@@ -13,7 +13,8 @@ constexpr int64_t kGreatestTerm = 3;
 /// Float32 holds every whole number up to this.
 constexpr int64_t kGreatestExactSum = int64_t{1} << 24;
 
-/// Whole numbers made from `x`: up to `kGreatestTerm` in size for a sum, and 1 or -1 for a product.
+}  // namespace
+
 Value small_and_whole(Builder& builder, Value x, Op combiner, DType dtype) {
   const auto with = [&](Op op, Value a, int64_t b) {
     return apply(builder, op, {a, constant(builder, b, DType::Int32)});
@@ -24,8 +25,6 @@ Value small_and_whole(Builder& builder, Value x, Op combiner, DType dtype) {
                                   : with(Op::Sub, with(Op::And, whole, 2), 1),
               dtype);
 }
-
-}  // namespace
 
 Op draw_combiner(Random& random) {
   return random.pick(

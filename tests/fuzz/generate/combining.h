@@ -8,6 +8,9 @@
 
 namespace frit::fuzz {
 
+/// Whole numbers made from `x`: from 0 to 3 for a sum, and 1 or -1 for a product.
+Value small_and_whole(Builder& builder, Value x, Op combiner, DType dtype);
+
 Op draw_combiner(Random& random);
 
 /// Some axes of `x`, which has one, in rising order: the last, the first, any one, several or all.

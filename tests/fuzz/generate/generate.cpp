@@ -35,7 +35,8 @@ Value add_first_input(Builder& builder) {
 
 Generator draw_generator(Random& random) {
   const auto tables = {elementwise_generators(), movement_generators(), reduction_generators(),
-                       indexing_generators(),    update_generators(),   idiom_generators()};
+                       indexing_generators(),    update_generators(),   idiom_generators(),
+                       product_generators()};
   int total = 0;
   for (const auto table : tables) {
     for (const Generator& row : table) total += row.weight;
@@ -130,7 +131,8 @@ std::string draw_disabled_features(Random& random) {
 Case generate_case(uint64_t seed) {
   Builder builder(seed);
   Random& random = builder.random();
-  std::string cpu = random.percent(25) ? random.pick({"x86-64-v3", "x86-64-v3", "x86-64"}) : "";
+  std::string cpu =
+      random.percent(25) ? random.pick({"x86-64-v3", "x86-64-v3", "x86-64", "like-znver5"}) : "";
   std::string disabled = draw_disabled_features(random);
 
   builder.offer(add_first_input(builder));

@@ -17,6 +17,7 @@ struct Generator {
 std::span<const Generator> elementwise_generators();
 std::span<const Generator> movement_generators();
 std::span<const Generator> reduction_generators();
+std::span<const Generator> product_generators();
 std::span<const Generator> indexing_generators();
 /// These add an output that overwrites an input.
 std::span<const Generator> update_generators();

@@ -26,6 +26,15 @@ def noise(*shape, dtype=torch.float32, seed=0):
     return values.to(dtype) if dtype.is_floating_point else (4 * values).long().to(dtype)
 
 
+@torch.library.custom_op("frit_tests::mm", mutates_args=())
+def mm(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """A product that PyTorch must run, and so a boundary between regions."""
+    return a @ b
+
+
+mm.register_fake(torch.mm)
+
+
 @dataclass
 class Work:
     """How the backend divided the graphs that it compiled."""

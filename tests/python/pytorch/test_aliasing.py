@@ -1,6 +1,6 @@
 import pytest
 import torch
-from agreement import assert_agrees, noise, static_and_dynamic, table
+from agreement import assert_agrees, mm, noise, static_and_dynamic, table
 
 import frit
 
@@ -36,7 +36,7 @@ def test_results_alias_where_eagers_do(case, dynamic):
 
 
 def read_then_update(x, y):
-    before = (y @ y.t())[:, :1] * x
+    before = mm(y, y.t())[:, :1] * x
     x.add_(1)
     return before
 
@@ -85,7 +85,7 @@ def test_an_update_writes_straight_into_its_input():
 
 def test_an_update_waits_for_pytorchs_reads_of_the_old_value():
     def fn(x, y):
-        product = (y @ y.t()).sin() @ x
+        product = mm(mm(y, y.t()).sin(), x)
         x.add_(1)
         return product
 

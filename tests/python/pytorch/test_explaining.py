@@ -1,6 +1,6 @@
 import pytest
 import torch
-from agreement import noise
+from agreement import mm, noise
 from torch._dynamo.testing import CompileCounter
 
 import frit
@@ -15,20 +15,20 @@ def test_a_fused_function_is_one_kernel():
 
 def test_reports_merge_across_operators_and_graph_breaks():
     def fn(x):
-        y = x.sin() @ x
+        y = mm(x.sin(), x)
         torch._dynamo.graph_break()
         return y.median(0).values + 1
 
     report = frit.explain(fn, noise(8, 8))
     assert [kernel.name for kernel in report.kernels] == ["region0.kernel0", "region1.kernel0"]
     assert [remark.name for remark in report.fallbacks] == [
-        "aten.mm.default",
+        "frit_tests.mm.default",
         "aten.median.dim",
     ]
     assert all(remark.reason for remark in report.fallbacks)
     assert [remark.bytes for remark in report.fallbacks] == [256, 8 * (4 + 8)]
     assert [cut.bytes for cut in report.cuts] == [report.intermediate_bytes] == [256]
-    assert "aten.mm.default" in str(report)
+    assert "frit_tests.mm.default" in str(report)
 
 
 @pytest.mark.parametrize("requires_grad", [False, True])

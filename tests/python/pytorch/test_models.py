@@ -101,7 +101,6 @@ def test_attention_trains(dynamic):
     inputs = inputs_of([(2, 5, 16), (48, 16), (5, 8), (5, 8)])
     work = assert_agrees(fn, inputs, dynamic=dynamic, gradients=True, rtol=1e-4, atol=1e-4)
     assert set(work.left_to_pytorch) <= {
-        "mm",
         "_scaled_dot_product_flash_attention_for_cpu",
         "_scaled_dot_product_flash_attention_for_cpu_backward",
     }

@@ -1,7 +1,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_agrees, assert_fused, noise, static_and_dynamic, table
+from agreement import assert_agrees, assert_fused, mm, noise, static_and_dynamic, table
 
 
 def assigned(x, index, value):
@@ -150,7 +150,7 @@ def test_bits_are_reinterpreted_after_rounding():
 
 def test_a_computed_extent_of_one_broadcasts():
     def fn(x, w):
-        return x * (w[2:] @ w.t())[:, :1]
+        return x * mm(w[2:], w.t())[:, :1]
 
     assert_agrees(fn, lambda: (noise(5, 7), noise(3, 4)), dynamic=True)
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_agrees, assert_fused, noise, static_and_dynamic, table
+from agreement import assert_agrees, assert_fused, mm, noise, static_and_dynamic, table
 
 import frit
 from frit.pytorch import backend, compiler
@@ -22,10 +22,10 @@ def square():
 @table(
     {
         "independent chains": (lambda x, w: (x.sin(), w.cos()), 1, []),
-        "chains behind operators": (lambda x, w: ((x @ w).sin(), (w @ x).cos()), 1, ["mm"] * 2),
-        "chains before operators": (lambda x, w: (x.sin() @ w, w.cos() @ x), 1, ["mm"] * 2),
-        "a path around an operator": (lambda x, w: (y := x.sin()) + y @ w, 2, ["mm"]),
-        "views alone": (lambda x, w: (x.t() @ w[:, 1:]).flatten(), 0, ["mm"]),
+        "chains behind operators": (lambda x, w: (mm(x, w).sin(), mm(w, x).cos()), 1, ["mm"] * 2),
+        "chains before operators": (lambda x, w: (mm(x.sin(), w), mm(w.cos(), x)), 1, ["mm"] * 2),
+        "a path around an operator": (lambda x, w: (y := x.sin()) + mm(y, w), 2, ["mm"]),
+        "views alone": (lambda x, w: mm(x.t(), w[:, 1:]).flatten(), 0, ["mm"]),
         "softmax": (lambda x, w: (x * 2).softmax(-1) + w, 1, []),
         "norm": (lambda x, w: F.layer_norm(x + w, [6]).relu(), 1, []),
         "gather": (lambda x, w: x[(w[0] > 0).long()] * 2, 1, []),
@@ -40,7 +40,7 @@ def square():
             ["cond"],
         ),
         "random numbers that PyTorch draws": (
-            lambda x, w: (torch.randint_like(x @ w + 1, 9) * 2, torch.randperm(6) + w),
+            lambda x, w: (torch.randint_like(mm(x, w) + 1, 9) * 2, torch.randperm(6) + w),
             2,
             ["mm", "randint_like", "randperm"],
         ),
@@ -56,7 +56,7 @@ def test_regions_are_few_and_other_operators_stay_whole(case, dynamic):
 def test_work_on_inputs_waits_for_its_reader(monkeypatch):
     regions, define = [], compiler.define
     monkeypatch.setattr(compiler, "define", lambda region: regions.append(region) or define(region))
-    assert_agrees(lambda x, w: (x.sin() @ w) * w.cos() + torch.ones(6), square)
+    assert_agrees(lambda x, w: mm(x.sin(), w) * w.cos() + torch.ones(6), square)
     assert [len(region.outputs) for region in regions] == [1, 1]
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import noise, static_and_dynamic, table
+from agreement import mm, noise, static_and_dynamic, table
 from torch.utils.checkpoint import checkpoint
 
 import frit
@@ -60,7 +60,7 @@ def test_the_ends_of_the_range():
 def test_two_regions_read_one_draw():
     def fn(x):
         drawn = torch.rand_like(x)
-        return (drawn + x) @ torch.eye(8) - drawn
+        return mm(drawn + x, torch.eye(8)) - drawn
 
     torch.testing.assert_close(torch.compile(fn, backend=backend)(noise(8, 8)), noise(8, 8))
 

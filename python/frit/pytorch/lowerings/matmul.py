@@ -1,0 +1,73 @@
+"""Matrix products. Tracing turns `linear`, `matmul` and `einsum` into these."""
+
+from __future__ import annotations
+
+import torch
+from torch import fx
+
+import frit
+from frit.pytorch.builder import Builder, Number, Value
+from frit.pytorch.lowerings.registry import Kind, lowers
+from frit.pytorch.metadata import example, widened
+
+aten = torch.ops.aten
+
+
+def _why_pytorch_multiplies(node: fx.Node) -> str | None:
+    result = example(node)
+    if not result.is_floating_point():
+        return "Frit multiplies only floating-point matrices"
+    if result.device.type != "cpu":
+        return "PyTorch's product is faster on a GPU"
+    if _has_matrix_unit(result.dtype):
+        return f"PyTorch's product is faster, since it uses this CPU's AMX for {result.dtype}"
+    return None
+
+
+def _has_matrix_unit(dtype: torch.dtype) -> bool:
+    if not torch.backends.mkldnn.is_available():
+        return False
+    if dtype == torch.float16:
+        return bool(torch.cpu._is_amx_fp16_supported())
+    return dtype == torch.bfloat16 and bool(torch.cpu._is_amx_tile_supported())
+
+
+def _sums(b: Builder, x: Value, y: Value) -> frit.Tensor:
+    """Unrounded. Frit multiplies widened halves as halves, so the casts cost nothing."""
+    return b.ops.matmul(b.widen(b.rounded(x)), b.widen(b.rounded(y)))
+
+
+def _scaled(b: Builder, x: frit.Tensor, factor: Number) -> frit.Tensor:
+    if isinstance(factor, (int, float)) and factor == 1:
+        return x
+    scaled: frit.Tensor = x * b.scalar(factor, widened(b.result.dtype))
+    return scaled
+
+
+@lowers(
+    Kind.EXACT,
+    aten.mm.default,
+    aten.bmm.default,
+    aten.mv.default,
+    aten.dot.default,
+    declines=_why_pytorch_multiplies,
+)
+def _product(b: Builder, x: Value, y: Value) -> Value:
+    return b.rounded(b.computed(_sums(b, x, y)))
+
+
+@lowers(
+    Kind.EXACT,
+    aten.addmm.default,
+    aten.baddbmm.default,
+    aten.addmv.default,
+    declines=_why_pytorch_multiplies,
+)
+def _scaled_sum(
+    b: Builder, bias: Value, x: Value, y: Value, *, beta: Number = 1, alpha: Number = 1
+) -> Value:
+    """With a `beta` of 0 the bias is ignored, even where it is NaN."""
+    total = _scaled(b, _sums(b, x, y), alpha)
+    if not (isinstance(beta, (int, float)) and beta == 0):
+        total = total + _scaled(b, b.widen(b.broadcastable(b.rounded(bias))), beta)
+    return b.rounded(b.computed(total))

@@ -1,0 +1,48 @@
+#include "schedule/matmul.h"
+
+#include "schedule/epilogue.h"
+#include "schedule/inner_loops.h"
+#include "schedule/packed_products.h"
+#include "schedule/partition.h"
+#include "schedule/product_tiles.h"
+#include "schedule/streamed_products.h"
+#include "schedule/streams.h"
+#include "schedule/transposes.h"
+
+namespace frit::schedule {
+namespace {
+
+void multiply(Schedule& schedule, const Policy& policy, auto products) {
+  const auto enables = [&](Feature feature) { return policy.options.enables(feature); };
+  const TileDepths depths = products.tile();
+  if (enables(Feature::Tile) && schedule[0].rank() - depths.tile >= 2) {
+    turn_tiles_at(schedule, {0, depths.tile}, policy.target, enables(Feature::Vectorize));
+  }
+  for (const graph::Value product : products_in(schedule.graph())) {
+    products.add_stage(product, depths);
+  }
+  bind_inner_loops(schedule, 0, policy.target, enables(Feature::Vectorize));
+  partition_at_pieces(schedule, 0);
+  if (policy.is_small) return;
+  schedule.parallelize(0, depths.tile);
+  if (enables(Feature::Stream) && policy.target.has_streaming_stores) stream_long_runs(schedule, 0);
+}
+
+}  // namespace
+
+std::optional<std::string> declines_matmul(const Schedule& schedule) {
+  const std::string_view reason = Epilogues(schedule.graph(), schedule.assumptions()).cover_graph();
+  return reason.empty() ? std::nullopt : std::optional<std::string>(reason);
+}
+
+void multiply_on_cpu(Schedule& schedule, const Policy& policy) {
+  const Side stored =
+      arrange_product_loops(schedule, policy.options.enables(Feature::CancelReshape));
+  if (const std::optional<Side> few = side_with_few_lines(schedule)) {
+    multiply(schedule, policy, StreamedProducts(schedule, policy.target, stored, *few));
+  } else {
+    multiply(schedule, policy, PackedProducts(schedule, policy.target, stored));
+  }
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "schedule/schedule.h"
+#include "support/target.h"
+
+namespace frit::schedule {
+
+/// Packs an operand of the product in `stage`, and binds the loops of the copy so that it moves
+/// whole vectors, turning square blocks if the operand lies the other way.
+void pack_operand(Schedule& schedule, int stage, Side side, Anchor anchor, Panels panels,
+                  const Target& target);
+
+}  // namespace frit::schedule
