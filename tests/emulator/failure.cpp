@@ -8,7 +8,8 @@ namespace frit::emulator {
 void Phrase::append_to(std::string& message) const {
   if (base_ == 16) {
     std::array<char, 16> digits{};
-    const auto written = std::to_chars(digits.begin(), digits.end(), uint64_t(number_), base_);
+    const auto written =
+        std::to_chars(digits.begin(), digits.end(), static_cast<uint64_t>(number_), base_);
     message.append("0x").append(digits.begin(), written.ptr);
   } else if (base_ == 10) {
     message += std::to_string(number_);

@@ -137,7 +137,7 @@ Slot Decoder::number(const ptx::Operand& operand, Type type) {
   if (operand.kind == Kind::Float32 && type.bytes == 4) return constant(bits);
   if (operand.kind == Kind::Float64 && type.bytes == 8) return constant(bits);
   if (operand.kind == Kind::Float64 && type == kF32) {
-    return constant(std::bit_cast<uint32_t>(float(std::bit_cast<double>(bits))));
+    return constant(std::bit_cast<uint32_t>(static_cast<float>(std::bit_cast<double>(bits))));
   }
   refuse({"an operand is of the wrong kind"});
 }

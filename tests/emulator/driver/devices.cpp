@@ -14,12 +14,12 @@ uint32_t attribute_of(const Device& device, DeviceAttribute attribute) {
   using enum DeviceAttribute;
   switch (attribute) {
     case MaxThreadsPerBlock: return device.block_threads;
-    case MaxBlockDimX:
-    case MaxBlockDimY:
-    case MaxBlockDimZ: return device.max_block()[int(attribute) - int(MaxBlockDimX)];
-    case MaxGridDimX:
-    case MaxGridDimY:
-    case MaxGridDimZ: return kMaxGrid[int(attribute) - int(MaxGridDimX)];
+    case MaxBlockDimX: return device.max_block()[0];
+    case MaxBlockDimY: return device.max_block()[1];
+    case MaxBlockDimZ: return device.max_block()[2];
+    case MaxGridDimX: return kMaxGrid[0];
+    case MaxGridDimY: return kMaxGrid[1];
+    case MaxGridDimZ: return kMaxGrid[2];
     case MaxSharedMemoryPerBlock: return device.default_shared_bytes();
     case MaxSharedMemoryPerBlockOptin: return device.opt_in_shared_bytes;
     // From sm_80 on, the system keeps a kilobyte for each block.
@@ -37,7 +37,8 @@ uint32_t attribute_of(const Device& device, DeviceAttribute attribute) {
     case UnifiedAddressing:
     case MemoryPoolsSupported: return 1;
   }
-  fail(Result::InvalidValue, {"the emulator has no device attribute ", int(attribute)});
+  fail(Result::InvalidValue,
+       {"the emulator has no device attribute ", static_cast<int>(attribute)});
 }
 
 int device_of(const Driver& driver, ContextHandle context) {

@@ -49,7 +49,7 @@ Result describe(Result error, const char* ErrorText::* field, const char** descr
 }  // namespace
 
 const Device& Driver::device(int ordinal) {
-  if (size_t(ordinal) >= kDevices.size())
+  if (static_cast<size_t>(ordinal) >= kDevices.size())
     fail(Result::InvalidDevice, {"there is no device ", ordinal});
   return kDevices[ordinal];
 }

@@ -131,7 +131,8 @@ Result cuPointerGetAttribute(void* value, PointerAttribute attribute, DevicePoin
       case PointerAttribute::RangeStartAddr: give(allocation->address); return;
       case PointerAttribute::RangeSize: give(allocation->bytes); return;
     }
-    fail(Result::InvalidValue, {"the emulator has no pointer attribute ", int(attribute)});
+    fail(Result::InvalidValue,
+         {"the emulator has no pointer attribute ", static_cast<int>(attribute)});
   });
 }
 

@@ -81,7 +81,8 @@ uint32_t attribute_of(const Function& function, FunctionAttribute attribute) {
     case FunctionAttribute::LocalSizeBytes: return function.program.local_bytes;
     case FunctionAttribute::MaxDynamicSharedSizeBytes: return function.max_dynamic_shared_bytes;
   }
-  fail(Result::InvalidValue, {"the emulator has no function attribute ", int(attribute)});
+  fail(Result::InvalidValue,
+       {"the emulator has no function attribute ", static_cast<int>(attribute)});
 }
 
 }  // namespace
@@ -136,11 +137,12 @@ Result cuFuncSetAttribute(FunctionHandle function, FunctionAttribute attribute, 
     Function& target = driver.functions.at(function);
     driver.check_context(target.device);
     require(attribute == FunctionAttribute::MaxDynamicSharedSizeBytes,
-            {"function attribute ", int(attribute), " cannot be set"});
+            {"function attribute ", static_cast<int>(attribute), " cannot be set"});
     const uint32_t limit =
         kDevices[target.device].opt_in_shared_bytes - target.program.static_shared_bytes;
-    require(uint32_t(value) <= limit, {"kernel ", target.program.name, " may have at most ", limit,
-                                       " bytes of dynamic shared memory, not ", value});
+    require(static_cast<uint32_t>(value) <= limit,
+            {"kernel ", target.program.name, " may have at most ", limit,
+             " bytes of dynamic shared memory, not ", value});
     target.max_dynamic_shared_bytes = value;
   });
 }

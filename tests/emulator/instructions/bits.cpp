@@ -52,7 +52,7 @@ uint32_t leading_zeros(T a) {
 
 /// The position of the highest bit that differs from the sign, or all ones.
 uint32_t highest_bit(uint64_t a, bool is_signed) {
-  return std::bit_width(is_signed && int64_t(a) < 0 ? ~a : a) - 1;
+  return std::bit_width(is_signed && static_cast<int64_t>(a) < 0 ? ~a : a) - 1;
 }
 
 uint32_t distance_to_top(uint32_t position, uint32_t top) {

@@ -27,20 +27,24 @@ template <typename To, typename From>
 To to_integer(From a) {
   using Limits = std::numeric_limits<To>;
   if (std::isnan(a))
-    return sizeof(From) == 8 || sizeof(To) == 8 ? To(uint64_t{1} << (8 * sizeof(To) - 1)) : 0;
+    return sizeof(From) == 8 || sizeof(To) == 8
+               ? static_cast<To>(uint64_t{1} << (8 * sizeof(To) - 1))
+               : 0;
   if (a >= From(Limits::max())) return Limits::max();
   return a <= From(Limits::min()) ? Limits::min() : static_cast<To>(a);
 }
 
 uint64_t clamp_integer(uint64_t a, bool is_signed, int64_t least, uint64_t most) {
-  return is_signed && int64_t(a) < 0 ? std::max(int64_t(a), least) : std::min(a, most);
+  return is_signed && static_cast<int64_t>(a) < 0 ? std::max(static_cast<int64_t>(a), least)
+                                                  : std::min(a, most);
 }
 
 /// A double that rounds to a half as the integer would.
 template <typename T>
 double to_odd_double(T a) {
   const auto rounded = static_cast<double>(a);
-  return round_to_odd(rounded, static_cast<double>(__int128_t{a} - __int128_t(rounded)));
+  return round_to_odd(rounded,
+                      static_cast<double>(__int128_t{a} - static_cast<__int128_t>(rounded)));
 }
 
 uint32_t nearest_float16(float a) { return std::isnan(a) ? kHalfNan : float_to_float16(a); }
@@ -55,7 +59,7 @@ struct Value {
 
 /// An integer as 32 bits, or as 64 if it has them or `is_wide` asks.
 Value extended(Decoder& decoder, Value value, bool is_wide) {
-  const Type type{value.type.kind, uint8_t(is_wide || value.type.is_wide() ? 8 : 4)};
+  const Type type{value.type.kind, static_cast<uint8_t>(is_wide || value.type.is_wide() ? 8 : 4)};
   if (type == value.type) return value;
   const Slot slot = decoder.temporary();
   emit_extension(decoder, slot, is_wide, value.slot, value.type);
@@ -82,7 +86,7 @@ Value rounded_to_integer(Decoder& decoder, Value value, Rounding rounding) {
     using enum Rounding;
     return std::array{kLanewise<round_to_integer<T, Nearest>>, kLanewise<round_to_integer<T, Zero>>,
                       kLanewise<round_to_integer<T, Down>>,
-                      kLanewise<round_to_integer<T, Up>>}[int(rounding)];
+                      kLanewise<round_to_integer<T, Up>>}[static_cast<int>(rounding)];
   });
   return {decoder.compute(handler, {value.slot}), value.type};
 }
@@ -149,7 +153,7 @@ void emit_narrowing(Decoder& decoder, Slot result, Type to, Value value, Roundin
   }
   decoder.emit(kLanewise<round_to_half>,
                {result, decoder.compute(widen, {value.slot}), decoder.constant(is_bfloat),
-                decoder.constant(int(rounding))});
+                decoder.constant(static_cast<int>(rounding))});
 }
 
 void convert_to_float(Decoder& decoder, Type to, Type from) {

@@ -40,9 +40,10 @@ std::optional<Rounding> take_rounding(Decoder& decoder) {
 void emit_rounded(Decoder& decoder, Rounding rounding, Handler handler,
                   std::initializer_list<Slot> slots) {
   const bool is_directed = rounding != Rounding::Nearest;
-  if (is_directed) decoder.emit(set_rounding, {}).immediate = uint32_t(rounding);
+  if (is_directed) decoder.emit(set_rounding, {}).immediate = static_cast<uint32_t>(rounding);
   decoder.emit(handler, slots);
-  if (is_directed) decoder.emit(set_rounding, {}).immediate = uint32_t(Rounding::Nearest);
+  if (is_directed)
+    decoder.emit(set_rounding, {}).immediate = static_cast<uint32_t>(Rounding::Nearest);
 }
 
 Slot flushed(Decoder& decoder, Slot value, Type type) {
@@ -75,7 +76,8 @@ uint16_t round_to_half(double value, bool is_bfloat, Rounding rounding) {
                        : truncates ? std::floor(units)
                                    : std::rint(units);
   // The leading bit of a normal value, or a carry out of the fraction, adds one to the exponent.
-  const int64_t bits = (int64_t{exponent - least_exponent} << fraction_bits) + int64_t(whole);
+  const int64_t bits =
+      (int64_t{exponent - least_exponent} << fraction_bits) + static_cast<int64_t>(whole);
   return sign | std::min(bits, truncates ? infinity - 1 : infinity);
 }
 

@@ -29,7 +29,8 @@ inline void take_cache_hints(Decoder& decoder) {
   decoder.take_any({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
   decoder.take_any({"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
                     "L1::no_allocate"});
-  decoder.take_any({"L2::64B", "L2::128B", "L2::256B"});
+  decoder.take_any({"L2::64B", "L2::128B"});
+  if (decoder.take("L2::256B")) decoder.require_target(80);
 }
 
 }  // namespace frit::emulator

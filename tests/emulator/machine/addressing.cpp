@@ -17,7 +17,8 @@ void compute_addresses(const Warp& warp, Request& request) {
       addresses[lane] = (uint64_t{high[lane]} << 32 | low[lane]) + offset;
     }
   } else {
-    for (int lane = 0; lane < kLanes; ++lane) addresses[lane] = uint32_t(low[lane] + offset);
+    for (int lane = 0; lane < kLanes; ++lane)
+      addresses[lane] = static_cast<uint32_t>(low[lane] + offset);
   }
 }
 
@@ -34,7 +35,7 @@ void check_alignment(const Request& request, LaneMask lanes) {
 
 Space space_of_generic(uint64_t address) {
   const uint64_t window = address >> kWindowShift;
-  return window <= uint64_t(Space::Parameter) ? Space(window) : Space::Global;
+  return window <= static_cast<uint64_t>(Space::Parameter) ? Space(window) : Space::Global;
 }
 
 /// Resolves addresses into `bytes` of memory, of which each lane has its own unless `stride` is 0.

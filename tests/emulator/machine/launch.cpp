@@ -61,7 +61,8 @@ void Launch::run() {
   while (std::gcd(step, blocks) != 1) ++step;
   uint64_t block = random() % blocks;
   for (uint64_t done = 0; done < blocks; ++done, block = (block + step) % blocks) {
-    block_index = {uint32_t(block % x), uint32_t(block / x % y), uint32_t(block / x / y)};
+    block_index = {static_cast<uint32_t>(block % x), static_cast<uint32_t>(block / x % y),
+                   static_cast<uint32_t>(block / x / y)};
     run_block(order);
   }
 }

@@ -73,7 +73,7 @@ enum class Space : uint8_t {
 
 /// A generic address is a global one, or this plus an address in another space.
 constexpr int kWindowShift = 48;
-constexpr uint64_t window_of(Space space) { return uint64_t(space) << kWindowShift; }
+constexpr uint64_t window_of(Space space) { return static_cast<uint64_t>(space) << kWindowShift; }
 
 /// Where shared memory starts, so that a null address is outside it.
 constexpr uint32_t kSharedBase = 1024;

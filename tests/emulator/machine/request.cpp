@@ -43,8 +43,9 @@ void Request::reject(Result result, int lane, Space space, Message reason) const
   static constexpr const char* kSpaces[] = {"global",    "shared",  "local",
                                             "parameter", "generic", "argument"};
   throw Fault(result, lane,
-              join({access.bytes, "-byte ", kKinds[int(kind)], " at ", kSpaces[int(space)],
-                    " address ", Hex{addresses[lane]}, " ", join(reason)}));
+              join({access.bytes, "-byte ", kKinds[static_cast<int>(kind)], " at ",
+                    kSpaces[static_cast<int>(space)], " address ", Hex{addresses[lane]}, " ",
+                    join(reason)}));
 }
 
 }  // namespace frit::emulator

@@ -23,7 +23,7 @@ using Kind = Request::Kind;
 
 SharedMemory::SharedMemory(uint32_t bytes, int granule, const Clock& clock)
     : clock_(clock),
-      granule_shift_(std::countr_zero(unsigned(granule))),
+      granule_shift_(std::countr_zero(static_cast<unsigned>(granule))),
       data_(bytes),
       histories_(bytes >> granule_shift_) {
   fill_with_garbage(data_);
@@ -138,7 +138,8 @@ inline void SharedMemory::record_write(History& history, const Request& request,
 LaneMask SharedMemory::unordered_readers(const History& history, int thread) const {
   LaneMask unordered = 0;
   for (const int lane : Lanes{history.readers}) {
-    const Stamp read{history.read_time, uint32_t(history.reading_warp * kLanes + lane)};
+    const Stamp read{history.read_time,
+                     static_cast<uint32_t>(history.reading_warp * kLanes + lane)};
     if (!clock_.orders(read, thread)) unordered |= lane_bit(lane);
   }
   return unordered;

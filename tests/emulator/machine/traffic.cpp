@@ -67,7 +67,7 @@ int count_bank_conflicts(const Request& request, LaneMask lanes) {
   const int bytes = request.access.bytes;
 
   // An aligned access covers a run of banks, which any other either shares whole or not at all.
-  const int shift = std::countr_zero(unsigned(std::max(bytes, kBankBytes)));
+  const int shift = std::countr_zero(static_cast<unsigned>(std::max(bytes, kBankBytes)));
   const int runs = kBanks * kBankBytes >> shift;
   int conflicts = 0;
   for (int first = 0; first < kLanes; first += runs) {

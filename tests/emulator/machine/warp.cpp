@@ -9,7 +9,7 @@ namespace {
 
 void blend(uint32_t* __restrict target, const uint32_t* __restrict values, LaneMask lanes) {
   for (int lane = 0; lane < kLanes; ++lane) {
-    const uint32_t keep = -uint32_t((lanes & kLaneBits[lane]) == 0);
+    const uint32_t keep = -static_cast<uint32_t>((lanes & kLaneBits[lane]) == 0);
     target[lane] = (target[lane] & keep) | (values[lane] & ~keep);
   }
 }
@@ -19,7 +19,7 @@ void blend(uint32_t* __restrict target, const uint32_t* __restrict values, LaneM
 LaneMask lanes_equal_to(const Row& row, uint32_t value) {
   LaneMask lanes = 0;
   for (int lane = 0; lane < kLanes; ++lane)
-    lanes |= kLaneBits[lane] & -uint32_t(row[lane] == value);
+    lanes |= kLaneBits[lane] & -static_cast<uint32_t>(row[lane] == value);
   return lanes;
 }
 

@@ -78,7 +78,8 @@ class Parser {
     using enum Operand::Kind;
     const bool negative = lexer_.accept("-");
     const std::string_view word = lexer_.next();
-    const char prefix = word.size() > 2 && word[0] == '0' ? char(word[1] | ('a' - 'A')) : '\0';
+    const char prefix =
+        word.size() > 2 && word[0] == '0' ? static_cast<char>(word[1] | ('a' - 'A')) : '\0';
     if (prefix == 'f')
       return {.kind = Float32, .value = digits(word.substr(2), 16) ^ (uint64_t{negative} << 31)};
     if (prefix == 'd')

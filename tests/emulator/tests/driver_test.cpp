@@ -27,8 +27,8 @@ int attribute(DeviceAttribute which, int device) {
 TEST(DriverDeathTest, CallsNeedInitialisation) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   int count = 0;
-  EXPECT_EXIT(std::exit(int(cuDeviceGetCount(&count))),
-              testing::ExitedWithCode(int(NotInitialized)), "");
+  EXPECT_EXIT(std::exit(static_cast<int>(cuDeviceGetCount(&count))),
+              testing::ExitedWithCode(static_cast<int>(NotInitialized)), "");
 }
 
 TEST_F(DriverCalls, DescribeTheDevices) {

@@ -18,7 +18,7 @@ class Instructions : public Gpu {
   void check(std::initializer_list<Case> cases) const {
     for (const auto& [code, expected] : cases) {
       const char result = code[code.find("0,", code.rfind(';') + 1) - 1];
-      const std::string widen = result == 'r'   ? "cvt.u64.u32 d0, r0;"
+      const char* const widen = result == 'r'   ? "cvt.u64.u32 d0, r0;"
                                 : result == 'h' ? "cvt.u64.u16 d0, h0;"
                                 : result == 'p' ? "selp.u64 d0, 1, 0, p0;"
                                                 : "";

@@ -51,9 +51,11 @@ class TensorCores : public Gpu {
  protected:
   /// Multiplies with fragments that the host lays out by the formulas of the PTX manual.
   void check_product(const std::string& instruction, int depth, uint16_t (*narrow)(float)) {
-    const auto a = [](int m, int k) { return float((m * 5 + k * k * 3) % 17 - 8); };
-    const auto b = [](int k, int n) { return float((k * 7 + n * n + k * n) % 13 - 6); };
-    const auto c = [](int m, int n) { return float(m * 8 + n); };
+    const auto a = [](int m, int k) { return static_cast<float>((m * 5 + k * k * 3) % 17 - 8); };
+    const auto b = [](int k, int n) {
+      return static_cast<float>((k * 7 + n * n + k * n) % 13 - 6);
+    };
+    const auto c = [](int m, int n) { return static_cast<float>(m * 8 + n); };
     std::vector<uint32_t> fragments(32 * 16);
     std::vector<float> expected;
     for (int lane = 0; lane < 32; ++lane) {
@@ -96,7 +98,7 @@ TEST_F(TensorCores, Multiply) {
 
 TEST_F(TensorCores, LoadTilesPlainAndTransposed) {
   // Element (row, column) of tile m holds 64m + 8row + column.
-  in_ = upload(tabulate(256, [](uint32_t i) { return uint16_t(i); }));
+  in_ = upload(tabulate(256, [](uint32_t i) { return static_cast<uint16_t>(i); }));
   const auto pairs = [](uint32_t tile, uint32_t group_step, uint32_t step) {
     return tabulate(32, [=](uint32_t t) {
       const uint32_t first = 64 * tile + t / 4 * group_step + t % 4 * 2 * step;

@@ -137,7 +137,8 @@ std::vector<T> float_samples() {
     const uint32_t kind = random() % 8;
     if (kind == 0) return specials[random() % std::size(specials)];
     const int range = kind < 3 ? Limits::max_exponent : 4;
-    const auto fraction = static_cast<T>(random() / double(std::mt19937::max()) * 2 - 1);
+    const auto fraction =
+        static_cast<T>(random() / static_cast<double>(std::mt19937::max()) * 2 - 1);
     return std::ldexp(fraction, static_cast<int>(random() % (2 * range)) - range);
   });
 }
@@ -197,7 +198,8 @@ constexpr IntegerExpression kIntegerExpressions[] = {
 
 TEST_F(CompiledCode, IntegersAgreeWithTheHost) {
   std::mt19937_64 random(1);
-  const auto in = tabulate(2 * kCount, [&](uint32_t i) { return Integer(random()) >> i % 64; });
+  const auto in =
+      tabulate(2 * kCount, [&](uint32_t i) { return static_cast<Integer>(random()) >> i % 64; });
   std::vector<std::string> texts;
   std::vector<Integer> expected;
   for (const auto& [text, evaluate] : kIntegerExpressions) {
