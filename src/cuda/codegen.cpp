@@ -1,7 +1,7 @@
 #include "cuda/codegen.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 #include <utility>
 
 #include "cuda/accesses.h"
@@ -36,7 +36,10 @@ class FunctionWriter {
         signature_(kernel, nest, placements_.live()),
         values_(kernel, placements_),
         accesses_(kernel, signature_, prelude, values_) {
-    for (const Id id : placements_.live()) prelude.declare(values_.type(id).dtype);
+    for (const Id id : placements_.live()) prelude.declare(dtype(id));
+    name_index<kernel::BlockIndex>("block", "blockIdx.x",
+                                   "(long long)blockIdx.y * gridDim.x + blockIdx.x");
+    name_index<kernel::ThreadIndex>("thread", "threadIdx.x", "threadIdx.x");
     write_block(kernel.nests[nest].body);
   }
 
@@ -48,28 +51,21 @@ class FunctionWriter {
     for (const Id id : block) {
       const Placement& placement = placements_[id];
       if (placement.form == Form::Dead || placement.is_deferred) continue;
-      const int own_lanes = placements_.is_by_lane(id) ? placements_.lanes(id) : 1;
       // A loop or a branch may need vectors of several lengths.
-      std::set<int> lengths;
-      for (const Id vector : placement.deferred) lengths.insert(values_.type(vector).lanes);
-      for (const int lanes : lengths) {
-        values_.begin_lanes(lanes);
-        for (const Id vector : placement.deferred) {
-          if (values_.type(vector).lanes == lanes) write_instruction(vector);
-        }
-        if (lanes != own_lanes) values_.end_lanes();
-      }
-      values_.begin_lanes(own_lanes);
+      std::vector<Id> deferred = placement.deferred;
+      std::ranges::stable_sort(deferred, {}, [&](Id vector) { return placements_.lanes(vector); });
+      for (const Id vector : deferred) write_instruction(vector);
       write_instruction(id);
-      values_.end_lanes();
     }
   }
 
   void write_instruction(Id id) {
+    values_.set_lanes(placements_.is_by_lane(id) ? placements_.lanes(id) : 1);
     std::visit(
         [&](const auto& op) {
           if constexpr (requires { accesses_.write(id, op); }) {
             accesses_.write(id, op);
+            values_.end_lanes();
           } else {
             write(id, op);
           }
@@ -94,19 +90,23 @@ class FunctionWriter {
     values_.set(id, signature_.read(prelude_, op.slot, dtype(id)));
   }
 
-  void write(Id id, const kernel::ThreadIndex& /*op*/) { name_index(id, "thread", "threadIdx.x"); }
+  // These two have their names from the start.
+  static void write(Id /*id*/, const kernel::ThreadIndex& /*op*/) {}
+  static void write(Id /*id*/, const kernel::BlockIndex& /*op*/) {}
 
-  void write(Id id, const kernel::BlockIndex& /*op*/) {
-    name_index(id, "block",
-               dtype(id) == DType::Int64 ? "(long long)blockIdx.y * gridDim.x + blockIdx.x"
-                                         : "blockIdx.x");
-  }
-
-  void name_index(Id id, std::string_view stem, std::string_view index) {
-    const std::string name =
-        named_indices_.emplace(stem).second ? std::string(stem) : values_.new_name(stem);
-    values_.statement(strformat("const {} {} = {};", type_name(dtype(id)), name, index));
-    values_.set(id, {name});
+  template <typename Index>
+  void name_index(std::string_view stem, std::string_view narrow, std::string_view wide) {
+    std::map<DType, std::string> names;
+    for (const Id id : placements_.live()) {
+      if (!kernel::is_one_of<Index>(kernel_.instructions[id].operation)) continue;
+      const auto [name, is_new] = names.try_emplace(dtype(id), stem);
+      if (is_new) {
+        if (names.size() > 1) name->second = values_.new_name(stem);
+        values_.statement(strformat("const {} {} = {};", type_name(dtype(id)), name->second,
+                                    dtype(id) == DType::Int64 ? wide : narrow));
+      }
+      values_.set(id, {name->second});
+    }
   }
 
   void write(Id id, const kernel::LaneIndex& /*op*/) { values_.set_lane_numbers(id); }
@@ -116,17 +116,29 @@ class FunctionWriter {
     if (values_.type(id).lanes > 1 && !placements_.is_by_lane(id)) {
       const Expression floats = values_.array(op.operands[0]);
       const Expression halves = values_.declare_array(id);
-      const std::string round = define_pair_rounding(prelude_, dtype(id));
-      values_.lines().unrolled(values_.type(id).lanes, 2,
-                               {strformat("{}({} + k, {} + k);", round, halves, floats)});
+      const std::string round = define_pair_rounding(prelude_, dtype(id), values_.type(id).lanes);
+      values_.statement(strformat("{};", call(round, {halves, floats})));
       return;
     }
     std::vector<Operand> operands;
     for (const Id operand : op.operands) {
-      operands.push_back(
-          {values_.lane(operand), dtype(operand), kernel::constant_of(kernel_, operand)});
+      operands.push_back({values_.lane(operand), dtype(operand),
+                          kernel::constant_of(kernel_, operand), is_partial_reduction(operand)});
     }
     values_.define(id, write_elementwise(prelude_, op.op, dtype(id), operands, op.is_index));
+  }
+
+  bool is_partial_reduction(Id id) const {
+    const kernel::Operation& operation = kernel_.instructions[id].operation;
+    const auto* exchange = std::get_if<kernel::Exchange>(&operation);
+    return exchange != nullptr ? exchange->partner == kernel::Exchange::Partner::Xor
+                               : kernel::is_one_of<kernel::CombineLanes>(operation);
+  }
+
+  void write(Id id, const kernel::MultiplyAdd& op) {
+    ensure(dtype(op.a) == dtype(id), "only a CPU multiplies pairs");
+    values_.define(id, call(dtype(id) == DType::Float32 ? "fmaf" : "fma",
+                            {values_.lane(op.a), values_.lane(op.b), values_.lane(op.sum)}));
   }
 
   void write(Id id, const kernel::Quotient& op) {
@@ -176,15 +188,15 @@ class FunctionWriter {
     if (values_.type(op.condition).lanes > 1) {
       // One branch serves all the lanes.
       const std::string failed = values_.new_name("failed");
-      values_.lines().add(strformat("bool {} = false;", failed));
+      values_.declare(DType::Bool, failed + " = false");
       std::string note = strformat("{} = true;", failed);
       if (op.index) {
         const std::string culprit = values_.new_name("culprit");
-        values_.lines().add(strformat("{} {} = 0;", type_name(dtype(*op.index)), culprit));
+        values_.declare(dtype(*op.index), culprit + " = 0");
         note = strformat("{{ {} {} = {}; }}", note, culprit, std::exchange(index, {culprit}));
       }
       values_.statement(strformat("if ({}) {}", std::exchange(condition, {failed}), note));
-      values_.end_lanes();
+      values_.set_lanes(1);
     }
     values_.statement(strformat("if ({}) {};", condition,
                                 op.index
@@ -261,7 +273,6 @@ class FunctionWriter {
   Signature signature_;
   Values values_;
   AccessWriter accesses_;
-  std::set<std::string> named_indices_;
 };
 
 }  // namespace

@@ -25,12 +25,15 @@ $T to_$T(float x) {{
   return result;
 }})";
 
-constexpr std::string_view kRoundPair = R"(
-void to_$Tx2($T* result, const float* x) {{
-  unsigned pair;
-  asm("cvt.rn.{}x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(x[0]), "f"(x[1]));
-  result[0] = pair;
-  result[1] = pair >> 16;
+constexpr std::string_view kRoundPairs = R"(
+void to_$Tx{1}($T* result, const float* x) {{
+  #pragma unroll
+  for (int k = 0; k < {1}; k += 2) {{
+    unsigned pair;
+    asm("cvt.rn.{0}x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(x[k]), "f"(x[k + 1]));
+    result[k] = pair;
+    result[k + 1] = pair >> 16;
+  }}
 }})";
 
 constexpr std::string_view kRoundWithIntegers = R"(
@@ -122,8 +125,8 @@ Expression write_bitcast(const Expression& x, DType from, DType to) {
   return call(is_floating(to) ? "__longlong_as_double" : "__double_as_longlong", {x});
 }
 
-std::string define_pair_rounding(Prelude& prelude, DType half) {
-  return prelude.define(strformat(kRoundPair, ptx_name(half)), half);
+std::string define_pair_rounding(Prelude& prelude, DType half, int lanes) {
+  return prelude.define(strformat(kRoundPairs, ptx_name(half), lanes), half);
 }
 
 }  // namespace frit::cuda

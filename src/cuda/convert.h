@@ -16,8 +16,8 @@ Expression write_constant(Prelude& prelude, const Literal& value);
 Expression write_cast(Prelude& prelude, const Expression& x, DType from, DType to);
 Expression write_bitcast(const Expression& x, DType from, DType to);
 
-/// The function `(half* result, const float* x)` that rounds two lanes with one instruction. It
-/// needs Ampere or later.
-std::string define_pair_rounding(Prelude& prelude, DType half);
+/// Names `void (half* result, const float* x)`, which rounds an even number of lanes, two to an
+/// instruction. It needs Ampere or later.
+std::string define_pair_rounding(Prelude& prelude, DType half, int lanes);
 
 }  // namespace frit::cuda

@@ -168,14 +168,16 @@ Expression write_elementwise(Prelude& prelude, Op op, DType result,
   if (op == Op::Where) return choice(x[0], x[1], x[2]);
   if (is_integer(result)) return on_integers(prelude, op, x, operands.back(), is_index);
 
+  if (op == Op::Add) return sum(x[0], x[1]);
   if (const std::string_view symbol = symbol_of(op, dtype); !symbol.empty()) {
     return with_symbol(symbol, x);
   }
   if (op == Op::Min || op == Op::Max) {
-    const bool has_nonzero = std::ranges::any_of(operands, [](const Operand& operand) {
-      return operand.constant && std::get<double>(operand.constant->number()) != 0;
+    const bool may_order_zeros = std::ranges::any_of(operands, [](const Operand& operand) {
+      return operand.is_partial_reduction ||
+             (operand.constant && std::get<double>(operand.constant->number()) != 0);
     });
-    return extremum(prelude, op, dtype, x, has_nonzero);
+    return extremum(prelude, op, dtype, x, may_order_zeros);
   }
   return call(strformat("{}{}", library_name(op), dtype == DType::Float32 ? "f" : ""), x);
 }
@@ -195,10 +197,9 @@ Expression write_combination(Prelude& prelude, Op combiner, DType dtype, const E
   if (dtype == DType::Bool) {
     return binary(a, graph::identity(combiner, dtype).bits == 0 ? "||" : "&&", b);
   }
-  if (is_floating(dtype) && (combiner == Op::Min || combiner == Op::Max)) {
-    return extremum(prelude, combiner, dtype, {a, b}, true);
-  }
-  return write_elementwise(prelude, combiner, dtype, {{a, dtype}, {b, dtype}});
+  return write_elementwise(
+      prelude, combiner, dtype,
+      {{a, dtype}, {.expression = b, .dtype = dtype, .is_partial_reduction = true}});
 }
 
 }  // namespace frit::cuda

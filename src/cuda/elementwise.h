@@ -15,6 +15,8 @@ struct Operand {
   DType dtype = DType::Int32;
   /// Its value, if that is known.
   std::optional<Literal> constant;
+  /// A reduction has no order, so of two zeros its minimum or maximum may be either.
+  bool is_partial_reduction = false;
 };
 
 /// One lane of an operator, which mentions each operand once. Index arithmetic need not wrap.
@@ -24,7 +26,7 @@ Expression write_elementwise(Prelude& prelude, graph::Op op, DType result,
 /// The quotient of two integers taken as unsigned.
 Expression write_quotient(Prelude& prelude, DType dtype, const Expression& a, const Expression& b);
 
-/// A step of a reduction. Those have no order, so either zero may be the greater.
+/// A step of a reduction, for any dtype.
 Expression write_combination(Prelude& prelude, graph::Op combiner, DType dtype, const Expression& a,
                              const Expression& b);
 

@@ -71,8 +71,8 @@ Expression sum(const Expression& a, const Expression& b) {
   const auto is_zero = [](const Expression& x) { return x.text == "0" || x.text == "0LL"; };
   if (is_zero(b)) return a;
   if (is_zero(a)) return b;
-  if (b.precedence == Precedence::Unary && b.text.starts_with('-')) {
-    return binary(a, "-", {b.text.substr(1)});
+  if (b.precedence >= Precedence::Product && b.text.starts_with('-')) {
+    return binary(a, "-", {b.text.substr(1), b.precedence});
   }
   return binary(a, "+", b);
 }

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "kernel/queries.h"
-#include "support/match.h"
 
 namespace frit::cuda {
 namespace {
@@ -108,12 +107,27 @@ class Placements::Analysis {
     if (is_one_of<kernel::Constant, kernel::Splat, kernel::LaneIndex>(operation) ||
         (read != nullptr && is_unchanged(id, read->variable))) {
       placement.form = Form::Inline;
-    } else if (is_one_of<kernel::Apply, kernel::Quotient>(operation)) {
+    } else if (is_one_of<kernel::Apply, kernel::MultiplyAdd, kernel::Quotient,
+                         kernel::CombineLanes>(operation)) {
       placement.is_deferred = result_.is_by_lane(id);
       if (!facts.escapes && (type.lanes == 1 || placement.is_deferred)) {
-        placement.form = facts.uses == 1 ? Form::Inline : Form::Scalar;
+        placement.form = facts.uses == 1 && !combines_exchange(id) ? Form::Inline : Form::Scalar;
       }
+    } else if (is_one_of<kernel::Exchange>(operation) && type.lanes == 1 && facts.uses == 1 &&
+               !facts.escapes && combines_exchange(facts.first_site)) {
+      placement.form = Form::Inline;
     }
+  }
+
+  /// Such an instruction is a statement that holds the exchange, and always evaluates it. Anywhere
+  /// else, `?:` or `&&` might leave some of a team out.
+  bool combines_exchange(Id id) const {
+    const auto* apply = std::get_if<kernel::Apply>(&instructions_[id].operation);
+    return apply != nullptr && graph::is_combiner(apply->op) &&
+           instructions_[id].type.dtype != DType::Bool &&
+           std::ranges::any_of(apply->operands, [&](Id operand) {
+             return is_one_of<kernel::Exchange>(instructions_[operand].operation);
+           });
   }
 
   void use(Id operand, Id user) {
@@ -157,14 +171,7 @@ Placements::Placements(const kernel::Kernel& kernel, const kernel::Block& body, 
   Analysis(*this).run(body);
 }
 
-int Placements::lanes(Id id) const {
-  const Id value = match(
-      kernel_.instructions[id].operation, [](const kernel::Store& op) { return op.value; },
-      [](const kernel::Combine& op) { return op.value; },
-      [](const kernel::Assign& op) { return op.value; },
-      [](const kernel::FailIf& op) { return op.condition; }, [&](const auto&) { return id; });
-  return kernel_.instructions[value].type.lanes;
-}
+int Placements::lanes(Id id) const { return kernel::working_type(kernel_, id).lanes; }
 
 bool Placements::is_by_lane(Id id) const {
   const auto& [type, operation] = kernel_.instructions[id];

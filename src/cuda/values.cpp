@@ -15,6 +15,11 @@ constexpr size_t kLongestInline = 48;
 
 }  // namespace
 
+Lines& Values::lines() {
+  end_lanes();
+  return lines_;
+}
+
 std::string Values::new_name(std::string_view stem) {
   return strformat("{}{}", stem, names_used_[std::string(stem)]++);
 }
@@ -30,8 +35,9 @@ Expression Values::lane(Id id, const Expression& k) const {
 Expression Values::array(Id id) {
   if (spellings_[id].kind == Spelling::Kind::Array) return spellings_[id].expression;
   const std::string name = new_name();
-  lines_.add(array_declaration(id, name) + ";");
-  lines_.unrolled(type(id).lanes, 1, {strformat("{}[k] = {};", name, lane(id))});
+  const auto [dtype, lanes] = type(id);
+  lines().add(strformat("{} {}[{}];", type_name(dtype), name, lanes));
+  lines().unrolled(lanes, 1, {strformat("{}[k] = {};", name, lane(id))});
   return {name};
 }
 
@@ -39,20 +45,16 @@ void Values::set(Id id, Expression expression) {
   spellings_[id] = {Spelling::Kind::Scalar, std::move(expression)};
 }
 
-std::string Values::array_declaration(Id id, std::string_view name) const {
-  return strformat("{} {}[{}]", type_name(type(id).dtype), name, type(id).lanes);
-}
-
 Expression Values::declare_array(Id id, std::string_view stem) {
   spellings_[id] = {Spelling::Kind::Array, {new_name(stem)}};
-  lines_.add(array_declaration(id, spellings_[id].expression.text) + ";");
+  declare(type(id).dtype, strformat("{}[{}]", spellings_[id].expression, type(id).lanes));
   return spellings_[id].expression;
 }
 
 void Values::define_array(Id id, const std::vector<Expression>& lanes) {
   spellings_[id] = {Spelling::Kind::Array, {new_name()}};
-  lines_.add(strformat("const {} = {{{}}};", array_declaration(id, spellings_[id].expression.text),
-                       join(lanes)));
+  statement(strformat("const {} {}[{}] = {{{}}};", type_name(type(id).dtype),
+                      spellings_[id].expression, lanes.size(), join(lanes)));
 }
 
 void Values::define(Id id, const Expression& expression) {
@@ -69,18 +71,33 @@ void Values::define(Id id, const Expression& expression) {
       strformat("const {} {} = {};", type_name(type(id).dtype), spelling.expression, expression));
 }
 
+void Values::enter_lanes() {
+  if (next_lanes_ != loop_lanes_) end_lanes();
+  loop_lanes_ = next_lanes_;
+}
+
 void Values::statement(std::string text) {
-  if (loop_lanes_ == 1) {
-    lines_.add(text);
-  } else {
-    loop_body_.push_back(std::move(text));
-  }
+  enter_lanes();
+  loop_body_.push_back(std::move(text));
+  if (loop_lanes_ == 1) end_lanes();
+}
+
+void Values::declare(DType dtype, std::string declarator) {
+  enter_lanes();
+  loop_declarators_[dtype].push_back(std::move(declarator));
 }
 
 void Values::end_lanes() {
-  if (!loop_body_.empty()) lines_.unrolled(loop_lanes_, 1, loop_body_);
-  loop_body_.clear();
-  loop_lanes_ = 1;
+  for (const auto& [dtype, declarators] : std::exchange(loop_declarators_, {})) {
+    lines_.add(strformat("{} {};", type_name(dtype), join(declarators)));
+  }
+  const std::vector<std::string> body = std::exchange(loop_body_, {});
+  if (body.empty()) return;
+  if (loop_lanes_ == 1) {
+    lines_.add(body[0]);
+  } else {
+    lines_.unrolled(loop_lanes_, 1, body);
+  }
 }
 
 }  // namespace frit::cuda

@@ -19,7 +19,8 @@ class Values {
   Values(const kernel::Kernel& kernel, const Placements& placements)
       : kernel_(kernel), placements_(placements), spellings_(kernel.instructions.size()) {}
 
-  Lines& lines() { return lines_; }
+  /// For what goes after the statements so far, and outside any loop over lanes.
+  Lines& lines();
   kernel::Type type(kernel::Id id) const { return kernel_.instructions[id].type; }
 
   /// Numbered in order of appearance, so that equal programs read the same.
@@ -44,9 +45,12 @@ class Values {
   /// Computes a scalar, or the current lane of a vector, as its placement says.
   void define(kernel::Id id, const Expression& expression);
 
-  /// Starts a loop over lanes, which gathers statements until `end_lanes`.
-  void begin_lanes(int lanes) { loop_lanes_ = lanes; }
+  /// Says for how many lanes the next statements are. A run of them for as many shares a loop.
+  void set_lanes(int lanes) { next_lanes_ = lanes; }
   void statement(std::string text);
+  /// Declares a variable ahead of the loop that the next statement is in.
+  void declare(DType dtype, std::string declarator);
+  /// Ends the loop, so that what follows sees all that it has done to memory.
   void end_lanes();
 
  private:
@@ -56,14 +60,17 @@ class Values {
     Expression expression;
   };
 
-  std::string array_declaration(kernel::Id id, std::string_view name) const;
+  void enter_lanes();
 
   const kernel::Kernel& kernel_;
   const Placements& placements_;
   std::vector<Spelling> spellings_;
   std::map<std::string, int, std::less<>> names_used_;
   Lines lines_{1};
+  int next_lanes_ = 1;
+  /// The loop that is being gathered.
   int loop_lanes_ = 1;
+  std::map<DType, std::vector<std::string>> loop_declarators_;
   std::vector<std::string> loop_body_;
 };
 

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "kernel/ir.h"
+#include "support/match.h"
 
 // Small questions about instructions.
 
@@ -30,6 +31,15 @@ inline const Address* address_of(const Operation& operation) {
   if (const auto* store = std::get_if<Store>(&operation)) return &store->address;
   if (const auto* combine = std::get_if<Combine>(&operation)) return &combine->address;
   return nullptr;
+}
+
+/// The type of an instruction's value, or of the value that it stores, assigns or tests.
+inline Type working_type(const Kernel& kernel, Id id) {
+  const Id value = match(
+      kernel.instructions[id].operation, [](const Store& op) { return op.value; },
+      [](const Combine& op) { return op.value; }, [](const Assign& op) { return op.value; },
+      [](const FailIf& op) { return op.condition; }, [&](const auto&) { return id; });
+  return kernel.instructions[value].type;
 }
 
 inline std::optional<Literal> constant_of(const Kernel& kernel, Id id) {

@@ -138,6 +138,15 @@ class OperandChecker {
     }
   }
 
+  void check(Type result, const MultiplyAdd& op) const {
+    require(result.dtype >= DType::Float32, "adds products to something that is no float");
+    expect(op.sum, result);
+    for (const Id factor : {op.a, op.b}) {
+      const Type pairs{DType::BFloat16, type(factor).lanes == 2 ? 2 : 2 * result.lanes};
+      expect(factor, type(op.a).dtype == DType::BFloat16 ? pairs : result);
+    }
+  }
+
   void check(Type result, const Quotient& op) const {
     expect_index(op.dividend, result.lanes);
     expect(op.dividend, result);

@@ -91,12 +91,7 @@ class WidthChecker {
   void check_access(Id id, const Address& address) const {
     const int width = address.width;
     if (width == 1) return;
-    const Type type =
-        kernel_
-            .instructions[match(
-                kernel_.instructions[id].operation, [](const Store& op) { return op.value; },
-                [](const Combine& op) { return op.value; }, [&](const auto&) { return id; })]
-            .type;
+    const Type type = working_type(kernel_, id);
     const auto require = [&](bool holds, std::string_view otherwise) {
       if (!holds) {
         refuse(id, strformat("moves {} lanes of {} at once, {}", width, type.dtype, otherwise));

@@ -162,6 +162,34 @@ TEST(CudaLanes, AreShuffledAndCombined) {
               testing::ElementsAre(integers({80, 2, 7, 20, 40}), integers({149})));
 }
 
+TEST(CudaLanes, MultiplyAndAddInOneRounding) {
+  HandKernel k(1, 1);
+  k.launch(1, [&] {
+    const Id x = k.load({k.input(0), k.number(0), {}, 2}, 2);
+    const Id sum = k.constant(k.type(x), -0x1p24);
+    k.store({k.output(0), k.number(0), {}, 2}, k.add(k.type(x), kernel::MultiplyAdd{x, x, sum}));
+  });
+  EXPECT_THAT(
+      run(k.kernel(), {{counting(2, DType::Float32, 4096)}, {counting(2)}})[0],
+      testing::ElementsAre(Literal::of(0.0, DType::Float32), Literal::of(8193.0, DType::Float32)));
+}
+
+TEST(CudaTeams, AllExchangeThoughFewUseTheResult) {
+  HandKernel k(1, 2);
+  k.launch(32, [&] {
+    const Id x = k.load({k.input(0), k.thread()});
+    const Id is_first = k.below(k.thread(), k.number(1));
+    const Id last = k.exchange(x, Partner::Fixed, 31, 32);
+    const Id sum = k.apply(Op::Add, x, k.exchange(x, Partner::Xor, 31, 32));
+    k.store({k.output(0), k.thread()}, k.apply(Op::Where, DType::Float32, {is_first, last, x}));
+    k.store({k.output(1), k.thread()}, k.apply(Op::Where, DType::Float32, {is_first, sum, x}));
+  });
+  Column expected = counting(32);
+  expected[0] = expected[31];
+  EXPECT_THAT(run(k.kernel(), {{counting(32)}, {counting(32), counting(32)}}),
+              testing::Each(expected));
+}
+
 TEST(CudaTeams, ExchangeEveryDTypeWhileOthersAreAway) {
   constexpr int kThreads = 64;
   constexpr int kTeam = 8;
