@@ -57,6 +57,7 @@ def _rope(tokens: int) -> list[Workload]:
             "grouped", programs.grouped_rope, bfloat16, [(1, tokens, 8, 6, 128), *tables(128)]
         ),
         Workload("neox", programs.neox_rope, bfloat16, [(2, tokens, 32, 128), *tables(32)]),
+        Workload("phi", programs.neox_rope, bfloat16, [(3, tokens, 32, 80), *tables(32)]),
         Workload("gptj", programs.gptj_rope, bfloat16, [heads, *tables(64)]),
         Workload(
             "from_positions",

@@ -222,16 +222,25 @@ std::vector<std::string> Nvrtc::options(int architecture, bool assembles) const 
 }
 
 Binary Nvrtc::compile(const std::string& source, int architecture, Output output) const {
-  Binary binary{.architecture = nearest_architecture(architecture)};
-  const bool assembles = output == Output::PtxAndCubin && binary.architecture == architecture;
-  const Program program(api_, source);
-  program.compile(options(binary.architecture, assembles));
-  binary.ptx = program.text(api_.ptx);
-  if (assembles) {
-    binary.cubin = program.bytes(api_.cubin);
-    binary.resources = read_resources(program.text(api_.log));
-  }
-  return binary;
+  const int known = nearest_architecture(architecture);
+  const bool assembles = output == Output::PtxAndCubin && known == architecture;
+  std::vector<std::string> chosen = options(known, assembles);
+  const auto attempt = [&] {
+    const Program program(api_, source);
+    program.compile(chosen);
+    Binary binary{known, program.text(api_.ptx)};
+    if (assembles) {
+      binary.cubin = program.bytes(api_.cubin);
+      binary.resources = read_resources(program.text(api_.log));
+    }
+    return binary;
+  };
+  Binary binary = attempt();
+  const auto spills = [](const auto& entry) { return entry.second.spill_bytes > 0; };
+  if (std::ranges::none_of(binary.resources, spills)) return binary;
+  // Left to itself, ptxas may spill a few registers to fit one more block on a processor.
+  chosen.emplace_back("--ptxas-options=--minnctapersm=1");
+  return attempt();
 }
 
 std::string to_string(const Nvrtc::Version& version) {

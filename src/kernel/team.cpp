@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <utility>
 
 #include "schedule/segment.h"
@@ -11,6 +12,10 @@ namespace {
 
 using graph::Op;
 using sym::Expr;
+
+int lanes_in_access(Type type) {
+  return std::min(type.lanes, schedule::kWidestAccessBytes / size_of(type.dtype));
+}
 
 }  // namespace
 
@@ -90,14 +95,9 @@ Id Team::butterfly(Partial partial, Threads threads) {
 }
 
 Address Team::elements(Id buffer, Id slot, int lanes) {
-  const int widest = schedule::kWidestAccessBytes / size_of(builder_.type(buffer).dtype);
-  return {buffer, builder_.index(Op::Mul, slot, builder_.integer(lanes)), std::nullopt,
-          std::min(lanes, widest)};
+  return {buffer, builder_.index(Op::Mul, slot, builder_.integer(lanes)), std::nullopt, lanes};
 }
 
-// First within each warp. Then each thread leaves its value in its own slot, and fetches those of
-// the same lane in other warps, which no bank serves twice. Lanes that combined with one another
-// divide the warps among them, and combine again.
 std::vector<Id> Team::combine(std::vector<Partial> partials, Threads threads, int buffer) {
   const Threads in_warp{threads.stride,
                         std::clamp(kWarpThreads / threads.stride, 1, threads.count)};
@@ -106,16 +106,40 @@ std::vector<Id> Team::combine(std::vector<Partial> partials, Threads threads, in
   for (const Partial& partial : partials) totals.push_back(butterfly(partial, in_warp));
   if (warps.count == 1) return totals;
 
-  std::vector<Id> buffers;
-  for (const Id total : totals) {
+  // A vector wider than one access goes in parts, so that neighbouring threads use different banks.
+  std::vector<Partial> parts;
+  for (size_t k = 0; k < totals.size(); ++k) {
+    const Type type = builder_.type(totals[k]);
+    std::vector<int> picks(lanes_in_access(type));
+    for (int first = 0; first < type.lanes; first += lanes_in_access(type)) {
+      std::iota(picks.begin(), picks.end(), first);
+      parts.push_back({partials[k].combiner, builder_.shuffle({totals[k]}, picks)});
+    }
+  }
+  const std::vector<Id> combined = combine_warps(parts, in_warp, warps, buffer);
+  for (auto next = combined.begin(); Id& total : totals) {
     const Type type = builder_.type(total);
+    const auto first = std::exchange(next, next + type.lanes / lanes_in_access(type));
+    total = builder_.shuffle({first, next}, schedule::natural_order(type.lanes));
+  }
+  return totals;
+}
+
+// Each thread leaves its value in its own slot, and fetches those of the same lane in other warps,
+// which no bank serves twice. Lanes that have one value divide the warps among them, and then
+// combine again.
+std::vector<Id> Team::combine_warps(std::span<const Partial> partials, Threads in_warp,
+                                    Threads warps, int buffer) {
+  std::vector<Id> buffers;
+  for (const Partial& partial : partials) {
+    const Type type = builder_.type(partial.value);
     const ScratchName name{buffer, static_cast<int>(buffers.size()) + 1};
     buffers.push_back(open(name, type.dtype, size_ * type.lanes * size_of(type.dtype)));
   }
   await_readers(buffers);
-  for (size_t k = 0; k < totals.size(); ++k) {
-    const Type type = builder_.type(totals[k]);
-    builder_.append(type, Store{elements(buffers[k], seat_.thread, type.lanes), totals[k]});
+  for (size_t k = 0; k < partials.size(); ++k) {
+    const Type type = builder_.type(partials[k].value);
+    builder_.append(type, Store{elements(buffers[k], seat_.thread, type.lanes), partials[k].value});
   }
   await_writers(buffers);
 
@@ -123,14 +147,16 @@ std::vector<Id> Team::combine(std::vector<Partial> partials, Threads threads, in
   const Id warps_away = builder_.index(Op::Sub, position(sharing), position(warps));
   const Id first = builder_.index(
       Op::Add, seat_.thread, builder_.index(Op::Mul, warps_away, builder_.integer(warps.stride)));
-  for (size_t k = 0; k < totals.size(); ++k) {
-    const Type type = builder_.type(totals[k]);
-    for (int warp = 0; warp < warps.count; warp += sharing.count) {
+  std::vector<Id> totals;
+  for (size_t k = 0; k < partials.size(); ++k) {
+    Partial total = partials[k];
+    const Type type = builder_.type(total.value);
+    for (int64_t warp = 0; warp < warps.count; warp += sharing.count) {
       const Id slot = builder_.index(Op::Add, first, builder_.integer(warp * warps.stride));
       const Id part = builder_.append(type, Load{elements(buffers[k], slot, type.lanes)});
-      totals[k] = warp == 0 ? part : builder_.apply(partials[k].combiner, totals[k], part);
+      total.value = warp == 0 ? part : builder_.apply(total.combiner, total.value, part);
     }
-    totals[k] = butterfly({partials[k].combiner, totals[k]}, sharing);
+    totals.push_back(butterfly(total, sharing));
   }
   return totals;
 }

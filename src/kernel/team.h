@@ -84,6 +84,8 @@ class Team {
 
  private:
   Id butterfly(Partial partial, Threads threads);
+  std::vector<Id> combine_warps(std::span<const Partial> partials, Threads in_warp, Threads warps,
+                                int buffer);
   Address elements(Id buffer, Id slot, int lanes);
 
   Builder& builder_;

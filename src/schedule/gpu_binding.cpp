@@ -57,7 +57,7 @@ void bind_lone_stage(Schedule& schedule, int stage, const Policy& policy) {
     put_sequential_loop_last(schedule, stage);
     bind_inner_loops(schedule, stage, policy.target, /*vectorize=*/false);
     if (scatter == nullptr) flatten_odd_rows(schedule, stage, policy);
-    bind_lanes(schedule, stage, most_lanes(schedule, {stage}, policy.target), policy);
+    bind_lanes(schedule, {stage}, policy);
   }
   partition_at_pieces(schedule, stage);
   const auto goes_to_grid = [](const Axis& axis) {
@@ -75,8 +75,7 @@ class TeamBinder {
         root_(root),
         policy_(policy),
         gpu_(policy.target.gpu.value()),
-        stages_(schedule.stages_within({root, 0})),
-        lanes_(most_lanes(schedule, stages_, policy.target)) {}
+        stages_(schedule.stages_within({root, 0})) {}
 
   void run() {
     schedule_.parallelize(root_, grid_depth());
@@ -84,8 +83,8 @@ class TeamBinder {
     for (const int stage : stages_) {
       order_loops(stage);
       bind_inner_loops(schedule_, stage, policy_.target, /*vectorize=*/false);
-      bind_lanes(schedule_, stage, lanes_, policy_);
     }
+    bind_lanes(schedule_, stages_, policy_);
     const int size = choose_team_size(most_elements);
     for (const int stage : stages_) {
       distribute(stage, size, most_elements);
@@ -104,6 +103,14 @@ class TeamBinder {
       --first;
     }
     return first;
+  }
+
+  /// Whether each trip of a loop needs a register for its running total.
+  bool has_totals(int stage, int axis) const {
+    const std::vector<Axis>& axes = schedule_[stage].axes;
+    return axes[axis].role == Role::Parallel &&
+           (schedule_[stage].spans_host ||
+            std::ranges::count(std::span(axes).first(axis), Role::Reduced, &Axis::role) > 0);
   }
 
   /// How many loops go to the grid. Every team runs the stages outside the last of them for itself.
@@ -191,14 +198,25 @@ class TeamBinder {
     // With few rows, latency is all that counts, and each thread takes one vector.
     const int64_t teams =
         example_trips(schedule_, root_) / example_trips(schedule_, root_, first_free_loop(root_));
-    const bool is_plenty = teams * elements >= elements_to_fill(gpu_);
-    const int64_t in_thread = std::clamp<int64_t>(most_elements, lanes, kUsualElementsInThread);
-    int64_t size = is_plenty ? power_of_two_above(divide_up(elements, in_thread)) : vectors;
-    // A warp needs no shared memory, and no barrier.
-    if (is_plenty && elements <= kWarpThreads * most_elements)
-      size = std::min<int64_t>(size, kWarpThreads);
-    size = std::max(size, std::min(kThreadsAcrossLine * lanes_ / lanes,
-                                   std::min<int64_t>(vectors, kWarpThreads)));
+    const int64_t in_thread =
+        std::max<int64_t>(lanes, std::min({teams * elements / threads_to_fill(gpu_),
+                                           kUsualElementsInThread, most_elements}));
+    int64_t size = power_of_two_above(divide_up(elements, in_thread));
+    // One warp needs no shared memory and no barrier, which is worth twice the elements.
+    if (size == int64_t{2} * kWarpThreads && in_thread > lanes &&
+        elements <= kWarpThreads * most_elements) {
+      size = kWarpThreads;
+    }
+    const int64_t across_line =
+        kThreadsAcrossLine * most_lanes(schedule_, stages_, policy_.target) / lanes;
+    size = std::max(size, std::min<int64_t>({across_line, vectors, kWarpThreads}));
+    // More threads down a tile of columns would only have more to exchange.
+    if (has_totals(busiest, schedule_[busiest].rank() - 1) && stages_.size() == 2) {
+      const int64_t across =
+          divide_up(example(schedule_[busiest].axes.back().full_extent()), lanes);
+      const int64_t useful = power_of_two_above(std::max(vectors / kShortestColumnRun, across));
+      size = std::min<int64_t>({size, useful, usual_block(gpu_)});
+    }
     const bool serves_any_length =
         policy_.is_small && !trips_from(schedule_, busiest, first_free_loop(busiest)).is_constant();
     if (serves_any_length) size = std::max<int64_t>(size, kWarpThreads);
@@ -241,11 +259,8 @@ class TeamBinder {
         elements *= extent.constant_term();
         continue;
       }
-      const auto is_reduced = [](const Axis& outer) { return outer.role == Role::Reduced; };
-      const bool has_totals = loop.role == Role::Parallel &&
-                              (schedule_[stage].spans_host ||
-                               std::ranges::any_of(std::span(axes).first(axis), is_reduced));
-      const bool serves_any_length = policy_.is_small && !extent.is_constant() && !has_totals;
+      const bool serves_any_length =
+          policy_.is_small && !extent.is_constant() && !has_totals(stage, axis);
       const int64_t vectors = divide_up(example(extent), loop.lanes);
       const bool is_last = axis + 1 == std::ssize(axes);
       int64_t threads = std::min(threads_left, power_of_two_above(vectors));
@@ -258,7 +273,8 @@ class TeamBinder {
       if (!extent.is_constant()) rounds = power_of_two_above(rounds);
       elements *= rounds * loop.lanes;
       const bool is_written_out =
-          has_totals || (!serves_any_length && (rounds == 1 || elements <= most_elements));
+          has_totals(stage, axis) ||
+          (!serves_any_length && (rounds == 1 || elements <= most_elements));
       schedule_.distribute(stage, axis, static_cast<int>(threads),
                            is_written_out ? static_cast<int>(rounds) : 0);
       if (!policy_.is_small) {
@@ -273,8 +289,6 @@ class TeamBinder {
   const Policy& policy_;
   const Gpu& gpu_;
   std::vector<int> stages_;
-  /// The same for every stage, so that a thread meets the same elements in each.
-  int lanes_;
 };
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <functional>
+#include <map>
 #include <set>
 
 #include "schedule/access.h"
@@ -19,6 +21,9 @@ using sym::Expr;
 
 /// Each boundary inside a vector costs every thread a masked load of one more piece.
 constexpr size_t kMostMaskedBoundaries = 4;
+/// The accesses that cannot use every lane leave gaps, so those that can must move a third of the
+/// bytes.
+constexpr int64_t kLeastServedShare = 3;
 
 std::set<Expr> boundaries(const Schedule& schedule, int stage) {
   std::set<Expr> tests;
@@ -26,6 +31,68 @@ std::set<Expr> boundaries(const Schedule& schedule, int stage) {
     tests.insert(use.boundaries.begin(), use.boundaries.end());
   }
   return tests;
+}
+
+/// Gives a stage as many lanes, up to `most`, as suit the `deciding` accesses; and says how
+/// many.
+int vectorize_for(Schedule& schedule, int stage, const std::vector<Access>& deciding, int most,
+                  const Policy& policy) {
+  int axis = schedule[stage].rank() - 1;
+  while (axis >= 0 && schedule[stage].axes[axis].binding == Binding::Unroll) --axis;
+  if (axis < 0) return 1;
+  const Axis loop = schedule[stage].axes[axis];
+  if (loop.role == Role::Sequential || loop.is_threaded ||
+      !schedule.stages_at({stage, axis + 1}).empty()) {
+    return 1;
+  }
+  sym::Assumptions& assumptions = schedule.assumptions();
+  if (const std::optional<int64_t> extent = loop.full_extent().as_constant()) {
+    // In a short loop, every warp would run the masked tail.
+    const int64_t dividing = *extent & -*extent;
+    const bool avoids_tail = *extent < int64_t{kWarpThreads} * most && dividing > 1;
+    most = static_cast<int>(
+        std::min<uint64_t>(most, avoids_tail ? dividing : std::bit_floor<uint64_t>(*extent)));
+  }
+
+  std::map<int, int64_t, std::greater<>> bytes_by_width;
+  int64_t bytes = 0;
+  int widest_stride = 1;
+  for (const Access& access : deciding) {
+    const Pattern pattern = pattern_along(access.offset, loop.variable);
+    if (pattern == Pattern::Broadcast || pattern == Pattern::Gathered) continue;
+    const auto [slope, rest] = sym::factor_out(access.offset, sym::Atom(loop.variable));
+    const auto stride = static_cast<int>(slope.constant_term());
+    // A vector that runs backwards starts just past its first element.
+    const Expr start = stride < 0 ? rest + 1 : rest;
+    // Scratch memory may turn out to be registers, which take any number of lanes.
+    const int limit =
+        access.buffer.kind == Buffer::Kind::Scratch
+            ? most
+            : std::min(most, schedule.segment().alignment(access.buffer) / access.element_bytes);
+    bytes_by_width[sym::alignment_of(start, limit, assumptions)] += access.bytes;
+    bytes += access.bytes;
+    if (!policy.is_small) sym::guard_misalignment(start, limit, assumptions);
+    widest_stride = std::max(widest_stride, std::abs(stride));
+  }
+  int lanes = 1;
+  for (int64_t served = 0; const auto& [width, share] : bytes_by_width) {
+    if (kLeastServedShare * served >= bytes) break;
+    served += share;
+    lanes = width;
+  }
+  // Lanes that interleave with others fill one access between them.
+  lanes = std::min(lanes,
+                   std::max(most / static_cast<int>(std::bit_floor<unsigned>(widest_stride)), 2));
+
+  if (const std::set<Expr> tests = boundaries(schedule, stage);
+      tests.size() > kMostMaskedBoundaries) {
+    for (const Expr& test : tests) {
+      const auto point = turning_point(test, loop.variable, schedule.scope_of_body(stage));
+      if (point) lanes = sym::alignment_of(*point, lanes, assumptions);
+    }
+  }
+  if (lanes > 1) schedule.vectorize(stage, axis, lanes);
+  return lanes;
 }
 
 }  // namespace
@@ -49,47 +116,28 @@ void flatten_odd_rows(Schedule& schedule, int stage, const Policy& policy) {
   }
 }
 
-void bind_lanes(Schedule& schedule, int stage, int most, const Policy& policy) {
-  int axis = schedule[stage].rank() - 1;
-  while (axis >= 0 && schedule[stage].axes[axis].binding == Binding::Unroll) --axis;
-  if (axis < 0 || !policy.options.enables(Feature::Vectorize)) return;
-  const Axis loop = schedule[stage].axes[axis];
-  if (loop.role == Role::Sequential || loop.is_threaded ||
-      !schedule.stages_at({stage, axis + 1}).empty()) {
-    return;
-  }
-  sym::Assumptions& assumptions = schedule.assumptions();
-  if (const std::optional<int64_t> extent = loop.full_extent().as_constant()) {
-    most = static_cast<int>(std::min<uint64_t>(most, std::bit_floor<uint64_t>(*extent)));
-  }
-
-  int lanes = 1;
-  int widest_stride = 1;
-  for (const Access& access : large_ones(accesses(schedule, stage))) {
-    const Pattern pattern = pattern_along(access.offset, loop.variable);
-    if (pattern == Pattern::Broadcast || pattern == Pattern::Gathered) continue;
-    const auto [slope, rest] = sym::factor_out(access.offset, sym::Atom(loop.variable));
-    const auto stride = static_cast<int>(slope.constant_term());
-    // A vector that runs backwards starts just past its first element.
-    const Expr start = stride < 0 ? rest + 1 : rest;
-    const int limit =
-        std::min(most, schedule.segment().alignment(access.buffer) / access.element_bytes);
-    lanes = std::max(lanes, sym::alignment_of(start, limit, assumptions));
-    if (!policy.is_small) sym::guard_misalignment(start, limit, assumptions);
-    widest_stride = std::max(widest_stride, std::abs(stride));
-  }
-  // Lanes that interleave with others fill one access between them.
-  lanes = std::min(lanes,
-                   std::max(most / static_cast<int>(std::bit_floor<unsigned>(widest_stride)), 2));
-
-  if (const std::set<Expr> tests = boundaries(schedule, stage);
-      tests.size() > kMostMaskedBoundaries) {
-    for (const Expr& test : tests) {
-      const auto point = turning_point(test, loop.variable, schedule.scope_of_body(stage));
-      if (point) lanes = sym::alignment_of(*point, lanes, assumptions);
+void bind_lanes(Schedule& schedule, const std::vector<int>& stages, const Policy& policy) {
+  if (!policy.options.enables(Feature::Vectorize)) return;
+  const int most = most_lanes(schedule, stages, policy.target);
+  const std::vector<Access> large = large_in_memory(schedule, stages);
+  std::vector<int> followers;
+  int widest = 1;
+  for (const int stage : stages) {
+    std::vector<Access> deciding = accesses(schedule, stage);
+    std::erase_if(deciding, [&](const Access& access) {
+      return std::ranges::none_of(large, [&](const Access& other) {
+        return other.buffer == access.buffer && other.offset == access.offset;
+      });
+    });
+    if (deciding.empty()) {
+      followers.push_back(stage);
+    } else {
+      widest = std::max(widest, vectorize_for(schedule, stage, deciding, most, policy));
     }
   }
-  if (lanes > 1) schedule.vectorize(stage, axis, lanes);
+  for (const int stage : followers) {
+    vectorize_for(schedule, stage, accesses(schedule, stage), widest, policy);
+  }
 }
 
 }  // namespace frit::schedule

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "schedule/scheduler.h"
 
 namespace frit::schedule {
@@ -10,8 +12,9 @@ namespace frit::schedule {
 ///   x[n, 197] + bias[197]      loops [n, 197] become [197*n], and only bias has a mod
 void flatten_odd_rows(Schedule& schedule, int stage, const Policy& policy);
 
-/// Vectorises the last loop of a stage that is not unrolled, as widely as the best aligned of its
-/// large tensors allows, up to `most` lanes.
-void bind_lanes(Schedule& schedule, int stage, int most, const Policy& policy);
+/// Vectorises the last loop that is not unrolled in each of `stages`, which make one nest, as
+/// widely as the alignment of its large tensors allows. A stage that touches none of those
+/// follows the others, so that a thread meets the same elements in each.
+void bind_lanes(Schedule& schedule, const std::vector<int>& stages, const Policy& policy);
 
 }  // namespace frit::schedule

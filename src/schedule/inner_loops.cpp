@@ -59,19 +59,25 @@ class InnerLoops {
     Schedule trial = schedule_;
     trial.split(stage_, axis, sym::exact_quotient(axes()[axis].extent, *count).value());
     trial.reorder(stage_, moved_innermost(axis, rank() + 1));
-    Schedule folded = trial;
-    folded.unroll(stage_, axis + 1);
-    if (!pieces_share_work(folded.trace(stage_), *count)) return;
-    schedule_ = trial;
-    unrolled_ = 1;
+    keep_if_pieces_share_work(trial, *count);
+  }
+
+  /// The same, where the pieces are the trips of a short loop already.
+  void unroll_loop_of_pieces() {
+    for (int axis = vector_axis() - 1; axis >= first_ && unrolled_ == 0; --axis) {
+      const int64_t count = axes()[axis].extent.as_constant().value_or(kMostCopies + 1);
+      if (count > kMostCopies || counts_tiles(axis) || boundaries_along(axis).empty()) continue;
+      Schedule trial = schedule_;
+      trial.reorder(stage_, moved_innermost(axis, rank()));
+      keep_if_pieces_share_work(trial, count);
+    }
   }
 
   void unroll_repeats() {
     for (int axis = vector_axis() - 1; axis >= first_; --axis) {
       const int64_t trips = axes()[axis].extent.as_constant().value_or(kMostCopies + 1);
-      const auto is_tile = [&](const Axis& a) { return a.extent.contains(axes()[axis].variable); };
       if (trips > kMostUnrolledRepeats || trips * copies(unrolled_) > kMostCopies ||
-          std::ranges::any_of(axes(), is_tile) ||
+          counts_tiles(axis) ||
           repeated_work(schedule_, stage_, schedule_.trace(stage_), axis) < kCostlyWork) {
         continue;
       }
@@ -135,6 +141,11 @@ class InnerLoops {
     return product;
   }
 
+  bool counts_tiles(int axis) const {
+    return std::ranges::any_of(
+        axes(), [&](const Axis& other) { return other.extent.contains(axes()[axis].variable); });
+  }
+
   static std::vector<int> moved_innermost(int axis, int rank) {
     std::vector<int> order = natural_order(rank);
     std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
@@ -159,10 +170,10 @@ class InnerLoops {
 
   /// As many as divide the loop, and leave a GPU enough threads.
   int64_t repeats_at_once(int axis) const {
-    const auto is_tile = [&](const Axis& a) { return a.extent.contains(axes()[axis].variable); };
-    if (std::ranges::any_of(axes(), is_tile)) return 1;
-    const int64_t room = example_trips(schedule_, stage_) / copies(unrolled_) /
-                         elements_to_fill(target_.gpu.value());
+    if (counts_tiles(axis)) return 1;
+    const int64_t room =
+        example_trips(schedule_, stage_) / copies(unrolled_) /
+        (threads_to_fill(target_.gpu.value()) * most_lanes(schedule_, {stage_}, target_));
     const bool rereads_much = std::ranges::any_of(
         large_ones(accesses(schedule_, stage_)),
         [&](const Access& access) { return !access.offset.contains(axes()[axis].variable); });
@@ -224,18 +235,25 @@ class InnerLoops {
     return example_trips(schedule_, stage_, first) / example_trips(schedule_, stage_, end);
   }
 
+  /// Where the cats that a loop crosses would change pieces, were their tests of it alone.
+  std::vector<Expr> boundaries_along(int axis) const {
+    const sym::Symbol variable = axes()[axis].variable;
+    std::vector<Expr> points;
+    for (const Use& use : schedule_.trace(stage_).uses) {
+      for (const Expr& test : use.boundaries) {
+        if (!test.contains(variable)) continue;
+        const Expr rising = variable - test;
+        points.push_back(rising.contains(variable) ? test + variable + 1 : rising);
+      }
+    }
+    return points;
+  }
+
   /// Into how many equal parts the vector loop divides with every cat's boundary between two. A CPU
   /// takes only halves, since its cache makes up for what other pieces load twice.
   std::optional<int64_t> equal_pieces() const {
     const Axis& axis = axes()[vector_axis()];
-    std::vector<Expr> points;
-    for (const Use& use : schedule_.trace(stage_).uses) {
-      for (const Expr& test : use.boundaries) {
-        if (!test.contains(axis.variable)) continue;
-        const Expr rising = axis.variable - test;
-        points.push_back(rising.contains(axis.variable) ? test + axis.variable + 1 : rising);
-      }
-    }
+    const std::vector<Expr> points = boundaries_along(vector_axis());
     for (int64_t count = 2; count <= (target_.gpu ? kMostCopies : 2) && !points.empty(); ++count) {
       const std::optional<Expr> length = sym::exact_quotient(axis.extent, count);
       const auto is_between = [&](const Expr& point) {
@@ -248,15 +266,21 @@ class InnerLoops {
     return std::nullopt;
   }
 
-  /// The roots of `trace` go through the pieces in turn.
-  static bool pieces_share_work(const Trace& trace, int64_t count) {
+  /// The last loop of `trial` has `count` trips, one in each piece.
+  void keep_if_pieces_share_work(const Schedule& trial, int64_t count) {
+    Schedule unrolled = trial;
+    unrolled.unroll(stage_, trial[stage_].rank() - 1);
+    const Trace trace = unrolled.trace(stage_);
     std::vector<unsigned> pieces(trace.uses.size());
     for (size_t k = 0; k < trace.roots.size(); ++k) pieces[trace.roots[k]] |= 1U << (k % count);
     for (size_t k = trace.uses.size(); k-- > 0;) {
-      if (std::popcount(pieces[k]) > 1 && !trace.uses[k].index.empty()) return true;
+      if (std::popcount(pieces[k]) > 1 && !trace.uses[k].index.empty()) {
+        schedule_ = trial;
+        unrolled_ = 1;
+        return;
+      }
       for (const int operand : trace.uses[k].operands) pieces[operand] |= pieces[k];
     }
-    return false;
   }
 
   Schedule& schedule_;
@@ -278,6 +302,7 @@ void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool 
       loops.unroll_repeats();
       loops.unroll_rows_of_columns();
     } else if (schedule.stages_within({stage, 0}).size() == 1 && !schedule[stage].anchor) {
+      loops.unroll_loop_of_pieces();
       loops.unroll_costliest_repeats();
     }
   }

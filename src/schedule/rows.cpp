@@ -23,7 +23,7 @@ constexpr int64_t kFewestRowsInTile = 4;
 /// Rows that interleave are read in runs as long as the tile is wide.
 constexpr int64_t kNarrowestColumnTile = 64;
 constexpr int64_t kWidestColumnTile = 1024;
-constexpr int64_t kFewestInColumnRun = 8;
+constexpr int64_t kLongestColumnRun = 32;
 /// How many times over a stage may compute a reduction, as where a stencil reads neighbouring rows.
 constexpr int64_t kMostRecomputation = 4;
 /// From this cost on, a value is cheaper to store and load than to compute again.
@@ -51,30 +51,41 @@ int64_t example_row_length(const Schedule& schedule, Value value) {
          example(sym::product(node.shape));
 }
 
-/// If the largest tensor that a stage loads has the rows that `variable` picks side by side, the
-/// size of its elements.
-std::optional<int> interleaves_rows(const Schedule& schedule, int stage, sym::Symbol variable) {
+/// The load of the largest tensor of which `variable` picks rows.
+std::optional<Use> largest_load(const Schedule& schedule, int stage, sym::Symbol variable) {
   const graph::Graph& graph = schedule.graph();
   int64_t largest = 0;
-  std::optional<int> interleaves;
+  std::optional<Use> found;
   for (const Use& use : schedule.trace(stage, Reductions::SeenThrough).uses) {
     const int64_t size = schedule.assumptions().example(sym::product(graph[use.value].shape));
     if (!use.buffer || size <= largest || !use.offset.contains(variable)) continue;
     largest = size;
-    const Pattern pattern = pattern_along(use.offset, variable);
-    const bool is_dense = pattern == Pattern::Dense || pattern == Pattern::Reversed;
-    interleaves = is_dense ? std::optional(size_of(graph[use.value].dtype)) : std::nullopt;
+    found = use;
   }
-  return interleaves;
+  return found;
 }
 
-/// A block reads whole lines across a tile of columns. Its other threads go down the columns, as
-/// long as each has a few elements to add.
-int64_t columns_for_block(int64_t length, int element_bytes, const Target& target) {
-  const int64_t threads = usual_block(target.gpu.value());
-  const auto down = static_cast<int64_t>(std::bit_floor<uint64_t>(length / kFewestInColumnRun));
-  const int64_t across = std::max(threads / std::max<int64_t>(down, 1), kThreadsAcrossLine);
-  return across * target.vector_bytes / element_bytes;
+/// If that tensor has those rows `distance` elements apart, the size of its elements.
+std::optional<int> interleaves_rows(const Schedule& schedule, int stage, sym::Symbol variable,
+                                    int64_t distance = 1) {
+  const std::optional<Use> load = largest_load(schedule, stage, variable);
+  const std::optional<sym::Linear> line =
+      load ? sym::as_linear(load->offset, variable) : std::nullopt;
+  if (!line || (line->slope != distance && line->slope != -distance)) return std::nullopt;
+  return size_of(schedule.graph()[load->value].dtype);
+}
+
+/// A block reads whole lines across a tile of columns. Its other threads go down the columns, and
+/// each adds as long a run as leaves the GPU enough threads.
+int64_t columns_for_block(int64_t length, int64_t elements, int element_bytes,
+                          const Target& target) {
+  const Gpu& gpu = target.gpu.value();
+  const int lanes = target.vector_bytes / element_bytes;
+  const int64_t run = std::clamp<int64_t>(elements / lanes / threads_to_fill(gpu),
+                                          kShortestColumnRun, kLongestColumnRun);
+  const auto down =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(length / run, 1)));
+  return std::max(usual_block(gpu) / down, kThreadsAcrossLine) * lanes;
 }
 
 /// How many rows to take at a time. `has_passes` if something reads them again.
@@ -84,9 +95,10 @@ int64_t rows_in_tile(const Schedule& schedule, Value reduction,
   const bool interleaves = interleaved_bytes.has_value();
   if (target.gpu) {
     if (!interleaves) return 1;
-    return schedule.graph()[reduction].is<graph::Scan>()
-               ? usual_block(*target.gpu)
-               : columns_for_block(row_length, *interleaved_bytes, target);
+    const graph::Node& node = schedule.graph()[reduction];
+    if (node.is<graph::Scan>()) return usual_block(*target.gpu);
+    const int64_t rows = schedule.assumptions().example(sym::product(node.shape));
+    return columns_for_block(row_length, rows * row_length, *interleaved_bytes, target);
   }
   const auto fitting = [&](int64_t elements) {
     return static_cast<int64_t>(std::bit_floor<uint64_t>(elements / row_length));
@@ -192,8 +204,10 @@ std::optional<int> put_rows_outermost(Schedule& schedule, int stage, const Targe
   int64_t room =
       rows_in_tile(schedule, first, interleaves_rows(schedule, stage, variable_of(rows.back())),
                    std::ssize(rows) < schedule[stage].rank(), target);
-  while (room > 1 && !rows.empty()) {
+  for (int64_t taken = 1; room > 1 && !rows.empty();) {
     const int axis = rows.back();
+    // Rows that are not neighbours are better left to other teams.
+    if (target.gpu && !interleaves_rows(schedule, stage, variable_of(axis), taken)) break;
     const Expr extent = schedule[stage].axes[axis].extent;
     if (extent.as_constant().value_or(room + 1) > room) {
       schedule.split(stage, axis, static_cast<int64_t>(std::bit_floor<uint64_t>(room)));
@@ -202,6 +216,7 @@ std::optional<int> put_rows_outermost(Schedule& schedule, int stage, const Targe
     }
     inside_tiles.insert(variable_of(axis));
     room /= extent.constant_term();
+    taken *= extent.constant_term();
     rows.pop_back();
   }
 

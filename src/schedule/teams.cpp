@@ -1,6 +1,6 @@
 #include "schedule/teams.h"
 
-#include "schedule/access.h"
+#include <utility>
 
 namespace frit::schedule {
 
@@ -14,16 +14,22 @@ int team_size(const Schedule& schedule, int root) {
   return size;
 }
 
-int most_lanes(const Schedule& schedule, const std::vector<int>& stages, const Target& target) {
+std::vector<Access> large_in_memory(const Schedule& schedule, const std::vector<int>& stages) {
   std::vector<Access> all;
   for (const int stage : stages) {
     for (Access& access : accesses(schedule, stage)) {
       if (access.buffer.kind != Buffer::Kind::Scratch) all.push_back(std::move(access));
     }
   }
-  if (all.empty()) all = accesses(schedule, stages.front());
-  return target.vector_bytes /
-         std::ranges::max(large_ones(std::move(all)), {}, &Access::element_bytes).element_bytes;
+  return all.empty() ? all : large_ones(std::move(all));
+}
+
+int most_lanes(const Schedule& schedule, const std::vector<int>& stages, const Target& target) {
+  int widest = 1;
+  for (const Access& access : large_in_memory(schedule, stages)) {
+    widest = std::max(widest, access.element_bytes);
+  }
+  return target.vector_bytes / widest;
 }
 
 }  // namespace frit::schedule

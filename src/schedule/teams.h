@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "schedule/schedule.h"
+#include "schedule/access.h"
 #include "support/target.h"
 
 // On a GPU, each trip of a nest's threaded loops goes to a team: one thread, part of a warp, a warp
@@ -18,6 +18,9 @@ inline constexpr int64_t kThreadsAcrossLine = 8;
 /// threads.
 inline constexpr int64_t kUsualElementsInThread = 16;
 
+/// A thread that adds fewer elements of a column spends more on exchanging its sum than on them.
+inline constexpr int64_t kShortestColumnRun = 8;
+
 inline int usual_block(const Gpu& gpu) { return std::min(256, gpu.block_threads); }
 /// Each thread of a larger block would get under 128 registers.
 inline int largest_team(const Gpu& gpu) { return std::min(512, gpu.block_threads); }
@@ -25,15 +28,18 @@ inline int largest_team(const Gpu& gpu) { return std::min(512, gpu.block_threads
 inline int teams_in_block(int team_size, const Gpu& gpu) {
   return team_size > kWarpThreads ? 1 : usual_block(gpu) / team_size;
 }
-/// With fewer elements than this, some processors would go short of threads.
-inline int64_t elements_to_fill(const Gpu& gpu) {
-  return int64_t{gpu.processors} * usual_block(gpu) * kUsualElementsInThread;
+/// With fewer threads than this, processors would wait for memory with nothing else to do.
+inline int64_t threads_to_fill(const Gpu& gpu) {
+  return int64_t{gpu.processors} * 2 * usual_block(gpu);
 }
 
 /// The most threads that a stage in the nest of `root` uses.
 int team_size(const Schedule& schedule, int root);
 
-/// How many elements of the widest large tensor that `stages` load or store make one whole access.
+/// The accesses of `stages` to their large tensors in global memory.
+std::vector<Access> large_in_memory(const Schedule& schedule, const std::vector<int>& stages);
+
+/// How many elements of the widest of those make one whole access.
 /// With more lanes, each instruction would leave gaps between neighbouring threads.
 int most_lanes(const Schedule& schedule, const std::vector<int>& stages, const Target& target);
 
