@@ -31,22 +31,22 @@ std::vector<Expr> doubtful_coefficients(const Expr& expr, int divisor) {
 }  // namespace
 
 int alignment_of(const Expr& expr, int limit, Assumptions& assumptions) {
-  for (int divisor = limit; divisor > 1; divisor /= 2) {
-    const std::vector<Expr> doubtful = doubtful_coefficients(expr, divisor);
-    const auto divides = [&](const Expr& e) { return assumptions.example(e) % divisor == 0; };
-    if (!std::ranges::all_of(doubtful, divides)) continue;
-    for (const Expr& coefficient : doubtful) assumptions.require_zero(mod(coefficient, divisor));
-    return divisor;
+  if (limit <= 1) return 1;
+  const std::vector<Expr> doubtful = doubtful_coefficients(expr, limit);
+  if (std::ranges::all_of(doubtful,
+                          [&](const Expr& e) { return assumptions.example(e) % limit == 0; })) {
+    for (const Expr& coefficient : doubtful) assumptions.require_zero(mod(coefficient, limit));
+    return limit;
   }
-  return 1;
+  int divisor = limit / 2;
+  while (divisor > 1 && !doubtful_coefficients(expr, divisor).empty()) divisor /= 2;
+  return divisor;
 }
 
 void guard_misalignment(const Expr& expr, int limit, Assumptions& assumptions) {
-  const int better = 2 * alignment_of(expr, limit, assumptions);
-  if (better > limit) return;
   Expr remainders;
-  for (const Expr& coefficient : doubtful_coefficients(expr, better)) {
-    remainders = remainders + mod(coefficient, better);
+  for (const Expr& coefficient : doubtful_coefficients(expr, std::max(limit, 1))) {
+    remainders = remainders + mod(coefficient, limit);
   }
   assumptions.holds(remainders - 1);
 }
