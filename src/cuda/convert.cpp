@@ -81,7 +81,7 @@ Expression write_float(Prelude& prelude, const Literal& literal) {
   // The shortest decimal that reads back as the same number.
   std::string text =
       is_single ? strformat("{}", static_cast<float>(value)) : strformat("{}", value);
-  if (text.find_first_of(".e") == text.npos) text += ".0";
+  if (text.find_first_of(".e") == std::string::npos) text += ".0";
   return signed_number(is_single ? text + "f" : text);
 }
 

@@ -24,7 +24,8 @@ size_t break_point(std::string_view line, size_t room) {
     if (c != ' ' || k < room / 4 || depth > least_depth) continue;
     const bool follows_operator = line[k - 2] == ' ' || line[k - 2] == line[k - 1];
     if (line[k - 1] == ',' ||
-        (follows_operator && std::string_view("+-*/?:|&=").find(line[k - 1]) != line.npos)) {
+        (follows_operator &&
+         std::string_view("+-*/?:|&=").find(line[k - 1]) != std::string_view::npos)) {
       best = k;
       least_depth = depth;
     }
@@ -37,9 +38,9 @@ size_t break_point(std::string_view line, size_t room) {
 void Lines::add(std::string_view line) {
   for (size_t indent = 2 * depth_;; indent = 2 * depth_ + 4) {
     const size_t room = kColumns - std::min(indent, kColumns / 2);
-    const size_t end = line.size() <= room ? line.npos : break_point(line, room);
+    const size_t end = line.size() <= room ? std::string_view::npos : break_point(line, room);
     text_.append(indent, ' ').append(line.substr(0, end)) += '\n';
-    if (end == line.npos) return;
+    if (end == std::string_view::npos) return;
     line.remove_prefix(end + 1);
   }
 }

@@ -237,8 +237,9 @@ Binary Nvrtc::compile(const std::string& source, int architecture, Output output
   };
   Binary binary = attempt();
   const auto spills = [](const auto& entry) { return entry.second.spill_bytes > 0; };
-  if (std::ranges::none_of(binary.resources, spills)) return binary;
-  // Left to itself, ptxas may spill a few registers to fit one more block on a processor.
+  if (version_.major < 13 || std::ranges::none_of(binary.resources, spills)) return binary;
+  // Left to itself, ptxas may spill a few registers to fit one more block on a processor. The
+  // option that stops it would waste registers as a default, and early versions refuse it.
   chosen.emplace_back("--ptxas-options=--minnctapersm=1");
   return attempt();
 }

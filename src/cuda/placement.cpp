@@ -103,9 +103,12 @@ class Placements::Analysis {
     const Facts& facts = facts_[id];
     Placement& placement = result_.placements_[id];
     const auto* read = std::get_if<kernel::Read>(&operation);
+    const bool is_combined_exchange = is_one_of<kernel::Exchange>(operation) && type.lanes == 1 &&
+                                      facts.uses == 1 && !facts.escapes &&
+                                      combines_exchange(facts.first_site);
     placement.form = type.lanes > 1 ? Form::Array : Form::Scalar;
     if (is_one_of<kernel::Constant, kernel::Splat, kernel::LaneIndex>(operation) ||
-        (read != nullptr && is_unchanged(id, read->variable))) {
+        (read != nullptr && is_unchanged(id, read->variable)) || is_combined_exchange) {
       placement.form = Form::Inline;
     } else if (is_one_of<kernel::Apply, kernel::MultiplyAdd, kernel::Quotient,
                          kernel::CombineLanes>(operation)) {
@@ -113,9 +116,6 @@ class Placements::Analysis {
       if (!facts.escapes && (type.lanes == 1 || placement.is_deferred)) {
         placement.form = facts.uses == 1 && !combines_exchange(id) ? Form::Inline : Form::Scalar;
       }
-    } else if (is_one_of<kernel::Exchange>(operation) && type.lanes == 1 && facts.uses == 1 &&
-               !facts.escapes && combines_exchange(facts.first_site)) {
-      placement.form = Form::Inline;
     }
   }
 
@@ -183,7 +183,7 @@ bool Placements::is_by_lane(Id id) const {
   const bool is_rounding = apply != nullptr && apply->op == graph::Op::Cast &&
                            is_half(type.dtype) &&
                            kernel_.instructions[apply->operands[0]].type.dtype == DType::Float32;
-  return !(is_rounding && rounds_pairs_ && type.lanes % 2 == 0);
+  return !is_rounding || !rounds_pairs_ || type.lanes % 2 != 0;
 }
 
 }  // namespace frit::cuda

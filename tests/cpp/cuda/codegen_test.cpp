@@ -7,6 +7,7 @@
 #include "cuda/nvrtc.h"
 #include "frit/error.h"
 #include "kernel/hand_kernel.h"
+#include "support/text.h"
 
 namespace frit::cuda {
 namespace {
@@ -25,7 +26,7 @@ Binary compile(const kernel::Kernel& kernel, int architecture = 90,
 
 int count(std::string_view text, std::string_view part) {
   int found = 0;
-  for (size_t at = 0; (at = text.find(part, at)) != text.npos; ++at) ++found;
+  for (size_t at = 0; (at = text.find(part, at)) != std::string_view::npos; ++at) ++found;
   return found;
 }
 
@@ -120,7 +121,7 @@ TEST(CudaPtx, HasOneInstructionForEachWideAccess) {
     });
     const std::string ptx = compile(k.kernel()).ptx;
     for (const std::string access : {"ld.global.nc", "st.shared", "ld.shared", "st.global"}) {
-      EXPECT_EQ(count(ptx, "@p " + access + suffix), accesses) << access << suffix;
+      EXPECT_EQ(count(ptx, strformat("@p {}{}", access, suffix)), accesses) << access << suffix;
       EXPECT_EQ(count(ptx, access), accesses) << access << suffix;
     }
     EXPECT_THAT(ptx, Not(HasSubstr("bra")));
