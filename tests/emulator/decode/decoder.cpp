@@ -164,6 +164,7 @@ Access Decoder::access(size_t index, Space space, int bytes, bool writes) {
   Access access{.space = space,
                 .bytes = static_cast<uint8_t>(bytes),
                 .has_wide_base = true,
+                .used_bytes = operation_->used_bytes,
                 .base = constant(0),
                 .offset = static_cast<int64_t>(address.value)};
   if (!address.name.empty()) {

@@ -85,6 +85,7 @@ struct Access {
   bool has_wide_base = false;
   bool is_non_coherent = false;  ///< ld.global.nc
   bool is_strong = false;        ///< Volatile or ordered, and so allowed to race.
+  uint16_t used_bytes = 0xffff;  ///< A bit for each byte of a load whose value matters.
   Slot base = kNoSlot;
   int64_t offset = 0;
 };

@@ -1,6 +1,8 @@
 #include "machine/shared_memory.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "machine/heap.h"
 #include "machine/traffic.h"
@@ -85,6 +87,7 @@ inline void SharedMemory::check_last_write(const History& history, Request& requ
 void SharedMemory::record_reads(Request& request, LaneMask lanes) {
   const int warp = request.warp;
   const size_t bytes = request.bytes;
+  const int granule = 1 << granule_shift_;
   while (lanes != 0) {
     // Neighbours that read one place are recorded together.
     const LaneMask before = lanes;
@@ -94,7 +97,9 @@ void SharedMemory::record_reads(Request& request, LaneMask lanes) {
     } while (lanes != 0 && request.addresses[first_lane(lanes)] == address);
     const LaneMask readers = before ^ lanes;
 
+    unsigned used = request.access.used_bytes;
     for (History& history : histories(address, bytes)) {
+      if (std::countr_zero(std::exchange(used, used >> granule)) >= granule) continue;
       if (!clock_.is_settled(history.write.time) || history.write_kind == Kind::AsyncStore)
           [[unlikely]] {
         for (const int lane : Lanes{readers}) check_last_write(history, request, lane);

@@ -1,5 +1,6 @@
 #include <bit>
 #include <charconv>
+#include <utility>
 
 #include "failure.h"
 #include "ptx/lexer.h"
@@ -56,6 +57,12 @@ class Parser {
   bool skip_annotation() {
     const std::string_view word = lexer_.peek();
     if (word != ".pragma" && word != ".loc" && word != ".file") return false;
+    constexpr std::string_view kMask = "\"used_bytes_mask ";
+    lexer_.next();
+    if (std::string_view text = lexer_.peek(); text.starts_with(kMask)) {
+      text = text.substr(kMask.size(), text.size() - kMask.size() - 1);
+      used_bytes_ = text.starts_with("0x") ? digits(text.substr(2), 16) : digits(text, 10);
+    }
     lexer_.skip_line();
     return true;
   }
@@ -231,7 +238,7 @@ class Parser {
   }
 
   Statement label_or_operation() {
-    Operation operation{.line = lexer_.line()};
+    Operation operation{.line = lexer_.line(), .used_bytes = std::exchange(used_bytes_, 0xffff)};
     if (lexer_.accept("@")) operation.guard = operand();
     operation.opcode = lexer_.next();
     if (lexer_.accept(":")) return Label{operation.opcode};
@@ -240,6 +247,8 @@ class Parser {
   }
 
   Lexer lexer_;
+  /// For the next operation.
+  uint16_t used_bytes_ = 0xffff;
 };
 
 }  // namespace

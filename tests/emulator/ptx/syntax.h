@@ -50,6 +50,8 @@ struct Operation {
   uint32_t line = 0;
   std::optional<Operand> guard;
   std::vector<Operand> operands;
+  /// From `.pragma "used_bytes_mask N"`: NVRTC widens a load over bytes that nothing uses.
+  uint16_t used_bytes = 0xffff;
 };
 
 struct Label {

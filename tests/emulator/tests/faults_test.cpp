@@ -109,6 +109,15 @@ TEST_F(Faults, SharedMemoryThatThisBlockNeverWrote) {
       {2, 32, 4}, LaunchFailed, "block .1, 0, 0.*never written");
 }
 
+TEST_F(Faults, NoneForBytesThatALoadIsSaidNotToUse) {
+  const auto half_written = [](const std::string& mask) {
+    return "st.shared.u32 [smem], 7; bar.sync 0;\n.pragma \"used_bytes_mask " + mask +
+           "\";\nld.shared.v2.u32 {r0, r1}, [smem];";
+  };
+  EXPECT_EQ(results_of(half_written("15"), kOneWarp), std::vector<uint32_t>(32, 7));
+  expect_fault(half_written("0xf0"), kOneWarp, LaunchFailed, "never written");
+}
+
 TEST_F(Faults, ADroppedBarrierBetweenAWriteAndARead) {
   EXPECT_EQ(results_of(kWriteOwn + "bar.sync 0;" + read_other(32), kTwoWarps),
             tabulate(64, [](uint32_t t) { return t ^ 32; }));
