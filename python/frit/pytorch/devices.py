@@ -13,10 +13,22 @@ from torch import fx
 
 from frit.pytorch.metadata import tensors
 
+_AS_IF_ON_GPU = "frit_as_if_on_gpu"
+
 
 def device_of(node: fx.Node) -> torch.device:
     """Of a node whose results are tensors."""
     return tensors(node)[0].device
+
+
+def is_for_gpu(node: fx.Node) -> bool:
+    """Whether its result is on a GPU, or it is being explained as if that were so."""
+    return device_of(node).type == "cuda" or _AS_IF_ON_GPU in node.meta
+
+
+def explain_for_gpu(graph: fx.Graph) -> None:
+    for node in graph.nodes:
+        node.meta[_AS_IF_ON_GPU] = True
 
 
 def crosses_devices(node: fx.Node) -> bool:

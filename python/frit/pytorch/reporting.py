@@ -19,6 +19,7 @@ from torch.utils._pytree import tree_map_only
 
 import frit
 from frit.pytorch.compiler import Boxed, compile_graph, launcher, trace
+from frit.pytorch.devices import explain_for_gpu
 from frit.pytorch.metadata import static_bytes, tensors
 from frit.pytorch.placement import COPY_BACK
 from frit.pytorch.region import Fusion
@@ -107,6 +108,8 @@ class _Recorder:
         return run
 
     def _compile(self, module: fx.GraphModule) -> Boxed:
+        if self._target is not None and self._target.startswith("cuda"):
+            explain_for_gpu(module.graph)
         compiled, placement = compile_graph(module, self._launcher)
         copies: list[frit.Remark] = []
         fallbacks: list[frit.Remark] = []

@@ -1,9 +1,12 @@
+import driver
+import emulator
 import pytest
 import torch
 from agreement import mm, noise
 from torch._dynamo.testing import CompileCounter
 
 import frit
+from frit.pytorch import reporting
 
 
 def test_a_fused_function_is_one_kernel():
@@ -52,6 +55,33 @@ def test_a_modules_buffers_and_the_generator_are_left_as_they_were():
     before = state()
     assert frit.explain(model, x).fallbacks == []
     torch.testing.assert_close(state(), before, rtol=0, atol=0)
+
+
+def decided_by_its_values(x):
+    y = (x.sin() + torch.ones_like(x.t())).softmax(1)
+    return y * 2 if y.sum().round() == len(x) else y @ y
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("has_llvm", [True, False])
+def test_cpu_tensors_are_explained_for_a_gpu_that_is_not_there(has_llvm, monkeypatch):
+    def refuse(_inputs):
+        raise frit.Unsupported("this build of Frit has no LLVM")
+
+    if not has_llvm:
+        monkeypatch.setattr(reporting, "launcher", lambda _fusion: refuse)
+    report = frit.explain(decided_by_its_values, noise(8, 8), target="cuda:sm_100")
+    assert (report.target, report.fallbacks) == ("cuda:sm_100", [])
+    assert {kernel.name.partition(".")[0] for kernel in report.kernels} == {"region0", "region1"}
+    assert all(".target sm_100" in kernel.ptx for kernel in report.kernels)
+    assert not driver.is_emulated() or emulator.launches() == []
+
+
+@pytest.mark.cuda
+def test_a_product_is_explained_as_it_would_run_on_the_gpu():
+    report = frit.explain(lambda x: (x @ x).relu(), noise(8, 8), target="cuda:sm_90")
+    assert [remark.name for remark in report.fallbacks] == ["aten.mm.default"]
+    assert [kernel.scheduler for kernel in report.kernels] == ["pointwise"]
 
 
 def test_the_callers_compiled_function_is_not_disturbed():

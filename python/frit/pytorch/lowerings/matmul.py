@@ -7,6 +7,7 @@ from torch import fx
 
 import frit
 from frit.pytorch.builder import Builder, Number, Value
+from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import example, widened
 
@@ -17,7 +18,7 @@ def _why_pytorch_multiplies(node: fx.Node) -> str | None:
     result = example(node)
     if not result.is_floating_point():
         return "Frit multiplies only floating-point matrices"
-    if result.device.type != "cpu":
+    if is_for_gpu(node):
         return "PyTorch's product is faster on a GPU"
     if _has_matrix_unit(result.dtype):
         return f"PyTorch's product is faster, since it uses this CPU's AMX for {result.dtype}"
