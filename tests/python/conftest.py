@@ -33,7 +33,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
-    if item.path.parent == CUDA_TESTS and not item.get_closest_marker("backends"):
+    is_for_cuda = item.path.parent == CUDA_TESTS or item.get_closest_marker("gpu")
+    if is_for_cuda and not item.get_closest_marker("backends"):
         item.add_marker("cuda")
 
 
@@ -47,16 +48,12 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 @pytest.fixture(autouse=True)
 def backend(request: pytest.FixtureRequest) -> Iterator[Backend]:
     chosen = getattr(request, "param", backends.BACKENDS["cpu"])
-    uses_emulator = request.node.get_closest_marker("cuda") and driver.is_emulated()
-    if uses_emulator:
+    if request.node.get_closest_marker("cuda") and driver.is_emulated():
         emulator.reset()
     with pytest.MonkeyPatch.context() as monkeypatch:
         if chosen.is_cuda:
             mirror.install(monkeypatch, chosen.device)
         yield chosen
-    if uses_emulator:
-        # pytest shows this beside a failure.
-        print(emulator.last_fault(), end="")
 
 
 @pytest.fixture

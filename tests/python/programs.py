@@ -193,10 +193,17 @@ def accesses(kernel, *tensors):
     return found
 
 
-def assert_vectorised(kernel, *tensors, dtype=torch.float32, patterns=("dense",)):
+def assert_vectorised(kernel, *tensors, dtype=torch.float32, patterns=("dense",), on_gpu=None):
+    """A CPU's vectors are full at any offset, but a GPU's must be aligned.
+
+    ``on_gpu`` has the widths that alignment leaves there: one for all tensors, or some by name.
+    """
+    narrower = (on_gpu or {}) if kernel.launches else {}
     for access in accesses(kernel, *tensors):
-        assert access.pattern in patterns, access
-        assert access.vector_width >= LEAST_WIDTH[dtype], access
+        full = LEAST_WIDTH[dtype]
+        least = narrower if isinstance(narrower, int) else narrower.get(access.tensor, full)
+        assert access.pattern in patterns or (least == 1 and access.pattern == "scalar"), access
+        assert access.vector_width >= least, access
 
 
 def divisors(kernel):

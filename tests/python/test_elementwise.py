@@ -9,10 +9,13 @@ from typing import Any
 import pytest
 import torch
 import torch.nn.functional as F
+from backends import on_both
 from fusions import run
 
 import frit
 from frit import DataType, _core
+
+pytestmark = on_both
 
 Function = Callable[..., Any]
 

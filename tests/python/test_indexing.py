@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import pytest
 import torch
+from backends import on_both
 from fusions import define
 from torch.nn import functional
 from torch.testing import assert_close
 
 import frit
+
+pytestmark = on_both
 
 Evaluate = Callable[..., Any]
 

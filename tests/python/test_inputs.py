@@ -6,7 +6,6 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import pytest
 import torch
@@ -14,6 +13,8 @@ from fusions import define, run
 
 import frit
 from frit import DataType, _core
+
+ml_dtypes = pytest.importorskip("ml_dtypes")
 
 X = np.arange(12, dtype=np.float32).reshape(3, 4)
 T = torch.from_numpy(X)

@@ -1,8 +1,11 @@
 """Graphs whose size, and not whose shapes, could make a plan slow or large."""
 
 import numpy as np
+from backends import on_both, on_cpu
 
 import frit
+
+pytestmark = on_both
 
 ROWS = np.arange(40 * 64, dtype=np.float32).reshape(40, 64) / 1000
 
@@ -54,6 +57,7 @@ def test_many_updates_share_a_few_kernels_and_need_no_buffer():
     assert report.intermediate_bytes == 0
 
 
+@on_cpu
 def test_an_update_leaves_views_of_other_inputs_free():
     counter = np.zeros(1, np.int64)
     with frit.FusionDefinition() as fd:

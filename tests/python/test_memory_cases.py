@@ -1,15 +1,20 @@
 """What a call does to memory: outputs that are views, inputs that it updates, and bad indices."""
 
+import functools
+
 import pytest
 import torch
+from backends import on_both, on_cpu
 from programs import TorchOps, assert_answer, cut, define, noise
 
 import frit
 
+pytestmark = on_both
+
 LONG = 2**18
 
 
-@pytest.mark.parametrize(
+each_view = pytest.mark.parametrize(
     "view",
     [
         lambda ops, x: ops.transpose(x, 0, 1),
@@ -18,12 +23,17 @@ LONG = 2**18
     ],
     ids=["transpose", "reshape", "slice"],
 )
-def test_an_output_that_is_a_view_costs_no_kernel(view):
-    def program(ops, x):
-        y = ops.sin(x)
-        return view(ops, x), y, view(ops, y)
 
-    x = noise(6, 20)
+
+def views_of_an_input_and_a_result(view, ops, x):
+    y = ops.sin(x)
+    return view(ops, x), y, view(ops, y)
+
+
+@on_cpu
+@each_view
+def test_an_output_that_is_a_view_costs_no_kernel(view):
+    program, x = functools.partial(views_of_an_input_and_a_result, view), noise(6, 20)
     fd = define(program, [x])
     assert_answer(fd, program, [x])
     of_input, result, of_result = fd.execute([x])
@@ -31,6 +41,15 @@ def test_an_output_that_is_a_view_costs_no_kernel(view):
     assert of_result.untyped_storage().data_ptr() == result.data_ptr()
     assert fd.explain([x]).bytes_moved == 2 * x.nbytes
     assert define(view, [x]).explain([x]).kernels == []
+
+
+@pytest.mark.cuda
+@on_cpu
+@each_view
+def test_a_view_of_pytorchs_tensors_costs_a_gpu_no_kernel(view):
+    program, x = functools.partial(views_of_an_input_and_a_result, view), noise(6, 20)
+    assert define(program, [x]).explain([x], "cuda:sm_90").bytes_moved == 2 * x.nbytes
+    assert define(view, [x]).explain([x], "cuda:sm_90").kernels == []
 
 
 def update_first(program, *inputs):

@@ -4,6 +4,7 @@ import functools
 
 import pytest
 import torch
+from backends import on_both_and_a_tiny_gpu
 from programs import (
     assert_one_kernel,
     assert_passes_over,
@@ -12,6 +13,8 @@ from programs import (
     noise,
     planned,
 )
+
+pytestmark = on_both_and_a_tiny_gpu
 
 EPS = 1e-5
 ROWS, WIDTH = 256, 384
@@ -102,12 +105,13 @@ def rms_norm_backward(ops, x, grad, weight):
 
 
 @pytest.mark.parametrize("program", [layer_norm_backward, rms_norm_backward])
-def test_a_gradient_reduces_rows_and_columns_in_one_pass(program):
+def test_a_gradient_reduces_rows_and_columns_in_one_pass(program, backend):
     x = noise(2048, 512)
     report = planned(program, x, noise(2048, 512, seed=1), noise(512, seed=2))
     assert report.kernels[0].scheduler == "normalization"
     assert len(report.kernels) <= 2, str(report)
-    assert_passes_over(report, x, 3)
+    # Each of a GPU's many blocks leaves partial sums of the columns.
+    assert_passes_over(report, x, backend.pick(cpu=3, cuda=3.125))
 
 
 def cross_entropy(ops, logits, labels):

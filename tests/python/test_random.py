@@ -7,10 +7,13 @@ from typing import Any
 
 import pytest
 import torch
+from backends import on_both
 from fusions import define, run
 
 import frit
 from frit import DataType
+
+pytestmark = on_both
 
 Evaluate = Callable[..., Any]
 

@@ -6,8 +6,11 @@ import random
 
 import numpy as np
 import pytest
+from backends import on_both
 
 import frit
+
+pytestmark = on_both
 
 SEEDS = int(os.environ.get("FRIT_SCHEDULE_SEEDS", "8"))
 CALLS = 30

@@ -4,6 +4,7 @@ import math
 
 import pytest
 import torch
+from backends import on_both_and_a_tiny_gpu
 from programs import (
     assert_one_kernel,
     assert_passes_over,
@@ -14,6 +15,8 @@ from programs import (
     schedulers,
 )
 
+pytestmark = on_both_and_a_tiny_gpu
+
 HUGE = 10**7
 
 
@@ -22,10 +25,12 @@ def summed(axes):
 
 
 @pytest.mark.parametrize("axes", [[2], [0], [1], [0, 2], [1, 2], [0, 1, 2]], ids=str)
-def test_a_small_sum_over_any_axes_is_one_kernel(axes):
+def test_a_small_sum_over_any_axes_is_one_kernel(axes, backend):
     report = planned(summed(axes), noise(7, 9, 67))
-    assert_one_kernel(report, "reduction")
-    assert_vectorised(report.kernels[0], "in0")
+    # For the tiny GPU, all of it is too much for one block.
+    if backend.name != "tiny" or len(axes) < 3:
+        assert_one_kernel(report, "reduction")
+    assert_vectorised(report.kernels[0], "in0", on_gpu=1)
 
 
 @pytest.mark.parametrize("shape", [(100_000, 3), (5000, 33), (512, 4099)], ids=str)
@@ -39,11 +44,13 @@ def test_many_rows_are_one_kernel(shape):
 @pytest.mark.parametrize(
     ("shape", "axes"), [((HUGE,), [0]), ((3, 10**6), [1]), ((8192, 256), [0])], ids=str
 )
-def test_few_long_rows_or_long_columns_take_two_stages(shape, axes):
+def test_few_long_rows_or_long_columns_take_two_stages(shape, axes, backend):
     x = noise(*shape) + 1
     report = planned(summed(axes), x)
-    assert schedulers(report) == ["reduction"] * 2, str(report)
-    assert report.cuts
+    # Three rows are enough to fill the tiny GPU.
+    if backend.name != "tiny" or shape[0] != 3:
+        assert schedulers(report) == ["reduction"] * 2, str(report)
+        assert report.cuts
     assert_passes_over(report, x, 1)
     assert_vectorised(report.kernels[0], "in0")
 

@@ -6,12 +6,15 @@ from typing import Any
 
 import pytest
 import torch
+from backends import on_both_and_a_tiny_gpu
 from fusions import define
 from torch.nn import functional
 from torch.testing import assert_close
 
 import frit
 from frit import DataType
+
+pytestmark = on_both_and_a_tiny_gpu
 
 Evaluate = Callable[..., Any]
 

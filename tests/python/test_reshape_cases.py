@@ -5,6 +5,7 @@ so a reshape that has not been cancelled shows in the indices.
 """
 
 import pytest
+from backends import on_both
 from programs import (
     assert_vectorised,
     cut,
@@ -19,6 +20,8 @@ from programs import (
     reversed_in_memory,
     schedulers,
 )
+
+pytestmark = on_both
 
 
 def row_major(x):
@@ -141,49 +144,53 @@ def test_a_pad_on_one_merged_axis_lets_the_other_cancel():
     assert divisors(flipped) <= {"10"}
 
 
-def serve_all_sizes(program, inputs_of_size, scheduler="pointwise"):
+def serve_all_sizes(backend, program, inputs_of_size, scheduler="pointwise"):
     """The kernel that ends up serving a fusion whose extents are all unknown.
 
     The first few sizes may get kernels that are specialised to them; the rest compile nothing.
+    A GPU has more of them, for the ways in which rows may be aligned.
     """
+    first, most = backend.pick(cpu=(8, 3), cuda=(20, 8))
     calls = [inputs_of_size(n) for n in range(18, 42)]
     fd = define(program, calls[0], [[-1] * getattr(x, "ndim", 0) for x in calls[0]])
-    assert kernels_compiled_by(fd, program, calls[:8]) <= 3
-    assert kernels_compiled_by(fd, program, calls[8:]) == 0
+    assert kernels_compiled_by(fd, program, calls[:first]) <= most
+    assert kernels_compiled_by(fd, program, calls[first:]) == 0
     return only_kernel(fd, calls[-1], scheduler)
 
 
 @each_layout
-def test_a_permute_and_a_merge_cancel_at_every_size(layout):
+def test_a_permute_and_a_merge_cancel_at_every_size(layout, backend):
     # Reversed, the input is dense along the outer factor of the output's merged axis.
     scheduler = "transpose" if layout is reversed_in_memory else "pointwise"
     kernel = serve_all_sizes(
-        permuted_then_merged, lambda n: [layout(noise(n + 1, n + 3, n))], scheduler
+        backend, permuted_then_merged, lambda n: [layout(noise(n + 1, n + 3, n))], scheduler
     )
     assert not divisors(kernel)
 
 
 @each_layout
-def test_two_reshapes_cancel_at_every_size(layout):
-    assert not divisors(serve_all_sizes(flattened_twice, lambda n: [layout(noise(n + 1, n))]))
+def test_two_reshapes_cancel_at_every_size(layout, backend):
+    assert not divisors(
+        serve_all_sizes(backend, flattened_twice, lambda n: [layout(noise(n + 1, n))])
+    )
 
 
 @pytest.mark.parametrize(
     ("large", "small"), [(row_major, reversed_in_memory), (reversed_in_memory, row_major)]
 )
-def test_loops_follow_the_larger_input_at_every_size(large, small):
+def test_loops_follow_the_larger_input_at_every_size(large, small, backend):
     def inputs(n):
         return [large(noise(n + 1, n + 3, n)), small(noise(n + 3, n))]
 
-    assert_vectorised(serve_all_sizes(added, inputs), "in0", "out0")
+    assert_vectorised(serve_all_sizes(backend, added, inputs), "in0", "out0", on_gpu=1)
 
 
 @each_layout
-def test_a_split_by_a_run_time_scalar_cancels(layout):
+def test_a_split_by_a_run_time_scalar_cancels(layout, backend):
     def program(ops, x, width):
         return ops.sin(ops.reshape(x, [ops.size(x, 0), ops.size(x, 1), -1, width]))
 
     def inputs(n):
         return [layout(noise(n + 1, n - 13, (2 + n % 3) * n)), n]
 
-    assert not divisors(serve_all_sizes(program, inputs))
+    assert not divisors(serve_all_sizes(backend, program, inputs))

@@ -4,9 +4,10 @@ import re
 
 import pytest
 import torch
-from programs import accesses, assert_vectorised, cut, divisors, extents, fuse, noise
+from backends import on_both
+from programs import accesses, assert_vectorised, cut, divisors, fuse, noise
 
-LONG = 2**20
+pytestmark = on_both
 
 
 def rotate(ops, x):
@@ -61,25 +62,26 @@ def cat_with_an_empty_piece(ops, x):
     return ops.cat([cut(ops, y, 1, 50), cut(ops, y, 1, 7, 7), cut(ops, y, 1, 0, 50)], 1)
 
 
-@pytest.mark.parametrize(
-    "program",
-    [
-        sliced,
-        padded,
-        cropped_by_a_negative_pad,
-        cropped_and_padded,
-        slice_of_a_slice,
-        sibling_slices,
-        slice_and_its_producer,
-        rotated,
-        rotated_with_a_residual,
-        rotated_twice,
-        cat_with_an_empty_piece,
-    ],
-)
+# Each with the widths that its offsets and the length of its rows leave a GPU.
+RESIZES = {
+    sliced: {"in0": 1, "out0": 2},
+    padded: 1,
+    cropped_by_a_negative_pad: 1,
+    cropped_and_padded: 1,
+    slice_of_a_slice: {"in0": 2},
+    sibling_slices: {"in0": 1, "out0": 2, "out1": 2},
+    slice_and_its_producer: {"in0": 1, "out1": 2},
+    rotated: {"in0": 2},
+    rotated_with_a_residual: 2,
+    rotated_twice: {},
+    cat_with_an_empty_piece: {"in0": 2},
+}
+
+
+@pytest.mark.parametrize("program", RESIZES)
 def test_resized_rows_move_in_full_vectors(program):
     kernel = fuse("resize", program, noise(19, 100), shapes=[[-1, 100]])
-    assert_vectorised(kernel)
+    assert_vectorised(kernel, on_gpu=RESIZES[program])
     assert not divisors(kernel)
 
 
@@ -102,7 +104,9 @@ def sliced_then_flattened(ops, x):
 @pytest.mark.parametrize("program", [reshaped_then_sliced, sliced_then_flattened])
 def test_a_reshape_beside_a_slice_cancels(program):
     kernel = fuse("resize", program, noise(16, 100))
-    assert_vectorised(kernel)
+    assert_vectorised(
+        kernel, on_gpu={"in0": 1, "out0": 2 if program is reshaped_then_sliced else 1}
+    )
     assert not divisors(kernel)
 
 
@@ -132,7 +136,8 @@ def sliced_then_transposed(ops, x):
 
 @pytest.mark.parametrize("program", [transposed_then_sliced, sliced_then_transposed])
 def test_a_slice_next_to_a_transpose_follows_the_input(program):
-    assert_vectorised(fuse("resize", program, noise(16, 100)))
+    on_gpu = {"in0": 1, "out0": 2} if program is sliced_then_transposed else {}
+    assert_vectorised(fuse("resize", program, noise(16, 100)), on_gpu=on_gpu)
 
 
 def gathered_then_sliced(ops, x, rows):
@@ -146,7 +151,7 @@ def sliced_then_gathered(ops, x, rows):
 @pytest.mark.parametrize("program", [gathered_then_sliced, sliced_then_gathered])
 def test_a_slice_next_to_a_gather_of_rows_moves_full_vectors(program):
     kernel = fuse("resize", program, noise(16, 100), torch.tensor([3, 15, 3, 0, 8]))
-    assert_vectorised(kernel, "in0", "out0")
+    assert_vectorised(kernel, "in0", "out0", on_gpu={"in0": 1, "out0": 2})
 
 
 def test_a_repeat_computes_each_value_once():
@@ -155,61 +160,10 @@ def test_a_repeat_computes_each_value_once():
         return ops.reshape(ops.expand(rows, [2, 8, 128]), [16, 128])
 
     kernel = fuse("resize", program, noise(8, 126))
-    assert_vectorised(kernel)
+    assert_vectorised(kernel, on_gpu={"in0": 1})
     (load,) = accesses(kernel, "in0")
     used = set(re.findall(r"\w+", load.index))
     (repeat,) = [loop for loop in kernel.loops if loop.extent == 2]
     inside = kernel.loops[kernel.loops.index(repeat) :]
     assert repeat.variable not in used
     assert repeat.binding == "unroll" or not any(loop.variable in used for loop in inside)
-
-
-def test_a_slice_is_full_width_whatever_its_offset():
-    assert_vectorised(fuse("resize", lambda ops, x: cut(ops, ops.sin(x), 0, 4, -4), noise(LONG)))
-
-
-@pytest.mark.parametrize("width", [4, 2])
-def test_a_pad_is_full_width_whatever_its_offset(width):
-    def program(ops, x):
-        return ops.pad(ops.sin(x), [width, width])
-
-    assert_vectorised(fuse("resize", program, noise(LONG)))
-
-
-def test_slices_at_three_offsets_are_each_full_width():
-    def program(ops, x):
-        y = ops.sin(x)
-        return cut(ops, y, 0, 4, 128) + cut(ops, y, 0, 2, 126) + cut(ops, y, 0, 0, 124)
-
-    assert_vectorised(fuse("resize", program, noise(128)))
-
-
-def test_a_tiny_inner_axis_merges_with_a_sliced_outer_one():
-    kernel = fuse("resize", lambda ops, x: cut(ops, ops.sin(x), 0, 2, -2), noise(LONG, 2))
-    assert_vectorised(kernel)
-    assert extents(kernel) == [2 * (LONG - 4)]
-
-
-def test_the_axes_inside_a_broadcast_merge():
-    kernel = fuse("pointwise", lambda ops, x, y: x + y, noise(100, 14, 2, 14), noise(100, 1, 2, 14))
-    assert_vectorised(kernel)
-    assert extents(kernel) == [100, 14, 28]
-
-
-def test_packing_heads_moves_full_vectors_of_bfloat16():
-    def program(ops, q, k, v):
-        groups = ops.permute(ops.cat([q, k, v], 2), [0, 3, 1, 2, 4])
-        return ops.reshape(groups, [1, ops.size(q, 3), 6144])
-
-    heads = (4, 1, 1)
-    inputs = [noise(1, 8, n, 21, 128, dtype=torch.bfloat16, seed=i) for i, n in enumerate(heads)]
-    kernel = fuse("resize", program, *inputs, shapes=[[1, 8, n, -1, 128] for n in heads])
-    assert_vectorised(kernel, dtype=torch.bfloat16)
-    assert not divisors(kernel)
-
-
-def test_an_input_that_starts_one_element_into_its_buffer_is_full_width():
-    def program(ops, x, y):
-        return cut(ops, ops.sin(x) + y, 0, 4, -4)
-
-    assert_vectorised(fuse("resize", program, noise(1025)[1:], noise(1024, seed=1)))

@@ -4,10 +4,13 @@ import re
 
 import numpy as np
 import pytest
+from backends import on_both
 from fusions import define
 
 import frit
 from frit import MemoryType, ParallelType
+
+pytestmark = on_both
 
 
 def floats(*shape):
@@ -38,12 +41,14 @@ def test_the_first_schedule_is_serial_and_right():
     case.validate()
 
 
-def test_explain_reports_the_schedule():
+def test_explain_reports_the_schedule(backend):
     case = Centring()
     case.rows.vectorize(1, 4)
     (kernel,) = case.fd.explain(case.inputs, schedule=case.rows).kernels
     assert kernel.scheduler == "by hand"
-    assert [access.vector_width for access in kernel.accesses if access.tensor == "out0"] == [4]
+    # Rows of 50 are aligned to pairs.
+    width = backend.pick(cpu=4, cuda=2)
+    assert [access.vector_width for access in kernel.accesses if access.tensor == "out0"] == [width]
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 7), (40, 16), (2, 9000)])
@@ -125,13 +130,13 @@ def test_cancelling_reshapes_removes_div_and_mod():
     fd.validate(inputs, schedule=stage)
 
 
-def test_prefetching_and_streaming_apply_to_the_final_loops():
+def test_prefetching_and_streaming_apply_to_the_final_loops(backend):
     case = Centring(columns=1024)
     case.rows.prefetch()
     case.rows.stream()
     case.rows.split(0, 4)
     case.rows.vectorize(2)
-    assert "prefetch in0" in str(case.rows)
+    assert ("prefetch in0" in str(case.rows)) == backend.pick(cpu=True, cuda=False)
     case.validate()
 
 

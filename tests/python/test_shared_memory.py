@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 import pytest
 import torch
+from backends import on_both, on_cpu
 from fusions import define, run
 from numpy.testing import assert_array_equal
 
 import frit
+
+pytestmark = on_both
 
 LIBRARIES = pytest.mark.parametrize("array", [np.array, torch.tensor])
 ELEMENTS = np.arange(24, dtype=np.float32).reshape(4, 6)
@@ -29,6 +32,7 @@ def misaligned() -> Any:
     return array
 
 
+@on_cpu
 @LIBRARIES
 def test_a_rearranged_input_is_returned_as_a_view(array: Callable[..., Any]) -> None:
     x = array(ELEMENTS)[1:]
@@ -39,6 +43,7 @@ def test_a_rearranged_input_is_returned_as_a_view(array: Callable[..., Any]) -> 
     assert not fd.explain([x]).kernels
 
 
+@on_cpu
 @LIBRARIES
 def test_a_rearranged_output_is_returned_as_a_view(array: Callable[..., Any]) -> None:
     x = array(ELEMENTS)
@@ -61,12 +66,14 @@ def test_a_copy_that_was_asked_for_is_made(copy: Callable[..., Any]) -> None:
     assert not np.shares_memory(output, ELEMENTS)
 
 
+@on_cpu
 def test_a_view_takes_no_liberty_that_its_base_denies() -> None:
     frozen = np.broadcast_to(ELEMENTS, (4, 6))
     assert not run(lambda ops, x: x[1:], frozen).flags.writeable
     assert not run(lambda ops, x: x[1:], torch.ones(4, 6, requires_grad=True)).requires_grad
 
 
+@on_cpu
 def test_an_input_that_is_read_through_a_copy_gives_a_copy() -> None:
     x = misaligned()
     output = run(lambda ops, x: x[1:], x)

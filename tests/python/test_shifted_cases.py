@@ -1,9 +1,14 @@
 """RoPE's relatives get its vectors, since no pass knows RoPE: rolls, stencils and windows."""
 
+import math
+
 import pytest
 import torch
-from programs import assert_vectorised, cut, divisors, fuse, noise
+from backends import on_both
+from programs import LEAST_WIDTH, assert_vectorised, cut, divisors, fuse, noise
 from rope_forms import FORMS, forward_inputs, in_float32
+
+pytestmark = on_both
 
 
 def roll(ops, x, axis, shift):
@@ -51,10 +56,14 @@ def shifted_windows(ops, image):
         five_point_stencil,
     ],
 )
-def test_neighbours_move_in_full_vectors(program, shapes):
+def test_neighbours_move_in_full_vectors(program, shapes, backend):
     kernel = fuse("resize", program, noise(70, 301), shapes=shapes)
-    assert_vectorised(kernel, "in0", "out0")
-    assert not divisors(kernel)
+    if backend.is_cuda:
+        # No row but the first is aligned, so a GPU walks them as one, and aligns only its stores.
+        assert_vectorised(kernel, "out0")
+    else:
+        assert_vectorised(kernel, "in0", "out0")
+        assert not divisors(kernel)
 
 
 @pytest.mark.parametrize(
@@ -72,5 +81,5 @@ def test_a_head_of_no_whole_number_of_vectors_is_vectorised(head_size, dtype):
     halves = FORMS[0]
     inputs = forward_inputs(halves, head_size, dtype)
     kernel = fuse("resize", in_float32(halves.forward, head_size, dtype), *inputs)
-    assert_vectorised(kernel, dtype=dtype)
+    assert_vectorised(kernel, dtype=dtype, on_gpu=math.gcd(head_size // 2, LEAST_WIDTH[dtype]))
     assert not divisors(kernel)

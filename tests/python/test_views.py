@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 import pytest
+from backends import on_both
 from fusions import define, run
 
 import frit
 from frit import DataType
+
+pytestmark = on_both
 
 Function = Callable[..., Any]
 

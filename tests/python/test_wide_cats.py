@@ -3,7 +3,10 @@
 import re
 
 import pytest
+from backends import on_both
 from programs import accesses, assert_answer, define, noise
+
+pytestmark = on_both
 
 COUNT = 24
 

@@ -67,11 +67,15 @@ class DeviceArray:
 
     @classmethod
     def copy_of(cls, array, device=0):
-        """A copy of a tensor or a NumPy array, with its strides, in memory of just its extent."""
+        """A copy of a tensor or a NumPy array, with its strides and its storage offset.
+
+        Its allocation ends where it does.
+        """
         x = torch.as_tensor(array)
-        memory = driver.Allocation(reach(x.shape, x.stride())[1] * x.itemsize, device)
-        driver.upload(device, memory.address, x.data_ptr(), memory.size)
-        return cls(memory, device, memory.address, x.dtype, tuple(x.shape), x.stride())
+        margin, size = (n * x.itemsize for n in (x.storage_offset(), reach(x.shape, x.stride())[1]))
+        memory = driver.Allocation(margin + size, device)
+        driver.upload(device, memory.address + margin, x.data_ptr(), size)
+        return cls(memory, device, memory.address + margin, x.dtype, tuple(x.shape), x.stride())
 
     def cpu(self):
         """A tensor with the same elements and strides, none of which may be negative."""

@@ -121,6 +121,7 @@ class MirroredExecutable:
         try:
             frit.synchronize()
         finally:
+            # A call that raises may have written too. After a fault this fails as well.
             mirror.copy_back(self.updated_inputs)
         return [mirror.on_host(output) for output in outputs]
 

@@ -20,7 +20,7 @@ def table(cases: dict):
 
 def noise(*shape, dtype=torch.float32, seed=0):
     """Floats of about ±3, integers of about ±12, or random flags."""
-    values = 3 * torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+    values = 3 * torch.randn(shape, generator=torch.Generator().manual_seed(seed), device="cpu")
     if dtype == torch.bool:
         return values > 0
     return values.to(dtype) if dtype.is_floating_point else (4 * values).long().to(dtype)
@@ -88,7 +88,10 @@ def _run(fn, inputs, with_gradients):
     leaves = [x.requires_grad_() for x in inputs if torch.is_tensor(x) and x.is_floating_point()]
     results = fn(*inputs)
     outputs = [x for x in tree_leaves(results) if x.requires_grad]
-    upstream = [noise(*x.shape, dtype=x.dtype, seed=seed) for seed, x in enumerate(outputs, 100)]
+    upstream = [
+        noise(*x.shape, dtype=x.dtype, seed=seed).to(x.device)
+        for seed, x in enumerate(outputs, 100)
+    ]
     return results, inputs, torch.autograd.grad(outputs, leaves, upstream, materialize_grads=True)
 
 

@@ -1,8 +1,11 @@
 import pytest
 import torch
 from agreement import assert_agrees, mm, noise, static_and_dynamic, table
+from backends import on_both
 
 import frit
+
+pytestmark = on_both
 
 
 def pair():

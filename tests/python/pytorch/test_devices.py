@@ -15,6 +15,7 @@ import test_reduction_operators as reduction
 import torch
 import torch.nn.functional as F
 from agreement import noise, table
+from backends import on_both
 from torch._guards import TracingContext
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -91,6 +92,7 @@ def test_operators_fuse_as_on_the_cpu(case):
     assert assert_agrees_as_cuda(*case, rtol=2e-4, atol=2e-4) == Division(["cuda:0"])
 
 
+@on_both
 def test_gradients_that_only_a_gpu_uses():
     def by_name(grad, x, weight):
         _, rstd = aten._fused_rms_norm(x, [9], weight, None)
@@ -111,6 +113,7 @@ def test_gradients_that_only_a_gpu_uses():
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.int32, torch.bool], ids=str)
+@on_both
 def test_a_cpu_tensor_without_axes_is_an_argument_of_the_kernel(dtype):
     def inputs():
         return noise(5, 7), torch.tensor(2.5).to(dtype)

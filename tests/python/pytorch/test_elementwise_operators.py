@@ -6,6 +6,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 from agreement import assert_fused, noise, static_and_dynamic, table
+from backends import on_both
+
+pytestmark = on_both
 
 SPECIAL = [0.0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, 3, -3, 30, -30, math.inf, -math.inf, math.nan]
 FLOATS = [torch.float32, torch.float64, torch.bfloat16, torch.float16]

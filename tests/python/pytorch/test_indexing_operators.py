@@ -2,9 +2,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 from agreement import assert_fused, noise, table
+from backends import on_both
 
 import frit
 from frit.pytorch import backend
+
+pytestmark = on_both
 
 
 def distinct(i, x):

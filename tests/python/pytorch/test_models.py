@@ -1,9 +1,10 @@
 """Programs as model code writes them."""
 
+import pytest
 import torch
 import torch.nn.functional as F
-import transformers
 from agreement import assert_agrees, assert_fused, noise, static_and_dynamic, table
+from backends import on_both
 
 import frit
 
@@ -68,6 +69,7 @@ def inputs_of(shapes):
     return lambda: [noise(*shape, seed=seed) for seed, shape in enumerate(shapes)]
 
 
+@on_both
 @table(PROGRAMS)
 def test_one_dynamic_graph_serves_every_length(case):
     fn, shapes = case
@@ -112,6 +114,7 @@ def test_inductors_settings_are_accepted():
 
 
 def test_a_llama_trains():
+    transformers = pytest.importorskip("transformers")
     torch.manual_seed(0)
     config = transformers.LlamaConfig(
         vocab_size=32,

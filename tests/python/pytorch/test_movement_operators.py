@@ -2,6 +2,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 from agreement import assert_agrees, assert_fused, mm, noise, static_and_dynamic, table
+from backends import on_both
+
+pytestmark = on_both
 
 
 def assigned(x, index, value):

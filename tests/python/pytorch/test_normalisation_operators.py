@@ -4,8 +4,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 from agreement import assert_fused, noise, table
+from backends import on_both
 
 import frit
+
+pytestmark = on_both
 
 aten = torch.ops.aten
 

@@ -2,10 +2,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 from agreement import mm, noise, static_and_dynamic, table
+from backends import on_both
 from torch.utils.checkpoint import checkpoint
 
 import frit
 from frit.pytorch import backend
+
+pytestmark = on_both
 
 # Each function of ones, with the mean and the variance of its result.
 DISTRIBUTIONS = {

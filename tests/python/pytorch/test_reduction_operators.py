@@ -3,9 +3,12 @@ import math
 import pytest
 import torch
 from agreement import assert_fused, noise, table
+from backends import on_both
 from torch.linalg import vector_norm
 
 from frit.pytorch import backend
+
+pytestmark = on_both
 
 F64 = torch.float64
 ORDERS = (2, 1, 0, 3, -1.5, math.inf, -math.inf)
