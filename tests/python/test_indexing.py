@@ -120,3 +120,9 @@ def test_a_mistake_is_explained(message: str) -> None:
     with pytest.raises(frit.Error) as raised:
         define(MISTAKES[message], X[0], indices(2, 9), static=True)
     assert str(raised.value) == message
+
+
+def test_bytes_accumulate_to_the_end_of_a_tensor_of_odd_length(evaluate: Evaluate) -> None:
+    x, index = torch.arange(5, dtype=torch.uint8), torch.tensor([4, 0, 4, 3, 4])
+    got = evaluate(lambda ops, x, i: ops.scatter_add(x, i, x, 0), x, index)
+    assert_close(got, x.scatter_add(0, index, x))

@@ -35,6 +35,20 @@ void count_traffic(FritEmulatorTraffic& traffic, const Request& request, LaneMas
   }
 }
 
+/// No atomic is a byte wide, so a kernel swaps the aligned word around one. Where an allocation
+/// ends inside that word a GPU does not fault, and so neither does this for such an access.
+uint64_t reach(const Allocation& allocation, const Request& request) {
+  const bool may_swap = request.kind == Request::Kind::Atomic ||
+                        (request.kind == Request::Kind::Load && request.access.is_strong);
+  return may_swap ? round_up(allocation.bytes, sizeof(uint32_t)) : allocation.bytes;
+}
+
+bool holds(const Allocation& allocation, const Request& request, int lane) {
+  const uint64_t bytes = reach(allocation, request);
+  return request.bytes <= bytes &&
+         request.addresses[lane] - allocation.address <= bytes - request.bytes;
+}
+
 }  // namespace
 
 GlobalMemory::GlobalMemory(Heap& heap, int device, const Program& program, const Clock& clock)
@@ -48,8 +62,8 @@ void GlobalMemory::resolve(Request& request, LaneMask lanes) {
   while (lanes != 0) {
     History& history = history_of(request, first_lane(lanes));
     Allocation& allocation = *history.allocation;
-    const LaneMask inside =
-        request.locate(lanes, allocation.address, {allocation.data.get(), allocation.bytes});
+    const LaneMask inside = request.locate(lanes, allocation.address,
+                                           {allocation.data.get(), reach(allocation, request)});
     count_traffic(allocation.traffic, request, inside);
     if (request.kind != Request::Kind::Load) {
       record_store(history, request, inside);
@@ -63,13 +77,13 @@ void GlobalMemory::resolve(Request& request, LaneMask lanes) {
 GlobalMemory::History& GlobalMemory::history_of(const Request& request, int lane) {
   const uint64_t address = request.addresses[lane];
   for (History& history : histories_) {
-    if (history.allocation->holds(address, request.bytes)) return history;
+    if (holds(*history.allocation, request, lane)) return history;
   }
   const auto reject = [&](Message reason) {
     request.reject(Result::IllegalAddress, lane, Space::Global, reason);
   };
   Allocation* allocation = heap_.find(address);
-  if (!allocation || !allocation->holds(address, request.bytes)) {
+  if (!allocation || !holds(*allocation, request, lane)) {
     const Allocation* near = heap_.find_near(address);
     if (!near) reject({"is out of bounds: no live allocation is near it"});
     reject({"is out of bounds: offset ", address - near->address, " in an allocation of ",
@@ -109,7 +123,8 @@ void GlobalMemory::record_store(History& history, Request& request, LaneMask lan
   const int bytes = request.access.bytes;
   const int granules = bytes >> granule_shift_;
   if (request.kind == Request::Kind::Atomic) last_atomic_time_ = clock_.now();
-  ensure_allocated(history.stores, history.allocation->bytes >> granule_shift_);
+  ensure_allocated(history.stores,
+                   round_up(history.allocation->bytes, sizeof(uint32_t)) >> granule_shift_);
   const uint16_t* const cached_bytes = history.cached_bytes.get();
   Stamp* const stores = history.stores.get();
   const Stamp first_stamp = clock_.stamp(request.thread(0));
