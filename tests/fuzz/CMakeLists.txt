@@ -1,5 +1,6 @@
 set(fuzz_shards 5)
 set(fuzz_shard_programs 1000)
+set(fuzz_gpu_programs 100)
 
 file(GLOB_RECURSE fuzzer_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER fuzzer_sources EXCLUDE REGEX "/(main|fuzzer_test)\\.cpp$")
@@ -13,10 +14,20 @@ target_link_libraries(frit_fuzz PRIVATE frit_fuzzer)
 
 math(EXPR fuzz_programs "${fuzz_shards} * ${fuzz_shard_programs}")
 math(EXPR last_seed "${fuzz_programs} - 1")
-foreach(seed RANGE 0 ${last_seed} ${fuzz_shard_programs})
-  add_test(NAME Fuzz.ProgramsFromSeed${seed}
-    COMMAND frit_fuzz --seed ${seed} --programs ${fuzz_shard_programs})
-  set_tests_properties(Fuzz.ProgramsFromSeed${seed} PROPERTIES LABELS fuzz)
+if(FRIT_WITH_LLVM)
+  foreach(seed RANGE 0 ${last_seed} ${fuzz_shard_programs})
+    add_test(NAME Fuzz.ProgramsFromSeed${seed}
+      COMMAND frit_fuzz --seed ${seed} --programs ${fuzz_shard_programs})
+    set_tests_properties(Fuzz.ProgramsFromSeed${seed} PROPERTIES LABELS fuzz)
+  endforeach()
+endif()
+
+# The emulator's H100, its tiny GPU and its sm_75.
+foreach(device 0 2 3)
+  add_test(NAME Fuzz.ProgramsOnEmulatedGpu${device}
+    COMMAND frit_fuzz --device cuda:${device} --seed ${device}000 --programs ${fuzz_gpu_programs})
+  set_tests_properties(Fuzz.ProgramsOnEmulatedGpu${device} PROPERTIES LABELS fuzz
+    ENVIRONMENT "FRIT_CUDA_DRIVER=$<TARGET_FILE:frit_cuda_emulator>;CUDA_FORCE_PTX_JIT=1")
 endforeach()
 
 find_package(GTest REQUIRED)

@@ -7,19 +7,34 @@
 namespace frit::fuzz {
 namespace {
 
+using graph::Op;
+
 bool combines(const graph::Node& node) {
   const auto* scatter = node.as<graph::Scatter>();
   return node.is<graph::Reduce, graph::Scan, graph::Matmul>() ||
          (scatter != nullptr && scatter->combiner);
 }
 
+/// The bounds that the CUDA C++ Programming Guide gives for its maths library, in three classes.
+int cuda_library_ulps(Op op) {
+  switch (op) {
+    case Op::Lgamma: return 6;
+    case Op::Pow:
+    case Op::Tan:
+    case Op::Acosh:
+    case Op::Erfc: return 5;
+    default: return 3;
+  }
+}
+
 }  // namespace
 
-using graph::Op;
-
-int allowed_ulps(Op op, DType dtype) {
+int allowed_ulps(Op op, DType dtype, Device device) {
   if (!is_floating(dtype)) return 0;
   // A kernel's own error, plus the reference's: half a step in float32, and up to two in float64.
+  if (!device.is_cpu() && allowed_ulps(op, dtype) != 0) {
+    return cuda_library_ulps(op) + (dtype == DType::Float64 ? 2 : 1);
+  }
   switch (op) {
     case Op::Pow:
     case Op::Exp:
@@ -50,7 +65,8 @@ bool tolerates(const graph::Elementwise& elementwise, DType dtype, const Accurac
   }
 }
 
-Accuracy infer_accuracy(const graph::Graph& graph, std::span<const Accuracy> earlier) {
+Accuracy infer_accuracy(const graph::Graph& graph, std::span<const Accuracy> earlier,
+                        Device device) {
   const graph::Node& node = graph[{graph.size() - 1}];
   const auto* elementwise = node.as<graph::Elementwise>();
   Accuracy result{.nan_bits_vary = node.is<graph::ScalarInput>()};
@@ -77,7 +93,7 @@ Accuracy infer_accuracy(const graph::Graph& graph, std::span<const Accuracy> ear
     result.ulps = 1;
     result.may_overflow = true;
   }
-  result.ulps += allowed_ulps(elementwise->op, node.dtype);
+  result.ulps += allowed_ulps(elementwise->op, node.dtype, device);
   return result;
 }
 

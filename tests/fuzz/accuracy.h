@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "frit/device.h"
 #include "graph/graph.h"
 
 namespace frit::fuzz {
@@ -20,8 +21,9 @@ struct Accuracy {
   bool is_exact() const { return ulps == 0; }
 };
 
-/// The error allowed to `op` on exact operands of `dtype`; 0 if it is exact.
-int allowed_ulps(graph::Op op, DType dtype);
+/// The error allowed to `op` on exact operands of `dtype`; 0 if it is exact, which is so on every
+/// device or on none.
+int allowed_ulps(graph::Op op, DType dtype, Device device = {});
 
 /// Whether `elementwise` of a `dtype` value that is only as good as `operand` has a known accuracy.
 /// Most arithmetic can magnify an error without bound, so it takes exact values only.
@@ -29,6 +31,7 @@ bool tolerates(const graph::Elementwise& elementwise, DType dtype, const Accurac
 
 /// The accuracy of the graph's last node, given that of those before it, which it must tolerate.
 /// A reduction or a product counts as exact: its generator must make it so, or loosen it.
-Accuracy infer_accuracy(const graph::Graph& graph, std::span<const Accuracy> earlier);
+Accuracy infer_accuracy(const graph::Graph& graph, std::span<const Accuracy> earlier,
+                        Device device);
 
 }  // namespace frit::fuzz

@@ -48,6 +48,7 @@ using Call = std::vector<std::variant<TensorRecipe, Number>>;
 /// A graph, and all that is needed to try it.
 struct Case {
   uint64_t seed = 0;
+  Device device;
   graph::Graph graph;
   /// One for each output.
   std::vector<Accuracy> accuracies;

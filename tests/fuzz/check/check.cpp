@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "check/compare.h"
+#include "check/gpu_call.h"
 #include "check/inputs.h"
 #include "check/outputs.h"
 #include "check/trace.h"
@@ -141,7 +142,10 @@ Finding check_call(const Case& test, const compiler::Program& program, size_t ca
   const auto should_raise = expected_error(
       test, [&] { expected = reference::interpret(test.graph, arguments.values()); });
   GuardedOutputs outputs(hash_combine(test.seed, call));
-  const auto raised = expected_error(test, [&] { program.run(arguments.values(), outputs); });
+  const auto raised = expected_error(test, [&] {
+    test.device.is_cpu() ? program.run(arguments.values(), outputs)
+                         : run_on_gpu(program, arguments.values(), outputs, test.device);
+  });
   if (raised && should_raise) return std::nullopt;
   if (raised) return "only the compiler raised: " + *raised;
   if (should_raise) return "only the reference raised: " + *should_raise;

@@ -20,8 +20,9 @@ bool can_run(const std::string& cpu) {
 }  // namespace
 
 ScopedEnvironment::ScopedEnvironment(const Case& test) {
-  suggest("FRIT_CPU", can_run(test.cpu) ? test.cpu : "");
   suggest("FRIT_DISABLE", test.disabled);
+  if (!test.device.is_cpu()) return;
+  suggest("FRIT_CPU", can_run(test.cpu) ? test.cpu : "");
   // Outputs that are not aligned to a line still take the plain stores.
   suggest("FRIT_STREAM_BYTES", "0");
 }

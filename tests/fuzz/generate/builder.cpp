@@ -14,15 +14,16 @@ bool is_uniform(const PerCall& values) {
 
 }  // namespace
 
-Builder::Builder(uint64_t seed) : random_(seed), is_symbolic_(random_.percent(35)) {
+Builder::Builder(uint64_t seed, Device device) : random_(seed), is_symbolic_(random_.percent(35)) {
   const int calls = is_symbolic_ ? random_.pick({2, 2, 3}) : random_.pick({1, 1, 1, 1, 2});
   case_.seed = seed;
+  case_.device = device;
   case_.calls.resize(calls);
   bindings_.resize(calls);
 }
 
 Value Builder::record(Value value) {
-  accuracies_.push_back(infer_accuracy(graph(), accuracies_));
+  accuracies_.push_back(infer_accuracy(graph(), accuracies_, case_.device));
   return value;
 }
 

@@ -19,10 +19,11 @@ using sym::Expr;
 /// each call, and a generator can ask whether what it has in mind is valid in all of them.
 class Builder {
  public:
-  explicit Builder(uint64_t seed);
+  Builder(uint64_t seed, Device device);
 
   Random& random() { return random_; }
   const graph::Graph& graph() const { return case_.graph; }
+  bool is_for_gpu() const { return !case_.device.is_cpu(); }
 
   /// Whether extents may be symbols, and differ between calls.
   bool is_symbolic() const { return is_symbolic_; }

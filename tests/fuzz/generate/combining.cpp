@@ -56,6 +56,14 @@ Value reduce_exactly(Builder& builder, Value x, Op combiner, const std::vector<i
   return cast(builder, builder.add(reduce, {terms}), dtype);
 }
 
+Value as_ordered_terms(Builder& builder, Value x, Op combiner) {
+  const DType dtype = builder.dtype(x);
+  if (!builder.is_for_gpu() || !is_floating(dtype)) return x;
+  if (combiner == Op::Add || combiner == Op::Mul)
+    return small_and_whole(builder, x, combiner, dtype);
+  return apply(builder, Op::Add, {x, constant(builder, 0.0, dtype)});
+}
+
 Value with_an_element(Builder& builder, Value x, int axis) {
   if (builder.least(builder.extent(x, axis)) > 0) return x;
   return builder.add(graph::Pad{axis, 0, 1}, {x, draw_scalar_operand(builder, builder.dtype(x))});

@@ -21,6 +21,10 @@ std::vector<int> draw_axes(Builder& builder, Value x);
 /// after they are compared. `combiner` accepts the dtype, which the result has too.
 Value reduce_exactly(Builder& builder, Value x, Op combiner, const std::vector<int>& axes);
 
+/// Terms for a scan or a scatter, which a CPU combines in order, and so exactly whatever they are.
+/// A GPU has an order of its own, so there floats are made so that it cannot show.
+Value as_ordered_terms(Builder& builder, Value x, Op combiner);
+
 /// `x`, padded if need be so that `axis` has an element to point to in every call.
 Value with_an_element(Builder& builder, Value x, int axis);
 

@@ -35,6 +35,9 @@ Value divide_integers(Builder& builder, Op op, Value x) {
 
 Value apply_to_random_operands(Builder& builder, Op op) {
   const Value x = pick_operand(builder, op);
+  // CUDA's library bounds no error near the negative zeros of lgamma.
+  if (op == Op::Lgamma && builder.is_for_gpu())
+    return apply(builder, op, {apply(builder, Op::Abs, {x})});
   if (graph::info(op).arity == 1) return apply(builder, op, {x});
   if (graph::can_fail(op, builder.dtype(x))) return divide_integers(builder, op, x);
   std::vector<Value> operands = {x, draw_operand(builder, builder.shape(x), builder.dtype(x))};

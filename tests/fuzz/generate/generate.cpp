@@ -33,15 +33,21 @@ Value add_first_input(Builder& builder) {
   return builder.add_tensor_input(draw_dtype(random), sizes);
 }
 
-Generator draw_generator(Random& random) {
-  const auto tables = {elementwise_generators(), movement_generators(), reduction_generators(),
-                       indexing_generators(),    update_generators(),   idiom_generators(),
-                       product_generators()};
+Generator draw_generator(Builder& builder) {
+  // Only the CPU has kernels for matrix products.
+  const auto products = builder.is_for_gpu() ? std::span<const Generator>() : product_generators();
+  const auto tables = {elementwise_generators(),
+                       movement_generators(),
+                       reduction_generators(),
+                       indexing_generators(),
+                       update_generators(),
+                       idiom_generators(),
+                       products};
   int total = 0;
   for (const auto table : tables) {
     for (const Generator& row : table) total += row.weight;
   }
-  int roll = random.below(total);
+  int roll = builder.random().below(total);
   for (const auto table : tables) {
     for (const Generator& row : table) {
       if (roll < row.weight) return row;
@@ -66,7 +72,7 @@ void add_operators(Builder& builder) {
   const int64_t limit = std::max(kModestElements, 3 * elements(builder.pool().front()));
   const int64_t wanted = random.percent(4) ? random.between(12, 30) : random.between(2, 10);
   while (operator_count(builder.graph()) < wanted) {
-    const Value result = draw_generator(random).extend(builder);
+    const Value result = draw_generator(builder).extend(builder);
     if (builder.rank(result) <= kHighestRank && elements(result) <= limit) builder.offer(result);
   }
 }
@@ -128,8 +134,8 @@ std::string draw_disabled_features(Random& random) {
 
 }  // namespace
 
-Case generate_case(uint64_t seed) {
-  Builder builder(seed);
+Case generate_case(uint64_t seed, Device device) {
+  Builder builder(seed, device);
   Random& random = builder.random();
   std::string cpu =
       random.percent(25) ? random.pick({"x86-64-v3", "x86-64-v3", "x86-64", "like-znver5"}) : "";

@@ -6,7 +6,7 @@
 
 namespace frit::fuzz {
 
-/// A random, valid case, which depends on `seed` alone.
-Case generate_case(uint64_t seed);
+/// A random, valid case, which depends on `seed` and on the kind of `device` alone.
+Case generate_case(uint64_t seed, Device device = {});
 
 }  // namespace frit::fuzz

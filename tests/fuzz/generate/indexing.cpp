@@ -48,7 +48,15 @@ Value gather(Builder& builder) {
   return result;
 }
 
-/// Its order is fixed, so it is exact on any updates.
+Value scatter_exactly(Builder& builder, const graph::Scatter& scatter, Value base, Value indices,
+                      Value updates) {
+  if (scatter.combiner) {
+    base = as_ordered_terms(builder, base, *scatter.combiner);
+    updates = as_ordered_terms(builder, updates, *scatter.combiner);
+  }
+  return builder.add(scatter, {base, indices, updates});
+}
+
 Value scatter(Builder& builder) {
   Random& random = builder.random();
   const auto combiner = random.percent(60) ? std::optional(draw_combiner(random)) : std::nullopt;
@@ -57,7 +65,7 @@ Value scatter(Builder& builder) {
   const Value updates =
       draw_tensor_operand(builder, builder.shape(lookup.indices), builder.dtype(lookup.tensor));
   const Value result =
-      builder.add(graph::Scatter{combiner, lookup.axis}, {lookup.tensor, lookup.indices, updates});
+      scatter_exactly(builder, {combiner, lookup.axis}, lookup.tensor, lookup.indices, updates);
   if (lookup.may_be_out_of_range) builder.allow_bad_index(result);
   return result;
 }
@@ -71,7 +79,7 @@ Value accumulate(Builder& builder) {
   const Value base =
       builder.add(graph::Broadcast{shape}, {draw_scalar_operand(builder, builder.dtype(updates))});
   const Value indices = draw_indices(builder, builder.shape(updates), shape[axis]);
-  return builder.add(graph::Scatter{Op::Add, axis}, {base, indices, updates});
+  return scatter_exactly(builder, {Op::Add, axis}, base, indices, updates);
 }
 
 constexpr auto kGenerators = std::to_array<Generator>({

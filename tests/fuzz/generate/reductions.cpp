@@ -63,10 +63,9 @@ Value sum_magnitudes(Builder& builder) {
   return sum;
 }
 
-/// Its order is fixed, so it is exact on any terms.
 Value scan(Builder& builder) {
   const Op combiner = draw_combiner(builder.random());
-  const Value x = pick_terms(builder, combiner);
+  const Value x = as_ordered_terms(builder, pick_terms(builder, combiner), combiner);
   return builder.add(graph::Scan{combiner, draw_axis(builder, x)}, {x});
 }
 
