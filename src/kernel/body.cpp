@@ -7,6 +7,7 @@
 #include "kernel/results.h"
 #include "support/fail.h"
 #include "support/match.h"
+#include "symbolic/rewrite.h"
 
 namespace frit::kernel {
 namespace {
@@ -159,18 +160,21 @@ Body::Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scop
   }
   // The inputs of other pieces are theirs to fetch.
   for (const schedule::Prefetch& prefetch : schedule[stage].prefetches) {
-    if (std::ranges::count(accesses, prefetch.buffer, &schedule::Access::buffer) != 0) {
+    if (!prefetch.loop &&
+        std::ranges::count(accesses, prefetch.buffer, &schedule::Access::buffer) != 0) {
       prefetches.push_back(prefetch);
+      for (const schedule::Axis& axis : schedule[stage].axes) {
+        if (axis.binding != schedule::Binding::Unroll) continue;
+        prefetches.back().offset = sym::Substitution(axis.variable, 0)(prefetches.back().offset);
+      }
     }
   }
 }
 
 std::map<Buffer, std::vector<Written>> lower_body(Context& context, const Body& body,
                                                   const Lanes& lanes, const sym::Scope& scope) {
-  for (const auto& [buffer, offset] : body.prefetches) {
-    const graph::Graph& graph = context.schedule.graph();
-    const Id input = context.address_of(buffer, graph[graph.inputs()[buffer.position]].dtype);
-    Memory(context, lanes, scope).prefetch(input, offset);
+  for (const schedule::Prefetch& prefetch : body.prefetches) {
+    Memory(context, lanes, scope).prefetch(context.address_of(prefetch.buffer), prefetch.offset);
   }
   if (context.schedule[body.stage].multiplies()) return add_terms(context, body, lanes, scope);
   return BodyLowering(context, lanes, scope).run(body);

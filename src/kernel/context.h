@@ -50,6 +50,15 @@ struct Context {
   /// Each buffer, as it was last used.
   std::map<schedule::Buffer, Id> addresses;
 
+  /// Of an input or an output.
+  Id address_of(schedule::Buffer buffer) {
+    const graph::Graph& graph = schedule.graph();
+    const graph::Value tensor = buffer.kind == schedule::Buffer::Kind::Input
+                                    ? graph.inputs()[buffer.position]
+                                    : graph.outputs()[buffer.position].value;
+    return address_of(buffer, graph[tensor].dtype);
+  }
+
   Id address_of(schedule::Buffer buffer, DType dtype) {
     using Kind = schedule::Buffer::Kind;
     if (buffer.kind == Kind::Scratch) return addresses.at(buffer);

@@ -157,6 +157,15 @@ class Lowering {
     }
   }
 
+  /// `offset`, where the loops inside the one at `place` start.
+  Expr in_first_trips(const Expr& offset, Anchor place) const {
+    sym::Substitution first;
+    for (const Axis& axis : std::span(schedule_[place.stage].axes).subspan(place.depth + 1)) {
+      first.set(axis.variable, 0);
+    }
+    return first(offset);
+  }
+
   void lower_loop(Anchor place, const LoopRange& range, const Scope& outer, double entries) {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
     const Scope scope = outer.with_loop(range);
@@ -169,6 +178,11 @@ class Lowering {
     }
     const auto trip = [&](Id counter) {
       context_.indices.bind(range.variable, counter);
+      for (const auto& [buffer, offset, loop] : schedule_[place.stage].prefetches) {
+        if (loop != range.variable) continue;
+        const Id first = context_.indices.scalar(in_first_trips(offset, place), scope);
+        context_.builder.append({}, Prefetch{{context_.address_of(buffer), first}});
+      }
       lower_from({place.stage, place.depth + 1}, scope, entries * trips);
     };
     const Id begin = context_.indices.scalar(range.begin, outer);

@@ -129,9 +129,15 @@ void carry_sums(Context& context, const Body& body, const sym::Scope& scope,
   const auto read = [&](Id held) { return builder.append(builder.type(held), Read{held}); };
   const bool is_along_terms = loop.role == Role::Reduced;
   std::vector<Carry> carries(body.results.size());
-  for (Carry& carry : carries) {
-    carry.vector = variable(type);
-    if (is_along_terms) carry.scalar = variable({type.dtype});
+  std::vector<size_t> leaders;
+  for (size_t k = 0; k < carries.size(); ++k) {
+    if (const size_t leader = leader_of(body, k); leader != k) {
+      carries[k] = carries[leader];
+      continue;
+    }
+    leaders.push_back(k);
+    carries[k].vector = variable(type);
+    if (is_along_terms) carries[k].scalar = variable({type.dtype});
   }
 
   context.carries[body.stage] = carries;
@@ -139,7 +145,7 @@ void carry_sums(Context& context, const Body& body, const sym::Scope& scope,
   context.carries.erase(body.stage);
 
   const Lanes lanes = is_along_terms ? Lanes{} : Lanes{loop.variable, 0, loop.lanes};
-  for (size_t k = 0; k < carries.size(); ++k) {
+  for (const size_t k : leaders) {
     Id total = read(carries[k].vector);
     if (is_along_terms) {
       total = builder.combine_lanes(Op::Add, total);

@@ -39,9 +39,9 @@ void multiply_on_cpu(Schedule& schedule, const Policy& policy) {
   const Side stored =
       arrange_product_loops(schedule, policy.options.enables(Feature::CancelReshape));
   if (const std::optional<Side> few = side_with_few_lines(schedule)) {
-    multiply(schedule, policy, StreamedProducts(schedule, policy.target, stored, *few));
+    multiply(schedule, policy, StreamedProducts(schedule, policy, stored, *few));
   } else {
-    multiply(schedule, policy, PackedProducts(schedule, policy.target, stored));
+    multiply(schedule, policy, PackedProducts(schedule, policy, stored));
   }
 }
 

@@ -24,6 +24,10 @@ class NamedLoops {
   Loop at(int position) const { return schedule_[stage_].axes[position].variable; }
   int position(Loop loop) const;
   sym::Expr extent(Loop loop) const { return schedule_[stage_].axes[position(loop)].extent; }
+  /// In a whole tile of the example call.
+  int64_t example_trips(Loop loop) const {
+    return schedule_.assumptions().example(without_short_tiles(extent(loop)));
+  }
   /// The place just inside `loop`.
   Anchor inside(Loop loop) const { return {stage_, position(loop) + 1}; }
 

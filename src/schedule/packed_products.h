@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
+
+#include "schedule/named_loops.h"
 #include "schedule/product_tiles.h"
-#include "support/target.h"
+#include "schedule/scheduler.h"
 
 namespace frit::schedule {
 
@@ -17,7 +20,7 @@ namespace frit::schedule {
 class PackedProducts {
  public:
   /// `stored` is the side along which the outputs are dense.
-  PackedProducts(Schedule& schedule, const Target& target, Side stored);
+  PackedProducts(Schedule& schedule, const Policy& policy, Side stored);
 
   TileDepths tile();
   void add_stage(graph::Value product, TileDepths depths);
@@ -32,14 +35,28 @@ class PackedProducts {
     int64_t width() const { return lanes * vectors; }
   };
 
-  Side vector_side(Side stored) const;
+  /// The loops over the terms, outermost first.
+  struct TermLoops {
+    /// Absent if there is one block.
+    std::optional<NamedLoops::Loop> block;
+    NamedLoops::Loop step;
+    NamedLoops::Loop unrolled;
+  };
+
+  Side vector_side() const;
   Registers registers_for(graph::Value product) const;
   /// What one line of every product's panels takes.
   sym::Expr packed_line_bytes() const;
+  /// Each trip of the loop over the terms reads `trip_bytes` of the band.
+  TermLoops split_terms(NamedLoops& loops, int64_t trip_bytes);
+  void prefetch_next_strip(NamedLoops& loops, NamedLoops::Loop panel, NamedLoops::Loop step,
+                           int64_t lines);
 
   Schedule& schedule_;
-  const Target& target_;
+  const Policy& policy_;
   std::vector<graph::Value> products_;
+  Side stored_;
+  /// The side that vectors run along.
   Side across_;
   /// Whether a band's panels are packed whole, for all its tiles. If not, each tile packs a block
   /// at a time.

@@ -37,7 +37,7 @@ class Schedule {
   void parallelize(int stage, int count);
   void partition(int stage, int axis);
   void stream(int stage, int result);
-  /// The offset may not use an unrolled loop's variable.
+  /// Only the first trip of an unrolled loop asks.
   void prefetch(int stage, Prefetch element);
 
   /// Sets the order in memory of the axes of an output for which the graph has none.

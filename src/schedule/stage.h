@@ -105,10 +105,13 @@ struct Result {
   void map_indices(const std::function<sym::Expr(const sym::Expr&)>& change);
 };
 
-/// An element of an input that each trip asks the cache to fetch. It may be out of range.
+/// An element of an input or an output that each trip asks the cache to fetch. It may be out of
+/// range.
 struct Prefetch {
   Buffer buffer;
   sym::Expr offset;
+  /// The serial loop whose trips ask for it, if they are not those of the body.
+  std::optional<sym::Symbol> loop;
 };
 
 /// Where a stage runs: inside the first `depth` loops of another, before that one's own work.

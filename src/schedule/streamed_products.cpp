@@ -1,10 +1,12 @@
 #include "schedule/streamed_products.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "schedule/legs.h"
 #include "schedule/named_loops.h"
 #include "schedule/packing.h"
+#include "schedule/product_prefetches.h"
 
 namespace frit::schedule {
 namespace {
@@ -19,8 +21,12 @@ constexpr int64_t kStreams = 4;
 constexpr int64_t kMostScaledLines = 8;
 /// Enough dot products to fill the epilogue's vectors.
 constexpr int64_t kDotsInTile = 48;
-/// A tile of sums that stays in the first-level cache, and is read in long runs.
-constexpr int64_t kWidestScaledTile = 1024;
+/// Scaled lines come faster in longer runs, but threads need a few tiles to divide.
+constexpr int64_t kNarrowestScaledTile = 256;
+constexpr int64_t kWidestScaledTile = 4096;
+constexpr int64_t kFewestScaledTiles = 4;
+/// About what one core has in flight while it waits for memory.
+constexpr int64_t kPrefetchBytes = 4096;
 
 }  // namespace
 
@@ -45,10 +51,23 @@ int64_t StreamedProducts::lines_at_once() const {
   return balanced_part(lines.as_constant().value_or(kMostLinesAtOnce), kMostLinesAtOnce, 1);
 }
 
+int64_t StreamedProducts::long_bytes(Value product) const {
+  const graph::Graph& graph = schedule_.graph();
+  const graph::Node& operand = graph[graph[product].operands[few_ == Side::Rows ? 1 : 0]];
+  return schedule_.assumptions().example(sym::product(operand.shape)) * size_of(operand.dtype);
+}
+
 TileDepths StreamedProducts::tile() {
-  const bool takes_dots = runs_along_terms(products_in(schedule_.graph()).front());
-  const TileEdge many = takes_dots ? TileEdge{other(few_), kDotsInTile, kDotsInTile}
-                                   : TileEdge{other(few_), kWidestScaledTile, kCacheLineBytes / 2};
+  const Value first = products_in(schedule_.graph()).front();
+  TileEdge many{other(few_), kDotsInTile, kDotsInTile};
+  if (!runs_along_terms(first)) {
+    const sym::Assumptions& assumptions = schedule_.assumptions();
+    const int64_t lines = assumptions.example(sym::product(schedule_.graph()[first].shape)) /
+                          assumptions.example(extent_of(schedule_, few_));
+    const auto wanted = static_cast<int64_t>(std::bit_ceil<uint64_t>(lines / kFewestScaledTiles));
+    many.most = std::clamp(wanted, kNarrowestScaledTile, kWidestScaledTile);
+    many.unit = kCacheLineBytes / size_of(DType::BFloat16);
+  }
   return tile_products(schedule_, {few_, lines_at_once() == 1 ? 1 : kMostFewLines}, many);
 }
 
@@ -70,10 +89,10 @@ void StreamedProducts::add_dot_products(Value product, TileDepths depths) {
 
   // Even without an instruction for pairs, splitting them costs less than widening each.
   const bool is_paired = graph[graph[product].operands[0]].dtype == DType::BFloat16;
-  const int64_t parts = is_paired && !target_.multiplies_pairs ? 2 : 1;
+  const int64_t parts = is_paired && !policy_.target.multiplies_pairs ? 2 : 1;
   const int64_t lines = lines_at_once();
   const int64_t streams =
-      std::min({(target_.vector_registers - 2 * parts + 1) / (lines + parts), kStreams,
+      std::min({(policy_.target.vector_registers - 2 * parts + 1) / (lines + parts), kStreams,
                 extent_of(schedule_, other(few_)).as_constant().value_or(kStreams)});
   const auto [strip, line] = loops.split_whole(few, lines);
   const auto [group, stream] = loops.split_whole(many, streams);
@@ -82,11 +101,21 @@ void StreamedProducts::add_dot_products(Value product, TileDepths depths) {
     term = loops.split(term, 4 * kLegTrips).inner;
   }
   loops.move_innermost({term, line, stream});
-  loops.vectorize(term, target_.vector_bytes / (is_paired ? 2 : size_of(graph[product].dtype)));
+  loops.vectorize(term,
+                  policy_.target.vector_bytes / (is_paired ? 2 : size_of(graph[product].dtype)));
+  if (may_prefetch(policy_)) {
+    const int64_t line_bytes =
+        loops.example_trips(term) * size_of(graph[graph[product].operands[0]].dtype);
+    const int64_t ahead = std::max(kPrefetchBytes / line_bytes, streams);
+    const Element first = first_factor(schedule_, stage, other(few_));
+    for (int64_t next = ahead; next < ahead + streams; ++next) {
+      prefetch_operand(schedule_, stage, first, other(few_), {next, 0});
+    }
+  }
 
   const OperandLayout layout = layout_of(schedule_, product, few_);
   if (extent_of(schedule_, other(few_)) != 1 && (layout.is_cast || !layout.is_dense_along_terms)) {
-    pack_operand(schedule_, stage, few_, {0, depths.band}, {1, false}, target_);
+    pack_operand(schedule_, stage, few_, {0, depths.band}, {1, false}, policy_);
   }
 }
 
@@ -100,14 +129,21 @@ void StreamedProducts::add_scaled_lines(Value product, TileDepths depths) {
   // Each scale stays in a register, and so does each line's vector.
   const int64_t lines = lines_at_once();
   int64_t terms = kMostScaledLines;
-  while ((lines + 1) * terms > target_.vector_registers ||
+  while ((lines + 1) * terms > policy_.target.vector_registers ||
          !schedule_.assume_multiple(stage, 2, terms)) {
     terms /= 2;
   }
   const auto [strip, line] = loops.split_whole(few, lines);
   const auto [group, member] = loops.split(term, terms);
   loops.move_innermost({group, strip, many, line, member});
-  loops.vectorize(many, target_.vector_bytes / size_of(schedule_.graph()[product].dtype));
+  loops.vectorize(many, policy_.target.vector_bytes / size_of(schedule_.graph()[product].dtype));
+  // With so many streams, prefetching what is in cache costs a third of the speed.
+  if (may_prefetch(policy_) && 2 * long_bytes(product) > policy_.target.shared_cache_bytes) {
+    const Element first = first_factor(schedule_, stage, other(few_));
+    for (int64_t next = terms; next < 2 * terms; ++next) {
+      prefetch_operand(schedule_, stage, first, other(few_), {0, next});
+    }
+  }
 }
 
 }  // namespace frit::schedule

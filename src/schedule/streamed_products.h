@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "schedule/product_tiles.h"
-#include "support/target.h"
+#include "schedule/scheduler.h"
 
 namespace frit::schedule {
 
@@ -15,8 +15,8 @@ std::optional<Side> side_with_few_lines(const Schedule& schedule);
 class StreamedProducts {
  public:
   /// `stored` is the side along which the outputs are dense.
-  StreamedProducts(Schedule& schedule, const Target& target, Side stored, Side few)
-      : schedule_(schedule), target_(target), stored_(stored), few_(few) {}
+  StreamedProducts(Schedule& schedule, const Policy& policy, Side stored, Side few)
+      : schedule_(schedule), policy_(policy), stored_(stored), few_(few) {}
 
   TileDepths tile();
   void add_stage(graph::Value product, TileDepths depths);
@@ -25,6 +25,8 @@ class StreamedProducts {
   bool runs_along_terms(graph::Value product) const;
   /// How many of the few lines a loop body has.
   int64_t lines_at_once() const;
+  /// Of the long operand, in the example call.
+  int64_t long_bytes(graph::Value product) const;
 
   /// Vectors of terms from several lines of each operand, whose lanes are added at the end.
   void add_dot_products(graph::Value product, TileDepths depths);
@@ -32,7 +34,7 @@ class StreamedProducts {
   void add_scaled_lines(graph::Value product, TileDepths depths);
 
   Schedule& schedule_;
-  const Target& target_;
+  const Policy& policy_;
   Side stored_;
   Side few_;
 };
