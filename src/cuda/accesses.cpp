@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cuda/cooperation.h"
+#include "cuda/matrices.h"
 #include "kernel/queries.h"
 #include "support/text.h"
 
@@ -68,11 +69,15 @@ void AccessWriter::write_parts(const Address& address, const kernel::Mask& mask,
   if (access.mask == Access::Mask::PerLane) arguments.push_back(sum(values_.array(*mask), k));
   const std::string function =
       is_load ? define_load(prelude_, access) : define_store(prelude_, access);
-  const std::string statement = strformat("{};", call(function, arguments));
-  if (lanes == address.width) {
+  write_for_each_part(lanes, address.width, call(function, arguments));
+}
+
+void AccessWriter::write_for_each_part(int lanes, int width, const Expression& access) {
+  const std::string statement = strformat("{};", access);
+  if (lanes == width) {
     values_.lines().add(statement);
   } else {
-    values_.lines().unrolled(lanes, address.width, {statement});
+    values_.lines().unrolled(lanes, width, {statement});
   }
 }
 
@@ -127,6 +132,22 @@ void AccessWriter::write(Id /*id*/, const kernel::Combine& combine) {
       pointer(combine.address, current_lane(combine.value)), values_.lane(combine.value));
   values_.statement(combine.mask ? strformat("if ({}) {};", values_.lane(*combine.mask), atomic)
                                  : strformat("{};", atomic));
+}
+
+void AccessWriter::write(Id id, const kernel::Copy& copy) {
+  const auto [dtype, lanes] = values_.type(id);
+  const Expression k{lanes == copy.to.width ? "0" : "k"};
+  const Expression copied =
+      call(define_copy(prelude_, dtype, copy.to.width),
+           {pointer(copy.to, k), pointer(copy.from, k), values_.lane(copy.mask)});
+  write_for_each_part(lanes, copy.to.width, copied);
+}
+
+void AccessWriter::write(Id id, const kernel::LoadMatrices& load) {
+  const DType dtype = values_.type(load.address.buffer).dtype;
+  const Expression fragments = values_.declare_array(id);
+  values_.lines().add(strformat("{};", call(define_matrix_load(prelude_, dtype, load.transposes),
+                                            {fragments, pointer(load.address, {"0"})})));
 }
 
 }  // namespace frit::cuda

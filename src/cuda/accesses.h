@@ -19,6 +19,8 @@ class AccessWriter {
   void write(kernel::Id id, const kernel::Load& load);
   void write(kernel::Id id, const kernel::Store& store);
   void write(kernel::Id id, const kernel::Combine& combine);
+  void write(kernel::Id id, const kernel::Copy& copy);
+  void write(kernel::Id id, const kernel::LoadMatrices& load);
 
  private:
   Access access_of(const kernel::Address& address, const kernel::Mask& mask) const;
@@ -28,6 +30,7 @@ class AccessWriter {
   Expression current_lane(kernel::Id value) const;
   void write_parts(const kernel::Address& address, const kernel::Mask& mask, kernel::Id vector,
                    bool is_load);
+  void write_for_each_part(int lanes, int width, const Expression& access);
 
   const kernel::Kernel& kernel_;
   const Signature& signature_;

@@ -8,6 +8,7 @@
 #include "cuda/convert.h"
 #include "cuda/cooperation.h"
 #include "cuda/elementwise.h"
+#include "cuda/matrices.h"
 #include "cuda/placement.h"
 #include "cuda/prelude.h"
 #include "cuda/signature.h"
@@ -22,8 +23,10 @@ namespace {
 using Form = Placement::Form;
 using kernel::Id;
 
-/// An innermost loop is unrolled so that several trips' loads are in flight, within these limits.
-constexpr int kMostUnrolledTrips = 4;
+/// An innermost loop is unrolled until a thread has so many bytes in flight, within these limits.
+constexpr int kBytesInFlight = 64;
+constexpr int kFewestUnrolledTrips = 4;
+constexpr int kMostUnrolledTrips = 16;
 constexpr int kMostUnrolledInstructions = 512;
 
 /// Writes the function of one nest.
@@ -182,6 +185,19 @@ class FunctionWriter {
     values_.statement(strformat("{};", write_barrier(prelude_, op)));
   }
 
+  void write(Id /*id*/, const kernel::CommitCopies& /*op*/) {
+    values_.statement(strformat("{}();", define_commit(prelude_)));
+  }
+
+  void write(Id /*id*/, const kernel::AwaitCopies& op) {
+    values_.statement(strformat("{}();", define_await(prelude_, op.pending)));
+  }
+
+  void write(Id /*id*/, const kernel::MultiplyMatrices& op) {
+    const std::vector arrays = {values_.array(op.sums), values_.array(op.a), values_.array(op.b)};
+    values_.statement(strformat("{};", call(define_matrix_product(prelude_, op.dtype), arrays)));
+  }
+
   void write(Id /*id*/, const kernel::FailIf& op) {
     Expression condition = values_.lane(op.condition);
     Expression index = op.index ? values_.lane(*op.index) : Expression{};
@@ -247,7 +263,7 @@ class FunctionWriter {
   /// nothing.
   int unrolled_trips(const kernel::Block& body) const {
     int instructions = 1;
-    bool has_load = false;
+    int widest_load = 0;
     for (const Id id : body) {
       const kernel::Operation& operation = kernel_.instructions[id].operation;
       if (placements_[id].form == Form::Dead) continue;
@@ -255,14 +271,18 @@ class FunctionWriter {
                             kernel::Combine>(operation)) {
         return 1;
       }
-      has_load |= kernel::is_one_of<kernel::Load>(operation);
+      if (kernel::is_one_of<kernel::Load>(operation)) {
+        widest_load = std::max(widest_load, placements_.lanes(id) * size_of(dtype(id)));
+      }
       if (const auto* apply = std::get_if<kernel::Apply>(&operation)) {
         instructions += graph::info(apply->op).cost * placements_.lanes(id);
-      } else if (kernel::address_of(operation) != nullptr) {
+      } else if (kernel::address_of(operation) != nullptr ||
+                 kernel::is_one_of<kernel::MultiplyAdd>(operation)) {
         instructions += placements_.lanes(id);
       }
     }
-    int trips = has_load ? kMostUnrolledTrips : 1;
+    if (widest_load == 0) return 1;
+    int trips = std::clamp(kBytesInFlight / widest_load, kFewestUnrolledTrips, kMostUnrolledTrips);
     while (trips > 1 && trips * instructions > kMostUnrolledInstructions) trips /= 2;
     return trips;
   }

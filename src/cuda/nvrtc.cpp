@@ -106,6 +106,16 @@ std::map<std::string, Resources> read_resources(std::string_view log) {
   return resources;
 }
 
+/// Left to itself, ptxas may spill a few registers to fit one more block on a processor. Asking for
+/// just one block stops that, but as a default it would waste registers.
+std::string with_one_block(std::string source) {
+  for (size_t at = 0; (at = source.find("__launch_bounds__(", at)) != std::string::npos;) {
+    at = source.find(')', at);
+    source.insert(at, ", 1");
+  }
+  return source;
+}
+
 /// One compilation.
 class Program {
  public:
@@ -224,10 +234,9 @@ std::vector<std::string> Nvrtc::options(int architecture, bool assembles) const 
 Binary Nvrtc::compile(const std::string& source, int architecture, Output output) const {
   const int known = nearest_architecture(architecture);
   const bool assembles = output == Output::PtxAndCubin && known == architecture;
-  std::vector<std::string> chosen = options(known, assembles);
-  const auto attempt = [&] {
-    const Program program(api_, source);
-    program.compile(chosen);
+  const auto attempt = [&](const std::string& text) {
+    const Program program(api_, text);
+    program.compile(options(known, assembles));
     Binary binary{known, program.text(api_.ptx)};
     if (assembles) {
       binary.cubin = program.bytes(api_.cubin);
@@ -235,13 +244,9 @@ Binary Nvrtc::compile(const std::string& source, int architecture, Output output
     }
     return binary;
   };
-  Binary binary = attempt();
+  Binary binary = attempt(source);
   const auto spills = [](const auto& entry) { return entry.second.spill_bytes > 0; };
-  if (version_.major < 13 || std::ranges::none_of(binary.resources, spills)) return binary;
-  // Left to itself, ptxas may spill a few registers to fit one more block on a processor. The
-  // option that stops it would waste registers as a default, and early versions refuse it.
-  chosen.emplace_back("--ptxas-options=--minnctapersm=1");
-  return attempt();
+  return std::ranges::any_of(binary.resources, spills) ? attempt(with_one_block(source)) : binary;
 }
 
 std::string to_string(const Nvrtc::Version& version) {

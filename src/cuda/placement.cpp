@@ -62,6 +62,9 @@ class Placements::Analysis {
       order_.push_back(id);
       if (const auto* assign = std::get_if<kernel::Assign>(&instructions_[id].operation)) {
         assignments_[assign->variable].push_back(id);
+      } else if (const auto* product =
+                     std::get_if<kernel::MultiplyMatrices>(&instructions_[id].operation)) {
+        assignments_[product->sums].push_back(id);
       } else if (const kernel::Block* body = kernel::body_of(instructions_[id].operation)) {
         number(*body, id);
         facts.end = static_cast<int>(order_.size());
@@ -72,7 +75,8 @@ class Placements::Analysis {
   void mark_live() {
     std::vector<Id> pending;
     std::ranges::copy_if(order_, std::back_inserter(pending), [&](Id id) {
-      return is_one_of<kernel::Store, kernel::Combine, kernel::FailIf, kernel::Barrier>(
+      return is_one_of<kernel::Store, kernel::Combine, kernel::FailIf, kernel::Barrier,
+                       kernel::Copy, kernel::CommitCopies, kernel::AwaitCopies>(
           instructions_[id].operation);
     });
     while (!pending.empty()) {
@@ -175,7 +179,8 @@ int Placements::lanes(Id id) const { return kernel::working_type(kernel_, id).la
 
 bool Placements::is_by_lane(Id id) const {
   const auto& [type, operation] = kernel_.instructions[id];
-  if (lanes(id) == 1 || is_one_of<kernel::Shuffle>(operation)) return false;
+  if (lanes(id) == 1 || is_one_of<kernel::Shuffle, kernel::Copy, kernel::LoadMatrices>(operation))
+    return false;
   if (is_one_of<kernel::Load, kernel::Store>(operation)) {
     return kernel::address_of(operation)->width == 1;
   }

@@ -31,6 +31,11 @@ std::vector<Id> operands_of(const Operation& operation) {
         return present(
             {op.address.buffer, op.address.offset, op.address.lane_offsets, op.value, op.mask});
       },
+      [](const Copy& op) {
+        return present({op.from.buffer, op.from.offset, op.to.buffer, op.to.offset, op.mask});
+      },
+      [](const LoadMatrices& op) { return present({op.address.buffer, op.address.offset}); },
+      [](const MultiplyMatrices& op) { return present({op.a, op.b, op.sums}); },
       [](const Load& op) {
         return present({op.address.buffer, op.address.offset, op.address.lane_offsets, op.mask});
       },

@@ -29,7 +29,7 @@ using Id = int;
 using Block = std::vector<Id>;
 
 /// Which lanes take part: a bool for each, or one for all. Without it, all do. A lane that does not
-/// touches no memory, and what it loads is unspecified.
+/// touches no memory, and what it loads is zero on a GPU, and unspecified on a CPU.
 using Mask = std::optional<Id>;
 
 /// The same in every lane.
@@ -65,6 +65,9 @@ struct Scratch {
   /// On a GPU, whether it is in the block's shared memory instead.
   bool is_shared = false;
   std::optional<Swizzle> swizzle;
+  /// With several, it is a circular buffer: each trip of a loop reads one slot, and fills the one
+  /// that the last trip read.
+  int slots = 1;
   friend auto operator<=>(const Scratch&, const Scratch&) = default;
 };
 
@@ -199,6 +202,45 @@ struct Combine {
   friend auto operator<=>(const Combine&, const Combine&) = default;
 };
 
+/// On a GPU: starts to copy the lanes of its type from global to shared memory, or zeros where the
+/// scalar `mask` is false. Both addresses have one width, of at least 4 bytes.
+struct Copy {
+  Address from;
+  Address to;
+  Id mask = 0;
+  friend auto operator<=>(const Copy&, const Copy&) = default;
+};
+
+/// Makes a group of this thread's copies since the last.
+struct CommitCopies {
+  friend auto operator<=>(const CommitCopies&, const CommitCopies&) = default;
+};
+
+/// Waits until all this thread's groups of copies have arrived, but the last `pending`.
+struct AwaitCopies {
+  int pending = 0;
+  friend auto operator<=>(const AwaitCopies&, const AwaitCopies&) = default;
+};
+
+/// On a GPU, by a whole warp: loads four squares of 8 x 8 halves from shared memory. Threads `8*k`
+/// to `8*k + 7` give the rows of square `k`. Lane `k` of the int32 result is this thread's pair of
+/// elements of that square, or of its transpose.
+struct LoadMatrices {
+  Address address;
+  bool transposes = false;
+  friend auto operator<=>(const LoadMatrices&, const LoadMatrices&) = default;
+};
+
+/// On a GPU, by a whole warp: adds a product of 16 x 16 by 16 x 8 halves to the variable `sums`, of
+/// four float32. `a` has four squares from `LoadMatrices`, and `b` two.
+struct MultiplyMatrices {
+  DType dtype = DType::Float16;
+  Id a = 0;
+  Id b = 0;
+  Id sums = 0;
+  friend auto operator<=>(const MultiplyMatrices&, const MultiplyMatrices&) = default;
+};
+
 /// Asks the cache for a line. The address need not be valid.
 struct Prefetch {
   Address address;
@@ -249,7 +291,8 @@ struct If {
 using Operation =
     std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound, ThreadIndex, BlockIndex,
                  Apply, MultiplyAdd, Quotient, LaneIndex, Splat, Shuffle, CombineLanes, Exchange,
-                 Barrier, Load, Store, Combine, Prefetch, FailIf, Variable, Read, Assign, For, If>;
+                 Barrier, Load, Store, Combine, Copy, CommitCopies, AwaitCopies, LoadMatrices,
+                 MultiplyMatrices, Prefetch, FailIf, Variable, Read, Assign, For, If>;
 
 struct Instruction {
   Type type;

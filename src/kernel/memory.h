@@ -50,6 +50,9 @@ class Memory {
   /// Asks for the lines that a load at `offset` would touch.
   void prefetch(Id buffer, const sym::Expr& offset);
 
+  /// Of `count` elements, from `offset` in the first lane.
+  Address dense(Id buffer, const sym::Expr& offset, int count = 1);
+
  private:
   Id load_shuffled(Id buffer, const sym::Expr& offset, std::span<const sym::Expr> neighbours,
                    Mask mask);
@@ -61,9 +64,7 @@ class Memory {
   /// `active`, in a thread that has something to store.
   Mask store_mask(Mask active);
 
-  /// Of `count` elements, from `offset` in the first lane.
-  Address dense(Id buffer, const sym::Expr& offset, int count = 1);
-  /// How many of those one of a GPU's instructions can move.
+  /// How many of `count` elements one of a GPU's instructions can move.
   int width(Id buffer, const sym::Expr& offset, int count) const;
   void note_width(const Address& address, const sym::Expr& offset);
   Address scattered(Id buffer, const sym::Expr& offset);

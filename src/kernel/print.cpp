@@ -39,6 +39,19 @@ std::string describe(Id id, const Instruction& instruction) {
                          kPartners[static_cast<size_t>(op.partner)], op.distance, op.team);
       },
       [&](const Barrier& op) { return strformat("barrier of {}", op.team); },
+      [&](const Copy& op) {
+        return strformat("{} = copy of {}", describe(op.to, {}), describe(op.from, op.mask));
+      },
+      [&](const CommitCopies&) { return std::string("commit copies"); },
+      [&](const AwaitCopies& op) { return strformat("await copies but {}", op.pending); },
+      [&](const LoadMatrices& op) {
+        return value(strformat("matrices at {}{}", describe(op.address, {}),
+                               op.transposes ? ", transposed" : ""));
+      },
+      [&](const MultiplyMatrices& op) {
+        return strformat("{} += {} matrices {} x {}", name(op.sums), op.dtype, name(op.a),
+                         name(op.b));
+      },
       [&](const Combine& op) {
         return strformat("{} <- {} with {}", describe(op.address, op.mask), op.combiner,
                          name(op.value));

@@ -4,14 +4,14 @@
 #include <variant>
 
 #include "kernel/ir.h"
+#include "schedule/segment.h"
 #include "support/match.h"
 
 // Small questions about instructions.
 
 namespace frit::kernel {
 
-/// The most that one of a GPU's instructions moves, and the chunk of a `Swizzle`.
-inline constexpr int kWidestAccessBytes = 16;
+using schedule::kWidestAccessBytes;
 
 template <typename... Operations>
 bool is_one_of(const Operation& operation) {

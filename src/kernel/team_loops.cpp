@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "kernel/block_products.h"
 #include "kernel/results.h"
 #include "kernel/team.h"
 #include "schedule/partition.h"
@@ -81,7 +82,10 @@ class TeamLoops {
         next_variable_(schedule_.variable_count()) {}
 
   void lower_stage(int stage, const Position& outer) {
-    const bool is_open = schedule_[stage].spans_host;
+    if (schedule_[stage].multiplies()) {
+      lower_block_product(context_, stage, outer.scope);
+      return;
+    }
     std::vector<int> spanning;
     for (int other = 0; other < schedule_.stage_count(); ++other) {
       if (schedule_[other].spans_host && schedule_[other].anchor.value().stage == stage) {
@@ -90,7 +94,7 @@ class TeamLoops {
       }
     }
     const auto emit = [&] { lower_from({stage, 0}, at_start_of(stage, outer)); };
-    is_open ? emit() : fill_scratch(stage, outer, emit);
+    schedule_[stage].spans_host ? emit() : fill_scratch(stage, outer, emit);
     for (const int other : spanning) {
       fill_scratch(other, outer, [&] { finish_carries({other, 0}, at_start_of(other, outer)); });
     }

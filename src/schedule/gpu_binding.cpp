@@ -75,7 +75,9 @@ class TeamBinder {
         root_(root),
         policy_(policy),
         gpu_(policy.target.gpu.value()),
-        stages_(schedule.stages_within({root, 0})) {}
+        stages_(schedule.stages_within({root, 0})) {
+    std::erase_if(stages_, [&](int stage) { return schedule[stage].multiplies(); });
+  }
 
   void run() {
     schedule_.parallelize(root_, grid_depth());
@@ -85,7 +87,9 @@ class TeamBinder {
       bind_inner_loops(schedule_, stage, policy_.target, /*vectorize=*/false);
     }
     bind_lanes(schedule_, stages_, policy_);
-    const int size = choose_team_size(most_elements);
+    // A product has its threads already.
+    const int taken = team_size(schedule_, root_);
+    const int size = taken > 1 ? taken : choose_team_size(most_elements);
     for (const int stage : stages_) {
       distribute(stage, size, most_elements);
       partition_at_pieces(schedule_, stage);

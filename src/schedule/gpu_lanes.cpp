@@ -33,6 +33,14 @@ std::set<Expr> boundaries(const Schedule& schedule, int stage) {
   return tests;
 }
 
+/// No other stage meets the elements of such a copy in the same threads.
+bool turns_tile(const Schedule& schedule, int stage) {
+  const Stage& found = schedule[stage];
+  return found.fills_scratch() && found.results.front().is_plain() && !found.axes.empty() &&
+         pattern_along(accesses(schedule, stage).back().offset, found.axes.back().variable) ==
+             Pattern::Gathered;
+}
+
 /// Gives a stage as many lanes, up to `most`, as suit the `deciding` accesses; and says how
 /// many.
 int vectorize_for(Schedule& schedule, int stage, const std::vector<Access>& deciding, int most,
@@ -131,6 +139,9 @@ void bind_lanes(Schedule& schedule, const std::vector<int>& stages, const Policy
     });
     if (deciding.empty()) {
       followers.push_back(stage);
+    } else if (turns_tile(schedule, stage)) {
+      vectorize_for(schedule, stage, deciding, most_lanes(schedule, {stage}, policy.target),
+                    policy);
     } else {
       widest = std::max(widest, vectorize_for(schedule, stage, deciding, most, policy));
     }

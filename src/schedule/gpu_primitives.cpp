@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "schedule/schedule.h"
+#include "schedule/teams.h"
 #include "support/fail.h"
 #include "symbolic/rewrite.h"
 
@@ -42,6 +43,42 @@ void Schedule::make_atomic(int stage) {
 void Schedule::swizzle(int stage, int64_t period) {
   if (!stages_[stage].fills_scratch()) fail("swizzle: stage {} writes outputs", stage);
   for (Result& result : stages_[stage].results) result.swizzle_period = period;
+}
+
+void Schedule::multiply_in_block(int stage, Staging staging, int down, int across,
+                                 bool on_tensor_cores) {
+  Stage& found = stages_[stage];
+  if (!found.multiplies() || found.rank() != 3) {
+    fail("multiply_in_block: stage {} is not the three loops of a product", stage);
+  }
+  Result& product = found.results.front();
+  const DType dtype = graph()[product.element.value].dtype;
+  if (on_tensor_cores && !is_half(dtype))
+    fail("multiply_in_block: tensor cores do not take {}", dtype);
+  const int64_t least =
+      on_tensor_cores ? kMatrixEdge : kWidestAccessBytes / size_of(graph()[product.tensor].dtype);
+  for (const int64_t edge : {staging.rows / down, staging.columns / across, staging.terms}) {
+    if (edge < least || !std::has_single_bit<uint64_t>(edge)) {
+      fail("multiply_in_block: a part has an edge of {}, not a power of two from {}", edge, least);
+    }
+  }
+  Window& window = product.window.value();
+  const std::span<sym::Expr> edges = std::span(window.extents).last(2);
+  if (!assumptions_->holds(sym::min(staging.rows - edges[0], staging.columns - edges[1]))) {
+    fail("multiply_in_block: the tile is larger than {} by {}", staging.rows, staging.columns);
+  }
+
+  // With a little to spare in each row, the threads that store several rows at once use every bank.
+  const bool lies_by_rows = window.order.back() + 1 == std::ssize(window.order);
+  edges[0] = staging.rows + (lies_by_rows ? 0 : kMatrixEdge / 4);
+  edges[1] = staging.columns + (lies_by_rows && on_tensor_cores ? kMatrixEdge / 2 : 0);
+  product.placement = window.placement(product.placement.buffer);
+  for (int axis = 0; axis < found.rank() && on_tensor_cores; ++axis) {
+    plain_axis("multiply_in_block", stage, axis).binding = Binding::Matrix;
+  }
+  found.axes[0].threads = down;
+  found.axes[1].threads = across * (on_tensor_cores ? kWarpThreads : 1);
+  found.staging = staging;
 }
 
 bool Schedule::reduce_across(int stage, int host) {

@@ -4,7 +4,6 @@
 #include <array>
 #include <vector>
 
-#include "frit/error.h"
 #include "schedule/matmul.h"
 #include "schedule/steps.h"
 #include "schedule/transposes.h"
@@ -99,10 +98,6 @@ void schedule_rows(Steps& steps) {
 
 void schedule_matmul(Steps& steps) { steps.multiply(); }
 
-void schedule_gpu_matmul(Steps& /*steps*/) {
-  throw Unsupported("matmul: Frit has no GPU kernel for a matrix product yet");
-}
-
 void schedule_gpu_pointwise(Steps& steps) { steps.bind_teams(); }
 
 void schedule_gpu_resize(Steps& steps) {
@@ -126,7 +121,7 @@ void schedule_gpu_rows(Steps& steps) {
 }
 
 constexpr auto kSchedulers = std::to_array<Scheduler>({
-    {"matmul", declines_matmul, schedule_matmul, schedule_gpu_matmul},
+    {"matmul", declines_matmul, schedule_matmul, schedule_matmul},
     {"scatter", declines_scatter, schedule_scatter, schedule_gpu_pointwise},
     {"pointwise", declines_pointwise, schedule_pointwise, schedule_gpu_pointwise},
     {"resize", declines_resize, schedule_resize, schedule_gpu_resize},

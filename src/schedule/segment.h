@@ -10,7 +10,7 @@
 
 namespace frit::schedule {
 
-/// On a GPU.
+/// The most that one of a GPU's instructions moves.
 inline constexpr int kWidestAccessBytes = 16;
 
 /// What one kernel computes: a specialised graph with no empty tensor and no boundary.

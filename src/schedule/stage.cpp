@@ -42,6 +42,7 @@ std::string binding_name(const Axis& axis) {
     case Binding::Serial: return divided.empty() ? "serial" : divided;
     case Binding::Vector: return divided.empty() ? "vector" : divided + "+vector";
     case Binding::Unroll: return "unroll";
+    case Binding::Matrix: return "mma";
   }
   unreachable();
 }

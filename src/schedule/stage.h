@@ -18,6 +18,8 @@ enum class Binding : uint8_t {
   Vector,
   /// Every trip is written out in one body, where they share what they have in common.
   Unroll,
+  /// The rows, the columns and the terms of a product, which a GPU's tensor cores take together.
+  Matrix,
 };
 
 enum class Role : uint8_t {
@@ -122,6 +124,16 @@ struct Anchor {
   friend bool operator==(const Anchor&, const Anchor&) = default;
 };
 
+/// How a block of a GPU passes the operands of a product's tile through shared memory.
+struct Staging {
+  /// Powers of two, which the tile may not fill.
+  int64_t rows = 0;
+  int64_t columns = 0;
+  /// In each slot of a circular buffer.
+  int64_t terms = 0;
+  int slots = 2;
+};
+
 /// A loop nest and what it stores. Its indices are expressions over its own loops and those around
 /// it. A stage stores either outputs, or tensors that later stages read from scratch memory.
 /// Reductions, scans and products are always of the second kind.
@@ -138,6 +150,7 @@ struct Stage {
   bool spans_host = false;
   /// Whether it is a scatter whose updates are combined atomically, in any order.
   bool is_atomic = false;
+  std::optional<Staging> staging;
 
   bool fills_scratch() const { return results.front().window.has_value(); }
   bool multiplies() const { return results.front().factor.has_value(); }

@@ -3,6 +3,7 @@
 #include "schedule/access.h"
 #include "schedule/cancel_reshapes.h"
 #include "schedule/gpu_binding.h"
+#include "schedule/gpu_products.h"
 #include "schedule/gpu_rows.h"
 #include "schedule/inner_loops.h"
 #include "schedule/legs.h"
@@ -43,7 +44,9 @@ void Steps::cut_wide_cats() {
   }
 }
 
-void Steps::multiply() { multiply_on_cpu(schedule_, policy_); }
+void Steps::multiply() {
+  (policy_.target.gpu ? multiply_on_gpu : multiply_on_cpu)(schedule_, policy_);
+}
 
 void Steps::tile_rows() {
   // Blocks are matched before tiles divide them, and tiles afterwards.

@@ -21,6 +21,9 @@ inline constexpr int64_t kUsualElementsInThread = 16;
 /// A thread that adds fewer elements of a column spends more on exchanging its sum than on them.
 inline constexpr int64_t kShortestColumnRun = 8;
 
+/// Tensor cores take squares of this many lines and terms.
+inline constexpr int kMatrixEdge = 16;
+
 inline int usual_block(const Gpu& gpu) { return std::min(256, gpu.block_threads); }
 /// Each thread of a larger block would get under 128 registers.
 inline int largest_team(const Gpu& gpu) { return std::min(512, gpu.block_threads); }

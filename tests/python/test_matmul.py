@@ -6,10 +6,13 @@ from functools import partial
 import pytest
 import torch
 import torch.nn.functional as F
+from backends import on_both, on_cpu
 from fusions import define
 from products import DTYPES, assert_exact, laid_out, whole
 
 import frit
+
+pytestmark = on_both
 
 RANKS = {
     "dot": ((7,), (7,)),
@@ -106,6 +109,7 @@ def test_strided_and_misaligned_operands(dtype, size, layouts):
     assert_multiplies(SIZES[size], dtype, layouts, static=False)
 
 
+@on_cpu
 @pytest.mark.parametrize("layouts", [("rows", "columns"), ("columns", "rows")], ids=str)
 @pytest.mark.parametrize("size", ["one row", "a few rows", "a short side", "tiles", "odd tiles"])
 @pytest.mark.parametrize("cpu", ["znver5", "neoverse-n1"])
@@ -136,6 +140,7 @@ def test_a_weight_that_changes_in_place_is_read_again():
     assert_exact(fd.execute([a, b])[0], a @ b)
 
 
+@on_cpu
 def test_the_number_of_threads_changes_no_bit():
     a, b = torch.randn(300, 700), torch.randn(700, 600)
     fd, threads = define(matmul, a, b), torch.get_num_threads()
@@ -147,11 +152,11 @@ def test_the_number_of_threads_changes_no_bit():
         torch.set_num_threads(threads)
 
 
-def test_many_lengths_compile_few_kernels():
+def test_many_lengths_compile_few_kernels(backend):
     weight = whole(300, 320)
     fd = define(lambda ops, x, w: ops.linear(x, w), whole(5, 320), weight)
     before = frit.stats().kernels_compiled
-    for rows in range(1, 400, 3):
+    for rows in range(1, 400, 57 if backend.is_emulated else 3):
         x = whole(rows, 320, seed=rows)
         assert_exact(fd.execute([x, weight])[0], x @ weight.T)
     assert frit.stats().kernels_compiled - before <= 4

@@ -2,12 +2,15 @@
 
 import pytest
 import torch
+from backends import on_both, on_cpu
 from fusions import define
 from products import assert_exact, laid_out, whole
 from programs import accesses, assert_one_kernel, assert_vectorised, noise, schedulers
 
 import frit
 from frit import DataType
+
+pytestmark = on_both
 
 M, K, N = 200, 72, 136
 
@@ -63,7 +66,10 @@ def test_an_epilogue_is_fused(epilogue, rows):
 
 
 def test_halves_are_fused_too():
-    kernel = one_kernel(EPILOGUES["residual"], *layer(dtype=torch.bfloat16))
+    def residual(ops, *inputs):
+        return ops.cast(EPILOGUES["residual"](ops, *inputs), DataType.BFloat16)
+
+    kernel = one_kernel(residual, *layer(dtype=torch.bfloat16))
     assert_vectorised(kernel, "in2", "in3", "out0", dtype=torch.bfloat16)
 
 
@@ -233,6 +239,7 @@ def test_a_product_is_added_to_its_target_in_place(is_read_again):
         assert_one_kernel(fd.explain([a, b, target]), "matmul")
 
 
+@on_cpu
 @pytest.mark.parametrize("rows", [1, M])
 @pytest.mark.parametrize(
     ("target", "dtype", "instruction"),

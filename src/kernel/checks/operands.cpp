@@ -53,8 +53,8 @@ class OperandChecker {
   }
 
   void expect(Id operand, Type wanted) const {
-    if (is<BufferParameter, Scratch, Variable, Barrier, Store, Combine, Prefetch, FailIf, Assign>(
-            operand)) {
+    if (is<BufferParameter, Scratch, Variable, Barrier, Store, Combine, Copy, CommitCopies,
+           AwaitCopies, MultiplyMatrices, Prefetch, FailIf, Assign>(operand)) {
       refuse(user_, strformat("uses v{}, which is not a value", operand));
     }
     if (type(operand) != wanted) {
@@ -179,6 +179,36 @@ class OperandChecker {
   void check(Type /*result*/, const Combine& op) const {
     check_write(op.address, op.mask, op.value);
     check_combiner(op.combiner, type(op.value).dtype);
+  }
+
+  bool is_shared(Id buffer) const {
+    const auto* scratch = std::get_if<Scratch>(&kernel_.instructions[buffer].operation);
+    return scratch != nullptr && scratch->is_shared;
+  }
+
+  void check(Type result, const Copy& op) const {
+    check_access(op.from, {}, result);
+    check_access(op.to, {}, result);
+    expect(op.mask, {DType::Bool});
+    require(!is_shared(op.from.buffer) && is_shared(op.to.buffer),
+            "copies, but not from global to shared memory");
+    require(op.from.width == op.to.width && op.to.width * size_of(result.dtype) >= 4,
+            "copies under 4 bytes at once, or at two widths");
+  }
+
+  void check(Type result, const LoadMatrices& op) const {
+    const DType dtype = type(op.address.buffer).dtype;
+    check_access(op.address, {}, {dtype, op.address.width});
+    require(is_half(dtype) && is_shared(op.address.buffer) && op.address.width == 8,
+            "loads matrices whose rows are not 8 halves in shared memory");
+    expect_result(result, {DType::Int32, 4});
+  }
+
+  void check(Type /*result*/, const MultiplyMatrices& op) const {
+    require(is_half(op.dtype), "multiplies something other than halves on tensor cores");
+    expect(op.a, {DType::Int32, 4});
+    expect(op.b, {DType::Int32, 2});
+    check_variable(op.sums, {DType::Float32, 4});
   }
 
   void check(Type /*result*/, const FailIf& op) const {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 #include <vector>
@@ -14,10 +15,11 @@ namespace frit::kernel {
 namespace {
 
 /// Accesses of one kind need no barrier between them: each thread has its own elements to store.
-enum class Kind : uint8_t { Load, Store, Combine };
+enum class Kind : uint8_t { Load, Store, Combine, Copy };
 
 std::string_view verb(Kind kind) {
-  return kind == Kind::Load ? "loads" : kind == Kind::Store ? "stores" : "combines";
+  constexpr std::array kVerbs = {"loads", "stores", "combines", "copies"};
+  return kVerbs[static_cast<size_t>(kind)];
 }
 
 class TeamChecker {
@@ -35,8 +37,15 @@ class TeamChecker {
     Kind kind = Kind::Load;
     friend auto operator<=>(const Use&, const Use&) = default;
   };
-  /// The uses of shared buffers that no barrier need have followed, each with an instruction.
-  using Unfenced = std::map<Use, Id>;
+  struct Earlier {
+    Id instruction = 0;
+    /// In a circular buffer: whether it was in this trip, and so of another slot.
+    bool is_of_other_slot = false;
+    /// A barrier does not wait for a copy.
+    bool is_in_flight = false;
+  };
+  /// The uses of shared buffers that no barrier need have followed.
+  using Unfenced = std::map<Use, Earlier>;
 
   void check_block(const Block& block, Unfenced& unfenced) {
     for (const Id id : block) {
@@ -45,6 +54,18 @@ class TeamChecker {
           [&](const Load& op) { check_use(id, {op.address.buffer, Kind::Load}, unfenced); },
           [&](const Store& op) { check_use(id, {op.address.buffer, Kind::Store}, unfenced); },
           [&](const Combine& op) { check_use(id, {op.address.buffer, Kind::Combine}, unfenced); },
+          [&](const Copy& op) { check_use(id, {op.to.buffer, Kind::Copy}, unfenced); },
+          [&](const AwaitCopies& op) {
+            // The slot that is read next is the oldest of those that are being filled.
+            for (auto& [use, earlier] : unfenced) {
+              earlier.is_in_flight &= op.pending > std::max(slots(use.buffer) - 2, 0);
+            }
+          },
+          [&](const LoadMatrices& op) {
+            check_team(id, kWarpThreads);
+            check_use(id, {op.address.buffer, Kind::Load}, unfenced);
+          },
+          [&](const MultiplyMatrices&) { check_team(id, kWarpThreads); },
           [&](const Exchange& op) {
             if (op.team > kWarpThreads || op.distance < 0 || op.distance >= op.team) {
               refuse(id, "exchanges beyond its team or its warp");
@@ -53,8 +74,9 @@ class TeamChecker {
           },
           [&](const Barrier& op) {
             check_team(id, op.team);
-            std::erase_if(unfenced,
-                          [&](const auto& use) { return sharers(use.first.buffer) <= op.team; });
+            std::erase_if(unfenced, [&](const auto& use) {
+              return sharers(use.first.buffer) <= op.team && !use.second.is_in_flight;
+            });
           },
           [&](const If& op) { unfenced.merge(after_body(id, op.body, unfenced)); },
           [&](const For& op) { check_loop(id, op, unfenced); }, [](const auto&) {});
@@ -71,22 +93,43 @@ class TeamChecker {
   void check_loop(Id id, const For& loop, Unfenced& unfenced) {
     const std::optional<int64_t> begin = integer_of(kernel_, loop.begin);
     const std::optional<int64_t> end = integer_of(kernel_, loop.end);
-    Unfenced after = after_body(id, loop.body, unfenced);
+    const auto after_trip = [&](Unfenced before) {
+      for (auto& [use, earlier] : before) earlier.is_of_other_slot &= !fills(loop.body, use.buffer);
+      return after_body(id, loop.body, std::move(before));
+    };
+    Unfenced after = after_trip(unfenced);
     const auto is_new = [&](const auto& use) { return !unfenced.contains(use.first); };
     // A second trip starts with what the first one left.
-    if (std::ranges::any_of(after, is_new)) after.merge(after_body(id, loop.body, after));
+    if (std::ranges::any_of(after, is_new)) after.merge(after_trip(after));
     if (begin && end && *begin < *end) unfenced.clear();
     unfenced.merge(after);
   }
 
   void check_use(Id id, Use use, Unfenced& unfenced) {
     if (sharers(use.buffer) == 1) return;
-    for (const auto& [earlier, instruction] : unfenced) {
-      if (earlier.buffer != use.buffer || earlier.kind == use.kind) continue;
-      refuse(id, strformat("{} what v{} {}, with no barrier of their {} threads between them",
-                           verb(use.kind), instruction, verb(earlier.kind), sharers(use.buffer)));
+    for (const auto& [other, earlier] : unfenced) {
+      if (other.buffer != use.buffer || other.kind == use.kind || earlier.is_of_other_slot)
+        continue;
+      refuse(id, strformat("{} what v{} {}, with no {}barrier of their {} threads between them",
+                           verb(use.kind), earlier.instruction, verb(other.kind),
+                           earlier.is_in_flight ? "wait for it and " : "", sharers(use.buffer)));
     }
-    unfenced.emplace(use, id);
+    unfenced.emplace(use, Earlier{id, slots(use.buffer) > 1, use.kind == Kind::Copy});
+  }
+
+  int slots(Id buffer) const {
+    return std::get<Scratch>(kernel_.instructions[buffer].operation).slots;
+  }
+
+  /// Whether `body` writes to `buffer`, outside the loops in it.
+  bool fills(const Block& body, Id buffer) const {
+    return std::ranges::any_of(body, [&](Id id) {
+      return match(
+          kernel_.instructions[id].operation,
+          [&](const Store& op) { return op.address.buffer == buffer; },
+          [&](const Copy& op) { return op.to.buffer == buffer; },
+          [&](const If& op) { return fills(op.body, buffer); }, [](const auto&) { return false; });
+    });
   }
 
   void check_team(Id id, int team) {

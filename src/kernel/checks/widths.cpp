@@ -52,7 +52,16 @@ class WidthChecker {
   void visit(Id id) {
     const Operation& operation = kernel_.instructions[id].operation;
     bits_[id] = low_bits(id);
-    if (const Address* address = address_of(operation)) check_access(id, *address);
+    if (const Address* address = address_of(operation))
+      check_access(id, *address, working_type(kernel_, id));
+    if (const auto* copy = std::get_if<Copy>(&operation)) {
+      for (const Address& end : {copy->from, copy->to})
+        check_access(id, end, working_type(kernel_, id));
+    }
+    if (const auto* load = std::get_if<LoadMatrices>(&operation)) {
+      check_access(id, load->address,
+                   {kernel_.instructions[load->address.buffer].type.dtype, load->address.width});
+    }
     if (const auto* scratch = std::get_if<Scratch>(&operation)) check_scratch(id, *scratch);
   }
 
@@ -88,10 +97,9 @@ class WidthChecker {
     return bits_[dividend].steady_bits == 0 ? LowBits::any() : LowBits{};
   }
 
-  void check_access(Id id, const Address& address) const {
+  void check_access(Id id, const Address& address, Type type) const {
     const int width = address.width;
     if (width == 1) return;
-    const Type type = working_type(kernel_, id);
     const auto require = [&](bool holds, std::string_view otherwise) {
       if (!holds) {
         refuse(id, strformat("moves {} lanes of {} at once, {}", width, type.dtype, otherwise));

@@ -220,5 +220,50 @@ TEST(Validate, RefusesALoopWhoseTripsDifferWithinATeam) {
   EXPECT_THAT(with(100), HasSubstr("may differ"));
 }
 
+/// A loop that passes halves through a circular buffer of four slots, to tensor cores.
+struct Pipeline {
+  std::optional<int> pending = 2;
+  bool has_barrier = true;
+  int row_stride = 8;
+  int multiplying_threads = 256;
+
+  void operator()(HandKernel& k) const {
+    const Id ring = k.append({DType::Float16}, Scratch{zero(k), true, std::nullopt, 4});
+    const Id sums = k.append({DType::Float32, 4}, Variable{k.constant({DType::Float32, 4}, 0.0)});
+    const Id own = k.times(k.thread(), 8);
+    const auto fetch = [&] {
+      const Address from{k.input(0, DType::Float16), own, {}, 8};
+      k.append({DType::Float16, 8},
+               Copy{from, {ring, own, {}, 8}, k.constant({DType::Bool}, true)});
+      k.append({}, CommitCopies{});
+    };
+    fetch();
+    k.loop(zero(k), k.size(0), 1, [&](Id /*step*/) {
+      if (pending) k.append({}, AwaitCopies{*pending});
+      if (has_barrier) k.append({}, Barrier{256});
+      fetch();
+      const Id squares =
+          k.append({DType::Int32, 4}, LoadMatrices{{ring, k.times(k.thread(), row_stride), {}, 8}});
+      k.branch(k.apply(Op::Lt, DType::Bool, {k.thread(), k.number(multiplying_threads)}), [&] {
+        k.append({}, MultiplyMatrices{DType::Float16, squares, k.shuffle({squares}, {0, 2}), sums});
+      });
+    });
+  }
+};
+
+TEST(Validate, RefusesToReadASlotThatMayNotHaveArrived) {
+  EXPECT_EQ(refusal(Pipeline{}), "");
+  EXPECT_THAT(refusal(Pipeline{.pending = std::nullopt}), HasSubstr("no wait for it"));
+  EXPECT_THAT(refusal(Pipeline{.pending = 3}), HasSubstr("no wait for it"));
+  EXPECT_THAT(refusal(Pipeline{.has_barrier = false}), HasSubstr("no barrier"));
+}
+
+TEST(Validate, RefusesTensorCoresWithoutAlignedRowsAndWholeWarps) {
+  EXPECT_THAT(refusal(Pipeline{.row_stride = 4}), HasSubstr("misaligned"));
+  EXPECT_EQ(refusal(Pipeline{.multiplying_threads = 64}), "");
+  EXPECT_THAT(refusal(Pipeline{.multiplying_threads = 48}),
+              HasSubstr("may differ within its team of 32"));
+}
+
 }  // namespace
 }  // namespace frit::kernel

@@ -1,0 +1,98 @@
+"""How each architecture multiplies matrices."""
+
+import emulator
+import pytest
+import torch
+from backends import on_cuda
+from fusions import define
+from products import DTYPES, assert_exact, laid_out, whole
+
+import frit
+
+TRANSPOSES = [(a, b) for a in ("rows", "columns") for b in ("rows", "columns")]
+
+
+def multiplied(sizes, dtype, layouts=("rows", "columns")):
+    """Checks the product, and gives its kernel."""
+    m, k, n = sizes
+    a = laid_out(whole(m, k, dtype=dtype), layouts[0])
+    b = laid_out(whole(k, n, dtype=dtype, seed=1), layouts[1])
+    fd = define(lambda ops, a, b: a @ b, a, b, static=True)
+    assert_exact(fd.execute([a, b])[0], (a.double() @ b.double()).to(dtype))
+    return fd, [a, b]
+
+
+def explained_layer(dtype, architecture, rows=1024):
+    inputs = [
+        torch.empty(s, dtype=dtype, device="meta") for s in [(rows, 768), (3072, 768), (3072,)]
+    ]
+    fd = define(lambda ops, x, w, b: ops.gelu(ops.linear(x, w, b)), *inputs)
+    (kernel,) = fd.explain(inputs, f"cuda:sm_{architecture}").kernels
+    return kernel
+
+
+@pytest.mark.parametrize("architecture", [75, 80, 90])
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_each_architecture_uses_what_it_has_and_spills_nothing(dtype, architecture):
+    kernel = explained_layer(dtype, architecture)
+    has_tensor_cores = dtype == torch.float16 or (dtype == torch.bfloat16 and architecture >= 80)
+    assert ("mma.sync" in kernel.ptx) == has_tensor_cores
+    assert ("ldmatrix" in kernel.ptx) == has_tensor_cores
+    assert any(loop.binding == "mma" for loop in kernel.loops) == has_tensor_cores
+    assert ("cp.async.cg" in kernel.ptx) == (architecture >= 80)
+    (launch,) = kernel.launches
+    assert (launch.spill_bytes, launch.local_bytes) == (0, 0)
+    assert launch.blocks >= 132
+
+
+def test_one_row_is_spread_over_most_of_the_gpu():
+    (launch,) = explained_layer(torch.bfloat16, 90, rows=1).launches
+    assert launch.blocks >= 64
+
+
+@pytest.mark.backends("cuda", "sm_75")
+@pytest.mark.parametrize("layouts", TRANSPOSES, ids=str)
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+def test_every_transpose_goes_round_the_circular_buffer(dtype, layouts):
+    multiplied((72, 1000, 88), dtype, layouts)
+
+
+@pytest.mark.backends("sm_75")
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64], ids=str)
+def test_turing_multiplies_other_dtypes_thread_by_thread(dtype):
+    multiplied((70, 301, 90), dtype)
+
+
+@on_cuda
+@pytest.mark.parametrize(
+    ("dtype", "layouts"),
+    [(torch.bfloat16, layouts) for layouts in TRANSPOSES] + [(torch.float32, TRANSPOSES[1])],
+    ids=str,
+)
+def test_the_largest_tiles(dtype, layouts):
+    fd, inputs = multiplied((1400, 168, 1536), dtype, layouts)
+    (launch,) = fd.explain(inputs).kernels[0].launches
+    assert launch.blocks <= 11 * 12
+
+
+@on_cuda
+@pytest.mark.emulator
+@pytest.mark.parametrize("layouts", TRANSPOSES, ids=str)
+def test_the_operands_meet_no_bank_twice(layouts):
+    # The epilogue has a few conflicts, which do not grow with the number of terms.
+    def conflicts(terms):
+        emulator.reset()
+        multiplied((128, terms, 128), torch.float16, layouts)
+        return emulator.bank_conflicts()
+
+    assert conflicts(1024) == conflicts(512)
+
+
+@pytest.mark.backends("tiny")
+def test_products_whose_tiles_do_not_fit_are_refused():
+    def many(ops, a, *others):
+        return sum((a @ b for b in others[1:]), a @ others[0])
+
+    inputs = [whole(40, 40, seed=seed) for seed in range(5)]
+    with pytest.raises(frit.Unsupported, match=r"4 products .* shared memory"):
+        define(many, *inputs).execute(inputs)
