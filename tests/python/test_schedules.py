@@ -42,13 +42,12 @@ def test_the_first_schedule_is_serial_and_right():
 
 
 def test_explain_reports_the_schedule(backend):
-    case = Centring()
+    # A GPU's vectors need rows that are aligned.
+    case = Centring(columns=backend.pick(cpu=50, cuda=48))
     case.rows.vectorize(1, 4)
     (kernel,) = case.fd.explain(case.inputs, schedule=case.rows).kernels
     assert kernel.scheduler == "by hand"
-    # Rows of 50 are aligned to pairs.
-    width = backend.pick(cpu=4, cuda=2)
-    assert [access.vector_width for access in kernel.accesses if access.tensor == "out0"] == [width]
+    assert [access.vector_width for access in kernel.accesses if access.tensor == "out0"] == [4]
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 7), (40, 16), (2, 9000)])
