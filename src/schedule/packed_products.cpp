@@ -126,8 +126,10 @@ TileDepths PackedProducts::tile() {
 }
 
 PackedProducts::TermLoops PackedProducts::split_terms(NamedLoops& loops, int64_t trip_bytes) {
-  const int64_t copies =
-      schedule_.assume_multiple(loops.stage(), 2, kUnrolledTerms) ? kUnrolledTerms : 1;
+  // For NEON's narrow vectors, LLVM starts the loads of later copies too early, and spills.
+  const bool unrolls = policy_.target.vector_bytes > 16 &&
+                       schedule_.assume_multiple(loops.stage(), 2, kUnrolledTerms);
+  const int64_t copies = unrolls ? kUnrolledTerms : 1;
   const auto [step, unrolled] = loops.split(loops.at(2), copies);
   // Whole cache lines of a strip.
   const int64_t unit = kCacheLineBytes / size_of(DType::Float32) / copies;
