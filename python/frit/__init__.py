@@ -8,11 +8,19 @@
 For PyTorch code, use ``torch.compile(model, backend="frit")``.
 """
 
-from frit import _core, _devices
+from frit import _core, _devices, multidevice, ops, pytorch_utils, schedule
+from frit._caches import (
+    FusionCache,
+    LruFusionCache,
+    disable_automatic_serialization,
+    enable_automatic_serialization,
+)
 from frit._core import MemoryType, ParallelType
+from frit._declarations import compute_contiguity, compute_tensor_descriptor
 from frit._definition import FusionDefinition
 from frit._devices import synchronize
 from frit._dtypes import DataType
+from frit._enums import CacheOp, CommunicatorBackend, LoadStoreOpType, SchedulerType
 from frit._errors import (
     BadIndexError,
     BadTypeError,
@@ -21,9 +29,19 @@ from frit._errors import (
     InternalError,
     Unsupported,
 )
-from frit._missing import Communicator, DeviceMesh
+from frit._inspection import Fusion, FusionExecutorCache
+from frit._missing import (
+    Communicator,
+    DeviceMesh,
+    FusionGuard,
+    IterDomain,
+    KernelExecutor,
+    Sharding,
+    execute_with_dtensors,
+)
 from frit._operators import Operators
 from frit._own_array import Array
+from frit._profiling import FusionProfile, KernelProfile, PythonProfiler
 from frit._random import manual_seed
 from frit._report import (
     AccessReport,
@@ -37,9 +55,14 @@ from frit._report import (
     stats,
 )
 from frit._schedule import Stage
-from frit._values import Scalar, Tensor, Value, Vector
+from frit._values import Expr, Scalar, Tensor, Value, Vector
+from frit._version import version
 
 __version__ = _core.version
+
+# The names that nvfuser_direct has for these.
+TensorView = Tensor
+Val = Value
 
 _devices.register_nvrtc_wheels()
 
@@ -49,29 +72,57 @@ __all__ = [
     "BadIndexError",
     "BadTypeError",
     "BadValueError",
+    "CacheOp",
     "Communicator",
+    "CommunicatorBackend",
     "DataType",
     "DeviceMesh",
     "Error",
+    "Expr",
+    "Fusion",
+    "FusionCache",
     "FusionDefinition",
+    "FusionExecutorCache",
+    "FusionGuard",
+    "FusionProfile",
     "InternalError",
+    "IterDomain",
+    "KernelExecutor",
+    "KernelProfile",
     "KernelReport",
     "LaunchReport",
+    "LoadStoreOpType",
     "LoopReport",
+    "LruFusionCache",
     "MemoryType",
     "Operators",
     "ParallelType",
+    "PythonProfiler",
     "Remark",
     "Report",
     "Scalar",
+    "SchedulerType",
+    "Sharding",
     "Stage",
     "Stats",
     "Tensor",
+    "TensorView",
     "Unsupported",
+    "Val",
     "Value",
     "Vector",
+    "compute_contiguity",
+    "compute_tensor_descriptor",
+    "disable_automatic_serialization",
+    "enable_automatic_serialization",
+    "execute_with_dtensors",
     "explain",
     "manual_seed",
+    "multidevice",
+    "ops",
+    "pytorch_utils",
+    "schedule",
     "stats",
     "synchronize",
+    "version",
 ]

@@ -2,11 +2,13 @@
 
 import argparse
 import importlib.metadata
+import os
 import platform
 import sys
 from collections.abc import Sequence
 
 from frit import Error, _core
+from frit._scripts import run_script
 
 
 def _installed_version(package: str) -> str:
@@ -38,11 +40,21 @@ def _print_info() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="frit", description="A tensor fusion compiler.")
     parser.add_argument("--version", action="version", version=f"frit {_core.version}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    info = commands.add_parser("info", help="show versions, and what Frit found on this machine")
-    info.set_defaults(run=_print_info)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands.add_parser("info", help="show versions, and what Frit found on this machine")
+    run = commands.add_parser("run", help="run a script that imports nvfuser or nvfuser_direct")
+    run.add_argument("--cpu", action="store_true", help="put its CUDA tensors on the CPU")
+    run.add_argument("script", metavar="SCRIPT")
+    run.add_argument("arguments", nargs=argparse.REMAINDER, metavar="...", help="for the script")
+    options = parser.parse_args(arguments)
+    if options.command == "run":
+        if not os.path.exists(options.script):
+            run.error(f"there is no file {options.script}")
+        # The script's errors keep their tracebacks.
+        run_script(options.script, options.arguments, options.cpu)
+        return 0
     try:
-        parser.parse_args(arguments).run()
+        _print_info()
     except Error as error:
         print(f"frit: {error}", file=sys.stderr)
         return 1

@@ -85,6 +85,11 @@ def is_pytorch(value: object) -> bool:
     return find_pytorch() and isinstance(value, sys.modules["torch"].Tensor)
 
 
+def needs_dlpack(value: object) -> bool:
+    """Whether it is an array that only DLPack describes."""
+    return _is_array(value) and not isinstance(value, np.ndarray) and not is_pytorch(value)
+
+
 def strided_view(base: Any, offset: int, sizes: Sequence[int], strides: Sequence[int]) -> object:
     """A view of an array of NumPy or PyTorch. `offset` and `strides` count elements."""
     if not isinstance(base, np.ndarray):

@@ -11,11 +11,13 @@ from typing import Any
 from frit._arguments import integers, sequence
 from frit._dtypes import DataType
 from frit._errors import BadTypeError, BadValueError
+from frit._spellings import respelled
 
 _NAME = "define_tensor"
 
 
 def declared_tensor(*args: Any, **kwargs: Any) -> tuple[list[int], DataType]:
+    args, kwargs = respelled(_NAME, args, kwargs)
     second = args[1] if len(args) > 1 else None
     has_strides = isinstance(second, list | tuple) and any(type(item) is int for item in second)
     by_strides = has_strides or not kwargs.keys().isdisjoint({"sizes", "strides", "static_sizes"})
@@ -30,6 +32,37 @@ def declared_tensor(*args: Any, **kwargs: Any) -> tuple[list[int], DataType]:
 def shape_for(sizes: Sequence[int], static_sizes: bool) -> list[int]:
     """The shape that declares tensors like one of `sizes`. An extent of 1 stays, to broadcast."""
     return [size if static_sizes or size == 1 else -1 for size in sizes]
+
+
+def compute_contiguity(sizes: Sequence[int], strides: Sequence[int]) -> list[bool | None]:
+    """For each axis, whether it steps over just the axes after it; None if it broadcasts."""
+    flags: list[bool | None] = []
+    span = 1
+    for size, stride in reversed(_axes(sizes, strides, "compute_contiguity")):
+        is_broadcast = size == 1 or stride == 0
+        flags.append(None if is_broadcast else stride == span)
+        span = span if is_broadcast else size * stride
+    return flags[::-1]
+
+
+def compute_tensor_descriptor(
+    sizes: Sequence[int], strides: Sequence[int]
+) -> tuple[list[bool | None], list[int]]:
+    """The `contiguity`, which is in memory order, and the `stride_order` of that layout."""
+    axes = range(len(_axes(sizes, strides, "compute_tensor_descriptor")))
+    moving = iter(sorted((k for k in axes if strides[k] != 0), key=lambda k: -strides[k]))
+    order = [k if strides[k] == 0 else next(moving) for k in axes]
+    contiguity = compute_contiguity([sizes[k] for k in order], [strides[k] for k in order])
+    return contiguity, [len(axes) - 1 - order.index(k) for k in axes]
+
+
+def _axes(sizes: object, strides: object, operator: str) -> list[tuple[int, int]]:
+    extents, steps = integers(sizes, operator, "sizes"), integers(strides, operator, "strides")
+    if len(steps) != len(extents):
+        raise BadValueError(f"{operator}: the strides {steps} do not fit the sizes {extents}")
+    if any(step < 0 for step in steps):
+        raise BadValueError(f"{operator}: the strides {steps} cannot be negative")
+    return list(zip(extents, steps, strict=True))
 
 
 def _by_shape(

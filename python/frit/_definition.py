@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from frit import _arguments, _core, _validation
 from frit._arrays import describe
+from frit._caches import FusionCache
 from frit._declarations import declared_tensor, shape_for
+from frit._descriptions import Descriptions
 from frit._devices import find_device
-from frit._dtypes import DataType, to_core
-from frit._errors import BadValueError
-from frit._missing import Missing
+from frit._dtypes import DataType, from_core, to_core
+from frit._errors import BadTypeError, BadValueError, InternalError
+from frit._history import History
+from frit._missing import TENSOR_SCHEDULES, Missing
 from frit._operators import Operators
 from frit._outputs import Outputs
+from frit._profiling import open_profilers, profiled
+from frit._repro import attach_script
 from frit._schedule import Schedule, Stage, program_for
 from frit._stand_ins import with_stand_ins
 from frit._values import Scalar, Size, Tensor, Value, Vector
@@ -25,27 +31,40 @@ if TYPE_CHECKING:
     from frit._program import Program
     from frit._report import Report
 
-_TENSOR_SCHEDULES = "per-tensor schedules (see make_schedule)"
 
-
-class FusionDefinition:
+class FusionDefinition(Descriptions):
     """A tensor program, written with nvFuser's API.
 
     Define it in a ``with`` block, or in a subclass's `definition`. A call that raises an error
     changes nothing. Once it is defined, any number of threads may execute it at once.
     """
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        id: int | None = None,
+        max_length: int = 9999,
+        use_multidevice_executor: bool = False,
+        backend_type: object = None,
+    ) -> None:
+        """With the `id` of an earlier definition, it starts as a copy. No length is too long."""
+        if use_multidevice_executor:
+            Missing("device meshes", "use_multidevice_executor")()
         self.ops = Operators()
         self._outputs = Outputs(self.ops._fusion)
         self._program: Program | None = None
         self._finishing = threading.RLock()
+        self._is_defining = False
+        self._history = History()
+        if id is not None:
+            source = FusionCache.get()._source_of(_arguments.integer(id, "FusionDefinition", "id"))
+            exec(source, {"fd": self, "DataType": DataType})
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        pass
+    def __exit__(self, kind: object, *exception: object) -> None:
+        if kind is None:
+            FusionCache.get()._id_of(self.ops._transcript.lines())
 
     def definition(self) -> None:
         """A subclass may define the fusion here. It is called when the fusion is first needed."""
@@ -98,14 +117,26 @@ class FusionDefinition:
         is_inferred = dtype is None or dtype is DataType.Null
         given = None if is_inferred else to_core(dtype, "define_scalar")
         fusion = self.ops._fusion
-        if value is not None:
-            number = _arguments.number(value, "define_scalar", "the value")
-            return self.ops._as_scalar(fusion.constant(number, given))
-        self._program = None
-        return self.ops._as_scalar(fusion.define_scalar(given or _core.DType.float64))
+        if value is None:
+            scalar = self.ops._as_scalar(fusion.define_scalar(given or _core.DType.float64))
+            self._note_input(scalar, "define_scalar", dtype=scalar.dtype())
+            return scalar
+        number = _arguments.number(value, "define_scalar", "the value")
+        scalar = self.ops._as_scalar(fusion.constant(number, given))
+        self.ops._record("define_scalar", [number], {"dtype": scalar.dtype()}, scalar)
+        return scalar
 
-    def define_vector(self, size: int | Sequence[Size], dtype: DataType = DataType.Int) -> Vector:
+    define_constant = define_scalar
+
+    def define_vector(
+        self,
+        size: int | Sequence[Size] | None = None,
+        dtype: DataType = DataType.Int,
+        *,
+        values: Sequence[Size] | None = None,
+    ) -> Vector:
         """The next `size` inputs, which the caller passes as one list; or the given scalars."""
+        size = values if size is None else size
         if isinstance(size, list | tuple):
             return Vector(
                 x if isinstance(x, Scalar) else self.define_scalar(x, dtype) for x in size
@@ -140,12 +171,15 @@ class FusionDefinition:
                 self.ops._tensor(alias_input, "add_output", "alias_input"),
                 self.ops._tensor(output, "add_output", "the output"),
             )
+            self.ops._record("add_output", [output], {"alias_input": alias_input}, None)
         elif stride_order is not None:
             order = _arguments.integers(stride_order, "add_output", "stride_order")
             tensor = self.ops._tensor(output, "add_output", "the output")
             self._outputs.add(_core.stride_order(tensor, order))
+            self._note_output(output, order)
         else:
             self._outputs.add(self.ops._operand(output, "add_output", "the output"))
+            self._note_output(output)
         self._program = None
 
     def execute(
@@ -154,24 +188,32 @@ class FusionDefinition:
         *,
         device: object = None,
         schedule: Stage | None = None,
-        _enable_options: Sequence[str] = (),
-        _disable_options: Sequence[str] = (),
+        **options: Any,
     ) -> list[Any]:
         """Runs the fusion, compiling it first if no kernel fits these inputs.
 
         The outputs are arrays of the inputs' kind. With no array among the inputs, they are
         PyTorch's if it has been imported, and otherwise NumPy's. One that only rearranges an input
-        or another output may be a view of it. nvFuser's options are ignored.
+        or another output may be a view of it.
 
         It runs where the arrays are, or with none on `device`, which is the CPU by default. On a
         GPU it queues its kernels on PyTorch's current stream and returns: see `frit.synchronize`.
 
-        `schedule` is any stage of a schedule from `make_schedule`.
+        `schedule` is any stage of a schedule from `make_schedule`. The `options` are nvFuser's:
+        `profile`, `save_repro_inputs`, `print_repro` and `capture_debug_output` are flags, and
+        `override_user_schedule`, `_enable_options` and `_disable_options` are ignored.
         """
         place = None if device is None else find_device(device, "execute")
-        if schedule is not None:
-            return self._program_for(schedule, "execute").run(inputs, place)
-        return (self._program or self._finish()).run(inputs, place)
+        try:
+            program = self._program
+            if program is None or schedule is not None:
+                program = self._program_for(schedule, "execute")
+            if options or self._history.notes_next_call or open_profilers:
+                return self._observe(program.run, inputs, place, schedule, **options)
+            return program.run(inputs, place)
+        except InternalError as error:
+            attach_script(error, self._lines(), inputs)
+            raise
 
     def make_schedule(self, inputs: Sequence[object]) -> Stage:
         """Starts a schedule by hand of a one-kernel fusion, and gives its first output's stage.
@@ -192,8 +234,12 @@ class FusionDefinition:
         """
         if not isinstance(target, str | None):
             raise _arguments.wrong_type("explain", "the target", "a string", target)
-        executable = self._program_for(schedule, "explain").executable
-        return executable.explain(with_stand_ins(inputs), target or "")
+        try:
+            executable = self._program_for(schedule, "explain").executable
+            return executable.explain(with_stand_ins(inputs), target or "")
+        except InternalError as error:
+            attach_script(error, self._lines(), inputs, f"explain(inputs, {target!r})")
+            raise
 
     def validate(
         self,
@@ -202,29 +248,82 @@ class FusionDefinition:
         device: object = None,
         *,
         schedule: Stage | None = None,
-        _enable_options: Sequence[str] = (),
-        _disable_options: Sequence[str] = (),
+        **options: Any,
     ) -> list[Any]:
         """Executes, and raises an error unless the outputs are right. Returns them.
 
         By default the reference is an interpreter that computes one operator at a time, with the
-        same random numbers, and updated inputs are compared too.
+        same random numbers, and updated inputs are compared too. `options` are as for `execute`.
         """
         place = None if device is None else find_device(device, "validate")
         if reference_outputs is not None:
             _arguments.sequence(reference_outputs, "validate", "reference_outputs")
-        return _validation.validate(
-            self._program_for(schedule, "validate"), inputs, reference_outputs, place
-        )
 
-    sched = Missing(_TENSOR_SCHEDULES)
-    manual_execute = Missing(_TENSOR_SCHEDULES)
+        def run(inputs: Sequence[object], place: _core.Device | None) -> list[Any]:
+            program = self._program_for(schedule, "validate")
+            return _validation.validate(program, inputs, reference_outputs, place)
+
+        try:
+            return self._observe(run, inputs, place, schedule, **options)
+        except InternalError as error:
+            attach_script(error, self._lines(), inputs, "validate(inputs)")
+            raise
+
+    sched = Missing(TENSOR_SCHEDULES)
+    manual_execute = Missing(TENSOR_SCHEDULES)
+    manual_validate = Missing(TENSOR_SCHEDULES)
     capture = Missing("command buffers")
 
+    def _observe(
+        self,
+        run: Callable[[Sequence[object], _core.Device | None], list[Any]],
+        inputs: Sequence[object],
+        place: _core.Device | None,
+        schedule: Stage | None,
+        /,
+        *,
+        profile: bool = False,
+        save_repro_inputs: bool = False,
+        print_repro: bool = False,
+        capture_debug_output: bool = False,
+        override_user_schedule: bool = False,
+        _enable_options: Sequence[str] = (),
+        _disable_options: Sequence[str] = (),
+        **unknown: object,
+    ) -> list[Any]:
+        """Calls `run`, and keeps what the options ask for."""
+        if unknown:
+            raise BadTypeError(f"execute: there is no option {', '.join(unknown)}")
+        history = self._history
+        if save_repro_inputs:
+            history.script = self.repro_script_for(inputs)
+        if print_repro:
+            print(self.repro_script_for(inputs))
+        with history.capturing_debug_output() if capture_debug_output else contextlib.nullcontext():
+            if profile or open_profilers:
+                outputs, history.profile = profiled(
+                    lambda: run(inputs, place),
+                    lambda: self.explain(inputs, schedule=schedule),
+                    inputs,
+                )
+            else:
+                outputs = run(inputs, place)
+        history.note(inputs)
+        return outputs
+
     def _add_tensor_input(self, shape: Sequence[int], dtype: _core.DType) -> Tensor:
-        handle = self.ops._fusion.define_tensor(shape, dtype)
+        tensor = self.ops._as_tensor(self.ops._fusion.define_tensor(shape, dtype))
+        self._note_input(tensor, "define_tensor", shape=shape, dtype=from_core(dtype))
+        return tensor
+
+    def _note_input(self, value: Value, method: str, **kwargs: object) -> None:
+        self.ops._record(method, [], kwargs, value)
+        self.ops._transcript.inputs.append(value.index)
         self._program = None
-        return self.ops._as_tensor(handle)
+
+    def _note_output(self, value: Value, *args: object) -> None:
+        self.ops._record("add_output", [value, *args], {}, None)
+        self.ops._transcript.outputs.append(value.index)
 
     def _program_for(self, schedule: Stage | None, operator: str) -> Program:
         automatic = self._program or self._finish()
@@ -235,18 +334,28 @@ class FusionDefinition:
             if self._program is None:
                 for method in ("schedule", "multidevice_schedule"):
                     if hasattr(self, method):
-                        Missing(_TENSOR_SCHEDULES, method)()
-                if not self._outputs and type(self).definition is not FusionDefinition.definition:
-                    self._call_definition()
+                        Missing(TENSOR_SCHEDULES, method)()
+                self._defined_ops()
                 self._program = self._outputs.finish()
             return self._program
+
+    def _defined_ops(self) -> Operators:
+        """`ops`, once any subclass's `definition` has run."""
+        with self._finishing:
+            is_overridden = type(self).definition is not FusionDefinition.definition
+            if is_overridden and not self._outputs and not self._is_defining:
+                self._call_definition()
+            return self.ops
 
     def _call_definition(self) -> None:
         # An earlier attempt may have declared some inputs before it raised.
         self.ops = Operators()
         self._outputs = Outputs(self.ops._fusion)
+        self._is_defining = True
         try:
             self.definition()
         except BaseException:
             self._outputs = Outputs(self.ops._fusion)
             raise
+        finally:
+            self._is_defining = False

@@ -17,6 +17,9 @@ _ANY_GPU = _core.Device.cuda(-1)
 # Where the nvidia-cuda-nvrtc wheels of CUDA 13 and 12 put their libraries.
 _NVRTC_FOLDERS = ("nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib")
 
+gpus_are_the_cpu = False
+"""Set by ``frit run --cpu``."""
+
 
 def synchronize() -> None:
     """Waits for each GPU that Frit has used, and raises any error that a kernel has met.
@@ -30,11 +33,12 @@ def synchronize() -> None:
 def find_device(device: object, operator: str) -> _core.Device:
     """Takes "cpu", "cuda", "cuda:1", a `torch.device` or a GPU's index."""
     try:
-        return _parse(device, operator)
+        named = _parse(device, operator)
     except TypeError:
         raise _arguments.wrong_type(
             operator, "the device", "a string or an index", device
         ) from None
+    return CPU if gpus_are_the_cpu else named
 
 
 def current_gpu() -> int:

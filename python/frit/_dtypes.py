@@ -36,6 +36,14 @@ class DataType(enum.Enum):
         return f"DataType.{self.name}"
 
 
+ITEM_BYTES = {
+    **dict.fromkeys((DType.bool, DType.uint8, DType.int8), 1),
+    **dict.fromkeys((DType.int16, DType.float16, DType.bfloat16), 2),
+    **dict.fromkeys((DType.int32, DType.float32), 4),
+    **dict.fromkeys((DType.int64, DType.float64), 8),
+}
+
+
 def find_dtype(name: str, context: str) -> DType:
     """The dtype that NumPy and PyTorch call `name`. An error starts with `context`."""
     if name not in DType.__members__:

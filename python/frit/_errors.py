@@ -31,7 +31,14 @@ class Unsupported(Error, NotImplementedError):
     __module__ = "frit"
 
 
+class NoOutputError(BadValueError, NotImplementedError):
+    """A definition has nothing to compute, for which nvFuser raises NotImplementedError."""
+
+
 class InternalError(RuntimeError):
     """A fault in Frit itself."""
 
     __module__ = "frit"
+
+    script: str | None = None
+    """Python that should reproduce it. The message ends with this too."""

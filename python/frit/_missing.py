@@ -4,6 +4,8 @@ from typing import NoReturn
 
 from frit._errors import Unsupported
 
+TENSOR_SCHEDULES = "per-tensor schedules (see make_schedule)"
+
 
 class Missing:
     """A class attribute that raises Unsupported when it, or anything in it, is called."""
@@ -26,6 +28,11 @@ class Missing:
 
 Communicator = Missing("several processes", "Communicator")
 DeviceMesh = Missing("device meshes", "DeviceMesh")
+Sharding = Missing("device meshes", "Sharding")
+execute_with_dtensors = Missing("device meshes", "execute_with_dtensors")
+IterDomain = Missing(TENSOR_SCHEDULES, "IterDomain")
+KernelExecutor = Missing(TENSOR_SCHEDULES, "KernelExecutor")
+FusionGuard = Missing("fusions outside a FusionDefinition", "FusionGuard")
 
 
 def _group(feature: str, names: str) -> dict[str, Missing]:
@@ -44,5 +51,15 @@ MISSING_OPERATORS = {
     **_group("slices at starts held in tensors", "dynamic_slice dynamic_update_slice"),
     **_group("loops", "for_loop"),
     **_group("complex numbers", "complex imag"),
-    **_group("inverse error functions", "erfinv erfcinv"),
+    **_group("inverse error functions", "erfinv"),
+}
+
+MISSING_TENSOR_METHODS = {
+    **_group(
+        TENSOR_SCHEDULES,
+        "split inner_split outer_split merge reorder axis rfactor cache_after cache_before "
+        "set_memory_type set_allocation_domain get_loop_domain get_logical_domain get_root_domain "
+        "has_root domain swizzle swizzle1d",
+    ),
+    **_group("device meshes", "set_device_mesh"),
 }

@@ -1,5 +1,6 @@
 """``fd.ops``: the operators, with nvFuser's names, keywords and order of arguments."""
 
+import inspect
 from collections.abc import Sequence
 
 from frit import _core
@@ -7,13 +8,21 @@ from frit._arguments import integer, integers, sequence
 from frit._dtypes import DataType, to_core
 from frit._elementwise import ElementwiseOperators
 from frit._indexing import IndexingOperators
+from frit._inverse_erf import InverseErfOperators
 from frit._missing import MISSING_OPERATORS
 from frit._random import RandomOperators
+from frit._recorder import recorded
 from frit._reductions import ReductionOperators
 from frit._values import Operand, Scalar, Size, Tensor, Vector
 
 
-class Operators(ElementwiseOperators, ReductionOperators, IndexingOperators, RandomOperators):
+class Operators(
+    ElementwiseOperators,
+    InverseErfOperators,
+    ReductionOperators,
+    IndexingOperators,
+    RandomOperators,
+):
     """Adds operations to one definition. A call that raises an error changes nothing.
 
     Axes count from the end if they are negative. Extents and indices are integers, or scalars that
@@ -172,6 +181,11 @@ class Operators(ElementwiseOperators, ReductionOperators, IndexingOperators, Ran
         order = integers(stride_order, "stride_order", "stride_order")
         return self._as_tensor(_core.stride_order(self._tensor(arg, "stride_order"), order))
 
+
+for _name, _operator in inspect.getmembers(Operators, inspect.isfunction):
+    # `at` only picks a scalar that exists.
+    if not _name.startswith("_") and _name != "at":
+        setattr(Operators, _name, recorded(_name, _operator))
 
 for _name, _missing in MISSING_OPERATORS.items():
     setattr(Operators, _name, _missing)

@@ -1,6 +1,7 @@
 """The outputs of a definition, and which of them are returned in an updated input's memory."""
 
 from frit import _core
+from frit._errors import BadValueError, NoOutputError
 from frit._program import Program
 
 
@@ -33,4 +34,10 @@ class Outputs:
             else:
                 self._fusion.add_output(value)
         self._settled = len(self._returned)
-        return Program(self._fusion, self._returned_inputs)
+        try:
+            return Program(self._fusion, self._returned_inputs)
+        except BadValueError as error:
+            # Only the extension knows whether an operator has added an update.
+            if self:
+                raise
+            raise NoOutputError(str(error)) from None

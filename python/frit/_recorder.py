@@ -2,14 +2,44 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+import functools
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast
 
 from frit import _arguments, _core
-from frit._errors import BadValueError
+from frit._errors import BadValueError, InternalError
+from frit._repro import attach_script
+from frit._spellings import respelled
+from frit._transcript import Transcript, call_source, values_in
 from frit._values import Result, Scalar, Tensor, Value
 
 if TYPE_CHECKING:
     from frit._operators import Operators
+
+
+def recorded(name: str, operator: Callable[..., Any]) -> Callable[..., Any]:
+    """`operator`, which now takes its older spellings, and adds its calls to the transcript."""
+    method = f"ops.{name}"
+
+    @functools.wraps(operator)
+    def record(self: Recorder, /, *args: Any, **kwargs: Any) -> Any:
+        if self._is_in_operator:
+            return operator(self, *args, **kwargs)
+        args, kwargs = respelled(name, args, kwargs)
+        self._is_in_operator = True
+        try:
+            result = operator(self, *args, **kwargs)
+        except InternalError as error:
+            lines = [*self._transcript.lines(), call_source(method, args, kwargs)]
+            attach_script(error, lines, None)
+            raise
+        finally:
+            self._is_in_operator = False
+        self._record(method, args, kwargs, result)
+        return result
+
+    return record
 
 
 class Recorder:
@@ -17,10 +47,38 @@ class Recorder:
 
     def __init__(self) -> None:
         self._fusion = _core.Fusion()
+        self._transcript = Transcript()
+        # The operators that another one calls stay out of the transcript.
+        self._is_in_operator = False
+        self._live_values = weakref.WeakValueDictionary[int, Value]()
+        self._full_reductions: set[_core.Value] = set()
+
+    def _record(
+        self, method: str, args: Sequence[object], kwargs: Mapping[str, object], result: object
+    ) -> None:
+        self._transcript.add(method, args, kwargs, result)
+        for value in values_in([result]):
+            self._live_values[value.index] = value
+
+    def _value(self, index: int) -> Value:
+        """The very object that its call returned, if anyone still holds that."""
+        value = self._live_values.get(index)
+        if value is None:
+            value = self._live_values[index] = self._wrap(self._transcript.handles[index])
+            value._index = index
+        return value
 
     def _apply(self, operator: str, *operands: object) -> Result:
         handles = [self._operand(x, operator, f"operand {k}") for k, x in enumerate(operands)]
-        return self._wrap(_core.apply(operator, handles))
+        if self._full_reductions.isdisjoint(handles) or not _have_rival_dtypes(handles):
+            return self._wrap(_core.apply(operator, handles))
+        # In nvFuser, the result of a full reduction promotes as if it still had an axis.
+        raised = [
+            _core.unsqueeze(cast("_core.Tensor", x), 0) if x in self._full_reductions else x
+            for x in handles
+        ]
+        result = cast("_core.Tensor", _core.apply(operator, raised))
+        return self._wrap(result if any(x.rank for x in handles) else _core.reshape(result, []))
 
     def _operand(self, given: object, operator: str, role: str) -> _core.Value:
         if not isinstance(given, Value):
@@ -52,3 +110,10 @@ class Recorder:
 
     def _as_scalar(self, handle: _core.Value) -> Scalar:
         return Scalar(cast("Operators", self), handle)
+
+
+def _have_rival_dtypes(operands: Sequence[_core.Value]) -> bool:
+    """Whether their ranks could decide the promotion. Bool yields to any dtype at any rank."""
+    return len({x.dtype for x in operands} - {_core.DType.bool}) > 1 and (
+        sum(isinstance(x, _core.Tensor) for x in operands) > 1
+    )

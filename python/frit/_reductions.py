@@ -13,6 +13,8 @@ from frit._values import Operand, Size, Tensor
 Dims: TypeAlias = int | Sequence[int] | None
 """Some axes; None stands for all of them."""
 
+_NVFUSERS_REDUCTIONS = ("sum", "prod", "max", "min")
+
 
 class _Reduce(Protocol):
     def __call__(
@@ -58,13 +60,14 @@ def _reduction(name: str, summary: str, *, takes_dtype: bool = False) -> _Reduce
         x = self._tensor(arg, name)
         arguments = x, _axes(x, name, dims, dim, axes), bool(keepdim)
         cast_to = None if dtype in (None, DataType.Null) else to_core(dtype, name)
-        if takes_dtype:
-            return self._as_tensor(reduce(*arguments, cast_to))
-        if cast_to is not None:
+        if cast_to is not None and not takes_dtype:
             raise BadTypeError(
                 f"{name}: takes no dtype, but was given {dtype!r}; cast the argument"
             )
-        return self._as_tensor(reduce(*arguments))
+        result = reduce(*arguments, cast_to) if takes_dtype else reduce(*arguments)
+        if result.rank == 0 and x.rank != 0 and name in _NVFUSERS_REDUCTIONS:
+            self._full_reductions.add(result)
+        return self._as_tensor(result)
 
     method.__name__ = name
     method.__qualname__ = f"Operators.{name}"

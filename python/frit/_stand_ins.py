@@ -1,5 +1,6 @@
-"""Lets `explain` take PyTorch's meta and fake tensors, so that large calls need no memory."""
+"""Arrays without memory, which `explain` takes: meta and fake tensors, and those of past calls."""
 
+import dataclasses
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from frit import _core, _devices
-from frit._arrays import Borrowed, describe, is_pytorch
+from frit._arrays import Borrowed, adapt, describe, is_pytorch
 
 # Each storage gets addresses of its own, which nothing reads. These lie beyond any real ones.
 _FIRST_ADDRESS = 1 << 60
 _STORAGE_BYTES = 1 << 46
+
+_ZERO = np.zeros((), np.int64)
 
 
 def with_stand_ins(inputs: Sequence[Any]) -> Sequence[object]:
@@ -25,6 +28,29 @@ def with_stand_ins(inputs: Sequence[Any]) -> Sequence[object]:
     ]
 
 
+def sketched(inputs: Sequence[Any]) -> list[object]:
+    """The inputs as far as a plan depends on them, with no hold on their memory."""
+    return [_sketch(x, position) for position, x in enumerate(with_stand_ins(inputs))]
+
+
+def _sketch(x: object, position: int) -> object:
+    if isinstance(x, list | tuple):
+        return list(x)
+    array = adapt(x, position, wants_scalar=False)
+    if not isinstance(array, Borrowed):
+        return array
+    if isinstance(x, np.generic):
+        return x
+    return _readable(dataclasses.replace(array, owner=None))
+
+
+def _readable(array: Borrowed) -> Borrowed:
+    """Beside tensors on a GPU, the value of a CPU tensor of rank 0 is read."""
+    if array.sizes or not array.device.is_cpu:
+        return array
+    return dataclasses.replace(array, address=_ZERO.ctypes.data)
+
+
 def _has_no_memory(x: Any) -> bool:
     return is_pytorch(x) and (x.is_meta or hasattr(x, "fake_mode"))
 
@@ -33,11 +59,6 @@ def _stand_in(x: Any, position: int, storages: dict[int, int]) -> Borrowed:
     sizes, dtype = describe(x, "explain", f"input {position}")
     device = _core.Device.cuda(x.device.index or 0) if x.device.type == "cuda" else _devices.CPU
     storage = storages.setdefault(x.untyped_storage()._cdata, len(storages))
-    owner: object = x
     address = _FIRST_ADDRESS + storage * _STORAGE_BYTES + int(x.storage_offset()) * x.element_size()
-    if device.is_cpu and not sizes:
-        # Beside tensors on a GPU, its value is read.
-        zero = np.zeros((), np.int64)
-        owner, address = zero, zero.ctypes.data
     sizes, strides = [int(n) for n in sizes], [int(n) for n in x.stride()]
-    return Borrowed(owner, address, dtype, sizes, strides, sys.modules["torch"], device)
+    return _readable(Borrowed(x, address, dtype, sizes, strides, sys.modules["torch"], device))

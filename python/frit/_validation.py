@@ -76,6 +76,10 @@ def validate(
     return outputs
 
 
+def tolerances(dtype: DType) -> tuple[float, float]:
+    return _TOLERANCES.get(dtype, (0.0, 0.0))
+
+
 def _with_copies(inputs: Sequence[Any], targets: Collection[object]) -> Sequence[object]:
     """The inputs as they are now. Any of them may overlap a target."""
     if not targets:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
 from frit import _arguments, _core
 from frit._dtypes import DataType, from_core
 from frit._errors import BadIndexError, BadTypeError
+from frit._missing import MISSING_TENSOR_METHODS
 
 if TYPE_CHECKING:
     from frit._operators import Operators
@@ -19,19 +21,21 @@ if TYPE_CHECKING:
 # cannot say. A union would make every caller narrow it.
 Result: TypeAlias = Any
 
+_Item = TypeVar("_Item")
+
 END = 2**63 - 1
 """A slice's end that is beyond any extent."""
 
 
 def _unary(name: str) -> Callable[[Value], Result]:
-    return lambda self: self._ops._apply(name, self)
+    return lambda self: getattr(self._ops, name)(self)
 
 
 def _binary(name: str, *, reflected: bool = False) -> Callable[[Value, object], Result]:
     def method(self: Value, other: object) -> Result:
         if not isinstance(other, Value | int | float | np.generic):
             return NotImplemented
-        return self._ops._apply(name, *((other, self) if reflected else (self, other)))
+        return getattr(self._ops, name)(*((other, self) if reflected else (self, other)))
 
     return method
 
@@ -43,7 +47,7 @@ class Value:
     ``//`` rounds down.
     """
 
-    __slots__ = ("_handle", "_ops")
+    __slots__ = ("__weakref__", "_handle", "_index", "_ops")
 
     # Makes NumPy's scalars leave `scalar * value` to this class.
     __array_ufunc__ = None
@@ -51,6 +55,35 @@ class Value:
     def __init__(self, ops: Operators, handle: _core.Value) -> None:
         self._ops = ops
         self._handle = handle
+        self._index = -1
+
+    @property
+    def index(self) -> int:
+        """Its place among the values of its definition, which names it in ``repr(fd)``."""
+        return self._index
+
+    def is_tensor(self) -> bool:
+        return isinstance(self, Tensor)
+
+    def is_symbolic(self) -> bool:
+        """False for a scalar that comes from constants alone."""
+        transcript = self._ops._transcript
+        sources = {k for call in transcript.calls_behind([self.index]) for k in call.results}
+        return self.is_tensor() or not sources.isdisjoint(transcript.inputs)
+
+    def definition(self) -> Expr | None:
+        """The operation that gives it. An input or a constant has none."""
+        return next((op for op in self._operations() if self.index in op._results), None)
+
+    def uses(self) -> list[Expr]:
+        return [op for op in self._operations() if self.index in op._operands]
+
+    def _operations(self) -> list[Expr]:
+        return [
+            Expr(self._ops, call.line, call.operands, call.results)
+            for call in self._ops._transcript.calls
+            if call.method.startswith("ops.")
+        ]
 
     def dtype(self) -> DataType:
         return from_core(self._handle.dtype)
@@ -96,6 +129,31 @@ class Value:
     __rrshift__ = _binary("bitwise_right_shift", reflected=True)
 
 
+@dataclass(frozen=True, repr=False)
+class Expr:
+    """One call of an operator. Its inputs are the tensors and scalars among its arguments."""
+
+    _ops: Operators
+    _line: str
+    _operands: tuple[int, ...]
+    _results: tuple[int, ...]
+
+    def input(self, index: int) -> Value:
+        return self._ops._value(_item(self._operands, index, "input"))
+
+    def output(self, index: int) -> Value:
+        return self._ops._value(_item(self._results, index, "output"))
+
+    def __repr__(self) -> str:
+        return self._line
+
+
+def _item(items: Sequence[_Item], index: int, operator: str) -> _Item:
+    if not -len(items) <= _arguments.integer(index, operator, "the index") < len(items):
+        raise BadIndexError(f"{operator}: index {index} is out of range for {len(items)} elements")
+    return items[index]
+
+
 class Scalar(Value):
     """One number for a whole call: a constant, an input, an extent, or arithmetic on those."""
 
@@ -113,9 +171,7 @@ class Vector(list[Scalar]):
         return len(self)
 
     def at(self, index: int) -> Scalar:
-        if not -len(self) <= _arguments.integer(index, "at", "the index") < len(self):
-            raise BadIndexError(f"at: index {index} is out of range for {len(self)} elements")
-        return self[index]
+        return _item(self, index, "at")
 
 
 Operand: TypeAlias = Value | float
@@ -177,3 +233,7 @@ class Tensor(Value):
         ends[axis] = END if stop is None else stop
         steps[axis] = step
         return self._ops.slice(source, starts, ends, steps)
+
+
+for _name, _missing in MISSING_TENSOR_METHODS.items():
+    setattr(Tensor, _name, _missing)

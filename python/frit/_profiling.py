@@ -1,0 +1,112 @@
+"""The time and the traffic of one call, under nvFuser's names."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from frit import _core
+from frit._arrays import Borrowed
+from frit._dtypes import ITEM_BYTES
+from frit._errors import BadValueError
+from frit._stand_ins import sketched
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from frit._report import Report
+
+
+@dataclass(frozen=True)
+class KernelProfile:
+    name: str
+    segment_id: int
+    scheduler: str
+    bytes_moved: int
+    time_ms: float
+    """An estimate if there are several kernels: they share the call's time by `bytes_moved`."""
+
+
+@dataclass(frozen=True)
+class FusionProfile:
+    segments: int
+    kernel_time_ms: float
+    """From the start of the compiled call until its kernels have finished."""
+    host_time_ms: float
+    """Planning and compiling."""
+    compile_time_ms: float
+    input_bytes: int
+    output_bytes: int
+    effective_bandwidth_gbs: float
+    """The bytes of the inputs and outputs, over `kernel_time_ms`."""
+    kernel_profiles: list[KernelProfile]
+
+
+class PythonProfiler:
+    """Profiles each `execute` in a ``with`` block, on any thread. `profile` is the last one's."""
+
+    def __init__(self, auto_scheduled: bool = True) -> None:
+        self._profile: FusionProfile | None = None
+
+    def __enter__(self) -> Self:
+        open_profilers.append(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        open_profilers.remove(self)
+
+    @property
+    def profile(self) -> FusionProfile:
+        if self._profile is None:
+            raise BadValueError("PythonProfiler: no fusion was executed in the block")
+        return self._profile
+
+
+open_profilers: list[PythonProfiler] = []
+
+
+def profiled(
+    run: Callable[[], list[Any]], explain: Callable[[], Report], inputs: Sequence[object]
+) -> tuple[list[Any], FusionProfile]:
+    """Runs once. `explain` compiles beforehand, which keeps that out of the kernels' time."""
+    _core.synchronize()
+    compiled, start = _core.stats().compile_seconds, time.perf_counter()
+    kernels = explain().kernels
+    planned = time.perf_counter()
+    outputs = run()
+    _core.synchronize()
+    kernel_ms = 1e3 * (time.perf_counter() - planned)
+
+    read, written = _bytes_of(inputs), _bytes_of(outputs)
+    traffic = sum(kernel.bytes_moved for kernel in kernels) or 1
+    profile = FusionProfile(
+        segments=len(kernels),
+        kernel_time_ms=kernel_ms,
+        host_time_ms=1e3 * (planned - start),
+        compile_time_ms=1e3 * (_core.stats().compile_seconds - compiled),
+        input_bytes=read,
+        output_bytes=written,
+        effective_bandwidth_gbs=(read + written) / kernel_ms / 1e6,
+        kernel_profiles=[
+            KernelProfile(
+                k.name, place, k.scheduler, k.bytes_moved, kernel_ms * k.bytes_moved / traffic
+            )
+            for place, k in enumerate(kernels)
+        ],
+    )
+    for profiler in open_profilers:
+        profiler._profile = profile
+    return outputs, profile
+
+
+def _bytes_of(arrays: Sequence[object]) -> int:
+    """An axis that repeats one element counts once."""
+    return sum(
+        ITEM_BYTES[x.dtype]
+        * math.prod(n if step else min(n, 1) for n, step in zip(x.sizes, x.strides, strict=True))
+        for x in sketched(arrays)
+        if isinstance(x, Borrowed)
+    )

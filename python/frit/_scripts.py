@@ -1,0 +1,74 @@
+"""``frit run``: runs a script that was written for nvFuser."""
+
+import contextlib
+import importlib
+import importlib.abc
+import importlib.util
+import os
+import runpy
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+from frit import _devices
+from frit._history import History
+
+_PACKAGES = ("nvfuser", "nvfuser_direct")
+
+
+def run_script(path: str, arguments: Sequence[str], on_cpu: bool) -> None:
+    """As ``python path arguments`` would."""
+    with contextlib.ExitStack() as stack:
+
+        def replace(owner: object, name: str, value: object) -> None:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+
+        replace(sys, "argv", [path, *arguments])
+        replace(sys, "path", [os.path.dirname(os.path.realpath(path)), *sys.path])
+        replace(History, "notes_every_call", True)
+        stack.enter_context(_frit_as_nvfuser())
+        if on_cpu:
+            replace(_devices, "gpus_are_the_cpu", True)
+        if on_cpu and importlib.util.find_spec("torch") is not None:
+            import torch
+
+            from frit._cpu_for_cuda import CUDA_FUNCTIONS, CpuForCuda
+
+            for name, function in CUDA_FUNCTIONS.items():
+                replace(torch.cuda, name, function)
+            stack.enter_context(CpuForCuda())
+        runpy.run_path(path, run_name="__main__")
+
+
+def _own_name(module: str) -> str | None:
+    package, dot, rest = module.partition(".")
+    return f"frit{dot}{rest}" if package in _PACKAGES else None
+
+
+class _Aliases(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Gives Frit's own modules, not copies, so that each class exists once."""
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        own = _own_name(fullname)
+        if own is None or importlib.util.find_spec(own) is None:
+            return None
+        return ModuleSpec(fullname, self, origin=own)
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = importlib.import_module(str(_own_name(module.__name__)))
+
+
+@contextlib.contextmanager
+def _frit_as_nvfuser() -> Iterator[None]:
+    aliases = _Aliases()
+    sys.meta_path.insert(0, aliases)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(aliases)
+        for name in [name for name in sys.modules if _own_name(name)]:
+            del sys.modules[name]

@@ -1,0 +1,1 @@
+"""What nvFuser's package has beside its API."""

@@ -1,0 +1,20 @@
+"""The operators as functions: ``ops.add(x, y)`` is ``fd.ops.add(x, y)`` for the ``fd`` of `x`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from frit._errors import BadTypeError
+from frit._operators import Operators
+from frit._transcript import values_in
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    if name.startswith("_") or not hasattr(Operators, name):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def apply(*args: object, **kwargs: object) -> Any:
+        for value in values_in([*args, *kwargs.values()]):
+            return getattr(value._ops, name)(*args, **kwargs)
+        raise BadTypeError(f"{name}: no argument belongs to a definition; call fd.ops.{name}")
+
+    return apply

@@ -1,0 +1,3 @@
+from rebuilding import rebuilding
+
+__all__ = ["rebuilding"]

@@ -1,0 +1,164 @@
+"""What scripts import beside FusionDefinition."""
+
+import unittest
+
+import pytest
+import torch
+from fusions import define, interpret
+
+import frit
+from frit import DataType, FusionCache, FusionDefinition, pytorch_utils
+
+X = torch.arange(6.0).reshape(2, 3)
+
+
+def test_the_version_compares_with_strings_by_number():
+    version = frit.version()
+    assert "0.2.4" < version < "0.10"
+    assert version == "0.2.36+git1"
+    assert version >= frit.version() != "main"
+    assert str(version) == "0.2.36"
+
+
+@pytest.mark.parametrize(
+    ("sizes", "strides", "contiguity", "stride_order"),
+    [
+        ([], [], [], []),
+        ([2, 3, 4], [12, 4, 1], [True] * 3, [2, 1, 0]),
+        ([2, 3, 4, 5], [60, 1, 15, 3], [True] * 4, [3, 0, 2, 1]),
+        ([2, 3], [2, 8], [False, False], [0, 1]),
+        ([4, 1, 3], [3, 3, 1], [True, None, True], [2, 1, 0]),
+        ([3, 5, 2], [1, 0, 3], [True, None, True], [0, 1, 2]),
+    ],
+)
+def test_compute_tensor_descriptor(sizes, strides, contiguity, stride_order):
+    assert frit.compute_tensor_descriptor(sizes, strides) == (contiguity, stride_order)
+
+
+def test_compute_contiguity_keeps_the_order_of_the_axes():
+    assert frit.compute_contiguity([2, 7, 3, 4], [12, 0, 1, 3]) == [False, None, False, False]
+    assert frit.compute_contiguity([2, 1, 3], [6, 9, 2]) == [True, None, False]
+    with pytest.raises(ValueError, match="cannot be negative"):
+        frit.compute_contiguity([2], [-1])
+    with pytest.raises(ValueError, match="do not fit"):
+        frit.compute_tensor_descriptor([2], [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "members"),
+    [
+        (frit.SchedulerType, "none no_op pointwise inner_outer_persistent expr_eval resize"),
+        (frit.LoadStoreOpType, "set load_matrix cp_async tma"),
+        (frit.CacheOp, "unspecified all_levels streaming global"),
+        (frit.CommunicatorBackend, "nccl ucc cuda"),
+        (frit.MemoryType, "local shared global tensor symmetric"),
+        (frit.ParallelType, "grid_x block_z serial unroll unswitch vectorize mma tma mesh_x"),
+        (DataType, "Double Float Half BFloat16 Int Int32 UInt64 Bool Null Index Float8_e5m2"),
+    ],
+)
+def test_enumerations(kind, members):
+    assert set(members.split()) <= set(kind.__members__)
+
+
+def test_dtypes_of_pytorch_and_python():
+    convert = pytorch_utils.torch_dtype_to_nvfuser_dtype
+    given = torch.int64, torch.bfloat16, torch.complex64, float, int, bool, complex
+    wanted = ["Int", "BFloat16", "ComplexFloat", "Double", "Int", "Bool", "ComplexDouble"]
+    assert [convert(dtype).name for dtype in given] == wanted
+    assert pytorch_utils.python_scalar_to_nvfuser_dtype(True) is DataType.Bool
+    with pytest.raises(frit.Unsupported, match="quint8"):
+        convert(torch.quint8)
+    with pytest.raises(TypeError, match="not 'float32'"):
+        convert("float32")
+    with pytest.raises(TypeError, match="a Python number"):
+        pytorch_utils.python_scalar_to_nvfuser_dtype(X)
+
+
+def test_device_properties_need_a_gpu():
+    assert (pytorch_utils.DEVICE_PROPERTIES is not None) == torch.cuda.is_available()
+
+
+def test_a_test_that_runs_out_of_memory_is_retried_and_then_skipped():
+    @pytorch_utils.retry_on_oom_or_skip_test
+    def test(failures):
+        if failures:
+            raise failures.pop()
+        return "passed"
+
+    assert test([torch.OutOfMemoryError()]) == "passed"
+    with pytest.raises(unittest.SkipTest, match="out of memory twice"):
+        test([torch.OutOfMemoryError()] * 2)
+
+
+def scaled(factor):
+    return define(lambda ops, x: x * factor, X)
+
+
+def test_the_fusion_cache_numbers_distinct_definitions():
+    frit.enable_automatic_serialization()
+    frit.disable_automatic_serialization()
+    FusionCache.reset()
+    assert [fd.id() for fd in map(scaled, [2, 3, 2])] == [0, 1, 0]
+    assert FusionCache.get().num_fusions() == 2
+    assert "Fusions: 2 of at most 16384" in FusionCache.get().stats()
+    assert torch.equal(interpret(FusionDefinition(id=1), [X])[0], X * 3)
+
+    FusionCache.get(max_fusions=1)
+    assert scaled(4).id() == 2
+    with pytest.raises(ValueError, match="no definition has the id 1"):
+        FusionDefinition(id=1)
+    FusionCache.reset()
+
+
+def test_an_lru_cache_returns_equal_definitions_until_it_evicts_them():
+    cached = frit.LruFusionCache(max_fusions=2)(scaled)
+    two, three = cached(2), cached(3)
+    assert cached(2) is two
+    cached(4)
+    assert cached(2) is two
+    assert cached(3) is not three
+    assert cached.num_fusions() == 2
+    assert "Lookups: 6\nHits: 2" in cached.stats()
+    with pytest.raises(ValueError, match="must be positive"):
+        frit.LruFusionCache(0)
+
+
+def test_the_ops_module_finds_the_definition_of_its_arguments():
+    fd = define(lambda _, x: frit.ops.cat(tensors=[frit.ops.neg(x), x]), X)
+    assert torch.equal(interpret(fd, [X])[0], torch.cat([-X, X]))
+    assert not hasattr(frit.ops, "nothing")
+    with pytest.raises(TypeError, match=r"call fd\.ops\.iota"):
+        frit.ops.iota(3)
+
+
+def test_instance_norm_is_compiled():
+    from frit.contrib.nn.normalization import InstanceNorm1dNVFuser
+
+    x = torch.arange(24.0).reshape(2, 3, 4).sin()
+    before = frit.stats().launches
+    torch.testing.assert_close(InstanceNorm1dNVFuser(3)(x), torch.nn.InstanceNorm1d(3)(x))
+    assert frit.stats().launches > before
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda fd, x: frit.schedule.inline_most(),
+        lambda fd, x: frit.multidevice.shard_tensor(X, x),
+        lambda fd, x: frit.multidevice.DeviceMesh([0]),
+        lambda fd, x: frit.KernelExecutor(),
+        lambda fd, x: frit.FusionGuard(fd.fusion),
+        lambda fd, x: FusionCache.get().serialize("cache"),
+        lambda fd, x: FusionDefinition(use_multidevice_executor=True),
+        lambda fd, x: fd.manual_validate([X]),
+        lambda fd, x: fd.fec.get_output_shardings(),
+        lambda fd, x: fd.define_tensor([1], dtype=DataType.Float8_e4m3fn),
+        lambda fd, x: fd.define_scalar(1j),
+        lambda fd, x: x.split(0, 2),
+        lambda fd, x: x.set_device_mesh(None),
+    ],
+)
+def test_what_frit_lacks_exists_and_says_so(use):
+    fd = FusionDefinition()
+    with pytest.raises(frit.Unsupported):
+        use(fd, fd.from_pytorch(X))
