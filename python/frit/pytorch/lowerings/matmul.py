@@ -10,8 +10,12 @@ from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import example, widened
+from frit.pytorch.sizes import hint
 
 aten = torch.ops.aten
+
+# Frit's threads divide the elements of a result, and a dot product has one.
+_LONGEST_DOT = 1 << 20
 
 
 def _why_pytorch_multiplies(node: fx.Node) -> str | None:
@@ -22,6 +26,10 @@ def _why_pytorch_multiplies(node: fx.Node) -> str | None:
         return "PyTorch's product is faster on a GPU"
     if _has_matrix_unit(result.dtype):
         return f"PyTorch's product is faster, since it uses this CPU's AMX for {result.dtype}"
+    if node.target is aten.dot.default and widened(result.dtype) == result.dtype:
+        length = hint(example(node.all_input_nodes[0]).shape[0])
+        if length > _LONGEST_DOT and torch.get_num_threads() > 1:
+            return "PyTorch's product is faster, since its threads divide one long sum"
     return None
 
 
