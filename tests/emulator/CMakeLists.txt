@@ -3,6 +3,7 @@ file(GLOB emulator_test_sources CONFIGURE_DEPENDS tests/*.cpp)
 list(REMOVE_ITEM emulator_sources ${emulator_test_sources})
 
 add_library(frit_cuda_emulator SHARED ${emulator_sources})
+frit_build_by_folder(frit_cuda_emulator)
 # Of src it takes only the header that converts halves.
 target_include_directories(frit_cuda_emulator PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(frit_cuda_emulator PRIVATE
@@ -23,6 +24,7 @@ endif()
 find_package(GTest REQUIRED)
 include(GoogleTest)
 add_executable(frit_emulator_tests ${emulator_test_sources})
+frit_build_by_folder(frit_emulator_tests)
 target_include_directories(frit_emulator_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(frit_emulator_tests PRIVATE -O0 -ffp-contract=off)
 target_link_libraries(frit_emulator_tests PRIVATE
