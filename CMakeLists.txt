@@ -30,6 +30,9 @@ else()
 endif()
 add_library(frit SHARED ${frit_sources})
 frit_build_by_folder(frit)
+# LLVM's headers stay out of the other files.
+set_source_files_properties(src/cpu/jit.cpp src/cpu/machine.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(frit::frit ALIAS frit)
 target_include_directories(frit PUBLIC include PRIVATE src)
 target_compile_features(frit PUBLIC cxx_std_20)

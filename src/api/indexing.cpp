@@ -27,7 +27,7 @@ Wire take_indices(Builder& builder, const Tensor& indices) {
 Wire wrapped(Wire indices, const sym::Expr& extent) {
   const Wire from_end = indices + indices.builder->size(extent);
   const Wire is_negative = indices < 0;
-  return where(is_negative & (from_end >= 0), from_end, indices);
+  return api::where(is_negative & (from_end >= 0), from_end, indices);
 }
 
 /// One index for each element of the slices of `x` along `axis` that the vector `indices` names.

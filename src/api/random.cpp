@@ -144,7 +144,7 @@ Tensor uniform(const Fusion& fusion, const Operand& low, const Operand& high, co
   const auto rounded = [&](Wire x) { return api::cast(api::cast(x, dtype), computed); };
   const Wire result = rounded(from + unit * (to - from));
   // Rounding can reach the bound that is excluded.
-  return builder.tensor(api::cast(where(equal(result, rounded(to)), from, result), dtype));
+  return builder.tensor(api::cast(api::where(equal(result, rounded(to)), from, result), dtype));
 }
 
 Tensor normal(const Fusion& fusion, const Operand& mean, const Operand& stddev, const Sizes& shape,

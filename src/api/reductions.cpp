@@ -50,7 +50,7 @@ Tensor find_extreme(std::string_view name, Op combiner, const Tensor& x, const A
                         : with_shape(builder.add(graph::Slice{0, count - 1, 1}, {places}), {});
   graph::Shape shape(values.rank(), 1);
   for (const int axis : reduction.axes()) shape[axis] = values.node().shape[axis];
-  const Wire candidates = where(is_winner, reduction.spread(with_shape(places, shape)), last);
+  const Wire candidates = api::where(is_winner, reduction.spread(with_shape(places, shape)), last);
   return reduction.give_reduced(reduction.reduce(Op::Min, candidates), DType::Int64, keep_axes);
 }
 

@@ -11,7 +11,6 @@
 namespace frit::cuda {
 namespace {
 
-using kernel::Address;
 using kernel::Id;
 
 constexpr std::string_view kSwizzle = R"(
@@ -22,7 +21,7 @@ $T swizzle($T element, int row_length, int chunk_length) {
 
 }  // namespace
 
-Access AccessWriter::access_of(const Address& address, const kernel::Mask& mask) const {
+Access AccessWriter::access_of(const kernel::Address& address, const kernel::Mask& mask) const {
   const auto& [type, buffer] = kernel_.instructions[address.buffer];
   Access access{.dtype = type.dtype, .width = address.width};
   if (const auto* parameter = std::get_if<kernel::BufferParameter>(&buffer)) {
@@ -37,7 +36,7 @@ Access AccessWriter::access_of(const Address& address, const kernel::Mask& mask)
   return access;
 }
 
-Expression AccessWriter::offset(const Address& address, const Expression& k) {
+Expression AccessWriter::offset(const kernel::Address& address, const Expression& k) {
   Expression element = sum(values_.lane(address.offset),
                            address.lane_offsets ? values_.lane(*address.lane_offsets, k) : k);
   const auto& [type, buffer] = kernel_.instructions[address.buffer];
@@ -49,7 +48,7 @@ Expression AccessWriter::offset(const Address& address, const Expression& k) {
                {std::to_string(kernel::kWidestAccessBytes / size_of(type.dtype))}});
 }
 
-Expression AccessWriter::pointer(const Address& address, const Expression& k) {
+Expression AccessWriter::pointer(const kernel::Address& address, const Expression& k) {
   return sum(values_.lane(address.buffer), offset(address, k));
 }
 
@@ -57,7 +56,7 @@ Expression AccessWriter::current_lane(Id value) const {
   return {values_.type(value).lanes == 1 ? "0" : "k"};
 }
 
-void AccessWriter::write_parts(const Address& address, const kernel::Mask& mask, Id vector,
+void AccessWriter::write_parts(const kernel::Address& address, const kernel::Mask& mask, Id vector,
                                bool is_load) {
   const int lanes = values_.type(vector).lanes;
   const Expression k{lanes == address.width ? "0" : "k"};
@@ -93,7 +92,7 @@ void AccessWriter::write(Id id, const kernel::Scratch& scratch) {
 }
 
 void AccessWriter::write(Id id, const kernel::Load& load) {
-  const Address& address = load.address;
+  const kernel::Address& address = load.address;
   if (address.width > 1) {
     write_parts(address, load.mask, id, true);
   } else if (load.mask) {
@@ -109,7 +108,7 @@ void AccessWriter::write(Id id, const kernel::Load& load) {
 }
 
 void AccessWriter::write(Id /*id*/, const kernel::Store& store) {
-  const Address& address = store.address;
+  const kernel::Address& address = store.address;
   if (address.width > 1) {
     write_parts(address, store.mask, store.value, false);
     return;

@@ -11,6 +11,7 @@
 #include "kernel/team.h"
 #include "schedule/gpu_products.h"
 #include "schedule/teams.h"
+#include "support/fail.h"
 
 namespace frit::kernel {
 namespace {
@@ -263,6 +264,8 @@ void lower_block_product(Context& context, int stage, const sym::Scope& scope) {
       context.team->open({result.placement.buffer.position}, schedule.graph()[result.tensor].dtype,
                          staging_bytes(schedule, stage));
 
+  ensure(std::get<Scratch>(context.builder.kernel().instructions[tile].operation).is_shared,
+         "the tile of a product is in shared memory");
   const OperandRing first(context, body, Side::Rows, scope, tile, 0);
   std::array rings = {first, OperandRing(context, body, Side::Columns, scope, tile, first.bytes())};
   const std::vector<Strip> strips = axes.back().binding == schedule::Binding::Matrix

@@ -11,31 +11,33 @@ namespace {
 
 using graph::Node;
 using graph::Value;
-using Reason = std::string_view;
+using Obstacle = std::string_view;
 
 /// Why `user` is not pointwise over `operand`; empty if it is.
-Reason obstacle(const Node& user, const Node& operand) {
-  constexpr Reason kSpreads = "a broadcast after a product is not pointwise over it";
+Obstacle obstacle(const Node& user, const Node& operand) {
+  constexpr Obstacle kSpreads = "a broadcast after a product is not pointwise over it";
   return match(
       user.operation,
       [&](const graph::Elementwise&) { return user.rank() == operand.rank() ? "" : kSpreads; },
       [&](const graph::Broadcast&) {
         return sym::product(user.shape) == sym::product(operand.shape) ? "" : kSpreads;
       },
-      [](const graph::Reduce&) -> Reason {
+      [](const graph::Reduce&) -> Obstacle {
         return "a reduction after a product is not pointwise over it";
       },
-      [](const graph::Scan&) -> Reason {
+      [](const graph::Scan&) -> Obstacle {
         return "a scan after a product is not pointwise over it";
       },
-      [](const graph::Slice&) -> Reason {
+      [](const graph::Slice&) -> Obstacle {
         return "a slice after a product is not pointwise over it";
       },
-      [](const graph::Cat&) -> Reason { return "a cat after a product is not pointwise over it"; },
-      [](const graph::Matmul&) -> Reason {
+      [](const graph::Cat&) -> Obstacle {
+        return "a cat after a product is not pointwise over it";
+      },
+      [](const graph::Matmul&) -> Obstacle {
         return "a product after a product is not pointwise over it";
       },
-      [&](const auto&) -> Reason {
+      [&](const auto&) -> Obstacle {
         return user.is<graph::Reshape, graph::Permute, graph::Boundary>()
                    ? ""
                    : "a gather or a scatter after a product is not pointwise over it";
@@ -58,20 +60,21 @@ void Epilogues::start(Value product) {
   images_[product] = std::move(image);
 }
 
-Reason Epilogues::extend(Value user, Value operand) {
-  if (const Reason reason = obstacle(graph_[user], graph_[operand]); !reason.empty()) return reason;
+Obstacle Epilogues::extend(Value user, Value operand) {
+  if (const Obstacle reason = obstacle(graph_[user], graph_[operand]); !reason.empty())
+    return reason;
   const Image image{images_.at(operand).product_shape, index_in_user(user, operand)};
   return images_.try_emplace(user, image).first->second == image
              ? ""
              : "it meets a product of another shape, or in another order";
 }
 
-Reason Epilogues::cover_graph() {
+Obstacle Epilogues::cover_graph() {
   bool reduces = false;
   for (Value value{0}; value.id < graph_.size(); ++value.id) {
     const Node& node = graph_[value];
     for (const Value operand : node.operands) {
-      const Reason reason = contains(operand) ? extend(value, operand) : "";
+      const Obstacle reason = contains(operand) ? extend(value, operand) : "";
       if (!reason.empty()) return reason;
       if (node.is<graph::Matmul>() && !is_in_memory(graph_, operand)) {
         return "an operand of a product would be computed again for every tile";

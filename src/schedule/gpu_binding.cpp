@@ -22,11 +22,12 @@ using sym::Expr;
 constexpr int64_t kRegistersForRows = 80;
 constexpr int64_t kMostElementsInThread = 32;
 /// In instructions, for all the rounds of a nest. Compile time is in proportion to it.
-constexpr int64_t kCodeBudget = 4000;
+constexpr int64_t kBudgetForRounds = 4000;
 /// Each team may repeat a stage of so many trips, so that the loops inside it can go to the grid.
-constexpr int64_t kMostRepeatedTrips = 4096;
+constexpr int64_t kMostTripsRepeatedByTeam = 4096;
 /// Loops that do this many times the work of such stages are worth dividing.
 constexpr int64_t kWorthRepeating = 4;
+constexpr int64_t kMostElementsInLoneThread = 8;
 /// Each warp of a scan adds the totals of all those before it.
 constexpr int kMostScanningThreads = 256;
 
@@ -49,14 +50,14 @@ void put_sequential_loop_last(Schedule& schedule, int stage) {
 }
 
 void bind_lone_stage(Schedule& schedule, int stage, const Policy& policy) {
-  const auto* scatter =
-      schedule.graph()[schedule[stage].results.front().tensor].as<graph::Scatter>();
-  if (scatter != nullptr && scatter->combiner) {
-    schedule.make_atomic(stage);
-  } else {
+  const bool scatters =
+      schedule.graph()[schedule[stage].results.front().tensor].is<graph::Scatter>();
+  schedule.scatter_in_any_order(stage);
+  // Neighbouring threads share a sector's atomics best with one element each.
+  if (!schedule[stage].is_atomic) {
     put_sequential_loop_last(schedule, stage);
     bind_inner_loops(schedule, stage, policy.target, /*vectorize=*/false);
-    if (scatter == nullptr) flatten_odd_rows(schedule, stage, policy);
+    if (!scatters) flatten_odd_rows(schedule, stage, policy);
     bind_lanes(schedule, {stage}, policy);
   }
   partition_at_pieces(schedule, stage);
@@ -128,7 +129,7 @@ class TeamBinder {
           repeated += example_trips(schedule_, stage);
         }
       }
-      if (repeated > kMostRepeatedTrips) return depth;
+      if (repeated > kMostTripsRepeatedByTeam) return depth;
     }
     int64_t room = std::max(usual_block(gpu_) * kUsualElementsInThread,
                             power_of_two_above(kWorthRepeating * repeated));
@@ -186,7 +187,7 @@ class TeamBinder {
         registers += ++readers[value] == 2 ? registers_for(value) : 0;
     }
     return std::min({kMostElementsInThread, kRegistersForRows / std::max<int64_t>(registers, 1),
-                     kCodeBudget / instructions});
+                     kBudgetForRounds / instructions});
   }
 
   int choose_team_size(int64_t most_elements) const {
@@ -206,6 +207,8 @@ class TeamBinder {
         std::max<int64_t>(lanes, std::min({teams * elements / threads_to_fill(gpu_),
                                            kUsualElementsInThread, most_elements}));
     int64_t size = power_of_two_above(divide_up(elements, in_thread));
+    // A thread's own loads fill the sectors of so short a row, and it needs no shuffle.
+    if (size == 1 && elements <= kMostElementsInLoneThread && !policy_.is_small) return 1;
     // One warp needs no shared memory and no barrier, which is worth twice the elements.
     if (size == int64_t{2} * kWarpThreads && in_thread > lanes &&
         elements <= kWarpThreads * most_elements) {

@@ -9,6 +9,26 @@
 #include "symbolic/rewrite.h"
 
 namespace frit::schedule {
+namespace {
+
+/// Whether a scatter's updates are `source[table[indices]]`, and so equal wherever their indices
+/// are.
+bool updates_follow_indices(const graph::Graph& graph, const graph::Node& scatter) {
+  const graph::Operation gather = graph::Gather{scatter.as<graph::Scatter>()->axis};
+  const auto indices_of = [&](const graph::Node& node) {
+    const graph::Node& indices = graph[node.operands[1]];
+    const bool is_spread =
+        indices.is<graph::Broadcast>() && graph[indices.operands[0]].rank() == indices.rank();
+    return is_spread ? indices.operands[0] : node.operands[1];
+  };
+  const graph::Node& updates = graph[scatter.operands[2]];
+  if (updates.operation != gather) return false;
+  const graph::Node& positions = graph[indices_of(updates)];
+  return positions.operation == gather && (positions.operands[1] == indices_of(scatter) ||
+                                           positions.operands[1] == scatter.operands[1]);
+}
+
+}  // namespace
 
 void Schedule::distribute(int stage, int axis, int threads, int rounds) {
   Axis& loop = stages_[stage].axes.at(axis);
@@ -31,13 +51,14 @@ void Schedule::distribute(int stage, int axis, int threads, int rounds) {
   loop.rounds = rounds;
 }
 
-void Schedule::make_atomic(int stage) {
-  const auto* scatter = graph()[stages_[stage].results.front().tensor].as<graph::Scatter>();
-  if (scatter == nullptr || !scatter->combiner) {
-    fail("make_atomic: stage {} is not a scatter that combines", stage);
-  }
-  stages_[stage].is_atomic = true;
+bool Schedule::scatter_in_any_order(int stage) {
+  const graph::Node& node = graph()[stages_[stage].results.front().tensor];
+  const auto* scatter = node.as<graph::Scatter>();
+  if (scatter == nullptr || !(scatter->combiner || updates_follow_indices(graph(), node)))
+    return false;
+  stages_[stage].is_atomic = scatter->combiner.has_value();
   for (Axis& axis : stages_[stage].axes) axis.role = Role::Parallel;
+  return true;
 }
 
 void Schedule::swizzle(int stage, int64_t period) {

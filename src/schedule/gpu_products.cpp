@@ -30,6 +30,7 @@ constexpr int64_t kFewestThreads = int64_t{2} * kWarpThreads;
 constexpr int64_t kSlotBytes = 16 << 10;
 constexpr int64_t kMostTermsInSlot = 128;
 constexpr int kAsyncSlots = 4;
+constexpr int64_t kMostTilesInProcessor = 8;
 
 int64_t area(const Edges& edges) { return edges[0] * edges[1]; }
 
@@ -70,8 +71,14 @@ class GpuProducts {
     const auto tiles = [&] {
       return batch * ((extents[0] - 1) / edges[0] + 1) * ((extents[1] - 1) / edges[1] + 1);
     };
+    const bool tiles_were_few = tiles() < gpu_.processors;
     while ((tiles() < gpu_.processors || area(edges) > most_area_ * usual_block(gpu_)) &&
            shrink(edges)) {
+    }
+    if (tiles_were_few && !policy_.is_small) {
+      // Far more work deserves larger tiles.
+      const sym::Expr elements = sym::product(graph_[products_[0]].shape);
+      assumptions.holds(kMostTilesInProcessor * gpu_.processors * area(edges) - elements);
     }
     return edges;
   }

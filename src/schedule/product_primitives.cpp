@@ -20,13 +20,13 @@ using sym::Expr;
 constexpr int64_t kTermsInLine = kCacheLineBytes / sizeof(float);
 
 /// The consecutive positions that an index takes in some loops.
-struct Run {
+struct Interval {
   Expr first;
   Expr length;
 };
 
 /// `position` rises with each of `loops`, and leaves no gap.
-Run run_of(const Expr& position, std::span<const Axis> loops) {
+Interval interval_of(const Expr& position, std::span<const Axis> loops) {
   Expr first = position;
   Expr last = position;
   for (const Axis& loop : loops | std::views::reverse) {
@@ -68,7 +68,8 @@ int Schedule::compute_product_at(Value product, int depth, Side inner) {
   if (inner == Side::Rows) std::swap(window.order[rank - 2], window.order[rank - 1]);
   Index destination;
   for (int axis = 0; axis < rank; ++axis) {
-    const Run run = run_of(product_index_[axis], std::span(stages_[0].axes).subspan(depth));
+    const Interval run =
+        interval_of(product_index_[axis], std::span(stages_[0].axes).subspan(depth));
     window.corner.push_back(run.first);
     window.extents.push_back(without_short_tiles(run.length));
     destination.push_back(run.first);
@@ -125,10 +126,10 @@ int Schedule::pack(int stage, Side side, Anchor anchor, Panels panels) {
   for (Axis& loop : inside) loop.extent = loop.full_extent();
 
   const int64_t terms_at_once = product.takes_pairs ? 2 : 1;
-  const Run lines = run_of(product.destination[side_axis], inside);
-  Run terms = run_of(operand.index[term_axis], inside);
+  const Interval lines = interval_of(product.destination[side_axis], inside);
+  Interval terms = interval_of(operand.index[term_axis], inside);
   terms.length = terms.length + terms_at_once - 1;
-  const auto within_tensor = [&](const Run& run, int axis) {
+  const auto within_tensor = [&](const Interval& run, int axis) {
     // A proof about an extent that varies would guard on its being a multiple of the tile.
     const Expr rest = node.shape[axis] - run.first;
     return node.shape[axis].is_constant() ? outer.min(run.length, rest)

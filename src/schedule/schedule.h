@@ -96,8 +96,9 @@ class Schedule {
   /// they need no more than that many turns each, which are written out. No stage may run inside
   /// it.
   void distribute(int stage, int axis, int threads, int rounds);
-  /// Lets the updates of a scatter that has a combiner come in any order.
-  void make_atomic(int stage);
+  /// Lets the updates of a scatter come in any order, if they are combined, which is then atomic,
+  /// or if those with one index are sure to be equal. Says whether it did.
+  bool scatter_in_any_order(int stage);
   /// Moves each `period` elements of a stage's scratch buffers to other banks of shared memory.
   void swizzle(int stage, int64_t period);
   /// Has a block multiply the tile in `stage`, in parts: `down` by `across` of them. Each part goes

@@ -26,7 +26,7 @@ constexpr int64_t kNarrowestScaledTile = 256;
 constexpr int64_t kWidestScaledTile = 4096;
 constexpr int64_t kFewestScaledTiles = 4;
 /// About what one core has in flight while it waits for memory.
-constexpr int64_t kPrefetchBytes = 4096;
+constexpr int64_t kLinePrefetchBytes = 4096;
 
 }  // namespace
 
@@ -106,7 +106,7 @@ void StreamedProducts::add_dot_products(Value product, TileDepths depths) {
   if (may_prefetch(policy_)) {
     const int64_t line_bytes =
         loops.example_trips(term) * size_of(graph[graph[product].operands[0]].dtype);
-    const int64_t ahead = std::max(kPrefetchBytes / line_bytes, streams);
+    const int64_t ahead = std::max(kLinePrefetchBytes / line_bytes, streams);
     const Element first = first_factor(schedule_, stage, other(few_));
     for (int64_t next = ahead; next < ahead + streams; ++next) {
       prefetch_operand(schedule_, stage, first, other(few_), {next, 0});

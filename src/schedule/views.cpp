@@ -13,14 +13,14 @@ using graph::Shape;
 using sym::Expr;
 
 /// Axes from `first` up to `last`.
-struct Run {
+struct AxisRun {
   size_t first = 0;
   size_t last = 0;
 };
 
 /// The shortest runs at the starts of `from` and `to` that hold equally many elements, whatever the
 /// symbols stand for; else all that is left of both.
-void extend_to_match(const Shape& old_shape, Run& from, const Shape& new_shape, Run& to) {
+void extend_to_match(const Shape& old_shape, AxisRun& from, const Shape& new_shape, AxisRun& to) {
   Expr left = 1;
   for (from.last = from.first; from.last < old_shape.size();) {
     left = left * old_shape[from.last++];
@@ -37,7 +37,7 @@ void extend_to_match(const Shape& old_shape, Run& from, const Shape& new_shape, 
 Index through_reshape(const Shape& old_shape, const Shape& new_shape, const Index& index,
                       const sym::Scope& scope) {
   Index result(old_shape.size());
-  for (Run from, to; from.last < old_shape.size();) {
+  for (AxisRun from, to; from.last < old_shape.size();) {
     from.first = from.last;
     to.first = to.last;
     extend_to_match(old_shape, from, new_shape, to);

@@ -34,7 +34,7 @@ struct Example {
   int64_t bytes(graph::Value value) const { return elements(value) * size_of(graph[value].dtype); }
 
   /// With fewer rows than this, threads cannot divide a reduction by rows.
-  int64_t fewest_rows() const { return target.gpu ? target.gpu->processors / 2 : 16; }
+  int64_t fewest_rows() const { return target.gpu ? target.gpu->processors : 16; }
   /// One thread, or one block, reduces this many elements about as soon as several could.
   int64_t most_serial_elements() const {
     return target.gpu ? 64 * target.gpu->block_threads : 64 << 10;

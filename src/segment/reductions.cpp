@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "schedule/legs.h"
+#include "segment/scatters.h"
 
 namespace frit::segment {
 namespace {
@@ -157,10 +158,12 @@ class Layout {
           holds(rows - example_.fewest_rows()) || (example_.target.gpu && holds(serial - length));
       return stays_whole ? std::nullopt : in_blocks();
     }
+    // A GPU's block takes a tile of about a warp's width of columns.
+    const int64_t fewest_columns =
+        example_.target.gpu ? example_.fewest_rows() * kWarpThreads / 2 : kShortestSplitColumn;
     const bool stays_whole =
         holds(outer_rows - example_.fewest_rows()) || holds(kShortestSplitColumn - 1 - length) ||
-        (is_broadcast &&
-         holds(sym::min(kLongestCachedColumn - length, rows - kShortestSplitColumn)));
+        (is_broadcast && holds(sym::min(kLongestCachedColumn - length, rows - fewest_columns)));
     return stays_whole ? std::nullopt : in_blocks();
   }
 
@@ -273,6 +276,10 @@ graph::Rewritten plan_reductions(const Example& example,
   Planner planner(result.graph, example, may_split);
   result.rewrite(example.graph, [&](Value value, const std::vector<Value>& operands) {
     const Node& node = example.graph[value];
+    const auto* scatter = node.as<graph::Scatter>();
+    if (scatter != nullptr && !scatter->combiner && example.target.gpu && may_split) {
+      return add_settled_scatter(result.graph, *scatter, operands, example.assumptions);
+    }
     const auto* reduce = node.as<Reduce>();
     if (reduce == nullptr) return result.graph.add(node.operation, operands);
     return planner.add(*reduce, operands[0], strides[node.operands[0].id], is_broadcast[value.id]);

@@ -13,7 +13,7 @@ namespace {
 
 using graph::Op;
 
-constexpr int kAllBits = 64;
+constexpr int kWordBits = 64;
 constexpr int kLeastSwizzleBytes = 128;
 
 /// An integer as a base, plus a part that varies in multiples of `2^steady_bits`.
@@ -22,7 +22,7 @@ constexpr int kLeastSwizzleBytes = 128;
 /// trusted to be whatever is needed; and so is all that this cannot follow.
 struct LowBits {
   std::optional<uint64_t> base;
-  int steady_bits = kAllBits;
+  int steady_bits = kWordBits;
 
   static LowBits any() { return {0, 0}; }
   int base_zeros() const { return std::countr_zero(base.value_or(0)); }
@@ -41,7 +41,7 @@ LowBits operator*(const LowBits& a, const LowBits& b) {
   const bool is_known = (a.base && b.base) || a.base == 0U || b.base == 0U;
   return {is_known ? std::optional(a.base.value_or(0) * b.base.value_or(0)) : std::nullopt,
           std::min({a.steady_bits + b.base_zeros(), b.steady_bits + a.base_zeros(),
-                    a.steady_bits + b.steady_bits, kAllBits})};
+                    a.steady_bits + b.steady_bits, kWordBits})};
 }
 
 class WidthChecker {

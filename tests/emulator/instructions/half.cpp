@@ -10,7 +10,7 @@
 namespace frit::emulator {
 namespace {
 
-enum class Operation : uint8_t {
+enum class HalfOperation : uint8_t {
   Add,
   Subtract,
   Multiply,
@@ -21,8 +21,8 @@ enum class Operation : uint8_t {
   Max
 };
 
-struct Options {
-  Operation operation : 8;
+struct HalfOptions {
+  HalfOperation operation : 8;
   bool is_bfloat : 1;
   bool flushes : 1;
   bool saturates : 1;
@@ -38,23 +38,23 @@ double sum(double a, double b) {
   return round_to_odd(rounded, (a - (rounded - b_part)) + (b - b_part));
 }
 
-double evaluate(Options options, double a, double b, double c) {
+double evaluate(HalfOptions options, double a, double b, double c) {
   switch (options.operation) {
-    case Operation::Add: return sum(a, b);
-    case Operation::Subtract: return sum(a, -b);
-    case Operation::Multiply: return a * b;
-    case Operation::FusedMultiplyAdd: return sum(a * b, c);
-    case Operation::Negate: return -a;
-    case Operation::Absolute: return std::abs(a);
-    case Operation::Min:
-    case Operation::Max: break;
+    case HalfOperation::Add: return sum(a, b);
+    case HalfOperation::Subtract: return sum(a, -b);
+    case HalfOperation::Multiply: return a * b;
+    case HalfOperation::FusedMultiplyAdd: return sum(a * b, c);
+    case HalfOperation::Negate: return -a;
+    case HalfOperation::Absolute: return std::abs(a);
+    case HalfOperation::Min:
+    case HalfOperation::Max: break;
   }
   if (std::isunordered(a, b)) return options.keeps_nan ? a + b : std::fmax(a, b);
   const bool is_less = a < b || (a == b && std::signbit(a));
-  return is_less == (options.operation == Operation::Min) ? a : b;
+  return is_less == (options.operation == HalfOperation::Min) ? a : b;
 }
 
-uint16_t compute_one(Options options, uint16_t a, uint16_t b, uint16_t c) {
+uint16_t compute_one(HalfOptions options, uint16_t a, uint16_t b, uint16_t c) {
   const auto flush = [&](uint16_t bits) -> uint16_t {
     return options.flushes && (bits & 0x7c00) == 0 ? bits & 0x8000 : bits;
   };
@@ -66,7 +66,7 @@ uint16_t compute_one(Options options, uint16_t a, uint16_t b, uint16_t c) {
 }
 
 uint32_t compute_pair(uint32_t a, uint32_t b, uint32_t c, uint32_t packed_options) {
-  const auto options = std::bit_cast<Options>(packed_options);
+  const auto options = std::bit_cast<HalfOptions>(packed_options);
   return compute_one(options, a, b, c) | uint32_t{compute_one(options, a >> 16, b >> 16, c >> 16)}
                                              << 16;
 }
@@ -78,18 +78,18 @@ void decode_half_arithmetic(Decoder& decoder, Type type) {
                                                   "neg", "abs", "min", "max"};
   const auto* const found = std::ranges::find(kOpcodes, decoder.opcode());
   if (found == std::end(kOpcodes)) decoder.refuse({"unknown instruction for halves"});
-  const auto operation = Operation(found - kOpcodes);
+  const auto operation = HalfOperation(found - kOpcodes);
   const bool is_bfloat = type.kind == Type::Kind::BFloat16;
-  const bool is_fused = operation == Operation::FusedMultiplyAdd;
-  const bool is_extremum = operation >= Operation::Min;
-  const bool rounds = operation <= Operation::FusedMultiplyAdd;
+  const bool is_fused = operation == HalfOperation::FusedMultiplyAdd;
+  const bool is_extremum = operation >= HalfOperation::Min;
+  const bool rounds = operation <= HalfOperation::FusedMultiplyAdd;
   if (rounds) decoder.take("rn");
-  const Options options{.operation = operation,
-                        .is_bfloat = is_bfloat,
-                        .flushes = !is_bfloat && decoder.take("ftz"),
-                        .saturates = !is_bfloat && rounds && decoder.take("sat"),
-                        .is_rectified = is_fused && decoder.take("relu"),
-                        .keeps_nan = is_extremum && decoder.take("NaN")};
+  const HalfOptions options{.operation = operation,
+                            .is_bfloat = is_bfloat,
+                            .flushes = !is_bfloat && decoder.take("ftz"),
+                            .saturates = !is_bfloat && rounds && decoder.take("sat"),
+                            .is_rectified = is_fused && decoder.take("relu"),
+                            .keeps_nan = is_extremum && decoder.take("NaN")};
   if (is_bfloat || is_extremum || options.is_rectified) decoder.require_target(80);
   if (is_bfloat && rounds && !is_fused) decoder.require_target(90);
 

@@ -24,20 +24,20 @@ Doubled<T> multiply_wide(T a, T b) {
 }
 
 template <typename T>
-T negate(T a) {
+T negate_wrapping(T a) {
   return static_cast<T>(-static_cast<std::make_unsigned_t<T>>(a));
 }
 
 template <typename T>
-T absolute(T a) {
-  return a < 0 ? negate(a) : a;
+T absolute_wrapping(T a) {
+  return a < 0 ? negate_wrapping(a) : a;
 }
 
 /// PTX leaves division by zero to the machine, which gives all ones.
 template <typename T>
 T quotient(T a, T b) {
   if (b == 0) return T(-1);
-  return std::is_signed_v<T> && b == T(-1) ? negate(a) : T(a / b);
+  return std::is_signed_v<T> && b == T(-1) ? negate_wrapping(a) : T(a / b);
 }
 
 template <typename T>
@@ -129,9 +129,10 @@ void decode_integer_arithmetic(Decoder& decoder, Type type) {
   } else if (opcode == "mul" || opcode.starts_with("mad")) {
     decode_product(decoder, type);
   } else if (opcode == "neg") {
-    emit_uniform(decoder,
-                 for_word(decoder, type, []<typename T>(T) { return kLanewise<negate<T>>; }), type,
-                 1);
+    emit_uniform(
+        decoder,
+        for_word(decoder, type, []<typename T>(T) { return kLanewise<negate_wrapping<T>>; }), type,
+        1);
   } else {
     const Handler handler = for_integer(decoder, type, [&]<typename T>(T) -> Handler {
       if (opcode == "div") return kLanewise<quotient<T>>;
@@ -139,7 +140,7 @@ void decode_integer_arithmetic(Decoder& decoder, Type type) {
       if (opcode == "min") return kLanewise<minimum<T>>;
       if (opcode == "max") return kLanewise<maximum<T>>;
       if constexpr (std::is_signed_v<T>) {
-        if (opcode == "abs") return kLanewise<absolute<T>>;
+        if (opcode == "abs") return kLanewise<absolute_wrapping<T>>;
       }
       refuse_type(decoder);
     });

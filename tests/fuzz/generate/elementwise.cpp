@@ -128,7 +128,7 @@ Value random_bits(Builder& builder) {
                 draw_scalar_operand(builder, DType::Int64)});
 }
 
-constexpr auto kGenerators = std::to_array<Generator>({
+constexpr auto kElementwiseGenerators = std::to_array<Generator>({
     {20, arithmetic},
     {44, exact_operator},
     {15, approximate_operator},
@@ -141,6 +141,6 @@ constexpr auto kGenerators = std::to_array<Generator>({
 
 }  // namespace
 
-std::span<const Generator> elementwise_generators() { return kGenerators; }
+std::span<const Generator> elementwise_generators() { return kElementwiseGenerators; }
 
 }  // namespace frit::fuzz

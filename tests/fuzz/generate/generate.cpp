@@ -34,15 +34,9 @@ Value add_first_input(Builder& builder) {
 }
 
 Generator draw_generator(Builder& builder) {
-  // Only the CPU has kernels for matrix products.
-  const auto products = builder.is_for_gpu() ? std::span<const Generator>() : product_generators();
-  const auto tables = {elementwise_generators(),
-                       movement_generators(),
-                       reduction_generators(),
-                       indexing_generators(),
-                       update_generators(),
-                       idiom_generators(),
-                       products};
+  const auto tables = {elementwise_generators(), movement_generators(), reduction_generators(),
+                       indexing_generators(),    update_generators(),   idiom_generators(),
+                       product_generators()};
   int total = 0;
   for (const auto table : tables) {
     for (const Generator& row : table) total += row.weight;

@@ -110,7 +110,7 @@ Value broadcast_table(Builder& builder) {
   return apply(builder, Op::Where, {draw_tensor_operand(builder, shape, DType::Bool), x, table});
 }
 
-constexpr auto kGenerators = std::to_array<Generator>({
+constexpr auto kIdiomGenerators = std::to_array<Generator>({
     {5, rotate_halves},
     {3, rotate_pairs},
     {3, interleave},
@@ -122,6 +122,6 @@ constexpr auto kGenerators = std::to_array<Generator>({
 
 }  // namespace
 
-std::span<const Generator> idiom_generators() { return kGenerators; }
+std::span<const Generator> idiom_generators() { return kIdiomGenerators; }
 
 }  // namespace frit::fuzz

@@ -82,7 +82,7 @@ Value accumulate(Builder& builder) {
   return scatter_exactly(builder, {Op::Add, axis}, base, indices, updates);
 }
 
-constexpr auto kGenerators = std::to_array<Generator>({
+constexpr auto kIndexingGenerators = std::to_array<Generator>({
     {9, gather},
     {6, scatter},
     {2, accumulate},
@@ -90,6 +90,6 @@ constexpr auto kGenerators = std::to_array<Generator>({
 
 }  // namespace
 
-std::span<const Generator> indexing_generators() { return kGenerators; }
+std::span<const Generator> indexing_generators() { return kIndexingGenerators; }
 
 }  // namespace frit::fuzz

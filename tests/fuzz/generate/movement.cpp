@@ -206,7 +206,7 @@ Value cat_many(Builder& builder) {
 
 Value boundary(Builder& builder) { return builder.add(graph::Boundary{}, {pick_any(builder)}); }
 
-constexpr auto kGenerators = std::to_array<Generator>({
+constexpr auto kMovementGenerators = std::to_array<Generator>({
     {10, merge_axes},
     {10, split_axis},
     {8, refactor},
@@ -225,6 +225,6 @@ constexpr auto kGenerators = std::to_array<Generator>({
 
 }  // namespace
 
-std::span<const Generator> movement_generators() { return kGenerators; }
+std::span<const Generator> movement_generators() { return kMovementGenerators; }
 
 }  // namespace frit::fuzz

@@ -127,7 +127,7 @@ Value project_heads(Builder& builder) {
   return builder.add(graph::Permute{axes}, {split});
 }
 
-constexpr auto kGenerators = std::to_array<Generator>({
+constexpr auto kProductGenerators = std::to_array<Generator>({
     {4, multiply},
     {3, linear},
     {1, gate},
@@ -136,6 +136,6 @@ constexpr auto kGenerators = std::to_array<Generator>({
 
 }  // namespace
 
-std::span<const Generator> product_generators() { return kGenerators; }
+std::span<const Generator> product_generators() { return kProductGenerators; }
 
 }  // namespace frit::fuzz

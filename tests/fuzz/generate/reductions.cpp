@@ -165,7 +165,7 @@ Value find_greatest(Builder& builder) {
   return builder.random().percent(60) ? winner : builder.add(graph::Gather{axis}, {x, winner});
 }
 
-constexpr auto kGenerators = std::to_array<Generator>({
+constexpr auto kReductionGenerators = std::to_array<Generator>({
     {14, reduce},
     {4, sum_magnitudes},
     {6, scan},
@@ -181,6 +181,6 @@ constexpr auto kGenerators = std::to_array<Generator>({
 
 }  // namespace
 
-std::span<const Generator> reduction_generators() { return kGenerators; }
+std::span<const Generator> reduction_generators() { return kReductionGenerators; }
 
 }  // namespace frit::fuzz

@@ -92,13 +92,13 @@ Value scatter_in_place(Builder& builder) {
   return builder.random().percent(40) ? value : builder.pool().back();
 }
 
-constexpr auto kGenerators = std::to_array<Generator>({
+constexpr auto kUpdateGenerators = std::to_array<Generator>({
     {10, update_in_place},
     {2, scatter_in_place},
 });
 
 }  // namespace
 
-std::span<const Generator> update_generators() { return kGenerators; }
+std::span<const Generator> update_generators() { return kUpdateGenerators; }
 
 }  // namespace frit::fuzz

@@ -35,7 +35,7 @@ def softmax(ops, x):
 
 
 @on_tiny
-@pytest.mark.parametrize("length", [3, 8, 32, 100, 197, 512])
+@pytest.mark.parametrize("length", [8, 32, 100, 197, 512])
 def test_a_short_row_needs_only_shuffles(length):
     kernel, launch = only_kernel(run(softmax, noise(600, length)))
     assert "shfl.sync" in kernel.ptx
@@ -168,3 +168,28 @@ def test_indices_are_64_bits_wide_where_they_must_be():
     fd = define(corner, [x])
     torch.testing.assert_close(fd.execute([x])[0], x[0].repeat(3)[-3000:].sin())
     assert "const long long thread" in fd.explain([x]).kernels[0].source
+
+
+@on_h100
+@pytest.mark.parametrize("columns", [1, 64])
+def test_of_many_updates_to_one_element_the_last_stays(columns):
+    base, updates = noise(50, columns), noise(3000, columns, seed=1)
+    rows = torch.randint(45, (3000, 1), generator=torch.Generator().manual_seed(0))
+
+    def overwrite(ops, base, rows, updates):
+        return ops.scatter(base, ops.expand(rows, [3000, columns]), updates, 0)
+
+    expected = base.clone()
+    for row, update in zip(rows[:, 0].tolist(), updates, strict=True):
+        expected[row] = update
+    fd = define(overwrite, [base, rows, updates])
+    assert torch.equal(fd.execute([base, rows, updates])[0], expected)
+    last = fd.explain([base, rows, updates]).kernels[-1]
+    assert last.scheduler == "scatter"
+    assert not any(loop.binding == "serial" for loop in last.loops)
+
+
+@on_tiny
+def test_a_row_of_three_has_one_thread():
+    kernel, _ = only_kernel(run(lambda ops, x: ops.sum(x, [1]), noise(9000, 3)))
+    assert "shfl.sync" not in kernel.ptx

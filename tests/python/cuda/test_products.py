@@ -96,3 +96,15 @@ def test_products_whose_tiles_do_not_fit_are_refused():
     inputs = [whole(40, 40, seed=seed) for seed in range(5)]
     with pytest.raises(frit.Unsupported, match=r"4 products .* shared memory"):
         define(many, *inputs).execute(inputs)
+
+
+def test_a_large_call_does_not_inherit_the_tiles_of_a_small_one():
+    def operands(rows):
+        return [
+            torch.empty(s, dtype=torch.float16, device="meta") for s in [(rows, 64), (64, 1024)]
+        ]
+
+    fd = define(lambda ops, a, b: a @ b, *operands(40))
+    small, large = (fd.explain(operands(rows), "cuda:sm_90") for rows in (40, 16384))
+    assert small.kernels[0].launches[0].blocks > 32
+    assert large.kernels[0].launches[0].blocks == (16384 // 128) * (1024 // 128)

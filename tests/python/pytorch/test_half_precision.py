@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from agreement import assert_agrees, assert_fused, noise, table
-from backends import on_both, on_cpu
+from backends import on_both
 
 from frit.pytorch import backend
 
@@ -66,7 +66,6 @@ def test_a_cast_that_pytorch_inserts_does_not_round(dtype):
     torch.testing.assert_close(result, x * 2**-12, **EXACTLY)
 
 
-@on_cpu
 def test_autocast():
     def fn(x, w):
         with torch.autocast("cpu", torch.bfloat16):

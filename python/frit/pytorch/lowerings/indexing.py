@@ -12,6 +12,7 @@ from torch import fx
 
 import frit
 from frit.pytorch.builder import Builder, Number, Value
+from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.axes import lying_along
 from frit.pytorch.lowerings.registry import Kind, argument, lowers
 from frit.pytorch.metadata import example
@@ -50,6 +51,18 @@ def _needs_one_integer_index(node: fx.Node) -> str | None:
     if len(indices) != 1 or indices[0].dtype not in (torch.int32, torch.int64):
         return "Frit indexes with one tensor of integers, not with several or with a mask"
     return None
+
+
+def _must_add_in_order(node: fx.Node) -> str | None:
+    adds_atomically = is_for_gpu(node) and example(node).is_floating_point()
+    if adds_atomically and torch.are_deterministic_algorithms_enabled():
+        return "a GPU adds its terms in any order, and deterministic algorithms are on"
+    return None
+
+
+def _why_pytorch_puts(node: fx.Node) -> str | None:
+    in_order = _must_add_in_order(node) if argument(node, "accumulate") else None
+    return _needs_one_integer_index(node) or in_order
 
 
 def _only_index(b: Builder, x: Value, indices: Sequence[Value | None]) -> tuple[int, Value]:
@@ -149,12 +162,12 @@ def _scatter(b: Builder, base: Value, dim: int, index: Value, source: Value | Nu
     return _scatter_elements(_overwritten, b, base, dim, index, updates)
 
 
-@lowers(Kind.ARITHMETIC, aten.scatter_add.default)
+@lowers(Kind.ARITHMETIC, aten.scatter_add.default, declines=_must_add_in_order)
 def _scatter_add(b: Builder, base: Value, dim: int, index: Value, source: Value) -> Value:
     return _scatter_elements(_accumulated, b, base, dim, index, source)
 
 
-@lowers(Kind.ARITHMETIC, aten.index_add.default)
+@lowers(Kind.ARITHMETIC, aten.index_add.default, declines=_must_add_in_order)
 def _index_add(
     b: Builder, base: Value, dim: int, index: Value, source: Value, alpha: Number = 1
 ) -> Value:
@@ -164,7 +177,7 @@ def _index_add(
     return _scatter_slices(_accumulated, b, base, base.axis(dim), index, source)
 
 
-@lowers(Kind.ARITHMETIC, aten.index_put.default, declines=_needs_one_integer_index)
+@lowers(Kind.ARITHMETIC, aten.index_put.default, declines=_why_pytorch_puts)
 def _index_put(
     b: Builder,
     base: Value,
@@ -181,7 +194,7 @@ def _index_put(
     return _scatter_slices(scatter, b, base, axis, index, b.expand(values, shape))
 
 
-@lowers(Kind.ARITHMETIC, aten.embedding_dense_backward)
+@lowers(Kind.ARITHMETIC, aten.embedding_dense_backward, declines=_must_add_in_order)
 def _embedding_backward(
     b: Builder, grad: Value, index: Value, rows: Size, padding_row: Size, by_frequency: bool
 ) -> Value:

@@ -23,7 +23,7 @@ def _why_pytorch_multiplies(node: fx.Node) -> str | None:
     if not result.is_floating_point():
         return "Frit multiplies only floating-point matrices"
     if is_for_gpu(node):
-        return "PyTorch's product is faster on a GPU"
+        return "PyTorch's product is tuned for each GPU"
     if _has_matrix_unit(result.dtype):
         return f"PyTorch's product is faster, since it uses this CPU's AMX for {result.dtype}"
     if node.target is aten.dot.default and widened(result.dtype) == result.dtype:

@@ -12,11 +12,16 @@ from torch import fx
 
 import frit
 from frit.pytorch.builder import Builder, Value
+from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.axes import Dims, reduced_axes
 from frit.pytorch.lowerings.registry import Kind, argument, lowers, needs_constant
 from frit.pytorch.metadata import example
+from frit.pytorch.sizes import hint
 
 aten = torch.ops.aten
+
+_MOST_SERIAL_ELEMENTS = 16 << 10
+_FEWEST_BLOCKS = 64
 
 
 def _in_result_dtype(b: Builder, x: Value, dtype: torch.dtype | None) -> frit.Tensor:
@@ -78,6 +83,18 @@ def _extremum_and_position(name: str, b: Builder, *args: Any, **kwargs: Any) -> 
     return [rule(name, b, *args, **kwargs) for rule in (_extremum, _position)]
 
 
+def _leaves_gpu_idle(node: fx.Node) -> str | None:
+    """Frit gives a row of a scan one block of threads, and 256 neighbouring columns one."""
+    extents = [hint(size) for size in example(node).shape]
+    if not is_for_gpu(node) or math.prod(extents) <= _MOST_SERIAL_ELEMENTS:
+        return None
+    axis = argument(node, "dim") % len(extents)
+    blocks = math.prod(extents[:axis]) * math.ceil(math.prod(extents[axis + 1 :]) / 256)
+    if blocks >= _FEWEST_BLOCKS or math.prod(extents) <= blocks * _MOST_SERIAL_ELEMENTS:
+        return None
+    return "its rows are too few for a GPU's blocks to divide"
+
+
 def _lower_each(
     kind: Kind, rule: Callable[..., Any], names: dict[Any, str], **details: Any
 ) -> None:
@@ -87,7 +104,12 @@ def _lower_each(
 
 
 _lower_each(Kind.ARITHMETIC, _accumulate, {aten.sum: "sum", aten.prod: "prod", aten.mean: "mean"})
-_lower_each(Kind.ARITHMETIC, _scan, {aten.cumsum: "cumsum", aten.cumprod: "cumprod"})
+_lower_each(
+    Kind.ARITHMETIC,
+    _scan,
+    {aten.cumsum: "cumsum", aten.cumprod: "cumprod"},
+    declines=_leaves_gpu_idle,
+)
 _lower_each(Kind.EXACT, _quantify, {aten.any: "any", aten.all: "all"})
 _lower_each(
     Kind.ARITHMETIC,
