@@ -21,6 +21,11 @@ _WINITZKI = 0.147
 class InverseErfOperators(Recorder):
     """These compute in float64, and their relative error there is below 1e-14."""
 
+    def erfinv(self, arg: Operand, /) -> Result:
+        """The ``y`` for which ``erf(y)`` is `arg`, or NaN outside [-1, 1]."""
+        x, dtype = self._as_double(arg, "erfinv")
+        return _invert(cast("Operators", self), x, 1 - abs(x), dtype)
+
     def erfcinv(self, arg: Operand, /) -> Result:
         """The ``y`` for which ``erfc(y)`` is `arg`, or NaN outside [0, 2]."""
         ops = cast("Operators", self)

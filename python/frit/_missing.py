@@ -51,7 +51,6 @@ MISSING_OPERATORS = {
     **_group("slices at starts held in tensors", "dynamic_slice dynamic_update_slice"),
     **_group("loops", "for_loop"),
     **_group("complex numbers", "complex imag"),
-    **_group("inverse error functions", "erfinv"),
 }
 
 MISSING_TENSOR_METHODS = {

@@ -25,6 +25,8 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 add_executable(frit_emulator_tests ${emulator_test_sources})
 frit_build_by_folder(frit_emulator_tests)
+# It gives the driver's declarations another linkage, to compare them with NVIDIA's.
+set_source_files_properties(tests/cuda_h_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(frit_emulator_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(frit_emulator_tests PRIVATE -O0 -ffp-contract=off)
 target_link_libraries(frit_emulator_tests PRIVATE

@@ -150,7 +150,6 @@ DEFINITION_MISTAKES: dict[type[Exception], dict[str, Mistake]] = {
         ),
     },
     Unsupported: {
-        "erfinv: Frit does not support inverse error functions yet": lambda fd, x: fd.ops.erfinv(x),
         "sched.split: Frit does not support per-tensor schedules (see make_schedule) yet": (
             lambda fd, x: fd.sched.split(x, 0, 2)
         ),

@@ -38,7 +38,7 @@ def names(text):
 
 @names(
     "acos acosh asin asinh atan atanh cos cosh sin sinh tan tanh exp exp2 expm1 log log2 log10 "
-    "log1p erf erfc lgamma reciprocal rsqrt sqrt sigmoid"
+    "log1p erf erfc erfinv lgamma reciprocal rsqrt sqrt sigmoid"
 )
 def test_float_valued(name):
     for x in UNIT, UNIT.half(), UNIT.bfloat16(), T([1, 2]), T([True]):
@@ -391,6 +391,15 @@ def test_erfcinv(dtype, error):
     wanted = -torch.special.ndtri(q.double() / 2) / math.sqrt(2)
     got = run(lambda ops, x: ops.erfcinv(x), q)
     torch.testing.assert_close(got, wanted.to(dtype), rtol=error, atol=0, equal_nan=True)
+
+
+def test_erfinv():
+    small = torch.logspace(-300, 0, 1000, dtype=torch.float64)
+    x = torch.cat([small, small - 1, torch.linspace(-1.1, 1.1, 1001), EDGES])
+    got = run(lambda ops, x: ops.erfinv(x), x)
+    far = -x.sign() * torch.special.ndtri((1 - x.abs()) / 2) / math.sqrt(2)
+    wanted = torch.where(x.abs() < 0.5, x.erfinv(), far)
+    torch.testing.assert_close(got, wanted, rtol=1e-14, atol=0, equal_nan=True)
 
 
 def test_erfcinv_is_float_valued():
