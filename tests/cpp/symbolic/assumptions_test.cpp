@@ -4,7 +4,7 @@
 
 #include "symbolic/points.h"
 
-namespace frit::sym::assumptions_test {
+namespace frit::sym::assumptions_tests {
 namespace {
 
 const Expr s0 = parameter_symbol(0);
@@ -98,4 +98,4 @@ TEST(Assumptions, AGuardThatOverflowsAdmitsNothing) {
 }
 
 }  // namespace
-}  // namespace frit::sym::assumptions_test
+}  // namespace frit::sym::assumptions_tests

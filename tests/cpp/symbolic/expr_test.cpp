@@ -6,7 +6,7 @@
 #include "symbolic/formulas.h"
 #include "symbolic/rewrite.h"
 
-namespace frit::sym::expr_test {
+namespace frit::sym::expr_tests {
 namespace {
 
 using testing::HasSubstr;
@@ -88,4 +88,4 @@ TEST(Expr, PrintsAsAFormula) {
 }
 
 }  // namespace
-}  // namespace frit::sym::expr_test
+}  // namespace frit::sym::expr_tests

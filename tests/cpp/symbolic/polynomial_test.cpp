@@ -4,7 +4,7 @@
 
 #include "symbolic/formulas.h"
 
-namespace frit::sym::polynomial_test {
+namespace frit::sym::polynomial_tests {
 namespace {
 
 using testing::FieldsAre;
@@ -63,4 +63,4 @@ TEST(Polynomial, SummandsGroupTermsByWhatLoopsChange) {
 }
 
 }  // namespace
-}  // namespace frit::sym::polynomial_test
+}  // namespace frit::sym::polynomial_tests

@@ -5,7 +5,7 @@
 #include "frit/error.h"
 #include "symbolic/formulas.h"
 
-namespace frit::sym::rewrite_test {
+namespace frit::sym::rewrite_tests {
 namespace {
 
 const Expr s0 = parameter_symbol(0);
@@ -68,4 +68,4 @@ TEST(Evaluate, SurvivesDivisionByZeroButNotOverflow) {
 }
 
 }  // namespace
-}  // namespace frit::sym::rewrite_test
+}  // namespace frit::sym::rewrite_tests

@@ -4,7 +4,7 @@
 
 #include "symbolic/points.h"
 
-namespace frit::sym::scope_test {
+namespace frit::sym::scope_tests {
 namespace {
 
 const Expr rows = parameter_symbol(0);
@@ -74,4 +74,4 @@ TEST_F(ScopeOfAMatrix, GivesTheExampleAtBothEnds) {
 }
 
 }  // namespace
-}  // namespace frit::sym::scope_test
+}  // namespace frit::sym::scope_tests

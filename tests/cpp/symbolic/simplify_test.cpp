@@ -4,7 +4,7 @@
 
 #include "symbolic/points.h"
 
-namespace frit::sym::simplify_test {
+namespace frit::sym::simplify_tests {
 namespace {
 
 const Expr n = parameter_symbol(0);
@@ -118,4 +118,4 @@ TEST_F(Divide, IsUndoneByRecombining) {
 }
 
 }  // namespace
-}  // namespace frit::sym::simplify_test
+}  // namespace frit::sym::simplify_tests
