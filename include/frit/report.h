@@ -12,7 +12,8 @@ struct LoopReport {
   int64_t extent = 0;
   /// The trip count as the kernel has it: a number, or an expression of its arguments.
   std::string expression;
-  /// "serial", "threads", "vector", "threads+vector" or "unroll".
+  /// "serial", "threads", "vector", "threads+vector" or "unroll"; on a GPU also "team",
+  /// "team+vector" or "mma".
   std::string binding;
   /// Which of the kernel's stages owns the loop.
   int stage = 0;
@@ -40,7 +41,7 @@ struct LaunchReport {
   int threads = 0;
   int64_t shared_bytes = 0;
   int registers = 0;
-  /// The stores and loads of values that the registers could not hold.
+  /// The stores of values that the registers could not hold.
   int64_t spill_bytes = 0;
   int64_t local_bytes = 0;
 };

@@ -17,7 +17,7 @@ namespace api {
 class HandSchedule;
 }  // namespace api
 
-/// nvFuser's names. On the CPU the grid and block types all mean threads, and those after
+/// nvFuser's names. The grid and block types all mean threads, and those after
 /// `Vectorize` are refused.
 enum class ParallelType : uint8_t {
   GridX,
@@ -38,7 +38,7 @@ enum class ParallelType : uint8_t {
   MeshZ,
 };
 
-/// nvFuser's names. On the CPU `Local` and `Shared` both mean scratch memory of which each thread
+/// nvFuser's names. `Local` and `Shared` both mean scratch memory of which each thread
 /// has its own, and the rest are refused.
 enum class MemoryType : uint8_t { Local, Shared, Global, Tensor, Symmetric };
 

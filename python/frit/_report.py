@@ -15,7 +15,7 @@ class LoopReport:
     expression: str
     """The trip count as the kernel has it: a number, or an expression of its arguments."""
     binding: str
-    """One of "serial", "threads", "vector", "threads+vector" and "unroll"."""
+    """Such as "serial", "threads", "threads+vector" or "unroll"; on a GPU also "team" or "mma"."""
     stage: int
     """Which of the kernel's stages owns the loop."""
 

@@ -81,7 +81,7 @@ class Stage:
         self._edit().cancel_reshapes(tensor)
 
     def parallelize(self, axis: int, parallel_type: ParallelType | str) -> None:
-        """Binds a loop. On the CPU the grid and block types all mean "threads".
+        """Binds a loop. The grid and block types all mean "threads".
 
         Threads take the outermost loops, unrolling the innermost, and vectors the next one out.
         """
@@ -112,7 +112,7 @@ class Stage:
         return Stage(self._schedule, self._edit().rfactor(named))
 
     def store_in(self, memory_type: MemoryType | str) -> None:
-        """On the CPU, "local" and "shared" both mean scratch memory of each thread's own."""
+        """Both "local" and "shared" mean scratch memory of each thread's own."""
         self._edit().store_in(_member(memory_type, MemoryType, MemoryType.__members__, "store_in"))
 
     def prefetch(self) -> None:

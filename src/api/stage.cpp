@@ -27,8 +27,9 @@ Command::Action binding_for(int axis, ParallelType type) {
     case ParallelType::Unswitch:
       fail("parallelize: there is nothing to unswitch, since a short tile is a shorter loop");
     case ParallelType::Mma:
-    case ParallelType::Tma: fail("parallelize: mma and tma are units of a GPU, not of the CPU");
-    case ParallelType::Stream: fail("parallelize: a kernel on the CPU has no CUDA streams");
+    case ParallelType::Tma:
+      fail("parallelize: mma and tma are units of a GPU that a schedule by hand cannot bind");
+    case ParallelType::Stream: fail("parallelize: a loop of one kernel cannot go to CUDA streams");
     case ParallelType::MeshX:
     case ParallelType::MeshY:
     case ParallelType::MeshZ: fail("parallelize: a kernel runs on one device, not on a mesh");
@@ -93,7 +94,7 @@ Stage Stage::rfactor(const Axes& axes) {
 void Stage::store_in(MemoryType memory) {
   if (memory != MemoryType::Local && memory != MemoryType::Shared) {
     fail(
-        "store_in: on the CPU a stage holds its tensor in a thread's own scratch memory; "
+        "store_in: a stage holds its tensor in a thread's own scratch memory; "
         "use local or shared");
   }
   schedule_->add({position_, Command::StoreInScratch{}});

@@ -2,6 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from agreement import assert_agrees, assert_fused, noise, static_and_dynamic, table
+from backends import on_both
 
 import frit
 from frit.pytorch.lowerings import matmul
@@ -59,6 +60,7 @@ def heads(x, weight, bias):
     return y.view(2, -1, 12, 64).transpose(1, 2).contiguous()
 
 
+@on_both
 @table({"gelu": lambda *inputs: F.gelu(F.linear(*inputs)), "heads": heads})
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_linear_and_its_epilogue_are_one_kernel(case, dtype):
