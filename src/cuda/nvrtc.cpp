@@ -110,8 +110,8 @@ std::map<std::string, Resources> read_resources(std::string_view log) {
 /// just one block stops that, but as a default it would waste registers.
 std::string with_one_block(std::string source) {
   for (size_t at = 0; (at = source.find("__launch_bounds__(", at)) != std::string::npos;) {
-    at = source.find(')', at);
-    source.insert(at, ", 1");
+    at = source.find_first_of(",)", at);
+    if (source[at] == ')') source.insert(at, ", 1");
   }
   return source;
 }
