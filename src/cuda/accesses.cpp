@@ -45,7 +45,7 @@ Expression AccessWriter::offset(const kernel::Address& address, const Expression
   return call(prelude_.define(kSwizzle),
               {element,
                {std::to_string(scratch->swizzle->period)},
-               {std::to_string(kernel::kWidestAccessBytes / size_of(type.dtype))}});
+               {std::to_string(kWidestAccessBytes / size_of(type.dtype))}});
 }
 
 Expression AccessWriter::pointer(const kernel::Address& address, const Expression& k) {

@@ -11,7 +11,6 @@
 #include "cuda/gpus.h"
 #include "cuda/kernel.h"
 #include "cuda/nvrtc.h"
-#include "runtime/placement.h"
 #include "support/fail.h"
 
 namespace frit::cuda {
@@ -75,7 +74,7 @@ class Backend final : public backend::Backend {
  public:
   explicit Backend(const Gpu& gpu)
       : target_{.name = strformat("cuda:sm_{}", gpu.architecture),
-                .vector_bytes = runtime::kFullAlignment,
+                .vector_bytes = kWidestAccessBytes,
                 .gpu = gpu} {}
 
   const Target& target() const override { return target_; }

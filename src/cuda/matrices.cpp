@@ -1,7 +1,7 @@
 #include "cuda/matrices.h"
 
-#include "kernel/queries.h"
 #include "support/fail.h"
+#include "support/target.h"
 #include "support/text.h"
 
 namespace frit::cuda {
@@ -52,7 +52,7 @@ std::string define_copy(Prelude& prelude, DType dtype, int width) {
   ensure(prelude.is_ampere_or_later(), "only Ampere and later copy asynchronously");
   // Only a whole access may bypass the first-level cache.
   const int bytes = width * size_of(dtype);
-  const std::string_view cache = bytes == kernel::kWidestAccessBytes ? "cg" : "ca";
+  const std::string_view cache = bytes == kWidestAccessBytes ? "cg" : "ca";
   return prelude.define(strformat(kCopy, dtype, width, cache, bytes), dtype);
 }
 

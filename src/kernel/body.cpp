@@ -171,6 +171,12 @@ Body::Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scop
   }
 }
 
+std::vector<const Use*> Body::load_and_casts(int root) const {
+  std::vector<const Use*> uses = {&trace.uses[root]};
+  while (!uses.front()->buffer) uses.insert(uses.begin(), &trace.uses[uses.front()->operands[0]]);
+  return uses;
+}
+
 std::map<Buffer, std::vector<Written>> lower_body(Context& context, const Body& body,
                                                   const Lanes& lanes, const sym::Scope& scope) {
   for (const schedule::Prefetch& prefetch : body.prefetches) {

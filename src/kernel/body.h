@@ -20,6 +20,9 @@ struct Body {
   std::vector<schedule::Prefetch> prefetches;
 
   Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scope);
+
+  /// For an operand of a product: the load that the use `root` comes from, and the casts after it.
+  std::vector<const schedule::Use*> load_and_casts(int root) const;
 };
 
 /// Emits `body` once, for `lanes`. Gives the stores to each buffer.

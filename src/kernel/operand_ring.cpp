@@ -21,13 +21,6 @@ constexpr int kNarrowestAsyncBytes = 4;
 
 Type vector_of(DType dtype) { return {dtype, kWidestAccessBytes / size_of(dtype)}; }
 
-/// The load that `root` comes from, and the casts after it.
-std::vector<const schedule::Use*> load_and_casts(const schedule::Trace& trace, int root) {
-  std::vector<const schedule::Use*> uses = {&trace.uses[root]};
-  while (!uses.front()->buffer) uses.insert(uses.begin(), &trace.uses[uses.front()->operands[0]]);
-  return uses;
-}
-
 }  // namespace
 
 OperandRing::OperandRing(Context& context, const Body& body, Side side, const sym::Scope& scope,
@@ -41,7 +34,7 @@ OperandRing::OperandRing(Context& context, const Body& body, Side side, const sy
       line_count_(side == Side::Rows ? stage_.staging.value().rows
                                      : stage_.staging.value().columns),
       term_count_(stage_.staging.value().terms),
-      uses_(load_and_casts(body.trace, body.trace.roots[axis_of(side, 2)])),
+      uses_(body.load_and_casts(body.trace.roots[axis_of(side, 2)])),
       vector_(vector_of(schedule::staged_dtype(context.schedule, body.stage))),
       lies_along_terms_(pattern_along(uses_[0]->offset, terms_.variable) == Pattern::Dense ||
                         pattern_along(uses_[0]->offset, lines_.variable) != Pattern::Dense),

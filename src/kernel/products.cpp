@@ -78,14 +78,11 @@ class TermWriter {
 
   Id load_and_cast(int root) {
     const graph::Graph& graph = context_.schedule.graph();
-    std::vector<DType> casts;
-    const Use* use = &body_.trace.uses[root];
-    for (; !use->buffer; use = &body_.trace.uses[use->operands.front()]) {
-      casts.insert(casts.begin(), graph[use->value].dtype);
-    }
-    Id value = memory_.load(context_.address_of(*use->buffer, graph[use->value].dtype), use->offset,
-                            std::span(&use->offset, 1), {});
-    for (const DType dtype : casts) value = builder_.apply(Op::Cast, dtype, {value});
+    const std::vector<const Use*> uses = body_.load_and_casts(root);
+    const Use& load = *uses.front();
+    Id value = memory_.load(context_.address_of(*load.buffer, graph[load.value].dtype), load.offset,
+                            std::span(&load.offset, 1), {});
+    for (const Use* use : uses) value = builder_.apply(Op::Cast, graph[use->value].dtype, {value});
     return value;
   }
 

@@ -13,8 +13,7 @@ namespace frit::kernel {
 /// The loop across which the stage keeps its sums in registers; its rank if they stay in memory.
 int depth_of_sums(const schedule::Stage& stage);
 
-/// Runs `emit_loop`, for that loop. This makes the
-/// registers before, and stores them after.
+/// Runs `emit_loop`, for that loop. This makes the registers before, and stores them after.
 void carry_sums(Context& context, const Body& body, const sym::Scope& scope,
                 const std::function<void()>& emit_loop);
 

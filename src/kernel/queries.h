@@ -4,14 +4,12 @@
 #include <variant>
 
 #include "kernel/ir.h"
-#include "schedule/segment.h"
 #include "support/match.h"
+#include "support/target.h"
 
 // Small questions about instructions.
 
 namespace frit::kernel {
-
-using schedule::kWidestAccessBytes;
 
 template <typename... Operations>
 bool is_one_of(const Operation& operation) {

@@ -14,7 +14,7 @@ using graph::Op;
 using sym::Expr;
 
 int lanes_in_access(Type type) {
-  return std::min(type.lanes, schedule::kWidestAccessBytes / size_of(type.dtype));
+  return std::min(type.lanes, kWidestAccessBytes / size_of(type.dtype));
 }
 
 }  // namespace

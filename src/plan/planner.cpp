@@ -53,7 +53,7 @@ int Planner::tensor_for(const segment::Piece::Result& result) const {
 }
 
 int Planner::alignment_of(int tensor) const {
-  return tensor < plan_.input_count ? (*input_alignments_)[tensor] : runtime::kFullAlignment;
+  return tensor < plan_.input_count ? (*input_alignments_)[tensor] : kWidestAccessBytes;
 }
 
 schedule::Segment Planner::segment_for(const segment::Piece& piece) {

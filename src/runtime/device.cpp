@@ -37,9 +37,9 @@ class Host final : public Device {
 };
 
 void require_alignment(const void* memory, frit::Device device) {
-  if (device.is_cpu() || alignment_of(memory) == kFullAlignment) return;
+  if (device.is_cpu() || alignment_of(memory) == kWidestAccessBytes) return;
   fail("execute: the allocator gave the address {}, but on {} it must be a multiple of {}", memory,
-       device, kFullAlignment);
+       device, kWidestAccessBytes);
 }
 
 }  // namespace

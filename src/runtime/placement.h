@@ -6,17 +6,15 @@
 #include <span>
 
 #include "frit/array.h"
+#include "support/target.h"
 
 // Where the tensors of a call lie.
 
 namespace frit::runtime {
 
-/// A GPU's widest access, in bytes. All that is allocated for one starts on a multiple of it.
-inline constexpr int kFullAlignment = 16;
-
-/// The greatest power of two that divides `address`, up to `kFullAlignment`.
+/// The greatest power of two that divides `address`, up to `kWidestAccessBytes`.
 inline int alignment_of(const void* address) {
-  return 1 << std::countr_zero(reinterpret_cast<uintptr_t>(address) | kFullAlignment);
+  return 1 << std::countr_zero(reinterpret_cast<uintptr_t>(address) | kWidestAccessBytes);
 }
 
 /// Whether a call on a GPU takes the value of this tensor, in place of its address.

@@ -11,6 +11,7 @@
 #include "schedule/inner_loops.h"
 #include "schedule/partition.h"
 #include "schedule/teams.h"
+#include "support/rounding.h"
 #include "symbolic/polynomial.h"
 
 namespace frit::schedule {
@@ -30,12 +31,6 @@ constexpr int64_t kWorthRepeating = 4;
 constexpr int64_t kMostElementsInLoneThread = 8;
 /// Each warp of a scan adds the totals of all those before it.
 constexpr int kMostScanningThreads = 256;
-
-int64_t power_of_two_above(int64_t count) {
-  return static_cast<int64_t>(std::bit_ceil<uint64_t>(count));
-}
-
-int64_t divide_up(int64_t count, int64_t divisor) { return (count + divisor - 1) / divisor; }
 
 /// Moves outwards the loops of a stage that `goes_first` picks by position.
 void move_outwards(Schedule& schedule, int stage, const auto& goes_first) {
@@ -137,7 +132,7 @@ class TeamBinder {
     for (int axis = schedule_[root_].rank() - 1;; --axis) {
       const int64_t extent = example(schedule_[root_].axes[axis].full_extent());
       if (extent > room) {
-        schedule_.split(root_, axis, static_cast<int64_t>(std::bit_floor<uint64_t>(room)));
+        schedule_.split(root_, axis, power_of_two_below(room));
         return axis + 1;
       }
       room /= extent;

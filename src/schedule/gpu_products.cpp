@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <vector>
 
 #include "frit/error.h"
@@ -10,6 +9,7 @@
 #include "schedule/product_tiles.h"
 #include "schedule/teams.h"
 #include "schedule/transposes.h"
+#include "support/rounding.h"
 #include "support/text.h"
 
 namespace frit::schedule {
@@ -60,8 +60,7 @@ class GpuProducts {
       const sym::Expr& extent = extent_of(schedule, side);
       const int axis = axis_of(side, 2);
       extents[axis] = assumptions.example(extent);
-      edges[axis] = std::clamp(static_cast<int64_t>(std::bit_ceil<uint64_t>(extents[axis])),
-                               kShortestEdge, kLongestEdge);
+      edges[axis] = std::clamp(power_of_two_above(extents[axis]), kShortestEdge, kLongestEdge);
       // A call with few rows and one with many get a plan each.
       if (!policy_.is_small) assumptions.decide(extent - 2 * kShortestEdge - 1);
     }
@@ -69,7 +68,7 @@ class GpuProducts {
     const int64_t batch =
         assumptions.example(sym::product(graph_[products_[0]].shape)) / area(extents);
     const auto tiles = [&] {
-      return batch * ((extents[0] - 1) / edges[0] + 1) * ((extents[1] - 1) / edges[1] + 1);
+      return batch * divide_up(extents[0], edges[0]) * divide_up(extents[1], edges[1]);
     };
     const bool tiles_were_few = tiles() < gpu_.processors;
     while ((tiles() < gpu_.processors || area(edges) > most_area_ * usual_block(gpu_)) &&
@@ -142,8 +141,8 @@ class GpuProducts {
     const int64_t most =
         std::min(slot_bytes / (edges[0] + edges[1]) / size_of(dtype), kMostTermsInSlot);
     const std::optional<int64_t> all = schedule[stage].axes.back().extent.as_constant();
-    const auto terms = static_cast<int64_t>(
-        std::min(std::bit_floor<uint64_t>(most), std::bit_ceil<uint64_t>(all.value_or(most))));
+    const int64_t terms =
+        std::min(power_of_two_below(most), power_of_two_above(all.value_or(most)));
     schedule.multiply_in_block(stage,
                                {edges[0], edges[1], std::max(terms, edge_of_part(product)), slots},
                                static_cast<int>(edges[0] / part[0]),

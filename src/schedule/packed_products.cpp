@@ -1,10 +1,10 @@
 #include "schedule/packed_products.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "schedule/packing.h"
 #include "schedule/product_prefetches.h"
+#include "support/rounding.h"
 #include "symbolic/polynomial.h"
 
 namespace frit::schedule {
@@ -44,7 +44,7 @@ bool takes_pairs(const graph::Graph& graph, Value product, const Target& target)
 /// How much of the work on tiles of `size` is wanted. An extent that varies counts as `typical`.
 double useful_share(const Expr& extent, int64_t size, int64_t typical) {
   const int64_t count = extent.as_constant().value_or(typical);
-  const int64_t tiles = (count + size - 1) / size;
+  const int64_t tiles = divide_up(count, size);
   return static_cast<double>(count) / static_cast<double>(tiles * size);
 }
 
@@ -150,9 +150,9 @@ void PackedProducts::prefetch_next_strip(NamedLoops& loops, Loop panel, Loop ste
   const int64_t stride = sym::factor_out(term, sym::Atom(step)).slope.constant_term();
   const bool may_be_one = across_ != stored_ && !loops.extent(panel).is_constant();
   const int64_t panels = may_be_one ? 1 : loops.example_trips(panel);
-  const int64_t share = (loops.example_trips(step) * stride + panels - 1) / panels;
+  const int64_t share = divide_up(loops.example_trips(step) * stride, panels);
   const Expr taken = step * Expr(stride);
-  const auto slowing = static_cast<int64_t>(std::bit_floor<uint64_t>(panels));
+  const auto slowing = power_of_two_below(panels);
   const Expr wanted = panels == 1 ? taken : panel * Expr(share) + sym::floor_div(taken, slowing);
   for (int64_t next = lines; next < 2 * lines; ++next) {
     prefetch_operand(schedule_, loops.stage(), first, down, {next, wanted - taken}, step);

@@ -11,6 +11,7 @@
 #include "schedule/epilogue.h"
 #include "schedule/loop_order.h"
 #include "schedule/named_loops.h"
+#include "support/rounding.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::schedule {
@@ -19,8 +20,6 @@ namespace {
 using graph::Value;
 using sym::Expr;
 using Loop = NamedLoops::Loop;
-
-int64_t parts(int64_t extent, int64_t size) { return (extent + size - 1) / size; }
 
 /// The loops of stage 0 that walk one side of the products, outermost first.
 std::vector<Loop> loops_along(const Schedule& schedule, Side side) {
@@ -59,8 +58,8 @@ Expr trips_in_tile(const Expr& extent, const Expr& inside, TileEdge edge) {
   const int64_t unit = wanted <= most ? wanted : 1;
   if (!extent.is_constant()) return most / unit * unit;
   const int64_t trips = extent.constant_term();
-  const int64_t tiles = parts(trips, most / unit * unit);
-  return parts(parts(trips, tiles + tiles % 2), unit) * unit;
+  const int64_t tiles = divide_up(trips, most / unit * unit);
+  return divide_up(divide_up(trips, tiles + tiles % 2), unit) * unit;
 }
 
 /// Splits one of the loops along a side, and gives those that are then inside a tile.
@@ -146,7 +145,7 @@ TileDepths tile_products(Schedule& schedule, TileEdge outer, TileEdge inner) {
 }
 
 int64_t balanced_part(int64_t extent, int64_t most, int64_t unit) {
-  return parts(parts(extent, parts(extent, most / unit * unit)), unit) * unit;
+  return divide_up(divide_up(extent, divide_up(extent, most / unit * unit)), unit) * unit;
 }
 
 }  // namespace frit::schedule

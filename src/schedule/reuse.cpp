@@ -1,12 +1,12 @@
 #include "schedule/reuse.h"
 
 #include <algorithm>
-#include <bit>
 #include <functional>
 #include <optional>
 #include <set>
 
 #include "schedule/access.h"
+#include "support/rounding.h"
 
 namespace frit::schedule {
 namespace {
@@ -67,8 +67,7 @@ bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int
   }
   if (tiled < 0 || bytes <= limit) return false;
 
-  const auto rows =
-      static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(kTileBytes / row_bytes, 1)));
+  const auto rows = power_of_two_below(std::max<int64_t>(kTileBytes / row_bytes, 1));
   const Expr extent = schedule[stage].axes[tiled].extent;
   const bool splits = extent.as_constant().value_or(rows + 1) > rows;
   if (splits) schedule.split(stage, tiled, rows);

@@ -1,7 +1,6 @@
 #include "schedule/rows.h"
 
 #include <algorithm>
-#include <bit>
 #include <functional>
 #include <utility>
 #include <vector>
@@ -9,6 +8,7 @@
 #include "schedule/access.h"
 #include "schedule/reuse.h"
 #include "schedule/teams.h"
+#include "support/rounding.h"
 #include "symbolic/polynomial.h"
 
 namespace frit::schedule {
@@ -83,8 +83,7 @@ int64_t columns_for_block(int64_t length, int64_t elements, int element_bytes,
   const int lanes = target.vector_bytes / element_bytes;
   const int64_t run = std::clamp<int64_t>(elements / lanes / threads_to_fill(gpu),
                                           kShortestColumnRun, kLongestColumnRun);
-  const auto down =
-      static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(length / run, 1)));
+  const auto down = power_of_two_below(std::max<int64_t>(length / run, 1));
   return std::max(usual_block(gpu) / down, kThreadsAcrossLine) * lanes;
 }
 
@@ -100,9 +99,7 @@ int64_t rows_in_tile(const Schedule& schedule, Value reduction,
     const int64_t rows = schedule.assumptions().example(sym::product(node.shape));
     return columns_for_block(row_length, rows * row_length, *interleaved_bytes, target);
   }
-  const auto fitting = [&](int64_t elements) {
-    return static_cast<int64_t>(std::bit_floor<uint64_t>(elements / row_length));
-  };
+  const auto fitting = [&](int64_t elements) { return power_of_two_below(elements / row_length); };
   if (!interleaves)
     return fitting(kRowTileElements) >= kFewestRowsInTile ? fitting(kRowTileElements) : 1;
   if (!has_passes) return kWidestColumnTile;
@@ -210,7 +207,7 @@ std::optional<int> put_rows_outermost(Schedule& schedule, int stage, const Targe
     if (target.gpu && !interleaves_rows(schedule, stage, variable_of(axis), taken)) break;
     const Expr extent = schedule[stage].axes[axis].extent;
     if (extent.as_constant().value_or(room + 1) > room) {
-      schedule.split(stage, axis, static_cast<int64_t>(std::bit_floor<uint64_t>(room)));
+      schedule.split(stage, axis, power_of_two_below(room));
       inside_tiles.insert(variable_of(axis + 1));
       break;
     }

@@ -1,5 +1,7 @@
 #include "schedule/segment.h"
 
+#include "support/target.h"
+
 #include <numeric>
 #include <ranges>
 

@@ -10,9 +10,6 @@
 
 namespace frit::schedule {
 
-/// The most that one of a GPU's instructions moves.
-inline constexpr int kWidestAccessBytes = 16;
-
 /// What one kernel computes: a specialised graph with no empty tensor and no boundary.
 struct Segment {
   graph::Graph graph;

@@ -1,12 +1,12 @@
 #include "schedule/streamed_products.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "schedule/legs.h"
 #include "schedule/named_loops.h"
 #include "schedule/packing.h"
 #include "schedule/product_prefetches.h"
+#include "support/rounding.h"
 
 namespace frit::schedule {
 namespace {
@@ -64,7 +64,7 @@ TileDepths StreamedProducts::tile() {
     const sym::Assumptions& assumptions = schedule_.assumptions();
     const int64_t lines = assumptions.example(sym::product(schedule_.graph()[first].shape)) /
                           assumptions.example(extent_of(schedule_, few_));
-    const auto wanted = static_cast<int64_t>(std::bit_ceil<uint64_t>(lines / kFewestScaledTiles));
+    const auto wanted = power_of_two_above(lines / kFewestScaledTiles);
     many.most = std::clamp(wanted, kNarrowestScaledTile, kWidestScaledTile);
     many.unit = kCacheLineBytes / size_of(DType::BFloat16);
   }

@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "schedule/access.h"
+#include "support/rounding.h"
 #include "support/target.h"
 #include "symbolic/polynomial.h"
 #include "symbolic/rewrite.h"
@@ -91,7 +92,7 @@ std::optional<Expr> offset_ahead(const Access& load, std::span<const Access> bod
     const std::optional<sym::Linear> line = sym::as_linear(load.offset, axis.variable);
     if (!line || line->slope.varies()) return std::nullopt;
     if (line->slope == 0) continue;
-    const int64_t trips = (kPrefetchBytes + bytes - 1) / bytes;
+    const int64_t trips = divide_up(kPrefetchBytes, bytes);
     if (!straight_on || line->slope != reach) straight_on = load.offset + line->slope * trips;
     if (4 * trips <= example(axis.full_extent())) break;
     bytes *= example(axis.full_extent());

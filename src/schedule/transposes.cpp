@@ -1,13 +1,13 @@
 #include "schedule/transposes.h"
 
 #include <algorithm>
-#include <bit>
 #include <optional>
 #include <vector>
 
 #include "schedule/access.h"
 #include "schedule/reuse.h"
 #include "schedule/teams.h"
+#include "support/rounding.h"
 
 namespace frit::schedule {
 namespace {
@@ -124,8 +124,7 @@ void tile_transpose(Schedule& schedule, int stage, const Target& target,
   schedule.split(stage, first + 1, edge);
   const int64_t rows =
       target.gpu ? edge : largest_table_bytes(target) / 2 / (edge * transpose.element_bytes);
-  schedule.split(stage, first,
-                 std::max(static_cast<int64_t>(std::bit_floor<uint64_t>(rows)), edge));
+  schedule.split(stage, first, std::max(power_of_two_below(rows), edge));
   order = natural_order(schedule[stage].rank());
   std::swap(order[first + 1], order[first + 2]);
   schedule.reorder(stage, order);

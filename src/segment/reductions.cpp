@@ -1,7 +1,6 @@
 #include "segment/reductions.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <functional>
 #include <limits>
@@ -11,6 +10,7 @@
 
 #include "schedule/legs.h"
 #include "segment/scatters.h"
+#include "support/rounding.h"
 
 namespace frit::segment {
 namespace {
@@ -210,7 +210,7 @@ class Layout {
             std::max({std::clamp(trips_for_enough_blocks(axis, inside), least_elements / inside,
                                  kMostBlockElements / inside),
                       least_shrinkage / shrinkage, int64_t{2}});
-        const auto block = static_cast<int64_t>(std::bit_floor<uint64_t>(wanted));
+        const auto block = power_of_two_below(wanted);
         if (block < size(axis)) {
           part.blocks = {axis, block};
           return part;

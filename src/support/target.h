@@ -9,6 +9,8 @@ namespace frit {
 inline constexpr int kCacheLineBytes = 64;
 
 inline constexpr int kWarpThreads = 32;
+/// The most that one of a GPU's instructions moves, and so the most alignment that matters there.
+inline constexpr int kWidestAccessBytes = 16;
 
 /// What schedulers know of a GPU.
 struct Gpu {

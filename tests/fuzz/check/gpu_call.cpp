@@ -71,7 +71,7 @@ class Mirror : public OutputAllocator {
   Mirror(std::span<const Argument> arguments, OutputAllocator& host, Device gpu)
       : host_(host), gpu_(gpu), arguments_(arguments.begin(), arguments.end()) {
     for (const std::span<std::byte> stretch : stretches(arguments)) {
-      const size_t margin = reinterpret_cast<uintptr_t>(stretch.data()) % runtime::kFullAlignment;
+      const size_t margin = reinterpret_cast<uintptr_t>(stretch.data()) % kWidestAccessBytes;
       copies_.emplace_back(stretch, margin, gpu);
     }
     for (Argument& argument : arguments_) {
