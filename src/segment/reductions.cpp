@@ -158,9 +158,10 @@ class Layout {
           holds(rows - example_.fewest_rows()) || (example_.target.gpu && holds(serial - length));
       return stays_whole ? std::nullopt : in_blocks();
     }
-    // A GPU's block takes a tile of about a warp's width of columns.
+    // A GPU's block takes about a warp's width of columns. Long ones need enough such tiles.
+    const bool needs_tiles = example_.target.gpu && !holds(serial / 2 - kWarpThreads * length);
     const int64_t fewest_columns =
-        example_.target.gpu ? example_.fewest_rows() * kWarpThreads / 2 : kShortestSplitColumn;
+        needs_tiles ? example_.fewest_rows() * kWarpThreads / 2 : kShortestSplitColumn;
     const bool stays_whole =
         holds(outer_rows - example_.fewest_rows()) || holds(kShortestSplitColumn - 1 - length) ||
         (is_broadcast && holds(sym::min(kLongestCachedColumn - length, rows - fewest_columns)));
