@@ -37,6 +37,11 @@ CASES = {
         x.index_add(1, i[0], x[:, : i.shape[1]]),
         x.index_add(0, i[:, 0], x[:2], alpha=2),
     ),
+    "index_copy and index_fill": lambda x, i: (
+        x.index_copy(1, distinct(i, x)[0, :, 0], -x[:, :2]),
+        x.index_fill(2, i[0] - 1, 1.5),
+        x.index_fill(0, i[0, 0], x[0, 0, 0].detach()),
+    ),
     "no axes": lambda x, i: (
         x[0, 0, 0].gather(0, i[0, 0] * 0),
         x[0, 0, 0].index_select(0, i[0, :1] * 0),
@@ -71,6 +76,17 @@ def test_results_have_eagers_strides():
     assert_fused(everything, lambda: (noise(8, 3, 6).permute(1, 2, 0), inputs(3, 6, 8, 4)()[1]))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_index_copy_updates_a_cache(dtype):
+    def fn(cache, position, key):
+        return cache.index_copy_(2, position, -key) * 2
+
+    assert_fused(
+        fn,
+        lambda: (noise(1, 3, 9, 8, dtype=dtype), torch.tensor([4]), noise(1, 3, 1, 8, dtype=dtype)),
+    )
+
+
 def test_a_source_may_be_larger_than_its_index():
     assert_fused(lambda x, i: x.scatter_add(2, i[None], -x), inputs(3, 6, 8, 4))
 
@@ -88,6 +104,7 @@ def test_other_dtypes(dtype):
         "index": (lambda x, i: x[i], -6),
         "embedding": (lambda x, i: F.embedding(i, x), -1),
         "index_add": (lambda x, i: x.index_add(0, i, x[:2]), 9),
+        "index_copy": (lambda x, i: x.index_copy(0, i, x[:2]), -1),
     }
 )
 def test_an_index_out_of_range_raises(case):

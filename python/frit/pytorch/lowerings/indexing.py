@@ -65,13 +65,17 @@ def _why_pytorch_puts(node: fx.Node) -> str | None:
     return _needs_one_integer_index(node) or in_order
 
 
-def _only_index(b: Builder, x: Value, indices: Sequence[Value | None]) -> tuple[int, Value]:
-    """The axis that a subscript indexes, and its positions, counted from the front."""
-    ((axis, index),) = [(axis, index) for axis, index in enumerate(indices) if index is not None]
+def _from_front(b: Builder, x: Value, axis: int, index: Value) -> Value:
     given, extent = b.held_as(index, torch.int64), x.tensor.size(axis)
     # What is out of range stays as it was given, for the error to show.
     positions = b.ops.where((given < 0) & (given >= -extent), given + extent, given)
-    return axis, Value(positions, index.shape, torch.int64)
+    return Value(positions, index.shape, torch.int64)
+
+
+def _only_index(b: Builder, x: Value, indices: Sequence[Value | None]) -> tuple[int, Value]:
+    """The axis that a subscript indexes, and its positions, counted from the front."""
+    ((axis, index),) = [(axis, index) for axis, index in enumerate(indices) if index is not None]
+    return axis, _from_front(b, x, axis, index)
 
 
 # Gathers
@@ -175,6 +179,19 @@ def _index_add(
         scaled = b.widen(source) * b.widen(b.full([], alpha, base.dtype))
         source = replace(b.computed(scaled), shape=source.shape)
     return _scatter_slices(_accumulated, b, base, base.axis(dim), index, source)
+
+
+@lowers(Kind.EXACT, aten.index_copy.default)
+def _index_copy(b: Builder, base: Value, dim: int, index: Value, source: Value) -> Value:
+    return _scatter_slices(_overwritten, b, base, base.axis(dim), index, source)
+
+
+@lowers(Kind.EXACT, aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
+def _index_fill(b: Builder, base: Value, dim: int, index: Value, fill: Value | Number) -> Value:
+    base, axis = _with_an_axis(b, base), base.axis(dim)
+    element = fill if isinstance(fill, Value) else b.full([], fill, base.dtype)
+    updates = b.expand(element, base.shape_with(axis, *index.shape))
+    return _scatter_slices(_overwritten, b, base, axis, _from_front(b, base, axis, index), updates)
 
 
 @lowers(Kind.ARITHMETIC, aten.index_put.default, declines=_why_pytorch_puts)
