@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import string
 import subprocess
 import sys
 from pathlib import Path
@@ -16,10 +17,58 @@ def python(*arguments):
     return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def test_the_rope_example_runs_without_pytorch():
+def run_without_pytorch(example, *arguments):
     hide_pytorch = "import runpy, sys; sys.modules['torch'] = None"
-    run_example = "runpy.run_path('examples/rope.py', run_name='__main__')"
-    output = python("-c", f"{hide_pytorch}; {run_example}", "--tokens", "16")
+    run_example = f"runpy.run_path('examples/{example}', run_name='__main__')"
+    return python("-c", f"{hide_pytorch}; {run_example}", *arguments)
+
+
+@pytest.fixture
+def run_with_pytorch(monkeypatch, capsys):
+    """In this process, which spares the seconds that importing PyTorch takes."""
+
+    def run(example, *arguments):
+        monkeypatch.setattr(sys, "argv", [example, *arguments])
+        runpy.run_path(str(ROOT / "examples" / example), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def save_tiny_llama(folder, words):
+    transformers, tokenizers = map(pytest.importorskip, ["transformers", "tokenizers"])
+    transformers.set_seed(0)
+    config = transformers.LlamaConfig(
+        vocab_size=len(words),
+        hidden_size=32,
+        intermediate_size=48,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        # Large enough for each token to depend on all those in the cache.
+        initializer_range=0.5,
+    )
+    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    tokenizer = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({w: i for i, w in enumerate(words)})
+    )
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, chat_template="{{ messages[0].content }} z"
+    ).save_pretrained(folder)
+
+
+def test_generation_gives_eagers_tokens_and_compiles_once(run_with_pytorch, tmp_path):
+    save_tiny_llama(tmp_path, string.ascii_lowercase)
+    arguments = ["--model", str(tmp_path), "--prompt", "f r i t", "--tokens", "16"]
+    output = run_with_pytorch("generate.py", *arguments)
+    assert len(set(output.splitlines()[0].split())) > 4
+    assert "A second run compiled 0 kernels" in output
+    assert "the same as eager" in output
+
+
+def test_the_rope_example_runs_without_pytorch():
+    output = run_without_pytorch("rope.py", "--tokens", "16")
     assert "resize" in output
     assert "agree with NumPy" in output
 
