@@ -1,6 +1,7 @@
 """Runs a function through the backend and eagerly, and requires the same of both."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from unittest import mock
 
@@ -44,13 +45,8 @@ class Work:
     left_to_pytorch: list[str] = field(default_factory=list)
 
 
-def assert_agrees(
-    fn: Callable, *calls: Callable[[], tuple], dynamic=False, gradients=False, **tolerances
-) -> Work:
-    """Each of `calls` makes the inputs of one call, anew, since cloning would lose their layout.
-
-    Compares values, dtypes, strides and aliasing, of the results and of the inputs afterwards.
-    """
+@contextlib.contextmanager
+def watching() -> Iterator[Work]:
     work = Work()
     compile_graph, define = compiler.compile_graph, compiler.define
 
@@ -64,8 +60,19 @@ def assert_agrees(
         work.regions += 1
         return define(region)
 
-    compiled = torch.compile(fn, backend=backend, dynamic=dynamic, fullgraph=True)
     with mock.patch.multiple(compiler, compile_graph=watch_graph, define=watch_region):
+        yield work
+
+
+def assert_agrees(
+    fn: Callable, *calls: Callable[[], tuple], dynamic=False, gradients=False, **tolerances
+) -> Work:
+    """Each of `calls` makes the inputs of one call, anew, since cloning would lose their layout.
+
+    Compares values, dtypes, strides and aliasing, of the results and of the inputs afterwards.
+    """
+    compiled = torch.compile(fn, backend=backend, dynamic=dynamic, fullgraph=True)
+    with watching() as work:
         for make_inputs in calls:
             ours, eager = (_run(f, make_inputs(), gradients) for f in (compiled, fn))
             torch.testing.assert_close(ours, eager, equal_nan=True, **tolerances)
