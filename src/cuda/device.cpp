@@ -89,6 +89,10 @@ void Device::copy_to_host(void* target, const void* source, size_t bytes, Stream
   cuda->wait_for_stream(stream);
 }
 
+void Device::copy(void* target, const void* source, size_t bytes, Stream stream) {
+  Entered(context_)->copy(address_of(target), address_of(source), bytes, stream);
+}
+
 void Device::order(Stream leader, Stream follower) {
   const Entered cuda(context_);
   Handle event = nullptr;

@@ -72,6 +72,8 @@ inline constexpr unsigned kMapToDevice = 2;
            (Address target, const void* source, size_t bytes, Handle stream))                     \
   FUNCTION(copy_to_host, cuMemcpyDtoHAsync_v2,                                                    \
            (void* target, Address source, size_t bytes, Handle stream))                           \
+  FUNCTION(copy, cuMemcpyDtoDAsync_v2,                                                            \
+           (Address target, Address source, size_t bytes, Handle stream))                         \
   FUNCTION(load_module, cuModuleLoadData, (Handle * module, const void* image))                   \
   FUNCTION(unload_module, cuModuleUnload, (Handle module))                                        \
   FUNCTION(find_function, cuModuleGetFunction,                                                    \

@@ -25,6 +25,8 @@ class Device {
   /// These two are done with the host's memory when they return.
   virtual void copy_from_host(void* target, const void* source, size_t bytes, Stream stream) = 0;
   virtual void copy_to_host(void* target, const void* source, size_t bytes, Stream stream) = 0;
+  /// Within the device, between ranges that do not overlap.
+  virtual void copy(void* target, const void* source, size_t bytes, Stream stream) = 0;
 
   /// Makes later work on `follower` wait for the work so far on `leader`.
   virtual void order(Stream leader, Stream follower) = 0;

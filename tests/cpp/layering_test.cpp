@@ -32,7 +32,8 @@ const std::map<std::string, std::vector<std::string>> kMayUse = {
     {"backend", {"kernel", "runtime"}},
     {"cpu", {"backend"}},
     {"cuda", {"backend"}},
-    {"compiler", {"reference", "plan", "cpu", "cuda"}},
+    {"distributed", {"cuda"}},
+    {"compiler", {"reference", "plan", "cpu", "distributed"}},
     {"api", {"compiler", "public"}},
     {"python", {"public"}},
 };

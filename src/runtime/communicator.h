@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "frit/dtype.h"
+#include "runtime/device.h"
+
+namespace frit::runtime {
+
+/// How a collective combines the ranks' elements. Integers wrap, and a NaN wins a maximum or a
+/// minimum. Of bools, the sum and the maximum are "or", and the others "and".
+enum class Reduction : uint8_t { Sum, Product, Max, Min };
+
+/// What a plan needs of the other ranks, for the tensors of one device. It lives as long as the
+/// process.
+///
+/// Every rank makes the same calls in the same order: `agree`, and then a call's collectives. Each
+/// of them raises an error if another rank has withdrawn from it or has exited, and if no transport
+/// joins the ranks.
+///
+/// A collective's buffers are dense, and `count` may be zero. They do not overlap, except in the
+/// one way that each states. On a GPU it is queued on the stream.
+class Communicator {
+ public:
+  Communicator(int size, int rank) : size_(size), rank_(rank) {}
+  virtual ~Communicator() = default;
+
+  int size() const { return size_; }
+  int rank() const { return rank_; }
+
+  /// Waits for every rank. Unless all gave the same hash, each raises an error that quotes what
+  /// they `describe`, such as "all_reduce of float32 [8, 32]". That is called only then.
+  virtual void agree(uint64_t hash, const std::function<std::string()>& describe) = 0;
+
+  /// For a rank that is about to raise an error, and so will not reach an `agree` or a collective
+  /// that the others go on to. They raise `reason` there, and all are then in step for the next
+  /// call. It is not for an error that the communicator itself raised, which every rank has.
+  virtual void withdraw(std::string_view reason) noexcept = 0;
+
+  /// Takes the place of `agree` in a call that repeats one on which the ranks have agreed. It only
+  /// sees to it that no collective waits for ever for a rank that has gone.
+  virtual void resume() {}
+
+  /// Both have `count` elements. `target` may be `source`.
+  virtual void all_reduce(const void* source, void* target, int64_t count, DType dtype,
+                          Reduction reduction, const Queue& queue) = 0;
+
+  /// `source` has a block of `count` elements for each rank. `target` may be this rank's block.
+  virtual void reduce_scatter(const void* source, void* target, int64_t count, DType dtype,
+                              Reduction reduction, const Queue& queue) = 0;
+
+  /// `target` has a block of `count` elements for each rank. `source` may be this rank's block.
+  virtual void all_gather(const void* source, void* target, int64_t count, DType dtype,
+                          const Queue& queue) = 0;
+
+  /// Block j of rank i's `source` becomes block i of rank j's `target`. A block has `count`
+  /// elements.
+  virtual void all_to_all(const void* source, void* target, int64_t count, DType dtype,
+                          const Queue& queue) = 0;
+
+ private:
+  int size_;
+  int rank_;
+};
+
+}  // namespace frit::runtime
