@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -101,6 +102,11 @@ class OutputAllocator {
   /// These two bracket work that is long enough to be worth releasing an interpreter's lock for.
   virtual void begin_long_work() {}
   virtual void end_long_work() noexcept {}
+
+  /// These two bracket each kernel, or on a GPU its launch, for a profiler. It is the report's
+  /// kernel at `number`, with that `label`. One that raises an error has no end.
+  virtual void begin_kernel(int /*number*/, std::string_view /*label*/) {}
+  virtual void end_kernel() {}
 };
 
 }  // namespace frit

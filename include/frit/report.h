@@ -60,6 +60,50 @@ struct KernelReport {
   /// These two are empty on a CPU.
   std::string ptx;
   std::vector<LaunchReport> launches;
+  /// What profilers call it: the scheduler and the main operators, as in "matmul_linear_silu".
+  std::string label;
+};
+
+/// An input, an output or an intermediate.
+struct TensorReport {
+  /// "in0", "out1" or "tmp2"
+  std::string name;
+  /// "input", "output" or "intermediate"
+  std::string role;
+  std::string dtype;
+  std::vector<int64_t> shape;
+  int64_t bytes = 0;
+  /// For an output that is a view, the tensor whose memory it shares.
+  std::string view_of;
+};
+
+/// One primitive that a step computes. Constants are left out.
+struct OperatorReport {
+  /// The operator that was called, such as "softmax", which may be several primitives.
+  std::string name;
+  /// Such as "reduce", "broadcast" or "exp".
+  std::string primitive;
+  /// The `Value::id` of what it was made for: the operator's result, or a value on the way to it.
+  int node = 0;
+  /// A step numbers its values from 0: its inputs, and then its operators.
+  std::vector<int> operands;
+  std::string dtype;
+  std::vector<int64_t> shape;
+};
+
+/// One thing that a plan does.
+struct StepReport {
+  /// "kernel", for the entry of `Report::kernels` that has this name.
+  std::string kind;
+  std::string name;
+  /// The names of the tensors that it reads and writes.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<OperatorReport> operators;
+  /// If it has operators or only copies: for each output, the number of the value that goes there.
+  std::vector<int> results;
+  /// For a step that is no kernel, what it does or why.
+  std::string detail;
 };
 
 /// A place where fusion stopped, data was only moved, or another library ran an operator.
@@ -83,6 +127,9 @@ struct Report {
   std::vector<Remark> fallbacks;
   /// From graph to machine code.
   double compile_seconds = 0;
+  /// In the order that they run.
+  std::vector<StepReport> steps;
+  std::vector<TensorReport> tensors;
 };
 
 /// A table.

@@ -23,6 +23,8 @@ class Value {
   DType dtype() const;
   int rank() const;
   bool is_scalar() const { return is_scalar_; }
+  /// What reports call it. A fusion numbers its values as they are made, with gaps.
+  int id() const { return node_; }
 
  private:
   friend class api::Builder;

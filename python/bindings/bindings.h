@@ -15,6 +15,7 @@ void bind_schedules(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_execution(nb::module_& module);
 void bind_reports(nb::module_& module);
+void bind_profiling(nb::module_& module);
 
 /// The package's modules import the extension, so it imports them when it needs them, not at first.
 inline nb::module_ import_module(const char* name) { return nb::module_::import_(name); }

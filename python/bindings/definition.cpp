@@ -21,7 +21,8 @@ void bind_values(nb::module_& module) {
 
   nb::class_<Value>(module, "Value")
       .def_prop_ro("dtype", &Value::dtype)
-      .def_prop_ro("rank", &Value::rank);
+      .def_prop_ro("rank", &Value::rank)
+      .def_prop_ro("id", &Value::id);
   const nb::class_<Scalar, Value> scalar(module, "Scalar");
   nb::class_<Tensor, Value>(module, "Tensor").def("size", &Tensor::size);
   nb::class_<Operand>(module, "Operand").def(nb::init_implicit<Value>());

@@ -47,6 +47,7 @@ NB_MODULE(_core, module) {
   bind_arrays(module);
   bind_execution(module);
   bind_reports(module);
+  bind_profiling(module);
 }
 
 }  // namespace frit::python

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "bindings.h"
 #include "frit/array.h"
 #include "inputs.h"
+#include "profiling.h"
 #include "pytorch.h"
 
 namespace frit::python {
@@ -27,6 +29,12 @@ class Outputs final : public OutputAllocator {
   void view(const OutputView& view) override;
   void begin_long_work() override { unlocked_.emplace(); }
   void end_long_work() noexcept override { unlocked_.reset(); }
+  void begin_kernel(int number, std::string_view label) override {
+    if (watch_.is_on()) watch_.begin(number, label);
+  }
+  void end_kernel() override {
+    if (watch_.is_on()) watch_.end();
+  }
 
   /// The outputs, once their kernels are done or queued.
   nb::list finish();
@@ -42,6 +50,7 @@ class Outputs final : public OutputAllocator {
   bool is_numpy_;
   nb::list arrays_;
   std::vector<std::pair<void*, nb::object>> temporaries_;
+  KernelWatch watch_{torch_, device_};
   /// Last, so that an exception takes the interpreter's lock back before it drops the arrays.
   std::optional<nb::gil_scoped_release> unlocked_;
 };

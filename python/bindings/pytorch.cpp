@@ -37,6 +37,9 @@ PyTorch::PyTorch(nb::handle torch, nb::handle hooks)
       empty_on_cpu_(hooks.attr("empty_on_cpu")),
       empty_on_gpu_(hooks.attr("empty_on_gpu")),
       current_stream_(hooks.attr("current_stream")),
+      profiler_event_(hooks.attr("profiler_event")),
+      profiler_globals_(hooks.attr("profiler_globals")),
+      profiler_flag_(hooks.attr("profiler_flag")),
       exchange_(open_exchange_api(hooks.attr("exchange_api"))) {
   for (const DType dtype : kAllDTypes) {
     dtypes_[static_cast<size_t>(dtype)] = torch.attr(to_string(dtype).c_str());
@@ -82,6 +85,10 @@ nb::object PyTorch::allocate(const Layout& layout, Device device) const {
 
 Stream PyTorch::current_stream(Device device) const {
   return stream_from(current_stream_(device.index));
+}
+
+bool PyTorch::is_profiling() const {
+  return PyDict_GetItemWithError(profiler_globals_.ptr(), profiler_flag_.ptr()) == Py_True;
 }
 
 void* PyTorch::address(nb::handle tensor) const {

@@ -29,6 +29,10 @@ class PyTorch {
   /// The stream that PyTorch's own operators would use on that GPU, and allocate for.
   Stream current_stream(Device device) const;
 
+  bool is_profiling() const;
+  /// A context manager, for the time that the profiler is to show under `name`.
+  nb::object profiler_event(nb::handle name) const { return profiler_event_(name); }
+
  private:
   PyTorch(nb::handle torch, nb::handle hooks);
 
@@ -41,6 +45,10 @@ class PyTorch {
   nb::object empty_on_cpu_;
   nb::object empty_on_gpu_;
   nb::object current_stream_;
+  nb::object profiler_event_;
+  /// The globals of the profiler's module, and the name of the one that says if it is on.
+  nb::object profiler_globals_;
+  nb::object profiler_flag_;
   std::array<nb::object, kAllDTypes.size()> dtypes_;
   const ExchangeApi* exchange_ = nullptr;
 };

@@ -58,7 +58,39 @@ const char* reflect(KernelReport& kernel, const auto& field) {
   field("binary", Binary{kernel.binary});
   field("ptx", kernel.ptx);
   field("launches", kernel.launches);
+  field("label", kernel.label);
   return "KernelReport";
+}
+
+const char* reflect(TensorReport& tensor, const auto& field) {
+  field("name", tensor.name);
+  field("role", tensor.role);
+  field("dtype", tensor.dtype);
+  field("shape", tensor.shape);
+  field("bytes", tensor.bytes);
+  field("view_of", tensor.view_of);
+  return "TensorReport";
+}
+
+const char* reflect(OperatorReport& op, const auto& field) {
+  field("name", op.name);
+  field("primitive", op.primitive);
+  field("node", op.node);
+  field("operands", op.operands);
+  field("dtype", op.dtype);
+  field("shape", op.shape);
+  return "OperatorReport";
+}
+
+const char* reflect(StepReport& step, const auto& field) {
+  field("kind", step.kind);
+  field("name", step.name);
+  field("inputs", step.inputs);
+  field("outputs", step.outputs);
+  field("operators", step.operators);
+  field("results", step.results);
+  field("detail", step.detail);
+  return "StepReport";
 }
 
 const char* reflect(Remark& remark, const auto& field) {
@@ -77,6 +109,8 @@ const char* reflect(Report& report, const auto& field) {
   field("copies", report.copies);
   field("fallbacks", report.fallbacks);
   field("compile_seconds", report.compile_seconds);
+  field("steps", report.steps);
+  field("tensors", report.tensors);
   return "Report";
 }
 

@@ -20,6 +20,7 @@ from frit._missing import TENSOR_SCHEDULES, Missing
 from frit._operators import Operators
 from frit._outputs import Outputs
 from frit._profiling import open_profilers, profiled
+from frit._report_names import name_as_recorded
 from frit._repro import attach_script
 from frit._schedule import Schedule, Stage, program_for
 from frit._stand_ins import with_stand_ins
@@ -235,8 +236,10 @@ class FusionDefinition(Descriptions):
         if not isinstance(target, str | None):
             raise _arguments.wrong_type("explain", "the target", "a string", target)
         try:
-            executable = self._program_for(schedule, "explain").executable
-            return executable.explain(with_stand_ins(inputs), target or "")
+            program = self._program_for(schedule, "explain")
+            report = program.executable.explain(with_stand_ins(inputs), target or "")
+            name_as_recorded(self.ops, report, dict(program._returned_inputs))
+            return report
         except InternalError as error:
             attach_script(error, self._lines(), inputs, f"explain(inputs, {target!r})")
             raise
@@ -301,9 +304,11 @@ class FusionDefinition(Descriptions):
             print(self.repro_script_for(inputs))
         with history.capturing_debug_output() if capture_debug_output else contextlib.nullcontext():
             if profile or open_profilers:
+                # The inputs may be only numbers, which do not show where the call runs.
+                target = None if place is None or place.is_cpu else "cuda"
                 outputs, history.profile = profiled(
                     lambda: run(inputs, place),
-                    lambda: self.explain(inputs, schedule=schedule),
+                    lambda: self.explain(inputs, target, schedule=schedule),
                     inputs,
                 )
             else:

@@ -27,14 +27,14 @@ class KernelProfile:
     scheduler: str
     bytes_moved: int
     time_ms: float
-    """An estimate if there are several kernels: they share the call's time by `bytes_moved`."""
+    """By the host's clock. On a GPU it is from the launch until the GPU is idle."""
 
 
 @dataclass(frozen=True)
 class FusionProfile:
     segments: int
     kernel_time_ms: float
-    """From the start of the compiled call until its kernels have finished."""
+    """The sum of the kernels' times."""
     host_time_ms: float
     """Planning and compiling."""
     compile_time_ms: float
@@ -76,12 +76,10 @@ def profiled(
     compiled, start = _core.stats().compile_seconds, time.perf_counter()
     kernels = explain().kernels
     planned = time.perf_counter()
-    outputs = run()
-    _core.synchronize()
-    kernel_ms = 1e3 * (time.perf_counter() - planned)
+    outputs, seconds = _core.time_kernels(run)
+    kernel_ms = 1e3 * sum(seconds)
 
     read, written = _bytes_of(inputs), _bytes_of(outputs)
-    traffic = sum(kernel.bytes_moved for kernel in kernels) or 1
     profile = FusionProfile(
         segments=len(kernels),
         kernel_time_ms=kernel_ms,
@@ -89,12 +87,10 @@ def profiled(
         compile_time_ms=1e3 * (_core.stats().compile_seconds - compiled),
         input_bytes=read,
         output_bytes=written,
-        effective_bandwidth_gbs=(read + written) / kernel_ms / 1e6,
+        effective_bandwidth_gbs=(read + written) / kernel_ms / 1e6 if kernel_ms else 0.0,
         kernel_profiles=[
-            KernelProfile(
-                k.name, place, k.scheduler, k.bytes_moved, kernel_ms * k.bytes_moved / traffic
-            )
-            for place, k in enumerate(kernels)
+            KernelProfile(k.name, place, k.scheduler, k.bytes_moved, 1e3 * taken)
+            for place, (k, taken) in enumerate(zip(kernels, seconds, strict=True))
         ],
     )
     for profiler in open_profilers:

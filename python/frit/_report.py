@@ -66,6 +66,61 @@ class KernelReport:
     ptx: str = field(default="", repr=False)
     """Empty on a CPU, as is `launches`."""
     launches: list[LaunchReport] = field(default_factory=list)
+    label: str = ""
+    """What profilers call it: the scheduler and the main operators, as in "matmul_linear_silu"."""
+
+
+@dataclass
+class TensorReport:
+    name: str
+    role: str
+    """One of "input", "output" and "intermediate"."""
+    dtype: str
+    shape: list[int]
+    bytes: int
+    view_of: str = ""
+    """For an output that is a view, the tensor whose memory it shares."""
+    label: str = ""
+    """What the user calls it, if that is known: "T3", or "mlp.up_proj.weight"."""
+
+
+@dataclass
+class OperatorReport:
+    """One primitive that a step computes. Constants are left out."""
+
+    name: str
+    """The operator that was called, such as "softmax", which may be several primitives."""
+    primitive: str
+    """Such as "reduce", "broadcast" or "exp"."""
+    node: int
+    """Its place in the definition. The primitives of a later call have greater ones."""
+    operands: list[int]
+    """A step numbers its values from 0: its inputs, and then its operators."""
+    dtype: str
+    shape: list[int]
+    result: str = ""
+    """What the user calls that operator's result: "T3", or a name in PyTorch's graph."""
+    module: str = ""
+    """The path of the PyTorch module that called it."""
+
+
+@dataclass
+class StepReport:
+    """One thing that a plan does."""
+
+    kind: str
+    """A "kernel", which `Report.kernels` has by this name; or PyTorch's "fallback" or "copy"."""
+    name: str
+    inputs: list[str]
+    """The names of the tensors that it reads; and likewise `outputs`."""
+    outputs: list[str]
+    operators: list[OperatorReport] = field(default_factory=list)
+    results: list[int] = field(default_factory=list)
+    """In a kernel, for each output, the number of the value that goes there."""
+    detail: str = ""
+    """For a step that is no kernel, what it does or why."""
+    module: str = ""
+    """For one that PyTorch runs, the path of the module that called it."""
 
 
 @dataclass
@@ -93,6 +148,9 @@ class Report:
     fallbacks: list[Remark] = field(default_factory=list)
     compile_seconds: float = 0.0
     """From graph to machine code."""
+    steps: list[StepReport] = field(default_factory=list, repr=False)
+    """In the order that they run."""
+    tensors: list[TensorReport] = field(default_factory=list, repr=False)
 
     def __str__(self) -> str:
         return _core.tabulate(self)

@@ -46,18 +46,25 @@ std::vector<size_t> targets_of(const graph::Graph& graph) {
 
 struct Executable::State {
   explicit State(const api::Definition& definition)
-      : graph(api::live_part(definition, api::Views::Copied).graph),
-        input_count(definition.graph.inputs().size()),
-        copying(graph) {
+      : State(api::live_part(definition, api::Views::Copied), definition.graph.inputs().size(),
+              std::nullopt) {
     if (may_return_views(definition.graph)) {
       viewing.emplace(api::live_part(definition, api::Views::Returned).graph);
     }
   }
 
   explicit State(const api::HandSchedule& schedule)
-      : graph(schedule.graph()),
-        input_count(schedule.input_count()),
-        copying(graph, schedule.commands()) {}
+      : State(schedule.live(), schedule.input_count(), schedule.commands()) {}
+
+  State(graph::Rewritten live, size_t declared_inputs, std::optional<schedule::Commands> commands)
+      : graph(std::move(live.graph)),
+        ids(graph.size()),
+        input_count(declared_inputs),
+        copying(graph, std::move(commands)) {
+    for (int id = 0; id < std::ssize(live.images); ++id) {
+      if (live.images[id].id >= 0) ids[live.images[id].id] = id;
+    }
+  }
 
   bool is_random() const { return graph.inputs().size() > input_count; }
 
@@ -93,6 +100,8 @@ struct Executable::State {
   }
 
   graph::Graph graph;
+  /// For each node of the graph, its `Value::id`.
+  std::vector<int> ids;
   size_t input_count;
   std::vector<size_t> updated_inputs = targets_of(graph);
   /// Neither compiles anything until it is used, and they share the kernels that are alike.
@@ -135,9 +144,13 @@ void Executable::run(std::span<const Argument> inputs, OutputAllocator& outputs,
 Report Executable::explain(std::span<const Argument> inputs, std::string_view target,
                            const RunOptions& options) const {
   // No plan depends on the seed, so none is drawn.
-  return state_->with_arguments(inputs, 0, [&](std::span<const Argument> arguments) {
+  Report report = state_->with_arguments(inputs, 0, [&](std::span<const Argument> arguments) {
     return state_->program(options).explain(arguments, target, options.device);
   });
+  for (StepReport& step : report.steps) {
+    for (OperatorReport& op : step.operators) op.node = state_->ids.at(op.node);
+  }
+  return report;
 }
 
 std::vector<Array> Executable::interpret(std::span<const Argument> inputs,

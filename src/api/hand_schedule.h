@@ -23,6 +23,7 @@ class HandSchedule {
   graph::Value take(const char* method, const Tensor& tensor) const;
 
   const graph::Graph& graph() const { return live_.graph; }
+  const graph::Rewritten& live() const { return live_; }
   /// The graph has one more if it takes a seed.
   size_t input_count() const { return input_count_; }
   const schedule::Commands& commands() const { return commands_; }

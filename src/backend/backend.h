@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "frit/report.h"
@@ -41,8 +42,11 @@ enum class Purpose : uint8_t { Run, Report };
 /// A kernel as text, which is quick to write and tells whether it has been compiled before.
 struct Source {
   std::string text;
-  /// The slow part, given the text.
-  std::function<std::shared_ptr<const Code>(std::string text, Purpose purpose)> compile;
+  /// The slow part, given the text. A back end may name functions after the kernel's `label`, which
+  /// is not in the text, so that it does not keep equal kernels apart.
+  std::function<std::shared_ptr<const Code>(std::string text, std::string_view label,
+                                            Purpose purpose)>
+      compile;
 };
 
 /// Makes code for one kind of machine. There is one of each, for as long as the process lives.

@@ -75,12 +75,16 @@ Prepared prepare(const graph::Graph& definition, const Example& example,
   graph::Rewritten buffered =
       segment::buffer_updates(reshaped.graph, example.variant.inputs_overlap);
 
+  Origins origins = origins_of(planned, origins_of(specialized));
+  for (const graph::Value original : reshaped.originals) origins.push_back(origins[original.id]);
+  origins = origins_of(buffered, origins);
   for (graph::Value& image : specialized.images) {
     if (image.id >= 0) image = planned.images[image.id];
     if (image.id >= 0) image = buffered.images[image.id];
   }
-  return {std::move(buffered.graph), std::move(specialized.images), std::move(strides), is_small,
-          std::move(reshaped.shapes)};
+  return {std::move(buffered.graph),  std::move(specialized.images),
+          std::move(strides),         is_small,
+          std::move(reshaped.shapes), std::move(origins)};
 }
 
 Compiled compile(const graph::Graph& definition, const Example& example, const Options& options) {
@@ -113,15 +117,16 @@ Compiled compile(const graph::Graph& definition, const Example& example, const O
       }
       return result;
     });
+    Outline outline = Outline::of(piece, scheduler, definition, prepared.origins);
     const kernel::Lowered lowered =
         logged(options, Dump::Kernel, [&] { return kernel::lower(schedule, target); });
     const std::shared_ptr<const backend::Code> code = logged(options, Dump::Source, [&] {
-      return code_for(lowered.kernel, *variant.backend, example.purpose);
+      return code_for(lowered.kernel, outline.label, *variant.backend, example.purpose);
     });
 
     planner.add_step(piece, schedule, {code, code->kernel()},
-                     launch_of(lowered.kernel, schedule, cache_bytes));
-    description.add_kernel(scheduler, schedule, lowered.accesses, code);
+                     launch_of(lowered.kernel, schedule, cache_bytes), outline.label);
+    description.add_kernel(scheduler, schedule, lowered.accesses, code, std::move(outline));
   }
   for (const segment::Cut& cut : segmentation.cuts) {
     description.cuts.push_back({planner.tensor_holding(cut.value), cut.reason});

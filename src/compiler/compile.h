@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/describe.h"
+#include "compiler/outline.h"
 #include "compiler/variant.h"
 #include "graph/graph.h"
 #include "runtime/plan.h"
@@ -37,6 +38,7 @@ struct Prepared {
   bool is_small = false;
   /// See `plan::ReshapedOutputs`.
   std::map<int, graph::Shape> output_shapes;
+  Origins origins;
 };
 
 struct Compiled {

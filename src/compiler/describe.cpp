@@ -25,16 +25,48 @@ std::vector<int> outputs_only_moved(const graph::Graph& graph) {
   return positions;
 }
 
+std::vector<int64_t> extents_of(const graph::Shape& shape, std::span<const int64_t> parameters) {
+  std::vector<int64_t> extents;
+  for (const sym::Expr& extent : shape) extents.push_back(sym::evaluate(extent, parameters));
+  return extents;
+}
+
+std::vector<TensorReport> report_tensors(const runtime::Plan& plan,
+                                         std::span<const int64_t> parameters) {
+  std::vector<TensorReport> reports;
+  for (int position = 0; const runtime::Tensor& tensor : plan.tensors) {
+    const char* role = position < plan.input_count                       ? "input"
+                       : position < plan.input_count + plan.output_count ? "output"
+                                                                         : "intermediate";
+    const Layout layout{tensor.dtype, extents_of(tensor.sizes, parameters)};
+    reports.push_back({tensor.name, role, to_string(tensor.dtype), layout.sizes,
+                       layout.byte_count(),
+                       tensor.alias ? plan.tensors[tensor.alias->base].name : ""});
+    ++position;
+  }
+  return reports;
+}
+
+StepReport report_kernel_step(std::string name, const runtime::Step& step, const Outline& outline,
+                              const runtime::Plan& plan, std::span<const int64_t> parameters) {
+  StepReport report{.kind = "kernel", .name = std::move(name), .results = outline.results};
+  for (const int tensor : step.inputs) report.inputs.push_back(plan.tensors[tensor].name);
+  for (const int tensor : step.outputs) report.outputs.push_back(plan.tensors[tensor].name);
+  for (const Outline::Operator& op : outline.operators) {
+    report.operators.push_back(op.report);
+    report.operators.back().shape = extents_of(op.shape, parameters);
+  }
+  return report;
+}
+
 }  // namespace
 
 void Description::add_kernel(std::string_view scheduler, const schedule::Schedule& schedule,
                              std::vector<AccessReport> accesses,
-                             std::shared_ptr<const backend::Code> code) {
-  Kernel kernel{std::string(scheduler),
-                {},
-                std::move(accesses),
-                outputs_only_moved(schedule.graph()),
-                std::move(code)};
+                             std::shared_ptr<const backend::Code> code, Outline outline) {
+  Kernel kernel{std::string(scheduler), {},
+                std::move(accesses),    outputs_only_moved(schedule.graph()),
+                std::move(code),        std::move(outline)};
   for (int stage = 0; stage < schedule.stage_count(); ++stage) {
     for (const schedule::Axis& axis : schedule[stage].axes) {
       kernel.loops.push_back(
@@ -48,16 +80,17 @@ void Description::add_kernel(std::string_view scheduler, const schedule::Schedul
 Report Description::report(const runtime::BoundPlan& bound,
                            std::span<const int64_t> parameters) const {
   const runtime::Plan& plan = bound.plan();
+  Report report{.target = target,
+                .compile_seconds = compile_seconds,
+                .tensors = report_tensors(plan, parameters)};
   const auto remark = [&](int tensor, std::string reason) {
-    const runtime::Tensor& found = plan.tensors[tensor];
-    return Remark{found.name, std::move(reason),
-                  sym::evaluate(sym::product(found.sizes), parameters) * size_of(found.dtype)};
+    return Remark{report.tensors[tensor].name, std::move(reason), report.tensors[tensor].bytes};
   };
-  Report report{.target = target, .compile_seconds = compile_seconds};
   for (int step = 0; step < std::ssize(kernels); ++step) {
     const Kernel& kernel = kernels[step];
     KernelReport entry{strformat("kernel{}", step),    kernel.scheduler,     {}, kernel.accesses,
                        bound.launch(step).bytes_moved, kernel.code->source()};
+    entry.label = kernel.outline.label;
     kernel.code->describe(bound.launch(step), entry);
     for (const Loop& loop : kernel.loops) {
       entry.loops.push_back(loop.report);
@@ -68,6 +101,8 @@ Report Description::report(const runtime::BoundPlan& bound,
                                      "it needs memory of its own, but no arithmetic"));
     }
     report.bytes_moved += entry.bytes_moved;
+    report.steps.push_back(
+        report_kernel_step(entry.name, plan.steps[step], kernel.outline, plan, parameters));
     report.kernels.push_back(std::move(entry));
   }
   for (const Cut& cut : cuts) report.cuts.push_back(remark(cut.tensor, cut.reason));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "compiler/outline.h"
 #include "frit/report.h"
 #include "runtime/plan.h"
 #include "schedule/schedule.h"
@@ -27,6 +28,7 @@ struct Description {
     /// The positions among its outputs of those for which it only moves data.
     std::vector<int> copies;
     std::shared_ptr<const backend::Code> code;
+    Outline outline;
   };
 
   struct Cut {
@@ -41,7 +43,8 @@ struct Description {
   double compile_seconds = 0;
 
   void add_kernel(std::string_view scheduler, const schedule::Schedule& schedule,
-                  std::vector<AccessReport> accesses, std::shared_ptr<const backend::Code> code);
+                  std::vector<AccessReport> accesses, std::shared_ptr<const backend::Code> code,
+                  Outline outline);
 
   /// `parameters` are those that the plan was bound to.
   Report report(const runtime::BoundPlan& bound, std::span<const int64_t> parameters) const;

@@ -38,14 +38,14 @@ class KernelCache {
 
 }  // namespace
 
-std::shared_ptr<const Code> code_for(const kernel::Kernel& kernel, const backend::Backend& backend,
-                                     backend::Purpose purpose) {
+std::shared_ptr<const Code> code_for(const kernel::Kernel& kernel, std::string_view label,
+                                     const backend::Backend& backend, backend::Purpose purpose) {
   static KernelCache cache;
   backend::Source source = backend.generate(kernel);
   KernelCache::Key key{&backend, kernel.input_slots, kernel.tensor_slots, source.text};
   if (auto known = cache.find(key)) return known;
 
-  std::shared_ptr<const Code> code = source.compile(std::move(source.text), purpose);
+  std::shared_ptr<const Code> code = source.compile(std::move(source.text), label, purpose);
   compiled_kernels.fetch_add(1, std::memory_order_relaxed);
   cache.insert(std::move(key), code);
   return code;

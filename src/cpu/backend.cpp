@@ -40,7 +40,8 @@ class Backend final : public backend::Backend {
 
   backend::Source generate(const kernel::Kernel& kernel) const override {
     return {cpu::generate(kernel, machine_),
-            [this, nest_count = kernel.nests.size()](std::string text, backend::Purpose) {
+            [this, nest_count = kernel.nests.size()](std::string text, std::string_view,
+                                                     backend::Purpose) {
               return std::make_shared<Code>(std::move(text), nest_count, machine_);
             }};
   }

@@ -22,6 +22,19 @@ bool is_ptx_forced() {
   return value != nullptr && *value != '\0' && std::string_view(value) != "0";
 }
 
+/// Gives each function a name that tells what it does, for profilers to show.
+Source named_after(std::string_view label, Source source) {
+  for (int nest = 0; Entry& entry : source.entries) {
+    std::string name = strformat("frit_{}", label);
+    if (source.entries.size() > 1) name += strformat("_{}", nest++);
+    const size_t place = source.text.find(entry.name + "(");
+    ensure(place != std::string::npos, "the source has each of its functions");
+    source.text.replace(place, entry.name.size(), name);
+    entry.name = std::move(name);
+  }
+  return source;
+}
+
 class Code final : public backend::Code {
  public:
   Code(std::string text, std::vector<Entry> entries, int architecture, backend::Purpose purpose)
@@ -81,10 +94,12 @@ class Backend final : public backend::Backend {
 
   backend::Source generate(const kernel::Kernel& kernel) const override {
     Source source = cuda::generate(kernel, *target_.gpu);
-    return {std::move(source.text), [this, entries = std::move(source.entries)](
-                                        std::string text, backend::Purpose purpose) {
-              return std::make_shared<Code>(std::move(text), entries, target_.gpu->architecture,
-                                            purpose);
+    return {std::move(source.text),
+            [this, entries = std::move(source.entries)](std::string text, std::string_view label,
+                                                        backend::Purpose purpose) {
+              Source named = named_after(label, {std::move(text), entries});
+              return std::make_shared<Code>(std::move(named.text), std::move(named.entries),
+                                            target_.gpu->architecture, purpose);
             }};
   }
 

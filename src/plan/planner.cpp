@@ -91,8 +91,9 @@ schedule::Segment Planner::segment_for(const segment::Piece& piece) {
 
 void Planner::add_step(const segment::Piece& piece, const schedule::Schedule& schedule,
                        std::shared_ptr<const runtime::Kernel> kernel,
-                       runtime::SymbolicLaunch launch) {
-  runtime::Step step{.kernel = std::move(kernel), .launch = std::move(launch)};
+                       runtime::SymbolicLaunch launch, std::string label) {
+  runtime::Step step{
+      .kernel = std::move(kernel), .launch = std::move(launch), .label = std::move(label)};
   for (const graph::Value source : piece.sources) step.inputs.push_back(holders_.at(source));
   for (const segment::Piece::Result& result : piece.results) {
     step.outputs.push_back(tensor_for(result));

@@ -30,7 +30,8 @@ class Planner {
 
   /// Adds the step that runs `piece`, which `segment_for` has seen.
   void add_step(const segment::Piece& piece, const schedule::Schedule& schedule,
-                std::shared_ptr<const runtime::Kernel> kernel, runtime::SymbolicLaunch launch);
+                std::shared_ptr<const runtime::Kernel> kernel, runtime::SymbolicLaunch launch,
+                std::string label);
 
   /// The position among the plan's tensors of one that holds `value`.
   int tensor_holding(graph::Value value) const { return holders_.at(value); }

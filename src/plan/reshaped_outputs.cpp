@@ -27,10 +27,11 @@ bool conflict(const graph::Shape& a, const graph::Shape& b, const sym::Assumptio
   return std::ranges::adjacent_find(strides, leaves_rest) != strides.end();
 }
 
-/// Adds to `graph` the elements of `value` in the shape that they had before such a reshape, if
+/// Adds to `result` the elements of `value` in the shape that they had before such a reshape, if
 /// only operators on that one tensor follow it.
-std::optional<Value> before_last_reshape(graph::Graph& graph, Value value,
+std::optional<Value> before_last_reshape(ReshapedOutputs& result, Value value,
                                          const sym::Assumptions& assumptions) {
+  graph::Graph& graph = result.graph;
   const auto is_tensor = [&](Value operand) { return graph[operand].rank() > 0; };
   std::vector<Value> chain;
   while (graph[value].is<graph::Elementwise>() &&
@@ -48,6 +49,7 @@ std::optional<Value> before_last_reshape(graph::Graph& graph, Value value,
     std::vector<Value> operands = graph[link].operands;
     std::ranges::replace_if(operands, is_tensor, early);
     early = graph.add(graph[link].operation, std::move(operands));
+    result.originals.push_back(link);
   }
   return early;
 }
@@ -64,7 +66,7 @@ ReshapedOutputs defer_last_reshapes(const graph::Graph& graph,
     graph::Output output = graph.outputs()[position];
     const bool is_row_major = !output.axis_order || std::ranges::is_sorted(*output.axis_order);
     if (is_row_major && !output.updates) {
-      if (const auto early = before_last_reshape(result.graph, output.value, assumptions)) {
+      if (const auto early = before_last_reshape(result, output.value, assumptions)) {
         result.shapes[position] = graph[output.value].shape;
         output = {*early, schedule::natural_order(result.graph[*early].shape.size())};
       }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "graph/graph.h"
 #include "symbolic/assumptions.h"
@@ -13,6 +14,8 @@ struct ReshapedOutputs {
   graph::Graph graph;
   /// By output, the shape in which to return that memory.
   std::map<int, graph::Shape> shapes;
+  /// For each of the nodes that follow those, the one that it stands in for.
+  std::vector<graph::Value> originals;
 };
 
 /// Leaves to the caller each last reshape that no factoring of loops could cancel, such as that of

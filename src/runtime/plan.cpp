@@ -100,7 +100,9 @@ void BoundPlan::run_steps(std::span<uint64_t> slots, const Queue& queue) const {
       outputs[k] = slots[tensor];
     }
     launches.fetch_add(1, std::memory_order_relaxed);
+    queue.caller.begin_kernel(static_cast<int>(number), step.label);
     step.kernel->run(inputs.span(), outputs.span(), launches_[number], queue);
+    queue.caller.end_kernel();
     for (const int tensor : step.frees) intermediates[tensor - first_intermediate].reset();
   }
 }

@@ -57,6 +57,8 @@ struct Step {
   /// The intermediates that no later step reads.
   std::vector<int> frees;
   SymbolicLaunch launch;
+  /// What profilers call it.
+  std::string label;
 };
 
 /// How to run a graph, for every call that the guards admit. Immutable once built.

@@ -31,6 +31,8 @@ class Fusion:
     definition: frit.FusionDefinition
     # What to pass to `execute`: the results of nodes, and the values of symbols.
     inputs: list[fx.Node | Item | sympy.Symbol]
+    # What each node became: a `Value`, several by their positions, or a number.
+    results: dict[fx.Node, Any]
 
     @property
     def device(self) -> torch.device | None:
@@ -51,7 +53,7 @@ def define(region: Region) -> Fusion:
             writer.add_output(node)
         for node in region.updates:
             writer.add_update(node)
-    return Fusion(region, definition, writer.inputs)
+    return Fusion(region, definition, writer.inputs, writer.results)
 
 
 def _read_by_arithmetic(region: Region) -> set[fx.Node]:
@@ -67,20 +69,19 @@ def _read_by_arithmetic(region: Region) -> set[fx.Node]:
 class _Writer:
     def __init__(self, definition: frit.FusionDefinition, device: torch.device) -> None:
         self.inputs: list[fx.Node | Item | sympy.Symbol] = []
+        self.results: dict[fx.Node, Any] = {}
         self._definition = definition
         self._device = device
-        # A `Value`, several by their positions, or a number.
-        self._results: dict[fx.Node, Any] = {}
         self._symbols: dict[sympy.Expr, frit.Scalar] = {}
 
     def add_input(self, node: fx.Node) -> None:
         x = example(node)
         if isinstance(x, torch.Tensor):
             add = self._add_tensor_input if x.device == self._device else self._add_host_number
-            self._results[node] = add(node, x)
+            self.results[node] = add(node, x)
         elif isinstance(x, (torch.SymFloat, torch.SymBool)):
             dtype = frit.DataType.Double if isinstance(x, torch.SymFloat) else frit.DataType.Bool
-            self._results[node] = self._definition.define_scalar(dtype=dtype)
+            self.results[node] = self._definition.define_scalar(dtype=dtype)
             self.inputs.append(node)
 
     def _add_tensor_input(self, node: fx.Node, x: torch.Tensor) -> Value:
@@ -105,13 +106,13 @@ class _Writer:
         return self._symbols[symbol]
 
     def _result(self, node: fx.Node) -> Any:
-        return self._results[node] if node in self._results else example(node)
+        return self.results[node] if node in self.results else example(node)
 
     def add_node(self, node: fx.Node, feeds_arithmetic: bool) -> None:
         lowering = find_lowering(node)
         if lowering is None:  # It takes one of several results.
             results, position = node.all_input_nodes[0], node.args[1]
-            self._results[node] = self._results[results][position]
+            self.results[node] = self.results[results][position]
             return
         args = [None if i in lowering.unread else arg for i, arg in enumerate(node.args)]
         builder = Builder(self._definition.ops, self._symbol, examples(node), feeds_arithmetic)
@@ -120,17 +121,17 @@ class _Writer:
         )
         # Later nodes name these extents by the expressions that tracing gave them.
         if isinstance(result, Value):
-            self._results[node] = replace(result, shape=builder.result.shape)
+            self.results[node] = replace(result, shape=builder.result.shape)
         else:
             wanted = [(i, x) for i, x in enumerate(builder.results) if x is not None]
             pairs = zip(result, wanted, strict=True)
-            self._results[node] = {i: replace(value, shape=x.shape) for value, (i, x) in pairs}
+            self.results[node] = {i: replace(value, shape=x.shape) for value, (i, x) in pairs}
 
     def add_output(self, node: fx.Node) -> None:
         x = example(node)
-        tensor = self._definition.ops.cast(self._results[node].tensor, DATA_TYPES[x.dtype])
+        tensor = self._definition.ops.cast(self.results[node].tensor, DATA_TYPES[x.dtype])
         self._definition.add_output(tensor, stride_order(x))
 
     def add_update(self, node: fx.Node) -> None:
-        target = self._results[node.all_input_nodes[0]]
-        self._definition.add_output(self._results[node].tensor, alias_input=target.tensor)
+        target = self.results[node.all_input_nodes[0]]
+        self._definition.add_output(self.results[node].tensor, alias_input=target.tensor)
