@@ -30,6 +30,11 @@ Tensor scatter(const Tensor& x, const Tensor& indices, const Operand& updates, i
 /// The same, but each update is added, in order.
 Tensor scatter_add(const Tensor& x, const Tensor& indices, const Operand& updates, int64_t axis);
 
+/// The same, with the product, the least or the greatest in the place of the sum. A NaN wins.
+Tensor scatter_mul(const Tensor& x, const Tensor& indices, const Operand& updates, int64_t axis);
+Tensor scatter_min(const Tensor& x, const Tensor& indices, const Operand& updates, int64_t axis);
+Tensor scatter_max(const Tensor& x, const Tensor& indices, const Operand& updates, int64_t axis);
+
 /// A copy of `x`, with slice `j` of `updates` along `axis` added to slice `indices[j]`.
 Tensor index_add(const Tensor& x, const Tensor& indices, const Tensor& updates, int64_t axis);
 

@@ -78,6 +78,9 @@ void bind_indexing(nb::module_& module) {
       .def("take_along_axis", ops::take_along_axis)
       .def("scatter", ops::scatter)
       .def("scatter_add", ops::scatter_add)
+      .def("scatter_mul", ops::scatter_mul)
+      .def("scatter_min", ops::scatter_min)
+      .def("scatter_max", ops::scatter_max)
       .def("index_add", ops::index_add)
       .def("index_put_accumulate", ops::index_put_accumulate);
 }

@@ -70,6 +70,21 @@ class IndexingOperators(Recorder):
         updates = self._operand(src, "scatter_add", "src")
         return self._write(_core.scatter_add, arg, index, updates, dim)
 
+    def scatter_mul(self, arg: Tensor, index: Tensor, src: Operand, dim: int) -> Tensor:
+        """Like `scatter`, but each element of `src` is a factor."""
+        updates = self._operand(src, "scatter_mul", "src")
+        return self._write(_core.scatter_mul, arg, index, updates, dim)
+
+    def scatter_min(self, arg: Tensor, index: Tensor, src: Operand, dim: int) -> Tensor:
+        """Like `scatter`, but the least element stays, or NaN if there is one."""
+        updates = self._operand(src, "scatter_min", "src")
+        return self._write(_core.scatter_min, arg, index, updates, dim)
+
+    def scatter_max(self, arg: Tensor, index: Tensor, src: Operand, dim: int) -> Tensor:
+        """Like `scatter`, but the greatest element stays, or NaN if there is one."""
+        updates = self._operand(src, "scatter_max", "src")
+        return self._write(_core.scatter_max, arg, index, updates, dim)
+
     def index_add(self, arg: Tensor, index: Tensor, source: Tensor, dim: int) -> Tensor:
         """A copy, with slice ``j`` of `source` along `dim` added to slice ``index[j]``."""
         updates = self._tensor(source, "index_add", "source")

@@ -70,10 +70,11 @@ void require_dtype_of(Wire x, Wire updates) {
                           x.builder->name(), updates.dtype(), x.dtype());
 }
 
-Wire added_at(Wire x, Wire indices, Wire updates, int axis) {
+template <Op kCombiner>
+Wire combined_at(Wire x, Wire indices, Wire updates, int axis) {
   require_dtype_of(x, updates);
   const DType computed = api::widened(x.dtype());
-  const graph::Scatter scatter{api::combiner_for(Op::Add, computed), axis};
+  const graph::Scatter scatter{api::combiner_for(kCombiner, computed), axis};
   const Wire total =
       x.builder->add(scatter, {api::cast(x, computed), indices, api::cast(updates, computed)});
   return api::cast(total, x.dtype());
@@ -163,7 +164,19 @@ Tensor scatter(const Tensor& x, const Tensor& indices, const Operand& updates, i
 }
 
 Tensor scatter_add(const Tensor& x, const Tensor& indices, const Operand& updates, int64_t axis) {
-  return scatter_with("scatter_add", added_at, x, indices, updates, axis);
+  return scatter_with("scatter_add", combined_at<Op::Add>, x, indices, updates, axis);
+}
+
+Tensor scatter_mul(const Tensor& x, const Tensor& indices, const Operand& updates, int64_t axis) {
+  return scatter_with("scatter_mul", combined_at<Op::Mul>, x, indices, updates, axis);
+}
+
+Tensor scatter_min(const Tensor& x, const Tensor& indices, const Operand& updates, int64_t axis) {
+  return scatter_with("scatter_min", combined_at<Op::Min>, x, indices, updates, axis);
+}
+
+Tensor scatter_max(const Tensor& x, const Tensor& indices, const Operand& updates, int64_t axis) {
+  return scatter_with("scatter_max", combined_at<Op::Max>, x, indices, updates, axis);
 }
 
 Tensor index_add(const Tensor& x, const Tensor& indices, const Tensor& updates, int64_t axis) {
@@ -171,7 +184,7 @@ Tensor index_add(const Tensor& x, const Tensor& indices, const Tensor& updates, 
   const Wire base = builder.take(x);
   const int along = builder.take_axis(axis, x.rank());
   const Wire places = for_whole_slices(take_indices(builder, indices), base, along);
-  return builder.tensor(added_at(base, places, builder.take(updates), along));
+  return builder.tensor(combined_at<Op::Add>(base, places, builder.take(updates), along));
 }
 
 Tensor index_put_accumulate(const Tensor& x, const Tensor& indices, const Tensor& updates) {
@@ -181,7 +194,7 @@ Tensor index_put_accumulate(const Tensor& x, const Tensor& indices, const Tensor
   const Wire rows = wrapped(take_indices(builder, indices), base.shape()[along]);
   const Wire places = for_whole_slices(rows, base, along);
   const Wire values = broadcast_to(builder.take(updates), places.shape());
-  return builder.tensor(added_at(base, places, values, along));
+  return builder.tensor(combined_at<Op::Add>(base, places, values, along));
 }
 
 }  // namespace frit::ops

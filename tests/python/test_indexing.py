@@ -58,6 +58,21 @@ def test_gather_and_scatter_take_a_smaller_index(
     assert_close(got, (X.gather(1, index), *scattered, X.scatter_add(1, index, source)))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64, torch.bool])
+def test_scatters_multiply_and_keep_extrema(evaluate: Evaluate, dtype: torch.dtype) -> None:
+    x, index, source = X.to(dtype), indices(4, 9, 6), (indices(4, 9, 6).flip(1) - 1.0)
+    source[0, 0, 0] = torch.nan if dtype.is_floating_point else 0
+    got = evaluate(
+        lambda ops, *operands: tuple(
+            scatter(*operands, 1) for scatter in (ops.scatter_mul, ops.scatter_min, ops.scatter_max)
+        ),
+        *(x, index, source.to(dtype)),
+    )
+    names = "prod", "amin", "amax"
+    expected = [x.scatter_reduce(1, index, source.to(dtype), name) for name in names]
+    assert_close(got, expected, equal_nan=True)
+
+
 def test_take_along_axis_broadcasts_and_counts_from_the_end(evaluate: Evaluate) -> None:
     x, index = X[:1].numpy(), indices(3, 1, 8, below=12).numpy() - 6
     got = evaluate(lambda ops, x, i: ops.take_along_axis(x, i, 2), x, index)
