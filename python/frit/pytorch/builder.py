@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, cast
 
 import sympy
 import torch
+from torch import fx
 
 import frit
 from frit.pytorch.metadata import DATA_TYPES, widened
@@ -59,6 +61,8 @@ class Builder:
     results: Sequence[Any]
     # Whether arithmetic in this region reads the result, so that rounding it would be early.
     feeds_arithmetic: bool
+    # For the few rules that depend on how tracing laid out their operands.
+    node: fx.Node
 
     @property
     def result(self) -> torch.Tensor:
@@ -160,6 +164,19 @@ class Builder:
     def permute(self, x: Value, axes: Sequence[int]) -> Value:
         shape = [x.shape[axis] for axis in axes]
         return replace(x, tensor=self.ops.permute(x.tensor, list(axes)), shape=shape)
+
+    def unpermute(self, x: Value, axes: Sequence[int]) -> Value:
+        """Undoes `permute`."""
+        return self.permute(x, [axes.index(axis) for axis in range(x.ndim)])
+
+    def flatten(self, x: Value, start: int, end: int) -> Value:
+        """Merges the axes from `start` up to `end`."""
+        shape = [*x.shape[:start], math.prod(x.shape[start:end]), *x.shape[end:]]
+        return replace(x, tensor=self.ops.flatten(x.tensor, start, end - 1), shape=shape)
+
+    def reshaped_like(self, x: Value, other: Value) -> Value:
+        tensor = self.ops.reshape(x.tensor, other.tensor.shape())
+        return replace(x, tensor=tensor, shape=other.shape)
 
     def expand(self, x: Value, shape: Shape) -> Value:
         kept = [False] * (len(shape) - x.ndim) + _kept_axes(x, shape)

@@ -13,21 +13,31 @@ from torch import fx
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.utils.checkpoint import CheckpointPolicy
 
-from frit.pytorch.metadata import example, widened
+from frit.pytorch.metadata import tensors, widened
 
 aten = torch.ops.aten
 
 # Their gradients find the elements that equal the result.
-_EXTREMA = (aten.amax.default, aten.amin.default, aten.max.default, aten.min.default)
+_EXTREMA = (
+    aten.amax.default,
+    aten.amin.default,
+    aten.aminmax.default,
+    aten.max.default,
+    aten.min.default,
+    aten.index_reduce.default,
+    aten.scatter_reduce.two,
+)
 
 
 def split(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
     for node in joint.graph.nodes:
         if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
             _never_recompute(node)
-        elif node.target in _EXTREMA and widened(example(node).dtype) != example(node).dtype:
+        elif node.target in _EXTREMA:
             # A chain of halves that restarts from a saved, rounded value may miss the extremum.
-            _never_recompute(_base(node.all_input_nodes[0]))
+            for operand in node.all_input_nodes:
+                if any(widened(x.dtype) != x.dtype for x in tensors(operand)):
+                    _never_recompute(_base(operand))
     return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
 

@@ -115,7 +115,9 @@ class _Writer:
             self.results[node] = self.results[results][position]
             return
         args = [None if i in lowering.unread else arg for i, arg in enumerate(node.args)]
-        builder = Builder(self._definition.ops, self._symbol, examples(node), feeds_arithmetic)
+        builder = Builder(
+            self._definition.ops, self._symbol, examples(node), feeds_arithmetic, node
+        )
         result = lowering.rule(
             builder, *fx.map_arg(args, self._result), **fx.map_arg(node.kwargs, self._result)
         )
