@@ -17,7 +17,7 @@ from frit._caches import (
 )
 from frit._core import MemoryType, ParallelType
 from frit._declarations import compute_contiguity, compute_tensor_descriptor
-from frit._definition import FusionDefinition
+from frit._definition import FusionDefinition, clone
 from frit._devices import synchronize
 from frit._dtypes import DataType
 from frit._enums import CacheOp, CommunicatorBackend, LoadStoreOpType, SchedulerType
@@ -29,13 +29,12 @@ from frit._errors import (
     InternalError,
     Unsupported,
 )
-from frit._inspection import Fusion, FusionExecutorCache
+from frit._guards import FusionGuard, define_scalar, define_tensor
+from frit._inspection import Fusion, FusionExecutorCache, KernelExecutor
 from frit._missing import (
     Communicator,
     DeviceMesh,
-    FusionGuard,
     IterDomain,
-    KernelExecutor,
     Sharding,
     execute_with_dtensors,
 )
@@ -117,8 +116,11 @@ __all__ = [
     "Val",
     "Value",
     "Vector",
+    "clone",
     "compute_contiguity",
     "compute_tensor_descriptor",
+    "define_scalar",
+    "define_tensor",
     "disable_automatic_serialization",
     "enable_automatic_serialization",
     "execute_with_dtensors",

@@ -44,14 +44,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands.add_parser("info", help="show versions, and what Frit found on this machine")
     run = commands.add_parser("run", help="run a script that imports nvfuser or nvfuser_direct")
     run.add_argument("--cpu", action="store_true", help="put its CUDA tensors on the CPU")
+    run.add_argument(
+        "-m", dest="is_module", action="store_true", help="SCRIPT is a module, such as pytest"
+    )
     run.add_argument("script", metavar="SCRIPT")
     run.add_argument("arguments", nargs=argparse.REMAINDER, metavar="...", help="for the script")
     options = parser.parse_args(arguments)
     if options.command == "run":
-        if not os.path.exists(options.script):
+        if not options.is_module and not os.path.exists(options.script):
             run.error(f"there is no file {options.script}")
         # The script's errors keep their tracebacks.
-        run_script(options.script, options.arguments, options.cpu)
+        run_script(options.script, options.arguments, options.cpu, options.is_module)
         return 0
     try:
         _print_info()

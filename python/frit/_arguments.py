@@ -24,7 +24,8 @@ def wrong_type(operator: str, role: str, wanted: str, given: object) -> BadTypeE
 
 
 def integer(given: object, operator: str, role: str) -> int:
-    if not isinstance(given, SupportsIndex):
+    # To check a protocol takes many times as long as the rest.
+    if not isinstance(given, int) and not isinstance(given, SupportsIndex):
         raise wrong_type(operator, role, "an integer", given)
     value = builtin_operators.index(given)
     if value not in _INT64:
@@ -45,6 +46,8 @@ def integers(given: object, operator: str, role: str) -> list[int]:
 
 def number(given: object, operator: str, role: str, wanted: str = "a number") -> bool | int | float:
     """`given`, which may be a NumPy scalar, as exactly one of Python's three types."""
+    if type(given) is float:
+        return given
     if isinstance(given, bool | np.bool_):
         return bool(given)
     if isinstance(given, int | np.integer):

@@ -73,6 +73,14 @@ def describe(array: Any, operator: str, role: str) -> tuple[Sequence[int], _core
     return borrowed.sizes, borrowed.dtype
 
 
+def strides_of(array: Any) -> Sequence[int] | None:
+    """Those of a dense PyTorch tensor, unless they or its sizes are symbolic."""
+    if not is_pytorch(array) or array.layout is not sys.modules["torch"].strided:
+        return None
+    strides: Sequence[int] = array.stride()
+    return strides if all(type(n) is int for n in (*array.shape, *strides)) else None
+
+
 def find_pytorch(needs_gpu: bool = False) -> bool:
     """Whether the program has imported PyTorch. If so, the extension can now use it."""
     torch = _devices.pytorch_with_gpus() if needs_gpu else sys.modules.get("torch")

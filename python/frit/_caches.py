@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import json
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from frit._arguments import integer
 from frit._errors import BadValueError
-from frit._missing import Missing
 
 if TYPE_CHECKING:
     from frit._definition import FusionDefinition
+    from frit._transcript import Call
 
 _Entry = TypeVar("_Entry")
 
 _DEFAULT_CAPACITY = 16384
+
+# Some 20 MB of them.
+_MOST_WAITING_CALLS = 1 << 16
+
+_FORMAT = "frit.FusionCache"
+_FORMAT_VERSION = 1
 
 
 class _Recent(Generic[_Entry]):
@@ -59,7 +69,8 @@ class FusionCache:
     """Numbers the distinct definitions of this process. See `FusionDefinition.id`."""
 
     def __init__(self) -> None:
-        self._ids = _Recent[int](_DEFAULT_CAPACITY)
+        self._lock = threading.RLock()
+        self._clear()
 
     @staticmethod
     def get(
@@ -68,38 +79,96 @@ class FusionCache:
         load_from_default_workspace: bool = True,
     ) -> FusionCache:
         if max_fusions is not None:
-            _CACHE._ids.capacity = _capacity(max_fusions, "FusionCache.get")
+            _CACHE._settled().capacity = _capacity(max_fusions, "FusionCache.get")
         return _CACHE
 
     @staticmethod
     def reset() -> None:
-        _CACHE._ids = _Recent[int](_DEFAULT_CAPACITY)
+        _CACHE._clear()
 
     def num_fusions(self) -> int:
-        return len(self._ids.entries)
+        return len(self._settled().entries)
 
     def stats(self) -> str:
-        return str(self._ids)
+        return str(self._settled())
 
-    serialize = Missing("saving definitions with their kernels")
-    deserialize = Missing("saving definitions with their kernels")
+    def serialize(self, filename: str | os.PathLike[str]) -> None:
+        """Writes the text and the id of each definition, as JSON. Kernels are not saved."""
+        with self._lock:
+            fusions = [{"id": id, "text": text} for text, id in self._settled().entries.items()]
+        contents = {"format": _FORMAT, "version": _FORMAT_VERSION, "fusions": fusions}
+        Path(filename).write_text(json.dumps(contents, indent=1), encoding="utf-8")
+
+    def deserialize(self, filename: str | os.PathLike[str]) -> None:
+        """Replaces the cache's definitions by those of a file. Nothing in it is ever executed."""
+        fusions = _read_fusions(Path(filename))
+        with self._lock:
+            self._clear(max(self._ids.capacity, len(fusions)))
+            self._ids.entries.update(fusions)
+            self._new_ids = itertools.count(max(fusions.values(), default=-1) + 1)
+
+    def _clear(self, capacity: int = _DEFAULT_CAPACITY) -> None:
+        with self._lock:
+            self._ids = _Recent[int](capacity)
+            self._new_ids = itertools.count()
+            self._waiting: list[list[Call]] = []
+            self._waiting_calls = 0
+
+    def _enrol(self, calls: Sequence[Call]) -> None:
+        """Most processes never ask about the cache, so the calls become text only later."""
+        with self._lock:
+            self._waiting.append(list(calls))
+            self._waiting_calls += len(calls) + 1
+            if self._waiting_calls > _MOST_WAITING_CALLS:
+                self._settled()
+
+    def _settled(self) -> _Recent[int]:
+        with self._lock:
+            for calls in self._waiting:
+                self._ids.find([call.line for call in calls], self._new_ids.__next__)
+            self._waiting, self._waiting_calls = [], 0
+            return self._ids
 
     def _id_of(self, lines: Sequence[str]) -> int:
-        ids = self._ids
-        return ids.find(lines, lambda: ids.misses)
+        with self._lock:
+            return self._settled().find(lines, self._new_ids.__next__)
 
-    def _source_of(self, wanted: int) -> str:
-        for source, known in list(self._ids.entries.items()):
-            if known == wanted:
-                return source
+    def _lines_of(self, wanted: int) -> list[str]:
+        with self._lock:
+            for text, known in self._settled().entries.items():
+                if known == wanted:
+                    return text.splitlines()
         raise BadValueError(f"FusionDefinition: no definition has the id {wanted}")
+
+
+def _read_fusions(path: Path) -> dict[str, int]:
+    foreign = BadValueError(f"deserialize: {path} is not a file that FusionCache.serialize wrote")
+    try:
+        contents = json.loads(path.read_bytes())
+    except ValueError:
+        raise foreign from None
+    if not isinstance(contents, dict) or contents.get("format") != _FORMAT:
+        raise foreign
+    if contents.get("version") != _FORMAT_VERSION:
+        raise BadValueError(
+            f"deserialize: {path} has version {contents.get('version')} of the format, but this "
+            f"Frit reads version {_FORMAT_VERSION}; serialize the cache again"
+        )
+    try:
+        fusions = {fusion["text"]: fusion["id"] for fusion in contents["fusions"]}
+    except (KeyError, TypeError):
+        raise foreign from None
+    is_typed = all(type(text) is str and type(id) is int for text, id in fusions.items())
+    if not is_typed or len(set(fusions.values())) != len(fusions):
+        raise foreign
+    return fusions
 
 
 _CACHE = FusionCache()
 
 
 def enable_automatic_serialization() -> None:
-    """Does nothing: in nvFuser it changes only how soon a later process has its kernels."""
+    """Does nothing: it would spare a later process compiling, but Frit saves no kernels."""
 
 
 def disable_automatic_serialization() -> None:

@@ -1,4 +1,4 @@
-"""The forms of ``define_tensor``, each reduced to a shape and a dtype.
+"""The forms of ``define_tensor``, each reduced to the first.
 
 Frit reads every input's real strides, so what a declaration says of layout is only checked for
 sense: an input with other strides still gives the right answer.
@@ -6,27 +6,45 @@ sense: an input with other strides still gives the right answer.
 
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from frit._arguments import integers, sequence
 from frit._dtypes import DataType
-from frit._errors import BadTypeError, BadValueError
+from frit._errors import BadTypeError, BadValueError, Error
 from frit._spellings import respelled
 
 _NAME = "define_tensor"
 
 
-def declared_tensor(*args: Any, **kwargs: Any) -> tuple[list[int], DataType]:
+@dataclass(frozen=True)
+class Declaration:
+    shape: list[int]
+    dtype: DataType
+    hints: dict[str, object] = field(default_factory=dict)
+    """The keywords that describe its layout. They only tell definitions apart, as in nvFuser."""
+
+
+def declared_tensor(*args: Any, **kwargs: Any) -> Declaration:
     args, kwargs = respelled(_NAME, args, kwargs)
     second = args[1] if len(args) > 1 else None
     has_strides = isinstance(second, list | tuple) and any(type(item) is int for item in second)
     by_strides = has_strides or not kwargs.keys().isdisjoint({"sizes", "strides", "static_sizes"})
-    form: Callable[..., tuple[list[int], DataType]] = _by_strides if by_strides else _by_shape
+    form: Callable[..., Declaration] = _by_strides if by_strides else _by_shape
     try:
-        inspect.signature(form).bind(*args, **kwargs)
-    except TypeError as error:
-        raise BadTypeError(f"{_NAME}: {error}") from None
-    return form(*args, **kwargs)
+        return form(*args, **kwargs)
+    except Error:
+        raise
+    except TypeError:
+        try:
+            inspect.signature(form).bind(*args, **kwargs)
+        except TypeError as error:
+            raise BadTypeError(f"{_NAME}: {error}") from None
+        raise
+
+
+def layout_hints(sizes: Sequence[int], strides: Sequence[int]) -> dict[str, object]:
+    return _hints(*compute_tensor_descriptor(sizes, [abs(stride) for stride in strides]))
 
 
 def shape_for(sizes: Sequence[int], static_sizes: bool) -> list[int]:
@@ -71,21 +89,24 @@ def _by_shape(
     dtype: DataType = DataType.Float,
     is_cpu: bool = False,
     stride_order: object = (),
-) -> tuple[list[int], DataType]:
+) -> Declaration:
     extents = integers(shape, _NAME, "shape")
     rank = len(extents)
-    if not isinstance(contiguity, bool):
+    if isinstance(contiguity, bool):
+        flags: list[Any] = [None if extent == 1 else contiguity for extent in extents]
+    else:
         flags = list(sequence(contiguity, _NAME, "contiguity"))
         if not all(flag is None or isinstance(flag, bool) for flag in flags):
             raise BadTypeError(f"{_NAME}: the contiguity {flags} must hold True, False or None")
         if len(flags) != rank:
             raise BadValueError(f"{_NAME}: the contiguity {flags} does not fit the shape {extents}")
     order = integers(stride_order, _NAME, "stride_order")
-    if order and sorted(k + rank if k < 0 else k for k in order) != list(range(rank)):
+    ranks = [k + rank if k < 0 else k for k in order]
+    if order and sorted(ranks) != list(range(rank)):
         raise BadValueError(
             f"{_NAME}: the stride_order {order} is not a permutation of {rank} axes"
         )
-    return extents, dtype
+    return Declaration(extents, dtype, _hints(flags, ranks))
 
 
 def _by_strides(
@@ -94,10 +115,18 @@ def _by_strides(
     dtype: DataType = DataType.Float,
     static_sizes: bool = False,
     is_cpu: bool = False,
-) -> tuple[list[int], DataType]:
+) -> Declaration:
     extents, steps = integers(sizes, _NAME, "sizes"), integers(strides, _NAME, "strides")
     if len(steps) != len(extents):
         raise BadValueError(f"{_NAME}: the strides {steps} do not fit the sizes {extents}")
     if any(extent < -1 for extent in extents):
         raise BadValueError(f"{_NAME}: the sizes {extents} have a negative extent")
-    return shape_for(extents, static_sizes), dtype
+    return Declaration(shape_for(extents, static_sizes), dtype, layout_hints(extents, steps))
+
+
+def _hints(contiguity: list[bool | None], stride_order: list[int]) -> dict[str, object]:
+    """Without those that promise nothing, or only row-major order."""
+    hints: dict[str, object] = {"contiguity": contiguity} if any(contiguity) else {}
+    if stride_order != sorted(stride_order, reverse=True):
+        hints["stride_order"] = stride_order
+    return hints

@@ -7,19 +7,21 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
-from frit import _arguments, _core, _validation
-from frit._arrays import describe
+from frit import _arguments, _core, _guards, _validation
+from frit._arrays import describe, strides_of
 from frit._caches import FusionCache
-from frit._declarations import declared_tensor, shape_for
+from frit._declarations import Declaration, declared_tensor, layout_hints, shape_for
 from frit._descriptions import Descriptions
 from frit._devices import find_device
 from frit._dtypes import DataType, from_core, to_core
 from frit._errors import BadTypeError, BadValueError, InternalError
 from frit._history import History
+from frit._inspection import Fusion
 from frit._missing import TENSOR_SCHEDULES, Missing
 from frit._operators import Operators
 from frit._outputs import Outputs
 from frit._profiling import open_profilers, profiled
+from frit._replay import replay
 from frit._report_names import name_as_recorded
 from frit._repro import attach_script
 from frit._schedule import Schedule, Stage, program_for
@@ -42,12 +44,15 @@ class FusionDefinition(Descriptions):
 
     def __init__(
         self,
-        id: int | None = None,
+        id: int | Fusion | None = None,
         max_length: int = 9999,
         use_multidevice_executor: bool = False,
         backend_type: object = None,
     ) -> None:
-        """With the `id` of an earlier definition, it starts as a copy. No length is too long."""
+        """With the `id` of an earlier definition, it starts as a copy. No length is too long.
+
+        Scripts of 2022 pass a new `Fusion` instead, and execute that.
+        """
         if use_multidevice_executor:
             Missing("device meshes", "use_multidevice_executor")()
         self.ops = Operators()
@@ -56,16 +61,20 @@ class FusionDefinition(Descriptions):
         self._finishing = threading.RLock()
         self._is_defining = False
         self._history = History()
-        if id is not None:
-            source = FusionCache.get()._source_of(_arguments.integer(id, "FusionDefinition", "id"))
-            exec(source, {"fd": self, "DataType": DataType})
+        if isinstance(id, Fusion):
+            id._definition = self
+        elif id is not None:
+            wanted = _arguments.integer(id, "FusionDefinition", "id")
+            replay(FusionCache.get()._lines_of(wanted), self)
 
     def __enter__(self) -> Self:
+        _guards.guard(self.ops, self)
         return self
 
     def __exit__(self, kind: object, *exception: object) -> None:
+        _guards.release(self.ops)
         if kind is None:
-            FusionCache.get()._id_of(self.ops._transcript.lines())
+            FusionCache.get()._enrol(self.ops._transcript.calls)
 
     def definition(self) -> None:
         """A subclass may define the fusion here. It is called when the fusion is first needed."""
@@ -96,18 +105,20 @@ class FusionDefinition(Descriptions):
         In `shape`, -1 is an extent known at run time, and only 1 broadcasts. `sizes` become -1,
         unless they are 1 or `static_sizes` is set.
         """
-        shape, dtype = declared_tensor(*args, **kwargs)
-        return self._add_tensor_input(shape, to_core(dtype, "define_tensor"))
+        return self._add_tensor_input(declared_tensor(*args, **kwargs))
 
     def from_array(self, array: object, static_sizes: bool = False) -> Tensor:
         """Declares the next input to be like `array`: PyTorch's, NumPy's or any with DLPack."""
         sizes, dtype = describe(array, "from_array", "the array")
-        return self._add_tensor_input(shape_for(sizes, static_sizes), dtype)
+        return self._add_tensor_input(Declaration(shape_for(sizes, static_sizes), from_core(dtype)))
 
     def from_pytorch(self, tensor: object, static_sizes: bool = False) -> Tensor:
-        """The same as `from_array`."""
+        """Like `from_array`, but ``repr(fd)`` shows the tensor's layout too."""
         sizes, dtype = describe(tensor, "from_pytorch", "the tensor")
-        return self._add_tensor_input(shape_for(sizes, static_sizes), dtype)
+        strides = strides_of(tensor)
+        hints = {} if strides is None else layout_hints(sizes, strides)
+        shape = shape_for(sizes, static_sizes)
+        return self._add_tensor_input(Declaration(shape, from_core(dtype), hints))
 
     def define_scalar(
         self, value: float | DataType | None = None, dtype: DataType | None = None
@@ -124,7 +135,7 @@ class FusionDefinition(Descriptions):
             return scalar
         number = _arguments.number(value, "define_scalar", "the value")
         scalar = self.ops._as_scalar(fusion.constant(number, given))
-        self.ops._record("define_scalar", [number], {"dtype": scalar.dtype()}, scalar)
+        self.ops._transcript.add("define_scalar", [number], {"dtype": scalar.dtype()}, scalar)
         return scalar
 
     define_constant = define_scalar
@@ -172,7 +183,7 @@ class FusionDefinition(Descriptions):
                 self.ops._tensor(alias_input, "add_output", "alias_input"),
                 self.ops._tensor(output, "add_output", "the output"),
             )
-            self.ops._record("add_output", [output], {"alias_input": alias_input}, None)
+            self.ops._transcript.add("add_output", [output], {"alias_input": alias_input}, None)
         elif stride_order is not None:
             order = _arguments.integers(stride_order, "add_output", "stride_order")
             tensor = self.ops._tensor(output, "add_output", "the output")
@@ -316,18 +327,21 @@ class FusionDefinition(Descriptions):
         history.note(inputs)
         return outputs
 
-    def _add_tensor_input(self, shape: Sequence[int], dtype: _core.DType) -> Tensor:
+    def _add_tensor_input(self, declared: Declaration) -> Tensor:
+        shape, dtype = declared.shape, to_core(declared.dtype, "define_tensor")
         tensor = self.ops._as_tensor(self.ops._fusion.define_tensor(shape, dtype))
-        self._note_input(tensor, "define_tensor", shape=shape, dtype=from_core(dtype))
+        self._note_input(
+            tensor, "define_tensor", shape=shape, dtype=declared.dtype, **declared.hints
+        )
         return tensor
 
     def _note_input(self, value: Value, method: str, **kwargs: object) -> None:
-        self.ops._record(method, [], kwargs, value)
+        self.ops._transcript.add(method, [], kwargs, value)
         self.ops._transcript.inputs.append(value.index)
         self._program = None
 
     def _note_output(self, value: Value, *args: object) -> None:
-        self.ops._record("add_output", [value, *args], {}, None)
+        self.ops._transcript.add("add_output", [value, *args], {}, None)
         self.ops._transcript.outputs.append(value.index)
 
     def _program_for(self, schedule: Stage | None, operator: str) -> Program:
@@ -358,9 +372,21 @@ class FusionDefinition(Descriptions):
         self._outputs = Outputs(self.ops._fusion)
         self._is_defining = True
         try:
-            self.definition()
+            with _guards.FusionGuard(Fusion(self)):
+                self.definition()
+            FusionCache.get()._enrol(self.ops._transcript.calls)
         except BaseException:
             self._outputs = Outputs(self.ops._fusion)
             raise
         finally:
             self._is_defining = False
+
+
+def clone(original: FusionDefinition, copy: FusionDefinition) -> None:
+    """Makes the calls that defined `original` on `copy`, which must be empty."""
+    for role, given in ("the original", original), ("the copy", copy):
+        if not isinstance(given, FusionDefinition):
+            raise _arguments.wrong_type("clone", role, "a frit.FusionDefinition", given)
+    if copy.ops._transcript.calls:
+        raise BadValueError("clone: the copy is already defined; pass a new FusionDefinition")
+    replay(original._lines(), copy)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, cast
 
 from frit import _arguments
 from frit._caches import FusionCache
-from frit._errors import Unsupported
 from frit._history import History, required
 from frit._inspection import Fusion, FusionExecutorCache
 from frit._repro import repro_script
+from frit._segments import segments
 from frit._transcript import function_source
 from frit._validation import tolerances
 
@@ -23,6 +23,9 @@ class Descriptions:
     """A part of `FusionDefinition`."""
 
     _history: History
+
+    segment_index_space_maps: dict[FusionDefinition, dict[int, int]]
+    """After `segment`: for each one, the `index` here of each of its inputs and outputs."""
 
     @property
     def fusion(self) -> Fusion:
@@ -80,14 +83,14 @@ class Descriptions:
         return self.scheduled_fusion_ir_for(self._history.last_inputs("last_scheduled_fusion_ir"))
 
     def segment(self, inputs: Sequence[object]) -> list[FusionDefinition]:
-        """Empty if the fusion is one kernel. Frit cannot give several kernels as definitions."""
-        count = len(cast("FusionDefinition", self).explain(inputs).kernels)
-        if count > 1:
-            raise Unsupported(
-                f"segment: the fusion has {count} kernels, which Frit cannot give as definitions; "
-                "explain describes them"
-            )
-        return []
+        """Definitions that, run in order on tensors of these shapes, do what this one does.
+
+        Each is one kernel, unless a single operator needs several. It is empty if the whole is one.
+        """
+        whole = cast("FusionDefinition", self)
+        found = segments(whole, inputs) if len(whole.explain(inputs).kernels) > 1 else []
+        self.segment_index_space_maps = {part.definition: part.origins for part in found}
+        return list(self.segment_index_space_maps)
 
     def getValTolerances(self, inputs: Sequence[object]) -> list[tuple[float, float]]:  # noqa: N802
         """For each output, the least absolute and relative errors that `validate` allows."""

@@ -44,6 +44,9 @@ ITEM_BYTES = {
 }
 
 
+_CORE_DTYPES = {DataType(name): dtype for name, dtype in DType.__members__.items()}
+
+
 def find_dtype(name: str, context: str) -> DType:
     """The dtype that NumPy and PyTorch call `name`. An error starts with `context`."""
     if name not in DType.__members__:
@@ -55,7 +58,8 @@ def find_dtype(name: str, context: str) -> DType:
 def to_core(dtype: object, operator: str) -> DType:
     if not isinstance(dtype, DataType) or dtype is DataType.Null:
         raise BadTypeError(f"{operator}: the dtype must be a frit.DataType, not {dtype!r}")
-    return find_dtype(dtype.value, f"{operator}: the dtype")
+    known = _CORE_DTYPES.get(dtype)
+    return find_dtype(dtype.value, f"{operator}: the dtype") if known is None else known
 
 
 def from_core(dtype: DType) -> DataType:

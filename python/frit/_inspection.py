@@ -6,20 +6,50 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from frit import _core
+from frit._arguments import wrong_type
+from frit._errors import BadValueError
 from frit._missing import Missing
 
 if TYPE_CHECKING:
     from frit._definition import FusionDefinition
-    from frit._values import Value
+    from frit._operators import Operators
+    from frit._transcript import Transcript
+    from frit._values import Tensor, Value
 
 
 class Fusion:
     """The values of a definition, as its calls made them."""
 
-    def __init__(self, definition: FusionDefinition) -> None:
-        self._definition = definition
-        self._ops = definition._defined_ops()
-        self._transcript = self._ops._transcript
+    def __init__(self, definition: FusionDefinition | None = None) -> None:
+        """A new one is empty. Define it under a `FusionGuard`."""
+        from frit._definition import FusionDefinition
+
+        self._definition = FusionDefinition() if definition is None else definition
+        self._added_inputs = 0
+
+    @property
+    def _ops(self) -> Operators:
+        return self._definition._defined_ops()
+
+    @property
+    def _transcript(self) -> Transcript:
+        return self._ops._transcript
+
+    def add_input(self, input: Value) -> None:
+        """Only checks: to define a tensor, or a scalar with no value, already makes it an input."""
+        waiting = self.inputs()[self._added_inputs :]
+        if not waiting or input is not waiting[0]:
+            raise BadValueError(
+                f"add_input: {input!r} is not input {self._added_inputs} of the fusion; add each "
+                "input once, in the order of their definition"
+            )
+        self._added_inputs += 1
+
+    def add_output(self, output: Value, alias_input: Tensor | None = None) -> None:
+        self._definition.add_output(output, alias_input=alias_input)
+
+    def execute(self, inputs: Sequence[object]) -> list[Any]:
+        return self._definition.execute(inputs)
 
     def inputs(self) -> list[Value]:
         return [self._ops._value(index) for index in self._transcript.inputs]
@@ -49,8 +79,8 @@ class Fusion:
 class FusionExecutorCache:
     """The kernels of a definition. The flags that choose among nvFuser's texts are ignored."""
 
-    def __init__(self, fusion: Fusion) -> None:
-        self._definition = fusion._definition
+    def __init__(self, fusion: Fusion, fusion_id: int = 0, auto_schedule: bool = True) -> None:
+        self._definition = _definition_of(fusion, "FusionExecutorCache")
 
     def fusion(self) -> Fusion:
         return Fusion(self._definition)
@@ -82,4 +112,37 @@ class FusionExecutorCache:
         history = self._definition._history
         return self.get_scheduled_ir(history.last_inputs("get_most_recent_scheduled_ir"))
 
+    def get_val_tolerances(self, args: Sequence[object]) -> list[tuple[float, float]]:
+        return self._definition.getValTolerances(args)
+
     get_output_shardings = Missing("device meshes")
+
+
+class KernelExecutor:
+    """Runs one fusion. Frit schedules it, so nvFuser's numbers and parameters are ignored."""
+
+    def __init__(self, *numbers: int, **named_numbers: int) -> None:
+        self._definition: FusionDefinition | None = None
+
+    def compile(
+        self, fusion: Fusion, args: Sequence[object] = (), *parameters: object, **named: object
+    ) -> None:
+        """Without `args`, the kernels are compiled by the first `run`."""
+        definition = _definition_of(fusion, "KernelExecutor.compile")
+        if len(args) != 0:
+            definition.explain(args)
+        self._definition = definition
+
+    def is_compiled(self) -> bool:
+        return self._definition is not None
+
+    def run(self, args: Sequence[object], *parameters: object, **named: object) -> list[Any]:
+        if self._definition is None:
+            raise BadValueError("KernelExecutor.run: there is nothing to run; call compile first")
+        return self._definition.execute(args)
+
+
+def _definition_of(fusion: object, operator: str) -> FusionDefinition:
+    if not isinstance(fusion, Fusion):
+        raise wrong_type(operator, "the fusion", "a frit.Fusion, such as fd.fusion", fusion)
+    return fusion._definition

@@ -31,8 +31,6 @@ DeviceMesh = Missing("device meshes", "DeviceMesh")
 Sharding = Missing("device meshes", "Sharding")
 execute_with_dtensors = Missing("device meshes", "execute_with_dtensors")
 IterDomain = Missing(TENSOR_SCHEDULES, "IterDomain")
-KernelExecutor = Missing(TENSOR_SCHEDULES, "KernelExecutor")
-FusionGuard = Missing("fusions outside a FusionDefinition", "FusionGuard")
 
 
 def _group(feature: str, names: str) -> dict[str, Missing]:

@@ -7,6 +7,7 @@ from frit import _core
 from frit._arguments import integer, integers, sequence
 from frit._dtypes import DataType, to_core
 from frit._elementwise import ElementwiseOperators
+from frit._errors import Unsupported
 from frit._indexing import IndexingOperators
 from frit._inverse_erf import InverseErfOperators
 from frit._missing import MISSING_OPERATORS
@@ -42,9 +43,23 @@ class Operators(
         return Vector(arg).at(index)
 
     def reshape(self, arg: Tensor, new_shape: Sequence[Size]) -> Tensor:
-        """The same elements in row-major order. One extent may be -1, and is inferred."""
-        x = self._tensor(arg, "reshape")
-        return self._as_tensor(_core.reshape(x, self._operands(new_shape, "reshape", "new_shape")))
+        """The same elements in row-major order. One extent may be -1, and is inferred.
+
+        So is one that comes from floating-point arithmetic on inputs, which no plan can follow.
+        """
+        x, extents = self._tensor(arg, "reshape"), self._operands(new_shape, "reshape", "new_shape")
+        try:
+            return self._as_tensor(_core.reshape(x, extents))
+        except Unsupported:
+            reals = [
+                k
+                for k, n in enumerate(new_shape)
+                if isinstance(n, Scalar) and "float" in n.dtype().value and n.is_symbolic()
+            ]
+            if len(reals) != 1 or any(type(n) is int and n == -1 for n in new_shape):
+                raise
+        extents[reals[0]] = self._fusion.constant(-1)
+        return self._as_tensor(_core.reshape(x, extents))
 
     def flatten(self, arg: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         """Merges the axes from `start_dim` to `end_dim`, both included."""

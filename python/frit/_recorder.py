@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from frit import _arguments, _core
-from frit._errors import BadValueError, InternalError
+from frit._errors import BadValueError, InternalError, Unsupported
 from frit._repro import attach_script
-from frit._spellings import respelled
-from frit._transcript import Transcript, call_source, values_in
+from frit._spellings import RESPELLED, respelled
+from frit._transcript import Call, Transcript
 from frit._values import Result, Scalar, Tensor, Value
 
 if TYPE_CHECKING:
@@ -20,26 +20,39 @@ if TYPE_CHECKING:
 
 def recorded(name: str, operator: Callable[..., Any]) -> Callable[..., Any]:
     """`operator`, which now takes its older spellings, and adds its calls to the transcript."""
-    method = f"ops.{name}"
+    method, has_old_spellings = f"ops.{name}", name in RESPELLED
 
     @functools.wraps(operator)
     def record(self: Recorder, /, *args: Any, **kwargs: Any) -> Any:
         if self._is_in_operator:
             return operator(self, *args, **kwargs)
-        args, kwargs = respelled(name, args, kwargs)
+        if has_old_spellings:
+            args, kwargs = respelled(name, args, kwargs)
         self._is_in_operator = True
         try:
-            result = operator(self, *args, **kwargs)
+            try:
+                result = operator(self, *args, **kwargs)
+            except Unsupported:
+                result = _with_folded_scalars(functools.partial(operator, self), args, kwargs)
         except InternalError as error:
-            lines = [*self._transcript.lines(), call_source(method, args, kwargs)]
+            lines = [*self._transcript.lines(), Call.of(method, args, kwargs).line]
             attach_script(error, lines, None)
             raise
         finally:
             self._is_in_operator = False
-        self._record(method, args, kwargs, result)
+        self._transcript.add(method, args, kwargs, result)
         return result
 
     return record
+
+
+def _with_folded_scalars(
+    operator: Callable[..., Any], args: Sequence[object], kwargs: dict[str, object]
+) -> Any:
+    # Imported only now, since it makes definitions.
+    from frit._folding import folded
+
+    return operator(*folded(args), **dict(zip(kwargs, folded(kwargs.values()), strict=True)))
 
 
 class Recorder:
@@ -50,26 +63,24 @@ class Recorder:
         self._transcript = Transcript()
         # The operators that another one calls stay out of the transcript.
         self._is_in_operator = False
-        self._live_values = weakref.WeakValueDictionary[int, Value]()
         self._full_reductions: set[_core.Value] = set()
-
-    def _record(
-        self, method: str, args: Sequence[object], kwargs: Mapping[str, object], result: object
-    ) -> None:
-        self._transcript.add(method, args, kwargs, result)
-        for value in values_in([result]):
-            self._live_values[value.index] = value
 
     def _value(self, index: int) -> Value:
         """The very object that its call returned, if anyone still holds that."""
-        value = self._live_values.get(index)
+        value = self._transcript.live_values[index]()
         if value is None:
-            value = self._live_values[index] = self._wrap(self._transcript.handles[index])
-            value._index = index
+            value = self._wrap(self._transcript.handles[index])
+            value._name = value._Name(index)
+            self._transcript.live_values[index] = weakref.ref(value)
         return value
 
     def _apply(self, operator: str, *operands: object) -> Result:
-        handles = [self._operand(x, operator, f"operand {k}") for k, x in enumerate(operands)]
+        handles = [
+            x._handle
+            if isinstance(x, Value) and x._ops is self
+            else self._operand(x, operator, f"operand {k}")
+            for k, x in enumerate(operands)
+        ]
         if self._full_reductions.isdisjoint(handles) or not _have_rival_dtypes(handles):
             return self._wrap(_core.apply(operator, handles))
         # In nvFuser, the result of a full reduction promotes as if it still had an axis.

@@ -16,9 +16,13 @@ from frit._history import History
 
 _PACKAGES = ("nvfuser", "nvfuser_direct")
 
+# Scripts of 2022 and early 2023 import from the extension itself.
+_EXTENSIONS = ("nvfuser._C", "torch._C._nvfuser")
 
-def run_script(path: str, arguments: Sequence[str], on_cpu: bool) -> None:
-    """As ``python path arguments`` would."""
+
+def run_script(path: str, arguments: Sequence[str], on_cpu: bool, is_module: bool = False) -> None:
+    """As ``python path arguments`` would, or ``python -m path arguments``."""
+    folder = os.getcwd() if is_module else os.path.dirname(os.path.realpath(path))
     with contextlib.ExitStack() as stack:
 
         def replace(owner: object, name: str, value: object) -> None:
@@ -26,23 +30,27 @@ def run_script(path: str, arguments: Sequence[str], on_cpu: bool) -> None:
             setattr(owner, name, value)
 
         replace(sys, "argv", [path, *arguments])
-        replace(sys, "path", [os.path.dirname(os.path.realpath(path)), *sys.path])
+        replace(sys, "path", [folder, *sys.path])
         replace(History, "notes_every_call", True)
         stack.enter_context(_frit_as_nvfuser())
         if on_cpu:
             replace(_devices, "gpus_are_the_cpu", True)
         if on_cpu and importlib.util.find_spec("torch") is not None:
-            import torch
+            from frit._cpu_for_cuda import STAND_INS, CpuForCuda
 
-            from frit._cpu_for_cuda import CUDA_FUNCTIONS, CpuForCuda
-
-            for name, function in CUDA_FUNCTIONS.items():
-                replace(torch.cuda, name, function)
+            for module, stand_ins in STAND_INS.items():
+                for name, stand_in in stand_ins.items():
+                    replace(module, name, stand_in)
             stack.enter_context(CpuForCuda())
-        runpy.run_path(path, run_name="__main__")
+        if is_module:
+            runpy.run_module(path, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(path, run_name="__main__")
 
 
 def _own_name(module: str) -> str | None:
+    if module in _EXTENSIONS:
+        return "frit"
     package, dot, rest = module.partition(".")
     return f"frit{dot}{rest}" if package in _PACKAGES else None
 
@@ -66,6 +74,8 @@ class _Aliases(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 def _frit_as_nvfuser() -> Iterator[None]:
     aliases = _Aliases()
     sys.meta_path.insert(0, aliases)
+    # No finder is asked for a module whose parent is not a package.
+    sys.modules["torch._C._nvfuser"] = sys.modules["frit"]
     try:
         yield
     finally:

@@ -11,11 +11,14 @@ _OLD_KEYWORDS = {
     "broadcast_in_dim": {"output_shape": "shape"},
     "triu": {"input": "arg"},
     **{name: {"arg1": "arg"} for name in ("gather", "take_along_axis", "scatter")},
-    **{name: {"axes": "dims"} for name in ("var", "var_mean", "welford")},
+    **{name: {"axes": "dims", "keep_dim": "keepdim"} for name in ("var", "var_mean", "welford")},
+    **{name: {"axis": "dim", "keep_dim": "keepdim"} for name in ("sum", "prod", "max", "min")},
 }
 
 # These took the shape of their operand before the argument that is named here.
 _AFTER_ORIGINAL_SHAPE = {"reshape": "new_shape", "squeeze": "dims"}
+
+RESPELLED = frozenset({*_OLD_KEYWORDS, *_AFTER_ORIGINAL_SHAPE})
 
 
 def respelled(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
@@ -25,6 +28,9 @@ def respelled(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arg
             if new in kwargs:
                 raise BadTypeError(f"{method}: {old} is an older name for {new}; give only one")
             kwargs = {new if name == old else name: value for name, value in kwargs.items()}
+    if method == "define_tensor" and args and type(args[0]) is int and args[0] >= 0:
+        # A rank, and then a dtype.
+        args = ([-1] * args[0], False, *args[1:])
     if following := _AFTER_ORIGINAL_SHAPE.get(method):
         kwargs = {name: value for name, value in kwargs.items() if name != "original_shape"}
         has_two_lists = len(args) == 3 and isinstance(args[2], list | tuple)

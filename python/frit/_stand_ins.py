@@ -1,6 +1,7 @@
 """Arrays without memory, which `explain` takes: meta and fake tensors, and those of past calls."""
 
 import dataclasses
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -31,6 +32,15 @@ def with_stand_ins(inputs: Sequence[Any]) -> Sequence[object]:
 def sketched(inputs: Sequence[Any]) -> list[object]:
     """The inputs as far as a plan depends on them, with no hold on their memory."""
     return [_sketch(x, position) for position, x in enumerate(with_stand_ins(inputs))]
+
+
+def dense_stand_in(
+    sizes: Sequence[int], dtype: _core.DType, device: _core.Device, storage: int
+) -> Borrowed:
+    """A row-major array, which overlaps only stand-ins with the same number for their storage."""
+    strides = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+    address = _FIRST_ADDRESS + storage * _STORAGE_BYTES
+    return _readable(Borrowed(None, address, dtype, sizes, strides, None, device))
 
 
 def _sketch(x: object, position: int) -> object:

@@ -1,56 +1,84 @@
-"""The calls that made a definition, kept as lines of Python."""
+"""The calls that made a definition. Few are ever read, so they become text only on demand."""
 
 import math
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 
 from frit import _core
 from frit._dtypes import DataType
-from frit._values import Tensor, Value
+from frit._values import Name, Value
+
+_IMMUTABLE = frozenset({type(None), bool, int, float, str, DataType})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
-    """Values are named by their indices, since a value would keep its definition in a cycle."""
+    """It has names in place of values, since a value would keep its definition in a cycle."""
 
     method: str
     """An attribute of the definition, such as "define_tensor" or "ops.add"."""
-    line: str
-    operands: tuple[int, ...]
-    results: tuple[int, ...]
+    args: Sequence[object]
+    kwargs: Mapping[str, object]
+    result: Name | list[Name] | None = None
+
+    @classmethod
+    def of(cls, method: str, args: Iterable[object], kwargs: Mapping[str, object]) -> "Call":
+        named = dict(zip(kwargs, _snapshot(kwargs.values()), strict=True)) if kwargs else kwargs
+        return cls(method, _snapshot(args), named)
+
+    @property
+    def operands(self) -> tuple[Name, ...]:
+        return tuple(_leaves([self.args, *self.kwargs.values()], Name))
+
+    @property
+    def results(self) -> tuple[Name, ...]:
+        return tuple(_leaves([self.result], Name))
+
+    @property
+    def line(self) -> str:
+        named = [f"{name}={_source(value)}" for name, value in self.kwargs.items()]
+        call = f"fd.{self.method}({', '.join([*map(_source, self.args), *named])})"
+        if isinstance(self.result, Name):
+            return f"{self.result!r} = {call}"
+        if not self.result:
+            return call
+        names = ", ".join(map(repr, self.result))
+        return f"({names},) = {call}" if len(self.result) == 1 else f"{names} = {call}"
 
 
 class Transcript:
     def __init__(self) -> None:
         self.calls: list[Call] = []
-        self.handles: list[_core.Value] = []
         self.inputs: list[int] = []
         self.outputs: list[int] = []
+        # Both are by a value's index.
+        self.handles: list[_core.Value] = []
+        self.live_values: list[weakref.ref[Value]] = []
 
     def add(
-        self, method: str, args: Sequence[object], kwargs: Mapping[str, object], result: object
+        self,
+        method: str,
+        args: Iterable[object],
+        kwargs: Mapping[str, object],
+        result: Value | Sequence[Value] | None,
     ) -> None:
-        """Notes a call that succeeded, and gives each of its results an index."""
-        results = list(values_in([result]))
-        for value in results:
-            value._index = len(self.handles)
-            self.handles.append(value._handle)
-        line = call_source(method, args, kwargs)
-        if results:
-            names = ", ".join(map(literal, results))
-            is_lone_item = len(results) == 1 and not isinstance(result, Value)
-            line = f"({names},) = {line}" if is_lone_item else f"{names} = {line}"
-        operands = tuple(value.index for value in values_in([*args, *kwargs.values()]))
-        self.calls.append(Call(method, line, operands, tuple(value.index for value in results)))
+        """Notes a call that succeeded, and names each of its results."""
+        call = Call.of(method, args, kwargs)
+        if isinstance(result, Value):
+            call.result = self._name(result)
+        elif result is not None:
+            call.result = [self._name(value) for value in result]
+        self.calls.append(call)
 
     def lines(self) -> list[str]:
         return [call.line for call in self.calls]
 
-    def calls_behind(self, indices: Sequence[int]) -> list[Call]:
+    def calls_behind(self, indices: Iterable[int]) -> list[Call]:
         """The calls that those values come from, in order."""
         needed, calls = set(indices), []
         for call in reversed(self.calls):
@@ -59,43 +87,64 @@ class Transcript:
                 calls.append(call)
         return calls[::-1]
 
-
-def values_in(arguments: Sequence[object]) -> Iterator[Value]:
-    for argument in arguments:
-        if isinstance(argument, Value):
-            yield argument
-        elif isinstance(argument, list | tuple):
-            yield from values_in(argument)
+    def _name(self, value: Value) -> Name:
+        name = value._name = value._Name(len(self.handles))
+        self.handles.append(value._handle)
+        self.live_values.append(weakref.ref(value))
+        return name
 
 
-def call_source(method: str, args: Sequence[object], kwargs: Mapping[str, object]) -> str:
-    named = (f"{name}={literal(value)}" for name, value in kwargs.items())
-    return f"fd.{method}({', '.join([*map(literal, args), *named])})"
+def values_in(arguments: Iterable[object]) -> Iterator[Value]:
+    return _leaves(arguments, Value)
 
 
 def literal(argument: object) -> str:
     """Python that means to an operator what `argument` does."""
-    if isinstance(argument, Value):
-        return f"{'T' if isinstance(argument, Tensor) else 'S'}{argument.index}"
-    if isinstance(argument, np.generic):
-        argument = float(argument) if isinstance(argument, np.floating) else argument.item()
-    if argument is None or isinstance(argument, bool | str | DataType):
-        return repr(argument)
-    if isinstance(argument, float):
-        if math.isfinite(argument):
-            return repr(float(argument))
-        return f"float('{'-' if math.copysign(1, argument) < 0 else ''}{abs(argument)}')"
-    if isinstance(argument, list | tuple | range):
-        return f"[{', '.join(map(literal, argument))}]"
-    if isinstance(argument, SupportsIndex):
-        try:
-            return repr(operator.index(argument))
-        except TypeError:
-            pass
-    # Only a flag may be anything else.
-    return repr(bool(argument))
+    return _source(*_snapshot([argument]))
 
 
 def function_source(name: str, lines: Sequence[str]) -> str:
     body = "".join(f"    {line}\n" for line in lines or ["pass"])
     return f"def {name}(fd: FusionDefinition) -> None:\n{body}"
+
+
+def _leaves(arguments: Iterable[object], kind: type) -> Iterator[Any]:
+    for argument in arguments:
+        if isinstance(argument, kind):
+            yield argument
+        elif isinstance(argument, list | tuple):
+            yield from _leaves(argument, kind)
+
+
+def _snapshot(arguments: Iterable[object]) -> list[object]:
+    """The arguments as they are now: the caller may go on to change a list."""
+    return [
+        x._name if isinstance(x, Value) else x if type(x) in _IMMUTABLE else _plain(x)
+        for x in arguments
+    ]
+
+
+def _plain(argument: object) -> object:
+    if isinstance(argument, list | tuple | range):
+        return _snapshot(argument)
+    if isinstance(argument, float | np.floating):
+        return float(argument)
+    if isinstance(argument, np.generic):
+        return argument.item()
+    if type(argument) in _IMMUTABLE:
+        return argument
+    if isinstance(argument, SupportsIndex):
+        try:
+            return operator.index(argument)
+        except TypeError:
+            pass
+    # Only a flag may be anything else.
+    return bool(argument)
+
+
+def _source(plain: object) -> str:
+    if isinstance(plain, list):
+        return f"[{', '.join(map(_source, plain))}]"
+    if isinstance(plain, float) and not math.isfinite(plain):
+        return f"float('{'-' if math.copysign(1, plain) < 0 else ''}{abs(plain)}')"
+    return repr(plain)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,25 @@ _Item = TypeVar("_Item")
 
 END = 2**63 - 1
 """A slice's end that is beyond any extent."""
+
+
+class Name(int):
+    """A value's index, which prints as the variable that holds it in ``repr(fd)``."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"S{int(self)}"
+
+
+class TensorName(Name):
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"T{int(self)}"
+
+
+_UNNAMED = Name(-1)
 
 
 def _unary(name: str) -> Callable[[Value], Result]:
@@ -47,7 +66,9 @@ class Value:
     ``//`` rounds down.
     """
 
-    __slots__ = ("__weakref__", "_handle", "_index", "_ops")
+    __slots__ = ("__weakref__", "_handle", "_name", "_ops")
+
+    _Name: ClassVar[type[Name]] = Name
 
     # Makes NumPy's scalars leave `scalar * value` to this class.
     __array_ufunc__ = None
@@ -55,12 +76,12 @@ class Value:
     def __init__(self, ops: Operators, handle: _core.Value) -> None:
         self._ops = ops
         self._handle = handle
-        self._index = -1
+        self._name = _UNNAMED
 
     @property
     def index(self) -> int:
         """Its place among the values of its definition, which names it in ``repr(fd)``."""
-        return self._index
+        return int(self._name)
 
     def is_tensor(self) -> bool:
         return isinstance(self, Tensor)
@@ -181,6 +202,8 @@ _Index: TypeAlias = Size | slice | EllipsisType | None
 
 class Tensor(Value):
     __slots__ = ()
+
+    _Name = TensorName
 
     # Otherwise Python would iterate by indexing, which never ends for an unknown extent.
     __iter__ = None

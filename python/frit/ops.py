@@ -1,9 +1,12 @@
-"""The operators as functions: ``ops.add(x, y)`` is ``fd.ops.add(x, y)`` for the ``fd`` of `x`."""
+"""The operators as functions: ``ops.add(x, y)`` is ``fd.ops.add(x, y)`` for the ``fd`` of `x`.
+
+A call with no tensor or scalar goes to the innermost open definition or `FusionGuard`.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
-from frit._errors import BadTypeError
+from frit._guards import current_definition
 from frit._operators import Operators
 from frit._transcript import values_in
 
@@ -15,6 +18,6 @@ def __getattr__(name: str) -> Callable[..., Any]:
     def apply(*args: object, **kwargs: object) -> Any:
         for value in values_in([*args, *kwargs.values()]):
             return getattr(value._ops, name)(*args, **kwargs)
-        raise BadTypeError(f"{name}: no argument belongs to a definition; call fd.ops.{name}")
+        return getattr(current_definition(name, f"fd.ops.{name}").ops, name)(*args, **kwargs)
 
     return apply

@@ -7,12 +7,22 @@ import driver
 import emulator
 import mirror
 import pytest
+import rebuilding
 from backends import Backend
 from fusions import define, interpret
 
 pytest.register_assert_rewrite("programs")
 
 CUDA_TESTS = Path(__file__).parent / "cuda"
+NVFUSER_TESTS = Path(__file__).parent / "nvfuser"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--rebuild",
+        action="store_true",
+        help="check that repr(fd) rebuilds each test's definitions",
+    )
 
 
 def pytest_configure() -> None:
@@ -51,6 +61,8 @@ def backend(request: pytest.FixtureRequest) -> Iterator[Backend]:
     if request.node.get_closest_marker("cuda") and driver.is_emulated():
         emulator.reset()
     with pytest.MonkeyPatch.context() as monkeypatch:
+        if request.config.getoption("rebuild") or request.path.parent == NVFUSER_TESTS:
+            rebuilding.install(monkeypatch)
         if chosen.is_cuda:
             mirror.install(monkeypatch, chosen.device)
         yield chosen

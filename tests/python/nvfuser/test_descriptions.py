@@ -34,7 +34,7 @@ def test_repr_has_a_line_for_each_call_that_succeeded():
     name = f"nvfuser_fusion_id{fd.id()}"
     assert repr(fd).strip().splitlines() == [
         f"def {name}(fd: FusionDefinition) -> None:",
-        "    T0 = fd.define_tensor(shape=[-1, 1], dtype=DataType.Half)",
+        "    T0 = fd.define_tensor(shape=[-1, 1], dtype=DataType.Half, contiguity=[True, True])",
         "    S1 = fd.define_scalar(2, dtype=DataType.Int)",
         "    T2 = fd.ops.mul(T0, S1)",
         "    T3, T4 = fd.ops.var_mean(T2, dims=[0])",
@@ -226,10 +226,7 @@ def test_a_profiler_sees_only_the_calls_in_its_block():
     assert profiler.profile.segments == 2
 
 
-def test_segments_and_tolerances():
-    assert negation().segment([X]) == []
-    with pytest.raises(frit.Unsupported, match="has 2 kernels"):
-        two_kernels().segment([X])
+def test_tolerances():
     fd = define(lambda ops, x: (ops.cast(x, DataType.Half), x > 0), X)
     assert fd.getValTolerances([X]) == [(4e-3, 8e-3), (0, 0)]
 

@@ -10,6 +10,7 @@ import torch
 
 import frit
 from frit.__main__ import main
+from frit._cpu_for_cuda import STAND_INS
 
 SCRIPTS = Path(__file__).parent / "scripts"
 
@@ -23,7 +24,7 @@ def script(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("spelling", ["current", "legacy", "early"])
+@pytest.mark.parametrize("spelling", ["current", "legacy", "early", "earliest"])
 def test_a_script_for_a_gpu_runs_on_the_cpu(spelling, capsys):
     assert main(["run", "--cpu", str(SCRIPTS / f"{spelling}.py")]) == 0
     assert capsys.readouterr().out == "kernels: 1\n"
@@ -46,6 +47,38 @@ assert all(y.is_cpu for y in made) and made[1].dtype == torch.half and x.to("met
     synchronize = torch.cuda.synchronize
     assert main(["run", "--cpu", script(text)]) == 0
     assert torch.cuda.synchronize is synchronize
+
+
+def test_a_script_may_ask_about_its_gpu_and_time_it(script):
+    text = """
+import pytest, torch
+gpu = torch.cuda.get_device_properties(torch.cuda.current_device())
+assert (gpu.major, gpu.minor) == torch.cuda.get_device_capability() == (8, 0)
+start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+start.record()
+with pytest.raises(RuntimeError, match="record both events"):
+    start.elapsed_time(end)
+with torch.cuda.device(0), torch.cuda.stream(torch.cuda.Stream()), torch.cuda.nvtx.range("draw"):
+    with torch.random.fork_rng():
+        first = torch.rand(2, pin_memory=True).pin_memory()
+    assert torch.equal(first, torch.rand(2, device="cuda"))
+end.record(torch.cuda.current_stream())
+end.synchronize()
+assert start.elapsed_time(end) > 0
+"""
+    assert main(["run", "--cpu", script(text)]) == 0
+
+
+def test_no_two_stand_ins_are_one_object_which_dynamo_refuses():
+    stand_ins = [x for group in STAND_INS.values() for x in group.values()]
+    assert len(set(map(id, stand_ins))) == len(stand_ins)
+
+
+def test_a_module_runs_as_with_python(script, tmp_path, monkeypatch, capsys):
+    script("import sys, nvfuser._C as C; print(__name__, C.__name__, *sys.argv[1:])")
+    monkeypatch.chdir(tmp_path)
+    assert main(["run", "-m", "script", "-m", "slow"]) == 0
+    assert capsys.readouterr().out == "__main__ frit -m slow\n"
 
 
 def test_a_script_has_its_arguments_its_folder_and_frits_own_modules(script, tmp_path, capsys):

@@ -4,10 +4,10 @@ import unittest
 
 import pytest
 import torch
-from fusions import define, interpret
 
 import frit
-from frit import DataType, FusionCache, FusionDefinition, pytorch_utils
+from frit import DataType, FusionDefinition, pytorch_utils
+from frit.nvfuser_version import Version
 
 X = torch.arange(6.0).reshape(2, 3)
 
@@ -17,7 +17,8 @@ def test_the_version_compares_with_strings_by_number():
     assert "0.2.4" < version < "0.10"
     assert version == "0.2.36+git1"
     assert version >= frit.version() != "main"
-    assert str(version) == "0.2.36"
+    assert version > Version("0.0.9")
+    assert (str(version), version.split(".")[1]) == ("0.2.36", "2")
 
 
 @pytest.mark.parametrize(
@@ -90,47 +91,6 @@ def test_a_test_that_runs_out_of_memory_is_retried_and_then_skipped():
         test([torch.OutOfMemoryError()] * 2)
 
 
-def scaled(factor):
-    return define(lambda ops, x: x * factor, X)
-
-
-def test_the_fusion_cache_numbers_distinct_definitions():
-    frit.enable_automatic_serialization()
-    frit.disable_automatic_serialization()
-    FusionCache.reset()
-    assert [fd.id() for fd in map(scaled, [2, 3, 2])] == [0, 1, 0]
-    assert FusionCache.get().num_fusions() == 2
-    assert "Fusions: 2 of at most 16384" in FusionCache.get().stats()
-    assert torch.equal(interpret(FusionDefinition(id=1), [X])[0], X * 3)
-
-    FusionCache.get(max_fusions=1)
-    assert scaled(4).id() == 2
-    with pytest.raises(ValueError, match="no definition has the id 1"):
-        FusionDefinition(id=1)
-    FusionCache.reset()
-
-
-def test_an_lru_cache_returns_equal_definitions_until_it_evicts_them():
-    cached = frit.LruFusionCache(max_fusions=2)(scaled)
-    two, three = cached(2), cached(3)
-    assert cached(2) is two
-    cached(4)
-    assert cached(2) is two
-    assert cached(3) is not three
-    assert cached.num_fusions() == 2
-    assert "Lookups: 6\nHits: 2" in cached.stats()
-    with pytest.raises(ValueError, match="must be positive"):
-        frit.LruFusionCache(0)
-
-
-def test_the_ops_module_finds_the_definition_of_its_arguments():
-    fd = define(lambda _, x: frit.ops.cat(tensors=[frit.ops.neg(x), x]), X)
-    assert torch.equal(interpret(fd, [X])[0], torch.cat([-X, X]))
-    assert not hasattr(frit.ops, "nothing")
-    with pytest.raises(TypeError, match=r"call fd\.ops\.iota"):
-        frit.ops.iota(3)
-
-
 def test_instance_norm_is_compiled():
     from frit.contrib.nn.normalization import InstanceNorm1dNVFuser
 
@@ -146,9 +106,7 @@ def test_instance_norm_is_compiled():
         lambda fd, x: frit.schedule.inline_most(),
         lambda fd, x: frit.multidevice.shard_tensor(X, x),
         lambda fd, x: frit.multidevice.DeviceMesh([0]),
-        lambda fd, x: frit.KernelExecutor(),
-        lambda fd, x: frit.FusionGuard(fd.fusion),
-        lambda fd, x: FusionCache.get().serialize("cache"),
+        lambda fd, x: fd.define_tensor([2], dtype=DataType.UInt64),
         lambda fd, x: FusionDefinition(use_multidevice_executor=True),
         lambda fd, x: fd.manual_validate([X]),
         lambda fd, x: fd.fec.get_output_shardings(),

@@ -1,14 +1,11 @@
-"""Checks that `repr(fd)` and the repro script rebuild each definition that a test executes.
+"""Checks that `repr(fd)`, the repro script and `clone` rebuild each definition that a test uses.
 
-The tests in this folder always have it. For all the others:
-
-    PYTHONPATH=tests/python/nvfuser pytest -p rebuilding
+The tests in nvfuser/ always have it, and ``pytest --rebuild`` gives it to all the others.
 """
 
 import math
 
 import numpy as np
-import pytest
 
 import frit
 from frit import _arrays, _validation
@@ -31,6 +28,14 @@ def from_script(script):
     return names["fd"]
 
 
+def copies(fd):
+    clone = frit.FusionDefinition()
+    frit.clone(fd, clone)
+    made = [from_source(repr(fd)), from_script(fd.repro_script_for()), clone]
+    assert [repr(copy) for copy in made] == [repr(fd)] * 3
+    return made
+
+
 def interpreted(fd, inputs):
     """The bits of each result, which needs no compiler."""
     program = fd._finish()
@@ -47,21 +52,19 @@ def is_small(x):
 
 
 def assert_rebuilds(fd, inputs):
-    for copy in from_source(repr(fd)), from_script(fd.repro_script_for()):
-        assert repr(copy) == repr(fd)
-        if all(map(is_small, inputs)):
-            try:
-                wanted = interpreted(fd, inputs)
-            except frit.Error:
-                # Unlike a kernel, the interpreter computes the elements that nothing uses.
-                continue
-            assert interpreted(copy, inputs) == wanted
+    made = copies(fd)
+    if all(map(is_small, inputs)):
+        try:
+            wanted = interpreted(fd, inputs)
+        except frit.Error:
+            # Unlike a kernel, the interpreter computes the elements that nothing uses.
+            return
+        assert all(interpreted(copy, inputs) == wanted for copy in made)
 
 
-@pytest.fixture(autouse=True)
-def rebuilding(monkeypatch):
-    """Checks a definition after its first call."""
-    observe = frit.FusionDefinition._observe
+def install(monkeypatch):
+    """Compares a definition's results after its first call, and its text if it is explained."""
+    observe, explain = frit.FusionDefinition._observe, frit.FusionDefinition.explain
 
     def observe_and_check(fd, run, inputs, *args, **options):
         is_first = not fd._history.has_run
@@ -70,4 +73,11 @@ def rebuilding(monkeypatch):
             assert_rebuilds(fd, inputs)
         return outputs
 
+    def explain_and_check(fd, *args, **options):
+        report = explain(fd, *args, **options)
+        if not fd._history.has_run:
+            copies(fd)
+        return report
+
     monkeypatch.setattr(frit.FusionDefinition, "_observe", observe_and_check)
+    monkeypatch.setattr(frit.FusionDefinition, "explain", explain_and_check)

@@ -1,0 +1,90 @@
+"""Makes the calls of a transcript's lines again. They may come from a file, so they are parsed and
+never executed: a line can do nothing but add to the definition.
+"""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from frit._dtypes import DataType
+from frit._errors import BadValueError, Error
+from frit._operators import Operators
+from frit._values import Value
+
+if TYPE_CHECKING:
+    from frit._definition import FusionDefinition
+
+_DECLARATIONS = ("define_tensor", "define_scalar", "add_output")
+
+
+def replay(
+    lines: Iterable[str], fd: FusionDefinition, values: dict[str, Value] | None = None
+) -> None:
+    """`values` has those that the lines do not define, by name, and gains those that they do."""
+    values = {} if values is None else values
+    for line in lines:
+        _replay_line(line, fd, values)
+
+
+def _replay_line(line: str, fd: FusionDefinition, values: dict[str, Value]) -> None:
+    try:
+        _run(ast.parse(line).body, fd, values)
+    except Error:
+        raise
+    except (SyntaxError, TypeError, ValueError, KeyError):
+        raise BadValueError(f"FusionDefinition: {line!r} is no line of a definition") from None
+
+
+def _run(statements: list[ast.stmt], fd: FusionDefinition, values: dict[str, Value]) -> None:
+    match statements:
+        case [ast.Expr(ast.Call() as call)]:
+            _call(call, fd, values)
+        case [ast.Assign([ast.Name(name)], ast.Call() as call)]:
+            values[name] = _call(call, fd, values)
+        case [ast.Assign([ast.Tuple(names)], ast.Call() as call)]:
+            values.update(zip(map(ast.unparse, names), _call(call, fd, values), strict=True))
+        case _:
+            raise SyntaxError
+
+
+def _call(call: ast.Call, fd: FusionDefinition, values: dict[str, Value]) -> Any:
+    args = [_argument(x, values) for x in call.args]
+    kwargs = {str(x.arg): _argument(x.value, values) for x in call.keywords}
+    return _method(call.func, fd)(*args, **kwargs)
+
+
+def _method(node: ast.expr, fd: FusionDefinition) -> Callable[..., Any]:
+    owner: object
+    match node:
+        case ast.Attribute(ast.Name("fd"), name) if name in _DECLARATIONS:
+            owner = fd
+        case ast.Attribute(ast.Attribute(ast.Name("fd"), "ops"), name) if _is_operator(name):
+            owner = fd.ops
+        case _:
+            raise SyntaxError
+    method: Callable[..., Any] = getattr(owner, name)
+    return method
+
+
+def _is_operator(name: str) -> bool:
+    return not name.startswith("_") and inspect.isfunction(getattr(Operators, name, None))
+
+
+def _argument(node: ast.expr, values: dict[str, Value]) -> object:
+    match node:
+        case ast.Name(name):
+            return values[name]
+        case ast.Constant(constant):
+            return constant
+        case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
+            return -number
+        case ast.List(items):
+            return [_argument(item, values) for item in items]
+        case ast.Attribute(ast.Name("DataType"), name):
+            return DataType[name]
+        case ast.Call(ast.Name("float"), [ast.Constant(str(text))], []):
+            return float(text)
+    raise SyntaxError

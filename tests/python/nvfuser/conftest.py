@@ -1,3 +1,0 @@
-from rebuilding import rebuilding
-
-__all__ = ["rebuilding"]

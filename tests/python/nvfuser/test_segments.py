@@ -1,0 +1,85 @@
+"""`segment`: definitions that, run in order, do what the whole does."""
+
+import copy
+
+import pytest
+import torch
+from fusions import define
+
+from frit import FusionDefinition
+
+X = torch.arange(32.0).reshape(4, 8).sin()
+W = torch.arange(64.0).reshape(8, 8).cos()
+
+
+def assert_composes(fd, inputs):
+    """Returns how many kernels each segment has."""
+    originals = copy.deepcopy(inputs)
+    segments = fd.segment(inputs)
+    torch.testing.assert_close(inputs, originals)
+
+    held, kernels = dict(zip((x.index for x in fd.fusion.inputs()), inputs, strict=True)), []
+    for segment in segments:
+        origins = fd.segment_index_space_maps[segment]
+        arguments = [held[origins[x.index]] for x in segment.fusion.inputs()]
+        kernels.append(len(segment.explain(arguments).kernels))
+        places = [origins[x.index] for x in segment.fusion.outputs()]
+        held.update(zip(places, segment.execute(arguments), strict=True))
+    torch.testing.assert_close([held[x.index] for x in fd.fusion.outputs()], fd.execute(originals))
+    torch.testing.assert_close(inputs, originals)
+    return kernels
+
+
+def layers(ops, x, w, scale):
+    hidden = ops.linear(ops.segment_set(ops.softmax(x, -1) * scale), w)
+    centred = hidden - ops.broadcast_in_dim(ops.sum(hidden, [0]), hidden.shape(), [1]) / x.size(0)
+    return ops.segment_set(centred) * scale, hidden, x, ops.permute(centred, [1, 0])
+
+
+def shaped_like_a_product(ops, x, w):
+    shape = (x @ w).shape()
+    return ops.sum(ops.segment_set(ops.reshape(-x, shape)), [1])
+
+
+def manual_cat(ops, x):
+    first = ops.pad(x, [0, 8])
+    return ops.cat([first, ops.pad(ops.segment_set(-x), [8, 0])], 1, manual_padding=True)
+
+
+def test_one_kernel_has_no_segments():
+    assert define(lambda ops, x: ops.softmax(x, -1), X).segment([X]) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "inputs"),
+    [
+        (lambda ops, x: ops.sum(ops.segment_set(-x), [1]), [X]),
+        (shaped_like_a_product, [X, W]),
+        (lambda ops, x, y: ops.segment_set(x) + ops.sum(ops.segment_set(y)), [X, W.double()]),
+        (layers, [X, W, 2.0]),
+    ],
+    ids=["a boundary", "a shape alone", "a full reduction's dtype", "layers"],
+)
+def test_each_segment_is_one_kernel(body, inputs):
+    kernels = assert_composes(define(body, *inputs), inputs)
+    assert len(kernels) > 1
+    assert set(kernels) == {1}
+
+
+def test_a_cat_stays_with_its_pads():
+    assert sum(assert_composes(define(manual_cat, X), [X])) == 2
+
+
+def test_every_segment_reads_the_old_elements_of_an_updated_input():
+    with FusionDefinition() as fd:
+        x = fd.from_pytorch(X)
+        fd.add_output(x + 1, alias_input=x)
+        fd.add_output(fd.ops.sum(fd.ops.segment_set(x * x), [1]))
+    assert len(assert_composes(fd, [X.clone()])) > 1
+
+
+def test_segmenting_draws_no_seed():
+    fd = define(lambda ops, x: ops.sum(ops.segment_set(ops.rand_like(x)), [1]), X)
+    state = torch.get_rng_state()
+    assert len(fd.segment([X])) == 2
+    assert torch.equal(torch.get_rng_state(), state)
