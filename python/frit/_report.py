@@ -1,8 +1,10 @@
 """What Frit did with a fusion, and what it has done in this process."""
 
 import importlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from frit import _core
 
@@ -74,7 +76,7 @@ class KernelReport:
 class TensorReport:
     name: str
     role: str
-    """One of "input", "output" and "intermediate"."""
+    """One of "input", "output" and "intermediate"; or "parameter", for a module's own state."""
     dtype: str
     shape: list[int]
     bytes: int
@@ -102,6 +104,10 @@ class OperatorReport:
     """What the user calls that operator's result: "T3", or a name in PyTorch's graph."""
     module: str = ""
     """The path of the PyTorch module that called it."""
+
+    @property
+    def is_view(self) -> bool:
+        return self.primitive in ("reshape", "permute", "broadcast", "slice")
 
 
 @dataclass
@@ -135,7 +141,9 @@ class Remark:
 
 @dataclass
 class Report:
-    """The plan that runs for one set of inputs. ``str(report)`` is a table."""
+    """The plan that runs for one set of inputs. ``str(report)`` is a table, and notebooks
+    show a picture.
+    """
 
     target: str = ""
     kernels: list[KernelReport] = field(default_factory=list)
@@ -154,6 +162,20 @@ class Report:
 
     def __str__(self) -> str:
         return _core.tabulate(self)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """A page that draws the plan, and needs no other file. Given a `path`, writes it too."""
+        from frit._picture import document  # Only now, to keep `import frit` quick.
+
+        page = document(self)
+        if path is not None:
+            Path(path).write_text(page, "utf-8", "replace")
+        return page
+
+    def _repr_html_(self) -> str:
+        from frit._picture import fragment
+
+        return fragment(self)
 
 
 @dataclass(frozen=True)

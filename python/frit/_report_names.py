@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -29,16 +30,25 @@ class Caller:
 def name_after(callers: Sequence[Caller], report: Report) -> None:
     """`callers` are in the order of the definition, so each made the nodes up to its last."""
     ends = list(itertools.accumulate((caller.node for caller in callers), max))
-    made = {tensor.name: tensor for tensor in report.tensors if tensor.role != "input"}
+    labels: dict[str, str] = {}
     for step in report.steps:
         for op in step.operators:
             place = bisect.bisect_left(ends, op.node)
             caller = callers[place] if place < len(callers) else Caller(op.node, op.name, "")
             op.name, op.result, op.module = caller.name, caller.result, caller.module
-        labels = [""] * len(step.inputs) + [op.result for op in step.operators]
-        for name, result in zip(step.outputs, step.results, strict=False):
-            if name in made:
-                made[name].label = labels[result]
+        # A view goes by the name of the result that it shows.
+        values = [""] * len(step.inputs)
+        for op in step.operators:
+            shown = values[op.operands[0]] if op.is_view and op.operands else ""
+            values.append(shown or op.result)
+        labels.update(zip(step.outputs, (values[k] for k in step.results), strict=False))
+
+    # Several with one label are only parts of that operator's work.
+    uses = Counter(labels.values())
+    for tensor in report.tensors:
+        if tensor.role == "intermediate":
+            label = labels.get(tensor.name, "")
+            tensor.label = label if uses[label] == 1 else ""
 
 
 def name_as_recorded(ops: Recorder, report: Report, returned_inputs: Collection[int]) -> None:

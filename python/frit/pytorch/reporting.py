@@ -21,9 +21,11 @@ import frit
 from frit.pytorch.compiler import Boxed, compile_graph, launcher, trace
 from frit.pytorch.devices import explain_for_gpu
 from frit.pytorch.metadata import static_bytes, tensors
+from frit.pytorch.names import Names
 from frit.pytorch.placement import COPY_BACK
 from frit.pytorch.region import Fusion
 from frit.pytorch.replay import replay
+from frit.pytorch.steps import GraphSteps, Part, Steps
 
 
 def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> frit.Report:
@@ -36,7 +38,7 @@ def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> fr
     gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
     with contextlib.ExitStack() as undo:
         undo.enter_context(torch.random.fork_rng(devices=gpus))
-        recorder = _Recorder(target, undo)
+        recorder = _Recorder(target, undo, Names(fn))
         compiled = torch.compile(
             _with_own_code(fn), backend=recorder.backend, dynamic=False, **_isolation()
         )
@@ -89,20 +91,25 @@ def _results(fusion: Fusion, inputs: list[Any]) -> Any:
 class _Recorder:
     """A backend whose graphs add to a report as they run."""
 
-    def __init__(self, target: str | None, undo: contextlib.ExitStack) -> None:
+    def __init__(self, target: str | None, undo: contextlib.ExitStack, names: Names) -> None:
         self.report = frit.Report(target=target or "cpu")
         self._target = target
         self._undo = undo
         self._region_numbers = itertools.count()
         self._outputs: list[tuple[StorageWeakRef, frit.Remark]] = []
+        self._steps = Steps(self.report, names)
+        # The regions of the graph that is running.
+        self._parts: list[Part] = []
 
     def backend(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+        known = [self._steps.names.of_input(x) for x in module.graph.find_nodes(op="placeholder")]
         compiled = trace(module, example_inputs, self._compile)
 
         def run(*args: Any) -> Any:
             # A new version would fail a backward pass that the caller has yet to run.
             versioned = tuple(x for x in args if torch.is_tensor(x) and not x.is_inference())
             self._undo.enter_context(_unsafe_preserve_version_counter(versioned))
+            self._steps.note_arguments(known, args)
             return compiled(*args)
 
         return run
@@ -124,8 +131,10 @@ class _Recorder:
         traced = TracingContext.get().fw_metadata
         assert traced is not None
         # Where autograd must see an update, AOTAutograd copies after the graph and not in it.
-        for position in traced.mutated_inp_runtime_indices:
+        copied: dict[int, fx.Node] = {}
+        for result, position in enumerate(traced.mutated_inp_runtime_indices, len(traced.tokens)):
             if traced.input_info[position].mutates_data:
+                copied[result] = inputs[position]
                 size = sum(map(static_bytes, tensors(inputs[position])))
                 copies.append(frit.Remark(str(torch.ops.aten.copy_.default), COPY_BACK, size))
         updated = [i for i, usage in enumerate(traced.input_info) if usage.mutates_data]
@@ -136,7 +145,13 @@ class _Recorder:
                 self._undo.callback(data.copy_, data.clone())
             self.report.copies += copies
             self.report.fallbacks += fallbacks
-            return compiled(args)
+            steps = GraphSteps(self._steps, module.graph, args)
+            self._parts = []
+            results = compiled(args)
+            steps.add(placement, self._parts, results)
+            for result, target in copied.items():
+                steps.add_copy(result, target)
+            return results
 
         return run
 
@@ -146,7 +161,9 @@ class _Recorder:
 
         def explained_region(inputs: list[Any]) -> Any:
             prefix = f"region{next(self._region_numbers)}."
-            self._merge(fusion.definition.explain(inputs, target), prefix)
+            report = fusion.definition.explain(inputs, target)
+            self._merge(report, prefix)
+            self._parts.append(Part(fusion, report, prefix))
             outputs = _results(fusion, inputs)
             for position, x in enumerate(outputs):
                 cut = frit.Remark(
@@ -173,6 +190,7 @@ class _Recorder:
 
     def count_intermediates(self) -> None:
         """While the function's result is alive, the outputs that are gone were only passed on."""
+        self._steps.mark_outputs()
         for storage, cut in self._outputs:
             if storage.expired():
                 self.report.cuts.append(cut)
