@@ -85,6 +85,10 @@ class _Cutter:
         if any(x.method == "ops.cat" and pads & set(x.operands) for x in self.calls[end:]):
             # With `manual_padding`, a cat looks through the pads that it is given.
             return False
+        updated = {name for call in self.calls[:end] for name in _running_statistics(call)}
+        if any(updated.intersection(call.operands) for call in self.calls[end:]):
+            # A later segment would read their new values.
+            return False
         last, following = self.calls[end - 1], self.calls[end]
         gives_output = any(call.args[0] in last.results for call in self._outputs)
         return gives_output or last.method in _BOUNDARIES or following.method in _BOUNDARIES
@@ -168,6 +172,12 @@ class _Cutter:
             return self._given[name]
         dtype = self._transcript.handles[name].dtype
         return dense_stand_in(self._shapes[name], dtype, self._device, len(self._given) + name)
+
+
+def _running_statistics(call: Call) -> list[object]:
+    if call.method != "ops.batch_norm":
+        return []
+    return [*call.args[3:5], call.kwargs.get("running_mean"), call.kwargs.get("running_var")]
 
 
 def _new_definition() -> FusionDefinition:

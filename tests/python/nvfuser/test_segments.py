@@ -78,6 +78,15 @@ def test_every_segment_reads_the_old_elements_of_an_updated_input():
     assert len(assert_composes(fd, [X.clone()])) > 1
 
 
+def test_every_segment_reads_the_old_running_statistics():
+    def body(ops, x, mean, var):
+        y, _, _ = ops.batch_norm(x, None, None, mean, var, 0.5, 1e-5, True)
+        return ops.segment_set(y) + mean
+
+    inputs = [X, torch.zeros(8), torch.ones(8)]
+    assert sum(assert_composes(define(body, *inputs), inputs)) > 1
+
+
 def test_segmenting_draws_no_seed():
     fd = define(lambda ops, x: ops.sum(ops.segment_set(ops.rand_like(x)), [1]), X)
     state = torch.get_rng_state()
