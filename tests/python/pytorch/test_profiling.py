@@ -3,6 +3,7 @@
 import pytest
 import torch
 from agreement import noise
+from backends import on_both
 from fusions import define
 
 import frit
@@ -54,6 +55,14 @@ def test_a_label_has_the_three_operators_that_say_most():
 
     (kernel,) = define(body, noise(4, 8)).explain([noise(4, 8)]).kernels
     assert kernel.label == "reduction_exp_tanh_sum"
+
+
+@on_both
+def test_a_profile_has_a_time_for_each_kernel():
+    inputs = [noise(2, 8), noise(2, 8)]
+    fd = define(two_kernels, *inputs)
+    fd.execute(inputs, profile=True)
+    assert [kernel.time_ms > 0 for kernel in fd.profile().kernel_profiles] == [True, True]
 
 
 def test_a_profile_without_kernels_takes_no_time():
