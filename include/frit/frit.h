@@ -9,6 +9,7 @@
 
 // IWYU pragma: begin_exports
 #include "frit/array.h"
+#include "frit/communicator.h"
 #include "frit/device.h"
 #include "frit/dtype.h"
 #include "frit/elementwise.h"

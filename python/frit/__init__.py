@@ -32,7 +32,6 @@ from frit._errors import (
 from frit._guards import FusionGuard, define_scalar, define_tensor
 from frit._inspection import Fusion, FusionExecutorCache, KernelExecutor
 from frit._missing import (
-    Communicator,
     DeviceMesh,
     IterDomain,
     Sharding,
@@ -42,6 +41,7 @@ from frit._operators import Operators
 from frit._own_array import Array
 from frit._profiling import FusionProfile, KernelProfile, PythonProfiler
 from frit._random import manual_seed
+from frit._ranks import Communicator
 from frit._report import (
     AccessReport,
     KernelReport,

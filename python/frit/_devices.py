@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import sys
+from collections.abc import Callable
 from types import ModuleType
 
 from frit import _arguments, _core
@@ -19,6 +20,13 @@ _NVRTC_FOLDERS = ("nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib")
 
 gpus_are_the_cpu = False
 """Set by ``frit run --cpu``."""
+
+
+def _first_gpu() -> int:
+    return 0
+
+
+_preferred_gpu: Callable[[], int] = _first_gpu
 
 
 def synchronize() -> None:
@@ -43,7 +51,16 @@ def find_device(device: object, operator: str) -> _core.Device:
 
 def current_gpu() -> int:
     torch = pytorch_with_gpus()
-    return int(torch.cuda.current_device()) if torch is not None else 0
+    return int(torch.cuda.current_device()) if torch is not None else _preferred_gpu()
+
+
+def prefer_gpu(find_index: Callable[[], int]) -> None:
+    """Makes a GPU the current one. Its index is asked for only if there turn out to be GPUs."""
+    global _preferred_gpu  # noqa: PLW0603
+    _preferred_gpu = find_index
+    torch = None if gpus_are_the_cpu else pytorch_with_gpus()
+    if torch is not None and torch.cuda.current_device() == 0:
+        torch.cuda.set_device(find_index())
 
 
 def current_stream(index: int) -> int:

@@ -26,7 +26,6 @@ class Missing:
         raise Unsupported(f"{self._name}: Frit does not support {self._feature} yet")
 
 
-Communicator = Missing("several processes", "Communicator")
 DeviceMesh = Missing("device meshes", "DeviceMesh")
 Sharding = Missing("device meshes", "Sharding")
 execute_with_dtensors = Missing("device meshes", "execute_with_dtensors")

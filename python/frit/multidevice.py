@@ -1,7 +1,8 @@
-"""nvFuser's device meshes, which Frit lacks."""
+"""nvFuser's module for several processes. Frit lacks its device meshes."""
 
 from frit._enums import CommunicatorBackend
-from frit._missing import Communicator, DeviceMesh, Missing, Sharding
+from frit._missing import DeviceMesh, Missing, Sharding
+from frit._ranks import Communicator
 
 __all__ = ["Communicator", "CommunicatorBackend", "DeviceMesh", "Sharding"]
 

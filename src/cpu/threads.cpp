@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "support/launcher.h"
 #include "support/loaded_libraries.h"
 
 namespace frit::cpu {
@@ -87,9 +88,14 @@ const std::optional<OpenMp>& openmp() {
 
 bool may_start_threads() { return !is_forked_child && openmp() && openmp()->in_parallel() == 0; }
 
+int whole_team() {
+  static const int share = share_of_cores();
+  return std::min(openmp()->max_threads(), share);
+}
+
 }  // namespace
 
-int available_threads() { return may_start_threads() ? openmp()->max_threads() : 1; }
+int available_threads() { return may_start_threads() ? whole_team() : 1; }
 
 void run_on_threads(int threads, ThreadBody body, void* context) {
   if (threads <= 1 || !may_start_threads()) {
@@ -104,7 +110,7 @@ void run_on_threads(int threads, ThreadBody body, void* context) {
 
   // Always ask for the whole team: libgomp ends the threads that a smaller one leaves out, and the
   // next large launch would have to start them again.
-  const int team = std::max(threads, openmp()->max_threads());
+  const int team = std::max(threads, whole_team());
   openmp()->parallel(
       [](void* pointer) {
         const Job& shared = *static_cast<const Job*>(pointer);

@@ -1,6 +1,5 @@
 #include "cuda/backend.h"
 
-#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -15,12 +14,6 @@
 
 namespace frit::cuda {
 namespace {
-
-/// With this variable of the driver's, a cubin would be of no use to it.
-bool is_ptx_forced() {
-  const char* value = std::getenv("CUDA_FORCE_PTX_JIT");
-  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
-}
 
 /// Gives each function a name that tells what it does, for profilers to show.
 Source named_after(std::string_view label, Source source) {

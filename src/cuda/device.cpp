@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cuda/context.h"
+#include "cuda/recording.h"
 #include "support/fail.h"
 
 namespace frit::cuda {
@@ -105,6 +106,10 @@ void Device::order(Stream leader, Stream follower) {
 void Device::wait() {
   Entered(context_)->wait_for_context();
   unload_retired();
+}
+
+std::unique_ptr<runtime::Recording> Device::record(const std::function<void(Stream)>& work) {
+  return record_graph(context_, work);
 }
 
 void Device::raise_failure() {

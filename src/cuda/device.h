@@ -29,6 +29,7 @@ class Device final : public runtime::Device {
   void copy(void* target, const void* source, size_t bytes, Stream stream) override;
   void order(Stream leader, Stream follower) override;
   void wait() override;
+  std::unique_ptr<runtime::Recording> record(const std::function<void(Stream)>& work) override;
   void raise_failure() override;
 
   /// Made when a kernel first needs them.

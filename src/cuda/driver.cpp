@@ -80,6 +80,11 @@ const Driver& driver() {
 
 bool is_driver_in_use() { return state == State::InUse; }
 
+bool is_ptx_forced() {
+  const char* value = std::getenv("CUDA_FORCE_PTX_JIT");
+  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+}
+
 void raise_status(const char* symbol, Status status) {
   std::string message = strformat("CUDA: {} failed with {}", symbol, words_for(driver(), status));
   if (status == kUnsupportedPtxVersion || status == kInvalidImage) {

@@ -38,6 +38,9 @@ const Driver& driver();
 /// Whether `driver` has succeeded, and still would.
 bool is_driver_in_use();
 
+/// With CUDA_FORCE_PTX_JIT, a cubin would be of no use to it.
+bool is_ptx_forced();
+
 /// The newest CUDA that it supports, such as "13.0".
 std::string driver_version();
 

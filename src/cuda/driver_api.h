@@ -33,6 +33,10 @@ enum class Attribute : int {  // NOLINT(performance-enum-size): as in C.
 inline constexpr int kMostDynamicSharedBytes = 8;
 /// A `CUstreamCaptureStatus`.
 inline constexpr int kNotCapturing = 0;
+/// A `CUstreamCaptureMode`.
+inline constexpr int kRelaxedCapture = 2;
+/// A flag of `cuStreamCreate`.
+inline constexpr unsigned kNonBlockingStream = 1;
 /// A flag of `cuEventCreate`.
 inline constexpr unsigned kEventWithoutTiming = 2;
 /// A flag of `cuMemHostAlloc`.
@@ -57,6 +61,15 @@ inline constexpr unsigned kMapToDevice = 2;
   FUNCTION(wait_for_context, cuCtxSynchronize, ())                                                \
   FUNCTION(wait_for_stream, cuStreamSynchronize, (Handle stream))                                 \
   FUNCTION(capture_status, cuStreamIsCapturing, (Handle stream, int* status))                     \
+  FUNCTION(create_stream, cuStreamCreate, (Handle * stream, unsigned flags))                      \
+  FUNCTION(destroy_stream, cuStreamDestroy_v2, (Handle stream))                                   \
+  FUNCTION(begin_capture, cuStreamBeginCapture_v2, (Handle stream, int mode))                     \
+  FUNCTION(end_capture, cuStreamEndCapture, (Handle stream, Handle * graph))                      \
+  FUNCTION(destroy_graph, cuGraphDestroy, (Handle graph))                                         \
+  FUNCTION(instantiate_graph, cuGraphInstantiateWithFlags,                                        \
+           (Handle * executable, Handle graph, unsigned long long flags))                         \
+  FUNCTION(launch_graph, cuGraphLaunch, (Handle executable, Handle stream))                       \
+  FUNCTION(destroy_executable_graph, cuGraphExecDestroy, (Handle executable))                     \
   FUNCTION(create_event, cuEventCreate, (Handle * event, unsigned flags))                         \
   FUNCTION(record_event, cuEventRecord, (Handle event, Handle stream))                            \
   FUNCTION(follow_event, cuStreamWaitEvent, (Handle stream, Handle event, unsigned flags))        \

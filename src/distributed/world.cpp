@@ -1,19 +1,33 @@
 #include "distributed/world.h"
 
+#include <map>
+#include <mutex>
+
+#include "distributed/gpu.h"
+#include "distributed/host.h"
+#include "distributed/job.h"
 #include "distributed/lone.h"
-#include "support/fail.h"
 
 namespace frit::distributed {
 
-const Ranks& ranks() {
-  static const Ranks found = find_launcher().ranks;
-  return found;
-}
+const Ranks& ranks() { return launcher().ranks; }
 
-runtime::Communicator& communicator_for(runtime::Device& /*device*/) {
-  if (ranks().size > 1) throw Unsupported("a collective: no transport joins the ranks");
-  static LoneCommunicator& lone = *new LoneCommunicator;
-  return lone;
+runtime::Communicator& communicator_for(runtime::Device& device) {
+  // None is ever destroyed: other threads may be using them while the process exits.
+  const auto [size, rank, local_size, local_rank] = ranks();
+  if (size == 1) {
+    static auto& lone = *new LoneCommunicator;
+    return lone;
+  }
+  if (device.id().is_cpu()) {
+    static auto& host = *new HostCommunicator(size, rank);
+    return host;
+  }
+  static std::mutex mutex;
+  static auto& gpus = *new std::map<int, GpuCommunicator>;
+  const std::lock_guard lock(mutex);
+  return gpus.try_emplace(device.id().index, size, rank, static_cast<cuda::Device&>(device))
+      .first->second;
 }
 
 }  // namespace frit::distributed

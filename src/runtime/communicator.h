@@ -35,10 +35,14 @@ class Communicator {
   /// they `describe`, such as "all_reduce of float32 [8, 32]". That is called only then.
   virtual void agree(uint64_t hash, const std::function<std::string()>& describe) = 0;
 
-  /// For a rank that is about to raise an error, and so will not reach an `agree` or a collective
-  /// that the others go on to. They raise `reason` there, and all are then in step for the next
-  /// call. It is not for an error that the communicator itself raised, which every rank has.
+  /// For a rank that is about to raise an error, and so will not reach the `agree` or `resume` that
+  /// the others go on to. They raise `reason` there, and all are then in step for the next call. It
+  /// is not for an error that the communicator itself raised, which every rank has.
   virtual void withdraw(std::string_view reason) noexcept = 0;
+
+  /// The same for a rank that is past those, and will not reach a collective. Nothing can stop a
+  /// GPU from waiting there, so on one this ends the job.
+  virtual void abandon(std::string_view reason) noexcept { withdraw(reason); }
 
   /// Takes the place of `agree` in a call that repeats one on which the ranks have agreed. It only
   /// sees to it that no collective waits for ever for a rank that has gone.

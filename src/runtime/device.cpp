@@ -36,6 +36,7 @@ class Host final : public Device {
 
   void order(Stream, Stream) override {}
   void wait() override {}
+  std::unique_ptr<Recording> record(const std::function<void(Stream)>&) override { return nullptr; }
   void raise_failure() override {}
 };
 

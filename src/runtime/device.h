@@ -1,12 +1,20 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 
 #include "frit/array.h"
 #include "frit/device.h"
 
 namespace frit::runtime {
+
+/// Work for a GPU, with its addresses fixed, that can be queued any number of times.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+  virtual void launch(Stream stream) const = 0;
+};
 
 /// What running a plan needs of the CPU or of a GPU. Work on one stream runs in order, and on a GPU
 /// it may still be running when the method that queued it returns. Any thread may use a device, and
@@ -32,6 +40,10 @@ class Device {
   virtual void order(Stream leader, Stream follower) = 0;
   /// Waits for the work of every stream.
   virtual void wait() = 0;
+
+  /// Keeps what `work` queues on the stream that it is given, and runs none of it. The work may not
+  /// wait for that stream, nor allocate on it. The CPU cannot: it gives null, and calls nothing.
+  virtual std::unique_ptr<Recording> record(const std::function<void(Stream)>& work) = 0;
 
   /// Raises, once, the error that a kernel met after its launch had returned. It waits for nothing
   /// unless there is one.

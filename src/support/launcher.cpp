@@ -3,40 +3,18 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
-#include <initializer_list>
 #include <limits>
 #include <optional>
 #include <sstream>
 #include <thread>
 
+#include "support/environment.h"
 #include "support/fail.h"
 
 namespace frit {
 namespace {
-
-/// The first of `names` that is set, or null.
-const char* first_set(std::initializer_list<const char*> names) {
-  const auto* found = std::ranges::find_if(names, [](const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr && *value != '\0';
-  });
-  return found != names.end() ? *found : nullptr;
-}
-
-std::optional<int> first_number(std::initializer_list<const char*> names) {
-  const char* name = first_set(names);
-  if (name == nullptr) return {};
-  const std::string_view text = std::getenv(name);
-  int number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end() || number < 0) {
-    fail("Communicator: {} is '{}', but must be a whole number", name, text);
-  }
-  return number;
-}
 
 /// Without local figures, the ranks are taken to be on one host.
 std::optional<Launcher> launcher_with(std::string_view name, std::optional<int> size,
@@ -52,11 +30,14 @@ std::optional<Launcher> launcher_with(std::string_view name, std::optional<int> 
   return Launcher{name, ranks};
 }
 
+/// Open MPI finds the other ranks through the launcher's PMIx server.
+bool has_mpi_server() { return first_set({"PMIX_RANK"}) != nullptr; }
+
 std::optional<Launcher> find_mpirun() {
   std::optional<Launcher> found = launcher_with(
       "mpirun", first_number({"OMPI_COMM_WORLD_SIZE"}), first_number({"OMPI_COMM_WORLD_RANK"}),
       first_number({"OMPI_COMM_WORLD_LOCAL_SIZE"}), first_number({"OMPI_COMM_WORLD_LOCAL_RANK"}));
-  if (found) found->offers_mpi = true;
+  if (found) found->offers_mpi = has_mpi_server();
   return found;
 }
 
@@ -96,7 +77,7 @@ std::optional<Launcher> find_slurm() {
   std::optional<Launcher> found = launcher_with(
       "Slurm", first_number({"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}),
       first_number({"SLURM_PROCID"}), slurm_tasks_on_this_node(), first_number({"SLURM_LOCALID"}));
-  if (found) found->offers_mpi = first_set({"PMIX_RANK"}) != nullptr;
+  if (found) found->offers_mpi = has_mpi_server();
   return found;
 }
 

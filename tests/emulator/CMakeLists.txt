@@ -4,7 +4,7 @@ list(REMOVE_ITEM emulator_sources ${emulator_test_sources})
 
 add_library(frit_cuda_emulator SHARED ${emulator_sources})
 frit_build_by_folder(frit_cuda_emulator)
-# Of src it takes only the header that converts halves.
+# Of src it takes only the header that converts halves, and the declarations of NCCL.
 target_include_directories(frit_cuda_emulator PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(frit_cuda_emulator PRIVATE
   -O2 -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition)

@@ -24,6 +24,12 @@ const char* frit_emulator_last_fault() {
   return message.c_str();
 }
 
+FritEmulatorCalls frit_emulator_calls() {
+  FritEmulatorCalls calls{};
+  with_driver([&](const Driver& driver) { calls = driver.calls; });
+  return calls;
+}
+
 size_t frit_emulator_launch_count() {
   size_t count = 0;
   with_driver([&](const Driver& driver) { count = driver.launches.size(); });
@@ -76,6 +82,7 @@ size_t frit_emulator_live_bytes() {
 void frit_emulator_reset() {
   with_driver([](Driver& driver) {
     driver.launches.clear();
+    driver.calls = {};
     driver.last_fault.clear();
     for (auto& context : driver.contexts) context.sticky_error = frit::emulator::Result::Success;
     for (auto& [address, allocation] : driver.heap.allocations()) allocation.traffic = {};

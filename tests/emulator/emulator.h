@@ -29,6 +29,16 @@ struct FritEmulatorTraffic {
   uint64_t store_bytes[5];
 };
 
+/// How often the driver has been asked for these since the reset.
+struct FritEmulatorCalls {
+  uint64_t kernel_launches;  ///< Calls of cuLaunchKernel, whether they ran or were captured.
+  uint64_t graph_launches;
+  uint64_t allocations;
+  uint64_t waits;  ///< For a stream or a context.
+};
+
+FritEmulatorCalls frit_emulator_calls();
+
 /// Why the last kernel faulted or the last call was refused; empty if none has since the reset.
 /// The text is valid until this thread asks again.
 const char* frit_emulator_last_fault();
@@ -49,7 +59,7 @@ uint64_t frit_emulator_local_bytes();
 size_t frit_emulator_live_allocations();
 size_t frit_emulator_live_bytes();
 
-/// Forgets launches, traffic and faults, sticky ones too. Memory and handles stay valid.
+/// Forgets launches, calls, traffic and faults, sticky ones too. Memory and handles stay valid.
 void frit_emulator_reset();
 
 /// Seeds the order in which later launches run their blocks and warps.

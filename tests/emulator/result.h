@@ -14,12 +14,17 @@ enum class Result : int {
   NoBinaryForGpu = 209,
   InvalidPtx = 218,
   InvalidHandle = 400,
+  IllegalState = 401,
   NotFound = 500,
   IllegalAddress = 700,
   ContextIsDestroyed = 709,
   MisalignedAddress = 716,
   LaunchFailed = 719,
   NotSupported = 801,
+  StreamCaptureUnsupported = 900,
+  StreamCaptureInvalidated = 901,
+  StreamCaptureImplicit = 906,
+  StreamCaptureWrongThread = 908,
 };
 
 }  // namespace frit::emulator

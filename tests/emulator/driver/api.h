@@ -18,6 +18,8 @@ using ModuleHandle = struct OpaqueModule*;
 using FunctionHandle = struct OpaqueFunction*;
 using StreamHandle = struct OpaqueStream*;
 using EventHandle = struct OpaqueEvent*;
+using GraphHandle = struct OpaqueGraph*;
+using GraphExecHandle = struct OpaqueGraphExec*;
 using DevicePointer = uint64_t;
 
 enum class DeviceAttribute : int {
@@ -59,6 +61,9 @@ enum class PointerAttribute : int {
   RangeSize = 12,
 };
 
+enum class CaptureStatus : int { None = 0, Active = 1, Invalidated = 2 };
+enum class CaptureMode : int { Global = 0, ThreadLocal = 1, Relaxed = 2 };
+
 constexpr unsigned kHostMemoryType = 1;
 constexpr unsigned kDeviceMemoryType = 2;
 constexpr unsigned kHostAllocPortable = 1;
@@ -66,7 +71,6 @@ constexpr unsigned kHostAllocDeviceMap = 2;
 constexpr unsigned kStreamNonBlocking = 1;
 constexpr unsigned kEventBlockingSync = 1;
 constexpr unsigned kEventDisableTiming = 2;
-constexpr int kCaptureStatusNone = 0;
 /// The handles up to this one stand for the current context's default streams.
 constexpr uintptr_t kPerThreadStream = 2;
 
@@ -130,7 +134,15 @@ extern FRIT_DRIVER_LINKAGE {
   Result cuStreamSynchronize(StreamHandle stream);
   Result cuStreamQuery(StreamHandle stream);
   Result cuStreamWaitEvent(StreamHandle stream, EventHandle event, unsigned flags);
-  Result cuStreamIsCapturing(StreamHandle stream, int* status);
+
+  Result cuStreamIsCapturing(StreamHandle stream, CaptureStatus * status);
+  Result cuStreamBeginCapture_v2(StreamHandle stream, CaptureMode mode);
+  Result cuStreamEndCapture(StreamHandle stream, GraphHandle * graph);
+  Result cuGraphDestroy(GraphHandle graph);
+  Result cuGraphInstantiateWithFlags(GraphExecHandle * executable, GraphHandle graph,
+                                     unsigned long long flags);
+  Result cuGraphExecDestroy(GraphExecHandle executable);
+  Result cuGraphLaunch(GraphExecHandle executable, StreamHandle stream);
 
   Result cuEventCreate(EventHandle * event, unsigned flags);
   Result cuEventDestroy_v2(EventHandle event);

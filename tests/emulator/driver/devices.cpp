@@ -1,5 +1,6 @@
 #include <cstdio>
 
+#include "driver/capture.h"
 #include "driver/driver.h"
 
 // Devices and their primary contexts.
@@ -117,6 +118,11 @@ Result cuDevicePrimaryCtxRelease_v2(int device) {
     driver.heap.free_all_of(device);
     driver.modules.remove_all_of(device);
     driver.functions.remove_all_of(device);
+    std::erase_if(driver.captures, [&](const auto& capture) {
+      return driver.streams.at(capture.first).device == device;
+    });
+    driver.graphs.remove_all_of(device);
+    driver.executable_graphs.remove_all_of(device);
     driver.streams.remove_all_of(device);
     driver.events.remove_all_of(device);
   });
@@ -153,7 +159,10 @@ Result cuCtxGetDevice(int* device) {
 }
 
 Result cuCtxSynchronize() {
-  return driver_call([](Driver& driver) { driver.current_device(); });
+  return driver_call([](Driver& driver) {
+    require_no_capture(driver, driver.current_device(), "cuCtxSynchronize");
+    ++driver.calls.waits;
+  });
 }
 
 }  // namespace frit::emulator

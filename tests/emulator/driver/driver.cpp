@@ -35,6 +35,15 @@ constexpr ErrorText kErrors[] = {
     {Result::MisalignedAddress, "CUDA_ERROR_MISALIGNED_ADDRESS", "misaligned address"},
     {Result::LaunchFailed, "CUDA_ERROR_LAUNCH_FAILED", "unspecified launch failure"},
     {Result::NotSupported, "CUDA_ERROR_NOT_SUPPORTED", "operation not supported"},
+    {Result::IllegalState, "CUDA_ERROR_ILLEGAL_STATE", "the state does not allow it"},
+    {Result::StreamCaptureUnsupported, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED",
+     "not permitted during a capture"},
+    {Result::StreamCaptureInvalidated, "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED",
+     "an earlier error spoilt the capture"},
+    {Result::StreamCaptureImplicit, "CUDA_ERROR_STREAM_CAPTURE_IMPLICIT",
+     "the legacy stream would depend on a capture"},
+    {Result::StreamCaptureWrongThread, "CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD",
+     "another thread began the capture"},
 };
 
 Result describe(Result error, const char* ErrorText::* field, const char** description) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <set>
+#include <thread>
 #include <unordered_map>
 #include <vector>
 
@@ -36,6 +38,25 @@ struct Module {
 /// Work runs when it is issued, so a stream or an event is no more than a handle in a context.
 struct Marker {
   int device;
+  /// Whether it is a stream that the legacy one waits for.
+  bool blocks = false;
+};
+
+struct Driver;
+
+/// A launch, a copy or a collective. It looks up its handles and addresses each time that it runs.
+using Work = std::function<void(Driver&, StreamHandle)>;
+
+struct Capture {
+  CaptureMode mode;
+  std::thread::id thread;
+  bool is_spoilt = false;
+  std::vector<Work> work;
+};
+
+struct Graph {
+  int device;
+  std::vector<Work> work;
 };
 
 /// Objects behind handles that are never used again, so that a stale one is always refused.
@@ -91,10 +112,14 @@ struct Driver {
   Registry<FunctionHandle, Function> functions{"function"};
   Registry<StreamHandle, Marker> streams{"stream"};
   Registry<EventHandle, Marker> events{"event"};
+  std::map<StreamHandle, Capture> captures;
+  Registry<GraphHandle, Graph> graphs{"graph"};
+  Registry<GraphExecHandle, Graph> executable_graphs{"executable graph"};
 
   uint64_t seed = 0;
   std::string last_fault;
   std::vector<FritEmulatorLaunch> launches;
+  FritEmulatorCalls calls{};
   std::set<std::string> launched_names;
 };
 

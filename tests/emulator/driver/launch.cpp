@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "driver/capture.h"
 #include "driver/driver.h"
 
 namespace frit::emulator {
@@ -77,16 +78,19 @@ Result cuLaunchKernel(FunctionHandle function, unsigned grid_x, unsigned grid_y,
       fail(Result::InvalidHandle, {"the function or the stream belongs to another context"});
     }
     if (extra) fail(Result::NotSupported, {"the emulator takes arguments only as an array"});
-    std::vector<std::byte> parameters = pack_parameters(kernel.program, arguments);
-    // Each launch has an order of its own, so that a repeated call shows what depends on it.
-    const LaunchConfig config{device,
-                              {grid_x, grid_y, grid_z},
-                              {block_x, block_y, block_z},
-                              shared_bytes,
-                              parameters,
-                              driver.seed++};
-    check_limits(kernel, config);
-    run(driver, kernel.program, config, stream);
+    const std::vector<std::byte> packed = pack_parameters(kernel.program, arguments);
+    const LaunchConfig shape{
+        device, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
+    check_limits(kernel, shape);
+    ++driver.calls.kernel_launches;
+    submit(driver, stream, [function, packed, shape](Driver& running, StreamHandle on) {
+      std::vector<std::byte> parameters = packed;
+      LaunchConfig config = shape;
+      config.parameters = parameters;
+      // Each launch has an order of its own, so that a repeated call shows what depends on it.
+      config.seed = running.seed++;
+      run(running, running.functions.at(function).program, config, on);
+    });
   });
 }
 

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "driver/capture.h"
 #include "driver/driver.h"
 
 namespace frit::emulator {
@@ -8,6 +9,8 @@ namespace {
 using Kind = Allocation::Kind;
 
 DevicePointer allocate(Driver& driver, int device, size_t bytes) {
+  require_safe(driver, "an allocation");
+  ++driver.calls.allocations;
   uint64_t& allocated = driver.contexts[device].allocated_bytes;
   const uint64_t available = kDevices[device].memory_bytes - allocated;
   if (bytes > available) {
@@ -20,6 +23,7 @@ DevicePointer allocate(Driver& driver, int device, size_t bytes) {
 
 void release(Driver& driver, uint64_t address, Kind kind) {
   if (address == 0) return;
+  require_safe(driver, "freeing memory");
   const Allocation* allocation = driver.heap.find(address);
   require(allocation && allocation->address == address && allocation->kind == kind,
           {Hex{address}, " is not the start of a live allocation of that kind"});
@@ -44,17 +48,18 @@ T* host_bytes(Driver& driver, T* pointer) {
   return pointer;
 }
 
-/// Runs a copy or a fill, which does nothing if it is empty.
+/// Submits a copy or a fill, which does nothing if it is empty.
 Result enqueue(StreamHandle stream, size_t count, const std::function<void(Driver&)>& work) {
   return driver_call([&](Driver& driver) {
-    driver.device_of(stream);
-    if (count > 0) work(driver);
+    submit(driver, stream, [count, work](Driver& running, StreamHandle) {
+      if (count > 0) work(running);
+    });
   });
 }
 
 template <typename T>
 Result fill(DevicePointer to, T value, size_t count, StreamHandle stream) {
-  return enqueue(stream, count, [&](Driver& driver) {
+  return enqueue(stream, count, [=](Driver& driver) {
     require(to % sizeof value == 0, {Hex{to}, " is not aligned to ", sizeof value, " bytes"});
     require(count <= SIZE_MAX / sizeof value, {"too many elements to fill"});
     std::fill_n(reinterpret_cast<T*>(device_bytes(driver, to, count * sizeof value)), count, value);
@@ -74,6 +79,7 @@ Result cuMemAlloc_v2(DevicePointer* pointer, size_t bytes) {
 Result cuMemAllocAsync(DevicePointer* pointer, size_t bytes, StreamHandle stream) {
   return driver_call([&](Driver& driver) {
     const int device = driver.device_of(stream);
+    require_uncaptured(driver, stream, "the emulator has no allocations");
     output(pointer) = 0;
     if (bytes > 0) *pointer = allocate(driver, device, bytes);
   });
@@ -83,7 +89,7 @@ Result cuMemFree_v2(DevicePointer pointer) { return cuMemFreeAsync(pointer, null
 
 Result cuMemFreeAsync(DevicePointer pointer, StreamHandle stream) {
   return driver_call([&](Driver& driver) {
-    driver.device_of(stream);
+    require_uncaptured(driver, stream, "the emulator has no allocations");
     release(driver, pointer, Kind::Device);
   });
 }
@@ -93,6 +99,7 @@ Result cuMemHostAlloc(void** host, size_t bytes, unsigned flags) {
   return driver_call([&](Driver& driver) {
     const int device = driver.current_device();
     require((flags & ~(kHostAllocPortable | kHostAllocDeviceMap)) == 0, {"unknown flags ", flags});
+    require_safe(driver, "cuMemHostAlloc");
     output(host) = nullptr;
     if (bytes > 0) *host = driver.heap.allocate(Kind::MappedHost, device, bytes).data.get();
   });
@@ -137,20 +144,20 @@ Result cuPointerGetAttribute(void* value, PointerAttribute attribute, DevicePoin
 }
 
 Result cuMemcpyHtoDAsync_v2(DevicePointer to, const void* from, size_t bytes, StreamHandle stream) {
-  return enqueue(stream, bytes, [&](Driver& driver) {
+  return enqueue(stream, bytes, [=](Driver& driver) {
     std::memmove(device_bytes(driver, to, bytes), host_bytes(driver, from), bytes);
   });
 }
 
 Result cuMemcpyDtoHAsync_v2(void* to, DevicePointer from, size_t bytes, StreamHandle stream) {
-  return enqueue(stream, bytes, [&](Driver& driver) {
+  return enqueue(stream, bytes, [=](Driver& driver) {
     std::memmove(host_bytes(driver, to), device_bytes(driver, from, bytes), bytes);
   });
 }
 
 Result cuMemcpyDtoDAsync_v2(DevicePointer to, DevicePointer from, size_t bytes,
                             StreamHandle stream) {
-  return enqueue(stream, bytes, [&](Driver& driver) {
+  return enqueue(stream, bytes, [=](Driver& driver) {
     std::memmove(device_bytes(driver, to, bytes), device_bytes(driver, from, bytes), bytes);
   });
 }

@@ -1,3 +1,4 @@
+#include "driver/capture.h"
 #include "driver/driver.h"
 
 // Streams and events. All work is finished when its call returns, so only their handles are
@@ -9,32 +10,31 @@ Result cuStreamCreate(StreamHandle* stream, unsigned flags) {
   return driver_call([&](Driver& driver) {
     const int device = driver.current_device();
     require(stream && flags <= kStreamNonBlocking, {"a null stream, or unknown flags ", flags});
-    *stream = driver.streams.add({device});
+    *stream = driver.streams.add({device, flags != kStreamNonBlocking});
   });
 }
 
 Result cuStreamDestroy_v2(StreamHandle stream) {
-  return driver_call([&](Driver& driver) { driver.streams.remove(stream); });
+  return driver_call([&](Driver& driver) {
+    driver.streams.remove(stream);
+    driver.captures.erase(stream);
+  });
 }
 
 Result cuStreamSynchronize(StreamHandle stream) {
-  return driver_call([&](Driver& driver) { driver.device_of(stream); });
+  return driver_call([&](Driver& driver) {
+    require_uncaptured(driver, stream, "a wait or a query");
+    ++driver.calls.waits;
+  });
 }
 
 Result cuStreamQuery(StreamHandle stream) { return cuStreamSynchronize(stream); }
 
 Result cuStreamWaitEvent(StreamHandle stream, EventHandle event, unsigned flags) {
   return driver_call([&](Driver& driver) {
-    driver.device_of(stream);
+    require_uncaptured(driver, stream, "the emulator has no events");
     driver.events.at(event);
     require(flags == 0, {"unknown flags ", flags});
-  });
-}
-
-Result cuStreamIsCapturing(StreamHandle stream, int* status) {
-  return driver_call([&](Driver& driver) {
-    driver.device_of(stream);
-    output(status) = kCaptureStatusNone;
   });
 }
 
@@ -53,6 +53,7 @@ Result cuEventDestroy_v2(EventHandle event) {
 
 Result cuEventRecord(EventHandle event, StreamHandle stream) {
   return driver_call([&](Driver& driver) {
+    require_uncaptured(driver, stream, "the emulator has no events");
     if (driver.device_of(stream) != driver.events.at(event).device) {
       fail(Result::InvalidHandle, {"the event and the stream belong to different contexts"});
     }

@@ -85,6 +85,12 @@ static_assert(agree(cuStreamSynchronize, ::cuStreamSynchronize));
 static_assert(agree(cuStreamQuery, ::cuStreamQuery));
 static_assert(agree(cuStreamWaitEvent, ::cuStreamWaitEvent));
 static_assert(agree(cuStreamIsCapturing, ::cuStreamIsCapturing));
+static_assert(agree(cuStreamBeginCapture_v2, ::cuStreamBeginCapture_v2));
+static_assert(agree(cuStreamEndCapture, ::cuStreamEndCapture));
+static_assert(agree(cuGraphDestroy, ::cuGraphDestroy));
+static_assert(agree(cuGraphInstantiateWithFlags, ::cuGraphInstantiateWithFlags));
+static_assert(agree(cuGraphExecDestroy, ::cuGraphExecDestroy));
+static_assert(agree(cuGraphLaunch, ::cuGraphLaunch));
 static_assert(agree(cuEventCreate, ::cuEventCreate));
 static_assert(agree(cuEventDestroy_v2, ::cuEventDestroy_v2));
 static_assert(agree(cuEventRecord, ::cuEventRecord));
@@ -107,6 +113,11 @@ static_assert(equal(Result::ContextIsDestroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED)
 static_assert(equal(Result::MisalignedAddress, CUDA_ERROR_MISALIGNED_ADDRESS));
 static_assert(equal(Result::LaunchFailed, CUDA_ERROR_LAUNCH_FAILED));
 static_assert(equal(Result::NotSupported, CUDA_ERROR_NOT_SUPPORTED));
+static_assert(equal(Result::IllegalState, CUDA_ERROR_ILLEGAL_STATE));
+static_assert(equal(Result::StreamCaptureUnsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+static_assert(equal(Result::StreamCaptureInvalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED));
+static_assert(equal(Result::StreamCaptureImplicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT));
+static_assert(equal(Result::StreamCaptureWrongThread, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD));
 
 static_assert(equal(DeviceAttribute::MaxThreadsPerBlock,
                     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
@@ -161,7 +172,12 @@ static_assert(equal(kHostAllocDeviceMap, CU_MEMHOSTALLOC_DEVICEMAP));
 static_assert(equal(kStreamNonBlocking, CU_STREAM_NON_BLOCKING));
 static_assert(equal(kEventBlockingSync, CU_EVENT_BLOCKING_SYNC));
 static_assert(equal(kEventDisableTiming, CU_EVENT_DISABLE_TIMING));
-static_assert(equal(kCaptureStatusNone, CU_STREAM_CAPTURE_STATUS_NONE));
+static_assert(equal(CaptureStatus::None, CU_STREAM_CAPTURE_STATUS_NONE));
+static_assert(equal(CaptureStatus::Active, CU_STREAM_CAPTURE_STATUS_ACTIVE));
+static_assert(equal(CaptureStatus::Invalidated, CU_STREAM_CAPTURE_STATUS_INVALIDATED));
+static_assert(equal(CaptureMode::Global, CU_STREAM_CAPTURE_MODE_GLOBAL));
+static_assert(equal(CaptureMode::ThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+static_assert(equal(CaptureMode::Relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
 
 }  // namespace
 }  // namespace frit::emulator

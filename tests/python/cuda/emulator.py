@@ -35,6 +35,12 @@ class Traffic(ctypes.Structure):
     ]
 
 
+class Calls(ctypes.Structure):
+    _fields_ = [
+        (name, c_uint64) for name in ("kernel_launches", "graph_launches", "allocations", "waits")
+    ]
+
+
 def _ask(name, result_type, *arguments):
     function = driver.library()[f"frit_emulator_{name}"]
     function.restype = result_type
@@ -52,6 +58,10 @@ def set_seed(seed):
 
 def last_fault():
     return _ask("last_fault", c_char_p).decode()
+
+
+def calls():
+    return _ask("calls", Calls)
 
 
 def launches():

@@ -1,0 +1,83 @@
+#include "distributed/gpu_combiner.h"
+
+#include <array>
+#include <string>
+
+#include "cuda/convert.h"
+#include "cuda/driver.h"
+#include "cuda/elementwise.h"
+#include "cuda/nvrtc.h"
+#include "support/fail.h"
+
+namespace frit::distributed {
+namespace {
+
+using runtime::Reduction;
+
+constexpr int kCombinerThreads = 256;
+constexpr std::string_view kCombinerName = "frit_combine";
+
+constexpr std::string_view kCombinerSource = R"({prelude}extern "C" __global__
+void {name}(const {element}* terms, int term_count, {element}* target, long long count) {{
+  const long long i = (blockIdx.y * (long long)gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x;
+  if (i >= count) return;
+  {wide} total = {first};
+  for (int term = 1; term < term_count; ++term) total = {step};
+  target[i] = {result};
+}}
+)";
+
+graph::Op combiner_of(Reduction reduction) {
+  switch (reduction) {
+    case Reduction::Sum: return graph::Op::Add;
+    case Reduction::Product: return graph::Op::Mul;
+    case Reduction::Max: return graph::Op::Max;
+    case Reduction::Min: return graph::Op::Min;
+  }
+  unreachable();
+}
+
+std::string write_combiner(DType dtype, Reduction reduction, int architecture) {
+  cuda::Prelude prelude(architecture);
+  prelude.declare(dtype);
+  const DType wide = is_half(dtype) ? DType::Float32 : dtype;
+  const auto cast = [&](const cuda::Expression& x, DType from, DType to) {
+    return from == to ? x : cuda::write_cast(prelude, x, from, to);
+  };
+  const cuda::Expression total{"total"};
+  const cuda::Expression first = cast({"terms[i]"}, dtype, wide);
+  const cuda::Expression step = cuda::write_combination(
+      prelude, combiner_of(reduction), wide, total, cast({"terms[term * count + i]"}, dtype, wide));
+  const cuda::Expression result = cast(total, wide, dtype);
+  return strformat(kCombinerSource, fmt::arg("prelude", prelude.text()),
+                   fmt::arg("name", kCombinerName), fmt::arg("element", cuda::type_name(dtype)),
+                   fmt::arg("wide", cuda::type_name(wide)), fmt::arg("first", first.text),
+                   fmt::arg("step", step.text), fmt::arg("result", result.text));
+}
+
+}  // namespace
+
+void GpuCombiner::combine(const std::byte* terms, int term_count, std::byte* target, int64_t count,
+                          DType dtype, Reduction reduction, Stream stream) {
+  std::array<void*, 4> parameters = {&terms, &term_count, &target, &count};
+  const runtime::Grid grid{{(count - 1) / kCombinerThreads + 1}};
+  module_for(dtype, reduction).launch(0, grid, parameters.data(), stream);
+}
+
+const cuda::Module& GpuCombiner::module_for(DType dtype, Reduction reduction) {
+  const std::lock_guard lock(mutex_);
+  const std::pair key(dtype, reduction);
+  if (const auto found = modules_.find(key); found != modules_.end()) return found->second;
+
+  const int architecture = device_.gpu().architecture;
+  using Output = cuda::Nvrtc::Output;
+  const cuda::Binary binary =
+      cuda::Nvrtc::get().compile(write_combiner(dtype, reduction, architecture), architecture,
+                                 cuda::is_ptx_forced() ? Output::Ptx : Output::PtxAndCubin);
+  const std::array entries = {cuda::Entry{std::string(kCombinerName), kCombinerThreads}};
+  return modules_
+      .try_emplace(key, device_, binary.cubin.empty() ? binary.ptx : binary.cubin, entries)
+      .first->second;
+}
+
+}  // namespace frit::distributed

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+
+#include "distributed/transport.h"
+#include "support/launcher.h"
+
+// The life of this process as one of several: how it joins the others, and how it leaves them.
+
+namespace frit::distributed {
+
+/// As it was when first asked for.
+const Launcher& launcher();
+
+/// The first call starts MPI, unless something else has, and waits for every rank. `Unsupported`
+/// says why no transport joins them.
+Transport& transport();
+
+/// Says that the process is about to exit because of an error. If the other ranks have not followed
+/// within seconds of that, the job is ended.
+void note_failure(std::string_view reason);
+
+/// Prints what this rank did, such as "raised an error", and ends every rank's process at once.
+[[noreturn]] void end_job(std::string_view reason);
+
+}  // namespace frit::distributed

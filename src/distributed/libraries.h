@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdlib>
+
+#include "support/environment.h"
+
+// Shared by the libraries that are loaded by name.
+
+namespace frit::distributed {
+
+/// The path that an environment variable gives, or else `name`, for the loader to find.
+inline const char* library_named_by(const char* variable, const char* name) {
+  return first_set({variable}) != nullptr ? std::getenv(variable) : name;
+}
+
+/// A function whose result is zero for success. For any other, `kRaise` raises an error.
+template <auto kRaise, typename Signature>
+struct Checked;
+
+template <auto kRaise, typename... Parameters>
+struct Checked<kRaise, int(Parameters...)> {
+  const char* symbol;
+  int (*unchecked)(Parameters...) = nullptr;
+
+  void operator()(Parameters... arguments) const {
+    if (const int status = unchecked(arguments...); status != 0) kRaise(symbol, status);
+  }
+};
+
+}  // namespace frit::distributed

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "distributed/libraries.h"
+#include "distributed/nccl_api.h"
+
+namespace frit::distributed::nccl {
+
+[[noreturn]] void raise_status(const char* symbol, int status);
+
+struct Library {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
+#define FRIT_DECLARE(member, symbol, parameters) \
+  Checked<raise_status, int parameters> member{#symbol};
+  FRIT_NCCL_FUNCTIONS(FRIT_DECLARE)
+#undef FRIT_DECLARE
+  ErrorText* error_text = nullptr;
+  LastError* last_error = nullptr;
+};
+
+/// The file that FRIT_NCCL names; else libnccl.so.2, as loaded already by PyTorch, on the loader's
+/// path, or in NVIDIA's wheel beside that of NVRTC. The first call loads it, or raises an error.
+const Library& library();
+
+}  // namespace frit::distributed::nccl

@@ -1,0 +1,168 @@
+#include "distributed/transport.h"
+
+#include <algorithm>
+#include <chrono>
+#include <memory>
+#include <span>
+#include <thread>
+
+#include "support/fail.h"
+
+namespace frit::distributed {
+namespace {
+
+constexpr int64_t kTextBytes = 4000;
+
+std::string_view name_of(Topic topic) {
+  switch (topic) {
+    case Topic::Agreement:
+    case Topic::Setup: return "execute";
+    case Topic::Barrier: return "barrier";
+    case Topic::Replay: return "replay";
+    case Topic::AllReduce: return "all_reduce";
+    case Topic::ReduceScatter: return "reduce_scatter";
+    case Topic::AllGather: return "all_gather";
+    case Topic::AllToAll: return "all_to_all";
+    case Topic::Explanation:
+    case Topic::Withdrawal:
+    case Topic::Exit: break;
+  }
+  unreachable();
+}
+
+bool is_absence(Topic topic) { return topic == Topic::Withdrawal || topic == Topic::Exit; }
+
+/// A line for each distinct text that is not empty, such as "ranks 0, 2: has exited".
+std::string by_rank(std::span<const std::string> texts) {
+  std::string lines;
+  for (auto text = texts.begin(); text != texts.end(); ++text) {
+    if (text->empty() || std::find(texts.begin(), text, *text) != text) continue;
+    std::vector<size_t> sayers;
+    for (size_t rank = 0; rank < texts.size(); ++rank) {
+      if (texts[rank] == *text) sayers.push_back(rank);
+    }
+    lines += strformat("\n  rank{} {}: {}", sayers.size() == 1 ? "" : "s", join(sayers), *text);
+  }
+  return lines;
+}
+
+}  // namespace
+
+Transport::Transport() {
+  // A communicator of its own keeps its messages apart from the program's.
+  mpi_.duplicate(mpi_.world, &communicator_);
+  mpi_.set_error_handler(communicator_, mpi_.errors_return);
+  mpi_.size(communicator_, &size_);
+  mpi_.rank(communicator_, &rank_);
+  for (int step = 1; step < size_; ++step) peers_.push_back((rank_ + step) % size_);
+  sends_.resize(size_);
+  receives_.resize(size_);
+  topics_.resize(size_);
+  hashes_.resize(size_);
+}
+
+void Transport::exchange(Topic topic, Blocks<const std::byte> sources, Blocks<std::byte> targets,
+                         int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (!try_exchange(topic, sources, targets, bytes)) raise_trouble(topic, bytes);
+}
+
+void Transport::agree(uint64_t hash, const std::function<std::string()>& describe) {
+  const std::lock_guard lock(mutex_);
+  hashes_[rank_] = hash;
+  const Blocks<std::byte> hashes{reinterpret_cast<std::byte*>(hashes_.data()), sizeof hash};
+  if (!try_exchange(Topic::Agreement, {hashes[rank_]}, hashes, sizeof hash)) {
+    raise_trouble(Topic::Agreement, 0);
+  }
+  if (std::ranges::count(hashes_, hash) == size_) return;
+  fail(
+      "execute: the ranks disagree on their collectives; each must run the same ones, on tensors "
+      "of one shape and dtype{}",
+      by_rank(gather_texts(describe())));
+}
+
+void Transport::withdraw(std::string_view reason) {
+  const std::lock_guard lock(mutex_);
+  if (!sit_out(Topic::Withdrawal)) gather_texts(strformat("raised an error: {}", reason));
+}
+
+bool Transport::leave(std::string_view farewell) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return false;
+  while (!sit_out(Topic::Exit)) gather_texts(farewell);
+  return true;
+}
+
+bool Transport::try_exchange(Topic topic, Blocks<const std::byte> sources,
+                             Blocks<std::byte> targets, int64_t bytes) {
+  ensure(bytes <= kLongestMessage, "a long message is sent in pieces");
+  for (const int peer : peers_) {
+    mpi_.start_receive(targets[peer], static_cast<int>(bytes), mpi_.byte, peer, mpi::kAnyTag,
+                       communicator_, &receives_[peer]);
+  }
+  start_sends(topic, sources, bytes);
+  bool are_alike = true;
+  for (const int peer : peers_) {
+    mpi::Status status{};
+    const int error = mpi_.wait.unchecked(&receives_[peer], &status);
+    if (error != 0 && error != mpi::kTruncated) mpi::raise_status(mpi_.wait.symbol, error);
+    int received = 0;
+    mpi_.count_of(&status, mpi_.byte, &received);
+    topics_[peer] = static_cast<Topic>(status.tag);
+    are_alike &= error == 0 && topics_[peer] == topic && received == bytes;
+  }
+  finish_sends();
+  return are_alike;
+}
+
+bool Transport::sit_out(Topic topic) {
+  start_sends(topic, {}, 0);
+  const auto ignored = std::make_unique_for_overwrite<std::byte[]>(kLongestMessage);
+  for (const int peer : peers_) {
+    mpi_.start_receive(ignored.get(), kLongestMessage, mpi_.byte, peer, mpi::kAnyTag, communicator_,
+                       &receives_[peer]);
+    mpi::Status status{};
+    // The others may have hours of work left, and MPI would spin on a core that they could use.
+    for (int is_done = 0; mpi_.test(&receives_[peer], &is_done, &status), is_done == 0;) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    topics_[peer] = static_cast<Topic>(status.tag);
+  }
+  finish_sends();
+  return std::ranges::count(topics_, topic) == size_;
+}
+
+void Transport::start_sends(Topic topic, Blocks<const std::byte> sources, int64_t bytes) {
+  topics_[rank_] = topic;
+  for (const int peer : peers_) {
+    mpi_.start_send(sources[peer], static_cast<int>(bytes), mpi_.byte, peer,
+                    static_cast<int>(topic), communicator_, &sends_[peer]);
+  }
+}
+
+void Transport::finish_sends() {
+  mpi::Status ignored{};
+  for (const int peer : peers_) mpi_.wait(&sends_[peer], &ignored);
+}
+
+void Transport::raise_trouble(Topic topic, int64_t bytes) {
+  if (std::ranges::any_of(topics_, is_absence)) {
+    fail("{}: another rank cannot take part{}", name_of(topic), by_rank(gather_texts({})));
+  }
+  const std::string length = bytes > 0 ? strformat(", with {} bytes for each rank", bytes) : "";
+  fail("{}: the ranks are out of step; all must make the same calls in the same order{}",
+       name_of(topic), by_rank(gather_texts(strformat("is in {}{}", name_of(topic), length))));
+}
+
+std::vector<std::string> Transport::gather_texts(std::string_view text) {
+  std::vector<char> all(size_ * kTextBytes);
+  text.copy(&all[rank_ * kTextBytes], kTextBytes - 1);
+  const Blocks<std::byte> blocks{reinterpret_cast<std::byte*>(all.data()), kTextBytes};
+  ensure(try_exchange(Topic::Explanation, {blocks[rank_]}, blocks, kTextBytes),
+         "every rank sees the trouble that one does");
+  std::vector<std::string> texts;
+  for (int rank = 0; rank < size_; ++rank) texts.emplace_back(&all[rank * kTextBytes]);
+  return texts;
+}
+
+}  // namespace frit::distributed

@@ -1,0 +1,157 @@
+"""How ranks start and end. No way of ending may leave another rank waiting."""
+
+import sys
+import textwrap
+
+import mpirun
+import pytest
+from mpirun import needs_mpi
+
+import frit
+
+PRELUDE = """
+import os, sys
+import numpy as np
+import frit
+from fusions import define
+
+def say(*words):
+    os.write(1, (" ".join(map(str, words)) + "\\n").encode())
+
+x = np.ones(4, np.float32)
+"""
+JOINED = "comm = frit.Communicator.instance()\n"
+
+
+def job(size, script, **variables):
+    return mpirun.python(size, "-c", PRELUDE + textwrap.dedent(script), **variables)
+
+
+def alone(script, **variables):
+    return mpirun.run([sys.executable, "-c", PRELUDE + textwrap.dedent(script)], **variables)
+
+
+def test_with_no_launcher_there_is_one_rank():
+    comm = frit.Communicator.instance()
+    comm.barrier()
+    assert (comm.size(), comm.rank(), comm.local_size(), comm.local_rank()) == (1, 0, 1, 0)
+    assert comm is frit.multidevice.Communicator.instance()
+
+
+@pytest.mark.parametrize(
+    ("launcher", "variables", "reason"),
+    [
+        ("torchrun", "WORLD_SIZE RANK LOCAL_WORLD_SIZE LOCAL_RANK", "start them with Open MPI's"),
+        (
+            "Slurm",
+            "SLURM_NTASKS SLURM_PROCID SLURM_NTASKS_PER_NODE SLURM_LOCALID PMIX_RANK",
+            "Open MPI was not found",
+        ),
+    ],
+    ids=["torchrun", "Slurm with no MPI"],
+)
+def test_ranks_that_no_transport_joins_know_their_places_and_cannot_meet(
+    launcher, variables, reason, tmp_path
+):
+    script = """
+        comm = frit.Communicator.instance()
+        say(comm.size(), comm.rank(), comm.local_size(), comm.local_rank())
+        say(define(lambda ops, x: x + x, x).execute([x])[0])
+        for meet in [comm.barrier]:
+            try:
+                meet()
+            except frit.Unsupported as error:
+                say(error)
+        """
+    places = dict(zip(variables.split(), "85415", strict=False))
+    lines = alone(script, FRIT_MPI=str(tmp_path / "none.so"), **places).stdout.splitlines()
+    assert lines[:2] == ["8 5 4 1", "[2. 2. 2. 2.]"]
+    refusal = f"{launcher} started this process as rank 5 of 8, but no transport joins the ranks"
+    assert [f"{refusal}: {reason}" in line for line in lines[2:]] == [True]
+
+
+@pytest.mark.emulator
+def test_the_local_rank_picks_the_gpu():
+    script = """
+        say(frit.Communicator.instance().gpu(), frit.Array.copy_of(x, "cuda").device)
+        """
+    # The emulator has six.
+    assert alone(script, WORLD_SIZE="8", RANK="7").stdout == "cuda:1 cuda:1\n"
+
+
+@needs_mpi
+@pytest.mark.parametrize("first", ["frit.Communicator.instance()", "from mpi4py import MPI"])
+def test_it_lives_beside_mpi4py_and_shares_the_cores(first):
+    pytest.importorskip("mpi4py")
+    script = f"""
+        {first}
+        from mpi4py import MPI
+        comm, world = frit.Communicator.instance(), MPI.COMM_WORLD
+        pending = world.irecv()
+        comm.barrier()
+        world.send(comm.rank(), 1 - world.rank)
+        threads = world.allreduce(frit._core.system_info().threads)
+        assert threads <= max(2, os.cpu_count()), threads
+        say(comm.rank(), comm.size(), comm.local_rank(), comm.local_size(), pending.wait())
+        """
+    done = job(2, script)
+    assert (done.returncode, sorted(done.stdout.splitlines())) == (0, ["0 2 0 2 1", "1 2 1 2 0"])
+
+
+@needs_mpi
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("raise KeyError('lost')", "rank 1: exited with an error: KeyError: 'lost'"),
+        ("sys.exit(0)", "rank 1: has exited"),
+        ("sys.exit(3)", "rank 1: exited with status 3"),
+        ("os.kill(os.getpid(), 9)", "signal 9"),
+    ],
+    ids=["raises", "exits", "fails", "dies"],
+)
+def test_a_rank_that_ends_takes_those_that_wait_for_it_along(ending, message):
+    done = job(2, f"{JOINED}if comm.rank() == 1: {ending}\ncomm.barrier()")
+    assert done.returncode != 0
+    assert message in done.stdout
+
+
+@needs_mpi
+def test_a_rank_that_raises_ends_a_job_that_waits_elsewhere():
+    pytest.importorskip("mpi4py")
+    script = """
+        from mpi4py import MPI
+        if MPI.COMM_WORLD.rank == 1:
+            raise KeyError("lost")
+        MPI.COMM_WORLD.recv()
+        """
+    done = job(2, script)
+    assert done.returncode != 0
+    assert "ending the job, because rank 1 exited with an error: KeyError: 'lost'" in done.stdout
+
+
+@needs_mpi
+def test_a_rank_that_never_joins_is_waited_for_only_so_long():
+    done = job(2, f"if os.environ['PMIX_RANK'] == '0': {JOINED}", FRIT_JOIN_SECONDS="1")
+    assert done.returncode != 0
+    # mpirun speaks first if the other had begun to join by the time that this one exited.
+    assert (
+        "has waited 1 s for the others to join" in done.stdout
+        or "exiting improperly" in done.stdout
+    )
+
+
+@needs_mpi
+def test_a_forked_child_is_no_rank_and_leaves_the_job_alone():
+    script = """
+        comm = frit.Communicator.instance()
+        if os.fork() == 0:
+            try:
+                comm.barrier()
+            except frit.Error as error:
+                sys.exit(say(error))
+        os.wait()
+        comm.barrier()
+        """
+    done = job(2, script)
+    assert done.returncode == 0, done.stdout
+    assert done.stdout.count("this process was forked from a rank, and is none itself") == 2
