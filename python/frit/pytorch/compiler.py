@@ -11,7 +11,7 @@ import sympy
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 
-from frit.pytorch.layouts import DECOMPOSITIONS
+from frit.pytorch import foreach, layouts
 from frit.pytorch.metadata import example
 from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import Placement, Role, place
@@ -49,7 +49,7 @@ def trace(
 
     return aot_autograd(
         fw_compiler=compiler,
-        decompositions=DECOMPOSITIONS,
+        decompositions=layouts.DECOMPOSITIONS | foreach.DECOMPOSITIONS,
         partition_fn=split,
         keep_inference_input_mutations=True,
     )(module, example_inputs)

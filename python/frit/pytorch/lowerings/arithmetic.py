@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import torch
+from torch._inductor import inductor_prims
 
 from frit import Operators
 from frit.pytorch.lowerings.elementwise import Formula, Operand, lower_arithmetic, lower_exact
@@ -95,6 +96,8 @@ lower_arithmetic(
         aten.round: _round,
         aten.addcmul: lambda ops, x, y, z, value=1: x + _scaled(y, value) * z,
         aten.addcdiv: lambda ops, x, y, z, value=1: x + _scaled(y, value) / z,
+        # Dynamo writes this where the factor of `add_` or `addcmul_` is a tensor.
+        inductor_prims.fma: lambda ops, x, y, z: x * y + z,
         aten.lerp: _lerp,
         aten.clamp: clamp,
         aten.clamp_min: _call("maximum"),

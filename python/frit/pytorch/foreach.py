@@ -1,0 +1,60 @@
+"""Takes apart the `_foreach` operators, with which optimisers work on lists of tensors.
+
+Each makes a pass over every tensor. Apart, all the steps for one parameter fuse into one pass.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from frit.pytorch.metadata import why_unreadable
+
+aten = torch.ops.aten
+
+_NAMESAKES = """
+    add sub mul div pow lerp clamp_min clamp_max max copy
+    abs neg sign ceil floor trunc round frac reciprocal sqrt rsqrt erf erfc lgamma sigmoid
+    exp expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh
+"""
+
+# What each does to one tensor. The clamps, unlike `maximum` and `minimum`, also take a number.
+_SINGULAR: dict[str, Callable[..., torch.Tensor]] = {
+    **{name: getattr(aten, name) for name in _NAMESAKES.split()},
+    "maximum": aten.clamp_min,
+    "minimum": aten.clamp_max,
+    "norm": lambda x, order=2, dtype=None: aten.linalg_vector_norm(x, order, dtype=dtype),
+    "zero": aten.zeros_like,
+    "addcmul": lambda x, y, z, value=1: aten.addcmul(x, y, z, value=value),
+    "addcdiv": lambda x, y, z, value=1: aten.addcdiv(x, y, z, value=value),
+}
+
+# These take their factors as the elements of one tensor.
+_LEFT_WHOLE = (aten._foreach_addcmul.Tensor, aten._foreach_addcdiv.Tensor)
+
+
+def _one_by_one(singular: Callable[..., torch.Tensor]) -> Callable[..., Any]:
+    def decompose(*args: Any, **kwargs: Any) -> Any:
+        if any(why_unreadable(x) for x in tree_leaves(args) if isinstance(x, torch.Tensor)):
+            return NotImplemented
+        count = next(len(arg) for arg in args if isinstance(arg, list))
+        lists = [arg if isinstance(arg, list) else [arg] * count for arg in args]
+        return [singular(*operands, **kwargs) for operands in zip(*lists, strict=True)]
+
+    return decompose
+
+
+def _functional_overloads(name: str) -> list[Any]:
+    packet = getattr(aten, f"_foreach_{name}")
+    overloads = (getattr(packet, overload) for overload in packet.overloads())
+    return [x for x in overloads if not x._schema.is_mutable and x not in _LEFT_WHOLE]
+
+
+DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
+    overload: _one_by_one(singular)
+    for name, singular in _SINGULAR.items()
+    for overload in _functional_overloads(name)
+}
