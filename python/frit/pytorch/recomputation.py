@@ -31,7 +31,11 @@ _EXTREMA = (
 
 def split(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
     for node in joint.graph.nodes:
-        if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+        if node.target is aten.detach.default:
+            # Autograd detaches each result that it saves, and the partitioner would take that for
+            # an operator too costly to repeat. In a traced graph the two mean the same.
+            node.target = aten.alias.default
+        elif torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
             _never_recompute(node)
         elif node.target in _EXTREMA:
             # A chain of halves that restarts from a saved, rounded value may miss the extremum.
