@@ -67,6 +67,15 @@ def test_generation_gives_eagers_tokens_and_compiles_once(run_with_pytorch, tmp_
     assert "the same as eager" in output
 
 
+def test_the_training_example_learns(run_with_pytorch):
+    output = run_with_pytorch("train.py", "--layers", "1", "--steps", "100")
+    assert int(re.search(r"(\d+)% of the digits", output)[1]) > 80
+
+
+def test_the_k_means_example_runs_without_pytorch():
+    assert "agree with NumPy" in run_without_pytorch("kmeans.py", "--points", "500")
+
+
 def test_the_rope_example_runs_without_pytorch():
     output = run_without_pytorch("rope.py", "--tokens", "16")
     assert "resize" in output
