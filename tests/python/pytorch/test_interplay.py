@@ -1,0 +1,67 @@
+"""The backend beside PyTorch's other machinery."""
+
+import pytest
+import torch
+from agreement import assert_agrees, assert_fused, mm, noise
+
+import frit
+from frit.pytorch import backend, compiler
+
+
+def pair():
+    return noise(4, 6), noise(4, 6, seed=1)
+
+
+def test_inference_mode():
+    with torch.inference_mode():
+        assert_fused(lambda x, y: (x.add_(y).softmax(1), y.t()), pair)
+
+
+def test_gradients_of_each_sample_by_torch_func():
+    assert_fused(torch.vmap(torch.func.grad(lambda x, y: (x * y).sin().softmax(0)[1])), pair)
+
+
+def test_numbers_that_are_read_from_tensors():
+    with torch._dynamo.config.patch(capture_scalar_outputs=True):
+        assert_agrees(lambda x, y: x * y.max().item() + (y > 0).sum().item(), pair)
+
+
+@torch.library.custom_op("frit_tests::increment", mutates_args=["x"])
+def increment(x: torch.Tensor) -> None:
+    x.add_(1)
+
+
+def test_a_custom_operator_that_mutates_is_seen_only_by_later_reads():
+    def fn(x, y):
+        doubled = x * 2
+        before = doubled.sin() + y
+        increment(doubled[1:])
+        increment(y)
+        return before, doubled + y
+
+    assert_agrees(fn, pair)
+
+
+def test_the_report_lists_what_runs_between_regions_with_its_reason():
+    def fn(x, y):
+        ordered = mm(x.sin(), y.t()).cos().sort().values
+        return torch.fft.rfft(ordered * 2).abs() + 1
+
+    report = frit.explain(fn, *pair())
+    assert [(remark.name, remark.reason) for remark in report.fallbacks] == [
+        ("frit_tests.mm.default", "it is a custom operator"),
+        ("aten.sort.default", "Frit has no lowering for this operator"),
+        ("aten._fft_r2c.default", "Frit has no lowering for this operator"),
+        ("aten.abs.default", "Frit has no dtype for torch.complex64"),
+    ]
+    assert len(report.kernels) == 4
+
+
+def test_a_fault_in_compiling_the_gradients_is_not_hidden(monkeypatch):
+    def fail(region):
+        raise frit.InternalError("the definition went wrong")
+
+    y = torch.compile(torch.sin, backend=backend)(noise(3).requires_grad_())
+    monkeypatch.setattr(compiler, "define", fail)
+    with pytest.raises(frit.InternalError, match="the definition went wrong"):
+        y.sum().backward()
