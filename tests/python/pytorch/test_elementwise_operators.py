@@ -67,7 +67,8 @@ DIVISIONS = {
 }
 
 FLOAT_ONLY = {
-    **from_torch("pow logaddexp"),
+    **from_torch("pow logaddexp logaddexp2 hypot nextafter heaviside"),
+    "of one tensor": lambda x, y: (x.erfinv(), x.sinc(), torch.special.entr(x)),
     "xlog1py": torch.special.xlog1py,
     "frac": lambda x, y: x.frac(),
     "round to decimals": lambda x, y: x.round(decimals=1) + y.round(decimals=-1),
@@ -145,7 +146,7 @@ def test_operators_on_bits(dtype):
 
 def test_shifts_and_integer_powers():
     def fn(x, n):
-        return x << n, x >> n, torch.bitwise_left_shift(x, 2), x**n, torch.gcd(x, n)
+        return x << n, x >> n, torch.bitwise_left_shift(x, 2), x**n, torch.gcd(x, n), x.lcm(n)
 
     assert_fused(fn, lambda: (values(torch.int32)[:, None], torch.arange(5, dtype=torch.int32)))
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_fused, noise, table
+from agreement import assert_agrees, assert_fused, noise, table
 from backends import on_both
 
 import frit
@@ -13,6 +13,12 @@ pytestmark = on_both
 def distinct(i, x):
     """Positions along axis 1 of `x` that do not repeat, as eager may write repeats in any order."""
     return (torch.arange(2)[:, None] + i[:1, :1]).expand(x.shape[0], 2, x.shape[2]) % 3
+
+
+def assigned(x, subscript, values):
+    y = x.clone()
+    y[subscript] = values
+    return y
 
 
 # Each takes x[a, b, c] and i[2, d], which holds 0, 1 and 2 with repeats. Also a, b, c, d >= 3.
@@ -42,6 +48,17 @@ CASES = {
         x.index_fill(2, i[0] - 1, 1.5),
         x.index_fill(0, i[0, 0], x[0, 0, 0].detach()),
     ),
+    "several indices": lambda x, i: (x[:, i, -1 - i[0]], x[i[0], :, i], x[i, i[:1], i[:, :1]]),
+    "index_put with several": lambda x, i: (
+        assigned(x, (slice(None), torch.arange(2)[:, None], torch.arange(3)), x[0, 0, :3]),
+        assigned(x, (torch.arange(2), slice(None), i[:, 0] - 3), -x[:2, :, 0]),
+        x.index_put((i, i[0]), x[0, 0], accumulate=True),
+    ),
+    "take and put": lambda x, i: (x.take(i - 1), x.put(i[0], x[0, 0, : i.shape[1]], True)),
+    "scatter_reduce": lambda x, i: [
+        x.scatter_reduce(2, i[None], -x[:1, :2, : i.shape[1]], name, include_self=include_self)
+        for name, include_self in (("amax", True), ("amin", False), ("mean", False))
+    ],
     "no axes": lambda x, i: (
         x[0, 0, 0].gather(0, i[0, 0] * 0),
         x[0, 0, 0].index_select(0, i[0, :1] * 0),
@@ -59,8 +76,18 @@ def inputs(a, b, c, d, dtype=torch.float32):
     return lambda: (noise(a, b, c, dtype=dtype), noise(2, d, dtype=torch.int64) % 3)
 
 
+def without_gradients(x, i):
+    """PyTorch's gradients of these have shapes that depend on data."""
+    return (
+        x.index_put((x > 0,), x[0, 0, 0]),
+        assigned(x, (slice(None), x[0, :, 0] > 0), x[:, :1]),
+        x.index_put((x[..., 0] > 0,), x[0, 0], accumulate=True),
+        x.masked_scatter(x[0] > 0, -x),
+    )
+
+
 def everything(x, i):
-    return [case(x, i) for case in CASES.values()]
+    return [case(x, i) for case in (*CASES.values(), without_gradients)]
 
 
 @table(CASES)
@@ -105,9 +132,24 @@ def test_other_dtypes(dtype):
         "embedding": (lambda x, i: F.embedding(i, x), -1),
         "index_add": (lambda x, i: x.index_add(0, i, x[:2]), 9),
         "index_copy": (lambda x, i: x.index_copy(0, i, x[:2]), -1),
+        "one of several": (lambda x, i: x.t()[i * 0, i], 5),
+        "one of several, to write": (lambda x, i: x.t().index_put((i * 0, i), x[0, 0]), -6),
     }
 )
 def test_an_index_out_of_range_raises(case):
     fn, index = case
     with pytest.raises(frit.Error, match=rf"{index}\b.*\b5\b"):
         torch.compile(fn, backend=backend)(noise(5, 3), torch.tensor([0, index]))
+
+
+def test_masked_scatter_needs_an_element_for_each_flag():
+    with pytest.raises(frit.Error, match="index 2 is out of range for an axis of extent 2"):
+        torch.compile(torch.masked_scatter, backend=backend)(noise(3), torch.ones(3) > 0, noise(2))
+
+
+def test_pytorch_counts_the_values_that_go_under_a_mask():
+    def fn(x, values):
+        return x.index_put((x > 0,), values)
+
+    work = assert_agrees(fn, lambda: (torch.tensor([1.0, -1, 1]), noise(2)))
+    assert work.left_to_pytorch == ["index_put"]

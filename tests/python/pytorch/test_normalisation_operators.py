@@ -52,6 +52,12 @@ CASES = {
     "squared errors": lambda x, *_: [
         F.mse_loss(x, x.flip(0), reduction=reduction) for reduction in ("mean", "sum", "none")
     ],
+    "other losses": lambda x, w, _: (
+        F.huber_loss(x, x.flip(0), delta=2.0),
+        F.smooth_l1_loss(x, x.flip(1), reduction="none", beta=0.5),
+        F.binary_cross_entropy((x / 4).sigmoid(), (x.flip(2) > 0).to(x.dtype), reduction="sum"),
+        F.binary_cross_entropy_with_logits(x[:, :, 0, 0], x[:, :, 1, 1].sigmoid(), w.detach()),
+    ),
 }
 
 LOOSELY = {"rtol": 2e-4, "atol": 2e-4}

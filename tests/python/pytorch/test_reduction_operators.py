@@ -39,8 +39,13 @@ def quantifiers(x):
     return (x > 4).any(1), (x > -4).all((0, 2), True), x.all(), x.any(())
 
 
+def of_ties_and_nans(x):
+    x = x.round().where(x < 5, math.nan)
+    return *x.cummax(2), *x.cummin(0), *x.aminmax(dim=1), x.nansum(1), x.count_nonzero((0, 2))
+
+
 def everything(x):
-    return [case(x) for case in (*CASES.values(), quantifiers)]
+    return [case(x) for case in (*CASES.values(), quantifiers, of_ties_and_nans)]
 
 
 @table(CASES)

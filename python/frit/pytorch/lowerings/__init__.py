@@ -8,7 +8,7 @@ from frit.pytorch.lowerings import (
     activations,
     arithmetic,
     factories,
-    indexing,
+    gathers,
     losses,
     matmul,
     movement,
@@ -16,10 +16,15 @@ from frit.pytorch.lowerings import (
     padding,
     reductions,
     sampling,
+    scans,
+    scatters,
     softmax,
+    strided,
+    subscripts,
+    view_copies,
     views,
 )
-from frit.pytorch.lowerings.registry import Kind, Lowering, find_lowering
+from frit.pytorch.lowerings.registry import Kind, Lowering, find_lowering, lowering_of
 
 __all__ = [
     "Kind",
@@ -28,14 +33,20 @@ __all__ = [
     "arithmetic",
     "factories",
     "find_lowering",
-    "indexing",
+    "gathers",
     "losses",
+    "lowering_of",
     "matmul",
     "movement",
     "norms",
     "padding",
     "reductions",
     "sampling",
+    "scans",
+    "scatters",
     "softmax",
+    "strided",
+    "subscripts",
+    "view_copies",
     "views",
 ]

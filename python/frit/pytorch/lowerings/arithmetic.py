@@ -69,6 +69,27 @@ def _logaddexp(ops: Operators, x: Operand, y: Operand) -> Operand:
     return ops.where(ops.isinf(x) & ops.eq(x, y), x, total)
 
 
+def _logaddexp2(ops: Operators, x: Operand, y: Operand) -> Operand:
+    total = ops.maximum(x, y) + ops.log1p(ops.exp2(-abs(x - y))) * math.log2(math.e)
+    return ops.where(ops.isinf(x) & ops.eq(x, y), x, total)
+
+
+def _hypot(ops: Operators, x: Operand, y: Operand) -> Operand:
+    """Scaled, so that no square overflows. An infinity wins even over NaN."""
+    long, short = ops.maximum(abs(x), abs(y)), ops.minimum(abs(x), abs(y))
+    ratio = ops.where(short == 0, 0.0, short / long)
+    return ops.where(ops.isinf(x) | ops.isinf(y), math.inf, long * ops.sqrt(1 + ratio * ratio))
+
+
+def _lcm(ops: Operators, x: Operand, y: Operand) -> Operand:
+    divisor = ops.gcd(x, y)
+    return abs(ops.div(x, ops.where(divisor == 0, 1, divisor)) * y)
+
+
+def _entropy(ops: Operators, x: Operand) -> Operand:
+    return ops.where(x < 0, -math.inf, ops.where(x == 0, 0.0, -x * ops.log(x)))
+
+
 def _times_log(ops: Operators, x: Operand, y: Operand, log: Operand) -> Operand:
     return ops.where(ops.eq(x, 0) & ops.eq(y, y), 0.0, x * log)
 
@@ -83,7 +104,7 @@ def _round(ops: Operators, x: Operand, decimals: float = 0) -> Operand:
 lower_arithmetic(
     {
         **_namesakes("abs neg sign ceil floor trunc frac reciprocal sqrt rsqrt"),
-        **_namesakes("exp exp2 expm1 log log2 log10 log1p erf erfc lgamma"),
+        **_namesakes("exp exp2 expm1 log log2 log10 log1p erf erfc erfinv lgamma"),
         **_namesakes("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
         **_namesakes("mul floor_divide fmod remainder minimum maximum gcd"),
         aten.add: lambda ops, x, y, alpha=1: x + _scaled(y, alpha),
@@ -106,6 +127,11 @@ lower_arithmetic(
         aten.fmin: lambda ops, x, y: ops.where(ops.isnan(y) | (x < y), x, y),
         aten.copysign: lambda ops, x, y: ops.where(ops.signbit(y), -abs(x), abs(x)),
         aten.logaddexp: _logaddexp,
+        aten.logaddexp2: _logaddexp2,
+        aten.hypot: _hypot,
+        aten.lcm: _lcm,
+        aten.sinc: lambda ops, x: ops.where(x == 0, 1.0, ops.sin(math.pi * x) / (math.pi * x)),
+        aten.special_entr: _entropy,
         aten.xlogy: lambda ops, x, y: _times_log(ops, x, y, ops.log(y)),
         aten.special_xlog1py: lambda ops, x, y: _times_log(ops, x, y, ops.log1p(y)),
         aten.deg2rad: lambda ops, x: x * (math.pi / 180),
@@ -115,7 +141,8 @@ lower_arithmetic(
 
 lower_exact(
     {
-        **_namesakes("eq ne lt le gt ge isnan isinf isneginf isposinf signbit"),
+        **_namesakes("eq ne lt le gt ge isnan isinf isneginf isposinf signbit nextafter"),
+        aten.heaviside: lambda ops, x, y: ops.where(x == 0, y, ops.cast(x > 0, y.dtype())),
         **_namesakes("bitwise_not bitwise_and bitwise_or bitwise_xor"),
         **_namesakes("bitwise_left_shift bitwise_right_shift"),
         aten.__lshift__: _call("bitwise_left_shift"),

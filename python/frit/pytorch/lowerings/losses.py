@@ -1,8 +1,9 @@
-"""Negative log likelihood and mean squared error, and their gradients."""
+"""Losses and their gradients."""
 
 from __future__ import annotations
 
 import enum
+import math
 
 import torch
 
@@ -15,6 +16,10 @@ from frit.pytorch.metadata import DATA_TYPES, widened
 from frit.pytorch.sizes import Size
 
 aten = torch.ops.aten
+
+# PyTorch's bounds, which keep a binary cross entropy and its gradient finite.
+_LEAST_LOGARITHM = -100.0
+_LEAST_VARIANCE = 1e-12
 
 
 class _Reduction(enum.IntEnum):
@@ -85,22 +90,118 @@ def _nll_loss_backward(
     return b.computed(ops.where(classes == labels.classes, at_label, 0.0))
 
 
+# Losses that compare element with element
+
+
+def _operands(b: Builder, *values: Value | None) -> list[Operand]:
+    """An absent weight is 1."""
+    return [1.0 if x is None else b.widen(x, like=b.result.dtype) for x in values]
+
+
 def _error(b: Builder, x: Value, target: Value) -> Operand:
-    return b.widen(x, like=b.result.dtype) - b.widen(target, like=b.result.dtype)
+    estimate, truth = _operands(b, x, target)
+    return estimate - truth
+
+
+def _reduced(b: Builder, losses: Operand, reduction: int) -> Value:
+    if reduction == _Reduction.NONE:
+        return b.computed(losses)
+    return b.computed((b.ops.mean if reduction == _Reduction.MEAN else b.ops.sum)(losses))
+
+
+def _gradient(b: Builder, grad: Value, slopes: Operand, reduction: int) -> Value:
+    """`slopes` has the derivative of each element's loss."""
+    (scale,) = _operands(b, grad)
+    if reduction == _Reduction.MEAN:
+        scale = scale / count(b, slopes, None)
+    return b.computed(slopes * scale)
 
 
 @lowers(Kind.ARITHMETIC, aten.mse_loss)
 def _mse_loss(b: Builder, x: Value, target: Value, reduction: int = _Reduction.MEAN) -> Value:
     error = _error(b, x, target)
-    if reduction == _Reduction.NONE:
-        return b.computed(error * error)
-    combine = b.ops.mean if reduction == _Reduction.MEAN else b.ops.sum
-    return b.computed(combine(error * error))
+    return _reduced(b, error * error, reduction)
 
 
 @lowers(Kind.ARITHMETIC, aten.mse_loss_backward)
 def _mse_loss_backward(b: Builder, grad: Value, x: Value, target: Value, reduction: int) -> Value:
-    error, scale = _error(b, x, target), 2 * b.widen(grad, like=b.result.dtype)
-    if reduction == _Reduction.MEAN:
-        scale = scale / count(b, error, None)
-    return b.computed(error * scale)
+    return _gradient(b, grad, 2 * _error(b, x, target), reduction)
+
+
+@lowers(Kind.ARITHMETIC, aten.huber_loss)
+def _huber_loss(
+    b: Builder, x: Value, target: Value, reduction: int = _Reduction.MEAN, delta: float = 1
+) -> Value:
+    gap = abs(_error(b, x, target))
+    return _reduced(
+        b, b.ops.where(gap < delta, gap * gap / 2, delta * (gap - delta / 2)), reduction
+    )
+
+
+@lowers(Kind.ARITHMETIC, aten.huber_loss_backward)
+def _huber_loss_backward(
+    b: Builder, grad: Value, x: Value, target: Value, reduction: int, delta: float
+) -> Value:
+    return _gradient(b, grad, b.ops.clamp(_error(b, x, target), -delta, delta), reduction)
+
+
+@lowers(Kind.ARITHMETIC, aten.smooth_l1_loss)
+def _smooth_l1_loss(
+    b: Builder, x: Value, target: Value, reduction: int = _Reduction.MEAN, beta: float = 1
+) -> Value:
+    gap = abs(_error(b, x, target))
+    return _reduced(b, b.ops.where(gap < beta, gap * gap / (2 * beta), gap - beta / 2), reduction)
+
+
+@lowers(Kind.ARITHMETIC, aten.smooth_l1_loss_backward)
+def _smooth_l1_loss_backward(
+    b: Builder, grad: Value, x: Value, target: Value, reduction: int, beta: float
+) -> Value:
+    error = _error(b, x, target)
+    slopes = b.ops.where(abs(error) >= beta, b.ops.sign(error), error / beta)
+    return _gradient(b, grad, slopes, reduction)
+
+
+@lowers(Kind.ARITHMETIC, aten.binary_cross_entropy)
+def _binary_cross_entropy(
+    b: Builder,
+    x: Value,
+    target: Value,
+    weight: Value | None = None,
+    reduction: int = _Reduction.MEAN,
+) -> Value:
+    """A probability outside [0, 1] gives NaN, where eager raises an error."""
+    ops, (chance, truth, scale) = b.ops, _operands(b, x, target, weight)
+    yes, no = (ops.maximum(log, _LEAST_LOGARITHM) for log in (ops.log(chance), ops.log1p(-chance)))
+    losses = ops.where((truth < 0) | (truth > 1), math.nan, (truth - 1) * no - truth * yes)
+    return _reduced(b, losses * scale, reduction)
+
+
+@lowers(Kind.ARITHMETIC, aten.binary_cross_entropy_backward)
+def _binary_cross_entropy_backward(
+    b: Builder,
+    grad: Value,
+    x: Value,
+    target: Value,
+    weight: Value | None = None,
+    reduction: int = _Reduction.MEAN,
+) -> Value:
+    chance, truth, scale = _operands(b, x, target, weight)
+    slopes = (chance - truth) / b.ops.maximum((1 - chance) * chance, _LEAST_VARIANCE)
+    return _gradient(b, grad, slopes * scale, reduction)
+
+
+@lowers(Kind.ARITHMETIC, aten.binary_cross_entropy_with_logits)
+def _binary_cross_entropy_with_logits(
+    b: Builder,
+    x: Value,
+    target: Value,
+    weight: Value | None = None,
+    positive_weight: Value | None = None,
+    reduction: int = _Reduction.MEAN,
+) -> Value:
+    ops, (logit, truth, scale, boost) = b.ops, _operands(b, x, target, weight, positive_weight)
+    log_chance = ops.minimum(logit, 0) - ops.log1p(ops.exp(-abs(logit)))
+    if positive_weight is not None:
+        log_chance = log_chance * ((boost - 1) * truth + 1)
+    return _reduced(b, ((1 - truth) * logit - log_chance) * scale, reduction)

@@ -1,10 +1,11 @@
-"""Reductions and scans."""
+"""Reductions."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -12,19 +13,16 @@ from torch import fx
 
 import frit
 from frit.pytorch.builder import Builder, Value
-from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.axes import Dims, reduced_axes
 from frit.pytorch.lowerings.registry import Kind, argument, lowers, needs_constant
 from frit.pytorch.metadata import example
-from frit.pytorch.sizes import hint
 
 aten = torch.ops.aten
 
-_MOST_SERIAL_ELEMENTS = 16 << 10
-_FEWEST_BLOCKS = 64
+_WITHOUT_DIM = (aten.max.default, aten.min.default, aten.norm.Scalar)
 
 
-def _in_result_dtype(b: Builder, x: Value, dtype: torch.dtype | None) -> frit.Tensor:
+def in_result_dtype(b: Builder, x: Value, dtype: torch.dtype | None) -> frit.Tensor:
     """An explicit `dtype` is a cast that the user wrote."""
     return b.widen(b.cast(x, dtype or x.dtype), like=b.result.dtype)
 
@@ -38,12 +36,8 @@ def _accumulate(
     dtype: torch.dtype | None = None,
 ) -> Value:
     return b.computed(
-        getattr(b.ops, name)(_in_result_dtype(b, x, dtype), reduced_axes(x.ndim, dim), keepdim)
+        getattr(b.ops, name)(in_result_dtype(b, x, dtype), reduced_axes(x.ndim, dim), keepdim)
     )
-
-
-def _scan(name: str, b: Builder, x: Value, dim: int, dtype: torch.dtype | None = None) -> Value:
-    return b.computed(getattr(b.ops, name)(_in_result_dtype(b, x, dtype), dim))
 
 
 def _quantify(name: str, b: Builder, x: Value, dim: Dims = None, keepdim: bool = False) -> Value:
@@ -60,7 +54,7 @@ def _quantify(name: str, b: Builder, x: Value, dim: Dims = None, keepdim: bool =
 def _lacks_elements(node: fx.Node) -> str | None:
     """Frit would give an infinity, where PyTorch raises an error."""
     x = example(node.all_input_nodes[0])
-    dims = None if node.target in (aten.max.default, aten.min.default) else argument(node, "dim")
+    dims = None if node.target in _WITHOUT_DIM else argument(node, "dim")
     if any(x.shape[axis] == 0 for axis in reduced_axes(x.ndim, dims)):
         return "an empty axis has no greatest or least element"
     return None
@@ -83,18 +77,6 @@ def _extremum_and_position(name: str, b: Builder, *args: Any, **kwargs: Any) -> 
     return [rule(name, b, *args, **kwargs) for rule in (_extremum, _position)]
 
 
-def _leaves_gpu_idle(node: fx.Node) -> str | None:
-    """Frit gives a row of a scan one block of threads, and 256 neighbouring columns one."""
-    extents = [hint(size) for size in example(node).shape]
-    if not is_for_gpu(node) or math.prod(extents) <= _MOST_SERIAL_ELEMENTS:
-        return None
-    axis = argument(node, "dim") % len(extents)
-    blocks = math.prod(extents[:axis]) * math.ceil(math.prod(extents[axis + 1 :]) / 256)
-    if blocks >= _FEWEST_BLOCKS or math.prod(extents) <= blocks * _MOST_SERIAL_ELEMENTS:
-        return None
-    return "its rows are too few for a GPU's blocks to divide"
-
-
 def _lower_each(
     kind: Kind, rule: Callable[..., Any], names: dict[Any, str], **details: Any
 ) -> None:
@@ -104,12 +86,6 @@ def _lower_each(
 
 
 _lower_each(Kind.ARITHMETIC, _accumulate, {aten.sum: "sum", aten.prod: "prod", aten.mean: "mean"})
-_lower_each(
-    Kind.ARITHMETIC,
-    _scan,
-    {aten.cumsum: "cumsum", aten.cumprod: "cumprod"},
-    declines=_leaves_gpu_idle,
-)
 _lower_each(Kind.EXACT, _quantify, {aten.any: "any", aten.all: "all"})
 _lower_each(
     Kind.ARITHMETIC,
@@ -126,6 +102,27 @@ _lower_each(
     {aten.max.dim: "max", aten.min.dim: "min"},
     declines=_lacks_elements,
 )
+
+
+@lowers(Kind.ARITHMETIC, aten.aminmax, declines=_lacks_elements)
+def _both_extrema(
+    b: Builder, x: Value, dim: int | None = None, keepdim: bool = False
+) -> list[Value]:
+    return [_extremum(name, b, x, dim, keepdim) for name in ("min", "max")]
+
+
+@lowers(Kind.ARITHMETIC, aten.nansum)
+def _nansum(
+    b: Builder, x: Value, dim: Dims = None, keepdim: bool = False, dtype: torch.dtype | None = None
+) -> Value:
+    if x.dtype.is_floating_point:
+        x = replace(x, tensor=b.ops.where(b.ops.isnan(x.tensor), 0.0, x.tensor))
+    return _accumulate("sum", b, x, dim, keepdim, dtype)
+
+
+@lowers(Kind.EXACT, aten.count_nonzero)
+def _count_nonzero(b: Builder, x: Value, dim: Dims = None) -> Value:
+    return _accumulate("sum", b, b.cast(x, torch.bool), dim)
 
 
 def _spread(
@@ -175,33 +172,43 @@ def _logsumexp(b: Builder, x: Value, dim: Dims, keepdim: bool = False) -> Value:
     return b.computed(result if keepdim else ops.squeeze(result, axes))
 
 
-def _norm_is_undefined(node: fx.Node) -> str | None:
-    if reason := needs_constant("ord")(node):
+def _norm_is_undefined(name: str, node: fx.Node) -> str | None:
+    """`name` is that of the norm's order."""
+    if reason := needs_constant(name)(node):
         return reason
-    return None if 0 <= argument(node, "ord") < math.inf else _lacks_elements(node)
+    return None if 0 <= (argument(node, name) or 0) < math.inf else _lacks_elements(node)
 
 
-@lowers(Kind.ARITHMETIC, aten.linalg_vector_norm, declines=_norm_is_undefined)
+@lowers(
+    Kind.ARITHMETIC, aten.linalg_vector_norm, declines=functools.partial(_norm_is_undefined, "ord")
+)
+@lowers(
+    Kind.ARITHMETIC,
+    aten.norm.Scalar,
+    aten.norm.ScalarOpt_dim,
+    aten.norm.ScalarOpt_dim_dtype,
+    declines=functools.partial(_norm_is_undefined, "p"),
+)
 def _vector_norm(
     b: Builder,
     x: Value,
-    order: float = 2,
+    order: float | None = 2,
     dim: Dims = None,
     keepdim: bool = False,
     dtype: torch.dtype | None = None,
 ) -> Value:
-    ops, elements = b.ops, _in_result_dtype(b, x, dtype)
+    ops, elements = b.ops, in_result_dtype(b, x, dtype)
     axes = reduced_axes(x.ndim, dim)
 
     def total(terms: frit.Tensor) -> Any:
         return ops.sum(terms, axes, keepdim)
 
+    if order is None or order == 2:
+        return b.computed(ops.sqrt(total(elements * elements)))
     if math.isinf(order):
         return b.computed((ops.max if order > 0 else ops.min)(abs(elements), axes, keepdim))
     if order == 0:
         return b.computed(total(elements != 0))
     if order == 1:
         return b.computed(total(abs(elements)))
-    if order == 2:
-        return b.computed(ops.sqrt(total(elements * elements)))
     return b.computed(total(abs(elements) ** float(order)) ** (1 / order))

@@ -55,7 +55,10 @@ def lowers(kind: Kind, *operators: Any, **details: Any) -> Callable[[Rule], Rule
 
 
 def find_lowering(node: fx.Node) -> Lowering | None:
-    operator = node.target
+    return lowering_of(node.target)
+
+
+def lowering_of(operator: object) -> Lowering | None:
     if not isinstance(operator, OpOverload):
         return None
     # A rule for all the overloads is not for those that write to an `out` argument.

@@ -1,4 +1,4 @@
-"""Views. Those that cannot be written as slices, reshapes and broadcasts are left to PyTorch."""
+"""The views that are slices, reshapes, permutations and broadcasts."""
 
 from __future__ import annotations
 
@@ -88,6 +88,12 @@ def _slice(
     step: int = 1,
 ) -> Value:
     return b.slice(x, x.axis(dim), *slice_bounds(x.shape[dim], start, end), step)
+
+
+@lowers(Kind.MOVEMENT, aten.narrow_copy)
+def _narrow_copy(b: Builder, x: Value, dim: int, start: Size, length: Size) -> Value:
+    start = from_front(start, x.shape[dim])
+    return b.slice(x, x.axis(dim), start, start + length)
 
 
 @lowers(Kind.VIEW, aten.select.int)

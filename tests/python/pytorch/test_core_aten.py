@@ -1,0 +1,45 @@
+"""The backend claims all of Core ATen, but for what is listed here."""
+
+import torch
+
+from frit.pytorch.lowerings import lowering_of
+
+# None of these is pointwise, a reduction, a view or indexing, except where its shape is data.
+NOT_CLAIMED = {
+    "convolution": "convolution convolution_backward col2im",
+    "pooling": """
+        _adaptive_avg_pool2d _adaptive_avg_pool2d_backward _adaptive_avg_pool3d avg_pool2d
+        avg_pool2d_backward avg_pool3d max_pool2d_with_indices max_pool2d_with_indices_backward
+        max_pool3d_with_indices _embedding_bag
+    """,
+    "resampling": "grid_sampler_2d",
+    "distances between all pairs": "_cdist_forward _pdist_forward",
+    "sorting": "sort topk randperm",
+    "complex numbers": "_fft_c2r _fft_r2c",
+    "a shape that depends on data": "nonzero",
+    "a Python number as the result": "_local_scalar_dense",
+}
+
+
+def core_operators():
+    """Those that a traced graph can hold. It mutates nothing, and has no composite operator."""
+    for name in torch._C._dispatch_get_all_op_names():
+        namespace, _, rest = name.partition("::")
+        packet, _, overload = rest.partition(".")
+        if namespace == "aten":
+            operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
+            is_traced = not (operator._schema.is_mutable or operator._can_decompose())
+            if torch.Tag.core in operator.tags and is_traced:
+                yield operator
+
+
+def test_all_that_is_not_listed_is_claimed():
+    operators = list(core_operators())
+    unclaimed = [operator for operator in operators if lowering_of(operator) is None]
+    assert len(operators) > 150
+    assert {operator.overloadpacket.__name__ for operator in unclaimed} == {
+        name for names in NOT_CLAIMED.values() for name in names.split()
+    }
+    for operator in unclaimed:
+        assert not operator.is_view
+        assert not {torch.Tag.pointwise, torch.Tag.reduction} & set(operator.tags)
