@@ -9,6 +9,7 @@
 
 // IWYU pragma: begin_exports
 #include "frit/array.h"
+#include "frit/collectives.h"
 #include "frit/communicator.h"
 #include "frit/device.h"
 #include "frit/dtype.h"
@@ -16,6 +17,7 @@
 #include "frit/error.h"
 #include "frit/fusion.h"
 #include "frit/indexing.h"
+#include "frit/loops.h"
 #include "frit/ops.h"
 #include "frit/random.h"
 #include "frit/reductions.h"

@@ -102,6 +102,10 @@ class Executable {
   /// Whether the outputs depend on a call's seed.
   bool is_random() const;
 
+  /// Whether it has a collective. Every rank must then make the same calls of `run`, `interpret`
+  /// and `interpret_perturbed`.
+  bool communicates() const;
+
   /// The positions of the inputs that `run` overwrites.
   const std::vector<size_t>& updated_inputs() const;
 

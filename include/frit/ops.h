@@ -45,6 +45,10 @@ Tensor transpose(const Tensor& x, int64_t first, int64_t second);
 Tensor slice(const Tensor& x, const Sizes& starts, const Sizes& ends,
              const std::vector<int64_t>& steps = {});
 
+/// `sizes` elements on each axis, from `starts` on. A start is an integer scalar or tensor of rank
+/// 0, and is clamped so that the slice fits: a negative one is 0. One plan serves all its values.
+Tensor dynamic_slice(const Tensor& x, const std::vector<Operand>& starts, const Sizes& sizes);
+
 /// The elements at `index` along `axis`, without that axis.
 Tensor select(const Tensor& x, const Operand& index, int64_t axis);
 
@@ -59,6 +63,11 @@ Tensor pad(const Tensor& x, const Sizes& widths, const Operand& value = 0);
 /// Joins tensors of one dtype and rank along `axis`. With `already_padded`, each is the result of a
 /// `pad` to the full extent, and the padding is dropped.
 Tensor cat(const std::vector<Tensor>& tensors, int64_t axis = 0, bool already_padded = false);
+
+/// `x`, with `update` written from `starts` on, which are as for `dynamic_slice`. If the result
+/// overwrites the input `x`, only those elements are touched.
+Tensor dynamic_update_slice(const Tensor& x, const Tensor& update,
+                            const std::vector<Operand>& starts);
 
 /// Zeroes what lies below, or above, a diagonal of the last two axes. Diagonal 1 is just above the
 /// main one.

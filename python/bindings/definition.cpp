@@ -5,6 +5,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "frit/collectives.h"
+#include "frit/loops.h"
 #include "frit/ops.h"
 
 namespace frit::python {
@@ -52,11 +54,33 @@ void bind_elementwise(nb::module_& module) {
              [](const Value& x, DType dtype) { return downcast(ops::bitcast(x, dtype)); });
 }
 
+void bind_loops_and_collectives(nb::module_& module) {
+  nb::enum_<ops::Combine>(module, "Combine")
+      .value("sum", ops::Combine::Sum)
+      .value("prod", ops::Combine::Prod)
+      .value("max", ops::Combine::Max)
+      .value("min", ops::Combine::Min);
+  module.def("rank", ops::rank)
+      .def("all_reduce", ops::all_reduce)
+      .def("reduce_scatter", ops::reduce_scatter)
+      .def("all_gather", ops::all_gather)
+      .def("all_to_all", ops::all_to_all);
+  // Python's body may keep its arguments, so it is given copies.
+  module.def("for_loop", [](const Fusion& fusion, const Operand& count, const nb::callable& body,
+                            const std::vector<Value>& carried) {
+    const auto call = [&](const Scalar& trip, const std::vector<Tensor>& current) {
+      return nb::cast<std::vector<Value>>(body(Scalar(trip), std::vector(current)));
+    };
+    return ops::for_loop(fusion, count, call, carried);
+  });
+}
+
 }  // namespace
 
 void bind_definition(nb::module_& module) {
   bind_values(module);
   bind_elementwise(module);
+  bind_loops_and_collectives(module);
   module.def("reshape", ops::reshape)
       .def("flatten", ops::flatten)
       .def("squeeze", ops::squeeze)
@@ -67,6 +91,8 @@ void bind_definition(nb::module_& module) {
       .def("permute", ops::permute)
       .def("transpose", ops::transpose)
       .def("slice", ops::slice)
+      .def("dynamic_slice", ops::dynamic_slice)
+      .def("dynamic_update_slice", ops::dynamic_update_slice)
       .def("select", ops::select)
       .def("flip", ops::flip)
       .def("pad", ops::pad)

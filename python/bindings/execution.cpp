@@ -90,6 +90,7 @@ void bind_execution(nb::module_& module) {
       .def("run_seeded", run_seeded, inputs, seed, device)
       .def("interpret", interpret, inputs, seed)
       .def("interpret_perturbed", interpret_perturbed, inputs, seed)
+      .def_prop_ro("communicates", &Executable::communicates)
       .def_prop_ro("is_random", &Executable::is_random)
       .def_prop_ro("updated_inputs", &Executable::updated_inputs)
       .def("explain", explain, inputs, nb::arg());

@@ -44,9 +44,6 @@ MISSING_OPERATORS = {
         "quantisation",
         "nv_block_quantize nv_grouped_block_quantize preprocess_grouped_matmul_input_sf",
     ),
-    **_group("collectives", "rank all_reduce reduce_scatter all_gather all_to_all"),
-    **_group("slices at starts held in tensors", "dynamic_slice dynamic_update_slice"),
-    **_group("loops", "for_loop"),
     **_group("complex numbers", "complex imag"),
 }
 

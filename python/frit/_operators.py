@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from frit import _core
 from frit._arguments import integer, integers, sequence
+from frit._collectives import CollectiveOperators
 from frit._dtypes import DataType, to_core
 from frit._elementwise import ElementwiseOperators
 from frit._errors import Unsupported
 from frit._indexing import IndexingOperators
 from frit._inverse_erf import InverseErfOperators
+from frit._loops import LoopOperators
 from frit._missing import MISSING_OPERATORS
 from frit._random import RandomOperators
 from frit._recorder import recorded
@@ -23,6 +25,8 @@ class Operators(
     ReductionOperators,
     IndexingOperators,
     RandomOperators,
+    CollectiveOperators,
+    LoopOperators,
 ):
     """Adds operations to one definition. A call that raises an error changes nothing.
 
@@ -121,6 +125,28 @@ class Operators(
         steps = [] if strides is None else integers(strides, "slice", "strides")
         return self._as_tensor(_core.slice(x, starts, ends, steps))
 
+    def dynamic_slice(self, x: Tensor, starts: Sequence[Operand], sizes: Sequence[Size]) -> Tensor:
+        """`sizes` elements on each axis, from `starts` on: integers, scalars or 0-d tensors.
+
+        Each start is clamped so that the slice fits, so a negative one is 0.
+        """
+        name = "dynamic_slice"
+        firsts, extents = (
+            self._operands(starts, name, "starts"),
+            self._operands(sizes, name, "sizes"),
+        )
+        return self._as_tensor(_core.dynamic_slice(self._tensor(x, name, "x"), firsts, extents))
+
+    def dynamic_update_slice(self, x: Tensor, update: Tensor, starts: Sequence[Operand]) -> Tensor:
+        """`x`, with `update` written from `starts` on, which are as for `dynamic_slice`.
+
+        If the result overwrites the input `x`, only those elements are touched.
+        """
+        name = "dynamic_update_slice"
+        base, new = self._tensor(x, name, "x"), self._tensor(update, name, "update")
+        firsts = self._operands(starts, name, "starts")
+        return self._as_tensor(_core.dynamic_update_slice(base, new, firsts))
+
     def select(self, arg: Tensor, index: Size, dim: int) -> Tensor:
         """The elements at `index` along `dim`, without that axis."""
         x, position = self._tensor(arg, "select"), self._operand(index, "select", "index")
@@ -198,8 +224,8 @@ class Operators(
 
 
 for _name, _operator in inspect.getmembers(Operators, inspect.isfunction):
-    # `at` only picks a scalar that exists.
-    if not _name.startswith("_") and _name != "at":
+    # `at` only picks a scalar that exists, and a loop records itself.
+    if not _name.startswith("_") and _name not in ("at", "for_loop"):
         setattr(Operators, _name, recorded(_name, _operator))
 
 for _name, _missing in MISSING_OPERATORS.items():

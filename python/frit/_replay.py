@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -25,8 +26,10 @@ def replay(
 ) -> None:
     """`values` has those that the lines do not define, by name, and gains those that they do."""
     values = {} if values is None else values
-    for line in lines:
-        _replay_line(line, fd, values)
+    # A loop's body is indented, and goes with the line before it.
+    for line in re.split(r"\n(?! )", "\n".join(lines)):
+        if line:
+            _replay_line(line, fd, values)
 
 
 def _replay_line(line: str, fd: FusionDefinition, values: dict[str, Value]) -> None:
@@ -46,8 +49,26 @@ def _run(statements: list[ast.stmt], fd: FusionDefinition, values: dict[str, Val
             values[name] = _call(call, fd, values)
         case [ast.Assign([ast.Tuple(names)], ast.Call() as call)]:
             values.update(zip(map(ast.unparse, names), _call(call, fd, values), strict=True))
+        case [ast.FunctionDef(name, ast.arguments([], parameters), [*body, ast.Return(result)])]:
+            values[name] = _loop_body([x.arg for x in parameters], body, result, fd, values)
         case _:
             raise SyntaxError
+
+
+def _loop_body(
+    parameters: list[str],
+    statements: list[ast.stmt],
+    result: ast.expr | None,
+    fd: FusionDefinition,
+    values: dict[str, Value],
+) -> Any:
+    def body(*arguments: Value) -> object:
+        values.update(zip(parameters, arguments, strict=True))
+        for statement in statements:
+            _run([statement], fd, values)
+        return result and _argument(result, values)
+
+    return body
 
 
 def _call(call: ast.Call, fd: FusionDefinition, values: dict[str, Value]) -> Any:

@@ -1,10 +1,12 @@
 """The calls that made a definition. Few are ever read, so they become text only on demand."""
 
+import contextlib
 import math
 import operator
+import textwrap
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -13,7 +15,37 @@ from frit import _core
 from frit._dtypes import DataType
 from frit._values import Name, Value
 
-_IMMUTABLE = frozenset({type(None), bool, int, float, str, DataType})
+_INDENT = "    "
+
+
+@dataclass(slots=True)
+class Body:
+    """The function that a loop was given."""
+
+    parameters: list[Name] = field(default_factory=list)
+    calls: list["Call"] = field(default_factory=list)
+    returned: list[object] = field(default_factory=list)
+
+    def set_returned(self, values: Iterable[object]) -> None:
+        self.returned = _snapshot(values)
+
+    def __repr__(self) -> str:
+        return f"body{int(self.parameters[0])}"
+
+    @property
+    def operands(self) -> list[Name]:
+        """The values that it takes from around it."""
+        own = {*self.parameters, *(name for call in self.calls for name in call.results)}
+        used = _leaves([*(call.operands for call in self.calls), self.returned], Name)
+        return [name for name in used if name not in own]
+
+    @property
+    def source(self) -> str:
+        lines = [*(call.line for call in self.calls), f"return {_source(self.returned)}"]
+        return f"def {self!r}({', '.join(map(repr, self.parameters))}):\n{_indented(lines)}"
+
+
+_IMMUTABLE = frozenset({type(None), bool, int, float, str, DataType, Body})
 
 
 @dataclass(slots=True)
@@ -33,7 +65,8 @@ class Call:
 
     @property
     def operands(self) -> tuple[Name, ...]:
-        return tuple(_leaves([self.args, *self.kwargs.values()], Name))
+        taken = [body.operands for body in _leaves(self.args, Body)]
+        return tuple(_leaves([self.args, *self.kwargs.values(), taken], Name))
 
     @property
     def results(self) -> tuple[Name, ...]:
@@ -41,6 +74,10 @@ class Call:
 
     @property
     def line(self) -> str:
+        """With a loop's body before it."""
+        return "".join(body.source for body in _leaves(self.args, Body)) + self._statement()
+
+    def _statement(self) -> str:
         named = [f"{name}={_source(value)}" for name, value in self.kwargs.items()]
         call = f"fd.{self.method}({', '.join([*map(_source, self.args), *named])})"
         if isinstance(self.result, Name):
@@ -56,6 +93,8 @@ class Transcript:
         self.calls: list[Call] = []
         self.inputs: list[int] = []
         self.outputs: list[int] = []
+        self.parameters: list[int] = []
+        """Those of loops' bodies."""
         # Both are by a value's index.
         self.handles: list[_core.Value] = []
         self.live_values: list[weakref.ref[Value]] = []
@@ -74,6 +113,21 @@ class Transcript:
         elif result is not None:
             call.result = [self._name(value) for value in result]
         self.calls.append(call)
+
+    @contextlib.contextmanager
+    def body(self) -> Iterator[Body]:
+        """Takes the calls that are made meanwhile for a body of their own, but for new inputs."""
+        body, start = Body(), len(self.calls)
+        try:
+            yield body
+        finally:
+            calls, self.calls[start:] = self.calls[start:], []
+            for call in calls:
+                (self.calls if call.result in self.inputs else body.calls).append(call)
+
+    def add_parameters(self, body: Body, values: Iterable[Value]) -> None:
+        body.parameters = [self._name(value) for value in values]
+        self.parameters += body.parameters
 
     def lines(self) -> list[str]:
         return [call.line for call in self.calls]
@@ -104,8 +158,11 @@ def literal(argument: object) -> str:
 
 
 def function_source(name: str, lines: Sequence[str]) -> str:
-    body = "".join(f"    {line}\n" for line in lines or ["pass"])
-    return f"def {name}(fd: FusionDefinition) -> None:\n{body}"
+    return f"def {name}(fd: FusionDefinition) -> None:\n{_indented(lines or ['pass'])}"
+
+
+def _indented(lines: Iterable[str]) -> str:
+    return textwrap.indent("".join(f"{line}\n" for line in lines), _INDENT)
 
 
 def _leaves(arguments: Iterable[object], kind: type) -> Iterator[Any]:

@@ -63,6 +63,10 @@ def validate(
             widest = np.fmax(widest, _distance(moved, still))
         return widest
 
+    if program.executable.communicates:
+        # Every rank must do as much, though only some may turn out to need it.
+        exact()
+        perturbed()
     if references is None:
         results |= {f"updated input {position}": target for position, target in targets.items()}
         references = exact()

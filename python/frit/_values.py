@@ -89,8 +89,9 @@ class Value:
     def is_symbolic(self) -> bool:
         """False for a scalar that comes from constants alone."""
         transcript = self._ops._transcript
-        sources = {k for call in transcript.calls_behind([self.index]) for k in call.results}
-        return self.is_tensor() or not sources.isdisjoint(transcript.inputs)
+        calls = transcript.calls_behind([self.index])
+        sources = {self.index, *(k for call in calls for k in call.operands)}
+        return self.is_tensor() or not sources.isdisjoint(transcript.inputs + transcript.parameters)
 
     def definition(self) -> Expr | None:
         """The operation that gives it. An input or a constant has none."""

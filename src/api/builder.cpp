@@ -29,6 +29,10 @@ Wire Builder::take(const Operand& operand) {
     fail("{}: the {} {} belongs to another fusion", name_, node.dtype,
          value.is_scalar() ? "scalar" : "tensor " + bracketed(node.shape));
   }
+  if (definition_->is_enclosed({value.node_})) {
+    fail("{}: the result of {} was made in the body of a loop that has ended; carry it out", name_,
+         definition_->graph[{value.node_}].label);
+  }
   return {this, {value.node_}};
 }
 
@@ -49,10 +53,12 @@ sym::Expr Builder::take_size(const Operand& operand, std::string_view role) {
   }
   const std::optional<sym::Expr> expr = definition_->integers.expression(size.value);
   if (!expr) {
-    throw Unsupported(
-        strformat("{}: the {} comes from {}, but a size must be integer arithmetic on constants, "
-                  "extents and scalar inputs that neither overflows nor divides by zero",
-                  name_, role, size.node().label));
+    throw Unsupported(strformat(
+        "{}: the {} comes from {}, but a size must be integer arithmetic on constants, "
+        "extents and scalar inputs that neither overflows nor divides by zero{}",
+        name_, role, size.node().label,
+        definition_->open_counters.empty() ? ""
+                                           : "; a loop's counter can be a start of dynamic_slice"));
   }
   return *expr;
 }

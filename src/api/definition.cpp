@@ -3,13 +3,19 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/effects.h"
+#include "support/fail.h"
+
 namespace frit::api {
 namespace {
 
-std::vector<bool> find_needed(const graph::Graph& graph) {
+std::vector<bool> find_needed(const Definition& definition) {
+  const graph::Graph& graph = definition.graph;
   std::vector<bool> needed(graph.size());
   for (const graph::Output& output : graph.outputs()) needed[output.value.id] = true;
   for (graph::Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    if (graph::communicates(graph[value]) && !definition.is_enclosed(value))
+      needed[value.id] = true;
     if (!needed[value.id]) continue;
     for (const graph::Value operand : graph[value].operands) needed[operand.id] = true;
   }
@@ -24,9 +30,21 @@ std::vector<int64_t> declared_extents(const graph::Shape& shape) {
 
 }  // namespace
 
+void Definition::close_body(graph::Value first) {
+  enclosed.resize(graph.size());
+  for (graph::Value value = first; value.id < graph.size(); ++value.id) {
+    enclosed[value.id] = !graph[value].is<graph::TensorInput, graph::ScalarInput>();
+  }
+}
+
+void require_no_open_loop(const Definition& definition, std::string_view name) {
+  if (definition.open_counters.empty()) return;
+  fail("{}: the body of a loop cannot add an output; carry the value out of the loop", name);
+}
+
 graph::Rewritten live_part(const Definition& definition, Views views) {
   const graph::Graph& graph = definition.graph;
-  const std::vector<bool> needed = find_needed(graph);
+  const std::vector<bool> needed = find_needed(definition);
   graph::Graph live;
   std::vector<graph::Value> copies(graph.size());
   // Every input is declared again, in order, so the symbols keep their numbers.

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <string_view>
 #include <vector>
 
 #include "api/integers.h"
@@ -25,12 +26,25 @@ struct Definition {
   std::optional<graph::Value> seed;
   /// How many operators draw from that seed. Each has its own stream.
   int64_t random_streams = 0;
+  /// Of the loops whose bodies are being defined, outermost first. Each is its body's first node.
+  std::vector<graph::Value> open_counters;
+  /// For the nodes up to the end of the last body, whether they were made for one that has ended.
+  std::vector<bool> enclosed;
+
+  /// Ends the body that starts at `first`. Inputs belong to none.
+  void close_body(graph::Value first);
+  bool is_enclosed(graph::Value value) const {
+    return value.id < std::ssize(enclosed) && enclosed[value.id];
+  }
 };
+
+/// Raises an error, which starts with `name`, if a loop's body is being defined.
+void require_no_open_loop(const Definition& definition, std::string_view name);
 
 enum class Views : uint8_t { Copied, Returned };
 
-/// The inputs, and the nodes that the outputs need. This is what lets an operator fail
-/// halfway: the nodes that it had added by then are never checked or run.
+/// The inputs, and the nodes that the outputs or other ranks need. This is what lets an operator
+/// fail halfway: the nodes that it had added by then are never checked or run.
 ///
 /// If the seed is needed, it is one more input. Updates come after the other outputs.
 graph::Rewritten live_part(const Definition& definition, Views views);

@@ -6,12 +6,16 @@
 #include "api/hand_schedule.h"
 #include "compiler/program.h"
 #include "compiler/variant.h"
+#include "distributed/world.h"
 #include "frit/fusion.h"
 #include "frit/random.h"
 #include "frit/schedule.h"
+#include "graph/arguments.h"
+#include "graph/effects.h"
 #include "reference/interpreter.h"
 #include "reference/perturb.h"
 #include "runtime/placement.h"
+#include "runtime/plan.h"
 #include "support/fail.h"
 
 namespace frit {
@@ -40,6 +44,21 @@ std::vector<size_t> targets_of(const graph::Graph& graph) {
     if (output.updates) positions.push_back(*output.updates);
   }
   return positions;
+}
+
+/// The interpreter's way to the other ranks. They agree before each collective.
+reference::Peers peers_for(const graph::Graph& graph, std::span<const Argument> arguments) {
+  if (!graph::communicates(graph)) return {};
+  runtime::Communicator& ranks = distributed::communicator_for(runtime::host());
+  const runtime::Agreement agreement(
+      ranks, graph::describe_collectives(graph, graph::bind_symbols(graph, arguments)));
+  const auto gather = [&ranks, agreement](const ArrayView& own, const Array& all) {
+    ArrayAllocator allocator({}, nullptr);
+    ranks.agree(agreement.hash, [&] { return agreement.collectives; });
+    ranks.all_gather(own.data, all.data(), all.layout().element_count() / ranks.size(), own.dtype,
+                     {runtime::host(), nullptr, allocator});
+  };
+  return {ranks.rank(), gather};
 }
 
 }  // namespace
@@ -156,14 +175,15 @@ Report Executable::explain(std::span<const Argument> inputs, std::string_view ta
 std::vector<Array> Executable::interpret(std::span<const Argument> inputs,
                                          std::optional<int64_t> seed) const {
   return state_->with_host_arguments(inputs, seed, [&](std::span<const Argument> arguments) {
-    return reference::interpret(state_->graph, arguments);
+    return reference::interpret(state_->graph, arguments, peers_for(state_->graph, arguments));
   });
 }
 
 std::vector<std::vector<Array>> Executable::interpret_perturbed(std::span<const Argument> inputs,
                                                                 std::optional<int64_t> seed) const {
   return state_->with_host_arguments(inputs, seed, [&](std::span<const Argument> arguments) {
-    return reference::interpret_perturbed(state_->graph, arguments);
+    return reference::interpret_perturbed(state_->graph, arguments,
+                                          peers_for(state_->graph, arguments));
   });
 }
 
@@ -173,6 +193,8 @@ bool Executable::takes_scalar(size_t position) const {
 }
 
 bool Executable::is_random() const { return state_->is_random(); }
+
+bool Executable::communicates() const { return graph::communicates(state_->graph); }
 
 const std::vector<size_t>& Executable::updated_inputs() const { return state_->updated_inputs; }
 

@@ -26,6 +26,7 @@ Scalar Fusion::constant(Number value, std::optional<DType> dtype) {
 }
 
 void Fusion::add_output(const Value& value) {
+  api::require_no_open_loop(*definition_, "add_output");
   graph::Output output{api::Builder(*this, "add_output").take(value).value};
   const auto& orders = definition_->axis_orders;
   if (const auto order = orders.find(output.value); order != orders.end()) {

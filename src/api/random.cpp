@@ -49,8 +49,7 @@ class Source {
  public:
   Source(Builder& builder, const graph::Shape& shape, const std::optional<RandomKey>& key)
       : seed_(key ? take_integer(builder, key->seed, "seed") : call_seed(builder)),
-        stream_(key ? take_integer(builder, key->offset, "offset")
-                    : builder.constant(builder.definition().random_streams++, DType::Int64)),
+        stream_(key ? take_integer(builder, key->offset, "offset") : own_stream(builder)),
         index_(with_shape(builder.add(graph::Iota{sym::product(shape)}), shape)) {}
 
   /// 64 bits for each element.
@@ -72,6 +71,15 @@ class Source {
     std::optional<graph::Value>& seed = builder.definition().seed;
     if (!seed) seed = builder.constant(0, DType::Int64).value;
     return {&builder, *seed};
+  }
+
+  /// Within a loop, each trip has another.
+  Wire own_stream(Builder& builder) const {
+    Wire stream = builder.constant(builder.definition().random_streams++, DType::Int64);
+    for (const graph::Value counter : builder.definition().open_counters) {
+      stream = builder.add(graph::Elementwise{Op::Philox}, {{&builder, counter}, stream, seed_});
+    }
+    return stream;
   }
 
   Wire philox(Wire counter) const {

@@ -9,6 +9,7 @@ namespace frit::api {
 
 graph::Output update_of(Wire target, Wire value) {
   const Builder& builder = *target.builder;
+  require_no_open_loop(builder.definition(), builder.name());
   const auto* input = target.node().as<graph::TensorInput>();
   if (input == nullptr) {
     fail("{}: only an input can be overwritten, not the result of {}", builder.name(),

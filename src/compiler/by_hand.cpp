@@ -7,6 +7,10 @@
 namespace frit::compiler {
 
 void require_one_kernel(const segment::Segmentation& segmentation) {
+  for (const segment::Piece& piece : segmentation.pieces) {
+    if (piece.node)
+      fail("schedule: a schedule by hand is for one kernel, with no loop or collective");
+  }
   if (segmentation.pieces.size() <= 1) return;
   fail("schedule: a schedule by hand is for one kernel, but the fusion needs {}: {}",
        segmentation.pieces.size(),
@@ -38,15 +42,15 @@ Preview preview(const graph::Graph& definition, const std::vector<int64_t>& para
                                      .commands = &commands},
                                     assumptions, options);
 
-  plan::Planner planner(prepared.graph, prepared.strides, variant.alignments,
-                        variant.inputs_overlap, assumptions);
-  const segment::Segmentation segmentation = segment::cut_into_kernels(
-      {prepared.graph, assumptions, target}, planner.views(), variant.inputs_overlap);
+  plan::Planner planner(prepared.storage, prepared.frame, assumptions);
+  const segment::Segmentation segmentation =
+      segment::cut_into_kernels({prepared.storage.graph, assumptions, target}, prepared.storage,
+                                planner.views(), variant.inputs_overlap);
   require_one_kernel(segmentation);
   if (segmentation.pieces.empty()) fail("schedule: the outputs are empty, so there is no kernel");
 
   const segment::Piece& piece = segmentation.pieces.front();
-  const schedule::Segment segment = planner.segment_for(piece);
+  const schedule::Segment segment = planner.begin_kernel(piece);
   schedule::Schedule schedule(segment, assumptions);
   const int stage_count = replay_on(piece, prepared, commands, target, schedule);
 

@@ -85,6 +85,7 @@ std::vector<int64_t> parameters_of(const graph::Graph& graph, std::span<const Ar
 
 bool has_only_small_tensors(const graph::Graph& graph) {
   for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
+    if (graph[value].is<graph::Loop>()) return false;
     if (sym::product(graph[value].shape).constant_term() > kMostSmallElements) return false;
   }
   return true;

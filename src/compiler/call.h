@@ -17,6 +17,7 @@ namespace frit::compiler {
 std::vector<int64_t> parameters_of(const graph::Graph& graph, std::span<const Argument> arguments);
 
 /// Whether a graph with constant shapes is too small for the details of a schedule to matter.
+/// In a loop they add up.
 bool has_only_small_tensors(const graph::Graph& graph);
 /// Keeps a plan to such calls, so that a large one gets a plan of its own.
 void assume_small(const graph::Graph& graph, sym::Assumptions& assumptions);

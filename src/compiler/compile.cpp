@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 #include <utility>
 
 #include "compiler/by_hand.h"
@@ -16,7 +17,6 @@
 #include "schedule/scheduler.h"
 #include "segment/reductions.h"
 #include "segment/segmenter.h"
-#include "segment/updates.h"
 #include "support/stopwatch.h"
 #include "support/text.h"
 
@@ -49,11 +49,137 @@ runtime::SymbolicLaunch launch_of(const kernel::Kernel& kernel, const schedule::
   return launch;
 }
 
+/// Has a GPU's kernel follow the starts that `step` holds in memory. A CPU's is given the
+/// addresses.
+void add_held_starts(kernel::Kernel& kernel, const runtime::Step& step) {
+  for (const runtime::HeldStart& held : step.held_starts) {
+    const auto last = static_cast<int>(kernel.integers.size());
+    kernel.integers.insert(kernel.integers.end(), {held.shift.last, held.shift.stride});
+    kernel.shifts.push_back({held.operand, held.shift.start, held.dtype, last, last + 1});
+  }
+}
+
+/// The passes between specialising `graph` and cutting it.
+Prepared arrange(const graph::Graph& graph, plan::Frame frame, const Example& example,
+                 sym::Assumptions& assumptions, const Options& options) {
+  const Target& target = example.variant.target();
+  const bool is_automatic = example.commands == nullptr;
+  graph::Rewritten planned =
+      segment::plan_reductions({graph, assumptions, target}, frame.strides, is_automatic);
+  plan::ReshapedOutputs reshaped = is_automatic
+                                       ? plan::defer_last_reshapes(planned.graph, assumptions)
+                                       : plan::ReshapedOutputs{planned.graph};
+  segment::Storage storage =
+      segment::plan_storage({reshaped.graph, assumptions, target}, frame.strides,
+                            {.inputs_overlap = frame.inputs_overlap,
+                             .writes_inputs = is_automatic,
+                             .fuses_slices = options.enables(Feature::SliceFusion)});
+
+  Origins before = origins_of(planned);
+  for (const graph::Value original : reshaped.originals) before.push_back(before[original.id]);
+  Origins origins;
+  for (const graph::Value original : storage.originals) origins.push_back(before[original.id]);
+  for (graph::Value& image : planned.images) {
+    if (image.id >= 0) image = storage.images[image.id];
+  }
+  return {std::move(storage),         std::move(planned.images), std::move(frame), false,
+          std::move(reshaped.shapes), std::move(origins)};
+}
+
+/// Compiles the steps of one call's plan, and of the bodies within it.
+class StepCompiler {
+ public:
+  StepCompiler(const Example& example, sym::Assumptions& assumptions, const Options& options)
+      : example_(example),
+        target_(example.variant.target()),
+        assumptions_(assumptions),
+        options_(options) {}
+
+  /// `prepared` is from `source`, which is the definition, or else the body of its node `loop`.
+  Compiled compile(const graph::Graph& source, const Prepared& prepared,
+                   std::optional<graph::Value> loop = std::nullopt) {
+    const graph::Graph& graph = prepared.storage.graph;
+    plan::Planner planner(prepared.storage, prepared.frame, assumptions_);
+    const segment::Segmentation segmentation = logged(options_, Dump::Segments, [&] {
+      return segment::cut_into_kernels({graph, assumptions_, target_}, prepared.storage,
+                                       planner.views(), prepared.frame.inputs_overlap);
+    });
+    if (example_.commands != nullptr) require_one_kernel(segmentation);
+
+    Description description{target_.name};
+    for (const segment::Piece& piece : segmentation.pieces) {
+      if (!piece.node) {
+        Description::Kernel kernel = add_kernel(piece, source, prepared, planner);
+        for (Outline::Operator& op : kernel.outline.operators) {
+          if (loop) op.report.node = loop->id;
+        }
+        description.steps.emplace_back(std::move(kernel));
+      } else if (const auto* inner = graph[*piece.node].as<graph::Loop>()) {
+        const Prepared body =
+            arrange(*inner->body, planner.begin_loop(piece), example_, assumptions_, options_);
+        Compiled compiled =
+            compile(*inner->body, body, loop.value_or(prepared.origins[piece.node->id]));
+        planner.end_loop(std::move(compiled.plan));
+        description.steps.emplace_back(Description::Body{
+            std::make_shared<const Description>(std::move(compiled.description))});
+      } else {
+        planner.add_collective(piece);
+        description.steps.emplace_back(Description::Collective::of(graph, *piece.node));
+      }
+    }
+    for (const segment::Cut& cut : segmentation.cuts) {
+      description.cuts.push_back({planner.tensor_holding(cut.value), cut.reason});
+    }
+    return {std::move(planner).finish(prepared.output_shapes), std::move(description)};
+  }
+
+ private:
+  Description::Kernel add_kernel(const segment::Piece& piece, const graph::Graph& source,
+                                 const Prepared& prepared, plan::Planner& planner) {
+    const schedule::Segment segment = planner.begin_kernel(piece);
+    std::string_view scheduler = "by hand";
+    const schedule::Schedule schedule = logged(options_, Dump::Schedule, [&] {
+      schedule::Schedule result(segment, assumptions_);
+      if (example_.commands != nullptr) {
+        replay_on(piece, prepared, *example_.commands, target_, result);
+      } else {
+        scheduler = schedule::apply_scheduler(result, {target_, options_, prepared.is_small}).name;
+      }
+      return result;
+    });
+    Outline outline = Outline::of(piece, scheduler, source, prepared.origins);
+    kernel::Lowered lowered =
+        logged(options_, Dump::Kernel, [&] { return kernel::lower(schedule, target_); });
+    if (target_.gpu) add_held_starts(lowered.kernel, planner.step());
+    const std::shared_ptr<const backend::Code> code = logged(options_, Dump::Source, [&] {
+      return code_for(lowered.kernel, outline.label, *example_.variant.backend, example_.purpose);
+    });
+
+    const int64_t cache_bytes =
+        options_.stream_bytes().value_or(std::min(target_.shared_cache_bytes, kMostCacheReliedOn));
+    planner.end_kernel(schedule, {{code, code->kernel()},
+                                  launch_of(lowered.kernel, schedule, cache_bytes),
+                                  kernel_count_++,
+                                  outline.label});
+    return {std::string(scheduler),
+            loops_of(schedule),
+            std::move(lowered.accesses),
+            copies_in(piece, prepared.storage),
+            code,
+            std::move(outline)};
+  }
+
+  const Example& example_;
+  const Target& target_;
+  sym::Assumptions& assumptions_;
+  const Options& options_;
+  int kernel_count_ = 0;
+};
+
 }  // namespace
 
 Prepared prepare(const graph::Graph& definition, const Example& example,
                  sym::Assumptions& assumptions, const Options& options) {
-  const Target& target = example.variant.target();
   // A schedule by hand names loops by position, so no size may add or remove one.
   const bool is_automatic = example.commands == nullptr;
   const graph::Graph concrete = graph::with_constant_shapes(definition, example.parameters);
@@ -65,76 +191,29 @@ Prepared prepare(const graph::Graph& definition, const Example& example,
   graph::Rewritten specialized =
       logged(options, Dump::Graph, [&] { return graph::specialize(definition, assumptions); });
   if (is_small) assume_small(specialized.graph, assumptions);
-  std::vector<graph::Shape> strides =
-      assume_strides(specialized.graph, definition.symbol_count(), assumptions);
-  const graph::Rewritten planned =
-      segment::plan_reductions({specialized.graph, assumptions, target}, strides, is_automatic);
-  plan::ReshapedOutputs reshaped = is_automatic
-                                       ? plan::defer_last_reshapes(planned.graph, assumptions)
-                                       : plan::ReshapedOutputs{planned.graph};
-  graph::Rewritten buffered =
-      segment::buffer_updates(reshaped.graph, example.variant.inputs_overlap);
+  plan::Frame frame{assume_strides(specialized.graph, definition.symbol_count(), assumptions),
+                    example.variant.alignments, example.variant.inputs_overlap};
+  Prepared prepared = arrange(specialized.graph, std::move(frame), example, assumptions, options);
+  prepared.is_small = is_small;
 
-  Origins origins = origins_of(planned, origins_of(specialized));
-  for (const graph::Value original : reshaped.originals) origins.push_back(origins[original.id]);
-  origins = origins_of(buffered, origins);
+  const Origins origins = origins_of(specialized);
+  for (graph::Value& origin : prepared.origins) origin = origins[origin.id];
   for (graph::Value& image : specialized.images) {
-    if (image.id >= 0) image = planned.images[image.id];
-    if (image.id >= 0) image = buffered.images[image.id];
+    if (image.id >= 0) image = prepared.images[image.id];
   }
-  return {std::move(buffered.graph),  std::move(specialized.images),
-          std::move(strides),         is_small,
-          std::move(reshaped.shapes), std::move(origins)};
+  prepared.images = std::move(specialized.images);
+  return prepared;
 }
 
 Compiled compile(const graph::Graph& definition, const Example& example, const Options& options) {
   const Stopwatch stopwatch;
-  const Variant& variant = example.variant;
-  const Target& target = variant.target();
   sym::Assumptions assumptions(example.parameters);
   const Prepared prepared = prepare(definition, example, assumptions, options);
-  const graph::Graph& graph = prepared.graph;
-
-  plan::Planner planner(graph, prepared.strides, variant.alignments, variant.inputs_overlap,
-                        assumptions);
-  const segment::Segmentation segmentation = logged(options, Dump::Segments, [&] {
-    return segment::cut_into_kernels({graph, assumptions, target}, planner.views(),
-                                     variant.inputs_overlap);
-  });
-  if (example.commands != nullptr) require_one_kernel(segmentation);
-  const int64_t cache_bytes =
-      options.stream_bytes().value_or(std::min(target.shared_cache_bytes, kMostCacheReliedOn));
-  Description description{target.name};
-  for (const segment::Piece& piece : segmentation.pieces) {
-    const schedule::Segment segment = planner.segment_for(piece);
-    std::string_view scheduler = "by hand";
-    const schedule::Schedule schedule = logged(options, Dump::Schedule, [&] {
-      schedule::Schedule result(segment, assumptions);
-      if (example.commands != nullptr) {
-        replay_on(piece, prepared, *example.commands, target, result);
-      } else {
-        scheduler = schedule::apply_scheduler(result, {target, options, prepared.is_small}).name;
-      }
-      return result;
-    });
-    Outline outline = Outline::of(piece, scheduler, definition, prepared.origins);
-    const kernel::Lowered lowered =
-        logged(options, Dump::Kernel, [&] { return kernel::lower(schedule, target); });
-    const std::shared_ptr<const backend::Code> code = logged(options, Dump::Source, [&] {
-      return code_for(lowered.kernel, outline.label, *variant.backend, example.purpose);
-    });
-
-    planner.add_step(piece, schedule, {code, code->kernel()},
-                     launch_of(lowered.kernel, schedule, cache_bytes), outline.label);
-    description.add_kernel(scheduler, schedule, lowered.accesses, code, std::move(outline));
-  }
-  for (const segment::Cut& cut : segmentation.cuts) {
-    description.cuts.push_back({planner.tensor_holding(cut.value), cut.reason});
-  }
-  description.compile_seconds = stopwatch.seconds();
-  compile_seconds += description.compile_seconds;
-  return {std::move(planner).finish(prepared.output_shapes, assumptions.guards()),
-          std::move(description)};
+  Compiled compiled = StepCompiler(example, assumptions, options).compile(definition, prepared);
+  compiled.plan.guards = assumptions.guards();
+  compiled.description.compile_seconds = stopwatch.seconds();
+  compile_seconds += compiled.description.compile_seconds;
+  return compiled;
 }
 
 double total_compile_seconds() { return compile_seconds; }

@@ -10,8 +10,10 @@
 #include "compiler/outline.h"
 #include "compiler/variant.h"
 #include "graph/graph.h"
+#include "plan/planner.h"
 #include "runtime/plan.h"
 #include "schedule/commands.h"
+#include "segment/storage.h"
 #include "support/options.h"
 #include "symbolic/assumptions.h"
 
@@ -29,12 +31,12 @@ struct Example {
   backend::Purpose purpose = backend::Purpose::Run;
 };
 
-/// A definition, specialised and ready to be cut into kernels.
+/// A definition or a loop's body, specialised and ready to be cut into kernels.
 struct Prepared {
-  graph::Graph graph;
+  segment::Storage storage;
   /// What each node of the definition became; an id of -1 if no output needs it.
   std::vector<graph::Value> images;
-  std::vector<graph::Shape> strides;
+  plan::Frame frame;
   bool is_small = false;
   /// See `plan::ReshapedOutputs`.
   std::map<int, graph::Shape> output_shapes;

@@ -73,12 +73,6 @@ Origins origins_of(const graph::Rewritten& pass) {
   return origins;
 }
 
-Origins origins_of(const graph::Rewritten& pass, const Origins& before) {
-  Origins origins = origins_of(pass);
-  for (graph::Value& origin : origins) origin = before.at(origin.id);
-  return origins;
-}
-
 Outline Outline::of(const segment::Piece& piece, std::string_view scheduler,
                     const graph::Graph& definition, const Origins& origins) {
   const graph::Graph& graph = piece.graph;

@@ -13,10 +13,8 @@ namespace frit::compiler {
 /// For each node of a graph, the node of the definition that it does the work of.
 using Origins = std::vector<graph::Value>;
 
-/// Those of the graph that a pass made from the definition.
+/// Those of the graph that a pass made, in terms of its source.
 Origins origins_of(const graph::Rewritten& pass);
-/// Those of the graph that a pass made from one whose own are `before`.
-Origins origins_of(const graph::Rewritten& pass, const Origins& before);
 
 /// What one kernel computes, in the user's terms.
 struct Outline {

@@ -1,6 +1,7 @@
 #include "compiler/program.h"
 
 #include <deque>
+#include <exception>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -10,6 +11,8 @@
 #include "compiler/host_scalars.h"
 #include "compiler/overlaps.h"
 #include "compiler/signature_cache.h"
+#include "distributed/world.h"
+#include "graph/effects.h"
 #include "runtime/placement.h"
 #include "support/fail.h"
 
@@ -23,10 +26,15 @@ constexpr size_t kMostPlans = 64;
 struct Match {
   std::shared_ptr<const Compiled> compiled;
   std::vector<int64_t> parameters;
+  /// What the ranks must agree on; empty if there is no collective.
+  std::string collectives;
 
   std::shared_ptr<const runtime::BoundPlan> bind(runtime::Device& device) const {
+    std::optional<runtime::Agreement> agreement;
+    if (!collectives.empty()) agreement.emplace(distributed::communicator_for(device), collectives);
     return std::make_shared<const runtime::BoundPlan>(
-        std::shared_ptr<const runtime::Plan>(compiled, &compiled->plan), parameters, device);
+        std::shared_ptr<const runtime::Plan>(compiled, &compiled->plan), parameters, device,
+        std::move(agreement));
   }
 };
 
@@ -48,16 +56,22 @@ class Program::Plans {
     options_.dump(Dump::FusionArgs, [&] { return describe_arguments(arguments); });
     std::shared_ptr<const runtime::BoundPlan> plan = signatures_.find(call);
     if (!plan) {
-      const Device device = runtime::device_of(arguments, requested);
-      if (const std::vector<int> scalars = find_host_scalars(graph_, arguments, device);
-          !scalars.empty()) {
+      Device device;
+      std::vector<int> scalars;
+      try {
+        device = runtime::device_of(arguments, requested);
+        scalars = find_host_scalars(graph_, arguments, device);
+        if (scalars.empty()) plan = bind_anew(call, device, outputs);
+      } catch (const std::exception& error) {
+        if (graph::communicates(graph_)) {
+          distributed::communicator_for(runtime::host()).withdraw(error.what());
+        }
+        throw;
+      }
+      if (!plan) {
         taking_values_of(scalars).run(with_numbers(arguments, scalars), outputs, device, stream);
         return;
       }
-      const runtime::LongWork may_compile(outputs);
-      plan = match(arguments, backend_to_run_on(device, options_), backend::Purpose::Run)
-                 .bind(find_device(device));
-      signatures_.insert(call, plan);
     }
     options_.dump(Dump::KernelArgs, [&] { return describe_launches(*plan); });
     plan->run(arguments, outputs, stream);
@@ -76,6 +90,16 @@ class Program::Plans {
   }
 
  private:
+  std::shared_ptr<const runtime::BoundPlan> bind_anew(const Call& call, Device device,
+                                                      OutputAllocator& caller) {
+    const runtime::LongWork may_compile(caller);
+    std::shared_ptr<const runtime::BoundPlan> plan =
+        match(call.arguments, backend_to_run_on(device, options_), backend::Purpose::Run)
+            .bind(find_device(device));
+    signatures_.insert(call, plan);
+    return plan;
+  }
+
   /// The plans for calls in which the inputs at `positions` are host scalars.
   Plans& taking_values_of(const std::vector<int>& positions) {
     const std::lock_guard lock(mutex_);
@@ -89,10 +113,11 @@ class Program::Plans {
               backend::Purpose purpose) {
     const std::vector<int64_t> parameters = parameters_of(graph_, arguments);
     overlaps_.check_targets(arguments);
+    const std::string collectives = graph::describe_collectives(graph_, parameters);
     const Variant variant = Variant::of(backend, arguments, overlaps_.found_in(arguments));
     const std::lock_guard lock(mutex_);
     for (const auto& [plan_variant, compiled] : plans_) {
-      Match found{compiled, parameters};
+      Match found{compiled, parameters, collectives};
       if (plan_variant == variant && compiled->plan.guards.admit(found.parameters)) return found;
     }
 
@@ -105,7 +130,7 @@ class Program::Plans {
                                                  {arguments, parameters, has_varied, variant,
                                                   commands_ ? &*commands_ : nullptr, purpose},
                                                  options_)),
-        parameters};
+        parameters, collectives};
     ensure(found.compiled->plan.guards.admit(found.parameters), "a plan admits its own example");
 
     // Only a valid call counts as having been seen.

@@ -65,6 +65,16 @@ std::string describe(std::string_view heading, const std::vector<Remark>& remark
   return remarks.empty() ? "" : strformat("\n{}:\n{}", heading, table(rows));
 }
 
+/// Empty if they are all kernels, which are listed anyway.
+std::string describe(const std::vector<StepReport>& steps) {
+  if (std::ranges::count(steps, "kernel", &StepReport::kind) == std::ssize(steps)) return "";
+  std::vector<Row> rows = {{"name", "reads", "writes", "does"}};
+  for (const StepReport& step : steps) {
+    rows.push_back({step.name, join(step.inputs), join(step.outputs), step.detail});
+  }
+  return strformat("\nsteps:\n{}", table(rows));
+}
+
 }  // namespace
 
 std::string to_string(const Report& report) {
@@ -72,6 +82,7 @@ std::string to_string(const Report& report) {
       "{} kernel{} for {}, compiled in {:.1f} ms: {} moved, {} of intermediates\n",
       report.kernels.size(), report.kernels.size() == 1 ? "" : "s", report.target,
       1e3 * report.compile_seconds, amount(report.bytes_moved), amount(report.intermediate_bytes));
+  text += describe(report.steps);
   for (const KernelReport& kernel : report.kernels) text += describe(kernel);
   return text + describe("cuts", report.cuts) + describe("copies", report.copies) +
          describe("fallbacks", report.fallbacks);

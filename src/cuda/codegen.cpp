@@ -40,6 +40,7 @@ class FunctionWriter {
         values_(kernel, placements_),
         accesses_(kernel, signature_, prelude, values_) {
     for (const Id id : placements_.live()) prelude.declare(dtype(id));
+    for (const std::string& line : signature_.prologue(prelude)) values_.statement(line);
     name_index<kernel::BlockIndex>("block", "blockIdx.x",
                                    "(long long)blockIdx.y * gridDim.x + blockIdx.x");
     name_index<kernel::ThreadIndex>("thread", "threadIdx.x", "threadIdx.x");

@@ -16,6 +16,12 @@ constexpr std::string_view kArgument = R"(
 template <typename T>
 T argument(const long long* table, int k) { return *(const T*)(table + k); })";
 
+constexpr std::string_view kShifted = R"(
+template <typename T>
+T* shifted(T* base, long long start, long long last, long long bytes) {
+  return (T*)((const char*)base + (start < 0 ? 0 : start > last ? last : start) * bytes);
+})";
+
 }  // namespace
 
 Signature::Signature(const kernel::Kernel& kernel, size_t nest, std::span<const kernel::Id> live)
@@ -39,6 +45,12 @@ Signature::Signature(const kernel::Kernel& kernel, size_t nest, std::span<const 
         },
         [&](const kernel::Scratch& op) { entry_.uses_scratch |= !op.is_shared; },
         [&](const kernel::FailIf&) { entry_.may_fail = true; }, [](const auto&) {});
+  }
+  for (const kernel::Kernel::Shift& shift : kernel.shifts) {
+    if (!slots_.contains(shift.slot)) continue;
+    shifts_.push_back(shift);
+    slots_[shift.start_slot] = {shift.start_dtype, true};
+    for (const int integer : {shift.last, shift.stride}) slots_[kernel.integer_slot(integer)] = {};
   }
   for (const auto& [number, slot] : slots_) entry_.slots.push_back(number);
   entry_.reads_table = slots_.size() > kMostSlots;
@@ -87,12 +99,33 @@ std::string Signature::declaration() const {
   return lines.text();
 }
 
-Expression Signature::read(Prelude& prelude, int slot, DType dtype) const {
-  Expression value{name_of(slot)};
-  if (entry_.reads_table) {
-    const auto place = std::ranges::lower_bound(entry_.slots, slot) - entry_.slots.begin();
-    value = {strformat("{}<{}>(table, {})", prelude.define(kArgument), type_of(slot), place)};
+std::vector<std::string> Signature::prologue(Prelude& prelude) const {
+  std::map<int, std::string> pointers;
+  for (const kernel::Kernel::Shift& shift : shifts_) {
+    std::string& pointer = pointers[shift.slot];
+    if (pointer.empty()) pointer = to_string(argument(prelude, shift.slot));
+    pointer = strformat("{}({}, *{}, {}, {})", prelude.define(kShifted), pointer,
+                        argument(prelude, shift.start_slot),
+                        argument(prelude, kernel_.integer_slot(shift.last)),
+                        argument(prelude, kernel_.integer_slot(shift.stride)));
   }
+  std::vector<std::string> statements;
+  statements.reserve(pointers.size());
+  for (const auto& [slot, pointer] : pointers) {
+    statements.push_back(strformat("{} {}_slice = {};", type_of(slot), name_of(slot), pointer));
+  }
+  return statements;
+}
+
+Expression Signature::argument(Prelude& prelude, int slot) const {
+  if (!entry_.reads_table) return {name_of(slot)};
+  const auto place = std::ranges::lower_bound(entry_.slots, slot) - entry_.slots.begin();
+  return {strformat("{}<{}>(table, {})", prelude.define(kArgument), type_of(slot), place)};
+}
+
+Expression Signature::read(Prelude& prelude, int slot, DType dtype) const {
+  const bool is_shifted = std::ranges::count(shifts_, slot, &kernel::Kernel::Shift::slot) != 0;
+  Expression value = is_shifted ? Expression{name_of(slot) + "_slice"} : argument(prelude, slot);
   const Slot& held = slots_.at(slot);
   if (held.dtype == dtype) return value;
   return c_cast(

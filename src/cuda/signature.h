@@ -22,6 +22,8 @@ class Signature {
   const Entry& entry() const { return entry_; }
   /// The function as far as its opening brace.
   std::string declaration() const;
+  /// The statements that come first in it, which read the held starts.
+  std::vector<std::string> prologue(Prelude& prelude) const;
 
   /// The scalar or the pointer in a slot.
   Expression read(Prelude& prelude, int slot, DType dtype) const;
@@ -34,12 +36,15 @@ class Signature {
     bool is_loaded = false;
   };
 
+  Expression argument(Prelude& prelude, int slot) const;
   std::string name_of(int slot) const;
   std::string type_of(int slot) const;
   bool is_unaliased(int slot) const;
 
   const kernel::Kernel& kernel_;
   std::map<int, Slot> slots_;
+  /// Those of the buffers that this nest uses.
+  std::vector<kernel::Kernel::Shift> shifts_;
   Entry entry_;
 };
 

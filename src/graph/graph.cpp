@@ -25,6 +25,12 @@ void check_update(const Graph& graph, const Output& output) {
 
 }  // namespace
 
+int Loop::carried_count() const { return static_cast<int>(body->outputs().size()); }
+
+bool Loop::updates_in_place(int carried) const {
+  return body->outputs()[carried].updates.has_value();
+}
+
 Value Graph::add(Operation operation, std::vector<Value> operands, std::string_view label) {
   std::vector<const Node*> operand_nodes;
   for (const Value operand : operands) {

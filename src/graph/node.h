@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,10 +10,13 @@
 #include <vector>
 
 #include "graph/op.h"
+#include "support/collective.h"
 #include "support/literal.h"
 #include "symbolic/expr.h"
 
 namespace frit::graph {
+
+class Graph;
 
 using Shape = std::vector<sym::Expr>;
 
@@ -104,6 +108,21 @@ struct Slice {
   friend auto operator<=>(const Slice&, const Slice&) = default;
 };
 
+/// `extent` elements along `axis`, from the second operand on. That *start* is an int32 or int64
+/// scalar, and is clamped so that they all exist.
+struct DynamicSlice {
+  int axis = 0;
+  sym::Expr extent;
+
+  friend auto operator<=>(const DynamicSlice&, const DynamicSlice&) = default;
+};
+
+/// The operands are a base, an update of the same rank, and a start for each axis. The result is
+/// the base, with the update written from the starts on. They are clamped so that it fits.
+struct UpdateSlice {
+  friend auto operator<=>(const UpdateSlice&, const UpdateSlice&) = default;
+};
+
 /// Surrounds the first operand along `axis` with the second, a scalar. A negative width crops.
 struct Pad {
   int axis = 0;
@@ -181,14 +200,58 @@ struct Matmul {
   friend auto operator<=>(const Matmul&, const Matmul&) = default;
 };
 
+/// Every rank has one of these, with an operand of the same shape `[n, ...]`, whose *block* `i` is
+/// the `n / ranks` rows from `i * n / ranks` on. Rank `r` gets:
+///
+///   all_reduce       [n, ...]                 the operands, combined in an unspecified order
+///   reduce_scatter   [n / ranks, ...]         block r of that
+///   all_gather       [ranks * n, ...]         the operands, end to end
+///   all_to_all       [ranks, n / ranks, ...]  block r of each operand
+struct Collective {
+  CollectiveKind kind = CollectiveKind::AllReduce;
+  /// For the first two.
+  std::optional<Op> combiner;
+  int ranks = 1;
+
+  friend auto operator<=>(const Collective&, const Collective&) = default;
+};
+
+/// Runs `body` `count` times, or never if that is negative. The body's inputs are an int64 counter
+/// from 0, and then the operands; its outputs replace the first of those, the *carried* tensors,
+/// for the next trip. Its shapes use the symbols of the graph around it. The node itself has no
+/// meaningful value: see `LoopResult`.
+struct Loop {
+  sym::Expr count;
+  std::shared_ptr<const Graph> body;
+
+  int carried_count() const;
+  /// Specialising decides it. Any other carried tensor alternates between two buffers.
+  bool updates_in_place(int carried) const;
+
+  friend auto operator<=>(const Loop&, const Loop&) = default;
+};
+
+/// A carried tensor of the operand, which is a loop, after its last trip.
+struct LoopResult {
+  int position = 0;
+
+  friend auto operator<=>(const LoopResult&, const LoopResult&) = default;
+};
+
 /// The operand, written to memory by one kernel and read back by later ones.
 struct Boundary {
+  /// Why the compiler added it, if it did. The text lives as long as the process.
+  std::string_view reason;
+  /// If not, that kernel chooses its layout.
+  bool is_row_major = false;
+
   friend auto operator<=>(const Boundary&, const Boundary&) = default;
 };
 
 using Operation =
     std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise, Reshape, Permute,
-                 Broadcast, Slice, Pad, Cat, Reduce, Scan, Gather, Scatter, Matmul, Boundary>;
+                 Broadcast, Slice, DynamicSlice, UpdateSlice, Pad, Cat, Reduce, Scan, Gather,
+                 Scatter, Matmul, Collective, Loop, LoopResult, Boundary>;
 
 /// "reshape", or an elementwise operator's own name.
 std::string_view name_of(const Operation& operation);
@@ -215,6 +278,10 @@ struct Node {
 
   /// Whether it only changes how its one operand is indexed.
   bool is_view() const { return is<Reshape, Permute, Broadcast, Slice>(); }
+  /// Whether it is always in memory, and so is never computed within the kernel of a reader.
+  bool is_stored() const {
+    return is<Boundary, Scatter, UpdateSlice, Collective, Loop, LoopResult>();
+  }
 };
 
 }  // namespace frit::graph

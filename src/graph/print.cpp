@@ -5,6 +5,15 @@
 namespace frit::graph {
 namespace {
 
+std::string indented(std::string_view lines) {
+  std::string text;
+  for (const char c : lines) {
+    if (text.empty() || text.back() == '\n') text += "  ";
+    text += c;
+  }
+  return text;
+}
+
 std::string attributes(const Operation& operation) {
   return match(
       operation, [](const TensorInput& input) { return strformat("{}", input.position); },
@@ -15,6 +24,14 @@ std::string attributes(const Operation& operation) {
       [](const Slice& slice) {
         return strformat("axis={}, start={}, step={}", slice.axis, slice.start, slice.step);
       },
+      [](const DynamicSlice& slice) { return strformat("axis={}", slice.axis); },
+      [](const Collective& collective) {
+        return collective.combiner ? to_string(*collective.combiner) : std::string();
+      },
+      [](const Loop& loop) {
+        return strformat("count={}, body=\n{}", loop.count, indented(to_string(*loop.body)));
+      },
+      [](const LoopResult& result) { return strformat("{}", result.position); },
       [](const Pad& pad) {
         return strformat("axis={}, before={}, after={}", pad.axis, pad.before, pad.after);
       },
@@ -56,6 +73,11 @@ std::string_view name_of(const Operation& operation) {
       [](const Scan&) -> Name { return "scan"; }, [](const Gather&) -> Name { return "gather"; },
       [](const Scatter&) -> Name { return "scatter"; },
       [](const Matmul&) -> Name { return "matmul"; },
+      [](const DynamicSlice&) -> Name { return "dynamic_slice"; },
+      [](const UpdateSlice&) -> Name { return "update_slice"; },
+      [](const Collective& collective) { return frit::name_of(collective.kind); },
+      [](const Loop&) -> Name { return "loop"; },
+      [](const LoopResult&) -> Name { return "loop_result"; },
       [](const Boundary&) -> Name { return "boundary"; });
 }
 

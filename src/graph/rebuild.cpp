@@ -1,14 +1,28 @@
 #include "graph/rebuild.h"
 
+#include <memory>
 #include <utility>
 
+#include "graph/effects.h"
 #include "support/match.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::graph {
+namespace {
 
-Operation map_sizes(Operation operation,
-                    const std::function<sym::Expr(const sym::Expr&)>& replace) {
+Graph with_sizes(const Graph& graph, const SizeMap& replace) {
+  Graph result;
+  for (Value value{0}; value.id < graph.size(); ++value.id) {
+    const Node& node = graph[value];
+    result.add(map_sizes(node.operation, replace), node.operands, node.label);
+  }
+  for (const Output& output : graph.outputs()) result.add_output(output);
+  return result;
+}
+
+}  // namespace
+
+Operation map_sizes(Operation operation, const SizeMap& replace) {
   const auto each = [&](auto&... sizes) { ((sizes = replace(sizes)), ...); };
   const auto all = [&](Shape& shape) {
     for (sym::Expr& extent : shape) each(extent);
@@ -19,6 +33,11 @@ Operation map_sizes(Operation operation,
       [&](Reshape& reshape) { all(reshape.shape); },
       [&](Broadcast& broadcast) { all(broadcast.shape); },
       [&](Slice& slice) { each(slice.start, slice.extent); },
+      [&](DynamicSlice& slice) { each(slice.extent); },
+      [&](Loop& loop) {
+        each(loop.count);
+        loop.body = std::make_shared<const Graph>(with_sizes(*loop.body, replace));
+      },
       [&](Pad& pad) { each(pad.before, pad.after); }, [](auto& /*has_no_size*/) {});
   return operation;
 }
@@ -27,6 +46,7 @@ std::vector<bool> needed_nodes(const Graph& graph) {
   std::vector<bool> needed(graph.size());
   for (const Output& output : graph.outputs()) needed[output.value.id] = true;
   for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    if (communicates(graph[value])) needed[value.id] = true;
     if (!needed[value.id]) continue;
     for (const Value operand : graph[value].operands) needed[operand.id] = true;
   }
@@ -59,13 +79,7 @@ Graph with_constant_shapes(const Graph& graph, std::span<const int64_t> paramete
   for (int index = 0; index < graph.symbol_count(); ++index) {
     values.set({.index = index}, parameters[index]);
   }
-  Graph result;
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
-    const Node& node = graph[value];
-    result.add(map_sizes(node.operation, std::ref(values)), node.operands, node.label);
-  }
-  for (const Output& output : graph.outputs()) result.add_output(output);
-  return result;
+  return with_sizes(graph, std::ref(values));
 }
 
 }  // namespace frit::graph

@@ -10,10 +10,12 @@
 
 namespace frit::graph {
 
-/// `operation` with each of its symbolic integers replaced.
-Operation map_sizes(Operation operation, const std::function<sym::Expr(const sym::Expr&)>& replace);
+using SizeMap = std::function<sym::Expr(const sym::Expr&)>;
 
-/// For each node, whether an output needs it.
+/// `operation` with each of its symbolic integers replaced, those in a loop's body too.
+Operation map_sizes(Operation operation, const SizeMap& replace);
+
+/// For each node, whether an output or another rank needs it.
 std::vector<bool> needed_nodes(const Graph& graph);
 
 /// A graph that a pass made from another.

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
+#include <numeric>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "graph/matmul.h"
+#include "graph/memory.h"
 #include "graph/rebuild.h"
 #include "graph/unify.h"
 #include "support/fail.h"
@@ -21,8 +25,9 @@ constexpr size_t kMostFlattenedPieces = 64;
 /// Adds nodes to a graph in their simplest form.
 class Simplifier {
  public:
-  Simplifier(Graph& graph, sym::Assumptions& assumptions)
-      : graph_(graph), assumptions_(assumptions) {}
+  /// `targets` are the positions of the inputs that may be overwritten.
+  Simplifier(Graph& graph, std::set<int> targets, sym::Assumptions& assumptions)
+      : graph_(graph), targets_(std::move(targets)), assumptions_(assumptions) {}
 
   /// `shape` is the shape that the node has.
   Value add(const Operation& operation, const std::vector<Value>& operands, DType dtype,
@@ -41,6 +46,10 @@ class Simplifier {
         [&](const Reshape&) { return reshape(operands[0], shape); },
         [&](const Broadcast&) { return broadcast(operands[0], shape); },
         [&](const Slice& op) { return slice(op, operands[0]); },
+        [&](const DynamicSlice& op) { return dynamic_slice(op, operands[0], operands[1]); },
+        [&](const UpdateSlice&) { return update_slice(operands); },
+        [&](const Collective& op) { return graph_.add(op, operands); },
+        [&](const Loop& op) { return graph_.add(op, operands); },
         [&](const Pad& op) { return pad(op, operands[0], operands[1], shape); },
         [&](const Cat& op) { return cat(op, operands); },
         [&](const Reduce& op) { return reduce(op, operands[0], shape); },
@@ -51,7 +60,21 @@ class Simplifier {
         [&](const auto& op) { return unique(op, operands); });
   }
 
+  /// `value`, which is to overwrite `target`. Only as an update-slice can a collective go straight
+  /// there.
+  Value as_update_of(Value target, Value value) {
+    if (!collective_behind(graph_, value)) return value;
+    std::vector<Value> operands(2 + graph_[target].rank(), size(0));
+    operands[0] = target;
+    operands[1] = value;
+    return unique(UpdateSlice{}, operands);
+  }
+
  private:
+  Value size(const Expr& expr) { return unique(SizeValue{expr}, {}); }
+
+  bool is_positive(const Expr& extent) const { return assumptions_.decide(extent - 1); }
+
   bool is_empty(const Shape& shape) const {
     return std::ranges::any_of(shape, [&](const Expr& e) { return assumptions_.example(e) == 0; });
   }
@@ -104,6 +127,56 @@ class Simplifier {
     const bool is_whole =
         op.start == 0 && op.step == 1 && op.extent == graph_[value].shape[op.axis];
     return is_whole ? value : unique(op, {value});
+  }
+
+  /// `start`, clamped, if the plan is specialised to it. `last` is the greatest that fits.
+  std::optional<Expr> clamped_start(Value start, const Expr& last) const {
+    if (last == 0) return 0;
+    const std::optional<Expr> fixed = fixed_start(graph_[start]);
+    if (!fixed || (assumptions_.holds(*fixed) && assumptions_.holds(last - *fixed))) return fixed;
+    return assumptions_.resolve(sym::min(sym::max(*fixed, 0), last));
+  }
+
+  Value dynamic_slice(const DynamicSlice& op, Value value, Value start) {
+    const std::optional<Expr> first =
+        clamped_start(start, graph_[value].shape[op.axis] - op.extent);
+    return first ? slice({op.axis, *first, op.extent}, value) : unique(op, {value, start});
+  }
+
+  Value update_slice(std::vector<Value> operands) {
+    const Value base = operands[0];
+    const Value update = operands[1];
+    const Shape whole = graph_[base].shape;
+    const Shape part = graph_[update].shape;
+    if (is_empty(part)) return base;
+    const auto* input = graph_[first_base(graph_, base)].as<TensorInput>();
+    const bool may_be_in_place = input != nullptr && targets_.contains(input->position);
+    const bool may_land = collective_behind(graph_, update).has_value();
+    if (part == whole && !(may_be_in_place && may_land)) return update;
+
+    Shape corner;
+    for (size_t axis = 0; axis < whole.size(); ++axis) {
+      Value& start = operands[2 + axis];
+      if (const std::optional<Expr> first = clamped_start(start, whole[axis] - part[axis])) {
+        start = size(corner.emplace_back(*first));
+      }
+    }
+    const bool is_cat = corner.size() == whole.size() && !may_be_in_place && !may_land;
+    return is_cat ? surrounded(update, base, corner, 0) : unique(UpdateSlice{}, operands);
+  }
+
+  /// `update` with the rest of `base` around it, along `axis` and those after it. Before that they
+  /// have equal extents.
+  Value surrounded(Value update, Value base, const Shape& corner, int axis) {
+    if (axis == std::ssize(corner)) return update;
+    const Expr& first = corner[axis];
+    const Expr end = first + graph_[update].shape[axis];
+    const Expr rest = graph_[base].shape[axis] - end;
+    std::vector<Value> pieces;
+    if (is_positive(first)) pieces.push_back(slice({axis, 0, first}, base));
+    pieces.push_back(surrounded(update, slice({axis, first, end - first}, base), corner, axis + 1));
+    if (is_positive(rest)) pieces.push_back(slice({axis, end, rest}, base));
+    return cat({axis}, pieces);
   }
 
   Value cat(const Cat& op, std::vector<Value> pieces) {
@@ -185,7 +258,6 @@ class Simplifier {
     };
     const Expr first = clamped(op.before);
     const Expr last = clamped(total - op.after);
-    const auto is_positive = [&](const Expr& extent) { return assumptions_.decide(extent - 1); };
     const auto filler = [&](const Expr& extent) {
       Shape piece = shape;
       piece[op.axis] = extent;
@@ -200,25 +272,79 @@ class Simplifier {
   }
 
   Graph& graph_;
+  std::set<int> targets_;
   sym::Assumptions& assumptions_;
   std::map<std::pair<std::vector<Value>, Operation>, Value> known_;
 };
+
+Graph specialize_body(const Graph& body, sym::Assumptions& assumptions);
+
+/// Adds to `result` the simplest form of each node of `graph` that is needed.
+void simplify_nodes(const Graph& graph, Simplifier& simplifier, sym::Assumptions& assumptions,
+                    Rewritten& result) {
+  const auto resolve = [&](const Expr& size) { return assumptions.resolve(size); };
+  const auto has_trips = [&](const Loop& loop) {
+    return assumptions.decide(resolve(loop.count) - 1);
+  };
+  result.rewrite_nodes(graph, [&](Value value, const std::vector<Value>& operands) {
+    const Node& node = graph[value];
+    Shape shape;
+    for (const Expr& extent : node.shape) shape.push_back(resolve(extent));
+    if (const auto* loop = node.as<Loop>()) {
+      if (!has_trips(*loop)) {
+        return simplifier.add(Constant{Literal::of(false, node.dtype)}, {}, node.dtype, shape);
+      }
+      auto body = std::make_shared<const Graph>(specialize_body(*loop->body, assumptions));
+      return simplifier.add(Loop{resolve(loop->count), std::move(body)}, operands, node.dtype,
+                            shape);
+    }
+    if (const auto* carried = node.as<LoopResult>()) {
+      const Node& loop = graph[node.operands[0]];
+      if (!has_trips(*loop.as<Loop>())) return result.images[loop.operands[carried->position].id];
+    }
+    return simplifier.add(map_sizes(node.operation, resolve), operands, node.dtype, shape);
+  });
+}
+
+Graph specialize_body(const Graph& body, sym::Assumptions& assumptions) {
+  std::set<int> carried;
+  for (int k = 0; k < std::ssize(body.outputs()); ++k) carried.insert(1 + k);
+  Rewritten result;
+  Simplifier simplifier(result.graph, carried, assumptions);
+  simplify_nodes(body, simplifier, assumptions, result);
+  for (const int position : carried) {
+    Output next{result.images[body.outputs()[position - 1].value.id]};
+    if (first_base(result.graph, next.value) == result.graph.inputs()[position]) {
+      next.updates = position;
+    } else {
+      std::vector<int>& row_major = next.axis_order.emplace(result.graph[next.value].rank());
+      std::iota(row_major.begin(), row_major.end(), 0);
+    }
+    result.graph.add_output(std::move(next));
+  }
+  return std::move(result.graph);
+}
 
 }  // namespace
 
 Rewritten specialize(const Graph& graph, sym::Assumptions& assumptions) {
   unify_extents(graph, assumptions);
   assumptions.freeze();
-  const auto resolve = [&](const Expr& size) { return assumptions.resolve(size); };
 
+  std::set<int> targets;
+  for (const Output& output : graph.outputs()) {
+    if (output.updates) targets.insert(*output.updates);
+  }
   Rewritten result;
-  Simplifier simplifier(result.graph, assumptions);
-  result.rewrite(graph, [&](Value value, const std::vector<Value>& operands) {
-    const Node& node = graph[value];
-    Shape shape;
-    for (const Expr& extent : node.shape) shape.push_back(resolve(extent));
-    return simplifier.add(map_sizes(node.operation, resolve), operands, node.dtype, shape);
-  });
+  Simplifier simplifier(result.graph, std::move(targets), assumptions);
+  simplify_nodes(graph, simplifier, assumptions, result);
+  for (Output output : graph.outputs()) {
+    output.value = result.images[output.value.id];
+    if (output.updates) {
+      output.value = simplifier.as_update_of(result.graph.inputs()[*output.updates], output.value);
+    }
+    result.graph.add_output(std::move(output));
+  }
   return result;
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/graph.h"
 #include "graph/matmul.h"
 #include "support/fail.h"
 #include "symbolic/polynomial.h"
@@ -19,6 +20,10 @@ using sym::Expr;
 bool is_negative(const Expr& expr) { return expr.is_constant() && expr.constant_term() < 0; }
 
 bool differ(const Expr& a, const Expr& b) { return a != b && (a - b).is_constant(); }
+
+bool is_start(const Node* node) {
+  return node->rank() == 0 && (node->dtype == DType::Int32 || node->dtype == DType::Int64);
+}
 
 /// Of two extents that must be equal, the one that says most.
 const Expr& plainer(const Expr& a, const Expr& b) {
@@ -130,6 +135,62 @@ class Typing {
       }
     }
     return {only().dtype, std::move(shape)};
+  }
+
+  TensorType operator()(const DynamicSlice& slice) const {
+    ensure(operands_.size() == 2 && is_start(operands_[1]), "a dynamic slice has one start");
+    Shape shape = operands_[0]->shape;
+    if (is_negative(std::exchange(shape[checked(slice.axis)], slice.extent) - slice.extent)) {
+      fail("{}: the size {} is more than axis {} of {} has", label_, slice.extent, slice.axis,
+           bracketed(operands_[0]->shape));
+    }
+    return {operands_[0]->dtype, std::move(shape)};
+  }
+
+  TensorType operator()(const UpdateSlice& /*update*/) const {
+    const Shape& base = operands_[0]->shape;
+    const Shape& update = operands_[1]->shape;
+    const auto fits = [](const Expr& whole, const Expr& part) {
+      return !is_negative(whole - part);
+    };
+    if (!std::ranges::equal(base, update, fits)) {
+      fail("{}: the update {} does not fit in {}", label_, bracketed(update), bracketed(base));
+    }
+    const auto starts = operands_.subspan(2);
+    ensure(starts.size() == base.size() && std::ranges::all_of(starts, is_start),
+           "an update has a start for each axis");
+    return {common_dtype(operands_.first(2)), base};
+  }
+
+  TensorType operator()(const Collective& collective) const {
+    Shape shape = only().shape;
+    if (collective.kind == CollectiveKind::AllReduce) return {only().dtype, std::move(shape)};
+    Expr& rows = shape[checked(0)];
+    // `describe_collectives` refuses a remainder, at a time when the other ranks can be told.
+    rows = collective.kind == CollectiveKind::AllGather ? rows * collective.ranks
+                                                        : sym::floor_div(rows, collective.ranks);
+    if (collective.kind == CollectiveKind::AllToAll) shape.insert(shape.begin(), collective.ranks);
+    return {only().dtype, std::move(shape)};
+  }
+
+  TensorType operator()(const Loop& loop) const {
+    const Graph& body = *loop.body;
+    ensure(body.inputs().size() == 1 + operands_.size(), "a body has an input for each operand");
+    for (int k = 0; k < loop.carried_count(); ++k) {
+      const Node& first = *operands_[k];
+      const Node& next = body[body.outputs()[k].value];
+      if (first.dtype != next.dtype || !may_be_equal(first.shape, next.shape)) {
+        fail("{}: carried value {} starts as {}{}, but the body makes it {}{}", label_, k,
+             first.dtype, bracketed(first.shape), next.dtype, bracketed(next.shape));
+      }
+    }
+    return {DType::Bool, {}};
+  }
+
+  TensorType operator()(const LoopResult& result) const {
+    const Graph& body = *only().as<Loop>()->body;
+    const Node& carried = body[body.inputs().at(1 + result.position)];
+    return {carried.dtype, carried.shape};
   }
 
   TensorType operator()(const Pad& pad) const {

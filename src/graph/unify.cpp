@@ -13,6 +13,10 @@ using sym::Expr;
 /// A shorter sum costs little, and keeps the extents in the report as the user gave them.
 constexpr size_t kMostTermsInCat = 8;
 
+void unify_shapes(const Shape& a, const Shape& b, sym::Assumptions& assumptions) {
+  for (size_t axis = 0; axis < a.size(); ++axis) assumptions.unify(a[axis], b[axis]);
+}
+
 class Unifier {
  public:
   Unifier(const Graph& graph, sym::Assumptions& assumptions)
@@ -38,6 +42,9 @@ class Unifier {
         [&](const Broadcast&) { unify_broadcast(operand_shape(node), node.shape); },
         [&](const Reshape& reshape) { unify_reshape(operand_shape(node), reshape, node.shape); },
         [&](const Slice& slice) { require_in_range(slice, operand_shape(node)[slice.axis]); },
+        [&](const DynamicSlice&) { require_within(node.shape, operand_shape(node)); },
+        [&](const UpdateSlice&) { require_within(graph_[node.operands[1]].shape, node.shape); },
+        [&](const Loop& loop) { unify_loop(loop); },
         [&](const SizeValue& size) { assumptions_.resolve(size.value); },
         [](const auto& /*requires_nothing*/) {});
   }
@@ -91,6 +98,23 @@ class Unifier {
     }
   }
 
+  void require_within(const Shape& part, const Shape& whole) {
+    for (size_t axis = 0; axis < whole.size(); ++axis) {
+      const Expr room = assumptions_.resolve(whole[axis] - part[axis]);
+      if (!assumptions_.holds(room - 1)) assumptions_.unify(whole[axis], part[axis]);
+    }
+  }
+
+  void unify_loop(const Loop& loop) {
+    const Graph& body = *loop.body;
+    assumptions_.resolve(loop.count);
+    unify_extents(body, assumptions_);
+    for (int k = 0; k < loop.carried_count(); ++k) {
+      unify_shapes(body[body.inputs()[1 + k]].shape, body[body.outputs()[k].value].shape,
+                   assumptions_);
+    }
+  }
+
   /// Matches runs of axes that have equal products in the example, and unifies run by run.
   ///
   ///   [s0, s1, s2] to [s3, s4, s5, s6], as [2, 7, 12] to [2, 7, 3, 4]:  s3 = s0, s4 = s1, s2 =
@@ -134,10 +158,8 @@ void unify_extents(const Graph& graph, sym::Assumptions& assumptions) {
   for (Value value{0}; value.id < graph.size(); ++value.id) unifier.visit(graph[value]);
   for (const Output& output : graph.outputs()) {
     if (!output.updates) continue;
-    const Shape& target = graph[graph.inputs()[*output.updates]].shape;
-    for (size_t axis = 0; axis < target.size(); ++axis) {
-      assumptions.unify(target[axis], graph[output.value].shape[axis]);
-    }
+    unify_shapes(graph[graph.inputs()[*output.updates]].shape, graph[output.value].shape,
+                 assumptions);
   }
 }
 

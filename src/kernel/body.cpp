@@ -1,6 +1,7 @@
 #include "kernel/body.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "kernel/products.h"
@@ -37,10 +38,27 @@ class BodyLowering {
     results.reserve(body.results.size());
     for (size_t k = 0; k < body.results.size(); ++k)
       results.push_back(values_[body.trace.roots[k]]);
+    if (graph_[body.results.front().tensor].is<graph::Scatter>()) return scatter(body, results);
     return store_results(context_, body, results, lanes_, scope_);
   }
 
  private:
+  /// Skips an update whose index is out of range, since the tensor may be the caller's own.
+  std::map<Buffer, std::vector<Written>> scatter(const Body& body, std::span<const Id> updates) {
+    const int check = body.trace.roots.at(1);
+    const Id index = values_[body.trace.uses[check].operands[0]];
+    const Id is_inside = builder_.apply(Op::Eq, DType::Bool, {index, values_[check]});
+    if (builder_.type(is_inside).lanes > 1) {
+      Lanes inside = lanes_;
+      inside.active = builder_.intersect(lanes_.active, is_inside);
+      return store_results(context_, body, updates, inside, scope_);
+    }
+    std::map<Buffer, std::vector<Written>> written;
+    builder_.branch(is_inside,
+                    [&] { written = store_results(context_, body, updates, lanes_, scope_); });
+    return written;
+  }
+
   Id lower(const Use& use) {
     const graph::Node& node = graph_[use.value];
     if (use.buffer) {

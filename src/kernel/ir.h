@@ -320,6 +320,16 @@ struct Nest {
 /// values of `integers`. A tensor's slot holds its address, and a scalar's its bits.
 /// Offsets, counters and integers are int64, or on a GPU int32 where they all fit.
 struct Kernel {
+  /// On a GPU: the tensor in `slot` lies further on by a start that is held in memory, clamped
+  /// between 0 and one of the `integers`, times another, which counts bytes.
+  struct Shift {
+    int slot = 0;
+    int start_slot = 0;
+    DType start_dtype = DType::Int64;
+    int last = 0;
+    int stride = 0;
+  };
+
   std::vector<Instruction> instructions;
   std::vector<Nest> nests;
   int tensor_slots = 0;
@@ -327,6 +337,7 @@ struct Kernel {
   /// The slots of the inputs whose memory is also that of an output.
   std::vector<int> overwritten_slots;
   std::vector<sym::Expr> integers;
+  std::vector<Shift> shifts;
   /// For each thread of a CPU; for all those of a GPU together.
   sym::Expr scratch_bytes;
 

@@ -1,37 +1,72 @@
 #include "plan/planner.h"
 
+#include <algorithm>
+#include <memory>
 #include <ranges>
 #include <set>
+#include <span>
 #include <utility>
 
+#include "graph/memory.h"
 #include "runtime/placement.h"
+#include "support/fail.h"
 #include "support/text.h"
+#include "symbolic/alignment.h"
 
 namespace frit::plan {
+namespace {
 
-Planner::Planner(const graph::Graph& graph, const std::vector<graph::Shape>& input_strides,
-                 std::optional<std::vector<int>> input_alignments, bool inputs_overlap,
-                 sym::Assumptions& assumptions)
-    : graph_(graph), input_alignments_(std::move(input_alignments)) {
-  for (const graph::Value input : graph.inputs()) {
-    const int position = plan_.input_count++;
-    holders_[input] = add_tensor(strformat("in{}", position), input, input_strides[position]);
+using graph::Node;
+using graph::Shape;
+using graph::Value;
+using segment::Piece;
+
+Shape row_major_strides(const Shape& shape) {
+  return schedule::dense_strides(shape, schedule::natural_order(shape.size()));
+}
+
+runtime::Reduction reduction_for(graph::Op combiner) {
+  switch (combiner) {
+    case graph::Op::Add: return runtime::Reduction::Sum;
+    case graph::Op::Mul: return runtime::Reduction::Product;
+    case graph::Op::Max: return runtime::Reduction::Max;
+    case graph::Op::Min: return runtime::Reduction::Min;
+    default: unreachable();
   }
-  for (const graph::Output& output : graph.outputs()) {
+}
+
+}  // namespace
+
+Planner::Planner(const segment::Storage& storage, Frame frame, sym::Assumptions& assumptions)
+    : graph_(storage.graph),
+      landings_(storage.landings),
+      frame_(std::move(frame)),
+      assumptions_(assumptions),
+      places_(graph_, assumptions,
+              [this](Value value) { return plan_.tensors[tensor_holding(value)].strides; }),
+      integers_(graph_) {
+  for (const Value input : graph_.inputs()) {
+    const int position = plan_.input_count++;
+    holders_[input] =
+        add_tensor(strformat("in{}", position), graph_[input], frame_.strides[position]);
+  }
+  for (const graph::Output& output : graph_.outputs()) {
     const auto position = static_cast<int>(views_.size());
-    views_.push_back(inputs_overlap
+    views_.push_back(frame_.inputs_overlap
                          ? std::nullopt
-                         : View::find(graph, position, input_strides, views_, assumptions));
+                         : View::find(graph_, position, frame_.strides, views_, assumptions));
     if (output.updates) {
       output_tensors_.push_back(*output.updates);
       continue;
     }
     // A kernel replaces these strides. An empty output has no kernel, and keeps them.
-    const graph::Shape& shape = graph[output.value].shape;
-    const std::vector<int> order =
-        output.axis_order.value_or(schedule::natural_order(shape.size()));
-    output_tensors_.push_back(add_tensor(strformat("out{}", plan_.output_count++), output.value,
-                                         schedule::dense_strides(shape, order)));
+    const Node& node = graph_[output.value];
+    const std::vector<int> order = output.axis_order.value_or(schedule::natural_order(node.rank()));
+    output_tensors_.push_back(add_tensor(strformat("out{}", plan_.output_count++), node,
+                                         schedule::dense_strides(node.shape, order)));
+  }
+  for (size_t tensor = 0; tensor < frame_.names.size(); ++tensor) {
+    plan_.tensors[tensor].name = frame_.names[tensor];
   }
 }
 
@@ -42,78 +77,211 @@ std::vector<bool> Planner::views() const {
   return flags;
 }
 
-int Planner::add_tensor(std::string name, graph::Value value, graph::Shape strides) {
-  const graph::Node& node = graph_[value];
+int Planner::add_tensor(std::string name, const Node& node, Shape strides) {
   plan_.tensors.push_back({std::move(name), node.dtype, node.shape, std::move(strides)});
   return static_cast<int>(plan_.tensors.size()) - 1;
 }
 
-int Planner::tensor_for(const segment::Piece::Result& result) const {
-  return result.output ? output_tensors_[*result.output] : holders_.at(result.value);
+int Planner::add_intermediate(const Node& node) {
+  const auto number = std::ssize(plan_.tensors) - plan_.input_count - plan_.output_count;
+  return add_tensor(strformat("{}tmp{}", frame_.prefix, number), node,
+                    row_major_strides(node.shape));
 }
 
-int Planner::alignment_of(int tensor) const {
-  return tensor < plan_.input_count ? (*input_alignments_)[tensor] : kWidestAccessBytes;
+int Planner::tensor_holding(Value value) const {
+  return holders_.at(graph::first_base(graph_, value));
 }
 
-schedule::Segment Planner::segment_for(const segment::Piece& piece) {
-  schedule::Segment segment{piece.graph};
-  for (const graph::Value source : piece.sources) {
-    const runtime::Tensor& tensor = plan_.tensors[holders_.at(source)];
-    segment.input_strides.push_back(tensor.strides);
-    segment.input_names.push_back(tensor.name);
-    if (input_alignments_) segment.input_alignments.push_back(alignment_of(holders_.at(source)));
+Planner::Location Planner::whole(int tensor) const {
+  return {tensor, {.strides = plan_.tensors[tensor].strides}};
+}
+
+Planner::Location Planner::locate(Value value) const {
+  const Shape& shape = graph_[value].shape;
+  if (assumptions_.example(sym::product(shape)) == 0) {
+    return {std::nullopt, {.strides = row_major_strides(shape)}};
   }
-  for (const segment::Piece::Result& result : piece.results) {
-    const graph::Node& node = graph_[result.value];
-    const bool scatters = node.is<graph::Scatter>() && !holders_.contains(result.value);
-    if (scatters) {
-      holders_[result.value] = holders_.at(node.operands[0]);
-    } else if (!result.output) {
-      const auto number = std::ssize(plan_.tensors) - plan_.input_count - plan_.output_count;
-      holders_[result.value] = add_tensor(strformat("tmp{}", number), result.value, {});
-    }
-    const int tensor = tensor_for(result);
+  Place place = places_.find(value).value();
+  return {tensor_holding(place.memory), std::move(place)};
+}
+
+// A kernel reads any other view only if that has been given memory of its own.
+Planner::Location Planner::locate_source(Value value) const {
+  return graph_[value].is<graph::DynamicSlice>() ? locate(value) : whole(tensor_holding(value));
+}
+
+Planner::Location Planner::locate_result(const Piece::Result& result) {
+  if (result.output) {
+    const int tensor = output_tensors_[*result.output];
     holders_.try_emplace(result.value, tensor);
-    const auto position = static_cast<int>(segment.output_names.size());
-    if (scatters || tensor < plan_.input_count) {
-      segment.output_strides[position] = plan_.tensors[tensor].strides;
+    return whole(tensor);
+  }
+  if (const auto landing = landings_.find(result.value); landing != landings_.end()) {
+    const std::span<const Value> operands = graph_[landing->second].operands;
+    return {tensor_holding(operands[0]),
+            places_.window(operands[0], graph_[operands[1]].shape, operands.subspan(2)).value()};
+  }
+  if (!graph::base_of(graph_, result.value)) {
+    holders_[result.value] = add_intermediate(graph_[result.value]);
+  }
+  return whole(tensor_holding(result.value));
+}
+
+runtime::Step& Planner::add_step(std::vector<Location>& inputs,
+                                 const std::vector<Location>& outputs) {
+  std::vector<Location> locations = inputs;
+  for (const std::vector<Location>* side : {&std::as_const(locations), &outputs}) {
+    for (const Location& location : *side) {
+      for (const Place::Shift& shift : location.place.shifts) {
+        if (!places_.is_on_host(shift.start)) inputs.push_back(locate(shift.start));
+      }
     }
-    for (int source = 0; source < std::ssize(piece.sources); ++source) {
-      if (holders_.at(piece.sources[source]) == tensor)
-        segment.overwrites.emplace_back(position, source);
+  }
+  auto next_start = static_cast<int>(locations.size());
+  locations = inputs;
+  locations.insert(locations.end(), outputs.begin(), outputs.end());
+
+  runtime::Step& step = plan_.steps.emplace_back();
+  step.input_count = static_cast<int>(inputs.size());
+  for (int position = 0; const auto& [tensor, place] : locations) {
+    const int width = tensor ? size_of(plan_.tensors[*tensor].dtype) : 0;
+    step.operands.push_back({tensor, place.offset * width});
+    for (const auto& [start, last, stride] : place.shifts) {
+      if (places_.is_on_host(start)) {
+        step.operands.back().shifts.push_back({integers_.position_of(start), last, stride * width});
+      } else {
+        step.held_starts.push_back(
+            {position, {next_start++, last, stride * width}, graph_[start].dtype});
+      }
     }
-    segment.output_names.push_back(plan_.tensors[tensor].name);
-    if (input_alignments_) segment.output_alignments.push_back(alignment_of(tensor));
+    ++position;
+  }
+  return step;
+}
+
+int Planner::alignment_of(const Location& location) const {
+  if (!location.tensor) return kWidestAccessBytes;
+  const int tensor = *location.tensor;
+  const int width = size_of(plan_.tensors[tensor].dtype);
+  const int bytes =
+      tensor < plan_.input_count ? frame_.alignments.value()[tensor] : kWidestAccessBytes;
+  if (location.place.offset == 0 && location.place.shifts.empty()) return bytes;
+  int elements = sym::alignment_of(location.place.offset, bytes / width, assumptions_);
+  for (const Place::Shift& shift : location.place.shifts) {
+    elements = sym::alignment_of(shift.stride, elements, assumptions_);
+  }
+  return elements * width;
+}
+
+std::string Planner::name_of(const Location& location) const {
+  return location.tensor ? plan_.tensors[*location.tensor].name : "empty";
+}
+
+schedule::Segment Planner::begin_kernel(const Piece& piece) {
+  schedule::Segment segment{piece.graph};
+  std::vector<Location> inputs;
+  std::vector<Location> outputs;
+  for (const Value source : piece.sources) inputs.push_back(locate_source(source));
+  for (int position = 0; const Piece::Result& result : piece.results) {
+    const Location& output = outputs.emplace_back(locate_result(result));
+    const bool is_new = result.output ? !graph_.outputs()[*result.output].updates
+                                      : !landings_.contains(result.value) &&
+                                            !graph_[result.value].is<graph::Scatter>();
+    if (!is_new) segment.output_strides[position] = output.place.strides;
+    for (int source = 0; source < std::ssize(inputs); ++source) {
+      if (inputs[source].tensor == output.tensor) segment.overwrites.emplace_back(position, source);
+    }
+    segment.output_names.push_back(name_of(output));
+    if (frame_.alignments) segment.output_alignments.push_back(alignment_of(output));
+    ++position;
+  }
+  for (const runtime::HeldStart& held : add_step(inputs, outputs).held_starts) {
+    segment.graph.add(graph::TensorInput{held.shift.start, held.dtype, {}});
+  }
+  for (const Location& input : inputs) {
+    segment.input_strides.push_back(input.place.strides);
+    segment.input_names.push_back(name_of(input));
+    if (frame_.alignments) segment.input_alignments.push_back(alignment_of(input));
   }
   return segment;
 }
 
-void Planner::add_step(const segment::Piece& piece, const schedule::Schedule& schedule,
-                       std::shared_ptr<const runtime::Kernel> kernel,
-                       runtime::SymbolicLaunch launch, std::string label) {
-  runtime::Step step{
-      .kernel = std::move(kernel), .launch = std::move(launch), .label = std::move(label)};
-  for (const graph::Value source : piece.sources) step.inputs.push_back(holders_.at(source));
-  for (const segment::Piece::Result& result : piece.results) {
-    step.outputs.push_back(tensor_for(result));
-  }
+void Planner::end_kernel(const schedule::Schedule& schedule, runtime::KernelStep kernel) {
+  runtime::Step& step = plan_.steps.back();
+  step.action = std::move(kernel);
   for (const schedule::Stage& stage : schedule.stages()) {
     for (const schedule::Result& result : stage.results) {
-      const schedule::Placement& placement = result.placement;
-      if (placement.buffer.kind != schedule::Buffer::Kind::Output) continue;
-      plan_.tensors[step.outputs[placement.buffer.position]].strides = placement.strides;
+      const auto [kind, position] = result.placement.buffer;
+      if (kind != schedule::Buffer::Kind::Output) continue;
+      if (schedule.segment().output_strides.contains(position)) continue;
+      plan_.tensors[step.operands[step.input_count + position].tensor.value()].strides =
+          result.placement.strides;
     }
   }
-  plan_.steps.push_back(std::move(step));
 }
 
-runtime::Plan Planner::finish(const std::map<int, graph::Shape>& shapes, sym::Guards guards) && {
-  std::set<int> read_later;
+void Planner::add_collective(const Piece& piece) {
+  const Node& node = graph_[piece.node.value()];
+  const graph::Collective& collective = *node.as<graph::Collective>();
+  // The count is that of a block, where there are blocks.
+  Shape counted =
+      collective.kind == CollectiveKind::AllGather ? graph_[node.operands[0]].shape : node.shape;
+  if (collective.kind == CollectiveKind::AllToAll) counted[0] = 1;
+  std::vector<Location> inputs = {locate(node.operands[0])};
+  add_step(inputs, {locate_result(piece.results.at(0))}).action = runtime::CollectiveStep{
+      collective.kind, reduction_for(collective.combiner.value_or(graph::Op::Add)), node.dtype,
+      sym::product(counted)};
+}
+
+Frame Planner::begin_loop(const Piece& piece) {
+  const Node& node = graph_[piece.node.value()];
+  const graph::Loop& loop = *node.as<graph::Loop>();
+  Frame body{.strides = {{}},
+             .names = {strformat("{}loop{}", frame_.prefix, plan_.steps.size())},
+             .prefix = strformat("{}loop{}_", frame_.prefix, plan_.steps.size())};
+  if (frame_.alignments) body.alignments = {{kWidestAccessBytes}};
+  std::vector<Location> inputs;
+  for (const Value operand : node.operands) {
+    const Location& input = inputs.emplace_back(locate(operand));
+    body.strides.push_back(input.place.strides);
+    body.names.push_back(name_of(input));
+    if (body.alignments) body.alignments->push_back(alignment_of(input));
+  }
+
+  runtime::LoopStep action{loop.count};
+  std::vector<Location> buffers;
+  for (int k = 0; k < loop.carried_count(); ++k) {
+    if (loop.updates_in_place(k)) continue;
+    const Node& carried = graph_[node.operands[k]];
+    const auto fresh = [&] {
+      return inputs[k].tensor ? whole(add_intermediate(carried)) : inputs[k];
+    };
+    const auto result = std::ranges::find(piece.results, k, [&](const Piece::Result& each) {
+      return graph_[each.value].as<graph::LoopResult>()->position;
+    });
+    buffers.push_back(result != piece.results.end() ? locate_result(*result) : fresh());
+    body.names.push_back(name_of(buffers.back()));
+    buffers.push_back(fresh());
+    body.strides[1 + k] = row_major_strides(carried.shape);
+    body.names[1 + k] = name_of(buffers.back());
+    action.next_inputs.push_back(1 + k);
+  }
+  add_step(inputs, buffers).action = std::move(action);
+  return body;
+}
+
+void Planner::end_loop(runtime::Plan body) {
+  std::get<runtime::LoopStep>(plan_.steps.back().action).body =
+      std::make_shared<const runtime::Plan>(std::move(body));
+}
+
+runtime::Plan Planner::finish(const std::map<int, Shape>& shapes) && {
+  std::set<int> used_later;
   for (runtime::Step& step : plan_.steps | std::views::reverse) {
-    for (const int tensor : step.inputs) {
+    for (const runtime::Operand& operand : step.operands) {
+      const int tensor = operand.tensor.value_or(-1);
       const bool is_intermediate = tensor >= plan_.input_count + plan_.output_count;
-      if (is_intermediate && read_later.insert(tensor).second) step.frees.push_back(tensor);
+      if (is_intermediate && used_later.insert(tensor).second) step.frees.push_back(tensor);
     }
   }
   for (size_t output = 0; output < views_.size(); ++output) {
@@ -129,9 +297,9 @@ runtime::Plan Planner::finish(const std::map<int, graph::Shape>& shapes, sym::Gu
   for (const auto& [output, shape] : shapes) {
     runtime::Tensor& tensor = plan_.tensors[output_tensors_[output]];
     tensor.sizes = shape;
-    tensor.strides = schedule::dense_strides(shape, schedule::natural_order(shape.size()));
+    tensor.strides = row_major_strides(shape);
   }
-  plan_.guards = std::move(guards);
+  plan_.integers = integers_.list();
   return std::move(plan_);
 }
 

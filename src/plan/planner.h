@@ -1,52 +1,89 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "plan/host_integers.h"
 #include "plan/views.h"
 #include "runtime/plan.h"
 #include "schedule/schedule.h"
 #include "segment/piece.h"
+#include "segment/places.h"
+#include "segment/storage.h"
 
 namespace frit::plan {
 
+/// The tensors that a plan is given: those of a call, or of the loop that it is the body of.
+struct Frame {
+  /// These two have an entry for each input. The alignments are for a GPU.
+  std::vector<graph::Shape> strides;
+  std::optional<std::vector<int>> alignments;
+  bool inputs_overlap = false;
+  /// For a body: the names of its inputs and outputs, and what goes before its other names.
+  std::vector<std::string> names;
+  std::string prefix;
+};
+
 /// Builds a plan a step at a time, because each kernel chooses the layouts that later ones read.
+/// Pieces come in order. A kernel and a loop are first begun, which gives what to compile for them.
 class Planner {
  public:
-  /// `input_strides` has an entry for each input of the specialised `graph`. `input_alignments` is
-  /// for a GPU, and has as many.
-  Planner(const graph::Graph& graph, const std::vector<graph::Shape>& input_strides,
-          std::optional<std::vector<int>> input_alignments, bool inputs_overlap,
-          sym::Assumptions& assumptions);
+  Planner(const segment::Storage& storage, Frame frame, sym::Assumptions& assumptions);
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
 
   /// For each output, whether it is a view, which needs no kernel.
   std::vector<bool> views() const;
 
-  /// The next piece, with its tensors as they will lie in memory.
-  schedule::Segment segment_for(const segment::Piece& piece);
+  /// The piece with its tensors as they will lie in memory, and its held starts as further inputs.
+  schedule::Segment begin_kernel(const segment::Piece& piece);
+  void end_kernel(const schedule::Schedule& schedule, runtime::KernelStep kernel);
 
-  /// Adds the step that runs `piece`, which `segment_for` has seen.
-  void add_step(const segment::Piece& piece, const schedule::Schedule& schedule,
-                std::shared_ptr<const runtime::Kernel> kernel, runtime::SymbolicLaunch launch,
-                std::string label);
+  void add_collective(const segment::Piece& piece);
+
+  Frame begin_loop(const segment::Piece& piece);
+  void end_loop(runtime::Plan body);
+
+  /// The one that was begun or added last.
+  const runtime::Step& step() const { return plan_.steps.back(); }
 
   /// The position among the plan's tensors of one that holds `value`.
-  int tensor_holding(graph::Value value) const { return holders_.at(value); }
+  int tensor_holding(graph::Value value) const;
 
-  /// `shapes` are those of `ReshapedOutputs`.
-  runtime::Plan finish(const std::map<int, graph::Shape>& shapes, sym::Guards guards) &&;
+  /// `shapes` are those of `ReshapedOutputs`. The plan is yet to be given its guards.
+  runtime::Plan finish(const std::map<int, graph::Shape>& shapes) &&;
 
  private:
-  int add_tensor(std::string name, graph::Value value, graph::Shape strides);
-  int tensor_for(const segment::Piece::Result& result) const;
-  int alignment_of(int tensor) const;
+  using Place = segment::Place;
+
+  /// A place, in the tensor that has its memory.
+  struct Location {
+    /// Absent if it has no elements.
+    std::optional<int> tensor;
+    Place place;
+  };
+
+  int add_tensor(std::string name, const graph::Node& node, graph::Shape strides);
+  int add_intermediate(const graph::Node& node);
+  Location whole(int tensor) const;
+  Location locate(graph::Value value) const;
+  Location locate_source(graph::Value value) const;
+  Location locate_result(const segment::Piece::Result& result);
+  /// Appends the held starts to `inputs`.
+  runtime::Step& add_step(std::vector<Location>& inputs, const std::vector<Location>& outputs);
+  int alignment_of(const Location& location) const;
+  std::string name_of(const Location& location) const;
 
   const graph::Graph& graph_;
-  std::optional<std::vector<int>> input_alignments_;
+  const std::map<graph::Value, graph::Value>& landings_;
+  const Frame frame_;
+  sym::Assumptions& assumptions_;
+  segment::Places places_;
   runtime::Plan plan_;
+  HostIntegers integers_;
+  /// By the value whose memory it is.
   std::map<graph::Value, int> holders_;
   /// For each of the graph's outputs: its tensor, which for an update is an input, and its view.
   std::vector<int> output_tensors_;

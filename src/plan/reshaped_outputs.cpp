@@ -41,6 +41,7 @@ std::optional<Value> before_last_reshape(ReshapedOutputs& result, Value value,
   }
   if (!graph[value].is<graph::Reshape>()) return std::nullopt;
   Value early = graph[value].operands[0];
+  if (chain.empty() && graph[early].is<graph::Collective>()) return early;
   if (!graph[early].is<graph::Elementwise>() ||
       !conflict(graph[value].shape, graph[early].shape, assumptions)) {
     return std::nullopt;

@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
-#include <optional>
 #include <utility>
 
 #include "graph/arguments.h"
+#include "graph/effects.h"
 #include "graph/rebuild.h"
 #include "reference/along_axes.h"
+#include "reference/collectives.h"
 #include "reference/elementwise.h"
 #include "reference/matmul.h"
 #include "reference/window.h"
+#include "support/fail.h"
 #include "support/literal.h"
 
 namespace frit::reference {
@@ -23,12 +25,18 @@ Layout layout_of(const graph::Node& node) {
   return Layout::row_major(node.dtype, std::move(sizes));
 }
 
+Number number_in(const ArrayView& scalar) {
+  Literal value{scalar.dtype};
+  std::memcpy(&value.bits, scalar.data, size_of(scalar.dtype));
+  return value.number();
+}
+
 /// Fills the result of one node. Shapes are constant, and operands and result are row-major.
 class Evaluation {
  public:
   Evaluation(const graph::Node& node, std::span<const ArrayView> operands,
-             std::span<const Argument> arguments, const Array& result)
-      : node_(node), operands_(operands), arguments_(arguments), result_(result) {}
+             std::span<const Argument> arguments, const Peers& peers, const Array& result)
+      : node_(node), operands_(operands), arguments_(arguments), peers_(peers), result_(result) {}
 
   void operator()(const graph::TensorInput& input) const {
     fill_from(Window(std::get<ArrayView>(arguments_[input.position])));
@@ -73,6 +81,31 @@ class Evaluation {
             .sliced(slice.axis, slice.start.constant_term(), sizes()[slice.axis], slice.step));
   }
 
+  void operator()(const graph::DynamicSlice& slice) const {
+    fill_from(clamped_slice(Window(operands_[0]), slice.axis, operands_[1], sizes()[slice.axis]));
+  }
+
+  void operator()(const graph::UpdateSlice& /*update*/) const {
+    fill_with_bytes(operands_[0].data);
+    Window target(result_.view());
+    for (int axis = 0; axis < node_.rank(); ++axis) {
+      target = clamped_slice(target, axis, operands_[2 + axis], operands_[1].sizes[axis]);
+    }
+    Window(operands_[1]).copy_to(target);
+  }
+
+  void operator()(const graph::Collective& collective) const {
+    const graph::Graph share = share_of(collective, operands_[0], peers_.rank);
+    const Array stack(layout_of(share[share.inputs()[0]]));
+    peers_.gather(operands_[0], stack);
+    const Argument argument = stack.view();
+    fill_with_bytes(evaluate(share, {&argument, 1})[0].data());
+  }
+
+  // These two have no one result to fill: see `evaluate`.
+  void operator()(const graph::Loop& /*loop*/) const { unreachable(); }
+  void operator()(const graph::LoopResult& /*result*/) const { unreachable(); }
+
   void operator()(const graph::Pad& pad) const {
     fill_from(Window(operands_[1]).broadcast(sizes()));
     const int64_t before = pad.before.constant_term();
@@ -116,6 +149,14 @@ class Evaluation {
     return {static_cast<T*>(result_.data()), static_cast<size_t>(result_.layout().element_count())};
   }
 
+  /// `whole` has the first operand's extent along `axis`.
+  Window clamped_slice(const Window& whole, int axis, const ArrayView& start,
+                       int64_t extent) const {
+    const int64_t last = operands_[0].sizes[axis] - extent;
+    return whole.sliced(axis, std::clamp<int64_t>(std::get<int64_t>(number_in(start)), 0, last),
+                        extent);
+  }
+
   void fill_from(const Window& source) const { source.copy_to(Window(result_.view())); }
 
   void fill_with_bytes(const void* bytes) const {
@@ -128,14 +169,16 @@ class Evaluation {
   const graph::Node& node_;
   std::span<const ArrayView> operands_;
   std::span<const Argument> arguments_;
+  const Peers& peers_;
   const Array& result_;
 };
 
-/// For each node, how often it is an output or the operand of a node that an output needs.
+/// For each node, how often it is an output or the operand of a node that is needed.
 std::vector<int> count_uses(const graph::Graph& graph) {
   std::vector<int> uses(graph.size());
   for (const graph::Output& output : graph.outputs()) ++uses[output.value.id];
   for (graph::Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    if (graph::communicates(graph[value])) ++uses[value.id];
     if (uses[value.id] == 0) continue;
     for (const graph::Value operand : graph[value].operands) ++uses[operand.id];
   }
@@ -148,33 +191,63 @@ Array duplicate(const Array& array) {
   return copy;
 }
 
-}  // namespace
-
-std::vector<Array> interpret(const graph::Graph& graph, std::span<const Argument> arguments) {
-  return evaluate(graph::with_constant_shapes(graph, graph::bind_symbols(graph, arguments)),
-                  arguments);
+/// The carried tensors after the last trip.
+std::vector<Array> run_loop(const graph::Loop& loop, const std::vector<Array>& operands,
+                            const Peers& peers) {
+  const graph::Graph& body = *loop.body;
+  std::vector<Array> current = operands;
+  for (int64_t trip = 0; trip < loop.count.constant_term(); ++trip) {
+    std::vector<Argument> arguments = {Number(trip)};
+    for (const Array& array : current) {
+      const bool is_number = body[body.inputs()[arguments.size()]].is<graph::ScalarInput>();
+      arguments.push_back(is_number ? Argument(number_in(array.view())) : array.view());
+    }
+    std::ranges::move(evaluate(body, arguments, peers), current.begin());
+  }
+  current.erase(current.begin() + loop.carried_count(), current.end());
+  return current;
 }
 
-std::vector<Array> evaluate(const graph::Graph& sized, std::span<const Argument> arguments) {
+}  // namespace
+
+std::vector<Array> interpret(const graph::Graph& graph, std::span<const Argument> arguments,
+                             const Peers& peers) {
+  return evaluate(graph::with_constant_shapes(graph, graph::bind_symbols(graph, arguments)),
+                  arguments, peers);
+}
+
+std::vector<Array> evaluate(const graph::Graph& sized, std::span<const Argument> arguments,
+                            const Peers& peers) {
   std::vector<int> uses_left = count_uses(sized);
-  std::vector<std::optional<Array>> values(sized.size());
+  // One for each node, but for a loop.
+  std::vector<std::vector<Array>> values(sized.size());
 
   for (graph::Value value{0}; value.id < sized.size(); ++value.id) {
     if (uses_left[value.id] == 0) continue;
     const graph::Node& node = sized[value];
-    std::vector<ArrayView> operands;
-    operands.reserve(node.operands.size());
-    for (const graph::Value operand : node.operands) operands.push_back(values[operand.id]->view());
-    const Array& result = values[value.id].emplace(layout_of(node));
-    std::visit(Evaluation(node, operands, arguments, result), node.operation);
+    if (const auto* loop = node.as<graph::Loop>()) {
+      std::vector<Array> operands;
+      operands.reserve(node.operands.size());
+      for (const graph::Value operand : node.operands) operands.push_back(values[operand.id][0]);
+      values[value.id] = run_loop(*loop, operands, peers);
+    } else if (const auto* carried = node.as<graph::LoopResult>()) {
+      values[value.id] = {duplicate(values[node.operands[0].id][carried->position])};
+    } else {
+      std::vector<ArrayView> operands;
+      operands.reserve(node.operands.size());
+      for (const graph::Value operand : node.operands)
+        operands.push_back(values[operand.id][0].view());
+      const Array& result = values[value.id].emplace_back(layout_of(node));
+      std::visit(Evaluation(node, operands, arguments, peers, result), node.operation);
+    }
     for (const graph::Value operand : node.operands) {
-      if (--uses_left[operand.id] == 0) values[operand.id].reset();
+      if (--uses_left[operand.id] == 0) values[operand.id].clear();
     }
   }
 
   std::vector<Array> results;
   for (const graph::Output& output : sized.outputs()) {
-    const Array& value = *values[output.value.id];
+    const Array& value = values[output.value.id][0];
     results.push_back(--uses_left[output.value.id] == 0 ? value : duplicate(value));
   }
   return results;

@@ -1,10 +1,12 @@
 #include "reference/perturb.h"
 
 #include <limits>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "graph/arguments.h"
+#include "graph/effects.h"
 #include "graph/rebuild.h"
 #include "reference/interpreter.h"
 
@@ -57,15 +59,20 @@ Value perturbed(graph::Graph& graph, Value total, double sign) {
   return apply(Op::Add, {total, error});
 }
 
-graph::Graph with_perturbed_reductions(const graph::Graph& graph, int variant) {
+/// `ordinal` counts the reductions.
+graph::Graph with_perturbed_reductions(const graph::Graph& graph, int variant, int& ordinal) {
   graph::Graph result;
   std::vector<Value> copies(graph.size());
-  int ordinal = 0;
   for (Value value{0}; value.id < graph.size(); ++value.id) {
     const graph::Node& node = graph[value];
     std::vector<Value> operands = node.operands;
     for (Value& operand : operands) operand = copies[operand.id];
-    copies[value.id] = result.add(node.operation, std::move(operands), node.label);
+    graph::Operation operation = node.operation;
+    if (auto* loop = std::get_if<graph::Loop>(&operation)) {
+      loop->body = std::make_shared<const graph::Graph>(
+          with_perturbed_reductions(*loop->body, variant, ordinal));
+    }
+    copies[value.id] = result.add(std::move(operation), std::move(operands), node.label);
     if (!depends_on_order(node)) continue;
     // Two reductions agree in sign in variant 0, and differ in another if they are near each other.
     const bool is_lowered = ((2 * ordinal++ >> variant) & 1) != 0;
@@ -81,14 +88,17 @@ graph::Graph with_perturbed_reductions(const graph::Graph& graph, int variant) {
 }  // namespace
 
 std::vector<std::vector<Array>> interpret_perturbed(const graph::Graph& graph,
-                                                    std::span<const Argument> arguments) {
+                                                    std::span<const Argument> arguments,
+                                                    const Peers& peers) {
   const graph::Graph sized =
       graph::with_constant_shapes(graph, graph::bind_symbols(graph, arguments));
   std::vector<std::vector<Array>> results;
   for (int variant = 0; variant < kVariants; ++variant) {
-    const graph::Graph changed = with_perturbed_reductions(sized, variant);
-    if (changed.size() == sized.size()) break;
-    results.push_back(evaluate(changed, arguments));
+    int reductions = 0;
+    const graph::Graph changed = with_perturbed_reductions(sized, variant, reductions);
+    // Another rank may have some, and will then wait for this one.
+    if (reductions == 0 && !graph::communicates(sized)) break;
+    results.push_back(evaluate(changed, arguments, peers));
   }
   return results;
 }

@@ -5,6 +5,7 @@
 
 #include "frit/array.h"
 #include "graph/graph.h"
+#include "reference/interpreter.h"
 
 namespace frit::reference {
 
@@ -15,6 +16,7 @@ namespace frit::reference {
 /// Errors can cancel, so there are several lists of results, for errors of different signs. There
 /// are none if the graph has no such reduction.
 std::vector<std::vector<Array>> interpret_perturbed(const graph::Graph& graph,
-                                                    std::span<const Argument> arguments);
+                                                    std::span<const Argument> arguments,
+                                                    const Peers& peers = {});
 
 }  // namespace frit::reference

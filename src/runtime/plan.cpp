@@ -1,12 +1,15 @@
 #include "runtime/plan.h"
 
-#include <atomic>
+#include <algorithm>
+#include <exception>
 #include <optional>
 #include <utility>
 
 #include "runtime/memory.h"
+#include "support/hash.h"
 #include "support/inline_buffer.h"
 #include "support/literal.h"
+#include "support/match.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::runtime {
@@ -14,53 +17,95 @@ namespace {
 
 /// About ten microseconds, beside which passing an interpreter's lock is cheap.
 constexpr int64_t kLongWork = 500'000;
-
-std::atomic<int64_t> launches = 0;
+/// With so many trips, a loop's launches alone take that long.
+constexpr int64_t kLongLoop = 64;
 
 uint64_t slot_for(const void* address) { return reinterpret_cast<uintptr_t>(address); }
 
 }  // namespace
 
+Agreement::Agreement(Communicator& ranks, std::string text)
+    : communicator(&ranks), collectives(std::move(text)) {
+  for (const char c : collectives) hash = hash_combine(hash, c);
+}
+
 BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> parameters,
-                     Device& device)
-    : plan_(std::move(plan)), device_(device) {
-  const auto value = [&](const sym::Expr& expr) { return sym::evaluate(expr, parameters); };
-  const auto values = [&](const std::vector<sym::Expr>& exprs) {
-    std::vector<int64_t> result;
-    result.reserve(exprs.size());
-    for (const sym::Expr& expr : exprs) result.push_back(value(expr));
-    return result;
-  };
+                     Device& device, std::optional<Agreement> agreement)
+    : plan_(std::move(plan)), device_(device), agreement_(std::move(agreement)) {
   for (const Tensor& tensor : std::span(plan_->tensors).subspan(plan_->input_count)) {
-    layouts_.push_back({tensor.dtype, values(tensor.sizes), values(tensor.strides)});
+    layouts_.push_back({tensor.dtype, sym::evaluate(tensor.sizes, parameters),
+                        sym::evaluate(tensor.strides, parameters)});
   }
   views_.resize(plan_->output_count);
   for (int output = 0; output < plan_->output_count; ++output) {
     if (const auto& alias = plan_->tensors[plan_->input_count + output].alias) {
       const bool is_of_input = alias->base < plan_->input_count;
       views_[output] = {is_of_input, alias->base - (is_of_input ? 0 : plan_->input_count),
-                        value(alias->offset), layouts_[output]};
+                        sym::evaluate(alias->offset, parameters), layouts_[output]};
     }
+  }
+  for (const HostInteger& integer : plan_->integers) {
+    const auto* size = std::get_if<HostInteger::Size>(&integer.source);
+    sizes_.push_back(size != nullptr ? sym::evaluate(size->value, parameters) : 0);
   }
   for (const Step& step : plan_->steps) {
-    Launch launch{values(step.launch.integers),
-                  {},
-                  value(step.launch.scratch_bytes),
-                  value(step.launch.bytes_moved)};
-    launch.outgrows_cache = launch.bytes_moved >= step.launch.cache_bytes;
-    for (const SymbolicLaunch::Grid& grid : step.launch.grids) {
-      launch.grids.push_back({values(grid.extents), value(grid.work), value(grid.shared_bytes)});
-      is_long_ |= device.id().is_cpu() && launch.grids.back().work >= kLongWork;
+    const BoundStep& bound = steps_.emplace_back(step, parameters, device);
+    for (const Grid& grid : bound.launch().grids) is_long_ |= grid.work >= kLongWork;
+    if (step.as<CollectiveStep>() != nullptr) ++collective_count_;
+    if (step.as<LoopStep>() != nullptr) {
+      is_long_ |= bound.body().is_long_ || bound.count() >= kLongLoop;
+      collective_count_ += bound.count() * bound.body().collective_count_;
     }
-    launches_.push_back(std::move(launch));
   }
+  is_long_ &= device.id().is_cpu();
 }
 
 void BoundPlan::run(std::span<const Argument> arguments, OutputAllocator& outputs,
                     Stream stream) const {
-  device_.raise_failure();
   const Queue queue{device_, stream, outputs};
   const InlineBuffer<uint64_t> slots(plan_->tensors.size());
+  if (agreement_) {
+    run_with_others(*agreement_, arguments, slots.span(), queue);
+    return;
+  }
+  fill_slots(arguments, slots.span(), queue);
+  std::optional<LongWork> long_work;
+  if (is_long_) long_work.emplace(outputs);
+  walk(slots.span(), queue, [&](const BoundStep& step, std::span<uint64_t> addresses) {
+    step.run(addresses, queue, nullptr);
+  });
+}
+
+void BoundPlan::run_with_others(const Agreement& agreement, std::span<const Argument> arguments,
+                                std::span<uint64_t> slots, const Queue& queue) const {
+  Communicator& ranks = *agreement.communicator;
+  try {
+    fill_slots(arguments, slots, queue);
+  } catch (const std::exception& error) {
+    ranks.withdraw(error.what());
+    throw;
+  }
+  const LongWork waiting(queue.caller);
+  ranks.agree(agreement.hash, [&] { return agreement.collectives; });
+
+  // An error within a collective is one that every rank has.
+  int64_t collectives_ahead = collective_count_;
+  bool is_in_collective = false;
+  try {
+    walk(slots, queue, [&](const BoundStep& step, std::span<uint64_t> addresses) {
+      is_in_collective = step.step().as<CollectiveStep>() != nullptr;
+      step.run(addresses, queue, &ranks);
+      if (std::exchange(is_in_collective, false)) --collectives_ahead;
+    });
+  } catch (const std::exception& error) {
+    if (collectives_ahead > 0 && !is_in_collective) ranks.abandon(error.what());
+    throw;
+  }
+}
+
+void BoundPlan::fill_slots(std::span<const Argument> arguments, std::span<uint64_t> slots,
+                           const Queue& queue) const {
+  device_.raise_failure();
   for (int input = 0; input < plan_->input_count; ++input) {
     const auto* array = std::get_if<ArrayView>(&arguments[input]);
     slots[input] =
@@ -70,43 +115,78 @@ void BoundPlan::run(std::span<const Argument> arguments, OutputAllocator& output
   }
   for (int output = 0; output < plan_->output_count; ++output) {
     if (const std::optional<OutputView>& view = views_[output]) {
-      outputs.view(*view);
+      queue.caller.view(*view);
       continue;
     }
     void* data = queue.allocate_output(layouts_[output]);
     if (is_long_) prefer_huge_pages(data, layouts_[output].byte_count());
     slots[plan_->input_count + output] = slot_for(data);
   }
-  std::optional<LongWork> long_work;
-  if (is_long_) long_work.emplace(outputs);
-  run_steps(slots.span(), queue);
 }
 
-void BoundPlan::run_steps(std::span<uint64_t> slots, const Queue& queue) const {
+void BoundPlan::work_out_integers(std::span<const uint64_t> slots,
+                                  std::span<int64_t> integers) const {
+  for (size_t k = 0; k < integers.size(); ++k) {
+    const auto& [source, dtype] = plan_->integers[k];
+    const int64_t wide = match(
+        source,
+        [&](const HostInteger::Input& input) {
+          return static_cast<int64_t>(slots[input.position]);
+        },
+        [&](const HostInteger::Size&) { return sizes_[k]; },
+        [&](const HostInteger::Formula& formula) {
+          const auto [a, b, c] = formula.operands;
+          return formula.apply(integers[a], integers[b], integers[c]);
+        });
+    integers[k] = dtype == DType::Bool    ? static_cast<int64_t>(wide != 0)
+                  : dtype == DType::Int32 ? static_cast<int32_t>(wide)
+                                          : wide;
+  }
+}
+
+void BoundPlan::walk(std::span<uint64_t> slots, const Queue& queue, const Act& act) const {
+  const InlineBuffer<int64_t> integers(plan_->integers.size());
+  work_out_integers(slots, integers.span());
+
   const int first_intermediate = plan_->input_count + plan_->output_count;
   std::vector<Temporary> intermediates(plan_->tensors.size() - first_intermediate);
-  for (size_t number = 0; number < plan_->steps.size(); ++number) {
-    const Step& step = plan_->steps[number];
-    const InlineBuffer<uint64_t> inputs(step.inputs.size());
-    const InlineBuffer<uint64_t> outputs(step.outputs.size());
-    for (size_t k = 0; k < step.inputs.size(); ++k) inputs[k] = slots[step.inputs[k]];
-    for (size_t k = 0; k < step.outputs.size(); ++k) {
-      const int tensor = step.outputs[k];
+  for (const BoundStep& bound : steps_) {
+    const Step& step = bound.step();
+    const InlineBuffer<uint64_t> addresses(step.operands.size());
+    for (int k = 0; k < std::ssize(step.operands); ++k) {
+      const int tensor = step.operands[k].tensor.value_or(-1);
       if (tensor >= first_intermediate && !intermediates[tensor - first_intermediate]) {
         Temporary& memory = intermediates[tensor - first_intermediate];
         memory = queue.allocate_temporary(layout(tensor).byte_count());
         slots[tensor] = slot_for(memory.get());
       }
-      outputs[k] = slots[tensor];
+      addresses[k] = bound.address(k, slots, integers.span());
     }
-    launches.fetch_add(1, std::memory_order_relaxed);
-    queue.caller.begin_kernel(static_cast<int>(number), step.label);
-    step.kernel->run(inputs.span(), outputs.span(), launches_[number], queue);
-    queue.caller.end_kernel();
+    if (step.as<LoopStep>() != nullptr) {
+      walk_loop(bound, addresses.span(), queue, act);
+    } else {
+      act(bound, addresses.span());
+    }
     for (const int tensor : step.frees) intermediates[tensor - first_intermediate].reset();
   }
 }
 
-int64_t launch_count() { return launches.load(std::memory_order_relaxed); }
+void BoundPlan::walk_loop(const BoundStep& loop, std::span<const uint64_t> addresses,
+                          const Queue& queue, const Act& act) {
+  const Plan& body = loop.body().plan();
+  const std::vector<int>& next_inputs = std::get<LoopStep>(loop.step().action).next_inputs;
+  const std::span<const uint64_t> buffers = addresses.subspan(loop.step().input_count);
+  const InlineBuffer<uint64_t> slots(body.tensors.size());
+  std::ranges::copy(addresses.first(loop.step().input_count), slots.span().begin() + 1);
+  const std::span<uint64_t> outputs = slots.span().subspan(body.input_count, body.output_count);
+  for (int64_t trip = 0; trip < loop.count(); ++trip) {
+    slots[0] = trip;
+    // The last trip writes the result, and the one before it the spare.
+    const int64_t turn = (loop.count() - 1 - trip) % 2;
+    for (size_t k = 0; k < outputs.size(); ++k) outputs[k] = buffers[2 * k + turn];
+    loop.body().walk(slots.span(), queue, act);
+    for (size_t k = 0; k < outputs.size(); ++k) slots[next_inputs[k]] = outputs[k];
+  }
+}
 
 }  // namespace frit::runtime

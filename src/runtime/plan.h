@@ -1,15 +1,19 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "frit/array.h"
+#include "runtime/communicator.h"
 #include "runtime/device.h"
-#include "runtime/kernel.h"
+#include "runtime/step.h"
 #include "symbolic/expr.h"
 #include "symbolic/guards.h"
 
@@ -32,68 +36,95 @@ struct Tensor {
   std::optional<Alias> alias;
 };
 
-/// A `Launch`, in terms of the plan's parameters.
-struct SymbolicLaunch {
-  struct Grid {
-    std::vector<sym::Expr> extents;
-    sym::Expr work;
-    sym::Expr shared_bytes;
+/// A start of a slice, or a step towards one. Unlike a parameter it may change from call to call,
+/// or from trip to trip, with no new binding.
+struct HostInteger {
+  /// The bits of a scalar input.
+  struct Input {
+    int position = 0;
+  };
+  /// In terms of the plan's parameters.
+  struct Size {
+    sym::Expr value;
+  };
+  /// Of earlier integers.
+  struct Formula {
+    int64_t (*apply)(int64_t, int64_t, int64_t) = nullptr;
+    std::array<int, 3> operands = {};
   };
 
-  std::vector<sym::Expr> integers;
-  std::vector<Grid> grids;
-  sym::Expr scratch_bytes;
-  sym::Expr bytes_moved;
-  /// How many of them the cache can hold.
-  int64_t cache_bytes = 0;
-};
-
-struct Step {
-  std::shared_ptr<const Kernel> kernel;
-  /// Positions among the plan's tensors. An intermediate is allocated by the first step to write
-  /// it.
-  std::vector<int> inputs;
-  std::vector<int> outputs;
-  /// The intermediates that no later step reads.
-  std::vector<int> frees;
-  SymbolicLaunch launch;
-  /// What profilers call it.
-  std::string label;
+  std::variant<Input, Size, Formula> source;
+  /// Bool, int32 or int64, to which the value is narrowed.
+  DType dtype = DType::Int64;
 };
 
 /// How to run a graph, for every call that the guards admit. Immutable once built.
 struct Plan {
+  /// A loop's body has none of its own.
   sym::Guards guards;
   /// The inputs, then the outputs that are returned, then the intermediates.
   std::vector<Tensor> tensors;
   int input_count = 0;
   int output_count = 0;
+  std::vector<HostInteger> integers;
   std::vector<Step> steps;
+};
+
+/// What the ranks compare before each call, so that none goes into a collective alone.
+struct Agreement {
+  Agreement(Communicator& ranks, std::string text);
+
+  Communicator* communicator;
+  /// Their kinds, dtypes and shapes, and the trips of the loops around them.
+  std::string collectives;
+  uint64_t hash = 0;
 };
 
 /// A plan, with every size worked out for one set of shapes and strides, and the device to run on.
 class BoundPlan {
  public:
-  /// `parameters` include those that the guards derive.
-  BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> parameters, Device& device);
+  /// Is given a kernel or a collective, and the addresses for `BoundStep::run`.
+  using Act = std::function<void(const BoundStep&, std::span<uint64_t>)>;
+
+  /// `parameters` include those that the guards derive. Running collectives takes an `agreement`.
+  BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> parameters, Device& device,
+            std::optional<Agreement> agreement = std::nullopt);
 
   /// The arguments must have the shapes and strides that it was bound to.
   void run(std::span<const Argument> arguments, OutputAllocator& outputs, Stream stream) const;
 
+  /// The first half of `run`. There is a slot for each of the plan's tensors, and it gives those of
+  /// the inputs and the outputs their addresses, or a scalar's bits.
+  void fill_slots(std::span<const Argument> arguments, std::span<uint64_t> slots,
+                  const Queue& queue) const;
+  /// The second half, if `act` runs what it is given. It goes through every trip of every loop, and
+  /// gets and frees the intermediates on the way. It touches no tensor itself.
+  void walk(std::span<uint64_t> slots, const Queue& queue, const Act& act) const;
+
   const Plan& plan() const { return *plan_; }
+  const std::vector<BoundStep>& steps() const { return steps_; }
+  const std::optional<Agreement>& agreement() const { return agreement_; }
   /// Of an output or an intermediate.
   const Layout& layout(int tensor) const { return layouts_[tensor - plan_->input_count]; }
-  const Launch& launch(int step) const { return launches_[step]; }
 
  private:
-  void run_steps(std::span<uint64_t> slots, const Queue& queue) const;
+  void run_with_others(const Agreement& agreement, std::span<const Argument> arguments,
+                       std::span<uint64_t> slots, const Queue& queue) const;
+  void work_out_integers(std::span<const uint64_t> slots, std::span<int64_t> integers) const;
+  static void walk_loop(const BoundStep& loop, std::span<const uint64_t> addresses,
+                        const Queue& queue, const Act& act);
 
   std::shared_ptr<const Plan> plan_;
   Device& device_;
+  std::optional<Agreement> agreement_;
   std::vector<Layout> layouts_;
   /// For each output.
   std::vector<std::optional<OutputView>> views_;
-  std::vector<Launch> launches_;
+  /// For each of the plan's integers, its value if it is a size.
+  std::vector<int64_t> sizes_;
+  std::vector<BoundStep> steps_;
+  /// In all the trips.
+  int64_t collective_count_ = 0;
   /// Whether the calling thread has much to do, which it never has for a GPU.
   bool is_long_ = false;
 };
@@ -109,8 +140,5 @@ class LongWork {
  private:
   OutputAllocator& caller_;
 };
-
-/// How many kernels this process has run.
-int64_t launch_count();
 
 }  // namespace frit::runtime

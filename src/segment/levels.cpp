@@ -35,10 +35,12 @@ bool is_partial(const graph::Graph& graph, Value value) {
 
 class Leveller {
  public:
-  Leveller(const Example& example, const std::map<Value, std::string>& forced)
+  Leveller(const Example& example, const std::map<Value, std::string>& forced,
+           const std::multimap<Value, Value>& waits)
       : example_(example),
         graph_(example.graph),
         forced_(forced),
+        waits_(waits),
         pending_(graph_.size()),
         epilogues_(graph_, example.assumptions),
         same_epilogue_(graph_.size()) {}
@@ -69,6 +71,9 @@ class Leveller {
     int& level = levels_.of.back();
     for (const Value operand : node.operands) {
       level = std::max(level, levels_.of[operand.id] + (forced_.contains(operand) ? 1 : 0));
+    }
+    for (auto [wait, end] = waits_.equal_range(value); wait != end; ++wait) {
+      level = std::max(level, levels_.of[wait->second.id] + 1);
     }
     std::vector<int> order = schedule::natural_order(node.operands.size());
     std::ranges::stable_sort(order, std::greater(), [&](int k) { return priority(node, k); });
@@ -174,6 +179,7 @@ class Leveller {
   const Example& example_;
   const graph::Graph& graph_;
   const std::map<Value, std::string>& forced_;
+  const std::multimap<Value, Value>& waits_;
   std::vector<std::optional<Pending>> pending_;
   schedule::Epilogues epilogues_;
   DisjointSets same_epilogue_;
@@ -184,8 +190,9 @@ class Leveller {
 
 }  // namespace
 
-Levels assign_levels(const Example& example, const std::map<Value, std::string>& forced) {
-  return Leveller(example, forced).run();
+Levels assign_levels(const Example& example, const std::map<Value, std::string>& forced,
+                     const std::multimap<Value, Value>& waits) {
+  return Leveller(example, forced, waits).run();
 }
 
 }  // namespace frit::segment

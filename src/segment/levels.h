@@ -28,6 +28,8 @@ struct Levels {
 /// One sweep forwards. A kernel can compute the reductions that it reads for as long as they all
 /// have the same rows, and each element stays with its row; or else its products, for as long as it
 /// is pointwise over them. A node for which that fails goes a level later.
-Levels assign_levels(const Example& example, const std::map<graph::Value, std::string>& forced);
+/// So does one that `waits` for another: see `Storage`.
+Levels assign_levels(const Example& example, const std::map<graph::Value, std::string>& forced,
+                     const std::multimap<graph::Value, graph::Value>& waits);
 
 }  // namespace frit::segment

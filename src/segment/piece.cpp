@@ -3,6 +3,9 @@
 #include <ranges>
 #include <utility>
 
+#include "graph/memory.h"
+#include "schedule/segment.h"
+
 namespace frit::segment {
 
 using graph::Node;
@@ -12,7 +15,8 @@ Piece extract(const graph::Graph& graph, std::vector<Piece::Result> results,
               const std::function<bool(Value)>& stored) {
   Piece piece{std::move(results)};
   const auto is_source = [&](Value value) {
-    return graph[value].is<graph::TensorInput, graph::ScalarInput>() || stored(value);
+    return graph[value].is<graph::TensorInput, graph::ScalarInput, graph::DynamicSlice>() ||
+           stored(value);
   };
   // Nodes are numbered as the walk finishes them, so equal layers make equal pieces.
   std::vector<Value> pending;
@@ -49,8 +53,12 @@ Piece extract(const graph::Graph& graph, std::vector<Piece::Result> results,
         node.is<graph::Boundary>() ? operands[0] : piece.graph.add(node.operation, operands);
   }
   for (const auto& [value, output] : piece.results) {
-    piece.graph.add_output(
-        {piece.images.at(value), output ? graph.outputs()[*output].axis_order : std::nullopt});
+    graph::Output own{piece.images.at(value)};
+    if (output) own.axis_order = graph.outputs()[*output].axis_order;
+    if (!own.axis_order && graph::is_row_major(graph[value])) {
+      own.axis_order = schedule::natural_order(graph[value].shape.size());
+    }
+    piece.graph.add_output(std::move(own));
   }
   return piece;
 }

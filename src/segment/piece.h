@@ -9,7 +9,7 @@
 
 namespace frit::segment {
 
-/// The part of a graph that one kernel computes.
+/// The part of a graph that one step computes.
 struct Piece {
   struct Result {
     graph::Value value;
@@ -18,12 +18,14 @@ struct Piece {
   };
 
   std::vector<Result> results;
-  /// Inputs of the whole graph, and the results of earlier pieces.
+  /// Inputs of the whole graph, the results of earlier pieces, and dynamic slices of either.
   std::vector<graph::Value> sources;
   /// Its inputs are `sources`, and its outputs `results`, in order.
   graph::Graph graph;
   /// What each node of the whole graph that it has is in `graph`.
   std::map<graph::Value, graph::Value> images;
+  /// The collective or the loop that it is, if it is no kernel. It then has results and no more.
+  std::optional<graph::Value> node;
 };
 
 /// The piece of `graph` between `results` and the inputs, or the tensors that are `stored` by then.

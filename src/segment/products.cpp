@@ -23,7 +23,9 @@ std::optional<Value> place_to_store(const Graph& graph, Value operand,
   for (; schedule::passes_to_product(graph[operand]); operand = graph[operand].operands[0]) {
     chain.push_back(operand);
   }
-  if (graph[operand].is<graph::TensorInput, graph::Boundary, graph::Scatter>()) return std::nullopt;
+  if (graph[operand].is_stored() || graph[operand].is<graph::TensorInput, graph::DynamicSlice>()) {
+    return std::nullopt;
+  }
   if (graph[operand].operands.empty()) return chain.front();  // A scalar or an iota, spread out.
   Value best = operand;
   for (const Value next : chain | std::views::reverse) {

@@ -73,7 +73,7 @@ std::vector<Sizes> guess_strides(const Example& example,
           [&](const Expr& stride) { return std::abs(example.assumptions.example(stride)); });
     } else if (example.elements(value) == 0 || source == value || example.elements(source) == 0) {
       // Nothing is read.
-    } else if (node.is<graph::Matmul>()) {
+    } else if (node.is<graph::Matmul, graph::Collective, graph::LoopResult>()) {
       const Sizes sizes = example.sizes(value);
       std::exclusive_scan(sizes.rbegin(), sizes.rend(), result.rbegin(), int64_t{1},
                           std::multiplies());

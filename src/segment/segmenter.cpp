@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "graph/memory.h"
 #include "segment/costs.h"
 #include "segment/levels.h"
 #include "segment/products.h"
@@ -37,10 +38,12 @@ struct Demand {
 
 class Segmenter {
  public:
-  Segmenter(const Example& example, const std::vector<bool>& views, bool inputs_overlap)
+  Segmenter(const Example& example, const Storage& storage, const std::vector<bool>& views,
+            bool inputs_overlap)
       : graph_(example.graph),
+        landings_(storage.landings),
         forced_(forced_cuts(example)),
-        levels_(assign_levels(example, forced_)),
+        levels_(assign_levels(example, forced_, storage.waits)),
         demands_(graph_.size()) {
     std::vector<bool> is_in_memory(graph_.size());
     for (const Value input : graph_.inputs()) is_in_memory[input.id] = graph_[input].rank() > 0;
@@ -49,10 +52,11 @@ class Segmenter {
     for (int output = 0; output < std::ssize(views); ++output) {
       const Value value = graph_.outputs()[output].value;
       if (views[output] || example.elements(value) == 0) continue;
-      if (graph_.outputs()[output].updates) {
-        updates.push_back(output);
-      } else if (graph_[value].is<graph::Scatter>() && outputs_.contains(value)) {
-        add_copy(output, levels_.of[value.id] + 1);
+      const Value memory = graph::first_base(graph_, value);
+      if (const std::optional<int> target = graph_.outputs()[output].updates) {
+        if (memory != graph_.inputs()[*target]) updates.push_back(output);
+      } else if (memory != value || graph::is_row_major(graph_[value])) {
+        lend_output(output, memory);
       } else {
         outputs_[value].push_back(output);
         is_in_memory[value.id] = true;
@@ -68,7 +72,12 @@ class Segmenter {
     for (auto& [key, results] : kernels_) {
       std::ranges::sort(results, {},
                         [](const Piece::Result& r) { return std::pair(r.output, r.value); });
-      add_pieces(std::move(results), key.first);
+      const auto [level, owner] = key;
+      if (owner == Value{} || graph_[owner].is<graph::Scatter>()) {
+        add_pieces(std::move(results), level);
+      } else {
+        segmentation_.pieces.push_back({.results = std::move(results), .node = owner});
+      }
     }
     return std::move(segmentation_);
   }
@@ -90,6 +99,18 @@ class Segmenter {
     }
   }
 
+  /// Has the steps that make an output work in its own memory from the start, if they can.
+  void lend_output(int output, Value memory) {
+    const std::optional<std::vector<int>>& order = graph_.outputs()[output].axis_order;
+    const bool suits =
+        !order || !graph::is_row_major(graph_[memory]) || std::ranges::is_sorted(*order);
+    if (suits && !graph_[memory].is<graph::TensorInput>() && !outputs_.contains(memory)) {
+      outputs_[memory] = {output};
+    } else {
+      add_copy(output, levels_.of[graph_.outputs()[output].value.id] + 1);
+    }
+  }
+
   /// An output that a kernel at `level` writes, wherever its value is computed.
   void add_copy(int output, int level) {
     const Value value = graph_.outputs()[output].value;
@@ -101,9 +122,7 @@ class Segmenter {
   /// what is computed from it; from a buffer, after everything.
   void add_updates(const std::vector<int>& updates, bool inputs_overlap) {
     const auto value_of = [&](int output) { return graph_.outputs()[output].value; };
-    const auto is_buffered = [&](int output) {
-      return graph_[value_of(output)].is<graph::Boundary>();
-    };
+    const auto is_buffered = [&](int output) { return graph_[value_of(output)].is_stored(); };
     const auto target_of = [&](int output) {
       return graph_.inputs()[graph_.outputs()[output].updates.value()];
     };
@@ -142,20 +161,20 @@ class Segmenter {
     Demand demand = demands_[value.id];
     if (!levels_.is_fusing[value.id]) demand.obstacle = {};
     const bool is_output = outputs_.contains(value);
-    if (!demand.exists() && !is_output) return;
+    if (!demand.exists() && !is_output && !node.is_stored()) return;
 
     const auto forced = forced_.find(value);
     const bool is_stuck = forced != forced_.end() || !demand.obstacle.empty() ||
                           demand.first > levels_.run_ends[value.id];
     const int level = is_stuck ? levels_.of[value.id] : demand.first;
-    const bool is_input = node.is<graph::TensorInput, graph::ScalarInput>();
+    const bool is_input = node.is<graph::TensorInput, graph::ScalarInput, graph::DynamicSlice>();
     const bool is_cut = demand.last > level && cheaper_to_store_[value.id] && !is_input;
-    if (is_cut) {
+    if (is_cut) stored_at_[value] = level;
+    if (is_cut && !landings_.contains(value) && !node.is<graph::Loop>()) {
       segmentation_.cuts.push_back(
           {value, forced != forced_.end() ? forced->second : reason_for(value, demand)});
-      stored_at_[value] = level;
     }
-    if (is_cut || is_output) {
+    if (is_cut || is_output || node.is_stored()) {
       add_results(value, level);
       demand = {level, level};
     }
@@ -177,19 +196,22 @@ class Segmenter {
 
   void add_results(Value value, int level) {
     const Node& node = graph_[value];
-    // A scatter has a kernel to itself, and works in the memory of its base.
-    std::vector<Piece::Result>& results =
-        kernels_[{level, node.is<graph::Scatter>() ? value : Value{}}];
+    if (node.is<graph::UpdateSlice>()) return;  // Its update has landed.
+    std::pair<int, Value> key{level, {}};
+    if (node.is<graph::Scatter, graph::Collective, graph::Loop>()) key.second = value;
+    if (node.is<graph::LoopResult>()) key = {levels_.of[node.operands[0].id], node.operands[0]};
+    std::vector<Piece::Result>& results = kernels_[key];
+    if (node.is<graph::Loop>()) return;
     const auto outputs = outputs_.find(value);
     if (outputs == outputs_.end()) {
       results.push_back({value});
       return;
     }
     for (const int output : outputs->second) results.push_back({value, output});
-    if (node.is<graph::Scatter>()) outputs_[node.operands[0]] = outputs->second;
   }
 
   const graph::Graph& graph_;
+  const std::map<Value, Value>& landings_;
   const std::map<Value, std::string> forced_;
   const Levels levels_;
   std::vector<bool> cheaper_to_store_;
@@ -197,16 +219,16 @@ class Segmenter {
   std::map<Value, std::vector<int>> outputs_;
   std::vector<Demand> demands_;
   std::map<Value, int> stored_at_;
-  /// By level, and by the scatter that a kernel is for.
+  /// By level, and by the scatter, collective or loop that has the step to itself.
   std::map<std::pair<int, Value>, std::vector<Piece::Result>> kernels_;
   Segmentation segmentation_;
 };
 
 }  // namespace
 
-Segmentation cut_into_kernels(const Example& example, const std::vector<bool>& views,
-                              bool inputs_overlap) {
-  return Segmenter(example, views, inputs_overlap).run();
+Segmentation cut_into_kernels(const Example& example, const Storage& storage,
+                              const std::vector<bool>& views, bool inputs_overlap) {
+  return Segmenter(example, storage, views, inputs_overlap).run();
 }
 
 std::string to_string(const Segmentation& segmentation) {
@@ -214,6 +236,10 @@ std::string to_string(const Segmentation& segmentation) {
   for (const Cut& cut : segmentation.cuts)
     text += strformat("cut at {}: {}\n", cut.value, cut.reason);
   for (int number = 0; const Piece& piece : segmentation.pieces) {
+    if (piece.node) {
+      text += strformat("segment {}: {} alone\n", number++, *piece.node);
+      continue;
+    }
     text += strformat("segment {}, from {} to [{}]:\n{}", number++, bracketed(piece.sources),
                       join(piece.results, ", ", &Piece::Result::value), piece.graph);
   }

@@ -5,6 +5,7 @@
 
 #include "segment/example.h"
 #include "segment/piece.h"
+#include "segment/storage.h"
 
 namespace frit::segment {
 
@@ -25,10 +26,10 @@ struct Segmentation {
 /// need it, unless storing it is cheaper. Empty outputs, and those that are `views`, are in no
 /// kernel.
 ///
-/// The graph has been through `buffer_updates`. Updates come last, and with `inputs_overlap` one
-/// after another.
-Segmentation cut_into_kernels(const Example& example, const std::vector<bool>& views,
-                              bool inputs_overlap);
+/// The graph is that of `storage`. Updates come last, unless they are in place already, and with
+/// `inputs_overlap` one after another.
+Segmentation cut_into_kernels(const Example& example, const Storage& storage,
+                              const std::vector<bool>& views, bool inputs_overlap);
 
 std::string to_string(const Segmentation& segmentation);
 

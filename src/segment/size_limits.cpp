@@ -62,8 +62,14 @@ struct Need {
 };
 
 std::string reason_to_cut(const Node& node, const Need& need) {
-  if (node.is<graph::Boundary>()) return "it is a boundary, or the copy that an update starts from";
+  if (const auto* boundary = node.as<graph::Boundary>()) {
+    return std::string(boundary->reason.empty() ? "it is a boundary" : boundary->reason);
+  }
   if (node.is<graph::Scatter>()) return "a scatter may change any of its elements";
+  if (node.is<graph::UpdateSlice>()) return "a slice of it is updated in place";
+  if (node.is<graph::Collective>()) return "a collective writes it";
+  if (node.is<graph::Loop, graph::LoopResult>()) return "a loop writes it";
+  if (node.is<graph::DynamicSlice>()) return "";
   double reads = 0;
   for (const auto& [route, fraction] : need.routes) reads += fraction;
   if (node.rank() > 0 && !node.operands.empty() && !node.is_view() &&
@@ -91,7 +97,7 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
   for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
     const Node& node = graph[value];
     Need need = std::move(needs[value.id]);
-    if (need.routes.empty()) continue;
+    if (need.routes.empty() && !node.is_stored()) continue;
     if (std::string reason = reason_to_cut(node, need); !reason.empty()) {
       cuts.try_emplace(value, std::move(reason));
     }

@@ -1,12 +1,16 @@
 #pragma once
 
-#include "graph/rebuild.h"
+#include <vector>
+
+#include "graph/graph.h"
 
 namespace frit::segment {
 
-/// Gives a boundary to each value that is written in place but needs memory of its own first: the
-/// base of a scatter, and an update that might overwrite elements which are still to be read. An
-/// update goes without only if every read of its target is of the element being written.
-graph::Rewritten buffer_updates(const graph::Graph& graph, bool inputs_overlap);
+/// For each of `outputs`, which `graph` is yet to be given: whether it updates an input, and needs
+/// memory of its own first, since it might overwrite elements that are still to be read. A value
+/// that is not stored goes without only if every read of its target is of the element being
+/// written.
+std::vector<bool> updates_to_buffer(const graph::Graph& graph,
+                                    const std::vector<graph::Output>& outputs, bool inputs_overlap);
 
 }  // namespace frit::segment

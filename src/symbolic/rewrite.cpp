@@ -98,4 +98,11 @@ int64_t evaluate(const Expr& expr, std::span<const int64_t> parameters) {
   return sum;
 }
 
+std::vector<int64_t> evaluate(const std::vector<Expr>& exprs, std::span<const int64_t> parameters) {
+  std::vector<int64_t> values;
+  values.reserve(exprs.size());
+  for (const Expr& expr : exprs) values.push_back(evaluate(expr, parameters));
+  return values;
+}
+
 }  // namespace frit::sym

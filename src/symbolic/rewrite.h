@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <span>
+#include <vector>
 
 #include "symbolic/expr.h"
 
@@ -37,5 +38,6 @@ class Substitution {
 /// The value of `expr`, which has no loop variable, where `parameters[i]` is the value of `si`.
 /// Dividing by zero gives zero, so that guards can be tested in any order. A lookup is zero too.
 int64_t evaluate(const Expr& expr, std::span<const int64_t> parameters);
+std::vector<int64_t> evaluate(const std::vector<Expr>& exprs, std::span<const int64_t> parameters);
 
 }  // namespace frit::sym

@@ -79,7 +79,7 @@ Accuracy infer_accuracy(const graph::Graph& graph, std::span<const Accuracy> ear
     result.nan_bits_vary |= operand.nan_bits_vary;
     result.may_signal |= operand.may_signal;
   }
-  if (!is_floating(node.dtype)) return {};
+  if (!is_floating(node.dtype) && !node.is<graph::Loop>()) return {};
   if (combines(node)) {
     ensure(result.is_exact(), "a generator combines only exact values");
     result.nan_bits_vary = true;

@@ -9,8 +9,13 @@ from frit import DataType
 _SCALAR_DTYPES = {bool: DataType.Bool, int: DataType.Int, float: DataType.Double}
 
 
-def define(body: Callable[..., Any], *inputs: Any, static: bool = False) -> frit.FusionDefinition:
-    """The fusion whose outputs are ``body(fd.ops, *values)``, with one value like each input."""
+def define(
+    body: Callable[..., Any], *inputs: Any, static: bool = False, updates: int = 0
+) -> frit.FusionDefinition:
+    """The fusion whose outputs are ``body(fd.ops, *values)``, with one value like each input.
+
+    The first `updates` of them overwrite the first inputs.
+    """
     with frit.FusionDefinition() as fd:
         values = [
             fd.define_scalar(dtype=_SCALAR_DTYPES[type(given)])
@@ -19,8 +24,8 @@ def define(body: Callable[..., Any], *inputs: Any, static: bool = False) -> frit
             for given in inputs
         ]
         outputs = body(fd.ops, *values)
-        for output in outputs if isinstance(outputs, tuple) else (outputs,):
-            fd.add_output(output)
+        for place, output in enumerate(outputs if isinstance(outputs, tuple) else (outputs,)):
+            fd.add_output(output, alias_input=values[place] if place < updates else None)
     return fd
 
 

@@ -1,6 +1,7 @@
 #include "check/check.h"
 
 #include <algorithm>
+#include <cstring>
 #include <deque>
 #include <map>
 #include <string_view>
@@ -18,6 +19,10 @@
 
 namespace frit::fuzz {
 namespace {
+
+void gather_alone(const ArrayView& own, const Array& all) {
+  std::memcpy(all.data(), own.data, all.layout().byte_count());
+}
 
 using Finding = std::optional<std::string>;
 
@@ -139,8 +144,9 @@ Finding check_call(const Case& test, const compiler::Program& program, size_t ca
 
   // The reference goes first, since it leaves updated inputs as they are.
   std::vector<Array> expected;
-  const auto should_raise = expected_error(
-      test, [&] { expected = reference::interpret(test.graph, arguments.values()); });
+  const auto should_raise = expected_error(test, [&] {
+    expected = reference::interpret(test.graph, arguments.values(), {0, gather_alone});
+  });
   GuardedOutputs outputs(hash_combine(test.seed, call));
   const auto raised = expected_error(test, [&] {
     test.device.is_cpu() ? program.run(arguments.values(), outputs)

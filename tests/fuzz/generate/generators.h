@@ -19,6 +19,7 @@ std::span<const Generator> movement_generators();
 std::span<const Generator> reduction_generators();
 std::span<const Generator> product_generators();
 std::span<const Generator> indexing_generators();
+std::span<const Generator> window_generators();
 /// These add an output that overwrites an input.
 std::span<const Generator> update_generators();
 /// Stacks of operators that models use, and that single random steps would seldom line up.

@@ -5,6 +5,7 @@
 #include "generate/generators.h"
 #include "generate/operands.h"
 #include "generate/ops.h"
+#include "generate/windows.h"
 
 namespace frit::fuzz {
 namespace {
@@ -77,24 +78,41 @@ Value update_in_place(Builder& builder) {
   return random.percent(40) ? value : builder.pool().back();
 }
 
-/// As when a cache is filled: a few slices of the target are replaced.
-Value scatter_in_place(Builder& builder) {
-  const Value target = draw_target(builder, with_an_axis(builder, pick_any(builder)));
-  const int axis = draw_axis(builder, target);
-  Shape shape = builder.shape(target);
+Value scatter_into(Builder& builder, Value base) {
+  const int axis = draw_axis(builder, base);
+  Shape shape = builder.shape(base);
   const Expr whole = shape[axis];
-  if (builder.least(whole) == 0) return builder.pool().back();
+  if (builder.least(whole) == 0) return base;
   shape[axis] = draw_extent(builder.random(), 4);
   const Value indices = draw_indices(builder, shape, whole);
-  const Value updates = draw_tensor_operand(builder, shape, builder.dtype(target));
-  const Value value = builder.add(graph::Scatter{std::nullopt, axis}, {target, indices, updates});
+  const Value updates = draw_tensor_operand(builder, shape, builder.dtype(base));
+  return builder.add(graph::Scatter{std::nullopt, axis}, {base, indices, updates});
+}
+
+/// As when a cache is filled: a few slices of the target are replaced. Later operators may read it
+/// as it was at any stage.
+Value write_in_place(Builder& builder) {
+  Random& random = builder.random();
+  const Value target = draw_target(builder, with_an_axis(builder, pick_any(builder)));
+  Value value = target;
+  for (int writes = random.pick({1, 1, 2, 3}); writes > 0; --writes) {
+    if (random.percent(15)) builder.offer(value);
+    if (random.percent(15)) {
+      const int axis = draw_axis(builder, value);
+      builder.offer(slice(builder, value, axis, 0, sym::min(builder.extent(value, axis), 1)));
+    }
+    const int roll = random.below(100);
+    value = roll < 40   ? scatter_into(builder, value)
+            : roll < 85 ? update_a_slice(builder, value, random.pick(builder.pool()))
+                        : carry_through_a_loop(builder, value);
+  }
   builder.add_update(target, value);
-  return builder.random().percent(40) ? value : builder.pool().back();
+  return random.percent(40) ? value : builder.pool().back();
 }
 
 constexpr auto kUpdateGenerators = std::to_array<Generator>({
     {10, update_in_place},
-    {2, scatter_in_place},
+    {7, write_in_place},
 });
 
 }  // namespace

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "frit/fusion.h"
+#include "frit/value.h"
+
+/// The operators that join the ranks of a job. Every rank must have the same ones, in the same
+/// order, on tensors of the same dtypes and shapes; a call in which they do not raises an error on
+/// every rank. Each runs once, in its turn, even if no output needs it.
+///
+/// The ranks must divide an axis that is split. Its equal parts are *blocks*, one for each rank.
+namespace frit::ops {
+
+/// Integers wrap. Of bools, the sum and the maximum are "or", and the others "and".
+enum class Combine : uint8_t { Sum, Prod, Max, Min };
+
+/// This process's rank, as an int64 constant.
+Scalar rank(const Fusion& fusion);
+
+/// Every rank's `x`, combined element by element.
+Tensor all_reduce(const Tensor& x, Combine combine = Combine::Sum);
+
+/// This rank's block of that along `axis`.
+Tensor reduce_scatter(const Tensor& x, int64_t axis = 0, Combine combine = Combine::Sum);
+
+/// Every rank's `x`, end to end along `axis`.
+Tensor all_gather(const Tensor& x, int64_t axis = 0);
+
+/// This rank's block along `split_axis` of every rank's `x`, end to end along `concat_axis`.
+Tensor all_to_all(const Tensor& x, int64_t split_axis = 0, int64_t concat_axis = 0);
+
+}  // namespace frit::ops

@@ -1,0 +1,52 @@
+#include "graph/effects.h"
+
+#include <vector>
+
+#include "support/fail.h"
+#include "symbolic/rewrite.h"
+
+namespace frit::graph {
+
+bool communicates(const Node& node) {
+  const auto* loop = node.as<Loop>();
+  return loop != nullptr ? communicates(*loop->body) : node.is<Collective>();
+}
+
+bool communicates(const Graph& graph) {
+  for (Value value{0}; value.id < graph.size(); ++value.id) {
+    if (communicates(graph[value])) return true;
+  }
+  return false;
+}
+
+std::string describe_collective(const Collective& collective, DType dtype,
+                                std::span<const int64_t> extents) {
+  return strformat("{}{} of {}{}", frit::name_of(collective.kind),
+                   collective.combiner ? strformat(" ({})", *collective.combiner) : "", dtype,
+                   bracketed(extents));
+}
+
+std::string describe_collectives(const Graph& graph, std::span<const int64_t> parameters) {
+  std::vector<std::string> parts;
+  for (Value value{0}; value.id < graph.size(); ++value.id) {
+    const Node& node = graph[value];
+    if (!communicates(node)) continue;
+    if (const auto* loop = node.as<Loop>()) {
+      parts.push_back(strformat("{} trips of {{{}}}", sym::evaluate(loop->count, parameters),
+                                describe_collectives(*loop->body, parameters)));
+      continue;
+    }
+    const Collective& collective = *node.as<Collective>();
+    const std::vector<int64_t> extents = sym::evaluate(graph[node.operands[0]].shape, parameters);
+    const bool splits = collective.kind == CollectiveKind::ReduceScatter ||
+                        collective.kind == CollectiveKind::AllToAll;
+    if (splits && extents[0] % collective.ranks != 0) {
+      fail("{}: {} ranks do not divide an axis of extent {}; pad it to a multiple of {}",
+           frit::name_of(collective.kind), collective.ranks, extents[0], collective.ranks);
+    }
+    parts.push_back(describe_collective(collective, node.dtype, extents));
+  }
+  return join(parts, "; ");
+}
+
+}  // namespace frit::graph

@@ -1,0 +1,38 @@
+#include "graph/memory.h"
+
+namespace frit::graph {
+
+std::optional<Value> base_of(const Graph& graph, Value value) {
+  const Node& node = graph[value];
+  if (node.is<Scatter, UpdateSlice>()) return node.operands[0];
+  if (const auto* result = node.as<LoopResult>()) {
+    const Node& loop = graph[node.operands[0]];
+    if (loop.as<Loop>()->updates_in_place(result->position)) return loop.operands[result->position];
+  }
+  return std::nullopt;
+}
+
+Value first_base(const Graph& graph, Value value) {
+  while (const std::optional<Value> base = base_of(graph, value)) value = *base;
+  return value;
+}
+
+bool is_row_major(const Node& first_base) {
+  const auto* boundary = first_base.as<Boundary>();
+  return boundary != nullptr ? boundary->is_row_major : first_base.is<Collective, LoopResult>();
+}
+
+std::optional<Value> collective_behind(const Graph& graph, Value value) {
+  if (graph[value].is<Reshape>()) value = graph[value].operands[0];
+  return graph[value].is<Collective>() ? std::optional(value) : std::nullopt;
+}
+
+std::optional<sym::Expr> fixed_start(const Node& start) {
+  if (const auto* size = start.as<SizeValue>()) return size->value;
+  if (const auto* constant = start.as<Constant>()) {
+    return std::get<int64_t>(constant->value.number());
+  }
+  return std::nullopt;
+}
+
+}  // namespace frit::graph

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "graph/graph.h"
+
+// What the nodes of a specialised graph say about memory.
+
+namespace frit::graph {
+
+/// The tensor of which `value` is a changed copy: that of a scatter or an update-slice, or the
+/// first value of a tensor that a loop updates in place.
+std::optional<Value> base_of(const Graph& graph, Value value);
+
+/// The first of the bases behind `value`, or itself if it has none.
+Value first_base(const Graph& graph, Value value);
+
+/// Whether it is in memory of its own, whose layout no kernel chooses.
+bool is_row_major(const Node& first_base);
+
+/// The collective that `value` is, or is a reshape of.
+std::optional<Value> collective_behind(const Graph& graph, Value value);
+
+/// A slice's start, if the plan is specialised to it: a constant or a size.
+std::optional<sym::Expr> fixed_start(const Node& start);
+
+}  // namespace frit::graph

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "segment/example.h"
+
+namespace frit::segment {
+
+/// A scatter, an update-slice or a loop, and the position of an operand that it writes into.
+using Write = std::pair<graph::Value, int>;
+
+struct Overwrites {
+  /// The nodes that are needed, each after its operands.
+  std::vector<graph::Value> order;
+  /// The writes that need no copy of their operand, each with the nodes that must be done first,
+  /// because they read its old elements.
+  std::map<Write, std::vector<graph::Value>> in_place;
+  /// Those among them that are still needed afterwards, and so must be stored.
+  std::set<graph::Value> saved;
+  /// By collective, the update-slice that alone takes its result, and follows it at once.
+  std::map<graph::Value, graph::Value> landings;
+};
+
+/// Decides which writes may destroy their operand: one that is in memory of the call's own or, if
+/// `may_write_inputs`, an input that is updated anyway. No read of its old elements may come later,
+/// though a smaller tensor that was computed from them may be saved.
+///
+///   row = x[3];  y = update_slice(x, u);  z = row + y[3]      in place, with row saved
+///   y = update_slice(x, u);  z = x + y                        x is copied
+Overwrites find_overwrites(const Example& example, bool may_write_inputs);
+
+}  // namespace frit::segment

@@ -1,0 +1,104 @@
+#include "segment/places.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "graph/memory.h"
+#include "schedule/segment.h"
+#include "schedule/views.h"
+#include "segment/starts.h"
+#include "symbolic/polynomial.h"
+
+namespace frit::segment {
+
+using graph::Node;
+using graph::Value;
+using sym::Expr;
+
+std::optional<Place> Places::find(Value value) const {
+  std::vector<Value> views;
+  while (graph_[value].is_view() || graph_[value].is<graph::DynamicSlice>()) {
+    views.push_back(value);
+    value = graph_[value].operands[0];
+  }
+  std::optional<graph::Shape> strides = strides_of_(value);
+  if (!strides) return std::nullopt;
+  Place place{value, *std::move(strides)};
+  for (const Value view : views | std::views::reverse) {
+    if (!follow(graph_[view], place)) return std::nullopt;
+  }
+  return place;
+}
+
+bool Places::follow(const Node& view, Place& place) const {
+  if (const auto* slice = view.as<graph::DynamicSlice>()) {
+    shift(place, slice->axis, view.operands[1],
+          graph_[view.operands[0]].shape[slice->axis] - slice->extent);
+    return true;
+  }
+  sym::Scope scope(assumptions_);
+  schedule::Index index;
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    const sym::Symbol variable{sym::Symbol::Role::Loop, axis};
+    scope = scope.with_loop({variable, 0, view.shape[axis]});
+    index.push_back(view.shape[axis] == 1 ? Expr(0) : variable);
+  }
+  Expr offset = schedule::Placement{{}, place.strides, place.offset}.offset(
+      schedule::index_in_operand(graph_, view, std::move(index), scope), scope);
+  place.strides.clear();
+  for (const sym::LoopRange& loop : scope.loops()) {
+    const std::optional<sym::Linear> line = sym::as_linear(offset, loop.variable);
+    if (!line || line->slope.varies()) return false;
+    place.strides.push_back(line->slope);
+    offset = line->rest;
+  }
+  place.offset = offset;
+  return true;
+}
+
+void Places::shift(Place& place, int axis, Value start, const Expr& last) const {
+  // Specialising has clamped a fixed start.
+  if (const std::optional<Expr> fixed = graph::fixed_start(graph_[start])) {
+    place.offset = place.offset + *fixed * place.strides[axis];
+  } else {
+    place.shifts.push_back({start, last, place.strides[axis]});
+  }
+}
+
+std::optional<Place> Places::window(Value base, const graph::Shape& shape,
+                                    std::span<const Value> starts) const {
+  std::optional<Place> place = find(base);
+  for (int axis = 0; place && axis < std::ssize(shape); ++axis) {
+    shift(*place, axis, starts[axis], graph_[base].shape[axis] - shape[axis]);
+  }
+  return place;
+}
+
+bool Places::is_dense(const Place& place, const graph::Shape& shape) const {
+  std::vector<Expr> gaps = schedule::dense_strides(shape, schedule::natural_order(shape.size()));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    gaps[axis] = sym::if_negative(shape[axis] - 2, 0, place.strides[axis] - gaps[axis]);
+    if (assumptions_.example(gaps[axis]) != 0) return false;
+  }
+  for (const Expr& gap : gaps) assumptions_.require_zero(gap);
+  return true;
+}
+
+bool Places::is_on_host(Value value) {
+  const auto is_known = [&](Value operand) -> bool { return is_on_host_[operand.id]; };
+  for (Value next{static_cast<int>(is_on_host_.size())}; next <= value; ++next.id) {
+    const Node& node = graph_[next];
+    is_on_host_.push_back(node.is<graph::ScalarInput, graph::Constant, graph::SizeValue>()
+                              ? is_host_integer(node.dtype)
+                              : std::ranges::all_of(node.operands, is_known) &&
+                                    host_operator(graph_, node) != nullptr);
+  }
+  return is_known(value);
+}
+
+bool Places::has_held_start(const Place& place) {
+  return !std::ranges::all_of(place.shifts,
+                              [&](const Place::Shift& shift) { return is_on_host(shift.start); });
+}
+
+}  // namespace frit::segment
