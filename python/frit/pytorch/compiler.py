@@ -18,6 +18,7 @@ from frit.pytorch.placement import Placement, Role, place
 from frit.pytorch.recomputation import split
 from frit.pytorch.region import Fusion, Item, define
 from frit.pytorch.sizes import Symbols, evaluate, expression
+from frit.pytorch.updates import write_in_place
 
 # Takes its arguments as one list. A compiled graph empties that, to free each at its last use.
 Boxed: TypeAlias = Callable[[list[Any]], Any]
@@ -47,9 +48,14 @@ def trace(
         vars(compiled)["_boxed_call"] = True
         return compiled
 
+    def inference_compiler(aten: fx.GraphModule, inputs: Sequence[Any]) -> Boxed:
+        write_in_place(aten.graph)
+        return compiler(aten, inputs)
+
     return aot_autograd(
         fw_compiler=compiler,
         decompositions=layouts.DECOMPOSITIONS | foreach.DECOMPOSITIONS,
+        inference_compiler=inference_compiler,
         partition_fn=split,
         keep_inference_input_mutations=True,
     )(module, example_inputs)
@@ -68,12 +74,10 @@ def compile_graph(module: fx.GraphModule, launch: Launcher) -> tuple[Boxed, Plac
 
 
 def launcher(fusion: Fusion) -> Boxed:
-    execute, device = fusion.definition.execute, fusion.device
-
-    # FX can name a function in the code that it writes, but not a bound method.
-    def fused_region(inputs: list[Any]) -> Any:
-        return execute(inputs, device=device)
-
+    # A partial adds no Python frame, which would be a twentieth of a small call. FX needs a name.
+    place = {} if fusion.device is None else {"device": fusion.device}
+    fused_region = functools.partial(fusion.definition.execute, **place)
+    vars(fused_region).update(__name__="fused_region", __module__=__name__)
     return fused_region
 
 

@@ -8,7 +8,8 @@ each device:
     2  attention
 
 No node has an earlier turn than its operands, so there is no cycle. PyTorch's operators keep their
-order, and with it their side effects. The updates of inputs go in the last region.
+order, and with it their side effects. A write into a part of an input follows the reads of its old
+value; other updates go in the last region.
 """
 
 from __future__ import annotations
@@ -22,9 +23,11 @@ from dataclasses import dataclass
 import torch
 from torch import fx
 
+from frit.pytorch.aliases import operands
 from frit.pytorch.devices import device_of
-from frit.pytorch.lowerings import Kind, find_lowering
+from frit.pytorch.lowerings import Kind
 from frit.pytorch.placement import Role, is_update, kind_of, may_mutate
+from frit.pytorch.updates import is_partial_write, readers_before
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,9 @@ def partition(graph: fx.Graph, roles: dict[fx.Node, Role]) -> list[fx.Node | Reg
     return _steps(nodes, roles, turns)
 
 
-def operands(node: fx.Node) -> list[fx.Node]:
-    """The inputs whose values a lowering reads."""
-    lowering = find_lowering(node)
-    unread = lowering.unread if lowering else ()
-    read: list[fx.Node] = []
-    args = [arg for position, arg in enumerate(node.args) if position not in unread]
-    fx.map_arg((args, node.kwargs), read.append)
-    return read
+def _predecessors(node: fx.Node) -> list[fx.Node]:
+    """The nodes that may not run later than this one."""
+    return [*node.all_input_nodes, *(readers_before(node) if is_partial_write(node) else ())]
 
 
 def _earliest_turns(nodes: list[fx.Node], roles: dict[fx.Node, Role]) -> dict[fx.Node, int]:
@@ -62,9 +60,12 @@ def _earliest_turns(nodes: list[fx.Node], roles: dict[fx.Node, Role]) -> dict[fx
     turns: dict[fx.Node, int] = {}
     last_eager = last_mutation = latest = 0
     for node in nodes:
-        ready = max((turns.get(operand, 0) for operand in node.all_input_nodes), default=0)
+        ready = max((turns.get(operand, 0) for operand in _predecessors(node)), default=0)
         if roles[node] is Role.FUSED:
-            turn = (latest if is_update(node) else max(ready, last_mutation)) | 1
+            goes_last = is_update(node) and not is_partial_write(node)
+            turn = (latest if goes_last else max(ready, last_mutation)) | 1
+        elif roles[node] is Role.WINDOW:
+            turn = ready + ready % 2
         elif roles[node] is Role.VIEW or node.op == "get_attr" or node.target is operator.getitem:
             turn = ready
         else:
@@ -103,7 +104,7 @@ def _postpone(nodes: list[fx.Node], roles: dict[fx.Node, Role], turns: dict[fx.N
         if turns[producer] != turns[reader] and reader.op != "output":
             readers[leader(producer)].append(reader)
 
-    mutations = [turns[node] for node in nodes if may_mutate(node)]
+    mutations = [turns[node] for node in nodes if roles[node] is Role.EAGER and may_mutate(node)]
     for group in sorted(readers, key=turns.__getitem__, reverse=True):
         deadlines = [turns[leader(r) if r in leaders else r] for r in readers[group]]
         next_mutation = bisect.bisect(mutations, turns[group])
@@ -123,7 +124,7 @@ def _fused_edges(
     """Each fused node with each of its readers, looking through views."""
     bases: dict[fx.Node, fx.Node] = {}
     for node in nodes:
-        for operand in node.all_input_nodes:
+        for operand in _predecessors(node):
             producer = bases.get(operand, operand)
             if roles[producer] is not Role.FUSED:
                 continue
@@ -146,7 +147,8 @@ def _steps(
     needed: set[fx.Node] = set()
     for turn in sorted(by_turn, reverse=True):
         for node in reversed(by_turn[turn]):
-            if roles[node] is Role.EAGER or (roles[node] is Role.VIEW and node in needed):
+            is_view = roles[node] in (Role.VIEW, Role.WINDOW)
+            if roles[node] is Role.EAGER or (is_view and node in needed):
                 steps.append(node)
                 needed.update(node.all_input_nodes)
         fused = [node for node in by_turn[turn] if roles[node] is Role.FUSED]

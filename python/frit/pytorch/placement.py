@@ -10,10 +10,12 @@ import torch
 from torch import fx
 from torch._ops import HigherOrderOperator, OpOverload
 
+from frit.pytorch.aliases import is_view
 from frit.pytorch.devices import crosses_devices, host_numbers
 from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.metadata import example, is_dense, tensors, why_unreadable
 from frit.pytorch.sizes import Size, Symbols
+from frit.pytorch.updates import is_partial_write, updated
 
 COPY_BACK = "the function updates an input, and PyTorch copies the new value in"
 
@@ -23,6 +25,8 @@ class Role(enum.Enum):
     SIZE = enum.auto()
     # Belongs to no region. Each region that reads it has a copy, and PyTorch replays it for others.
     VIEW = enum.auto()
+    # The part of an input that a region writes, or the input afterwards. PyTorch makes this view.
+    WINDOW = enum.auto()
     FUSED = enum.auto()
     # Runs in PyTorch. The graph's inputs, constants and output count as such.
     EAGER = enum.auto()
@@ -43,6 +47,8 @@ def place(graph: fx.Graph, symbols: Symbols) -> Placement:
             placement.roles[node] = Role.EAGER
         elif _is_size(node, symbols):
             placement.roles[node] = Role.SIZE
+        elif node.target is updated or (is_view(node) and _is_written(node)):
+            placement.roles[node] = Role.WINDOW
         elif node.target is operator.getitem:
             placement.roles[node] = placement.roles[node.all_input_nodes[0]]
         elif reason := _obstacle(node, symbols):
@@ -73,6 +79,10 @@ def may_mutate(node: fx.Node) -> bool:
     return isinstance(node.target, HigherOrderOperator)
 
 
+def _is_written(node: fx.Node) -> bool:
+    return any(is_partial_write(user) and user.args[0] is node for user in node.users)
+
+
 def _is_size(node: fx.Node, symbols: Symbols) -> bool:
     value = example(node)
     is_integer = isinstance(value, torch.SymInt) or type(value) is int
@@ -82,14 +92,8 @@ def _is_size(node: fx.Node, symbols: Symbols) -> bool:
 
 def _leave_to_pytorch(placement: Placement, node: fx.Node, reason: str) -> None:
     placement.roles[node] = Role.EAGER
-    if not _is_view(node) and (tensors(node) or may_mutate(node)):
+    if not is_view(node) and (tensors(node) or may_mutate(node)):
         placement.reasons[node] = COPY_BACK if is_update(node) else reason
-
-
-def _is_view(node: fx.Node) -> bool:
-    if lowering := find_lowering(node):
-        return lowering.kind is Kind.VIEW
-    return node.target is operator.getitem or getattr(node.target, "is_view", False)
 
 
 def _obstacle(node: fx.Node, symbols: Symbols) -> str | None:
@@ -130,11 +134,14 @@ def _describe_foreign(node: fx.Node) -> str:
 
 
 def _keep_early_updates(graph: fx.Graph, placement: Placement) -> None:
-    """All the reads in a region see an input's old value, so only the last steps may update it."""
+    """All the reads in a region see an input's old value, so only the last steps may update it.
+
+    What reads an input after a partial write says so itself, and waits.
+    """
     is_last = True
     for node in reversed(graph.nodes):
         role = placement.roles[node]
-        if node.op != "call_function" or role is Role.SIZE or _is_view(node):
+        if node.op != "call_function" or role in (Role.SIZE, Role.WINDOW) or is_view(node):
             continue
         is_last = (
             is_last
@@ -143,7 +150,7 @@ def _keep_early_updates(graph: fx.Graph, placement: Placement) -> None:
             and node.all_input_nodes[0].op == "placeholder"
             and all(user.op == "output" for user in node.users)
         )
-        if is_update(node) and not is_last:
+        if is_update(node) and not (is_last or is_partial_write(node)):
             _leave_to_pytorch(placement, node, COPY_BACK)
 
 

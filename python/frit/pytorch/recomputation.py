@@ -13,6 +13,7 @@ from torch import fx
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.utils.checkpoint import CheckpointPolicy
 
+from frit.pytorch.aliases import base_of
 from frit.pytorch.metadata import tensors, widened
 
 aten = torch.ops.aten
@@ -41,7 +42,7 @@ def split(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
             # A chain of halves that restarts from a saved, rounded value may miss the extremum.
             for operand in node.all_input_nodes:
                 if any(widened(x.dtype) != x.dtype for x in tensors(operand)):
-                    _never_recompute(_base(operand))
+                    _never_recompute(base_of(operand))
     return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
 
@@ -49,9 +50,3 @@ def _never_recompute(node: fx.Node) -> None:
     """Unless the user's checkpoint says so. PyTorch then replays random numbers by itself."""
     if node.op == "call_function":
         node.meta.setdefault("recompute", CheckpointPolicy.MUST_SAVE)
-
-
-def _base(node: fx.Node) -> fx.Node:
-    while getattr(node.target, "is_view", False):
-        node = node.all_input_nodes[0]
-    return node

@@ -1,0 +1,160 @@
+"""Updates of a part of an input, as of a KV cache, write that part alone."""
+
+import pytest
+import torch
+from agreement import assert_agrees, mm, noise, static_and_dynamic, table
+from backends import on_both
+
+import frit
+
+pytestmark = on_both
+
+
+def arguments(length=10):
+    return noise(2, 3, length, 4), noise(2, 3, 1, 4, seed=1), torch.tensor([5])
+
+
+def by_index_copy(cache, row, position):
+    cache.index_copy_(2, position, row * 2)
+    return mm(cache[0, 0, 4:7], row[0, 0].t())
+
+
+def by_subscript(cache, row, position):
+    cache[:, :, position] = row
+    return cache[:, :, :7].sum(2)
+
+
+def by_slices(cache, row, position):
+    cache[:1, :, 5:6] = row[:1].sin()
+    return cache[:1, :, :6]
+
+
+def layer_by_layer(cache, row, position):
+    for layer in range(2):
+        cache[layer].index_copy_(1, position, row[layer])
+        row = row + mm(cache[layer, 0, 2:6], cache[layer, 1, 2:6]).sum(0)
+    return row
+
+
+def through_other_views(cache, row, position):
+    cache.view(6, -1, 4).index_add_(1, position, row.view(6, 1, 4))
+    cache.transpose(0, 2)[1] = 0
+    cache[0, :, 3] += 1
+
+
+KINDS = {
+    f.__name__: f
+    for f in (by_index_copy, by_subscript, by_slices, layer_by_layer, through_other_views)
+}
+
+
+@table(KINDS)
+@static_and_dynamic
+def test_a_part_is_updated(case, dynamic):
+    def one_of_a_stack():
+        return noise(2, 2, 3, 12, 4)[1], *arguments()[1:]
+
+    work = assert_agrees(case, arguments, one_of_a_stack, dynamic=dynamic)
+    assert set(work.left_to_pytorch) <= {"mm"}
+
+
+@table(KINDS)
+def test_the_cost_does_not_grow_with_the_rest(case):
+    short, long = (frit.explain(case, *arguments(length)) for length in (100, 1000))
+    assert short.bytes_moved == long.bytes_moved < arguments(100)[0].nbytes
+    assert short.intermediate_bytes == long.intermediate_bytes
+    assert all(copy.bytes < 1000 for copy in long.copies)
+
+
+def test_a_position_may_be_an_integer_that_varies():
+    def fn(cache, row, start):
+        cache[:, :, start : start + 1] = row
+        return cache[:, :, : start + 1].sum(2)
+
+    calls = [lambda start=start: (*arguments()[:2], start) for start in (2, 7, 8)]
+    assert assert_agrees(fn, *calls, dynamic=True).graphs == 1
+
+
+def test_keys_and_values_are_written_by_one_region():
+    def fn(keys, values, row, position):
+        keys.index_copy_(2, position, row.cos())
+        values[:, :, 5:6] = row.sin()
+        return mm(keys[0, 0], values[0, 0].t())
+
+    assert assert_agrees(fn, lambda: (noise(2, 3, 10, 4, seed=2), *arguments())).regions == 1
+
+
+def read_by_a_late_operator(cache, row, position):
+    late = mm(mm(row[0, 0].t(), row[0, 1]).sin(), cache[0, 0].t())
+    cache.index_copy_(2, position, row)
+    return late, cache.sum()
+
+
+def read_for_a_late_operator(cache, row, position):
+    """The first line would otherwise move to just before its reader."""
+    old = cache[0, 0] * 2
+    cache.index_copy_(2, position, row)
+    return mm(old, mm(cache[0, 0].t(), cache[0, 1]).sin())
+
+
+def keeps_the_old_version(cache, row, position):
+    new = cache.index_copy(2, position, row)
+    difference = mm(new[0, 0], cache[0, 0].t())
+    cache.copy_(new)
+    return difference
+
+
+def returns_the_new_version(cache, row, position):
+    new = cache.index_copy(2, position, row)
+    cache.copy_(new)
+    return new[1:]
+
+
+def keeps_a_version_between(cache, row, position):
+    first = cache.index_copy(2, position, row)
+    second = first.index_fill(2, position, 7)
+    cache.copy_(second)
+    return first + second
+
+
+def moves_rows(cache, row, position):
+    cache[:, :, 1:] = cache[:, :, :-1].clone()
+    cache[:, :, 0:1] = cache[:, :, 9:] + row
+    return cache * 2
+
+
+def updates_all_too(cache, row, position):
+    cache[:, :, position] = row
+    seen = cache.sum(2)
+    cache.mul_(2)
+    return seen
+
+
+@table(
+    {
+        f.__name__: f
+        for f in (
+            read_by_a_late_operator,
+            read_for_a_late_operator,
+            keeps_the_old_version,
+            returns_the_new_version,
+            keeps_a_version_between,
+            moves_rows,
+            updates_all_too,
+        )
+    }
+)
+def test_each_reader_sees_its_own_version(case):
+    assert_agrees(case, arguments)
+
+
+def test_a_cache_with_other_strides_is_updated():
+    assert_agrees(by_subscript, lambda: (noise(10, 2, 3, 4).permute(1, 2, 0, 3), *arguments()[1:]))
+
+
+def test_autograd_notices_a_partial_update():
+    cache, row, position = arguments()
+    loss = (cache * noise(4).requires_grad_()).sum()
+    torch.compile(by_slices, backend="frit")(cache, row, position)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
