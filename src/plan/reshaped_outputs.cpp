@@ -55,6 +55,29 @@ std::optional<Value> before_last_reshape(ReshapedOutputs& result, Value value,
   return early;
 }
 
+/// The tensors whose memory an output may come to share.
+std::vector<bool> possible_bases(const graph::Graph& graph) {
+  std::vector<bool> is_base(graph.size());
+  for (const graph::Output& output : graph.outputs()) {
+    if (output.may_be_view) is_base[output.value.id] = true;
+  }
+  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    if (is_base[value.id] && graph[value].is_view()) is_base[graph[value].operands[0].id] = true;
+  }
+  return is_base;
+}
+
+/// A layout is asked for by a permute that moves nothing. Without it the output's memory is the
+/// tensor's own, and other kernels read it there.
+Value before_copies(const graph::Graph& graph, Value value, const std::vector<bool>& is_base) {
+  while (const auto* permute = graph[value].as<graph::Permute>()) {
+    const Value operand = graph[value].operands[0];
+    if (!std::ranges::is_sorted(permute->axes) || is_base[operand.id]) break;
+    value = operand;
+  }
+  return value;
+}
+
 }  // namespace
 
 ReshapedOutputs defer_last_reshapes(const graph::Graph& graph,
@@ -63,8 +86,10 @@ ReshapedOutputs defer_last_reshapes(const graph::Graph& graph,
   for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
     result.graph.add(graph[value].operation, graph[value].operands);
   }
+  const std::vector<bool> is_base = possible_bases(graph);
   for (int position = 0; position < std::ssize(graph.outputs()); ++position) {
     graph::Output output = graph.outputs()[position];
+    if (!output.updates) output.value = before_copies(graph, output.value, is_base);
     const bool is_row_major = !output.axis_order || std::ranges::is_sorted(*output.axis_order);
     if (is_row_major && !output.updates) {
       if (const auto early = before_last_reshape(result, output.value, assumptions)) {

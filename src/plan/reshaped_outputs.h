@@ -20,6 +20,7 @@ struct ReshapedOutputs {
 
 /// Leaves to the caller each last reshape that no factoring of loops could cancel, such as that of
 /// [6, 4] to [4, 6], or that follows a collective: the same memory serves for both shapes.
+/// An output that is only a copy of a tensor becomes that tensor.
 ReshapedOutputs defer_last_reshapes(const graph::Graph& graph, const sym::Assumptions& assumptions);
 
 }  // namespace frit::plan

@@ -152,3 +152,29 @@ def test_an_update_that_does_not_fit_is_refused() -> None:
     fd.add_output(-x, alias_input=x)
     with pytest.raises(frit.Error, match="another output already overwrites input 0"):
         fd.add_output(x + 1, alias_input=x)
+
+
+@pytest.mark.parametrize("order", [[1, 0], [0, 1]])
+def test_later_kernels_read_an_output_that_has_a_layout(order: list[int]) -> None:
+    weight = np.ones((6, 5), np.float32)
+    with frit.FusionDefinition() as fd:
+        doubled = fd.from_array(ELEMENTS) * 2
+        fd.add_output(doubled @ fd.from_array(weight))
+        fd.add_output(doubled, order)
+    report = fd.explain([ELEMENTS, weight])
+    assert (len(report.kernels), report.copies, report.intermediate_bytes) == (2, [], 0)
+    product, kept = fd.execute([ELEMENTS, weight])
+    assert_array_equal(kept, 2 * ELEMENTS)
+    assert_array_equal(product, 2 * ELEMENTS @ weight)
+    assert kept.flags.c_contiguous == (order == [1, 0])
+
+
+@on_cpu
+def test_an_output_with_a_layout_shares_no_memory_with_a_later_one() -> None:
+    def body(ops: Any, x: Any) -> Any:
+        y = x + 1
+        return ops.stride_order(y, [0, 1]), ops.stride_order(y, [1, 0]), y, y[1:]
+
+    first, second, *others = define(body, ELEMENTS).execute([ELEMENTS])
+    assert not np.shares_memory(first, second)
+    assert not any(np.shares_memory(copy, x) for copy in (first, second) for x in others)
