@@ -5,7 +5,7 @@ import os
 
 import torch
 
-from benchmarks import ablation, compilation, kernels, matmul, overhead, scaling
+from benchmarks import ablation, compilation, generation, kernels, matmul, models, overhead, scaling
 from benchmarks.settings import Settings
 from benchmarks.timing import keep_freed_memory
 from benchmarks.workloads import NAMES
@@ -13,6 +13,8 @@ from benchmarks.workloads import NAMES
 SUITES = {
     "kernels": kernels.run,
     "matmul": matmul.run,
+    "models": models.run,
+    "generation": generation.run,
     "ablation": ablation.run,
     "compile": compilation.run,
     "overhead": overhead.run,

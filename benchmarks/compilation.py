@@ -1,16 +1,14 @@
 """How long the first RoPE takes, and how many kernels varying sequence lengths need."""
 
 import multiprocessing
-import os
-import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from unittest import mock
 
 import torch
 from torch import Tensor
 
 import frit
 from benchmarks import definitions, programs
+from benchmarks.contenders import empty_caches
 from benchmarks.settings import Settings
 from benchmarks.table import Table
 from benchmarks.timing import seconds_for
@@ -47,13 +45,7 @@ def _first_call(route: str) -> float:
 
 
 def _in_new_process(route: str) -> float:
-    # Inductor keeps its precompiled headers under TMPDIR, wherever its cache is.
-    variables = ["FRIT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR"]
-    with (
-        tempfile.TemporaryDirectory() as empty,
-        mock.patch.dict(os.environ, dict.fromkeys(variables, empty)),
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
-    ):
+    with empty_caches(), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(_first_call, route).result()
 
 

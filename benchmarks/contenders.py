@@ -1,8 +1,12 @@
 """Prepares the calls that race one another."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import Tensor
@@ -35,6 +39,17 @@ def plain_copy(workload: Workload, inputs: Sequence[Tensor]) -> Callable[[], obj
     traffic = sum(x.nbytes for x in (*inputs, *_as_tuple(workload.program(*inputs))))
     source = torch.ones(traffic // 2 // torch.float32.itemsize, device=inputs[0].device)
     return partial(torch.zeros_like(source).copy_, source)
+
+
+@contextlib.contextmanager
+def empty_caches() -> Iterator[None]:
+    # Inductor keeps its precompiled headers under TMPDIR, wherever its cache is.
+    variables = ["FRIT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR"]
+    with (
+        tempfile.TemporaryDirectory() as empty,
+        mock.patch.dict(os.environ, dict.fromkeys(variables, empty)),
+    ):
+        yield
 
 
 def _as_tuple(results: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
