@@ -93,6 +93,11 @@ def is_pytorch(value: object) -> bool:
     return find_pytorch() and isinstance(value, sys.modules["torch"].Tensor)
 
 
+def needs_copy(tensor: Any) -> bool:
+    """Whether a kernel cannot read a tensor of PyTorch where it is: it is lazy, or misaligned."""
+    return bool(tensor.is_neg() or tensor._is_zerotensor() or _address(tensor) % tensor.itemsize)
+
+
 def needs_dlpack(value: object) -> bool:
     """Whether it is an array that only DLPack describes."""
     return _is_array(value) and not isinstance(value, np.ndarray) and not is_pytorch(value)
@@ -127,6 +132,14 @@ def _is_array(value: object) -> bool:
     return hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__")
 
 
+def _address(tensor: Any) -> int:
+    try:
+        address: int = tensor.data_ptr()
+    except RuntimeError:
+        return 0
+    return address
+
+
 def _pytorch_dtype(tensor: Any, subject: str) -> _core.DType:
     return find_dtype(str(tensor.dtype).removeprefix("torch."), f"{subject}: the dtype")
 
@@ -152,17 +165,11 @@ def _borrow_pytorch(tensor: Any, subject: str) -> Borrowed:
         layout = "nested" if tensor.is_nested else tensor.layout
         raise Unsupported(f"{subject} is a {layout} tensor; make it dense first")
     dtype = _pytorch_dtype(tensor, subject)
-    if tensor.is_neg() or tensor._is_zerotensor():
+    if needs_copy(tensor):
         tensor = tensor.detach().clone()
-    try:
-        address = tensor.data_ptr()
-    except RuntimeError:
-        address = 0
+    address = _address(tensor)
     if address == 0 and tensor.numel() != 0:
         raise BadValueError(f"{subject} has no storage: it was freed, or torch.func has wrapped it")
-    if address % tensor.element_size() != 0:
-        tensor = tensor.detach().clone()
-        address = tensor.data_ptr()
     device = _core.Device.cuda(tensor.device.index) if tensor.is_cuda else _devices.CPU
     return Borrowed(tensor, address, dtype, tuple(tensor.shape), tensor.stride(), torch, device)
 

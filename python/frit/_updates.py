@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from frit._arrays import borrow, is_pytorch
+from frit._arrays import borrow, is_pytorch, needs_copy
 from frit._errors import BadValueError, Unsupported
+
+_READ_ONLY = "is read-only"
+_INDIRECT = "can only be read through a copy: it is misaligned, byte-swapped or lazy"
 
 
 def flattened(inputs: Sequence[object]) -> list[Any]:
@@ -16,25 +19,9 @@ def flattened(inputs: Sequence[object]) -> list[Any]:
 
 
 def require_writable(target: Any, position: int) -> None:
-    subject = f"execute: input {position} is updated in place, but"
-    borrowed = borrow(target, "execute", f"input {position}")
-    if isinstance(target, np.ndarray):
-        if not target.flags.writeable:
-            raise BadValueError(f"{subject} is read-only")
-        is_direct = target.dtype.isnative and target.flags.aligned
-    elif is_pytorch(target):
-        _require_mutable(target, subject)
-        is_direct = borrowed.owner is target
-    elif not borrowed.device.is_cpu:
-        if not borrowed.is_writable_loan:
-            raise BadValueError(f"{subject} is read-only")
-        is_direct = True
-    else:
-        raise Unsupported(f"{subject} is a {type(target).__name__}, not NumPy's or PyTorch's array")
-    if not is_direct:
-        raise BadValueError(
-            f"{subject} can only be read through a copy: it is misaligned, byte-swapped or lazy"
-        )
+    obstacle = _pytorch_obstacle(target) if is_pytorch(target) else _obstacle(target, position)
+    if obstacle:
+        raise BadValueError(f"execute: input {position} is updated in place, but {obstacle}")
 
 
 def mark_changed(target: Any) -> None:
@@ -43,13 +30,27 @@ def mark_changed(target: Any) -> None:
         sys.modules["torch"].autograd.graph.increment_version(target)
 
 
-def _require_mutable(tensor: Any, subject: str) -> None:
+def _pytorch_obstacle(tensor: Any) -> str | None:
+    """A tensor that cannot be read at all is left for the call itself to refuse."""
     torch = sys.modules["torch"]
     if tensor.requires_grad and torch.is_grad_enabled():
         base = tensor if tensor._base is None else tensor._base
         if tensor.is_leaf or base.is_leaf:
-            raise BadValueError(
-                f"{subject} is a leaf that requires grad, or a view of one; use torch.no_grad()"
-            )
+            return "is a leaf that requires grad, or a view of one; use torch.no_grad()"
     if tensor.is_inference() and not torch.is_inference_mode_enabled():
-        raise BadValueError(f"{subject} is an inference tensor outside inference mode; clone it")
+        return "is an inference tensor outside inference mode; clone it"
+    return _INDIRECT if needs_copy(tensor) else None
+
+
+def _obstacle(target: Any, position: int) -> str | None:
+    borrowed = borrow(target, "execute", f"input {position}")
+    if isinstance(target, np.ndarray):
+        if not target.flags.writeable:
+            return _READ_ONLY
+        return None if target.dtype.isnative and target.flags.aligned else _INDIRECT
+    if borrowed.device.is_cpu:
+        raise Unsupported(
+            f"execute: input {position} is updated in place, but is a {type(target).__name__}, "
+            "not NumPy's or PyTorch's array"
+        )
+    return None if borrowed.is_writable_loan else _READ_ONLY
