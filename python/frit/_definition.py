@@ -227,6 +227,21 @@ class FusionDefinition(Descriptions):
             attach_script(error, self._lines(), inputs)
             raise
 
+    def _as_function(self, device: object) -> Callable[[Sequence[object]], list[Any]]:
+        """`execute` without options or a history, which saves a twentieth of a small call."""
+        run, place = self._finish().run, None if device is None else find_device(device, "execute")
+
+        def fused_region(inputs: Sequence[object]) -> list[Any]:
+            if open_profilers:
+                return self.execute(inputs, device=device)
+            try:
+                return run(inputs, place)
+            except InternalError as error:
+                attach_script(error, self._lines(), inputs)
+                raise
+
+        return fused_region
+
     def make_schedule(self, inputs: Sequence[object]) -> Stage:
         """Starts a schedule by hand of a one-kernel fusion, and gives its first output's stage.
 

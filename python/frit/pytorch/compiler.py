@@ -74,11 +74,7 @@ def compile_graph(module: fx.GraphModule, launch: Launcher) -> tuple[Boxed, Plac
 
 
 def launcher(fusion: Fusion) -> Boxed:
-    # A partial adds no Python frame, which would be a twentieth of a small call. FX needs a name.
-    place = {} if fusion.device is None else {"device": fusion.device}
-    fused_region = functools.partial(fusion.definition.execute, **place)
-    vars(fused_region).update(__name__="fused_region", __module__=__name__)
-    return fused_region
+    return fusion.definition._as_function(fusion.device)
 
 
 class _Assembler:

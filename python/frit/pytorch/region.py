@@ -10,10 +10,11 @@ import torch
 from torch import fx
 
 import frit
+from frit.pytorch.aliases import operands
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.metadata import DATA_TYPES, example, examples, stride_order, tensors
-from frit.pytorch.partition import Region, operands
+from frit.pytorch.partition import Region
 from frit.pytorch.placement import kind_of
 from frit.pytorch.sizes import constant, expression
 
