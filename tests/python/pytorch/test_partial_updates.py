@@ -58,7 +58,7 @@ def test_a_part_is_updated(case, dynamic):
     assert set(work.left_to_pytorch) <= {"mm"}
 
 
-@table({"by_slices": by_slices})
+@table(KINDS)
 def test_the_cost_does_not_grow_with_the_rest(case):
     short, long = (frit.explain(case, *arguments(length)) for length in (100, 1000))
     assert short.bytes_moved == long.bytes_moved < arguments(100)[0].nbytes
