@@ -27,6 +27,10 @@ class Communicator {
   /// Waits for every rank, but not for its GPU. Raises an error if no transport joins them.
   void barrier() const;
 
+  /// For a rank that cannot make its next call with collectives. The others raise `reason` in
+  /// theirs, and all are then in step. Frit does this itself for the errors that it raises.
+  static void withdraw(std::string_view reason);
+
   /// Tells the other ranks why this one is about to exit, and ends the job unless they follow. A
   /// program that leaves MPI to Frit need only exit with a status other than zero.
   static void note_failure(std::string_view reason);

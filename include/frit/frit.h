@@ -10,6 +10,7 @@
 // IWYU pragma: begin_exports
 #include "frit/array.h"
 #include "frit/collectives.h"
+#include "frit/command_buffer.h"
 #include "frit/communicator.h"
 #include "frit/device.h"
 #include "frit/dtype.h"

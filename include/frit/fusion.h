@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "frit/array.h"
+#include "frit/command_buffer.h"
 #include "frit/report.h"
 #include "frit/value.h"
 
@@ -81,6 +82,12 @@ class Executable {
   std::vector<Array> run(std::span<const Argument> inputs, const RunOptions& options) const;
   void run(std::span<const Argument> inputs, OutputAllocator& outputs,
            const RunOptions& options = {}) const;
+
+  /// Records a call on these inputs, and runs nothing. Their memory must outlive the buffer, as
+  /// must what `outputs` gives and the stream. With collectives, every rank must capture.
+  CommandBuffer capture(std::span<const Argument> inputs, const RunOptions& options = {}) const;
+  CommandBuffer capture(std::span<const Argument> inputs, OutputAllocator& outputs,
+                        const RunOptions& options = {}) const;
 
   /// Describes the plan that `run` would use. `target` is empty for the call's own device; "cpu"
   /// or "cuda" for this machine's; or a name such as "cpu:x86-64-v3" or "cuda:sm_90", which needs

@@ -14,6 +14,7 @@ void bind_random(nb::module_& module);
 void bind_schedules(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_execution(nb::module_& module);
+void bind_command_buffers(nb::module_& module);
 void bind_ranks(nb::module_& module);
 void bind_reports(nb::module_& module);
 void bind_profiling(nb::module_& module);

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "bindings.h"
+#include "call.h"
 #include "frit/fusion.h"
 #include "frit/schedule.h"
 #include "inputs.h"
@@ -16,22 +17,12 @@
 namespace frit::python {
 namespace {
 
-/// A negative index stands for the inputs' GPU, or else the current one.
-std::optional<Device> resolve(const Device* named, const Inputs& inputs) {
-  if (named == nullptr) return std::nullopt;
-  if (named->index >= 0) return *named;
-  if (!inputs.origin().device.is_cpu()) return inputs.origin().device;
-  return Device::cuda(nb::cast<int>(import_module("frit._devices").attr("current_gpu")()));
-}
-
 nb::list run_seeded(const Executable& executable, nb::handle sequence, std::optional<int64_t> seed,
                     const Device* named) {
-  const Inputs inputs(sequence, executable);
-  const std::optional<Device> device = resolve(named, inputs);
-  Outputs outputs(inputs, device.value_or(inputs.origin().device));
-  executable.run(inputs.arguments(), outputs,
-                 {seed, outputs.allows_views(), device, outputs.stream()});
-  return outputs.finish();
+  Call call(executable, sequence, named);
+  call.options.seed = seed;
+  executable.run(call.inputs.arguments(), call.outputs, call.options);
+  return call.outputs.finish();
 }
 
 nb::list run(const Executable& executable, nb::handle sequence, const Device* named) {

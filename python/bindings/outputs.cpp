@@ -14,6 +14,11 @@ bool uses_pytorch(const Origin& origin, Device device) {
 
 }  // namespace
 
+Stream current_stream(const PyTorch* torch, Device device) {
+  if (torch != nullptr) return torch->current_stream(device);
+  return stream_from(import_module("frit._devices").attr("current_stream")(device.index));
+}
+
 Outputs::Outputs(const Inputs& inputs, Device device)
     : inputs_(inputs),
       device_(device),
@@ -27,12 +32,7 @@ bool Outputs::allows_views() const {
 
 Stream Outputs::stream() {
   if (device_.is_cpu()) return nullptr;
-  if (!stream_) {
-    stream_ =
-        torch_ != nullptr
-            ? torch_->current_stream(device_)
-            : stream_from(import_module("frit._devices").attr("current_stream")(device_.index));
-  }
+  if (!stream_) stream_ = current_stream(torch_, device_);
   return *stream_;
 }
 
@@ -45,6 +45,8 @@ void* Outputs::allocate(const Layout& layout) {
 void* Outputs::allocate_temporary(size_t bytes) {
   // On the CPU the interpreter's lock may have been released, and Frit's pool is faster.
   if (torch_ == nullptr || device_.is_cpu()) return nullptr;
+  // On a GPU it is released only in a call with collectives.
+  const nb::gil_scoped_acquire locked;
   nb::object tensor = torch_->allocate({DType::UInt8, {static_cast<int64_t>(bytes)}, {1}}, device_);
   void* memory = torch_->address(tensor);
   temporaries_.emplace_back(memory, std::move(tensor));
@@ -52,6 +54,7 @@ void* Outputs::allocate_temporary(size_t bytes) {
 }
 
 void Outputs::free_temporary(void* memory) noexcept {
+  const nb::gil_scoped_acquire locked;
   std::erase_if(temporaries_, [&](const auto& temporary) { return temporary.first == memory; });
 }
 
@@ -76,15 +79,20 @@ void* Outputs::allocate_array(const Layout& layout) {
   return data;
 }
 
-nb::list Outputs::finish() {
+nb::object Outputs::importer() const {
   const Origin& origin = inputs_.origin();
   const bool is_for_library =
       origin.other_library.is_valid() && origin.device.is_cpu() == device_.is_cpu();
-  if (torch_ != nullptr || !is_for_library) return arrays_;
+  if (torch_ != nullptr || !is_for_library) return nb::none();
+  return origin.other_library.attr("from_dlpack");
+}
+
+nb::list Outputs::finish() {
+  const nb::object from_dlpack = importer();
+  if (from_dlpack.is_none()) return arrays_;
   // Not before now: the library may copy what it imports.
   nb::list imported;
-  for (const nb::handle array : arrays_)
-    imported.append(origin.other_library.attr("from_dlpack")(array));
+  for (const nb::handle array : arrays_) imported.append(from_dlpack(array));
   return imported;
 }
 

@@ -13,6 +13,9 @@
 
 namespace frit::python {
 
+/// Where a call on a GPU queues its work. `torch` is null unless its outputs are PyTorch's.
+Stream current_stream(const PyTorch* torch, Device device);
+
 /// Makes the outputs of one call, as the kind of array that its inputs were. PyTorch allocates its
 /// own, since it cannot resize memory that it has imported, and on a GPU the temporaries too.
 class Outputs final : public OutputAllocator {
@@ -38,6 +41,14 @@ class Outputs final : public OutputAllocator {
 
   /// The outputs, once their kernels are done or queued.
   nb::list finish();
+  /// What that is made of: the arrays, and another library's `from_dlpack` to give each to, or
+  /// None.
+  nb::list arrays() const { return arrays_; }
+  nb::object importer() const;
+
+  Device device() const { return device_; }
+  /// Null unless the outputs are its tensors.
+  const PyTorch* pytorch() const { return torch_; }
 
  private:
   void* allocate_array(const Layout& layout);

@@ -19,6 +19,7 @@ class PyTorch {
   static const PyTorch* connected() { return instance_; }
 
   bool is_library(nb::handle library) const { return library.is(module_); }
+  bool is_tensor(nb::handle object) const { return nb::isinstance(object, tensor_type_); }
 
   /// The view of a plain tensor on the CPU or a GPU, valid until Python code next runs. Anything
   /// else is left to the package.

@@ -15,6 +15,7 @@ from frit._caches import (
     disable_automatic_serialization,
     enable_automatic_serialization,
 )
+from frit._command_buffer import CommandBuffer
 from frit._core import MemoryType, ParallelType
 from frit._declarations import compute_contiguity, compute_tensor_descriptor
 from frit._definition import FusionDefinition, clone
@@ -75,6 +76,7 @@ __all__ = [
     "BadTypeError",
     "BadValueError",
     "CacheOp",
+    "CommandBuffer",
     "Communicator",
     "CommunicatorBackend",
     "DataType",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 from frit import _arguments, _core, _guards, _validation
 from frit._arrays import describe, strides_of
 from frit._caches import FusionCache
+from frit._command_buffer import CommandBuffer
 from frit._declarations import Declaration, declared_tensor, layout_hints, shape_for
 from frit._descriptions import Descriptions
 from frit._devices import find_device
@@ -242,6 +243,20 @@ class FusionDefinition(Descriptions):
 
         return fused_region
 
+    def capture(
+        self, inputs: Sequence[object], *, device: object = None, schedule: Stage | None = None
+    ) -> CommandBuffer:
+        """Records a call on these very arrays, to `replay` any number of times. It runs nothing.
+
+        On a GPU it makes a CUDA graph. With collectives, every rank must capture.
+        """
+        place = None if device is None else find_device(device, "capture")
+        try:
+            return CommandBuffer(self._program_for(schedule, "capture"), inputs, place)
+        except InternalError as error:
+            attach_script(error, self._lines(), inputs, "capture(inputs)")
+            raise
+
     def make_schedule(self, inputs: Sequence[object]) -> Stage:
         """Starts a schedule by hand of a one-kernel fusion, and gives its first output's stage.
 
@@ -301,7 +316,6 @@ class FusionDefinition(Descriptions):
     sched = Missing(TENSOR_SCHEDULES)
     manual_execute = Missing(TENSOR_SCHEDULES)
     manual_validate = Missing(TENSOR_SCHEDULES)
-    capture = Missing("command buffers")
 
     def _observe(
         self,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from frit import _core, _updates
+from frit._errors import Error
 from frit._random import draw_seed
 
 
@@ -38,13 +39,11 @@ class Program:
     def run_seeded(
         self, inputs: Sequence[object], seed: int | None, device: _core.Device | None
     ) -> list[Any]:
-        targets = self.targets(inputs)
-        for position, target in targets.items():
-            _updates.require_writable(target, position)
+        targets = self.writable_targets(inputs)
         outputs = self.executable.run_seeded(inputs, seed, device)
         for target in targets.values():
             _updates.mark_changed(target)
-        return self._with_returned_inputs(outputs, targets)
+        return self.with_returned_inputs(outputs, targets)
 
     def targets(self, inputs: Sequence[object]) -> dict[int, Any]:
         """The inputs that a call overwrites, by position. The extension reports any missing."""
@@ -53,13 +52,28 @@ class Program:
         flat = _updates.flattened(inputs)
         return {position: flat[position] for position in self._updated if position < len(flat)}
 
+    def writable_targets(self, inputs: Sequence[object]) -> dict[int, Any]:
+        targets = self.targets(inputs)
+        try:
+            for position, target in targets.items():
+                _updates.require_writable(target, position)
+        except Error as error:
+            self.withdraw(error)
+            raise
+        return targets
+
+    def withdraw(self, error: Error) -> None:
+        """Makes the ranks that wait for this one's call raise `error` too."""
+        if self.executable.communicates:
+            _core.Communicator.withdraw(str(error))
+
     def arranged(self, interpreted: Sequence[Any]) -> list[Any]:
         """The interpreter's results as a call's outputs, followed by its targets."""
         count = len(interpreted) - len(self._updated)
         targets = dict(zip(self._updated, interpreted[count:], strict=True))
-        return [*self._with_returned_inputs(list(interpreted[:count]), targets), *targets.values()]
+        return [*self.with_returned_inputs(list(interpreted[:count]), targets), *targets.values()]
 
-    def _with_returned_inputs(self, outputs: list[Any], targets: Mapping[int, Any]) -> list[Any]:
+    def with_returned_inputs(self, outputs: list[Any], targets: Mapping[int, Any]) -> list[Any]:
         for place, position in self._returned_inputs:
             outputs.insert(place, targets[position])
         return outputs

@@ -24,6 +24,16 @@ def require_writable(target: Any, position: int) -> None:
         raise BadValueError(f"execute: input {position} is updated in place, but {obstacle}")
 
 
+def require_direct(given: object, subject: str) -> None:
+    """For an input whose later changes must be seen."""
+    if isinstance(given, np.ndarray):
+        is_direct = given.dtype.isnative and given.flags.aligned
+    else:
+        is_direct = not (is_pytorch(given) and needs_copy(given))
+    if not is_direct:
+        raise BadValueError(f"{subject} {_INDIRECT}")
+
+
 def mark_changed(target: Any) -> None:
     """Autograd notices that a tensor it saved has changed only by the tensor's version."""
     if is_pytorch(target) and not target.is_inference():

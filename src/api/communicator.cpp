@@ -35,6 +35,10 @@ void Communicator::barrier() const {
   if (size() > 1) distributed::transport().meet(distributed::Topic::Barrier);
 }
 
+void Communicator::withdraw(std::string_view reason) {
+  distributed::communicator_for(runtime::host()).withdraw(reason);
+}
+
 void Communicator::note_failure(std::string_view reason) { distributed::note_failure(reason); }
 
 }  // namespace frit

@@ -2,6 +2,7 @@
 #include <deque>
 #include <utility>
 
+#include "api/command_buffer.h"
 #include "api/definition.h"
 #include "api/hand_schedule.h"
 #include "compiler/program.h"
@@ -91,14 +92,27 @@ struct Executable::State {
     return options.returns_views && viewing ? *viewing : copying;
   }
 
+  void require_count(std::span<const Argument> inputs) const {
+    if (inputs.size() == input_count) return;
+    fail("execute: the fusion takes {} input{}, but was given {}", input_count,
+         input_count == 1 ? "" : "s", inputs.size());
+  }
+
+  /// Raises, on every rank, what a call would meet before it reached a program.
+  Device check(std::span<const Argument> inputs, const RunOptions& options) const {
+    Device device;
+    runtime::before_meeting(others, [&] {
+      require_count(inputs);
+      device = runtime::device_of(inputs, options.device);
+    });
+    return device;
+  }
+
   /// Calls `use` with the graph's arguments: `inputs`, and then the seed if it takes one.
   auto with_arguments(std::span<const Argument> inputs, std::optional<int64_t> seed,
                       const auto& use) const {
     if (!is_random()) return use(inputs);
-    if (inputs.size() != input_count) {
-      fail("execute: the fusion takes {} input{}, but was given {}", input_count,
-           input_count == 1 ? "" : "s", inputs.size());
-    }
+    require_count(inputs);
     std::vector<Argument> arguments(inputs.begin(), inputs.end());
     arguments.emplace_back(Number(seed ? *seed : draw_seed()));
     return use(arguments);
@@ -126,6 +140,7 @@ struct Executable::State {
   /// Neither compiles anything until it is used, and they share the kernels that are alike.
   compiler::Program copying;
   std::optional<compiler::Program> viewing;
+  runtime::Communicator* others = copying.others();
 };
 
 Executable::Executable(const Fusion& fusion) {
@@ -146,7 +161,7 @@ std::vector<Array> Executable::run(std::span<const Argument> inputs,
 
 std::vector<Array> Executable::run(std::span<const Argument> inputs,
                                    const RunOptions& options) const {
-  ArrayAllocator outputs(runtime::device_of(inputs, options.device), options.stream);
+  ArrayAllocator outputs(state_->check(inputs, options), options.stream);
   RunOptions copying = options;
   copying.returns_views = false;
   run(inputs, outputs, copying);
@@ -155,9 +170,40 @@ std::vector<Array> Executable::run(std::span<const Argument> inputs,
 
 void Executable::run(std::span<const Argument> inputs, OutputAllocator& outputs,
                      const RunOptions& options) const {
+  if (inputs.size() != state_->input_count) state_->check(inputs, options);
   state_->with_arguments(inputs, options.seed, [&](std::span<const Argument> arguments) {
     state_->program(options).run(arguments, outputs, options.device, options.stream);
   });
+}
+
+CommandBuffer Executable::capture(std::span<const Argument> inputs,
+                                  const RunOptions& options) const {
+  ArrayAllocator outputs(state_->check(inputs, options), options.stream);
+  RunOptions copying = options;
+  copying.returns_views = false;
+  CommandBuffer buffer = capture(inputs, outputs, copying);
+  buffer.state_->outputs = std::move(outputs.arrays);
+  return buffer;
+}
+
+CommandBuffer Executable::capture(std::span<const Argument> inputs, OutputAllocator& outputs,
+                                  const RunOptions& options) const {
+  const Device device = state_->check(inputs, options);
+  const auto buffer = std::make_shared<CommandBuffer::State>();
+  buffer->stream = options.stream;
+  std::vector<Argument> arguments(inputs.begin(), inputs.end());
+  std::shared_ptr<const runtime::BoundPlan> plan;
+  runtime::before_meeting(state_->others, [&] {
+    std::optional<int> held;
+    if (is_random()) {
+      held = static_cast<int>(inputs.size());
+      arguments.emplace_back(
+          buffer->seed.emplace(Layout{DType::Int64}, device, options.stream).view());
+    }
+    plan = state_->program(options).bind_for_capture(arguments, outputs, device, held);
+  });
+  buffer->commands.emplace(std::move(plan), arguments, outputs, options.stream);
+  return CommandBuffer(buffer);
 }
 
 Report Executable::explain(std::span<const Argument> inputs, std::string_view target,
@@ -194,7 +240,7 @@ bool Executable::takes_scalar(size_t position) const {
 
 bool Executable::is_random() const { return state_->is_random(); }
 
-bool Executable::communicates() const { return graph::communicates(state_->graph); }
+bool Executable::communicates() const { return state_->others != nullptr; }
 
 const std::vector<size_t>& Executable::updated_inputs() const { return state_->updated_inputs; }
 

@@ -117,10 +117,17 @@ class ReportWriter {
 
   void add_step(const Description::Collective& collective, const runtime::BoundStep& bound) {
     const auto number = std::ranges::count(report_.steps, "collective", &StepReport::kind);
-    begin_step("collective", strformat("collective{}", number), bound.step()).detail =
+    StepReport& step = begin_step("collective", strformat("collective{}", number), bound.step());
+    step.detail =
         describe_collective(collective.operation, collective.dtype,
                             sym::evaluate(collective.shape, parameters_)) +
         (bound.step().held_starts.empty() ? "" : ", at a start that the host reads from a tensor");
+    if (report_.target.starts_with("cuda") && !bound.step().held_starts.empty()) {
+      report_.cuts.push_back(
+          {step.name,
+           "NCCL takes addresses from the host, which waits to read a start from a "
+           "tensor; in a command buffer it runs between CUDA graphs"});
+    }
     report_.bytes_moved += trips_ * value(collective.bytes);
   }
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
+#include <memory>
+#include <set>
+#include <utility>
 
 #include "graph/rebuild.h"
 #include "runtime/placement.h"
@@ -11,6 +14,38 @@
 #include "symbolic/rewrite.h"
 
 namespace frit::compiler {
+namespace {
+
+/// A loop's body takes the inputs that it does not carry as they are outside it. This makes those
+/// among `operands` that are `swapped` of the other kind there too.
+graph::Operation follow_into_body(graph::Operation operation,
+                                  const std::vector<graph::Value>& operands,
+                                  const std::set<graph::Value>& swapped) {
+  auto* loop = std::get_if<graph::Loop>(&operation);
+  if (loop == nullptr) return operation;
+  const graph::Graph& source = *loop->body;
+  std::set<graph::Value> swapped_inside;
+  for (int k = loop->carried_count(); k < std::ssize(operands); ++k) {
+    if (swapped.contains(operands[k])) swapped_inside.insert(source.inputs()[1 + k]);
+  }
+  graph::Graph body;
+  for (graph::Value value{0}; value.id < source.size(); ++value.id) {
+    const graph::Node& node = source[value];
+    if (!swapped_inside.contains(value)) {
+      body.add(follow_into_body(node.operation, node.operands, swapped_inside), node.operands,
+               node.label);
+    } else if (const auto* scalar = node.as<graph::ScalarInput>()) {
+      body.add(graph::TensorInput{scalar->position, node.dtype});
+    } else {
+      body.add(graph::ScalarInput{node.as<graph::TensorInput>()->position, node.dtype});
+    }
+  }
+  for (const graph::Output& output : source.outputs()) body.add_output(output);
+  loop->body = std::make_shared<const graph::Graph>(std::move(body));
+  return operation;
+}
+
+}  // namespace
 
 std::vector<int> find_host_scalars(const graph::Graph& graph, std::span<const Argument> arguments,
                                    Device device) {
@@ -31,19 +66,26 @@ std::vector<int> find_host_scalars(const graph::Graph& graph, std::span<const Ar
   return positions;
 }
 
-graph::Graph with_scalars(const graph::Graph& graph, const std::vector<int>& positions) {
+graph::Graph with_kinds_swapped(const graph::Graph& graph, const std::vector<int>& positions) {
+  std::set<graph::Value> swapped;
+  for (const int position : positions) swapped.insert(graph.inputs()[position]);
   graph::Graph result;
-  // Each new scalar takes a symbol, so those of later inputs move up.
+  // Each scalar has a symbol, so those of later inputs move.
   sym::Substitution moved;
   for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
     const graph::Node& node = graph[value];
     const auto* tensor = node.as<graph::TensorInput>();
-    if (const auto* scalar = node.as<graph::ScalarInput>()) {
+    const auto* scalar = node.as<graph::ScalarInput>();
+    if (scalar != nullptr && swapped.contains(value)) {
+      result.add_tensor_input(node.dtype, {});
+    } else if (scalar != nullptr) {
       const graph::Value copy = result.add_scalar_input(node.dtype);
       moved.set(scalar->symbol, result[copy].as<graph::ScalarInput>()->symbol);
     } else if (tensor == nullptr) {
-      result.add(graph::map_sizes(node.operation, std::ref(moved)), node.operands, node.label);
-    } else if (std::ranges::count(positions, tensor->position) != 0) {
+      result.add(follow_into_body(graph::map_sizes(node.operation, std::ref(moved)), node.operands,
+                                  swapped),
+                 node.operands, node.label);
+    } else if (swapped.contains(value)) {
       result.add_scalar_input(node.dtype);
     } else {
       std::vector<int64_t> extents;

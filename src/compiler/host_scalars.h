@@ -16,8 +16,9 @@ namespace frit::compiler {
 std::vector<int> find_host_scalars(const graph::Graph& graph, std::span<const Argument> arguments,
                                    Device device);
 
-/// A copy of `graph`, node for node, in which those inputs are scalars.
-graph::Graph with_scalars(const graph::Graph& graph, const std::vector<int>& positions);
+/// A copy of `graph`, node for node, in which those inputs are scalars. It also does the opposite:
+/// a scalar among them, which no size may depend on, becomes a tensor of rank 0.
+graph::Graph with_kinds_swapped(const graph::Graph& graph, const std::vector<int>& positions);
 
 /// The arguments of that graph.
 std::vector<Argument> with_numbers(std::span<const Argument> arguments,

@@ -1,7 +1,6 @@
 #include "compiler/program.h"
 
 #include <deque>
-#include <exception>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -58,18 +57,13 @@ class Program::Plans {
     if (!plan) {
       Device device;
       std::vector<int> scalars;
-      try {
+      runtime::before_meeting(others(), [&] {
         device = runtime::device_of(arguments, requested);
         scalars = find_host_scalars(graph_, arguments, device);
         if (scalars.empty()) plan = bind_anew(call, device, outputs);
-      } catch (const std::exception& error) {
-        if (graph::communicates(graph_)) {
-          distributed::communicator_for(runtime::host()).withdraw(error.what());
-        }
-        throw;
-      }
+      });
       if (!plan) {
-        taking_values_of(scalars).run(with_numbers(arguments, scalars), outputs, device, stream);
+        with_swapped(scalars).run(with_numbers(arguments, scalars), outputs, device, stream);
         return;
       }
     }
@@ -82,11 +76,36 @@ class Program::Plans {
     const Device device = runtime::device_of(arguments, requested);
     if (const std::vector<int> scalars = find_host_scalars(graph_, arguments, device);
         !scalars.empty()) {
-      return taking_values_of(scalars).explain(with_numbers(arguments, scalars), target, device);
+      return with_swapped(scalars).explain(with_numbers(arguments, scalars), target, device);
     }
     const Match found =
         match(arguments, backend_to_explain(target, device, options_), backend::Purpose::Report);
     return found.compiled->description.report(*found.bind(runtime::host()), found.parameters);
+  }
+
+  std::shared_ptr<const runtime::BoundPlan> bind_for_capture(std::span<const Argument> arguments,
+                                                             OutputAllocator& caller,
+                                                             std::optional<Device> requested) {
+    const Device device = runtime::device_of(arguments, requested);
+    for (const int position : find_host_scalars(graph_, arguments, device)) {
+      fail("capture: input {} is on cpu, so a graph would fix its value; move it to {}", position,
+           device);
+    }
+    return bind_anew({arguments, requested, overlaps_.found_in(arguments)}, device, caller);
+  }
+
+  /// The plans for calls in which the inputs at `positions` are of the other kind: scalars for
+  /// tensors, or tensors for scalars.
+  Plans& with_swapped(const std::vector<int>& positions) {
+    const std::lock_guard lock(mutex_);
+    std::unique_ptr<Plans>& plans = swapped_[positions];
+    if (!plans)
+      plans = std::make_unique<Plans>(with_kinds_swapped(graph_, positions), commands_, options_);
+    return *plans;
+  }
+
+  runtime::Communicator* others() const {
+    return graph::communicates(graph_) ? &distributed::communicator_for(runtime::host()) : nullptr;
   }
 
  private:
@@ -98,15 +117,6 @@ class Program::Plans {
             .bind(find_device(device));
     signatures_.insert(call, plan);
     return plan;
-  }
-
-  /// The plans for calls in which the inputs at `positions` are host scalars.
-  Plans& taking_values_of(const std::vector<int>& positions) {
-    const std::lock_guard lock(mutex_);
-    std::unique_ptr<Plans>& plans = with_scalars_[positions];
-    if (!plans)
-      plans = std::make_unique<Plans>(with_scalars(graph_, positions), commands_, options_);
-    return *plans;
   }
 
   Match match(std::span<const Argument> arguments, const backend::Backend& backend,
@@ -153,7 +163,7 @@ class Program::Plans {
   std::deque<std::pair<Variant, std::shared_ptr<const Compiled>>> plans_;
   std::vector<int64_t> first_seen_;
   std::vector<bool> has_varied_;
-  std::map<std::vector<int>, std::unique_ptr<Plans>> with_scalars_;
+  std::map<std::vector<int>, std::unique_ptr<Plans>> swapped_;
 };
 
 Program::Program(graph::Graph graph, std::optional<schedule::Commands> commands)
@@ -166,6 +176,15 @@ void Program::run(std::span<const Argument> arguments, OutputAllocator& outputs,
                   std::optional<Device> device, Stream stream) const {
   plans_->run(arguments, outputs, device, stream);
 }
+
+std::shared_ptr<const runtime::BoundPlan> Program::bind_for_capture(
+    std::span<const Argument> arguments, OutputAllocator& caller, std::optional<Device> device,
+    std::optional<int> held) const {
+  return (held ? plans_->with_swapped({*held}) : *plans_)
+      .bind_for_capture(arguments, caller, device);
+}
+
+runtime::Communicator* Program::others() const { return plans_->others(); }
 
 Report Program::explain(std::span<const Argument> arguments, std::string_view target,
                         std::optional<Device> device) const {

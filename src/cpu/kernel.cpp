@@ -7,7 +7,6 @@
 #include "cpu/jit.h"
 #include "cpu/shares.h"
 #include "cpu/threads.h"
-#include "runtime/memory.h"
 #include "support/inline_buffer.h"
 #include "support/target.h"
 
@@ -68,7 +67,7 @@ class CpuKernel final : public runtime::Kernel {
   }
 
   void run(std::span<const uint64_t> inputs, std::span<const uint64_t> outputs,
-           const runtime::Launch& launch, const runtime::Queue& /*queue*/) const override {
+           const runtime::Launch& launch, const runtime::Queue& queue) const override {
     const InlineBuffer<uint64_t> slots(inputs.size() + outputs.size() + 1 + launch.integers.size());
     auto next = std::ranges::copy(inputs, slots.span().begin()).out;
     next = std::ranges::copy(outputs, next).out;
@@ -77,8 +76,9 @@ class CpuKernel final : public runtime::Kernel {
     std::ranges::copy(launch.integers, next);
 
     const int threads = threads_for(launch);
-    const runtime::Memory scratch =
-        launch.scratch_bytes > 0 ? runtime::allocate(threads * launch.scratch_bytes) : nullptr;
+    const runtime::Temporary scratch =
+        launch.scratch_bytes > 0 ? queue.allocate_temporary(threads * launch.scratch_bytes)
+                                 : nullptr;
     Call call{nests_, launch, slots.span().data(), scratch.get()};
     if (threads == 1) {
       call.run_alone();
@@ -89,6 +89,10 @@ class CpuKernel final : public runtime::Kernel {
       run_on_threads(threads, body, &call);
     }
     call.failure.raise();
+  }
+
+  int64_t scratch_bytes(const runtime::Launch& launch) const override {
+    return threads_for(launch) * launch.scratch_bytes;
   }
 
  private:

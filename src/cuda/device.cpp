@@ -90,6 +90,11 @@ void Device::copy_to_host(void* target, const void* source, size_t bytes, Stream
   cuda->wait_for_stream(stream);
 }
 
+void Device::store(void* target, uint64_t word, Stream stream) {
+  // The driver has staged pageable memory by the time it returns.
+  Entered(context_)->copy_from_host(address_of(target), &word, sizeof word, stream);
+}
+
 void Device::copy(void* target, const void* source, size_t bytes, Stream stream) {
   Entered(context_)->copy(address_of(target), address_of(source), bytes, stream);
 }

@@ -26,6 +26,7 @@ class Device final : public runtime::Device {
   void free(std::byte* memory, size_t bytes, Stream stream) noexcept override;
   void copy_from_host(void* target, const void* source, size_t bytes, Stream stream) override;
   void copy_to_host(void* target, const void* source, size_t bytes, Stream stream) override;
+  void store(void* target, uint64_t word, Stream stream) override;
   void copy(void* target, const void* source, size_t bytes, Stream stream) override;
   void order(Stream leader, Stream follower) override;
   void wait() override;

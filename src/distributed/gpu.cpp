@@ -52,22 +52,12 @@ std::optional<NativeReduction> find_native(DType dtype, Reduction reduction) {
   unreachable();
 }
 
-/// Runs `work`, which the other ranks follow with an exchange. They get any error that it raises.
-void on_behalf_of_all(runtime::Communicator& communicator, const auto& work) {
-  try {
-    work();
-  } catch (const std::exception& error) {
-    communicator.withdraw(error.what());
-    throw;
-  }
-}
-
 }  // namespace
 
 void GpuCommunicator::agree(uint64_t hash, const std::function<std::string()>& describe) {
   // Before NCCL is looked for, since it would be of no use without this.
   Transport& hosts = transport();
-  on_behalf_of_all(*this, [&] { check_readiness(); });
+  before_meeting(this, [&] { check_readiness(); });
   hosts.agree(hash_combine(hash, static_cast<uint64_t>(Device::Kind::Cuda)),
               [&] { return strformat("on a GPU, {}", describe()); });
   if (handle_ == nullptr) join();
@@ -78,7 +68,7 @@ void GpuCommunicator::abandon(std::string_view reason) noexcept {
 }
 
 void GpuCommunicator::resume() {
-  on_behalf_of_all(*this, [&] { check_readiness(); });
+  before_meeting(this, [&] { check_readiness(); });
   transport().meet(Topic::Replay);
 }
 
@@ -98,12 +88,12 @@ void GpuCommunicator::join() {
   const nccl::Library& nccl = nccl::library();
   const cuda::Entered entered(device_.context());
   std::vector<nccl::UniqueId> ids(size());
-  if (rank() == 0) on_behalf_of_all(*this, [&] { nccl.unique_id(ids.data()); });
+  if (rank() == 0) before_meeting(this, [&] { nccl.unique_id(ids.data()); });
   const Blocks<std::byte> blocks{reinterpret_cast<std::byte*>(ids.data()), sizeof ids[0]};
   transport().exchange(Topic::Setup, {blocks[rank()]}, blocks, sizeof ids[0]);
 
   nccl::Handle handle = nullptr;
-  on_behalf_of_all(*this, [&] { nccl.join(&handle, size(), ids[0], rank()); });
+  before_meeting(this, [&] { nccl.join(&handle, size(), ids[0], rank()); });
   transport().meet(Topic::Setup);
   handle_ = handle;
   joined_gpu = &device_;

@@ -23,7 +23,6 @@ using CopyAttribute = int(Handle communicator, int key, void* state, void* value
 using DeleteAttribute = int(Handle communicator, int key, void* value, void* state);
 
 inline constexpr int kAnyTag = -1;
-inline constexpr int kTruncated = 15;
 inline constexpr int kThreadMultiple = 3;
 inline constexpr int kLongestErrorText = 256;
 
@@ -56,7 +55,8 @@ inline constexpr int kLongestErrorText = 256;
            (void* data, int count, Handle type, int peer, int tag, Handle communicator,         \
             Handle* request))                                                                   \
   FUNCTION(wait, MPI_Wait, (Handle * request, Status * status))                                 \
-  FUNCTION(test, MPI_Test, (Handle * request, int* is_done, Status* status))                    \
+  FUNCTION(probe, MPI_Iprobe,                                                                   \
+           (int peer, int tag, Handle communicator, int* has_come, Status* status))             \
   FUNCTION(count_of, MPI_Get_count, (const Status* status, Handle type, int* count))
 
 }  // namespace frit::distributed::mpi

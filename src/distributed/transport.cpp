@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
-#include <memory>
+#include <ranges>
 #include <span>
 #include <thread>
 
@@ -83,66 +83,53 @@ void Transport::agree(uint64_t hash, const std::function<std::string()>& describ
 
 void Transport::withdraw(std::string_view reason) {
   const std::lock_guard lock(mutex_);
-  if (!sit_out(Topic::Withdrawal)) gather_texts(strformat("raised an error: {}", reason));
+  if (!try_exchange(Topic::Withdrawal, {}, {}, 0))
+    gather_texts(strformat("raised an error: {}", reason));
 }
 
 bool Transport::leave(std::string_view farewell) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return false;
-  while (!sit_out(Topic::Exit)) gather_texts(farewell);
+  while (!try_exchange(Topic::Exit, {}, {}, 0)) gather_texts(farewell);
   return true;
 }
 
 bool Transport::try_exchange(Topic topic, Blocks<const std::byte> sources,
                              Blocks<std::byte> targets, int64_t bytes) {
   ensure(bytes <= kLongestMessage, "a long message is sent in pieces");
+  const auto length = static_cast<int>(bytes);
   for (const int peer : peers_) {
-    mpi_.start_receive(targets[peer], static_cast<int>(bytes), mpi_.byte, peer, mpi::kAnyTag,
-                       communicator_, &receives_[peer]);
+    mpi_.start_send(sources[peer], length, mpi_.byte, peer, static_cast<int>(topic), communicator_,
+                    &sends_[peer]);
   }
-  start_sends(topic, sources, bytes);
-  bool are_alike = true;
-  for (const int peer : peers_) {
-    mpi::Status status{};
-    const int error = mpi_.wait.unchecked(&receives_[peer], &status);
-    if (error != 0 && error != mpi::kTruncated) mpi::raise_status(mpi_.wait.symbol, error);
-    int received = 0;
-    mpi_.count_of(&status, mpi_.byte, &received);
-    topics_[peer] = static_cast<Topic>(status.tag);
-    are_alike &= error == 0 && topics_[peer] == topic && received == bytes;
-  }
-  finish_sends();
-  return are_alike;
-}
-
-bool Transport::sit_out(Topic topic) {
-  start_sends(topic, {}, 0);
-  const auto ignored = std::make_unique_for_overwrite<std::byte[]>(kLongestMessage);
-  for (const int peer : peers_) {
-    mpi_.start_receive(ignored.get(), kLongestMessage, mpi_.byte, peer, mpi::kAnyTag, communicator_,
-                       &receives_[peer]);
-    mpi::Status status{};
-    // The others may have hours of work left, and MPI would spin on a core that they could use.
-    for (int is_done = 0; mpi_.test(&receives_[peer], &is_done, &status), is_done == 0;) {
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
-    }
-    topics_[peer] = static_cast<Topic>(status.tag);
-  }
-  finish_sends();
-  return std::ranges::count(topics_, topic) == size_;
-}
-
-void Transport::start_sends(Topic topic, Blocks<const std::byte> sources, int64_t bytes) {
+  // Each message is looked at first. Over TCP, Open MPI overruns a buffer that is too short for
+  // one.
   topics_[rank_] = topic;
-  for (const int peer : peers_) {
-    mpi_.start_send(sources[peer], static_cast<int>(bytes), mpi_.byte, peer,
-                    static_cast<int>(topic), communicator_, &sends_[peer]);
+  std::vector<std::vector<std::byte>> strays;
+  for (const int peer : peers_ | std::views::reverse) {
+    const mpi::Status status = await_message(peer, is_absence(topic));
+    int offered = 0;
+    mpi_.count_of(&status, mpi_.byte, &offered);
+    topics_[peer] = static_cast<Topic>(status.tag);
+    const bool is_expected = topics_[peer] == topic && offered == length;
+    mpi_.start_receive(is_expected ? targets[peer] : strays.emplace_back(offered).data(), offered,
+                       mpi_.byte, peer, status.tag, communicator_, &receives_[peer]);
   }
+  mpi::Status ignored{};
+  for (const int peer : peers_) {
+    mpi_.wait(&receives_[peer], &ignored);
+    mpi_.wait(&sends_[peer], &ignored);
+  }
+  return strays.empty();
 }
 
-void Transport::finish_sends() {
-  mpi::Status ignored{};
-  for (const int peer : peers_) mpi_.wait(&sends_[peer], &ignored);
+mpi::Status Transport::await_message(int peer, bool may_sleep) const {
+  mpi::Status status{};
+  for (int has_come = 0;;) {
+    mpi_.probe(peer, mpi::kAnyTag, communicator_, &has_come, &status);
+    if (has_come != 0) return status;
+    if (may_sleep) std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
 }
 
 void Transport::raise_trouble(Topic topic, int64_t bytes) {

@@ -68,14 +68,13 @@ class Transport {
   bool leave(std::string_view farewell);
 
  private:
-  /// These two fill in `topics_`, and return whether all the ranks' messages were alike.
+  /// Fills in `topics_`, and returns whether all the ranks' messages were alike.
   bool try_exchange(Topic topic, Blocks<const std::byte> sources, Blocks<std::byte> targets,
                     int64_t bytes);
-  bool sit_out(Topic topic);
+  /// A rank that is absent may sleep: the others may have hours of work left, and need its core.
+  mpi::Status await_message(int peer, bool may_sleep) const;
 
   [[noreturn]] void raise_trouble(Topic topic, int64_t bytes);
-  void start_sends(Topic topic, Blocks<const std::byte> sources, int64_t bytes);
-  void finish_sends();
   std::vector<std::string> gather_texts(std::string_view text);
 
   const mpi::Library& mpi_ = mpi::library();

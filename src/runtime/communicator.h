@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -69,5 +70,16 @@ class Communicator {
   int size_;
   int rank_;
 };
+
+/// Runs `work`, which prepares a call, and withdraws from the call if it raises an error. `ranks`
+/// is null for one with no collective.
+void before_meeting(Communicator* ranks, const auto& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    if (ranks != nullptr) ranks->withdraw(error.what());
+    throw;
+  }
+}
 
 }  // namespace frit::runtime

@@ -30,6 +30,9 @@ class Host final : public Device {
   void copy_to_host(void* target, const void* source, size_t bytes, Stream) override {
     std::memcpy(target, source, bytes);
   }
+  void store(void* target, uint64_t word, Stream) override {
+    std::memcpy(target, &word, sizeof word);
+  }
   void copy(void* target, const void* source, size_t bytes, Stream) override {
     std::memcpy(target, source, bytes);
   }

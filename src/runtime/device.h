@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 
@@ -33,6 +34,8 @@ class Device {
   /// These two are done with the host's memory when they return.
   virtual void copy_from_host(void* target, const void* source, size_t bytes, Stream stream) = 0;
   virtual void copy_to_host(void* target, const void* source, size_t bytes, Stream stream) = 0;
+  /// Unlike those, it does not wait for the stream.
+  virtual void store(void* target, uint64_t word, Stream stream) = 0;
   /// Within the device, between ranges that do not overlap.
   virtual void copy(void* target, const void* source, size_t bytes, Stream stream) = 0;
 

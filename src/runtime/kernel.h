@@ -40,6 +40,9 @@ class Kernel {
   /// error that the code meets, if any; a GPU keeps that for `Device::raise_failure`.
   virtual void run(std::span<const uint64_t> inputs, std::span<const uint64_t> outputs,
                    const Launch& launch, const Queue& queue) const = 0;
+
+  /// The size of the temporary that `run` would now ask its queue for, as its scratch memory.
+  virtual int64_t scratch_bytes(const Launch& launch) const { return launch.scratch_bytes; }
 };
 
 }  // namespace frit::runtime

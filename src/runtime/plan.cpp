@@ -79,12 +79,7 @@ void BoundPlan::run(std::span<const Argument> arguments, OutputAllocator& output
 void BoundPlan::run_with_others(const Agreement& agreement, std::span<const Argument> arguments,
                                 std::span<uint64_t> slots, const Queue& queue) const {
   Communicator& ranks = *agreement.communicator;
-  try {
-    fill_slots(arguments, slots, queue);
-  } catch (const std::exception& error) {
-    ranks.withdraw(error.what());
-    throw;
-  }
+  before_meeting(&ranks, [&] { fill_slots(arguments, slots, queue); });
   const LongWork waiting(queue.caller);
   ranks.agree(agreement.hash, [&] { return agreement.collectives; });
 

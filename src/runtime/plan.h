@@ -102,6 +102,8 @@ class BoundPlan {
   void walk(std::span<uint64_t> slots, const Queue& queue, const Act& act) const;
 
   const Plan& plan() const { return *plan_; }
+  Device& device() const { return device_; }
+  bool is_long() const { return is_long_; }
   const std::vector<BoundStep>& steps() const { return steps_; }
   const std::optional<Agreement>& agreement() const { return agreement_; }
   /// Of an output or an intermediate.

@@ -105,7 +105,7 @@ void BoundStep::run(std::span<uint64_t> addresses, const Queue& queue,
                     Communicator* communicator) const {
   if (reads_starts_on_host_) follow_held_starts(addresses, queue);
   if (const auto* kernel = step_->as<KernelStep>()) {
-    launches.fetch_add(1, std::memory_order_relaxed);
+    count_launches(1);
     queue.caller.begin_kernel(kernel->number, kernel->label);
     kernel->kernel->run(addresses.first(step_->input_count), addresses.subspan(step_->input_count),
                         launch_, queue);
@@ -116,6 +116,8 @@ void BoundStep::run(std::span<uint64_t> addresses, const Queue& queue,
               std::bit_cast<const void*>(addresses.front()), std::bit_cast<void*>(addresses.back()),
               count_, *communicator, queue);
 }
+
+void count_launches(int64_t count) { launches.fetch_add(count, std::memory_order_relaxed); }
 
 int64_t launch_count() { return launches.load(std::memory_order_relaxed); }
 

@@ -162,5 +162,7 @@ class BoundStep {
 
 /// How many kernels this process has run.
 int64_t launch_count();
+/// For kernels that run in a recording, and not through `BoundStep::run`.
+void count_launches(int64_t count);
 
 }  // namespace frit::runtime

@@ -34,7 +34,6 @@ FRIT_MPI_OBJECTS(FRIT_CHECK_OBJECT)
 
 TEST(MpiApi, HasTheNumbersOfOpenMpisHeader) {
   EXPECT_EQ(kAnyTag, MPI_ANY_TAG);
-  EXPECT_EQ(kTruncated, MPI_ERR_TRUNCATE);
   EXPECT_EQ(kThreadMultiple, MPI_THREAD_MULTIPLE);
   EXPECT_EQ(kLongestErrorText, MPI_MAX_ERROR_STRING);
   EXPECT_EQ(sizeof(Status), sizeof(MPI_Status));

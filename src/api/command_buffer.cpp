@@ -1,0 +1,26 @@
+#include "api/command_buffer.h"
+
+#include <utility>
+
+#include "frit/random.h"
+
+namespace frit {
+
+CommandBuffer::CommandBuffer(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+void CommandBuffer::replay(const ReplayOptions& options) const {
+  std::optional<runtime::CommandBuffer::Word> seed;
+  if (state_->seed) {
+    seed = {state_->seed->data(),
+            static_cast<uint64_t>(options.seed ? *options.seed : draw_seed())};
+  }
+  state_->commands->replay(options.stream.value_or(state_->stream), seed);
+}
+
+const std::vector<Array>& CommandBuffer::outputs() const { return state_->outputs; }
+
+int CommandBuffer::graph_count() const { return state_->commands->graph_count(); }
+
+bool CommandBuffer::is_long() const { return state_->commands->is_long(); }
+
+}  // namespace frit
