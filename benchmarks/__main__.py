@@ -5,7 +5,18 @@ import os
 
 import torch
 
-from benchmarks import ablation, compilation, generation, kernels, matmul, models, overhead, scaling
+from benchmarks import (
+    ablation,
+    compilation,
+    generation,
+    kernels,
+    matmul,
+    models,
+    overhead,
+    replay,
+    scaling,
+    slices,
+)
 from benchmarks.settings import Settings
 from benchmarks.timing import keep_freed_memory
 from benchmarks.workloads import NAMES
@@ -19,6 +30,8 @@ SUITES = {
     "compile": compilation.run,
     "overhead": overhead.run,
     "scaling": scaling.run,
+    "slices": slices.run,
+    "replay": replay.run,
 }
 GPU_SUITES = ["kernels", "ablation"]
 

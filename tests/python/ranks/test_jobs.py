@@ -20,7 +20,6 @@ def say(*words):
 
 x = np.ones(4, np.float32)
 """
-JOINED = "comm = frit.Communicator.instance()\n"
 
 
 def job(size, script, **variables):
@@ -57,7 +56,8 @@ def test_ranks_that_no_transport_joins_know_their_places_and_cannot_meet(
         comm = frit.Communicator.instance()
         say(comm.size(), comm.rank(), comm.local_size(), comm.local_rank())
         say(define(lambda ops, x: x + x, x).execute([x])[0])
-        for meet in [comm.barrier]:
+        fd = define(lambda ops, x: ops.all_reduce(x), x)
+        for meet in [comm.barrier, lambda: fd.execute([x])]:
             try:
                 meet()
             except frit.Unsupported as error:
@@ -67,7 +67,7 @@ def test_ranks_that_no_transport_joins_know_their_places_and_cannot_meet(
     lines = alone(script, FRIT_MPI=str(tmp_path / "none.so"), **places).stdout.splitlines()
     assert lines[:2] == ["8 5 4 1", "[2. 2. 2. 2.]"]
     refusal = f"{launcher} started this process as rank 5 of 8, but no transport joins the ranks"
-    assert [f"{refusal}: {reason}" in line for line in lines[2:]] == [True]
+    assert [f"{refusal}: {reason}" in line for line in lines[2:]] == [True, True]
 
 
 @pytest.mark.emulator
@@ -110,7 +110,15 @@ def test_it_lives_beside_mpi4py_and_shares_the_cores(first):
     ids=["raises", "exits", "fails", "dies"],
 )
 def test_a_rank_that_ends_takes_those_that_wait_for_it_along(ending, message):
-    done = job(2, f"{JOINED}if comm.rank() == 1: {ending}\ncomm.barrier()")
+    script = f"""
+        comm = frit.Communicator.instance()
+        x = np.ones(1 << 20, np.float32)
+        buffer = define(lambda ops, x: ops.all_reduce(x), x).capture([x])
+        if comm.rank() == 1:
+            {ending}
+        buffer.replay()
+        """
+    done = job(2, script)
     assert done.returncode != 0
     assert message in done.stdout
 
@@ -131,7 +139,9 @@ def test_a_rank_that_raises_ends_a_job_that_waits_elsewhere():
 
 @needs_mpi
 def test_a_rank_that_never_joins_is_waited_for_only_so_long():
-    done = job(2, f"if os.environ['PMIX_RANK'] == '0': {JOINED}", FRIT_JOIN_SECONDS="1")
+    done = job(
+        2, "if os.environ['PMIX_RANK'] == '0': frit.Communicator.instance()", FRIT_JOIN_SECONDS="1"
+    )
     assert done.returncode != 0
     # mpirun speaks first if the other had begun to join by the time that this one exited.
     assert (

@@ -1,0 +1,99 @@
+"""Mistakes on some of the ranks. Every rank raises an error, and all are in step afterwards."""
+
+import contextlib
+
+import numpy as np
+from fusions import define
+from numpy.testing import assert_array_equal
+from place import define_update
+
+import frit
+
+X = np.ones(12, np.float32)
+
+
+@contextlib.contextmanager
+def refused(place, *phrases):
+    """With one rank, nobody disagrees."""
+    message = ""
+    try:
+        yield
+    except frit.Error as error:
+        message = str(error)
+    if place.size > 1:
+        assert all(phrase in message for phrase in phrases), message or "nothing was raised"
+    assert_array_equal(place.run(summing(X), X)[0][0], place.size * X)
+
+
+def summing(x):
+    return define(lambda ops, x: ops.all_reduce(x), x)
+
+
+def on_last(place, odd, usual):
+    return odd if place.rank == place.size - 1 else usual
+
+
+def case_an_extent_that_the_ranks_do_not_divide(place):
+    fd = define(lambda ops, x: ops.reduce_scatter(x), X)
+    for length in (13, on_last(place, 13, 12)):
+        with refused(place, "reduce_scatter", "13", f"{place.size} ranks"):
+            place.run(fd, np.ones(length, np.float32))
+
+
+def case_shapes_or_dtypes_that_differ(place):
+    last = f"rank {place.size - 1}: "
+    for odd, words in [(X[:8], "[8]"), (X.reshape(3, 4), "[3, 4]"), (X.astype("int32"), "int32")]:
+        x = on_last(place, odd, X)
+        for call in ("execute", "capture"):
+            with refused(place, "the ranks disagree", last, words, "[12]", "float32"):
+                getattr(summing(x), call)([place.put(x)])
+
+
+def case_reductions_or_trip_counts_that_differ(place):
+    fd = define(lambda ops, x: ops.all_reduce(x, op=on_last(place, "max", "sum")), X)
+    with refused(place, "the ranks disagree", "(maximum)", "(add)"):
+        place.run(fd, X)
+    fd = define(lambda ops, x, n: ops.for_loop(n, lambda i, y: [ops.all_reduce(y)], [x])[0], X, 1)
+    for count in (7, 0):
+        with refused(place, "the ranks disagree", "5"):
+            place.run(fd, X, on_last(place, count, 5))
+
+
+def case_a_bad_input_on_one_rank(place):
+    for bad, words in [(X.astype("float64"), "float64"), ("text", "must be an array")]:
+        for call in ("execute", "capture"):
+            with refused(place, words, on_last(place, "input 0", "raised an error")):
+                getattr(summing(X), call)([place.put(on_last(place, bad, X))])
+
+
+def case_a_target_that_is_read_only_on_one_rank(place):
+    target = on_last(place, np.broadcast_to(X, X.shape), place.put(X))
+    with refused(place, "is read-only"):
+        define_update(lambda ops, x: ops.all_reduce(x), X).execute([target])
+
+
+def case_a_kernel_that_fails_between_collectives(place):
+    if place.is_gpu:
+        return
+
+    def body(ops, x, indices):
+        return ops.all_reduce(ops.index_select(ops.all_reduce(x), indices, 0))
+
+    # Long enough that a message to the rank that failed waits for it.
+    inputs = [X, np.full(100_000, on_last(place, 99, 0))]
+    fd = define(body, *inputs)
+    buffer = fd.capture(inputs)
+    for call in (lambda: fd.execute(inputs), buffer.replay):
+        with refused(place, "index 99 is out of range"):
+            call()
+
+
+def case_ranks_that_make_different_calls(place):
+    inputs = [place.put(np.ones(100_000, np.float32))]
+    fd = summing(X)
+    buffer = fd.capture(inputs)
+    for usual in (lambda: fd.execute(inputs), buffer.replay):
+        with refused(place, "out of step", "is in barrier"):
+            on_last(place, place.comm.barrier, usual)()
+    with refused(place, "the ranks disagree", "a capture of"):
+        on_last(place, fd.capture, fd.execute)(inputs)
