@@ -132,7 +132,7 @@ class Simplifier {
   /// `start`, clamped, if the plan is specialised to it. `last` is the greatest that fits.
   std::optional<Expr> clamped_start(Value start, const Expr& last) const {
     if (last == 0) return 0;
-    const std::optional<Expr> fixed = fixed_start(graph_[start]);
+    std::optional<Expr> fixed = fixed_start(graph_[start]);
     if (!fixed || (assumptions_.holds(*fixed) && assumptions_.holds(last - *fixed))) return fixed;
     return assumptions_.resolve(sym::min(sym::max(*fixed, 0), last));
   }

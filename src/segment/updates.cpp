@@ -10,7 +10,6 @@ namespace frit::segment {
 namespace {
 
 using graph::Graph;
-using graph::Node;
 using graph::Value;
 
 /// If so, everything that reads the target is in the stage that writes it, at the same index.
