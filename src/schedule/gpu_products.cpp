@@ -106,9 +106,10 @@ class GpuProducts {
               sym::product(turned.window.value().extents) * size_of(graph_[turned.tensor].dtype) +
               kWidestAccessBytes;
     }
+    const int64_t room = gpu_.shared_bytes - schedule.assumptions().example(bytes);
     for (const Value product : products_) {
       const int stage = schedule.compute_product_at(product, depth, stored);
-      bind(schedule, stage, edges);
+      bind(schedule, stage, edges, room);
       bytes = bytes + staging_bytes(schedule, stage);
     }
     return schedule.assumptions().holds(gpu_.shared_bytes - bytes);
@@ -127,7 +128,8 @@ class GpuProducts {
                                      : kWidestAccessBytes / size_of(graph_[product].dtype);
   }
 
-  void bind(Schedule& schedule, int stage, const Edges& edges) const {
+  /// `room` is the shared memory that the turned tiles leave for all the products.
+  void bind(Schedule& schedule, int stage, const Edges& edges, int64_t room) const {
     const Value product = schedule[stage].results.front().tensor;
     const int64_t threads = std::min<int64_t>(usual_block(gpu_), area(edges) / least_area_);
     Edges part = edges;
@@ -136,10 +138,9 @@ class GpuProducts {
     const DType dtype =
         graph_[has_tensor_cores(product) ? graph_[product].operands[0] : product].dtype;
     const int slots = gpu_.architecture >= 80 ? kAsyncSlots : 2;
-    const int64_t slot_bytes =
-        std::min(kSlotBytes, gpu_.shared_bytes / slots / std::ssize(products_));
-    const int64_t most =
-        std::min(slot_bytes / (edges[0] + edges[1]) / size_of(dtype), kMostTermsInSlot);
+    const int64_t slot_bytes = std::min(kSlotBytes, room / slots / std::ssize(products_));
+    const int64_t most = std::clamp<int64_t>(slot_bytes / (edges[0] + edges[1]) / size_of(dtype), 1,
+                                             kMostTermsInSlot);
     const std::optional<int64_t> all = schedule[stage].axes.back().extent.as_constant();
     const int64_t terms =
         std::min(power_of_two_below(most), power_of_two_above(all.value_or(most)));

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "graph/graph.h"
@@ -35,6 +37,12 @@ struct Example {
 
   /// With fewer rows than this, threads cannot divide a reduction by rows.
   int64_t fewest_rows() const { return target.gpu ? target.gpu->processors : 16; }
+  /// How many products may share an epilogue. On a GPU each has a tile in shared memory.
+  int64_t most_products() const {
+    constexpr int64_t kBytesForProduct = 8 << 10;
+    return target.gpu ? std::max<int64_t>(target.gpu->shared_bytes / kBytesForProduct, 1)
+                      : std::numeric_limits<int64_t>::max();
+  }
   /// One thread, or one block, reduces this many elements about as soon as several could.
   int64_t most_serial_elements() const {
     return target.gpu ? 64 * target.gpu->block_threads : 64 << 10;

@@ -43,7 +43,8 @@ class Leveller {
         waits_(waits),
         pending_(graph_.size()),
         epilogues_(graph_, example.assumptions),
-        same_epilogue_(graph_.size()) {}
+        same_epilogue_(graph_.size()),
+        product_counts_(graph_.size()) {}
 
   Levels run() && {
     const std::vector<int> runs = runs_of_nodes(example_);
@@ -66,7 +67,10 @@ class Leveller {
   void visit(Value value) {
     const Node& node = graph_[value];
     if (node.is<graph::Reduce, graph::Scan>()) pending_[value.id] = start(value);
-    if (node.is<graph::Matmul>()) epilogues_.start(value);
+    if (node.is<graph::Matmul>()) {
+      epilogues_.start(value);
+      product_counts_[value.id] = 1;
+    }
 
     int& level = levels_.of.back();
     for (const Value operand : node.operands) {
@@ -130,9 +134,17 @@ class Leveller {
     if (fixed != fixed_levels_.end() && fixed->second < levels_.of.back()) {
       return "what follows a product is not all pointwise over it";
     }
+    const int ours = same_epilogue_.find(user.id);
+    const int theirs = same_epilogue_.find(operand.id);
+    const int products = product_counts_[ours] + (ours != theirs ? product_counts_[theirs] : 0);
+    if (products > example_.most_products()) {
+      return "shared memory has no room for the tile of one more product";
+    }
     const std::string_view reason = epilogues_.extend(user, operand);
-    if (reason.empty()) same_epilogue_.join(user.id, operand.id);
-    return reason;
+    if (!reason.empty()) return reason;
+    same_epilogue_.join(ours, theirs);
+    product_counts_[same_epilogue_.find(ours)] = products;
+    return {};
   }
 
   Pending start(Value reduction) const {
@@ -183,6 +195,8 @@ class Leveller {
   std::vector<std::optional<Pending>> pending_;
   schedule::Epilogues epilogues_;
   DisjointSets same_epilogue_;
+  /// By epilogue.
+  std::vector<int> product_counts_;
   /// By epilogue, the level at which something outside it needs it.
   std::map<int, int> fixed_levels_;
   Levels levels_;

@@ -7,8 +7,6 @@ from backends import on_cuda
 from fusions import define
 from products import DTYPES, assert_exact, laid_out, whole
 
-import frit
-
 TRANSPOSES = [(a, b) for a in ("rows", "columns") for b in ("rows", "columns")]
 
 
@@ -89,13 +87,14 @@ def test_the_operands_meet_no_bank_twice(layouts):
 
 
 @pytest.mark.backends("tiny")
-def test_products_whose_tiles_do_not_fit_are_refused():
+def test_products_whose_tiles_do_not_fit_together_are_cut_apart():
     def many(ops, a, *others):
         return sum((a @ b for b in others[1:]), a @ others[0])
 
     inputs = [whole(40, 40, seed=seed) for seed in range(5)]
-    with pytest.raises(frit.Unsupported, match=r"4 products .* shared memory"):
-        define(many, *inputs).execute(inputs)
+    fd = define(many, *inputs)
+    fd.validate(inputs)
+    assert "shared memory has no room" in fd.explain(inputs).cuts[0].reason
 
 
 def test_a_large_call_does_not_inherit_the_tiles_of_a_small_one():
