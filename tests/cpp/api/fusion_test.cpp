@@ -45,6 +45,20 @@ TEST_F(FusionTest, RunsOnTensorsAndScalars) {
   EXPECT_TRUE(executable.takes_scalar(1));
 }
 
+TEST_F(FusionTest, LoopsOverSlicesAndCollectives) {
+  const auto reverse = [&](const Scalar& trip, const std::vector<Tensor>& carried) {
+    const Tensor element = ops::all_reduce(ops::dynamic_slice(x, {trip + ops::rank(fusion)}, {1}));
+    return std::vector<Value>{ops::dynamic_update_slice(carried[0], element, {3 - trip})};
+  };
+  fusion.add_output(ops::for_loop(fusion, 3, reverse, {-x})[0]);
+  const Executable executable(fusion);
+  const std::vector<Argument> inputs = {input()};
+
+  EXPECT_THAT(elements(executable.run(inputs)[0]), ElementsAre(-1, 3, 2, 1));
+  EXPECT_THAT(elements(executable.interpret(inputs)[0]), ElementsAre(-1, 3, 2, 1));
+  EXPECT_TRUE(executable.communicates());
+}
+
 TEST_F(FusionTest, AResultIsATensorIfAnyOperandIs) {
   static_assert(std::is_same_v<decltype(x.size(0) * x), Tensor>);
   static_assert(std::is_same_v<decltype(ops::maximum(x.size(0), 1)), Scalar>);
