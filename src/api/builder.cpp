@@ -3,10 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/limits.h"
 #include "support/fail.h"
 #include "support/match.h"
 
 namespace frit::api {
+namespace {
+
+void check_rank(std::string_view name, size_t rank) {
+  if (rank > kMostAxes) fail("{}: a tensor may have {} axes, not {}", name, kMostAxes, rank);
+}
+
+}  // namespace
 
 const graph::Node& Wire::node() const { return builder->definition().graph[value]; }
 
@@ -89,13 +97,21 @@ std::vector<int> Builder::take_axes(const Axes& axes, int rank) const {
 }
 
 Wire Builder::add(graph::Operation operation, const std::vector<Wire>& operands) {
+  if (definition_->graph.size() >= kMostPrimitives) {
+    fail("{}: a fusion may have {} primitive operators; use for_loop, or several fusions", name_,
+         kMostPrimitives);
+  }
   std::vector<graph::Value> values;
   values.reserve(operands.size());
   for (const Wire operand : operands) values.push_back(operand.value);
-  return observed(definition_->graph.add(std::move(operation), std::move(values), name_));
+  const Wire result =
+      observed(definition_->graph.add(std::move(operation), std::move(values), name_));
+  check_rank(name_, result.shape().size());
+  return result;
 }
 
 Wire Builder::add_tensor_input(DType dtype, const std::vector<int64_t>& extents) {
+  check_rank(name_, extents.size());
   return observed(definition_->graph.add_tensor_input(dtype, extents));
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "api/builder.h"
+#include "api/limits.h"
 #include "graph/effects.h"
 #include "support/fail.h"
 
@@ -155,6 +156,9 @@ graph::Graph define_body(Builder& builder, const LoopBody& define, std::vector<W
 std::vector<Tensor> for_loop(const Fusion& fusion, const Operand& count, const LoopBody& body,
                              const std::vector<Value>& carried) {
   Builder builder(fusion, "for_loop");
+  if (builder.definition().open_counters.size() == api::kMostNestedLoops) {
+    fail("for_loop: loops may nest {} deep; merge some of them", api::kMostNestedLoops);
+  }
   const sym::Expr trips = builder.take_size(count, "count");
   std::vector<Wire> operands;
   operands.reserve(carried.size());

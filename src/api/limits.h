@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+
+// What a definition may hold. Real programs stay far below each, so passing one is a mistake, which
+// is better refused than left to exhaust the memory or the stack.
+
+namespace frit::api {
+
+/// Twice what NumPy and PyTorch allow, since some operators add axes of their own.
+inline constexpr size_t kMostAxes = 128;
+/// A composite operator, or one with a constant, is several.
+inline constexpr int kMostPrimitives = 2'000'000;
+/// Compiling and running recurse on this depth.
+inline constexpr size_t kMostNestedLoops = 32;
+
+}  // namespace frit::api
