@@ -14,6 +14,7 @@
 #include "graph/effects.h"
 #include "runtime/placement.h"
 #include "support/fail.h"
+#include "support/fork_delay.h"
 
 namespace frit::compiler {
 namespace {
@@ -125,6 +126,7 @@ class Program::Plans {
     overlaps_.check_targets(arguments);
     const std::string collectives = graph::describe_collectives(graph_, parameters);
     const Variant variant = Variant::of(backend, arguments, overlaps_.found_in(arguments));
+    const ForkDelay delay;
     const std::lock_guard lock(mutex_);
     for (const auto& [plan_variant, compiled] : plans_) {
       Match found{compiled, parameters, collectives};
