@@ -34,7 +34,7 @@ frit_build_by_folder(frit)
 set_source_files_properties(src/cpu/jit.cpp src/cpu/machine.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(frit::frit ALIAS frit)
-target_include_directories(frit PUBLIC include PRIVATE src)
+target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_compile_features(frit PUBLIC cxx_std_20)
 # The reference interpreter must round each operation, as kernels do.
 target_compile_options(frit PRIVATE -ffp-contract=off -fno-semantic-interposition)
@@ -42,7 +42,11 @@ target_link_libraries(frit PRIVATE frit_warnings $<TARGET_NAME_IF_EXISTS:frit_ll
   fmt::fmt-header-only ${CMAKE_DL_LIBS})
 target_link_options(frit PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-  LINKER:--gc-sections LINKER:--as-needed)
+  LINKER:--gc-sections LINKER:--as-needed
+  # It is part of each key of the disk cache.
+  LINKER:--build-id)
+
+include(cmake/package.cmake)
 
 if(FRIT_BUILD_PYTHON)
   add_subdirectory(python/bindings)
@@ -55,6 +59,6 @@ if(FRIT_BUILD_TESTS)
   add_subdirectory(tests/launch)
   add_subdirectory(tests/fuzz)
   if(FRIT_WITH_LLVM)
-    add_subdirectory(examples)
+    add_subdirectory(tests/package)
   endif()
 endif()

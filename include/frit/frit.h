@@ -9,6 +9,7 @@
 
 // IWYU pragma: begin_exports
 #include "frit/array.h"
+#include "frit/cache.h"
 #include "frit/collectives.h"
 #include "frit/command_buffer.h"
 #include "frit/communicator.h"

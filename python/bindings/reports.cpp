@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "frit/cache.h"
+
 namespace frit::python {
 namespace {
 
@@ -114,6 +116,14 @@ const char* reflect(Report& report, const auto& field) {
   return "Report";
 }
 
+const char* reflect(CacheUsage& usage, const auto& field) {
+  field("directory", usage.directory);
+  field("kernels", usage.kernels);
+  field("bytes", usage.bytes);
+  field("most_bytes", usage.most_bytes);
+  return "CacheUsage";
+}
+
 const char* reflect(Stats& totals, const auto& field) {
   field("kernels_compiled", totals.kernels_compiled);
   field("compile_seconds", totals.compile_seconds);
@@ -186,6 +196,11 @@ void bind_reports(nb::module_& module) {
     Stats totals = stats();
     return pack(totals);
   });
+  module.def("cache_usage", [] {
+    CacheUsage usage = cache_usage();
+    return pack(usage);
+  });
+  module.def("clear_cache", clear_cache);
   module.def("system_info", [] {
     SystemInfo system = system_info();
     return pack(system);

@@ -18,6 +18,19 @@ def _installed_version(package: str) -> str:
         return "not installed"
 
 
+def _describe_cache() -> str:
+    cache = _core.cache_usage()
+    if not cache.directory:
+        return "none: set FRIT_CACHE_DIR"
+    size = f"{cache.bytes / 2**20:.1f} of {cache.most_bytes >> 20} MiB"
+    return f"{cache.directory}: {cache.kernels} kernels, {size}"
+
+
+def _clear_cache() -> None:
+    _core.clear_cache()
+    print(_describe_cache())
+
+
 def _print_info() -> None:
     system = _core.system_info()
     cpu = f"{system.cpu}, with {8 * system.vector_bytes}-bit vectors"
@@ -32,6 +45,7 @@ def _print_info() -> None:
         ("CUDA", system.cuda_driver),
         *(("GPU", gpu) for gpu in system.gpus),
         ("NVRTC", system.nvrtc),
+        ("Cache", _describe_cache()),
     ]
     for name, value in rows:
         print(f"{name:<9}{value}")
@@ -42,6 +56,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"frit {_core.version}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     commands.add_parser("info", help="show versions, and what Frit found on this machine")
+    cache = commands.add_parser("cache", help="manage the kernels that are kept on disk")
+    cache.add_argument("action", choices=["clear"])
     run = commands.add_parser("run", help="run a script that imports nvfuser or nvfuser_direct")
     run.add_argument("--cpu", action="store_true", help="put its CUDA tensors on the CPU")
     run.add_argument(
@@ -57,7 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         run_script(options.script, options.arguments, options.cpu, options.is_module)
         return 0
     try:
-        _print_info()
+        _clear_cache() if options.command == "cache" else _print_info()
     except Error as error:
         print(f"frit: {error}", file=sys.stderr)
         return 1

@@ -92,9 +92,9 @@ class FusionExecutorCache:
         """Whether the fusion has run, and `inputs` need no new kernel. Asking compiles any."""
         if not self._definition._history.has_run:
             return False
-        before = _core.stats().kernels_compiled
+        before = _kernels_loaded()
         self._definition.explain(inputs)
-        return _core.stats().kernels_compiled == before
+        return _kernels_loaded() == before
 
     def get_cuda_kernel(
         self, inputs: Sequence[object], intrinsic_code: bool = False, device: object = 0
@@ -146,3 +146,8 @@ def _definition_of(fusion: object, operator: str) -> FusionDefinition:
     if not isinstance(fusion, Fusion):
         raise wrong_type(operator, "the fusion", "a frit.Fusion, such as fd.fusion", fusion)
     return fusion._definition
+
+
+def _kernels_loaded() -> int:
+    totals = _core.stats()
+    return totals.kernels_compiled + totals.disk_cache_hits

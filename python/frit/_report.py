@@ -203,6 +203,16 @@ class SystemInfo:
     gpus: list[str]
 
 
+@dataclass
+class CacheUsage:
+    """Of the kernels on disk."""
+
+    directory: str
+    kernels: int
+    bytes: int
+    most_bytes: int
+
+
 def stats() -> Stats:
     return _core.stats()
 

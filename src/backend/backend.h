@@ -39,13 +39,18 @@ inline std::string to_string(const std::shared_ptr<const Code>& code) { return c
 /// What code is wanted for first. Either way it serves for both.
 enum class Purpose : uint8_t { Run, Report };
 
+/// Gives the bytes that `make` gives, which may be from an earlier process. The key has all that
+/// they depend on, but for Frit itself.
+using Remember =
+    std::function<std::string(std::string_view key, const std::function<std::string()>& make)>;
+
 /// A kernel as text, which is quick to write and tells whether it has been compiled before.
 struct Source {
   std::string text;
   /// The slow part, given the text. A back end may name functions after the kernel's `label`, which
   /// is not in the text, so that it does not keep equal kernels apart.
   std::function<std::shared_ptr<const Code>(std::string text, std::string_view label,
-                                            Purpose purpose)>
+                                            Purpose purpose, const Remember& remember)>
       compile;
 };
 

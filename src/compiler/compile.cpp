@@ -152,7 +152,8 @@ class StepCompiler {
         logged(options_, Dump::Kernel, [&] { return kernel::lower(schedule, target_); });
     if (target_.gpu) add_held_starts(lowered.kernel, planner.step());
     const std::shared_ptr<const backend::Code> code = logged(options_, Dump::Source, [&] {
-      return code_for(lowered.kernel, outline.label, *example_.variant.backend, example_.purpose);
+      return code_for(lowered.kernel, outline.label, *example_.variant.backend, example_.purpose,
+                      options_);
     });
 
     const int64_t cache_bytes =

@@ -7,12 +7,15 @@
 #include <tuple>
 #include <utility>
 
+#include "support/disk_cache.h"
+
 namespace frit::compiler {
 namespace {
 
 using backend::Code;
 
 std::atomic<int64_t> compiled_kernels = 0;
+std::atomic<int64_t> disk_cache_hits = 0;
 
 class KernelCache {
  public:
@@ -39,18 +42,33 @@ class KernelCache {
 }  // namespace
 
 std::shared_ptr<const Code> code_for(const kernel::Kernel& kernel, std::string_view label,
-                                     const backend::Backend& backend, backend::Purpose purpose) {
+                                     const backend::Backend& backend, backend::Purpose purpose,
+                                     const Options& options) {
   static KernelCache cache;
   backend::Source source = backend.generate(kernel);
   KernelCache::Key key{&backend, kernel.input_slots, kernel.tensor_slots, source.text};
   if (auto known = cache.find(key)) return known;
 
-  std::shared_ptr<const Code> code = source.compile(std::move(source.text), label, purpose);
-  compiled_kernels.fetch_add(1, std::memory_order_relaxed);
+  const DiskCache disk =
+      options.enables(Feature::DiskCache) ? DiskCache::from_environment() : DiskCache({}, 0);
+  const auto remember = [&](std::string_view name, const std::function<std::string()>& make) {
+    if (std::optional<std::string> stored = disk.find(name)) {
+      ++disk_cache_hits;
+      return *std::move(stored);
+    }
+    std::string made = make();
+    ++compiled_kernels;
+    disk.store(name, made);
+    return made;
+  };
+  std::shared_ptr<const Code> code =
+      source.compile(std::move(source.text), label, purpose, remember);
   cache.insert(std::move(key), code);
   return code;
 }
 
-int64_t compiled_kernel_count() { return compiled_kernels.load(std::memory_order_relaxed); }
+int64_t compiled_kernel_count() { return compiled_kernels; }
+
+int64_t disk_cache_hit_count() { return disk_cache_hits; }
 
 }  // namespace frit::compiler

@@ -7,14 +7,17 @@
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "cuda/nvrtc.h"
+#include "frit/cache.h"
 #include "frit/device.h"
 #include "frit/report.h"
+#include "support/disk_cache.h"
 
 namespace frit {
 
 Stats stats() {
   return {.kernels_compiled = compiler::compiled_kernel_count(),
           .compile_seconds = compiler::total_compile_seconds(),
+          .disk_cache_hits = compiler::disk_cache_hit_count(),
           .launches = runtime::launch_count()};
 }
 
@@ -24,6 +27,10 @@ SystemInfo system_info() {
   cuda::describe_system(system);
   return system;
 }
+
+CacheUsage cache_usage() { return DiskCache::from_environment().usage(); }
+
+void clear_cache() { DiskCache::from_environment().clear(); }
 
 void synchronize() { cuda::synchronize(); }
 

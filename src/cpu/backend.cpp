@@ -14,11 +14,19 @@
 namespace frit::cpu {
 namespace {
 
+std::string object_for(const std::string& module, const Machine& machine,
+                       const backend::Remember& remember) {
+  const std::string key = strformat("LLVM {} {} {} {}\n{}", llvm_version(), machine.triple,
+                                    machine.cpu, machine.features, module);
+  return remember(key, [&] { return compile_object(module, machine); });
+}
+
 class Code final : public backend::Code {
  public:
-  Code(std::string text, size_t nest_count, const Machine& machine)
+  Code(std::string text, size_t nest_count, const Machine& machine,
+       const backend::Remember& remember)
       : backend::Code(std::move(text)),
-        object_(compile_object(source(), machine)),
+        object_(object_for(source(), machine, remember)),
         kernel_(machine.is_runnable ? load_kernel(object_, nest_count) : nullptr) {}
 
   const runtime::Kernel* kernel() const override { return kernel_.get(); }
@@ -41,8 +49,9 @@ class Backend final : public backend::Backend {
   backend::Source generate(const kernel::Kernel& kernel) const override {
     return {cpu::generate(kernel, machine_),
             [this, nest_count = kernel.nests.size()](std::string text, std::string_view,
-                                                     backend::Purpose) {
-              return std::make_shared<Code>(std::move(text), nest_count, machine_);
+                                                     backend::Purpose,
+                                                     const backend::Remember& remember) {
+              return std::make_shared<Code>(std::move(text), nest_count, machine_, remember);
             }};
   }
 

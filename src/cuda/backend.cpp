@@ -30,12 +30,13 @@ Source named_after(std::string_view label, Source source) {
 
 class Code final : public backend::Code {
  public:
-  Code(std::string text, std::vector<Entry> entries, int architecture, backend::Purpose purpose)
+  Code(std::string text, std::vector<Entry> entries, int architecture, backend::Purpose purpose,
+       const backend::Remember& remember)
       : backend::Code(std::move(text)),
         entries_(std::move(entries)),
         architecture_(architecture),
         is_assembled_(purpose == backend::Purpose::Report || !is_ptx_forced()),
-        binary_(compile(is_assembled_ ? Nvrtc::Output::PtxAndCubin : Nvrtc::Output::Ptx)),
+        binary_(first_binary(remember)),
         kernel_(make_kernel(binary_.cubin.empty() || is_ptx_forced() ? binary_.ptx : binary_.cubin,
                             entries_)) {}
 
@@ -58,6 +59,14 @@ class Code final : public backend::Code {
  private:
   Binary compile(Nvrtc::Output output) const {
     return Nvrtc::get().compile(source(), architecture_, output);
+  }
+
+  Binary first_binary(const backend::Remember& remember) const {
+    const Nvrtc& nvrtc = Nvrtc::get();
+    const std::string key = strformat("NVRTC {} {} sm_{} {}\n{}", nvrtc.version(), nvrtc.path(),
+                                      architecture_, is_assembled_ ? "cubin" : "ptx", source());
+    const auto output = is_assembled_ ? Nvrtc::Output::PtxAndCubin : Nvrtc::Output::Ptx;
+    return Binary::from_bytes(remember(key, [&] { return compile(output).to_bytes(); }));
   }
 
   const Binary& assembled() const {
@@ -89,10 +98,11 @@ class Backend final : public backend::Backend {
     Source source = cuda::generate(kernel, *target_.gpu);
     return {std::move(source.text),
             [this, entries = std::move(source.entries)](std::string text, std::string_view label,
-                                                        backend::Purpose purpose) {
+                                                        backend::Purpose purpose,
+                                                        const backend::Remember& remember) {
               Source named = named_after(label, {std::move(text), entries});
               return std::make_shared<Code>(std::move(named.text), std::move(named.entries),
-                                            target_.gpu->architecture, purpose);
+                                            target_.gpu->architecture, purpose, remember);
             }};
   }
 

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure() -> None:
+    # Tests count the kernels that are compiled, and leave the user's cache alone.
+    os.environ["FRIT_CACHE_MIB"] = "0"
     driver.choose()
 
 
