@@ -234,7 +234,9 @@ def test_an_update_from_the_same_tensor_reads_its_old_elements(dynamic):
         y.copy_(y.t().flip(0) * 2)
         return x.flatten() * 1
 
-    assert_fused(fn, floats((3, 40), (5, 5)), floats((300, 200), (260, 260)), dynamic=dynamic)
+    calls = floats((3, 40), (5, 5)), floats((300, 200), (260, 260))
+    # What reads a partial update is in a later region.
+    assert assert_agrees(fn, *calls, dynamic=dynamic).left_to_pytorch == []
 
 
 def test_a_factor_of_zero_drops_its_term_and_the_other_factor_stays():
