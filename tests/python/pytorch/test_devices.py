@@ -22,6 +22,10 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from frit.pytorch import compiler
 
+pytestmark = pytest.mark.skipif(
+    not torch.backends.cuda.is_built(), reason="even fake CUDA tensors need a PyTorch with CUDA"
+)
+
 aten = torch.ops.aten
 
 
