@@ -7,6 +7,7 @@ such a copy.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ import torch
 from torch._prims_common import suggest_memory_format
 
 from frit.pytorch.metadata import why_unreadable
-from frit.pytorch.sizes import Shape
+from frit.pytorch.sizes import Shape, hint
 
 aten = torch.ops.aten
 
@@ -64,6 +65,44 @@ def _batch_norm(operator: Any) -> Callable[..., Any]:
     return in_a_named_layout
 
 
+def _is_permuted(x: Any) -> bool:
+    if not isinstance(x, torch.Tensor) or _is_traced_right(x):
+        return False
+    steps = [hint(step) for n, step in zip(x.shape, x.stride(), strict=True) if hint(n) != 1]
+    return any(outer < inner for outer, inner in itertools.pairwise(filter(None, steps)))
+
+
+def _binary(operator: Any) -> Callable[..., Any]:
+    """Eager lays these out as it does a product, which is traced for that and never computed."""
+
+    def like_a_product(x: torch.Tensor, y: Any, **options: Any) -> Any:
+        if not (_is_permuted(x) or _is_permuted(y)):
+            return NotImplemented
+        tensors = [t for t in (x, y) if isinstance(t, torch.Tensor)]
+        if any(map(why_unreadable, tensors)):
+            return NotImplemented
+        plain = (t.contiguous() if isinstance(t, torch.Tensor) else t for t in (x, y))
+        result = operator(*plain, **options)
+        return aten.copy(aten.empty_like(aten.mul(x, y), dtype=result.dtype), result)
+
+    return like_a_product
+
+
+_BINARY = (
+    aten.copysign.Scalar,
+    aten.copysign.Tensor,
+    aten.div.Scalar_mode,
+    aten.div.Tensor_mode,
+    aten.floor_divide.default,
+    aten.heaviside.default,
+    aten.logaddexp.default,
+    aten.logaddexp2.default,
+    aten.logical_and.default,
+    aten.logical_or.default,
+    aten.logical_xor.default,
+    aten.special_xlog1py.default,
+    aten.xlogy.Tensor,
+)
 _BATCH_NORMS = (
     aten._native_batch_norm_legit.no_stats,
     aten._native_batch_norm_legit_functional.default,
@@ -76,5 +115,6 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     aten.pow.Scalar: _power_of_number,
     aten.nll_loss2d_forward.default: _nll_loss_of_images,
     **{operator: _quantifier(operator) for operator in (aten.any.dims, aten.all.dims)},
+    **{operator: _binary(operator) for operator in _BINARY},
     **{operator: _batch_norm(operator) for operator in _BATCH_NORMS},
 }

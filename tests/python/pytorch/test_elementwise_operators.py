@@ -134,6 +134,21 @@ def test_divisions_round_as_named(dtype):
     assert_fused(all_of(DIVISIONS), lambda: (values(dtype)[:, None], divisors))
 
 
+def test_permuted_operands_give_eagers_strides():
+    def fn(x, y):
+        functions = from_torch("copysign floor_divide logaddexp logical_and heaviside xlogy")
+        return all_of(functions)(x, y), x // 2, y.div(2, rounding_mode="floor")
+
+    assert_fused(fn, lambda: (noise(5, 1, 6).permute(2, 1, 0), noise(5, 6, seed=1).t()))
+
+
+def test_a_range_of_integers_truncates_its_step():
+    def fn(x):
+        return [x + torch.arange(1, 1 + 4 * step, step, dtype=x.dtype) for step in (0.5, 1.5)]
+
+    assert_fused(fn, lambda: (torch.arange(4),))
+
+
 def test_operators_on_floats_alone():
     x, y = values(torch.float64), values(torch.float64, seed=1)
     assert_fused(all_of(FLOAT_ONLY), lambda: (x[:, None], y))

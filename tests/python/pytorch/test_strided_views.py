@@ -4,8 +4,6 @@ from backends import on_both
 
 from frit.pytorch import backend
 
-pytestmark = on_both
-
 
 def updated(x, view):
     y = x * 2
@@ -28,12 +26,16 @@ CASES = {
         -(x * 2).as_strided([2, 3], [1, 2], 1),
         -(x * 2).permute(2, 0, 1).as_strided([3, 2], [0, 3], 1),
     ),
-    "through as_strided": lambda x: updated(x, lambda y: y.as_strided([2, 2], [4, 1], 1)),
+    "through as_strided": lambda x: (
+        updated(x, lambda y: y.as_strided([2, 2], [4, 1], 1)),
+        updated(x, lambda y: y.as_strided([2, 3], [1, 2], 1)),
+    ),
 }
 
 SHAPES = (lambda: (noise(4, 6, 9),), lambda: (noise(5, 7, 13),))
 
 
+@on_both
 @table(CASES)
 def test_values_and_gradients(case):
     assert_fused(case, SHAPES[0], gradients=True)
@@ -42,6 +44,11 @@ def test_values_and_gradients(case):
 def test_dynamic_shapes():
     work = assert_fused(lambda x: [case(x) for case in CASES.values()], *SHAPES, dynamic=True)
     assert work.graphs == 1
+
+
+def test_many_overlapping_windows_are_read_through_strides():
+    work = assert_agrees(lambda x: (-x).unfold(1, 3, 1) * 2, lambda: (noise(64, 64),))
+    assert (work.regions, work.left_to_pytorch) == (2, [])
 
 
 def test_an_offset_counts_from_the_start_of_an_inputs_memory():

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch._inductor import inductor_prims
 
-from frit import Operators
+from frit import DataType, Operators
 from frit.pytorch.lowerings.elementwise import Formula, Operand, lower_arithmetic, lower_exact
 
 aten = torch.ops.aten
@@ -90,6 +92,34 @@ def _entropy(ops: Operators, x: Operand) -> Operand:
     return ops.where(x < 0, -math.inf, ops.where(x == 0, 0.0, -x * ops.log(x)))
 
 
+# Giles's polynomials for erfinv(x) / x in float32, highest power first ("Approximating the erfinv
+# function", 2011). With w = -log(1 - x * x), they are in w - 2.5 and in sqrt(w) - 3.
+_ERFINV_MIDDLE = (
+    *(2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087),
+    *(-0.00125372503, -0.00417768164, 0.246640727, 1.50140941),
+)
+_ERFINV_TAILS = (
+    *(-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844, 0.00573950773),
+    *(-0.0076224613, 0.00943887047, 1.00167406, 2.83297682),
+)
+
+
+def _polynomial(x: Operand, coefficients: Sequence[float]) -> Operand:
+    return functools.reduce(lambda total, coefficient: total * x + coefficient, coefficients)
+
+
+def _erfinv(ops: Operators, x: Operand) -> Operand:
+    """Frit's own iterates in float64, which is slow for a float32."""
+    if x.dtype() is DataType.Double:
+        return ops.erfinv(x)
+    w = -ops.log((1 - x) * (1 + x))
+    middle, tails = (
+        _polynomial(w - 2.5, _ERFINV_MIDDLE),
+        _polynomial(ops.sqrt(w) - 3, _ERFINV_TAILS),
+    )
+    return x * ops.where(w < 5, middle, ops.where(abs(x) == 1, math.inf, tails))
+
+
 def _times_log(ops: Operators, x: Operand, y: Operand, log: Operand) -> Operand:
     return ops.where(ops.eq(x, 0) & ops.eq(y, y), 0.0, x * log)
 
@@ -104,7 +134,7 @@ def _round(ops: Operators, x: Operand, decimals: float = 0) -> Operand:
 lower_arithmetic(
     {
         **_namesakes("abs neg sign ceil floor trunc frac reciprocal sqrt rsqrt"),
-        **_namesakes("exp exp2 expm1 log log2 log10 log1p erf erfc erfinv lgamma"),
+        **_namesakes("exp exp2 expm1 log log2 log10 log1p erf erfc lgamma"),
         **_namesakes("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
         **_namesakes("mul floor_divide fmod remainder minimum maximum gcd"),
         aten.add: lambda ops, x, y, alpha=1: x + _scaled(y, alpha),
@@ -128,6 +158,7 @@ lower_arithmetic(
         aten.copysign: lambda ops, x, y: ops.where(ops.signbit(y), -abs(x), abs(x)),
         aten.logaddexp: _logaddexp,
         aten.logaddexp2: _logaddexp2,
+        aten.erfinv: _erfinv,
         aten.hypot: _hypot,
         aten.lcm: _lcm,
         aten.sinc: lambda ops, x: ops.where(x == 0, 1.0, ops.sin(math.pi * x) / (math.pi * x)),

@@ -45,6 +45,9 @@ def _arange(b: Builder, *bounds: Number, **_options: Any) -> Value:
     start = bounds[0] if len(bounds) > 1 else 0
     step = bounds[2] if len(bounds) > 2 else 1
     shape, dtype = b.result.shape, b.result.dtype
+    # For integers, eager truncates the step, even to 0, which `iota` refuses.
+    if not dtype.is_floating_point and isinstance(step, float) and abs(step) < 1:
+        return _filled(b, start)
     exact = torch.float64 if dtype.is_floating_point else torch.int64
     start, step = b.scalar(start, exact), b.scalar(step, exact)
     return Value(b.ops.iota(b.size(shape[0]), start, step, DATA_TYPES[dtype]), shape, dtype)

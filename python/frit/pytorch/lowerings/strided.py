@@ -39,6 +39,16 @@ _OFFSET_KEEPERS = (
     aten.slice_scatter.default,
 )
 
+# A gather takes about 1 ns more for an element than a strided load. Past this many, it is cheaper
+# to end the region, and have the next one read PyTorch's view.
+_MOST_GATHERED = 8 << 10
+
+
+def _is_too_large(shape: Shape) -> str | None:
+    if math.prod(map(hint, shape)) <= _MOST_GATHERED:
+        return None
+    return "PyTorch's strides reach its elements faster than a list of positions"
+
 
 def _lattice(b: Builder, shape: Shape, strides: Shape, start: int = 0) -> Value:
     """The position of each element of a strided view."""
@@ -101,7 +111,12 @@ def _diagonal_backward(b: Builder, grad: Value, _shape: Shape, *diagonal: int) -
 # Sliding windows
 
 
-@lowers(Kind.VIEW, aten.unfold.default)
+def _why_pytorch_unfolds(node: fx.Node) -> str | None:
+    are_tiles = argument(node, "size") == argument(node, "step")
+    return None if are_tiles else _is_too_large(example(node).shape)
+
+
+@lowers(Kind.VIEW, aten.unfold.default, declines=_why_pytorch_unfolds)
 def _unfold(b: Builder, x: Value, dim: int, size: int, step: int) -> Value:
     if x.ndim == 0:
         return b.expand(x, [size])
@@ -179,7 +194,9 @@ def _has_offset_of_input(node: fx.Node) -> bool:
 
 
 def _needs_memory(node: fx.Node) -> str | None:
-    return found if isinstance(found := _locate(node), str) else None
+    if isinstance(view := _locate(node), str):
+        return view
+    return _is_too_large(view.shape) if _memory_order(view.shape, view.strides) is None else None
 
 
 def _located(b: Builder) -> _Strided:
@@ -203,6 +220,12 @@ def _as_strided(b: Builder, x: Value, *_: Any) -> Value:
 def _as_strided_scatter(b: Builder, base: Value, update: Value, *_: Any) -> Value:
     view = _located(b)
     permuted = b.permute(base, view.order)
-    positions = _lattice(b, view.shape, view.strides, view.start)
-    memory = scatter_slices(overwritten, b, flattened(b, permuted), 0, positions, update)
+    memory, order = flattened(b, permuted), _memory_order(view.shape, view.strides)
+    if order is None:
+        positions = _lattice(b, view.shape, view.strides, view.start)
+        memory = scatter_slices(overwritten, b, memory, 0, positions, update)
+    else:
+        run = flattened(b, b.permute(update, order))
+        after = b.slice(memory, 0, view.start + run.shape[0], memory.shape[0])
+        memory = b.cat([b.slice(memory, 0, 0, view.start), run, after], 0)
     return b.unpermute(b.reshaped_like(memory, permuted), view.order)
