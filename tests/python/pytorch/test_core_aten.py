@@ -1,8 +1,11 @@
 """The backend claims all of Core ATen, but for what is listed here."""
 
 import torch
+from agreement import assert_fused, noise
 
 from frit.pytorch.lowerings import lowering_of
+
+aten = torch.ops.aten
 
 # None of these is pointwise, a reduction, a view or indexing, except where its shape is data.
 NOT_CLAIMED = {
@@ -27,7 +30,7 @@ def core_operators():
         namespace, _, rest = name.partition("::")
         packet, _, overload = rest.partition(".")
         if namespace == "aten":
-            operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
+            operator = getattr(getattr(aten, packet), overload or "default")
             is_traced = not (operator._schema.is_mutable or operator._can_decompose())
             if torch.Tag.core in operator.tags and is_traced:
                 yield operator
@@ -43,3 +46,20 @@ def test_all_that_is_not_listed_is_claimed():
     for operator in unclaimed:
         assert not operator.is_view
         assert not {torch.Tag.pointwise, torch.Tag.reduction} & set(operator.tags)
+
+
+def test_forms_that_no_opinfo_sample_reaches():
+    def fn(x, i):
+        return (
+            aten.detach_copy(x),
+            aten.select_copy(x, 1, -1),
+            aten.slice_copy(x, 1, 1, None, 2),
+            aten.split_copy(x, 3, 1),
+            aten.squeeze_copy(x[None], [0, 1]),
+            aten.view_copy(x, torch.int32),
+            aten.norm.Scalar(x, 3),
+            aten.norm(x, None, [1], True, dtype=torch.float64),
+            aten._unsafe_index_put(x, [None, i], x[:, :2], True),
+        )
+
+    assert_fused(fn, lambda: (noise(4, 5), torch.tensor([3, 3])))
