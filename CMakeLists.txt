@@ -33,6 +33,8 @@ frit_build_by_folder(frit)
 # LLVM's headers stay out of the other files.
 set_source_files_properties(src/cpu/jit.cpp src/cpu/machine.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
+# It asks for vector loops, which takes no OpenMP runtime.
+set_source_files_properties(src/distributed/combine.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 add_library(frit::frit ALIAS frit)
 target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_compile_features(frit PUBLIC cxx_std_20)

@@ -53,11 +53,11 @@ def _pytorch_obstacle(tensor: Any) -> str | None:
 
 
 def _obstacle(target: Any, position: int) -> str | None:
-    borrowed = borrow(target, "execute", f"input {position}")
     if isinstance(target, np.ndarray):
         if not target.flags.writeable:
             return _READ_ONLY
         return None if target.dtype.isnative and target.flags.aligned else _INDIRECT
+    borrowed = borrow(target, "execute", f"input {position}")
     if borrowed.device.is_cpu:
         raise Unsupported(
             f"execute: input {position} is updated in place, but is a {type(target).__name__}, "

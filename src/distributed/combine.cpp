@@ -1,8 +1,8 @@
 #include "distributed/combine.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <type_traits>
 
 #include "support/fail.h"
@@ -17,64 +17,51 @@ namespace {
 
 using runtime::Reduction;
 
-/// Every loop has this many trips, which is what lets the compiler vectorise it.
-constexpr size_t kTileLanes = 64;
-
-template <typename T>
-using Tile = std::array<T, kTileLanes>;
-
-template <typename To, typename From>
-Tile<To> converted(const Tile<From>& tile, const auto& convert) {
-  Tile<To> result;
-  for (size_t k = 0; k < kTileLanes; ++k) result[k] = convert(tile[k]);
-  return result;
-}
+/// Partial results for so many elements stay in the first-level cache.
+constexpr size_t kTileLanes = 1024;
 
 // A format says how elements are stored, and converts them to and from the type that combines them.
 
 template <typename T>
 struct PlainFormat {
   using Stored = T;
-  static const Tile<T>& widen(const Tile<T>& tile) { return tile; }
-  static const Tile<T>& narrow(const Tile<T>& tile) { return tile; }
-};
-
-struct BoolFormat : PlainFormat<uint8_t> {
-  static Tile<uint8_t> widen(const Tile<uint8_t>& tile) {
-    return converted<uint8_t>(tile, [](uint8_t x) { return x != 0; });
-  }
+  using Wide = T;
 };
 
 template <auto kWiden, auto kNarrow>
-struct HalfFormat {
-  using Stored = uint16_t;
-  static Tile<float> widen(const Tile<uint16_t>& tile) {
-    return converted<float>(tile, [](uint16_t x) { return kWiden(x); });
+struct ConvertedFormat {
+  using Stored = decltype(kNarrow({}));
+  using Wide = decltype(kWiden({}));
+
+  static void widen(const Stored* from, Wide* to, size_t count) {
+#pragma omp simd
+    for (size_t k = 0; k < count; ++k) to[k] = kWiden(from[k]);
   }
-  static Tile<uint16_t> narrow(const Tile<float>& tile) {
-    return converted<uint16_t>(tile, [](float x) { return kNarrow(x); });
+  static void narrow(const Wide* from, Stored* to, size_t count) {
+#pragma omp simd
+    for (size_t k = 0; k < count; ++k) to[k] = kNarrow(from[k]);
   }
 };
 
+using Float16Format = ConvertedFormat<float16_to_float, float_to_float16>;
+using BFloat16Format = ConvertedFormat<bfloat16_to_float, float_to_bfloat16>;
+
 #ifdef __x86_64__
 /// x86's baseline cannot convert float16, though nearly every such CPU can.
-struct F16cFormat {
-  using Stored = uint16_t;
-  [[gnu::target("f16c")]] static Tile<float> widen(const Tile<uint16_t>& tile) {
-    Tile<float> result;
-    for (size_t k = 0; k < kTileLanes; k += 8) {
-      const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&tile[k]));
-      _mm256_storeu_ps(&result[k], _mm256_cvtph_ps(halves));
+struct F16cFormat : Float16Format {
+  [[gnu::target("f16c")]] static void widen(const uint16_t* from, float* to, size_t count) {
+    for (; count >= 8; from += 8, to += 8, count -= 8) {
+      _mm256_storeu_ps(to,
+                       _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
     }
-    return result;
+    Float16Format::widen(from, to, count);
   }
-  [[gnu::target("f16c")]] static Tile<uint16_t> narrow(const Tile<float>& tile) {
-    Tile<uint16_t> result;
-    for (size_t k = 0; k < kTileLanes; k += 8) {
-      const __m128i halves = _mm256_cvtps_ph(_mm256_loadu_ps(&tile[k]), _MM_FROUND_TO_NEAREST_INT);
-      _mm_storeu_si128(reinterpret_cast<__m128i*>(&result[k]), halves);
+  [[gnu::target("f16c")]] static void narrow(const float* from, uint16_t* to, size_t count) {
+    for (; count >= 8; from += 8, to += 8, count -= 8) {
+      const __m128i halves = _mm256_cvtps_ph(_mm256_loadu_ps(from), _MM_FROUND_TO_NEAREST_INT);
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(to), halves);
     }
-    return result;
+    Float16Format::narrow(from, to, count);
   }
 };
 #endif
@@ -97,29 +84,39 @@ T combined(T a, T b) {
 struct Operands {
   std::span<const std::byte* const> terms;
   std::byte* target;
-  int64_t count;
+  size_t count;
 };
 
 template <typename Format, Reduction kReduction>
 void combine_tiles(const Operands& operands) {
-  using Stored = Tile<typename Format::Stored>;
-  const auto combine_tile = [&](size_t offset, auto bytes) {
-    Stored stored{};
-    std::memcpy(&stored, operands.terms[0] + offset, bytes);
-    auto total = Format::widen(stored);
-    for (const std::byte* term : operands.terms.subspan(1)) {
-      std::memcpy(&stored, term + offset, bytes);
-      const auto& next = Format::widen(stored);
-      for (size_t k = 0; k < kTileLanes; ++k) total[k] = combined<kReduction>(total[k], next[k]);
+  using Stored = Format::Stored;
+  using Wide = Format::Wide;
+  constexpr bool kIsPlain = std::is_same_v<Stored, Wide>;
+  std::array<Wide, kTileLanes> partial;
+  std::array<Wide, kTileLanes> widened;
+  for (size_t first = 0; first < operands.count; first += kTileLanes) {
+    const size_t lanes = std::min(kTileLanes, operands.count - first);
+    const auto read = [&](const std::byte* term, [[maybe_unused]] Wide* room) -> const Wide* {
+      const Stored* stored = reinterpret_cast<const Stored*>(term) + first;
+      if constexpr (kIsPlain) {
+        return stored;
+      } else {
+        Format::widen(stored, room, lanes);
+        return room;
+      }
+    };
+    Stored* target = reinterpret_cast<Stored*>(operands.target) + first;
+    const Wide* total = read(operands.terms[0], partial.data());
+    for (size_t term = 1; term < operands.terms.size(); ++term) {
+      const Wide* next = read(operands.terms[term], widened.data());
+      Wide* result = partial.data();
+      if constexpr (kIsPlain) result = term + 1 == operands.terms.size() ? target : result;
+#pragma omp simd
+      for (size_t k = 0; k < lanes; ++k) result[k] = combined<kReduction>(total[k], next[k]);
+      total = result;
     }
-    std::memcpy(operands.target + offset, Format::narrow(total).data(), bytes);
-  };
-  const size_t end = operands.count * sizeof(typename Format::Stored);
-  size_t offset = 0;
-  for (; offset + sizeof(Stored) <= end; offset += sizeof(Stored)) {
-    combine_tile(offset, std::integral_constant<size_t, sizeof(Stored)>());
+    if constexpr (!kIsPlain) Format::narrow(total, target, lanes);
   }
-  if (offset < end) combine_tile(offset, end - offset);
 }
 
 template <typename Format>
@@ -132,12 +129,29 @@ void combine_as(const Operands& operands, Reduction reduction) {
   }
 }
 
-void combine_float16(const Operands& operands, Reduction reduction) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return combine_as<F16cFormat>(operands, reduction);
-#endif
-  combine_as<HalfFormat<float16_to_float, float_to_float16>>(operands, reduction);
+template <typename Float16>
+void combine_any(const Operands& operands, DType dtype, Reduction reduction) {
+  switch (dtype) {
+    case DType::Bool: return combine_as<PlainFormat<uint8_t>>(operands, on_bytes(reduction));
+    case DType::UInt8: return combine_as<PlainFormat<uint8_t>>(operands, reduction);
+    case DType::Int8: return combine_as<PlainFormat<int8_t>>(operands, reduction);
+    case DType::Int16: return combine_as<PlainFormat<int16_t>>(operands, reduction);
+    case DType::Int32: return combine_as<PlainFormat<int32_t>>(operands, reduction);
+    case DType::Int64: return combine_as<PlainFormat<int64_t>>(operands, reduction);
+    case DType::Float16: return combine_as<Float16>(operands, reduction);
+    case DType::BFloat16: return combine_as<BFloat16Format>(operands, reduction);
+    case DType::Float32: return combine_as<PlainFormat<float>>(operands, reduction);
+    case DType::Float64: return combine_as<PlainFormat<double>>(operands, reduction);
+  }
 }
+
+#ifdef __x86_64__
+[[gnu::target("avx2,f16c"), gnu::flatten]] void combine_with_avx2(const Operands& operands,
+                                                                  DType dtype,
+                                                                  Reduction reduction) {
+  combine_any<F16cFormat>(operands, dtype, reduction);
+}
+#endif
 
 }  // namespace
 
@@ -147,20 +161,14 @@ Reduction on_bytes(Reduction of_bools) {
 
 void combine(std::span<const std::byte* const> terms, std::byte* target, int64_t count, DType dtype,
              Reduction reduction) {
-  const Operands operands{terms, target, count};
-  switch (dtype) {
-    case DType::Bool: return combine_as<BoolFormat>(operands, on_bytes(reduction));
-    case DType::UInt8: return combine_as<PlainFormat<uint8_t>>(operands, reduction);
-    case DType::Int8: return combine_as<PlainFormat<int8_t>>(operands, reduction);
-    case DType::Int16: return combine_as<PlainFormat<int16_t>>(operands, reduction);
-    case DType::Int32: return combine_as<PlainFormat<int32_t>>(operands, reduction);
-    case DType::Int64: return combine_as<PlainFormat<int64_t>>(operands, reduction);
-    case DType::Float16: return combine_float16(operands, reduction);
-    case DType::BFloat16:
-      return combine_as<HalfFormat<bfloat16_to_float, float_to_bfloat16>>(operands, reduction);
-    case DType::Float32: return combine_as<PlainFormat<float>>(operands, reduction);
-    case DType::Float64: return combine_as<PlainFormat<double>>(operands, reduction);
+  const Operands operands{terms, target, static_cast<size_t>(count)};
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) {
+    combine_with_avx2(operands, dtype, reduction);
+    return;
   }
+#endif
+  combine_any<Float16Format>(operands, dtype, reduction);
 }
 
 }  // namespace frit::distributed

@@ -29,9 +29,7 @@ HostCommunicator::HostCommunicator(int size, int rank)
     : PairwiseCommunicator(size, rank),
       piece_bytes_(std::max(kLeastPieceBytes, std::bit_floor(kPieceBudget / (size - 1)))),
       pieces_(runtime::allocate(size * piece_bytes_)),
-      terms_(size) {
-  for (int peer = 0; peer < size; ++peer) terms_[peer] = pieces_.get() + peer * piece_bytes_;
-}
+      terms_(size) {}
 
 void HostCommunicator::move(Topic topic, Blocks<const std::byte> sources, Blocks<std::byte> targets,
                             int64_t bytes, const runtime::Queue& /*queue*/) {
@@ -47,8 +45,14 @@ void HostCommunicator::reduce(Topic topic, Blocks<const std::byte> sources, std:
                               int64_t count, DType dtype, runtime::Reduction reduction,
                               const runtime::Queue& /*queue*/) {
   const std::lock_guard lock(mutex_);
-  for_each_piece(count * size_of(dtype), piece_bytes_, [&](int64_t offset, int64_t piece) {
-    transport().exchange(topic, sources + offset, {pieces_.get(), piece_bytes_}, piece);
+  // The terms of a single other rank need no room but the target's, unless this rank's are there.
+  const bool is_direct = size() == 2 && target != sources[rank()];
+  const int64_t most = is_direct ? Transport::kLongestMessage : piece_bytes_;
+  for_each_piece(count * size_of(dtype), most, [&](int64_t offset, int64_t piece) {
+    const auto rooms = is_direct ? Blocks<std::byte>{target + offset}
+                                 : Blocks<std::byte>{pieces_.get(), piece_bytes_};
+    transport().exchange(topic, sources + offset, rooms, piece);
+    for (int peer = 0; peer < size(); ++peer) terms_[peer] = rooms[peer];
     terms_[rank()] = sources[rank()] + offset;
     combine(terms_, target + offset, piece / size_of(dtype), dtype, reduction);
   });
