@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import mpirun
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -88,15 +89,35 @@ def test_every_step_of_the_scheduling_tutorial_agrees_with_numpy():
     assert "Every step agrees with NumPy" in output
 
 
+def code_in(*pages):
+    text = "".join((ROOT / page).read_text() for page in pages)
+    return "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+
+
 def test_the_readmes_examples_run():
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    assert "reduction scheduler" in python("-c", "\n".join(blocks))
+    assert "reduction scheduler" in python("-c", code_in("README.md"))
+
+
+@mpirun.needs_mpi
+def test_a_tensor_parallel_mlp_matches_one_process_and_the_manuals_examples_run():
+    manual = code_in("docs/distributed.md", "docs/command-buffers.md")
+    example = f"runpy.run_path({str(ROOT / 'examples/tensor_parallel_mlp.py')!r}, None, '__main__')"
+    done = mpirun.python(2, "-c", f"{manual}\nimport runpy\n{example}", "--width", "32")
+    assert done.returncode == 0, done.stdout
+    assert "0 copies\n2 ranks match one process" in done.stdout
 
 
 def test_the_benchmarks_run():
-    names = ["kernels", "overhead", "scaling", "matmul", "roll_add"]
+    names = ["kernels", "overhead", "scaling", "matmul", "slices", "replay", "roll_add"]
     output = python("-m", "benchmarks", "--quick", "--no-inductor", *names)
-    for row in ("roll_add", "eager x + x", "inputs of a cat", "vit, scores"):
+    for row in (
+        "roll_add",
+        "eager x + x",
+        "inputs of a cat",
+        "vit, scores",
+        "KV cache",
+        "a kernel each",
+    ):
         assert row in output
 
 

@@ -53,7 +53,11 @@ class Tensor:
     def is_neg(self):
         return False
 
-    _is_zerotensor = is_neg
+    _is_zerotensor = is_inference = is_neg
+    itemsize = property(element_size)
+
+    def untyped_storage(self):
+        return self
 
     def tolist(self):
         array = np.empty(self.shape, np.float32)
@@ -103,6 +107,7 @@ cuda = SimpleNamespace(
     init=lambda: None,
     is_available=lambda: True,
     is_initialized=lambda: True,
+    set_device=lambda index: setattr(state, "device", index),
     device_count=lambda: 2,
     current_device=lambda: state.device,
     current_stream=lambda index: SimpleNamespace(cuda_stream=state.streams.get(index, 0)),
@@ -110,6 +115,7 @@ cuda = SimpleNamespace(
     default_generators=(Generator(), Generator()),
     manual_seed_all=lambda seed: [g.manual_seed(seed) for g in cuda.default_generators],
 )
+autograd = SimpleNamespace(graph=SimpleNamespace(increment_version=lambda tensors: None))
 _C = SimpleNamespace()
 
 

@@ -63,3 +63,29 @@ with pytest.raises(frit.Unsupported, match="would replay the same random numbers
     draw()
 """
     check(script, "fast")
+
+
+def test_a_collective_gets_its_temporaries_and_a_replay_follows_the_current_stream():
+    script = """
+with frit.FusionDefinition() as fd:
+    a = fd.define_tensor([-1])
+    fd.add_output(fd.ops.all_reduce(a + a) * a)
+assert fd.execute([x])[0].tolist() == [2, 8, 18]
+buffer = fd.capture([x])
+for _ in range(2):
+    stream = torch.use_new_stream(1)
+    emulator.reset()
+    assert buffer.replay()[0].tolist() == [2, 8, 18]
+    assert [(launch.device, launch.stream) for launch in emulator.launches()] == [(1, stream)] * 2
+"""
+    check(script, "fast")
+
+
+def test_the_local_rank_picks_pytorchs_gpu():
+    script = """
+import os
+os.environ.update(WORLD_SIZE="2", RANK="1")
+frit.Communicator.instance()
+assert state.device == 1
+"""
+    check(script, "slow")
