@@ -28,7 +28,7 @@ from frit.pytorch.lowerings.gathers import (
 )
 from frit.pytorch.lowerings.registry import Kind, argument, lowers
 from frit.pytorch.metadata import example
-from frit.pytorch.sizes import Size, constant
+from frit.pytorch.sizes import Shape, Size, constant, hint
 
 aten = torch.ops.aten
 
@@ -49,6 +49,17 @@ def must_accumulate_in_order(node: fx.Node) -> str | None:
 
 def _must_reduce_in_order(node: fx.Node) -> str | None:
     return None if argument(node, "reduce") in ("amin", "amax") else must_add_in_order(node)
+
+
+def require_shape(b: Builder, name: str, x: Value, shape: Shape, broadcasts: bool = False) -> None:
+    """For what eager checks and tracing does not. A reshape or a broadcast would hide it."""
+    given, wanted = ([hint(extent) for extent in extents] for extents in (x.shape, shape))
+    pairs = zip(reversed(given), reversed(wanted), strict=False)
+    if not (all(n in (1, m) for n, m in pairs) if broadcasts else given == wanted):
+        raise frit.BadValueError(
+            f"{b.node.target}: the shape of the {name} is {given}, "
+            f"but must {'broadcast to' if broadcasts else 'be'} {wanted}"
+        )
 
 
 # Ways to write
@@ -137,6 +148,15 @@ def scatter_slices(
     return written if base.ndim else b.reshape(written, [])
 
 
+def _combine_slices(
+    write: Write, b: Builder, base: Value, dim: int, index: Value, source: Value
+) -> Value:
+    axis = base.axis(dim)
+    if base.ndim and source.ndim:
+        require_shape(b, "source", source, base.shape_with(axis, math.prod(index.shape)))
+    return scatter_slices(write, b, base, axis, index, source)
+
+
 # Operators
 
 
@@ -172,7 +192,7 @@ def _index_add(
     if not isinstance(alpha, (int, float)) or alpha != 1:
         scaled = b.widen(source) * b.widen(b.full([], alpha, base.dtype))
         source = replace(b.computed(scaled), shape=source.shape)
-    return scatter_slices(accumulated, b, base, base.axis(dim), index, source)
+    return _combine_slices(accumulated, b, base, dim, index, source)
 
 
 @lowers(Kind.ARITHMETIC, aten.index_reduce.default, declines=_must_reduce_in_order)
@@ -185,7 +205,7 @@ def _index_reduce(
     reduce: str,
     include_self: bool = True,
 ) -> Value:
-    return scatter_slices(_reducing(reduce, include_self), b, base, base.axis(dim), index, source)
+    return _combine_slices(_reducing(reduce, include_self), b, base, dim, index, source)
 
 
 @lowers(Kind.EXACT, aten.index_copy.default)

@@ -18,6 +18,7 @@ from frit.pytorch.lowerings.scatters import (
     accumulated,
     must_accumulate_in_order,
     overwritten,
+    require_shape,
     scatter_slices,
 )
 from frit.pytorch.metadata import example
@@ -108,6 +109,7 @@ def _put_under_mask(
     b: Builder, base: Value, axis: int, mask: Value, values: Value, accumulate: bool
 ) -> Value:
     """All the selected elements get the same values, so their number does not matter."""
+    require_shape(b, "mask", mask, base.shape[axis : axis + mask.ndim])
     after = base.ndim - axis - mask.ndim
     values = _without_extra_axes(b, values, axis + 1 + after)
     if values.ndim > after:
@@ -132,6 +134,7 @@ def _index_put(
         return _put_under_mask(b, base, axis, first, values, accumulate)
     plain = _OneAxis(b, base, subscript)
     shape = plain.operand.shape_with(plain.axis, *plain.positions.shape)
+    require_shape(b, "values", values, shape, broadcasts=True)
     updates = b.expand(_without_extra_axes(b, values, len(shape)), shape)
     write = accumulated if accumulate else overwritten
     return plain.restored(
