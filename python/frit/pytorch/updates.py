@@ -13,16 +13,18 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import fx
 from torch._functorch._aot_autograd.schemas import OutputType
 from torch._guards import TracingContext
 
-from frit.pytorch.aliases import base_of, readers_of, views_of
-from frit.pytorch.metadata import example
+from frit.pytorch.aliases import is_view, operands, readers_of, views_of
+from frit.pytorch.lowerings.registry import argument
+from frit.pytorch.metadata import example, tensors
 from frit.pytorch.sizes import expression
 
 aten = torch.ops.aten
@@ -32,6 +34,9 @@ _VIEW_SCATTERS = {
     aten.slice_scatter.default: aten.slice.Tensor,
     aten.select_scatter.default: aten.select.int,
 }
+# Views of all of a tensor. Tracing undoes each with another of its kind.
+_RESHAPES = (aten.alias, aten.squeeze, aten.unsqueeze, aten.view.default)
+_PERMUTATIONS = (aten.permute, aten.t, aten.transpose)
 # These change only the elements that their indices name.
 _SCATTERS = (
     aten.index_add,
@@ -53,9 +58,26 @@ def is_partial_write(node: fx.Node) -> bool:
     return node.target is aten.copy_.default and any(x.target is updated for x in node.users)
 
 
-def readers_before(write: fx.Node) -> set[fx.Node]:
-    """The nodes that must see an input as it is before a partial write."""
-    return readers_of(base_of(write.all_input_nodes[0])) - {write, *write.users}
+def readers_before(write: fx.Node) -> Iterator[fx.Node]:
+    """The nodes that a partial write must follow, back to an earlier one that follows the rest.
+
+    No guard keeps inputs from sharing memory, so each of the same dtype counts as the written one.
+    """
+    dtype, node = example(write).dtype, write.prev
+    while node.op != "root":
+        reads = not is_view(node) and node.target is not updated
+        if reads and any(_shows_input(x, dtype) for x in operands(node)):
+            yield node
+            if is_partial_write(node) and example(node).dtype == dtype:
+                return
+        node = node.prev
+
+
+def _shows_input(node: fx.Node, dtype: torch.dtype) -> bool:
+    while is_view(node) and (read := operands(node)):
+        node = read[0]
+    is_input = node.op == "placeholder" or node.target is updated
+    return is_input and any(x.dtype == dtype for x in tensors(node))
 
 
 def write_in_place(graph: fx.Graph) -> None:
@@ -99,7 +121,18 @@ class _Change:
     def windows(self) -> list[fx.Node]:
         """Tracing takes the same view anew each time that it needs it."""
         view = (self.view, self.arguments, {})
-        return [x for x in self.base.users if (x.target, x.args[1:], x.kwargs) == view]
+        found = [x for x in self.base.users if (x.target, x.args[1:], x.kwargs) == view]
+        if self.view is aten.select.int:
+            dim, index = self.arguments
+            unbound = (x for x in self.base.users if x.target is aten.unbind.int)
+            along = (x for x in unbound if argument(x, "dim") == dim)
+            found += [piece for x in along for piece in x.users if piece.args[1] == index]
+        return found
+
+
+def _is_among(node: fx.Node, operators: tuple[Any, ...]) -> bool:
+    """Each of `operators` is an overload, or stands for all of its own."""
+    return node.target in operators or getattr(node.target, "overloadpacket", None) in operators
 
 
 def _change_through_view(node: fx.Node) -> _Change | None:
@@ -107,24 +140,38 @@ def _change_through_view(node: fx.Node) -> _Change | None:
         base, value = node.all_input_nodes[0], node.args[1]
         assert isinstance(value, fx.Node)
         return _Change(base, _VIEW_SCATTERS[node.target], node.args[2:], value)
-    if node.target not in (aten.view.default, aten.transpose.int):
+    if not _is_among(node, _RESHAPES + _PERMUTATIONS):
         return None
-    # Does it undo the view through which its operand was changed?
     value = node.all_input_nodes[0]
     window = _changed_tensor(value)
-    if window is None or window.target is not node.target:
+    if window is None or not _undoes(node, window):
         return None
-    base = window.all_input_nodes[0]
-    if node.target is aten.transpose.int:
-        is_undone = node.args[1:] == window.args[1:]
-    else:
-        is_undone = _layout(node) == _layout(base)
-    return _Change(base, window.target, window.args[1:], value) if is_undone else None
+    return _Change(window.all_input_nodes[0], window.target, window.args[1:], value)
+
+
+def _undoes(second: fx.Node, first: fx.Node) -> bool:
+    if all(_is_among(view, _RESHAPES) for view in (first, second)):
+        return _shape(second) == _shape(first.all_input_nodes[0])
+    if all(_is_among(view, _PERMUTATIONS) for view in (first, second)):
+        moved = _axes(first)
+        return [moved[axis] for axis in _axes(second)] == sorted(moved)
+    return False
+
+
+def _axes(permutation: fx.Node) -> list[int]:
+    """For each axis of its result, that of its operand."""
+    axes = list(range(example(permutation).ndim))
+    if permutation.target is aten.permute.default:
+        return [axes[dim] for dim in argument(permutation, "dims")]
+    if axes:
+        first, second = cast("tuple[int, int]", permutation.args[1:] or (0, -1))
+        axes[first], axes[second] = axes[second], axes[first]
+    return axes
 
 
 def _changed_tensor(node: fx.Node) -> fx.Node | None:
     """The tensor that `node` equals but for a part."""
-    if getattr(node.target, "overloadpacket", None) in _SCATTERS:
+    if _is_among(node, _SCATTERS):
         return node.all_input_nodes[0]
     change = _change_through_view(node)
     return change.base if change else None
@@ -139,9 +186,14 @@ def _versions(write_back: fx.Node) -> list[fx.Node]:
     return versions[::-1] if target.op == "placeholder" and versions[-1:] == [target] else []
 
 
-def _layout(node: fx.Node) -> list[Any]:
-    x = example(node)
-    return [x.dtype, *map(expression, (*x.shape, *x.stride()))]
+def _shape(node: fx.Node) -> list[Any]:
+    return [expression(extent) for extent in example(node).shape]
+
+
+def _strides(node: fx.Node) -> list[Any]:
+    """But for those of axes of extent 1, which address nothing."""
+    pairs = zip(_shape(node), example(node).stride(), strict=True)
+    return [expression(stride) for extent, stride in pairs if extent != 1]
 
 
 def _can_share_memory(
@@ -153,7 +205,7 @@ def _can_share_memory(
             return False
         # `as_strided` counts from the start of the storage, which a new version has to itself.
         names_storage = any(x.target is aten.as_strided.default for x in views_of(new))
-        if names_storage or _layout(new) != _layout(old):
+        if names_storage or _strides(new) != _strides(old):
             return False
     return own_outputs.isdisjoint(views_of(versions[-1]))
 

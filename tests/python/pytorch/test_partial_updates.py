@@ -42,9 +42,31 @@ def through_other_views(cache, row, position):
     cache[0, :, 3] += 1
 
 
+def through_whole_views(cache, row, position):
+    cache.permute(2, 0, 1, 3)[position] = row.permute(2, 0, 1, 3)
+    cache[None][..., 4, :] = row[:, :, 0]
+    cache[...][:1].squeeze(0)[:, position] += row[1]
+    cache[1, 1].t()[:, position] = 7
+
+
+def unbound(cache, row, position):
+    keys, values = cache.unbind()
+    keys[:, position] = row[0]
+    values[:, 5:6] = row[1]
+    return keys[:, :7] * values[:, :7]
+
+
 KINDS = {
     f.__name__: f
-    for f in (by_index_copy, by_subscript, by_slices, layer_by_layer, through_other_views)
+    for f in (
+        by_index_copy,
+        by_subscript,
+        by_slices,
+        layer_by_layer,
+        through_other_views,
+        through_whole_views,
+        unbound,
+    )
 }
 
 
@@ -146,6 +168,27 @@ def updates_all_too(cache, row, position):
 )
 def test_each_reader_sees_its_own_version(case):
     assert_agrees(case, arguments)
+
+
+def test_a_write_waits_for_reads_of_an_input_that_shares_memory_only_in_a_later_call():
+    def fn(cache, other):
+        early = other * 2
+        late = mm(mm(other, other).relu(), other)
+        cache[0] = 1
+        return mm(early, mm(late, cache).relu())
+
+    def shared():
+        cache = noise(4, 4)
+        return cache, cache[:]
+
+    assert assert_agrees(fn, lambda: (noise(4, 4), noise(4, 4)), shared).graphs == 1
+
+
+def test_a_view_that_undoes_no_other_is_a_new_value():
+    def fn(cube, position):
+        cube.copy_(cube.permute(1, 2, 0).index_fill(0, position, 7).permute(1, 2, 0))
+
+    assert_agrees(fn, lambda: (noise(3, 3, 3), torch.tensor([1])))
 
 
 def test_a_cache_with_other_strides_is_updated():
