@@ -168,7 +168,7 @@ _CACHE = FusionCache()
 
 
 def enable_automatic_serialization() -> None:
-    """Does nothing: it would spare a later process compiling, but Frit saves no kernels."""
+    """Does nothing: kernels go to the disk cache anyway, which `FRIT_CACHE_MIB` controls."""
 
 
 def disable_automatic_serialization() -> None:

@@ -115,7 +115,9 @@ class StepReport:
     """One thing that a plan does."""
 
     kind: str
-    """A "kernel", which `Report.kernels` has by this name; or PyTorch's "fallback" or "copy"."""
+    """A "kernel", which `Report.kernels` has by this name; a "collective"; a "loop"; or PyTorch's
+    "fallback" or "copy".
+    """
     name: str
     inputs: list[str]
     """The names of the tensors that it reads; and likewise `outputs`."""
