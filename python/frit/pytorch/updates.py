@@ -120,7 +120,7 @@ class _Change:
 
     def windows(self) -> list[fx.Node]:
         """Tracing takes the same view anew each time that it needs it."""
-        view = (self.view, self.arguments, {})
+        view: tuple[Any, ...] = (self.view, self.arguments, {})
         found = [x for x in self.base.users if (x.target, x.args[1:], x.kwargs) == view]
         if self.view is aten.select.int:
             dim, index = self.arguments
