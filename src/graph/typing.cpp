@@ -180,8 +180,10 @@ class Typing {
       const Node& first = *operands_[k];
       const Node& next = body[body.outputs()[k].value];
       if (first.dtype != next.dtype || !may_be_equal(first.shape, next.shape)) {
-        fail("{}: carried value {} starts as {}{}, but the body makes it {}{}", label_, k,
-             first.dtype, bracketed(first.shape), next.dtype, bracketed(next.shape));
+        fail(
+            "{}: carried value {} starts as {}{}, but the body makes it {}{}; cast or reshape it "
+            "back",
+            label_, k, first.dtype, bracketed(first.shape), next.dtype, bracketed(next.shape));
       }
     }
     return {DType::Bool, {}};

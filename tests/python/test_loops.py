@@ -170,7 +170,7 @@ def escape(ops, x):
         ),
         (
             lambda ops, x: ops.for_loop(2, lambda i, y: y > 0, x),
-            "starts as float32.* makes it bool",
+            "starts as float32.* makes it bool.*; cast or reshape it back",
         ),
         (
             lambda ops, x: ops.for_loop(2, lambda i, y: y[1:], x),
