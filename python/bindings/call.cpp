@@ -1,5 +1,7 @@
 #include "call.h"
 
+#include <string>
+
 #include "frit/communicator.h"
 
 namespace frit::python {
@@ -11,6 +13,13 @@ std::optional<Device> resolve(const Device* named, const Inputs& inputs) {
   if (named->index >= 0) return *named;
   if (!inputs.origin().device.is_cpu()) return inputs.origin().device;
   return Device::cuda(nb::cast<int>(import_module("frit._devices").attr("current_gpu")()));
+}
+
+/// The `what` of one of Python's errors starts with the whole stack, which crowds out the message.
+std::string reason_for(const std::exception& error) {
+  const auto* raised = dynamic_cast<const nb::python_error*>(&error);
+  if (raised == nullptr) return error.what();
+  return nb::bytes(nb::str(raised->value()).attr("encode")("utf-8", "replace")).c_str();
 }
 
 }  // namespace
@@ -28,7 +37,7 @@ Call::Call(const Executable& executable, nb::handle sequence, const Device* name
 
 void withdraw(const Executable& executable, const std::exception& error) {
   if (!executable.communicates()) return;
-  const char* reason = error.what();
+  const std::string reason = reason_for(error);
   const nb::gil_scoped_release waiting;
   Communicator::withdraw(reason);
 }

@@ -15,7 +15,7 @@ from frit._declarations import Declaration, declared_tensor, layout_hints, shape
 from frit._descriptions import Descriptions
 from frit._devices import find_device
 from frit._dtypes import DataType, from_core, to_core
-from frit._errors import BadTypeError, BadValueError, InternalError
+from frit._errors import BadTypeError, BadValueError, Error, InternalError
 from frit._history import History
 from frit._inspection import Fusion
 from frit._missing import TENSOR_SCHEDULES, Missing
@@ -216,11 +216,10 @@ class FusionDefinition(Descriptions):
         `profile`, `save_repro_inputs`, `print_repro` and `capture_debug_output` are flags, and
         `override_user_schedule`, `_enable_options` and `_disable_options` are ignored.
         """
-        place = None if device is None else find_device(device, "execute")
         try:
-            program = self._program
-            if program is None or schedule is not None:
-                program = self._program_for(schedule, "execute")
+            program, place = self._program, None
+            if program is None or schedule is not None or device is not None:
+                program, place = self._start_call(schedule, device, "execute")
             if options or self._history.notes_next_call or open_profilers:
                 return self._observe(program.run, inputs, place, schedule, **options)
             return program.run(inputs, place)
@@ -250,9 +249,9 @@ class FusionDefinition(Descriptions):
 
         On a GPU it makes a CUDA graph. With collectives, every rank must capture.
         """
-        place = None if device is None else find_device(device, "capture")
         try:
-            return CommandBuffer(self._program_for(schedule, "capture"), inputs, place)
+            program, place = self._start_call(schedule, device, "capture")
+            return CommandBuffer(program, inputs, place)
         except InternalError as error:
             attach_script(error, self._lines(), inputs, "capture(inputs)")
             raise
@@ -299,15 +298,14 @@ class FusionDefinition(Descriptions):
         By default the reference is an interpreter that computes one operator at a time, with the
         same random numbers, and updated inputs are compared too. `options` are as for `execute`.
         """
-        place = None if device is None else find_device(device, "validate")
         if reference_outputs is not None:
             _arguments.sequence(reference_outputs, "validate", "reference_outputs")
-
-        def run(inputs: Sequence[object], place: _core.Device | None) -> list[Any]:
-            program = self._program_for(schedule, "validate")
-            return _validation.validate(program, inputs, reference_outputs, place)
-
         try:
+            program, place = self._start_call(schedule, device, "validate")
+
+            def run(inputs: Sequence[object], place: _core.Device | None) -> list[Any]:
+                return _validation.validate(program, inputs, reference_outputs, place)
+
             return self._observe(run, inputs, place, schedule, **options)
         except InternalError as error:
             attach_script(error, self._lines(), inputs, "validate(inputs)")
@@ -372,6 +370,18 @@ class FusionDefinition(Descriptions):
     def _note_output(self, value: Value, *args: object) -> None:
         self.ops._transcript.add("add_output", [value, *args], {}, None)
         self.ops._transcript.outputs.append(value.index)
+
+    def _start_call(
+        self, schedule: Stage | None, device: object, operator: str
+    ) -> tuple[Program, _core.Device | None]:
+        """What to run, and where. An error is the other ranks' too, or they would fall behind."""
+        automatic = self._program or self._finish()
+        try:
+            place = None if device is None else find_device(device, operator)
+            return self._program_for(schedule, operator), place
+        except Error as error:
+            automatic.withdraw(error)
+            raise
 
     def _program_for(self, schedule: Stage | None, operator: str) -> Program:
         automatic = self._program or self._finish()

@@ -42,10 +42,6 @@ def validate(
     originals = _with_copies(inputs, targets.values())
     outputs = program.run_seeded(inputs, seed, device)
     results = {f"output {place}": output for place, output in enumerate(outputs)}
-    if references is not None and len(references) != len(outputs):
-        raise BadValueError(
-            f"validate: reference_outputs has length {len(references)}, not {len(outputs)}"
-        )
 
     @functools.cache
     def exact() -> list[Any]:
@@ -67,6 +63,10 @@ def validate(
         # Every rank must do as much, though only some may turn out to need it.
         exact()
         perturbed()
+    if references is not None and len(references) != len(outputs):
+        raise BadValueError(
+            f"validate: reference_outputs has length {len(references)}, not {len(outputs)}"
+        )
     if references is None:
         results |= {f"updated input {position}": target for position, target in targets.items()}
         references = exact()

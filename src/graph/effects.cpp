@@ -1,5 +1,6 @@
 #include "graph/effects.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "support/fail.h"
@@ -32,8 +33,9 @@ std::string describe_collectives(const Graph& graph, std::span<const int64_t> pa
     const Node& node = graph[value];
     if (!communicates(node)) continue;
     if (const auto* loop = node.as<Loop>()) {
-      parts.push_back(strformat("{} trips of {{{}}}", sym::evaluate(loop->count, parameters),
-                                describe_collectives(*loop->body, parameters)));
+      const int64_t trips = std::max<int64_t>(sym::evaluate(loop->count, parameters), 0);
+      parts.push_back(
+          strformat("{} trips of {{{}}}", trips, describe_collectives(*loop->body, parameters)));
       continue;
     }
     const Collective& collective = *node.as<Collective>();

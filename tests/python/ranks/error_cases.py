@@ -57,6 +57,7 @@ def case_reductions_or_trip_counts_that_differ(place):
     for count in (7, 0):
         with refused(place, "the ranks disagree", "5"):
             place.run(fd, X, on_last(place, count, 5))
+    assert_array_equal(place.run(fd, X, -place.rank)[0][0], X)
 
 
 def case_a_bad_input_on_one_rank(place):
@@ -64,6 +65,26 @@ def case_a_bad_input_on_one_rank(place):
         for call in ("execute", "capture"):
             with refused(place, words, on_last(place, "input 0", "raised an error")):
                 getattr(summing(X), call)([place.put(on_last(place, bad, X))])
+
+
+def case_the_reason_arrives_from_a_deep_stack(place):
+    def call_at(depth):
+        return call_at(depth - 1) if depth else summing(X).execute([on_last(place, "text", X)])
+
+    with refused(place, "must be an array"):
+        call_at(100)
+
+
+def case_a_bad_device_or_schedule_on_one_rank(place):
+    for bad, words in [({"device": "tpu"}, "tpu"), ({"schedule": "fast"}, "'fast'")]:
+        for call in ("execute", "capture", "validate"):
+            with refused(place, words):
+                getattr(summing(X), call)([place.put(2 * X)], **on_last(place, bad, {}))
+
+
+def case_too_few_references_on_one_rank(place):
+    with refused(place, on_last(place, "has length 0", "")):
+        summing(X).validate([place.put(X)], on_last(place, [], [place.size * X]))
 
 
 def case_a_target_that_is_read_only_on_one_rank(place):
