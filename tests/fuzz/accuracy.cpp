@@ -9,12 +9,6 @@ namespace {
 
 using graph::Op;
 
-bool combines(const graph::Node& node) {
-  const auto* scatter = node.as<graph::Scatter>();
-  return node.is<graph::Reduce, graph::Scan, graph::Matmul>() ||
-         (scatter != nullptr && scatter->combiner);
-}
-
 /// The bounds that the CUDA C++ Programming Guide gives for its maths library, in three classes.
 int cuda_library_ulps(Op op) {
   switch (op) {
@@ -28,6 +22,12 @@ int cuda_library_ulps(Op op) {
 }
 
 }  // namespace
+
+bool combines(const graph::Node& node) {
+  const auto* scatter = node.as<graph::Scatter>();
+  return node.is<graph::Reduce, graph::Scan, graph::Matmul>() ||
+         (scatter != nullptr && scatter->combiner);
+}
 
 int allowed_ulps(Op op, DType dtype, Device device) {
   if (!is_floating(dtype)) return 0;

@@ -21,6 +21,9 @@ struct Accuracy {
   bool is_exact() const { return ulps == 0; }
 };
 
+/// Whether an element of the node is made of any number of its operands' elements.
+bool combines(const graph::Node& node);
+
 /// The error allowed to `op` on exact operands of `dtype`; 0 if it is exact, which is so on every
 /// device or on none.
 int allowed_ulps(graph::Op op, DType dtype, Device device = {});

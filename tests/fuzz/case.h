@@ -8,6 +8,7 @@
 
 #include "accuracy.h"
 #include "graph/graph.h"
+#include "schedule/commands.h"
 
 namespace frit::fuzz {
 
@@ -50,7 +51,7 @@ struct Case {
   uint64_t seed = 0;
   Device device;
   graph::Graph graph;
-  /// One for each output.
+  /// One for each node.
   std::vector<Accuracy> accuracies;
   /// Made in order, on one `compiler::Program`.
   std::vector<Call> calls;
@@ -61,6 +62,8 @@ struct Case {
   /// The values of FRIT_CPU and FRIT_DISABLE.
   std::string cpu;
   std::string disabled;
+  /// Takes the place of the compiler's own.
+  std::optional<schedule::Commands> schedule;
 };
 
 }  // namespace frit::fuzz

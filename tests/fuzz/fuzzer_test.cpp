@@ -10,7 +10,9 @@
 #include "check/compare.h"
 #include "check/guarded_buffer.h"
 #include "check/inputs.h"
+#include "check/schedules.h"
 #include "generate/generate.h"
+#include "shrink/shrink.h"
 
 namespace frit::fuzz {
 namespace {
@@ -76,6 +78,37 @@ TEST(Generators, DependOnTheSeedAlone) {
   const std::string first = to_string(generate_case(7).graph);
   EXPECT_NE(to_string(generate_case(8).graph), first);
   EXPECT_EQ(to_string(generate_case(7).graph), first);
+}
+
+TEST(Schedules, ReachEveryCommandThatChangesAKernel) {
+  if (!FRIT_WITH_LLVM) GTEST_SKIP() << "these schedules are for the CPU";
+  std::set<size_t> seen;
+  for (uint64_t seed = 0; seed < 120; ++seed) {
+    const Case test = with_random_schedule(generate_case(seed));
+    for (const auto& command : test.schedule.value_or(schedule::Commands{})) {
+      seen.insert(command.action.index());
+    }
+  }
+  // KeepSerial and StoreInScratch only check.
+  EXPECT_EQ(seen.size(), std::variant_size_v<schedule::Command::Action> - 2);
+}
+
+bool has_a_cat(const Case& test) {
+  return std::ranges::any_of(live_nodes(test.graph), &graph::Node::is<graph::Cat>);
+}
+
+TEST(Shrinking, LeavesOnlyWhatTheFailureNeeds) {
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    const Case test = generate_case(seed);
+    if (!has_a_cat(test)) continue;
+    const Case small =
+        edited(test, shrink(test, [](const Case& x, const Edits&) { return has_a_cat(x); }));
+    EXPECT_EQ(small.calls.size(), 1) << seed;
+    EXPECT_EQ(small.graph.outputs().size(), 1) << seed;
+    for (const graph::Node& node : live_nodes(small.graph)) {
+      EXPECT_TRUE(node.is<graph::Cat>() || node.operands.empty()) << to_string(small.graph);
+    }
+  }
 }
 
 Literal single(double value, int steps = 0) {

@@ -1,5 +1,6 @@
 // A differential fuzzer: random programs must give what the reference interpreter gives.
 
+#include <algorithm>
 #include <charconv>
 #include <cstdio>
 #include <exception>
@@ -7,21 +8,27 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "check/check.h"
 #include "check/environment.h"
+#include "check/schedules.h"
 #include "check/trace.h"
 #include "generate/generate.h"
+#include "shrink/processes.h"
+#include "shrink/shrink.h"
 #include "support/text.h"
 
 namespace frit::fuzz {
 namespace {
 
 constexpr std::string_view kUsage =
-    "usage: frit_fuzz [--seed N] [--programs N] [--only N] [--device D]\n"
+    "usage: frit_fuzz [--seed N] [--programs N] [--only N [--edits E]] [--shrink N] [--device D]\n"
     "  --seed N      the first program's seed; the others count up from it (default 0)\n"
     "  --programs N  how many programs to try (default 1000)\n"
     "  --only N      try just the program with this seed, and print it\n"
+    "  --edits E     and first make it smaller in these ways, which shrinking has printed\n"
+    "  --shrink N    make this failing program small, as a run that ends does with its first\n"
     "  --device D    cpu (the default), cuda or cuda:N; FRIT_CUDA_DRIVER may name the emulator\n"
     "FRIT_CPU and FRIT_DISABLE, if set, override what each program asks for.\n";
 
@@ -29,6 +36,8 @@ struct Settings {
   uint64_t first_seed = 0;
   uint64_t programs = 1000;
   std::optional<uint64_t> only;
+  Edits edits;
+  std::optional<uint64_t> to_shrink;
   Device device;
 };
 
@@ -37,6 +46,18 @@ std::optional<uint64_t> parse_number(std::string_view digits) {
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
   if (error != std::errc() || end != digits.end()) return std::nullopt;
   return number;
+}
+
+std::optional<Edits> parse_edits(std::string_view list) {
+  Edits edits;
+  while (!list.empty()) {
+    const std::string_view first = list.substr(0, list.find(','));
+    const std::optional<uint64_t> number = parse_number(first);
+    if (!number) return std::nullopt;
+    edits.push_back(*number);
+    list.remove_prefix(std::min(first.size() + 1, list.size()));
+  }
+  return edits;
 }
 
 std::optional<Device> parse_device(std::string_view name) {
@@ -56,12 +77,17 @@ std::optional<Settings> parse(std::span<char*> words) {
     const std::string_view flag = words[0];
     const std::optional<uint64_t> number = parse_number(words[1]);
     const std::optional<Device> device = parse_device(words[1]);
+    const std::optional<Edits> edits = parse_edits(words[1]);
     if (flag == "--seed" && number) {
       settings.first_seed = *number;
     } else if (flag == "--programs" && number) {
       settings.programs = *number;
     } else if (flag == "--only" && number) {
       settings.only = number;
+    } else if (flag == "--edits" && edits) {
+      settings.edits = *edits;
+    } else if (flag == "--shrink" && number) {
+      settings.to_shrink = number;
     } else if (flag == "--device" && device) {
       settings.device = *device;
     } else {
@@ -77,14 +103,21 @@ void print(std::string_view text) {
   std::fflush(stdout);
 }
 
-/// Prints the program if it fails, or if `is_verbose`.
-bool passes(uint64_t seed, Device device, std::string_view command, bool is_verbose) {
+Case make_case(uint64_t seed, Device device) {
+  constexpr uint64_t kScheduledEvery = 4;
+  const Case test = generate_case(seed, device);
+  const ScopedEnvironment environment(test);
+  return seed % kScheduledEvery == 0 ? with_random_schedule(test) : test;
+}
+
+/// Prints the program if it fails, or if it is the only one.
+bool passes(uint64_t seed, const Settings& settings, std::string_view command) {
+  const std::string edits = settings.edits.empty() ? "" : " --edits " + join(settings.edits, ",");
   trace::clear();
-  trace::append(
-      strformat("\nseed {0}; repeat with: {1} --device {2} --only {0}\n", seed, command, device));
+  trace::append(strformat("\nseed {0}; repeat with: {1} --only {0}{2}\n", seed, command, edits));
   std::optional<std::string> failure;
   try {
-    const Case test = generate_case(seed, device);
+    const Case test = edited(make_case(seed, settings.device), settings.edits);
     const ScopedEnvironment environment(test);
     if (!environment.settings().empty()) trace::append("under " + environment.settings() + "\n");
     failure = find_disagreement(test);
@@ -92,8 +125,14 @@ bool passes(uint64_t seed, Device device, std::string_view command, bool is_verb
     failure = strformat("raised: {}", error.what());
   }
   if (failure) trace::append(strformat("FAILED: seed {}: {}\n", seed, *failure));
-  if (failure || is_verbose) print(trace::text());
+  if (failure || settings.only) print(trace::text());
   return !failure;
+}
+
+void print_shrunk(uint64_t seed, Device device, std::string_view command) {
+  const std::string repeat = strformat("{} --only {}", command, seed);
+  print(strformat("\nShrinking seed {}\n", seed));
+  print(shrink_in_processes(make_case(seed, device), repeat));
 }
 
 int run(std::span<char*> command_line) {
@@ -102,17 +141,23 @@ int run(std::span<char*> command_line) {
     print(kUsage);
     return 2;
   }
-  trace::print_on_fatal_signals();
-  const uint64_t first = settings->only.value_or(settings->first_seed);
-  const uint64_t programs = settings->only ? 1 : settings->programs;
-  uint64_t agreed = 0;
-  for (uint64_t offset = 0; offset < programs; ++offset) {
-    agreed += passes(first + offset, settings->device, command_line[0], settings->only.has_value())
-                  ? 1
-                  : 0;
+  const std::string command = strformat("'{}' --device {}", command_line[0], settings->device);
+  if (settings->to_shrink) {
+    print_shrunk(*settings->to_shrink, settings->device, command);
+    return 0;
   }
-  print(strformat("{} of {} programs agree with the reference\n", agreed, programs));
-  return agreed == programs ? 0 : 1;
+  trace::print_on_fatal_signals();
+  if (settings->only) return passes(*settings->only, *settings, command) ? 0 : 1;
+
+  std::vector<uint64_t> failed;
+  for (uint64_t offset = 0; offset < settings->programs; ++offset) {
+    const uint64_t seed = settings->first_seed + offset;
+    if (!passes(seed, *settings, command)) failed.push_back(seed);
+  }
+  if (!failed.empty()) print_shrunk(failed.front(), settings->device, command);
+  print(strformat("{} of {} programs agree with the reference\n",
+                  settings->programs - failed.size(), settings->programs));
+  return failed.empty() ? 0 : 1;
 }
 
 }  // namespace

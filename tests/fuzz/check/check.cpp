@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
-#include <map>
 #include <string_view>
 
+#include "check/arguments.h"
 #include "check/compare.h"
 #include "check/gpu_call.h"
-#include "check/inputs.h"
 #include "check/outputs.h"
+#include "check/schedules.h"
 #include "check/trace.h"
 #include "compiler/program.h"
 #include "frit/error.h"
@@ -25,41 +24,6 @@ void gather_alone(const ArrayView& own, const Array& all) {
 }
 
 using Finding = std::optional<std::string>;
-
-/// The arguments of one call, and the memory behind them.
-class Arguments {
- public:
-  explicit Arguments(const Call& call) {
-    for (const auto& argument : call) {
-      std::string text;
-      const auto* recipe = std::get_if<TensorRecipe>(&argument);
-      if (recipe != nullptr && recipe->overlap) {
-        const ArrayView base = tensor(recipe->overlap->position).view();
-        values_.emplace_back(overlapping_.emplace_back(*recipe, base).view());
-        text = to_string(overlapping_.back());
-      } else if (recipe != nullptr) {
-        const InputTensor& own = tensors_.try_emplace(values_.size(), *recipe).first->second;
-        values_.emplace_back(own.view());
-        text = to_string(own);
-      } else {
-        const auto& number = std::get<Number>(argument);
-        values_.emplace_back(number);
-        text = std::visit([](auto value) { return strformat("{}", value); }, number);
-      }
-      description_ += strformat("  input {}: {}\n", values_.size() - 1, text);
-    }
-  }
-
-  std::span<const Argument> values() const { return values_; }
-  const InputTensor& tensor(size_t position) const { return tensors_.at(position); }
-  const std::string& description() const { return description_; }
-
- private:
-  std::map<size_t, InputTensor> tensors_;
-  std::deque<OverlappingTensor> overlapping_;
-  std::vector<Argument> values_;
-  std::string description_;
-};
 
 /// Runs `work`, and gives the error that it raised, if `test` may raise it. Others pass through.
 template <typename Work>
@@ -141,6 +105,10 @@ class Results {
 Finding check_call(const Case& test, const compiler::Program& program, size_t call) {
   const Arguments arguments(test.calls[call]);
   trace::append(strformat("call {}\n{}", call, arguments.description()));
+  if (test.schedule && !is_legal(*test.schedule, test, arguments.values())) {
+    trace::append("  the schedule is refused\n");
+    return std::nullopt;
+  }
 
   // The reference goes first, since it leaves updated inputs as they are.
   std::vector<Array> expected;
@@ -163,8 +131,9 @@ Finding check_call(const Case& test, const compiler::Program& program, size_t ca
   }
   Results results(arguments, outputs);
   for (size_t position = 0; position < wanted.size(); ++position) {
-    if (const Finding finding =
-            results.check_next(wanted[position], expected[position], test.accuracies[position])) {
+    const graph::Output& output = wanted[position];
+    const Accuracy& accuracy = test.accuracies[output.value.id];
+    if (const Finding finding = results.check_next(output, expected[position], accuracy)) {
       return strformat("output {}: {}", position, *finding);
     }
   }
@@ -188,7 +157,8 @@ void trace_graph(const graph::Graph& graph) {
 
 Finding find_disagreement(const Case& test) {
   trace_graph(test.graph);
-  const compiler::Program program(test.graph);
+  if (test.schedule) trace::append(describe(*test.schedule));
+  const compiler::Program program(test.graph, test.schedule);
   for (size_t call = 0; call < test.calls.size(); ++call) {
     if (Finding finding = check_call(test, program, call)) return finding;
   }

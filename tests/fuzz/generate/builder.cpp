@@ -23,7 +23,7 @@ Builder::Builder(uint64_t seed, Device device) : random_(seed), is_symbolic_(ran
 }
 
 Value Builder::record(Value value) {
-  accuracies_.push_back(infer_accuracy(graph(), accuracies_, case_.device));
+  case_.accuracies.push_back(infer_accuracy(graph(), case_.accuracies, case_.device));
   return value;
 }
 
@@ -99,10 +99,7 @@ Value Builder::add_scalar_input(DType dtype) {
   return add_scalar_input(dtype, numbers);
 }
 
-void Builder::add_output(graph::Output output) {
-  case_.accuracies.push_back(accuracy(output.value));
-  case_.graph.add_output(std::move(output));
-}
+void Builder::add_output(graph::Output output) { case_.graph.add_output(std::move(output)); }
 
 void Builder::add_update(Value input, Value value) {
   for (int call = 0; call < call_count(); ++call) recipe(input, call).is_updated = true;
@@ -114,8 +111,8 @@ bool Builder::is_updated(Value input) const {
 }
 
 void Builder::loosen(Value sum, int ulps) {
-  accuracies_[sum.id].ulps = ulps;
-  accuracies_[sum.id].may_overflow = true;
+  case_.accuracies[sum.id].ulps = ulps;
+  case_.accuracies[sum.id].may_overflow = true;
 }
 
 void Builder::allow_bad_index(Value indexed) {

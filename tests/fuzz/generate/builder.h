@@ -59,7 +59,7 @@ class Builder {
   int rank(Value value) const { return graph()[value].rank(); }
   Shape shape(Value value) const { return graph()[value].shape; }
   Expr extent(Value value, int axis) const { return graph()[value].shape[axis]; }
-  Accuracy accuracy(Value value) const { return accuracies_[value.id]; }
+  Accuracy accuracy(Value value) const { return case_.accuracies[value.id]; }
 
   PerCall values(const Expr& expr);
   int64_t least(const Expr& expr);
@@ -85,8 +85,6 @@ class Builder {
   Case case_;
   /// One for each call.
   std::vector<sym::Substitution> bindings_;
-  /// One for each node.
-  std::vector<Accuracy> accuracies_;
   std::vector<Value> pool_;
 };
 

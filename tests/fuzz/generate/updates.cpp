@@ -95,6 +95,7 @@ Value write_in_place(Builder& builder) {
   Random& random = builder.random();
   const Value target = draw_target(builder, with_an_axis(builder, pick_any(builder)));
   Value value = target;
+  Value previous = target;
   for (int writes = random.pick({1, 1, 2, 3}); writes > 0; --writes) {
     if (random.percent(15)) builder.offer(value);
     if (random.percent(15)) {
@@ -102,11 +103,15 @@ Value write_in_place(Builder& builder) {
       builder.offer(slice(builder, value, axis, 0, sym::min(builder.extent(value, axis), 1)));
     }
     const int roll = random.below(100);
+    previous = value;
     value = roll < 40   ? scatter_into(builder, value)
             : roll < 85 ? update_a_slice(builder, value, random.pick(builder.pool()))
                         : carry_through_a_loop(builder, value);
   }
   builder.add_update(target, value);
+  // One operator that reads both sides of a write forbids doing that in place.
+  if (random.percent(15))
+    return builder.add(graph::Cat{draw_axis(builder, value)}, {previous, value});
   return random.percent(40) ? value : builder.pool().back();
 }
 
