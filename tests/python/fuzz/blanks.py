@@ -1,0 +1,221 @@
+"""What fills the blanks of a template."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import torch
+
+from fuzz.program import PerCall, spell, spell_shape
+
+if TYPE_CHECKING:
+    from fuzz.generate import Draft
+
+FLOATS = [torch.float32, torch.float32, torch.float32, torch.float64, torch.float16, torch.bfloat16]
+DTYPES = [
+    *FLOATS,
+    *FLOATS,
+    torch.bool,
+    torch.uint8,
+    torch.int8,
+    torch.int16,
+    torch.int32,
+    torch.int64,
+]
+
+
+class Blanks:
+    """For one statement about the tensor `x`. A blank that it has twice is drawn once."""
+
+    def __init__(self, draft: Draft, x: str) -> None:
+        self.x = x
+        self._draft, self._random = draft, draft.random
+        self._shape, self._dtype = draft.shape(x), draft.dtype(x)
+        self._rank = len(self._shape)
+        choose = self._random.choice
+        self.axis = self._random.randrange(max(self._rank, 1))
+        self.dim = self.axis - choose([0, 0, self._rank])
+        self.other_dim = (self.axis + choose([1, -1])) % max(self._rank, 1)
+        self.permutation = self._random.sample(range(self._rank), self._rank)
+        self.dims = self.permutation[: choose([1, 1, 2, 3])]
+        self.before = ":, " * self.axis
+        self.n = f"{x}.size({self.dim})"
+        self.i, self.k, self.other_k = (
+            self._random.randint(-3, 3),
+            choose([1, 2, 3]),
+            choose([1, 2, 3]),
+        )
+        self.flag, self.piece = choose([False, True]), choose([0, -1])
+        self.number = choose([-2, -1, 1, 2, 3, 300, 0.5, -1.5, 0.1, 2.0, True])
+        self.dtype, self.floating = choose(DTYPES), choose(FLOATS)
+        self.reduction = repr(choose(["none", "mean", "sum"]))
+        self.repeats = [choose([1, 1, 2, 3]) for _ in range(self._rank + choose([0, 0, 1]))]
+        self.widths = [choose([-1, 0, 0, 1, 1, 2, 3]) for _ in range(choose([2, 2, 4]))]
+
+    def __getitem__(self, blank: str) -> object:
+        return getattr(self, blank)
+
+    def _constant(self, extent: int) -> PerCall:
+        return (extent,) * self._draft.calls
+
+    def _with(self, axis: int, extent: PerCall) -> list[PerCall]:
+        return [*self._shape[:axis], extent, *self._shape[axis + 1 :]]
+
+    # Numbers
+
+    @cached_property
+    def parameter(self) -> str:
+        """A small integer that is an argument of the program."""
+        values = tuple(self._random.choice([0, 1, 2, 2, 3, 4]) for _ in range(self._draft.calls))
+        return self._draft.add_input(spell(values))
+
+    @cached_property
+    def subscript(self) -> str:
+        entries = []
+        for axis in range(self._random.randint(1, max(self._rank, 1))):
+            half = f"{self.x}.size({axis}) // 2"
+            slices = [
+                "1:",
+                ":-1",
+                "::2",
+                "1::2",
+                "1:3",
+                "-2:",
+                ":1",
+                "2::3",
+                f":{half}",
+                f"{half}:",
+            ]
+            entries.append(
+                self._random.choice([":", ":", ":", ":", "0", "-1", "1", "None", *slices])
+            )
+        return ", ".join(entries)
+
+    @cached_property
+    def shape(self) -> str:
+        """Another, of as many elements."""
+        extents = [f"{self.x}.size({axis})" for axis in self.permutation[1:]]
+        divisors = [
+            n
+            for n in range(2, 9)
+            if math.gcd(*map(math.prod, zip(*self._shape, strict=True))) % n == 0
+        ]
+        if self.flag and divisors:
+            extents = [str(self._random.choice(divisors))]
+        extents.insert(self._random.randint(0, len(extents)), "-1")
+        return f"[{', '.join(extents)}]"
+
+    # Operands
+
+    @property
+    def nonempty(self) -> str:
+        """`x`, for the operators to which eager gives a wrong shape if it is empty."""
+        if any(0 in extent for extent in self._shape):
+            raise ValueError(f"{self.x} is empty")
+        return self.x
+
+    def _narrower(self) -> list[PerCall]:
+        """A shape that broadcasts to that of `x`."""
+        if self._random.random() < 0.5:
+            return self._shape
+        shape = [self._random.choice([n, n, self._constant(1)]) for n in self._shape]
+        return shape[self._random.randint(0, self._rank) :]
+
+    @cached_property
+    def y(self) -> str:
+        """Perhaps any tensor at all, which may or may not broadcast."""
+        if self._random.random() < 0.5:
+            return self._draft.pick()
+        return self._draft.operand(self._narrower(), self._random.choice([self._dtype, self.dtype]))
+
+    @cached_property
+    def fitting(self) -> str:
+        return self._draft.operand(self._narrower(), self._dtype)
+
+    @cached_property
+    def alike(self) -> str:
+        return self._draft.operand(self._shape, self._dtype)
+
+    @cached_property
+    def mask(self) -> str:
+        return self._draft.operand(self._narrower(), torch.bool)
+
+    @cached_property
+    def integers(self) -> str:
+        return self._draft.operand(self._shape, self._random.choice(DTYPES[-5:]))
+
+    @property
+    def columns(self) -> str:
+        return self._draft.operand(self._shape[-1:], self._dtype)
+
+    @property
+    def channels(self) -> str:
+        return self._draft.operand(self._shape[1:2], self._dtype)
+
+    @property
+    def matrix(self) -> str:
+        return self._draft.operand([*self._shape[-1:], self._draft.extent()], self._dtype)
+
+    # Indices along `dim`
+
+    @cached_property
+    def _extent(self) -> PerCall:
+        return self._shape[self.axis] if self._rank else self._constant(1)
+
+    @cached_property
+    def _count(self) -> PerCall:
+        return tuple(map(min, self._extent, self._draft.extent()))
+
+    def _indices(self, shape, end: PerCall, is_signed=False, unique_along=None) -> str:
+        low = spell(tuple(-n * is_signed for n in end))
+        seed = self._random.randrange(1000)
+        values = f"indices({spell_shape(shape)}, {low}, {spell(end)}, {seed}, {unique_along})"
+        layout = self._draft.layout(len(shape), may_repeat=unique_along is None)
+        return self._draft.add_input(values, layout)
+
+    @cached_property
+    def rows(self) -> str:
+        """A slice of `x` for each entry of an index."""
+        return self._draft.operand(self._with(self.axis, self._count), self._dtype)
+
+    @property
+    def index(self) -> str:
+        return self._indices([self._count], self._extent)
+
+    @property
+    def signed_index(self) -> str:
+        return self._indices([self._count], self._extent, is_signed=True)
+
+    @property
+    def unique_index(self) -> str:
+        return self._indices([self._count], self._extent, self.i < -1, unique_along=0)
+
+    @property
+    def first_index(self) -> str:
+        return self._indices([self._draft.extent()], [*self._shape, self._extent][0], True)
+
+    @property
+    def places(self) -> str:
+        return self._indices(self._with(self.axis, self._count), self._extent)
+
+    @property
+    def unique_places(self) -> str:
+        shape = self._with(self.axis, self._count)
+        return self._indices(shape, self._extent, unique_along=self.axis)
+
+    @property
+    def pair(self) -> str:
+        """A subscript with two tensors, which broadcast."""
+        entries = [":"] * self._rank
+        shapes = [self._count], [self._constant(self.k), self._constant(1)][self.flag :]
+        for axis, shape in zip(self.permutation, shapes, strict=False):
+            entries[axis] = self._indices(shape, self._shape[axis], is_signed=True)
+        return ", ".join(entries) or "..."
+
+    @property
+    def classes(self) -> str:
+        """The targets of a loss."""
+        shape = [*self._shape[:1], *self._shape[2:]]
+        return self._indices(shape, [*self._shape, self._extent, self._extent][1])

@@ -1,0 +1,234 @@
+"""The statements of programs, as templates. `blanks.py` says what may fill each `{blank}`.
+
+A template need not fit every tensor, since what eager PyTorch refuses is drawn again. But its
+result must be defined: no cast of a float that is out of range, and no two writes to one element.
+"""
+
+
+def _each(template: str, names: str) -> list[str]:
+    return [template.replace("@", name) for name in names.split()]
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.strip().splitlines()]
+
+
+ARITHMETIC = [
+    *_each("{x} @ {y}", "+ - * + - * /"),
+    *_each("{x} @ {number}", "+ - * /"),
+    *_each("{number} @ {x}", "- /"),
+    *_each("{x}.@()", "neg abs sign square"),
+    *_each("torch.@({x}, {y})", "minimum maximum"),
+    *_each("torch.@({x}, {y}, alpha={i})", "add sub rsub"),
+    "{x} * {n}",
+    "{x} + {parameter}",
+    "{x}.to({floating})",
+    "{integers}.to({dtype})",
+    "{x}.nan_to_num().clamp(0, 99).to({dtype})",
+]
+
+FUNCTIONS = [
+    *_each("{x}.@()", "ceil floor trunc round frac sgn reciprocal sqrt rsqrt deg2rad rad2deg"),
+    *_each("{x}.@()", "exp exp2 expm1 log log2 log10 log1p erf erfc erfinv lgamma sinc logit"),
+    *_each("{x}.@()", "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh sigmoid"),
+    *_each("{x}.@()", "isnan isinf isposinf isneginf isfinite signbit logical_not bitwise_not"),
+    *_each("torch.@({x}, {y})", "fmin fmax copysign atan2 pow xlogy special.xlog1py gcd lcm"),
+    *_each("torch.@({x}, {fitting})", "logaddexp logaddexp2 hypot heaviside nextafter"),
+    *_each("torch.@({x}, {y})", "logical_and logical_or logical_xor fmod remainder floor_divide"),
+    *_each("{x} @ {y}", "< <= == != >= > & | ^ << >>"),
+    *_each("{x} @ {number}", "< == >= % // **"),
+    *_each("torch.div({x}, {y}, rounding_mode='@')", "floor trunc"),
+    *_each("torch.@({x}, {fitting}, {y}, value={i})", "addcmul addcdiv"),
+    *_each("F.@({x})", "relu relu6 leaky_relu elu celu selu gelu silu mish logsigmoid softplus"),
+    *_each("F.@({x})", "softshrink hardshrink hardsigmoid hardswish hardtanh softsign"),
+    *_lines("""
+        {k} ** {x}
+        {x}.clamp({i}, {k})
+        {x}.clamp(min={number})
+        {x}.clamp({fitting}, {y})
+        {x}.lerp({fitting}, {number})
+        {x}.lerp({alike}, {fitting})
+        {x}.nan_to_num({i})
+        torch.special.entr({x})
+        F.gelu({x}, approximate='tanh')
+        F.threshold({x}, {i}, {k})
+        F.glu({x}, {dim})
+        F.prelu({x}, {channels})
+    """),
+]
+
+VIEWS = _lines("""
+    {x}[{subscript}]
+    {x}[{subscript}]
+    {x}[{subscript}]
+    {x}.select({dim}, {i})
+    {x}.narrow({dim}, {parameter}, {k})
+    {x}.narrow({dim}, {n} // 2, {n} - {n} // 2)
+    {x}.transpose({dim}, {other_dim})
+    {x}.transpose({dim}, {other_dim})
+    {x}.permute({permutation})
+    {x}.t()
+    {x}.view(-1)
+    {x}.view({shape})
+    {x}.flatten({dim})
+    {x}.unflatten({dim}, [-1, {k}])
+    {x}.unsqueeze({dim})
+    {x}.squeeze({dim})
+    {x}.chunk({k}, {dim})[{piece}]
+    {x}.split(({n} + {k}) // 3, {dim})[{piece}]
+    {x}.split([1, {n} - 1], {dim})[{piece}]
+    {x}.narrow({dim}, 0, {k}).unbind({dim})[{piece}]
+    {x}.diagonal({i}, {dim}, {other_dim})
+    {x}.detach()
+""")
+
+# Not for writing through, since their elements may repeat, or be of another dtype.
+READING_VIEWS = _lines("""
+    {x}.unsqueeze({axis}).expand(*{x}.shape[:{axis}], {k}, *{x}.shape[{axis}:])
+    {x}.expand({k}, *{x}.shape)
+    {x}.unfold({dim}, {k}, {other_k})
+    {x}.as_strided([{k}, {other_k}], [1, {k}])
+    {x}.as_strided([{k}, 2], [{other_k}, 1], 1)
+    {integers}.view({dtype})
+""")
+
+MOVEMENT = [
+    *_each("F.pad({x}, {widths}, mode='@')", "reflect replicate circular"),
+    *_each("{x}.@({i})", "tril triu diag_embed"),
+    *_lines("""
+        {x}.clone()
+        {x}.contiguous()
+        {x}.reshape({shape})
+        {x}.reshape({shape})
+        torch.cat([{x}, {rows}], {dim})
+        torch.cat([{alike}, {x}, {x}], {dim})
+        torch.stack([{x}, {alike}], {dim})
+        {x}.flip({dims})
+        {x}.rot90({i}, [{dim}, {other_dim}])
+        {x}.roll({i}, {dim})
+        {x}.roll({parameter})
+        {x}.repeat({repeats})
+        {x}.repeat_interleave({k}, {dim})
+        {x}.narrow_copy({dim}, {i}, {k})
+        F.pixel_shuffle({nonempty}.repeat_interleave(4, -3), 2)
+        F.pixel_unshuffle({nonempty}, 2)
+        F.pad({x}, {widths}, value={k})
+        F.pad({x}, {widths})
+        {x}.slice_scatter({alike}.narrow({dim}, 0, ({n} + {k} - 1) // {k}), {dim}, step={k})
+        {x}.slice_scatter({alike}.narrow({dim}, 0, {n} - {k}), {dim}, {k})
+        {x}.select_scatter({alike}.select({dim}, 0), {dim}, {i})
+        {x}.diagonal_scatter({alike}.diagonal({i}, {dim}, {other_dim}), {i}, {dim}, {other_dim})
+        torch.where({mask}, {x}, {y})
+        torch.where({x} > 0, {y}, {number})
+        {x}.masked_fill({mask}, {k})
+        {x}.masked_scatter({mask}, {alike})
+        torch.zeros_like({x})
+        torch.full_like({x}, {k})
+        {x}.new_ones({x}.shape)
+        torch.empty_like({x}).copy_({fitting})
+        torch.arange({i}, {n} + 3, {k}, dtype={dtype})
+        torch.eye({n}, {k}, dtype={dtype})
+    """),
+]
+
+REDUCTIONS = [
+    *_each("{x}.@({dims}, keepdim={flag})", "sum sum mean amax amin any all logsumexp nansum"),
+    *_each("{x}.@({dim}, keepdim={flag})", "prod argmax argmin norm"),
+    *_each("{x}.@()", "sum mean max min argmax count_nonzero"),
+    *_each("{x}.@({dim})[{piece}]", "max min cummax cummin"),
+    *_each("{x}.@({dim})", "cumsum cumsum cumprod softmax log_softmax"),
+    *_each("{x}.@({dims}, correction={k} - 1, keepdim={flag})", "var std"),
+    *_each("torch.@({x}, {dims})[{piece}]", "var_mean std_mean"),
+    *_each(
+        "F.@({x}, {alike}, reduction={reduction})", "mse_loss l1_loss smooth_l1_loss huber_loss"
+    ),
+    *_each("F.@({x}, {classes}, reduction={reduction}, ignore_index=1)", "nll_loss cross_entropy"),
+    *_lines("""
+        {x}.aminmax(dim={dim})[{piece}]
+        {x}.sum({dim}, dtype={floating})
+        {x} - {x}.mean({dims}, keepdim=True)
+        torch.linalg.vector_norm({x}, {k}, {dims})
+        F.layer_norm({x}, {x}.shape[{dim}:])
+        F.layer_norm({x}, {x}.shape[-1:], {columns}, {columns})
+        F.rms_norm({x}, {x}.shape[-1:], {columns}, 1e-3)
+        F.group_norm({x}, {k}, {channels}, {channels})
+        F.instance_norm({x})
+        F.batch_norm({x}, None, None, {channels}, training=True)
+        F.batch_norm({x}, {channels}.detach(), {channels}.detach().abs() + 1)
+        F.binary_cross_entropy_with_logits({x}, {alike}.sigmoid())
+        {x} @ {matrix}
+        {x} @ {columns}
+        {x} @ {alike}.mT
+        F.linear({x}, {matrix}.t())
+        torch.addmm({columns}, {x}.t(), {alike}, beta={i}, alpha={k})
+        torch.baddbmm({columns}, {x}.mT, {alike})
+    """),
+]
+
+INDEXING = _lines("""
+    {x}.gather({dim}, {places})
+    {x}.index_select({dim}, {index})
+    {x}[{before}{signed_index}]
+    {x}[{pair}]
+    {x}.take({index})
+    {x}.take_along_dim({x}.argmax({dim}, keepdim=True), {dim})
+    F.embedding({index}, {x}.movedim({dim}, 0))
+""")
+
+# Each is a method that returns a new tensor, and with an underscore one that works in place.
+_WRITERS = [
+    *_each("{x}.scatter_reduce#({dim}, {places}, {rows}, '@', include_self={flag})", "sum amax"),
+    *_each("{x}.scatter_reduce#({dim}, {places}, {rows}, '@', include_self={flag})", "prod mean"),
+    *_lines("""
+        {x}.scatter#({dim}, {unique_places}, {alike})
+        {x}.scatter#({dim}, {places}, {k})
+        {x}.scatter#({dim}, {unique_places}, {rows})
+        {x}.scatter_add#({dim}, {places}, {rows})
+        {x}.index_add#({dim}, {index}, {rows}, alpha={k})
+        {x}.index_reduce#({dim}, {index}, {rows}, 'amin', include_self={flag})
+        {x}.index_copy#({dim}, {unique_index}, {rows})
+        {x}.index_copy#({dim}, {unique_index}, {x}.index_select({dim}, {index}))
+        {x}.index_fill#({dim}, {signed_index}, {k})
+        {x}.index_put#([{first_index}], {x}[-1].clone(), accumulate={flag})
+    """),
+]
+
+SCATTERS = [template.replace("#", "") for template in _WRITERS]
+
+UPDATES = [
+    *(template.replace("#", "_") for template in _WRITERS),
+    *_each("{x}.@({fitting})", "add_ sub_ mul_ copy_ copy_ copy_"),
+    *_each("{x}.@()", "zero_ neg_ relu_ tanh_ tril_"),
+    *_lines("""
+        {x}.fill_({k})
+        {x}.add_({k})
+        {x}.clamp_(0, {k})
+        {x}.masked_fill_({mask}, {k})
+        {x}.cumsum_({dim})
+        {x}.copy_({x}.flip({dims}))
+        {x}.copy_({x}.roll({i}, {dim}))
+        {x}.sub_({x}.amax({dims}, keepdim=True))
+        {x}[{subscript}] = {k}
+        {x}[{subscript}] = {alike}[{subscript}]
+        {x}[{subscript}] += {alike}[{subscript}]
+        {x}[{before}1:] = {x}[{before}:-1].clone()
+        {x}[{before}{parameter}] = {x}[{before}0] * 2
+        {x}[{before}{unique_index}] = {rows}
+        {x}[{before}{unique_index}] += {rows}
+        {x}[{pair}] = {k}
+        {x}[{mask}] = {k}
+        torch._foreach_add_([{x}], [{alike}], alpha={k})
+    """),
+]
+
+# Frit has no rule for these, so they come between regions.
+FOREIGN = _lines("""
+    {x}.sort(dim={dim}, stable=True)[{piece}]
+    {x}.sort(dim={dim}, stable=True, descending=True)[0]
+    {x}.median()
+    {x}.logcumsumexp({dim})
+    torch.special.i0e({x})
+    torch.isin({x}, {y})
+    F.max_pool1d({x}, 2)
+    F.avg_pool2d({x}, 2, 1)
+""")
