@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch._prims_common import suggest_memory_format
 
-from frit.pytorch.metadata import why_unreadable
+from frit.pytorch.metadata import is_dense, stride_order, why_unreadable
 from frit.pytorch.sizes import Shape, hint
 
 aten = torch.ops.aten
@@ -88,6 +88,15 @@ def _binary(operator: Any) -> Callable[..., Any]:
     return like_a_product
 
 
+def _index_fill(x: torch.Tensor, dim: int, *args: Any) -> Any:
+    """Eager fills a clone. With views and no copy, an update of a part can stay one."""
+    if not _is_permuted(x) or is_dense(x):
+        return NotImplemented
+    places = [x.ndim - 1 - depth for depth in stride_order(aten.empty_like(x))]
+    in_order = x.permute([places.index(place) for place in range(x.ndim)])
+    return aten.index_fill(in_order, places[dim], *args).permute(places)
+
+
 _BINARY = (
     aten.copysign.Scalar,
     aten.copysign.Tensor,
@@ -112,6 +121,8 @@ _BATCH_NORMS = (
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     aten.roll.default: _roll,
     aten.log_sigmoid_forward.default: _log_sigmoid,
+    aten.index_fill.int_Scalar: _index_fill,
+    aten.index_fill.int_Tensor: _index_fill,
     aten.pow.Scalar: _power_of_number,
     aten.nll_loss2d_forward.default: _nll_loss_of_images,
     **{operator: _quantifier(operator) for operator in (aten.any.dims, aten.all.dims)},

@@ -103,6 +103,18 @@ def test_results_have_eagers_strides():
     assert_fused(everything, lambda: (noise(8, 3, 6).permute(1, 2, 0), inputs(3, 6, 8, 4)()[1]))
 
 
+def test_index_fill_keeps_the_order_of_a_permuted_tensor():
+    def fn(x, i):
+        return [x.index_fill(dim, i, fill) for dim in range(3) for fill in (1.5, x[0, 0, 0])]
+
+    assert_fused(fn, lambda: (noise(5, 4, 6)[..., :3].permute(2, 0, 1), torch.tensor([0, -1])))
+
+
+def test_indices_that_broadcast_to_nothing_are_not_checked():
+    rows, columns = torch.zeros(2, 1, dtype=torch.int64), torch.zeros(0, dtype=torch.int64)
+    assert_fused(lambda x, i, j: x[i, j], lambda: (noise(0, 3), rows, columns))
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_index_copy_updates_a_cache(dtype):
     def fn(cache, position, key):

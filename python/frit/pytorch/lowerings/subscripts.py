@@ -65,6 +65,9 @@ def _positions(b: Builder, x: Value, entries: dict[int, Value]) -> Value:
     if len(indices) == 1:
         return next(iter(indices.values()))
     shape = torch.broadcast_shapes(*(index.shape for index in indices.values()))
+    # No index is then used, so none can be out of range.
+    if math.prod(shape) == 0:
+        return b.full(shape, 0, torch.int64)
     positions = b.full([], 0, torch.int64).tensor
     for axis, index in indices.items():
         # Looking an index up checks it against its own axis, which the sum would hide.
