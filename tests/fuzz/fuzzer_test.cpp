@@ -83,7 +83,7 @@ TEST(Generators, DependOnTheSeedAlone) {
 TEST(Schedules, ReachEveryCommandThatChangesAKernel) {
   if (!FRIT_WITH_LLVM) GTEST_SKIP() << "these schedules are for the CPU";
   std::set<size_t> seen;
-  for (uint64_t seed = 0; seed < 120; ++seed) {
+  for (uint64_t seed = 0; seed < 400; ++seed) {
     const Case test = with_random_schedule(generate_case(seed));
     for (const auto& command : test.schedule.value_or(schedule::Commands{})) {
       seen.insert(command.action.index());

@@ -116,6 +116,13 @@ class Blanks:
             raise ValueError(f"{self.x} is empty")
         return self.x
 
+    @property
+    def distinct(self) -> str:
+        """`x`, for the operators that write into a copy with its strides."""
+        if self._draft.repeats_elements(self.x):
+            raise ValueError(f"{self.x} overlaps itself")
+        return self.x
+
     def _narrower(self) -> list[PerCall]:
         """A shape that broadcasts to that of `x`."""
         if self._random.random() < 0.5:

@@ -89,6 +89,9 @@ class Draft:
     def dtype(self, name: str) -> torch.dtype:
         return self._scopes[0][name].dtype
 
+    def repeats_elements(self, name: str) -> bool:
+        return any(_repeats_elements(scope[name]) for scope in self._scopes)
+
     def pick(self) -> str:
         """Mostly a recent tensor, so that chains form."""
         made = [x.name for x in self._statements if x.name] or self._tensors[:1]
@@ -161,7 +164,7 @@ class Draft:
             self._add_alias(target)
         for _ in range(self.random.choice([0, 0, 1, 1, 1, 2, 3])):
             target = self.add(self.random.choice(operators.VIEWS), target) or target
-        if not any(_repeats_elements(scope[target]) for scope in self._scopes):
+        if not self.repeats_elements(target):
             self.add(self.random.choice(operators.UPDATES), target, is_update=True)
 
     def _add_alias(self, name: str) -> None:

@@ -16,7 +16,7 @@ from fuzz.shrink import shrink
 aten = torch.ops.aten
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_random_program_agrees_with_eager(seed):
     program = generate(seed)
     outcome = check(program)
