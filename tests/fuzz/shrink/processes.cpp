@@ -13,6 +13,7 @@ namespace {
 
 std::string output_of(const std::string& command) {
   const auto close = [](FILE* pipe) { pclose(pipe); };
+  // NOLINTNEXTLINE(bugprone-command-processor): it is the line that the user is given for a shell.
   const std::unique_ptr<FILE, decltype(close)> pipe(popen(command.c_str(), "r"), close);
   if (!pipe) fail("cannot run {}", command);
   std::string output;
