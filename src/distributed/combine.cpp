@@ -122,26 +122,26 @@ void combine_tiles(const Operands& operands) {
 template <typename Format>
 void combine_as(const Operands& operands, Reduction reduction) {
   switch (reduction) {
-    case Reduction::Sum: return combine_tiles<Format, Reduction::Sum>(operands);
-    case Reduction::Product: return combine_tiles<Format, Reduction::Product>(operands);
-    case Reduction::Max: return combine_tiles<Format, Reduction::Max>(operands);
-    case Reduction::Min: return combine_tiles<Format, Reduction::Min>(operands);
+    case Reduction::Sum: combine_tiles<Format, Reduction::Sum>(operands); break;
+    case Reduction::Product: combine_tiles<Format, Reduction::Product>(operands); break;
+    case Reduction::Max: combine_tiles<Format, Reduction::Max>(operands); break;
+    case Reduction::Min: combine_tiles<Format, Reduction::Min>(operands); break;
   }
 }
 
 template <typename Float16>
 void combine_any(const Operands& operands, DType dtype, Reduction reduction) {
   switch (dtype) {
-    case DType::Bool: return combine_as<PlainFormat<uint8_t>>(operands, on_bytes(reduction));
-    case DType::UInt8: return combine_as<PlainFormat<uint8_t>>(operands, reduction);
-    case DType::Int8: return combine_as<PlainFormat<int8_t>>(operands, reduction);
-    case DType::Int16: return combine_as<PlainFormat<int16_t>>(operands, reduction);
-    case DType::Int32: return combine_as<PlainFormat<int32_t>>(operands, reduction);
-    case DType::Int64: return combine_as<PlainFormat<int64_t>>(operands, reduction);
-    case DType::Float16: return combine_as<Float16>(operands, reduction);
-    case DType::BFloat16: return combine_as<BFloat16Format>(operands, reduction);
-    case DType::Float32: return combine_as<PlainFormat<float>>(operands, reduction);
-    case DType::Float64: return combine_as<PlainFormat<double>>(operands, reduction);
+    case DType::Bool: combine_as<PlainFormat<uint8_t>>(operands, on_bytes(reduction)); break;
+    case DType::UInt8: combine_as<PlainFormat<uint8_t>>(operands, reduction); break;
+    case DType::Int8: combine_as<PlainFormat<int8_t>>(operands, reduction); break;
+    case DType::Int16: combine_as<PlainFormat<int16_t>>(operands, reduction); break;
+    case DType::Int32: combine_as<PlainFormat<int32_t>>(operands, reduction); break;
+    case DType::Int64: combine_as<PlainFormat<int64_t>>(operands, reduction); break;
+    case DType::Float16: combine_as<Float16>(operands, reduction); break;
+    case DType::BFloat16: combine_as<BFloat16Format>(operands, reduction); break;
+    case DType::Float32: combine_as<PlainFormat<float>>(operands, reduction); break;
+    case DType::Float64: combine_as<PlainFormat<double>>(operands, reduction); break;
   }
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 
+#include "cuda/context.h"
 #include "cuda/convert.h"
 #include "cuda/driver.h"
 #include "cuda/elementwise.h"
@@ -59,7 +60,9 @@ std::string write_combiner(DType dtype, Reduction reduction, int architecture) {
 
 void GpuCombiner::combine(const std::byte* terms, int term_count, std::byte* target, int64_t count,
                           DType dtype, Reduction reduction, Stream stream) {
-  std::array<void*, 4> parameters = {&terms, &term_count, &target, &count};
+  cuda::Address from = cuda::address_of(terms);
+  cuda::Address to = cuda::address_of(target);
+  std::array<void*, 4> parameters = {&from, &term_count, &to, &count};
   const runtime::Grid grid{{(count - 1) / kCombinerThreads + 1}};
   module_for(dtype, reduction).launch(0, grid, parameters.data(), stream);
 }

@@ -10,11 +10,12 @@ namespace frit::distributed::nccl {
 [[noreturn]] void raise_status(const char* symbol, int status);
 
 struct Library {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
 #define FRIT_DECLARE(member, symbol, parameters) \
   Checked<raise_status, int parameters> member{#symbol};
   FRIT_NCCL_FUNCTIONS(FRIT_DECLARE)
 #undef FRIT_DECLARE
+  // NOLINTEND(bugprone-macro-parentheses)
   ErrorText* error_text = nullptr;
   LastError* last_error = nullptr;
 };

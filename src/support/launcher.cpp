@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <limits>
 #include <optional>
@@ -61,10 +60,13 @@ std::optional<int> slurm_tasks_on_this_node() {
   int node = first_number({"SLURM_NODEID"}).value_or(0);
   std::istringstream list(std::getenv(name));
   for (std::string item; std::getline(list, item, ',');) {
+    std::istringstream words(item);
     int tasks = 0;
     int nodes = 1;
-    if (std::sscanf(item.c_str(), "%9d(x%9d)", &tasks, &nodes) < 1) break;
-    if ((node -= nodes) < 0) return tasks;
+    if (!(words >> tasks)) break;
+    if (words.get() == '(' && words.get() == 'x') words >> nodes;
+    if (node < nodes) return tasks;
+    node -= nodes;
   }
   fail("Communicator: {} is '{}', which does not list this node", name, std::getenv(name));
 }

@@ -7,6 +7,7 @@ import emulator
 import numpy as np
 import pytest
 import torch
+from device_array import DeviceArray
 from fusions import define
 from numpy.testing import assert_allclose, assert_array_equal
 from place import Place, define_update
@@ -107,6 +108,23 @@ def test_a_kernels_error_is_raised_and_the_buffer_still_replays(place):
         replay()
     place.overwrite(indices, [2])
     assert_array_equal(replay()[0], X[2:3])
+
+
+def test_it_takes_a_device_and_a_schedule(place):
+    fd = define(lambda ops, step: ops.iota(6, 0, step), 2)
+    buffer = fd.capture([2], device="cuda" if place.is_gpu else "cpu")
+    assert_array_equal(buffer.replay()[0], range(0, 12, 2))
+    assert buffer.explain().target.startswith("cuda") == place.is_gpu
+
+    fd, inputs = define(lambda ops, x: x + ops.floor(ops.rand_like(x)), X), [place.put(X)]
+    assert_array_equal(fd.capture(inputs, schedule=fd.make_schedule(inputs)).replay()[0], X)
+
+
+@pytest.mark.cuda
+def test_another_librarys_inputs_get_its_outputs():
+    (y,) = define(lambda ops, x: x + x, X).capture([DeviceArray.copy_of(X)]).replay()
+    assert isinstance(y, DeviceArray)
+    assert_array_equal(y.cpu(), 2 * X)
 
 
 def test_a_view_among_the_outputs_follows_its_input():

@@ -19,9 +19,11 @@
 namespace frit::distributed::mpi {
 namespace {
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the parameters are part of a type.
 #define FRIT_CHECK_MPI(member, symbol, parameters) \
   static_assert(                                   \
       std::is_same_v<cuda::Plain<decltype(symbol)>::Type, cuda::Plain<int parameters>::Type>);
+// NOLINTEND(bugprone-macro-parentheses)
 FRIT_MPI_FUNCTIONS(FRIT_CHECK_MPI)
 
 // Comparing the addresses would need the library.

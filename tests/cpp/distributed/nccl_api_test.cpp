@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#if __has_include(<nccl.h>) && __has_include(<cuda_runtime.h>) && __has_include(<crt/host_config.h>)
+#if __has_include(<nccl.h>) && __has_include(<cuda_fp16.h>) && __has_include(<crt/host_config.h>) && __has_include(<nv/target>)
 #include <nccl.h>
 
 #include <type_traits>
@@ -23,12 +23,16 @@ struct frit::cuda::Plain<frit::distributed::nccl::UniqueId> : Plain<ncclUniqueId
 namespace frit::distributed::nccl {
 namespace {
 
-template <typename Theirs, typename Ours>
-constexpr bool kAgree =
-    std::is_same_v<typename cuda::Plain<Theirs>::Type, typename cuda::Plain<Ours>::Type>;
+template <typename T>
+using PlainType = cuda::Plain<T>::Type;
 
+template <typename Theirs, typename Ours>
+constexpr bool kAgree = std::is_same_v<PlainType<Theirs>, PlainType<Ours>>;
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the parameters are part of a type.
 #define FRIT_CHECK_NCCL(member, symbol, parameters) \
   static_assert(kAgree<decltype(symbol), int parameters>);
+// NOLINTEND(bugprone-macro-parentheses)
 FRIT_NCCL_FUNCTIONS(FRIT_CHECK_NCCL)
 static_assert(kAgree<decltype(ncclGetErrorString), ErrorText>);
 static_assert(kAgree<decltype(ncclGetLastError), LastError>);
