@@ -1,7 +1,6 @@
 #include "schedule/gpu_lanes.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <functional>
 #include <map>
@@ -11,6 +10,7 @@
 #include "schedule/loop_order.h"
 #include "schedule/partition.h"
 #include "schedule/teams.h"
+#include "support/rounding.h"
 #include "symbolic/alignment.h"
 #include "symbolic/polynomial.h"
 
@@ -59,7 +59,7 @@ int vectorize_for(Schedule& schedule, int stage, const std::vector<Access>& deci
     const int64_t dividing = *extent & -*extent;
     const bool avoids_tail = *extent < int64_t{kWarpThreads} * most && dividing > 1;
     most = static_cast<int>(
-        std::min<uint64_t>(most, avoids_tail ? dividing : std::bit_floor<uint64_t>(*extent)));
+        std::min<int64_t>(most, avoids_tail ? dividing : power_of_two_below(*extent)));
   }
 
   std::map<int, int64_t, std::greater<>> bytes_by_width;
@@ -90,7 +90,7 @@ int vectorize_for(Schedule& schedule, int stage, const std::vector<Access>& deci
   }
   // Lanes that interleave with others fill one access between them.
   lanes = std::min(lanes,
-                   std::max(most / static_cast<int>(std::bit_floor<unsigned>(widest_stride)), 2));
+                   std::max(most / static_cast<int>(power_of_two_below(widest_stride)), 2));
 
   if (const std::set<Expr> tests = boundaries(schedule, stage);
       tests.size() > kMostMaskedBoundaries) {

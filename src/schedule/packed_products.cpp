@@ -20,6 +20,9 @@ constexpr int64_t kShortSide = 128;
 constexpr int64_t kFewestTermsToTurn = 192;
 /// A wider band reads the strips less often, but leaves the cache room for fewer terms.
 constexpr int64_t kWidestBand = 256;
+/// Up to this many lines, a narrow band saves more in packing than it costs in reading strips.
+constexpr int64_t kMostLinesForNarrowBand = 1024;
+constexpr int64_t kPanelsInNarrowestBand = 4;
 /// For each thread. It is meant to stay in the shared cache.
 constexpr int64_t kMostKeptPanelBytes = int64_t{4} << 20;
 /// Enough lines for a block of panels to be worth fetching, and to be worth packing.
@@ -112,10 +115,29 @@ Expr PackedProducts::packed_line_bytes() const {
   return bytes;
 }
 
+// A band that fits the core's cache is multiplied from where packing has left it.
+int64_t PackedProducts::widest_band(const Registers& registers) const {
+  if (across_ != stored_) return kShortSide;
+  const sym::Assumptions& assumptions = schedule_.assumptions();
+  const int64_t lines = assumptions.example(extent_of(schedule_, other(across_)));
+  const auto is_read_in_place = [&](Value product) {
+    const OperandLayout layout = layout_of(schedule_, product, other(across_));
+    const graph::Node& operand = schedule_.graph()[schedule_.graph()[product].operands[0]];
+    return layout.is_dense_along_terms && !layout.is_cast && !is_half(operand.dtype);
+  };
+  if (lines <= kShortSide || lines > kMostLinesForNarrowBand ||
+      !std::ranges::all_of(products_, is_read_in_place)) {
+    return kWidestBand;
+  }
+  const int64_t fitting =
+      policy_.target.core_cache_bytes / 2 / assumptions.example(packed_line_bytes());
+  return std::min(std::max(fitting, kPanelsInNarrowestBand * registers.width()), kWidestBand);
+}
+
 TileDepths PackedProducts::tile() {
   sym::Assumptions& assumptions = schedule_.assumptions();
   const Registers registers = registers_for(products_.front());
-  const int64_t widest = across_ == stored_ ? kWidestBand : kShortSide;
+  const int64_t widest = widest_band(registers);
   const int64_t width = extent_of(schedule_, across_).as_constant().value_or(widest);
   const Expr band_bytes = packed_line_bytes() * std::min(width, widest);
   keeps_panels_ = !assumptions.decide(kShortSide - extent_of(schedule_, other(across_))) &&

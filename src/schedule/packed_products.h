@@ -47,6 +47,7 @@ class PackedProducts {
   Registers registers_for(graph::Value product) const;
   /// What one line of every product's panels takes.
   sym::Expr packed_line_bytes() const;
+  int64_t widest_band(const Registers& registers) const;
   /// Each trip of the loop over the terms reads `trip_bytes` of the band.
   TermLoops split_terms(NamedLoops& loops, int64_t trip_bytes);
   void prefetch_next_strip(NamedLoops& loops, NamedLoops::Loop panel, NamedLoops::Loop step,
