@@ -29,7 +29,8 @@ def _model_and_prompt(settings: Settings) -> tuple[Any, Tensor]:
         config = transformers.AutoConfig.for_model(
             "llama", hidden_size=64, intermediate_size=96, num_hidden_layers=1, vocab_size=100
         )
-        return transformers.LlamaForCausalLM(config).eval(), torch.arange(6)[None]  # type: ignore[no-untyped-call]
+        tiny = transformers.AutoModelForCausalLM.from_config(config)  # type: ignore[no-untyped-call]
+        return tiny.eval(), torch.arange(6)[None]
     model = transformers.AutoModelForCausalLM.from_pretrained(CHECKPOINT, dtype=torch.float32)
     return model, torch.tensor(
         [transformers.AutoTokenizer.from_pretrained(CHECKPOINT).encode(PROMPT)]

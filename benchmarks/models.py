@@ -37,7 +37,7 @@ def train(model: Any, tokens: Tensor) -> list[Tensor]:
 
 
 def run(settings: Settings) -> None:
-    transformers.logging.set_verbosity_error()
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     peers = ["eager", "inductor"] if settings.with_inductor else ["eager"]
     first_calls = ["first call"] if settings.with_inductor else []
     table = Table(

@@ -1,3 +1,4 @@
+import gc
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -49,6 +50,11 @@ def pytest_itemcollected(item: pytest.Item) -> None:
     is_for_cuda = item.path.parent == CUDA_TESTS or item.get_closest_marker("gpu")
     if is_for_cuda and not item.get_closest_marker("backends"):
         item.add_marker("cuda")
+
+
+def pytest_collection_finish() -> None:
+    # Tracing makes much garbage, and each collection would walk all that has been imported.
+    gc.freeze()
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

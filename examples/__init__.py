@@ -1,0 +1,1 @@
+"""Programs to copy. The benchmarks borrow from them."""
