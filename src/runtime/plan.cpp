@@ -83,7 +83,6 @@ void BoundPlan::run_with_others(const Agreement& agreement, std::span<const Argu
   const LongWork waiting(queue.caller);
   ranks.agree(agreement.hash, [&] { return agreement.collectives; });
 
-  // An error within a collective is one that every rank has.
   int64_t collectives_ahead = collective_count_;
   bool is_in_collective = false;
   try {
@@ -93,7 +92,9 @@ void BoundPlan::run_with_others(const Agreement& agreement, std::span<const Argu
       if (std::exchange(is_in_collective, false)) --collectives_ahead;
     });
   } catch (const std::exception& error) {
-    if (collectives_ahead > 0 && !is_in_collective) ranks.abandon(error.what());
+    // An error within a collective on the CPU is one that every rank has.
+    const bool is_shared = is_in_collective && device_.id().is_cpu();
+    if (collectives_ahead > 0 && !is_shared) ranks.abandon(error.what());
     throw;
   }
 }

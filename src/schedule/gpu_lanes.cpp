@@ -89,8 +89,7 @@ int vectorize_for(Schedule& schedule, int stage, const std::vector<Access>& deci
     lanes = width;
   }
   // Lanes that interleave with others fill one access between them.
-  lanes = std::min(lanes,
-                   std::max(most / static_cast<int>(power_of_two_below(widest_stride)), 2));
+  lanes = std::min(lanes, std::max(most / static_cast<int>(power_of_two_below(widest_stride)), 2));
 
   if (const std::set<Expr> tests = boundaries(schedule, stage);
       tests.size() > kMostMaskedBoundaries) {

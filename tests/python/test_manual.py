@@ -11,8 +11,8 @@ import frit
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# Their blocks need a GPU, or are the steps of an example that test_examples.py runs.
-NOT_RUN = {"cuda.md", "schedules.md"}
+# The first needs a GPU. test_examples.py runs the others' code, in processes of its own.
+NOT_RUN = {"cuda.md", "README.md", "schedules.md", "distributed.md", "command-buffers.md"}
 
 
 def blocks_of(page):
@@ -43,7 +43,7 @@ def assumed_names():
 )
 def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"__name__": "manual"} | ({} if page.name == "README.md" else assumed_names())
+    names = assumed_names()
     before = frit.stats().compile_seconds
     for block in blocks_of(page):
         exec(block, names)
