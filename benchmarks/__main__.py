@@ -74,6 +74,7 @@ def main() -> None:
     is_gpu = settings.device == "cuda"
     by_default = ["kernels"] if settings.only or is_gpu else list(SUITES)
     keep_freed_memory()
+    os.environ["FRIT_CACHE_MIB"] = "0"  # No earlier run may spare this one a kernel.
     machine = torch.cuda.get_device_name() if is_gpu else f"{torch.get_num_threads()} threads"
     print(f"PyTorch {torch.__version__}, {machine}")
     for name in [name for name in arguments.names if name in SUITES] or by_default:

@@ -47,7 +47,7 @@ def empty_caches() -> Iterator[None]:
     variables = ["FRIT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR"]
     with (
         tempfile.TemporaryDirectory() as empty,
-        mock.patch.dict(os.environ, dict.fromkeys(variables, empty)),
+        mock.patch.dict(os.environ, dict.fromkeys(variables, empty), FRIT_CACHE_MIB="512"),
     ):
         yield
 
