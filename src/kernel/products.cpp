@@ -82,7 +82,10 @@ class TermWriter {
     const Use& load = *uses.front();
     Id value = memory_.load(context_.address_of(*load.buffer, graph[load.value].dtype), load.offset,
                             std::span(&load.offset, 1), {});
-    for (const Use* use : uses) value = builder_.apply(Op::Cast, graph[use->value].dtype, {value});
+    // Packing may have widened what is loaded, which is then not to be rounded again.
+    for (const Use* cast : std::span(uses).subspan(1)) {
+      value = builder_.apply(Op::Cast, graph[cast->value].dtype, {value});
+    }
     return value;
   }
 

@@ -236,3 +236,15 @@ def test_a_product_cannot_be_scheduled_by_hand():
     fd = define(matmul, *inputs)
     with pytest.raises(frit.Unsupported, match="by hand"):
         fd.execute(inputs, schedule=fd.make_schedule(inputs))
+
+
+@on_cpu
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+def test_packed_halves_are_multiplied_with_no_conversion(dtype):
+    inputs = [torch.ones(300, 256, dtype=dtype), torch.ones(320, 256, dtype=dtype)]
+    fd = define(lambda ops, x, weight: ops.linear(x, weight), *inputs, static=True)
+    (kernel,) = fd.explain(inputs, "cpu:x86-64-v3").kernels
+    blocks = re.split(r"^\S+:$", kernel.source, flags=re.MULTILINE)
+    multiplying = [block for block in blocks if re.search(r"call .*@llvm\.fma", block)]
+    assert multiplying
+    assert not any(re.search("fcmp|fptrunc|fpext", block) for block in multiplying)
