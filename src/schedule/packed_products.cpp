@@ -22,6 +22,8 @@ constexpr int64_t kFewestTermsToTurn = 192;
 constexpr int64_t kWidestBand = 256;
 /// Up to this many lines, a narrow band saves more in packing than it costs in reading strips.
 constexpr int64_t kMostLinesForNarrowBand = 1024;
+/// A larger result leaves the cache, and must be stored in long runs.
+constexpr int64_t kMostResultsForNarrowBand = int64_t{2} << 20;
 constexpr int64_t kPanelsInNarrowestBand = 4;
 /// For each thread. It is meant to stay in the shared cache.
 constexpr int64_t kMostKeptPanelBytes = int64_t{4} << 20;
@@ -125,8 +127,9 @@ int64_t PackedProducts::widest_band(const Registers& registers) const {
     const graph::Node& operand = schedule_.graph()[schedule_.graph()[product].operands[0]];
     return layout.is_dense_along_terms && !layout.is_cast && !is_half(operand.dtype);
   };
+  const int64_t results = lines * assumptions.example(extent_of(schedule_, across_));
   if (lines <= kShortSide || lines > kMostLinesForNarrowBand ||
-      !std::ranges::all_of(products_, is_read_in_place)) {
+      results > kMostResultsForNarrowBand || !std::ranges::all_of(products_, is_read_in_place)) {
     return kWidestBand;
   }
   const int64_t fitting =
