@@ -31,7 +31,9 @@ Wire take_progression_term(Builder& builder, const Operand& operand, std::string
 Tensor full(const Fusion& fusion, const Sizes& shape, const Operand& value, DType dtype) {
   Builder builder(fusion, "full");
   const Wire fill = api::cast(builder.take_scalar(value, "fill value"), dtype);
-  return builder.tensor(broadcast_to(fill, builder.take_sizes(shape, "extent")));
+  const Wire result = broadcast_to(fill, builder.take_sizes(shape, "extent"));
+  if (result.value != fill.value) builder.definition().copies.insert(result.value);
+  return builder.tensor(result);
 }
 
 Tensor iota(const Fusion& fusion, const Operand& length, const Operand& start, const Operand& step,

@@ -19,7 +19,8 @@ struct Definition {
   Integers integers;
   /// The layouts that `stride_order` asked for, should those values become outputs.
   std::map<graph::Value, std::vector<int>> axis_orders;
-  /// The results of `set` and `segment_set`, which as outputs have memory of their own.
+  /// The results of `set`, `segment_set`, `stride_order` and `full`. Whatever their nodes, as
+  /// outputs they have memory of their own.
   std::set<graph::Value> copies;
   /// A constant that stands for the call's seed. That is the last input, so it must wait until all
   /// the others are declared.

@@ -1,5 +1,6 @@
 #include "frit/fusion.h"
 
+#include <optional>
 #include <utility>
 
 #include "api/builder.h"
@@ -7,6 +8,19 @@
 #include "api/updates.h"
 
 namespace frit {
+namespace {
+
+/// See `graph::Output::family`.
+std::optional<int> family_of(const api::Definition& definition, graph::Value value) {
+  const graph::Graph& graph = definition.graph;
+  while ((graph[value].is_view() || graph[value].is<graph::DynamicSlice>()) &&
+         !definition.copies.contains(value)) {
+    value = graph[value].operands[0];
+  }
+  return graph[value].is<graph::TensorInput>() ? std::nullopt : std::optional(value.id);
+}
+
+}  // namespace
 
 Fusion::Fusion() : definition_(std::make_shared<api::Definition>()) {}
 
@@ -32,8 +46,8 @@ void Fusion::add_output(const Value& value) {
   if (const auto order = orders.find(output.value); order != orders.end()) {
     output.axis_order = order->second;
   }
-  output.may_be_view =
-      !value.is_scalar() && !output.axis_order && !definition_->copies.contains(output.value);
+  output.may_be_view = !value.is_scalar() && !definition_->copies.contains(output.value);
+  output.family = family_of(*definition_, output.value);
   definition_->graph.add_output(std::move(output));
 }
 

@@ -33,6 +33,7 @@ Tensor stride_order(const Tensor& x, const std::vector<int64_t>& order) {
   std::iota(unchanged.begin(), unchanged.end(), 0);
   const api::Wire copy = builder.add(graph::Permute{std::move(unchanged)}, {builder.take(x)});
   builder.definition().axis_orders.emplace(copy.value, std::move(outermost_first));
+  builder.definition().copies.insert(copy.value);
   return builder.tensor(copy);
 }
 

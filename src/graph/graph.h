@@ -20,6 +20,9 @@ struct Output {
   /// The position of an input of the same dtype and shape that it overwrites, in place of being
   /// returned. Every read in the call sees the old value.
   std::optional<int> updates;
+  /// A number for the computed tensor that the user made it from by views alone; none for an input.
+  /// It shares memory only within that family, even if a pass finds another tensor to be equal.
+  std::optional<int> family;
 };
 
 /// A program over tensors. Nodes never change and come after their operands, so that a pass is one

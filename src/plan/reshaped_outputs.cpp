@@ -94,7 +94,8 @@ ReshapedOutputs defer_last_reshapes(const graph::Graph& graph,
     if (is_row_major && !output.updates) {
       if (const auto early = before_last_reshape(result, output.value, assumptions)) {
         result.shapes[position] = graph[output.value].shape;
-        output = {*early, schedule::natural_order(result.graph[*early].shape.size())};
+        output.value = *early;
+        output.axis_order = schedule::natural_order(result.graph[*early].shape.size());
       }
     }
     result.graph.add_output(std::move(output));

@@ -17,6 +17,7 @@ std::optional<View> View::find(const graph::Graph& graph, int output,
                                const std::vector<std::optional<View>>& earlier,
                                sym::Assumptions& assumptions) {
   const std::vector<graph::Output>& outputs = graph.outputs();
+  const std::optional<int> family = outputs[output].family;
   Value value = outputs[output].value;
   if (!outputs[output].may_be_view || outputs[output].axis_order || outputs[output].updates ||
       assumptions.example(sym::product(graph[value].shape)) == 0) {
@@ -45,7 +46,7 @@ std::optional<View> View::find(const graph::Graph& graph, int output,
 
   while (true) {
     const graph::Node& node = graph[value];
-    if (const auto* input = node.as<graph::TensorInput>()) {
+    if (const auto* input = node.as<graph::TensorInput>(); input != nullptr && !family) {
       // A view would show an updated input's new value.
       const bool stays = std::ranges::count(outputs, input->position, &graph::Output::updates) == 0;
       if (stays && works(input->position, input_strides[input->position])) return view;
@@ -53,8 +54,8 @@ std::optional<View> View::find(const graph::Graph& graph, int output,
     for (int other = 0; other < output; ++other) {
       // The layout of a base may be the scheduler's to choose, so the view must suit any.
       const auto& order = outputs[other].axis_order;
-      if (outputs[other].value == value && !earlier[other] && !outputs[other].updates &&
-          (order || std::ranges::all_of(view.index_, is_linear)) &&
+      if (outputs[other].value == value && outputs[other].family == family && !earlier[other] &&
+          !outputs[other].updates && (order || std::ranges::all_of(view.index_, is_linear)) &&
           works(static_cast<int>(graph.inputs().size()) + other,
                 schedule::dense_strides(
                     node.shape, order.value_or(schedule::natural_order(node.shape.size()))))) {

@@ -67,6 +67,29 @@ def test_a_copy_that_was_asked_for_is_made(copy: Callable[..., Any]) -> None:
 
 
 @on_cpu
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda ops, x, zero: x + 1,
+        lambda ops, x, zero: ops.full([4, 6], zero, frit.DataType.Int),
+        lambda ops, x, zero: ops.max(x[None], [0]),
+        lambda ops, x, zero: ops.pad(x, [zero, zero]),
+        lambda ops, x, zero: ops.dynamic_update_slice(-x, x, [zero, 0]),
+        lambda ops, x, zero: ops.set(x)[1:],
+    ],
+)
+def test_tensors_that_only_happen_to_be_equal_share_no_memory(make: Callable[..., Any]) -> None:
+    def body(ops: Any, x: Any, zero: Any) -> Any:
+        return make(ops, x, zero), (y := make(ops, x, zero)), y[1]
+
+    first, second, row = define(body, ELEMENTS, 0).execute([ELEMENTS, 0])
+    assert_array_equal(first, second)
+    assert_array_equal(row, second[1])
+    assert not any(np.shares_memory(output, ELEMENTS) for output in (first, second, row))
+    assert not any(np.shares_memory(output, first) for output in (second, row))
+
+
+@on_cpu
 def test_a_view_takes_no_liberty_that_its_base_denies() -> None:
     frozen = np.broadcast_to(ELEMENTS, (4, 6))
     assert not run(lambda ops, x: x[1:], frozen).flags.writeable
