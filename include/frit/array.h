@@ -35,7 +35,7 @@ struct Layout {
   static Layout row_major(DType dtype, std::vector<int64_t> sizes);
 
   int64_t element_count() const;
-  int64_t byte_count() const { return element_count() * size_of(dtype); }
+  int64_t byte_count() const;
 
   friend bool operator==(const Layout&, const Layout&) = default;
 };

@@ -25,6 +25,8 @@ int64_t Layout::element_count() const {
   return count;
 }
 
+int64_t Layout::byte_count() const { return sym::checked_mul(element_count(), size_of(dtype)); }
+
 void OutputAllocator::view(const OutputView& /*view*/) {
   throw Unsupported("execute: an output is a view, but this allocator takes none");
 }

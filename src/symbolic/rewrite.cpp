@@ -70,15 +70,19 @@ int64_t evaluate_atom(const Atom& atom, std::span<const int64_t> parameters) {
     return parameters[atom.symbol().index];
   }
   const int64_t a = evaluate(atom.operands()[0], parameters);
+  if (atom.kind() == Atom::Kind::IfNegative) {
+    // The other branch may overflow.
+    return evaluate(atom.operands()[a < 0 ? 1 : 2], parameters);
+  }
   const int64_t b = evaluate(atom.operands()[1], parameters);
   switch (atom.kind()) {
     case Atom::Kind::Div: return b == 0 ? 0 : floored_quotient(a, b);
     case Atom::Kind::Mod: return b == 0 ? a : floored_remainder(a, b);
     case Atom::Kind::Min: return std::min(a, b);
     case Atom::Kind::Max: return std::max(a, b);
-    case Atom::Kind::IfNegative: return a < 0 ? b : evaluate(atom.operands()[2], parameters);
     case Atom::Kind::Stretch: return a == 1 ? b : a;
     case Atom::Kind::Lookup: return 0;
+    case Atom::Kind::IfNegative:
     case Atom::Kind::Symbol: break;
   }
   unreachable();
@@ -87,15 +91,17 @@ int64_t evaluate_atom(const Atom& atom, std::span<const int64_t> parameters) {
 }  // namespace
 
 int64_t evaluate(const Expr& expr, std::span<const int64_t> parameters) {
-  int64_t sum = expr.constant_term();
+  // Wide, so that `-n - 1`, the guard that `n` is negative, has a value for the lowest `n` too.
+  __int128_t sum = expr.constant_term();
   for (const Term& term : expr.terms()) {
-    int64_t value = term.coefficient;
+    int64_t factors = 1;
     for (const Atom& atom : term.factors) {
-      value = checked_mul(value, evaluate_atom(atom, parameters));
+      factors = checked_mul(factors, evaluate_atom(atom, parameters));
     }
-    sum = checked_add(sum, value);
+    if (__builtin_add_overflow(sum, __int128_t{term.coefficient} * factors, &sum)) fail_overflow();
   }
-  return sum;
+  if (sum != static_cast<int64_t>(sum)) fail_overflow();
+  return static_cast<int64_t>(sum);
 }
 
 std::vector<int64_t> evaluate(const std::vector<Expr>& exprs, std::span<const int64_t> parameters) {

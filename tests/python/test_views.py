@@ -144,6 +144,14 @@ def test_a_run_time_minus_one_is_inferred_or_kept() -> None:
     assert_same(run(lambda ops, x, n: ops.expand(x, [n, 3, 4]), X, -1), X)
 
 
+@pytest.mark.parametrize("bound", [-END - 1, END])
+def test_the_extremes_of_int64_are_clamped_like_any_bound(bound: int) -> None:
+    fd = define(lambda ops, x, n: (-x[n:], -x[:n]), X, bound)
+    tail, head = fd.execute([X, bound])
+    assert_same(tail, -X[bound:])
+    assert_same(head, -X[:bound])
+
+
 def test_reshape_casts_a_floating_point_extent() -> None:
     assert_same(run(lambda ops, x, n: ops.reshape(x, [n, -1]), X, 8.0), X.reshape(8, 3))
 

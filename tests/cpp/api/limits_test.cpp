@@ -32,6 +32,11 @@ TEST(Limits, RefuseTooManyOperators) {
   EXPECT_THAT(fill, is_refused_with("constant: a fusion may have 2000000 primitive operators"));
 }
 
+TEST(Limits, RefuseAnArrayWhoseBytesOverflow) {
+  EXPECT_THAT([] { Array(Layout::row_major(DType::Float32, {int64_t{1} << 62})); },
+              is_refused_with("overflows 64 bits"));
+}
+
 Tensor nested_loops(const Fusion& fusion, const Tensor& x, size_t depth) {
   if (depth == 0) return x + 1;
   const auto body = [&](const Scalar& /*trip*/, const std::vector<Tensor>& carried) {

@@ -67,5 +67,13 @@ TEST(Evaluate, SurvivesDivisionByZeroButNotOverflow) {
               testing::ThrowsMessage<Error>(testing::HasSubstr("overflows")));
 }
 
+TEST(Evaluate, OverflowsOnlyIfTheResultDoes) {
+  const std::vector<int64_t> extremes = {INT64_MIN, INT64_MAX};
+  EXPECT_EQ(evaluate(-s0 - 1, extremes), INT64_MAX);
+  EXPECT_EQ(evaluate(if_negative(s1, s1 + 1, 5), extremes), 5);
+  EXPECT_THROW(evaluate(-s0, extremes), Error);
+  EXPECT_THROW(evaluate(s1 + 1, extremes), Error);
+}
+
 }  // namespace
 }  // namespace frit::sym::rewrite_tests
