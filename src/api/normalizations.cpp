@@ -30,14 +30,20 @@ Wire below_maximum(const Reduction& rows) {
   return x - rows.spread(rows.reduce(Op::Max, x));
 }
 
-/// `x` as a tensor of `shape`, which it must have. A reshape checks what is known only at run time.
+/// `x` as a tensor of `shape`, which it must have. A reshape checks what is known only at run time,
+/// but compares only numbers of elements, so there is one for each axis.
 Wire requiring_shape(Wire x, const Shape& shape, std::string_view role) {
-  if (x.shape() == shape) return x;
   if (!graph::may_be_equal(x.shape(), shape)) {
     fail("{}: the {} has the shape {}, not {}", x.builder->name(), role, bracketed(x.shape()),
          bracketed(shape));
   }
-  return with_shape(x.builder->add(graph::Reshape{shape}, {x}), shape);
+  Shape checked = x.shape();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (checked[axis] == shape[axis]) continue;
+    checked[axis] = shape[axis];
+    x = with_shape(x.builder->add(graph::Reshape{checked}, {x}), checked);
+  }
+  return x;
 }
 
 /// The last axes of a tensor, for `layer_norm` and `rms_norm`.

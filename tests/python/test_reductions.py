@@ -156,6 +156,15 @@ def test_layer_norm_and_rms_norm_match_pytorch(evaluate: Evaluate, shape: list[i
     assert_close(got, (functional.layer_norm(x, shape, w, b), functional.rms_norm(x, shape, w)))
 
 
+@pytest.mark.parametrize("wrong", [0, 1], ids=["input", "weight"])
+def test_a_norm_refuses_extents_in_another_order(wrong: int) -> None:
+    inputs = [torch.ones(5, 2, 3), torch.ones(2, 3)]
+    fd = define(lambda ops, x, weight: ops.layer_norm(x, [2, 3], weight), *inputs)
+    inputs[wrong] = inputs[wrong].mT
+    with pytest.raises(frit.Error, match=r"layer_norm: cannot view \[(5, )?3, 2\]"):
+        fd.execute(inputs)
+
+
 def test_layer_norm_is_accurate_around_a_large_mean(evaluate: Evaluate) -> None:
     x = randn(4, 4096) + 1e5
     got = evaluate(lambda ops, x: ops.layer_norm(x, [4096]), x)
