@@ -47,7 +47,10 @@ Tensor iota(const Fusion& fusion, const Operand& length, const Operand& start, c
   const DType computed = is_floating(dtype) ? DType::Float64 : DType::Int64;
   Wire result = builder.add(graph::Iota{builder.take_size(length, "length")});
   if (stride.as_real() != 1) result = api::cast(result, computed) * api::cast(stride, computed);
-  if (first.as_real() != 0) result = api::cast(result, computed) + api::cast(first, computed);
+  // Adding a start of zero turns the -0.0 of a negative step into 0.0.
+  const bool may_be_signed = is_floating(dtype) && stride.as_real().value_or(-1) < 0;
+  if (first.as_real() != 0 || may_be_signed)
+    result = api::cast(result, computed) + api::cast(first, computed);
   return builder.tensor(api::cast(result, dtype));
 }
 

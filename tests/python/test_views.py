@@ -152,6 +152,11 @@ def test_the_extremes_of_int64_are_clamped_like_any_bound(bound: int) -> None:
     assert_same(head, -X[:bound])
 
 
+def test_counting_down_from_zero_starts_at_a_positive_zero() -> None:
+    counted = run(lambda ops, x: ops.iota(x.size(0), 0.0, -1.0, DataType.Float), X)
+    assert np.signbit(counted).tolist() == [False, True]
+
+
 def test_reshape_casts_a_floating_point_extent() -> None:
     assert_same(run(lambda ops, x, n: ops.reshape(x, [n, -1]), X, 8.0), X.reshape(8, 3))
 
