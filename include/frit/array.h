@@ -70,6 +70,10 @@ class Array {
   Device device_;
 };
 
+/// Frees the CPU's buffers that Frit keeps for reuse, and gives their bytes. It may free none while
+/// another thread runs a fusion.
+size_t release_memory();
+
 /// An output that needs no memory of its own.
 struct OutputView {
   /// Whether its base is an input, or else an earlier output.

@@ -16,7 +16,7 @@ from frit._caches import (
     enable_automatic_serialization,
 )
 from frit._command_buffer import CommandBuffer
-from frit._core import MemoryType, ParallelType
+from frit._core import MemoryType, ParallelType, release_memory
 from frit._declarations import compute_contiguity, compute_tensor_descriptor
 from frit._definition import FusionDefinition, clone
 from frit._devices import synchronize
@@ -131,6 +131,7 @@ __all__ = [
     "multidevice",
     "ops",
     "pytorch_utils",
+    "release_memory",
     "schedule",
     "stats",
     "synchronize",

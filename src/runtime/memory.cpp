@@ -48,14 +48,18 @@ class Pool {
   bool keep(std::byte* memory, size_t bytes) {
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock || bytes > kPoolBytes) return false;
-    while (held_ + bytes > kPoolBytes || blocks_.size() == kPoolBlocks) {
-      held_ -= blocks_.front().bytes;
-      std::free(blocks_.front().memory);
-      blocks_.pop_front();
-    }
+    while (held_ + bytes > kPoolBytes || blocks_.size() == kPoolBlocks) free_oldest();
     blocks_.push_back({memory, bytes});
     held_ += bytes;
     return true;
+  }
+
+  size_t release() {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) return 0;
+    const size_t bytes = held_;
+    while (!blocks_.empty()) free_oldest();
+    return bytes;
   }
 
  private:
@@ -63,6 +67,12 @@ class Pool {
     std::byte* memory;
     size_t bytes;
   };
+
+  void free_oldest() {
+    held_ -= blocks_.front().bytes;
+    std::free(blocks_.front().memory);
+    blocks_.pop_front();
+  }
 
   std::mutex mutex_;
   std::deque<Block> blocks_;
@@ -85,12 +95,18 @@ Memory allocate(size_t bytes) {
   const size_t rounded = block_for(bytes);
   std::byte* memory = bytes >= kSmallestPooled ? pool().take(rounded) : nullptr;
   if (memory == nullptr) {
-    memory = static_cast<std::byte*>(std::aligned_alloc(alignment_for(bytes), rounded));
+    const auto fresh = [&] {
+      return static_cast<std::byte*>(std::aligned_alloc(alignment_for(bytes), rounded));
+    };
+    memory = fresh();
+    if (memory == nullptr && release_pool() > 0) memory = fresh();
     if (memory == nullptr) fail("out of memory: cannot allocate {} bytes", bytes);
     prefer_huge_pages(memory, rounded);
   }
   return {memory, ReturnToPool{bytes}};
 }
+
+size_t release_pool() { return pool().release(); }
 
 void prefer_huge_pages(void* data, size_t bytes) {
   if (bytes < 2 * kHugePageBytes) return;

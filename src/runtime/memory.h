@@ -17,6 +17,9 @@ using Memory = std::unique_ptr<std::byte, ReturnToPool>;
 /// them, so large blocks are kept for reuse when they are freed, up to a bound.
 Memory allocate(size_t bytes);
 
+/// See `release_memory`.
+size_t release_pool();
+
 /// Asks the system to back a large buffer with huge pages. Does nothing for a small one.
 void prefer_huge_pages(void* data, size_t bytes);
 
