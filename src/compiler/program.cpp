@@ -46,6 +46,7 @@ class Program::Plans {
       : graph_(std::move(graph)),
         commands_(std::move(commands)),
         options_(std::move(options)),
+        communicates_(graph::communicates(graph_)),
         overlaps_(graph_),
         signatures_(graph_),
         has_varied_(graph_.symbol_count()) {}
@@ -106,7 +107,7 @@ class Program::Plans {
   }
 
   runtime::Communicator* others() const {
-    return graph::communicates(graph_) ? &distributed::communicator_for(runtime::host()) : nullptr;
+    return communicates_ ? &distributed::communicator_for(runtime::host()) : nullptr;
   }
 
  private:
@@ -116,6 +117,8 @@ class Program::Plans {
     std::shared_ptr<const runtime::BoundPlan> plan =
         match(call.arguments, backend_to_run_on(device, options_), backend::Purpose::Run)
             .bind(find_device(device));
+    // It may free plans, and their machine code, under the cache's lock.
+    const ForkDelay delay;
     signatures_.insert(call, plan);
     return plan;
   }
@@ -156,6 +159,7 @@ class Program::Plans {
   const graph::Graph graph_;
   const std::optional<schedule::Commands> commands_;
   const Options options_;
+  const bool communicates_;
   const Overlaps overlaps_;
   SignatureCache signatures_;
 
