@@ -3,32 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/effects.h"
+#include "graph/arguments.h"
 #include "support/fail.h"
 
 namespace frit::api {
-namespace {
-
-std::vector<bool> find_needed(const Definition& definition) {
-  const graph::Graph& graph = definition.graph;
-  std::vector<bool> needed(graph.size());
-  for (const graph::Output& output : graph.outputs()) needed[output.value.id] = true;
-  for (graph::Value value{graph.size() - 1}; value.id >= 0; --value.id) {
-    if (graph::communicates(graph[value]) && !definition.is_enclosed(value))
-      needed[value.id] = true;
-    if (!needed[value.id]) continue;
-    for (const graph::Value operand : graph[value].operands) needed[operand.id] = true;
-  }
-  return needed;
-}
-
-std::vector<int64_t> declared_extents(const graph::Shape& shape) {
-  std::vector<int64_t> extents;
-  for (const sym::Expr& extent : shape) extents.push_back(extent.as_constant().value_or(-1));
-  return extents;
-}
-
-}  // namespace
 
 void Definition::close_body(graph::Value first) {
   enclosed.resize(graph.size());
@@ -44,14 +22,14 @@ void require_no_open_loop(const Definition& definition, std::string_view name) {
 
 graph::Rewritten live_part(const Definition& definition, Views views) {
   const graph::Graph& graph = definition.graph;
-  const std::vector<bool> needed = find_needed(definition);
+  const std::vector<bool> needed = graph::needed_nodes(graph, definition.enclosed);
   graph::Graph live;
   std::vector<graph::Value> copies(graph.size());
   // Every input is declared again, in order, so the symbols keep their numbers.
   for (const graph::Value input : graph.inputs()) {
     const graph::Node& node = graph[input];
     copies[input.id] = node.is<graph::TensorInput>()
-                           ? live.add_tensor_input(node.dtype, declared_extents(node.shape))
+                           ? live.add_tensor_input(node.dtype, graph::declared_extents(node.shape))
                            : live.add_scalar_input(node.dtype);
   }
   for (graph::Value value{0}; value.id < graph.size(); ++value.id) {

@@ -17,7 +17,6 @@
 #include "reference/perturb.h"
 #include "runtime/placement.h"
 #include "runtime/plan.h"
-#include "support/fail.h"
 
 namespace frit {
 namespace {
@@ -93,9 +92,7 @@ struct Executable::State {
   }
 
   void require_count(std::span<const Argument> inputs) const {
-    if (inputs.size() == input_count) return;
-    fail("execute: the fusion takes {} input{}, but was given {}", input_count,
-         input_count == 1 ? "" : "s", inputs.size());
+    graph::require_input_count("execute", input_count, inputs.size());
   }
 
   /// Raises, on every rank, what a call would meet before it reached a program.
@@ -144,11 +141,8 @@ struct Executable::State {
 };
 
 Executable::Executable(const Fusion& fusion) {
-  const api::Definition& definition = *fusion.definition_;
-  if (definition.graph.outputs().empty()) {
-    fail("execute: the fusion has no output; call add_output");
-  }
-  state_ = std::make_shared<const State>(definition);
+  graph::require_output("execute", fusion.definition_->graph);
+  state_ = std::make_shared<const State>(*fusion.definition_);
 }
 
 Executable::Executable(const Stage& stage)

@@ -4,6 +4,7 @@
 
 #include "api/builder.h"
 #include "compiler/call.h"
+#include "graph/arguments.h"
 #include "runtime/placement.h"
 #include "support/fail.h"
 
@@ -14,11 +15,8 @@ HandSchedule::HandSchedule(std::shared_ptr<const Definition> definition,
     : definition_(std::move(definition)),
       live_(live_part(*definition_, Views::Copied)),
       input_count_(definition_->graph.inputs().size()) {
-  if (graph().outputs().empty()) fail("make_schedule: the fusion has no output; call add_output");
-  if (inputs.size() != input_count_) {
-    fail("make_schedule: the fusion takes {} input{}, but was given {}", input_count_,
-         input_count_ == 1 ? "" : "s", inputs.size());
-  }
+  graph::require_output("make_schedule", graph());
+  graph::require_input_count("make_schedule", input_count_, inputs.size());
   // No schedule depends on the seed.
   std::vector<Argument> arguments(inputs.begin(), inputs.end());
   arguments.resize(graph().inputs().size(), Number(int64_t{0}));

@@ -4,7 +4,7 @@
 
 #include "api/broadcasting.h"
 #include "api/primitives.h"
-#include "api/reduction.h"
+#include "api/promotion.h"
 #include "support/fail.h"
 
 namespace frit::ops {
@@ -74,7 +74,7 @@ template <Op kCombiner>
 Wire combined_at(Wire x, Wire indices, Wire updates, int axis) {
   require_dtype_of(x, updates);
   const DType computed = api::widened(x.dtype());
-  const graph::Scatter scatter{api::combiner_for(kCombiner, computed), axis};
+  const graph::Scatter scatter{graph::combiner_for(kCombiner, computed), axis};
   const Wire total =
       x.builder->add(scatter, {api::cast(x, computed), indices, api::cast(updates, computed)});
   return api::cast(total, x.dtype());

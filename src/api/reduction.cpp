@@ -27,11 +27,6 @@ Wire first_element(const Reduction& reduction) {
 
 }  // namespace
 
-Op combiner_for(Op combiner, DType dtype) {
-  if (dtype != DType::Bool) return combiner;
-  return combiner == Op::Add || combiner == Op::Max || combiner == Op::Or ? Op::Or : Op::And;
-}
-
 Reduction::Reduction(Wire x, const Axes& axes)
     : has_own_axes_(x.rank() != 0),
       input_(has_own_axes_ ? x : with_shape(x, {1})),

@@ -8,9 +8,6 @@
 
 namespace frit::api {
 
-/// `combiner`, or for bools the logical operator that does its work.
-graph::Op combiner_for(graph::Op combiner, DType dtype);
-
 /// A tensor and some of its axes, for writing the formulas that reduce over them. A *full* value
 /// has the tensor's shape; a *reduced* one has extent 1 along those axes.
 class Reduction {

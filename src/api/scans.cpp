@@ -19,7 +19,7 @@ Tensor scan(std::string_view name, Op combiner, const Tensor& x, int64_t axis,
   // Every step rounds, so a long float32 total would drift.
   const DType computed =
       accumulates && dtype == DType::Float32 ? DType::Float64 : api::widened(dtype);
-  const Op op = api::combiner_for(combiner, computed);
+  const Op op = graph::combiner_for(combiner, computed);
 
   Wire result = builder.add(graph::Scan{op, along.axes()[0]}, {api::cast(along.input(), computed)});
   if (init) {

@@ -1,12 +1,12 @@
 #include "compiler/host_scalars.h"
 
 #include <algorithm>
-#include <cstring>
 #include <functional>
 #include <memory>
 #include <set>
 #include <utility>
 
+#include "graph/arguments.h"
 #include "graph/rebuild.h"
 #include "runtime/placement.h"
 #include "support/fail.h"
@@ -88,10 +88,8 @@ graph::Graph with_kinds_swapped(const graph::Graph& graph, const std::vector<int
     } else if (swapped.contains(value)) {
       result.add_scalar_input(node.dtype);
     } else {
-      std::vector<int64_t> extents;
-      for (const sym::Expr& extent : node.shape)
-        extents.push_back(extent.as_constant().value_or(-1));
-      const graph::Value copy = result.add_tensor_input(node.dtype, extents);
+      const graph::Value copy =
+          result.add_tensor_input(node.dtype, graph::declared_extents(node.shape));
       for (int axis = 0; axis < node.rank(); ++axis) {
         if (const auto symbol = node.shape[axis].as_symbol()) {
           moved.set(*symbol, result[copy].shape[axis]);
@@ -107,10 +105,7 @@ std::vector<Argument> with_numbers(std::span<const Argument> arguments,
                                    const std::vector<int>& positions) {
   std::vector<Argument> result(arguments.begin(), arguments.end());
   for (const int position : positions) {
-    const auto& array = std::get<ArrayView>(arguments[position]);
-    Literal value{array.dtype};
-    std::memcpy(&value.bits, array.data, size_of(array.dtype));
-    result[position] = value.number();
+    result[position] = number_in(std::get<ArrayView>(arguments[position]));
   }
   return result;
 }

@@ -6,11 +6,7 @@
 namespace frit::graph {
 namespace {
 
-/// As the user wrote it, with -1 for a symbol.
-std::string declared(const Shape& shape) {
-  return "[" + join(shape, ", ", [](const sym::Expr& e) { return e.as_constant().value_or(-1); }) +
-         "]";
-}
+std::string declared(const Shape& shape) { return bracketed(declared_extents(shape)); }
 
 void bind_tensor(const TensorInput& input, const Argument& argument, std::span<int64_t> values) {
   const auto* array = std::get_if<ArrayView>(&argument);
@@ -62,12 +58,25 @@ void bind_scalar(const ScalarInput& input, const Argument& argument, std::span<i
 
 }  // namespace
 
+std::vector<int64_t> declared_extents(const Shape& shape) {
+  std::vector<int64_t> extents;
+  for (const sym::Expr& extent : shape) extents.push_back(extent.as_constant().value_or(-1));
+  return extents;
+}
+
+void require_output(std::string_view name, const Graph& graph) {
+  if (graph.outputs().empty()) fail("{}: the fusion has no output; call add_output", name);
+}
+
+void require_input_count(std::string_view name, size_t declared, size_t given) {
+  if (given == declared) return;
+  fail("{}: the fusion takes {} input{}, but was given {}", name, declared,
+       declared == 1 ? "" : "s", given);
+}
+
 std::vector<int64_t> bind_symbols(const Graph& graph, std::span<const Argument> arguments) {
-  if (graph.outputs().empty()) fail("execute: the fusion has no output; call add_output");
-  if (arguments.size() != graph.inputs().size()) {
-    fail("execute: the fusion takes {} input{}, but was given {}", graph.inputs().size(),
-         graph.inputs().size() == 1 ? "" : "s", arguments.size());
-  }
+  require_output("execute", graph);
+  require_input_count("execute", graph.inputs().size(), arguments.size());
   std::vector<int64_t> values(graph.symbol_count());
   for (size_t position = 0; position < arguments.size(); ++position) {
     const Node& node = graph[graph.inputs()[position]];

@@ -7,23 +7,6 @@
 #include "support/fail.h"
 
 namespace frit::graph {
-namespace {
-
-void check_update(const Graph& graph, const Output& output) {
-  const int position = output.updates.value();
-  const Node& value = graph[output.value];
-  const Node& target = graph[graph.inputs().at(position)];
-  if (!target.is<TensorInput>()) fail("add_output: input {} is not a tensor", position);
-  if (value.dtype != target.dtype || !may_be_equal(value.shape, target.shape)) {
-    fail("add_output: {}{} cannot overwrite input {}, which is {}{}", value.dtype,
-         bracketed(value.shape), position, target.dtype, bracketed(target.shape));
-  }
-  if (std::ranges::count(graph.outputs(), output.updates, &Output::updates) != 0) {
-    fail("add_output: another output already overwrites input {}", position);
-  }
-}
-
-}  // namespace
 
 int Loop::carried_count() const { return static_cast<int>(body->outputs().size()); }
 
@@ -66,6 +49,19 @@ Value Graph::add_scalar_input(DType dtype) {
   return add(ScalarInput{static_cast<int>(inputs_.size()), dtype, {.index = symbol_count_++}});
 }
 
+void Graph::check_update(int position, Value value, std::string_view label) const {
+  const Node& next = (*this)[value];
+  const Node& target = (*this)[inputs_.at(position)];
+  if (!target.is<TensorInput>()) fail("{}: input {} is not a tensor", label, position);
+  if (next.dtype != target.dtype || !may_be_equal(next.shape, target.shape)) {
+    fail("{}: {}{} cannot overwrite input {}, which is {}{}", label, next.dtype,
+         bracketed(next.shape), position, target.dtype, bracketed(target.shape));
+  }
+  if (std::ranges::count(outputs_, position, &Output::updates) != 0) {
+    fail("{}: another output already overwrites input {}", label, position);
+  }
+}
+
 void Graph::add_output(Output output) {
   ensure(output.value.id >= 0 && output.value.id < size(), "an output is in the graph");
   const int rank = (*this)[output.value].rank();
@@ -73,7 +69,7 @@ void Graph::add_output(Output output) {
     fail("add_output: the axis order {} is not a permutation of {} axes",
          bracketed(*output.axis_order), rank);
   }
-  if (output.updates) check_update(*this, output);
+  if (output.updates) check_update(*output.updates, output.value, "add_output");
   outputs_.push_back(std::move(output));
 }
 

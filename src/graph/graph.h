@@ -39,6 +39,8 @@ class Graph {
   Value add_scalar_input(DType dtype);
 
   void add_output(Output output);
+  /// Raises the error, if any, of an output that overwrites the input at `position` with `value`.
+  void check_update(int position, Value value, std::string_view label) const;
 
   const Node& operator[](Value value) const { return nodes_[value.id]; }
   int size() const { return static_cast<int>(nodes_.size()); }

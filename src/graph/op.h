@@ -117,6 +117,12 @@ constexpr bool is_combiner(Op op) {
          op == Op::Or;
 }
 
+/// `combiner`, or for bools the logical operator that does its work.
+constexpr Op combiner_for(Op combiner, DType dtype) {
+  if (dtype != DType::Bool) return combiner;
+  return combiner == Op::Add || combiner == Op::Max || combiner == Op::Or ? Op::Or : Op::And;
+}
+
 /// What a combiner leaves unchanged. For `Add` on floats it is 0.0, so a sum is never -0.0.
 Literal identity(Op combiner, DType dtype);
 

@@ -42,15 +42,21 @@ Operation map_sizes(Operation operation, const SizeMap& replace) {
   return operation;
 }
 
-std::vector<bool> needed_nodes(const Graph& graph) {
-  std::vector<bool> needed(graph.size());
-  for (const Output& output : graph.outputs()) needed[output.value.id] = true;
+std::vector<int> count_uses(const Graph& graph, const std::vector<bool>& is_dead) {
+  std::vector<int> uses(graph.size());
+  for (const Output& output : graph.outputs()) ++uses[output.value.id];
   for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
-    if (communicates(graph[value])) needed[value.id] = true;
-    if (!needed[value.id]) continue;
-    for (const Value operand : graph[value].operands) needed[operand.id] = true;
+    const bool is_awaited = value.id >= std::ssize(is_dead) || !is_dead[value.id];
+    if (is_awaited && communicates(graph[value])) ++uses[value.id];
+    if (uses[value.id] == 0) continue;
+    for (const Value operand : graph[value].operands) ++uses[operand.id];
   }
-  return needed;
+  return uses;
+}
+
+std::vector<bool> needed_nodes(const Graph& graph, const std::vector<bool>& is_dead) {
+  const std::vector<int> uses = count_uses(graph, is_dead);
+  return {uses.begin(), uses.end()};
 }
 
 void Rewritten::rewrite_nodes(const Graph& source, const Rule& rule) {

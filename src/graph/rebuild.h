@@ -15,8 +15,11 @@ using SizeMap = std::function<sym::Expr(const sym::Expr&)>;
 /// `operation` with each of its symbolic integers replaced, those in a loop's body too.
 Operation map_sizes(Operation operation, const SizeMap& replace);
 
-/// For each node, whether an output or another rank needs it.
-std::vector<bool> needed_nodes(const Graph& graph);
+/// For each node, how often it is an output or the operand of a node that has a use. The other
+/// ranks count as one use of a node that communicates, unless `is_dead` has a flag set for it.
+std::vector<int> count_uses(const Graph& graph, const std::vector<bool>& is_dead = {});
+/// For each node, whether it has such a use.
+std::vector<bool> needed_nodes(const Graph& graph, const std::vector<bool>& is_dead = {});
 
 /// A graph that a pass made from another.
 struct Rewritten {

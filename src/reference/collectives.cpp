@@ -13,10 +13,8 @@ Value combined(graph::Graph& graph, Value stack, Op combiner) {
   const auto cast = [&](Value value, DType to) {
     return graph.add(graph::Elementwise{Op::Cast, to}, {value});
   };
-  if (dtype == DType::Bool)
-    combiner = combiner == Op::Add || combiner == Op::Max ? Op::Or : Op::And;
   const Value wide = cast(stack, is_half(dtype) ? DType::Float32 : dtype);
-  return cast(graph.add(graph::Reduce{combiner, {0}}, {wide}), dtype);
+  return cast(graph.add(graph::Reduce{combiner_for(combiner, dtype), {0}}, {wide}), dtype);
 }
 
 }  // namespace

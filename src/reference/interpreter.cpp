@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "graph/arguments.h"
-#include "graph/effects.h"
 #include "graph/rebuild.h"
 #include "reference/along_axes.h"
 #include "reference/collectives.h"
@@ -23,12 +22,6 @@ Layout layout_of(const graph::Node& node) {
   std::vector<int64_t> sizes;
   for (const sym::Expr& extent : node.shape) sizes.push_back(extent.constant_term());
   return Layout::row_major(node.dtype, std::move(sizes));
-}
-
-Number number_in(const ArrayView& scalar) {
-  Literal value{scalar.dtype};
-  std::memcpy(&value.bits, scalar.data, size_of(scalar.dtype));
-  return value.number();
 }
 
 /// Fills the result of one node. Shapes are constant, and operands and result are row-major.
@@ -173,18 +166,6 @@ class Evaluation {
   const Array& result_;
 };
 
-/// For each node, how often it is an output or the operand of a node that is needed.
-std::vector<int> count_uses(const graph::Graph& graph) {
-  std::vector<int> uses(graph.size());
-  for (const graph::Output& output : graph.outputs()) ++uses[output.value.id];
-  for (graph::Value value{graph.size() - 1}; value.id >= 0; --value.id) {
-    if (graph::communicates(graph[value])) ++uses[value.id];
-    if (uses[value.id] == 0) continue;
-    for (const graph::Value operand : graph[value].operands) ++uses[operand.id];
-  }
-  return uses;
-}
-
 Array duplicate(const Array& array) {
   Array copy(array.layout());
   std::memcpy(copy.data(), array.data(), array.layout().byte_count());
@@ -218,7 +199,7 @@ std::vector<Array> interpret(const graph::Graph& graph, std::span<const Argument
 
 std::vector<Array> evaluate(const graph::Graph& sized, std::span<const Argument> arguments,
                             const Peers& peers) {
-  std::vector<int> uses_left = count_uses(sized);
+  std::vector<int> uses_left = graph::count_uses(sized);
   // One for each node, but for a loop.
   std::vector<std::vector<Array>> values(sized.size());
 

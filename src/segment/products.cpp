@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "graph/rebuild.h"
 #include "schedule/epilogue.h"
 #include "support/disjoint_sets.h"
 
@@ -41,11 +42,7 @@ std::optional<Value> place_to_store(const Graph& graph, Value operand,
 }  // namespace
 
 std::map<Value, std::string> stored_operands(const Graph& graph) {
-  std::vector<int> use_counts(graph.size());
-  for (const graph::Output& output : graph.outputs()) ++use_counts[output.value.id];
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
-    for (const Value operand : graph[value].operands) ++use_counts[operand.id];
-  }
+  const std::vector<int> use_counts = graph::count_uses(graph);
   std::map<Value, std::string> cuts;
   for (Value value{0}; value.id < graph.size(); ++value.id) {
     if (!graph[value].is<graph::Matmul>()) continue;

@@ -1,6 +1,7 @@
 #include "support/literal.h"
 
 #include <bit>
+#include <cstring>
 
 #include "support/fail.h"
 #include "support/half.h"
@@ -55,6 +56,12 @@ Number Literal::number() const {
     case DType::Float64: return std::bit_cast<double>(bits);
   }
   unreachable();
+}
+
+Number number_in(const ArrayView& scalar) {
+  Literal value{scalar.dtype};
+  std::memcpy(&value.bits, scalar.data, size_of(scalar.dtype));
+  return value.number();
 }
 
 std::string to_string(const Literal& literal) {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <string>
 
+#include "frit/array.h"
 #include "frit/dtype.h"
 
 namespace frit {
@@ -26,6 +27,9 @@ struct Literal {
 };
 
 std::string to_string(const Literal& literal);
+
+/// The element of a tensor of rank 0 on the CPU.
+Number number_in(const ArrayView& scalar);
 
 /// Rounds towards zero. NaN, and a value that `Int` cannot hold, give the lowest `Int`.
 template <typename Int, typename Float>
