@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "frit/combine.h"
 #include "frit/fusion.h"
 #include "frit/value.h"
 
@@ -11,9 +12,6 @@
 ///
 /// The ranks must divide an axis that is split. Its equal parts are *blocks*, one for each rank.
 namespace frit::ops {
-
-/// Integers wrap. Of bools, the sum and the maximum are "or", and the others "and".
-enum class Combine : uint8_t { Sum, Prod, Max, Min };
 
 /// This process's rank, as an int64 constant.
 Scalar rank(const Fusion& fusion);

@@ -11,6 +11,7 @@
 #include "frit/array.h"
 #include "frit/cache.h"
 #include "frit/collectives.h"
+#include "frit/combine.h"
 #include "frit/command_buffer.h"
 #include "frit/communicator.h"
 #include "frit/device.h"

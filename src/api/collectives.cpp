@@ -9,23 +9,12 @@
 #include "api/broadcasting.h"
 #include "api/builder.h"
 #include "distributed/world.h"
-#include "support/fail.h"
 
 namespace frit::ops {
 namespace {
 
 using api::Builder;
 using api::Wire;
-
-graph::Op op_for(Combine combine) {
-  switch (combine) {
-    case Combine::Sum: return graph::Op::Add;
-    case Combine::Prod: return graph::Op::Mul;
-    case Combine::Max: return graph::Op::Max;
-    case Combine::Min: return graph::Op::Min;
-  }
-  unreachable();
-}
 
 Wire with_axis_moved(Wire x, int from, int to) {
   if (from == to) return x;
@@ -36,12 +25,12 @@ Wire with_axis_moved(Wire x, int from, int to) {
   return x.builder->add(graph::Permute{std::move(axes)}, {x});
 }
 
-Wire among_ranks(Wire x, CollectiveKind kind, std::optional<graph::Op> combiner = std::nullopt) {
+Wire among_ranks(Wire x, CollectiveKind kind, std::optional<Combine> combiner = std::nullopt) {
   return x.builder->add(graph::Collective{kind, combiner, distributed::ranks().size}, {x});
 }
 
 Tensor along_axis(const Tensor& x, int64_t axis, CollectiveKind kind,
-                  std::optional<graph::Op> combiner) {
+                  std::optional<Combine> combiner) {
   Builder builder(x, name_of(kind));
   const int along = builder.take_axis(axis, x.rank());
   const Wire result = among_ranks(with_axis_moved(builder.take(x), along, 0), kind, combiner);
@@ -57,11 +46,11 @@ Scalar rank(const Fusion& fusion) {
 
 Tensor all_reduce(const Tensor& x, Combine combine) {
   Builder builder(x, "all_reduce");
-  return builder.tensor(among_ranks(builder.take(x), CollectiveKind::AllReduce, op_for(combine)));
+  return builder.tensor(among_ranks(builder.take(x), CollectiveKind::AllReduce, combine));
 }
 
 Tensor reduce_scatter(const Tensor& x, int64_t axis, Combine combine) {
-  return along_axis(x, axis, CollectiveKind::ReduceScatter, op_for(combine));
+  return along_axis(x, axis, CollectiveKind::ReduceScatter, combine);
 }
 
 Tensor all_gather(const Tensor& x, int64_t axis) {

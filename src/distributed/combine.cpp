@@ -73,7 +73,7 @@ T combined(T a, T b) {
   using Wide = std::conditional_t<std::is_integral_v<T>, Wrapping, T>;
   if constexpr (kReduction == Reduction::Sum) {
     return static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b));
-  } else if constexpr (kReduction == Reduction::Product) {
+  } else if constexpr (kReduction == Reduction::Prod) {
     return static_cast<T>(static_cast<Wide>(a) * static_cast<Wide>(b));
   } else {
     const T chosen = (kReduction == Reduction::Max ? b > a : b < a) ? b : a;
@@ -123,7 +123,7 @@ template <typename Format>
 void combine_as(const Operands& operands, Reduction reduction) {
   switch (reduction) {
     case Reduction::Sum: combine_tiles<Format, Reduction::Sum>(operands); break;
-    case Reduction::Product: combine_tiles<Format, Reduction::Product>(operands); break;
+    case Reduction::Prod: combine_tiles<Format, Reduction::Prod>(operands); break;
     case Reduction::Max: combine_tiles<Format, Reduction::Max>(operands); break;
     case Reduction::Min: combine_tiles<Format, Reduction::Min>(operands); break;
   }

@@ -27,7 +27,7 @@ struct NativeReduction {
 nccl::Op op_of(Reduction reduction) {
   switch (reduction) {
     case Reduction::Sum: return nccl::Op::Sum;
-    case Reduction::Product: return nccl::Op::Product;
+    case Reduction::Prod: return nccl::Op::Product;
     case Reduction::Max: return nccl::Op::Max;
     case Reduction::Min: return nccl::Op::Min;
   }

@@ -31,7 +31,7 @@ void {name}(const {element}* terms, int term_count, {element}* target, long long
 graph::Op combiner_of(Reduction reduction) {
   switch (reduction) {
     case Reduction::Sum: return graph::Op::Add;
-    case Reduction::Product: return graph::Op::Mul;
+    case Reduction::Prod: return graph::Op::Mul;
     case Reduction::Max: return graph::Op::Max;
     case Reduction::Min: return graph::Op::Min;
   }

@@ -23,8 +23,8 @@ bool communicates(const Graph& graph) {
 std::string describe_collective(const Collective& collective, DType dtype,
                                 std::span<const int64_t> extents) {
   return strformat("{}{} of {}{}", frit::name_of(collective.kind),
-                   collective.combiner ? strformat(" ({})", *collective.combiner) : "", dtype,
-                   bracketed(extents));
+                   collective.combiner ? strformat(" ({})", op_for(*collective.combiner)) : "",
+                   dtype, bracketed(extents));
 }
 
 std::string describe_collectives(const Graph& graph, std::span<const int64_t> parameters) {

@@ -210,7 +210,7 @@ struct Matmul {
 struct Collective {
   CollectiveKind kind = CollectiveKind::AllReduce;
   /// For the first two.
-  std::optional<Op> combiner;
+  std::optional<ops::Combine> combiner;
   int ranks = 1;
 
   friend auto operator<=>(const Collective&, const Collective&) = default;

@@ -77,6 +77,16 @@ static_assert(rows_follow_the_enum());
 
 std::span<const OpInfo> all_ops() { return kOps; }
 
+Op op_for(ops::Combine combine) {
+  switch (combine) {
+    case ops::Combine::Sum: return Op::Add;
+    case ops::Combine::Prod: return Op::Mul;
+    case ops::Combine::Max: return Op::Max;
+    case ops::Combine::Min: return Op::Min;
+  }
+  unreachable();
+}
+
 Literal identity(Op combiner, DType dtype) {
   if (combiner == Op::Add || combiner == Op::Or) return Literal::of(false, dtype);
   if (combiner == Op::Mul) return Literal::of(true, dtype);

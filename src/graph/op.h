@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "frit/combine.h"
 #include "frit/dtype.h"
 #include "support/literal.h"
 
@@ -116,6 +117,8 @@ constexpr bool is_combiner(Op op) {
   return op == Op::Add || op == Op::Mul || op == Op::Min || op == Op::Max || op == Op::And ||
          op == Op::Or;
 }
+
+Op op_for(ops::Combine combine);
 
 /// `combiner`, or for bools the logical operator that does its work.
 constexpr Op combiner_for(Op combiner, DType dtype) {

@@ -26,7 +26,7 @@ std::string attributes(const Operation& operation) {
       },
       [](const DynamicSlice& slice) { return strformat("axis={}", slice.axis); },
       [](const Collective& collective) {
-        return collective.combiner ? to_string(*collective.combiner) : std::string();
+        return collective.combiner ? to_string(op_for(*collective.combiner)) : std::string();
       },
       [](const Loop& loop) {
         return strformat("count={}, body=\n{}", loop.count, indented(to_string(*loop.body)));

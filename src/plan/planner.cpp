@@ -9,7 +9,6 @@
 
 #include "graph/memory.h"
 #include "runtime/placement.h"
-#include "support/fail.h"
 #include "support/text.h"
 #include "symbolic/alignment.h"
 
@@ -23,16 +22,6 @@ using segment::Piece;
 
 Shape row_major_strides(const Shape& shape) {
   return schedule::dense_strides(shape, schedule::natural_order(shape.size()));
-}
-
-runtime::Reduction reduction_for(graph::Op combiner) {
-  switch (combiner) {
-    case graph::Op::Add: return runtime::Reduction::Sum;
-    case graph::Op::Mul: return runtime::Reduction::Product;
-    case graph::Op::Max: return runtime::Reduction::Max;
-    case graph::Op::Min: return runtime::Reduction::Min;
-    default: unreachable();
-  }
 }
 
 }  // namespace
@@ -228,9 +217,9 @@ void Planner::add_collective(const Piece& piece) {
       collective.kind == CollectiveKind::AllGather ? graph_[node.operands[0]].shape : node.shape;
   if (collective.kind == CollectiveKind::AllToAll) counted[0] = 1;
   std::vector<Location> inputs = {locate(node.operands[0])};
-  add_step(inputs, {locate_result(piece.results.at(0))}).action = runtime::CollectiveStep{
-      collective.kind, reduction_for(collective.combiner.value_or(graph::Op::Add)), node.dtype,
-      sym::product(counted)};
+  add_step(inputs, {locate_result(piece.results.at(0))}).action =
+      runtime::CollectiveStep{collective.kind, collective.combiner.value_or(ops::Combine::Sum),
+                              node.dtype, sym::product(counted)};
 }
 
 Frame Planner::begin_loop(const Piece& piece) {

@@ -24,7 +24,7 @@ graph::Graph share_of(const graph::Collective& collective, const ArrayView& oper
   extents.insert(extents.end(), operand.sizes.begin(), operand.sizes.end());
   graph::Graph graph;
   Value value = graph.add_tensor_input(operand.dtype, extents);
-  if (collective.combiner) value = combined(graph, value, *collective.combiner);
+  if (collective.combiner) value = combined(graph, value, graph::op_for(*collective.combiner));
   if (collective.kind == CollectiveKind::ReduceScatter ||
       collective.kind == CollectiveKind::AllToAll) {
     const int64_t rows = extents[1] / collective.ranks;

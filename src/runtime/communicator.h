@@ -6,14 +6,13 @@
 #include <string>
 #include <string_view>
 
+#include "frit/combine.h"
 #include "frit/dtype.h"
 #include "runtime/device.h"
 
 namespace frit::runtime {
 
-/// How a collective combines the ranks' elements. Integers wrap, and a NaN wins a maximum or a
-/// minimum. Of bools, the sum and the maximum are "or", and the others "and".
-enum class Reduction : uint8_t { Sum, Product, Max, Min };
+using Reduction = ops::Combine;
 
 /// What a plan needs of the other ranks, for the tensors of one device. It lives as long as the
 /// process.

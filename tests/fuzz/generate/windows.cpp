@@ -46,7 +46,7 @@ Value communicate(Builder& builder, Value x) {
   if (!combines) return builder.add(graph::Collective{CollectiveKind::AllGather}, {x});
   const auto kind =
       builder.random().pick({CollectiveKind::AllReduce, CollectiveKind::ReduceScatter});
-  return builder.add(graph::Collective{kind, Op::Add}, {x});
+  return builder.add(graph::Collective{kind, ops::Combine::Sum}, {x});
 }
 
 Value pick_tensor(Builder& builder) { return with_an_axis(builder, pick_any(builder)); }
