@@ -103,6 +103,13 @@ struct OpInfo {
   int cost;
 };
 
+/// About how many instructions of code something of this `OpInfo::cost` takes. A costly operator
+/// is a call, which is short.
+constexpr int code_size(int cost) {
+  constexpr int kLongestOperator = 30;
+  return cost < kLongestOperator ? cost : kLongestOperator;
+}
+
 /// One row for each operator, in the order of the enum.
 std::span<const OpInfo> all_ops();
 

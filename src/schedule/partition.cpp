@@ -18,8 +18,6 @@ using sym::Expr;
 /// In instructions, for all the copies of a body. Compile time is in proportion to it.
 constexpr int64_t kCodeBudget = 400;
 constexpr size_t kMostPiecesInStage = 32;
-/// A costlier operator is a call, which is short.
-constexpr int kLongestOperator = 30;
 
 /// The size of the body where every cat takes its middle piece, which for a pad is the tensor.
 int64_t size_of_one_piece(const Trace& trace, const graph::Graph& graph) {
@@ -33,7 +31,7 @@ int64_t size_of_one_piece(const Trace& trace, const graph::Graph& graph) {
       needed[use.operands[use.operands.size() / 2]] = true;
       continue;
     }
-    size += std::min(cost(use, graph), kLongestOperator);
+    size += graph::code_size(cost(use, graph));
     for (const int operand : use.operands) needed[operand] = true;
   }
   return size;

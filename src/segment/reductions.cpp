@@ -21,16 +21,12 @@ using graph::Reduce;
 using graph::Value;
 using sym::Expr;
 
-/// How many elements a float32 sum may have: spread over the lanes of a vector, or one by one.
+/// How many elements a float32 sum may have, if they are spread over the lanes of a vector.
 constexpr int64_t kLongestNarrowRow = 2 * schedule::kLegTrips;
-constexpr int64_t kLongestNarrowColumn = 64;
-/// Or in a column that a GPU's threads divide.
-constexpr int64_t kLongestSharedColumn = 256;
 /// Or in legs, whose sums are then added: see `schedule::sum_in_legs`.
 constexpr int64_t kLongestRowInLegs = 64 * schedule::kLegTrips;
-/// A block shrinks its input at least this much, and is small enough to stay in cache for whatever
-/// else reads it. Within that, this many blocks are enough for threads.
-constexpr int64_t kLeastShrinkage = 32;
+/// A block is small enough to stay in cache for whatever else reads it. Within that, this many
+/// blocks are enough for threads.
 constexpr int64_t kMostBlockElements = 256 << 10;
 constexpr int64_t kEnoughBlocks = 128;
 constexpr int64_t kBlocksInProcessor = 4;
@@ -39,6 +35,8 @@ constexpr int64_t kLongestCachedColumn = 2048;
 constexpr int64_t kShortestSplitColumn = 256;
 /// A shorter run of reduced elements does not fill vectors.
 constexpr int64_t kShortestRun = 32;
+/// Leaving such a run for later pays only if the rest shrinks the input this much.
+constexpr int64_t kLeastShrinkage = 32;
 
 Sizes strides_through_reshape(const Sizes& from, const Sizes& strides, const Sizes& to) {
   Sizes result(to.size());
@@ -106,9 +104,10 @@ std::vector<bool> find_broadcast(const Graph& graph) {
 }
 
 /// One reduction, with its operand's axes in the order of memory.
-class Layout {
+class ReductionLayout {
  public:
-  Layout(const Reduce& reduce, graph::Shape shape, const Sizes& strides, const Example& example)
+  ReductionLayout(const Reduce& reduce, graph::Shape shape, const Sizes& strides,
+                  const Example& example)
       : reduce_(reduce),
         shape_(std::move(shape)),
         example_(example),
@@ -131,16 +130,14 @@ class Layout {
           length * (part.blocks && part.blocks->axis == axis ? part.blocks->size : shape_[axis]);
     }
     const bool by_columns = order_.empty() || std::ranges::count(part.axes, order_.front()) == 0;
-    const int64_t longest_column =
-        example_.target.gpu ? kLongestSharedColumn : kLongestNarrowColumn;
-    if (by_columns) return !assumptions_.holds(longest_column - length);
+    if (by_columns) return !assumptions_.holds(example_.thresholds.longest_narrow_column - length);
     return !assumptions_.holds(
         (has_legs && part.axes.size() == 1 ? kLongestRowInLegs : kLongestNarrowRow) - length);
   }
 
   /// The first of two reductions, if it should be split.
   std::optional<Reduce> first_part(bool is_broadcast) const {
-    const int64_t serial = example_.most_serial_elements();
+    const int64_t serial = example_.thresholds.most_serial_elements;
     if (assumptions_.holds(serial - sym::product(shape_))) return std::nullopt;
     if (std::optional<Reduce> outer = without_short_run()) return outer;
 
@@ -154,16 +151,17 @@ class Layout {
     }
     const auto holds = [&](const Expr& expr) { return assumptions_.holds(expr); };
     if (!is_by_columns()) {
-      const bool stays_whole =
-          holds(rows - example_.fewest_rows()) || (example_.target.gpu && holds(serial - length));
+      const bool stays_whole = holds(rows - example_.thresholds.fewest_rows) ||
+                               (example_.target.gpu && holds(serial - length));
       return stays_whole ? std::nullopt : in_blocks();
     }
     // A GPU's block takes about a warp's width of columns. Long ones need enough such tiles.
     const bool needs_tiles = example_.target.gpu && !holds(serial / 2 - kWarpThreads * length);
     const int64_t fewest_columns =
-        needs_tiles ? example_.fewest_rows() * kWarpThreads / 2 : kShortestSplitColumn;
+        needs_tiles ? example_.thresholds.fewest_rows * kWarpThreads / 2 : kShortestSplitColumn;
     const bool stays_whole =
-        holds(outer_rows - example_.fewest_rows()) || holds(kShortestSplitColumn - 1 - length) ||
+        holds(outer_rows - example_.thresholds.fewest_rows) ||
+        holds(kShortestSplitColumn - 1 - length) ||
         (is_broadcast && holds(sym::min(kLongestCachedColumn - length, rows - fewest_columns)));
     return stays_whole ? std::nullopt : in_blocks();
   }
@@ -198,9 +196,8 @@ class Layout {
 
   /// Reduces the inner axes whole, one axis in blocks, and leaves those outside it for later.
   std::optional<Reduce> in_blocks() const {
-    const std::optional<Gpu>& gpu = example_.target.gpu;
-    const int64_t least_elements = example_.most_serial_elements() / (gpu ? 8 : 1);
-    const int64_t least_shrinkage = kLeastShrinkage / (gpu ? 2 : 1);
+    const int64_t least_elements = example_.thresholds.least_block_elements;
+    const int64_t least_shrinkage = example_.thresholds.least_block_shrinkage;
     Reduce part{reduce_.combiner};
     int64_t inside = 1;
     int64_t shrinkage = 1;
@@ -233,13 +230,13 @@ class Layout {
   std::vector<int> order_;
 };
 
-class Planner {
+class ReductionPlanner {
  public:
-  Planner(Graph& graph, const Example& example, bool may_split)
+  ReductionPlanner(Graph& graph, const Example& example, bool may_split)
       : graph_(graph), example_(example), may_split_(may_split) {}
 
   Value add(const Reduce& reduce, Value operand, const Sizes& strides, bool is_broadcast) {
-    const Layout layout(reduce, graph_[operand].shape, strides, example_);
+    const ReductionLayout layout(reduce, graph_[operand].shape, strides, example_);
     const std::optional<Reduce> first =
         may_split_ && !reduce.blocks ? layout.first_part(is_broadcast) : std::nullopt;
     if (!first) return add_whole(reduce, operand, layout.is_long(reduce, may_split_));
@@ -274,7 +271,7 @@ graph::Rewritten plan_reductions(const Example& example,
   const std::vector<Sizes> strides = guess_strides(example, input_strides);
   const std::vector<bool> is_broadcast = find_broadcast(example.graph);
   graph::Rewritten result;
-  Planner planner(result.graph, example, may_split);
+  ReductionPlanner planner(result.graph, example, may_split);
   result.rewrite(example.graph, [&](Value value, const std::vector<Value>& operands) {
     const Node& node = example.graph[value];
     const auto* scatter = node.as<graph::Scatter>();

@@ -22,8 +22,6 @@ constexpr size_t kMostDisjointRoutes = 256;
 constexpr int kMostMerges = 7;
 /// In instructions. LLVM's time grows faster than a kernel does.
 constexpr int64_t kLargestKernel = 1500;
-/// A costlier operator is a call, which is short.
-constexpr int kLongestOperator = 30;
 /// A pass has loops of its own, and its place is found by tracing all the others.
 constexpr int kSizeOfPass = 120;
 /// An output may have loops of its own too.
@@ -31,7 +29,7 @@ constexpr int kSizeOfNest = 15;
 
 int code_size(const Node& node) {
   if (const auto* elementwise = node.as<graph::Elementwise>()) {
-    return std::min(graph::info(elementwise->op).cost, kLongestOperator);
+    return graph::code_size(graph::info(elementwise->op).cost);
   }
   return node.is<graph::Reduce, graph::Scan, graph::Matmul>() ? kSizeOfPass : 0;
 }
