@@ -9,6 +9,7 @@
 
 #include "graph/memory.h"
 #include "runtime/placement.h"
+#include "segment/view_index.h"
 #include "support/text.h"
 #include "symbolic/alignment.h"
 
@@ -19,10 +20,7 @@ using graph::Node;
 using graph::Shape;
 using graph::Value;
 using segment::Piece;
-
-Shape row_major_strides(const Shape& shape) {
-  return schedule::dense_strides(shape, schedule::natural_order(shape.size()));
-}
+using segment::row_major_strides;
 
 }  // namespace
 
@@ -279,8 +277,13 @@ runtime::Plan Planner::finish(const std::map<int, Shape>& shapes) && {
                            ? view->base()
                            : output_tensors_[view->base() - plan_.input_count];
       runtime::Tensor& tensor = plan_.tensors[output_tensors_[output]];
-      view->describe(plan_.tensors[base].strides, tensor);
-      tensor.alias.value().base = base;
+      segment::Strided place = view->within(plan_.tensors[base].strides).value();
+      // An axis of extent 1 may have any stride, and libraries take 0 for a broadcast.
+      for (size_t axis = 0; axis < tensor.sizes.size(); ++axis) {
+        if (tensor.sizes[axis] == 1) place.strides[axis] = 1;
+      }
+      tensor.strides = std::move(place.strides);
+      tensor.alias = {base, place.offset};
     }
   }
   for (const auto& [output, shape] : shapes) {

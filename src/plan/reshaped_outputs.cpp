@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "schedule/segment.h"
+#include "segment/view_index.h"
 
 namespace frit::plan {
 namespace {
@@ -18,8 +19,7 @@ using graph::Value;
 bool conflict(const graph::Shape& a, const graph::Shape& b, const sym::Assumptions& assumptions) {
   std::set<int64_t> strides;
   for (const graph::Shape* shape : {&a, &b}) {
-    for (const sym::Expr& stride :
-         schedule::dense_strides(*shape, schedule::natural_order(shape->size()))) {
+    for (const sym::Expr& stride : segment::row_major_strides(*shape)) {
       strides.insert(std::max<int64_t>(assumptions.example(stride), 1));
     }
   }

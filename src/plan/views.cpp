@@ -1,11 +1,8 @@
 #include "plan/views.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "schedule/segment.h"
-#include "schedule/views.h"
-#include "symbolic/polynomial.h"
 
 namespace frit::plan {
 
@@ -24,24 +21,11 @@ std::optional<View> View::find(const graph::Graph& graph, int output,
     return std::nullopt;
   }
 
-  View view(assumptions);
-  for (int axis = 0; axis < graph[value].rank(); ++axis) {
-    const sym::Symbol variable{sym::Symbol::Role::Loop, axis};
-    view.scope_ = view.scope_.with_loop({variable, 0, graph[value].shape[axis]});
-    view.index_.push_back(graph[value].shape[axis] == 1 ? Expr(0) : variable);
-  }
-  const auto works = [&](int base, const graph::Shape& strides) {
-    view.base_ = base;
-    runtime::Tensor tensor;
-    return view.describe(strides, tensor) &&
-           std::ranges::all_of(tensor.strides,
-                               [&](const Expr& stride) { return assumptions.holds(stride); }) &&
-           assumptions.holds(tensor.alias.value().offset);
-  };
-  const auto is_linear = [](const Expr& position) {
-    return std::ranges::all_of(sym::summands(position), [](const sym::Summand& part) {
-      return part.varying == 1 || part.varying.as_symbol();
-    });
+  segment::ViewIndex index(graph[value].shape, assumptions);
+  const auto lies_in = [&](const graph::Shape& strides) {
+    const std::optional<segment::Strided> place = index.within({strides});
+    const auto is_forwards = [&](const Expr& step) { return assumptions.holds(step); };
+    return place && std::ranges::all_of(place->strides, is_forwards) && is_forwards(place->offset);
   };
 
   while (true) {
@@ -49,36 +33,21 @@ std::optional<View> View::find(const graph::Graph& graph, int output,
     if (const auto* input = node.as<graph::TensorInput>(); input != nullptr && !family) {
       // A view would show an updated input's new value.
       const bool stays = std::ranges::count(outputs, input->position, &graph::Output::updates) == 0;
-      if (stays && works(input->position, input_strides[input->position])) return view;
+      if (stays && lies_in(input_strides[input->position])) return View(input->position, index);
     }
     for (int other = 0; other < output; ++other) {
-      // The layout of a base may be the scheduler's to choose, so the view must suit any.
-      const auto& order = outputs[other].axis_order;
-      if (outputs[other].value == value && outputs[other].family == family && !earlier[other] &&
-          !outputs[other].updates && (order || std::ranges::all_of(view.index_, is_linear)) &&
-          works(static_cast<int>(graph.inputs().size()) + other,
-                schedule::dense_strides(
-                    node.shape, order.value_or(schedule::natural_order(node.shape.size()))))) {
-        return view;
+      const graph::Output& base = outputs[other];
+      if (base.value != value || base.family != family || earlier[other] || base.updates) continue;
+      // Without an order, the layout is a scheduler's to choose.
+      if (base.axis_order ? lies_in(schedule::dense_strides(node.shape, *base.axis_order))
+                          : index.suits_any_layout()) {
+        return View(static_cast<int>(graph.inputs().size()) + other, index);
       }
     }
     if (!node.is_view()) return std::nullopt;
-    view.index_ = schedule::index_in_operand(graph, node, std::move(view.index_), view.scope_);
+    index.step_back(graph, node);
     value = node.operands[0];
   }
-}
-
-bool View::describe(const graph::Shape& base_strides, runtime::Tensor& tensor) const {
-  Expr offset = schedule::Placement{{}, base_strides}.offset(index_, scope_);
-  tensor.strides.clear();
-  for (const sym::LoopRange& loop : scope_.loops()) {
-    const std::optional<sym::Linear> line = sym::as_linear(offset, loop.variable);
-    if (!line || line->slope.varies()) return false;
-    tensor.strides.push_back(loop.end == 1 ? 1 : line->slope);
-    offset = line->rest;
-  }
-  tensor.alias = {base_, offset};
-  return true;
 }
 
 }  // namespace frit::plan

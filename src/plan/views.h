@@ -1,11 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "graph/graph.h"
-#include "runtime/plan.h"
-#include "schedule/buffer.h"
+#include "segment/view_index.h"
 
 namespace frit::plan {
 
@@ -22,16 +22,16 @@ class View {
   /// Among the inputs, and then the outputs.
   int base() const { return base_; }
 
-  /// Gives `tensor` its strides and its offset, for a base with these strides.
-  bool describe(const graph::Shape& base_strides, runtime::Tensor& tensor) const;
+  /// Where it lies in a base with these strides.
+  std::optional<segment::Strided> within(const graph::Shape& base_strides) const {
+    return index_.within({base_strides});
+  }
 
  private:
-  explicit View(sym::Assumptions& assumptions) : scope_(assumptions) {}
+  View(int base, segment::ViewIndex index) : base_(base), index_(std::move(index)) {}
 
-  int base_ = 0;
-  /// A loop for each of its axes, and the index in the base that they give.
-  sym::Scope scope_;
-  schedule::Index index_;
+  int base_;
+  segment::ViewIndex index_;
 };
 
 }  // namespace frit::plan

@@ -4,10 +4,8 @@
 #include <ranges>
 
 #include "graph/memory.h"
-#include "schedule/segment.h"
-#include "schedule/views.h"
 #include "segment/starts.h"
-#include "symbolic/polynomial.h"
+#include "segment/view_index.h"
 
 namespace frit::segment {
 
@@ -36,23 +34,12 @@ bool Places::follow(const Node& view, Place& place) const {
           graph_[view.operands[0]].shape[slice->axis] - slice->extent);
     return true;
   }
-  sym::Scope scope(assumptions_);
-  schedule::Index index;
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    const sym::Symbol variable{sym::Symbol::Role::Loop, axis};
-    scope = scope.with_loop({variable, 0, view.shape[axis]});
-    index.push_back(view.shape[axis] == 1 ? Expr(0) : variable);
-  }
-  Expr offset = schedule::Placement{{}, place.strides, place.offset}.offset(
-      schedule::index_in_operand(graph_, view, std::move(index), scope), scope);
-  place.strides.clear();
-  for (const sym::LoopRange& loop : scope.loops()) {
-    const std::optional<sym::Linear> line = sym::as_linear(offset, loop.variable);
-    if (!line || line->slope.varies()) return false;
-    place.strides.push_back(line->slope);
-    offset = line->rest;
-  }
-  place.offset = offset;
+  ViewIndex index(view.shape, assumptions_);
+  index.step_back(graph_, view);
+  std::optional<Strided> strided = index.within({place.strides, place.offset});
+  if (!strided) return false;
+  place.strides = std::move(strided->strides);
+  place.offset = strided->offset;
   return true;
 }
 
@@ -75,7 +62,7 @@ std::optional<Place> Places::window(Value base, const graph::Shape& shape,
 }
 
 bool Places::is_dense(const Place& place, const graph::Shape& shape) const {
-  std::vector<Expr> gaps = schedule::dense_strides(shape, schedule::natural_order(shape.size()));
+  std::vector<Expr> gaps = row_major_strides(shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     gaps[axis] = sym::if_negative(shape[axis] - 2, 0, place.strides[axis] - gaps[axis]);
     if (assumptions_.example(gaps[axis]) != 0) return false;

@@ -9,10 +9,10 @@
 #include "graph/effects.h"
 #include "graph/memory.h"
 #include "schedule/epilogue.h"
-#include "schedule/segment.h"
 #include "segment/overwrites.h"
 #include "segment/places.h"
 #include "segment/updates.h"
+#include "segment/view_index.h"
 
 namespace frit::segment {
 namespace {
@@ -248,7 +248,7 @@ class StoragePlanner {
     const Node& memory = graph_[graph::first_base(graph_, value)];
     if (const auto* input = memory.as<graph::TensorInput>()) return input_strides_[input->position];
     if (!graph::is_row_major(memory)) return std::nullopt;
-    return schedule::dense_strides(memory.shape, schedule::natural_order(memory.shape.size()));
+    return row_major_strides(memory.shape);
   }
 
   const Example& example_;

@@ -90,6 +90,17 @@ def test_tensors_that_only_happen_to_be_equal_share_no_memory(make: Callable[...
 
 
 @on_cpu
+def test_no_view_runs_backwards_through_a_base_that_is_not_row_major() -> None:
+    def body(ops: Any, x: Any) -> Any:
+        y, n = -x, x.size(1)
+        antidiagonal = ops.reshape(ops.flatten(y)[n - 1 : n * n - 1], [n, n - 1])[:, 0]
+        return y, antidiagonal
+
+    x = torch.arange(25.0).reshape(5, 5).T
+    assert_array_equal(define(body, x).execute([x])[1], -x.fliplr().diagonal())
+
+
+@on_cpu
 def test_a_view_takes_no_liberty_that_its_base_denies() -> None:
     frozen = np.broadcast_to(ELEMENTS, (4, 6))
     assert not run(lambda ops, x: x[1:], frozen).flags.writeable
