@@ -67,6 +67,18 @@ Tensor cummax(const Tensor& x, int64_t axis, const std::optional<Operand>& init 
 Tensor softmax(const Tensor& x, int64_t axis);
 Tensor log_softmax(const Tensor& x, int64_t axis);
 
+/// The statistics keep the reduced axes. All three have the dtype computed in.
+struct Centered {
+  /// `x - mean`, without the error that rounding a large mean would give.
+  Tensor deviation;
+  Tensor mean;
+  /// `1 / sqrt(variance + epsilon)`
+  Tensor inverse_stddev;
+};
+
+/// The parts of a layer norm over any axes. It takes two passes, so it suits rows that fit a cache.
+Centered center(const Tensor& x, const Axes& axes, const Operand& epsilon = 1e-5);
+
 /// `(x - mean) / sqrt(variance + epsilon) * weight + bias`, over the last axes of `x`. Those, the
 /// weight and the bias have the extents `shape`.
 Tensor layer_norm(const Tensor& x, const Sizes& shape,

@@ -34,6 +34,11 @@ Tensors welford(const Tensor& x, const Axes& axes) {
   return {mean, squared_deviations, count};
 }
 
+Tensors center(const Tensor& x, const Axes& axes, const Operand& epsilon) {
+  const auto [deviation, mean, inverse_stddev] = ops::center(x, axes, epsilon);
+  return {deviation, mean, inverse_stddev};
+}
+
 Tensors batch_norm(const Tensor& x, const std::optional<Tensor>& weight,
                    const std::optional<Tensor>& bias, const std::optional<Tensor>& running_mean,
                    const std::optional<Tensor>& running_var, const Operand& momentum,
@@ -67,6 +72,7 @@ void bind_reductions(nb::module_& module) {
       .def("stddev", ops::stddev)
       .def("var_mean", var_mean)
       .def("welford", welford)
+      .def("center", center)
       .def("softmax", ops::softmax)
       .def("log_softmax", ops::log_softmax);
 }

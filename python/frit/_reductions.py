@@ -134,6 +134,18 @@ class ReductionOperators(Recorder):
         """Casts to `dtype` first, if there is one."""
         return self._along_rows(_core.log_softmax, arg, dim, dtype)
 
+    def center(
+        self, arg: Tensor, dims: Dims = None, eps: Operand = 1e-5
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The parts of a norm: ``arg - mean``, the mean, and ``1 / sqrt(variance + eps)``.
+
+        The statistics keep the reduced axes. All three are Float if `arg` is a half.
+        """
+        x, epsilon = self._tensor(arg, "center"), self._operand(eps, "center", "eps")
+        results = _core.center(x, _axes(x, "center", dims), epsilon)
+        deviation, mean, inverse_std = map(self._as_tensor, results)
+        return deviation, mean, inverse_std
+
     def layer_norm(
         self,
         arg: Tensor,

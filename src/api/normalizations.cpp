@@ -81,6 +81,26 @@ Wire inverse_stddev(Wire variance, const Operand& epsilon) {
   return api::formulas::rsqrt(variance + floor);
 }
 
+/// The mean is `estimate + residue`. Only the deviation is full.
+struct TwoPasses {
+  Wire deviation;
+  Wire estimate;
+  Wire residue;
+  Wire inverse_stddev;
+};
+
+/// A large mean is rounded by much of the spread. The deviations from it are exact, so the second
+/// pass finds that error as their mean, for the price of one more sum.
+TwoPasses measure(const Reduction& rows, const Operand& epsilon) {
+  const Wire values = in_real_arithmetic(rows.input());
+  const Wire estimate = rows.mean(values);
+  const Wire deviation = values - rows.spread(estimate);
+  const Wire residue = rows.mean(deviation);
+  const Wire mean_square = rows.mean(deviation * deviation);
+  const Wire scale = inverse_stddev(binary(Op::Max, mean_square - residue * residue, 0), epsilon);
+  return {deviation - rows.spread(residue), estimate, residue, scale};
+}
+
 /// The update that moves a running statistic towards the batch's, a float64 vector.
 graph::Output moved_towards(Wire running, Wire batch, Wire momentum) {
   const Wire moved = (1 - momentum) * api::cast(running, DType::Float64) + momentum * batch;
@@ -107,22 +127,23 @@ Tensor log_softmax(const Tensor& x, int64_t axis) {
   return rows.give_full(shifted - rows.spread(log_total), api::real_dtype(x.dtype()));
 }
 
+Centered center(const Tensor& x, const Axes& axes, const Operand& epsilon) {
+  Builder builder(x, "center");
+  const Reduction rows(builder.take(x), axes);
+  const auto [deviation, estimate, residue, scale] = measure(rows, epsilon);
+  const DType dtype = deviation.dtype();
+  return {rows.give_full(deviation, dtype), rows.give_reduced(estimate + residue, dtype, true),
+          rows.give_reduced(scale, dtype, true)};
+}
+
 Tensor layer_norm(const Tensor& x, const Sizes& shape, const std::optional<Tensor>& weight,
                   const std::optional<Tensor>& bias, const Operand& epsilon) {
   Builder builder(x, "layer_norm");
   const Layers layers(builder.take(x), builder.take_sizes(shape, "extent"));
-  const Wire values = in_real_arithmetic(layers.input());
-  // A large mean is rounded by much of the spread. The deviations from it are exact, so the second
-  // pass finds that error as their mean, for the price of one more sum.
-  const Wire deviation = values - layers.spread(layers.mean(values));
-  const Wire residue = layers.mean(deviation);
-  const Wire mean_square = layers.mean(deviation * deviation);
-  const Wire scale = inverse_stddev(binary(Op::Max, mean_square - residue * residue, 0), epsilon);
-
-  const Wire centred = deviation - layers.spread(residue);
-  Wire result = centred * layers.spread(scale);
-  if (weight) result = result * layers.parameter(*weight, "weight", values.dtype());
-  if (bias) result = result + layers.parameter(*bias, "bias", values.dtype());
+  const TwoPasses measured = measure(layers, epsilon);
+  Wire result = measured.deviation * layers.spread(measured.inverse_stddev);
+  if (weight) result = result * layers.parameter(*weight, "weight", result.dtype());
+  if (bias) result = result + layers.parameter(*bias, "bias", result.dtype());
   return layers.give_full(result, api::real_dtype(x.dtype()));
 }
 

@@ -165,6 +165,14 @@ def test_a_norm_refuses_extents_in_another_order(wrong: int) -> None:
         fd.execute(inputs)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_center_gives_the_parts_of_a_norm(evaluate: Evaluate, dtype: torch.dtype) -> None:
+    x = randn(4, 3, 20, dtype=dtype)
+    got = evaluate(lambda ops, x: ops.center(x, [0, -1], 0.25), x)
+    variance, mean = torch.var_mean(x.float(), [0, -1], correction=0, keepdim=True)
+    assert_close(got, (x - mean, mean, (variance + 0.25).rsqrt()))
+
+
 def test_layer_norm_is_accurate_around_a_large_mean(evaluate: Evaluate) -> None:
     x = randn(4, 4096) + 1e5
     got = evaluate(lambda ops, x: ops.layer_norm(x, [4096]), x)

@@ -27,21 +27,6 @@ from frit.pytorch.sizes import Shape, Size
 aten = torch.ops.aten
 
 
-def _centre_rows(
-    b: Builder, x: frit.Tensor, axes: Sequence[int], eps: float
-) -> tuple[Operand, Operand, Operand]:
-    """`x - mean`, the mean and rstd, in two passes: a row is still in the cache for the second.
-
-    This is `ops.layer_norm`, which returns no statistics. The second pass also measures how far
-    rounding has moved the first one's mean, which matters when that is large.
-    """
-    estimate = b.ops.mean(x, axes, keepdim=True)
-    deviation = x - estimate
-    error, square = (b.ops.mean(t, axes, keepdim=True) for t in (deviation, deviation * deviation))
-    rstd = b.ops.rsqrt(b.ops.maximum(square - error * error, 0) + eps)
-    return deviation - error, estimate + error, rstd
-
-
 def _times(x: Operand, factor: Operand | None) -> Operand:
     return x if factor is None else x * factor
 
@@ -69,7 +54,7 @@ def _summed_over_rows(b: Builder, terms: frit.Tensor, row_axes: Sequence[int]) -
 def _layer_norm(
     b: Builder, x: Value, shape: Shape, weight: Value | None, bias: Value | None, eps: float
 ) -> list[Value]:
-    centred, mean, rstd = _centre_rows(b, b.widen(x), _last_axes(x, shape), eps)
+    centred, mean, rstd = b.ops.center(b.widen(x), _last_axes(x, shape), eps)
     y = _plus(_times(centred * rstd, _parameter(b, weight)), _parameter(b, bias))
     return b.all_computed(y, mean, rstd)
 
@@ -150,7 +135,7 @@ def _group_norm(
 ) -> list[Value]:
     ops, rows = b.ops, _grouped(b, x, groups)
     axes = list(range(2, rows.ndim))
-    centred, mean, rstd = _centre_rows(b, rows, axes, eps)
+    centred, mean, rstd = b.ops.center(rows, axes, eps)
     gain, shift = (_grouped_parameter(b, parameter, x, groups) for parameter in (weight, bias))
     y = _plus(centred * _times(rstd, gain), shift)
     return b.all_computed(
