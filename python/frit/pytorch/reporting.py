@@ -67,9 +67,18 @@ def _copies(args: tuple[Any, ...]) -> tuple[Any, ...]:
     """With the same strides, offsets and shared storage, all of which may change a plan."""
     memo: dict[int, torch.Tensor] = {}
 
+    def data_of(x: torch.Tensor) -> torch.Tensor:
+        if x.is_neg():
+            return torch._neg_view(data_of(torch._neg_view(x)))
+        try:
+            return copy.deepcopy(x, memo)
+        except RuntimeError:
+            # It has no storage to copy, or is of a subclass that only `clone` keeps.
+            return x.clone()
+
     def duplicate(x: torch.Tensor) -> torch.Tensor:
         if id(x) not in memo:
-            twin = copy.deepcopy(x.detach(), memo).requires_grad_(x.requires_grad)
+            twin = data_of(x.detach()).requires_grad_(x.requires_grad)
             # Autograd lets only a computed tensor be updated in place.
             memo[id(x)] = twin if x.is_leaf else twin.clone()
         return memo[id(x)]
