@@ -34,6 +34,7 @@ PyTorch::PyTorch(nb::handle torch, nb::handle hooks)
       tensor_type_(torch.attr("Tensor")),
       parameter_type_(torch.attr("nn").attr("Parameter")),
       is_neg_(tensor_type_.attr("is_neg")),
+      storage_offset_(tensor_type_.attr("storage_offset")),
       empty_on_cpu_(hooks.attr("empty_on_cpu")),
       empty_on_gpu_(hooks.attr("empty_on_gpu")),
       current_stream_(hooks.attr("current_stream")),
@@ -64,9 +65,11 @@ std::optional<ArrayView> PyTorch::view(nb::handle object) const {
   }
   const std::optional<DType> dtype = from_dlpack(tensor.dtype);
   const bool is_on_gpu = tensor.device.device_type == nb::device::cuda::value;
-  const bool is_in_memory =
-      (is_on_gpu || tensor.device.device_type == nb::device::cpu::value) && tensor.data != nullptr;
-  if (!dtype || !is_in_memory || (tensor.ndim != 0 && tensor.strides == nullptr)) return {};
+  const bool is_reachable = is_on_gpu || tensor.device.device_type == nb::device::cpu::value;
+  if (!dtype || !is_reachable || (tensor.ndim != 0 && tensor.strides == nullptr)) return {};
+  // A storage that is freed or lazily zero starts at null, and a view adds its offset to that.
+  const size_t offset = nb::cast<size_t>(storage_offset_(object)) * size_of(*dtype);
+  if (tensor.data == nullptr || reinterpret_cast<uintptr_t>(tensor.data) == offset) return {};
   const auto rank = static_cast<size_t>(tensor.ndim);
   return ArrayView{first_element(tensor),
                    *dtype,

@@ -2,7 +2,7 @@
 
 import operator as builtin_operators
 from collections.abc import Sequence
-from typing import SupportsIndex
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from frit._errors import BadTypeError, Unsupported
 _INT64 = range(-(2**63), 2**63)
 
 
-def _type_name(kind: type) -> str:
+def type_name(kind: type) -> str:
     """With its package, since "must be a Tensor, not Tensor" would explain nothing."""
     package = kind.__module__.partition(".")[0]
     return kind.__name__ if package == "builtins" else f"{package}.{kind.__name__}"
@@ -19,15 +19,24 @@ def _type_name(kind: type) -> str:
 
 def wrong_type(operator: str, role: str, wanted: str, given: object) -> BadTypeError:
     is_short = given is None or isinstance(given, bool | int | float | str)
-    shown = repr(given) if is_short else _type_name(type(given))
+    shown = repr(given) if is_short else type_name(type(given))
     return BadTypeError(f"{operator}: {role} must be {wanted}, not {shown}")
 
 
-def integer(given: object, operator: str, role: str) -> int:
-    # To check a protocol takes many times as long as the rest.
-    if not isinstance(given, int) and not isinstance(given, SupportsIndex):
-        raise wrong_type(operator, role, "an integer", given)
-    value = builtin_operators.index(given)
+def is_integer(given: object) -> bool:
+    """Whether it is Python's or NumPy's, and no bool."""
+    return isinstance(given, int | np.integer) and not isinstance(given, bool)
+
+
+def is_flag(given: object) -> bool:
+    return isinstance(given, bool | np.bool_)
+
+
+def integer(given: Any, operator: str, role: str) -> int:
+    try:
+        value = builtin_operators.index(given)
+    except TypeError:
+        raise wrong_type(operator, role, "an integer", given) from None
     if value not in _INT64:
         raise BadTypeError(f"{operator}: {role} is {value}, which does not fit 64 bits")
     return value
@@ -48,7 +57,7 @@ def number(given: object, operator: str, role: str, wanted: str = "a number") ->
     """`given`, which may be a NumPy scalar, as exactly one of Python's three types."""
     if type(given) is float:
         return given
-    if isinstance(given, bool | np.bool_):
+    if is_flag(given):
         return bool(given)
     if isinstance(given, int | np.integer):
         return integer(given, operator, role)

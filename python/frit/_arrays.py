@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from frit import _arguments, _core, _devices, _pytorch
 from frit._dtypes import find_dtype
-from frit._errors import BadValueError, Unsupported
+from frit._errors import BadTypeError, BadValueError, Unsupported
 
 DLPACK_CPU = 1
 DLPACK_CUDA = 2
@@ -24,6 +24,7 @@ _DLPACK_CUDA_MANAGED = 13
 DLPACK_LEGACY_STREAM = 1
 
 _PLACES = "Frit runs only on the CPU and on CUDA GPUs"
+_MISALIGNED = "its elements are not aligned"
 
 
 @dataclass(slots=True)
@@ -48,7 +49,7 @@ def adapt(value: object, position: int, wants_scalar: bool) -> Borrowed | float:
         return value
     role = f"input {position}"
     # NumPy's scalars are both, so the definition decides.
-    is_number = wants_scalar if isinstance(value, np.generic) else not _is_array(value)
+    is_number = wants_scalar if isinstance(value, np.generic) else not _is_like_array(value)
     if is_number:
         return _arguments.number(value, "execute", role, "an array or a number")
     return borrow(value, "execute", role)
@@ -60,14 +61,19 @@ def borrow(array: object, operator: str, role: str) -> Borrowed:
         return _borrow_numpy(array, subject)
     if is_pytorch(array):
         return _borrow_pytorch(array, subject)
-    if not _is_array(array):
+    if _speaks_dlpack(array):
+        return _borrow_dlpack(array, subject)
+    if not _is_like_array(array):
         raise _arguments.wrong_type(operator, role, "an array", array)
-    return _borrow_dlpack(array, subject)
+    kind = _arguments.type_name(type(array))
+    if _is_sparse(array):
+        raise Unsupported(f"{subject} is a {kind}, which is sparse; make it dense first")
+    raise BadTypeError(f"{subject} is a {kind}, which lacks DLPack; convert it with np.asarray")
 
 
 def describe(array: Any, operator: str, role: str) -> tuple[Sequence[int], _core.DType]:
     """The sizes and dtype of `array`. A PyTorch tensor need have no data, as on the meta device."""
-    if is_pytorch(array):
+    if is_pytorch(array) and not array.is_nested:
         return tuple(array.shape), _pytorch_dtype(array, f"{operator}: {role}")
     borrowed = borrow(array, operator, role)
     return borrowed.sizes, borrowed.dtype
@@ -75,7 +81,7 @@ def describe(array: Any, operator: str, role: str) -> tuple[Sequence[int], _core
 
 def strides_of(array: Any) -> Sequence[int] | None:
     """Those of a dense PyTorch tensor, unless they or its sizes are symbolic."""
-    if not is_pytorch(array) or array.layout is not sys.modules["torch"].strided:
+    if not is_pytorch(array) or not is_strided(array):
         return None
     strides: Sequence[int] = array.stride()
     return strides if all(type(n) is int for n in (*array.shape, *strides)) else None
@@ -93,14 +99,29 @@ def is_pytorch(value: object) -> bool:
     return find_pytorch() and isinstance(value, sys.modules["torch"].Tensor)
 
 
-def needs_copy(tensor: Any) -> bool:
-    """Whether a kernel cannot read a tensor of PyTorch where it is: it is lazy, or misaligned."""
-    return bool(tensor.is_neg() or tensor._is_zerotensor() or _address(tensor) % tensor.itemsize)
+def is_strided(tensor: Any) -> bool:
+    """Whether sizes and strides describe a tensor of PyTorch."""
+    return tensor.layout is sys.modules["torch"].strided and not tensor.is_nested
+
+
+def why_copied(array: Any) -> str | None:
+    """The reason, if a kernel cannot read an array of NumPy or PyTorch where it lies."""
+    if isinstance(array, np.ndarray):
+        if not array.dtype.isnative:
+            return "its bytes are not in this machine's order"
+        return None if array.flags.aligned else _MISALIGNED
+    if not is_pytorch(array):
+        return None
+    if array.is_neg():
+        return "it is a lazily negated view"
+    if array._is_zerotensor():
+        return "it is lazily zero"
+    return _MISALIGNED if _address(array) % array.itemsize else None
 
 
 def needs_dlpack(value: object) -> bool:
     """Whether it is an array that only DLPack describes."""
-    return _is_array(value) and not isinstance(value, np.ndarray) and not is_pytorch(value)
+    return _speaks_dlpack(value) and not isinstance(value, np.ndarray) and not is_pytorch(value)
 
 
 def strided_view(base: Any, offset: int, sizes: Sequence[int], strides: Sequence[int]) -> object:
@@ -128,16 +149,26 @@ def _connect(torch: ModuleType) -> None:
     _core.connect_pytorch(torch, _pytorch.hooks_for(torch))
 
 
-def _is_array(value: object) -> bool:
+def _speaks_dlpack(value: object) -> bool:
     return hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__")
 
 
+def _is_sparse(value: object) -> bool:
+    """As are those of SciPy, CuPy and pydata's `sparse`, which count their non-zeros."""
+    return hasattr(value, "nnz")
+
+
+def _is_like_array(value: object) -> bool:
+    return _speaks_dlpack(value) or _is_sparse(value) or hasattr(value, "__array__")
+
+
 def _address(tensor: Any) -> int:
+    """0 if it has no storage, though PyTorch would add a view's offset to that."""
     try:
         address: int = tensor.data_ptr()
     except RuntimeError:
         return 0
-    return address
+    return 0 if address == tensor.storage_offset() * tensor.itemsize else address
 
 
 def _pytorch_dtype(tensor: Any, subject: str) -> _core.DType:
@@ -149,7 +180,7 @@ def _borrow_numpy(given: NDArray[Any] | np.generic, subject: str) -> Borrowed:
         raise Unsupported(f"{subject} is a masked array; pass its .filled() or its .data")
     array = np.asarray(given)
     dtype = find_dtype(array.dtype.name, f"{subject}: the dtype")
-    if not (array.dtype.isnative and array.flags.aligned):
+    if why_copied(array):
         array = array.astype(array.dtype.newbyteorder("="))
     strides = [stride // array.itemsize for stride in array.strides]
     return Borrowed(array, array.ctypes.data, dtype, array.shape, strides)
@@ -159,17 +190,17 @@ def _borrow_pytorch(tensor: Any, subject: str) -> Borrowed:
     torch = sys.modules["torch"]
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise Unsupported(f"{subject} is a {type(tensor).__name__}, not a plain tensor")
-    if tensor.device.type not in ("cpu", "cuda"):
-        raise Unsupported(f"{subject} is on {tensor.device}, but {_PLACES}")
-    if tensor.is_nested or tensor.layout is not torch.strided:
+    if not is_strided(tensor):
         layout = "nested" if tensor.is_nested else tensor.layout
         raise Unsupported(f"{subject} is a {layout} tensor; make it dense first")
+    if tensor.device.type not in ("cpu", "cuda"):
+        raise Unsupported(f"{subject} is on {tensor.device}, but {_PLACES}")
     dtype = _pytorch_dtype(tensor, subject)
-    if needs_copy(tensor):
+    if _address(tensor) == 0 and tensor.numel() != 0 and not tensor._is_zerotensor():
+        raise BadValueError(f"{subject} has no storage: it was freed, or torch.func has wrapped it")
+    if why_copied(tensor):
         tensor = tensor.detach().clone()
     address = _address(tensor)
-    if address == 0 and tensor.numel() != 0:
-        raise BadValueError(f"{subject} has no storage: it was freed, or torch.func has wrapped it")
     device = _core.Device.cuda(tensor.device.index) if tensor.is_cuda else _devices.CPU
     return Borrowed(tensor, address, dtype, tuple(tensor.shape), tensor.stride(), torch, device)
 

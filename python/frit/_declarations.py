@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from frit._arguments import integers, sequence
+from frit._arguments import integers, is_flag, is_integer, sequence
 from frit._dtypes import DataType
 from frit._errors import BadTypeError, BadValueError, Error
 from frit._spellings import respelled
@@ -28,7 +28,7 @@ class Declaration:
 def declared_tensor(*args: Any, **kwargs: Any) -> Declaration:
     args, kwargs = respelled(_NAME, args, kwargs)
     second = args[1] if len(args) > 1 else None
-    has_strides = isinstance(second, list | tuple) and any(type(item) is int for item in second)
+    has_strides = isinstance(second, list | tuple) and any(map(is_integer, second))
     by_strides = has_strides or not kwargs.keys().isdisjoint({"sizes", "strides", "static_sizes"})
     form: Callable[..., Declaration] = _by_strides if by_strides else _by_shape
     try:
@@ -92,12 +92,13 @@ def _by_shape(
 ) -> Declaration:
     extents = integers(shape, _NAME, "shape")
     rank = len(extents)
-    if isinstance(contiguity, bool):
-        flags: list[Any] = [None if extent == 1 else contiguity for extent in extents]
+    if is_flag(contiguity):
+        flags = [None if extent == 1 else bool(contiguity) for extent in extents]
     else:
-        flags = list(sequence(contiguity, _NAME, "contiguity"))
-        if not all(flag is None or isinstance(flag, bool) for flag in flags):
-            raise BadTypeError(f"{_NAME}: the contiguity {flags} must hold True, False or None")
+        given = list(sequence(contiguity, _NAME, "contiguity"))
+        if not all(flag is None or is_flag(flag) for flag in given):
+            raise BadTypeError(f"{_NAME}: the contiguity {given} must hold True, False or None")
+        flags = [None if flag is None else bool(flag) for flag in given]
         if len(flags) != rank:
             raise BadValueError(f"{_NAME}: the contiguity {flags} does not fit the shape {extents}")
     order = integers(stride_order, _NAME, "stride_order")

@@ -89,7 +89,7 @@ def register_nvrtc_wheels() -> None:
 
 @functools.lru_cache(typed=True)
 def _parse(device: object, operator: str) -> _core.Device:
-    name = f"cuda:{device}" if type(device) is int else str(device)
+    name = f"cuda:{device}" if _arguments.is_integer(device) else str(device)
     if name.partition(":")[0] == "cpu":
         return CPU
     if name == "cuda":

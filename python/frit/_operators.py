@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Sequence
 
 from frit import _core
-from frit._arguments import integer, integers, sequence
+from frit._arguments import integer, integers, is_integer, sequence
 from frit._collectives import CollectiveOperators
 from frit._dtypes import DataType, to_core
 from frit._elementwise import ElementwiseOperators
@@ -60,7 +60,7 @@ class Operators(
                 for k, n in enumerate(new_shape)
                 if isinstance(n, Scalar) and "float" in n.dtype().value and n.is_symbolic()
             ]
-            if len(reals) != 1 or any(type(n) is int and n == -1 for n in new_shape):
+            if len(reals) != 1 or any(is_integer(n) and n == -1 for n in new_shape):
                 raise
         extents[reals[0]] = self._fusion.constant(-1)
         return self._as_tensor(_core.reshape(x, extents))

@@ -2,6 +2,7 @@
 
 from typing import Any, TypeAlias
 
+from frit._arguments import is_integer
 from frit._errors import BadTypeError
 
 Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
@@ -28,7 +29,7 @@ def respelled(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arg
             if new in kwargs:
                 raise BadTypeError(f"{method}: {old} is an older name for {new}; give only one")
             kwargs = {new if name == old else name: value for name, value in kwargs.items()}
-    if method == "define_tensor" and args and type(args[0]) is int and args[0] >= 0:
+    if method == "define_tensor" and args and is_integer(args[0]) and args[0] >= 0:
         # A rank, and then a dtype.
         args = ([-1] * args[0], False, *args[1:])
     if following := _AFTER_ORIGINAL_SHAPE.get(method):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from frit import _core, _devices
-from frit._arrays import Borrowed, adapt, describe, is_pytorch
+from frit._arrays import Borrowed, adapt, describe, is_pytorch, is_strided
 
 # Each storage gets addresses of its own, which nothing reads. These lie beyond any real ones.
 _FIRST_ADDRESS = 1 << 60
@@ -46,11 +46,12 @@ def dense_stand_in(
 def _sketch(x: object, position: int) -> object:
     if isinstance(x, list | tuple):
         return list(x)
+    # It may be a number, of a dtype that no array can have.
+    if isinstance(x, np.generic):
+        return x
     array = adapt(x, position, wants_scalar=False)
     if not isinstance(array, Borrowed):
         return array
-    if isinstance(x, np.generic):
-        return x
     return _readable(dataclasses.replace(array, owner=None))
 
 
@@ -62,7 +63,7 @@ def _readable(array: Borrowed) -> Borrowed:
 
 
 def _has_no_memory(x: Any) -> bool:
-    return is_pytorch(x) and (x.is_meta or hasattr(x, "fake_mode"))
+    return is_pytorch(x) and is_strided(x) and (x.is_meta or hasattr(x, "fake_mode"))
 
 
 def _stand_in(x: Any, position: int, storages: dict[int, int]) -> Borrowed:

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from frit._arrays import borrow, is_pytorch, needs_copy
+from frit._arrays import borrow, is_pytorch, why_copied
 from frit._errors import BadValueError, Unsupported
 
 _READ_ONLY = "is read-only"
-_INDIRECT = "can only be read through a copy: it is misaligned, byte-swapped or lazy"
 
 
 def flattened(inputs: Sequence[object]) -> list[Any]:
@@ -26,18 +25,19 @@ def require_writable(target: Any, position: int) -> None:
 
 def require_direct(given: object, subject: str) -> None:
     """For an input whose later changes must be seen."""
-    if isinstance(given, np.ndarray):
-        is_direct = given.dtype.isnative and given.flags.aligned
-    else:
-        is_direct = not (is_pytorch(given) and needs_copy(given))
-    if not is_direct:
-        raise BadValueError(f"{subject} {_INDIRECT}")
+    if obstacle := _indirection(given):
+        raise BadValueError(f"{subject} {obstacle}")
 
 
 def mark_changed(target: Any) -> None:
     """Autograd notices that a tensor it saved has changed only by the tensor's version."""
     if is_pytorch(target) and not target.is_inference():
         sys.modules["torch"].autograd.graph.increment_version(target)
+
+
+def _indirection(array: object) -> str | None:
+    reason = why_copied(array)
+    return reason and f"can only be read through a copy, since {reason}"
 
 
 def _pytorch_obstacle(tensor: Any) -> str | None:
@@ -49,14 +49,12 @@ def _pytorch_obstacle(tensor: Any) -> str | None:
             return "is a leaf that requires grad, or a view of one; use torch.no_grad()"
     if tensor.is_inference() and not torch.is_inference_mode_enabled():
         return "is an inference tensor outside inference mode; clone it"
-    return _INDIRECT if needs_copy(tensor) else None
+    return _indirection(tensor)
 
 
 def _obstacle(target: Any, position: int) -> str | None:
     if isinstance(target, np.ndarray):
-        if not target.flags.writeable:
-            return _READ_ONLY
-        return None if target.dtype.isnative and target.flags.aligned else _INDIRECT
+        return _indirection(target) if target.flags.writeable else _READ_ONLY
     borrowed = borrow(target, "execute", f"input {position}")
     if borrowed.device.is_cpu:
         raise Unsupported(

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from frit._arrays import DLPACK_CPU, Borrowed, borrow, is_pytorch
+from frit._arrays import Borrowed, borrow, is_pytorch
 from frit._core import Device, DType, synchronize
-from frit._errors import BadValueError
+from frit._errors import BadValueError, Error
 from frit._own_array import Array
 from frit._program import Program
 
@@ -92,12 +92,14 @@ def _with_copies(inputs: Sequence[Any], targets: Collection[object]) -> Sequence
 
 
 def _copy(x: Any) -> object:
+    try:
+        device = borrow(x, "validate", "an input").device
+    except Error:
+        # It is a number, or the call will refuse it.
+        return x
     if is_pytorch(x):
         return x.detach().clone()
-    if isinstance(x, np.ndarray):
-        return x.copy()
-    is_on_gpu = hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] != DLPACK_CPU
-    return Array.copy_of(x, "cuda") if is_on_gpu else x
+    return x.copy() if isinstance(x, np.ndarray | np.generic) else Array.copy_of(x, str(device))
 
 
 def _on_host(array: object, role: str) -> Borrowed:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias, TypeVar
-
-import numpy as np
 
 from frit import _arguments, _core
 from frit._dtypes import DataType, from_core
@@ -52,7 +51,8 @@ def _unary(name: str) -> Callable[[Value], Result]:
 
 def _binary(name: str, *, reflected: bool = False) -> Callable[[Value, object], Result]:
     def method(self: Value, other: object) -> Result:
-        if not isinstance(other, Value | int | float | np.generic):
+        # The operator refuses an array. Left to Python, `x == array` would be a plain False.
+        if not isinstance(other, Value | numbers.Number) and not hasattr(other, "__array__"):
             return NotImplemented
         return getattr(self._ops, name)(*((other, self) if reflected else (self, other)))
 
@@ -249,14 +249,20 @@ class Tensor(Value):
         source, start, stop = self, index.start, index.stop
         step = 1 if index.step is None else _arguments.integer(index.step, "slice", "the step")
         if step < 0:
-            # Index i is index -1 - i of the reversed axis, whether it is negative or not.
             source, step = self._ops.flip(self, [axis]), -step
-            start, stop = (None if bound is None else -1 - bound for bound in (start, stop))
+            start, stop = _mirrored(start), _mirrored(stop)
         starts, ends, steps = [0] * self.ndim, [END] * self.ndim, [1] * self.ndim
         starts[axis] = 0 if start is None else start
         ends[axis] = END if stop is None else stop
         steps[axis] = step
         return self._ops.slice(source, starts, ends, steps)
+
+
+def _mirrored(bound: Any) -> Any:
+    """Index i is index -1 - i of the reversed axis, whether it is negative or not."""
+    if bound is None:
+        return None
+    return -1 - (int(bound) if _arguments.is_integer(bound) else bound)
 
 
 for _name, _missing in MISSING_TENSOR_METHODS.items():

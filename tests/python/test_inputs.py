@@ -1,8 +1,12 @@
 """The kinds of array that `execute` takes and returns, and those that it refuses."""
 
+import operator
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
+from contextlib import nullcontext
+from fractions import Fraction
 from types import SimpleNamespace
 from typing import Any
 
@@ -36,6 +40,19 @@ def field_of_records(array: Any) -> Any:
 
 class Subclass(torch.Tensor):
     pass
+
+
+class SparseMatrix:
+    """As much of SciPy's as Frit looks at."""
+
+    nnz = 11
+
+
+class Table:
+    """Like a data frame, it converts to NumPy's array but lends no memory."""
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return X
 
 
 class Lender:
@@ -82,6 +99,8 @@ NUMPY_ARRAYS = {
     "a scalar": np.float32(2.5),
     "a float64 scalar": np.float64(2.5),
     "of a subclass": X.view(np.recarray),
+    "in Fortran's order": np.asfortranarray(X),
+    "big-endian bfloat16": X.astype(np.dtype(ml_dtypes.bfloat16).newbyteorder(">")),
 }
 
 
@@ -92,7 +111,7 @@ def test_numpy_arrays_are_read_rightly(kind: str) -> None:
     assert type(got) is np.ndarray
     assert got.flags.writeable
     assert (got.shape, got.dtype.name) == (array.shape, array.dtype.name)
-    assert got.tolist() == array.tolist()
+    assert got.tolist() == array.astype(np.float64).tolist()
 
 
 TENSORS = {
@@ -102,6 +121,7 @@ TENSORS = {
     "requiring grad": T.clone().requires_grad_() * 2,
     "lazily negated": torch.complex(T, T).conj().imag,
     "lazily zero": torch._efficientzerotensor(3, 4),
+    "a view of what is lazily zero": torch._efficientzerotensor(3, 4)[1:],
     "unaligned": torch.frombuffer(bytearray(b"\0" + X.tobytes()), dtype=T.dtype, offset=1),
     "empty": torch.empty(0, 4),
     "without axes": torch.tensor(2.5),
@@ -118,6 +138,82 @@ def test_pytorch_tensors_are_read_rightly(kind: str) -> None:
         assert type(got) is torch.Tensor
         assert got.shape == tensor.shape
         assert torch.equal(got, tensor.detach().clone())
+
+
+def inference_tensor() -> torch.Tensor:
+    with torch.inference_mode():
+        return T.clone()
+
+
+def read_only(array: Any) -> Any:
+    array.flags.writeable = False
+    return array
+
+
+def mapped(mode: Any) -> Any:
+    with tempfile.NamedTemporaryFile() as file:
+        X.tofile(file.name)
+        return np.memmap(file.name, X.dtype, mode, shape=X.shape)
+
+
+ORIGINAL = T.clone()
+
+# Each makes the elements of X. With it is the reason why it cannot be updated, if there is one.
+LOOKALIKES: dict[str, tuple[Callable[[], Any], str | None]] = {
+    "Fortran": (lambda: X.copy("F"), None),
+    "matrix": (lambda: X.copy().view(np.matrix), None),
+    "memmap": (lambda: mapped("r+"), None),
+    "subclass": (lambda: T.clone().as_subclass(Subclass), None),
+    "copy on write": (lambda: torch._lazy_clone(ORIGINAL), None),
+    "read-only": (lambda: read_only(X.copy()), "is read-only"),
+    "read-only memmap": (lambda: mapped("r"), "is read-only"),
+    "parameter": (lambda: torch.nn.Parameter(T.clone()), "is a leaf that requires grad"),
+    "inference": (inference_tensor, "is an inference tensor"),
+    "big-endian": (lambda: X.astype(">f4"), "through a copy, since its bytes are not in this"),
+    "field": (lambda: field_of_records(X), "through a copy, since its elements are not aligned"),
+    "negated": (lambda: torch._neg_view(-T), "through a copy, since it is a lazily negated view"),
+}
+
+
+def warmed(body: Callable[..., Any], updates: int = 0) -> frit.FusionDefinition:
+    """Its next call finds the plan of a plain one, which has the same signature."""
+    fd = define(body, X, updates=updates)
+    for plain in (X.copy(), T.clone()):
+        fd.execute([plain])
+    return fd
+
+
+@pytest.mark.parametrize("kind", LOOKALIKES)
+def test_an_input_is_not_taken_for_the_plain_one_of_an_earlier_call(kind: str) -> None:
+    make, obstacle = LOOKALIKES[kind]
+    fd = warmed(lambda ops, x: (x * 2, x[1:]))
+    expected = [(X * 2).tolist(), X[1:].tolist()]
+    for call in (fd.execute, fd.validate):
+        assert [output.tolist() for output in call([make()])] == expected
+    assert len(fd.explain([make()]).kernels) >= 1
+    if obstacle and "through a copy" in obstacle:
+        with pytest.raises(frit.BadValueError, match=f"capture: input 0 .*{obstacle}"):
+            fd.capture([make()])
+    else:
+        assert [output.tolist() for output in fd.capture([make()]).replay()] == expected
+
+
+@pytest.mark.parametrize("kind", LOOKALIKES)
+def test_a_target_is_updated_where_it_lies_or_refused(kind: str) -> None:
+    make, obstacle = LOOKALIKES[kind]
+    fd = warmed(lambda ops, x: x * 2, updates=1)
+    for call in (fd.execute, fd.validate, lambda inputs: fd.capture(inputs).replay()):
+        target = make()
+        with pytest.raises(frit.BadValueError, match=obstacle) if obstacle else nullcontext():
+            call([target])
+        assert target.tolist() == (X if obstacle else X * 2).tolist()
+    assert torch.equal(ORIGINAL, T)
+
+
+def test_validate_keeps_the_old_elements_of_a_lent_view_of_a_target() -> None:
+    x = X.copy()
+    define(lambda ops, a, b: a + b, x, x, updates=1).validate([x, Lender(x[::-1])])
+    np.testing.assert_array_equal(x, X + X[::-1])
 
 
 def test_pytorch_owns_its_outputs() -> None:
@@ -159,10 +255,44 @@ def test_an_array_api_library_gets_its_own_arrays_back() -> None:
     np.testing.assert_array_equal(got.array, X[::-1] + 1)
 
 
-@pytest.mark.parametrize("number", [3, 3.0, np.int8(3), np.float64(3), ml_dtypes.bfloat16(3)])
-def test_any_number_serves_as_a_float_scalar(number: Any) -> None:
-    (got,) = define(lambda ops, x, scale: x * scale, X, 0.0).execute([X, number])
+@pytest.mark.parametrize(
+    "kind", [int, float, np.int8, np.uint64, np.float64, np.longdouble, ml_dtypes.bfloat16]
+)
+def test_any_number_serves_as_a_float_scalar(kind: Any) -> None:
+    (got,) = define(lambda ops, x, scale: x * scale, X, 0.0).execute([X, kind(3)])
     np.testing.assert_array_equal(got, X * 3, strict=True)
+
+
+@pytest.mark.parametrize("n", [np.int64, np.uint8])
+def test_numpys_integers_and_flags_serve_in_a_definition(n: Any) -> None:
+    def defined(n: Any, flag: Any) -> frit.FusionDefinition:
+        with frit.FusionDefinition() as fd:
+            x = fd.define_tensor((n(3), n(4)), (n(4), n(1)))
+            y = fd.define_tensor([n(3), n(4)], [flag(True), flag(False)])
+            z = fd.define_tensor(n(2)) + fd.define_tensor([n(4)], flag(True))
+            fd.add_output(fd.ops.reshape(x[n(1), n(2) :: -1], (n(3), n(1))))
+            fd.add_output(fd.ops.sum(y + z, n(1), flag(True)), [n(0), n(1)])
+        return fd
+
+    fd = defined(n, np.bool_)
+    assert fd.id() == defined(int, bool).id()
+    column, sums = fd.execute((X, X, X, X[0]))
+    np.testing.assert_array_equal(column, X[1, 2::-1, None])
+    np.testing.assert_array_equal(sums, (2 * X + X[0]).sum(1, keepdims=True))
+
+
+@pytest.mark.parametrize("other", [np.array(2.0), X, torch.tensor(2.0), Fraction(2)])
+@pytest.mark.parametrize("apply", [operator.eq, operator.ne, operator.mul])
+def test_an_array_is_no_operand_even_of_a_comparison(apply: Any, other: Any) -> None:
+    x = frit.FusionDefinition().from_array(X)
+    for operands in ((x, other), (other, x)):
+        with pytest.raises(frit.BadTypeError, match=r"must be a frit\.Tensor, a frit\.Scalar or"):
+            apply(*operands)
+
+
+def test_an_array_is_no_axis() -> None:
+    with pytest.raises(frit.BadTypeError, match=r"sum: dim must be an integer, not numpy\.ndarray"):
+        define(lambda ops, x: ops.sum(x, np.array([0, 1])), X)
 
 
 def test_many_inputs() -> None:
@@ -184,8 +314,8 @@ def test_a_bfloat16_output_needs_ml_dtypes(monkeypatch: pytest.MonkeyPatch) -> N
         run(lambda ops, x: ops.cast(x, DataType.BFloat16), X)
 
 
-def freed() -> torch.Tensor:
-    tensor = T.clone()
+def freed(start: int = 0) -> torch.Tensor:
+    tensor = T.clone()[start:]
     tensor.untyped_storage().resize_(0)
     return tensor
 
@@ -204,7 +334,13 @@ def freed() -> torch.Tensor:
         (T.to_sparse_csr, " is a torch.sparse_csr tensor"),
         (lambda: torch.nested.nested_tensor([T[0], T[1]]), " is a nested tensor"),
         (lambda: torch.masked.MaskedTensor(T, T > 3), " is a MaskedTensor"),
+        (T.to_mkldnn, " is a torch._mkldnn tensor"),
+        (lambda: T.to(torch.complex64).conj(), ": the dtype complex64 is not supported"),
         (freed, " has no storage"),
+        (lambda: freed(start=1), " has no storage"),
+        (lambda: torch._to_functional_tensor(T), " has no storage"),
+        (SparseMatrix, f" is a {__name__}.SparseMatrix, which is sparse"),
+        (Table, f" is a {__name__}.Table, which lacks DLPack"),
         (lambda: Lender(X, device=10), " is a Lender on DLPack's device 10"),
         (lambda: Lender(X.astype(">f4")), " is a Lender that could not be read"),
         (lambda: Lender(X.astype(np.uint16)), " is a Lender of a dtype that Frit lacks"),
@@ -216,10 +352,30 @@ def freed() -> torch.Tensor:
     ],
 )
 def test_what_would_be_misread_is_refused(make: Callable[[], object], complaint: str) -> None:
-    fd = define(same, T)
-    with pytest.raises(frit.Error) as raised:
-        fd.execute([make()])
-    assert str(raised.value).startswith(f"execute: input 0{complaint}")
+    fd = warmed(same)
+    calls = [fd.execute, fd.validate, fd.capture]
+    if complaint != " is on meta":
+        calls.append(fd.explain)
+    for call in calls:
+        with pytest.raises(frit.Error) as raised:
+            call([make()])
+        assert str(raised.value).startswith(f"execute: input 0{complaint}")
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_freed_target_is_refused_before_anything_copies_it(start: int) -> None:
+    fd = warmed(same, updates=1)
+    for call in (fd.execute, fd.validate, fd.capture):
+        with pytest.raises(frit.BadValueError, match="input 0 has no storage"):
+            call([freed(start)])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_tensor_without_strides_stands_in_for_no_other() -> None:
+    with pytest.raises(frit.Unsupported, match="from_pytorch: the tensor is a nested tensor"):
+        frit.FusionDefinition().from_pytorch(torch.nested.nested_tensor([T[0], T[1]]))
+    with pytest.raises(frit.Unsupported, match=r"input 0 is a torch\.sparse_coo tensor"):
+        define(same, T).explain([T.to_sparse().to("meta")])
 
 
 def test_a_tensor_under_vmap_is_refused() -> None:

@@ -41,6 +41,9 @@ class Tensor:
     def data_ptr(self):
         return self._memory.address
 
+    def storage_offset(self):
+        return 0
+
     def stride(self):
         return self._strides
 
