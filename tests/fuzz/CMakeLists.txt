@@ -2,11 +2,17 @@ set(fuzz_shards 5)
 set(fuzz_shard_programs 1000)
 set(fuzz_gpu_programs 100)
 
+# Each script that the fuzzer writes starts with this file.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS script/harness.py)
+file(READ script/harness.py harness)
+file(CONFIGURE OUTPUT harness.inc CONTENT "R\"python(@harness@)python\"\n" @ONLY)
+
 file(GLOB_RECURSE fuzzer_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER fuzzer_sources EXCLUDE REGEX "/(main|fuzzer_test)\\.cpp$")
 add_library(frit_fuzzer STATIC ${fuzzer_sources})
 frit_build_by_folder(frit_fuzzer)
-target_include_directories(frit_fuzzer PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(frit_fuzzer PUBLIC . ${PROJECT_SOURCE_DIR}/src
+  PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(frit_fuzzer PRIVATE -O1 -ffp-contract=off)
 target_link_libraries(frit_fuzzer PUBLIC frit frit_warnings fmt::fmt-header-only)
 

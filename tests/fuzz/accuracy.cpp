@@ -84,6 +84,8 @@ Accuracy infer_accuracy(const graph::Graph& graph, std::span<const Accuracy> ear
     ensure(result.is_exact(), "a generator combines only exact values");
     result.nan_bits_vary = true;
   }
+  // A body may compute, and so may a collective, even on one rank.
+  if (node.is<graph::Loop, graph::Collective>()) result.nan_bits_vary = true;
   if (elementwise == nullptr || elementwise->op == Op::Where) return result;
   if (elementwise->op == Op::Bitcast) return {.may_signal = true};
 

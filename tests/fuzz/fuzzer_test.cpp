@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -13,6 +15,9 @@
 #include "check/schedules.h"
 #include "generate/generate.h"
 #include "shrink/shrink.h"
+#include "support/match.h"
+#include "support/target.h"
+#include "support/text.h"
 
 namespace frit::fuzz {
 namespace {
@@ -32,19 +37,30 @@ std::vector<graph::Node> live_nodes(const graph::Graph& graph) {
   return nodes;
 }
 
+/// Calls `visit(graph, node)` for each node of the programs that the tests run.
+template <typename Visit>
+void for_each_tested_node(Visit visit) {
+  for (uint64_t seed = 0; seed < FRIT_FUZZ_PROGRAMS; ++seed) {
+    const graph::Graph graph = generate_case(seed).graph;
+    for (const graph::Node& node : live_nodes(graph)) visit(graph, node);
+  }
+}
+
 TEST(Generators, ReachEveryOperationAndEveryOperatorOnEveryDtype) {
   std::set<size_t> operations;
   std::set<std::pair<Op, DType>> uses;
-  for (uint64_t seed = 0; seed < FRIT_FUZZ_PROGRAMS; ++seed) {
-    const graph::Graph graph = generate_case(seed).graph;
-    for (const graph::Node& node : live_nodes(graph)) {
-      operations.insert(node.operation.index());
-      if (const auto* elementwise = node.as<graph::Elementwise>()) {
-        uses.emplace(elementwise->op, graph[node.operands.back()].dtype);
-      }
+  std::map<std::string_view, std::set<DType>> moved;
+  for_each_tested_node([&](const graph::Graph& graph, const graph::Node& node) {
+    operations.insert(node.operation.index());
+    if (const auto* elementwise = node.as<graph::Elementwise>()) {
+      uses.emplace(elementwise->op, graph[node.operands.back()].dtype);
+    } else if (!combines(node) && !node.is<graph::SizeValue, graph::Iota, graph::Loop>() &&
+               !node.is<graph::Collective>()) {
+      moved[name_of(node.operation)].insert(node.dtype);
     }
-  }
+  });
   EXPECT_EQ(operations.size(), std::variant_size_v<graph::Operation>);
+  for (const auto& [name, dtypes] : moved) EXPECT_EQ(dtypes.size(), kAllDTypes.size()) << name;
   for (const graph::OpInfo& row : graph::all_ops()) {
     for (const DType dtype : kAllDTypes) {
       EXPECT_EQ(uses.contains({row.op, dtype}), graph::accepts(row.op, dtype))
@@ -53,25 +69,111 @@ TEST(Generators, ReachEveryOperationAndEveryOperatorOnEveryDtype) {
   }
 }
 
-TEST(Generators, ReachEveryCombinerViewsUpdatesOverlapsAndBadIndices) {
-  std::set<std::string> seen;
+/// The facts that a test wants to see, each of which must hold at least once.
+class Coverage {
+ public:
+  void note(const std::string& fact, bool holds) { is_seen_[fact] |= holds; }
+
+  void expect_all() const {
+    EXPECT_FALSE(is_seen_.empty());
+    for (const auto& [fact, is_seen] : is_seen_) EXPECT_TRUE(is_seen) << fact;
+  }
+
+ private:
+  std::map<std::string, bool> is_seen_;
+};
+
+void note_combiner(Coverage& coverage, const graph::Node& node, std::optional<Op> combiner) {
+  for (const Op op : {Op::Add, Op::Mul, Op::Min, Op::Max, Op::And, Op::Or}) {
+    coverage.note(strformat("{} by {}", name_of(node.operation), op), combiner == op);
+  }
+}
+
+void note_product(Coverage& coverage, const graph::Matmul& matmul, const graph::Node& a,
+                  const graph::Node& b) {
+  coverage.note("a transposed factor", matmul.transposes_second);
+  for (const DType dtype : kAllDTypes) {
+    if (is_floating(dtype)) coverage.note(strformat("a product of {}", dtype), a.dtype == dtype);
+  }
+  for (const int first : {1, 2, 3}) {
+    for (const int second : {1, 2, 3}) {
+      coverage.note(strformat("a product of the ranks {} and {}", first, second),
+                    a.rank() == first && b.rank() == second);
+    }
+  }
+}
+
+void note_loop(Coverage& coverage, const graph::Loop& loop) {
+  coverage.note("several carried tensors", loop.carried_count() > 1);
+  coverage.note("a negative count", loop.count == -1);
+  coverage.note("a count that varies", !loop.count.is_constant());
+  const std::vector<graph::Node> body = live_nodes(*loop.body);
+  const auto has = [&](auto is) { return std::ranges::any_of(body, is); };
+  coverage.note("a loop in a loop", has(&graph::Node::is<graph::Loop>));
+  coverage.note("a reduction in a loop", has(&graph::Node::is<graph::Reduce>));
+  coverage.note("a collective in a loop", has(&graph::Node::is<graph::Collective>));
+}
+
+TEST(Generators, ReachEveryFormOfEachOperation) {
+  Coverage coverage;
+  std::set<std::pair<CollectiveKind, std::optional<ops::Combine>>> collectives;
+  for_each_tested_node([&](const graph::Graph& graph, const graph::Node& node) {
+    const auto operand = [&](size_t k) -> const graph::Node& { return graph[node.operands[k]]; };
+    match(
+        node.operation, [&](const graph::Reduce& x) { note_combiner(coverage, node, x.combiner); },
+        [&](const graph::Scan& x) { note_combiner(coverage, node, x.combiner); },
+        [&](const graph::Scatter& x) { note_combiner(coverage, node, x.combiner); },
+        [&](const graph::Collective& x) { collectives.emplace(x.kind, x.combiner); },
+        [&](const graph::Matmul& x) { note_product(coverage, x, operand(0), operand(1)); },
+        [&](const graph::Loop& x) { note_loop(coverage, x); },
+        [&](const graph::Slice& x) { coverage.note("a negative step", x.step < 0); },
+        [&](const graph::Reshape& x) { coverage.note("a reshape that infers nothing", !x.infers); },
+        [&](const graph::UpdateSlice&) {
+          const auto moves = [&](size_t k) { return !operand(k).is<graph::Constant>(); };
+          coverage.note("two starts", node.rank() > 1 && moves(2) && moves(3));
+        },
+        [](const auto&) {});
+  });
+  // Two kinds combine, in four ways each, and two only move.
+  EXPECT_EQ(collectives.size(), 10);
+  coverage.expect_all();
+}
+
+void note_layout(Coverage& coverage, const ArrayView& x) {
+  coverage.note("an offset", reinterpret_cast<uintptr_t>(x.data) % kWidestAccessBytes != 0);
+  for (const int64_t size : {0, 1, 2, 13, 257}) {
+    coverage.note(strformat("an extent of {}", size), std::ranges::count(x.sizes, size) != 0);
+  }
+  if (x.sizes.size() != 2 || std::ranges::min(x.sizes) < 2) return;
+  coverage.note("a stride of 0", x.strides[1] == 0);
+  coverage.note("a negative stride", x.strides[1] < 0);
+  coverage.note("a transposed matrix", x.strides[0] == 1 && x.strides[1] == x.sizes[0]);
+  coverage.note("a gap between rows", x.strides[1] == 1 && x.strides[0] > x.sizes[1]);
+  coverage.note("rows that overlap", x.strides[0] != 0 && x.strides[0] == x.strides[1]);
+}
+
+TEST(Generators, ReachEveryKindOfArgumentAndOutput) {
+  Coverage coverage;
   for (uint64_t seed = 0; seed < 1000; ++seed) {
     const Case test = generate_case(seed);
-    for (const graph::Node& node : live_nodes(test.graph)) {
-      if (const auto* reduce = node.as<graph::Reduce>()) seen.insert(to_string(reduce->combiner));
-    }
+    coverage.note("a bad index", test.may_index_out_of_range);
+    coverage.note("a division by zero", test.may_divide_by_zero);
     for (const graph::Output& output : test.graph.outputs()) {
-      if (output.may_be_view) seen.insert("view");
-      if (output.updates) seen.insert("update");
+      coverage.note("a view", output.may_be_view);
+      coverage.note("an axis order", output.axis_order.has_value());
+      coverage.note("an update", output.updates.has_value());
     }
     for (const auto& argument : test.calls[0]) {
       const auto* recipe = std::get_if<TensorRecipe>(&argument);
-      if (recipe != nullptr && recipe->overlap) seen.insert("overlap");
+      coverage.note("inputs that overlap", recipe != nullptr && recipe->overlap);
     }
-    if (test.may_index_out_of_range) seen.insert("bad index");
+    const auto& first = std::get<TensorRecipe>(test.calls.front()[0]);
+    const auto& last = std::get<TensorRecipe>(test.calls.back()[0]);
+    coverage.note("other sizes in a later call", first.sizes != last.sizes);
+    coverage.note("other strides in a later call", first.layout_seed != last.layout_seed);
+    note_layout(coverage, InputTensor(first).view());
   }
-  EXPECT_THAT(seen, testing::UnorderedElementsAre("add", "mul", "minimum", "maximum", "and", "or",
-                                                  "view", "update", "overlap", "bad index"));
+  coverage.expect_all();
 }
 
 TEST(Generators, DependOnTheSeedAlone) {

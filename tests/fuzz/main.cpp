@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cstdio>
 #include <exception>
+#include <filesystem>
+#include <fstream>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +17,7 @@
 #include "check/schedules.h"
 #include "check/trace.h"
 #include "generate/generate.h"
+#include "script/script.h"
 #include "shrink/processes.h"
 #include "shrink/shrink.h"
 #include "support/text.h"
@@ -23,12 +26,15 @@ namespace frit::fuzz {
 namespace {
 
 constexpr std::string_view kUsage =
-    "usage: frit_fuzz [--seed N] [--programs N] [--only N [--edits E]] [--shrink N] [--device D]\n"
+    "usage: frit_fuzz [--seed N] [--programs N] [--only N [--edits E] [--script F]] [--shrink N]\n"
+    "                 [--device D]\n"
     "  --seed N      the first program's seed; the others count up from it (default 0)\n"
     "  --programs N  how many programs to try (default 1000)\n"
     "  --only N      try just the program with this seed, and print it\n"
     "  --edits E     and first make it smaller in these ways, which shrinking has printed\n"
-    "  --shrink N    make this failing program small, as a run that ends does with its first\n"
+    "  --script F    and rather than try it, write it to the file F, as a Python script\n"
+    "  --shrink N    make this failing program a small script in build/fuzz, as a run that ends\n"
+    "                does with its first\n"
     "  --device D    cpu (the default), cuda or cuda:N; FRIT_CUDA_DRIVER may name the emulator\n"
     "FRIT_CPU and FRIT_DISABLE, if set, override what each program asks for.\n";
 
@@ -37,6 +43,7 @@ struct Settings {
   uint64_t programs = 1000;
   std::optional<uint64_t> only;
   Edits edits;
+  std::filesystem::path script;
   std::optional<uint64_t> to_shrink;
   Device device;
 };
@@ -86,6 +93,8 @@ std::optional<Settings> parse(std::span<char*> words) {
       settings.only = number;
     } else if (flag == "--edits" && edits) {
       settings.edits = *edits;
+    } else if (flag == "--script") {
+      settings.script = words[1];
     } else if (flag == "--shrink" && number) {
       settings.to_shrink = number;
     } else if (flag == "--device" && device) {
@@ -94,6 +103,7 @@ std::optional<Settings> parse(std::span<char*> words) {
       return std::nullopt;
     }
   }
+  if (!settings.only && !(settings.edits.empty() && settings.script.empty())) return std::nullopt;
   return settings;
 }
 
@@ -110,16 +120,22 @@ Case make_case(uint64_t seed, Device device) {
   return seed % kScheduledEvery == 0 ? with_random_schedule(test) : test;
 }
 
+std::string how_to_repeat(uint64_t seed, const Settings& settings, std::string_view command) {
+  const std::string edits = settings.edits.empty() ? "" : " --edits " + join(settings.edits, ",");
+  return strformat("seed {0}; repeat with: {1} --only {0}{2}", seed, command, edits);
+}
+
 /// Prints the program if it fails, or if it is the only one.
 bool passes(uint64_t seed, const Settings& settings, std::string_view command) {
-  const std::string edits = settings.edits.empty() ? "" : " --edits " + join(settings.edits, ",");
   trace::clear();
-  trace::append(strformat("\nseed {0}; repeat with: {1} --only {0}{2}\n", seed, command, edits));
+  trace::append(strformat("\n{}\n", how_to_repeat(seed, settings, command)));
   std::optional<std::string> failure;
   try {
     const Case test = edited(make_case(seed, settings.device), settings.edits);
     const ScopedEnvironment environment(test);
-    if (!environment.settings().empty()) trace::append("under " + environment.settings() + "\n");
+    for (const auto& [variable, value] : environment.settings()) {
+      trace::append(strformat("under {}={}\n", variable, value));
+    }
     failure = find_disagreement(test);
   } catch (const std::exception& error) {
     failure = strformat("raised: {}", error.what());
@@ -129,10 +145,21 @@ bool passes(uint64_t seed, const Settings& settings, std::string_view command) {
   return !failure;
 }
 
+bool writes_script(uint64_t seed, const Settings& settings, std::string_view command) {
+  const Case test = edited(make_case(seed, settings.device), settings.edits);
+  const std::string text = python_script(test, how_to_repeat(seed, settings, command));
+  std::error_code ignored;
+  std::filesystem::create_directories(settings.script.parent_path(), ignored);
+  const bool is_written = (std::ofstream(settings.script) << text << std::flush).good();
+  print(strformat("{} {}\n", is_written ? "wrote" : "cannot write", settings.script.string()));
+  return is_written;
+}
+
 void print_shrunk(uint64_t seed, Device device, std::string_view command) {
   const std::string repeat = strformat("{} --only {}", command, seed);
   print(strformat("\nShrinking seed {}\n", seed));
-  print(shrink_in_processes(make_case(seed, device), repeat));
+  print(shrink_in_processes(make_case(seed, device), repeat,
+                            strformat("build/fuzz/graph_{}.py", seed)));
 }
 
 int run(std::span<char*> command_line) {
@@ -146,6 +173,7 @@ int run(std::span<char*> command_line) {
     print_shrunk(*settings->to_shrink, settings->device, command);
     return 0;
   }
+  if (!settings->script.empty()) return writes_script(*settings->only, *settings, command) ? 0 : 1;
   trace::print_on_fatal_signals();
   if (settings->only) return passes(*settings->only, *settings, command) ? 0 : 1;
 

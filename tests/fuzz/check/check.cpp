@@ -111,18 +111,15 @@ Finding check_call(const Case& test, const compiler::Program& program, size_t ca
   }
 
   // The reference goes first, since it leaves updated inputs as they are.
-  std::vector<Array> expected;
-  const auto should_raise = expected_error(test, [&] {
-    expected = reference::interpret(test.graph, arguments.values(), {0, gather_alone});
-  });
+  const auto expected = expected_results(test, arguments.values());
   GuardedOutputs outputs(hash_combine(test.seed, call));
   const auto raised = expected_error(test, [&] {
     test.device.is_cpu() ? program.run(arguments.values(), outputs)
                          : run_on_gpu(program, arguments.values(), outputs, test.device);
   });
-  if (raised && should_raise) return std::nullopt;
+  if (raised && !expected) return std::nullopt;
   if (raised) return "only the compiler raised: " + *raised;
-  if (should_raise) return "only the reference raised: " + *should_raise;
+  if (!expected) return "only the reference raised, for a bad index or a division by zero";
 
   const std::vector<graph::Output>& wanted = test.graph.outputs();
   const auto count = std::ranges::count_if(wanted, [](const auto& x) { return !x.updates; });
@@ -133,7 +130,7 @@ Finding check_call(const Case& test, const compiler::Program& program, size_t ca
   for (size_t position = 0; position < wanted.size(); ++position) {
     const graph::Output& output = wanted[position];
     const Accuracy& accuracy = test.accuracies[output.value.id];
-    if (const Finding finding = results.check_next(output, expected[position], accuracy)) {
+    if (const Finding finding = results.check_next(output, (*expected)[position], accuracy)) {
       return strformat("output {}: {}", position, *finding);
     }
   }
@@ -154,6 +151,14 @@ void trace_graph(const graph::Graph& graph) {
 }
 
 }  // namespace
+
+std::optional<std::vector<Array>> expected_results(const Case& test,
+                                                   std::span<const Argument> arguments) {
+  std::optional<std::vector<Array>> results;
+  expected_error(test,
+                 [&] { results = reference::interpret(test.graph, arguments, {0, gather_alone}); });
+  return results;
+}
 
 Finding find_disagreement(const Case& test) {
   trace_graph(test.graph);

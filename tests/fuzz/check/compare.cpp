@@ -20,13 +20,6 @@ uint64_t ulps_between(const Literal& a, const Literal& b) {
   return ((a.bits ^ b.bits) & sign) != 0 ? high + low : high - low;
 }
 
-Literal element(const Array& array, int64_t position) {
-  Literal value{array.layout().dtype};
-  const int bytes = size_of(value.dtype);
-  std::memcpy(&value.bits, static_cast<const std::byte*>(array.data()) + position * bytes, bytes);
-  return value;
-}
-
 std::vector<int64_t> index_of(int64_t position, const Layout& row_major) {
   std::vector<int64_t> index(row_major.sizes.size());
   for (size_t axis = 0; axis < row_major.sizes.size(); ++axis) {
@@ -36,6 +29,13 @@ std::vector<int64_t> index_of(int64_t position, const Layout& row_major) {
 }
 
 }  // namespace
+
+Literal element(const Array& array, int64_t position) {
+  Literal value{array.layout().dtype};
+  const int bytes = size_of(value.dtype);
+  std::memcpy(&value.bits, static_cast<const std::byte*>(array.data()) + position * bytes, bytes);
+  return value;
+}
 
 bool agrees(const Literal& actual, const Literal& expected, const Accuracy& accuracy) {
   if (actual == expected) return true;

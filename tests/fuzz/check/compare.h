@@ -10,6 +10,9 @@
 
 namespace frit::fuzz {
 
+/// `array` is row-major.
+Literal element(const Array& array, int64_t position);
+
 /// Whether a correct kernel could give `actual`. Any NaN equals any NaN, and zeros keep their sign.
 bool agrees(const Literal& actual, const Literal& expected, const Accuracy& accuracy);
 

@@ -2,8 +2,6 @@
 
 #include <cstdlib>
 
-#include "support/text.h"
-
 namespace frit::fuzz {
 namespace {
 
@@ -36,9 +34,7 @@ void ScopedEnvironment::suggest(const char* variable, const std::string& value) 
     setenv(variable, value.c_str(), /*replace=*/0);
     set_here_.push_back(variable);
   }
-  if (const char* in_force = std::getenv(variable)) {
-    settings_ += strformat("{}={} ", variable, in_force);
-  }
+  if (const char* in_force = std::getenv(variable)) settings_[variable] = in_force;
 }
 
 }  // namespace frit::fuzz

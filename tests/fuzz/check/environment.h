@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -7,7 +8,7 @@
 
 namespace frit::fuzz {
 
-/// Sets FRIT_CPU and FRIT_DISABLE as a case asks, for as long as it lives. A variable that is set
+/// Sets the FRIT_ variables as a case asks, for as long as it lives. A variable that is set
 /// already is left alone, which lets a failure be bisected; so is a CPU that this one cannot mimic.
 class ScopedEnvironment {
  public:
@@ -17,14 +18,14 @@ class ScopedEnvironment {
   ScopedEnvironment(const ScopedEnvironment&) = delete;
   ScopedEnvironment& operator=(const ScopedEnvironment&) = delete;
 
-  /// The settings in force, as a shell would take them, each followed by a space.
-  const std::string& settings() const { return settings_; }
+  /// The value of each variable that is in force.
+  const std::map<std::string, std::string>& settings() const { return settings_; }
 
  private:
   void suggest(const char* variable, const std::string& value);
 
   std::vector<const char*> set_here_;
-  std::string settings_;
+  std::map<std::string, std::string> settings_;
 };
 
 }  // namespace frit::fuzz

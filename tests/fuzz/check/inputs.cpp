@@ -12,7 +12,7 @@ namespace frit::fuzz {
 namespace {
 
 /// Draws as many numbers whatever the sizes, so that one seed gives one kind of layout.
-std::vector<int64_t> draw_strides(Random& random, std::span<const int64_t> sizes, bool may_expand) {
+std::vector<int64_t> draw_strides(Random& random, std::span<const int64_t> sizes, bool may_share) {
   std::vector<int> inner_first = random.permutation(static_cast<int>(sizes.size()));
   if (random.percent(60)) std::ranges::sort(inner_first, std::greater());
   const int odd_percent = random.pick({0, 0, 0, 10, 30});
@@ -22,7 +22,9 @@ std::vector<int64_t> draw_strides(Random& random, std::span<const int64_t> sizes
   for (const int axis : inner_first) {
     const bool is_stepped = random.percent(odd_percent / 2);
     const bool is_gapped = random.percent(odd_percent);
-    const bool is_expanded = random.percent(odd_percent / 2) && may_expand;
+    const bool is_expanded = random.percent(odd_percent / 2) && may_share;
+    // The next axis then steps within this one, as the windows of `unfold` do.
+    const bool is_sliding = random.percent(odd_percent / 2) && may_share;
     const bool is_reversed = random.percent(odd_percent);
     const int64_t spacing = random.between(2, 3);
     const auto unused = random.pick<int64_t>({0, 1, -5, 977, int64_t{1} << 40});
@@ -33,7 +35,7 @@ std::vector<int64_t> draw_strides(Random& random, std::span<const int64_t> sizes
     } else if (!is_expanded) {
       if (is_stepped) next *= spacing;
       strides[axis] = is_reversed ? -next : next;
-      next *= std::max<int64_t>(sizes[axis], 1) + (is_gapped ? spacing : 0);
+      if (!is_sliding) next *= std::max<int64_t>(sizes[axis], 1) + (is_gapped ? spacing : 0);
     }
   }
   return strides;

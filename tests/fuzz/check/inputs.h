@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,9 @@ class InputTensor {
 
   /// Valid while this object lives.
   ArrayView view() const;
+
+  /// From its lowest element to its highest.
+  std::span<const std::byte> memory() const { return buffer_.bytes(); }
 
   /// For one that is updated: whether the memory between and around its elements is as it was.
   bool changed_only_its_elements() const;

@@ -46,7 +46,7 @@ Command::Action draw_action(Random& random, int loops, const graph::Graph& graph
       Command::Reorder{random.permutation(loops)},
       Command::CancelReshapes{tensor},
       Command::BindThreads{random.pick({0, axis})},
-      Command::Vectorize{inner, random.pick<int64_t>({2, 4, 16})},
+      Command::Vectorize{inner, random.pick<std::optional<int64_t>>({2, 4, 16, std::nullopt})},
       Command::Unroll{inner},
       placed,
       placed,
@@ -78,35 +78,13 @@ bool draw_commands(Case& test) {
   return true;
 }
 
-std::string spell(const Command::Action& action) {
-  using Text = std::string;
-  return match(
-      action, [](const Command::Split& x) { return strformat("split({}, {})", x.axis, x.factor); },
-      [](const Command::Merge& x) { return strformat("merge({})", x.axis); },
-      [](const Command::Reorder& x) { return strformat("reorder({})", bracketed(x.order)); },
-      [](const Command::CancelReshapes& x) { return strformat("cancel_reshapes({})", x.from); },
-      [](const Command::KeepSerial& x) { return strformat("parallelize({}, serial)", x.axis); },
-      [](const Command::BindThreads& x) { return strformat("parallelize({}, threads)", x.axis); },
-      [](const Command::Unroll& x) { return strformat("parallelize({}, unroll)", x.axis); },
-      [](const Command::Vectorize& x) {
-        return strformat("vectorize({}, {})", x.axis, x.lanes.value());
-      },
-      [](const Command::ComputeAt& x) {
-        return strformat("compute_at({}, {})", x.tensor, x.depth);
-      },
-      [](const Command::Rfactor& x) { return strformat("rfactor({})", bracketed(x.axes)); },
-      [](const Command::PlaceReductions&) -> Text { return "place_reductions()"; },
-      [](const Command::StoreInScratch&) -> Text { return "store_in(local)"; },
-      [](const Command::PrefetchInputs&) -> Text { return "prefetch()"; },
-      [](const Command::StreamOutputs&) -> Text { return "stream()"; });
-}
-
 }  // namespace
 
 Case with_random_schedule(const Case& test) {
   // As the API makes it, for a schedule by hand.
   std::vector<graph::Output> outputs = test.graph.outputs();
   for (graph::Output& output : outputs) output.may_be_view = false;
+  std::ranges::stable_partition(outputs, [](const auto& output) { return !output.updates; });
   Case scheduled = with_outputs(test, outputs);
 
   try {
@@ -120,6 +98,29 @@ Case with_random_schedule(const Case& test) {
 bool is_legal(const schedule::Commands& commands, const Case& test,
               std::span<const Argument> arguments) {
   return try_preview(commands, test, arguments).has_value();
+}
+
+std::string spell(const Command::Action& action) {
+  using Text = std::string;
+  return match(
+      action, [](const Command::Split& x) { return strformat("split({}, {})", x.axis, x.factor); },
+      [](const Command::Merge& x) { return strformat("merge({})", x.axis); },
+      [](const Command::Reorder& x) { return strformat("reorder({})", bracketed(x.order)); },
+      [](const Command::CancelReshapes& x) { return strformat("cancel_reshapes({})", x.from); },
+      [](const Command::KeepSerial& x) { return strformat("parallelize({}, 'serial')", x.axis); },
+      [](const Command::BindThreads& x) { return strformat("parallelize({}, 'threads')", x.axis); },
+      [](const Command::Unroll& x) { return strformat("parallelize({}, 'unroll')", x.axis); },
+      [](const Command::Vectorize& x) {
+        return strformat("vectorize({}, {})", x.axis, x.lanes ? std::to_string(*x.lanes) : "None");
+      },
+      [](const Command::ComputeAt& x) {
+        return strformat("compute_at({}, {})", x.tensor, x.depth);
+      },
+      [](const Command::Rfactor& x) { return strformat("rfactor({})", bracketed(x.axes)); },
+      [](const Command::PlaceReductions&) -> Text { return "place_reductions()"; },
+      [](const Command::StoreInScratch&) -> Text { return "store_in('local')"; },
+      [](const Command::PrefetchInputs&) -> Text { return "prefetch()"; },
+      [](const Command::StreamOutputs&) -> Text { return "stream()"; });
 }
 
 std::string describe(const schedule::Commands& commands) {

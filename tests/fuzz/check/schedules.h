@@ -16,6 +16,9 @@ Case with_random_schedule(const Case& test);
 bool is_legal(const schedule::Commands& commands, const Case& test,
               std::span<const Argument> arguments);
 
+/// As a method of Python's `Stage`.
+std::string spell(const schedule::Command::Action& action);
+
 /// A line for each command.
 std::string describe(const schedule::Commands& commands);
 

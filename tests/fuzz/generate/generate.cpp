@@ -119,8 +119,8 @@ void add_outputs(Builder& builder) {
 }
 
 std::string draw_disabled_features(Random& random) {
-  std::vector<std::string_view> words = {"vectorize", "reorder", "cancel_reshape",
-                                         "tile",      "stream",  "slice_fusion"};
+  std::vector<std::string_view> words = {"vectorize", "reorder",  "cancel_reshape", "tile",
+                                         "stream",    "prefetch", "slice_fusion"};
   random.shuffle(words);
   words.resize(random.percent(15) ? random.pick({1, 1, 2, 3}) : 0);
   return join(words, ",");

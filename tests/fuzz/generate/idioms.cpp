@@ -47,7 +47,7 @@ Value rotate_pairs(Builder& builder) {
 }
 
 Value interleave(Builder& builder) {
-  const Value x = with_an_axis(builder, pick_any(builder));
+  const Value x = pick_with_an_axis(builder);
   std::vector<Value> pieces = {x};
   for (int count = builder.random().pick({1, 1, 2, 3}); count > 0; --count) {
     pieces.push_back(draw_tensor_operand(builder, builder.shape(x), builder.dtype(x)));
@@ -56,7 +56,7 @@ Value interleave(Builder& builder) {
 }
 
 Value roll(Builder& builder) {
-  const Value x = with_an_axis(builder, pick_any(builder));
+  const Value x = pick_with_an_axis(builder);
   const int axis = draw_axis(builder, x);
   const Expr whole = builder.extent(x, axis);
   const Expr amount =
@@ -84,7 +84,7 @@ Value stencil(Builder& builder) {
 /// [a, b] becomes [a, b, a, b] or [a, a, b, b].
 Value repeat(Builder& builder) {
   Random& random = builder.random();
-  const Value x = with_an_axis(builder, pick_any(builder));
+  const Value x = pick_with_an_axis(builder);
   const int axis = draw_axis(builder, x);
   const int new_axis = axis + random.below(2);
   const Value single = unsqueeze(builder, x, new_axis);

@@ -10,8 +10,6 @@
 namespace frit::fuzz {
 namespace {
 
-Value pick_with_an_axis(Builder& builder) { return with_an_axis(builder, pick_any(builder)); }
-
 /// Reshapes `x`, sometimes leaving one extent to be inferred.
 Value reshape(Builder& builder, Value x, Shape shape) {
   const bool is_inferable = !shape.empty() && std::ranges::min(builder.element_counts(x)) > 0;
@@ -19,8 +17,10 @@ Value reshape(Builder& builder, Value x, Shape shape) {
     // In a symbolic case, the -1 may itself come at run time.
     const int axis = builder.random().below(std::ssize(shape));
     shape[axis] = builder.parameter(PerCall(builder.call_count(), -1));
+    return builder.add(graph::Reshape{std::move(shape)}, {x});
   }
-  return builder.add(graph::Reshape{std::move(shape)}, {x});
+  // As within the API's composite operators, which know their extents.
+  return builder.add(graph::Reshape{std::move(shape), builder.random().percent(70)}, {x});
 }
 
 /// A divisor of `number` in every call: one that they share, or sometimes one for each.

@@ -70,6 +70,10 @@ PerCall draw_per_call(Builder& builder, const std::function<int64_t()>& draw) {
   return values;
 }
 
+Expr draw_part(Builder& builder, const Expr& whole) {
+  return sym::min(whole, draw_extent(builder.random(), builder.greatest(whole) + 1));
+}
+
 Value pick(Builder& builder, const std::function<bool(Value)>& suits) {
   std::vector<Value> candidates;
   std::ranges::copy_if(builder.pool(), std::back_inserter(candidates), suits);
@@ -93,6 +97,8 @@ Value pick_operand(Builder& builder, Op op) {
 Value with_an_axis(Builder& builder, Value x) {
   return builder.rank(x) > 0 ? x : unsqueeze(builder, x, 0);
 }
+
+Value pick_with_an_axis(Builder& builder) { return with_an_axis(builder, pick_any(builder)); }
 
 Value draw_scalar_operand(Builder& builder, DType dtype) {
   Random& random = builder.random();

@@ -19,6 +19,9 @@ int draw_axis(Builder& builder, Value x);
 /// `draw()` for all the calls; in a symbolic case, sometimes for each.
 PerCall draw_per_call(Builder& builder, const std::function<int64_t()>& draw);
 
+/// An extent of at most `whole`.
+Expr draw_part(Builder& builder, const Expr& whole);
+
 /// A tensor from the pool, most often the newest that `suits`. The first input, if none does.
 Value pick(Builder& builder, const std::function<bool(Value)>& suits);
 Value pick_any(Builder& builder);
@@ -28,6 +31,8 @@ Value pick_operand(Builder& builder, Op op);
 
 /// `x`, or `x` with an axis if it has none.
 Value with_an_axis(Builder& builder, Value x);
+
+Value pick_with_an_axis(Builder& builder);
 
 /// A constant, a scalar input, an extent or an input of rank 0.
 Value draw_scalar_operand(Builder& builder, DType dtype);

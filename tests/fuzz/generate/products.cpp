@@ -74,6 +74,19 @@ Value multiply(Builder& builder) {
                            draw_size(builder, std::clamp<int64_t>(kMostTerms / elements, 2, 40)));
 }
 
+/// The second operand has the larger batch, or an axis of it that the first lacks.
+Value multiply_by_a_batch(Builder& builder) {
+  Random& random = builder.random();
+  const DType dtype = draw_float(random);
+  const Expr terms = draw_size(builder, 40);
+  const Expr rows = draw_size(builder, 20);
+  const Expr batch = draw_size(builder, 4);
+  const Value a =
+      draw_factor(builder, random.pick<Shape>({{terms}, {rows, terms}, {1, rows, terms}}), dtype);
+  const Value b = draw_factor(builder, {batch, terms, draw_size(builder, 40)}, dtype);
+  return builder.add(graph::Matmul{}, {a, b});
+}
+
 /// New matrices, with one or two sizes that take several tiles or blocks.
 Value draw_rows(Builder& builder, Expr& columns) {
   Random& random = builder.random();
@@ -129,6 +142,7 @@ Value project_heads(Builder& builder) {
 
 constexpr auto kProductGenerators = std::to_array<Generator>({
     {4, multiply},
+    {1, multiply_by_a_batch},
     {3, linear},
     {1, gate},
     {2, project_heads},

@@ -3,6 +3,7 @@
 
 #include "generate/combining.h"
 #include "generate/generators.h"
+#include "generate/loops.h"
 #include "generate/operands.h"
 #include "generate/ops.h"
 #include "generate/windows.h"
@@ -59,7 +60,7 @@ Value read_old(Builder& builder, Value target) {
 
 Value update_in_place(Builder& builder) {
   Random& random = builder.random();
-  const Value x = with_an_axis(builder, pick_any(builder));
+  const Value x = pick_with_an_axis(builder);
   const Value target = draw_target(builder, x);
   const Shape shape = builder.shape(target);
   const DType dtype = builder.dtype(target);
@@ -93,7 +94,7 @@ Value scatter_into(Builder& builder, Value base) {
 /// as it was at any stage.
 Value write_in_place(Builder& builder) {
   Random& random = builder.random();
-  const Value target = draw_target(builder, with_an_axis(builder, pick_any(builder)));
+  const Value target = draw_target(builder, pick_with_an_axis(builder));
   Value value = target;
   Value previous = target;
   for (int writes = random.pick({1, 1, 2, 3}); writes > 0; --writes) {

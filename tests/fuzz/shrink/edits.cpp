@@ -32,10 +32,7 @@ std::vector<int64_t> declared_extents(const graph::Shape& shape) {
 void rename_tensors(schedule::Commands& commands, const std::vector<Value>& images) {
   schedule::Commands kept;
   for (Command& command : commands) {
-    Value* tensor = match(
-        command.action, [](Command::ComputeAt& x) { return &x.tensor; },
-        [](Command::CancelReshapes& x) { return &x.from; },
-        [](auto&) -> Value* { return nullptr; });
+    Value* tensor = tensor_of(command);
     if (tensor != nullptr) *tensor = images[tensor->id];
     if (tensor == nullptr || tensor->id >= 0) kept.push_back(std::move(command));
   }
@@ -184,6 +181,12 @@ void add_fewer_nodes(const Case& test, std::vector<Case>& cases) {
 }
 
 }  // namespace
+
+Value* tensor_of(Command& command) {
+  return match(
+      command.action, [](Command::ComputeAt& x) { return &x.tensor; },
+      [](Command::CancelReshapes& x) { return &x.from; }, [](auto&) -> Value* { return nullptr; });
+}
 
 Case with_outputs(const Case& test, const std::vector<graph::Output>& outputs) {
   return rebuilt(test, outputs);

@@ -6,6 +6,9 @@
 
 namespace frit::fuzz {
 
+/// The tensor that the command names, if it names one.
+graph::Value* tensor_of(schedule::Command& command);
+
 /// `test` with other outputs, and without the nodes that only the old ones needed.
 Case with_outputs(const Case& test, const std::vector<graph::Output>& outputs);
 

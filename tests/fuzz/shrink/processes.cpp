@@ -37,18 +37,17 @@ std::string kind_of_failure(std::string_view output) {
 
 }  // namespace
 
-std::string shrink_in_processes(const Case& test, const std::string& repeat) {
-  std::string smallest = output_of(strformat("exec {} 2>&1", repeat));
-  const std::string kind = kind_of_failure(smallest);
+std::string shrink_in_processes(const Case& test, const std::string& repeat,
+                                const std::string& script) {
+  const auto attempt = [&](const Edits& edits, std::string_view flags = {}) {
+    return output_of(strformat("exec {} --edits '{}' {} 2>&1", repeat, join(edits, ","), flags));
+  };
+  const std::string kind = kind_of_failure(attempt({}));
   if (kind.empty()) return "It does not fail in a process of its own.\n";
-  shrink(test, [&](const Case& /*candidate*/, const Edits& edits) {
-    const std::string output =
-        output_of(strformat("exec {} --edits {} 2>&1", repeat, join(edits, ",")));
-    const bool still_fails = kind_of_failure(output) == kind;
-    if (still_fails) smallest = output;
-    return still_fails;
+  const Edits smallest = shrink(test, [&](const Case& /*candidate*/, const Edits& edits) {
+    return kind_of_failure(attempt(edits)) == kind;
   });
-  return smallest;
+  return attempt(smallest) + attempt(smallest, strformat("--script '{}'", script));
 }
 
 }  // namespace frit::fuzz
