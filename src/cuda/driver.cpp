@@ -29,8 +29,7 @@ std::string words_for(const Driver& api, Status status) {
 }
 
 Driver open_library() {
-  const char* chosen = std::getenv("FRIT_CUDA_DRIVER");
-  const char* path = chosen != nullptr && *chosen != '\0' ? chosen : "libcuda.so.1";
+  const char* path = library_named_by("FRIT_CUDA_DRIVER", "libcuda.so.1");
   void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     fail(

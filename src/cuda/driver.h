@@ -3,32 +3,20 @@
 #include <string>
 
 #include "cuda/driver_api.h"
+#include "support/entry_point.h"
 
 namespace frit::cuda {
 
 /// Raises an error that has the driver's words for `status`, and the remedy if there is one.
 [[noreturn]] void raise_status(const char* symbol, Status status);
 
-template <typename Signature>
-struct EntryPoint;
-
-template <typename... Parameters>
-struct EntryPoint<Status(Parameters...)> {
-  const char* symbol;
-  Status (*unchecked)(Parameters...) = nullptr;
-
-  void operator()(Parameters... arguments) const {
-    if (const Status status = unchecked(arguments...); status != kSuccess) {
-      raise_status(symbol, status);
-    }
-  }
-};
-
 struct Driver {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
-#define FRIT_DECLARE(member, symbol, parameters) EntryPoint<Status parameters> member{#symbol};
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
+#define FRIT_DECLARE(member, symbol, parameters) \
+  EntryPoint<raise_status, Status parameters> member{#symbol};
   FRIT_CUDA_DRIVER_FUNCTIONS(FRIT_DECLARE)
 #undef FRIT_DECLARE
+  // NOLINTEND(bugprone-macro-parentheses)
 };
 
 /// The file that FRIT_CUDA_DRIVER names, or else libcuda.so.1. The first call loads and initialises

@@ -1,10 +1,10 @@
 #include "cuda/gpus.h"
 
 #include <array>
-#include <bit>
 
 #include "cuda/driver.h"
 #include "support/fail.h"
+#include "support/rounding.h"
 
 namespace frit::cuda {
 namespace {
@@ -82,10 +82,9 @@ Gpu InstalledGpu::figures() const {
     throw Unsupported(strformat("the GPU ({}) is too old: Frit needs sm_{} or later", description(),
                                 kOldestArchitecture));
   }
-  const auto block_threads = static_cast<unsigned>(attribute(Attribute::BlockThreads));
   return {.architecture = architecture(),
           .processors = attribute(Attribute::Processors),
-          .block_threads = static_cast<int>(std::bit_floor(block_threads)),
+          .block_threads = static_cast<int>(power_of_two_below(attribute(Attribute::BlockThreads))),
           .shared_bytes = attribute(Attribute::OptInSharedBytes)};
 }
 

@@ -42,14 +42,12 @@ std::string write_combiner(DType dtype, Reduction reduction, int architecture) {
   cuda::Prelude prelude(architecture);
   prelude.declare(dtype);
   const DType wide = is_half(dtype) ? DType::Float32 : dtype;
-  const auto cast = [&](const cuda::Expression& x, DType from, DType to) {
-    return from == to ? x : cuda::write_cast(prelude, x, from, to);
-  };
   const cuda::Expression total{"total"};
-  const cuda::Expression first = cast({"terms[i]"}, dtype, wide);
-  const cuda::Expression step = cuda::write_combination(
-      prelude, combiner_of(reduction), wide, total, cast({"terms[term * count + i]"}, dtype, wide));
-  const cuda::Expression result = cast(total, wide, dtype);
+  const cuda::Expression first = cuda::write_cast(prelude, {"terms[i]"}, dtype, wide);
+  const cuda::Expression next = cuda::write_cast(prelude, {"terms[term * count + i]"}, dtype, wide);
+  const cuda::Expression step =
+      cuda::write_combination(prelude, combiner_of(reduction), wide, total, next);
+  const cuda::Expression result = cuda::write_cast(prelude, total, wide, dtype);
   return strformat(kCombinerSource, fmt::arg("prelude", prelude.text()),
                    fmt::arg("name", kCombinerName), fmt::arg("element", cuda::type_name(dtype)),
                    fmt::arg("wide", cuda::type_name(wide)), fmt::arg("first", first.text),

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "distributed/libraries.h"
 #include "distributed/mpi_api.h"
+#include "support/entry_point.h"
 
 namespace frit::distributed::mpi {
 
@@ -13,7 +13,7 @@ struct Library {
   FRIT_MPI_OBJECTS(FRIT_DECLARE)
 #undef FRIT_DECLARE
 #define FRIT_DECLARE(member, symbol, parameters) \
-  Checked<raise_status, int parameters> member{#symbol};
+  EntryPoint<raise_status, int parameters> member{#symbol};
   FRIT_MPI_FUNCTIONS(FRIT_DECLARE)
 #undef FRIT_DECLARE
   // NOLINTEND(bugprone-macro-parentheses)

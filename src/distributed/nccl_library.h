@@ -1,9 +1,7 @@
 #pragma once
 
-#include <string>
-
-#include "distributed/libraries.h"
 #include "distributed/nccl_api.h"
+#include "support/entry_point.h"
 
 namespace frit::distributed::nccl {
 
@@ -12,7 +10,7 @@ namespace frit::distributed::nccl {
 struct Library {
 // NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
 #define FRIT_DECLARE(member, symbol, parameters) \
-  Checked<raise_status, int parameters> member{#symbol};
+  EntryPoint<raise_status, int parameters> member{#symbol};
   FRIT_NCCL_FUNCTIONS(FRIT_DECLARE)
 #undef FRIT_DECLARE
   // NOLINTEND(bugprone-macro-parentheses)

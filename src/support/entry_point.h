@@ -4,9 +4,9 @@
 
 #include "support/environment.h"
 
-// Shared by the libraries that are loaded by name.
+// For the libraries that are loaded by name: the CUDA driver, MPI and NCCL.
 
-namespace frit::distributed {
+namespace frit {
 
 /// The path that an environment variable gives, or else `name`, for the loader to find.
 inline const char* library_named_by(const char* variable, const char* name) {
@@ -15,10 +15,10 @@ inline const char* library_named_by(const char* variable, const char* name) {
 
 /// A function whose result is zero for success. For any other, `kRaise` raises an error.
 template <auto kRaise, typename Signature>
-struct Checked;
+struct EntryPoint;
 
 template <auto kRaise, typename... Parameters>
-struct Checked<kRaise, int(Parameters...)> {
+struct EntryPoint<kRaise, int(Parameters...)> {
   const char* symbol;
   int (*unchecked)(Parameters...) = nullptr;
 
@@ -27,4 +27,4 @@ struct Checked<kRaise, int(Parameters...)> {
   }
 };
 
-}  // namespace frit::distributed
+}  // namespace frit
