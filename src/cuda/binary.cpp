@@ -7,7 +7,7 @@
 namespace frit::cuda {
 
 std::string Binary::to_bytes() const {
-  std::string bytes = strformat("{} {}", architecture, ptx.size());
+  std::string bytes = std::to_string(ptx.size());
   for (const auto& [name, taken] : resources) {
     bytes += strformat(" {} {} {} {}", name, taken.registers, taken.spill_bytes, taken.stack_bytes);
   }
@@ -19,7 +19,7 @@ Binary Binary::from_bytes(const std::string& bytes) {
   std::istringstream line(bytes.substr(0, body));
   Binary binary;
   size_t ptx_size = 0;
-  line >> binary.architecture >> ptx_size;
+  line >> ptx_size;
   for (std::string name; line >> name;) {
     Resources& taken = binary.resources[name];
     line >> taken.registers >> taken.spill_bytes >> taken.stack_bytes;

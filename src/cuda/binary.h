@@ -16,8 +16,6 @@ struct Resources {
 };
 
 struct Binary {
-  /// What it was compiled for, which is older than what was asked if NVRTC does not know that.
-  int architecture = 0;
   std::string ptx;
   /// Empty if the driver has to compile the PTX.
   std::string cubin;

@@ -100,4 +100,14 @@ std::string driver_version() {
   return strformat("{}.{}", version / 1000, version % 1000 / 10);
 }
 
+std::optional<int> driver_major_version() {
+  try {
+    int version = 0;
+    if (open_library().version.unchecked(&version) != kSuccess) return std::nullopt;
+    return version / 1000;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace frit::cuda

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "cuda/driver_api.h"
@@ -31,5 +32,9 @@ bool is_ptx_forced();
 
 /// The newest CUDA that it supports, such as "13.0".
 std::string driver_version();
+
+/// The first number of that; nothing if there is no driver. It does not initialise the driver, so
+/// a child that is forked afterwards may still use it.
+std::optional<int> driver_major_version();
 
 }  // namespace frit::cuda

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <clocale>
 #include <cstdlib>
 #include <filesystem>
 #include <mutex>
@@ -11,6 +12,7 @@
 #include <string_view>
 #include <utility>
 
+#include "cuda/driver.h"
 #include "support/fail.h"
 #include "support/loaded_libraries.h"
 
@@ -51,15 +53,21 @@ std::vector<std::string> candidates(const std::vector<std::string>& added) {
 
 Nvrtc search(const std::vector<std::string>& added) {
   if (const std::string chosen = environment("FRIT_NVRTC"); !chosen.empty()) return Nvrtc(chosen);
+  // A driver refuses the code of a later major version, which still serves for reports.
+  const std::optional<int> newest = driver_major_version();
+  std::optional<Nvrtc> too_new;
   std::string refusals;
   for (const std::string& library : candidates(added)) {
     try {
-      return Nvrtc(library);
+      Nvrtc found(library);
+      if (!newest || found.version().major <= *newest) return found;
+      if (!too_new) too_new = std::move(found);
     } catch (const Error& refusal) {
       std::error_code ignored;
       if (fs::exists(library, ignored)) refusals += strformat(" ({})", refusal.what());
     }
   }
+  if (too_new) return *too_new;
   fail(
       "CUDA kernels need NVRTC 12 or 13, and none was found{}: run `pip install frit[cuda]`, or "
       "set FRIT_NVRTC to the path of libnvrtc.so",
@@ -129,8 +137,11 @@ class Program {
   void compile(const std::vector<std::string>& options) const {
     std::vector<const char*> pointers;
     for (const std::string& option : options) pointers.push_back(option.c_str());
+    // Before 12.6.2, NVRTC leaves the thread in the C locale, where Python takes text as ASCII.
+    const locale_t callers = uselocale(nullptr);
     const int result =
         api_.compile_program(handle_, static_cast<int>(pointers.size()), pointers.data());
+    uselocale(callers);
     if (result != 0) {
       fail_internally(strformat("NVRTC gave {}:\n{}", api_.error_string(result), text(api_.log)));
     }
@@ -237,7 +248,7 @@ Binary Nvrtc::compile(const std::string& source, int architecture, Output output
   const auto attempt = [&](const std::string& text) {
     const Program program(api_, text);
     program.compile(options(known, assembles));
-    Binary binary{known, program.text(api_.ptx)};
+    Binary binary{program.text(api_.ptx)};
     if (assembles) {
       binary.cubin = program.bytes(api_.cubin);
       binary.resources = read_resources(program.text(api_.log));

@@ -23,8 +23,8 @@ class Nvrtc {
 
   /// The process's, loaded on first use. It is the file that FRIT_NVRTC names; else the first found
   /// of: one that is loaded already, one in an added directory, one on the loader's path, and the
-  /// toolkit's in CUDA_HOME, CUDA_PATH or /usr/local/cuda. With none, an `Error` says what to
-  /// install, and the next call looks again.
+  /// toolkit's in CUDA_HOME, CUDA_PATH or /usr/local/cuda. One that is too new for the driver comes
+  /// last. With none, an `Error` says what to install, and the next call looks again.
   static const Nvrtc& get();
 
   /// Another place for `get` to look.

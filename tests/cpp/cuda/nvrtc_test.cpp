@@ -57,8 +57,7 @@ TEST(Nvrtc, CountsWhatEachFunctionTakes) {
 
 TEST(Nvrtc, GivesANewerGpuPtxForItsNewestArchitecture) {
   const Binary binary = Nvrtc::get().compile(filling(1), 990, kCubin);
-  EXPECT_THAT(binary.architecture, AllOf(testing::Ge(90), testing::Lt(990)));
-  EXPECT_THAT(binary.ptx, HasSubstr(strformat(".target sm_{}", binary.architecture)));
+  EXPECT_THAT(binary.ptx, testing::ContainsRegex("\\.target sm_(90|[1-8][0-9][0-9])\n"));
   EXPECT_EQ(binary.cubin, "");
 }
 
@@ -67,7 +66,7 @@ TEST(Nvrtc, RefusesAnArchitectureThatItHasDropped) {
               ThrowsMessage<Error>(HasSubstr("cannot compile for sm_30")));
   const auto volta = [] { return Nvrtc::get().compile(filling(1), 70, kPtx); };
   if (Nvrtc::get().version().major == 12) {
-    EXPECT_EQ(volta().architecture, 70);
+    EXPECT_THAT(volta().ptx, HasSubstr(".target sm_70"));
   } else {
     EXPECT_THAT(volta, ThrowsMessage<Error>(HasSubstr("Volta needs NVRTC 12")));
   }
