@@ -93,7 +93,14 @@ void GpuCommunicator::join() {
   transport().exchange(Topic::Setup, {blocks[rank()]}, blocks, sizeof ids[0]);
 
   nccl::Handle handle = nullptr;
-  before_meeting(this, [&] { nccl.join(&handle, size(), ids[0], rank()); });
+  try {
+    nccl.join(&handle, size(), ids[0], rank());
+  } catch (const Error& error) {
+    // NCCL keeps the ranks that it has no complaint about waiting for this one, perhaps for ever.
+    const Deadline deadline(kGrace, strformat("could not join the other GPUs: {}", error.what()));
+    withdraw(error.what());
+    throw;
+  }
   transport().meet(Topic::Setup);
   handle_ = handle;
   joined_gpu = &device_;

@@ -4,10 +4,8 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
-#include <future>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -20,23 +18,8 @@
 namespace frit::distributed {
 namespace {
 
-/// Long enough for ranks that meet the same error to print it too.
-constexpr std::chrono::seconds kGrace{3};
 /// Ranks may have very different work to do before their first collective.
 constexpr int kJoinSeconds = 600;
-
-/// Ends the job unless it is destroyed in time.
-class Deadline {
- public:
-  Deadline(std::chrono::seconds patience, std::string reason) {
-    std::thread([patience, reason = std::move(reason), met = met_.get_future()] {
-      if (met.wait_for(patience) == std::future_status::timeout) end_job(reason);
-    }).detach();
-  }
-
- private:
-  std::promise<void> met_;
-};
 
 struct Job {
   std::atomic<Transport*> transport = nullptr;
@@ -133,6 +116,12 @@ Transport* join_ranks() {
 }
 
 }  // namespace
+
+Deadline::Deadline(std::chrono::seconds patience, std::string reason) {
+  std::thread([patience, reason = std::move(reason), met = met_.get_future()] {
+    if (met.wait_for(patience) == std::future_status::timeout) end_job(reason);
+  }).detach();
+}
 
 const Launcher& launcher() {
   static const Launcher found = find_launcher();

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <chrono>
+#include <future>
+#include <string>
 #include <string_view>
 
 #include "distributed/transport.h"
@@ -22,5 +25,17 @@ void note_failure(std::string_view reason);
 
 /// Prints what this rank did, such as "raised an error", and ends every rank's process at once.
 [[noreturn]] void end_job(std::string_view reason);
+
+/// Long enough for ranks that meet the same error to print it too.
+inline constexpr std::chrono::seconds kGrace{3};
+
+/// Ends the job unless it is destroyed in time.
+class Deadline {
+ public:
+  Deadline(std::chrono::seconds patience, std::string reason);
+
+ private:
+  std::promise<void> met_;
+};
 
 }  // namespace frit::distributed

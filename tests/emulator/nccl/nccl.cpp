@@ -5,7 +5,6 @@
 #include <cstdio>
 #include <map>
 #include <optional>
-#include <set>
 #include <utility>
 
 #include "driver/capture.h"
@@ -204,9 +203,11 @@ int ncclCommInitRank(Handle* communicator, int size, UniqueId id, int rank) {
     require_no_capture(driver, device, "ncclCommInitRank");
     Clique clique(id.bytes.data(), size, rank);
     const std::vector<std::string> devices = gather_texts(clique, std::to_string(device));
-    if (std::set(devices.begin(), devices.end()).size() != devices.size()) {
+    if (std::ranges::count(devices, devices[rank]) > 1) {
       fail(Result::IllegalState, {"two ranks have the same GPU"});
     }
+    // As in NCCL, the other ranks are not told, and go on to wait for those two.
+    clique.gather({});
     output(communicator) = new Rank{clique, device};
   });
 }

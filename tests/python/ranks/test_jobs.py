@@ -3,6 +3,7 @@
 import sys
 import textwrap
 
+import driver
 import mpirun
 import pytest
 from mpirun import needs_mpi
@@ -148,6 +149,19 @@ def test_a_rank_that_never_joins_is_waited_for_only_so_long():
         "has waited 1 s for the others to join" in done.stdout
         or "exiting improperly" in done.stdout
     )
+
+
+@needs_mpi
+@pytest.mark.emulator
+def test_ranks_that_nccl_refuses_end_a_job_whose_others_it_keeps_waiting():
+    script = """
+        x = frit.Array.copy_of(x, f"cuda:{frit.Communicator.instance().rank() // 2}")
+        define(lambda ops, x: ops.all_reduce(x), x).execute([x])
+        """
+    done = job(3, script, FRIT_NCCL=driver.library()._name)
+    assert done.returncode != 0
+    assert "could not join the other GPUs: NCCL: ncclCommInitRank failed" in done.stdout
+    assert "give each rank a GPU of its own" in done.stdout
 
 
 @needs_mpi
