@@ -47,10 +47,7 @@ class TilePart {
     return builder_.index(
         Op::Add, value, builder_.index(Op::Mul, team_.position(threads), builder_.integer(factor)));
   }
-  Id new_sums(Type type) {
-    return builder_.append(type, Variable{builder_.identity(Op::Add, type)});
-  }
-  Id read(Id variable) { return builder_.append(builder_.type(variable), Read{variable}); }
+  Id new_sums(Type type) { return builder_.variable(builder_.identity(Op::Add, type)); }
 
   Builder& builder_;
   Team& team_;
@@ -100,7 +97,7 @@ class WarpPart : TilePart {
     std::vector<Strip> strips;
     const Id first_row = plus(corner_[0], {4, kHalfEdge}, 1);
     for (const auto& [place, variable] : sums_) {
-      const Id sums = read(variable);
+      const Id sums = builder_.read(variable);
       for (const int half : {0, 1}) {
         strips.push_back({plus(first_row, place.first + int64_t{half} * kHalfEdge),
                           plus(first_pair_, place.second / 2),
@@ -155,7 +152,7 @@ class ThreadPart : TilePart {
           const auto columns = load_squares(1, step, term);
           for (const auto& [place, variable] : sums_) {
             const auto line = static_cast<int>(place.first % vector_.lanes);
-            Id sums = read(variable);
+            Id sums = builder_.read(variable);
             for (int k = 0; k < vector_.lanes; ++k) {
               const Id scale =
                   builder_.splat(pick(0, rows.at(place.first - line), k, line, 1), vector_.lanes);
@@ -163,7 +160,7 @@ class ThreadPart : TilePart {
                   vector_,
                   MultiplyAdd{scale, pick(1, columns.at(place.second), k, 0, vector_.lanes), sums});
             }
-            builder_.append({}, Assign{variable, sums});
+            builder_.assign(variable, sums);
           }
         });
   }
@@ -173,7 +170,7 @@ class ThreadPart : TilePart {
     for (const auto& [place, variable] : sums_) {
       strips.push_back({first_line(0, place.first),
                         plus(team_.position(threads_[1]), place.second / vector_.lanes),
-                        read(variable)});
+                        builder_.read(variable)});
     }
     return strips;
   }
@@ -260,9 +257,10 @@ void lower_block_product(Context& context, int stage, const sym::Scope& scope) {
   const std::vector<schedule::Axis>& axes = schedule[stage].axes;
   const Body body(schedule, stage, schedule.scope_of_body(stage, scope));
   const schedule::Result& result = body.results.front();
-  const Id tile = context.addresses[result.placement.buffer] =
+  const Id tile =
       context.team->open({result.placement.buffer.position}, schedule.graph()[result.tensor].dtype,
                          staging_bytes(schedule, stage));
+  context.place_scratch(result.placement.buffer, tile);
 
   ensure(std::get<Scratch>(context.builder.kernel().instructions[tile].operation).is_shared,
          "the tile of a product is in shared memory");
@@ -283,7 +281,7 @@ void lower_block_product(Context& context, int stage, const sym::Scope& scope) {
     const Lanes lanes{axes[1].variable, column * sym::Expr(count), count};
     Memory(context, lanes, inside).store(tile, {{body.offsets.front(), strip.sums}});
   }
-  context.census.count(schedule, stage, std::span(body.accesses).last(1), axes[1].variable,
+  context.census.count(stage, std::span(body.accesses).last(1), axes[1].variable,
                        context.builder.type(strips.front().sums).lanes, 1);
   context.team->await_writers(std::span(&tile, 1));
 }

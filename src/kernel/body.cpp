@@ -62,7 +62,7 @@ class BodyLowering {
   Id lower(const Use& use) {
     const graph::Node& node = graph_[use.value];
     if (use.buffer) {
-      return memory_.load(context_.address_of(*use.buffer, node.dtype), use.offset,
+      return memory_.load(context_.address_of(*use.buffer), use.offset,
                           neighbours_.at({*use.buffer, use.condition}), load_mask(use));
     }
     return match(
@@ -118,10 +118,7 @@ class BodyLowering {
 
   /// `flags`, but false in the lanes that compute nothing that is used.
   Id where_needed(Id flags, const schedule::Condition& condition) {
-    Id within = builder_.intersect(flags, mask(condition)).value();
-    for (const Lanes::Guard& guard : lanes_.guards) {
-      within = builder_.apply(Op::And, within, guard.is_inside);
-    }
+    const Id within = lanes_.guarded(builder_, builder_.intersect(flags, mask(condition))).value();
     if (builder_.type(within).lanes == 1) return within;
     return builder_.intersect(within, lanes_.active).value();
   }

@@ -59,6 +59,10 @@ class Builder {
   /// Both, either of which may be absent.
   Mask intersect(Mask a, Mask b);
 
+  Id variable(Id initial) { return append(type(initial), Variable{initial}); }
+  Id read(Id variable) { return append(type(variable), Read{variable}); }
+  void assign(Id variable, Id value) { append({}, Assign{variable, value}); }
+
  private:
   struct OpenBlock {
     Block block;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <utility>
 #include <vector>
 
 #include "kernel/builder.h"
@@ -22,17 +21,16 @@ struct Carry {
 };
 
 /// What the parts of lowering share.
-struct Context {
+class Context {
+ public:
   Context(const schedule::Schedule& schedule, const Target& target, Kernel& kernel,
-          DType index_dtype = DType::Int64)
-      : schedule(schedule), target(target), builder(kernel, index_dtype), indices(builder, target) {
-    const graph::Graph& graph = schedule.graph();
-    kernel.input_slots = static_cast<int>(graph.inputs().size());
-    kernel.tensor_slots = kernel.input_slots + static_cast<int>(graph.outputs().size());
-    for (const auto& [output, input] : schedule.segment().overwrites) {
-      kernel.overwritten_slots.push_back(input);
-    }
-  }
+          DType index_dtype = DType::Int64);
+
+  /// For a scratch buffer, it is the one that was last placed.
+  Id address_of(schedule::Buffer buffer);
+  void place_scratch(schedule::Buffer buffer, Id address);
+  /// The inverse of `address_of`.
+  schedule::Buffer buffer_at(Id address) const { return buffers_.at(address); }
 
   const schedule::Schedule& schedule;
   const Target& target;
@@ -44,27 +42,10 @@ struct Context {
   std::map<int, std::vector<Carry>> carries;
   /// On a GPU: the team of the nest that is being lowered.
   Team* team = nullptr;
-  /// On a GPU: how many elements each instruction moved, in the last access at a buffer's offset.
-  std::map<std::pair<Id, sym::Expr>, int> widths;
 
-  /// Each buffer, as it was last used.
-  std::map<schedule::Buffer, Id> addresses;
-
-  /// Of an input or an output.
-  Id address_of(schedule::Buffer buffer) {
-    const graph::Graph& graph = schedule.graph();
-    const graph::Value tensor = buffer.kind == schedule::Buffer::Kind::Input
-                                    ? graph.inputs()[buffer.position]
-                                    : graph.outputs()[buffer.position].value;
-    return address_of(buffer, graph[tensor].dtype);
-  }
-
-  Id address_of(schedule::Buffer buffer, DType dtype) {
-    using Kind = schedule::Buffer::Kind;
-    if (buffer.kind == Kind::Scratch) return addresses.at(buffer);
-    const int skipped = buffer.kind == Kind::Output ? builder.kernel().input_slots : 0;
-    return addresses[buffer] = builder.add({dtype}, BufferParameter{skipped + buffer.position});
-  }
+ private:
+  std::map<schedule::Buffer, Id> scratch_;
+  std::map<Id, schedule::Buffer> buffers_;
 };
 
 }  // namespace frit::kernel

@@ -22,10 +22,13 @@ Expr Lanes::in_first(const Expr& expr) const {
   return variable && first != *variable ? sym::Substitution(*variable, first)(expr) : expr;
 }
 
+Mask Lanes::guarded(Builder& builder, Mask mask) const {
+  for (const Guard& guard : guards) mask = builder.intersect(mask, guard.is_inside);
+  return mask;
+}
+
 Mask Lanes::inside(Builder& builder) const {
-  Mask all;
-  for (const Guard& guard : guards) all = builder.intersect(all, guard.is_inside);
-  return builder.intersect(all, active);
+  return builder.intersect(guarded(builder, {}), active);
 }
 
 Id Indices::per_lane(const Expr& expr, const Lanes& lanes, const sym::Scope& scope) {

@@ -35,6 +35,8 @@ struct Lanes {
   bool change(const sym::Expr& expr) const { return count > 1 && expr.contains(*variable); }
   /// `expr` in the first lane.
   sym::Expr in_first(const sym::Expr& expr) const;
+  /// `mask`, in a thread that passes every guard.
+  Mask guarded(Builder& builder, Mask mask) const;
   /// The lanes that are inside every loop.
   Mask inside(Builder& builder) const;
 };

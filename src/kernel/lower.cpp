@@ -107,8 +107,9 @@ class Lowering {
         if (!result.window) continue;
         const int buffer = result.placement.buffer.position;
         const Id offset = context_.indices.scalar(scratch_offsets_.at(buffer), scope);
-        context_.addresses[result.placement.buffer] =
-            context_.builder.append({result.stored_dtype(schedule_.graph())}, Scratch{offset});
+        const DType dtype = result.stored_dtype(schedule_.graph());
+        context_.place_scratch(result.placement.buffer,
+                               context_.builder.append({dtype}, Scratch{offset}));
       }
       start_results(context_, stage, scope);
       lower_from({stage, 0}, scope, entries);

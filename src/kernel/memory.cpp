@@ -47,9 +47,7 @@ int64_t Memory::stride(const Expr& offset) const {
 }
 
 int Memory::width(Id buffer, const Expr& offset, int count) const {
-  const auto named =
-      std::ranges::find(context_.addresses, buffer, [](const auto& entry) { return entry.second; });
-  const int bytes = context_.schedule.segment().alignment(named->first);
+  const int bytes = context_.schedule.segment().alignment(context_.buffer_at(buffer));
   const int limit = std::min(count & -count, bytes / size_of(builder_.type(buffer).dtype));
   return sym::alignment_of(lanes_.in_first(offset), limit, scope_.assumptions());
 }
@@ -75,17 +73,31 @@ Mask Memory::spread(Mask mask, std::vector<int> picks) {
 }
 
 Id Memory::emit(Type type, const Load& load) {
-  if (is_written_) return builder_.append(type, load);
-  // What a masked lane loads is unspecified, so a load with no mask serves.
-  if (const std::optional<Id> known = builder_.find(type, Load{load.address})) return *known;
+  if (reuse_ == Reuse::Nothing) return builder_.append(type, load);
+  if (reuse_ == Reuse::Unmasked) {
+    if (const std::optional<Id> known = builder_.find(type, Load{load.address})) return *known;
+  }
   return builder_.add(type, load);
 }
 
-Id Memory::load_current(Id buffer, const Expr& offset, Mask condition) {
-  is_written_ = true;
+Id Memory::load_alone(Id buffer, const Expr& offset, Mask condition, Reuse reuse) {
+  const Reuse usual = std::exchange(reuse_, reuse);
   const Id value = load(buffer, offset, std::span(&offset, 1), condition);
-  is_written_ = false;
+  reuse_ = usual;
   return value;
+}
+
+Id Memory::load_current(Id buffer, const Expr& offset, Mask condition) {
+  return load_alone(buffer, offset, condition, Reuse::Nothing);
+}
+
+Id Memory::load_or_zero(Id buffer, const Expr& offset, Id condition) {
+  const Id value = load_alone(buffer, offset, condition, Reuse::Equal);
+  if (pattern(offset) != Pattern::Broadcast) return value;
+  // One load serves all the lanes, and it is made if any of them needs it.
+  const Type type = builder_.type(value);
+  return builder_.apply(graph::Op::Where, type.dtype,
+                        {condition, value, builder_.constant(type, false)});
 }
 
 Id Memory::load(Id buffer, const Expr& offset, std::span<const Expr> neighbours, Mask condition) {
@@ -162,13 +174,11 @@ void Memory::prefetch(Id buffer, const Expr& offset) {
 }
 
 void Memory::note_width(const Address& address, const Expr& offset) {
-  if (context_.target.gpu) context_.widths[{address.buffer, offset}] = address.width;
+  context_.census.note_width(context_.buffer_at(address.buffer), offset, address.width);
 }
 
 Mask Memory::store_mask(Mask active) {
-  Mask mask = lanes_.is_writer;
-  for (const Lanes::Guard& guard : lanes_.guards) mask = builder_.intersect(mask, guard.is_inside);
-  return builder_.intersect(mask, active);
+  return builder_.intersect(lanes_.guarded(builder_, lanes_.is_writer), active);
 }
 
 Id Memory::store_vector(Address address, Id vector, Mask active) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
@@ -33,9 +34,13 @@ class Memory {
         scope_(scope) {}
 
   /// `neighbours` are the offsets of all the loads from this buffer under this condition, its own
-  /// among them. Strided loads that interleave share their vectors.
+  /// among them. Strided loads that interleave share their vectors. Where the condition fails, a
+  /// lane may have any value.
   Id load(Id buffer, const sym::Expr& offset, std::span<const sym::Expr> neighbours,
           Mask condition);
+
+  /// On a GPU: the same, but those lanes are zero.
+  Id load_or_zero(Id buffer, const sym::Expr& offset, Id condition);
 
   /// What is there now, in a buffer that this loop writes.
   Id load_current(Id buffer, const sym::Expr& offset, Mask condition = {});
@@ -54,6 +59,17 @@ class Memory {
   Address dense(Id buffer, const sym::Expr& offset, int count = 1);
 
  private:
+  /// Which earlier loads of the same address may stand for a new one.
+  enum class Reuse : uint8_t {
+    /// None, and it is not hoisted either.
+    Nothing,
+    /// Those with its mask.
+    Equal,
+    /// Those with no mask too.
+    Unmasked,
+  };
+
+  Id load_alone(Id buffer, const sym::Expr& offset, Mask condition, Reuse reuse);
   Id load_shuffled(Id buffer, const sym::Expr& offset, std::span<const sym::Expr> neighbours,
                    Mask mask);
   void store_interleaved(Id buffer, std::span<const Write> group, std::vector<Written>& written);
@@ -78,8 +94,8 @@ class Memory {
   Indices& indices_;
   const Lanes& lanes_;
   const sym::Scope& scope_;
-  /// Whether the load being lowered must stay where it is.
-  bool is_written_ = false;
+  /// For the load that is being lowered.
+  Reuse reuse_ = Reuse::Unmasked;
 };
 
 }  // namespace frit::kernel

@@ -92,56 +92,45 @@ OperandRing::Arrivals OperandRing::fetch(Id step) {
     const Id row = builder_.index(Op::Add, team.position(down), builder_.integer(done));
     const Id skipped = indices.scalar(lies_along_terms_ ? 0 : first_term, scope_);
     indices.bind(outer.variable, builder_.index(Op::Add, row, skipped));
-    Mask is_inside = indices.test(terms_.extent - 1 - terms_.variable, lanes, scope_);
+    Id is_inside = indices.test(terms_.extent - 1 - terms_.variable, lanes, scope_);
     if (lines_.extent != line_count_) {
-      is_inside = builder_.intersect(
-          is_inside, indices.test(lines_.extent - 1 - lines_.variable, lanes, scope_));
+      is_inside = builder_.apply(Op::And, is_inside,
+                                 indices.test(lines_.extent - 1 - lines_.variable, lanes, scope_));
     }
     const Id place = indices.scalar(column, scope_);
     fetch_vector(lies_along_terms_ ? at(step, row, place) : at(step, place, row), lanes, is_inside,
                  arrivals);
   }
+  const schedule::Access access{uses_[0]->buffer.value(), false, uses_[0]->offset};
+  context_.census.count(body_.stage, std::span(&access, 1), lanes.variable, lanes.count, 1);
   return arrivals;
 }
 
-void OperandRing::fetch_vector(const Address& to, const Lanes& lanes, Mask is_inside,
+void OperandRing::fetch_vector(const Address& to, const Lanes& lanes, Id is_inside,
                                Arrivals& arrivals) {
   const graph::Graph& graph = context_.schedule.graph();
   const schedule::Use& load = *uses_.front();
-  const Id source = context_.address_of(load.buffer.value(), graph[load.value].dtype);
-  const Pattern pattern = pattern_along(load.offset, lanes.variable.value());
+  const Id source = context_.address_of(load.buffer.value());
   Memory memory(context_, lanes, scope_);
-  const auto count = [&](int width) {
-    const auto access = std::ranges::find(body_.accesses, load.offset, &schedule::Access::offset);
-    context_.census.count(context_.schedule, body_.stage, std::span(access, 1), lanes.variable,
-                          lanes.count, 1, [&](const schedule::Access&) { return width; });
-  };
-
   if (context_.target.gpu.value().architecture >= 80 && uses_.size() == 1 &&
-      graph[load.value].dtype == vector_.dtype && pattern == Pattern::Dense &&
-      builder_.type(is_inside.value()).lanes == 1) {
+      graph[load.value].dtype == vector_.dtype &&
+      pattern_along(load.offset, lanes.variable.value()) == Pattern::Dense &&
+      builder_.type(is_inside).lanes == 1) {
     const Address from = memory.dense(source, load.offset, lanes.count);
     if (from.width * size_of(vector_.dtype) >= kNarrowestAsyncBytes) {
-      const Copy copy{from, {to.buffer, to.offset, std::nullopt, from.width}, is_inside.value()};
+      const Copy copy{from, {to.buffer, to.offset, std::nullopt, from.width}, is_inside};
       const auto emit = [&] { builder_.append(vector_, copy); };
       is_writer_ ? builder_.branch(*is_writer_, emit) : emit();
       is_async_ = true;
-      count(from.width);
+      context_.census.note_width(*load.buffer, load.offset, from.width);
       return;
     }
   }
-  Id value = memory.load(source, load.offset, std::span(&load.offset, 1), is_inside);
+  Id value = memory.load_or_zero(source, load.offset, is_inside);
   for (const schedule::Use* use : uses_)
     value = builder_.apply(Op::Cast, graph[use->value].dtype, {value});
-  value = builder_.splat(builder_.apply(Op::Cast, vector_.dtype, {value}), lanes.count);
-  // A masked load gives zeros, but one that serves all the lanes has one mask.
-  if (pattern == Pattern::Broadcast) {
-    value = builder_.apply(Op::Where, vector_.dtype,
-                           {is_inside.value(), value, builder_.constant(vector_, false)});
-  }
-  arrivals.emplace_back(to, value);
-  const auto width = context_.widths.find({source, load.offset});
-  count(width != context_.widths.end() ? width->second : 1);
+  arrivals.emplace_back(
+      to, builder_.splat(builder_.apply(Op::Cast, vector_.dtype, {value}), lanes.count));
 }
 
 void OperandRing::finish(const Arrivals& arrivals) {

@@ -33,7 +33,7 @@ class OperandRing {
   Address at(Id step, Id line, Id term);
 
  private:
-  void fetch_vector(const Address& to, const Lanes& lanes, Mask is_inside, Arrivals& arrivals);
+  void fetch_vector(const Address& to, const Lanes& lanes, Id is_inside, Arrivals& arrivals);
 
   Context& context_;
   Builder& builder_;

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "kernel/ir.h"
+#include "kernel/queries.h"
 #include "support/match.h"
 #include "support/text.h"
 
@@ -86,11 +87,7 @@ void print(const Kernel& kernel, const Block& block, size_t indent, std::string&
   for (const Id id : block) {
     const Instruction& instruction = kernel.instructions[id];
     text += std::string(2 * indent, ' ') + describe(id, instruction) + "\n";
-    if (const auto* loop = std::get_if<For>(&instruction.operation)) {
-      print(kernel, loop->body, indent + 1, text);
-    } else if (const auto* branch = std::get_if<If>(&instruction.operation)) {
-      print(kernel, branch->body, indent + 1, text);
-    }
+    if (const Block* body = body_of(instruction.operation)) print(kernel, *body, indent + 1, text);
   }
 }
 

@@ -47,12 +47,12 @@ class TermWriter {
   void add_to(const Carry& carry, size_t k) {
     const bool is_whole = lanes_.count == loop_.lanes;
     const Id variable = is_whole ? carry.vector : carry.scalar;
-    const Id before = builder_.append(builder_.type(variable), Read{variable});
+    const Id before = builder_.read(variable);
     const Id after = is_whole
                          ? plus_term(before, k)
                          : builder_.apply(Op::Add, before,
                                           builder_.combine_lanes(Op::Add, plus_term(zero(), k)));
-    builder_.append({}, Assign{variable, after});
+    builder_.assign(variable, after);
   }
 
   Id zero() { return builder_.identity(Op::Add, {sums_.dtype, lanes_.count}); }
@@ -80,7 +80,7 @@ class TermWriter {
     const graph::Graph& graph = context_.schedule.graph();
     const std::vector<const Use*> uses = body_.load_and_casts(root);
     const Use& load = *uses.front();
-    Id value = memory_.load(context_.address_of(*load.buffer, graph[load.value].dtype), load.offset,
+    Id value = memory_.load(context_.address_of(*load.buffer), load.offset,
                             std::span(&load.offset, 1), {});
     // Packing may have widened what is loaded, which is then not to be rounded again.
     for (const Use* cast : std::span(uses).subspan(1)) {
@@ -92,7 +92,7 @@ class TermWriter {
   Id load_pairs(const Use& use) {
     const sym::Expr stride = sym::factor_out(use.offset, sym::Atom(loop_.variable)).slope;
     ensure(use.buffer && (stride == 0 || stride == 2), "pairs lie side by side in memory");
-    const Address address{context_.address_of(use.buffer.value(), DType::BFloat16),
+    const Address address{context_.address_of(use.buffer.value()),
                           context_.indices.scalar(lanes_.in_first(use.offset), scope_)};
     return builder_.add({DType::BFloat16, stride == 0 ? 2 : 2 * lanes_.count}, Load{address});
   }
@@ -123,10 +123,6 @@ void carry_sums(Context& context, const Body& body, const sym::Scope& scope,
   Builder& builder = context.builder;
   const Axis& loop = vector_loop_of(context.schedule[body.stage]);
   const Type type = sum_type(context.schedule, body.stage);
-  const auto variable = [&](Type held) {
-    return builder.append(held, Variable{builder.identity(Op::Add, held)});
-  };
-  const auto read = [&](Id held) { return builder.append(builder.type(held), Read{held}); };
   const bool is_along_terms = loop.role == Role::Reduced;
   std::vector<Carry> carries(body.results.size());
   std::vector<size_t> leaders;
@@ -136,8 +132,9 @@ void carry_sums(Context& context, const Body& body, const sym::Scope& scope,
       continue;
     }
     leaders.push_back(k);
-    carries[k].vector = variable(type);
-    if (is_along_terms) carries[k].scalar = variable({type.dtype});
+    carries[k].vector = builder.variable(builder.identity(Op::Add, type));
+    if (is_along_terms)
+      carries[k].scalar = builder.variable(builder.identity(Op::Add, {type.dtype}));
   }
 
   context.carries[body.stage] = carries;
@@ -146,10 +143,10 @@ void carry_sums(Context& context, const Body& body, const sym::Scope& scope,
 
   const Lanes lanes = is_along_terms ? Lanes{} : Lanes{loop.variable, 0, loop.lanes};
   for (const size_t k : leaders) {
-    Id total = read(carries[k].vector);
+    Id total = builder.read(carries[k].vector);
     if (is_along_terms) {
       total = builder.combine_lanes(Op::Add, total);
-      total = builder.apply(Op::Add, total, read(carries[k].scalar));
+      total = builder.apply(Op::Add, total, builder.read(carries[k].scalar));
     }
     store_totals(context, body, {{k, total}}, lanes, scope);
   }

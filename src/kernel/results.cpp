@@ -63,8 +63,7 @@ class ResultWriter {
   std::map<Buffer, std::vector<Written>> finish() {
     std::map<Buffer, std::vector<Written>> written;
     for (auto& [buffer, group] : writes_) {
-      const Id target = context_.address_of(buffer, builder_.type(group[0].value).dtype);
-      written[buffer] = memory_.store(target, std::move(group));
+      written[buffer] = memory_.store(context_.address_of(buffer), std::move(group));
     }
     return written;
   }
@@ -76,11 +75,7 @@ class ResultWriter {
     writes_[body_.results[k].placement.buffer].push_back({body_.offsets[k], value});
   }
 
-  Id buffer_of(size_t k) {
-    const Result& result = body_.results[k];
-    return context_.address_of(result.placement.buffer,
-                               context_.schedule.graph()[result.tensor].dtype);
-  }
+  Id buffer_of(size_t k) { return context_.address_of(body_.results[k].placement.buffer); }
 
   Id current(size_t k) { return memory_.load_current(buffer_of(k), body_.offsets[k]); }
 
@@ -102,9 +97,9 @@ class ResultWriter {
   }
 
   Id combine_into(Id variable, Op combiner, Id value) {
-    const Id before = builder_.append(builder_.type(variable), Read{variable});
+    const Id before = builder_.read(variable);
     const Id after = builder_.apply(combiner, before, value);
-    builder_.append({}, Assign{variable, after});
+    builder_.assign(variable, after);
     return after;
   }
 
@@ -126,11 +121,11 @@ class ResultWriter {
       const Id carry = context_.carries.at(body_.stage)[k].scalar;
       const int threads = stage().axes.back().threads;
       if (threads == 1) return combine_into(carry, scan.combiner, value);
-      const Id before = builder_.append(builder_.type(carry), Read{carry});
+      const Id before = builder_.read(carry);
       const Team::Scanned scanned =
           context_.team->scan({scan.combiner, where_inside(scan.combiner, value)}, threads,
                               body_.results[k].placement.buffer.position);
-      builder_.append({}, Assign{carry, builder_.apply(scan.combiner, before, scanned.total)});
+      builder_.assign(carry, builder_.apply(scan.combiner, before, scanned.total));
       return builder_.apply(scan.combiner, before, scanned.prefix);
     }
     const Result& result = body_.results[k];
@@ -210,7 +205,7 @@ void start_results(Context& context, int stage, const sym::Scope& scope) {
     const auto fill = [&](const Expr& begin, const Expr& end, Op combiner) {
       const Id first = context.indices.scalar(begin, scope);
       builder.loop(first, context.indices.scalar(end, scope), line.lanes, [&](Id offset) {
-        const Address address{context.address_of(result.placement.buffer, dtype), offset};
+        const Address address{context.address_of(result.placement.buffer), offset};
         builder.append(line, Store{address, builder.identity(combiner, line)});
       });
     };
@@ -245,15 +240,14 @@ void carry_across(Context& context, schedule::Anchor place, const sym::Scope& sc
     const std::optional<Op> combiner = combiner_of(graph, body.results[k]);
     if (!combiner || leader_of(body, k) != k) continue;
     const graph::Node& node = graph[body.results[k].tensor];
-    const auto variable = [&](Id initial) {
-      return builder.append(builder.type(initial), Variable{initial});
+    const auto variable = [&](int count) {
+      return builder.variable(builder.identity(*combiner, {node.dtype, count}));
     };
     if (node.is<graph::Scan>()) {
-      carries[k].scalar = variable(builder.identity(*combiner, {node.dtype}));
+      carries[k].scalar = variable(1);
       continue;
     }
-    carries[k] = {variable(builder.identity(*combiner, {node.dtype, lanes})),
-                  variable(builder.identity(*combiner, {node.dtype}))};
+    carries[k] = {variable(lanes), variable(1)};
     reductions.emplace_back(k, *combiner);
   }
 
@@ -263,11 +257,8 @@ void carry_across(Context& context, schedule::Anchor place, const sym::Scope& sc
 
   std::map<size_t, Id> totals;
   for (const auto& [k, combiner] : reductions) {
-    const auto read = [&](Id variable) {
-      return builder.append(builder.type(variable), Read{variable});
-    };
-    const Id across = builder.combine_lanes(combiner, read(carries[k].vector));
-    totals[k] = builder.apply(combiner, across, read(carries[k].scalar));
+    const Id across = builder.combine_lanes(combiner, builder.read(carries[k].vector));
+    totals[k] = builder.apply(combiner, across, builder.read(carries[k].scalar));
   }
   store_totals(context, body, totals, {}, scope);
 }

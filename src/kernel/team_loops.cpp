@@ -119,7 +119,7 @@ class TeamLoops {
       if (result.swizzle_period) swizzle = {*result.swizzle_period};
       buffers.push_back(team_.open({position}, schedule_.graph()[result.tensor].dtype,
                                    scratch_bytes(context_, result), swizzle));
-      context_.addresses[result.placement.buffer] = buffers.back();
+      context_.place_scratch(result.placement.buffer, buffers.back());
     }
     team_.await_readers(buffers);
     start_results(context_, stage, at.scope);
@@ -281,16 +281,7 @@ class TeamLoops {
     if (carries_.contains(stage)) context_.carries[stage] = carries_.at(stage).at(at.rounds);
     lower_body(context_, body, lanes, at.scope);
     context_.carries.erase(stage);
-
-    const auto width_of = [&](const schedule::Access& access) {
-      // A running total has no buffer yet.
-      if (!context_.addresses.contains(access.buffer)) return 1;
-      const auto found =
-          context_.widths.find({context_.addresses.at(access.buffer), access.offset});
-      return found != context_.widths.end() ? found->second : 1;
-    };
-    context_.census.count(schedule_, stage, body.accesses, lanes.variable, lanes.count, at.elements,
-                          width_of);
+    context_.census.count(stage, body.accesses, lanes.variable, lanes.count, at.elements);
   }
 
   /// Calls `visit` for each round of the parallel loops from `place` inwards.
@@ -323,7 +314,7 @@ class TeamLoops {
       carries.resize(body.results.size());
       for (const auto& [k, combiner] : carried_results(body)) {
         const Type type{schedule_.graph()[body.results[k].tensor].dtype, at.lanes.count};
-        const Id variable = builder_.append(type, Variable{builder_.identity(combiner, type)});
+        const Id variable = builder_.variable(builder_.identity(combiner, type));
         carries[k] = {variable, variable};
       }
     });
@@ -339,8 +330,7 @@ class TeamLoops {
     std::vector<Team::Partial> partials;
     for (const auto& [rounds, carries] : registers) {
       for (const auto& [k, combiner] : carried) {
-        const Id variable = carries[k].vector;
-        partials.push_back({combiner, builder_.append(builder_.type(variable), Read{variable})});
+        partials.push_back({combiner, builder_.read(carries[k].vector)});
       }
     }
     const Threads threads = reducing_threads(schedule_[place.stage]);

@@ -135,7 +135,7 @@ class VectorLoop {
 
   /// `start` is the first lane of the first vector that this copy of the body runs.
   void emit_body(const Lanes& lanes, const Expr& start, double trips, bool has_edges = false) {
-    context_.census.count(context_.schedule, stage_, body_.accesses, variable(), lanes.count,
+    context_.census.count(stage_, body_.accesses, variable(), lanes.count,
                           frequency_.entries * trips);
     const Id condition = streaming_condition(has_edges);
     for (const auto& [buffer, stores] : lower_body(context_, body_, lanes, scope_)) {
@@ -192,7 +192,7 @@ void lower_vector_loop(Context& context, int stage, int lanes, const sym::Scope&
 
 void lower_scalar_body(Context& context, int stage, const sym::Scope& scope, double entries) {
   const Body body(context.schedule, stage, scope);
-  context.census.count(context.schedule, stage, body.accesses, std::nullopt, 1, entries);
+  context.census.count(stage, body.accesses, std::nullopt, 1, entries);
   lower_body(context, body, {}, scope);
 }
 

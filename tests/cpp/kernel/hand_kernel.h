@@ -59,10 +59,6 @@ class HandKernel : private KernelHolder, public Builder {
     return append(type(value), Exchange{value, partner, distance, team});
   }
   void barrier(int team) { append({}, Barrier{team}); }
-
-  Id variable(Id initial) { return append(type(initial), Variable{initial}); }
-  Id read(Id variable) { return append(type(variable), Read{variable}); }
-  void assign(Id variable, Id value) { append({}, Assign{variable, value}); }
 };
 
 }  // namespace frit::kernel
