@@ -39,7 +39,6 @@ class TilePart {
         team_(*context.team),
         axes_(context.schedule[stage].axes),
         staging_(context.schedule[stage].staging.value()),
-        dtype_(schedule::staged_dtype(context.schedule, stage)),
         rings_(rings) {}
 
   Id plus(Id value, int64_t more) { return builder_.index(Op::Add, value, builder_.integer(more)); }
@@ -53,7 +52,6 @@ class TilePart {
   Team& team_;
   const std::vector<schedule::Axis>& axes_;
   const schedule::Staging& staging_;
-  DType dtype_;
   std::array<OperandRing, 2>& rings_;
   /// The variables, by the row and the column at which each starts in this part.
   std::map<std::pair<int64_t, int64_t>, Id> sums_;
@@ -86,7 +84,7 @@ class WarpPart : TilePart {
           columns.push_back(builder_.shuffle({square}, {half, half + 2}));
       }
       for (const auto& [place, sums] : sums_) {
-        builder_.append({}, MultiplyMatrices{dtype_, rows[place.first / kMatrixEdge],
+        builder_.append({}, MultiplyMatrices{staging_.dtype, rows[place.first / kMatrixEdge],
                                              columns[place.second / kHalfEdge], sums});
       }
     }
@@ -136,7 +134,7 @@ class ThreadPart : TilePart {
  public:
   ThreadPart(Context& context, int stage, std::array<OperandRing, 2>& rings)
       : TilePart(context, stage, rings),
-        vector_{dtype_, kWidestAccessBytes / size_of(dtype_)},
+        vector_{staging_.dtype, kWidestAccessBytes / size_of(staging_.dtype)},
         threads_{{{axes_[1].threads, axes_[0].threads}, {1, axes_[1].threads}}} {
     for (const int64_t row : starts(0)) {
       for (int line = 0; line < vector_.lanes; ++line) {

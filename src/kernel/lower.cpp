@@ -40,7 +40,8 @@ class Lowering {
       for (const schedule::Result& result : stage.results) {
         if (!result.window) continue;
         scratch_offsets_[result.placement.buffer.position] = kernel_.scratch_bytes;
-        kernel_.scratch_bytes = kernel_.scratch_bytes + scratch_bytes(context_, result);
+        kernel_.scratch_bytes =
+            kernel_.scratch_bytes + result.scratch_bytes(schedule_.graph(), context_.target);
       }
     }
     for (int stage = 0; stage < schedule_.stage_count(); ++stage) {

@@ -4,7 +4,6 @@
 
 #include "kernel/queries.h"
 #include "kernel/team.h"
-#include "schedule/gpu_products.h"
 #include "schedule/teams.h"
 
 namespace frit::kernel {
@@ -35,7 +34,7 @@ OperandRing::OperandRing(Context& context, const Body& body, Side side, const sy
                                      : stage_.staging.value().columns),
       term_count_(stage_.staging.value().terms),
       uses_(body.load_and_casts(body.trace.roots[axis_of(side, 2)])),
-      vector_(vector_of(schedule::staged_dtype(context.schedule, body.stage))),
+      vector_(vector_of(stage_.staging.value().dtype)),
       lies_along_terms_(pattern_along(uses_[0]->offset, terms_.variable) == Pattern::Dense ||
                         pattern_along(uses_[0]->offset, lines_.variable) != Pattern::Dense),
       step_{sym::Symbol::Role::Loop, context.schedule.variable_count()},

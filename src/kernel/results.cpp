@@ -27,9 +27,6 @@ bool reduces_in_memory(const schedule::Stage& stage, const Target& target) {
       });
 }
 
-/// Scratch buffers are whole multiples of this many bytes.
-int granule(const Target& target) { return target.gpu ? target.vector_bytes : kCacheLineBytes; }
-
 class ResultWriter {
  public:
   ResultWriter(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope)
@@ -190,18 +187,12 @@ size_t leader_of(const Body& body, size_t k) {
   return first;
 }
 
-Expr scratch_bytes(const Context& context, const Result& result) {
-  const Expr bytes = sym::product(result.window.value().extents) *
-                     size_of(result.stored_dtype(context.schedule.graph()));
-  return sym::ceil_div(bytes, granule(context.target)) * granule(context.target);
-}
-
 void start_results(Context& context, int stage, const sym::Scope& scope) {
   const graph::Graph& graph = context.schedule.graph();
   Builder& builder = context.builder;
   for (const Result& result : context.schedule[stage].results) {
     const DType dtype = result.stored_dtype(graph);
-    const Type line{dtype, granule(context.target) / size_of(dtype)};
+    const Type line{dtype, schedule::scratch_granule(context.target) / size_of(dtype)};
     const auto fill = [&](const Expr& begin, const Expr& end, Op combiner) {
       const Id first = context.indices.scalar(begin, scope);
       builder.loop(first, context.indices.scalar(end, scope), line.lanes, [&](Id offset) {
@@ -212,7 +203,8 @@ void start_results(Context& context, int stage, const sym::Scope& scope) {
     if (result.cleared) fill(result.cleared->first, result.cleared->second, Op::Add);
     const std::optional<Op> combiner = combiner_of(graph, result);
     if (combiner && reduces_in_memory(context.schedule[stage], context.target)) {
-      fill(0, sym::floor_div(scratch_bytes(context, result), size_of(dtype)), *combiner);
+      fill(0, sym::floor_div(result.scratch_bytes(graph, context.target), size_of(dtype)),
+           *combiner);
     }
   }
 }

@@ -23,9 +23,6 @@ int carrying_depth(const schedule::Stage& stage, const Target& target);
 /// The first result of a body that goes to the same element as result `k`.
 size_t leader_of(const Body& body, size_t k);
 
-/// The size of a scratch buffer, rounded up so that the next is aligned.
-sym::Expr scratch_bytes(const Context& context, const schedule::Result& result);
-
 /// Before a stage: fills the buffers that its reductions will add to with their identities, and
 /// clears what a packed copy may leave unwritten.
 void start_results(Context& context, int stage, const sym::Scope& scope);

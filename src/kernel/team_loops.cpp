@@ -118,7 +118,8 @@ class TeamLoops {
       std::optional<Swizzle> swizzle;
       if (result.swizzle_period) swizzle = {*result.swizzle_period};
       buffers.push_back(team_.open({position}, schedule_.graph()[result.tensor].dtype,
-                                   scratch_bytes(context_, result), swizzle));
+                                   result.scratch_bytes(schedule_.graph(), context_.target),
+                                   swizzle));
       context_.place_scratch(result.placement.buffer, buffers.back());
     }
     team_.await_readers(buffers);

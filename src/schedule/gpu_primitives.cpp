@@ -66,18 +66,17 @@ void Schedule::swizzle(int stage, int64_t period) {
   for (Result& result : stages_[stage].results) result.swizzle_period = period;
 }
 
-void Schedule::multiply_in_block(int stage, Staging staging, int down, int across,
-                                 bool on_tensor_cores) {
+void Schedule::multiply_in_block(int stage, Staging staging, int down, int across) {
   Stage& found = stages_[stage];
   if (!found.multiplies() || found.rank() != 3) {
     fail("multiply_in_block: stage {} is not the three loops of a product", stage);
   }
   Result& product = found.results.front();
-  const DType dtype = graph()[product.element.value].dtype;
-  if (on_tensor_cores && !is_half(dtype))
-    fail("multiply_in_block: tensor cores do not take {}", dtype);
-  const int64_t least =
-      on_tensor_cores ? kMatrixEdge : kWidestAccessBytes / size_of(graph()[product.tensor].dtype);
+  const bool on_tensor_cores = staging.is_for_tensor_cores();
+  if (staging.dtype != graph()[on_tensor_cores ? product.element.value : product.tensor].dtype) {
+    fail("multiply_in_block: the operands cannot be multiplied as {}", staging.dtype);
+  }
+  const int64_t least = on_tensor_cores ? kMatrixEdge : kWidestAccessBytes / size_of(staging.dtype);
   for (const int64_t edge : {staging.rows / down, staging.columns / across, staging.terms}) {
     if (edge < least || !std::has_single_bit<uint64_t>(edge)) {
       fail("multiply_in_block: a part has an edge of {}, not a power of two from {}", edge, least);

@@ -101,10 +101,7 @@ class GpuProducts {
     }
     sym::Expr bytes;
     for (const Stage& stage : std::span(schedule.stages()).subspan(1)) {
-      const Result& turned = stage.results.front();
-      bytes = bytes +
-              sym::product(turned.window.value().extents) * size_of(graph_[turned.tensor].dtype) +
-              kWidestAccessBytes;
+      bytes = bytes + stage.results.front().scratch_bytes(graph_, policy_.target);
     }
     const int64_t room = gpu_.shared_bytes - schedule.assumptions().example(bytes);
     for (const Value product : products_) {
@@ -144,10 +141,9 @@ class GpuProducts {
     const std::optional<int64_t> all = schedule[stage].axes.back().extent.as_constant();
     const int64_t terms =
         std::min(power_of_two_below(most), power_of_two_above(all.value_or(most)));
-    schedule.multiply_in_block(stage,
-                               {edges[0], edges[1], std::max(terms, edge_of_part(product)), slots},
-                               static_cast<int>(edges[0] / part[0]),
-                               static_cast<int>(edges[1] / part[1]), has_tensor_cores(product));
+    schedule.multiply_in_block(
+        stage, {edges[0], edges[1], std::max(terms, edge_of_part(product)), slots, dtype},
+        static_cast<int>(edges[0] / part[0]), static_cast<int>(edges[1] / part[1]));
   }
 
   const graph::Graph& graph_;
@@ -161,19 +157,13 @@ class GpuProducts {
 
 }  // namespace
 
-DType staged_dtype(const Schedule& schedule, int stage) {
-  const Result& product = schedule[stage].results.front();
-  const bool has_tensor_cores = schedule[stage].axes.back().binding == Binding::Matrix;
-  return schedule.graph()[has_tensor_cores ? product.element.value : product.tensor].dtype;
-}
-
 int64_t staging_bytes(const Schedule& schedule, int stage) {
   const Staging& staging = schedule[stage].staging.value();
   const Result& product = schedule[stage].results.front();
   const int64_t tile = sym::product(product.window.value().extents).constant_term();
   const int64_t operands = staging.slots * staging.terms * (staging.rows + staging.columns);
   return std::max(tile * size_of(schedule.graph()[product.tensor].dtype),
-                  operands * size_of(staged_dtype(schedule, stage)));
+                  operands * size_of(staging.dtype));
 }
 
 void multiply_on_gpu(Schedule& schedule, const Policy& policy) {

@@ -8,10 +8,8 @@ namespace frit::schedule {
 /// tensor cores where the dtype has them, and then runs the epilogue over it like any other tile.
 void multiply_on_gpu(Schedule& schedule, const Policy& policy);
 
-/// The dtype in which an operand of the product in `stage` passes through shared memory.
-DType staged_dtype(const Schedule& schedule, int stage);
-
-/// How much shared memory that stage takes. Its operands use the tile's own, before it is filled.
+/// How much shared memory the stage of a product takes. Its operands use the tile's own, before it
+/// is filled.
 int64_t staging_bytes(const Schedule& schedule, int stage);
 
 }  // namespace frit::schedule

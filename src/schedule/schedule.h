@@ -103,7 +103,7 @@ class Schedule {
   void swizzle(int stage, int64_t period);
   /// Has a block multiply the tile in `stage`, in parts: `down` by `across` of them. Each part goes
   /// to a warp's tensor cores, or else to one thread.
-  void multiply_in_block(int stage, Staging staging, int down, int across, bool on_tensor_cores);
+  void multiply_in_block(int stage, Staging staging, int down, int across);
   /// Has the first loops of `host`, which runs at the same place, serve as the reduced loops of
   /// `stage`, if they match. Says whether they did.
   ///

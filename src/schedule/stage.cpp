@@ -28,6 +28,11 @@ Placement Window::placement(Buffer buffer) const {
   return result;
 }
 
+sym::Expr Result::scratch_bytes(const graph::Graph& graph, const Target& target) const {
+  const sym::Expr bytes = sym::product(window.value().extents) * size_of(stored_dtype(graph));
+  return sym::ceil_div(bytes, scratch_granule(target)) * scratch_granule(target);
+}
+
 void Result::map_indices(const std::function<sym::Expr(const sym::Expr&)>& change) {
   for (sym::Expr& position : element.index) position = change(position);
   if (factor) {

@@ -9,6 +9,7 @@
 
 #include "schedule/buffer.h"
 #include "schedule/trace.h"
+#include "support/target.h"
 
 namespace frit::schedule {
 
@@ -70,6 +71,11 @@ struct Window {
   Placement placement(Buffer buffer) const;
 };
 
+/// Scratch buffers are whole multiples of this many bytes.
+inline int scratch_granule(const Target& target) {
+  return target.gpu ? target.vector_bytes : kCacheLineBytes;
+}
+
 /// What each trip of a stage computes, and where that goes.
 struct Result {
   /// The tensor that it makes.
@@ -103,6 +109,8 @@ struct Result {
   DType stored_dtype(const graph::Graph& graph) const {
     return is_widened ? DType::Float32 : graph[tensor].dtype;
   }
+  /// The size of its scratch buffer, rounded up so that the next is aligned.
+  sym::Expr scratch_bytes(const graph::Graph& graph, const Target& target) const;
   /// Applies `change` to each position in `element`, `factor` and `destination`.
   void map_indices(const std::function<sym::Expr(const sym::Expr&)>& change);
 };
@@ -132,6 +140,10 @@ struct Staging {
   /// In each slot of a circular buffer.
   int64_t terms = 0;
   int slots = 2;
+  /// The operands' own, for tensor cores; else the product's.
+  DType dtype = DType::Float32;
+
+  bool is_for_tensor_cores() const { return is_half(dtype); }
 };
 
 /// A loop nest and what it stores. Its indices are expressions over its own loops and those around
