@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "schedule/access.h"
+#include "schedule/gpu_inner_loops.h"
 #include "schedule/gpu_lanes.h"
-#include "schedule/inner_loops.h"
 #include "schedule/partition.h"
 #include "schedule/teams.h"
 #include "support/rounding.h"
@@ -51,7 +51,7 @@ void bind_lone_stage(Schedule& schedule, int stage, const Policy& policy) {
   // Neighbouring threads share a sector's atomics best with one element each.
   if (!schedule[stage].is_atomic) {
     put_sequential_loop_last(schedule, stage);
-    bind_inner_loops(schedule, stage, policy.target, /*vectorize=*/false);
+    unroll_in_thread(schedule, stage, policy.target);
     if (!scatters) flatten_odd_rows(schedule, stage, policy);
     bind_lanes(schedule, {stage}, policy);
   }
@@ -80,7 +80,7 @@ class TeamBinder {
     const int64_t most_elements = most_elements_in_thread();
     for (const int stage : stages_) {
       order_loops(stage);
-      bind_inner_loops(schedule_, stage, policy_.target, /*vectorize=*/false);
+      unroll_in_thread(schedule_, stage, policy_.target);
     }
     bind_lanes(schedule_, stages_, policy_);
     // A product has its threads already.

@@ -1,7 +1,7 @@
 #include "schedule/matmul.h"
 
+#include "schedule/cpu_inner_loops.h"
 #include "schedule/epilogue.h"
-#include "schedule/inner_loops.h"
 #include "schedule/packed_products.h"
 #include "schedule/partition.h"
 #include "schedule/product_tiles.h"

@@ -2,10 +2,10 @@
 
 #include "schedule/access.h"
 #include "schedule/cancel_reshapes.h"
+#include "schedule/cpu_inner_loops.h"
 #include "schedule/gpu_binding.h"
 #include "schedule/gpu_products.h"
 #include "schedule/gpu_rows.h"
-#include "schedule/inner_loops.h"
 #include "schedule/legs.h"
 #include "schedule/loop_order.h"
 #include "schedule/matmul.h"
