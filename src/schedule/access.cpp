@@ -57,7 +57,8 @@ Pattern pattern_along(const Expr& offset, sym::Symbol variable) {
 
 std::vector<Access> large_ones(std::vector<Access> accesses) {
   constexpr int64_t kLeastShare = 8;
-  const int64_t largest = std::ranges::max(accesses, {}, &Access::bytes).bytes;
+  int64_t largest = 0;
+  for (const Access& access : accesses) largest = std::max(largest, access.bytes);
   std::erase_if(accesses,
                 [&](const Access& access) { return access.bytes * kLeastShare < largest; });
   return accesses;

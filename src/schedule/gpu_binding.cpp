@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 #include <map>
 #include <set>
 #include <vector>
@@ -209,8 +210,10 @@ class TeamBinder {
         elements <= kWarpThreads * most_elements) {
       size = kWarpThreads;
     }
-    const int64_t across_line =
-        kThreadsAcrossLine * most_lanes(schedule_, stages_, policy_.target) / lanes;
+    std::vector<Access> all;
+    for (const int stage : stages_)
+      std::ranges::move(accesses(schedule_, stage), std::back_inserter(all));
+    const int64_t across_line = kThreadsAcrossLine * most_lanes(all, policy_.target) / lanes;
     size = std::max(size, std::min<int64_t>({across_line, vectors, kWarpThreads}));
     // More threads down a tile of columns would only have more to exchange.
     if (has_totals(busiest, schedule_[busiest].rank() - 1) && stages_.size() == 2) {

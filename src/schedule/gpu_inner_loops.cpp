@@ -51,7 +51,7 @@ class GpuInnerLoops final : public InnerLoops {
 
  protected:
   int lanes(const Trace& /*trace*/, const Axis& /*axis*/) const override {
-    return most_lanes(schedule_, {stage_}, target_);
+    return most_lanes(accesses(schedule_, stage_), target_);
   }
 
  private:
@@ -70,12 +70,12 @@ class GpuInnerLoops final : public InnerLoops {
   /// As many as divide the loop, and leave a GPU enough threads.
   int64_t repeats_at_once(int axis) const {
     if (counts_tiles(axis)) return 1;
-    const int64_t room =
-        example_trips(schedule_, stage_) / copies(unrolled_) /
-        (threads_to_fill(target_.gpu.value()) * most_lanes(schedule_, {stage_}, target_));
-    const bool rereads_much = std::ranges::any_of(
-        large_ones(accesses(schedule_, stage_)),
-        [&](const Access& access) { return !access.offset.contains(axes()[axis].variable); });
+    const std::vector<Access> all = accesses(schedule_, stage_);
+    const int64_t room = example_trips(schedule_, stage_) / copies(unrolled_) /
+                         (threads_to_fill(target_.gpu.value()) * most_lanes(all, target_));
+    const bool rereads_much = std::ranges::any_of(large_ones(all), [&](const Access& access) {
+      return !access.offset.contains(axes()[axis].variable);
+    });
     int64_t count = std::min<int64_t>(kMostUnrolledRepeats, kMostCopies / copies(unrolled_));
     if (!rereads_much) count = std::min(count, room);
     while (count > 1 && !sym::exact_quotient(axes()[axis].extent, count)) --count;

@@ -34,15 +34,12 @@ std::set<Expr> boundaries(const Schedule& schedule, int stage) {
 }
 
 /// No other stage meets the elements of such a copy in the same threads.
-bool turns_tile(const Schedule& schedule, int stage) {
-  const Stage& found = schedule[stage];
-  return found.fills_scratch() && found.results.front().is_plain() && !found.axes.empty() &&
-         pattern_along(accesses(schedule, stage).back().offset, found.axes.back().variable) ==
-             Pattern::Gathered;
+bool turns_tile(const Stage& stage, const Access& store) {
+  return stage.fills_scratch() && stage.results.front().is_plain() && !stage.axes.empty() &&
+         pattern_along(store.offset, stage.axes.back().variable) == Pattern::Gathered;
 }
 
-/// Gives a stage as many lanes, up to `most`, as suit the `deciding` accesses; and says how
-/// many.
+/// Gives a stage as many lanes, up to `most`, as suit the `deciding` accesses, and says how many.
 int vectorize_for(Schedule& schedule, int stage, const std::vector<Access>& deciding, int most,
                   const Policy& policy) {
   int axis = schedule[stage].rank() - 1;
@@ -110,7 +107,7 @@ void flatten_odd_rows(Schedule& schedule, int stage, const Policy& policy) {
     return;
   }
   // Half a whole access still keeps up with memory.
-  const int enough = most_lanes(schedule, {stage}, policy.target) / 2;
+  const int enough = most_lanes(accesses(schedule, stage), policy.target) / 2;
   for (int axis = schedule[stage].rank() - 2; axis >= 0; --axis) {
     const Axis row = schedule[stage].axes[axis + 1];
     if (row.binding != Binding::Serial || row.extent.varies() ||
@@ -125,12 +122,18 @@ void flatten_odd_rows(Schedule& schedule, int stage, const Policy& policy) {
 
 void bind_lanes(Schedule& schedule, const std::vector<int>& stages, const Policy& policy) {
   if (!policy.options.enables(Feature::Vectorize)) return;
-  const int most = most_lanes(schedule, stages, policy.target);
-  const std::vector<Access> large = large_in_memory(schedule, stages);
+  std::map<int, std::vector<Access>> own;
+  std::vector<Access> all;
+  for (const int stage : stages) {
+    own[stage] = accesses(schedule, stage);
+    all.insert(all.end(), own[stage].begin(), own[stage].end());
+  }
+  const int most = most_lanes(all, policy.target);
+  const std::vector<Access> large = large_in_memory(all);
   std::vector<int> followers;
   int widest = 1;
   for (const int stage : stages) {
-    std::vector<Access> deciding = accesses(schedule, stage);
+    std::vector<Access> deciding = own[stage];
     std::erase_if(deciding, [&](const Access& access) {
       return std::ranges::none_of(large, [&](const Access& other) {
         return other.buffer == access.buffer && other.offset == access.offset;
@@ -138,15 +141,14 @@ void bind_lanes(Schedule& schedule, const std::vector<int>& stages, const Policy
     });
     if (deciding.empty()) {
       followers.push_back(stage);
-    } else if (turns_tile(schedule, stage)) {
-      vectorize_for(schedule, stage, deciding, most_lanes(schedule, {stage}, policy.target),
-                    policy);
+    } else if (turns_tile(schedule[stage], own[stage].back())) {
+      vectorize_for(schedule, stage, deciding, most_lanes(own[stage], policy.target), policy);
     } else {
       widest = std::max(widest, vectorize_for(schedule, stage, deciding, most, policy));
     }
   }
   for (const int stage : followers) {
-    vectorize_for(schedule, stage, accesses(schedule, stage), widest, policy);
+    vectorize_for(schedule, stage, own[stage], widest, policy);
   }
 }
 

@@ -1,9 +1,9 @@
 #include "schedule/segment.h"
 
-#include "support/target.h"
-
 #include <numeric>
 #include <ranges>
+
+#include "support/target.h"
 
 namespace frit::schedule {
 

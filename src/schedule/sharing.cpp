@@ -126,12 +126,15 @@ void match_tiles(Schedule& schedule) {
 }
 
 void share_outer_loops(Schedule& schedule, const Target& target,
-                       const std::set<sym::Symbol>& inside_tiles) {
+                       const std::set<sym::Symbol>& inside_tiles, const std::set<int>& kept_apart) {
   const Readers readers(schedule);
+  const auto may_share = [&](int stage) {
+    return !schedule[stage].anchor && !kept_apart.contains(stage);
+  };
   for (int stage = 1; stage < schedule.stage_count(); ++stage) {
-    if (schedule[stage].anchor || schedule.stages_within({stage, 0}).size() > 1) continue;
+    if (!may_share(stage) || schedule.stages_within({stage, 0}).size() > 1) continue;
     for (int host = 0; host < stage; ++host) {
-      if (schedule[host].anchor || !readers.walk_alike(stage, host, 0)) continue;
+      if (!may_share(host) || !readers.walk_alike(stage, host, 0)) continue;
       if (const int depth = depth_to_share(schedule, readers, stage, host, target, inside_tiles);
           depth > 0) {
         schedule.share_loops(stage, {host, depth});

@@ -37,10 +37,7 @@ void Steps::arrange_loops() {
 
 void Steps::cut_wide_cats() {
   for (int stage = schedule_.stage_count() - 1; stage >= 0; --stage) {
-    // Sharing loops would put the parts back into one function.
-    for (const int part : cut_wide_cat(schedule_, stage)) {
-      inside_tiles_.insert(schedule_[part].axes.front().variable);
-    }
+    for (const int part : cut_wide_cat(schedule_, stage)) parts_of_cats_.insert(part);
   }
 }
 
@@ -94,7 +91,9 @@ void Steps::hold_repeated_work_from(int first) {
   }
 }
 
-void Steps::share_loops() { share_outer_loops(schedule_, policy_.target, inside_tiles_); }
+void Steps::share_loops() {
+  share_outer_loops(schedule_, policy_.target, inside_tiles_, parts_of_cats_);
+}
 
 void Steps::share_and_hold() {
   share_loops();

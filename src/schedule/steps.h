@@ -17,7 +17,7 @@ class Steps {
 
   void cut_wide_cats();
 
-  /// On a CPU, all the steps for products.
+  /// All the steps for products.
   void multiply();
 
   void tile_rows();
@@ -51,6 +51,8 @@ class Steps {
   const Policy& policy_;
   std::set<int> tiled_;
   std::set<int> transposed_;
+  /// Sharing loops would put these stages back into one function.
+  std::set<int> parts_of_cats_;
   /// The loops with which the inside of a tile begins.
   std::set<sym::Symbol> inside_tiles_;
 };

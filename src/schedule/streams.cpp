@@ -1,7 +1,6 @@
 #include "schedule/streams.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <map>
 #include <optional>
@@ -129,9 +128,7 @@ void tile_for_whole_lines(Schedule& schedule, int stage) {
   if (output.fills_lines || output.bytes < kCacheLineBytes || next == outside.end()) return;
 
   const auto axis = static_cast<int>(next - outside.begin());
-  const auto rows =
-      std::bit_ceil<uint64_t>((kShortestStreamedRun + output.bytes - 1) / output.bytes);
-  schedule.split(stage, axis, static_cast<int64_t>(rows));
+  schedule.split(stage, axis, power_of_two_above(divide_up(kShortestStreamedRun, output.bytes)));
   std::vector<int> order = natural_order(schedule[stage].rank());
   std::rotate(order.begin() + axis + 1, order.begin() + axis + 2,
               order.begin() + std::ssize(outside) + 1);

@@ -14,19 +14,15 @@ int team_size(const Schedule& schedule, int root) {
   return size;
 }
 
-std::vector<Access> large_in_memory(const Schedule& schedule, const std::vector<int>& stages) {
-  std::vector<Access> all;
-  for (const int stage : stages) {
-    for (Access& access : accesses(schedule, stage)) {
-      if (access.buffer.kind != Buffer::Kind::Scratch) all.push_back(std::move(access));
-    }
-  }
-  return all.empty() ? all : large_ones(std::move(all));
+std::vector<Access> large_in_memory(std::vector<Access> accesses) {
+  std::erase_if(accesses,
+                [](const Access& access) { return access.buffer.kind == Buffer::Kind::Scratch; });
+  return large_ones(std::move(accesses));
 }
 
-int most_lanes(const Schedule& schedule, const std::vector<int>& stages, const Target& target) {
+int most_lanes(const std::vector<Access>& accesses, const Target& target) {
   int widest = 1;
-  for (const Access& access : large_in_memory(schedule, stages)) {
+  for (const Access& access : large_in_memory(accesses)) {
     widest = std::max(widest, access.element_bytes);
   }
   return target.vector_bytes / widest;

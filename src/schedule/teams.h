@@ -39,11 +39,11 @@ inline int64_t threads_to_fill(const Gpu& gpu) {
 /// The most threads that a stage in the nest of `root` uses.
 int team_size(const Schedule& schedule, int root);
 
-/// The accesses of `stages` to their large tensors in global memory.
-std::vector<Access> large_in_memory(const Schedule& schedule, const std::vector<int>& stages);
+/// Those of `accesses` that are to large tensors in global memory.
+std::vector<Access> large_in_memory(std::vector<Access> accesses);
 
 /// How many elements of the widest of those make one whole access.
 /// With more lanes, each instruction would leave gaps between neighbouring threads.
-int most_lanes(const Schedule& schedule, const std::vector<int>& stages, const Target& target);
+int most_lanes(const std::vector<Access>& accesses, const Target& target);
 
 }  // namespace frit::schedule
