@@ -46,26 +46,10 @@ enum class DeviceAttribute : int {
   MemoryPoolsSupported = 115,
 };
 
-enum class FunctionAttribute : int {
-  MaxThreadsPerBlock = 0,
-  SharedSizeBytes = 1,
-  LocalSizeBytes = 3,
-  MaxDynamicSharedSizeBytes = 8,
-};
-
-enum class PointerAttribute : int {
-  Context = 1,
-  MemoryType = 2,
-  DeviceOrdinal = 9,
-  RangeStartAddr = 11,
-  RangeSize = 12,
-};
-
+enum class FunctionAttribute : int { MaxDynamicSharedSizeBytes = 8 };
 enum class CaptureStatus : int { None = 0, Active = 1, Invalidated = 2 };
 enum class CaptureMode : int { Global = 0, ThreadLocal = 1, Relaxed = 2 };
 
-constexpr unsigned kHostMemoryType = 1;
-constexpr unsigned kDeviceMemoryType = 2;
 constexpr unsigned kHostAllocPortable = 1;
 constexpr unsigned kHostAllocDeviceMap = 2;
 constexpr unsigned kStreamNonBlocking = 1;
@@ -85,7 +69,6 @@ extern FRIT_DRIVER_LINKAGE {
   Result cuDeviceGet(int* device, int ordinal);
   Result cuDeviceGetName(char* name, int capacity, int device);
   Result cuDeviceGetAttribute(int* value, DeviceAttribute attribute, int device);
-  Result cuDeviceTotalMem_v2(size_t* bytes, int device);
 
   Result cuDevicePrimaryCtxRetain(ContextHandle * context, int device);
   Result cuDevicePrimaryCtxRelease_v2(int device);
@@ -97,12 +80,9 @@ extern FRIT_DRIVER_LINKAGE {
   Result cuCtxSynchronize();
 
   Result cuModuleLoadData(ModuleHandle * module, const void* image);
-  Result cuModuleLoadDataEx(ModuleHandle * module, const void* image, unsigned option_count,
-                            int* options, void** option_values);
   Result cuModuleUnload(ModuleHandle module);
   Result cuModuleGetFunction(FunctionHandle * function, ModuleHandle module, const char* name);
   Result cuFuncSetAttribute(FunctionHandle function, FunctionAttribute attribute, int value);
-  Result cuFuncGetAttribute(int* value, FunctionAttribute attribute, FunctionHandle function);
   Result cuLaunchKernel(FunctionHandle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         StreamHandle stream, void** arguments, void** extra);
@@ -114,7 +94,6 @@ extern FRIT_DRIVER_LINKAGE {
   Result cuMemHostAlloc(void** host, size_t bytes, unsigned flags);
   Result cuMemHostGetDevicePointer_v2(DevicePointer * pointer, void* host, unsigned flags);
   Result cuMemFreeHost(void* host);
-  Result cuPointerGetAttribute(void* value, PointerAttribute attribute, DevicePointer pointer);
 
   Result cuMemcpyHtoD_v2(DevicePointer to, const void* from, size_t bytes);
   Result cuMemcpyDtoH_v2(void* to, DevicePointer from, size_t bytes);
@@ -127,7 +106,6 @@ extern FRIT_DRIVER_LINKAGE {
   Result cuMemcpyDtoDAsync_v2(DevicePointer to, DevicePointer from, size_t bytes,
                               StreamHandle stream);
   Result cuMemsetD8Async(DevicePointer to, uint8_t value, size_t count, StreamHandle stream);
-  Result cuMemsetD32Async(DevicePointer to, uint32_t value, size_t count, StreamHandle stream);
 
   Result cuStreamCreate(StreamHandle * stream, unsigned flags);
   Result cuStreamDestroy_v2(StreamHandle stream);
@@ -147,8 +125,6 @@ extern FRIT_DRIVER_LINKAGE {
   Result cuEventCreate(EventHandle * event, unsigned flags);
   Result cuEventDestroy_v2(EventHandle event);
   Result cuEventRecord(EventHandle event, StreamHandle stream);
-  Result cuEventSynchronize(EventHandle event);
-  Result cuEventQuery(EventHandle event);
 
 }  // extern
 // NOLINTEND(readability-identifier-naming)

@@ -97,10 +97,6 @@ Result cuDeviceGetAttribute(int* value, DeviceAttribute attribute, int device) {
       [&](Driver&) { output(value) = attribute_of(Driver::device(device), attribute); });
 }
 
-Result cuDeviceTotalMem_v2(size_t* bytes, int device) {
-  return driver_call([&](Driver&) { output(bytes) = Driver::device(device).memory_bytes; });
-}
-
 Result cuDevicePrimaryCtxRetain(ContextHandle* context, int device) {
   return driver_call([&](Driver& driver) {
     Driver::device(device);

@@ -124,25 +124,6 @@ Result cuMemFreeHost(void* host) {
   });
 }
 
-Result cuPointerGetAttribute(void* value, PointerAttribute attribute, DevicePointer pointer) {
-  return driver_call([&](Driver& driver) {
-    const Allocation* allocation = driver.heap.find(pointer);
-    require(allocation, {Hex{pointer}, " is in no live allocation"});
-    const auto give = [&]<typename T>(T answer) { output(static_cast<T*>(value)) = answer; };
-    switch (attribute) {
-      case PointerAttribute::Context: give(context_handle(allocation->device)); return;
-      case PointerAttribute::MemoryType:
-        give(allocation->kind == Kind::MappedHost ? kHostMemoryType : kDeviceMemoryType);
-        return;
-      case PointerAttribute::DeviceOrdinal: give(allocation->device); return;
-      case PointerAttribute::RangeStartAddr: give(allocation->address); return;
-      case PointerAttribute::RangeSize: give(allocation->bytes); return;
-    }
-    fail(Result::InvalidValue,
-         {"the emulator has no pointer attribute ", static_cast<int>(attribute)});
-  });
-}
-
 Result cuMemcpyHtoDAsync_v2(DevicePointer to, const void* from, size_t bytes, StreamHandle stream) {
   return enqueue(stream, bytes, [=](Driver& driver) {
     std::memmove(device_bytes(driver, to, bytes), host_bytes(driver, from), bytes);
@@ -163,10 +144,6 @@ Result cuMemcpyDtoDAsync_v2(DevicePointer to, DevicePointer from, size_t bytes,
 }
 
 Result cuMemsetD8Async(DevicePointer to, uint8_t value, size_t count, StreamHandle stream) {
-  return fill(to, value, count, stream);
-}
-
-Result cuMemsetD32Async(DevicePointer to, uint32_t value, size_t count, StreamHandle stream) {
   return fill(to, value, count, stream);
 }
 

@@ -72,19 +72,6 @@ void unload(Driver& driver, const Module& module) {
   for (const uint64_t address : module.variables) driver.heap.free(address);
 }
 
-uint32_t attribute_of(const Function& function, FunctionAttribute attribute) {
-  const uint32_t block_threads = kDevices[function.device].block_threads;
-  switch (attribute) {
-    case FunctionAttribute::MaxThreadsPerBlock:
-      return std::min(block_threads, function.program.max_threads.value_or(block_threads));
-    case FunctionAttribute::SharedSizeBytes: return function.program.static_shared_bytes;
-    case FunctionAttribute::LocalSizeBytes: return function.program.local_bytes;
-    case FunctionAttribute::MaxDynamicSharedSizeBytes: return function.max_dynamic_shared_bytes;
-  }
-  fail(Result::InvalidValue,
-       {"the emulator has no function attribute ", static_cast<int>(attribute)});
-}
-
 }  // namespace
 
 Result cuModuleLoadData(ModuleHandle* module, const void* image) {
@@ -102,11 +89,6 @@ Result cuModuleLoadData(ModuleHandle* module, const void* image) {
     }
     *module = driver.modules.add(std::move(loaded));
   });
-}
-
-/// The options tune or log a compilation to machine code, of which there is none.
-Result cuModuleLoadDataEx(ModuleHandle* module, const void* image, unsigned, int*, void**) {
-  return cuModuleLoadData(module, image);
 }
 
 Result cuModuleUnload(ModuleHandle module) {
@@ -144,12 +126,6 @@ Result cuFuncSetAttribute(FunctionHandle function, FunctionAttribute attribute, 
             {"kernel ", target.program.name, " may have at most ", limit,
              " bytes of dynamic shared memory, not ", value});
     target.max_dynamic_shared_bytes = value;
-  });
-}
-
-Result cuFuncGetAttribute(int* value, FunctionAttribute attribute, FunctionHandle function) {
-  return driver_call([&](Driver& driver) {
-    output(value) = attribute_of(driver.functions.at(function), attribute);
   });
 }
 

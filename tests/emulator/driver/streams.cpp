@@ -60,10 +60,4 @@ Result cuEventRecord(EventHandle event, StreamHandle stream) {
   });
 }
 
-Result cuEventSynchronize(EventHandle event) {
-  return driver_call([&](Driver& driver) { driver.check_context(driver.events.at(event).device); });
-}
-
-Result cuEventQuery(EventHandle event) { return cuEventSynchronize(event); }
-
 }  // namespace frit::emulator

@@ -45,7 +45,6 @@ static_assert(agree(cuDeviceGetCount, ::cuDeviceGetCount));
 static_assert(agree(cuDeviceGet, ::cuDeviceGet));
 static_assert(agree(cuDeviceGetName, ::cuDeviceGetName));
 static_assert(agree(cuDeviceGetAttribute, ::cuDeviceGetAttribute));
-static_assert(agree(cuDeviceTotalMem_v2, ::cuDeviceTotalMem_v2));
 static_assert(agree(cuDevicePrimaryCtxRetain, ::cuDevicePrimaryCtxRetain));
 static_assert(agree(cuDevicePrimaryCtxRelease_v2, ::cuDevicePrimaryCtxRelease_v2));
 static_assert(agree(cuCtxGetCurrent, ::cuCtxGetCurrent));
@@ -55,11 +54,9 @@ static_assert(agree(cuCtxPopCurrent_v2, ::cuCtxPopCurrent_v2));
 static_assert(agree(cuCtxGetDevice, ::cuCtxGetDevice));
 static_assert(agree(cuCtxSynchronize, ::cuCtxSynchronize));
 static_assert(agree(cuModuleLoadData, ::cuModuleLoadData));
-static_assert(agree(cuModuleLoadDataEx, ::cuModuleLoadDataEx));
 static_assert(agree(cuModuleUnload, ::cuModuleUnload));
 static_assert(agree(cuModuleGetFunction, ::cuModuleGetFunction));
 static_assert(agree(cuFuncSetAttribute, ::cuFuncSetAttribute));
-static_assert(agree(cuFuncGetAttribute, ::cuFuncGetAttribute));
 static_assert(agree(cuLaunchKernel, ::cuLaunchKernel));
 static_assert(agree(cuMemAlloc_v2, ::cuMemAlloc_v2));
 static_assert(agree(cuMemFree_v2, ::cuMemFree_v2));
@@ -68,7 +65,6 @@ static_assert(agree(cuMemFreeAsync, ::cuMemFreeAsync));
 static_assert(agree(cuMemHostAlloc, ::cuMemHostAlloc));
 static_assert(agree(cuMemHostGetDevicePointer_v2, ::cuMemHostGetDevicePointer_v2));
 static_assert(agree(cuMemFreeHost, ::cuMemFreeHost));
-static_assert(agree(cuPointerGetAttribute, ::cuPointerGetAttribute));
 static_assert(agree(cuMemcpyHtoD_v2, ::cuMemcpyHtoD_v2));
 static_assert(agree(cuMemcpyDtoH_v2, ::cuMemcpyDtoH_v2));
 static_assert(agree(cuMemcpyDtoD_v2, ::cuMemcpyDtoD_v2));
@@ -78,7 +74,6 @@ static_assert(agree(cuMemcpyHtoDAsync_v2, ::cuMemcpyHtoDAsync_v2));
 static_assert(agree(cuMemcpyDtoHAsync_v2, ::cuMemcpyDtoHAsync_v2));
 static_assert(agree(cuMemcpyDtoDAsync_v2, ::cuMemcpyDtoDAsync_v2));
 static_assert(agree(cuMemsetD8Async, ::cuMemsetD8Async));
-static_assert(agree(cuMemsetD32Async, ::cuMemsetD32Async));
 static_assert(agree(cuStreamCreate, ::cuStreamCreate));
 static_assert(agree(cuStreamDestroy_v2, ::cuStreamDestroy_v2));
 static_assert(agree(cuStreamSynchronize, ::cuStreamSynchronize));
@@ -94,8 +89,6 @@ static_assert(agree(cuGraphLaunch, ::cuGraphLaunch));
 static_assert(agree(cuEventCreate, ::cuEventCreate));
 static_assert(agree(cuEventDestroy_v2, ::cuEventDestroy_v2));
 static_assert(agree(cuEventRecord, ::cuEventRecord));
-static_assert(agree(cuEventSynchronize, ::cuEventSynchronize));
-static_assert(agree(cuEventQuery, ::cuEventQuery));
 
 static_assert(equal(Result::Success, CUDA_SUCCESS));
 static_assert(equal(Result::InvalidValue, CUDA_ERROR_INVALID_VALUE));
@@ -152,21 +145,9 @@ static_assert(equal(DeviceAttribute::MaxSharedMemoryPerBlockOptin,
 static_assert(equal(DeviceAttribute::MemoryPoolsSupported,
                     CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED));
 
-static_assert(equal(FunctionAttribute::MaxThreadsPerBlock,
-                    CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
-static_assert(equal(FunctionAttribute::SharedSizeBytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
-static_assert(equal(FunctionAttribute::LocalSizeBytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES));
 static_assert(equal(FunctionAttribute::MaxDynamicSharedSizeBytes,
                     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES));
 
-static_assert(equal(PointerAttribute::Context, CU_POINTER_ATTRIBUTE_CONTEXT));
-static_assert(equal(PointerAttribute::MemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE));
-static_assert(equal(PointerAttribute::DeviceOrdinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL));
-static_assert(equal(PointerAttribute::RangeStartAddr, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR));
-static_assert(equal(PointerAttribute::RangeSize, CU_POINTER_ATTRIBUTE_RANGE_SIZE));
-
-static_assert(equal(kHostMemoryType, CU_MEMORYTYPE_HOST));
-static_assert(equal(kDeviceMemoryType, CU_MEMORYTYPE_DEVICE));
 static_assert(equal(kHostAllocPortable, CU_MEMHOSTALLOC_PORTABLE));
 static_assert(equal(kHostAllocDeviceMap, CU_MEMHOSTALLOC_DEVICEMAP));
 static_assert(equal(kStreamNonBlocking, CU_STREAM_NON_BLOCKING));
