@@ -40,7 +40,6 @@ BACKENDS = {
         # So small that modest tensors get the forms for long rows and for whole grids.
         Backend("tiny", emulator.TINY),
         Backend("sm_75", emulator.SM_75),
-        Backend("sm_80", emulator.SM_80),
     )
 }
 

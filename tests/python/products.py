@@ -1,6 +1,7 @@
-"""Operands for tests of matrix products."""
+"""Operands and checks for tests of matrix products."""
 
 import torch
+from fusions import define
 
 DTYPES = [torch.float32, torch.float64, torch.bfloat16, torch.float16]
 
@@ -24,3 +25,14 @@ def laid_out(x, layout):
 
 def assert_exact(ours, expected):
     torch.testing.assert_close(ours, expected, rtol=0, atol=0, equal_nan=True)
+
+
+def assert_multiplies(sizes, dtype, layouts=("rows", "columns"), static=True):
+    """Returns the definition and its inputs."""
+    m, k, n = sizes
+    a = laid_out(whole(m, k, dtype=dtype), layouts[0])
+    b = laid_out(whole(k, n, dtype=dtype, seed=1), layouts[1])
+    fd = define(lambda ops, a, b: ops.matmul(a, b), a, b, static=static)
+    (product,) = fd.execute([a, b])
+    assert_exact(product, (a.double() @ b.double()).to(dtype))
+    return fd, [a, b]

@@ -10,7 +10,7 @@ import torch
 from device_array import DeviceArray
 from fusions import define
 from numpy.testing import assert_allclose, assert_array_equal
-from place import Place, define_update
+from place import Place
 
 import frit
 
@@ -46,7 +46,7 @@ def test_a_replay_reads_the_current_contents_and_reuses_its_outputs(place):
 
 def test_capturing_runs_nothing_and_each_replay_updates_in_place(place):
     x, launches = place.put(X), frit.stats().launches
-    buffer = define_update(lambda ops, x, step: x + step, X, 0.0).capture([x, 0.5])
+    buffer = define(lambda ops, x, step: x + step, X, 0.0, updates=1).capture([x, 0.5])
     assert_array_equal(x, X)
     assert frit.stats().launches == launches
     assert [buffer.replay(), buffer.replay()] == [[], []]

@@ -67,6 +67,14 @@ def test_a_forked_child_runs_kernels():
     assert exit_status_of_child(4) == 0
 
 
+def test_threads_execute_one_definition_at_once():
+    fd = define(lambda ops, x: x * 2, torch.ones(2))
+    inputs = [torch.arange(float(10**power)) for power in range(7)] * 2
+    with ThreadPoolExecutor(4) as pool:
+        outputs = list(pool.map(lambda x: fd.execute([x])[0], inputs))
+    assert all(torch.equal(y, x * 2) for x, y in zip(inputs, outputs, strict=True))
+
+
 def test_a_child_may_be_forked_while_another_thread_compiles():
     done = threading.Event()
 
@@ -77,8 +85,10 @@ def test_a_child_may_be_forked_while_another_thread_compiles():
 
     with ThreadPoolExecutor(1) as pool:
         compiling = pool.submit(compile_until_done)
-        statuses = [exit_status_of_child(factor) for factor in range(5, 13)]
-        done.set()
+        try:
+            statuses = [exit_status_of_child(factor) for factor in range(5, 13)]
+        finally:
+            done.set()
         compiling.result()
     assert statuses == [0] * 8
 

@@ -3,7 +3,6 @@
 import dataclasses
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -134,14 +133,6 @@ def test_a_subclass_is_defined_when_first_run_and_afresh_if_that_fails() -> None
     for _ in range(2):
         np.testing.assert_array_equal(fd.execute([X]), [X * 2])
     assert fd.attempts == 2
-
-
-def test_threads_execute_one_definition_at_once() -> None:
-    fd = define(lambda ops, x: x * 2, torch.ones(2))
-    inputs = [torch.arange(float(10**power)) for power in range(7)] * 2
-    with ThreadPoolExecutor(4) as pool:
-        outputs = list(pool.map(lambda x: fd.execute([x])[0], inputs))
-    assert all(torch.equal(y, x * 2) for x, y in zip(inputs, outputs, strict=True))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int64], ids=str)

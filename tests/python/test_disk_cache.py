@@ -172,10 +172,13 @@ def test_it_stays_within_its_bound_and_keeps_what_is_used(cache, monkeypatch):
         os.utime(stale, (100, 100))
     os.utime(used, (0, 0))
     assert multiply() == (0, 1)
-    factor = 7000
-    while (used.parent / "stale.frit").exists():
-        factor += 1
+    # One new kernel in 16 lands on the shelf of the one that is used.
+    for factor in range(7001, 7400):
         multiply(factor)
+        if not (used.parent / "stale.frit").exists():
+            break
+    else:
+        pytest.fail("the stale file was never evicted")
     assert used.exists()
     assert sum(path.stat().st_size for path in files_in(cache)) <= 2**20
 

@@ -122,7 +122,6 @@ def test_the_benchmarks_run():
 
 
 def test_the_benchmarks_refuse_to_time_a_stand_in_for_the_driver(monkeypatch, capsys):
-    monkeypatch.syspath_prepend(ROOT)
     monkeypatch.setenv("FRIT_CUDA_DRIVER", "libemulator.so")
     monkeypatch.setattr(sys, "argv", ["benchmarks", "--device", "cuda"])
     with pytest.raises(SystemExit):

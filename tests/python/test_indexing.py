@@ -141,3 +141,14 @@ def test_bytes_accumulate_to_the_end_of_a_tensor_of_odd_length(evaluate: Evaluat
     x, index = torch.arange(5, dtype=torch.uint8), torch.tensor([4, 0, 4, 3, 4])
     got = evaluate(lambda ops, x, i: ops.scatter_add(x, i, x, 0), x, index)
     assert_close(got, x.scatter_add(0, index, x))
+
+
+def test_a_sum_of_embeddings_loads_whole_rows() -> None:
+    rows = np.arange(40 * 64, dtype=np.float32).reshape(40, 64) / 1000
+    bags = np.arange(32 * 24).reshape(32, 24) % len(rows)
+    with frit.FusionDefinition() as fd:
+        indices, table = fd.from_array(bags), fd.from_array(rows)
+        fd.add_output(fd.ops.sum(fd.ops.embedding(indices, table), [1]))
+    fd.validate([bags, rows])
+    (kernel,) = fd.explain([bags, rows]).kernels
+    assert {access.pattern for access in kernel.accesses if access.tensor == "in1"} == {"dense"}

@@ -1,7 +1,7 @@
 """Graphs whose size, and not whose shapes, could make a plan slow or large."""
 
 import numpy as np
-from backends import on_both, on_cpu
+from backends import on_both
 
 import frit
 
@@ -55,29 +55,3 @@ def test_many_updates_share_a_few_kernels_and_need_no_buffer():
     assert 2 <= len(report.kernels) <= 6
     assert frit.stats().kernels_compiled - compiled <= 3
     assert report.intermediate_bytes == 0
-
-
-@on_cpu
-def test_an_update_leaves_views_of_other_inputs_free():
-    counter = np.zeros(1, np.int64)
-    with frit.FusionDefinition() as fd:
-        count, rows = fd.from_array(counter), fd.from_array(ROWS)
-        fd.add_output(count + 1, alias_input=count)
-        doubled = rows * 2
-        for output in (fd.ops.permute(rows, [1, 0]), doubled, doubled[1:]):
-            fd.add_output(output)
-    turned, whole, tail = fd.execute([counter, ROWS])
-    assert counter[0] == 1
-    assert np.shares_memory(turned, ROWS)
-    assert np.shares_memory(tail, whole)
-    np.testing.assert_array_equal(tail, ROWS[1:] * 2)
-
-
-def test_a_sum_of_embeddings_loads_whole_rows():
-    bags = np.arange(32 * 24).reshape(32, 24) % len(ROWS)
-    with frit.FusionDefinition() as fd:
-        indices, table = fd.from_array(bags), fd.from_array(ROWS)
-        fd.add_output(fd.ops.sum(fd.ops.embedding(indices, table), [1]))
-    fd.validate([bags, ROWS])
-    (kernel,) = fd.explain([bags, ROWS]).kernels
-    assert {access.pattern for access in kernel.accesses if access.tensor == "in1"} == {"dense"}

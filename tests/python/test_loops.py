@@ -5,6 +5,7 @@ import pytest
 from backends import on_both
 from fusions import define
 from numpy.testing import assert_allclose, assert_array_equal
+from rebuilding import from_source
 
 import frit
 from frit import DataType
@@ -135,11 +136,7 @@ def test_each_trip_draws_new_random_numbers():
 def test_the_text_of_a_definition_rebuilds_its_loops():
     fd = define(nested, X, WEIGHTS, 3)
     inputs = [X, WEIGHTS, 3]
-    scope = {"FusionDefinition": frit.FusionDefinition, "DataType": DataType}
-    exec(repr(fd), scope)
-    with frit.FusionDefinition() as printed:
-        scope["nvfuser_fusion"](printed)
-    for copy in (printed, frit.FusionDefinition(fd.id())):
+    for copy in (from_source(repr(fd)), frit.FusionDefinition(fd.id())):
         assert repr(copy) == repr(fd)
         for actual, expected in zip(copy.execute(inputs), fd.execute(inputs), strict=True):
             assert_array_equal(actual, expected)

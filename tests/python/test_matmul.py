@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from backends import on_both, on_cpu
 from fusions import define
-from products import DTYPES, assert_exact, laid_out, whole
+from products import DTYPES, assert_exact, assert_multiplies, laid_out, whole
 
 import frit
 
@@ -84,14 +84,6 @@ def test_halves_are_summed_in_float32_and_rounded_once(evaluate):
     bias = torch.tensor([-256.0]).bfloat16()
     # 257 is no bfloat16, and nor could a bfloat16 sum pass 256.
     assert evaluate(lambda ops, *values: ops.linear(*values), x, weight, bias).item() == 1
-
-
-def assert_multiplies(sizes, dtype, layouts, static):
-    m, k, n = sizes
-    a = laid_out(whole(m, k, dtype=dtype), layouts[0])
-    b = laid_out(whole(k, n, dtype=dtype, seed=1), layouts[1])
-    (product,) = define(matmul, a, b, static=static).execute([a, b])
-    assert_exact(product, (a.double() @ b.double()).to(dtype))
 
 
 @pytest.mark.parametrize("second", LAYOUTS)

@@ -117,7 +117,9 @@ def test_an_accepted_schedule_agrees_with_the_interpreter(body, seed):
         tensors = [x, *body(fd, x)]
 
     first = fd.make_schedule(inputs)
+    automatic = str(first)
     for _ in range(CALLS):
         call_at_random(choose, choose.choice(first.stages()), tensors)
     print(first)
+    assert str(first) != automatic, "every call was refused"
     fd.validate(inputs, schedule=first)

@@ -18,14 +18,6 @@ LIBRARIES = pytest.mark.parametrize("array", [np.array, torch.tensor])
 ELEMENTS = np.arange(24, dtype=np.float32).reshape(4, 6)
 
 
-def updating(body: Callable[..., Any], *inputs: Any) -> frit.FusionDefinition:
-    """The fusion that overwrites its first input with ``body(fd.ops, *values)``."""
-    with frit.FusionDefinition() as fd:
-        values = [fd.from_array(x) for x in inputs]
-        fd.add_output(body(fd.ops, *values), alias_input=values[0])
-    return fd
-
-
 def misaligned() -> Any:
     array = np.zeros(ELEMENTS.nbytes + 1, np.uint8)[1:].view(np.float32).reshape(4, 6)
     array[...] = ELEMENTS
@@ -118,7 +110,7 @@ def test_an_input_that_is_read_through_a_copy_gives_a_copy() -> None:
 @LIBRARIES
 def test_an_update_reads_the_old_elements_and_returns_nothing(array: Callable[..., Any]) -> None:
     x = array(ELEMENTS)
-    fd = updating(lambda ops, x: ops.flip(x, [1]) + x[0], x)
+    fd = define(lambda ops, x: ops.flip(x, [1]) + x[0], x, updates=1)
     assert fd.validate([x]) == []
     assert_array_equal(x, ELEMENTS[:, ::-1] + ELEMENTS[0])
 
@@ -126,7 +118,7 @@ def test_an_update_reads_the_old_elements_and_returns_nothing(array: Callable[..
 def test_an_update_may_overlap_another_input() -> None:
     memory = np.arange(101, dtype=np.float32)
     inputs = memory[1:], memory[:-1]
-    updating(lambda ops, x, y: x + y, *inputs).validate(inputs)
+    define(lambda ops, x, y: x + y, *inputs, updates=1).validate(inputs)
     assert_array_equal(memory[1:], 2 * np.arange(100) + 1)
 
 
@@ -150,14 +142,14 @@ def test_an_updated_input_and_its_new_value_are_returned_in_its_memory() -> None
 def test_autograd_notices_an_update() -> None:
     weight, x = torch.ones(3, requires_grad=True), torch.ones(3)
     loss = (weight * x).sum()
-    updating(lambda ops, x: x + 1, x).execute([x])
+    define(lambda ops, x: x + 1, x, updates=1).execute([x])
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         torch.autograd.grad(loss, weight)
 
 
 def test_a_parameter_is_updated_only_without_grad() -> None:
     weight = torch.nn.Parameter(torch.ones(3))
-    fd = updating(lambda ops, x: x + 1, weight)
+    fd = define(lambda ops, x: x + 1, weight, updates=1)
     for target in (weight, weight[:]):
         with pytest.raises(frit.BadValueError, match="is a leaf that requires grad, or a view"):
             fd.execute([target])
@@ -172,7 +164,7 @@ def test_a_parameter_is_updated_only_without_grad() -> None:
 )
 def test_a_target_that_cannot_be_written_is_refused(target: Any, reason: str) -> None:
     with pytest.raises(frit.BadValueError, match=f"input 0 is updated in place, but {reason}"):
-        updating(lambda ops, x: -x, target).execute([target])
+        define(lambda ops, x: -x, target, updates=1).execute([target])
     assert_array_equal(target, ELEMENTS)
 
 
@@ -212,3 +204,19 @@ def test_an_output_with_a_layout_shares_no_memory_with_a_later_one() -> None:
     first, second, *others = define(body, ELEMENTS).execute([ELEMENTS])
     assert not np.shares_memory(first, second)
     assert not any(np.shares_memory(copy, x) for copy in (first, second) for x in others)
+
+
+@on_cpu
+def test_an_update_leaves_views_of_other_inputs_free() -> None:
+    counter = np.zeros(1, np.int64)
+    with frit.FusionDefinition() as fd:
+        count, rows = fd.from_array(counter), fd.from_array(ELEMENTS)
+        fd.add_output(count + 1, alias_input=count)
+        doubled = rows * 2
+        for output in (fd.ops.permute(rows, [1, 0]), doubled, doubled[1:]):
+            fd.add_output(output)
+    turned, whole, tail = fd.execute([counter, ELEMENTS])
+    assert counter[0] == 1
+    assert np.shares_memory(turned, ELEMENTS)
+    assert np.shares_memory(tail, whole)
+    assert_array_equal(tail, ELEMENTS[1:] * 2)

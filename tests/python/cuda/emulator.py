@@ -52,14 +52,6 @@ def reset():
     _ask("reset", None)
 
 
-def set_seed(seed):
-    _ask("set_seed", None, c_uint64(seed))
-
-
-def last_fault():
-    return _ask("last_fault", c_char_p).decode()
-
-
 def calls():
     return _ask("calls", Calls)
 
@@ -80,10 +72,6 @@ def traffic(array):
 
 def bank_conflicts():
     return _ask("bank_conflicts", c_uint64)
-
-
-def local_bytes():
-    return _ask("local_bytes", c_uint64)
 
 
 def live_bytes():

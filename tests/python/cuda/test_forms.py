@@ -1,15 +1,14 @@
 """Each form that a GPU's kernel takes: that it is chosen, and that its answer is right."""
 
-import backends
 import emulator
 import pytest
 import torch
+from backends import on_both_and_a_tiny_gpu, on_cuda
 from programs import TorchOps, as_list, define, noise, reversed_in_memory
 
 import frit
 
 pytestmark = pytest.mark.emulator
-on_h100 = backends.on_cuda
 on_tiny = pytest.mark.backends("tiny")
 
 
@@ -43,7 +42,7 @@ def test_a_short_row_needs_only_shuffles(length):
     assert launch.shared_bytes == 0
 
 
-@on_h100
+@on_cuda
 @pytest.mark.parametrize("length", [2048, 5000, 16384])
 def test_a_row_stays_in_the_registers_of_a_block(length):
     kernel, launch = only_kernel(run(softmax, noise(70, length)))
@@ -54,7 +53,7 @@ def test_a_row_stays_in_the_registers_of_a_block(length):
     assert emulator.bank_conflicts() == 0
 
 
-@on_h100
+@on_cuda
 def test_a_longer_row_stays_in_shared_memory_past_48_kb():
     _, launch = only_kernel(run(softmax, noise(3, 25000)))
     assert launch.shared_bytes > 4 * 25000
@@ -83,7 +82,7 @@ def test_the_whole_grid_shares_what_follows_such_a_reduction():
     assert report.kernels[-1].launches[0].blocks >= 16
 
 
-@on_h100
+@on_cuda
 def test_reductions_in_one_pass_share_their_barrier():
     def three(ops, x):
         return ops.sum(x, [1]), ops.max(x, [1]), ops.sum(x * x, [1])
@@ -92,7 +91,7 @@ def test_reductions_in_one_pass_share_their_barrier():
     assert kernel.source.count("__syncthreads") == 1
 
 
-@backends.on_both_and_a_tiny_gpu
+@on_both_and_a_tiny_gpu
 @pytest.mark.parametrize("axis", [0, 1])
 def test_welford_is_stable_far_from_zero(axis):
     x = noise(300, 700) + 1e4
@@ -110,7 +109,7 @@ def test_columns_are_summed_while_each_row_is_in_registers(shape):
     assert [access.tensor for access in report.kernels[0].accesses].count("in0") == 1
 
 
-@on_h100
+@on_cuda
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.int64])
 @pytest.mark.parametrize("shape", [(128, 256), (200, 136), (131, 67)])
 def test_a_transpose_has_no_bank_conflict(shape, dtype):
@@ -121,7 +120,7 @@ def test_a_transpose_has_no_bank_conflict(shape, dtype):
     assert emulator.bank_conflicts() == 0
 
 
-@on_h100
+@on_cuda
 def test_rows_of_an_odd_length_are_stored_whole_vectors_at_a_time():
     def add_row(ops, x, row):
         return x + ops.expand(ops.unsqueeze(row, 0), [300, 197])
@@ -131,7 +130,7 @@ def test_rows_of_an_odd_length_are_stored_whole_vectors_at_a_time():
     assert widths == {"in0": 4, "in1": 1, "out0": 4}
 
 
-@on_h100
+@on_cuda
 def test_an_aligned_call_does_not_inherit_the_plan_of_an_odd_one():
     odd, even = noise(40, 1001), noise(40, 1000)
     fd = define(softmax, [odd], [[-1, -1]])
@@ -141,7 +140,7 @@ def test_an_aligned_call_does_not_inherit_the_plan_of_an_odd_one():
         assert {a.vector_width for a in kernel.accesses if a.tensor == "out0"} == {width}
 
 
-@on_h100
+@on_cuda
 def test_rows_of_many_lengths_share_few_kernels():
     fd = define(softmax, [noise(1, 1)], [[-1, -1]])
     before = frit.stats().kernels_compiled
@@ -151,13 +150,13 @@ def test_rows_of_many_lengths_share_few_kernels():
     assert frit.stats().kernels_compiled - before == 1
 
 
-@backends.on_both_and_a_tiny_gpu
+@on_both_and_a_tiny_gpu
 @pytest.mark.parametrize(("shape", "axis"), [((3, 5000), 1), ((700, 20), 1), ((90, 300), 0)])
 def test_threads_scan_a_row_together(shape, axis):
     run(lambda ops, x: ops.cumsum(x, axis), noise(*shape))
 
 
-@on_h100
+@on_cuda
 def test_indices_are_64_bits_wide_where_they_must_be():
     # Expanded, so that two billion elements take no memory; only their far corner is computed.
     def corner(ops, x):
@@ -170,7 +169,7 @@ def test_indices_are_64_bits_wide_where_they_must_be():
     assert "const long long thread" in fd.explain([x]).kernels[0].source
 
 
-@on_h100
+@on_cuda
 @pytest.mark.parametrize("columns", [1, 64])
 def test_of_many_updates_to_one_element_the_last_stays(columns):
     base, updates = noise(50, columns), noise(3000, columns, seed=1)

@@ -5,19 +5,9 @@ import pytest
 import torch
 from backends import on_cuda
 from fusions import define
-from products import DTYPES, assert_exact, laid_out, whole
+from products import DTYPES, assert_multiplies, whole
 
 TRANSPOSES = [(a, b) for a in ("rows", "columns") for b in ("rows", "columns")]
-
-
-def multiplied(sizes, dtype, layouts=("rows", "columns")):
-    """Checks the product, and gives its kernel."""
-    m, k, n = sizes
-    a = laid_out(whole(m, k, dtype=dtype), layouts[0])
-    b = laid_out(whole(k, n, dtype=dtype, seed=1), layouts[1])
-    fd = define(lambda ops, a, b: a @ b, a, b, static=True)
-    assert_exact(fd.execute([a, b])[0], (a.double() @ b.double()).to(dtype))
-    return fd, [a, b]
 
 
 def explained_layer(dtype, architecture, rows=1024):
@@ -52,13 +42,13 @@ def test_one_row_is_spread_over_most_of_the_gpu():
 @pytest.mark.parametrize("layouts", TRANSPOSES, ids=str)
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
 def test_every_transpose_goes_round_the_circular_buffer(dtype, layouts):
-    multiplied((72, 1000, 88), dtype, layouts)
+    assert_multiplies((72, 1000, 88), dtype, layouts)
 
 
 @pytest.mark.backends("sm_75")
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64], ids=str)
 def test_turing_multiplies_other_dtypes_thread_by_thread(dtype):
-    multiplied((70, 301, 90), dtype)
+    assert_multiplies((70, 301, 90), dtype)
 
 
 @on_cuda
@@ -68,7 +58,7 @@ def test_turing_multiplies_other_dtypes_thread_by_thread(dtype):
     ids=str,
 )
 def test_the_largest_tiles(dtype, layouts):
-    fd, inputs = multiplied((1400, 168, 1536), dtype, layouts)
+    fd, inputs = assert_multiplies((1400, 168, 1536), dtype, layouts)
     (launch,) = fd.explain(inputs).kernels[0].launches
     assert launch.blocks <= 11 * 12
 
@@ -80,7 +70,7 @@ def test_the_operands_meet_no_bank_twice(layouts):
     # The epilogue has a few conflicts, which do not grow with the number of terms.
     def conflicts(terms):
         emulator.reset()
-        multiplied((128, terms, 128), torch.float16, layouts)
+        assert_multiplies((128, terms, 128), torch.float16, layouts)
         return emulator.bank_conflicts()
 
     assert conflicts(1024) == conflicts(512)

@@ -11,6 +11,8 @@ from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves
 
 from frit.pytorch import backend, compiler
 
+EXACTLY = {"rtol": 0, "atol": 0}
+
 static_and_dynamic = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 
 
@@ -25,6 +27,21 @@ def noise(*shape, dtype=torch.float32, seed=0):
     if dtype == torch.bool:
         return values > 0
     return values.to(dtype) if dtype.is_floating_point else (4 * values).long().to(dtype)
+
+
+def floats(*shapes):
+    """What makes the inputs of a call: noise of each shape."""
+    return lambda: [noise(*shape, seed=seed) for seed, shape in enumerate(shapes)]
+
+
+def pair():
+    return noise(4, 6), noise(4, 6, seed=1)
+
+
+def assigned(x, subscript, values):
+    y = x.clone()
+    y[subscript] = values
+    return y
 
 
 @torch.library.custom_op("frit_tests::mm", mutates_args=())

@@ -1,15 +1,11 @@
 import pytest
 import torch
-from agreement import assert_agrees, mm, noise, static_and_dynamic, table
+from agreement import assert_agrees, mm, noise, pair, static_and_dynamic, table
 from backends import on_both
 
 import frit
 
 pytestmark = on_both
-
-
-def pair():
-    return noise(4, 6), noise(4, 6, seed=1)
 
 
 def views_of_a_result(x, y):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_agrees, assert_fused, noise, table
+from agreement import EXACTLY, assert_agrees, assert_fused, noise, table
 from backends import on_both
 
 from frit.pytorch import backend
@@ -9,7 +9,6 @@ from frit.pytorch import backend
 pytestmark = on_both
 
 halves = pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
-EXACTLY = {"rtol": 0, "atol": 0}
 
 
 @table(

@@ -1,7 +1,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_agrees, assert_fused, noise, table
+from agreement import assert_agrees, assert_fused, assigned, noise, table
 from backends import on_both
 
 import frit
@@ -13,12 +13,6 @@ pytestmark = on_both
 def distinct(i, x):
     """Positions along axis 1 of `x` that do not repeat, as eager may write repeats in any order."""
     return (torch.arange(2)[:, None] + i[:1, :1]).expand(x.shape[0], 2, x.shape[2]) % 3
-
-
-def assigned(x, subscript, values):
-    y = x.clone()
-    y[subscript] = values
-    return y
 
 
 # Each takes x[a, b, c] and i[2, d], which holds 0, 1 and 2 with repeats. Also a, b, c, d >= 3.

@@ -2,14 +2,10 @@
 
 import pytest
 import torch
-from agreement import assert_agrees, assert_fused, mm, noise
+from agreement import assert_agrees, assert_fused, mm, noise, pair
 
 import frit
 from frit.pytorch import backend, compiler
-
-
-def pair():
-    return noise(4, 6), noise(4, 6, seed=1)
 
 
 def test_inference_mode():

@@ -3,7 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_agrees, assert_fused, noise, static_and_dynamic, table
+from agreement import assert_agrees, assert_fused, floats, noise, static_and_dynamic, table
 from backends import on_both
 
 import frit
@@ -65,22 +65,18 @@ PROGRAMS = {
 }
 
 
-def inputs_of(shapes):
-    return lambda: [noise(*shape, seed=seed) for seed, shape in enumerate(shapes)]
-
-
 @on_both
 @table(PROGRAMS)
 def test_one_dynamic_graph_serves_every_length(case):
     fn, shapes = case
-    work = assert_fused(fn, *(inputs_of(shapes(n)) for n in (5, 7, 11)), dynamic=True)
+    work = assert_fused(fn, *(floats(*shapes(n)) for n in (5, 7, 11)), dynamic=True)
     assert work.graphs == 1
 
 
 @table(PROGRAMS)
 def test_pytorch_only_allocates_and_makes_views(case):
     fn, shapes = case
-    compiled, inputs = torch.compile(fn, backend="frit"), inputs_of(shapes(5))()
+    compiled, inputs = torch.compile(fn, backend="frit"), floats(*shapes(5))()
     compiled(*inputs)
     launches = frit.stats().launches
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
@@ -100,7 +96,7 @@ def test_attention_trains(dynamic):
         )
         return x + swiglu(attended.transpose(1, 2).flatten(2).repeat(1, 1, 2))
 
-    inputs = inputs_of([(2, 5, 16), (48, 16), (5, 8), (5, 8)])
+    inputs = floats((2, 5, 16), (48, 16), (5, 8), (5, 8))
     work = assert_agrees(fn, inputs, dynamic=dynamic, gradients=True, rtol=1e-4, atol=1e-4)
     assert set(work.left_to_pytorch) <= {
         "_scaled_dot_product_flash_attention_for_cpu",

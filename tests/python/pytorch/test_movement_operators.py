@@ -1,16 +1,10 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_agrees, assert_fused, mm, noise, static_and_dynamic, table
+from agreement import assert_agrees, assert_fused, assigned, mm, noise, static_and_dynamic, table
 from backends import on_both
 
 pytestmark = on_both
-
-
-def assigned(x, index, value):
-    y = x.clone()
-    y[index] = value
-    return y
 
 
 def doubled(*views):

@@ -5,13 +5,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_agrees, assert_fused, noise, static_and_dynamic
-
-EXACTLY = {"rtol": 0, "atol": 0}
-
-
-def floats(*shapes):
-    return lambda: [noise(*shape, seed=seed) for seed, shape in enumerate(shapes)]
+from agreement import EXACTLY, assert_agrees, assert_fused, floats, noise, static_and_dynamic
 
 
 @static_and_dynamic

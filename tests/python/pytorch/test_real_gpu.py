@@ -9,7 +9,7 @@ import test_normalisation_operators as normalisation
 import test_reduction_operators as reduction
 import torch
 import torch.nn.functional as F
-from agreement import assert_agrees, assert_fused, noise, static_and_dynamic, table
+from agreement import assert_agrees, assert_fused, floats, noise, static_and_dynamic, table
 
 import frit
 
@@ -44,7 +44,7 @@ def test_values_and_gradients(case):
 @table(models.PROGRAMS)
 def test_one_dynamic_graph_serves_every_length(case):
     fn, shapes = case
-    calls = [on_gpu(models.inputs_of(shapes(n))) for n in (5, 7, 300)]
+    calls = [on_gpu(floats(*shapes(n))) for n in (5, 7, 300)]
     assert assert_fused(fn, *calls, dynamic=True, **LOOSELY).graphs == 1
 
 

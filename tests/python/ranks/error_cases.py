@@ -5,7 +5,6 @@ import contextlib
 import numpy as np
 from fusions import define
 from numpy.testing import assert_array_equal
-from place import define_update
 
 import frit
 
@@ -90,7 +89,7 @@ def case_too_few_references_on_one_rank(place):
 def case_a_target_that_is_read_only_on_one_rank(place):
     target = on_last(place, np.broadcast_to(X, X.shape), place.put(X))
     with refused(place, "is read-only"):
-        define_update(lambda ops, x: ops.all_reduce(x), X).execute([target])
+        define(lambda ops, x: ops.all_reduce(x), X, updates=1).execute([target])
 
 
 def case_a_kernel_that_fails_between_collectives(place):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import driver
 import numpy as np
-from fusions import define
 
 import frit
 from frit._arrays import borrow
@@ -55,19 +54,6 @@ class Place:
 
     def explain(self, fd, *inputs):
         return fd.explain(list(map(self.put, inputs)))
-
-
-def define_update(body, *inputs):
-    """The fusion that overwrites its first input with ``body(fd.ops, *values)``."""
-    values = []
-
-    def remember(ops, *given):
-        values.extend([given[0], body(ops, *given)])
-        return ()
-
-    fd = define(remember, *inputs)
-    fd.add_output(values[1], alias_input=values[0])
-    return fd
 
 
 def written(target, update, row):

@@ -3,7 +3,7 @@
 import numpy as np
 from fusions import define
 from numpy.testing import assert_array_equal
-from place import define_update, written
+from place import written
 from slice_cases import plane
 
 
@@ -19,7 +19,7 @@ def case_a_loop_with_static_slices_is_one_graph(place):
 
     zeros = [np.zeros((6, 8), np.float32), np.zeros((3, *shape), np.float32)]
     result, source = map(place.put, zeros)
-    buffer = define_update(body, *zeros).capture([result, source])
+    buffer = define(body, *zeros, updates=1).capture([result, source])
     assert buffer.graph_count == place.is_gpu
     for salt in range(2):
         x = place.everyones((3, *shape), np.float32, salt)
@@ -52,7 +52,7 @@ def case_a_kv_cache_follows_a_position_held_in_a_tensor(place):
     expected = np.zeros((6, 16), np.float32)
     arrays = [expected, np.zeros((1, 16), np.float32), np.array(0)]
     cache, key, position = map(place.put, arrays)
-    buffer = define_update(body, *arrays).capture([cache, key, position])
+    buffer = define(body, *arrays, updates=1).capture([cache, key, position])
     assert (buffer.graph_count, buffer.explain().copies) == (place.is_gpu, [])
     for step in (0, 1, 4, 9):
         keys = place.everyones((1, 16), np.float32, step)

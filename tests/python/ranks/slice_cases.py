@@ -3,7 +3,7 @@
 import numpy as np
 from fusions import define
 from numpy.testing import assert_array_equal
-from place import define_update, written
+from place import written
 
 from frit import DataType
 
@@ -50,7 +50,7 @@ def case_a_result_lands_at_a_row_of_any_kind(place):
             return ops.dynamic_update_slice(buffer, ops.reduce_scatter(x), [start(ops, given), 0])
 
         inputs = [buffer, x[place.rank], given]
-        fd = define_update(body, *inputs)
+        fd = define(body, *inputs, updates=1)
         _, (after, *_) = place.run(fd, *inputs)
         assert_array_equal(after, written(buffer, block, row))
         assert_plan(place, fd, inputs)
@@ -73,7 +73,7 @@ def case_a_loop_clamps_both_of_its_starts(place):
         block = place.own_block(x.sum(0)[np.clip(5 * i - 32, 0, 15)])
         expected = written(expected, block, 6 * i - 16)
     inputs = [buffer, x[place.rank]]
-    fd = define_update(body, *inputs)
+    fd = define(body, *inputs, updates=1)
     assert_array_equal(place.run(fd, *inputs)[1][0], expected)
     assert_plan(place, fd, inputs)
 
@@ -91,7 +91,7 @@ def case_a_loop_over_layers_has_a_count_known_at_run_time(place):
         return ops.for_loop(count, trip, [result])[0]
 
     arrays = [result, x[place.rank], weights[place.rank]]
-    fd = define_update(body, *arrays, 0)
+    fd = define(body, *arrays, 0, updates=1)
     layers = place.own_block((x[:, None] @ weights).sum(0), axis=1)
     for count in (3, 5, 0):
         after = place.run(fd, *arrays, count)[1][0]
@@ -114,7 +114,7 @@ def case_one_trip_scatters_planes_of_two_buffers(place):
         return ops.for_loop(3, trip, [result])[0]
 
     inputs = [result, a[place.rank], b[place.rank]]
-    fd = define_update(body, *inputs)
+    fd = define(body, *inputs, updates=1)
     expected = np.concatenate([place.own_block(x.sum(0), axis=1) for x in (a, b)], axis=1)
     assert_array_equal(place.run(fd, *inputs)[1][0], expected.reshape(12, 8))
     assert_plan(place, fd, inputs)
@@ -129,7 +129,7 @@ def case_a_result_may_overlap_its_source(place):
         block = ops.reduce_scatter(ops.dynamic_slice(x, [2, 0], [rows, 32]))
         return ops.dynamic_update_slice(x, block, [row, 0])
 
-    fd = define_update(body, own, 0)
+    fd = define(body, own, 0, updates=1)
     for row in (0, 2, 3, rows):
         assert_array_equal(place.run(fd, own, row)[1][0], written(own, block, row))
     # The source is read where it lies. Only the result has to wait until that is done.
