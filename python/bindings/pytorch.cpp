@@ -27,6 +27,18 @@ std::byte* first_element(const nb::dlpack::dltensor& tensor) {
   return static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
 }
 
+/// A storage that is freed or lazily zero starts at null, and a view adds its offset to that.
+bool lacks_storage(nb::handle object, const nb::dlpack::dltensor& tensor) {
+  const auto offset = nb::cast<uintptr_t>(object.attr("storage_offset")());
+  const auto address = reinterpret_cast<uintptr_t>(tensor.data);
+  return address == 0 || address == offset * tensor.dtype.bits / 8;
+}
+
+/// Spares most tensors that question, which would slow a small call: no offset reaches 16 TiB.
+bool may_lack_storage(const nb::dlpack::dltensor& tensor) {
+  return reinterpret_cast<uintptr_t>(tensor.data) < uintptr_t{1} << 44;
+}
+
 }  // namespace
 
 PyTorch::PyTorch(nb::handle torch, nb::handle hooks)
@@ -34,7 +46,6 @@ PyTorch::PyTorch(nb::handle torch, nb::handle hooks)
       tensor_type_(torch.attr("Tensor")),
       parameter_type_(torch.attr("nn").attr("Parameter")),
       is_neg_(tensor_type_.attr("is_neg")),
-      storage_offset_(tensor_type_.attr("storage_offset")),
       empty_on_cpu_(hooks.attr("empty_on_cpu")),
       empty_on_gpu_(hooks.attr("empty_on_gpu")),
       current_stream_(hooks.attr("current_stream")),
@@ -59,17 +70,19 @@ std::optional<ArrayView> PyTorch::view(nb::handle object) const {
   if (is_neg_(object).is(nb::handle(Py_True))) return {};
 
   nb::dlpack::dltensor tensor;
-  if (exchange_->describe(object.ptr(), &tensor) != 0) {
+  const auto describe = [&] {
+    if (exchange_->describe(object.ptr(), &tensor) == 0) return true;
     PyErr_Clear();
-    return {};
-  }
+    return false;
+  };
+  if (!describe()) return {};
+  // Asking may run Python code, which outdates the description.
+  if (may_lack_storage(tensor) && (lacks_storage(object, tensor) || !describe())) return {};
+
   const std::optional<DType> dtype = from_dlpack(tensor.dtype);
   const bool is_on_gpu = tensor.device.device_type == nb::device::cuda::value;
   const bool is_reachable = is_on_gpu || tensor.device.device_type == nb::device::cpu::value;
   if (!dtype || !is_reachable || (tensor.ndim != 0 && tensor.strides == nullptr)) return {};
-  // A storage that is freed or lazily zero starts at null, and a view adds its offset to that.
-  const size_t offset = nb::cast<size_t>(storage_offset_(object)) * size_of(*dtype);
-  if (tensor.data == nullptr || reinterpret_cast<uintptr_t>(tensor.data) == offset) return {};
   const auto rank = static_cast<size_t>(tensor.ndim);
   return ArrayView{first_element(tensor),
                    *dtype,

@@ -43,7 +43,6 @@ class PyTorch {
   nb::object tensor_type_;
   nb::object parameter_type_;
   nb::object is_neg_;
-  nb::object storage_offset_;
   nb::object empty_on_cpu_;
   nb::object empty_on_gpu_;
   nb::object current_stream_;
