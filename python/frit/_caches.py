@@ -10,7 +10,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, ParamSpec, Protocol, TypeVar, cast
 
 from frit._arguments import integer
 from frit._errors import BadValueError
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from frit._transcript import Call
 
 _Entry = TypeVar("_Entry")
+_Arguments = ParamSpec("_Arguments")
 
 _DEFAULT_CAPACITY = 16384
 
@@ -175,20 +176,26 @@ def disable_automatic_serialization() -> None:
     """Does nothing, like `enable_automatic_serialization`."""
 
 
+class _Cached(Protocol[_Arguments]):
+    def __call__(self, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> FusionDefinition: ...
+    def num_fusions(self) -> int: ...
+    def stats(self) -> str: ...
+
+
 class LruFusionCache:
     """Decorates a function that returns a definition, to return an equal earlier one instead."""
 
     def __init__(self, max_fusions: int = _DEFAULT_CAPACITY) -> None:
         self._definitions = _Recent["FusionDefinition"](_capacity(max_fusions, "LruFusionCache"))
 
-    def __call__(self, define: Callable[..., FusionDefinition]) -> Any:
+    def __call__(self, define: Callable[_Arguments, FusionDefinition]) -> _Cached[_Arguments]:
         @functools.wraps(define)
-        def cached(*args: object, **kwargs: object) -> FusionDefinition:
+        def cached(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> FusionDefinition:
             definition = define(*args, **kwargs)
             return self._definitions.find(definition._lines(), lambda: definition)
 
         vars(cached).update(stats=self.stats, num_fusions=self.num_fusions)
-        return cached
+        return cast("_Cached[_Arguments]", cached)
 
     def num_fusions(self) -> int:
         return len(self._definitions.entries)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, TypeAlias, overload
 
 from frit import _core
 from frit._dtypes import DataType, to_core
@@ -10,25 +10,139 @@ from frit._errors import BadValueError
 from frit._recorder import Recorder
 
 if TYPE_CHECKING:
-    from frit._values import Operand, Result
+    from frit._signatures import Binary, Quaternary, Ternary, Unary
+    from frit._values import Operand, Result, Scalar, ScalarLike, Tensor
 
-
-class _Operator(Protocol):
-    def __call__(self, *operands: Operand) -> Result: ...
+_Approximation: TypeAlias = Literal["none", "tanh"]
 
 
 class ElementwiseOperators(Recorder):
-    """These take tensors, scalars and numbers, by position. Scalars alone give a scalar."""
+    """These take tensors, scalars and numbers, by position. Scalars alone give a scalar.
 
+    Those that are only declared here are added below, and include/frit/elementwise.h defines them.
+    """
+
+    # Arithmetic, in which halves widen to Float.
+    neg: Unary
+    add: Binary
+    sub: Binary
+    mul: Binary
+    pow: Binary
+    nextafter: Binary
+    minimum: Binary
+    maximum: Binary
+    div: Binary
+    mod: Binary
+    fmod: Binary
+    floor_divide: Binary
+    remainder: Binary
+    add_alpha: Ternary
+    sub_alpha: Ternary
+    addcmul: Quaternary
+
+    # Real functions.
+    exp: Unary
+    exp2: Unary
+    expm1: Unary
+    log: Unary
+    log2: Unary
+    log10: Unary
+    log1p: Unary
+    sin: Unary
+    cos: Unary
+    tan: Unary
+    asin: Unary
+    acos: Unary
+    atan: Unary
+    sinh: Unary
+    cosh: Unary
+    tanh: Unary
+    asinh: Unary
+    acosh: Unary
+    atanh: Unary
+    erf: Unary
+    erfc: Unary
+    lgamma: Unary
+    sigmoid: Unary
+    sqrt: Unary
+    rsqrt: Unary
+    reciprocal: Unary
+    truediv: Binary
+    atan2: Binary
+    lerp: Ternary
+
+    # Halves stay halves.
+    abs: Unary
+    sign: Unary
+    real: Unary
+    ceil: Unary
+    floor: Unary
+    trunc: Unary
+    round: Unary
+    frac: Unary
+    relu: Unary
+    silu: Unary
+    gelu_tanh: Unary
+    clamp_min: Binary
+    clamp_max: Binary
+    threshold: Ternary
+    where: Ternary
+    set: Unary
+
+    # These give Bool.
+    eq: Binary
+    ne: Binary
+    lt: Binary
+    le: Binary
+    gt: Binary
+    ge: Binary
+    isnan: Unary
+    isinf: Unary
+    isposinf: Unary
+    isneginf: Unary
+    isfinite: Unary
+    isreal: Unary
+    signbit: Unary
+    logical_not: Unary
+    logical_and: Binary
+    logical_or: Binary
+    logical_xor: Binary
+
+    # For integers.
+    bitwise_not: Unary
+    bitwise_and: Binary
+    bitwise_or: Binary
+    bitwise_xor: Binary
+    bitwise_left_shift: Binary
+    bitwise_right_shift: Binary
+    logical_right_shift: Binary
+    gcd: Binary
+
+    @overload
+    def cast(self, arg: Tensor, dtype: DataType) -> Tensor: ...
+    @overload
+    def cast(self, arg: ScalarLike, dtype: DataType) -> Scalar: ...
     def cast(self, arg: Operand, dtype: DataType) -> Result:
         """Floats round to nearest, or towards zero to become integers; integers wrap."""
         return self._wrap(_core.cast(self._operand(arg, "cast", "arg"), to_core(dtype, "cast")))
 
+    @overload
+    def bitcast(self, arg: Tensor, dtype: DataType) -> Tensor: ...
+    @overload
+    def bitcast(self, arg: ScalarLike, dtype: DataType) -> Scalar: ...
     def bitcast(self, arg: Operand, dtype: DataType) -> Result:
         """The same bits, as another dtype of the same size."""
         operand = self._operand(arg, "bitcast", "arg")
         return self._wrap(_core.bitcast(operand, to_core(dtype, "bitcast")))
 
+    @overload
+    def clamp(
+        self, arg: Tensor, min: Operand | None = None, max: Operand | None = None
+    ) -> Tensor: ...
+    @overload
+    def clamp(
+        self, arg: ScalarLike, min: ScalarLike | None = None, max: ScalarLike | None = None
+    ) -> Scalar: ...
     def clamp(self, arg: Operand, min: Operand | None = None, max: Operand | None = None) -> Result:
         """The bounds are cast to the dtype of `arg`."""
         if min is None:
@@ -37,14 +151,14 @@ class ElementwiseOperators(Recorder):
             return self._apply("clamp_min", arg, min)
         return self._apply("clamp", arg, min, max)
 
-    def gelu(self, arg: Operand, approximate: Literal["none", "tanh"] = "none") -> Result:
+    @overload
+    def gelu(self, arg: Tensor, approximate: _Approximation = "none") -> Tensor: ...
+    @overload
+    def gelu(self, arg: ScalarLike, approximate: _Approximation = "none") -> Scalar: ...
+    def gelu(self, arg: Operand, approximate: _Approximation = "none") -> Result:
         if approximate not in ("none", "tanh"):
             raise BadValueError(f"gelu: approximate must be 'none' or 'tanh', not {approximate!r}")
         return self._apply("gelu" if approximate == "none" else "gelu_tanh", arg)
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> _Operator: ...
 
 
 def _add_method(name: str, arity: int) -> None:

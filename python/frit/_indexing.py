@@ -57,7 +57,7 @@ class IndexingOperators(Recorder):
         norm = ops.sum(abs(rows) ** power, -1, keepdim=True) ** ops.reciprocal(power)
         # The small term is PyTorch's.
         scale = ops.where(norm > max_norm, max_norm / (norm + 1e-7), 1)
-        return cast("Tensor", ops.cast(rows * scale, rows.dtype()))
+        return ops.cast(rows * scale, rows.dtype())
 
     embedding = embedding_fwd
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, cast, overload
 
 from frit._dtypes import DataType
 from frit._recorder import Recorder
 
 if TYPE_CHECKING:
     from frit._operators import Operators
-    from frit._values import Operand, Result
+    from frit._values import Operand, Result, Scalar, ScalarLike, Tensor
 
 _HALF_ROOT_PI = math.sqrt(math.pi) / 2
 
@@ -21,11 +21,19 @@ _WINITZKI = 0.147
 class InverseErfOperators(Recorder):
     """These compute in float64, and their relative error there is below 1e-14."""
 
+    @overload
+    def erfinv(self, arg: Tensor, /) -> Tensor: ...
+    @overload
+    def erfinv(self, arg: ScalarLike, /) -> Scalar: ...
     def erfinv(self, arg: Operand, /) -> Result:
         """The ``y`` for which ``erf(y)`` is `arg`, or NaN outside [-1, 1]."""
         x, dtype = self._as_double(arg, "erfinv")
         return _invert(cast("Operators", self), x, 1 - abs(x), dtype)
 
+    @overload
+    def erfcinv(self, arg: Tensor, /) -> Tensor: ...
+    @overload
+    def erfcinv(self, arg: ScalarLike, /) -> Scalar: ...
     def erfcinv(self, arg: Operand, /) -> Result:
         """The ``y`` for which ``erfc(y)`` is `arg`, or NaN outside [0, 2]."""
         ops = cast("Operators", self)

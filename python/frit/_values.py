@@ -6,7 +6,9 @@ import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias, TypeVar, cast
+
+import numpy as np
 
 from frit import _arguments, _core
 from frit._dtypes import DataType, from_core
@@ -15,12 +17,13 @@ from frit._missing import MISSING_TENSOR_METHODS
 
 if TYPE_CHECKING:
     from frit._operators import Operators
+    from frit._signatures import BinaryMethod
 
-# Whether a result is a Tensor or a Scalar depends on all of the operands, which Python's types
-# cannot say. A union would make every caller narrow it.
+# A Tensor or a Scalar, in code that serves both. A union would make every caller narrow it.
 Result: TypeAlias = Any
 
 _Item = TypeVar("_Item")
+_Kind = TypeVar("_Kind", bound="Value")
 
 END = 2**63 - 1
 """A slice's end that is beyond any extent."""
@@ -45,18 +48,18 @@ class TensorName(Name):
 _UNNAMED = Name(-1)
 
 
-def _unary(name: str) -> Callable[[Value], Result]:
+def _unary(name: str) -> Callable[[_Kind], _Kind]:
     return lambda self: getattr(self._ops, name)(self)
 
 
-def _binary(name: str, *, reflected: bool = False) -> Callable[[Value, object], Result]:
+def _binary(name: str, *, reflected: bool = False) -> BinaryMethod:
     def method(self: Value, other: object) -> Result:
         # The operator refuses an array. Left to Python, `x == array` would be a plain False.
         if not isinstance(other, Value | numbers.Number) and not hasattr(other, "__array__"):
             return NotImplemented
         return getattr(self._ops, name)(*((other, self) if reflected else (self, other)))
 
-    return method
+    return cast("BinaryMethod", method)
 
 
 class Value:
@@ -119,8 +122,8 @@ class Value:
     __pos__ = _unary("set")
     __abs__ = _unary("abs")
     __invert__ = _unary("bitwise_not")
-    __eq__ = _binary("eq")
-    __ne__ = _binary("ne")
+    __eq__ = _binary("eq")  # type: ignore[assignment]
+    __ne__ = _binary("ne")  # type: ignore[assignment]
     __lt__ = _binary("lt")
     __le__ = _binary("le")
     __gt__ = _binary("gt")
@@ -196,7 +199,8 @@ class Vector(list[Scalar]):
         return _item(self, index, "at")
 
 
-Operand: TypeAlias = Value | float
+ScalarLike: TypeAlias = Scalar | float | np.number[Any] | np.bool_
+Operand: TypeAlias = Value | ScalarLike
 Size: TypeAlias = Scalar | int
 _Index: TypeAlias = Size | slice | EllipsisType | None
 

@@ -90,8 +90,7 @@ class Builder:
     def scalar(self, number: Number, dtype: torch.dtype) -> frit.Scalar:
         """`number`, converted to `dtype`."""
         known = self.size(number) if isinstance(number, torch.SymInt) else number
-        converted: frit.Scalar = self.ops.cast(known, DATA_TYPES[dtype])
-        return converted
+        return self.ops.cast(known, DATA_TYPES[dtype])
 
     def _filler(self, number: Number, like: Value) -> frit.Scalar:
         return self.scalar(self.scalar(number, like.dtype), like.held_as)
@@ -100,8 +99,7 @@ class Builder:
 
     def held_as(self, x: Value, dtype: torch.dtype) -> frit.Tensor:
         """What `x` holds, as `dtype`, without rounding it to its own dtype first."""
-        tensor: frit.Tensor = self.ops.cast(x.tensor, DATA_TYPES[dtype])
-        return tensor
+        return self.ops.cast(x.tensor, DATA_TYPES[dtype])
 
     def widen(self, x: Value, like: torch.dtype | None = None) -> frit.Tensor:
         """`x`, ready for arithmetic in its own dtype, or in `like`. Flags are counted in int64."""

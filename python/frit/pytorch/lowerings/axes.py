@@ -21,8 +21,7 @@ def reduced_axes(rank: int, dims: Dims) -> list[int]:
 def count(b: Builder, x: frit.Tensor, dims: Dims) -> frit.Scalar:
     """How many elements a reduction combines into each result, in the dtype of `x`."""
     extents = [x.size(axis) for axis in reduced_axes(x.ndim, dims)]
-    total: frit.Scalar = b.ops.cast(math.prod(extents), x.dtype())
-    return total
+    return b.ops.cast(math.prod(extents), x.dtype())
 
 
 def lying_along(b: Builder, vector: frit.Tensor, axis: int, rank: int) -> frit.Tensor:

@@ -49,8 +49,7 @@ def _sums(b: Builder, x: Value, y: Value) -> frit.Tensor:
 def _scaled(b: Builder, x: frit.Tensor, factor: Number) -> frit.Tensor:
     if isinstance(factor, (int, float)) and factor == 1:
         return x
-    scaled: frit.Tensor = x * b.scalar(factor, widened(b.result.dtype))
-    return scaled
+    return x * b.scalar(factor, widened(b.result.dtype))
 
 
 @lowers(
