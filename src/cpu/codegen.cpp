@@ -97,7 +97,7 @@ class Generator {
         {DType::Int64},
         strformat("phi i64 [{}, %{}], [{}, %{}]", values_[loop.begin].name, before, next, latch));
     write_block(loop.body);
-    continue_at(latch);
+    writer_.continue_at(latch);
     writer_.emit(strformat("{} = add nsw {}, {}", next, values_[id], loop.step));
     enter_below_end(next);
     writer_.begin_block(exit);
@@ -110,7 +110,7 @@ class Generator {
     writer_.emit(strformat("br {}, label %{}, label %{}", condition, taken, done));
     writer_.begin_block(taken);
     then();
-    continue_at(done);
+    writer_.continue_at(done);
   }
 
   /// The first thread to fail fills in the `Failure`.
@@ -151,12 +151,7 @@ class Generator {
     writer_.begin_block(cache);
     for (size_t k = 0; k < stores.size(); ++k)
       write_store(values_[stores[k]->value], locations[k], {});
-    continue_at(done);
-  }
-
-  void continue_at(const std::string& label) {
-    writer_.emit(strformat("br label %{}", label));
-    writer_.begin_block(label);
+    writer_.continue_at(done);
   }
 
   std::optional<Value> optional(std::optional<Id> id) const {

@@ -1,27 +1,10 @@
 #include "cpu/control.h"
 
+#include "cpu/memory_writer.h"
 #include "cpu/operators.h"
 #include "support/text.h"
 
 namespace frit::cpu {
-namespace {
-
-void jump_to_new_block(Writer& writer, const std::string& label) {
-  writer.emit(strformat("br label %{}", label));
-  writer.begin_block(label);
-}
-
-Value load(Writer& writer, Type type, std::string_view address) {
-  return writer.define(type, strformat("load {}, ptr {}, align {}", type, address,  //
-                                       size_of(type.dtype)));
-}
-
-void store(const Value& value, std::string_view address) {
-  value.writer->emit(
-      strformat("store {}, ptr {}, align {}", value, address, size_of(value.type.dtype)));
-}
-
-}  // namespace
 
 Values iterate(const Values& initial, const std::function<Iteration(const Values&)>& step) {
   Writer& writer = *initial.front().writer;
@@ -30,7 +13,7 @@ Values iterate(const Values& initial, const std::function<Iteration(const Values
   const std::string latch = writer.new_label("latch");
   const std::string after = writer.new_label("iterated");
 
-  jump_to_new_block(writer, head);
+  writer.continue_at(head);
   Values state;
   Values next;
   for (const Value& first : initial) {
@@ -42,7 +25,7 @@ Values iterate(const Values& initial, const std::function<Iteration(const Values
   const Iteration iteration = step(state);
 
   // The phis had to name their next values before `step` made them; these copies supply the names.
-  jump_to_new_block(writer, latch);
+  writer.continue_at(latch);
   for (size_t i = 0; i < next.size(); ++i) {
     writer.emit(strformat("{} = bitcast {} to {}", next[i].name, iteration.state[i], next[i].type));
   }
@@ -61,24 +44,22 @@ Value for_each_lane(std::span<const Value> operands,
   std::vector<std::string> slots;
   for (const Value& operand : operands) {
     slots.push_back(writer.stack_slot(size_of(operand.type.dtype) * type.lanes));
-    store(operand, slots.back());
+    write_store(operand, {slots.back()}, {});
   }
   iterate({writer.constant({DType::Int64, 1}, int64_t{0})}, [&](const Values& state) {
     const Value& lane = state[0];
     std::vector<std::string> addresses;
     Values elements;
     for (size_t i = 0; i < operands.size(); ++i) {
-      const Type element{operands[i].type.dtype, 1};
-      addresses.push_back(writer.new_register());
-      writer.emit(
-          strformat("{} = getelementptr {}, ptr {}, {}", addresses[i], element, slots[i], lane));
-      elements.push_back(load(writer, element, addresses[i]));
+      const DType dtype = operands[i].type.dtype;
+      addresses.push_back(write_pointer(writer, dtype, slots[i], lane.name));
+      elements.push_back(write_load(writer, {dtype, 1}, {addresses[i]}, {}));
     }
-    store(scalar(elements), addresses.front());
+    write_store(scalar(elements), {addresses.front()}, {});
     const Value next_lane = lane + 1;
     return Iteration{{next_lane}, next_lane < type.lanes};
   });
-  return load(writer, type, slots.front());
+  return write_load(writer, type, {slots.front()}, {});
 }
 
 Value for_each_part(const Values& operands, int lanes,
@@ -118,7 +99,7 @@ Value unless_rare(const Value& usual, const Value& is_rare, const std::function<
   const Value mended = select(is_rare, rare(), usual);
   const std::string cold_end = writer.current_block();
 
-  jump_to_new_block(writer, merge);
+  writer.continue_at(merge);
   return writer.define(usual.type, strformat("phi {} [{}, %{}], [{}, %{}]", usual.type, usual.name,
                                              usual_end, mended.name, cold_end));
 }

@@ -6,35 +6,17 @@
 #include <vector>
 
 #include "cpu/elementwise.h"
+#include "cpu/operators.h"
 #include "support/text.h"
 
 namespace frit::cpu {
 namespace {
 
-/// "<i32 0, i32 3>". A negative lane is poison.
-std::string lane_list(Type element, const std::vector<int>& lanes) {
-  const auto spell = [&](int lane) {
-    return lane < 0 ? strformat("{} poison", element) : strformat("{} {}", element, lane);
-  };
-  return "<" + join(lanes, ", ", spell) + ">";
-}
-
-std::vector<int> counting(int first, int count) {
-  std::vector<int> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), first);
-  return numbers;
-}
-
-Value shuffle_two(const Value& a, const Value& b, const std::vector<int>& places) {
-  const auto lanes = static_cast<int>(places.size());
-  return a.writer->define({a.type.dtype, lanes},
-                          strformat("shufflevector {}, {}, <{} x i32> {}", a, b, lanes,
-                                    lane_list({DType::Int32}, places)));
-}
-
 Value half_of(const Value& vector, int which) {
   const int lanes = vector.type.lanes / 2;
-  if (lanes > 1) return shuffle_two(vector, vector, counting(which * lanes, lanes));
+  if (lanes > 1) {
+    return shuffle(vector, vector, lanes, [&](int lane) { return which * lanes + lane; });
+  }
   return vector.writer->define({vector.type.dtype},
                                strformat("extractelement {}, i64 {}", vector, which));
 }
@@ -42,7 +24,10 @@ Value half_of(const Value& vector, int which) {
 }  // namespace
 
 Value lane_numbers(Writer& writer, Type type) {
-  return {&writer, type, lane_list({type.dtype}, counting(0, type.lanes))};
+  std::vector<int> numbers(type.lanes);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const auto spell = [&](int number) { return strformat("{} {}", Type{type.dtype}, number); };
+  return {&writer, type, "<" + join(numbers, ", ", spell) + ">"};
 }
 
 Value write_splat(const Value& scalar, int lanes) {
@@ -72,7 +57,7 @@ Value write_shuffle(std::span<const Value> sources, std::span<const int> picks) 
     for (int lane = 0; lane < lanes; ++lane) {
       if (picks[lane] / lanes == source) places[lane] = lanes + picks[lane] % lanes;
     }
-    result = shuffle_two(result, sources[source], places);
+    result = shuffle(result, sources[source], lanes, [&](int lane) { return places[lane]; });
     for (int lane = 0; lane < lanes; ++lane) places[lane] = places[lane] < 0 ? -1 : lane;
   }
   return result;

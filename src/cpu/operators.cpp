@@ -107,8 +107,12 @@ Value any(const Value& condition) {
 }
 
 Value shuffle(const Value& a, const Value& b, int count, const std::function<int(int)>& source) {
-  std::string picks = strformat("i32 {}", source(0));
-  for (int i = 1; i < count; ++i) picks += strformat(", i32 {}", source(i));
+  std::string picks;
+  for (int lane = 0; lane < count; ++lane) {
+    const int pick = source(lane);
+    picks += lane == 0 ? "i32 " : ", i32 ";
+    picks += pick < 0 ? "poison" : std::to_string(pick);
+  }
   return a.writer->define({a.type.dtype, count},
                           strformat("shufflevector {}, {}, <{} x i32> <{}>", a, b, count, picks));
 }

@@ -59,7 +59,8 @@ Value select(const Value& condition, const Operand& if_true, const Operand& if_f
 /// A scalar: whether `condition` holds in any lane.
 Value any(const Value& condition);
 
-/// A vector of `count` lanes, whose lane i is lane `source(i)` of `a` followed by `b`.
+/// A vector of `count` lanes, whose lane i is lane `source(i)` of `a` followed by `b`, or
+/// anything if that is negative.
 Value shuffle(const Value& a, const Value& b, int count, const std::function<int(int)>& source);
 
 /// The magnitude. The lowest integer stays as it is.

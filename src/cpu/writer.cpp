@@ -104,4 +104,9 @@ void Writer::begin_block(const std::string& label) {
   current_block_ = label;
 }
 
+void Writer::continue_at(const std::string& label) {
+  emit(strformat("br label %{}", label));
+  begin_block(label);
+}
+
 }  // namespace frit::cpu

@@ -83,6 +83,8 @@ class Writer {
   std::string new_label(std::string_view hint);
   /// Opens a block. The one before it must have ended with a branch.
   void begin_block(const std::string& label);
+  /// Ends this block with a branch to a new one.
+  void continue_at(const std::string& label);
   const std::string& current_block() const { return current_block_; }
 
  private:
