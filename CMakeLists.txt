@@ -6,6 +6,7 @@ option(FRIT_BUILD_PYTHON "Build the Python extension" OFF)
 option(FRIT_WITH_LLVM "Build the CPU back end, which needs LLVM" ON)
 option(FRIT_BUILD_BY_FOLDER
   "Compile each folder as one unit: far quicker from scratch, and slower after one edit" OFF)
+option(FRIT_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(FRIT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -15,6 +16,11 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(FRIT_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS")
+  string(APPEND CMAKE_CXX_FLAGS
+    " -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all")
+endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/toolchain.cmake)
@@ -33,6 +39,11 @@ frit_build_by_folder(frit)
 # LLVM's headers stay out of the other files.
 set_source_files_properties(src/cpu/jit.cpp src/cpu/machine.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
+if(FRIT_SANITIZE)
+  # LLVM's inline allocators would poison memory that its own libraries then use.
+  set_source_files_properties(src/cpu/jit.cpp src/cpu/machine.cpp PROPERTIES
+    COMPILE_OPTIONS -fno-sanitize=address)
+endif()
 # It asks for vector loops, which takes no OpenMP runtime.
 set_source_files_properties(src/distributed/combine.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 add_library(frit::frit ALIAS frit)
