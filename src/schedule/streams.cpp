@@ -22,6 +22,8 @@ using sym::Expr;
 constexpr int64_t kShortestStreamedRun = 8 * kCacheLineBytes;
 /// About what one core has in flight while it waits for memory.
 constexpr int64_t kPrefetchBytes = 4096;
+/// The start of a loop is not fetched by the trips before it, so it must be a small part.
+constexpr int64_t kLeastLeadsInLoop = 8;
 /// A load with less than this share of the largest access is a table, and stays in cache.
 constexpr int64_t kLeastPrefetchedShare = 16;
 
@@ -93,7 +95,7 @@ std::optional<Expr> offset_ahead(const Access& load, std::span<const Access> bod
     if (line->slope == 0) continue;
     const int64_t trips = divide_up(kPrefetchBytes, bytes);
     if (!straight_on || line->slope != reach) straight_on = load.offset + line->slope * trips;
-    if (4 * trips <= example(axis.full_extent())) break;
+    if (kLeastLeadsInLoop * trips <= example(axis.full_extent())) break;
     bytes *= example(axis.full_extent());
     reach = line->slope * axis.full_extent();
   }
