@@ -14,6 +14,12 @@ constexpr int64_t kRowsAtOnce = 4;
 constexpr int kLargestUnrolledBody = 30;
 /// With more, the cache makes up for what the pieces load twice.
 constexpr int64_t kMostFoldedPieces = 2;
+/// Even 16 registers hold this many, since x86 takes constants from memory.
+constexpr int kInterleavedVectors = 4;
+/// A larger body would spill, and take long to compile. This also rules out the C library's
+/// functions.
+constexpr int kLargestInterleavedBody = 64;
+constexpr int64_t kFewestInterleavedTrips = 3;
 
 class CpuInnerLoops final : public InnerLoops {
  public:
@@ -53,7 +59,8 @@ class CpuInnerLoops final : public InnerLoops {
   }
 
  protected:
-  /// Enough for the narrowest tensor to fill a register, while the widest value takes at most two.
+  /// Enough for the narrowest tensor to fill a register, while the widest value takes at most two;
+  /// or more, for a maths function.
   int lanes(const Trace& trace, const Axis& axis) const override {
     const std::vector<bool> changes = changes_with(trace, schedule_.graph(), axis.variable);
     int narrowest = sizeof(double);
@@ -68,8 +75,28 @@ class CpuInnerLoops final : public InnerLoops {
     }
     for (const int root : trace.roots) note(trace.uses[root], true);
     const int most = std::min(2 * target_.vector_bytes / widest, target_.vector_bytes);
+    const int interleaved =
+        std::min(kInterleavedVectors * target_.vector_bytes / widest, target_.vector_bytes);
+    if (is_one_long_chain(trace, changes) && schedule_.assumptions().example(axis.full_extent()) >=
+                                                 kFewestInterleavedTrips * interleaved) {
+      return interleaved;
+    }
     // A running sum takes two registers, so that one addition need not wait for the last.
     return axis.role == Role::Reduced ? most : std::min(target_.vector_bytes / narrowest, most);
+  }
+
+ private:
+  /// Each instruction of a maths function waits for the one before, and a core looks too few trips
+  /// ahead to fill the gaps. It can fill them from several vectors whose instructions alternate.
+  bool is_one_long_chain(const Trace& trace, const std::vector<bool>& changes) const {
+    int size = 0;
+    int costliest = 0;
+    for (size_t k = 0; k < trace.uses.size(); ++k) {
+      const int own = changes[k] ? cost(trace.uses[k], schedule_.graph()) : 0;
+      size += own;
+      costliest = std::max(costliest, own);
+    }
+    return costliest >= graph::info(graph::Op::Exp2).cost && size <= kLargestInterleavedBody;
   }
 };
 
