@@ -11,7 +11,7 @@ std::string declared(const Shape& shape) { return bracketed(declared_extents(sha
 void bind_tensor(const TensorInput& input, const Argument& argument, std::span<int64_t> values) {
   const auto* array = std::get_if<ArrayView>(&argument);
   if (array == nullptr) {
-    fail<Error::Kind::Type>("execute: input {} is a scalar, but was defined as a {} tensor {}",
+    fail<Error::Kind::Type>("execute: input {} is a scalar, but was defined as a tensor of {} {}",
                             input.position, input.dtype, declared(input.shape));
   }
   if (array->dtype != input.dtype) {
@@ -44,12 +44,12 @@ void bind_tensor(const TensorInput& input, const Argument& argument, std::span<i
 void bind_scalar(const ScalarInput& input, const Argument& argument, std::span<int64_t> values) {
   const auto* number = std::get_if<Number>(&argument);
   if (number == nullptr) {
-    fail<Error::Kind::Type>("execute: input {} is a tensor, but was defined as a {} scalar",
+    fail<Error::Kind::Type>("execute: input {} is a tensor, but was defined as a scalar of {}",
                             input.position, input.dtype);
   }
   if (const auto* real = std::get_if<double>(number);
       real != nullptr && !is_floating(input.dtype)) {
-    fail<Error::Kind::Type>("execute: input {} is the float {}, but was defined as a {} scalar",
+    fail<Error::Kind::Type>("execute: input {} is the float {}, but was defined as a scalar of {}",
                             input.position, *real, input.dtype);
   }
   const Number typed = Literal::of(*number, input.dtype).number();

@@ -180,9 +180,9 @@ INPUT_MISTAKES: dict[type[Exception], dict[str, Any]] = {
         "execute: input 0 has dtype int32, but was defined with dtype float32": (
             [X.astype(np.int32), 3]
         ),
-        "execute: input 0 is a scalar, but was defined as a float32 tensor [-1, 6]": [3, 3],
-        "execute: input 1 is a tensor, but was defined as a int64 scalar": [X, X],
-        "execute: input 1 is the float 1.5, but was defined as a int64 scalar": [X, 1.5],
+        "execute: input 0 is a scalar, but was defined as a tensor of float32 [-1, 6]": [3, 3],
+        "execute: input 1 is a tensor, but was defined as a scalar of int64": [X, X],
+        "execute: input 1 is the float 1.5, but was defined as a scalar of int64": [X, 1.5],
         "execute: the inputs must be a list or a tuple, not numpy.ndarray": X,
     },
 }
