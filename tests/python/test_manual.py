@@ -1,6 +1,7 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its bounds hold, and its links lead somewhere."""
 
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,15 @@ def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     for block in blocks_of(page):
         exec(block, names)
     assert frit.stats().compile_seconds > before
+
+
+def test_each_function_meets_the_bound_that_the_manual_gives():
+    tool = runpy.run_path(str(ROOT / "tools/measure_accuracy.py"))
+    bounds = tool["documented_bounds"]()
+    assert {"exp", "sin", "cos", "erf"} < bounds.keys()
+    for function, bound in bounds.items():
+        error, argument = tool["worst_case"](function, step=65_521)
+        assert 0.5 < error <= bound, f"{function}({argument})"
 
 
 def anchors_of(page):

@@ -52,3 +52,15 @@ def test_rope_fills_vectors_and_calls_nothing(form, dtype, target):
 
     assert elf_machine(kernel.binary) == machine
     assert undefined_symbols(kernel.binary) == MAY_CALL.get(form.name, set())
+
+
+@pytest.mark.parametrize(("target", "lanes"), [("x86-64-v4", 16), ("x86-64-v3", 8), ("aarch64", 4)])
+@pytest.mark.parametrize(
+    ("function", "length", "vectors"),
+    [("gelu", 4096, 4), ("gelu", 32, 1), ("relu", 4096, 1), ("atan", 4096, 1)],
+)
+def test_a_long_loop_of_inline_maths_interleaves_vectors(function, length, vectors, target, lanes):
+    inputs = [torch.ones(length)]
+    fd = define(lambda ops, x: getattr(ops, function)(x), inputs)
+    (kernel,) = fd.explain(inputs, f"cpu:{target}").kernels
+    assert {access.vector_width for access in kernel.accesses} == {vectors * lanes}
