@@ -15,7 +15,7 @@
 namespace frit::distributed {
 namespace {
 
-using runtime::Reduction;
+using ops::Combine;
 
 /// Partial results for so many elements stay in the first-level cache.
 constexpr size_t kTileLanes = 1024;
@@ -66,17 +66,17 @@ struct F16cFormat : Float16Format {
 };
 #endif
 
-template <Reduction kReduction, typename T>
+template <Combine kReduction, typename T>
 T combined(T a, T b) {
   // Unsigned arithmetic wraps, unless it is so narrow that it is promoted to int.
   using Wrapping = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
   using Wide = std::conditional_t<std::is_integral_v<T>, Wrapping, T>;
-  if constexpr (kReduction == Reduction::Sum) {
+  if constexpr (kReduction == Combine::Sum) {
     return static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b));
-  } else if constexpr (kReduction == Reduction::Prod) {
+  } else if constexpr (kReduction == Combine::Prod) {
     return static_cast<T>(static_cast<Wide>(a) * static_cast<Wide>(b));
   } else {
-    const T chosen = (kReduction == Reduction::Max ? b > a : b < a) ? b : a;
+    const T chosen = (kReduction == Combine::Max ? b > a : b < a) ? b : a;
     return std::isnan(b) ? b : chosen;
   }
 }
@@ -87,7 +87,7 @@ struct Operands {
   size_t count;
 };
 
-template <typename Format, Reduction kReduction>
+template <typename Format, Combine kReduction>
 void combine_tiles(const Operands& operands) {
   using Stored = Format::Stored;
   using Wide = Format::Wide;
@@ -120,17 +120,17 @@ void combine_tiles(const Operands& operands) {
 }
 
 template <typename Format>
-void combine_as(const Operands& operands, Reduction reduction) {
+void combine_as(const Operands& operands, Combine reduction) {
   switch (reduction) {
-    case Reduction::Sum: combine_tiles<Format, Reduction::Sum>(operands); break;
-    case Reduction::Prod: combine_tiles<Format, Reduction::Prod>(operands); break;
-    case Reduction::Max: combine_tiles<Format, Reduction::Max>(operands); break;
-    case Reduction::Min: combine_tiles<Format, Reduction::Min>(operands); break;
+    case Combine::Sum: combine_tiles<Format, Combine::Sum>(operands); break;
+    case Combine::Prod: combine_tiles<Format, Combine::Prod>(operands); break;
+    case Combine::Max: combine_tiles<Format, Combine::Max>(operands); break;
+    case Combine::Min: combine_tiles<Format, Combine::Min>(operands); break;
   }
 }
 
 template <typename Float16>
-void combine_any(const Operands& operands, DType dtype, Reduction reduction) {
+void combine_any(const Operands& operands, DType dtype, Combine reduction) {
   switch (dtype) {
     case DType::Bool: combine_as<PlainFormat<uint8_t>>(operands, on_bytes(reduction)); break;
     case DType::UInt8: combine_as<PlainFormat<uint8_t>>(operands, reduction); break;
@@ -147,20 +147,19 @@ void combine_any(const Operands& operands, DType dtype, Reduction reduction) {
 
 #ifdef __x86_64__
 [[gnu::target("avx2,f16c"), gnu::flatten]] void combine_with_avx2(const Operands& operands,
-                                                                  DType dtype,
-                                                                  Reduction reduction) {
+                                                                  DType dtype, Combine reduction) {
   combine_any<F16cFormat>(operands, dtype, reduction);
 }
 #endif
 
 }  // namespace
 
-Reduction on_bytes(Reduction of_bools) {
-  return of_bools == Reduction::Sum || of_bools == Reduction::Max ? Reduction::Max : Reduction::Min;
+Combine on_bytes(Combine of_bools) {
+  return of_bools == Combine::Sum || of_bools == Combine::Max ? Combine::Max : Combine::Min;
 }
 
 void combine(std::span<const std::byte* const> terms, std::byte* target, int64_t count, DType dtype,
-             Reduction reduction) {
+             Combine reduction) {
   const Operands operands{terms, target, static_cast<size_t>(count)};
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2")) {

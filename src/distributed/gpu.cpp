@@ -14,7 +14,7 @@
 namespace frit::distributed {
 namespace {
 
-using runtime::Reduction;
+using ops::Combine;
 
 /// A rank has one GPU in NCCL. With more, the ranks would have to agree on which go together.
 std::atomic<const cuda::Device*> joined_gpu = nullptr;
@@ -24,17 +24,17 @@ struct NativeReduction {
   nccl::Op op;
 };
 
-nccl::Op op_of(Reduction reduction) {
+nccl::Op op_of(Combine reduction) {
   switch (reduction) {
-    case Reduction::Sum: return nccl::Op::Sum;
-    case Reduction::Prod: return nccl::Op::Product;
-    case Reduction::Max: return nccl::Op::Max;
-    case Reduction::Min: return nccl::Op::Min;
+    case Combine::Sum: return nccl::Op::Sum;
+    case Combine::Prod: return nccl::Op::Product;
+    case Combine::Max: return nccl::Op::Max;
+    case Combine::Min: return nccl::Op::Min;
   }
   unreachable();
 }
 
-std::optional<NativeReduction> find_native(DType dtype, Reduction reduction) {
+std::optional<NativeReduction> find_native(DType dtype, Combine reduction) {
   const nccl::Op op = op_of(dtype == DType::Bool ? on_bytes(reduction) : reduction);
   if (is_floating(dtype) && (op == nccl::Op::Max || op == nccl::Op::Min)) return {};
   switch (dtype) {
@@ -116,7 +116,7 @@ void GpuCommunicator::enqueue(const auto& work) {
 }
 
 void GpuCommunicator::all_reduce(const void* source, void* target, int64_t count, DType dtype,
-                                 Reduction reduction, const runtime::Queue& queue) {
+                                 Combine reduction, const runtime::Queue& queue) {
   if (count == 0) return;
   const std::optional<NativeReduction> native = find_native(dtype, reduction);
   if (!native) {
@@ -129,7 +129,7 @@ void GpuCommunicator::all_reduce(const void* source, void* target, int64_t count
 }
 
 void GpuCommunicator::reduce_scatter(const void* source, void* target, int64_t count, DType dtype,
-                                     Reduction reduction, const runtime::Queue& queue) {
+                                     Combine reduction, const runtime::Queue& queue) {
   if (count == 0) return;
   const std::optional<NativeReduction> native = find_native(dtype, reduction);
   if (!native) {
@@ -160,7 +160,7 @@ void GpuCommunicator::move(Topic /*topic*/, Blocks<const std::byte> sources,
 }
 
 void GpuCommunicator::reduce(Topic topic, Blocks<const std::byte> sources, std::byte* target,
-                             int64_t count, DType dtype, Reduction reduction,
+                             int64_t count, DType dtype, Combine reduction,
                              const runtime::Queue& queue) {
   const int64_t bytes = count * size_of(dtype);
   try {

@@ -21,15 +21,15 @@ class GpuCommunicator final : public PairwiseCommunicator {
   void resume() override;
 
   void all_reduce(const void* source, void* target, int64_t count, DType dtype,
-                  runtime::Reduction reduction, const runtime::Queue& queue) override;
+                  ops::Combine reduction, const runtime::Queue& queue) override;
   void reduce_scatter(const void* source, void* target, int64_t count, DType dtype,
-                      runtime::Reduction reduction, const runtime::Queue& queue) override;
+                      ops::Combine reduction, const runtime::Queue& queue) override;
 
  private:
   void move(Topic topic, Blocks<const std::byte> sources, Blocks<std::byte> targets, int64_t bytes,
             const runtime::Queue& queue) override;
   void reduce(Topic topic, Blocks<const std::byte> sources, std::byte* target, int64_t count,
-              DType dtype, runtime::Reduction reduction, const runtime::Queue& queue) override;
+              DType dtype, ops::Combine reduction, const runtime::Queue& queue) override;
 
   /// Raises what would keep this rank from NCCL's next operation.
   void check_readiness() const;

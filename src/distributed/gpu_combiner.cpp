@@ -8,12 +8,13 @@
 #include "cuda/driver.h"
 #include "cuda/elementwise.h"
 #include "cuda/nvrtc.h"
+#include "graph/op.h"
 #include "support/fail.h"
 
 namespace frit::distributed {
 namespace {
 
-using runtime::Reduction;
+using ops::Combine;
 
 constexpr int kCombinerThreads = 256;
 constexpr std::string_view kCombinerName = "frit_combine";
@@ -28,17 +29,7 @@ void {name}(const {element}* terms, int term_count, {element}* target, long long
 }}
 )";
 
-graph::Op combiner_of(Reduction reduction) {
-  switch (reduction) {
-    case Reduction::Sum: return graph::Op::Add;
-    case Reduction::Prod: return graph::Op::Mul;
-    case Reduction::Max: return graph::Op::Max;
-    case Reduction::Min: return graph::Op::Min;
-  }
-  unreachable();
-}
-
-std::string write_combiner(DType dtype, Reduction reduction, int architecture) {
+std::string write_combiner(DType dtype, Combine reduction, int architecture) {
   cuda::Prelude prelude(architecture);
   prelude.declare(dtype);
   const DType wide = is_half(dtype) ? DType::Float32 : dtype;
@@ -46,7 +37,7 @@ std::string write_combiner(DType dtype, Reduction reduction, int architecture) {
   const cuda::Expression first = cuda::write_cast(prelude, {"terms[i]"}, dtype, wide);
   const cuda::Expression next = cuda::write_cast(prelude, {"terms[term * count + i]"}, dtype, wide);
   const cuda::Expression step =
-      cuda::write_combination(prelude, combiner_of(reduction), wide, total, next);
+      cuda::write_combination(prelude, graph::op_for(reduction), wide, total, next);
   const cuda::Expression result = cuda::write_cast(prelude, total, wide, dtype);
   return strformat(kCombinerSource, fmt::arg("prelude", prelude.text()),
                    fmt::arg("name", kCombinerName), fmt::arg("element", cuda::type_name(dtype)),
@@ -57,7 +48,7 @@ std::string write_combiner(DType dtype, Reduction reduction, int architecture) {
 }  // namespace
 
 void GpuCombiner::combine(const std::byte* terms, int term_count, std::byte* target, int64_t count,
-                          DType dtype, Reduction reduction, Stream stream) {
+                          DType dtype, Combine reduction, Stream stream) {
   cuda::Address from = cuda::address_of(terms);
   cuda::Address to = cuda::address_of(target);
   std::array<void*, 4> parameters = {&from, &term_count, &to, &count};
@@ -65,7 +56,7 @@ void GpuCombiner::combine(const std::byte* terms, int term_count, std::byte* tar
   module_for(dtype, reduction).launch(0, grid, parameters.data(), stream);
 }
 
-const cuda::Module& GpuCombiner::module_for(DType dtype, Reduction reduction) {
+const cuda::Module& GpuCombiner::module_for(DType dtype, Combine reduction) {
   const std::lock_guard lock(mutex_);
   const std::pair key(dtype, reduction);
   if (const auto found = modules_.find(key); found != modules_.end()) return found->second;

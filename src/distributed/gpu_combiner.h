@@ -18,14 +18,14 @@ class GpuCombiner {
 
   /// Queues what `distributed::combine` does, for terms that lie one after another.
   void combine(const std::byte* terms, int term_count, std::byte* target, int64_t count,
-               DType dtype, runtime::Reduction reduction, Stream stream);
+               DType dtype, ops::Combine reduction, Stream stream);
 
  private:
-  const cuda::Module& module_for(DType dtype, runtime::Reduction reduction);
+  const cuda::Module& module_for(DType dtype, ops::Combine reduction);
 
   cuda::Device& device_;
   std::mutex mutex_;
-  std::map<std::pair<DType, runtime::Reduction>, cuda::Module> modules_;
+  std::map<std::pair<DType, ops::Combine>, cuda::Module> modules_;
 };
 
 }  // namespace frit::distributed

@@ -42,7 +42,7 @@ void HostCommunicator::move(Topic topic, Blocks<const std::byte> sources, Blocks
 }
 
 void HostCommunicator::reduce(Topic topic, Blocks<const std::byte> sources, std::byte* target,
-                              int64_t count, DType dtype, runtime::Reduction reduction,
+                              int64_t count, DType dtype, ops::Combine reduction,
                               const runtime::Queue& /*queue*/) {
   const std::lock_guard lock(mutex_);
   // The terms of a single other rank need no room but the target's, unless this rank's are there.

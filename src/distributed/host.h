@@ -17,7 +17,7 @@ class HostCommunicator final : public PairwiseCommunicator {
   void move(Topic topic, Blocks<const std::byte> sources, Blocks<std::byte> targets, int64_t bytes,
             const runtime::Queue& queue) override;
   void reduce(Topic topic, Blocks<const std::byte> sources, std::byte* target, int64_t count,
-              DType dtype, runtime::Reduction reduction, const runtime::Queue& queue) override;
+              DType dtype, ops::Combine reduction, const runtime::Queue& queue) override;
 
   /// A reduction takes this much from each rank at a time, and combines it while it is in cache.
   int64_t piece_bytes_;

@@ -12,12 +12,12 @@ class LoneCommunicator final : public runtime::Communicator {
   void agree(uint64_t, const std::function<std::string()>&) override {}
   void withdraw(std::string_view) noexcept override {}
 
-  void all_reduce(const void* source, void* target, int64_t count, DType dtype, runtime::Reduction,
+  void all_reduce(const void* source, void* target, int64_t count, DType dtype, ops::Combine,
                   const runtime::Queue& queue) override {
     all_gather(source, target, count, dtype, queue);
   }
-  void reduce_scatter(const void* source, void* target, int64_t count, DType dtype,
-                      runtime::Reduction, const runtime::Queue& queue) override {
+  void reduce_scatter(const void* source, void* target, int64_t count, DType dtype, ops::Combine,
+                      const runtime::Queue& queue) override {
     all_gather(source, target, count, dtype, queue);
   }
   void all_gather(const void* source, void* target, int64_t count, DType dtype,

@@ -27,7 +27,7 @@ void PairwiseCommunicator::withdraw(std::string_view reason) noexcept {
 }
 
 void PairwiseCommunicator::all_reduce(const void* source, void* target, int64_t count, DType dtype,
-                                      runtime::Reduction reduction, const runtime::Queue& queue) {
+                                      ops::Combine reduction, const runtime::Queue& queue) {
   const auto* from = static_cast<const std::byte*>(source);
   auto* to = static_cast<std::byte*>(target);
   // Each rank reduces a share and hands it round. All of them reduce what is left over.
@@ -44,7 +44,7 @@ void PairwiseCommunicator::all_reduce(const void* source, void* target, int64_t 
 }
 
 void PairwiseCommunicator::reduce_scatter(const void* source, void* target, int64_t count,
-                                          DType dtype, runtime::Reduction reduction,
+                                          DType dtype, ops::Combine reduction,
                                           const runtime::Queue& queue) {
   reduce(Topic::ReduceScatter, {static_cast<const std::byte*>(source), count * size_of(dtype)},
          static_cast<std::byte*>(target), count, dtype, reduction, queue);

@@ -18,9 +18,9 @@ class PairwiseCommunicator : public runtime::Communicator {
   void withdraw(std::string_view reason) noexcept override;
 
   void all_reduce(const void* source, void* target, int64_t count, DType dtype,
-                  runtime::Reduction reduction, const runtime::Queue& queue) override;
+                  ops::Combine reduction, const runtime::Queue& queue) override;
   void reduce_scatter(const void* source, void* target, int64_t count, DType dtype,
-                      runtime::Reduction reduction, const runtime::Queue& queue) override;
+                      ops::Combine reduction, const runtime::Queue& queue) override;
   void all_gather(const void* source, void* target, int64_t count, DType dtype,
                   const runtime::Queue& queue) override;
   void all_to_all(const void* source, void* target, int64_t count, DType dtype,
@@ -34,7 +34,7 @@ class PairwiseCommunicator : public runtime::Communicator {
 
   /// The same, but reduces what they send into `target`, which may be this rank's source.
   virtual void reduce(Topic topic, Blocks<const std::byte> sources, std::byte* target,
-                      int64_t count, DType dtype, runtime::Reduction reduction,
+                      int64_t count, DType dtype, ops::Combine reduction,
                       const runtime::Queue& queue) = 0;
 };
 

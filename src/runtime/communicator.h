@@ -12,8 +12,6 @@
 
 namespace frit::runtime {
 
-using Reduction = ops::Combine;
-
 /// What a plan needs of the other ranks, for the tensors of one device. It lives as long as the
 /// process.
 ///
@@ -50,11 +48,11 @@ class Communicator {
 
   /// Both have `count` elements. `target` may be `source`.
   virtual void all_reduce(const void* source, void* target, int64_t count, DType dtype,
-                          Reduction reduction, const Queue& queue) = 0;
+                          ops::Combine reduction, const Queue& queue) = 0;
 
   /// `source` has a block of `count` elements for each rank. `target` may be this rank's block.
   virtual void reduce_scatter(const void* source, void* target, int64_t count, DType dtype,
-                              Reduction reduction, const Queue& queue) = 0;
+                              ops::Combine reduction, const Queue& queue) = 0;
 
   /// `target` has a block of `count` elements for each rank. `source` may be this rank's block.
   virtual void all_gather(const void* source, void* target, int64_t count, DType dtype,

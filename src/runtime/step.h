@@ -75,7 +75,7 @@ struct KernelStep {
 /// From the first operand to the last, which are dense.
 struct CollectiveStep {
   CollectiveKind kind = CollectiveKind::AllReduce;
-  Reduction reduction = Reduction::Sum;
+  ops::Combine reduction = ops::Combine::Sum;
   DType dtype = DType::Float32;
   /// As `Communicator` takes it.
   sym::Expr count;
