@@ -96,6 +96,7 @@ struct BatchNormParameters {
   std::optional<Tensor> weight;
   std::optional<Tensor> bias;
   /// Both or neither. Training updates them in place, so they are then inputs, or casts of inputs.
+  /// An empty batch leaves both as they are, and a batch of one value leaves the variance.
   std::optional<Tensor> running_mean;
   std::optional<Tensor> running_var;
   Operand momentum = 0.1;

@@ -30,20 +30,14 @@ Wire below_maximum(const Reduction& rows) {
   return x - rows.spread(rows.reduce(Op::Max, x));
 }
 
-/// `x` as a tensor of `shape`, which it must have. A reshape checks what is known only at run time,
-/// but compares only numbers of elements, so there is one for each axis.
+/// `x` as a tensor of `shape`, which it must have.
 Wire requiring_shape(Wire x, const Shape& shape, std::string_view role) {
   if (!graph::may_be_equal(x.shape(), shape)) {
     fail("{}: the {} has the shape {}, not {}", x.builder->name(), role, bracketed(x.shape()),
          bracketed(shape));
   }
-  Shape checked = x.shape();
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (checked[axis] == shape[axis]) continue;
-    checked[axis] = shape[axis];
-    x = with_shape(x.builder->add(graph::Reshape{checked}, {x}), checked);
-  }
-  return x;
+  if (x.shape() == shape) return x;
+  return x.builder->add(graph::Reshape{.shape = shape, .infers = false, .is_check = true}, {x});
 }
 
 /// The last axes of a tensor, for `layer_norm` and `rms_norm`.
@@ -101,9 +95,11 @@ TwoPasses measure(const Reduction& rows, const Operand& epsilon) {
   return {deviation - rows.spread(residue), estimate, residue, scale};
 }
 
-/// The update that moves a running statistic towards the batch's, a float64 vector.
-graph::Output moved_towards(Wire running, Wire batch, Wire momentum) {
-  const Wire moved = (1 - momentum) * api::cast(running, DType::Float64) + momentum * batch;
+/// The update that moves a running statistic towards the batch's, a float64 vector, if that
+/// `is_defined`. One NaN would stay in it for ever.
+graph::Output moved_towards(Wire running, Wire batch, Wire is_defined, Wire momentum) {
+  const Wire old = api::cast(running, DType::Float64);
+  const Wire moved = api::where(is_defined, (1 - momentum) * old + momentum * batch, old);
   const auto* elementwise = running.node().as<graph::Elementwise>();
   const bool is_cast = elementwise != nullptr && elementwise->op == Op::Cast;
   const Wire target = is_cast ? Wire{running.builder, running.node().operands[0]} : running;
@@ -193,12 +189,12 @@ BatchNorm batch_norm(const Tensor& x, const BatchNormParameters& parameters) {
     if (has_running) {
       const Wire momentum =
           api::cast(builder.take_scalar(parameters.momentum, "momentum"), DType::Float64);
-      const auto update = [&](const Tensor& running, Wire now) {
+      const auto update = [&](const Tensor& running, Wire now, Wire is_defined) {
         updates.push_back(
-            moved_towards(builder.take(running), with_shape(now, channels), momentum));
+            moved_towards(builder.take(running), with_shape(now, channels), is_defined, momentum));
       };
-      update(*parameters.running_mean, moments.mean);
-      update(*parameters.running_var, moments.squared_deviations / (count - 1));
+      update(*parameters.running_mean, moments.mean, count > 0);
+      update(*parameters.running_var, moments.squared_deviations / (count - 1), count > 1);
     }
     return {api::cast(moments.mean, dtype), moments.squared_deviations / count};
   }();

@@ -23,8 +23,8 @@ Tensor scan(std::string_view name, Op combiner, const Tensor& x, int64_t axis,
 
   Wire result = builder.add(graph::Scan{op, along.axes()[0]}, {api::cast(along.input(), computed)});
   if (init) {
-    const Wire start = saturating_cast(builder.take_scalar(*init, "initial value"), computed);
-    result = binary(op, start, result);
+    const auto convert = accumulates ? api::cast : api::saturating_cast;
+    result = binary(op, convert(builder.take_scalar(*init, "initial value"), computed), result);
   }
   return along.give_full(result, dtype);
 }

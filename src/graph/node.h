@@ -79,6 +79,8 @@ struct Reshape {
   Shape shape;
   /// Whether one entry may be -1, even at run time, and so be inferred.
   bool infers = true;
+  /// Whether it only requires that the operand have this shape, axis by axis.
+  bool is_check = false;
 
   friend auto operator<=>(const Reshape&, const Reshape&) = default;
 };

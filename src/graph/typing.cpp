@@ -65,6 +65,10 @@ class Typing {
   }
 
   TensorType operator()(const Reshape& reshape) const {
+    if (reshape.is_check && !may_be_equal(only().shape, reshape.shape)) {
+      fail("{}: a tensor has the shape {}, not {}", label_, bracketed(only().shape),
+           bracketed(reshape.shape));
+    }
     if (!reshape.infers) return {only().dtype, reshape.shape};
     const Expr count = sym::product(only().shape);
     const auto refuse = [&](const std::string& reason) {

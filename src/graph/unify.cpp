@@ -120,6 +120,7 @@ class Unifier {
   ///   [s0, s1, s2] to [s3, s4, s5, s6], as [2, 7, 12] to [2, 7, 3, 4]:  s3 = s0, s4 = s1, s2 =
   ///   s5*s6
   void unify_reshape(Shape from, const Reshape& reshape, Shape to) {
+    if (reshape.is_check) unify_shapes(from, to, assumptions_);
     for (const Expr& requested : reshape.shape) {
       if (!assumptions_.holds(assumptions_.resolve(requested))) assumptions_.unify(requested, -1);
     }

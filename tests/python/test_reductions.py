@@ -157,11 +157,13 @@ def test_layer_norm_and_rms_norm_match_pytorch(evaluate: Evaluate, shape: list[i
 
 
 @pytest.mark.parametrize("wrong", [0, 1], ids=["input", "weight"])
-def test_a_norm_refuses_extents_in_another_order(wrong: int) -> None:
-    inputs = [torch.ones(5, 2, 3), torch.ones(2, 3)]
+@pytest.mark.parametrize("rows", [5, 0])
+def test_a_norm_refuses_extents_in_another_order(wrong: int, rows: int) -> None:
+    inputs = [torch.ones(rows, 2, 3), torch.ones(2, 3)]
     fd = define(lambda ops, x, weight: ops.layer_norm(x, [2, 3], weight), *inputs)
+    fd.execute(inputs)
     inputs[wrong] = inputs[wrong].mT
-    with pytest.raises(frit.Error, match=r"layer_norm: cannot view \[(5, )?3, 2\]"):
+    with pytest.raises(frit.Error, match=r"layer_norm: a tensor has the shape \[(\d, )?3, 2\]"):
         fd.execute(inputs)
 
 
@@ -195,6 +197,23 @@ def test_batch_norm_matches_pytorch(
     )
     assert_close(output, wanted)
     assert_close(updated or (mean, var), wanted_running)
+
+
+def test_a_batch_too_small_for_a_statistic_leaves_the_running_one() -> None:
+    x, mean, var = torch.full((2, 3), 4.0), torch.full((3,), 2.0), torch.ones(3)
+    fd = define(
+        lambda ops, x, *running: ops.batch_norm(x, None, None, *running, 0.5, 1e-5, True),
+        *(x, mean, var),
+    )
+    for rows, wanted in enumerate([(2, 1), (3, 1), (3.5, 0.5)]):
+        fd.execute([x[:rows], mean, var])
+        assert (mean[0], var[0]) == wanted
+
+
+def test_a_scans_start_wraps_in_a_sum_and_saturates_in_a_minimum(evaluate: Evaluate) -> None:
+    x = torch.tensor([1, 100], dtype=torch.int8)
+    totals, least = evaluate(lambda ops, x: (ops.cumsum(x, 0, 200), ops.cummin(x, 0, 200)), x)
+    assert (totals.tolist(), least.tolist()) == ([201 - 256, 301 - 256], [1, 1])
 
 
 def test_validate_allows_for_the_order_of_a_sum_and_no_more() -> None:
