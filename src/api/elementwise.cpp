@@ -173,6 +173,7 @@ Value apply(const Operator& op, std::span<const Operand> operands) {
   }
   Builder builder(*member->value(), op.name);
 
+  const int first_new = builder.definition().graph.size();
   std::vector<Wire> wires;
   std::vector<OperandType> types;
   for (const Operand& operand : operands) {
@@ -186,7 +187,9 @@ Value apply(const Operator& op, std::span<const Operand> operands) {
     wire = cast(convert(wire, typing.operand), typing.computed);
   }
   broadcast_together(wires);
-  const Wire result = cast(lower(op.lowering, wires), typing.result);
+  Wire result = cast(lower(op.lowering, wires), typing.result);
+  // A formula may give its operand, as `pow(x, 1)` does, or spread a constant. Neither is a view.
+  if (result.value.id < first_new || result.node().is<graph::Broadcast>()) result = copy(result);
   return builder.give(result, std::ranges::all_of(operands, &Operand::is_scalar));
 }
 

@@ -220,3 +220,14 @@ def test_an_update_leaves_views_of_other_inputs_free() -> None:
     assert np.shares_memory(turned, ELEMENTS)
     assert np.shares_memory(tail, whole)
     assert_array_equal(tail, ELEMENTS[1:] * 2)
+
+
+@on_cpu
+def test_arithmetic_that_changes_nothing_still_gives_a_new_array() -> None:
+    x = np.arange(6)
+    *same, ones = define(lambda ops, x: (x**1, ops.round(x), ops.ceil(x), x**0), x).execute([x])
+    for k, output in enumerate(same):
+        assert_array_equal(output, x)
+        assert not any(np.shares_memory(output, other) for other in [x, *same[:k]])
+    ones[0] = 7
+    assert ones.tolist() == [7, 1, 1, 1, 1, 1]

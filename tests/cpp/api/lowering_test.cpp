@@ -51,7 +51,7 @@ class Lowering : public testing::Test {
 };
 
 TEST_F(Lowering, SmallPowersNeedNoPow) {
-  EXPECT_THAT(primitives(ops::pow(x, 1)), IsEmpty());
+  EXPECT_THAT(primitives(ops::pow(x, 1)), ElementsAre("reshape"));
   EXPECT_THAT(primitives(ops::pow(x, 3.0)), ElementsAre("mul", "mul"));
   EXPECT_THAT(primitives(ops::pow(x, -0.5)), ElementsAre("sqrt", "div"));
   EXPECT_THAT(primitives(ops::pow(x, 2.5)), ElementsAre("pow"));
