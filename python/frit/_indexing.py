@@ -55,6 +55,8 @@ class IndexingOperators(Recorder):
         ops = cast("Operators", self)
         power = 2 if norm_type is None else norm_type
         norm = ops.sum(abs(rows) ** power, -1, keepdim=True) ** ops.reciprocal(power)
+        if norm_type is not None:
+            norm = ops.where(ops.isposinf(power), ops.max(abs(rows), -1, keepdim=True), norm)
         # The small term is PyTorch's.
         scale = ops.where(norm > max_norm, max_norm / (norm + 1e-7), 1)
         return ops.cast(rows * scale, rows.dtype())

@@ -38,6 +38,13 @@ def test_embedding_looks_up_rows(evaluate: Evaluate, max_norm: float | None) -> 
     assert_close(got, functional.embedding(index, weight.clone(), max_norm=max_norm))
 
 
+@pytest.mark.parametrize("norm_type", [1.0, float("inf")])
+def test_embedding_measures_rows_by_any_norm(evaluate: Evaluate, norm_type: float) -> None:
+    index, weight, limit = indices(2, 7), X[0], {"max_norm": 9.0, "norm_type": norm_type}
+    got = evaluate(lambda ops, i, w: ops.embedding_fwd(i, w, **limit), index, weight)
+    assert_close(got, functional.embedding(index, weight.clone(), **limit))
+
+
 @pytest.mark.parametrize("static", [False, True])
 @pytest.mark.parametrize("shape", [(4, 9, 6), (2, 3, 1)])
 def test_gather_and_scatter_take_a_smaller_index(
