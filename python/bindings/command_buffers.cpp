@@ -1,5 +1,6 @@
 #include <nanobind/stl/optional.h>
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -54,24 +55,33 @@ class CapturedCall {
  private:
   struct Kept {
     nb::object array;
-    /// Only for a tensor of PyTorch's, which can be given other memory while it lives.
-    std::optional<const void*> address;
     std::string role;
+    /// Only for a tensor of PyTorch's, which can be given other memory or strides while it lives.
+    std::optional<const void*> address;
+    std::vector<int64_t> sizes;
+    std::vector<int64_t> strides;
+
+    bool has_moved() const {
+      if (!address) return false;
+      const PyTorch::Place now = PyTorch::connected()->place_of(array);
+      return now.address != address || !std::ranges::equal(now.sizes, sizes) ||
+             !std::ranges::equal(now.strides, strides);
+    }
   };
 
   void keep(nb::handle array, std::string role) {
-    kept_.push_back({nb::borrow(array), address_of(array), std::move(role)});
-  }
-
-  static std::optional<const void*> address_of(nb::handle array) {
+    Kept& kept = kept_.emplace_back(Kept{nb::borrow(array), std::move(role)});
     const PyTorch* torch = PyTorch::connected();
-    if (torch == nullptr || !torch->is_tensor(array)) return {};
-    return torch->address(array);
+    if (torch == nullptr || !torch->is_tensor(array)) return;
+    const PyTorch::Place place = torch->place_of(array);
+    kept.address = place.address;
+    kept.sizes.assign(place.sizes.begin(), place.sizes.end());
+    kept.strides.assign(place.strides.begin(), place.strides.end());
   }
 
   void require_same_memory() const {
     for (const Kept& kept : kept_) {
-      if (!kept.address || PyTorch::connected()->address(kept.array) == kept.address) continue;
+      if (!kept.has_moved()) continue;
       throw Error("replay: " + kept.role +
                   " has been resized or given other memory since the capture; change it only in "
                   "place, as with copy_, or capture again");

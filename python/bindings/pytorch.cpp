@@ -107,11 +107,12 @@ bool PyTorch::is_profiling() const {
   return PyDict_GetItemWithError(profiler_globals_.ptr(), profiler_flag_.ptr()) == Py_True;
 }
 
-void* PyTorch::address(nb::handle tensor) const {
-  if (exchange_ == nullptr) return PyLong_AsVoidPtr(tensor.attr("data_ptr")().ptr());
+PyTorch::Place PyTorch::place_of(nb::handle tensor) const {
+  if (exchange_ == nullptr) return {PyLong_AsVoidPtr(tensor.attr("data_ptr")().ptr())};
   nb::dlpack::dltensor description;
   if (exchange_->describe(tensor.ptr(), &description) != 0) throw nb::python_error();
-  return first_element(description);
+  const auto rank = static_cast<size_t>(description.strides != nullptr ? description.ndim : 0);
+  return {first_element(description), {description.shape, rank}, {description.strides, rank}};
 }
 
 }  // namespace frit::python

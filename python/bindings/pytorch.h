@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 
 #include "bindings.h"
 #include "dlpack.h"
@@ -12,6 +13,14 @@ namespace frit::python {
 /// Reads and makes PyTorch's tensors, without linking to it.
 class PyTorch {
  public:
+  /// Where a tensor's elements are. The spans are valid until Python code next runs, and are empty
+  /// if this PyTorch has no quick way to tell.
+  struct Place {
+    void* address;
+    std::span<const int64_t> sizes;
+    std::span<const int64_t> strides;
+  };
+
   /// The package calls this with a `frit._pytorch.Hooks` when it first meets PyTorch.
   static void connect(nb::handle torch, nb::handle hooks);
 
@@ -26,7 +35,8 @@ class PyTorch {
   std::optional<ArrayView> view(nb::handle object) const;
 
   nb::object allocate(const Layout& layout, Device device) const;
-  void* address(nb::handle tensor) const;
+  Place place_of(nb::handle tensor) const;
+  void* address(nb::handle tensor) const { return place_of(tensor).address; }
   /// The stream that PyTorch's own operators would use on that GPU, and allocate for.
   Stream current_stream(Device device) const;
 

@@ -156,6 +156,8 @@ def test_autograd_notices_what_a_replay_overwrites():
     "move",
     [
         lambda x: x.resize_(1000, 6),
+        lambda x: x.resize_(1, 1),
+        lambda x: x.t_(),
         lambda x: x.set_(x.clone()),
         lambda x: x.untyped_storage().resize_(0),
     ],
