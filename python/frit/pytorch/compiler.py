@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import sympy
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
+from torch.autograd import forward_ad
 
 from frit.pytorch import foreach, layouts
 from frit.pytorch.metadata import example
@@ -32,7 +33,13 @@ def backend(
 
     A `mode` or `options` given to `torch.compile` tunes Inductor, and is ignored.
     """
-    return trace(module, example_inputs, lambda aten: compile_graph(aten, launcher)[0])
+    compiled = trace(module, example_inputs, lambda aten: compile_graph(aten, launcher)[0])
+
+    def run(*args: Any) -> Any:
+        # Dynamo has no guard against dual tensors, and kernels would drop their tangents.
+        return compiled(*args) if forward_ad._current_level < 0 else module(*args)
+
+    return run
 
 
 def trace(

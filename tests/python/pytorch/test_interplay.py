@@ -3,6 +3,7 @@
 import pytest
 import torch
 from agreement import assert_agrees, assert_fused, mm, noise, pair
+from torch.autograd import forward_ad
 
 import frit
 from frit.pytorch import backend, compiler
@@ -15,6 +16,16 @@ def test_inference_mode():
 
 def test_gradients_of_each_sample_by_torch_func():
     assert_fused(torch.vmap(torch.func.grad(lambda x, y: (x * y).sin().softmax(0)[1])), pair)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script.*:FutureWarning")
+def test_a_later_call_with_dual_tensors_keeps_their_tangents():
+    square = torch.compile(lambda x: x * x, backend=backend)
+    x = torch.arange(3.0)
+    square(x)
+    with forward_ad.dual_level():
+        result = forward_ad.unpack_dual(square(forward_ad.make_dual(x, torch.ones(3))))
+    assert [part.tolist() for part in result] == [[0, 1, 4], [0, 2, 4]]
 
 
 def test_numbers_that_are_read_from_tensors():
