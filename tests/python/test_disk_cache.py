@@ -16,6 +16,7 @@ import frit
 from frit.__main__ import main
 
 X = np.arange(12, dtype=np.int32)
+OTHER_USER = 12345
 SCRIPT = """
 import json, sys, numpy as np, frit
 exec(sys.argv[1])
@@ -145,15 +146,27 @@ def test_only_its_user_may_read_or_write_it(cache):
     path.chmod(0o666)
     assert multiply() == (1, 0)
     if os.geteuid() == 0:
-        os.chown(path, 12345, -1)
+        os.chown(path, OTHER_USER, -1)
         assert multiply() == (1, 0)
 
 
 def test_a_read_only_cache_is_still_read(cache):
-    multiply()
+    cache.mkdir()
+    as_a_user = ""
+    if os.geteuid() == 0:
+        # Root may write anywhere. The other user could not pass the folders above the cache.
+        os.chown(cache, OTHER_USER, -1)
+        as_a_user = (
+            f"import os; os.chdir({str(cache)!r}); os.environ['FRIT_CACHE_DIR'] = '.';"
+            f"os.setuid({OTHER_USER})"
+        )
+    assert counts_of(start(as_a_user)) == [6, 0]
+    missing, *kept = files_in(cache)
+    missing.unlink()
     for path in [*cache.rglob("*"), cache]:
         path.chmod(0o500)
-    assert [multiply(), multiply(7001)] == [(0, 1), (1, 0)]
+    assert counts_of(start(as_a_user)) == [1, 5]
+    assert files_in(cache) == kept
 
 
 def test_a_place_that_cannot_be_a_directory_keeps_nothing(cache):
