@@ -5,6 +5,7 @@
 
 #include "api/limits.h"
 #include "support/fail.h"
+#include "support/float_environment.h"
 #include "support/match.h"
 
 namespace frit::api {
@@ -14,13 +15,23 @@ void check_rank(std::string_view name, size_t rank) {
   if (rank > kMostAxes) fail("{}: a tensor may have {} axes, not {}", name, kMostAxes, rank);
 }
 
+void check_depth(std::string_view name, const graph::Shape& shape) {
+  for (const sym::Expr& extent : shape) {
+    if (extent.depth() <= kDeepestSize) continue;
+    fail("{}: an extent may go through {} divisions, clamps and broadcasts; declare static sizes",
+         name, kDeepestSize);
+  }
+}
+
 }  // namespace
 
 const graph::Node& Wire::node() const { return builder->definition().graph[value]; }
 
 std::optional<Number> Wire::as_constant() const {
   const auto* constant = node().as<graph::Constant>();
-  return constant != nullptr ? std::optional(constant->value.number()) : std::nullopt;
+  if (constant == nullptr) return std::nullopt;
+  const DefaultFloatEnvironment exact;
+  return constant->value.number();
 }
 
 std::optional<double> Wire::as_real() const {
@@ -63,7 +74,8 @@ sym::Expr Builder::take_size(const Operand& operand, std::string_view role) {
   if (!expr) {
     throw Unsupported(strformat(
         "{}: the {} comes from {}, but a size must be integer arithmetic on constants, "
-        "extents and scalar inputs that neither overflows nor divides by zero{}",
+        "extents and scalar inputs that neither overflows nor divides by zero, and is not too "
+        "long{}",
         name_, role, size.node().label,
         definition_->open_counters.empty() ? ""
                                            : "; a loop's counter can be a start of dynamic_slice"));
@@ -106,7 +118,8 @@ Wire Builder::add(graph::Operation operation, const std::vector<Wire>& operands)
   for (const Wire operand : operands) values.push_back(operand.value);
   const Wire result =
       observed(definition_->graph.add(std::move(operation), std::move(values), name_));
-  check_rank(name_, result.shape().size());
+  check_rank(name_, result.node().shape.size());
+  check_depth(name_, result.node().shape);
   return result;
 }
 
@@ -120,6 +133,7 @@ Wire Builder::add_scalar_input(DType dtype) {
 }
 
 Wire Builder::constant(Number number, DType dtype) {
+  const DefaultFloatEnvironment exact;
   return add(graph::Constant{Literal::of(number, dtype)});
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "api/limits.h"
 #include "frit/error.h"
 
 namespace frit::api {
@@ -15,7 +16,7 @@ using sym::Expr;
 bool is_unwieldy(const Expr& expr) {
   constexpr size_t kMaxTerms = 64;
   constexpr size_t kMaxDegree = 16;
-  return expr.terms().size() > kMaxTerms ||
+  return expr.depth() > kDeepestSize || expr.terms().size() > kMaxTerms ||
          std::ranges::any_of(
              expr.terms(), [](const sym::Term& term) { return term.factors.size() > kMaxDegree; });
 }

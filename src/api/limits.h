@@ -13,5 +13,7 @@ inline constexpr size_t kMostAxes = 128;
 inline constexpr int kMostPrimitives = 2'000'000;
 /// Compiling and running recurse on this depth.
 inline constexpr size_t kMostNestedLoops = 32;
+/// And on this: how many divisions, clamps and broadcasts one size may go through at run time.
+inline constexpr int kDeepestSize = 2'000;
 
 }  // namespace frit::api

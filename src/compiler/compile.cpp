@@ -17,6 +17,7 @@
 #include "schedule/scheduler.h"
 #include "segment/reductions.h"
 #include "segment/segmenter.h"
+#include "support/float_environment.h"
 #include "support/stopwatch.h"
 #include "support/text.h"
 
@@ -208,6 +209,7 @@ Prepared prepare(const graph::Graph& definition, const Example& example,
 
 Compiled compile(const graph::Graph& definition, const Example& example, const Options& options) {
   const Stopwatch stopwatch;
+  const DefaultFloatEnvironment exact;
   sym::Assumptions assumptions(example.parameters);
   const Prepared prepared = prepare(definition, example, assumptions, options);
   Compiled compiled = StepCompiler(example, assumptions, options).compile(definition, prepared);

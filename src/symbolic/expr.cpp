@@ -13,14 +13,19 @@ namespace frit::sym {
 struct Atom::Compound {
   std::vector<Expr> operands;
   uint64_t hash;
+  int depth;
   bool varies;
 };
 
 Atom::Atom(Kind kind, std::vector<Expr> operands) : kind_(kind) {
   auto hash = static_cast<uint64_t>(kind);
-  for (const Expr& operand : operands) hash = hash_combine(hash, operand.hash());
+  int depth = 0;
+  for (const Expr& operand : operands) {
+    hash = hash_combine(hash, operand.hash());
+    depth = std::max(depth, operand.depth() + 1);
+  }
   const bool varies = kind == Kind::Lookup || std::ranges::any_of(operands, &Expr::varies);
-  compound_ = std::make_shared<const Compound>(Compound{std::move(operands), hash, varies});
+  compound_ = std::make_shared<const Compound>(Compound{std::move(operands), hash, depth, varies});
 }
 
 std::span<const Expr> Atom::operands() const {
@@ -41,6 +46,8 @@ uint64_t Atom::hash() const {
   if (compound_) return compound_->hash;
   return hash_combine(static_cast<uint64_t>(symbol_.role) << 32, symbol_.index);
 }
+
+int Atom::depth() const { return compound_ ? compound_->depth : 0; }
 
 std::strong_ordering operator<=>(const Atom& a, const Atom& b) {
   if (a.kind_ != b.kind_) return a.kind_ <=> b.kind_;
@@ -99,6 +106,14 @@ uint64_t Expr::hash() const {
     for (const Atom& atom : term.factors) hash = hash_combine(hash, atom.hash());
   }
   return hash;
+}
+
+int Expr::depth() const {
+  int depth = 0;
+  for (const Term& term : terms()) {
+    for (const Atom& atom : term.factors) depth = std::max(depth, atom.depth());
+  }
+  return depth;
 }
 
 std::strong_ordering operator<=>(const Expr& a, const Expr& b) {

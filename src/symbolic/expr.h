@@ -44,6 +44,8 @@ class Atom {
   bool varies() const;
   bool contains(Symbol symbol) const;
   uint64_t hash() const;
+  /// How many atoms lie one within another, of which a symbol is none. Most passes recurse on it.
+  int depth() const;
 
   friend std::strong_ordering operator<=>(const Atom& a, const Atom& b);
   friend bool operator==(const Atom& a, const Atom& b) { return std::is_eq(a <=> b); }
@@ -96,6 +98,8 @@ class Expr {
   bool varies() const;
   bool contains(Symbol symbol) const;
   uint64_t hash() const;
+  /// That of its deepest atom.
+  int depth() const;
 
   friend std::strong_ordering operator<=>(const Expr& a, const Expr& b);
   friend bool operator==(const Expr& a, const Expr& b) { return std::is_eq(a <=> b); }

@@ -1,6 +1,8 @@
 """Very large, very many and very long: what only shows at scale."""
 
+import ctypes
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import torch
 from fusions import define, run
 
 import frit
+from frit.pytorch import backend
 
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 MIB = 2**20
@@ -18,12 +21,30 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * PAGE_BYTES
 
 
+class HeapUsage(ctypes.Structure):
+    """The C library's `struct mallinfo2`."""
+
+    _fields_ = (
+        ("before", ctypes.c_size_t * 7),
+        ("bytes_in_use", ctypes.c_size_t),
+        ("after", ctypes.c_size_t * 2),
+    )
+
+
+def bytes_held():
+    """By three measures, since a leak first fills the pages that earlier tests have freed."""
+    heap_usage = ctypes.CDLL(None).mallinfo2
+    heap_usage.restype = HeapUsage
+    least_object_bytes = sys.getallocatedblocks() * 16
+    return np.array([resident_bytes(), heap_usage().bytes_in_use, least_object_bytes])
+
+
 def growth_over(calls, warm_up):
     """Caches fill during the first calls."""
     for count, _ in enumerate(calls):
         if count == warm_up:
-            before = resident_bytes()
-    return resident_bytes() - before
+            before = bytes_held()
+    return max(bytes_held() - before)
 
 
 def test_memory_stays_flat_over_a_million_calls():
@@ -32,11 +53,20 @@ def test_memory_stays_flat_over_a_million_calls():
     assert growth_over((fd.execute([x]) for _ in range(10**6)), warm_up=1000) < MIB
 
 
+def distinct_shapes():
+    return np.random.default_rng(0).permutation(list(np.ndindex(24, 24, 24)))[:12_000] + 2
+
+
 def test_memory_stays_flat_over_ten_thousand_shapes():
     x = np.ones((30, 30, 30), np.float32)
     fd = define(lambda ops, x: ops.sum(x, [0, 2]), x)
-    shapes = np.random.default_rng(0).permutation(list(np.ndindex(24, 24, 24)))[:12_000] + 2
-    calls = (fd.execute([x[:a, :b, :c]]) for a, b, c in shapes)
+    calls = (fd.execute([x[:a, :b, :c]]) for a, b, c in distinct_shapes())
+    assert growth_over(calls, warm_up=2000) < 2 * MIB
+
+
+def test_memory_stays_flat_over_ten_thousand_shapes_under_torch_compile():
+    total = torch.compile(lambda x: x.sum([0, 2]), backend=backend, dynamic=True, fullgraph=True)
+    calls = (total(torch.ones(shape)) for shape in distinct_shapes().tolist())
     assert growth_over(calls, warm_up=2000) < 2 * MIB
 
 
@@ -63,7 +93,21 @@ def test_a_chain_of_a_hundred_thousand_operators_runs():
         return x
 
     x = np.arange(8, dtype=np.int32)
-    assert run(chain, x).tolist() == x.tolist()
+    fd = define(chain, x)
+    assert fd.validate([x])[0].tolist() == x.tolist()
+    assert repr(fd).count("fd.ops.") == 100_000
+    assert fd.explain([x]).kernels
+
+
+def test_a_chain_of_scalars_too_deep_to_be_a_size_is_still_a_number():
+    def chain(ops, x, count):
+        for _ in range(2500):
+            count = ops.maximum(count - 1, x.size(0))
+        with pytest.raises(frit.Unsupported, match="is not too long"):
+            ops.iota(count)
+        return x * count
+
+    assert run(chain, np.ones(1), 2600).tolist() == [100]
 
 
 @pytest.mark.skipif(os.sysconf("SC_PHYS_PAGES") * PAGE_BYTES < 12 << 30, reason="needs 12 GiB")

@@ -159,9 +159,8 @@ DEFINITION_MISTAKES: dict[type[Exception], dict[str, Mistake]] = {
             lambda fd, x: fd.ops.cast(x, DataType.ComplexFloat)
         ),
         "iota: the length comes from gcd, but a size must be integer arithmetic on constants, "
-        "extents and scalar inputs that neither overflows nor divides by zero": (
-            lambda fd, x: fd.ops.iota(fd.ops.gcd(x.size(0), 2))
-        ),
+        "extents and scalar inputs that neither overflows nor divides by zero, and is not too "
+        "long": (lambda fd, x: fd.ops.iota(fd.ops.gcd(x.size(0), 2))),
     },
 }
 

@@ -32,6 +32,17 @@ TEST(Limits, RefuseTooManyOperators) {
   EXPECT_THAT(fill, is_refused_with("constant: a fusion may have 2000000 primitive operators"));
 }
 
+TEST(Limits, RefuseAnExtentThatNestsTooDeep) {
+  Fusion fusion;
+  Tensor x = fusion.define_tensor({-1});
+  const auto halve = [&] {
+    for (int count = 0; count <= api::kDeepestSize; ++count) {
+      x = ops::slice(x, {0}, {x.size(0)}, {2});
+    }
+  };
+  EXPECT_THAT(halve, is_refused_with("slice: an extent may go through 2000 divisions"));
+}
+
 TEST(Limits, RefuseAnArrayWhoseBytesOverflow) {
   EXPECT_THAT([] { Array(Layout::row_major(DType::Float32, {int64_t{1} << 62})); },
               is_refused_with("overflows 64 bits"));
