@@ -166,6 +166,12 @@ def _read_fusions(path: Path) -> dict[str, int]:
 
 
 _CACHE = FusionCache()
+# Every definition takes this lock, so a child must not inherit it from another thread.
+os.register_at_fork(
+    before=_CACHE._lock.acquire,
+    after_in_parent=_CACHE._lock.release,
+    after_in_child=_CACHE._lock.release,
+)
 
 
 def enable_automatic_serialization() -> None:

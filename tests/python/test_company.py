@@ -5,6 +5,7 @@ import multiprocessing
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,6 +13,8 @@ import pytest
 import torch
 from fusions import define, run
 from torch.utils.data import DataLoader
+
+import frit
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 
@@ -91,6 +94,31 @@ def test_a_child_may_be_forked_while_another_thread_compiles():
             done.set()
         compiling.result()
     assert statuses == [0] * 8
+
+
+def test_a_child_may_be_forked_while_another_thread_lists_its_definitions():
+    is_locked = threading.Event()
+
+    def list_slowly():
+        with frit.FusionCache.get()._lock:
+            is_locked.set()
+            time.sleep(0.2)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(list_slowly)
+        is_locked.wait()
+        assert exit_status_of_child(13) == 0
+
+
+def test_what_is_compiled_while_pytorch_flushes_subnormals_keeps_them_later():
+    x = np.ones(4, np.float32)
+    torch.set_flush_denormal(True)
+    try:
+        fd = define(lambda ops, x: x * 1e-40, x)
+        fd.execute([x])
+    finally:
+        torch.set_flush_denormal(False)
+    assert fd.execute([x])[0][0] == np.float32(1e-40) != 0
 
 
 def test_a_data_loaders_workers_run_kernels():
