@@ -92,7 +92,9 @@ def divide(fn, *devices):
         ),
     }
 )
-def test_operators_fuse_as_on_the_cpu(case):
+def test_operators_fuse_as_on_the_cpu(case, monkeypatch):
+    # With AVX-512, oneDNN's GELU of infinity is NaN. PyTorch's own is infinity.
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     assert assert_agrees_as_cuda(*case, rtol=2e-4, atol=2e-4) == Division(["cuda:0"])
 
 
