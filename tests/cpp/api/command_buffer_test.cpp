@@ -22,9 +22,13 @@ extern "C" void* aligned_alloc(size_t alignment, size_t bytes) noexcept {
   return memalign(alignment, bytes);
 }
 
-void* operator new(size_t bytes) {
+// A sanitizer has its own of each form, so all that `delete` may be given must come from here.
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   ++allocation_count;
-  if (void* memory = std::malloc(bytes)) return memory;
+  return std::malloc(bytes);
+}
+void* operator new(size_t bytes) {
+  if (void* memory = operator new(bytes, std::nothrow)) return memory;
   throw std::bad_alloc();
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
