@@ -133,6 +133,14 @@ class Simplifier {
   std::optional<Expr> clamped_start(Value start, const Expr& last) const {
     if (last == 0) return 0;
     std::optional<Expr> fixed = fixed_start(graph_[start]);
+    // Guards subtract it, and must not overflow where users write the greatest int64 for "last".
+    constexpr int64_t kFar = int64_t{1} << 61;
+    if (fixed && fixed->is_constant()) {
+      if (fixed->constant_term() <= 0) return 0;
+      if (fixed->constant_term() >= kFar && assumptions_.holds(kFar - last)) {
+        return assumptions_.resolve(last);
+      }
+    }
     if (!fixed || (assumptions_.holds(*fixed) && assumptions_.holds(last - *fixed))) return fixed;
     return assumptions_.resolve(sym::min(sym::max(*fixed, 0), last));
   }

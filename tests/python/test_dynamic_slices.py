@@ -37,6 +37,17 @@ def test_one_kernel_reads_at_every_start_and_clamps_it(given):
     assert (len(report.kernels), report.intermediate_bytes, report.copies) == (1, 0, [])
 
 
+@pytest.mark.parametrize("start", [2**63 - 1, -(2**63)])
+def test_a_constant_start_of_any_size_clamps(start):
+    def body(ops, x):
+        rows = ops.minimum(x.size(0), 2)
+        return -ops.dynamic_slice(x, [start, 0, 0], [rows, x.size(1), x.size(2)])
+
+    fd = define(body, X)
+    for x in X, X[:3], X[:2]:
+        assert_array_equal(fd.execute([x])[0], -x[window(start, 2, len(x))])
+
+
 @on_both
 @KINDS
 def test_a_product_reads_a_plane_and_lands_in_a_block_of_columns(given):
