@@ -120,7 +120,38 @@ void decode_product(Decoder& decoder, Type type) {
   }
 }
 
+/// Field `index` of a word of `bits`-bit fields.
+uint32_t field_of(uint32_t word, int index, int bits, bool is_signed) {
+  const uint32_t at_top = word << (32 - bits * (index + 1));
+  return is_signed ? static_cast<int32_t>(at_top) >> (32 - bits) : at_top >> (32 - bits);
+}
+
+enum DotFlag : uint8_t { kSignedA = 1, kSignedB = 2, kUpperBytes = 4 };
+
+/// Adds to `sum` the products of the `kTerms` fields of `a` and as many bytes of `b`.
+template <int kTerms>
+uint32_t dot_product(uint32_t a, uint32_t b, uint32_t sum, uint32_t flags) {
+  if ((flags & kUpperBytes) != 0) b >>= 16;
+  for (int term = 0; term < kTerms; ++term) {
+    sum += field_of(a, term, 32 / kTerms, (flags & kSignedA) != 0) *
+           field_of(b, term, 8, (flags & kSignedB) != 0);
+  }
+  return sum;
+}
+
 }  // namespace
+
+void decode_dot_product(Decoder& decoder) {
+  const bool has_two_terms = decoder.opcode() == "dp2a";
+  uint64_t flags = has_two_terms && decoder.take_one({"lo", "hi"}) == 1 ? kUpperBytes : 0;
+  const Type a = decoder.take_type();
+  const Type b = decoder.take_type();
+  if (a.bytes != 4 || b.bytes != 4 || a.is_float() || b.is_float()) refuse_type(decoder);
+  flags |= (a.is_signed() ? kSignedA : 0) | (b.is_signed() ? kSignedB : 0);
+  decoder.emit(has_two_terms ? kLanewise<dot_product<2>> : kLanewise<dot_product<4>>,
+               {decoder.destination(0, a), decoder.source(1, a), decoder.source(2, b),
+                decoder.source(3, a), decoder.constant(flags)});
+}
 
 void decode_integer_arithmetic(Decoder& decoder, Type type) {
   const std::string_view opcode = decoder.opcode();

@@ -24,6 +24,8 @@ void decode_exit(Decoder& decoder) { decoder.emit(nullptr, {}).flow = Flow::Exit
 
 auto make_table() {
   std::unordered_map<std::string_view, void (*)(Decoder&)> table{
+      {"dp2a", decode_dot_product},
+      {"dp4a", decode_dot_product},
       {"setp", decode_comparison},
       {"set", decode_comparison},
       {"cvt", decode_conversion},

@@ -24,6 +24,7 @@ void decode_integer_arithmetic(Decoder& decoder, Type type);
 void decode_float_arithmetic(Decoder& decoder, Type type);
 void decode_half_arithmetic(Decoder& decoder, Type type);
 
+void decode_dot_product(Decoder& decoder);
 void decode_comparison(Decoder& decoder);
 void decode_conversion(Decoder& decoder);
 void decode_load(Decoder& decoder);
