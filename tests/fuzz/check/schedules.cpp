@@ -1,7 +1,10 @@
 #include "check/schedules.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "check/arguments.h"
@@ -20,6 +23,18 @@ namespace {
 using schedule::Command;
 
 constexpr int kMostTries = 24;
+/// A schedule may give each of a GPU's threads its own copy of a whole input, and run out of
+/// memory.
+constexpr int64_t kMostElementsOnGpu = 8192;
+
+bool may_exhaust_a_gpu(const Case& test) {
+  const auto is_large = [](const auto& argument) {
+    const auto* tensor = std::get_if<TensorRecipe>(&argument);
+    return tensor != nullptr && std::reduce(tensor->sizes.begin(), tensor->sizes.end(), int64_t{1},
+                                            std::multiplies()) > kMostElementsOnGpu;
+  };
+  return !test.device.is_cpu() && std::ranges::any_of(test.calls | std::views::join, is_large);
+}
 
 std::optional<compiler::Preview> try_preview(const schedule::Commands& commands, const Case& test,
                                              std::span<const Argument> arguments) {
@@ -81,6 +96,7 @@ bool draw_commands(Case& test) {
 }  // namespace
 
 Case with_random_schedule(const Case& test) {
+  if (may_exhaust_a_gpu(test)) return test;
   // As the API makes it, for a schedule by hand.
   std::vector<graph::Output> outputs = test.graph.outputs();
   for (graph::Output& output : outputs) output.may_be_view = false;
