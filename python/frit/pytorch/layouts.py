@@ -47,6 +47,14 @@ def _nll_loss_of_images(x: torch.Tensor, target: torch.Tensor, *args: Any) -> An
     return aten.nll_loss2d_forward(x, target.contiguous(), *args)
 
 
+def _membership(operator: Any) -> Callable[..., Any]:
+    def of_contiguous(x: torch.Tensor, members: Any, **options: Any) -> Any:
+        is_right = _is_traced_right(x)
+        return NotImplemented if is_right else operator(x.contiguous(), members, **options)
+
+    return of_contiguous
+
+
 def _quantifier(operator: Any) -> Callable[..., Any]:
     def over_no_axis(x: torch.Tensor, dim: Sequence[int] | None = None, *_: Any) -> Any:
         is_right = dim is None or len(dim) > 0 or _is_traced_right(x)
@@ -125,6 +133,7 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     aten.index_fill.int_Tensor: _index_fill,
     aten.pow.Scalar: _power_of_number,
     aten.nll_loss2d_forward.default: _nll_loss_of_images,
+    aten.isin.Tensor_Tensor: _membership(aten.isin.Tensor_Tensor),
     **{operator: _quantifier(operator) for operator in (aten.any.dims, aten.all.dims)},
     **{operator: _binary(operator) for operator in _BINARY},
     **{operator: _batch_norm(operator) for operator in _BATCH_NORMS},

@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_fused, noise, static_and_dynamic, table
+from agreement import assert_agrees, assert_fused, noise, static_and_dynamic, table
 from backends import on_both
 
 pytestmark = on_both
@@ -164,6 +164,19 @@ def test_shifts_and_integer_powers():
         return x << n, x >> n, torch.bitwise_left_shift(x, 2), x**n, torch.gcd(x, n), x.lcm(n)
 
     assert_fused(fn, lambda: (values(torch.int32)[:, None], torch.arange(5, dtype=torch.int32)))
+
+
+@pytest.mark.parametrize("alpha", [-1, 0, 256])
+def test_a_sum_of_bools_takes_its_factor_as_a_bool(alpha):
+    flags = torch.tensor([False, True])
+    assert_fused(lambda x, y: torch.add(x, y, alpha=alpha), lambda: (flags[:, None], flags.clone()))
+
+
+def test_what_follows_isin_has_eagers_strides():
+    def fn(x, members):
+        return ~torch.isin(x, members)
+
+    assert_agrees(fn, lambda: (noise(4, 9).round().T, torch.tensor([0.0, 1.0])))
 
 
 def test_activations_at_special_values():

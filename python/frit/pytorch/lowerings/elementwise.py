@@ -42,6 +42,9 @@ def _arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Valu
     def convert(arg: Any) -> Any:
         if isinstance(arg, Value):
             return b.held_as(b.broadcastable(arg), computed)
+        if dtype == torch.bool and isinstance(arg, (int, torch.SymInt, frit.Scalar)):
+            # As a byte, an `alpha` of -1 or 256 would wrap a true result to 0.
+            return b.scalar(b.scalar(arg, dtype), computed)
         if isinstance(arg, (torch.SymInt, frit.Scalar)):
             return b.scalar(arg, computed)
         return float(arg) if type(arg) is int and computed.is_floating_point else arg
