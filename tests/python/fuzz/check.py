@@ -36,7 +36,8 @@ class Outcome:
 
 
 def check(program: Program, backend: Callable = frit_backend) -> Outcome:
-    with warnings.catch_warnings(action="ignore"):
+    # With AVX-512, oneDNN's GELU of infinity is NaN. PyTorch's own is infinity.
+    with warnings.catch_warnings(action="ignore"), torch.backends.mkldnn.flags(enabled=False):
         function, inputs = program.load()
         try:
             eager = {call: observe(function, inputs(call)) for call in program.calls}

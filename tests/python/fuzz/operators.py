@@ -40,7 +40,9 @@ FUNCTIONS = [
     *_each("torch.div({x}, {y}, rounding_mode='@')", "floor trunc"),
     *_each("torch.@({x}, {fitting}, {y}, value={i})", "addcmul addcdiv"),
     *_each("F.@({x})", "relu relu6 leaky_relu elu celu selu gelu silu mish logsigmoid softplus"),
-    *_each("F.@({x})", "softshrink hardshrink hardsigmoid hardswish hardtanh softsign"),
+    *_each("F.@({x})", "hardsigmoid hardswish hardtanh softsign"),
+    # Eager's gradient at NaN depends on the layout.
+    *_each("F.@({x}.nan_to_num())", "softshrink hardshrink"),
     *_lines("""
         {k} ** {x}
         {x}.clamp({i}, {k})
@@ -228,7 +230,7 @@ FOREIGN = _lines("""
     {x}.median()
     {x}.logcumsumexp({dim})
     torch.special.i0e({x})
-    torch.isin({x}, {y})
+    torch.isin({x}.round(), {y})
     F.max_pool1d({x}, 2)
     F.avg_pool2d({x}, 2, 1)
 """)

@@ -56,6 +56,7 @@ class RandomRounding(TorchDispatchMode):
 
         is_pointwise = torch.Tag.pointwise in operator.tags
         is_compound = name not in _EXACT_UP_TO_ZEROS | _ROUNDED_ONCE or "alpha" in kwargs
+        is_compound |= _rounds_a_term_first(name, args)
         scale = _scale(_floats(args), is_pointwise) if is_compound else 0
         # Errors early in a formula act like errors in its operands.
         disturbed = None
@@ -86,6 +87,12 @@ class RandomRounding(TorchDispatchMode):
             exact = torch.where(self._uniform(x) > 0, exact, exact.clamp(limits.min, limits.max))
         error = _ERROR_OF_HALVES if x.dtype in _HALVES else _ERROR
         return exact + self._uniform(x) * size * (error * limits.eps)
+
+
+def _rounds_a_term_first(name: str, args) -> bool:
+    """On the CPU, eager rounds a Python number to a half before it adds it to one."""
+    is_sum_with_number = name in ("add", "sub", "rsub") and isinstance(args[1], float)
+    return is_sum_with_number and args[0].dtype in _HALVES
 
 
 def _floats(tree) -> list[torch.Tensor]:
