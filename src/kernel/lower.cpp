@@ -137,17 +137,15 @@ class Lowering {
   }
 
   /// Halves `range` at the boundaries of cats until none is left inside it.
-  void lower_pieces(Anchor place, const LoopRange& range, std::vector<Expr> used,
+  void lower_pieces(Anchor place, const LoopRange& range, schedule::Halving halving,
                     const Scope& scope, double entries) {
     if (scope.proves(range.begin - range.end)) return;
-    std::vector<Expr> points = schedule::boundaries_in(schedule_, place, scope.with_loop(range));
-    std::erase_if(points, [&](const Expr& point) { return std::ranges::count(used, point) != 0; });
-    if (!points.empty()) {
-      const Expr& point = used.emplace_back(points[points.size() / 2]);
-      lower_pieces(place, {range.variable, range.begin, scope.min(range.end, point)}, used, scope,
-                   entries);
-      lower_pieces(place, {range.variable, scope.max(range.begin, point), range.end}, used, scope,
-                   entries);
+    if (const std::optional<Expr> point =
+            halving.choose(schedule::boundaries_in(schedule_, place, scope.with_loop(range)))) {
+      lower_pieces(place, {range.variable, range.begin, scope.min(range.end, *point)}, halving,
+                   scope, entries);
+      lower_pieces(place, {range.variable, scope.max(range.begin, *point), range.end}, halving,
+                   scope, entries);
       return;
     }
     const auto emit = [&] { lower_loop(place, range, scope, entries); };

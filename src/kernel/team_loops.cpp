@@ -202,32 +202,31 @@ class TeamLoops {
   }
 
   /// Branches at the boundaries of cats, by halves. A boundary inside a vector is left to masks.
-  void choose_piece(Anchor place, const Trip& trip, std::vector<Expr> used, const Position& at,
+  void choose_piece(Anchor place, const Trip& trip, schedule::Halving halving, const Position& at,
                     const Continue& inside) {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
     const sym::Scope& scope = at.scope;
     std::vector<Expr> points = boundaries_in(schedule_, place, scope.with_loop(trip.range));
     std::erase_if(points, [&](const Expr& point) {
-      return std::ranges::count(used, point) != 0 ||
-             sym::alignment_of(point, axis.lanes, scope.assumptions()) < axis.lanes;
+      return sym::alignment_of(point, axis.lanes, scope.assumptions()) < axis.lanes;
     });
+    const std::optional<Expr> point = halving.choose(std::move(points));
     // The threads of a team may part ways, but only where none waits for another.
-    if (points.empty() || (!axis.is_threaded && keeps_step(schedule_[place.stage], axis))) {
+    if (!point || (!axis.is_threaded && keeps_step(schedule_[place.stage], axis))) {
       inside(enter(place, trip, at));
       return;
     }
-    const Expr& point = used.emplace_back(points[points.size() / 2]);
-    const Id is_before = is_below(trip.unit, sym::floor_div(point, axis.lanes), at);
+    const Id is_before = is_below(trip.unit, sym::floor_div(*point, axis.lanes), at);
     const auto emit = [&](Id condition, const Expr& begin, const Expr& end) {
       if (scope.proves(begin - end)) return;
       builder_.branch(condition, [&] {
         const Trip part{trip.unit, 0, {axis.variable, begin, end}};
-        const auto lower_part = [&] { choose_piece(place, part, used, at, inside); };
+        const auto lower_part = [&] { choose_piece(place, part, halving, at, inside); };
         axis.is_threaded ? builder_.confine(lower_part) : lower_part();
       });
     };
-    emit(is_before, trip.range.begin, scope.min(trip.range.end, point));
-    emit(builder_.apply(Op::Not, DType::Bool, {is_before}), scope.max(trip.range.begin, point),
+    emit(is_before, trip.range.begin, scope.min(trip.range.end, *point));
+    emit(builder_.apply(Op::Not, DType::Bool, {is_before}), scope.max(trip.range.begin, *point),
          trip.range.end);
   }
 

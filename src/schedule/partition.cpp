@@ -18,6 +18,9 @@ using sym::Expr;
 /// In instructions, for all the copies of a body. Compile time is in proportion to it.
 constexpr int64_t kCodeBudget = 400;
 constexpr size_t kMostPiecesInStage = 32;
+constexpr size_t kMostUnorderedPoints = 4;
+/// Halvings that leave nearly all the points. One or two may only be unlucky.
+constexpr int kMostStalledHalvings = 3;
 
 /// The size of the body where every cat takes its middle piece, which for a pad is the tensor.
 int64_t size_of_one_piece(const Trace& trace, const graph::Graph& graph) {
@@ -64,6 +67,16 @@ std::vector<Expr> boundaries_in(const Schedule& schedule, Anchor place, const sy
     }
   }
   return points;
+}
+
+std::optional<Expr> Halving::choose(std::vector<Expr> points) {
+  std::erase_if(points, [&](const Expr& point) { return std::ranges::count(used_, point) != 0; });
+  // A point that cannot be proved to lie in one half stays in both, and so doubles the pieces.
+  const size_t count = std::set(points.begin(), points.end()).size();
+  if (count > kMostUnorderedPoints && count > last_count_ - last_count_ / 4) ++stalls_;
+  last_count_ = count;
+  if (points.empty() || stalls_ == kMostStalledHalvings) return std::nullopt;
+  return used_.emplace_back(points[points.size() / 2]);
 }
 
 std::vector<int> cut_wide_cat(Schedule& schedule, int stage) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -18,6 +20,19 @@ std::optional<sym::Expr> turning_point(const sym::Expr& test, sym::Symbol variab
 /// loop of `scope`.
 std::vector<sym::Expr> boundaries_in(const Schedule& schedule, Anchor place,
                                      const sym::Scope& scope);
+
+/// Picks the boundaries at which a loop's range is halved, again and again. Each half goes on with
+/// a copy.
+class Halving {
+ public:
+  /// One of the `points` that may lie in the range; nothing if the rest are better left to masks.
+  std::optional<sym::Expr> choose(std::vector<sym::Expr> points);
+
+ private:
+  std::vector<sym::Expr> used_;
+  size_t last_count_ = SIZE_MAX;
+  int stalls_ = 0;
+};
 
 /// Where a loop crosses very many pieces, cuts it into stages of a few each, and gives them all.
 /// Each becomes a function of its own, since LLVM's time grows faster than a function does.

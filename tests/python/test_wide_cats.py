@@ -43,6 +43,19 @@ def test_two_cats_may_share_their_extents():
     assert_answer(fd, joined_in_two_orders, pieces_of(range(70, 0, -7)))
 
 
+def test_boundaries_whose_order_cannot_be_proved_do_not_multiply_the_pieces():
+    inputs = [noise(10, 1, seed=seed) for seed in range(40)]
+    fd = define(joined, inputs)
+    stage = fd.make_schedule(inputs)
+    stage.split(1, 4)
+    stage.split(1, 2)
+    stage.merge(0)
+    stage.vectorize(-1, 2)
+    fd.validate(inputs, schedule=stage)
+    (kernel,) = fd.explain(inputs, schedule=stage).kernels
+    assert kernel.source.count("\n") < 1000 * len(inputs)
+
+
 def test_no_index_sums_the_extents_before_its_piece():
     inputs = pieces_of(range(20, 20 + COUNT))
     (kernel,) = define(joined, inputs, [[3, -1]] * COUNT).explain(inputs).kernels
