@@ -127,7 +127,7 @@ std::string how_to_repeat(uint64_t seed, const Settings& settings, std::string_v
 
 /// Prints the program if it fails, or if it is the only one.
 bool passes(uint64_t seed, const Settings& settings, std::string_view command) {
-  trace::clear();
+  trace::restart();
   trace::append(strformat("\n{}\n", how_to_repeat(seed, settings, command)));
   std::optional<std::string> failure;
   try {

@@ -1,5 +1,6 @@
 #include "check/trace.h"
 
+#include <sys/time.h>
 #include <unistd.h>
 
 #include <array>
@@ -7,6 +8,9 @@
 
 namespace frit::fuzz::trace {
 namespace {
+
+/// Far more than any program takes, even on the emulator under a sanitizer.
+constexpr int kMostProcessorSeconds = 600;
 
 std::string current;
 
@@ -16,8 +20,11 @@ void print(std::string_view text) {
 
 void print_and_die(int signal) {
   print(current);
-  print(signal == SIGSEGV ? "FAILED: a bad address, a guard page or a write to an input\n"
-                          : "FAILED: ended by a signal\n");
+  switch (signal) {
+    case SIGSEGV: print("FAILED: a bad address, a guard page or a write to an input\n"); break;
+    case SIGPROF: print("FAILED: it does not end\n"); break;
+    default: print("FAILED: ended by a signal\n");
+  }
   std::raise(signal);
 }
 
@@ -34,12 +41,18 @@ void print_on_fatal_signals() {
   struct sigaction action{};
   action.sa_handler = print_and_die;
   action.sa_flags = SA_ONSTACK | SA_RESETHAND;
-  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT, SIGINT, SIGTERM}) {
+  for (const int signal :
+       {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT, SIGINT, SIGTERM, SIGPROF}) {
     sigaction(signal, &action, nullptr);
   }
 }
 
-void clear() { current.clear(); }
+void restart() {
+  current.clear();
+  const itimerval limit{.it_value = {.tv_sec = kMostProcessorSeconds}};
+  setitimer(ITIMER_PROF, &limit, nullptr);
+}
+
 void append(std::string_view text) { current += text; }
 const std::string& text() { return current; }
 

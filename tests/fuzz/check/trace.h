@@ -10,7 +10,8 @@ namespace frit::fuzz::trace {
 /// From now on, a crash or an interrupt prints the trace before it ends the process.
 void print_on_fatal_signals();
 
-void clear();
+/// Empties the trace for another program. One that never ends is a crash too.
+void restart();
 void append(std::string_view text);
 const std::string& text();
 
