@@ -90,9 +90,10 @@ class RandomRounding(TorchDispatchMode):
 
 
 def _rounds_a_term_first(name: str, args) -> bool:
-    """On the CPU, eager rounds a Python number to a half before it adds it to one."""
-    is_sum_with_number = name in ("add", "sub", "rsub") and isinstance(args[1], float)
-    return is_sum_with_number and args[0].dtype in _HALVES
+    """Eager rounds a number, or a tensor of another dtype, to a half before it adds it to one."""
+    if name not in ("add", "sub", "rsub") or (dtype := torch.result_type(*args[:2])) not in _HALVES:
+        return False
+    return any(getattr(term, "dtype", None) != dtype for term in args[:2])
 
 
 def _floats(tree) -> list[torch.Tensor]:
