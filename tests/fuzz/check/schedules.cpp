@@ -23,17 +23,19 @@ namespace {
 using schedule::Command;
 
 constexpr int kMostTries = 24;
-/// A schedule may give each of a GPU's threads its own copy of a whole input, and run out of
-/// memory.
+/// A schedule may copy a whole input for each element. That takes quadratic time, and on a GPU
+/// quadratic memory.
+constexpr int64_t kMostElementsOnCpu = 65536;
 constexpr int64_t kMostElementsOnGpu = 8192;
 
-bool may_exhaust_a_gpu(const Case& test) {
-  const auto is_large = [](const auto& argument) {
+bool has_a_large_input(const Case& test) {
+  const int64_t most = test.device.is_cpu() ? kMostElementsOnCpu : kMostElementsOnGpu;
+  const auto is_large = [&](const auto& argument) {
     const auto* tensor = std::get_if<TensorRecipe>(&argument);
     return tensor != nullptr && std::reduce(tensor->sizes.begin(), tensor->sizes.end(), int64_t{1},
-                                            std::multiplies()) > kMostElementsOnGpu;
+                                            std::multiplies()) > most;
   };
-  return !test.device.is_cpu() && std::ranges::any_of(test.calls | std::views::join, is_large);
+  return std::ranges::any_of(test.calls | std::views::join, is_large);
 }
 
 std::optional<compiler::Preview> try_preview(const schedule::Commands& commands, const Case& test,
@@ -96,7 +98,7 @@ bool draw_commands(Case& test) {
 }  // namespace
 
 Case with_random_schedule(const Case& test) {
-  if (may_exhaust_a_gpu(test)) return test;
+  if (has_a_large_input(test)) return test;
   // As the API makes it, for a schedule by hand.
   std::vector<graph::Output> outputs = test.graph.outputs();
   for (graph::Output& output : outputs) output.may_be_view = false;
