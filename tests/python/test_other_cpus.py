@@ -1,4 +1,4 @@
-"""RoPE is vectorised for CPUs other than this one too, and leaves nothing to a library."""
+"""Kernels are vectorised for CPUs other than this one too, and leave nothing to a library."""
 
 import re
 import struct
@@ -7,6 +7,8 @@ import pytest
 import torch
 from programs import define
 from rope_forms import FORMS, forward_inputs, in_float32
+
+import frit
 
 # The bytes in a vector register, and the number by which ELF knows the architecture.
 TARGETS = {"cpu:x86-64-v3": (32, 62), "cpu:aarch64": (16, 183)}
@@ -64,3 +66,14 @@ def test_a_long_loop_of_inline_maths_interleaves_vectors(function, length, vecto
     fd = define(lambda ops, x: getattr(ops, function)(x), inputs)
     (kernel,) = fd.explain(inputs, f"cpu:{target}").kernels
     assert {access.vector_width for access in kernel.accesses} == {vectors * lanes}
+
+
+@pytest.mark.parametrize("target", ["x86-64-v3", "x86-64-v4", "sapphirerapids", "aarch64"])
+@pytest.mark.parametrize("function", ["tanh", "erf"])
+def test_an_odd_function_of_float64_becomes_a_half_with_no_call(function, target):
+    def program(ops, x):
+        return ops.cast(getattr(ops, function)(x), frit.DataType.Half)
+
+    inputs = [torch.ones(1, dtype=torch.float64)]
+    (kernel,) = define(program, inputs).explain(inputs, f"cpu:{target}").kernels
+    assert not undefined_symbols(kernel.binary)

@@ -16,7 +16,10 @@ Value polynomial(const Value& x, const Table& coefficients) {
 }
 
 Value copy_sign(const Value& magnitude, const Value& sign) {
-  return intrinsic("copysign", {magnitude, sign});
+  // LLVM would narrow llvm.copysign's float64 sign to a float16 by a function that is not linked.
+  const uint64_t top = Literal::of(-0.0, sign.type.dtype).bits;
+  const Value rest = bits_of(magnitude) & (top - 1);
+  return bitcast(rest | (bits_of(sign) & top), magnitude.type.dtype);
 }
 
 Value flip_sign(const Value& x, const Value& bits) {
