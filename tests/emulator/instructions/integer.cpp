@@ -126,7 +126,9 @@ uint32_t field_of(uint32_t word, int index, int bits, bool is_signed) {
   return is_signed ? static_cast<int32_t>(at_top) >> (32 - bits) : at_top >> (32 - bits);
 }
 
-enum DotFlag : uint8_t { kSignedA = 1, kSignedB = 2, kUpperBytes = 4 };
+constexpr uint32_t kSignedA = 1;
+constexpr uint32_t kSignedB = 2;
+constexpr uint32_t kUpperBytes = 4;
 
 /// Adds to `sum` the products of the `kTerms` fields of `a` and as many bytes of `b`.
 template <int kTerms>
