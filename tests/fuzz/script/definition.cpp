@@ -314,7 +314,7 @@ class Writer {
   }
 
   Text spell(const graph::Matmul& matmul) {
-    const Text product = call_of(matmul.transposes_second ? "linear" : "matmul", name(0), name(1));
+    Text product = call_of(matmul.transposes_second ? "linear" : "matmul", name(0), name(1));
     if (!is_half(operand(0).dtype)) return product;
     lack("a product of halves that is not rounded to a half");
     return call_of("cast", product, spell_dtype(node().dtype));
