@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 import torch
-from backends import on_both
+from backends import on_both, on_cpu
 from fusions import define, run
 
 import frit
@@ -61,6 +61,7 @@ def test_seeding_repeats_a_run_whatever_the_layout(manual_seed: Callable[[int], 
     assert torch.equal(noisy(torch.zeros(20, 33)), noisy(torch.zeros(33, 20).T))
 
 
+@on_cpu
 def test_seeding_works_without_pytorch() -> None:
     script = """
 import sys, frit

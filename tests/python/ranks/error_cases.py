@@ -67,8 +67,10 @@ def case_a_bad_input_on_one_rank(place):
 
 
 def case_the_reason_arrives_from_a_deep_stack(place):
+    x = place.put(on_last(place, "text", X))
+
     def call_at(depth):
-        return call_at(depth - 1) if depth else summing(X).execute([on_last(place, "text", X)])
+        return call_at(depth - 1) if depth else summing(X).execute([x])
 
     with refused(place, "must be an array"):
         call_at(100)
