@@ -134,6 +134,14 @@ def attention_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     return (scores / 8 + mask).softmax(-1)
 
 
+def probabilities(logits: Tensor) -> Tensor:
+    return logits.softmax(-1)
+
+
+def group_norm_silu(image: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return F.silu(F.group_norm(image, 32, weight, bias))
+
+
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return F.cross_entropy(logits.float(), targets)
 

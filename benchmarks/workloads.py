@@ -111,7 +111,25 @@ def _norm(tokens: int) -> list[Workload]:
     ]
 
 
-GROUPS = {"rope": _rope, "resize": _resize, "pointwise": _pointwise, "norm": _norm}
+def _long(tokens: int) -> list[Workload]:
+    """Rows and columns that no registers hold. The vocabularies' rows start at odd addresses."""
+    rows, channels = tokens // 4, (320,)
+    workloads = []
+    for size in (32003, 151665):
+        logits, targets = (rows, size), Labels(rows, size)
+        workloads += [
+            Workload(f"softmax_{size}", programs.probabilities, bfloat16, [logits]),
+            Workload(f"cross_entropy_{size}", programs.cross_entropy, bfloat16, [logits, targets]),
+        ]
+    image = (max(3 * tokens // 1024, 1), *channels, 64, 64)
+    return [
+        *workloads,
+        Workload("group_norm", programs.group_norm_silu, float32, [image, channels, channels]),
+        Workload("half_column_moments", programs.column_moments, bfloat16, [(4 * tokens, 4096)]),
+    ]
+
+
+GROUPS = {"rope": _rope, "resize": _resize, "pointwise": _pointwise, "norm": _norm, "long": _long}
 NAMES = [*GROUPS, *(workload.name for make in GROUPS.values() for workload in make(0))]
 
 

@@ -246,7 +246,8 @@ class FunctionWriter {
   void write(Id id, const kernel::For& op) {
     const std::string i = values_.new_name("i");
     values_.set(id, {i});
-    values_.lines().add(strformat("#pragma unroll {}", unrolled_trips(op.body)));
+    values_.lines().add(
+        strformat("#pragma unroll {}", op.is_unrolled ? 1 : unrolled_trips(op.body)));
     values_.lines().open(strformat("for ({} {} = {}; {}; {})", type_name(dtype(id)), i,
                                    values_.lane(op.begin), binary({i}, "<", values_.lane(op.end)),
                                    op.step == 1 ? "++" + i : strformat("{} += {}", i, op.step)));

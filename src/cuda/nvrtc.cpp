@@ -119,7 +119,7 @@ std::map<std::string, Resources> read_resources(std::string_view log) {
 std::string with_one_block(std::string source) {
   for (size_t at = 0; (at = source.find("__launch_bounds__(", at)) != std::string::npos;) {
     at = source.find_first_of(",)", at);
-    if (source[at] == ')') source.insert(at, ", 1");
+    source.replace(at, source.find(')', at) - at, ", 1");
   }
   return source;
 }

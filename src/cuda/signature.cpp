@@ -12,6 +12,10 @@ namespace {
 /// CUDA allows 4 KB of parameters. Each takes at most 8 bytes, and three may follow the slots.
 constexpr size_t kMostSlots = 4096 / 8 - 3;
 
+/// Left to fit the most threads on a processor, ptxas would move each load of a batch down to its
+/// use, or spill. So many leave 64 registers for each.
+constexpr int kThreadsBesideBatches = 1024;
+
 constexpr std::string_view kArgument = R"(
 template <typename T>
 T argument(const long long* table, int k) { return *(const T*)(table + k); })";
@@ -44,6 +48,7 @@ Signature::Signature(const kernel::Kernel& kernel, size_t nest, std::span<const 
           }
         },
         [&](const kernel::Scratch& op) { entry_.uses_scratch |= !op.is_shared; },
+        [&](const kernel::For& op) { has_batches_ |= op.is_unrolled; },
         [&](const kernel::FailIf&) { entry_.may_fail = true; }, [](const auto&) {});
   }
   for (const kernel::Kernel::Shift& shift : kernel.shifts) {
@@ -94,7 +99,9 @@ std::string Signature::declaration() const {
   if (entry_.uses_scratch) parameters.emplace_back("char* scratch");
   if (entry_.may_fail) parameters.emplace_back("unsigned* claim, Failure* failure");
   Lines lines;
-  lines.add(strformat(R"(extern "C" __global__ void __launch_bounds__({}))", entry_.threads));
+  const int blocks = std::max(kThreadsBesideBatches / entry_.threads, 1);
+  lines.add(strformat(R"(extern "C" __global__ void __launch_bounds__({}{}))", entry_.threads,
+                      has_batches_ && true ? strformat(", {}", blocks) : ""));
   lines.open(strformat("{}({})", entry_.name, join(parameters)));
   return lines.text();
 }

@@ -46,6 +46,7 @@ class Signature {
   /// Those of the buffers that this nest uses.
   std::vector<kernel::Kernel::Shift> shifts_;
   Entry entry_;
+  bool has_batches_ = false;
 };
 
 }  // namespace frit::cuda

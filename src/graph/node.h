@@ -158,6 +158,9 @@ struct Reduce {
   /// In rising order.
   std::vector<int> axes;
   std::optional<Blocks> blocks;
+  /// For `Add`: whether the terms are `exp(x - m)`, where `m` is the greatest of the elements `x`,
+  /// clamped to be finite. Only the compiler sets it, for a GPU: see `segment/exponentials.h`.
+  bool sums_exponentials = false;
 
   friend auto operator<=>(const Reduce&, const Reduce&) = default;
 };
@@ -276,6 +279,11 @@ struct Node {
   template <typename... Ts>
   bool is() const {
     return (std::holds_alternative<Ts>(operation) || ...);
+  }
+
+  bool applies(Op op) const {
+    const auto* elementwise = as<Elementwise>();
+    return elementwise != nullptr && elementwise->op == op;
   }
 
   /// Whether it only changes how its one operand is indexed.

@@ -41,7 +41,9 @@ std::string attributes(const Operation& operation) {
             reduce.blocks
                 ? strformat(", blocks of {} on axis {}", reduce.blocks->size, reduce.blocks->axis)
                 : "";
-        return strformat("{}, axes={}{}", reduce.combiner, bracketed(reduce.axes), blocks);
+        return strformat("{}{}, axes={}{}", reduce.combiner,
+                         reduce.sums_exponentials ? " exponentials" : "", bracketed(reduce.axes),
+                         blocks);
       },
       [](const Scan& scan) { return strformat("{}, axis={}", scan.combiner, scan.axis); },
       [](const Gather& gather) { return strformat("axis={}", gather.axis); },

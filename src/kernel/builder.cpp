@@ -34,6 +34,13 @@ void Builder::loop(Id begin, Id end, int64_t step, const std::function<void(Id)>
   open_.back().block.push_back(counter);
 }
 
+void Builder::unrolled_loop(Id end, int64_t step, int trips, const std::function<void(Id)>& fill) {
+  loop(integer(0), end, step * trips, [&](Id first) {
+    for (int trip = 0; trip < trips; ++trip) fill(index(Op::Add, first, integer(trip * step)));
+  });
+  std::get<For>(kernel_.instructions[open_.back().block.back()].operation).is_unrolled = trips > 1;
+}
+
 void Builder::branch(Id condition, const std::function<void()>& fill) {
   Block body = fill_block(true, fill);
   append({}, If{condition, std::move(body)});

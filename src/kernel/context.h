@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "kernel/builder.h"
@@ -18,6 +19,8 @@ class Team;
 struct Carry {
   Id vector = 0;
   Id scalar = 0;
+  /// For a sum of exponentials: see `kernel/exponentials.h`.
+  std::optional<Id> peak;
 };
 
 /// What the parts of lowering share.

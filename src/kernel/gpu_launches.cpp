@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernel/context.h"
+#include "kernel/early_loads.h"
 #include "kernel/team.h"
 #include "kernel/team_loops.h"
 #include "schedule/access.h"
@@ -134,6 +135,7 @@ class Launches {
           .push_back(std::move(spread));
     }
     for (const std::vector<Spread>& launch : launches) kernel_.nests.push_back(lower(launch));
+    issue_loads_early(kernel_);
     return {std::move(kernel_), context_.census.accesses()};
   }
 

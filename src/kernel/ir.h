@@ -279,6 +279,8 @@ struct For {
   Id end = 0;
   int64_t step = 1;
   Block body;
+  /// Whether its body is several trips written out, so that a back end should not unroll it again.
+  bool is_unrolled = false;
   friend auto operator<=>(const For&, const For&) = default;
 };
 

@@ -4,9 +4,11 @@
 #include <optional>
 #include <utility>
 
+#include "kernel/exponentials.h"
 #include "kernel/products.h"
 #include "kernel/team.h"
 #include "schedule/legs.h"
+#include "support/fail.h"
 #include "support/match.h"
 
 namespace frit::kernel {
@@ -100,17 +102,23 @@ class ResultWriter {
     return after;
   }
 
+  /// Combines the lanes of `value` that are inside the loops, unless it is of `type` already.
+  Id fold_into(Type type, Op combiner, Id value) {
+    if (builder_.type(value) == type) return where_inside(combiner, value);
+    if (lanes_.active) return builder_.combine_lanes(combiner, where_inside(combiner, value));
+    return where_inside(combiner, builder_.combine_lanes(combiner, value));
+  }
+
   void accumulate(const Carry& carry, Op combiner, Id value) {
     value = builder_.splat(value, lanes_.count);
-    if (builder_.type(value) == builder_.type(carry.vector)) {
-      combine_into(carry.vector, combiner, where_inside(combiner, value));
-    } else if (lanes_.active) {
-      combine_into(carry.scalar, combiner,
-                   builder_.combine_lanes(combiner, where_inside(combiner, value)));
-    } else {
-      combine_into(carry.scalar, combiner,
-                   where_inside(combiner, builder_.combine_lanes(combiner, value)));
+    const Type type = builder_.type(carry.vector);
+    if (carry.peak) {
+      add_exponentials(builder_, carry, value,
+                       [&](Op op, Id lanes) { return fold_into(type, op, lanes); });
+      return;
     }
+    const Id variable = builder_.type(value) == type ? carry.vector : carry.scalar;
+    combine_into(variable, combiner, fold_into(type, combiner, value));
   }
 
   Id advance(size_t k, const graph::Scan& scan, Id value) {
@@ -268,6 +276,11 @@ std::map<Buffer, std::vector<Written>> store_results(Context& context, const Bod
                                                      const sym::Scope& scope) {
   std::map<size_t, Id> combined;
   for (size_t k = 0; k < values.size(); ++k) {
+    if (sums_exponentials(context.schedule.graph(), body.results[k])) {
+      ensure(context.carries.contains(body.stage), "a sum of exponentials has registers");
+      ResultWriter(context, body, lanes, scope).write(leader_of(body, k), values[k]);
+      continue;
+    }
     const std::optional<Op> combiner = combiner_of(context.schedule.graph(), body.results[k]);
     const auto [entry, is_first] =
         combined.try_emplace(combiner ? leader_of(body, k) : k, values[k]);

@@ -58,7 +58,8 @@ std::map<ScratchName, Expr> Team::sizes_read() const {
     const auto* load = std::get_if<Load>(&instruction.operation);
     if (load == nullptr || !opened_.contains(load->address.buffer)) continue;
     const auto& [name, bytes] = opened_.at(load->address.buffer);
-    sizes[name] = bytes;
+    Expr& most = sizes.try_emplace(name, bytes).first->second;
+    most = sym::max(most, bytes);
   }
   return sizes;
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernel/block_products.h"
+#include "kernel/exponentials.h"
 #include "kernel/results.h"
 #include "kernel/team.h"
 #include "schedule/partition.h"
@@ -160,23 +161,42 @@ class TeamLoops {
       return;
     }
     const Id own = team_.position(threads_of(stage, place.depth, place.depth));
+    if (axis.peeled != 0) lower_head_and_tail(place, own, at, inside);
     if (axis.rounds > 0) {
       lower_rounds(place, own, at, inside);
       return;
     }
-    const bool in_step = axis.threads > 1 && keeps_step(stage, axis);
-    const Expr units = in_step ? schedule::without_short_tiles(units_of(axis)) : units_of(axis);
-    const Id end = context_.indices.scalar(units, at.scope);
     team_.repeating([&] {
-      builder_.loop(in_step ? builder_.integer(0) : own, end, axis.threads, [&](Id counter) {
-        if (!in_step) {
-          choose_piece(place, {counter, 0, whole}, {}, at, inside);
-          return;
-        }
-        const bool is_whole = !axis.extent.varies() && sym::is_multiple(units, axis.threads);
-        inside(enter(place, {builder_.index(Op::Add, counter, own), 0, whole, !is_whole}, at));
+      if (axis.threads * axis.batch == 1 ||
+          (!keeps_step(stage, axis) && !branch_points(place, whole, at).empty())) {
+        builder_.loop(
+            own, context_.indices.scalar(units_of(axis), at.scope), axis.threads,
+            [&](Id counter) { choose_piece(place, {counter, 0, whole}, {}, at, inside); });
+        return;
+      }
+      // With one count for all the threads, and masks, unrolling needs no remainder loop.
+      const Id end = context_.indices.scalar(axis.most_vectors(), at.scope);
+      builder_.unrolled_loop(end, axis.threads, axis.batch, [&](Id counter) {
+        inside(enter(place, {builder_.index(Op::Add, counter, own), 0, whole, true}, at));
       });
     });
+  }
+
+  /// The first threads each take one of the trips that are in no whole vector.
+  void lower_head_and_tail(Anchor place, Id own, const Position& outer, const Continue& inside) {
+    const Axis& axis = schedule_[place.stage].axes[place.depth];
+    const Id in_vectors = context_.indices.scalar(units_of(axis) * axis.lanes, outer.scope);
+    for (int first = 0; first < 2 * (axis.lanes - 1); first += axis.threads) {
+      const Id number = builder_.index(Op::Add, own, builder_.integer(first));
+      const Id trip = builder_.apply(Op::Where, builder_.index_dtype(),
+                                     {is_below(number, axis.peeled, outer), number,
+                                      builder_.index(Op::Add, number, in_vectors)});
+      context_.indices.bind(axis.variable, trip);
+      Position at = outer;
+      at.scope = at.scope.with_loop({axis.variable, 0, axis.extent});
+      at.lanes.guards.push_back({axis.variable, is_below(trip, axis.extent, outer)});
+      inside(at);
+    }
   }
 
   /// With no branch between rounds, their loads are in flight together, and the builder lets later
@@ -191,7 +211,10 @@ class TeamLoops {
     for (int round = 0; round < axis.rounds; ++round) {
       Trip trip{own, int64_t{round} * axis.threads, {axis.variable, 0, axis.extent}, true};
       // Anything could be proved of a range that turned out to be empty.
-      if (const std::optional<int64_t> extent = axis.extent.as_constant()) {
+      const std::optional<int64_t> extent = axis.extent.as_constant();
+      if (extent && axis.peeled != 0) {
+        trip.may_be_outside = (round + 1) * step + axis.lanes - 1 > *extent;
+      } else if (extent) {
         trip.range = {axis.variable, round * step, std::min(*extent, (round + 1) * step)};
         trip.may_be_outside = (round + 1) * step - axis.lanes >= *extent;
       }
@@ -201,16 +224,23 @@ class TeamLoops {
     }
   }
 
-  /// Branches at the boundaries of cats, by halves. A boundary inside a vector is left to masks.
+  /// The boundaries of cats within `range`. One that is inside a vector is left to masks.
+  std::vector<Expr> branch_points(Anchor place, const LoopRange& range, const Position& at) const {
+    const Axis& axis = schedule_[place.stage].axes[place.depth];
+    if (axis.peeled != 0) return {};
+    std::vector<Expr> points = boundaries_in(schedule_, place, at.scope.with_loop(range));
+    std::erase_if(points, [&](const Expr& point) {
+      return sym::alignment_of(point, axis.lanes, at.scope.assumptions()) < axis.lanes;
+    });
+    return points;
+  }
+
+  /// Branches at those points, by halves.
   void choose_piece(Anchor place, const Trip& trip, schedule::Halving halving, const Position& at,
                     const Continue& inside) {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
     const sym::Scope& scope = at.scope;
-    std::vector<Expr> points = boundaries_in(schedule_, place, scope.with_loop(trip.range));
-    std::erase_if(points, [&](const Expr& point) {
-      return sym::alignment_of(point, axis.lanes, scope.assumptions()) < axis.lanes;
-    });
-    const std::optional<Expr> point = halving.choose(std::move(points));
+    const std::optional<Expr> point = halving.choose(branch_points(place, trip.range, at));
     // The threads of a team may part ways, but only where none waits for another.
     if (!point || (!axis.is_threaded && keeps_step(schedule_[place.stage], axis))) {
       inside(enter(place, trip, at));
@@ -230,7 +260,10 @@ class TeamLoops {
          trip.range.end);
   }
 
-  static Expr units_of(const Axis& axis) { return sym::ceil_div(axis.extent, axis.lanes); }
+  static Expr units_of(const Axis& axis) {
+    if (axis.peeled == 0) return sym::ceil_div(axis.extent, axis.lanes);
+    return sym::floor_div(sym::max(axis.extent - axis.peeled, 0), axis.lanes);
+  }
 
   Id is_below(Id value, const Expr& end, const Position& at) {
     return builder_.apply(Op::Lt, DType::Bool, {value, context_.indices.scalar(end, at.scope)});
@@ -255,11 +288,13 @@ class TeamLoops {
     // team the same offsets for the same elements however they unroll.
     const sym::Symbol own{sym::Symbol::Role::Loop, next_variable_++};
     context_.indices.bind(own, trip.unit);
-    at.scope = at.scope.with_loop({own, 0, units_of(axis)}).with_loop(trip.range);
+    at.scope =
+        at.scope.with_loop({own, 0, sym::ceil_div(axis.extent, axis.lanes)}).with_loop(trip.range);
     at.lanes.variable = axis.variable;
-    at.lanes.first = (own + Expr(trip.skipped)) * axis.lanes;
+    at.lanes.first = axis.peeled + (own + Expr(trip.skipped)) * axis.lanes;
     at.lanes.count = axis.lanes;
-    if (sym::alignment_of(axis.extent, axis.lanes, at.scope.assumptions()) < axis.lanes &&
+    if (axis.peeled == 0 &&
+        sym::alignment_of(axis.extent, axis.lanes, at.scope.assumptions()) < axis.lanes &&
         !at.scope.proves(axis.extent - axis.lanes - axis.variable)) {
       at.lanes.active = context_.indices.test(axis.extent - 1 - axis.variable, at.lanes, at.scope);
     }
@@ -316,8 +351,17 @@ class TeamLoops {
         const Type type{schedule_.graph()[body.results[k].tensor].dtype, at.lanes.count};
         const Id variable = builder_.variable(builder_.identity(combiner, type));
         carries[k] = {variable, variable};
+        if (sums_exponentials(schedule_.graph(), body.results[k]))
+          carries[k].peak = start_peak(builder_, type);
       }
     });
+  }
+
+  /// Sums of exponentials can be added only once they have the same peak.
+  Id ready_to_combine(const Carry& carry, Threads threads, int buffer) {
+    if (!carry.peak) return builder_.read(carry.vector);
+    const Id peak = team_.combine({{Op::Max, builder_.read(*carry.peak)}}, threads, buffer).front();
+    return sum_under_peak(builder_, carry, peak);
   }
 
   void finish_carries(Anchor place, const Position& outer) {
@@ -327,15 +371,15 @@ class TeamLoops {
 
     const Body body(schedule_, place.stage, schedule_.scope_of_body(place.stage, outer.scope));
     const std::map<size_t, Op> carried = carried_results(body);
+    const Threads threads = reducing_threads(schedule_[place.stage]);
+    const int buffer = first.placement.buffer.position;
     std::vector<Team::Partial> partials;
     for (const auto& [rounds, carries] : registers) {
       for (const auto& [k, combiner] : carried) {
-        partials.push_back({combiner, builder_.read(carries[k].vector)});
+        partials.push_back({combiner, ready_to_combine(carries[k], threads, buffer)});
       }
     }
-    const Threads threads = reducing_threads(schedule_[place.stage]);
-    const std::vector<Id> combined =
-        team_.combine(std::move(partials), threads, first.placement.buffer.position);
+    const std::vector<Id> combined = team_.combine(std::move(partials), threads, buffer);
 
     auto next = combined.begin();
     for_each_register(place, outer, [&](const Position& at) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <iterator>
 #include <map>
 #include <set>
 #include <vector>
@@ -20,9 +19,8 @@ namespace {
 
 using sym::Expr;
 
-/// What a thread may keep between passes, in 32-bit registers, and of any one tensor.
+/// What a thread may keep between passes, in 32-bit registers.
 constexpr int64_t kRegistersForRows = 80;
-constexpr int64_t kMostElementsInThread = 32;
 /// In instructions, for all the rounds of a nest. Compile time is in proportion to it.
 constexpr int64_t kBudgetForRounds = 4000;
 /// Each team may repeat a stage of so many trips, so that the loops inside it can go to the grid.
@@ -30,6 +28,8 @@ constexpr int64_t kMostTripsRepeatedByTeam = 4096;
 /// Loops that do this many times the work of such stages are worth dividing.
 constexpr int64_t kWorthRepeating = 4;
 constexpr int64_t kMostElementsInLoneThread = 8;
+/// Of each tensor, in a thread that loops.
+constexpr int64_t kVectorsInFlight = 4;
 /// Each warp of a scan adds the totals of all those before it.
 constexpr int kMostScanningThreads = 256;
 
@@ -191,9 +191,11 @@ class TeamBinder {
       return example_trips(schedule_, stage, first_free_loop(stage));
     };
     const int busiest = std::ranges::max(stages_, {}, trips);
-    const int64_t elements = trips(busiest);
+    int64_t elements = trips(busiest);
     if (elements == 1) return 1;
-    const int lanes = std::ranges::max(schedule_[busiest].axes, {}, &Axis::lanes).lanes;
+    const Axis vector_loop = std::ranges::max(schedule_[busiest].axes, {}, &Axis::lanes);
+    const int lanes = vector_loop.lanes;
+    if (vector_loop.peeled != 0) elements -= elements % lanes;
     const int64_t vectors = power_of_two_above(divide_up(elements, lanes));
 
     // With few rows, latency is all that counts, and each thread takes one vector.
@@ -210,9 +212,7 @@ class TeamBinder {
         elements <= kWarpThreads * most_elements) {
       size = kWarpThreads;
     }
-    std::vector<Access> all;
-    for (const int stage : stages_)
-      std::ranges::move(accesses(schedule_, stage), std::back_inserter(all));
+    const std::vector<Access> all = busy_accesses(schedule_, stages_);
     const int64_t across_line = kThreadsAcrossLine * most_lanes(all, policy_.target) / lanes;
     size = std::max(size, std::min<int64_t>({across_line, vectors, kWarpThreads}));
     // More threads down a tile of columns would only have more to exchange.
@@ -256,6 +256,7 @@ class TeamBinder {
   void distribute(int stage, int64_t threads_left, int64_t most_elements) {
     const int first = first_free_loop(stage);
     const std::vector<Axis> axes = schedule_[stage].axes;
+    const int lanes = axes.empty() ? 1 : std::ranges::max(axes, {}, &Axis::lanes).lanes;
     int64_t elements = 1;
     for (int axis = schedule_[stage].rank() - 1; axis >= first; --axis) {
       const Axis& loop = axes[axis];
@@ -266,7 +267,7 @@ class TeamBinder {
       }
       const bool serves_any_length =
           policy_.is_small && !extent.is_constant() && !has_totals(stage, axis);
-      const int64_t vectors = divide_up(example(extent), loop.lanes);
+      const int64_t vectors = example(loop.most_vectors());
       const bool is_last = axis + 1 == std::ssize(axes);
       int64_t threads = std::min(threads_left, power_of_two_above(vectors));
       if (serves_any_length && is_last) threads = threads_left;
@@ -276,12 +277,19 @@ class TeamBinder {
       // Lengths that vary share a kernel within a factor of two.
       int64_t rounds = divide_up(vectors, threads);
       if (!extent.is_constant()) rounds = power_of_two_above(rounds);
-      elements *= rounds * loop.lanes;
+      const int64_t in_turn = elements * loop.lanes;
+      elements = in_turn * rounds;
       const bool is_written_out =
           has_totals(stage, axis) ||
           (!serves_any_length && (rounds == 1 || elements <= most_elements));
       schedule_.distribute(stage, axis, static_cast<int>(threads),
                            is_written_out ? static_cast<int>(rounds) : 0);
+      if (!is_written_out && loop.role != Role::Sequential && !policy_.is_small) {
+        const int64_t in_flight =
+            std::min(most_elements, std::max(kUsualElementsInThread, kVectorsInFlight * lanes));
+        const int64_t batches = divide_up(rounds, std::max<int64_t>(in_flight / in_turn, 1));
+        schedule_.batch(stage, axis, static_cast<int>(divide_up(rounds, batches)));
+      }
       if (!policy_.is_small) {
         const int64_t capacity = threads * (is_written_out ? rounds * loop.lanes : most_elements);
         schedule_.assumptions().holds(2 * extent - capacity - 1);

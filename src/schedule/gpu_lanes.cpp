@@ -7,6 +7,7 @@
 #include <set>
 
 #include "schedule/access.h"
+#include "schedule/gpu_peeling.h"
 #include "schedule/loop_order.h"
 #include "schedule/partition.h"
 #include "schedule/teams.h"
@@ -74,7 +75,10 @@ int vectorize_for(Schedule& schedule, int stage, const std::vector<Access>& deci
         access.buffer.kind == Buffer::Kind::Scratch
             ? most
             : std::min(most, schedule.segment().alignment(access.buffer) / access.element_bytes);
-    bytes_by_width[sym::alignment_of(start, limit, assumptions)] += access.bytes;
+    const int width = sym::alignment_of(start, limit, assumptions);
+    // Whole accesses can be repeated for any number of lanes.
+    bytes_by_width[width * access.element_bytes == kWidestAccessBytes ? most : width] +=
+        access.bytes;
     bytes += access.bytes;
     if (!policy.is_small) sym::guard_misalignment(start, limit, assumptions);
     widest_stride = std::max(widest_stride, std::abs(stride));
@@ -123,16 +127,15 @@ void flatten_odd_rows(Schedule& schedule, int stage, const Policy& policy) {
 void bind_lanes(Schedule& schedule, const std::vector<int>& stages, const Policy& policy) {
   if (!policy.options.enables(Feature::Vectorize)) return;
   std::map<int, std::vector<Access>> own;
-  std::vector<Access> all;
-  for (const int stage : stages) {
-    own[stage] = accesses(schedule, stage);
-    all.insert(all.end(), own[stage].begin(), own[stage].end());
-  }
+  for (const int stage : stages) own[stage] = accesses(schedule, stage);
+  const std::vector<Access> all = busy_accesses(schedule, stages);
   const int most = most_lanes(all, policy.target);
   const std::vector<Access> large = large_in_memory(all);
   std::vector<int> followers;
   int widest = 1;
+  const std::vector<int> peeled = peel_misaligned_rows(schedule, stages, policy);
   for (const int stage : stages) {
+    if (std::ranges::count(peeled, stage) != 0) continue;
     std::vector<Access> deciding = own[stage];
     std::erase_if(deciding, [&](const Access& access) {
       return std::ranges::none_of(large, [&](const Access& other) {

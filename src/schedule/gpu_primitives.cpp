@@ -42,13 +42,44 @@ void Schedule::distribute(int stage, int axis, int threads, int rounds) {
       (axis + 1 != stages_[stage].rank() || !stages_[stage].fills_scratch())) {
     fail("distribute: the trips of loop {} must run in order", axis);
   }
-  const int64_t capacity = int64_t{threads} * loop.lanes * rounds;
+  const int64_t one_by_one = loop.peeled != 0 ? loop.lanes - 1 : 0;
+  const int64_t capacity = int64_t{threads} * loop.lanes * rounds + one_by_one;
   if (rounds > 0 && !assumptions_->holds(capacity - loop.full_extent())) {
     fail("distribute: loop {} has more than {} trips", axis, capacity);
   }
   require_no_anchor_between("distribute", stage, axis, stages_[stage].rank());
   loop.threads = threads;
   loop.rounds = rounds;
+}
+
+void Schedule::batch(int stage, int axis, int turns) {
+  Axis& loop = stages_[stage].axes.at(axis);
+  if (loop.is_threaded || loop.binding == Binding::Unroll || loop.rounds > 0 || turns < 1) {
+    fail("batch: the turns of loop {} cannot be taken {} at a time", axis, turns);
+  }
+  require_no_anchor_between("batch", stage, axis, stages_[stage].rank());
+  loop.batch = turns;
+}
+
+void Schedule::peel(int stage, int axis, const sym::Expr& start) {
+  const sym::Scope scope = scope_of_body(stage);
+  Axis& loop = stages_[stage].axes.at(axis);
+  if (loop.binding != Binding::Vector || loop.is_threaded) {
+    fail("peel: loop {} is not a vector loop within a team", axis);
+  }
+  for (const Axis& own : stages_[stage].axes) {
+    if (!own.is_threaded && start.contains(own.variable)) {
+      fail("peel: the start {} changes with the loop over {}", start, own.variable);
+    }
+  }
+  loop.peeled = sym::ceil_div(start, loop.lanes) * loop.lanes - start;
+  for (Result& result : stages_[stage].results) {
+    if (!result.window ||
+        !result.placement.offset(result.destination, scope).contains(loop.variable))
+      continue;
+    result.margin = loop.lanes;
+    result.placement.origin = result.placement.origin + loop.lanes - loop.peeled;
+  }
 }
 
 bool Schedule::scatter_in_any_order(int stage) {

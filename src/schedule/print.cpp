@@ -24,13 +24,15 @@ void print(const Schedule& schedule, int stage, size_t indent, std::string& text
     for (const int inner : schedule.stages_at({stage, depth})) print(schedule, inner, indent, text);
     if (depth == schedule[stage].rank()) break;
     const Axis& axis = schedule[stage].axes[depth];
-    line(strformat("for {} < {}: {}{}{}{}{}{}", axis.variable, axis.extent,
+    line(strformat("for {} < {}: {}{}{}{}{}{}{}{}", axis.variable, axis.extent,
                    axis.role == Role::Parallel  ? ""
                    : axis.role == Role::Reduced ? "reduced, "
                                                 : "in order, ",
                    binding_name(axis), axis.lanes > 1 ? strformat(" of {}", axis.lanes) : "",
                    axis.threads > 1 ? strformat(", {} threads", axis.threads) : "",
                    axis.rounds > 1 ? strformat(", {} rounds", axis.rounds) : "",
+                   axis.batch > 1 ? strformat(", {} turns at a time", axis.batch) : "",
+                   axis.peeled != 0 ? ", peeled" : "",
                    axis.is_partitioned ? ", piece by piece" : ""));
     ++indent;
   }

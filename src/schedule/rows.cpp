@@ -56,8 +56,18 @@ std::optional<Use> largest_load(const Schedule& schedule, int stage, sym::Symbol
   const graph::Graph& graph = schedule.graph();
   int64_t largest = 0;
   std::optional<Use> found;
-  for (const Use& use : schedule.trace(stage, Reductions::SeenThrough).uses) {
-    const int64_t size = schedule.assumptions().example(sym::product(graph[use.value].shape));
+  const Trace trace = schedule.trace(stage, Reductions::SeenThrough);
+  std::vector<bool> is_reduced(trace.uses.size());
+  for (size_t k = trace.uses.size(); k-- > 0;) {
+    const bool passes_on = is_reduced[k] || awaits_stage(trace.uses[k], graph);
+    for (const int operand : trace.uses[k].operands)
+      is_reduced[operand] = is_reduced[operand] || passes_on;
+  }
+  for (size_t k = 0; k < trace.uses.size(); ++k) {
+    const Use& use = trace.uses[k];
+    int64_t size = schedule.assumptions().example(sym::product(graph[use.value].shape));
+    // Of a tensor that no reduction reads, each trip reads one element.
+    if (!is_reduced[k]) size = std::min(size, example_trips(schedule, stage));
     if (!use.buffer || size <= largest || !use.offset.contains(variable)) continue;
     largest = size;
     found = use;

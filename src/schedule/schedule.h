@@ -96,6 +96,16 @@ class Schedule {
   /// they need no more than that many turns each, which are written out. No stage may run inside
   /// it.
   void distribute(int stage, int axis, int threads, int rounds);
+  /// Writes out `turns` of each thread in one iteration of such a loop, so that their loads are in
+  /// flight together. Those past its end are masked.
+  void batch(int stage, int axis, int turns);
+  /// Starts the vectors of a loop where `start` plus its variable is a multiple of their length.
+  /// `start` may depend only on the loops around the stage's own, or on threaded ones. A scratch
+  /// buffer that the loop fills is shifted to match.
+  ///
+  ///   x[r, j] at 11*r + j, in vectors of 4:    r = 0    [0 1 2 3] [4 5 6 7] 8 9 10
+  ///                                            r = 1    0 [1 2 3 4] [5 6 7 8] 9 10
+  void peel(int stage, int axis, const sym::Expr& start);
   /// Lets the updates of a scatter come in any order, if they are combined, which is then atomic,
   /// or if those with one index are sure to be equal. Says whether it did.
   bool scatter_in_any_order(int stage);

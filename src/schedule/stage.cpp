@@ -29,7 +29,8 @@ Placement Window::placement(Buffer buffer) const {
 }
 
 sym::Expr Result::scratch_bytes(const graph::Graph& graph, const Target& target) const {
-  const sym::Expr bytes = sym::product(window.value().extents) * size_of(stored_dtype(graph));
+  const sym::Expr elements = sym::product(window.value().extents) + margin;
+  const sym::Expr bytes = elements * size_of(stored_dtype(graph));
   return sym::ceil_div(bytes, scratch_granule(target)) * scratch_granule(target);
 }
 

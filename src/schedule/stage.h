@@ -53,8 +53,16 @@ struct Axis {
   int threads = 1;
   /// On a GPU: how many turns each of them gets, if those are written out with no loop; else 0.
   int rounds = 0;
+  /// On a GPU, where they are in a loop: how many are written out in each of its iterations.
+  int batch = 1;
+  /// On a GPU: how many trips come before its first vector, which is fewer than `lanes`. Those, and
+  /// the trips after its last whole vector, run one by one.
+  sym::Expr peeled;
 
   sym::Expr full_extent() const { return without_short_tiles(extent); }
+  sym::Expr most_vectors() const {
+    return peeled != 0 ? sym::floor_div(full_extent(), lanes) : sym::ceil_div(full_extent(), lanes);
+  }
 };
 
 /// "serial", "threads+vector", "team+vector" and so on.
@@ -95,6 +103,8 @@ struct Result {
   bool is_partial = false;
   /// On a GPU: how many elements of a scratch buffer pass before its rows move to other banks.
   std::optional<int64_t> swizzle_period;
+  /// How many elements its scratch buffer has beyond the window, which may start as far into it.
+  int margin = 0;
   /// For a product: the element of the second operand that `element` is multiplied by.
   std::optional<Element> factor;
   /// For a product: whether each trip takes the next term too.

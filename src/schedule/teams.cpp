@@ -1,5 +1,6 @@
 #include "schedule/teams.h"
 
+#include <iterator>
 #include <utility>
 
 namespace frit::schedule {
@@ -12,6 +13,24 @@ int team_size(const Schedule& schedule, int root) {
     size = std::max(size, threads);
   }
   return size;
+}
+
+std::vector<Access> busy_accesses(const Schedule& schedule, const std::vector<int>& stages) {
+  constexpr int64_t kLeastShareOfTrips = 8;
+  const auto trips = [&](int stage) {
+    int64_t count = 1;
+    for (const Axis& loop : schedule.loops_around(stage)) {
+      count *= schedule.assumptions().example(loop.full_extent());
+    }
+    return count;
+  };
+  const int64_t most = trips(std::ranges::max(stages, {}, trips));
+  std::vector<Access> busy;
+  for (const int stage : stages) {
+    if (trips(stage) * kLeastShareOfTrips < most) continue;
+    std::ranges::move(accesses(schedule, stage), std::back_inserter(busy));
+  }
+  return busy;
 }
 
 std::vector<Access> large_in_memory(std::vector<Access> accesses) {

@@ -17,6 +17,8 @@ inline constexpr int64_t kThreadsAcrossLine = 8;
 /// Enough for a thread to have several loads in flight, and few enough for a processor to keep many
 /// threads.
 inline constexpr int64_t kUsualElementsInThread = 16;
+/// What a thread may keep of any one tensor between passes.
+inline constexpr int64_t kMostElementsInThread = 32;
 
 /// A thread that adds fewer elements of a column spends more on exchanging its sum than on them.
 inline constexpr int64_t kShortestColumnRun = 8;
@@ -27,6 +29,9 @@ inline constexpr int kMatrixEdge = 16;
 inline int usual_block(const Gpu& gpu) { return std::min(256, gpu.block_threads); }
 /// Each thread of a larger block would get under 128 registers.
 inline int largest_team(const Gpu& gpu) { return std::min(512, gpu.block_threads); }
+inline int64_t longest_row_in_registers(const Gpu& gpu) {
+  return largest_team(gpu) * kMostElementsInThread;
+}
 /// A team larger than a warp waits at the block's barrier, so it has a block to itself.
 inline int teams_in_block(int team_size, const Gpu& gpu) {
   return team_size > kWarpThreads ? 1 : usual_block(gpu) / team_size;
@@ -38,6 +43,10 @@ inline int64_t threads_to_fill(const Gpu& gpu) {
 
 /// The most threads that a stage in the nest of `root` uses.
 int team_size(const Schedule& schedule, int root);
+
+/// The accesses of a team's stages, but for those of a stage that runs far less often than another,
+/// such as one that stores a reduction's results.
+std::vector<Access> busy_accesses(const Schedule& schedule, const std::vector<int>& stages);
 
 /// Those of `accesses` that are to large tensors in global memory.
 std::vector<Access> large_in_memory(std::vector<Access> accesses);

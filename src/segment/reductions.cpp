@@ -9,6 +9,10 @@
 #include <utility>
 
 #include "schedule/legs.h"
+#include "schedule/reuse.h"
+#include "schedule/teams.h"
+#include "segment/centred_sums.h"
+#include "segment/exponentials.h"
 #include "segment/scatters.h"
 #include "support/rounding.h"
 
@@ -30,6 +34,8 @@ constexpr int64_t kLongestRowInLegs = 64 * schedule::kLegTrips;
 constexpr int64_t kMostBlockElements = 256 << 10;
 constexpr int64_t kEnoughBlocks = 128;
 constexpr int64_t kBlocksInProcessor = 4;
+/// A GPU's block reads at least a line of 128 bytes across.
+constexpr int64_t kColumnsInTile = 32;
 /// Up to this length, a tile of columns stays in cache between the passes of a normalisation.
 constexpr int64_t kLongestCachedColumn = 2048;
 constexpr int64_t kShortestSplitColumn = 256;
@@ -123,6 +129,12 @@ class ReductionLayout {
   /// Whether neighbours in memory belong to different rows.
   bool is_by_columns() const { return !order_.empty() && !is_reduced(order_.front()); }
 
+  bool has_rows_longer_than(int64_t most) const {
+    Expr length = 1;
+    for (const int axis : reduce_.axes) length = length * shape_[axis];
+    return !is_by_columns() && !assumptions_.holds(most - length);
+  }
+
   bool is_long(const Reduce& part, bool has_legs) const {
     Expr length = 1;
     for (const int axis : part.axes) {
@@ -186,12 +198,35 @@ class ReductionLayout {
   }
 
   /// How many trips of `axis`, each over `inside` elements, leave enough blocks to keep all busy.
-  /// Tiles of columns divide a GPU's blocks further.
-  int64_t trips_for_enough_blocks(int axis, int64_t inside) const {
-    if (!example_.target.gpu) return size(axis) / kEnoughBlocks;
-    const int64_t blocks =
-        int64_t{example_.target.gpu->processors} * (is_by_columns() ? 1 : kBlocksInProcessor);
-    return assumptions_.example(sym::product(shape_)) / inside / blocks;
+  int64_t trips_in_block(int axis, int64_t inside) const {
+    const int64_t least = example_.thresholds.least_block_elements / inside;
+    const int64_t most = std::max(kMostBlockElements / inside, least);
+    if (!example_.target.gpu) return std::clamp(size(axis) / kEnoughBlocks, least, most);
+
+    const int64_t elements = assumptions_.example(sym::product(shape_));
+    const int64_t processors = example_.target.gpu->processors;
+    if (!is_by_columns())
+      return std::clamp(elements / inside / processors / kBlocksInProcessor, least, most);
+    // Beside a reduction of each row, a block takes whole rows. Else it takes a tile of the
+    // columns, and so can go much further down them, which leaves few partial results.
+    if (has_row_reduction()) return std::clamp(elements / inside / processors, least, most);
+    const int64_t across = std::min(inside, kColumnsInTile);
+    const int64_t longest = std::min(size(axis) / 2, example_.thresholds.longest_narrow_column);
+    const int64_t wanted = elements / across / processors / kBlocksInProcessor;
+    return std::max(std::min(std::max(wanted, kShortestSplitColumn / 2), longest), least);
+  }
+
+  /// Whether the graph also reduces a tensor of this shape along its innermost axis.
+  bool has_row_reduction() const {
+    for (Value value{0}; value.id < example_.graph.size(); ++value.id) {
+      const Node& node = example_.graph[value];
+      const auto* other = node.as<Reduce>();
+      if (other != nullptr && std::ranges::count(other->axes, order_.front()) != 0 &&
+          example_.graph[node.operands[0]].shape == shape_) {
+        return true;
+      }
+    }
+    return false;
   }
 
   /// Reduces the inner axes whole, one axis in blocks, and leaves those outside it for later.
@@ -205,9 +240,7 @@ class ReductionLayout {
       if (is_reduced(axis)) {
         part.axes.insert(std::ranges::upper_bound(part.axes, axis), axis);
         const int64_t wanted =
-            std::max({std::clamp(trips_for_enough_blocks(axis, inside), least_elements / inside,
-                                 kMostBlockElements / inside),
-                      least_shrinkage / shrinkage, int64_t{2}});
+            std::max({trips_in_block(axis, inside), least_shrinkage / shrinkage, int64_t{2}});
         const auto block = power_of_two_below(wanted);
         if (block < size(axis)) {
           part.blocks = {axis, block};
@@ -232,8 +265,30 @@ class ReductionLayout {
 
 class ReductionPlanner {
  public:
-  ReductionPlanner(Graph& graph, const Example& example, bool may_split)
-      : graph_(graph), example_(example), may_split_(may_split) {}
+  ReductionPlanner(graph::Rewritten& result, const Example& example, bool may_split)
+      : graph_(result.graph), images_(result.images), example_(example), may_split_(may_split) {}
+
+  /// On a GPU, has a sum over rows that would be read again share the pass that it waits for.
+  std::optional<Value> add_to_earlier_pass(Value source, const Sizes& strides, bool is_broadcast) {
+    if (!may_split_ || !example_.target.gpu) return std::nullopt;
+    const Node& node = example_.graph[source];
+    const auto& reduce = std::get<Reduce>(node.operation);
+    const Value terms = images_[node.operands[0].id];
+    const ReductionLayout layout(reduce, graph_[terms].shape, strides, example_);
+    if (!layout.has_rows_longer_than(schedule::longest_row_in_registers(*example_.target.gpu))) {
+      return std::nullopt;
+    }
+    std::optional<CentredSum> centred = find_centred_sum(example_.graph, source);
+    if (!centred) return add_sum_of_exponentials(graph_, reduce, terms);
+    // A second pass over shared memory costs less than float64 does on most GPUs.
+    const int64_t held = schedule::largest_table_bytes(example_.target) / size_of(node.dtype);
+    if (!layout.has_rows_longer_than(held)) return std::nullopt;
+    centred->x = images_[centred->x.id];
+    centred->centre = images_[centred->centre.id];
+    return centred_sums_.add(*centred, reduce.axes, [&](Value offsets) {
+      return add(reduce, offsets, strides, is_broadcast);
+    });
+  }
 
   Value add(const Reduce& reduce, Value operand, const Sizes& strides, bool is_broadcast) {
     const ReductionLayout layout(reduce, graph_[operand].shape, strides, example_);
@@ -260,8 +315,10 @@ class ReductionPlanner {
   }
 
   Graph& graph_;
+  const std::vector<Value>& images_;
   const Example& example_;
   bool may_split_;
+  CentredSums centred_sums_{graph_};
 };
 
 }  // namespace
@@ -271,7 +328,7 @@ graph::Rewritten plan_reductions(const Example& example,
   const std::vector<Sizes> strides = guess_strides(example, input_strides);
   const std::vector<bool> is_broadcast = find_broadcast(example.graph);
   graph::Rewritten result;
-  ReductionPlanner planner(result.graph, example, may_split);
+  ReductionPlanner planner(result, example, may_split);
   result.rewrite(example.graph, [&](Value value, const std::vector<Value>& operands) {
     const Node& node = example.graph[value];
     const auto* scatter = node.as<graph::Scatter>();
@@ -280,7 +337,10 @@ graph::Rewritten plan_reductions(const Example& example,
     }
     const auto* reduce = node.as<Reduce>();
     if (reduce == nullptr) return result.graph.add(node.operation, operands);
-    return planner.add(*reduce, operands[0], strides[node.operands[0].id], is_broadcast[value.id]);
+    const Sizes& layout = strides[node.operands[0].id];
+    const std::optional<Value> merged =
+        planner.add_to_earlier_pass(value, layout, is_broadcast[value.id]);
+    return merged ? *merged : planner.add(*reduce, operands[0], layout, is_broadcast[value.id]);
   });
   return result;
 }

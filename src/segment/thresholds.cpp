@@ -20,7 +20,7 @@ Thresholds Thresholds::of(const Target& target) {
           .most_serial_elements = 64 * gpu.block_threads,
           .least_block_elements = 8 * gpu.block_threads,
           .least_block_shrinkage = 16,
-          .longest_narrow_column = 256,
+          .longest_narrow_column = 1024,
           .most_products = std::max<int64_t>(gpu.shared_bytes / kBytesForProduct, 1)};
 }
 

@@ -61,10 +61,11 @@ def test_a_longer_row_stays_in_shared_memory_past_48_kb():
 
 
 @on_tiny
-def test_a_row_that_fits_nowhere_is_read_in_each_pass():
-    kernel, launch = only_kernel(run(softmax, noise(5, 9000)))
-    assert launch.shared_bytes < 1024
-    assert [access.tensor for access in kernel.accesses].count("in0") == 3
+@pytest.mark.parametrize("program", [softmax, lambda ops, x: ops.layer_norm(x, [9000])])
+def test_a_row_that_fits_nowhere_is_read_once_to_reduce_and_once_to_write(program):
+    kernel, launch = only_kernel(run(program, noise(5, 9000)))
+    assert launch.shared_bytes < 2048
+    assert [(a.tensor, a.vector_width) for a in kernel.accesses].count(("in0", 4)) == 2
 
 
 @on_tiny
@@ -134,10 +135,11 @@ def test_rows_of_an_odd_length_are_stored_whole_vectors_at_a_time():
 def test_an_aligned_call_does_not_inherit_the_plan_of_an_odd_one():
     odd, even = noise(40, 1001), noise(40, 1000)
     fd = define(softmax, [odd], [[-1, -1]])
-    for x, width in ((odd, 1), (even, 4), (odd, 1)):
+    for x in (odd, even, odd):
         torch.testing.assert_close(fd.execute([x])[0], x.softmax(-1))
         (kernel,) = fd.explain([x]).kernels
-        assert {a.vector_width for a in kernel.accesses if a.tensor == "out0"} == {width}
+        assert {a.vector_width for a in kernel.accesses if a.tensor == "out0"} == {4}
+        assert ("store_float32(out0" in kernel.source) == (x is odd)
 
 
 @on_cuda

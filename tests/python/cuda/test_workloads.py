@@ -2,6 +2,8 @@
 
 import functools
 import re
+import shutil
+import subprocess
 from unittest import mock
 
 import emulator
@@ -17,7 +19,11 @@ from benchmarks.workloads import GROUPS, Labels
 
 FULL_TOKENS = 4096
 # The fewest with which a mask is a small part of the scores, and columns are summed in blocks.
-FEW_TOKENS = {"softmax": 5 * 256, "layer_norm_backward": 256}
+FEW_TOKENS = {
+    "softmax": 5 * 256,
+    "layer_norm_backward": 256,
+    "half_column_moments": 128,
+}
 ARCHITECTURES = [75, 80, 90, 100]
 H100_PROCESSORS = 132
 # Heads of 200 bytes start at multiples of 8, and their halves at multiples of 4.
@@ -124,8 +130,8 @@ def large_tensors(monkeypatch):
     return lambda: [entry for entry in seen if 5 * entry[0] >= max(size for size, _ in seen)]
 
 
-def run_reduced(name):
-    workload = find(name, FEW_TOKENS.get(name, 64))
+def run_reduced(name, tokens=64):
+    workload = find(name, FEW_TOKENS.get(name, tokens))
     inputs = workload.make_inputs("cpu")
     torch.compiler.reset()
     actual = torch.compile(workload.program, backend="frit", dynamic=False)(*inputs)
@@ -150,7 +156,44 @@ def test_each_sector_is_asked_for_about_once(name, large_tensors):
             assert not any([*traffic.load_bytes[:-1], *traffic.store_bytes[:-1]])
 
 
+@pytest.mark.backends("cuda", "tiny")
+@pytest.mark.emulator
+@pytest.mark.parametrize("name", names_in("long"))
+def test_long_rows_are_read_once_for_their_sums_and_16_bytes_at_a_time(name, large_tensors):
+    """An H100 takes so few rows in blocks, and the tiny GPU takes them whole."""
+    run_reduced(name, tokens=20)
+    (size, read), *written = large_tensors()
+    assert read.load_sectors * emulator.SECTOR_BYTES <= 1.15 * size * (1 + len(written))
+    assert read.load_bytes[-1] >= 0.98 * sum(read.load_bytes)
+    for size, traffic in written:
+        assert traffic.store_sectors * emulator.SECTOR_BYTES <= 1.15 * size
+        assert traffic.store_bytes[-1] >= 0.99 * size
+
+
+def test_the_partial_sums_of_columns_are_a_small_part_of_their_input():
+    report = reports_of("half_column_moments")[90]
+    assert 50 * report.intermediate_bytes < report.bytes_moved
+    assert {a.vector_width for a in report.kernels[0].accesses if a.tensor.endswith("in0")} == {8}
+
+
+@pytest.mark.parametrize("name", names_in("long"))
+def test_no_loop_starts_at_a_threads_own_index(name):
+    for kernel in reports_of(name)[90].kernels:
+        assert set(re.findall(r"for \(int i\d+ = (\w+);", kernel.source)) <= {"0"}
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_a_group_norm_does_not_spill_under_nvcc_either(tmp_path):
+    (kernel,) = reports_of("group_norm")[90].kernels
+    (tmp_path / "kernel.cu").write_text(kernel.source)
+    command = ["nvcc", "-arch=sm_90", "--fmad=false", "-cubin", "-Xptxas=-v", "kernel.cu"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    assert " 0 bytes spill stores" in log
+
+
 @on_cuda
-@pytest.mark.parametrize("name", [name for name in names_in(*GROUPS) if name not in STREAMING])
+@pytest.mark.parametrize(
+    "name", [name for name in names_in(*GROUPS) if name not in STREAMING + names_in("long")]
+)
 def test_the_other_workloads_are_right(name):
     run_reduced(name)
