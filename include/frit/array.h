@@ -55,8 +55,8 @@ class Array {
   void* data() const { return memory_.get(); }
   Device device() const { return device_; }
 
-  /// Lets later work on `stream` use it, after the work so far on its own stream. If they differ,
-  /// freeing it then waits for the whole GPU.
+  /// Lets later work on `stream` use it, after the work so far on its own stream. Its memory is
+  /// reused only after that later work. `stream` need not outlive it.
   void share_with(Stream stream) const;
 
   /// Valid while this object lives and is not moved.
@@ -70,8 +70,8 @@ class Array {
   Device device_;
 };
 
-/// Frees the CPU's buffers that Frit keeps for reuse, and gives their bytes. It may free none while
-/// another thread runs a fusion.
+/// Frees the memory that Frit keeps for reuse, and gives its bytes. It waits for each GPU that Frit
+/// has used. On the CPU it may free none while another thread runs a fusion.
 size_t release_memory();
 
 /// An output that needs no memory of its own.

@@ -25,6 +25,11 @@ class CommandBuffer {
   /// looks nothing up. With collectives, every rank must replay its buffer of the same capture.
   void replay(const ReplayOptions& options = {}) const;
 
+  /// Whether it was replayed on a stream that was being captured, which added its kernels to that
+  /// graph. Its own memory then lives until the process ends, and the caller's must outlive the
+  /// graph.
+  bool is_in_callers_graph() const;
+
   /// Empty if an `OutputAllocator` took them.
   const std::vector<Array>& outputs() const;
 

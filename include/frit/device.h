@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 namespace frit {
@@ -24,6 +25,20 @@ std::string to_string(Device device);
 
 /// A `cudaStream_t` or a `CUstream`. Null is the legacy default stream. The CPU ignores it.
 using Stream = void*;
+
+/// The end of the work that a stream has so far. It is reached at once on the CPU, and on a stream
+/// that is being captured, where nothing runs.
+class Event {
+ public:
+  Event(Device device, Stream stream);
+
+  bool is_reached() const;
+  void wait() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
 
 /// Waits for all the work on each GPU that Frit has used. Then raises the error, an index out of
 /// range or an integer division by zero, that a kernel has met and no call has raised yet.

@@ -11,6 +11,7 @@
 #include "frit/command_buffer.h"
 #include "frit/error.h"
 #include "frit/fusion.h"
+#include "loans.h"
 
 namespace frit::python {
 namespace {
@@ -22,6 +23,7 @@ class CapturedCall {
       : executable_(executable) {
     Call call(executable, sequence, named);
     buffer_ = executable.capture(call.inputs.arguments(), call.outputs, call.options);
+    loans_ = Loans(call.inputs, executable);
     device_ = call.outputs.device();
     torch_ = call.outputs.pytorch();
     outputs_ = call.outputs.arrays();
@@ -46,10 +48,13 @@ class CapturedCall {
     std::optional<nb::gil_scoped_release> unlocked;
     if (buffer_->is_long()) unlocked.emplace();
     buffer_->replay(options);
+    unlocked.reset();
+    loans_.hold(options.stream.value_or(nullptr));
   }
 
   nb::list outputs() const { return outputs_; }
   nb::object importer() const { return importer_; }
+  bool is_in_callers_graph() const { return buffer_->is_in_callers_graph(); }
   int graph_count() const { return buffer_->graph_count(); }
 
  private:
@@ -94,6 +99,7 @@ class CapturedCall {
   nb::list outputs_;
   nb::object importer_;
   std::vector<Kept> kept_;
+  Loans loans_;
   /// Last, so that it goes before the memory does.
   std::optional<CommandBuffer> buffer_;
 };
@@ -107,6 +113,7 @@ void bind_command_buffers(nb::module_& module) {
       .def("replay", &CapturedCall::replay, nb::arg().none())
       .def_prop_ro("outputs", &CapturedCall::outputs)
       .def_prop_ro("importer", &CapturedCall::importer)
+      .def_prop_ro("is_in_callers_graph", &CapturedCall::is_in_callers_graph)
       .def_prop_ro("graph_count", &CapturedCall::graph_count);
 }
 

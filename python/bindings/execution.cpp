@@ -11,6 +11,7 @@
 #include "frit/fusion.h"
 #include "frit/schedule.h"
 #include "inputs.h"
+#include "loans.h"
 #include "outputs.h"
 #include "reports.h"
 
@@ -22,6 +23,7 @@ nb::list run_seeded(const Executable& executable, nb::handle sequence, std::opti
   Call call(executable, sequence, named);
   call.options.seed = seed;
   executable.run(call.inputs.arguments(), call.outputs, call.options);
+  Loans(call.inputs, executable).hold(call.options.stream);
   return call.outputs.finish();
 }
 
@@ -85,6 +87,8 @@ void bind_execution(nb::module_& module) {
       .def_prop_ro("is_random", &Executable::is_random)
       .def_prop_ro("updated_inputs", &Executable::updated_inputs)
       .def("explain", explain, inputs, nb::arg());
+  module.def("return_loans", return_loans);
+  import_module("atexit").attr("register")(nb::cpp_function(forget_loans));
 }
 
 }  // namespace frit::python

@@ -137,7 +137,10 @@ void Inputs::read_borrowed(nb::handle borrowed, nb::handle original) {
   const PyTorch* torch = PyTorch::connected();
   if (torch != nullptr && torch->is_library(library)) {
     origin_.has_pytorch = true;
-  } else if (library.is_none()) {
+    return;
+  }
+  if (nb::cast<bool>(borrowed.attr("is_foreign_loan"))) gpu_loans_.push_back(arguments_.size() - 1);
+  if (library.is_none()) {
     origin_.has_numpy = true;
   } else if (!origin_.other_library.is_valid()) {
     origin_.other_library = library;

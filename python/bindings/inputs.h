@@ -40,6 +40,8 @@ class Inputs {
   const Origin& origin() const { return origin_; }
   /// The object whose memory an argument that is an array borrows.
   nb::handle owner(size_t position) const { return owners_[position]; }
+  /// The positions of the arrays on a GPU that are neither PyTorch's nor Frit's own.
+  std::span<const size_t> gpu_loans() const { return gpu_loans_; }
 
  private:
   void read(nb::handle object, const Executable& executable);
@@ -57,6 +59,7 @@ class Inputs {
   std::pmr::monotonic_buffer_resource arena_{storage_.data(), storage_.size()};
   std::pmr::vector<Argument> arguments_{&arena_};
   std::pmr::vector<nb::object> owners_{&arena_};
+  std::pmr::vector<size_t> gpu_loans_{&arena_};
   Origin origin_;
 };
 

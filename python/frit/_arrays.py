@@ -41,6 +41,8 @@ class Borrowed:
     device: _core.Device = _devices.CPU
     is_writable_loan: bool = False
     """Whether it is on a GPU, and the library that lent it by DLPack lets it be written."""
+    is_foreign_loan: bool = False
+    """Whether it is on a GPU, and that library is not Frit."""
 
 
 def adapt(value: object, position: int, wants_scalar: bool) -> Borrowed | float:
@@ -223,7 +225,15 @@ def _borrow_dlpack(array: Any, subject: str) -> Borrowed:
         raise BadValueError(f"{subject} is a {kind} whose elements are not aligned; copy it")
     library = array.__array_namespace__() if hasattr(array, "__array_namespace__") else None
     return Borrowed(
-        loan, loan.address, loan.dtype, loan.sizes, loan.strides, library, device, is_writable
+        loan,
+        loan.address,
+        loan.dtype,
+        loan.sizes,
+        loan.strides,
+        library,
+        device,
+        is_writable_loan=is_writable,
+        is_foreign_loan=not device.is_cpu and _package_of(array) != "frit",
     )
 
 
@@ -238,4 +248,8 @@ def _gpu_capsule(array: Any, index: int) -> object:
 
 def _is_jax(array: object) -> bool:
     """Its arrays never change, which its capsules do not say."""
-    return type(array).__module__.partition(".")[0] in ("jax", "jaxlib")
+    return _package_of(array) in ("jax", "jaxlib")
+
+
+def _package_of(array: object) -> str:
+    return type(array).__module__.partition(".")[0]

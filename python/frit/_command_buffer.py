@@ -10,6 +10,9 @@ from frit._errors import Error
 from frit._program import Program
 from frit._report import Report
 
+# A CUDA graph has the addresses of their arrays, and nothing tells when it is gone.
+_in_graphs: set[_core.CapturedCall] = set()
+
 
 class CommandBuffer:
     """What `FusionDefinition.capture` returns. It keeps its inputs and outputs alive."""
@@ -37,13 +40,16 @@ class CommandBuffer:
         """Runs the call on what its input arrays hold now, and returns the same outputs each time.
 
         Numbers among the inputs keep the values that they were captured with. Random operators
-        draw anew. On a GPU it queues its work on PyTorch's current stream, and returns.
+        draw anew. On a GPU it queues its work on PyTorch's current stream, and returns. Inside
+        `torch.cuda.graph`, that work joins the graph.
         """
         seed = self._program.draw_seed(self._inputs, self._device) if self._is_random else None
         if self._versioned:
             # First, since a replay that raises an error may have written them too.
             sys.modules["torch"].autograd.graph.increment_version(self._versioned)
         self._call.replay(seed)
+        if self._call.is_in_callers_graph:
+            _in_graphs.add(self._call)
         if self._importer is None:
             return self._outputs.copy()
         # Another library may copy what it imports.

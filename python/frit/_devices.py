@@ -36,6 +36,7 @@ def synchronize() -> None:
     by zero is raised here, unless a later call on that GPU has raised it.
     """
     _core.synchronize()
+    _core.return_loans()
 
 
 def find_device(device: object, operator: str) -> _core.Device:

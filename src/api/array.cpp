@@ -2,11 +2,11 @@
 
 #include "frit/array.h"
 
-#include <atomic>
+#include <mutex>
+#include <set>
 #include <utility>
 
 #include "compiler/variant.h"
-#include "frit/error.h"
 #include "reference/window.h"
 #include "runtime/memory.h"
 #include "runtime/placement.h"
@@ -18,16 +18,15 @@ struct Free {
   runtime::Device* device;
   size_t bytes;
   Stream stream;
-  /// Whether another stream may be using the memory.
-  bool is_shared = false;
+  /// If it is shared, all the streams that may be using it.
+  std::set<Stream> users;
 
-  void operator()(std::byte* memory) const noexcept {
-    try {
-      if (is_shared) device->wait();
-    } catch (const Error&) {
-      return;  // The device has gone, and its memory with it.
+  void operator()(std::byte* memory) noexcept {
+    if (users.empty()) {
+      device->free(memory, bytes, stream);
+    } else {
+      device->free_shared(memory, bytes, std::move(users));
     }
-    device->free(memory, bytes, stream);
   }
 };
 
@@ -73,7 +72,9 @@ void Array::share_with(Stream stream) const {
   Free* free = std::get_deleter<Free>(memory_);
   if (free == nullptr || free->stream == stream) return;
   free->device->order(free->stream, stream);
-  std::atomic_ref(free->is_shared) = true;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  free->users.insert({free->stream, stream});
 }
 
 }  // namespace frit

@@ -14,8 +14,13 @@ void CommandBuffer::replay(const ReplayOptions& options) const {
     seed = {state_->seed->data(),
             static_cast<uint64_t>(options.seed ? *options.seed : draw_seed())};
   }
-  state_->commands->replay(options.stream.value_or(state_->stream), seed);
+  if (state_->commands->replay(options.stream.value_or(state_->stream), seed)) {
+    state_->commands->device().keep_for_graph(state_);
+    state_->is_in_callers_graph = true;
+  }
 }
+
+bool CommandBuffer::is_in_callers_graph() const { return state_->is_in_callers_graph; }
 
 const std::vector<Array>& CommandBuffer::outputs() const { return state_->outputs; }
 

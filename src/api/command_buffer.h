@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <vector>
 
@@ -14,6 +15,7 @@ struct CommandBuffer::State {
   std::optional<Array> seed;
   std::vector<Array> outputs;
   std::optional<runtime::CommandBuffer> commands;
+  std::atomic<bool> is_in_callers_graph = false;
 };
 
 }  // namespace frit

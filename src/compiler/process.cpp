@@ -6,10 +6,14 @@
 #include "compiler/kernel_cache.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
+#include "cuda/device.h"
+#include "cuda/event.h"
 #include "cuda/nvrtc.h"
+#include "frit/array.h"
 #include "frit/cache.h"
 #include "frit/device.h"
 #include "frit/report.h"
+#include "runtime/memory.h"
 #include "support/disk_cache.h"
 
 namespace frit {
@@ -33,6 +37,24 @@ CacheUsage cache_usage() { return DiskCache::from_environment().usage(); }
 void clear_cache() { DiskCache::from_environment().clear(); }
 
 void synchronize() { cuda::synchronize(); }
+
+size_t release_memory() { return runtime::release_pool() + cuda::release_memory(); }
+
+struct Event::State {
+  cuda::Event event;
+};
+
+Event::Event(Device device, Stream stream) {
+  if (device.is_cpu()) return;
+  const cuda::Device& gpu = cuda::Device::at(device.index);
+  if (!gpu.is_capturing(stream)) state_ = std::make_shared<State>(State{{gpu.context(), stream}});
+}
+
+bool Event::is_reached() const { return !state_ || state_->event.is_reached(); }
+
+void Event::wait() const {
+  if (state_) state_->event.wait();
+}
 
 void add_nvrtc_directory(std::string directory) {
   cuda::Nvrtc::add_directory(std::move(directory));

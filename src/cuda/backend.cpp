@@ -155,6 +155,12 @@ void synchronize() {
   for (Device* device : devices) device->raise_failure();
 }
 
+size_t release_memory() {
+  size_t bytes = 0;
+  for (Device* device : Device::in_use()) bytes += device->release_memory();
+  return bytes;
+}
+
 void describe_system(SystemInfo& system) {
   system.cuda_driver = or_reason([&] {
     for (int index = 0; index < InstalledGpu::count(); ++index) {

@@ -24,6 +24,9 @@ runtime::Device& find_device(int index);
 /// See `frit::synchronize`.
 void synchronize();
 
+/// See `frit::release_memory`.
+size_t release_memory();
+
 /// Fills in the fields about the driver, the GPUs and NVRTC.
 void describe_system(SystemInfo& system);
 

@@ -31,6 +31,22 @@ class Entered {
   bool has_pushed_ = false;
 };
 
+/// While any stream is being captured, the driver by default refuses the calls that a graph would
+/// not repeat, such as freeing memory, and spoils that capture. This allows them on this thread,
+/// for what has nothing to do with the graph.
+class BesideCaptures : public Entered {
+ public:
+  explicit BesideCaptures(Handle context) : Entered(context) {
+    (*this)->exchange_capture_mode(&mode_);
+  }
+  ~BesideCaptures() { (*this)->exchange_capture_mode.unchecked(&mode_); }
+  BesideCaptures(const BesideCaptures&) = delete;
+  BesideCaptures& operator=(const BesideCaptures&) = delete;
+
+ private:
+  int mode_ = kRelaxedCapture;
+};
+
 inline Address address_of(const void* memory) { return reinterpret_cast<uintptr_t>(memory); }
 
 }  // namespace frit::cuda

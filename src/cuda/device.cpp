@@ -1,6 +1,7 @@
 #include "cuda/device.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <utility>
 
@@ -22,14 +23,22 @@ Registry& registry() {
   return instance;
 }
 
+/// With more arrays than this waiting for streams that have not come back, those may be gone.
+constexpr size_t kMostRetiredArrays = 64;
+
+Handle primary_context(const InstalledGpu& gpu) {
+  Handle context = nullptr;
+  driver().retain_primary_context(&context, gpu.handle());
+  return context;
+}
+
 }  // namespace
 
 Device::Device(int index, const InstalledGpu& installed)
     : runtime::Device(frit::Device::cuda(index)),
       gpu_(installed.figures()),
-      has_memory_pools_(installed.attribute(Attribute::HasMemoryPools) != 0) {
-  driver().retain_primary_context(&context_, installed.handle());
-}
+      context_(primary_context(installed)),
+      pool_(context_, installed) {}
 
 Device& Device::at(int index) {
   // Before the lock, which a forked child may have inherited as held.
@@ -51,31 +60,43 @@ std::vector<Device*> Device::in_use() {
 }
 
 std::byte* Device::allocate(size_t bytes, Stream stream) {
-  const Entered cuda(context_);
-  const size_t some = std::max<size_t>(bytes, 1);
-  Address memory = 0;
-  const Status status = has_memory_pools_ ? cuda->allocate_in_order.unchecked(&memory, some, stream)
-                                          : cuda->allocate.unchecked(&memory, some);
-  if (status == kOutOfMemory) fail("out of memory: cannot allocate {} bytes on {}", bytes, id());
-  if (status != kSuccess) {
-    raise_status(has_memory_pools_ ? cuda->allocate_in_order.symbol : cuda->allocate.symbol,
-                 status);
+  free_retired(stream);
+  std::byte* memory = pool_.allocate(bytes, stream);
+  if (memory == nullptr && retired_memory_.size() > 0) {
+    wait();
+    memory = pool_.allocate(bytes, stream);
   }
-  return reinterpret_cast<std::byte*>(memory);
+  if (memory == nullptr) fail("out of memory: cannot allocate {} bytes on {}", bytes, id());
+  return memory;
 }
 
 void Device::free(std::byte* memory, size_t /*bytes*/, Stream stream) noexcept {
   try {
-    const Entered cuda(context_);
-    if (has_memory_pools_) {
-      cuda->free_in_order(address_of(memory), stream);
-    } else {
-      cuda->wait_for_stream(stream);
-      cuda->free(address_of(memory));
-    }
+    pool_.free(memory, stream);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The context has gone, with its memory: at exit, in a forked child, or after a fault.
   }
+}
+
+void Device::free_shared(std::byte* memory, size_t /*bytes*/, std::set<Stream> users) noexcept {
+  retired_memory_.add(memory, std::move(users));
+}
+
+void Device::free_retired(Stream stream) {
+  if (retired_memory_.size() == 0 || is_capturing(stream)) return;
+  const auto can_be_followed = [](const Event&) { return true; };
+  for (const auto& retired : retired_memory_.take_marked(context_, stream, can_be_followed)) {
+    for (const Event& mark : retired.marks) mark.precede(stream);
+    pool_.free(retired.resource, stream);
+  }
+  if (retired_memory_.size() > kMostRetiredArrays) wait();
+}
+
+size_t Device::release_memory() {
+  wait();
+  // For what the first wait let it free.
+  Entered(context_)->wait_for_stream(nullptr);
+  return pool_.trim();
 }
 
 void Device::copy_from_host(void* target, const void* source, size_t bytes, Stream stream) {
@@ -100,17 +121,18 @@ void Device::copy(void* target, const void* source, size_t bytes, Stream stream)
 }
 
 void Device::order(Stream leader, Stream follower) {
-  const Entered cuda(context_);
-  Handle event = nullptr;
-  cuda->create_event(&event, kEventWithoutTiming);
-  const std::unique_ptr<void, Status (*)(Handle)> owner(event, cuda->destroy_event.unchecked);
-  cuda->record_event(event, leader);
-  cuda->follow_event(follower, event, 0);
+  Event(context_, leader).precede(follower);
+  free_retired(follower);
 }
 
 void Device::wait() {
-  Entered(context_)->wait_for_context();
-  unload_retired();
+  // Before the lock, which a forked child may have inherited as held.
+  const Entered cuda(context_);
+  const auto memory = retired_memory_.take_all();
+  const auto modules = retired_modules_.take_all();
+  cuda->wait_for_context();
+  for (const auto& retired : memory) pool_.free(retired.resource, nullptr);
+  for (const auto& retired : modules) cuda->unload_module(retired.resource);
 }
 
 std::unique_ptr<runtime::Recording> Device::record(const std::function<void(Stream)>& work) {
@@ -144,22 +166,15 @@ void Device::keep_for_graph(std::shared_ptr<const void> memory) {
   if (std::ranges::find(kept_, memory) == kept_.end()) kept_.push_back(std::move(memory));
 }
 
-void Device::retire(Handle module) noexcept {
-  if (!is_driver_in_use()) return;
-  const std::lock_guard lock(mutex_);
-  retired_.push_back(module);
+void Device::retire(Handle module, std::set<Stream> users) noexcept {
+  retired_modules_.add(module, std::move(users));
 }
 
-void Device::unload_retired() {
-  std::vector<Handle> modules;
-  {
-    const std::lock_guard lock(mutex_);
-    modules.swap(retired_);
+void Device::unload_finished(Stream stream) {
+  for (const auto& retired :
+       retired_modules_.take_marked(context_, stream, std::mem_fn(&Event::is_reached))) {
+    BesideCaptures(context_)->unload_module(retired.resource);
   }
-  if (modules.empty()) return;
-  const Entered cuda(context_);
-  cuda->wait_for_context();
-  for (Handle module : modules) cuda->unload_module(module);
 }
 
 }  // namespace frit::cuda

@@ -3,10 +3,13 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "cuda/failure_words.h"
 #include "cuda/gpus.h"
+#include "cuda/memory_pool.h"
+#include "cuda/retirements.h"
 #include "runtime/device.h"
 
 namespace frit::cuda {
@@ -24,6 +27,7 @@ class Device final : public runtime::Device {
 
   std::byte* allocate(size_t bytes, Stream stream) override;
   void free(std::byte* memory, size_t bytes, Stream stream) noexcept override;
+  void free_shared(std::byte* memory, size_t bytes, std::set<Stream> users) noexcept override;
   void copy_from_host(void* target, const void* source, size_t bytes, Stream stream) override;
   void copy_to_host(void* target, const void* source, size_t bytes, Stream stream) override;
   void store(void* target, uint64_t word, Stream stream) override;
@@ -31,34 +35,36 @@ class Device final : public runtime::Device {
   void order(Stream leader, Stream follower) override;
   void wait() override;
   std::unique_ptr<runtime::Recording> record(const std::function<void(Stream)>& work) override;
+  bool is_capturing(Stream stream) const override;
+  void keep_for_graph(std::shared_ptr<const void> memory) override;
   void raise_failure() override;
+
+  /// Waits for the GPU, and gives up the memory that is kept for reuse. Says how many bytes.
+  size_t release_memory();
 
   /// Made when a kernel first needs them.
   const FailureWords& failure_words();
 
-  /// Whether work on `stream` goes into a CUDA graph, to run any number of times later.
-  bool is_capturing(Stream stream) const;
-  /// Keeps what such a graph refers to. Nothing tells when a graph is gone, so it is for ever.
-  void keep_for_graph(std::shared_ptr<const void> memory);
-
-  /// Takes a module that nothing will launch again. Its kernels may still be running, and waiting
-  /// for them is not allowed at exit, after a fork or during a capture, which is when destructors
-  /// run too. So it is unloaded by the next `wait` or `unload_retired`.
-  void retire(Handle module) noexcept;
-  /// Waits for the GPU only if there are any.
-  void unload_retired();
+  /// Takes a module that nothing will launch again, with the streams that it was launched on.
+  void retire(Handle module, std::set<Stream> users) noexcept;
+  /// Unloads those whose kernels are known to be done. `stream` is not being captured.
+  void unload_finished(Stream stream);
 
  private:
   explicit Device(int index, const InstalledGpu& installed);
 
+  /// Frees, in the order of `stream`, the shared memory whose other streams it can wait for.
+  void free_retired(Stream stream);
+
   Gpu gpu_;
-  bool has_memory_pools_;
-  Handle context_ = nullptr;
+  Handle context_;
+  MemoryPool pool_;
+  Retirements<std::byte*> retired_memory_;
+  Retirements<Handle> retired_modules_;
   std::atomic<FailureWords*> failure_words_ = nullptr;
 
   /// Guards the rest, and the making of the failure words.
   std::mutex mutex_;
-  std::vector<Handle> retired_;
   std::vector<std::shared_ptr<const void>> kept_;
 };
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 
 // The part of cuda.h that Frit uses, so that it builds with no CUDA toolkit. A test holds each
 // name, type and number to that header's.
@@ -18,6 +20,7 @@ inline constexpr Status kNotInitialized = 3;
 inline constexpr Status kNoDevice = 100;
 inline constexpr Status kInvalidImage = 200;
 inline constexpr Status kUnsupportedPtxVersion = 222;
+inline constexpr Status kNotReady = 600;
 
 /// `CUdevice_attribute`
 enum class Attribute : int {  // NOLINT(performance-enum-size): as in C.
@@ -42,6 +45,24 @@ inline constexpr unsigned kEventWithoutTiming = 2;
 /// A flag of `cuMemHostAlloc`.
 inline constexpr unsigned kMapToDevice = 2;
 
+/// `CU_STREAM_PER_THREAD`, which is another stream on each thread.
+inline constexpr uintptr_t kPerThreadStream = 2;
+
+/// `CUmemPool_attribute`
+enum class PoolAttribute : int {  // NOLINT(performance-enum-size): as in C.
+  ReleaseThreshold = 4,
+  ReservedBytes = 5,
+};
+
+/// `CUmemPoolProps`, for pinned memory on one device.
+struct PoolProperties {
+  int allocation_type = 1;
+  int handle_types = 0;
+  int location_type = 1;
+  int device = 0;
+  std::array<uint64_t, 9> unused = {};
+};
+
 /// Calls `FUNCTION(member, symbol, parameters)` for each entry point. All return a `Status`. Where
 /// the header makes a name stand for a later version, the symbol is that version's.
 #define FRIT_CUDA_DRIVER_FUNCTIONS(FUNCTION)                                                      \
@@ -65,6 +86,7 @@ inline constexpr unsigned kMapToDevice = 2;
   FUNCTION(destroy_stream, cuStreamDestroy_v2, (Handle stream))                                   \
   FUNCTION(begin_capture, cuStreamBeginCapture_v2, (Handle stream, int mode))                     \
   FUNCTION(end_capture, cuStreamEndCapture, (Handle stream, Handle * graph))                      \
+  FUNCTION(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (int* mode))                 \
   FUNCTION(destroy_graph, cuGraphDestroy, (Handle graph))                                         \
   FUNCTION(instantiate_graph, cuGraphInstantiateWithFlags,                                        \
            (Handle * executable, Handle graph, unsigned long long flags))                         \
@@ -73,10 +95,19 @@ inline constexpr unsigned kMapToDevice = 2;
   FUNCTION(create_event, cuEventCreate, (Handle * event, unsigned flags))                         \
   FUNCTION(record_event, cuEventRecord, (Handle event, Handle stream))                            \
   FUNCTION(follow_event, cuStreamWaitEvent, (Handle stream, Handle event, unsigned flags))        \
+  FUNCTION(query_event, cuEventQuery, (Handle event))                                             \
+  FUNCTION(wait_for_event, cuEventSynchronize, (Handle event))                                    \
   FUNCTION(destroy_event, cuEventDestroy_v2, (Handle event))                                      \
   FUNCTION(allocate, cuMemAlloc_v2, (Address * memory, size_t bytes))                             \
   FUNCTION(free, cuMemFree_v2, (Address memory))                                                  \
-  FUNCTION(allocate_in_order, cuMemAllocAsync, (Address * memory, size_t bytes, Handle stream))   \
+  FUNCTION(create_pool, cuMemPoolCreate, (Handle * pool, const PoolProperties* properties))       \
+  FUNCTION(set_pool_attribute, cuMemPoolSetAttribute,                                             \
+           (Handle pool, PoolAttribute attribute, void* value))                                   \
+  FUNCTION(pool_attribute, cuMemPoolGetAttribute,                                                 \
+           (Handle pool, PoolAttribute attribute, void* value))                                   \
+  FUNCTION(trim_pool, cuMemPoolTrimTo, (Handle pool, size_t bytes_to_keep))                       \
+  FUNCTION(allocate_in_order, cuMemAllocFromPoolAsync,                                            \
+           (Address * memory, size_t bytes, Handle pool, Handle stream))                          \
   FUNCTION(free_in_order, cuMemFreeAsync, (Address memory, Handle stream))                        \
   FUNCTION(allocate_on_host, cuMemHostAlloc, (void** memory, size_t bytes, unsigned flags))       \
   FUNCTION(map_to_device, cuMemHostGetDevicePointer_v2,                                           \

@@ -10,7 +10,7 @@ namespace frit::cuda {
 using runtime::Failure;
 
 FailureWords::FailureWords(Handle context) : context_(context) {
-  const Entered cuda(context_);
+  const BesideCaptures cuda(context_);
   void* memory = nullptr;
   cuda->allocate(&claim_, sizeof(unsigned));
   cuda->allocate_on_host(&memory, sizeof(Failure), kMapToDevice);

@@ -70,7 +70,7 @@ class GpuKernel final : public runtime::Kernel {
            const runtime::Launch& launch, const runtime::Queue& queue) const override {
     auto& device = static_cast<Device&>(queue.device);
     const bool is_captured = device.is_capturing(queue.stream);
-    const Module& module = module_on(device, is_captured);
+    const Module& module = module_on(device, queue.stream, is_captured);
 
     const InlineBuffer<uint64_t> slots(inputs.size() + outputs.size() + 1 + launch.integers.size());
     auto next = std::ranges::copy(inputs, slots.span().begin()).out;
@@ -88,22 +88,23 @@ class GpuKernel final : public runtime::Kernel {
   }
 
  private:
-  const Module& module_on(Device& device, bool is_captured) const {
+  const Module& module_on(Device& device, Stream stream, bool is_captured) const {
     const std::lock_guard lock(mutex_);
     auto found = std::ranges::find_if(
         modules_, [&](const auto& module) { return &module->device() == &device; });
     if (found == modules_.end()) {
-      if (!is_captured) device.unload_retired();
-      found = modules_.insert(found, std::make_shared<const Module>(device, image_, entries_));
+      if (!is_captured) device.unload_finished(stream);
+      found = modules_.insert(found, std::make_shared<Module>(device, image_, entries_));
     }
     if (is_captured) device.keep_for_graph(*found);
+    (*found)->add_user(stream);
     return **found;
   }
 
   const std::string& image_;
   std::span<const Entry> entries_;
   mutable std::mutex mutex_;
-  mutable std::vector<std::shared_ptr<const Module>> modules_;
+  mutable std::vector<std::shared_ptr<Module>> modules_;
 };
 
 }  // namespace

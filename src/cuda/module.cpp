@@ -23,7 +23,7 @@ Blocks Blocks::holding(int64_t count) {
 
 Module::Module(Device& device, const std::string& image, std::span<const Entry> entries)
     : handle_(nullptr, {&device}), functions_(entries.size()) {
-  const Entered cuda(device.context());
+  const BesideCaptures cuda(device.context());
   Handle module = nullptr;
   cuda->load_module(&module, image.c_str());
   handle_.reset(module);

@@ -3,8 +3,10 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cuda/codegen.h"
@@ -30,13 +32,17 @@ class Module {
 
   const Device& device() const { return *handle_.get_deleter().device; }
 
+  /// Keeps it loaded until the work on `stream` is done. Only one thread may call this at a time.
+  void add_user(Stream stream) { handle_.get_deleter().users.insert(stream); }
+
   /// `parameters` has the address of each argument.
   void launch(size_t entry, const runtime::Grid& grid, void** parameters, Stream stream) const;
 
  private:
   struct Retire {
     Device* device;
-    void operator()(Handle module) const noexcept { device->retire(module); }
+    std::set<Stream> users;
+    void operator()(Handle module) noexcept { device->retire(module, std::move(users)); }
   };
 
   struct Function {

@@ -34,6 +34,4 @@ void OutputAllocator::view(const OutputView& /*view*/) {
 Array::Array(Layout layout)
     : layout_(std::move(layout)), memory_(runtime::allocate(layout_.byte_count())) {}
 
-size_t release_memory() { return runtime::release_pool(); }
-
 }  // namespace frit

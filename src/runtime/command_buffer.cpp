@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "frit/error.h"
 #include "support/hash.h"
 #include "support/text.h"
 
@@ -94,8 +95,12 @@ int CommandBuffer::graph_count() const {
       stretches_, [](const Stretch& stretch) { return stretch.recording != nullptr; }));
 }
 
-void CommandBuffer::replay(Stream stream, std::optional<Word> word) {
+bool CommandBuffer::replay(Stream stream, std::optional<Word> word) {
   const std::lock_guard lock(mutex_);
+  if (device_.is_capturing(stream)) {
+    add_to_graph(stream, word.has_value());
+    return true;
+  }
   before_meeting(communicator_, [&] {
     device_.raise_failure();
     // Through its own stream, replays follow one another, and its memory outlasts them.
@@ -105,6 +110,24 @@ void CommandBuffer::replay(Stream stream, std::optional<Word> word) {
   if (communicator_ != nullptr) communicator_->resume();
   run_stretches(stream);
   if (stream != own_stream_) device_.order(stream, own_stream_);
+  return false;
+}
+
+// One graph cannot be launched into the capture of another.
+void CommandBuffer::add_to_graph(Stream stream, bool draws_seed) {
+  before_meeting(communicator_, [&] {
+    if (communicator_ != nullptr) {
+      throw Unsupported(
+          "replay: the ranks meet on the host before each replay, which a CUDA graph would skip; "
+          "replay it outside the capture");
+    }
+    if (draws_seed) {
+      throw Unsupported(
+          "replay: a CUDA graph would replay the same random numbers; replay it outside the "
+          "capture, or pass rng_seed and rng_offset as tensors");
+    }
+  });
+  for (const Command& command : commands_) run(command, stream);
 }
 
 void CommandBuffer::run_stretches(Stream stream) {

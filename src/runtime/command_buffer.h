@@ -29,7 +29,10 @@ class CommandBuffer {
   CommandBuffer(std::shared_ptr<const BoundPlan> plan, std::span<const Argument> arguments,
                 OutputAllocator& caller, Stream stream);
 
-  void replay(Stream stream, std::optional<Word> word);
+  /// On a stream that is being captured, it adds its kernels to that graph, and gives true.
+  bool replay(Stream stream, std::optional<Word> word);
+
+  Device& device() const { return device_; }
 
   /// Whether a replay may keep the calling thread for long.
   bool is_long() const { return plan_->is_long() || communicator_ != nullptr; }
@@ -56,6 +59,7 @@ class CommandBuffer {
   void record_stretches();
   void run(const Command& command, Stream stream);
   void run_stretches(Stream stream);
+  void add_to_graph(Stream stream, bool draws_seed);
 
   std::shared_ptr<const BoundPlan> plan_;
   Device& device_;

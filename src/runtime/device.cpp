@@ -23,6 +23,9 @@ class Host final : public Device {
   void free(std::byte* memory, size_t bytes, Stream) noexcept override {
     ReturnToPool{bytes}(memory);
   }
+  void free_shared(std::byte* memory, size_t bytes, std::set<Stream>) noexcept override {
+    free(memory, bytes, nullptr);
+  }
 
   void copy_from_host(void* target, const void* source, size_t bytes, Stream) override {
     std::memcpy(target, source, bytes);
@@ -40,6 +43,8 @@ class Host final : public Device {
   void order(Stream, Stream) override {}
   void wait() override {}
   std::unique_ptr<Recording> record(const std::function<void(Stream)>&) override { return nullptr; }
+  bool is_capturing(Stream) const override { return false; }
+  void keep_for_graph(std::shared_ptr<const void>) override {}
   void raise_failure() override {}
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "frit/array.h"
 #include "frit/device.h"
@@ -30,6 +31,8 @@ class Device {
   /// Uninitialised memory on a cache-line boundary, for the work that `stream` gets in between.
   virtual std::byte* allocate(size_t bytes, Stream stream) = 0;
   virtual void free(std::byte* memory, size_t bytes, Stream stream) noexcept = 0;
+  /// For memory that several streams have used, any of which may be gone. It waits for none.
+  virtual void free_shared(std::byte* memory, size_t bytes, std::set<Stream> users) noexcept = 0;
 
   /// These two are done with the host's memory when they return.
   virtual void copy_from_host(void* target, const void* source, size_t bytes, Stream stream) = 0;
@@ -47,6 +50,11 @@ class Device {
   /// Keeps what `work` queues on the stream that it is given, and runs none of it. The work may not
   /// wait for that stream, nor allocate on it. The CPU cannot: it gives null, and calls nothing.
   virtual std::unique_ptr<Recording> record(const std::function<void(Stream)>& work) = 0;
+
+  /// Whether work on `stream` goes into a CUDA graph, to run any number of times later.
+  virtual bool is_capturing(Stream stream) const = 0;
+  /// Keeps what such a graph refers to. Nothing tells when a graph is gone, so it is for ever.
+  virtual void keep_for_graph(std::shared_ptr<const void> memory) = 0;
 
   /// Raises, once, the error that a kernel met after its launch had returned. It waits for nothing
   /// unless there is one.

@@ -27,6 +27,7 @@ using testing::Each;
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
+using testing::IsEmpty;
 using testing::ThrowsMessage;
 
 constexpr Device kGpu = Device::cuda(0);
@@ -184,14 +185,52 @@ TEST_F(Launching, GivesTheDriverACubinUnlessPtxIsForced) {
   EXPECT_EQ(spy().offered_cubins, 1);
 }
 
-TEST_F(Launching, AnArraySharedWithAnotherStreamIsOrderedAndWaitedFor) {
+Array four_floats(Stream stream) { return {Layout::row_major(DType::Float32, {4}), kGpu, stream}; }
+
+TEST_F(Launching, ASharedArrayIsFreedAfterAllItsStreamsWithNoWait) {
   Stream own = new_stream();
   Stream other = new_stream();
-  for (Stream user : {own, other}) {
-    Array(Layout::row_major(DType::Float32, {4}), kGpu, own).share_with(user);
-    EXPECT_EQ(spy().waits, user == own ? 0 : 1);
-  }
+  four_floats(own).share_with(own);
+  EXPECT_THAT(spy().frees, ElementsAre(own));
+
+  spy() = {};
+  four_floats(own).share_with(other);
   EXPECT_THAT(spy().followers, ElementsAre(other));
+  const Array next = four_floats(own);
+  EXPECT_THAT(spy().frees, IsEmpty());
+
+  spy().followers.clear();
+  next.share_with(other);
+  EXPECT_THAT(spy().frees, ElementsAre(other));
+  // For the next array, and for each stream of the first.
+  EXPECT_THAT(spy().followers, ElementsAre(other, other, other));
+  EXPECT_EQ(spy().waits, 0);
+}
+
+TEST_F(Launching, ArraysWhoseStreamsNeverComeBackAreFreedInTheEnd) {
+  for (int k = 0; k < 100; ++k) four_floats(nullptr).share_with(new_stream());
+  EXPECT_EQ(spy().waits, 1);
+  release_memory();
+  EXPECT_EQ(spy().frees.size(), 100);
+}
+
+TEST_F(Launching, ANewKernelUnloadsOnlyTheModulesWhoseWorkIsDoneAndWaitsForNothing) {
+  const std::vector<Argument> arguments = inputs();
+  const auto run_once = [&](double addend, Stream stream) {
+    Fusion fusion;
+    fusion.add_output(fusion.define_tensor({-1}) + addend);
+    Executable(fusion).run(arguments, {.stream = stream});
+    return spy().loaded_modules;
+  };
+  Stream first = new_stream();
+  Stream second = new_stream();
+  spy() = {.events_are_reached = false};
+  EXPECT_EQ(run_once(1, first), 1);
+  EXPECT_EQ(run_once(2, first), 2);
+  spy().events_are_reached = true;
+  EXPECT_EQ(run_once(3, second), 2);
+  EXPECT_EQ(run_once(4, first), 2);
+  EXPECT_EQ(spy().waits, 0);
 }
 
 TEST_F(Launching, AGpuWithoutMemoryPoolsFreesOnceTheStreamIsDone) {

@@ -54,6 +54,15 @@ Status cuStreamWaitEvent(Handle stream, Handle event, unsigned flags) {
   return pass_on(__func__, stream, event, flags);
 }
 
+Status cuEventQuery(Handle event) {
+  return spy().events_are_reached ? pass_on(__func__, event) : kNotReady;
+}
+
+Status cuMemFreeAsync(Address memory, Handle stream) {
+  spy().frees.push_back(stream);
+  return pass_on(__func__, memory, stream);
+}
+
 Status cuMemcpyHtoDAsync_v2(Address target, const void* source, size_t bytes, Handle stream) {
   spy().uploads.emplace_back(static_cast<const std::byte*>(source), bytes);
   return pass_on(__func__, target, source, bytes, stream);

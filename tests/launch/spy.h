@@ -13,6 +13,7 @@ struct Spy {
   void* captured = nullptr;
   bool has_gpus = true;
   bool has_memory_pools = true;
+  bool events_are_reached = true;
 
   /// Calls that wait for a stream or a context.
   int waits = 0;
@@ -24,6 +25,8 @@ struct Spy {
   /// The stream of each launch, and each that was told to wait for an event.
   std::vector<void*> launches;
   std::vector<void*> followers;
+  /// The stream of each free.
+  std::vector<void*> frees;
 };
 
 Spy& spy();

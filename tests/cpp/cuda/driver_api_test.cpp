@@ -7,6 +7,7 @@
 #if __has_include(<cuda.h>)
 #include <cuda.h>
 
+#include <bit>
 #include <string_view>
 #include <type_traits>
 
@@ -28,6 +29,7 @@ TEST(DriverApi, HasTheNumbersOfNvidiasHeader) {
   EXPECT_EQ(kSuccess, CUDA_SUCCESS);
   EXPECT_EQ(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
   EXPECT_EQ(kNotInitialized, CUDA_ERROR_NOT_INITIALIZED);
+  EXPECT_EQ(kNotReady, CUDA_ERROR_NOT_READY);
   EXPECT_EQ(kNoDevice, CUDA_ERROR_NO_DEVICE);
   EXPECT_EQ(kInvalidImage, CUDA_ERROR_INVALID_IMAGE);
   EXPECT_EQ(kUnsupportedPtxVersion, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
@@ -46,6 +48,17 @@ TEST(DriverApi, HasTheNumbersOfNvidiasHeader) {
   EXPECT_EQ(kNonBlockingStream, CU_STREAM_NON_BLOCKING);
   EXPECT_EQ(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING);
   EXPECT_EQ(kMapToDevice, CU_MEMHOSTALLOC_DEVICEMAP);
+  EXPECT_EQ(kPerThreadStream, reinterpret_cast<uintptr_t>(CU_STREAM_PER_THREAD));
+  EXPECT_EQ(PoolAttribute::ReleaseThreshold, PoolAttribute{CU_MEMPOOL_ATTR_RELEASE_THRESHOLD});
+  EXPECT_EQ(PoolAttribute::ReservedBytes, PoolAttribute{CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT});
+}
+
+TEST(DriverApi, DescribesAPoolAsNvidiasHeaderDoes) {
+  const auto theirs = std::bit_cast<CUmemPoolProps>(PoolProperties{.device = 3});
+  EXPECT_EQ(theirs.allocType, CU_MEM_ALLOCATION_TYPE_PINNED);
+  EXPECT_EQ(theirs.handleTypes, CU_MEM_HANDLE_TYPE_NONE);
+  EXPECT_EQ(theirs.location.type, CU_MEM_LOCATION_TYPE_DEVICE);
+  EXPECT_EQ(theirs.location.id, 3);
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ using ModuleHandle = struct OpaqueModule*;
 using FunctionHandle = struct OpaqueFunction*;
 using StreamHandle = struct OpaqueStream*;
 using EventHandle = struct OpaqueEvent*;
+using PoolHandle = struct OpaquePool*;
 using GraphHandle = struct OpaqueGraph*;
 using GraphExecHandle = struct OpaqueGraphExec*;
 using DevicePointer = uint64_t;
@@ -47,6 +48,7 @@ enum class DeviceAttribute : int {
 };
 
 enum class FunctionAttribute : int { MaxDynamicSharedSizeBytes = 8 };
+enum class PoolAttribute : int { ReleaseThreshold = 4, ReservedMemoryCurrent = 5 };
 enum class CaptureStatus : int { None = 0, Active = 1, Invalidated = 2 };
 enum class CaptureMode : int { Global = 0, ThreadLocal = 1, Relaxed = 2 };
 
@@ -90,6 +92,12 @@ extern FRIT_DRIVER_LINKAGE {
   Result cuMemAlloc_v2(DevicePointer * pointer, size_t bytes);
   Result cuMemFree_v2(DevicePointer pointer);
   Result cuMemAllocAsync(DevicePointer * pointer, size_t bytes, StreamHandle stream);
+  Result cuMemPoolCreate(PoolHandle * pool, const void* properties);
+  Result cuMemPoolSetAttribute(PoolHandle pool, PoolAttribute attribute, void* value);
+  Result cuMemPoolGetAttribute(PoolHandle pool, PoolAttribute attribute, void* value);
+  Result cuMemPoolTrimTo(PoolHandle pool, size_t bytes_to_keep);
+  Result cuMemAllocFromPoolAsync(DevicePointer * pointer, size_t bytes, PoolHandle pool,
+                                 StreamHandle stream);
   Result cuMemFreeAsync(DevicePointer pointer, StreamHandle stream);
   Result cuMemHostAlloc(void** host, size_t bytes, unsigned flags);
   Result cuMemHostGetDevicePointer_v2(DevicePointer * pointer, void* host, unsigned flags);
@@ -116,6 +124,7 @@ extern FRIT_DRIVER_LINKAGE {
   Result cuStreamIsCapturing(StreamHandle stream, CaptureStatus * status);
   Result cuStreamBeginCapture_v2(StreamHandle stream, CaptureMode mode);
   Result cuStreamEndCapture(StreamHandle stream, GraphHandle * graph);
+  Result cuThreadExchangeStreamCaptureMode(CaptureMode * mode);
   Result cuGraphDestroy(GraphHandle graph);
   Result cuGraphInstantiateWithFlags(GraphExecHandle * executable, GraphHandle graph,
                                      unsigned long long flags);
@@ -125,6 +134,8 @@ extern FRIT_DRIVER_LINKAGE {
   Result cuEventCreate(EventHandle * event, unsigned flags);
   Result cuEventDestroy_v2(EventHandle event);
   Result cuEventRecord(EventHandle event, StreamHandle stream);
+  Result cuEventQuery(EventHandle event);
+  Result cuEventSynchronize(EventHandle event);
 
 }  // extern
 // NOLINTEND(readability-identifier-naming)

@@ -32,6 +32,8 @@ Capture* find_capture(Driver& driver, StreamHandle stream) {
   return found != driver.captures.end() ? &found->second : nullptr;
 }
 
+thread_local CaptureMode thread_mode = CaptureMode::Global;
+
 }  // namespace
 
 void submit(Driver& driver, StreamHandle stream, Work work) {
@@ -59,6 +61,7 @@ void require_no_capture(Driver& driver, int device, const char* call) {
 }
 
 void require_safe(Driver& driver, const char* call) {
+  if (thread_mode == CaptureMode::Relaxed) return;
   for (auto& [stream, capture] : driver.captures) {
     const bool is_own = capture.thread == std::this_thread::get_id();
     if (capture.mode == CaptureMode::Global || (is_own && capture.mode != CaptureMode::Relaxed)) {
@@ -109,6 +112,13 @@ Result cuStreamIsCapturing(StreamHandle stream, CaptureStatus* status) {
     output(status) = capture == nullptr   ? CaptureStatus::None
                      : capture->is_spoilt ? CaptureStatus::Invalidated
                                           : CaptureStatus::Active;
+  });
+}
+
+Result cuThreadExchangeStreamCaptureMode(CaptureMode* mode) {
+  return driver_call([&](Driver&) {
+    require(output(mode) != CaptureMode::ThreadLocal, {"the emulator's threads lack that mode"});
+    std::swap(*mode, thread_mode);
   });
 }
 

@@ -112,6 +112,7 @@ struct Driver {
   Registry<FunctionHandle, Function> functions{"function"};
   Registry<StreamHandle, Marker> streams{"stream"};
   Registry<EventHandle, Marker> events{"event"};
+  Registry<PoolHandle, Marker> pools{"pool"};
   std::map<StreamHandle, Capture> captures;
   Registry<GraphHandle, Graph> graphs{"graph"};
   Registry<GraphExecHandle, Graph> executable_graphs{"executable graph"};

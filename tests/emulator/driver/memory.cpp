@@ -85,6 +85,44 @@ Result cuMemAllocAsync(DevicePointer* pointer, size_t bytes, StreamHandle stream
   });
 }
 
+// A pool keeps nothing, so that the use of freed memory always fails.
+
+Result cuMemPoolCreate(PoolHandle* pool, const void* properties) {
+  return driver_call([&](Driver& driver) {
+    require(properties != nullptr, {"a pool's properties are null"});
+    output(pool) = driver.pools.add({driver.current_device()});
+  });
+}
+
+Result cuMemPoolSetAttribute(PoolHandle pool, PoolAttribute attribute, void* value) {
+  return driver_call([&](Driver& driver) {
+    driver.pools.at(pool);
+    require(attribute == PoolAttribute::ReleaseThreshold && value,
+            {"only the threshold can be set"});
+  });
+}
+
+Result cuMemPoolGetAttribute(PoolHandle pool, PoolAttribute attribute, void* value) {
+  return driver_call([&](Driver& driver) {
+    require(attribute == PoolAttribute::ReservedMemoryCurrent, {"only the size can be read"});
+    output(static_cast<uint64_t*>(value)) =
+        driver.contexts[driver.pools.at(pool).device].allocated_bytes;
+  });
+}
+
+Result cuMemPoolTrimTo(PoolHandle pool, size_t /*bytes_to_keep*/) {
+  return driver_call([&](Driver& driver) { driver.pools.at(pool); });
+}
+
+Result cuMemAllocFromPoolAsync(DevicePointer* pointer, size_t bytes, PoolHandle pool,
+                               StreamHandle stream) {
+  const Result checked = driver_call([&](Driver& driver) {
+    require(driver.pools.at(pool).device == driver.device_of(stream),
+            {"the pool is another device's"});
+  });
+  return checked == Result::Success ? cuMemAllocAsync(pointer, bytes, stream) : checked;
+}
+
 Result cuMemFree_v2(DevicePointer pointer) { return cuMemFreeAsync(pointer, nullptr); }
 
 Result cuMemFreeAsync(DevicePointer pointer, StreamHandle stream) {

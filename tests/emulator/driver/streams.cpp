@@ -60,4 +60,17 @@ Result cuEventRecord(EventHandle event, StreamHandle stream) {
   });
 }
 
+Result cuEventQuery(EventHandle event) {
+  return driver_call([&](Driver& driver) {
+    require_safe(driver, "asking after an event");
+    driver.check_context(driver.events.at(event).device);
+  });
+}
+
+Result cuEventSynchronize(EventHandle event) {
+  const Result result = cuEventQuery(event);
+  return result == Result::Success ? driver_call([](Driver& driver) { ++driver.calls.waits; })
+                                   : result;
+}
+
 }  // namespace frit::emulator

@@ -61,6 +61,11 @@ static_assert(agree(cuLaunchKernel, ::cuLaunchKernel));
 static_assert(agree(cuMemAlloc_v2, ::cuMemAlloc_v2));
 static_assert(agree(cuMemFree_v2, ::cuMemFree_v2));
 static_assert(agree(cuMemAllocAsync, ::cuMemAllocAsync));
+static_assert(agree(cuMemPoolCreate, ::cuMemPoolCreate));
+static_assert(agree(cuMemPoolSetAttribute, ::cuMemPoolSetAttribute));
+static_assert(agree(cuMemPoolGetAttribute, ::cuMemPoolGetAttribute));
+static_assert(agree(cuMemPoolTrimTo, ::cuMemPoolTrimTo));
+static_assert(agree(cuMemAllocFromPoolAsync, ::cuMemAllocFromPoolAsync));
 static_assert(agree(cuMemFreeAsync, ::cuMemFreeAsync));
 static_assert(agree(cuMemHostAlloc, ::cuMemHostAlloc));
 static_assert(agree(cuMemHostGetDevicePointer_v2, ::cuMemHostGetDevicePointer_v2));
@@ -89,6 +94,9 @@ static_assert(agree(cuGraphLaunch, ::cuGraphLaunch));
 static_assert(agree(cuEventCreate, ::cuEventCreate));
 static_assert(agree(cuEventDestroy_v2, ::cuEventDestroy_v2));
 static_assert(agree(cuEventRecord, ::cuEventRecord));
+static_assert(agree(cuEventQuery, ::cuEventQuery));
+static_assert(agree(cuEventSynchronize, ::cuEventSynchronize));
+static_assert(agree(cuThreadExchangeStreamCaptureMode, ::cuThreadExchangeStreamCaptureMode));
 
 static_assert(equal(Result::Success, CUDA_SUCCESS));
 static_assert(equal(Result::InvalidValue, CUDA_ERROR_INVALID_VALUE));
@@ -147,6 +155,9 @@ static_assert(equal(DeviceAttribute::MemoryPoolsSupported,
 
 static_assert(equal(FunctionAttribute::MaxDynamicSharedSizeBytes,
                     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES));
+
+static_assert(equal(PoolAttribute::ReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD));
+static_assert(equal(PoolAttribute::ReservedMemoryCurrent, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT));
 
 static_assert(equal(kHostAllocPortable, CU_MEMHOSTALLOC_PORTABLE));
 static_assert(equal(kHostAllocDeviceMap, CU_MEMHOSTALLOC_DEVICEMAP));

@@ -196,6 +196,22 @@ def test_a_producer_is_told_the_stream_even_if_it_predates_versioned_capsules():
     assert asked == [1]
 
 
+@pytest.mark.emulator
+def test_a_call_waits_only_if_it_updates_another_librarys_array():
+    def waits(x, is_updated):
+        with frit.FusionDefinition() as fd:
+            given = fd.from_array(x)
+            fd.add_output(given + 1, alias_input=given if is_updated else None)
+        fd.execute([x])
+        emulator.reset()
+        fd.execute([x])
+        return emulator.calls().waits
+
+    assert waits(DeviceArray.copy_of(X), is_updated=False) == 0
+    assert waits(DeviceArray.copy_of(X), is_updated=True) == 1
+    assert waits(frit.Array.copy_of(X, "cuda"), is_updated=True) == 0
+
+
 def test_a_consumer_may_take_an_output_on_its_own_stream():
     x, stream = frit.Array.copy_of(X, "cuda"), c_void_p()
     (y,) = define(doubled, x).execute([x])

@@ -105,6 +105,19 @@ def test_a_cuda_graph_replays_a_call_on_new_values():
         assert_close(y, in_two_kernels(TorchOps, x))
 
 
+def test_a_command_buffer_replays_inside_a_cuda_graph():
+    x = noise(2048, 2048).cuda()
+    buffer = define(in_two_kernels, [x]).capture([x])
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = buffer.replay()[0] * 2
+    del buffer
+    for seed in (1, 2):
+        x.copy_(noise(2048, 2048, seed=seed) + 1)
+        graph.replay()
+        assert_close(y, 2 * in_two_kernels(TorchOps, x))
+
+
 def test_a_bad_index_is_raised_later_and_leaves_the_gpu_usable():
     x, index = noise(5).cuda(), torch.tensor([0, 7], device="cuda")
     fd = define(lambda ops, x, index: ops.index_select(x, index, 0), [x, index])
