@@ -13,6 +13,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch.autograd import forward_ad
 
 from frit.pytorch import foreach, layouts
+from frit.pytorch.devices import inline_host_literals
 from frit.pytorch.metadata import example
 from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import Placement, Role, place
@@ -69,6 +70,7 @@ def trace(
 
 
 def compile_graph(module: fx.GraphModule, launch: Launcher) -> tuple[Boxed, Placement]:
+    inline_host_literals(module)
     symbols = Symbols(module.graph)
     placement = place(module.graph, symbols)
     assembler = _Assembler(module.graph, symbols, placement)

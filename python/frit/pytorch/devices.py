@@ -10,8 +10,11 @@ import operator
 
 import torch
 from torch import fx
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 
-from frit.pytorch.metadata import tensors
+from frit.pytorch.metadata import DATA_TYPES, example, tensors
+
+aten = torch.ops.aten
 
 _AS_IF_ON_GPU = "frit_as_if_on_gpu"
 
@@ -47,6 +50,20 @@ def host_numbers(graph: fx.Graph) -> set[fx.Node]:
         elif node in found or any(x.is_cuda for x in tensors(node)):
             found.update(filter(_is_host_number, node.all_input_nodes))
     return found
+
+
+def inline_host_literals(module: fx.GraphModule) -> None:
+    """Tracing keeps a literal, such as that of ``y[...] = 3``, in a CPU tensor without axes.
+
+    As a factory, it is a constant in the kernel that reads it, on any device.
+    """
+    for node in module.graph.find_nodes(op="call_function", target=aten.lift_fresh_copy.default):
+        (source,) = node.all_input_nodes
+        if source.op == "get_attr" and _is_host_number(node) and example(node).dtype in DATA_TYPES:
+            with unset_fake_temporarily():
+                literal = operator.attrgetter(source.target)(module)
+                node.target, node.args = aten.scalar_tensor.default, (literal.item(),)
+            node.kwargs = {"dtype": literal.dtype, "device": literal.device}
 
 
 def _is_host_number(node: fx.Node) -> bool:

@@ -98,6 +98,14 @@ def test_operators_fuse_as_on_the_cpu(case, monkeypatch):
     assert assert_agrees_as_cuda(*case, rtol=2e-4, atol=2e-4) == Division(["cuda:0"])
 
 
+@pytest.mark.parametrize("literal", [2.5, -0.0, 2**40 + 1, True])
+def test_a_literal_in_a_cpu_tensor_is_a_constant_of_the_kernel(literal):
+    def scaled(x):
+        return 1 / (x * torch.tensor(literal, device="cpu"))
+
+    assert assert_agrees_as_cuda(scaled, lambda: (noise(5, 7),)) == Division(["cuda:0"])
+
+
 @on_both
 def test_gradients_that_only_a_gpu_uses():
     def by_name(grad, x, weight):
