@@ -9,6 +9,8 @@ from benchmarks import (
     ablation,
     compilation,
     generation,
+    gpu_model,
+    gpu_products,
     kernels,
     matmul,
     models,
@@ -18,6 +20,7 @@ from benchmarks import (
     slices,
 )
 from benchmarks.settings import Settings
+from benchmarks.table import failed_rows
 from benchmarks.timing import keep_freed_memory
 from benchmarks.workloads import NAMES
 
@@ -33,7 +36,14 @@ SUITES = {
     "slices": slices.run,
     "replay": replay.run,
 }
-GPU_SUITES = ["kernels", "ablation"]
+GPU_SUITES = {
+    "kernels": kernels.run,
+    "matmul": gpu_products.run_products,
+    "attention": gpu_products.run_attention,
+    "models": gpu_model.run,
+    "ablation": ablation.run,
+}
+ALL_SUITES = {**SUITES, **GPU_SUITES}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -42,8 +52,8 @@ def parse_arguments() -> argparse.Namespace:
         "names",
         nargs="*",
         metavar="NAME",
-        help=f"suites ({', '.join(SUITES)}), or the only workloads and groups that `kernels` and "
-        f"`ablation` are to time ({', '.join(NAMES)}); by default, everything",
+        help=f"suites ({', '.join(ALL_SUITES)}), or the only workloads and groups that "
+        f"`kernels` and `ablation` are to time ({', '.join(NAMES)}); by default, everything",
     )
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--no-inductor", action="store_true", help="skip it: it compiles slowly")
@@ -51,11 +61,12 @@ def parse_arguments() -> argparse.Namespace:
         "--quick", action="store_true", help="use small sizes, to see that all runs"
     )
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - {*SUITES, *NAMES}:
+    if unknown := set(arguments.names) - {*ALL_SUITES, *NAMES}:
         parser.error(f"no suite, group or workload is called {' or '.join(sorted(unknown))}")
+    suites = GPU_SUITES if arguments.device == "cuda" else SUITES
+    if missing := set(arguments.names).intersection(ALL_SUITES).difference(suites):
+        parser.error(f"--device {arguments.device} has no suite {' or '.join(sorted(missing))}")
     if arguments.device == "cuda":
-        if for_cpu := set(arguments.names).intersection(SUITES).difference(GPU_SUITES):
-            parser.error(f"only the CPU has the suite {' or '.join(sorted(for_cpu))}")
         if "FRIT_CUDA_DRIVER" in os.environ:
             parser.error("FRIT_CUDA_DRIVER is set, and an emulator's times mean nothing: unset it")
         if not torch.cuda.is_available():
@@ -66,19 +77,22 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     settings = Settings(
-        only=frozenset(arguments.names).difference(SUITES),
+        only=frozenset(arguments.names).difference(ALL_SUITES),
         with_inductor=not arguments.no_inductor,
         is_quick=arguments.quick,
         device=arguments.device,
     )
     is_gpu = settings.device == "cuda"
-    by_default = ["kernels"] if settings.only or is_gpu else list(SUITES)
+    suites = GPU_SUITES if is_gpu else SUITES
+    by_default = ["kernels"] if settings.only or is_gpu else list(suites)
     keep_freed_memory()
     os.environ["FRIT_CACHE_MIB"] = "0"  # No earlier run may spare this one a kernel.
     machine = torch.cuda.get_device_name() if is_gpu else f"{torch.get_num_threads()} threads"
     print(f"PyTorch {torch.__version__}, {machine}")
-    for name in [name for name in arguments.names if name in SUITES] or by_default:
-        SUITES[name](settings)
+    for name in [name for name in arguments.names if name in suites] or by_default:
+        suites[name](settings)
+    if failed_rows:
+        raise SystemExit(f"these failed: {'; '.join(failed_rows)}")
 
 
 if __name__ == "__main__":

@@ -24,12 +24,13 @@ def run(settings: Settings) -> None:
     features = FEATURES + CPU_FEATURES if settings.device == "cpu" else FEATURES
     table = Table("Ablation: the time without a feature over the time with it", ["ms", *features])
     for workload in chosen_from("rope", settings):
-        torch.compiler.reset()
-        inputs = workload.make_inputs(settings.device)
-        variants = {word: _without(word, workload, inputs) for word in [NOTHING, *features]}
-        seconds = race(variants, settings.device)
-        gains = [seconds[feature] / seconds[NOTHING] for feature in features]
-        table.add_row(workload.name, [1e3 * seconds[NOTHING], *gains])
+        with table.attempt(workload.name):
+            torch.compiler.reset()
+            inputs = workload.make_inputs(settings.device)
+            variants = {word: _without(word, workload, inputs) for word in [NOTHING, *features]}
+            seconds = race(variants, settings.device)
+            gains = [seconds[feature] / seconds[NOTHING] for feature in features]
+            table.add_row(workload.name, [1e3 * seconds[NOTHING], *gains])
 
 
 def _without(feature: str, workload: Workload, inputs: Sequence[Tensor]) -> Callable[[], object]:

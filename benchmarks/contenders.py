@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from unittest import mock
 
 import torch
@@ -14,8 +14,16 @@ from torch._inductor.cpu_vec_isa import pick_vec_isa
 
 from benchmarks.workloads import Workload
 
+Result = TypeVar("Result")
+
 # Relative to the norm of a result: wide enough for bfloat16, and far too narrow for a wrong index.
 TOLERANCE = 0.02
+
+
+def require_close(got: Tensor, expected: Tensor, who: object, tolerance: float = TOLERANCE) -> None:
+    error = float(torch.dist(got.double(), expected.double()) / expected.double().norm())
+    if not error <= tolerance:
+        raise AssertionError(f"the results of {who} differ from eager PyTorch's by {error:.2g}")
 
 
 def compiled(
@@ -29,8 +37,7 @@ def compiled(
     program = torch.compile(workload.program, backend=backend, dynamic=False, fullgraph=True)
     pairs = zip(_as_tuple(program(*inputs)), _as_tuple(workload.program(*inputs)), strict=True)
     for got, expected in pairs:
-        if not torch.dist(got.double(), expected.double()) <= TOLERANCE * expected.double().norm():
-            raise SystemExit(f"{workload.name}: the results of {backend} are not eager PyTorch's")
+        require_close(got, expected, backend)
     return partial(program, *inputs)
 
 
@@ -39,6 +46,20 @@ def plain_copy(workload: Workload, inputs: Sequence[Tensor]) -> Callable[[], obj
     traffic = sum(x.nbytes for x in (*inputs, *_as_tuple(workload.program(*inputs))))
     source = torch.ones(traffic // 2 // torch.float32.itemsize, device=inputs[0].device)
     return partial(torch.zeros_like(source).copy_, source)
+
+
+def in_cuda_graph(call: Callable[[], Result]) -> Callable[[], Result]:
+    """Replays `call`, as `torch.cuda.graph` records it."""
+    call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = call()
+
+    def replay() -> Result:
+        graph.replay()
+        return result
+
+    return replay
 
 
 @contextlib.contextmanager

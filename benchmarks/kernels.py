@@ -24,10 +24,13 @@ def run(settings: Settings) -> None:
     for group in GROUPS:
         rows = []
         for workload in chosen_from(group, settings):
-            seconds, remark = _measure(workload, settings)
-            ratios = [seconds[peer] / seconds["frit"] for peer in peers]
-            rows.append([*ratios, min(ratios), seconds["copy"] / seconds["frit"]])
-            table.add_row(workload.name, [units_per_second * seconds["frit"], *rows[-1]], remark)
+            with table.attempt(workload.name):
+                seconds, remark = _measure(workload, settings)
+                ratios = [seconds[peer] / seconds["frit"] for peer in peers]
+                rows.append([*ratios, min(ratios), seconds["copy"] / seconds["frit"]])
+                table.add_row(
+                    workload.name, [units_per_second * seconds["frit"], *rows[-1]], remark
+                )
         if len(rows) > 1:
             means = map(statistics.geometric_mean, zip(*rows, strict=True))
             table.add_row(f"  geomean of {group}", ["", *means])

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, bfloat16, float32
 
 import frit
-from benchmarks.contenders import TOLERANCE
+from benchmarks.contenders import require_close
 from benchmarks.settings import Settings
 from benchmarks.table import Table
 from benchmarks.timing import race
@@ -26,13 +26,21 @@ class Product:
     layouts: str = "nt"
     batch: int | None = None
 
-    def make_inputs(self) -> list[Tensor]:
-        generator = torch.Generator().manual_seed(0)
+    @property
+    def shape(self) -> str:
+        return f"{self.rows} x {self.terms} x {self.columns}"
+
+    @property
+    def operations(self) -> int:
+        return 2 * (self.batch or 1) * self.rows * self.terms * self.columns
+
+    def make_inputs(self, device: str = "cpu") -> list[Tensor]:
+        generator = torch.Generator(device).manual_seed(0)
         batch = [] if self.batch is None else [self.batch]
 
         def operand(rows: int, columns: int, layout: str) -> Tensor:
             stored = [rows, columns] if layout == "n" else [columns, rows]
-            x = torch.randn(batch + stored, generator=generator).to(self.dtype)
+            x = torch.randn(batch + stored, generator=generator, device=device).to(self.dtype)
             return x if layout == "n" else x.mT
 
         return [
@@ -83,21 +91,22 @@ def run(settings: Settings) -> None:
     rows = []
     for full in PRODUCTS:
         product = replace(full, terms=32, columns=64) if settings.is_quick else full
-        inputs = product.make_inputs()
-        seconds = race(_contenders(product, inputs))
-        ours = seconds.pop("frit")
-        seconds["faster"] = min(seconds.values())
-        rows.append({rival: theirs / ours for rival, theirs in seconds.items()})
-        table.add_row(
-            product.name,
-            [
-                f"{product.rows} x {product.terms} x {product.columns}",
-                f"{1e3 * ours:.3f}",
-                2 * inputs[0].numel() * product.columns / ours / 1e9,
-                *(rows[-1].get(rival, "-") for rival in RIVALS),
-            ],
-            f" {product.dtype}".replace("torch.", ""),
-        )
+        with table.attempt(product.name):
+            inputs = product.make_inputs()
+            seconds = race(_contenders(product, inputs))
+            ours = seconds.pop("frit")
+            seconds["faster"] = min(seconds.values())
+            rows.append({rival: theirs / ours for rival, theirs in seconds.items()})
+            table.add_row(
+                product.name,
+                [
+                    product.shape,
+                    f"{1e3 * ours:.3f}",
+                    product.operations / ours / 1e9,
+                    *(rows[-1].get(rival, "-") for rival in RIVALS),
+                ],
+                f" {product.dtype}".replace("torch.", ""),
+            )
     means = (
         statistics.geometric_mean(ratios) if ratios else "-"
         for ratios in ([row[rival] for row in rows if rival in row] for rival in RIVALS)
@@ -109,9 +118,7 @@ def _contenders(product: Product, inputs: Sequence[Tensor]) -> dict[str, Callabl
     with frit.FusionDefinition() as fd:
         a, b = (fd.from_pytorch(x, static_sizes=True) for x in inputs)
         fd.add_output(a @ b)
-    (result,), expected = fd.execute(inputs), inputs[0].float() @ inputs[1].float()
-    if not torch.dist(result.float(), expected) <= TOLERANCE * expected.norm():
-        raise SystemExit(f"{product.name}: the result of frit is not eager PyTorch's")
+    require_close(fd.execute(inputs)[0], inputs[0].float() @ inputs[1].float(), "Frit")
     contenders: dict[str, Callable[[], object]] = {
         "frit": partial(fd.execute, inputs),
         "eager": partial(torch.matmul, *inputs),

@@ -9,7 +9,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from benchmarks.contenders import empty_caches
+from benchmarks.contenders import empty_caches, require_close
 from benchmarks.settings import Settings
 from benchmarks.table import Table
 from benchmarks.timing import race, seconds_for
@@ -50,11 +50,12 @@ def run(settings: Settings) -> None:
             torch.compile(lambda x: x.cos() * 2, backend=backend)(torch.ones(64))
         for kind in MODELS:
             for step in (infer, train):
-                seconds, first = _measure(kind, step, ["frit", *peers[1:]], settings)
-                rows.append([seconds[peer] / seconds["frit"] for peer in peers])
-                rows[-1] += [first[peer] / first["frit"] for peer in peers[1:]]
-                own = [1e3 * seconds["frit"], first["frit"]]
-                table.add_row(f"{kind}, {step.__name__}", [*own, *rows[-1]])
+                label = f"{kind}, {step.__name__}"
+                with table.attempt(label):
+                    seconds, first = _measure(kind, step, ["frit", *peers[1:]], settings)
+                    rows.append([seconds[peer] / seconds["frit"] for peer in peers])
+                    rows[-1] += [first[peer] / first["frit"] for peer in peers[1:]]
+                    table.add_row(label, [1e3 * seconds["frit"], first["frit"], *rows[-1]])
     table.add_row("  geomean", ["", "", *map(statistics.geometric_mean, zip(*rows, strict=True))])
 
 
@@ -86,6 +87,5 @@ def _measure(
     calls = {name: partial(step, torch.compile(model, backend=name), tokens) for name in backends}
     first = {name: seconds_for(call) for name, call in calls.items()}
     for got, expected in zip(calls["frit"](), step(model, tokens), strict=True):
-        if not torch.dist(got, expected) <= 1e-4 * expected.norm():
-            raise SystemExit(f"{kind}: the results of Frit are not eager PyTorch's")
+        require_close(got, expected, "Frit", tolerance=1e-4)
     return race({**calls, "eager": partial(step, model, tokens)}), first

@@ -1,9 +1,13 @@
 """Prints results a row at a time, since a suite can take minutes."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 LABEL_WIDTH = 32
 LEAST_CELL_WIDTH = 9
+
+
+failed_rows: list[str] = []
 
 
 class Table:
@@ -16,3 +20,12 @@ class Table:
         texts = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
         aligned = (text.rjust(width) for text, width in zip(texts, self._widths, strict=True))
         print(" ".join([label.ljust(LABEL_WIDTH), *aligned, remark]).rstrip(), flush=True)
+
+    @contextlib.contextmanager
+    def attempt(self, label: str) -> Iterator[None]:
+        """An error or a wrong result takes the place of the row, and the other rows go on."""
+        try:
+            yield
+        except Exception as error:
+            failed_rows.append(label)
+            print(f"{label.ljust(LABEL_WIDTH)} FAILED: {type(error).__name__}: {error}", flush=True)
