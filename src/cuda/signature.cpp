@@ -101,7 +101,7 @@ std::string Signature::declaration() const {
   Lines lines;
   const int blocks = std::max(kThreadsBesideBatches / entry_.threads, 1);
   lines.add(strformat(R"(extern "C" __global__ void __launch_bounds__({}{}))", entry_.threads,
-                      has_batches_ && true ? strformat(", {}", blocks) : ""));
+                      has_batches_ ? strformat(", {}", blocks) : ""));
   lines.open(strformat("{}({})", entry_.name, join(parameters)));
   return lines.text();
 }

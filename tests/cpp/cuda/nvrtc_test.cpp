@@ -23,6 +23,19 @@ std::string filling(int value) {
   return strformat(R"(extern "C" __global__ void fill(int* p) {{ *p = {}; }})", value);
 }
 
+/// Two of its blocks fit a multiprocessor with 32 registers for each thread, and one with 64.
+std::string holding(int values) {
+  return strformat(R"(
+      extern "C" __global__ void __launch_bounds__(1024, 2) hold(volatile int* p) {{
+        int held[{0}];
+        #pragma unroll
+        for (int k = 0; k < {0}; ++k) held[k] = p[k];
+        #pragma unroll
+        for (int k = 0; k < {0}; ++k) p[{0} - 1 - k] = held[k];
+      }})",
+                   values);
+}
+
 TEST(Nvrtc, SaysWhichItIs) {
   const Nvrtc& nvrtc = Nvrtc::get();
   EXPECT_GE(nvrtc.version().major, 12);
@@ -38,21 +51,19 @@ TEST(Nvrtc, StopsAtPtxWhenAsked) {
 }
 
 TEST(Nvrtc, CountsWhatEachFunctionTakes) {
-  const Binary binary = Nvrtc::get().compile(filling(1) + R"(
-      extern "C" __global__ void __launch_bounds__(1024, 2) spill(volatile int* p) {
-        int held[48];
-        #pragma unroll
-        for (int k = 0; k < 48; ++k) held[k] = p[k];
-        #pragma unroll
-        for (int k = 0; k < 48; ++k) p[47 - k] = held[k];
-      })",
-                                             80, kCubin);
+  const Binary binary = Nvrtc::get().compile(filling(1) + holding(96), 80, kCubin);
   EXPECT_THAT(binary.cubin, testing::StartsWith("\177ELF"));
   EXPECT_GT(binary.resources.at("fill").registers, 0);
   EXPECT_EQ(binary.resources.at("fill").stack_bytes, 0);
-  EXPECT_EQ(binary.resources.at("spill").registers, 32);
-  EXPECT_GT(binary.resources.at("spill").spill_bytes, 0);
-  EXPECT_GT(binary.resources.at("spill").stack_bytes, 0);
+  EXPECT_EQ(binary.resources.at("hold").registers, 64);
+  EXPECT_GT(binary.resources.at("hold").spill_bytes, 0);
+  EXPECT_GT(binary.resources.at("hold").stack_bytes, 0);
+}
+
+TEST(Nvrtc, GivesUpASecondBlockRatherThanSpill) {
+  const Binary binary = Nvrtc::get().compile(holding(48), 80, kCubin);
+  EXPECT_GT(binary.resources.at("hold").registers, 32);
+  EXPECT_EQ(binary.resources.at("hold").spill_bytes, 0);
 }
 
 TEST(Nvrtc, GivesANewerGpuPtxForItsNewestArchitecture) {
