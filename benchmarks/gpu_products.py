@@ -78,7 +78,7 @@ def run_attention(_settings: Settings) -> None:
                 q, k, v = (fd.from_pytorch(x, static_sizes=True) for x in inputs)
                 scores = (q @ fd.ops.transpose(k, -1, -2)) * case.head_size**-0.5
                 fd.add_output(fd.ops.cast(fd.ops.softmax(scores, -1), frit.DataType.BFloat16) @ v)
-            theirs = partial(F.scaled_dot_product_attention, *inputs)
+            theirs = partial(F.scaled_dot_product_attention, inputs[0], inputs[1], inputs[2])
             require_close(fd.execute(inputs)[0], theirs(), "Frit")
             seconds = race({"frit": partial(fd.execute, inputs), "pytorch": theirs}, "cuda")
             table.add_row(case.name, [1e6 * seconds["frit"], seconds["pytorch"] / seconds["frit"]])

@@ -219,8 +219,12 @@ def stats() -> Stats:
     return _core.stats()
 
 
-def explain(fn: Callable[..., object], *args: object, target: str | None = None) -> Report:
-    """Describes what ``torch.compile(fn, backend="frit")(*args)`` would run."""
+def explain(
+    fn: Callable[..., object], *args: object, target: str | None = None, **kwargs: object
+) -> Report:
+    """Describes what ``torch.compile(fn, backend="frit")(*args, **kwargs)`` would run."""
     # Imported only now, since it imports PyTorch.
-    report: Report = importlib.import_module("frit.pytorch").explain(fn, *args, target=target)
+    report: Report = importlib.import_module("frit.pytorch").explain(
+        fn, *args, target=target, **kwargs
+    )
     return report

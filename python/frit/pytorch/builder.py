@@ -19,6 +19,16 @@ from frit.pytorch.sizes import Shape, Size, constant, evaluate, expression, hint
 Number: TypeAlias = bool | int | float | torch.SymInt | frit.Scalar
 
 
+def converted(number: int, dtype: torch.dtype) -> bool | int | float:
+    """An integer as an operand of `dtype`. It wraps, as in eager, wherever that accepts it."""
+    if dtype.is_floating_point:
+        return float(number)
+    if dtype == torch.bool:
+        return number != 0
+    limits = torch.iinfo(dtype)
+    return (number - limits.min) % (1 << limits.bits) + limits.min
+
+
 @dataclass(frozen=True)
 class Value:
     """A tensor of the ATen graph, inside a region."""
@@ -59,8 +69,8 @@ class Builder:
     symbol: Callable[[sympy.Expr], frit.Scalar]
     # The node's fake results. A gradient that is not wanted is None.
     results: Sequence[Any]
-    # Whether arithmetic in this region reads the result, so that rounding it would be early.
-    feeds_arithmetic: bool
+    # Whether only arithmetic reads the result, so that rounding it would be early.
+    may_stay_wide: bool
     # For the few rules that depend on how tracing laid out their operands.
     node: fx.Node
 
@@ -90,7 +100,8 @@ class Builder:
     def scalar(self, number: Number, dtype: torch.dtype) -> frit.Scalar:
         """`number`, converted to `dtype`."""
         known = self.size(number) if isinstance(number, torch.SymInt) else number
-        return self.ops.cast(known, DATA_TYPES[dtype])
+        fitted = converted(known, dtype) if type(known) is int else known
+        return self.ops.cast(fitted, DATA_TYPES[dtype])
 
     def _filler(self, number: Number, like: Value) -> frit.Scalar:
         return self.scalar(self.scalar(number, like.dtype), like.held_as)
@@ -128,7 +139,7 @@ class Builder:
         """The values in the result's dtype, and all wide or all narrow."""
         values = [self.cast(x, self.result.dtype) for x in values]
         wide = [x.is_wide for x in values]
-        if not (all(wide) or (any(wide) and self.feeds_arithmetic)):
+        if not (all(wide) or (any(wide) and self.may_stay_wide)):
             return [self.rounded(x) for x in values]
         return [Value.computed(self.held_as(x, torch.float32), x.shape, x.dtype) for x in values]
 

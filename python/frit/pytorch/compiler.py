@@ -2,71 +2,48 @@
 
 from __future__ import annotations
 
-import functools
+import logging
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import sympy
 from torch import fx
-from torch._dynamo.backends.common import aot_autograd
-from torch.autograd import forward_ad
 
-from frit.pytorch import foreach, layouts
+from frit.pytorch import precision
 from frit.pytorch.devices import inline_host_literals
 from frit.pytorch.metadata import example
 from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import Placement, Role, place
-from frit.pytorch.recomputation import split
 from frit.pytorch.region import Fusion, Item, define
 from frit.pytorch.sizes import Symbols, evaluate, expression
-from frit.pytorch.updates import write_in_place
+from frit.pytorch.tracing import Boxed, trace
 
-# Takes its arguments as one list. A compiled graph empties that, to free each at its last use.
-Boxed: TypeAlias = Callable[[list[Any]], Any]
 Launcher: TypeAlias = Callable[[Fusion], Boxed]
 
 
 def backend(
-    module: fx.GraphModule, example_inputs: Sequence[Any], **_inductor_settings: Any
+    module: fx.GraphModule,
+    example_inputs: Sequence[Any],
+    options: Mapping[str, Any] | None = None,
+    **_inductor_settings: Any,
 ) -> Callable[..., Any]:
     """Compile a graph that Dynamo captured. Use it as `torch.compile(fn, backend="frit")`.
 
-    A `mode` or `options` given to `torch.compile` tunes Inductor, and is ignored.
+    The option `emulate_precision_casts` rounds halves after every operator, as eager does. Other
+    options, and a `mode`, tune Inductor and are ignored.
     """
-    compiled = trace(module, example_inputs, lambda aten: compile_graph(aten, launcher)[0])
 
-    def run(*args: Any) -> Any:
-        # Dynamo has no guard against dual tensors, and kernels would drop their tangents.
-        return compiled(*args) if forward_ad._current_level < 0 else module(*args)
+    def compile_aten(aten: fx.GraphModule) -> Boxed:
+        if options and options.get("emulate_precision_casts"):
+            precision.require_rounding(aten.graph.nodes)
+        return compile_graph(aten, launcher)[0]
 
-    return run
+    return trace(module, example_inputs, compile_aten, log_fallback)
 
 
-def trace(
-    module: fx.GraphModule,
-    example_inputs: Sequence[Any],
-    compile_aten: Callable[[fx.GraphModule], Boxed],
-) -> Callable[..., Any]:
-    """Have AOTAutograd make functional ATen graphs of `module`, and compile those."""
-
-    def compiler(aten: fx.GraphModule, _inputs: Sequence[Any]) -> Boxed:
-        # A partial can carry the mark of the calling convention, and adds no Python frame.
-        compiled = functools.partial(compile_aten(aten))
-        vars(compiled)["_boxed_call"] = True
-        return compiled
-
-    def inference_compiler(aten: fx.GraphModule, inputs: Sequence[Any]) -> Boxed:
-        write_in_place(aten.graph)
-        return compiler(aten, inputs)
-
-    return aot_autograd(
-        fw_compiler=compiler,
-        decompositions=layouts.DECOMPOSITIONS | foreach.DECOMPOSITIONS,
-        inference_compiler=inference_compiler,
-        partition_fn=split,
-        keep_inference_input_mutations=True,
-    )(module, example_inputs)
+def log_fallback(reason: str, _args: Sequence[Any]) -> None:
+    logging.getLogger("frit").info("PyTorch runs a whole graph, since %s", reason)
 
 
 def compile_graph(module: fx.GraphModule, launch: Launcher) -> tuple[Boxed, Placement]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from frit import DataType
 from frit.pytorch.sizes import constant, hint
@@ -46,6 +47,11 @@ def tensors(node: fx.Node) -> list[torch.Tensor]:
     return [x for x in examples(node) if isinstance(x, torch.Tensor)]
 
 
+def is_backward(node: fx.Node) -> bool:
+    """Whether autograd made it, and not the program."""
+    return bool(node.meta.get("partitioner_tag") == "is_backward")
+
+
 def why_unreadable(x: torch.Tensor) -> str | None:
     """The reason, if Frit cannot take `x` as an input or make it as an output."""
     if x.device.type not in ("cpu", "cuda"):
@@ -72,17 +78,30 @@ def stride_order(x: torch.Tensor) -> list[int]:
     return [inner_first.index(axis) for axis in range(x.ndim)]
 
 
-def is_dense(x: torch.Tensor) -> bool:
-    """Whether `x` fills its storage from the start, as a tensor that Frit allocates does."""
+def memory_order(x: torch.Tensor) -> tuple[int, ...]:
+    """The axes from outermost to innermost."""
+    return tuple(sorted(range(x.ndim), key=stride_order(x).__getitem__, reverse=True))
+
+
+def has_gaps(x: torch.Tensor) -> bool:
+    """Or repeats elements."""
     extents = [hint(extent) for extent in x.shape]
-    if 0 in extents:
-        return True
     expected = 1
     for stride, extent in sorted(zip(map(hint, x.stride()), extents, strict=True)):
         if extent != 1 and stride != expected:
-            return False
+            return 0 not in extents
         expected *= extent
-    return constant(x.storage_offset()) == 0
+    return False
+
+
+def is_dense(x: torch.Tensor) -> bool:
+    """Whether `x` fills its storage from the start, as a tensor that Frit allocates does."""
+    return 0 in map(hint, x.shape) or (not has_gaps(x) and constant(x.storage_offset()) == 0)
+
+
+def storage_of(x: torch.Tensor) -> StorageWeakRef:
+    """Equal for a tensor and its views."""
+    return StorageWeakRef(x.untyped_storage())
 
 
 def static_bytes(x: torch.Tensor) -> int:

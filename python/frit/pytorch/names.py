@@ -15,6 +15,7 @@ _GETATTR = re.compile(r""", (['"])(.*?)\1\)""")
 _VARIABLE = re.compile(r"^(?:getattr\()*[LG]\['(\w+)'\]")
 _CELL = re.compile(r"^fn\.__closure__\[(\d+)\]\.cell_contents")
 _ARGUMENT = re.compile(r"^args\[(\d+)\]")
+_KEYWORD = re.compile(r"^kwargs\['(\w+)'\]")
 _OWNER = re.compile(r"^(?:fn(?:\.__self__)?|self|__import_\w+)(?:\.|$)")
 
 
@@ -46,6 +47,7 @@ class Names:
     def _plain(self, source: str) -> str:
         """``L['fn']._modules['mlp']._parameters['weight']`` is ``mlp.weight``."""
         source = _VARIABLE.sub(r"\1", source)
+        source = _KEYWORD.sub(r"\1", source)
         source = _GETATTR.sub(r".\2", _MEMBER.sub(r".\2", source))
         for pattern, names in (_CELL, self._cells), (_ARGUMENT, self._arguments):
             if (found := pattern.match(source)) and int(found[1]) < len(names):

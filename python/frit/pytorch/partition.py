@@ -9,7 +9,7 @@ each device:
 
 No node has an earlier turn than its operands, so there is no cycle. PyTorch's operators keep their
 order, and with it their side effects. A write into a part of an input follows the reads of its old
-value; other updates go in the last region.
+value, and all before it that may raise an error; other updates go in the last region.
 """
 
 from __future__ import annotations
@@ -19,13 +19,14 @@ import operator
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import torch
 from torch import fx
 
 from frit.pytorch.aliases import operands
 from frit.pytorch.devices import device_of
-from frit.pytorch.lowerings import Kind
+from frit.pytorch.lowerings import Kind, may_raise
 from frit.pytorch.placement import Role, is_update, kind_of, may_mutate
 from frit.pytorch.updates import is_partial_write, readers_before
 
@@ -42,25 +43,39 @@ class Region:
     updates: list[fx.Node]
 
 
+# For each node in the graph's order, those that may not run later.
+_Predecessors: TypeAlias = dict[fx.Node, list[fx.Node]]
+
+
 def partition(graph: fx.Graph, roles: dict[fx.Node, Role]) -> list[fx.Node | Region]:
     """The steps that compute `graph`: regions, and nodes for PyTorch. Sizes are left out."""
     nodes = [node for node in graph.nodes if roles[node] is not Role.SIZE]
-    turns = _earliest_turns(nodes, roles)
-    _postpone(nodes, roles, turns)
+    predecessors = _predecessors(nodes, roles)
+    turns = _earliest_turns(predecessors, roles)
+    _postpone(predecessors, roles, turns)
     return _steps(nodes, roles, turns)
 
 
-def _predecessors(node: fx.Node) -> list[fx.Node]:
-    """The nodes that may not run later than this one."""
-    return [*node.all_input_nodes, *(readers_before(node) if is_partial_write(node) else ())]
+def _predecessors(nodes: list[fx.Node], roles: dict[fx.Node, Role]) -> _Predecessors:
+    found: _Predecessors = {}
+    fallible: list[fx.Node] = []
+    for node in nodes:
+        found[node] = node.all_input_nodes
+        if is_partial_write(node):
+            found[node] += [*readers_before(node), *fallible]
+            # The next write follows those by following this one.
+            fallible = [node]
+        elif may_raise(node) or (roles[node] is Role.EAGER and node.op == "call_function"):
+            fallible.append(node)
+    return found
 
 
-def _earliest_turns(nodes: list[fx.Node], roles: dict[fx.Node, Role]) -> dict[fx.Node, int]:
+def _earliest_turns(predecessors: _Predecessors, roles: dict[fx.Node, Role]) -> dict[fx.Node, int]:
     """As early as possible gives the fewest regions, and puts independent chains in one."""
     turns: dict[fx.Node, int] = {}
     last_eager = last_mutation = latest = 0
-    for node in nodes:
-        ready = max((turns.get(operand, 0) for operand in _predecessors(node)), default=0)
+    for node, earlier in predecessors.items():
+        ready = max((turns.get(operand, 0) for operand in earlier), default=0)
         if roles[node] is Role.FUSED:
             goes_last = is_update(node) and not is_partial_write(node)
             turn = (latest if goes_last else max(ready, last_mutation)) | 1
@@ -80,13 +95,15 @@ def _earliest_turns(nodes: list[fx.Node], roles: dict[fx.Node, Role]) -> dict[fx
     return turns
 
 
-def _postpone(nodes: list[fx.Node], roles: dict[fx.Node, Role], turns: dict[fx.Node, int]) -> None:
+def _postpone(
+    predecessors: _Predecessors, roles: dict[fx.Node, Role], turns: dict[fx.Node, int]
+) -> None:
     """Move each connected group of fused nodes, whole, to the turn of its first reader.
 
     Otherwise all that depends on the inputs alone, such as the cast of every weight and what a
     backward graph recomputes, would be written to memory at the start.
     """
-    edges = list(_fused_edges(nodes, roles))
+    nodes, edges = list(predecessors), list(_fused_edges(predecessors, roles))
     leaders = {node: node for node in nodes if roles[node] is Role.FUSED}
 
     def leader(node: fx.Node) -> fx.Node:
@@ -119,12 +136,12 @@ def _postpone(nodes: list[fx.Node], roles: dict[fx.Node, Role], turns: dict[fx.N
 
 
 def _fused_edges(
-    nodes: list[fx.Node], roles: dict[fx.Node, Role]
+    predecessors: _Predecessors, roles: dict[fx.Node, Role]
 ) -> Iterator[tuple[fx.Node, fx.Node]]:
     """Each fused node with each of its readers, looking through views."""
     bases: dict[fx.Node, fx.Node] = {}
-    for node in nodes:
-        for operand in _predecessors(node):
+    for node, earlier in predecessors.items():
+        for operand in earlier:
             producer = bases.get(operand, operand)
             if roles[producer] is not Role.FUSED:
                 continue
@@ -137,7 +154,7 @@ def _fused_edges(
 def _steps(
     nodes: list[fx.Node], roles: dict[fx.Node, Role], turns: dict[fx.Node, int]
 ) -> list[fx.Node | Region]:
-    """Works backwards, so that only what a later step reads is made."""
+    """Works backwards, so that only what a later step reads, or what has an effect, is made."""
     positions = {node: position for position, node in enumerate(nodes)}
     by_turn = defaultdict(list)
     for node in nodes:
@@ -152,12 +169,13 @@ def _steps(
                 steps.append(node)
                 needed.update(node.all_input_nodes)
         fused = [node for node in by_turn[turn] if roles[node] is Role.FUSED]
-        for device, results in _by_device([x for x in fused if x in needed or is_update(x)]):
+        roots = [x for x in fused if x in needed or is_update(x) or may_raise(x)]
+        for device, results in _by_device(roots):
             inputs, body = (
                 sorted(group, key=positions.__getitem__)
                 for group in _trace_back(results, roles, turns)
             )
-            outputs = [node for node in results if not is_update(node)]
+            outputs = [node for node in results if node in needed and not is_update(node)]
             steps.append(Region(device, inputs, body, outputs, list(filter(is_update, results))))
             needed.update(inputs)
     return steps[::-1]

@@ -15,6 +15,7 @@ from frit.pytorch.devices import crosses_devices, host_numbers
 from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.metadata import example, is_dense, tensors, why_unreadable
 from frit.pytorch.sizes import Size, Symbols
+from frit.pytorch.symbolic_numbers import why_numbers_may_not_fit
 from frit.pytorch.updates import is_partial_write, updated
 
 COPY_BACK = "the function updates an input, and PyTorch copies the new value in"
@@ -103,6 +104,8 @@ def _obstacle(node: fx.Node, symbols: Symbols) -> str | None:
         return _describe_foreign(node)
     if node.kwargs.get("pin_memory"):
         return "Frit does not pin memory"
+    if any(isinstance(x, complex) for x in (*node.args, *node.kwargs.values())):
+        return "Frit has no complex numbers"
     for operand in (node, *node.all_input_nodes):
         # Such as a draw that a checkpoint replays.
         if "val" not in operand.meta:
@@ -117,7 +120,7 @@ def _obstacle(node: fx.Node, symbols: Symbols) -> str | None:
             return "a size depends on data, or on floating-point arithmetic"
     if crosses_devices(node):
         return "it moves data between devices"
-    return lowering.declines(node)
+    return why_numbers_may_not_fit(node, symbols) or lowering.declines(node)
 
 
 def _describe_foreign(node: fx.Node) -> str:

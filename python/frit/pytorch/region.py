@@ -10,12 +10,11 @@ import torch
 from torch import fx
 
 import frit
-from frit.pytorch.aliases import operands
 from frit.pytorch.builder import Builder, Value
-from frit.pytorch.lowerings import Kind, find_lowering
+from frit.pytorch.lowerings import find_lowering
 from frit.pytorch.metadata import DATA_TYPES, example, examples, stride_order, tensors
 from frit.pytorch.partition import Region
-from frit.pytorch.placement import kind_of
+from frit.pytorch.precision import Rounding, roundings
 from frit.pytorch.sizes import constant, expression
 
 
@@ -47,24 +46,13 @@ def define(region: Region) -> Fusion:
         writer = _Writer(definition, region.device)
         for node in region.inputs:
             writer.add_input(node)
-        feeds_arithmetic = _read_by_arithmetic(region)
-        for node in region.body:
-            writer.add_node(node, node in feeds_arithmetic)
+        for node, rounding in roundings(region).items():
+            writer.add_node(node, rounding)
         for node in region.outputs:
             writer.add_output(node)
         for node in region.updates:
             writer.add_update(node)
     return Fusion(region, definition, writer.inputs, writer.results)
-
-
-def _read_by_arithmetic(region: Region) -> set[fx.Node]:
-    """The nodes whose elements reach arithmetic, directly or by being moved."""
-    found: set[fx.Node] = set()
-    for node in reversed(region.body):
-        kind = kind_of(node)
-        if kind is Kind.ARITHMETIC or (kind is not Kind.EXACT and node in found):
-            found.update(operands(node))
-    return found
 
 
 class _Writer:
@@ -109,26 +97,27 @@ class _Writer:
     def _result(self, node: fx.Node) -> Any:
         return self.results[node] if node in self.results else example(node)
 
-    def add_node(self, node: fx.Node, feeds_arithmetic: bool) -> None:
+    def add_node(self, node: fx.Node, rounding: Rounding) -> None:
+        may_stay_wide = rounding is Rounding.NEVER
+        builder = Builder(self._definition.ops, self._symbol, examples(node), may_stay_wide, node)
+        result = self._lower(node, builder)
+        rounds = rounding is Rounding.AT_ONCE and isinstance(result, Value) and result.is_wide
+        self.results[node] = builder.rounded(result) if rounds else result
+
+    def _lower(self, node: fx.Node, builder: Builder) -> Any:
         lowering = find_lowering(node)
         if lowering is None:  # It takes one of several results.
-            results, position = node.all_input_nodes[0], node.args[1]
-            self.results[node] = self.results[results][position]
-            return
+            return self.results[node.all_input_nodes[0]][node.args[1]]
         args = [None if i in lowering.unread else arg for i, arg in enumerate(node.args)]
-        builder = Builder(
-            self._definition.ops, self._symbol, examples(node), feeds_arithmetic, node
-        )
         result = lowering.rule(
             builder, *fx.map_arg(args, self._result), **fx.map_arg(node.kwargs, self._result)
         )
         # Later nodes name these extents by the expressions that tracing gave them.
         if isinstance(result, Value):
-            self.results[node] = replace(result, shape=builder.result.shape)
-        else:
-            wanted = [(i, x) for i, x in enumerate(builder.results) if x is not None]
-            pairs = zip(result, wanted, strict=True)
-            self.results[node] = {i: replace(value, shape=x.shape) for value, (i, x) in pairs}
+            return replace(result, shape=builder.result.shape)
+        wanted = [(i, x) for i, x in enumerate(builder.results) if x is not None]
+        pairs = zip(result, wanted, strict=True)
+        return {i: replace(value, shape=x.shape) for value, (i, x) in pairs}
 
     def add_output(self, node: fx.Node) -> None:
         x = example(node)

@@ -18,7 +18,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_map_only
 
 import frit
-from frit.pytorch.compiler import Boxed, compile_graph, launcher, trace
+from frit.pytorch.compiler import compile_graph, launcher
 from frit.pytorch.devices import explain_for_gpu
 from frit.pytorch.metadata import static_bytes, tensors
 from frit.pytorch.names import Names
@@ -26,10 +26,13 @@ from frit.pytorch.placement import COPY_BACK
 from frit.pytorch.region import Fusion
 from frit.pytorch.replay import replay
 from frit.pytorch.steps import GraphSteps, Part, Steps
+from frit.pytorch.tracing import Boxed, trace
 
 
-def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> frit.Report:
-    """Describe what `torch.compile(fn, backend="frit")(*args)` runs, in one report.
+def explain(
+    fn: Callable[..., Any], *args: Any, target: str | None = None, **kwargs: Any
+) -> frit.Report:
+    """Describe what `torch.compile(fn, backend="frit")(*args, **kwargs)` runs, in one report.
 
     This calls `fn` once, on copies of the tensors in `args`. Other tensors that the call updates,
     such as a module's buffers, are put back, and so are the random generators. The call runs where
@@ -42,7 +45,8 @@ def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> fr
         compiled = torch.compile(
             _with_own_code(fn), backend=recorder.backend, dynamic=False, **_isolation()
         )
-        result = compiled(*_copies(args))
+        copies, keywords = _copies((args, kwargs))
+        result = compiled(*copies, **keywords)
         recorder.count_intermediates()
         del result
     return recorder.report
@@ -57,8 +61,8 @@ def _isolation() -> dict[str, Any]:
 def _with_own_code(fn: Callable[..., Any]) -> Callable[..., Any]:
     """Dynamo keeps what it compiles, and the shapes that it has seen, with a function's code."""
 
-    def call(*args: Any) -> Any:
-        return fn(*args)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return fn(*args, **kwargs)
 
     return types.FunctionType(call.__code__.replace(), call.__globals__, closure=call.__closure__)
 
@@ -87,6 +91,10 @@ def _copies(args: tuple[Any, ...]) -> tuple[Any, ...]:
     return copies
 
 
+def _is_expanded(x: torch.Tensor) -> bool:
+    return any(extent > 1 and step == 0 for extent, step in zip(x.shape, x.stride(), strict=True))
+
+
 def _results(fusion: Fusion, inputs: list[Any]) -> Any:
     """A build without LLVM can explain CPU tensors for a GPU, but cannot compute with them."""
     try:
@@ -112,7 +120,7 @@ class _Recorder:
 
     def backend(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
         known = [self._steps.names.of_input(x) for x in module.graph.find_nodes(op="placeholder")]
-        compiled = trace(module, example_inputs, self._compile)
+        compiled = trace(module, example_inputs, self._compile, self._note_fallback)
 
         def run(*args: Any) -> Any:
             # A new version would fail a backward pass that the caller has yet to run.
@@ -122,6 +130,16 @@ class _Recorder:
             return compiled(*args)
 
         return run
+
+    def _note_fallback(self, reason: str, args: Sequence[Any]) -> None:
+        self.report.fallbacks.append(frit.Remark("a whole graph", reason, 0))
+        self._restore_later([x for x in args if torch.is_tensor(x)])
+
+    def _restore_later(self, inputs: Sequence[torch.Tensor]) -> None:
+        for x in inputs:
+            # No update can write to an expanded tensor.
+            if x.layout == torch.strided and not _is_expanded(x):
+                self._undo.callback(x.data.copy_, x.data.clone())
 
     def _compile(self, module: fx.GraphModule) -> Boxed:
         if self._target is not None and self._target.startswith("cuda"):
@@ -149,9 +167,7 @@ class _Recorder:
         updated = [i for i, usage in enumerate(traced.input_info) if usage.mutates_data]
 
         def run(args: list[Any]) -> Any:
-            for position in updated:
-                data = args[position].data
-                self._undo.callback(data.copy_, data.clone())
+            self._restore_later([args[position] for position in updated])
             self.report.copies += copies
             self.report.fallbacks += fallbacks
             steps = GraphSteps(self._steps, module.graph, args)

@@ -20,7 +20,9 @@ _POWERS = (sympy.Pow, functions.PowByNatural)
 _REMAINDERS = (sympy.Mod, functions.Mod, functions.PythonMod)
 _MINIMA = (sympy.Min, functions.Min)
 _MAXIMA = (sympy.Max, functions.Max)
-_OPERATIONS = (sympy.Add, sympy.Mul, functions.FloorDiv, *_REMAINDERS, *_MINIMA, *_MAXIMA)
+# These give another result if an operand has wrapped.
+NOT_MODULAR = (functions.FloorDiv, *_REMAINDERS, *_MINIMA, *_MAXIMA)
+_OPERATIONS = (sympy.Add, sympy.Mul, *NOT_MODULAR)
 
 
 def expression(size: Size) -> sympy.Expr:
@@ -34,7 +36,12 @@ def constant(size: Size) -> int | None:
 
 def hint(size: Size) -> int:
     """The value in the call that was traced. Unlike a comparison, this adds no guard."""
-    return cast(int, size.node.hint) if isinstance(size, torch.SymInt) else size
+    return cast(int, size.node.hint) if isinstance(size, torch.types.py_sym_types) else size
+
+
+def has_hint(number: object) -> bool:
+    """Not if it depends on data."""
+    return not isinstance(number, torch.types.py_sym_types) or bool(number.node.has_hint())
 
 
 @dataclass(frozen=True)
@@ -51,11 +58,13 @@ class Symbols:
     def __init__(self, graph: fx.Graph) -> None:
         self._sources: dict[sympy.Expr, Source] = {}
         self._computable: dict[sympy.Expr, bool] = {}
+        self._extents: set[sympy.Expr] = set()
         for node in graph.find_nodes(op="placeholder"):
             value = node.meta.get("val")
             if isinstance(value, torch.SymInt):
                 self._add(value, Source(node))
             elif isinstance(value, torch.Tensor):
+                self._extents.update(map(expression, value.shape))
                 for axis, extent in enumerate(value.shape):
                     self._add(extent, Source(node, axis))
 
@@ -70,6 +79,9 @@ class Symbols:
     def can_compute(self, size: Size) -> bool:
         """Whether `evaluate` can work `size` out from the graph's inputs."""
         return isinstance(size, int) or self._can_compute(expression(size))
+
+    def is_extent(self, expr: sympy.Expr) -> bool:
+        return expr in self._extents
 
     def _can_compute(self, expr: sympy.Expr) -> bool:
         if expr.is_Integer or expr in self._sources:

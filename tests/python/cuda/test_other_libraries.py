@@ -1,4 +1,4 @@
-"""The arrays that JAX and CuPy lend by DLPack, on a real GPU, where those libraries are installed."""
+"""The arrays that JAX and CuPy lend by DLPack, on a real GPU, where those are installed."""
 
 import gc
 

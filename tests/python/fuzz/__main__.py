@@ -44,15 +44,15 @@ def main() -> int:
         program = generate(seed)
         outcome = check(program)
         counts[outcome.verdict] += 1
-        if outcome.verdict is Verdict.FRIT_ERRS:
+        if outcome.verdict is Verdict.FAILS:
             report(program, outcome, settings.shrink, settings.scripts)
-        elif outcome.verdict is Verdict.PYTORCH_ERRS:
-            print(f"PyTorch's fault: seed {seed}: {outcome.finding}", flush=True)
+        elif outcome.verdict is Verdict.NOT_CAPTURED:
+            print(f"Not captured: seed {seed}: {outcome.finding}", flush=True)
         elif settings.only:
             print(program, outcome.finding, sep="")
     for verdict in Verdict:
         print(f"{counts[verdict]:6} {verdict.value}")
-    return 1 if counts[Verdict.FRIT_ERRS] else 0
+    return 1 if counts[Verdict.FAILS] else 0
 
 
 if __name__ == "__main__":

@@ -25,6 +25,13 @@ DTYPES = [
     torch.int64,
 ]
 
+# At and beyond the limits of each dtype.
+_EXTREMES = [
+    *(-1, 0, 127, 128, -129, 255, 256, -256, 1000, 32768, 65520, 2**31, -(2**31) - 1, 2**32 + 5),
+    *(2**63 - 1, 2**63, -(2**63), 0x9E3779B97F4A7C15, -1e9, 1e39, 1e-50, 255.5, 2j, True),
+    *("torch.inf", "torch.nan"),
+]
+
 
 class Blanks:
     """For one statement about the tensor `x`. A blank that it has twice is drawn once."""
@@ -49,6 +56,8 @@ class Blanks:
         )
         self.flag, self.piece = choose([False, True]), choose([0, -1])
         self.number = choose([-2, -1, 1, 2, 3, 300, 0.5, -1.5, 0.1, 2.0, True])
+        self.extreme, self.other_extreme = (f"({choose(_EXTREMES)})" for _ in range(2))
+        self.half = choose([torch.bfloat16, torch.float16])
         self.dtype, self.floating = choose(DTYPES), choose(FLOATS)
         self.reduction = repr(choose(["none", "mean", "sum"]))
         self.repeats = [choose([1, 1, 2, 3]) for _ in range(self._rank + choose([0, 0, 1]))]
@@ -180,7 +189,7 @@ class Blanks:
         seed = self._random.randrange(1000)
         values = f"indices({spell_shape(shape)}, {low}, {spell(end)}, {seed}, {unique_along})"
         layout = self._draft.layout(len(shape), may_repeat=unique_along is None)
-        return self._draft.add_input(values, layout)
+        return self._draft.add_index(values, layout)
 
     @cached_property
     def rows(self) -> str:

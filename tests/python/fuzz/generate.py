@@ -1,13 +1,17 @@
 """Grows a program a statement at a time, running it eagerly on the inputs of every call."""
 
+import contextlib
 import random
 import warnings
+from dataclasses import replace
 
 import torch
+from torch._subclasses import FakeTensorMode
+from torch.utils._pytree import tree_map_only
 
 from fuzz import operators
 from fuzz.blanks import DTYPES, FLOATS, Blanks
-from fuzz.harness import observe
+from fuzz.harness import REFUSALS, attempt
 from fuzz.program import (
     Input,
     PerCall,
@@ -36,32 +40,34 @@ TABLES = [
     (operators.INDEXING, 6),
     (operators.SCATTERS, 6),
     (operators.FOREIGN, 8),
+    (operators.NUMBERS, 7),
+    (operators.HALVES, 5),
 ]
 
 
 def generate(seed: int) -> Program:
     """A program that depends on `seed` alone, for one version of PyTorch."""
     draft = Draft(seed)
+    draft.may_be_invalid = draft.random.random() < 0.2
     update_share = draft.random.choice([0, 0, 0.2, 0.4, 0.4])
     for _ in range(draft.random.randint(3, 9)):
         if draft.random.random() < update_share:
             draft.add_update()
+        elif draft.has_gradients and draft.random.random() < 0.06:
+            draft.add_stateful_step()
         else:
             (table,) = draft.random.choices(*zip(*TABLES, strict=True))
             draft.add(draft.random.choice(table))
     program = draft.finish()
-    return program if _has_derivative(program) else program.without_gradients()
+    # Not if it overwrites a tensor that autograd has saved, say.
+    lacks_derivative = _raises(program) and not _raises(program.without_gradients())
+    return program.without_gradients() if lacks_derivative else program
 
 
-def _has_derivative(program: Program) -> bool:
-    """Not if it overwrites a tensor that autograd has saved, say."""
+def _raises(program: Program) -> bool:
     function, inputs = program.load()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            observe(function, inputs(0))
-    except RuntimeError:
-        return False
-    return True
+    with warnings.catch_warnings(action="ignore"):
+        return "error" in attempt(function, inputs(0))
 
 
 class Draft:
@@ -71,7 +77,9 @@ class Draft:
         # With None, the first call is static, and the second makes dynamic what has changed.
         self._dynamic = self.random.choices([False, True, None], [80, 15, 5])[0]
         self.calls = self.random.choice([1, 2]) if self._dynamic is False else 3
-        self._has_gradients = self.random.random() < 0.22
+        self.has_gradients = self.random.random() < 0.22
+        # Whether to keep one thing that eager refuses, and whether that has happened.
+        self.may_be_invalid = self.is_invalid = False
         self._inputs: list[Input] = []
         self._statements: list[Statement] = []
         self._tensors: list[str] = []
@@ -81,7 +89,7 @@ class Draft:
             shape = [self.extent() for _ in range(rank)]
             if torch.Size(map(max, shape)).numel() <= _MOST_ELEMENTS // 4:
                 break
-        self._add_tensor(shape, self.random.choice(FLOATS if self._has_gradients else DTYPES))
+        self._add_tensor(shape, self.random.choice(FLOATS if self.has_gradients else DTYPES))
 
     def shape(self, name: str) -> list[PerCall]:
         return shape_in_each_call([scope[name] for scope in self._scopes])
@@ -129,11 +137,20 @@ class Draft:
         self._inputs.append(new)
         return new.name
 
+    def add_index(self, values: str, layout: str) -> str:
+        """Perhaps out of range in the last call. The draft runs on a valid one, and goes on."""
+        name = self.add_input(values, layout)
+        if self._spoils_index():
+            bad = f"spoiled({values}, {self.random.choice([99_999, -99_999])})"
+            values = f"{bad} if call == {self.calls - 1} else {values}"
+            self._inputs[-1] = replace(self._inputs[-1], values=values)
+        return name
+
     def _add_tensor(self, shape: list[PerCall], dtype: torch.dtype) -> str:
         kind = self.random.choices(["quarters", "normal", "special"], [60, 35, 5])[0]
         seed = self.random.randrange(1000)
         values = f"numbers({spell_shape(shape)}, {dtype}, {seed} + call, {kind!r})"
-        requires_grad = self._has_gradients and dtype in FLOATS and self.random.random() < 0.8
+        requires_grad = self.has_gradients and dtype in FLOATS and self.random.random() < 0.8
         self._tensors.append(self.add_input(values, self.layout(len(shape)), requires_grad))
         return self._tensors[-1]
 
@@ -142,12 +159,16 @@ class Draft:
         for _ in range(_TRIES):
             subject, inputs, tensors = x or self.pick(), len(self._inputs), len(self._tensors)
             name = None if is_update else f"t{len(self._statements)}"
+            statement = None
             try:
                 statement = Statement(name, template.format_map(Blanks(self, subject)))
                 self._run(statement)
                 is_valid = is_update or self._is_modest(name)
-            except (RuntimeError, IndexError, ValueError, TypeError, AssertionError):
+            except REFUSALS:
                 is_valid = False
+                if statement and self._keeps_refused(statement):
+                    self._statements.append(Statement(None, statement.source))
+                    return None
             if is_valid:
                 self._statements.append(statement)
                 self._tensors += [name] if name else []
@@ -155,12 +176,35 @@ class Draft:
             del self._inputs[inputs:], self._tensors[tensors:]
         return None
 
+    def _keeps_refused(self, statement: Statement) -> bool:
+        """Mostly what tracing accepts, since Dynamo raises the other errors itself."""
+        if not self.may_be_invalid or self.is_invalid:
+            return False
+        with FakeTensorMode(allow_non_fake_inputs=True), contextlib.suppress(Exception):
+            exec(str(statement), tree_map_only(torch.Tensor, _fake, self._scopes[0]))
+            self.is_invalid = True
+        self.is_invalid |= self.random.random() < 0.03
+        return self.is_invalid
+
+    def _spoils_index(self) -> bool:
+        spoils = self.may_be_invalid and not self.is_invalid and self.random.random() < 0.5
+        self.is_invalid |= spoils
+        return spoils
+
+    def add_stateful_step(self) -> None:
+        """Reads a buffer and then updates it, as a running average does."""
+        x = self.pick()
+        values = f"numbers({spell_shape(self.shape(x))}, {self.dtype(x)}, call)"
+        state = self.add_input(values, self.layout(len(self.shape(x)), may_repeat=False))
+        self.add(f"{{x}} * {state}.{self.random.choice(['clone', 'neg', 'cos'])}()", x)
+        self.add("{x}.add_({k})", state, is_update=True)
+
     def add_update(self) -> None:
         """Through a few views, which later statements may read too."""
         target = self.random.choice([self._tensors[0], self._tensors[0], self.pick(), self.pick()])
         if self._scopes[0][target].requires_grad and target.startswith("x"):
             target = self.add("{x} * 2", target) or target
-        elif target.startswith("x") and self.random.random() < 0.08:
+        elif target.startswith("x") and self.random.random() < 0.2:
             self._add_alias(target)
         for _ in range(self.random.choice([0, 0, 1, 1, 1, 2, 3])):
             target = self.add(self.random.choice(operators.VIEWS), target) or target
@@ -171,9 +215,11 @@ class Draft:
         """Another argument in the same memory, perhaps only after the call that is traced."""
         views = ["", "[1:]", "[..., ::2]", ".transpose(0, -1)"] if self.shape(name) else [""]
         later = f"{name}[...] if call else {name}.clone()"
-        self._tensors.append(
-            self.add_input(self.random.choice([later, *(name + x for x in views)]))
-        )
+        earlier = f"{name}.clone() if call else {name}[...]"
+        choices = [later, later, earlier, *(name + x for x in views)]
+        if self.shape(name):
+            choices += [f"{name}.narrow(0, min(call, {name}.size(0)) // 2, {name}.size(0) // 2)"]
+        self._tensors.append(self.add_input(self.random.choice(choices)))
 
     def _run(self, line: Input | Statement) -> None:
         """An update that fails in a later call stays in the earlier ones. Only shapes matter."""
@@ -194,10 +240,17 @@ class Draft:
     def finish(self) -> Program:
         read = {name for x in self._statements for name in variables(x.source)}
         outputs = [x.name for x in self._statements if x.name and x.name not in read]
+        if self.is_invalid:
+            # What is not returned must raise its error too.
+            outputs = [name for name in outputs if self.random.random() < 0.7]
         outputs += self.random.choices(self._tensors, k=self.random.choice([0, 0, 1, 2]))
         self.random.shuffle(outputs)
         parts = self._inputs, self._statements, outputs, range(self.calls)
         return Program(self._seed, *map(tuple, parts), self._dynamic)
+
+
+def _fake(x: torch.Tensor) -> torch.Tensor:
+    return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype)
 
 
 def _repeats_elements(x: torch.Tensor) -> bool:

@@ -1,5 +1,8 @@
 import torch
 import torch.nn.functional as F  # noqa: F401
+from torch.utils.checkpoint import checkpoint
+
+REFUSALS = (RuntimeError, IndexError, ValueError, TypeError, AssertionError, ArithmeticError)
 
 
 def numbers(shape, dtype, seed, kind="quarters"):
@@ -25,6 +28,16 @@ def indices(shape, low, end, seed, unique_along=None):
     return chosen + low * torch.randint(0, 2, shape, generator=generator)
 
 
+def spoiled(index, value):
+    """With one element out of range."""
+    index.view(-1)[-1:] = value
+    return index
+
+
+def checkpointed(block, x):
+    return checkpoint(block, x, use_reentrant=False)
+
+
 def laid_out(x, inner_first, step=1, gap=0, offset=0, repeated=None):
     """The axis `repeated` gets the stride 0."""
     strides, span = [0] * x.ndim, step
@@ -37,8 +50,15 @@ def laid_out(x, inner_first, step=1, gap=0, offset=0, repeated=None):
     return storage.as_strided(x.shape, strides, offset).detach()
 
 
+def attempt(function, inputs):
+    """All that a caller can see after one call, and the "error" if that raises one."""
+    try:
+        return observe(function, inputs)
+    except REFUSALS as error:
+        return {"error": error, **observe(lambda *_: [], inputs)}
+
+
 def observe(function, inputs):
-    """All that a caller can see after one call."""
     outputs = function(*inputs)
     tensors = {f"input {k}": x for k, x in enumerate(inputs) if torch.is_tensor(x)}
     tensors |= {f"output {k}": x for k, x in enumerate(outputs)}

@@ -1,7 +1,8 @@
 """The statements of programs, as templates. `blanks.py` says what may fill each `{blank}`.
 
-A template need not fit every tensor, since what eager PyTorch refuses is drawn again. But its
-result must be defined: no cast of a float that is out of range, and no two writes to one element.
+A template need not fit every tensor, since what eager PyTorch refuses is mostly drawn again. But
+its result must be defined: no cast of a float that is out of range, and no two writes to one
+element.
 """
 
 
@@ -59,6 +60,39 @@ FUNCTIONS = [
     """),
 ]
 
+NUMBERS = [
+    *_each("{x} @ {extreme}", "+ - * / // % < == >= & ^ **"),
+    *_each("{x}.@({extreme})", "clamp_min clamp_max"),
+    *_lines("""
+        {x}.clamp({extreme}, {other_extreme})
+        {integers}.clamp({extreme}, {other_extreme})
+        {integers}.clamp(0, {parameter} * 100)
+        {integers} ** ({parameter} - 1)
+        F.hardtanh({x}, {i}, {extreme})
+        {x}.masked_fill({mask}, {extreme})
+        {x}.masked_fill({mask}, {parameter} * 30000)
+        torch.where({mask}, {x}, {extreme})
+        torch.full_like({x}, {extreme})
+        torch.add({x}, {alike}, alpha={extreme})
+        F.pad({x}, {widths}, value={extreme})
+        {x}.round(decimals={k} * {i} * 50)
+        {x} * ({parameter} * 6364136223846793005 % 1000)
+        {x} + {n} ** 20 // 3 % 7
+        torch.linalg.vector_norm({x}[..., None] * 1e20, {k}, -1)
+        F.binary_cross_entropy({x}.sigmoid(), ({alike} > 0) * ({k} / 2 + 0 * {x}.detach().sign()))
+    """),
+]
+
+# These show a half that two readers see with different roundings.
+HALVES = _lines("""
+    (lambda t: t.float() - t)({x}.to({half}) / 3)
+    (lambda t: t.amax({dims}, keepdim=True).float() - t)({x}.to({half}) * 0.7)
+    torch.linalg.vector_norm({x}.to({half}).softmax(-1) * {alike}.to({half}), torch.inf, {dim})
+    ({x}.to({half}).sin() * 3).median()
+    checkpointed(lambda t: t.softmax({dim}) * t, {x}.to({half})).amax({dims})
+    checkpointed(lambda t: (t.sin() / 3).amin({dims}), {x}.to({half}))
+""")
+
 VIEWS = _lines("""
     {x}[{subscript}]
     {x}[{subscript}]
@@ -110,6 +144,8 @@ MOVEMENT = [
         {x}.roll({i}, {dim})
         {x}.roll({parameter})
         {x}.repeat({repeats})
+        F.interpolate({x}, scale_factor={k} + 0.1)
+        F.interpolate({x}, scale_factor={k} / 2 + 0.2, mode='nearest-exact')
         {x}.repeat_interleave({k}, {dim})
         {x}.narrow_copy({dim}, {i}, {k})
         F.pixel_shuffle({nonempty}.repeat_interleave(4, -3), 2)
@@ -203,6 +239,8 @@ UPDATES = [
     *_each("{x}.@()", "zero_ neg_ relu_ tanh_ tril_"),
     *_lines("""
         {x}.fill_({k})
+        {x}.fill_({extreme})
+        {x}.sub_({x}.index_select({dim}, {index}).sum({dim}, keepdim=True))
         {x}.add_({k})
         {x}.clamp_(0, {k})
         {x}.masked_fill_({mask}, {k})

@@ -1,5 +1,6 @@
 """A program is Python source, held in the pieces that shrinking takes out."""
 
+import contextlib
 import inspect
 import re
 import textwrap
@@ -18,7 +19,9 @@ _VARIABLE = re.compile(r"\b[xt]\d+\b")
 _ENDING = """
 compiled = torch.compile(program, backend="frit", dynamic={dynamic}, fullgraph=True)
 for call in {calls}:
-    ours, eager = observe(compiled, inputs(call)), observe(program, inputs(call))
+    ours, eager = attempt(compiled, inputs(call)), attempt(program, inputs(call))
+    errors = ours.pop("error", None), eager.pop("error", None)
+    assert (errors[0] is None) == (errors[1] is None), errors
     torch.testing.assert_close(ours, eager, equal_nan=True)
 """
 
@@ -79,16 +82,17 @@ class Program:
         arguments = _indented(*self.inputs, f"return [{names}]")
         return f"def program({names}):\n{body}\n\n\ndef inputs(call):\n{arguments}\n"
 
-    def load(self):
+    def load(self, **replacements):
         """The functions `program` and `inputs`. The traceback of a crash shows the seed."""
-        scope = new_scope()
+        scope = new_scope(**replacements)
         exec(compile(str(self), f"<seed {self.seed}>", "exec"), scope)
         return scope["program"], scope["inputs"]
 
     def trace(self, call: int) -> dict:
-        """Every variable, after an eager run."""
+        """Every variable that an eager run makes, before any error."""
         scope = new_scope(call=call)
-        exec("\n".join(map(str, (*self.inputs, *self.statements))), scope)
+        with contextlib.suppress(*harness.REFUSALS):
+            exec("\n".join(map(str, (*self.inputs, *self.statements))), scope)
         return scope
 
     def without_gradients(self) -> "Program":

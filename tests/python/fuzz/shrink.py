@@ -15,8 +15,11 @@ def shrink(program: Program, still_fails: Callable[[Program], bool], attempts: i
         if candidate is None:
             break
         tried.add(edit)
-        if (candidate := _without_dead_code(candidate)) != program and still_fails(candidate):
-            program = candidate
+        # An error may come from dead code.
+        for smaller in dict.fromkeys([_without_dead_code(candidate), candidate]):
+            if smaller != program and still_fails(smaller):
+                program = smaller
+                break
     return program
 
 
@@ -41,7 +44,8 @@ def _edits(program: Program) -> Iterator[tuple[str, Program]]:
         if statement.name is None:
             yield f"drop {statement}", rest
             continue
-        yield f"pass {statement.name}", _as_input(program, rest, statement.name)
+        if all(statement.name in program.trace(call) for call in program.calls):
+            yield f"pass {statement.name}", _as_input(program, rest, statement.name)
         operand = [*variables(statement.source), statement.name][0]
         yield f"bypass {statement.name}", _renamed(rest, statement.name, operand)
     for plain in (replace(x, layout="") for x in program.inputs if x.layout):

@@ -20,7 +20,7 @@ aten = torch.ops.aten
 def test_a_random_program_agrees_with_eager(seed):
     program = generate(seed)
     outcome = check(program)
-    assert outcome.verdict is Verdict.AGREES, program.script(outcome.finding)
+    assert outcome.verdict in (Verdict.AGREES, Verdict.BOTH_RAISE), program.script(outcome.finding)
 
 
 def test_a_program_depends_on_its_seed_alone():
@@ -61,13 +61,13 @@ FAULTS = {
 def test_a_small_fault_is_noticed(kind):
     program = written("x0.exp()", "t0 * t0.sum(1, True)", layout="[1, 0], offset=1")
     outcome = check(program, spoiling(FAULTS[kind]))
-    assert outcome.verdict is Verdict.FRIT_ERRS
+    assert outcome.verdict is Verdict.FAILS
     assert outcome.finding.startswith(kind)
 
 
 def test_what_is_only_moved_has_no_tolerance():
     one_step_up = spoiling(lambda x, y: y.nextafter(y + 1))
-    assert check(written("x0.flip(0)"), one_step_up).verdict is Verdict.FRIT_ERRS
+    assert check(written("x0.flip(0)"), one_step_up).verdict is Verdict.FAILS
     assert check(written("x0.sin()"), one_step_up).verdict is Verdict.AGREES
 
 

@@ -7,8 +7,10 @@ from unittest import mock
 
 import pytest
 import torch
+from torch._dynamo.exc import BackendCompilerFailed
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves
 
+import frit
 from frit.pytorch import backend, compiler
 
 EXACTLY = {"rtol": 0, "atol": 0}
@@ -77,7 +79,15 @@ def watching() -> Iterator[Work]:
         work.regions += 1
         return define(region)
 
-    with mock.patch.multiple(compiler, compile_graph=watch_graph, define=watch_region):
+    def watch_fallback(reason, _args):
+        work.left_to_pytorch.append(f"all, since {reason}")
+
+    watchers = {
+        "compile_graph": watch_graph,
+        "define": watch_region,
+        "log_fallback": watch_fallback,
+    }
+    with mock.patch.multiple(compiler, **watchers):
         yield work
 
 
@@ -103,6 +113,18 @@ def assert_fused(fn: Callable, *calls: Callable[[], tuple], **options) -> Work:
     assert work.left_to_pytorch == []
     assert 1 <= work.regions <= work.graphs
     return work
+
+
+def assert_refused(fn: Callable, make_inputs: Callable, compiled=None, same_message=False) -> None:
+    """Eager raises an error, and so does the compiled function, in each of two calls."""
+    compiled = compiled or torch.compile(fn, backend=backend, fullgraph=True)
+    with pytest.raises((RuntimeError, IndexError)) as eager:
+        fn(*make_inputs())
+    for _ in range(2):
+        with pytest.raises((RuntimeError, IndexError)) as ours:
+            compiled(*make_inputs())
+        assert not isinstance(ours.value, (BackendCompilerFailed, frit.InternalError))
+        assert str(eager.value) in str(ours.value) or not same_message
 
 
 def _run(fn, inputs, with_gradients):

@@ -21,6 +21,7 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from frit.pytorch import compiler
+from frit.pytorch.tracing import trace
 
 pytestmark = pytest.mark.skipif(
     not torch.backends.cuda.is_built(), reason="even fake CUDA tensors need a PyTorch with CUDA"
@@ -59,7 +60,7 @@ def assert_agrees_as_cuda(fn, make_inputs, on_host=(), reference=None, **toleran
         with TracingContext.get().fake_mode:
             fakes = list(map(fake, inputs))
         with torch.device("cuda"):
-            return compiler.trace(module, fakes, division.compile)
+            return trace(module, fakes, division.compile, lambda why, _: pytest.fail(why))
 
     results = torch.compile(fn, backend=backend, fullgraph=True, dynamic=False)(*ours)
     expected = (reference or fn)(*eager)

@@ -1,7 +1,7 @@
 import torch
 from agreement import assert_agrees, assert_fused, noise
 
-from frit.pytorch.foreach import DECOMPOSITIONS
+from frit.pytorch.tracing.foreach import DECOMPOSITIONS
 
 
 def arguments_for(operator):

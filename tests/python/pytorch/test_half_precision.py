@@ -3,6 +3,7 @@ import torch
 import torch.nn.functional as F
 from agreement import EXACTLY, assert_agrees, assert_fused, noise, table
 from backends import on_both
+from torch.utils.checkpoint import checkpoint
 
 from frit.pytorch import backend
 
@@ -71,3 +72,69 @@ def test_autocast():
             return F.linear(x, w).relu() + x
 
     assert_agrees(fn, lambda: (noise(4, 8), noise(8, 8, seed=1)), gradients=True)
+
+
+@table(
+    {
+        "a result": lambda x, y: (t := x / y, t * 3),
+        "a result's copy": lambda x, y: ((t := x / y).flip(0), t * 3),
+        "a cast's operand": lambda x, y: (t := x / y).float() - t,
+        "a maximum's operand": lambda x, y: (m := (t := x / y).amax(), t - m),
+        "a tensor that is written in place": lambda x, y: (x.div_(y) * 3, x.zero_()),
+    }
+)
+@halves
+def test_all_readers_see_a_rounded_tensor_rounded(case, dtype):
+    def inputs():
+        return noise(256, dtype=dtype), noise(256, dtype=dtype, seed=1)
+
+    assert_fused(case, inputs, **EXACTLY)
+
+
+@halves
+def test_kahan_summation_keeps_small_steps(dtype):
+    def step(weight, carry, change):
+        before = weight.clone()
+        weight.add_(carry.add_(change))
+        carry.add_(before - weight)
+
+    weight, carry, change = (torch.full([8], x, dtype=dtype) for x in (1.0, 0.0, 2.0**-13))
+    compiled = torch.compile(step, backend=backend)
+    for _ in range(256):
+        compiled(weight, carry, change)
+    assert weight.tolist() == [1 + 2.0**-5] * 8
+
+
+def in_checkpoint(block):
+    return lambda x: checkpoint(block, x, use_reentrant=False)
+
+
+@table(
+    {
+        "a maximum": lambda x: x.amax(-1),
+        "an infinity norm": lambda x: torch.linalg.vector_norm(x, torch.inf, -1),
+        "a median": torch.median,
+    }
+)
+@pytest.mark.parametrize("around", ["nothing", "the operand", "both"])
+def test_the_gradient_of_an_extremum_finds_it(case, around):
+    def operand(x):
+        return x.softmax(-1).sqrt() * 0.7 + x / 3
+
+    fn = {
+        "nothing": lambda x: case(operand(x)),
+        "the operand": lambda x: case(in_checkpoint(operand)(x)),
+        "both": in_checkpoint(lambda x: case(operand(x))),
+    }[around]
+    inputs = noise(16, 9, dtype=torch.bfloat16)
+    assert_agrees(fn, lambda: (inputs.clone(),), gradients=True, rtol=0.05, atol=0.05)
+
+
+@halves
+def test_an_option_rounds_after_every_operator(dtype):
+    def fn(x, y):
+        return (x + y) / 3 * y - x
+
+    x, y = noise(256, dtype=dtype), noise(256, dtype=dtype, seed=1)
+    compiled = torch.compile(fn, backend=backend, options={"emulate_precision_casts": True})
+    torch.testing.assert_close(compiled(x, y), fn(x, y), **EXACTLY)

@@ -150,23 +150,6 @@ def test_an_index_out_of_range_raises(case):
         torch.compile(fn, backend=backend)(noise(5, 3), torch.tensor([0, index]))
 
 
-@table(
-    {
-        "index_add": (
-            lambda x, i, y: x[:, None].index_add(0, i, y.t()[..., None]),
-            r"index_add.*source is \[2, 3, 1\], but must be \[2, 1, 3\]",
-        ),
-        "index_reduce": (lambda x, i, y: x.index_reduce(0, i, y, "amax"), r"source is \[3, 2\]"),
-        "values": (lambda x, i, y: x.index_put((i,), y), r"\[3, 2\].* broadcast to \[2, 3\]"),
-        "mask": (lambda x, i, y: x.index_put((i[:1] > 0,), y[0, 0]), r"mask is \[1\].* be \[5\]"),
-    }
-)
-def test_a_shape_that_tracing_does_not_check_raises(case):
-    fn, message = case
-    with pytest.raises(RuntimeError, match=message):
-        torch.compile(fn, backend=backend)(noise(5, 3), torch.tensor([0, 1]), noise(3, 2))
-
-
 def test_masked_scatter_needs_an_element_for_each_flag():
     with pytest.raises(frit.Error, match="index 2 is out of range for an axis of extent 2"):
         torch.compile(torch.masked_scatter, backend=backend)(noise(3), torch.ones(3) > 0, noise(2))

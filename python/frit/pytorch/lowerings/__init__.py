@@ -24,7 +24,7 @@ from frit.pytorch.lowerings import (
     view_copies,
     views,
 )
-from frit.pytorch.lowerings.registry import Kind, Lowering, find_lowering, lowering_of
+from frit.pytorch.lowerings.registry import Kind, Lowering, find_lowering, lowering_of, may_raise
 
 __all__ = [
     "Kind",
@@ -37,6 +37,7 @@ __all__ = [
     "losses",
     "lowering_of",
     "matmul",
+    "may_raise",
     "movement",
     "norms",
     "padding",

@@ -100,7 +100,6 @@ lower_arithmetic(
         aten.hardshrink: lambda ops, x, bound=0.5: _outside(ops, x, x, bound),
         aten.hardsigmoid: lambda ops, x: clamp(ops, x + 3, 0, 6) / 6,
         aten.hardswish: lambda ops, x: x * clamp(ops, x + 3, 0, 6) / 6,
-        aten.hardtanh: lambda ops, x, low=-1, high=1: clamp(ops, x, low, high),
         aten.leaky_relu: lambda ops, x, slope=0.01: _leaky(ops, x, x, slope),
         aten.logit: _logit,
         aten.mish: lambda ops, x: x * _mish_gate(ops, x),

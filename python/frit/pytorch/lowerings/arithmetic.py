@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,16 @@ import torch
 from torch._inductor import inductor_prims
 
 from frit import DataType, Operators
-from frit.pytorch.lowerings.elementwise import Formula, Operand, lower_arithmetic, lower_exact
+from frit.pytorch.builder import Builder, Value
+from frit.pytorch.lowerings.elementwise import (
+    Formula,
+    Operand,
+    arithmetic,
+    lower_arithmetic,
+    lower_exact,
+)
+from frit.pytorch.lowerings.registry import Kind, lowers
+from frit.pytorch.metadata import example
 
 aten = torch.ops.aten
 
@@ -58,6 +68,24 @@ def clamp(ops: Operators, x: Operand, low: Operand = None, high: Operand = None)
     if low is not None:
         x = ops.maximum(x, low)
     return x if high is None else ops.minimum(x, high)
+
+
+def _clamp_in_dtype(b: Builder, x: Value, low: Any = None, high: Any = None) -> Any:
+    """A bound that no integer of the dtype can pass is no bound. It must not wrap."""
+    if not b.result.is_floating_point() and b.result.dtype != torch.bool:
+        limits = torch.iinfo(b.result.dtype)
+        if isinstance(low, (int, torch.SymInt)):
+            low = torch.sym_max(low, limits.min)
+        if isinstance(high, (int, torch.SymInt)):
+            high = torch.sym_min(high, limits.max)
+    return arithmetic(clamp, b, x, low, high)
+
+
+lowers(Kind.ARITHMETIC, aten.clamp, aten.clamp_min)(_clamp_in_dtype)
+lowers(Kind.ARITHMETIC, aten.clamp_max)(lambda b, x, high: _clamp_in_dtype(b, x, None, high))
+lowers(Kind.ARITHMETIC, aten.hardtanh)(
+    lambda b, x, low=-1, high=1: _clamp_in_dtype(b, x, low, high)
+)
 
 
 def _lerp(ops: Operators, start: Operand, end: Operand, weight: Operand) -> Operand:
@@ -125,7 +153,7 @@ def _times_log(ops: Operators, x: Operand, y: Operand, log: Operand) -> Operand:
 
 
 def _round(ops: Operators, x: Operand, decimals: float = 0) -> Operand:
-    scale = 10 ** abs(decimals)
+    scale = math.inf if abs(decimals) > sys.float_info.max_10_exp else 10.0 ** abs(decimals)
     if decimals == 0:
         return ops.round(x)
     return ops.round(x * scale) / scale if decimals > 0 else ops.round(x / scale) * scale
@@ -136,11 +164,10 @@ lower_arithmetic(
         **_namesakes("abs neg sign ceil floor trunc frac reciprocal sqrt rsqrt"),
         **_namesakes("exp exp2 expm1 log log2 log10 log1p erf erfc lgamma"),
         **_namesakes("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
-        **_namesakes("mul floor_divide fmod remainder minimum maximum gcd"),
+        **_namesakes("mul minimum maximum gcd"),
         aten.add: lambda ops, x, y, alpha=1: x + _scaled(y, alpha),
         aten.sub: lambda ops, x, y, alpha=1: x - _scaled(y, alpha),
         aten.rsub: lambda ops, x, y, alpha=1: y - _scaled(x, alpha),
-        aten.div: _div,
         aten.true_divide: _div,
         aten.pow: _pow,
         aten.sgn: _call("sign"),
@@ -150,9 +177,6 @@ lower_arithmetic(
         # Dynamo writes this where the factor of `add_` or `addcmul_` is a tensor.
         inductor_prims.fma: lambda ops, x, y, z: x * y + z,
         aten.lerp: _lerp,
-        aten.clamp: clamp,
-        aten.clamp_min: _call("maximum"),
-        aten.clamp_max: _call("minimum"),
         aten.fmax: lambda ops, x, y: ops.where(ops.isnan(y) | (x > y), x, y),
         aten.fmin: lambda ops, x, y: ops.where(ops.isnan(y) | (x < y), x, y),
         aten.copysign: lambda ops, x, y: ops.where(ops.signbit(y), -abs(x), abs(x)),
@@ -168,6 +192,11 @@ lower_arithmetic(
         aten.deg2rad: lambda ops, x: x * (math.pi / 180),
         aten.rad2deg: lambda ops, x: x * (180 / math.pi),
     }
+)
+
+lower_arithmetic(
+    {**_namesakes("floor_divide fmod remainder"), aten.div: _div},
+    may_raise=lambda node: not example(node).is_floating_point(),
 )
 
 lower_exact(

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import torch
 
 import frit
-from frit.pytorch.builder import Builder, Value
+from frit.pytorch.builder import Builder, Value, converted
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import widened
 
@@ -22,10 +22,10 @@ Formula: TypeAlias = Callable[..., Any]
 Operand: TypeAlias = Any
 
 
-def lower_arithmetic(formulas: Mapping[Any, Formula]) -> None:
+def lower_arithmetic(formulas: Mapping[Any, Formula], **details: Any) -> None:
     """Register formulas that compute in the result's dtype, or in float32 for a half."""
     for operator, formula in formulas.items():
-        lowers(Kind.ARITHMETIC, operator)(functools.partial(_arithmetic, formula))
+        lowers(Kind.ARITHMETIC, operator, **details)(functools.partial(arithmetic, formula))
 
 
 def lower_exact(formulas: Mapping[Any, Formula], dtype: torch.dtype | None = None) -> None:
@@ -34,7 +34,7 @@ def lower_exact(formulas: Mapping[Any, Formula], dtype: torch.dtype | None = Non
         lowers(Kind.EXACT, operator)(functools.partial(_exact, formula, dtype))
 
 
-def _arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Value | list[Value]:
+def arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Value | list[Value]:
     dtype = b.result.dtype
     # Frit has no arithmetic on bool. In bytes, `+` and `*` come out as `or` and `and`.
     computed = torch.uint8 if dtype == torch.bool else widened(dtype)
@@ -47,7 +47,7 @@ def _arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Valu
             return b.scalar(b.scalar(arg, dtype), computed)
         if isinstance(arg, (torch.SymInt, frit.Scalar)):
             return b.scalar(arg, computed)
-        return float(arg) if type(arg) is int and computed.is_floating_point else arg
+        return converted(arg, computed) if type(arg) is int else arg
 
     def finish(tensor: frit.Tensor) -> Value:
         if dtype == torch.bool:
@@ -76,6 +76,6 @@ def _common_dtype(args: tuple[Any, ...]) -> torch.dtype:
             return torch.empty([1] * arg.ndim, dtype=arg.dtype, device="meta")
         if isinstance(arg, frit.Scalar):
             return {frit.DataType.Bool: True, frit.DataType.Int: 1}.get(arg.dtype(), 1.0)
-        return 1 if isinstance(arg, torch.SymInt) else arg
+        return 1 if isinstance(arg, torch.SymInt) or type(arg) is int else arg
 
     return torch.result_type(stand_in(args[0]), stand_in(args[-1]))

@@ -10,7 +10,7 @@ import torch
 
 import frit
 from frit.pytorch.builder import Builder, Value
-from frit.pytorch.lowerings.registry import Kind, lowers
+from frit.pytorch.lowerings.registry import Kind, always, lowers
 from frit.pytorch.sizes import expression
 
 aten = torch.ops.aten
@@ -58,7 +58,7 @@ def select(b: Builder, x: Value, axis: int, index: Value) -> Value:
     return replace(x, tensor=b.ops.reshape(selected, extents), shape=shape)
 
 
-@lowers(Kind.MOVEMENT, aten.gather.default)
+@lowers(Kind.MOVEMENT, aten.gather.default, may_raise=always)
 def _gather(b: Builder, x: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
     # PyTorch lets an empty index have any shape.
     if math.prod(index.shape) == 0:
@@ -68,17 +68,17 @@ def _gather(b: Builder, x: Value, dim: int, index: Value, sparse_grad: bool = Fa
     return as_result(b, replace(x, tensor=gathered, shape=index.shape))
 
 
-@lowers(Kind.MOVEMENT, aten.index_select.default)
+@lowers(Kind.MOVEMENT, aten.index_select.default, may_raise=always)
 def _index_select(b: Builder, x: Value, dim: int, index: Value) -> Value:
     return as_result(b, select(b, with_an_axis(b, x), x.axis(dim), with_an_axis(b, index)))
 
 
-@lowers(Kind.MOVEMENT, aten.embedding)
+@lowers(Kind.MOVEMENT, aten.embedding, may_raise=always)
 def _embedding(b: Builder, table: Value, index: Value, *_gradient_options: Any) -> Value:
     return select(b, table, 0, index)
 
 
-@lowers(Kind.MOVEMENT, aten.take)
+@lowers(Kind.MOVEMENT, aten.take, may_raise=always)
 def _take(b: Builder, x: Value, index: Value) -> Value:
     elements = flattened(b, x)
     return select(b, elements, 0, wrapped(b, index, elements.tensor.size(0)))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import math
 
 import torch
 
@@ -11,7 +10,8 @@ import frit
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.axes import count, lying_along
 from frit.pytorch.lowerings.elementwise import Operand
-from frit.pytorch.lowerings.registry import Kind, lowers
+from frit.pytorch.lowerings.registry import Kind, always, lowers
+from frit.pytorch.lowerings.sampling import check_probabilities
 from frit.pytorch.metadata import DATA_TYPES, widened
 from frit.pytorch.sizes import Size
 
@@ -51,7 +51,7 @@ class _Labels:
             self.weights = ops.where(self.is_counted, ops.reshape(chosen, given.shape()), 0.0)
 
 
-@lowers(Kind.ARITHMETIC, aten.nll_loss_forward, aten.nll_loss2d_forward)
+@lowers(Kind.ARITHMETIC, aten.nll_loss_forward, aten.nll_loss2d_forward, may_raise=always)
 def _nll_loss(
     b: Builder, x: Value, target: Value, weight: Value | None, reduction: int, ignore_index: Size
 ) -> list[Value]:
@@ -162,7 +162,7 @@ def _smooth_l1_loss_backward(
     return _gradient(b, grad, slopes, reduction)
 
 
-@lowers(Kind.ARITHMETIC, aten.binary_cross_entropy)
+@lowers(Kind.EXACT, aten.binary_cross_entropy, may_raise=always)
 def _binary_cross_entropy(
     b: Builder,
     x: Value,
@@ -170,11 +170,11 @@ def _binary_cross_entropy(
     weight: Value | None = None,
     reduction: int = _Reduction.MEAN,
 ) -> Value:
-    """A probability outside [0, 1] gives NaN, where eager raises an error."""
     ops, (chance, truth, scale) = b.ops, _operands(b, x, target, weight)
     yes, no = (ops.maximum(log, _LEAST_LOGARITHM) for log in (ops.log(chance), ops.log1p(-chance)))
-    losses = ops.where((truth < 0) | (truth > 1), math.nan, (truth - 1) * no - truth * yes)
-    return _reduced(b, losses * scale, reduction)
+    for name, given in ("input", x), ("target", target):
+        check_probabilities(b, given, f"all elements of {name} should be between 0 and 1")
+    return _reduced(b, ((truth - 1) * no - truth * yes) * scale, reduction)
 
 
 @lowers(Kind.ARITHMETIC, aten.binary_cross_entropy_backward)

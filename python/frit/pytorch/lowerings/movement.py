@@ -53,7 +53,7 @@ def _masked_fill(b: Builder, x: Value, mask: Value, fill: Value | Number) -> Val
     return _where(b, mask, fill if isinstance(fill, Value) else b.full([], fill, x.dtype), x)
 
 
-@lowers(Kind.MOVEMENT, aten.nan_to_num)
+@lowers(Kind.EXACT, aten.nan_to_num)
 def _nan_to_num(
     b: Builder,
     x: Value,

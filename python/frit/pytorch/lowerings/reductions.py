@@ -16,6 +16,7 @@ from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.axes import Dims, reduced_axes
 from frit.pytorch.lowerings.registry import Kind, argument, lowers, needs_constant
 from frit.pytorch.metadata import example
+from frit.pytorch.sizes import constant
 
 aten = torch.ops.aten
 
@@ -97,7 +98,7 @@ _lower_each(
     Kind.EXACT, _position, {aten.argmax: "max", aten.argmin: "min"}, declines=_lacks_elements
 )
 _lower_each(
-    Kind.ARITHMETIC,
+    Kind.EXACT,
     _extremum_and_position,
     {aten.max.dim: "max", aten.min.dim: "min"},
     declines=_lacks_elements,
@@ -203,6 +204,9 @@ def _vector_norm(
     def total(terms: frit.Tensor) -> Any:
         return ops.sum(terms, axes, keepdim)
 
+    # The power of an only element could overflow or vanish.
+    if order != 0 and all(constant(x.shape[axis]) == 1 for axis in axes):
+        order = 1
     if order is None or order == 2:
         return b.computed(ops.sqrt(total(elements * elements)))
     if math.isinf(order):

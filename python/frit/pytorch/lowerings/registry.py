@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import torch
 from torch import fx
 from torch._ops import OpOverload
 
@@ -39,6 +40,9 @@ class Lowering:
     unread: tuple[int, ...] = ()
     # Gives the reason, if the rule cannot take a node's arguments.
     declines: Callable[[fx.Node], str | None] = lambda _: None
+    # Whether a node may raise an error for some elements, such as an index that is out of range.
+    # It then runs even if nothing reads its result.
+    may_raise: Callable[[fx.Node], bool] = lambda _: False
 
 
 _LOWERINGS: dict[Any, Lowering] = {}
@@ -67,6 +71,15 @@ def lowering_of(operator: object) -> Lowering | None:
     return _LOWERINGS.get(operator) or _LOWERINGS.get(operator.overloadpacket)
 
 
+def always(_node: fx.Node) -> bool:
+    return True
+
+
+def may_raise(node: fx.Node) -> bool:
+    lowering = find_lowering(node)
+    return lowering is not None and lowering.may_raise(node)
+
+
 def argument(node: fx.Node, name: str) -> Any:
     """An argument of an ATen node, by the name in its schema."""
     assert isinstance(node.target, OpOverload)
@@ -76,6 +89,14 @@ def argument(node: fx.Node, name: str) -> Any:
                 return node.args[position]
             return node.kwargs.get(name, parameter.default_value)
     raise KeyError(f"{node.target} has no argument {name}")
+
+
+def element_kind(parameter: torch.Argument) -> str:
+    """Such as "SymIntType", for a parameter of the type `SymInt[]?`."""
+    declared: Any = parameter.real_type
+    while contained := declared.containedTypes():
+        declared = contained[0]
+    return str(declared.kind())
 
 
 def needs_constant(name: str) -> Callable[[fx.Node], str | None]:

@@ -10,23 +10,34 @@ from torch import fx
 import frit
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.elementwise import Operand
-from frit.pytorch.lowerings.registry import Kind, argument, lowers
-from frit.pytorch.metadata import DATA_TYPES, widened
+from frit.pytorch.lowerings.registry import Kind, always, argument, lowers
+from frit.pytorch.metadata import DATA_TYPES
 
 aten = torch.ops.aten
+
+# A uniform float32 is a multiple of 2**-24, which is too coarse for an outcome rarer than this.
+_RARE = 2.0**-8
 
 
 def _has_own_generator(node: fx.Node) -> str | None:
     return None if node.kwargs.get("generator") is None else "it draws from a generator of its own"
 
 
+def check_probabilities(b: Builder, x: Value, message: str) -> None:
+    """Of the rounded values, which are those that eager checks. NaN fails."""
+    given = b.widen(b.rounded(x))
+    b.ops.check((given >= 0) & (given <= 1), f"{b.node.target}: {message}")
+
+
 def _extents(b: Builder) -> list[int | frit.Scalar]:
     return [b.size(extent) for extent in b.result.shape]
 
 
-def _is_success(b: Builder, chance: Operand, dtype: torch.dtype = torch.float32) -> Operand:
+def _is_success(b: Builder, chance: Operand) -> Operand:
     """Never for a chance of 0, and always for 1."""
-    return b.ops.uniform(0.0, 1.0, _extents(b), dtype=DATA_TYPES[dtype]) < chance
+    is_moderate = isinstance(chance, (int, float)) and _RARE <= chance <= 1 - _RARE
+    dtype = frit.DataType.Float if is_moderate else frit.DataType.Double
+    return b.ops.uniform(0.0, 1.0, _extents(b), dtype=dtype) < chance
 
 
 @lowers(Kind.RANDOM, aten.rand.default)
@@ -55,11 +66,14 @@ def _bernoulli_of_number(b: Builder, _like: None, chance: float, **_options: Any
     return b.computed(_is_success(b, chance))
 
 
-@lowers(Kind.RANDOM, aten.bernoulli.default, declines=_has_own_generator)
-@lowers(Kind.RANDOM, aten.bernoulli.Tensor, unread=(0,), declines=_has_own_generator)
+@lowers(Kind.RANDOM, aten.bernoulli.default, declines=_has_own_generator, may_raise=always)
+@lowers(
+    Kind.RANDOM, aten.bernoulli.Tensor, unread=(0,), declines=_has_own_generator, may_raise=always
+)
 def _bernoulli_of_tensor(b: Builder, *args: Any, **_options: Any) -> Value:
-    chances = b.broadcastable(args[-1])
-    return b.computed(_is_success(b, b.widen(chances), widened(chances.dtype)))
+    check_probabilities(b, args[-1], "all probabilities should be between 0 and 1")
+    chances = b.held_as(b.broadcastable(args[-1]), torch.float64)
+    return b.computed(_is_success(b, chances))
 
 
 @lowers(Kind.ARITHMETIC, aten.native_dropout, declines=_is_no_chance)

@@ -26,7 +26,7 @@ from frit.pytorch.lowerings.gathers import (
     with_an_axis,
     wrapped,
 )
-from frit.pytorch.lowerings.registry import Kind, argument, lowers
+from frit.pytorch.lowerings.registry import Kind, always, argument, lowers
 from frit.pytorch.metadata import example
 from frit.pytorch.sizes import Shape, Size, constant, hint
 
@@ -52,10 +52,13 @@ def _must_reduce_in_order(node: fx.Node) -> str | None:
 
 
 def require_shape(b: Builder, name: str, x: Value, shape: Shape, broadcasts: bool = False) -> None:
-    """For what eager checks and tracing does not. A reshape or a broadcast would hide it."""
-    given, wanted = ([hint(extent) for extent in extents] for extents in (x.shape, shape))
-    pairs = zip(reversed(given), reversed(wanted), strict=False)
-    if not (all(n in (1, m) for n, m in pairs) if broadcasts else given == wanted):
+    """For what eager checks and tracing does not. A reshape or a broadcast would hide it.
+
+    Comparing symbolic extents adds the guards that send a later, wrong call back to tracing.
+    """
+    pairs = zip(reversed(x.shape), reversed(shape), strict=False)
+    if not all((broadcasts and n == 1) or n == m for n, m in pairs):
+        given, wanted = ([hint(extent) for extent in extents] for extents in (x.shape, shape))
         raise frit.BadValueError(
             f"{b.node.target}: the shape of the {name} is {given}, "
             f"but must {'broadcast to' if broadcasts else 'be'} {wanted}"
@@ -160,18 +163,19 @@ def _combine_slices(
 # Operators
 
 
-@lowers(Kind.EXACT, aten.scatter.src, aten.scatter.value)
+@lowers(Kind.EXACT, aten.scatter.src, aten.scatter.value, may_raise=always)
 def _scatter(b: Builder, base: Value, dim: int, index: Value, source: Value | Number) -> Value:
     return _scatter_elements(overwritten, b, base, dim, index, source)
 
 
-@lowers(Kind.ARITHMETIC, aten.scatter_add.default, declines=must_add_in_order)
+@lowers(Kind.ARITHMETIC, aten.scatter_add.default, declines=must_add_in_order, may_raise=always)
 @lowers(
     Kind.ARITHMETIC,
     aten.scatter.reduce,
     aten.scatter.value_reduce,
     aten.scatter_reduce.two,
     declines=_must_reduce_in_order,
+    may_raise=always,
 )
 def _scatter_reduce(
     b: Builder,
@@ -185,7 +189,7 @@ def _scatter_reduce(
     return _scatter_elements(_reducing(reduce, include_self), b, base, dim, index, source)
 
 
-@lowers(Kind.ARITHMETIC, aten.index_add.default, declines=must_add_in_order)
+@lowers(Kind.ARITHMETIC, aten.index_add.default, declines=must_add_in_order, may_raise=always)
 def _index_add(
     b: Builder, base: Value, dim: int, index: Value, source: Value, alpha: Number = 1
 ) -> Value:
@@ -195,7 +199,9 @@ def _index_add(
     return _combine_slices(accumulated, b, base, dim, index, source)
 
 
-@lowers(Kind.ARITHMETIC, aten.index_reduce.default, declines=_must_reduce_in_order)
+@lowers(
+    Kind.ARITHMETIC, aten.index_reduce.default, declines=_must_reduce_in_order, may_raise=always
+)
 def _index_reduce(
     b: Builder,
     base: Value,
@@ -208,12 +214,12 @@ def _index_reduce(
     return _combine_slices(_reducing(reduce, include_self), b, base, dim, index, source)
 
 
-@lowers(Kind.EXACT, aten.index_copy.default)
+@lowers(Kind.EXACT, aten.index_copy.default, may_raise=always)
 def _index_copy(b: Builder, base: Value, dim: int, index: Value, source: Value) -> Value:
     return scatter_slices(overwritten, b, base, base.axis(dim), index, source)
 
 
-@lowers(Kind.EXACT, aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
+@lowers(Kind.EXACT, aten.index_fill.int_Scalar, aten.index_fill.int_Tensor, may_raise=always)
 def _index_fill(b: Builder, base: Value, dim: int, index: Value, fill: Value | Number) -> Value:
     rows, axis = with_an_axis(b, base), base.axis(dim)
     element = fill if isinstance(fill, Value) else b.full([], fill, base.dtype)
@@ -222,7 +228,7 @@ def _index_fill(b: Builder, base: Value, dim: int, index: Value, fill: Value | N
     return scatter_slices(overwritten, b, base, axis, positions, updates)
 
 
-@lowers(Kind.ARITHMETIC, aten.put.default, declines=must_accumulate_in_order)
+@lowers(Kind.EXACT, aten.put.default, declines=must_accumulate_in_order, may_raise=always)
 def _put(b: Builder, base: Value, index: Value, source: Value, accumulate: bool = False) -> Value:
     elements, write = flattened(b, base), accumulated if accumulate else overwritten
     positions = wrapped(b, index, elements.tensor.size(0))

@@ -12,7 +12,7 @@ from torch import fx
 
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.gathers import flattened, select, wrapped
-from frit.pytorch.lowerings.registry import Kind, argument, lowers
+from frit.pytorch.lowerings.registry import Kind, always, argument, lowers
 from frit.pytorch.lowerings.scans import why_gpu_idles
 from frit.pytorch.lowerings.scatters import (
     accumulated,
@@ -85,7 +85,13 @@ def _has_mask(node: fx.Node) -> str | None:
     return None
 
 
-@lowers(Kind.MOVEMENT, aten.index.Tensor, aten._unsafe_index.Tensor, declines=_has_mask)
+@lowers(
+    Kind.MOVEMENT,
+    aten.index.Tensor,
+    aten._unsafe_index.Tensor,
+    declines=_has_mask,
+    may_raise=always,
+)
 def _index(b: Builder, x: Value, subscript: Subscript) -> Value:
     plain = _OneAxis(b, x, subscript)
     return select(b, plain.operand, plain.axis, plain.positions)
@@ -124,10 +130,11 @@ def _put_under_mask(
 
 
 @lowers(
-    Kind.ARITHMETIC,
+    Kind.EXACT,
     aten.index_put.default,
     aten._unsafe_index_put.default,
     declines=_why_pytorch_puts,
+    may_raise=always,
 )
 def _index_put(
     b: Builder, base: Value, subscript: Subscript, values: Value, accumulate: bool = False
@@ -151,7 +158,12 @@ def _why_pytorch_fills_in_turn(node: fx.Node) -> str | None:
     return why_gpu_idles(node, [math.prod(example(node).shape)], 0)
 
 
-@lowers(Kind.MOVEMENT, aten.masked_scatter.default, declines=_why_pytorch_fills_in_turn)
+@lowers(
+    Kind.MOVEMENT,
+    aten.masked_scatter.default,
+    declines=_why_pytorch_fills_in_turn,
+    may_raise=always,
+)
 def _masked_scatter(b: Builder, base: Value, mask: Value, source: Value) -> Value:
     """The k-th element under the mask gets the k-th of the source: a scan, and then a gather."""
     mask = b.expand(mask, b.result.shape)

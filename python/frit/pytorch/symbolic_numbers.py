@@ -1,0 +1,102 @@
+"""Keeps symbolic Python numbers to the values for which a compiled graph is right.
+
+A kernel's integers wrap at 64 bits, and Python's do not. And eager refuses a number that a dtype
+cannot hold, which tracing sees only for the call that it traces. Guards send any other call back
+to Dynamo.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import sympy
+import torch
+from torch import fx
+from torch._ops import OpOverload
+from torch.fx.experimental.symbolic_shapes import ShapeEnv, StrictMinMaxConstraint
+
+from frit.pytorch.lowerings.registry import argument, element_kind
+from frit.pytorch.metadata import example, is_backward, tensors
+from frit.pytorch.sizes import NOT_MODULAR, Symbols, expression, has_hint
+
+aten = torch.ops.aten
+
+# No extent times this comes near 2**63.
+_MODEST_FACTOR = 1 << 14
+
+
+def why_numbers_may_not_fit(node: fx.Node, symbols: Symbols) -> str | None:
+    for number in map(example, node.all_input_nodes):
+        if isinstance(number, torch.SymInt):
+            parts = (x for x in _exact_parts(expression(number)) if not _is_modest(x, symbols))
+            fits = (bound for x in parts for bound in (x >= -(1 << 63), x < 1 << 63))
+            if not all(_guard(number, bound) for bound in fits):
+                return "arithmetic on a Python integer may pass 64 bits"
+    for number in () if is_backward(node) else _symbolic_scalars(node):
+        value = number.node.expr
+        sides = (value > x if x > 0 else value < x for x in _limits(node, number))
+        if not has_hint(number) or None in [_guard(number, x) for x in sides]:
+            return "eager may refuse one of its numbers in a later call"
+    return None
+
+
+def _exact_parts(whole: sympy.Expr) -> list[sympy.Expr]:
+    """Sums and products may wrap on their way. What is divided or compared may not."""
+    operands = (x for part in whole.atoms(*NOT_MODULAR) for x in part.args)
+    return sorted({whole, *operands, *whole.atoms(sympy.Integer)}, key=str)
+
+
+def _is_modest(expr: sympy.Expr, symbols: Symbols) -> bool:
+    """Of small multiples of extents, and so in need of no guard."""
+    if isinstance(expr, (sympy.Add, *NOT_MODULAR)):
+        return all(_is_modest(term, symbols) for term in expr.args)
+    factor, rest = expr.as_coeff_Mul()
+    return bool(abs(factor) < _MODEST_FACTOR and (rest == 1 or symbols.is_extent(rest)))
+
+
+def _symbolic_scalars(node: fx.Node) -> Iterator[torch.SymInt | torch.SymFloat]:
+    """A number in the place of a tensor, as in `x + n`, is never refused."""
+    assert isinstance(node.target, OpOverload)
+    for parameter in node.target._schema.arguments:
+        if element_kind(parameter) == "NumberType":
+            given = argument(node, parameter.name)
+            number = example(given) if isinstance(given, fx.Node) else None
+            if isinstance(number, (torch.SymInt, torch.SymFloat)):
+                yield number
+
+
+def _limits(node: fx.Node, number: torch.SymInt | torch.SymFloat) -> list[float]:
+    """The last values that eager may accept, in each direction."""
+    limits: set[float] = set()
+    for dtype in {x.dtype for operand in (node, *node.all_input_nodes) for x in tensors(operand)}:
+        if dtype == torch.bool:
+            continue
+        if dtype.is_floating_point:
+            limits |= {torch.finfo(dtype).min, torch.finfo(dtype).max}
+        else:
+            # An exponent must not be negative. An unsigned dtype takes what it can negate.
+            least, greatest = torch.iinfo(dtype).min, torch.iinfo(dtype).max
+            limits |= {least or -greatest, greatest}
+            limits |= {0} if least == 0 or node.target is aten.pow.Tensor_Scalar else set()
+    reach = (1 << 63) - 1 if isinstance(number, torch.SymInt) else torch.finfo(torch.float64).max
+    return sorted(limit for limit in limits if abs(limit) < reach)
+
+
+def _guard(number: torch.SymInt | torch.SymFloat, condition: sympy.Basic) -> bool | None:
+    """None if the caller has promised a range with `mark_dynamic`, which no guard may narrow."""
+    shape_env = number.node.shape_env
+    assert shape_env is not None
+    if (known := shape_env._maybe_evaluate_static(condition)) is not None:
+        return bool(known)
+    if len(condition.free_symbols) == 1 and condition.free_symbols <= _promised(shape_env):
+        return None
+    return bool(shape_env.evaluate_expr(condition))
+
+
+def _promised(shape_env: ShapeEnv) -> set[sympy.Expr]:
+    return {
+        expression(tracked.fake.size(axis))
+        for tracked in shape_env.tracked_fakes or ()
+        for axis, bounds in enumerate(getattr(tracked.symbolic_context, "constraint_sizes", ()))
+        if isinstance(bounds, StrictMinMaxConstraint)
+    }

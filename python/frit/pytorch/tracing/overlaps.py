@@ -1,0 +1,89 @@
+"""Finds, in each call, whether an updated input shares memory with another input.
+
+A functional graph takes its inputs for separate values, so a read of one would miss a write to the
+other. Dynamo's guards tell only whether two inputs are the same object.
+"""
+
+from __future__ import annotations
+
+import operator
+import types
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch._subclasses.fake_tensor import get_plain_tensors, is_fake
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
+
+# The exact answer can take exponential time. Past this many steps, it is taken to be yes.
+_MOST_STEPS: Any = 10_000
+
+
+class Overlaps:
+    def __init__(self, example_inputs: Sequence[Any], updated: Collection[int] | None) -> None:
+        """`updated` has positions, and None stands for all of them."""
+        self._inputs = [
+            (position, updated is None or position in updated, is_traceable_wrapper_subclass(x))
+            for position, x in enumerate(example_inputs)
+            if isinstance(x, torch.Tensor) and not is_fake(x)
+        ]
+        if len(self._inputs) < 2 or not any(is_updated for _, is_updated, _ in self._inputs):
+            self._inputs = []
+
+    def exist(self, args: Sequence[Any]) -> bool:
+        if not self._inputs:
+            return False
+        spans = [
+            (x.data_ptr(), is_updated, x)
+            for position, is_updated, is_wrapper in self._inputs
+            for x in (_plain_tensors(args[position]) if is_wrapper else (args[position],))
+            if x.layout is torch.strided
+        ]
+        spans.sort(key=operator.itemgetter(0))
+        # Those that started earlier and have not yet ended. Usually there are none.
+        unfinished: list[tuple[int, bool, torch.Tensor]] = []
+        farthest = 0
+        for start, is_updated, x in spans:
+            unfinished = (
+                [span for span in unfinished if span[0] > start] if start < farthest else []
+            )
+            for _, is_other_updated, other in unfinished:
+                if (is_updated or is_other_updated) and _share_an_element(x, other):
+                    return True
+            end = start + (x.nbytes if x.is_contiguous() else _reach(x))
+            unfinished.append((end, is_updated, x))
+            farthest = max(farthest, end)
+        return False
+
+
+def _plain_tensors(wrapper: torch.Tensor) -> list[torch.Tensor]:
+    return [x for x in get_plain_tensors(wrapper, out=[]) if isinstance(x, torch.Tensor)]
+
+
+def _reach(x: torch.Tensor) -> int:
+    """In bytes, from the first element to just after the last."""
+    last = sum((extent - 1) * step for extent, step in zip(x.shape, x.stride(), strict=True))
+    return (last + 1) * x.element_size()
+
+
+def _share_an_element(x: torch.Tensor, y: torch.Tensor) -> bool:
+    """Interleaved views, such as the keys and the values in one buffer, do not."""
+    if x.device != y.device or x.is_meta:
+        return False
+    try:
+        return bool(np.shares_memory(_addresses(x), _addresses(y), max_work=_MOST_STEPS))
+    except RuntimeError:  # NumPy gave up.
+        return True
+
+
+def _addresses(x: torch.Tensor) -> np.ndarray[Any, Any]:
+    """An array that lies where `x` does, even on a GPU. It must never be read."""
+    interface = {
+        "version": 3,
+        "data": (x.data_ptr(), True),
+        "typestr": f"|V{x.element_size()}",
+        "shape": tuple(x.shape),
+        "strides": tuple(step * x.element_size() for step in x.stride()),
+    }
+    return np.asarray(types.SimpleNamespace(__array_interface__=interface))

@@ -1,0 +1,89 @@
+"""Uses eager's kernel where PyTorch's own imitation of it differs.
+
+While it traces, PyTorch replaces a few operators by Python that calls simpler ones. Frit can fuse
+those, but some of them give other values than eager, or skip its checks.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch._C import DispatchKey
+from torch._ops import OpOverload
+
+aten = torch.ops.aten
+
+_KEYS = (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd)
+_RESIZES = """
+    upsample_nearest1d upsample_nearest2d upsample_nearest3d
+    _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d
+    upsample_linear1d upsample_bilinear2d upsample_bicubic2d upsample_trilinear3d
+"""
+
+
+def _resizes_like_eager(image: torch.Tensor, *args: Any) -> bool:
+    """Eager computes integers in fixed point, and always lays out one axis row by row."""
+    if not image.is_floating_point() or (image.ndim == 3 and not image.is_contiguous()):
+        return False
+    scales: Sequence[float] | None = args[-1]
+    # It may also ignore a scale that, rounded down, keeps an extent or doubles it.
+    return not any(
+        scale != whole and scale >= whole and extent * scale < extent * whole + 1
+        for extent, scale in zip(image.shape[2:], scales or (), strict=False)
+        for whole in (1, 2)
+    )
+
+
+def _never(*_args: Any, **_options: Any) -> bool:
+    return False
+
+
+# For each operator, whether its Python kernel is right for some arguments.
+_IS_FAITHFUL: dict[OpOverload, Callable[..., bool]] = {
+    **{getattr(aten, name).vec: _resizes_like_eager for name in _RESIZES.split()},
+    # These do not check their targets.
+    aten.multi_margin_loss.default: _never,
+    aten.multilabel_margin_loss_forward.default: _never,
+}
+
+
+@contextlib.contextmanager
+def only_where_faithful() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for operator in _IS_FAITHFUL:
+            kernels = {
+                key: functools.partial(_choose, operator, kernel) if key in _KEYS else kernel
+                for key, kernel in operator.py_kernels.items()
+            }
+            stack.enter_context(_with_kernels(operator, kernels))
+        yield
+
+
+def _choose(operator: OpOverload, kernel: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    if _IS_FAITHFUL[operator](*args, **options):
+        return kernel(*args, **options)
+    with contextlib.ExitStack() as stack:
+        # Eager's kernel for one overload calls the other.
+        for overload in {operator, operator.overloadpacket.default}:
+            others = {key: x for key, x in overload.py_kernels.items() if key not in _KEYS}
+            stack.enter_context(_with_kernels(overload, others))
+        return operator(*args, **options)
+
+
+@contextlib.contextmanager
+def _with_kernels(operator: OpOverload, kernels: dict[DispatchKey, Any]) -> Iterator[None]:
+    def install(chosen: dict[DispatchKey, Any]) -> None:
+        operator.py_kernels.clear()
+        operator.py_kernels.update(chosen)
+        operator._dispatch_cache.clear()
+
+    earlier = dict(operator.py_kernels)
+    install(kernels)
+    try:
+        yield
+    finally:
+        install(earlier)

@@ -1,0 +1,163 @@
+"""Runs AOTAutograd, and decides which calls its graphs may serve."""
+
+from __future__ import annotations
+
+import functools
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import torch
+import torch._functorch.config
+from torch import fx
+from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.exc import RestartAnalysis
+from torch._functorch._aot_autograd import descriptors
+from torch._guards import TracingContext
+from torch.autograd import forward_ad
+
+from frit.pytorch.tracing import foreach, tangents
+from frit.pytorch.tracing.eager import run_eagerly
+from frit.pytorch.tracing.overlaps import Overlaps
+from frit.pytorch.tracing.oversight import Oversight
+from frit.pytorch.tracing.python_kernels import only_where_faithful
+from frit.pytorch.tracing.recomputation import split
+from frit.pytorch.updates import write_in_place
+
+# Takes its arguments as one list. A compiled graph empties that, to free each at its last use.
+Boxed: TypeAlias = Callable[[list[Any]], Any]
+
+_OVERLAP = "it updates an input that shares memory with another"
+_DUAL = "its inputs may have tangents, which kernels would drop"
+
+
+@dataclass
+class _Inputs:
+    """What AOTAutograd made of those of Dynamo's graph."""
+
+    # Their positions, or None if those are unknown, as when it has unwrapped a subclass.
+    updated: list[int] | None = None
+    # It merges those that may overlap into one, at offsets that no guard holds.
+    are_merged: bool = False
+
+    def note(self, forward: fx.Graph, count: int) -> None:
+        context = TracingContext.try_get()
+        if context and context.fw_metadata:
+            usages = context.fw_metadata.input_info
+            updated = [position for position, usage in enumerate(usages) if usage.mutates_data]
+            self.updated = updated if not updated or len(usages) == count else None
+        origins = (node.meta.get("desc") for node in forward.find_nodes(op="placeholder"))
+        merged = (descriptors.SyntheticBaseAOTInput, descriptors.ViewBaseAOTInput)
+        self.are_merged = any(isinstance(origin, merged) for origin in origins)
+
+
+def trace(
+    module: fx.GraphModule,
+    example_inputs: Sequence[Any],
+    compile_aten: Callable[[fx.GraphModule], Boxed],
+    before_fallback: Callable[[str, Sequence[Any]], None],
+) -> Callable[..., Any]:
+    """A function that does what `module` does, with ATen graphs wherever those can.
+
+    Where they cannot, it tells `before_fallback` the reason and the arguments, and runs `module`.
+    """
+    tangents.lay_out_like_results(module)
+
+    def fall_back(args: Sequence[Any], reason: str) -> Any:
+        before_fallback(reason, args)
+        return run_eagerly(module, args)
+
+    oversight, inputs = Oversight(), _Inputs()
+    try:
+        compiled = _compile(module, example_inputs, compile_aten, oversight, inputs)
+    except RestartAnalysis:
+        raise
+    except Exception as error:
+        # No lowering need cope with a graph that will not be run.
+        excuse = oversight.obstacle or oversight.refusal
+        if excuse is None and _is_fault_of_frit(error):
+            raise
+        message = str(error).strip().partition("\n")[0]
+        return lambda *args: fall_back(args, excuse or f"AOTAutograd cannot trace it: {message}")
+
+    overlaps = Overlaps(example_inputs, inputs.updated)
+    obstacle, refusal = _OVERLAP if inputs.are_merged else oversight.obstacle, oversight.refusal
+
+    def run(*args: Any) -> Any:
+        nonlocal refusal
+        if reason := obstacle or refusal:
+            results = fall_back(args, reason)
+            # It did not raise, so only the rehearsal's made-up elements were refused.
+            refusal = None
+            return results
+        # Dynamo has a guard against neither of these.
+        if forward_ad._current_level >= 0:
+            return fall_back(args, _DUAL)
+        if overlaps.exist(args):
+            return fall_back(args, _OVERLAP)
+        return compiled(*args)
+
+    return run
+
+
+def _compile(
+    module: fx.GraphModule,
+    example_inputs: Sequence[Any],
+    compile_aten: Callable[[fx.GraphModule], Boxed],
+    oversight: Oversight,
+    inputs: _Inputs,
+) -> Callable[..., Any]:
+    dead_code = oversight.dead_code
+
+    def forward_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Boxed:
+        inputs.note(aten.graph, len(example_inputs))
+        return _boxed(compile_aten(aten))
+
+    def inference_compiler(aten: fx.GraphModule, examples: Sequence[Any]) -> Boxed:
+        dead_code.drop_harmless(aten.graph)
+        write_in_place(aten.graph)
+        return forward_compiler(aten, examples)
+
+    def backward_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Boxed:
+        compiled = compile_aten(aten)
+
+        def in_traced_dtypes(args: list[Any]) -> Any:
+            with torch._C._DisableAutocast():
+                return compiled(args)
+
+        return _boxed(in_traced_dtypes)
+
+    tracer = aot_autograd(
+        fw_compiler=forward_compiler,
+        bw_compiler=backward_compiler,
+        inference_compiler=inference_compiler,
+        decompositions=foreach.DECOMPOSITIONS,
+        partition_fn=functools.partial(split, dead_code),
+        keep_inference_input_mutations=True,
+    )
+    with (
+        # By default the caller's autocast would reach gradients that the forward pass kept from it.
+        torch._functorch.config.patch(backward_pass_autocast="off"),
+        dead_code,
+        only_where_faithful(),
+        oversight,
+    ):
+        traced: Callable[..., Any] = tracer(module, example_inputs)
+    return traced
+
+
+def _is_fault_of_frit(error: Exception) -> bool:
+    """Frit's code in `tracing` also passes on the errors of the operators that it calls."""
+    package, tracing = Path(__file__).parents[2], Path(__file__).parent
+    files = [Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)]
+    is_compiling = any(package in x.parents and x.parent != tracing for x in files)
+    return is_compiling or package in files[-1].parents
+
+
+def _boxed(function: Boxed) -> Boxed:
+    """A partial can carry the mark of the calling convention, and adds no Python frame."""
+    marked = functools.partial(function)
+    vars(marked)["_boxed_call"] = True
+    return marked

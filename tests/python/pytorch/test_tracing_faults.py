@@ -1,0 +1,169 @@
+"""Programs that AOTAutograd, left to itself, traces wrongly."""
+
+import pytest
+import torch
+import torch._functorch.config
+import torch.nn.functional as F
+from agreement import EXACTLY, assert_agrees, assert_fused, noise, static_and_dynamic, table
+
+import frit
+from frit.pytorch import backend
+
+
+@pytest.mark.parametrize("budget", [1.0, 0.0])
+@table({"a copy": torch.clone, "a function": torch.cos, "a view's copy": lambda x: x.t().neg().t()})
+def test_a_gradient_reads_the_old_value_of_an_updated_buffer(case, budget):
+    def fn(x, state):
+        result = x * case(state)
+        state.add_(1)
+        return result
+
+    def gradient_after_two_steps(step):
+        x, state = noise(4, 4).requires_grad_(), noise(4, 4, seed=1)
+        return torch.autograd.grad(step(step(x, state), state).sum(), x), state
+
+    with torch._functorch.config.patch(activation_memory_budget=budget):
+        ours = gradient_after_two_steps(torch.compile(fn, backend=backend))
+    torch.testing.assert_close(ours, gradient_after_two_steps(fn))
+
+
+@pytest.mark.parametrize("budget", [0.0, 0.01, 0.5])
+def test_a_gradient_has_the_forward_passs_mask_under_any_memory_budget(budget):
+    ones = torch.ones(8, 64, requires_grad=True)
+    with torch._functorch.config.patch(activation_memory_budget=budget):
+        result = torch.compile(lambda x: F.dropout(x, 0.5) * torch.rand(64), backend=backend)(ones)
+        torch.testing.assert_close(torch.autograd.grad(result.sum(), ones)[0], result)
+
+
+def test_the_gradient_of_a_float32_island_is_computed_in_float32():
+    def fn(x, weight):
+        with torch.autocast("cpu", enabled=False):
+            return x @ weight.t()
+
+    def gradient(function):
+        weight = noise(8, 8).requires_grad_()
+        with torch.autocast("cpu", torch.bfloat16):
+            result = function(noise(4, 8, seed=1), weight)
+        return torch.autograd.grad(result.sum(), weight)
+
+    torch.testing.assert_close(gradient(torch.compile(fn, backend=backend)), gradient(fn))
+
+
+def apart():
+    return noise(4), noise(4, seed=1)
+
+
+def windows(first, second, step=1):
+    def inputs():
+        base = noise(20)
+        return base[first::step][:4], base[second::step][:4]
+
+    return inputs
+
+
+def lent_twice():
+    """The two share memory, but not a storage."""
+    array = noise(6).numpy()
+    return torch.from_numpy(array[:4]), torch.from_numpy(array[2:])
+
+
+def update_and_read(x, y):
+    return x.mul_(2) + y
+
+
+@table(
+    {
+        "only later": (apart, windows(0, 2), apart),
+        "only at first": (windows(0, 2), apart),
+        "at other offsets": (windows(0, 2), windows(3, 2), windows(9, 1)),
+        "through another library": (apart, lent_twice),
+        "interleaved, and then not": (windows(0, 1, step=2), windows(0, 2, step=2)),
+    }
+)
+@static_and_dynamic
+def test_inputs_may_overlap_differently_in_each_call(case, dynamic):
+    assert_agrees(update_and_read, *case, dynamic=dynamic)
+
+
+def test_views_of_one_buffer_that_share_no_element_are_fused():
+    assert_fused(update_and_read, apart, windows(0, 4))
+    assert_fused(update_and_read, lambda: (noise(8)[::2], noise(8)[::2]), windows(0, 1, step=2))
+
+
+def test_inputs_that_are_only_read_may_overlap():
+    assert_fused(lambda x, y, z: z.add_(x * y), lambda: (*windows(0, 2)(), noise(4)))
+
+
+def test_the_report_says_why_pytorch_runs_a_whole_graph():
+    x, y = windows(0, 2)()
+    (remark,) = frit.explain(update_and_read, x, y).fallbacks
+    assert "shares memory" in remark.reason
+    assert torch.equal(x, noise(20)[:4])
+
+
+@table(
+    {
+        "gaps": (lambda x: x.add_(1).as_strided([3], [1]) * 2, lambda: (noise(10)[::2],)),
+        "beyond": (lambda x: x.add_(1).as_strided([8], [1]) * 2, lambda: (noise(10)[:4],)),
+        "a write": (lambda x: x.as_strided([3], [1]).zero_() + 1, lambda: (noise(10)[::2],)),
+        "an offset": (
+            lambda x: x.add_(1).as_strided([2], [1], 2) * 2,
+            lambda: (noise(10)[:4],),
+            lambda: (noise(10)[1:5],),
+        ),
+    }
+)
+def test_as_strided_sees_the_memory_of_an_updated_input(case):
+    assert_agrees(*case)
+
+
+@table(
+    {
+        "an extent that stays": lambda x: F.interpolate(x, scale_factor=(1.3, 1.5)),
+        "an extent that doubles": lambda x: F.interpolate(x, scale_factor=2.2),
+        "linear": lambda x: F.interpolate(x, scale_factor=(1.3, 1.5), mode="bilinear"),
+        "bytes": lambda x: F.interpolate((x * 20).abs().byte(), (7, 9), mode="bicubic") + x.sum(),
+        "one permuted axis": lambda x: F.interpolate(x[0].mT, 7) + 1,
+    }
+)
+@static_and_dynamic
+def test_a_resize_picks_the_elements_that_eager_does(case, dynamic):
+    assert_agrees(case, lambda: (noise(2, 2, 3, 4),), dynamic=dynamic, gradients=True)
+
+
+def test_an_ordinary_resize_is_fused():
+    assert_fused(lambda x: F.interpolate(x, scale_factor=2) + 1, lambda: (noise(2, 2, 3, 4),))
+
+
+@table(
+    {
+        "masked_fill_": lambda x: (x * 2).masked_fill_(x > 0, 1),
+        "an input's masked_fill_": lambda x: x.masked_fill_(x > 0, 1) * 2,
+        "cumsum_": lambda x: (x * 2).cumsum_(1),
+        "tril_": lambda x: (x * 2).tril_(),
+    }
+)
+@static_and_dynamic
+def test_an_update_keeps_the_layout_of_its_tensor(case, dynamic):
+    assert_fused(case, lambda: (noise(5, 30, 7).permute(2, 0, 1),), dynamic=dynamic)
+
+
+def test_an_axis_of_extent_one_does_not_turn_an_image_channels_last():
+    def image():
+        return (noise(680).as_strided([17, 8, 1, 5], [40, 1, 8, 8]),)
+
+    assert_agrees(lambda x: F.interpolate(x * 8, scale_factor=3), image)
+
+
+@static_and_dynamic
+def test_a_gradient_is_laid_out_as_in_eager(dynamic):
+    def gradient(function):
+        x = noise(4, 3, 5).requires_grad_()
+        result = function(x)
+        return torch.autograd.grad(result, x, torch.ones_like(result))[0]
+
+    def fn(x):
+        return x.mT.contiguous().mT * x
+
+    ours, eager = gradient(torch.compile(fn, backend=backend, dynamic=dynamic)), gradient(fn)
+    torch.testing.assert_close(ours, eager, check_stride=True, **EXACTLY)
