@@ -93,10 +93,21 @@ def run_compiled(samples: list[Sample]) -> list[Run]:
             run.declined.add(placement.reasons[node])
         return compiled, placement
 
+    def watch_fallback(reason, _args):
+        """Eager accepts these samples, so a refusal is a false alarm. Else, find the culprit."""
+        assert "refuses" not in reason and len(samples) == 1, reason
+        for run in runs:
+            run.fused, run.declined = set(), {reason}
+
     graph, flat = fx.Graph(), [x for tensors in operands for x in tensors]
     placeholders = tuple(graph.placeholder(f"x{position}") for position in range(len(flat)))
     graph.output(graph.call_function(everything, placeholders))
-    with mock.patch.multiple(compiler, define=watch_region, compile_graph=watch_graph):
+    watchers = {
+        "define": watch_region,
+        "compile_graph": watch_graph,
+        "log_fallback": watch_fallback,
+    }
+    with mock.patch.multiple(compiler, **watchers):
         returned = iter(backend(fx.GraphModule({}, graph), flat)(*flat))
     for number, run in enumerate(runs):
         results, gradients = ([next(returned) for _ in range(count)] for count in counts[number])

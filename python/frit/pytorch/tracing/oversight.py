@@ -73,7 +73,11 @@ class Oversight(TorchDispatchMode):
         functional = _functional_form(operator)
         if functional:
             self.dead_code.keep(functional)
-        if not (functional and _may_be_fused(functional) and _can_rehearse(arguments)):
+        # Any other runs in PyTorch as it was called, and so raises its own errors.
+        is_replaced = functional is not None and (
+            _may_be_fused(functional) or _has_out_argument(operator)
+        )
+        if not (functional and is_replaced and _can_rehearse(arguments)):
             return operator(**arguments)
         call = Call.of(operator, arguments)
         outcome = self._outcome(call, _is_aliased(written, arguments))
@@ -150,6 +154,10 @@ def _may_be_fused(operator: OpOverload) -> bool:
     if lowering := lowering_of(operator):
         return lowering.kind is not Kind.VIEW
     return torch.Tag.pointwise in operator.tags or operator.overloadpacket is aten.isin
+
+
+def _has_out_argument(operator: OpOverload) -> bool:
+    return any(parameter.is_out for parameter in operator._schema.arguments)
 
 
 def _can_rehearse(arguments: Mapping[str, Any]) -> bool:
