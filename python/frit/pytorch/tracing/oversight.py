@@ -164,7 +164,8 @@ def _can_rehearse(arguments: Mapping[str, Any]) -> bool:
     """Otherwise PyTorch runs the operator, or there is no device to run anything on."""
     for x in tree_leaves(arguments):
         if isinstance(x, torch.Tensor):
-            if why_unreadable(x) or not isinstance(x, FunctionalTensor):
+            is_plain = why_unreadable(x) is None or (x.is_complex() and x.layout == torch.strided)
+            if not (is_plain and isinstance(x, FunctionalTensor)):
                 return False
             numbers = [*x.shape, *x.stride(), x.storage_offset()]
         else:
