@@ -148,6 +148,10 @@ def test_an_update_keeps_the_layout_of_its_tensor(case, dynamic):
     assert_fused(case, lambda: (noise(5, 30, 7).permute(2, 0, 1),), dynamic=dynamic)
 
 
+def test_a_copy_of_overlapping_windows_is_laid_out_as_in_eager():
+    assert_fused(lambda x: x.unfold(1, 3, 1) * 2, lambda: (noise(5, 9, 5, 7),))
+
+
 def test_an_axis_of_extent_one_does_not_turn_an_image_channels_last():
     def image():
         return (noise(680).as_strided([17, 8, 1, 5], [40, 1, 8, 8]),)

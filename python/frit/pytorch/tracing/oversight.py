@@ -61,7 +61,9 @@ class Oversight(TorchDispatchMode):
         written = list(_written(operator, arguments))
         if not _is_backward():
             self._storages.note_call(operator, arguments, written)
-        writes_halves = any(widened(x.dtype) != x.dtype for x in written)
+        writes_halves = _returns_operand(operator) and any(
+            widened(x.dtype) != x.dtype for x in written
+        )
         with precision.requiring_rounding() if writes_halves else contextlib.nullcontext():
             results = self._call(operator, arguments, written)
         self._storages.note_results(results)
@@ -85,7 +87,7 @@ class Oversight(TorchDispatchMode):
             if not _is_backward():
                 self.refusal = self.refusal or f"eager refuses {operator}: {outcome.error}"
             return operator(**arguments)
-        if not any(result.alias_info for result in operator._schema.returns):
+        if not _returns_operand(operator):
             return _laid_out(operator(**arguments), outcome.orders)
         if torch.Tag.inplace in operator.tags and self._would_change_layout(functional, arguments):
             return aten.copy_.default(written[0], functional(**arguments))
@@ -154,6 +156,11 @@ def _may_be_fused(operator: OpOverload) -> bool:
     if lowering := lowering_of(operator):
         return lowering.kind is not Kind.VIEW
     return torch.Tag.pointwise in operator.tags or operator.overloadpacket is aten.isin
+
+
+def _returns_operand(operator: OpOverload) -> bool:
+    """Not so a batch norm, which writes its running statistics beside a new result."""
+    return any(result.alias_info for result in operator._schema.returns)
 
 
 def _has_out_argument(operator: OpOverload) -> bool:

@@ -158,16 +158,18 @@ def _is_mask(index: Any) -> bool:
 
 
 def _strides_like(x: _Tensor, shape: Sequence[int]) -> tuple[int, ...]:
-    """For `shape`, with the order, the gaps and the repeats of `x`."""
-    strides = [0] * len(shape)
+    """For `shape`, with the order, the ties, the gaps and the overlaps of those of `x`."""
+    smaller = {0: 0}
     old_span = new_span = 1
-    for axis in sorted(range(len(shape)), key=lambda axis: (x.strides[axis], x.shape[axis])):
-        if step := x.strides[axis]:
-            difference = (step > old_span) - (step < old_span)
-            strides[axis] = max(new_span + difference, 1)
-            if shape[axis] > 1:
-                old_span, new_span = step * x.shape[axis], strides[axis] * shape[axis]
-    return tuple(strides)
+    for axis in sorted(range(len(shape)), key=x.strides.__getitem__):
+        step = x.strides[axis]
+        if step not in smaller:
+            overlapping = max(smaller.values()) + 1
+            beyond = new_span + (step > old_span)
+            smaller[step] = overlapping if step < old_span else max(beyond, overlapping)
+        old_span = max(old_span, step * x.shape[axis])
+        new_span = max(new_span, smaller[step] * shape[axis])
+    return tuple(smaller[step] for step in x.strides)
 
 
 def _order(result: Any) -> Order:
