@@ -40,8 +40,9 @@ class Event {
   std::shared_ptr<const State> state_;
 };
 
-/// Waits for all the work on each GPU that Frit has used. Then raises the error, an index out of
-/// range or an integer division by zero, that a kernel has met and no call has raised yet.
+/// Waits for all the work on each GPU that Frit has used. Raises the error of a kernel that has
+/// met a bad index, a zero divisor or a failed check; that GPU is then unusable, as after any
+/// device assertion.
 void synchronize();
 
 /// Names a place to look for NVRTC, which is loaded when the first CUDA kernel is compiled.

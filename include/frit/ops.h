@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "frit/elementwise.h"
@@ -91,6 +92,12 @@ Tensor full(const Fusion& fusion, const Sizes& shape, const Operand& value, DTyp
 /// `start + i * step` for each `i < length`. Floats are computed in float64, and rounded once.
 Tensor iota(const Fusion& fusion, const Operand& length, const Operand& start = 0,
             const Operand& step = 1, DType dtype = DType::Int64);
+
+// Errors.
+
+/// Makes each call raise an `Error` with `message`, of at most 1,000 bytes, unless every element of
+/// the bool `condition` is true. It holds although no output is computed from it.
+void check(const Value& condition, std::string_view message);
 
 // Placement in memory.
 

@@ -93,6 +93,7 @@ void bind_definition(nb::module_& module) {
       .def("slice", ops::slice)
       .def("dynamic_slice", ops::dynamic_slice)
       .def("dynamic_update_slice", ops::dynamic_update_slice)
+      .def("check", ops::check)
       .def("select", ops::select)
       .def("flip", ops::flip)
       .def("pad", ops::pad)

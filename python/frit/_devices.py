@@ -32,8 +32,9 @@ _preferred_gpu: Callable[[], int] = _first_gpu
 def synchronize() -> None:
     """Waits for each GPU that Frit has used, and raises any error that a kernel has met.
 
-    A call on a GPU returns before its kernels run. So an index out of range or an integer division
-    by zero is raised here, unless a later call on that GPU has raised it.
+    A call on a GPU returns before its kernels run. A bad index, a zero divisor or a failed check is
+    then a device assertion, as in PyTorch: the next wait fails, in any library, and the process
+    cannot use that GPU again. This raises it with the index or the message.
     """
     _core.synchronize()
     _core.return_loans()

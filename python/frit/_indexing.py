@@ -47,6 +47,10 @@ class IndexingOperators(Recorder):
         `weight` itself never changes. The other options concern only gradients.
         """
         indices = self._tensor(input, "embedding", "input")
+        # Before the gather, which would stay an effect of a call that failed later.
+        for role, given in ("max_norm", max_norm), ("norm_type", norm_type):
+            if max_norm is not None and given is not None:
+                self._operand(given, "embedding", role)
         rows = self._as_tensor(
             _core.embedding(indices, self._tensor(weight, "embedding", "weight"))
         )

@@ -62,10 +62,10 @@ class Fusion:
         return [self._ops._value(index) for index in range(len(self._transcript.handles))]
 
     def print_math(self, from_outputs_only: bool = True) -> str:
-        """A line for each call, or only for each that some output needs."""
+        """A line for each call, or only for each that some output or check needs."""
         calls = self._transcript.calls
         if from_outputs_only:
-            outputs = [call for call in calls if call.method == "add_output"]
+            outputs = [call for call in calls if call.method in ("add_output", "ops.check")]
             roots = [index for call in outputs for index in call.operands]
             calls = self._transcript.calls_behind(roots) + outputs
         return "".join(f"{call.line}\n" for call in calls)

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Sequence
 
 from frit import _core
-from frit._arguments import integer, integers, is_integer, sequence
+from frit._arguments import integer, integers, is_integer, sequence, wrong_type
 from frit._collectives import CollectiveOperators
 from frit._dtypes import DataType, to_core
 from frit._elementwise import ElementwiseOperators
@@ -208,6 +208,15 @@ class Operators(
         return self._as_tensor(
             _core.iota(self._fusion, count, first, stride, to_core(dtype, "iota"))
         )
+
+    def check(self, condition: Operand, message: str) -> None:
+        """Makes each call raise `frit.Error` with `message`, unless all of `condition` is true.
+
+        `condition` is a Bool tensor or scalar, and `message` has at most 1,000 bytes.
+        """
+        if type(message) is not str:
+            raise wrong_type("check", "message", "a string", message)
+        _core.check(self._operand(condition, "check", "condition"), message)
 
     def segment_set(self, arg: Tensor) -> Tensor:
         """`arg`, written to memory by one kernel and read back by later ones."""

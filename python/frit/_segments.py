@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, cast
 
 from frit import _core, _devices
 from frit._arrays import Borrowed
-from frit._dtypes import from_core
+from frit._dtypes import DataType, from_core
 from frit._errors import NoOutputError
 from frit._indexing import IndexingOperators
 from frit._reductions import ReductionOperators
@@ -20,7 +20,7 @@ from frit._replay import replay
 from frit._stand_ins import dense_stand_in, sketched
 from frit._transcript import Call
 from frit._updates import flattened
-from frit._values import Name, Tensor, TensorName, Value
+from frit._values import Name, Scalar, Tensor, TensorName, Value
 
 if TYPE_CHECKING:
     from frit._definition import FusionDefinition
@@ -32,6 +32,20 @@ _BOUNDARIES = {
     f"ops.{name}"
     for name in (*vars(ReductionOperators), *vars(IndexingOperators), "matmul", "linear")
 } | {"ops.segment_set", "ops.cat"}
+
+# These may raise an error, even if nothing uses their results.
+_CAN_FAIL = {
+    f"ops.{name}"
+    for name in (
+        *vars(IndexingOperators),
+        "div",
+        "floor_divide",
+        "mod",
+        "fmod",
+        "remainder",
+        "for_loop",
+    )
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +71,11 @@ class _Cutter:
         self._whole = whole
         self._transcript = transcript = whole.ops._transcript
         self._outputs = [call for call in transcript.calls if call.method == "add_output"]
-        roots = [name for call in self._outputs for name in call.operands]
+        self._checks = [call for call in transcript.calls if call.method == "ops.check"]
+        roots = [name for call in [*self._outputs, *self._checks] for name in call.operands]
+        roots += [
+            name for call in transcript.calls if call.method in _CAN_FAIL for name in call.results
+        ]
         # It may update running statistics, even if nothing uses its results.
         roots += [call.results[0] for call in transcript.calls if call.method == "ops.batch_norm"]
         # Those that give tensors. Each segment computes for itself the scalars that it needs.
@@ -107,10 +125,10 @@ class _Cutter:
         }
         asked = [values[repr(name)] for name in measured]
         for scalar in [*asked, *(n for shape in shapes.values() for n in shape)]:
-            probe.add_output(scalar)
+            probe.add_output(probe.ops.full([0, cast("Scalar", scalar)], False, DataType.Bool))
         if not probe._outputs:
             return {name: [] for name in shapes}, {}
-        answers = map(int, probe._finish().executable.interpret(inputs, 0))
+        answers = (x.shape[1] for x in probe.explain(inputs).tensors if x.role == "output")
         extents: dict[int, int] = {name: next(answers) for name in measured}
         return {name: [next(answers) for _ in shape] for name, shape in shapes.items()}, extents
 
@@ -118,15 +136,16 @@ class _Cutter:
         body, later = self.calls[start:end], self.calls[end:]
         made = {name for call in body for name in call.results}
         is_left = {name for call in self.calls for name in call.results}.isdisjoint
-        # The last segment has the updates, so that every other reads the old elements.
+        # The last segment has the checks and the updates, so every other reads the old elements.
         finals = [call for call in self._outputs if call.kwargs or is_left(call.operands)]
         outputs = [call for call in self._outputs if not call.kwargs and call.args[0] in made]
-        read_later = {name for call in [*later, *finals] for name in call.operands}
+        checks = [] if later else self._checks
+        read_later = {name for call in [*later, *finals, *self._checks] for name in call.operands}
         passed_on = (made & read_later) - {name for call in outputs for name in call.operands}
         outputs += [Call("add_output", [x], {}) for x in sorted(passed_on)] if later else finals
 
         fd, values, origins = _new_definition(), dict[str, Value](), dict[int, int]()
-        sources, scalar_calls = self._sources([*body, *outputs], made)
+        sources, scalar_calls = self._sources([*body, *checks, *outputs], made)
         arguments = []
         for name in sources:
             if name in self._extents:
@@ -135,7 +154,7 @@ class _Cutter:
                 origins[len(fd.ops._transcript.handles)] = int(name)
                 values[repr(name)] = self._declare(fd, name)
                 arguments.append(self._argument(name))
-        replay((call.line for call in [*scalar_calls, *body, *outputs]), fd, values)
+        replay((call.line for call in [*scalar_calls, *body, *checks, *outputs]), fd, values)
         origins |= {values[repr(call.args[0])].index: int(call.operands[0]) for call in outputs}
         try:
             return Segment(fd, origins, len(fd.explain(arguments).kernels))

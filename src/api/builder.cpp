@@ -40,6 +40,10 @@ std::optional<double> Wire::as_real() const {
   return std::visit([](auto value) { return static_cast<double>(value); }, *number);
 }
 
+Builder::~Builder() {
+  if (std::uncaught_exceptions() > earlier_exceptions_) definition_->enclose(first_node_);
+}
+
 Wire Builder::take(const Operand& operand) {
   if (const Number* number = operand.number()) return constant(*number, natural_dtype(*number));
   const Value& value = *operand.value();

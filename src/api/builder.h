@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -40,6 +41,8 @@ class Builder {
       : definition_(fusion.definition_), name_(name) {}
   Builder(const Value& member, std::string_view name)
       : definition_(member.definition_), name_(name) {}
+  /// If the operator raises an error, the nodes that it has added lose their effects.
+  ~Builder();
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
@@ -77,6 +80,8 @@ class Builder {
 
   std::shared_ptr<Definition> definition_;
   std::string_view name_;
+  graph::Value first_node_{definition_->graph.size()};
+  int earlier_exceptions_ = std::uncaught_exceptions();
 };
 
 /// Bool, int64 or float64.

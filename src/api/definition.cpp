@@ -8,7 +8,7 @@
 
 namespace frit::api {
 
-void Definition::close_body(graph::Value first) {
+void Definition::enclose(graph::Value first) {
   enclosed.resize(graph.size());
   for (graph::Value value = first; value.id < graph.size(); ++value.id) {
     enclosed[value.id] = !graph[value].is<graph::TensorInput, graph::ScalarInput>();

@@ -29,11 +29,12 @@ struct Definition {
   int64_t random_streams = 0;
   /// Of the loops whose bodies are being defined, outermost first. Each is its body's first node.
   std::vector<graph::Value> open_counters;
-  /// For the nodes up to the end of the last body, whether they were made for one that has ended.
+  /// Whether each node was made for a body that has ended, or for an operator that then failed.
+  /// Those beyond the last such node have no entry.
   std::vector<bool> enclosed;
 
-  /// Ends the body that starts at `first`. Inputs belong to none.
-  void close_body(graph::Value first);
+  /// Marks the nodes from `first` on, but for inputs.
+  void enclose(graph::Value first);
   bool is_enclosed(graph::Value value) const {
     return value.id < std::ssize(enclosed) && enclosed[value.id];
   }
@@ -44,7 +45,7 @@ void require_no_open_loop(const Definition& definition, std::string_view name);
 
 enum class Views : uint8_t { Copied, Returned };
 
-/// The inputs, and the nodes that the outputs or other ranks need. This is what lets an operator
+/// The inputs, and the nodes that the outputs or the effects need. This is what lets an operator
 /// fail halfway: the nodes that it had added by then are never checked or run.
 ///
 /// If the seed is needed, it is one more input. Updates come after the other outputs.

@@ -27,7 +27,7 @@ class OpenBody {
     definition_.open_counters.push_back(counter.value);
   }
   ~OpenBody() {
-    definition_.close_body(definition_.open_counters.back());
+    definition_.enclose(definition_.open_counters.back());
     definition_.open_counters.pop_back();
   }
   OpenBody(const OpenBody&) = delete;
@@ -99,7 +99,8 @@ class BodyCopier {
     const graph::Value first = inputs_.front();
     const graph::Value last_stand_in = inputs_.back();
     for (graph::Value value{source_.size() - 1}; value.id >= 0; --value.id) {
-      if (value > first && !definition_.is_enclosed(value) && graph::communicates(source_[value])) {
+      if (value > first && !definition_.is_enclosed(value) &&
+          graph::has_effect(source_, source_[value])) {
         needed[value.id] = true;
       }
       if (!needed[value.id]) continue;

@@ -15,6 +15,7 @@
 #include "plan/reshaped_outputs.h"
 #include "schedule/access.h"
 #include "schedule/scheduler.h"
+#include "segment/checks.h"
 #include "segment/reductions.h"
 #include "segment/segmenter.h"
 #include "support/float_environment.h"
@@ -65,8 +66,9 @@ Prepared arrange(const graph::Graph& graph, plan::Frame frame, const Example& ex
                  sym::Assumptions& assumptions, const Options& options) {
   const Target& target = example.variant.target();
   const bool is_automatic = example.commands == nullptr;
-  graph::Rewritten planned =
-      segment::plan_reductions({graph, assumptions, target}, frame.strides, is_automatic);
+  segment::Checked checked = segment::place_checks({graph, assumptions, target}, frame.temporaries);
+  const graph::Rewritten planned =
+      segment::plan_reductions({checked.graph, assumptions, target}, frame.strides, is_automatic);
   plan::ReshapedOutputs reshaped = is_automatic
                                        ? plan::defer_last_reshapes(planned.graph, assumptions)
                                        : plan::ReshapedOutputs{planned.graph};
@@ -79,11 +81,14 @@ Prepared arrange(const graph::Graph& graph, plan::Frame frame, const Example& ex
   Origins before = origins_of(planned);
   for (const graph::Value original : reshaped.originals) before.push_back(before[original.id]);
   Origins origins;
-  for (const graph::Value original : storage.originals) origins.push_back(before[original.id]);
-  for (graph::Value& image : planned.images) {
+  for (const graph::Value original : storage.originals) {
+    origins.push_back(checked.originals[before[original.id].id]);
+  }
+  for (graph::Value& image : checked.images) {
+    if (image.id >= 0) image = planned.images[image.id];
     if (image.id >= 0) image = storage.images[image.id];
   }
-  return {std::move(storage),         std::move(planned.images), std::move(frame), false,
+  return {std::move(storage),         std::move(checked.images), std::move(frame), false,
           std::move(reshaped.shapes), std::move(origins)};
 }
 

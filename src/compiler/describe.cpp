@@ -18,8 +18,8 @@ std::vector<bool> find_only_moved(const graph::Graph& graph) {
   std::vector<bool> is_moved(graph.size());
   for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
     const graph::Node& node = graph[value];
-    bool computes = node.is<graph::Elementwise, graph::Iota, graph::Reduce, graph::Scan,
-                            graph::Gather, graph::Scatter, graph::Matmul>();
+    bool computes = node.is<graph::Elementwise, graph::Check, graph::Iota, graph::Reduce,
+                            graph::Scan, graph::Gather, graph::Scatter, graph::Matmul>();
     bool reads = node.is<graph::TensorInput>();
     for (const graph::Value operand : node.operands) {
       computes |= is_computed[operand.id];

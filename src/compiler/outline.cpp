@@ -20,7 +20,7 @@ int prominence(const graph::Node& node) {
   if (const auto* elementwise = node.as<graph::Elementwise>()) {
     return elementwise->op == graph::Op::Cast ? 1 : 2 + info(elementwise->op).cost;
   }
-  return node.is<graph::Cat, graph::Iota>() ? 4 : 0;
+  return node.is<graph::Cat, graph::Iota, graph::Check>() ? 4 : 0;
 }
 
 /// The scheduler and the most prominent operators, in the order that they run.

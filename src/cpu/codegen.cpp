@@ -117,13 +117,18 @@ class Generator {
   void write_failure(const kernel::FailIf& failure) {
     const Value& condition = values_[failure.condition];
     write_if(combine_lanes(graph::Op::Or, condition), [&] {
-      const Failure::Kind kind = failure.index ? Failure::Kind::Index : Failure::Kind::Division;
+      const Failure::Kind kind = failure.index ? Failure::Kind::Index : Failure::Kind::Message;
       const std::string exchange = writer_.new_register();
       writer_.emit(strformat("{} = cmpxchg ptr %failure, i64 0, i64 {} monotonic monotonic",
                              exchange, static_cast<int64_t>(kind)));
-      if (!failure.index || !failure.extent) return;
       write_if(writer_.define({DType::Bool}, strformat("extractvalue {{i64, i1}} {}, 1", exchange)),
                [&] {
+                 if (!failure.index || !failure.extent) {
+                   writer_.emit(strformat("store ptr {}, ptr {}",
+                                          writer_.string_constant(failure.message),
+                                          word("%failure", 3)));
+                   return;
+                 }
                  const Value& index = values_[*failure.index];
                  const Literal least = graph::identity(graph::Op::Max, DType::Int64);
                  const std::array choice = {condition, index,

@@ -91,6 +91,14 @@ Value Writer::call(Type result, std::string_view function, std::initializer_list
 
 void Writer::declare(std::string line) { declarations_.insert(std::move(line)); }
 
+std::string Writer::string_constant(std::string_view text) {
+  std::string name = strformat("@text.{}", names_++);
+  const auto spelled = [](unsigned char byte) { return strformat("\\{:02X}", byte); };
+  declare(strformat(R"({} = private constant [{} x i8] c"{}\00")", name, text.size() + 1,
+                    join(text, "", spelled)));
+  return name;
+}
+
 std::string Writer::stack_slot(int bytes) {
   std::string slot = new_register();
   slots_ += strformat("  {} = alloca [{} x i8], align {}\n", slot, bytes, kCacheLineBytes);

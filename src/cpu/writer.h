@@ -76,6 +76,9 @@ class Writer {
   /// Adds a line to the module, outside any function, unless it is there already.
   void declare(std::string line);
 
+  /// A pointer to a constant of the module that holds `text`, and a null character.
+  std::string string_constant(std::string_view text);
+
   /// A pointer to a slot in the function's frame, on a cache-line boundary.
   std::string stack_slot(int bytes);
 

@@ -150,9 +150,7 @@ const backend::Backend& find_local_backend(std::optional<int> index) {
 runtime::Device& find_device(int index) { return Device::at(index); }
 
 void synchronize() {
-  const std::vector<Device*> devices = Device::in_use();
-  for (Device* device : devices) device->wait();
-  for (Device* device : devices) device->raise_failure();
+  for (Device* device : Device::in_use()) device->wait();
 }
 
 size_t release_memory() {

@@ -8,6 +8,7 @@
 #include "cuda/convert.h"
 #include "cuda/cooperation.h"
 #include "cuda/elementwise.h"
+#include "cuda/failures.h"
 #include "cuda/matrices.h"
 #include "cuda/placement.h"
 #include "cuda/prelude.h"
@@ -218,7 +219,7 @@ class FunctionWriter {
     values_.statement(strformat("if ({}) {};", condition,
                                 op.index
                                     ? write_index_failure(prelude_, index, values_.lane(*op.extent))
-                                    : write_division_failure(prelude_)));
+                                    : write_failure(prelude_, op.message)));
   }
 
   void write(Id id, const kernel::Variable& op) {

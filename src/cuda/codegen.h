@@ -12,8 +12,7 @@ namespace frit::cuda {
 ///   - the `slots` that it uses, each as a parameter of its own type; or, if it `reads_table`, the
 ///     address of device memory that holds them as 64-bit words;
 ///   - the address of the launch's scratch memory, if it `uses_scratch`;
-///   - two addresses, if it `may_fail`: an `unsigned` in device memory that is zero until some
-///     thread claims it, and a `runtime::Failure` in host memory, which that thread fills in.
+///   - the address of its GPU's `FailureRecord`, if it `may_fail`.
 ///
 /// Blocks and threads are numbered along x. A launch of more than 2^31 - 1 blocks wraps them into
 /// rows along y, and then has some to spare, which the kernel ignores. Shared memory is dynamic.

@@ -4,7 +4,6 @@
 
 #include "cuda/convert.h"
 #include "cuda/elementwise.h"
-#include "runtime/failure.h"
 #include "support/target.h"
 #include "support/text.h"
 
@@ -52,16 +51,6 @@ void atomic_add(float* p, float x) {
   }
 })";
 
-constexpr std::string_view kFail = R"(
-// The first thread to fail tells the host, which reads `kind` first.
-void fail(unsigned* claim, volatile Failure* failure, int kind, long long index, long long extent) {
-  if (atomicCAS(claim, 0u, 1u) != 0) return;
-  failure->index = index;
-  failure->extent = extent;
-  __threadfence_system();
-  failure->kind = kind;
-})";
-
 Expression team_mask(Prelude& prelude, int team) {
   if (team == kWarpThreads) return {"0xffffffff"};
   return call(prelude.define(kTeamMask), {{std::to_string(team)}});
@@ -96,17 +85,6 @@ std::string_view native_atomic(Op combiner, DType dtype) {
   }
 }
 
-Expression write_failure(Prelude& prelude, std::string kind, const Expression& index,
-                         const Expression& extent) {
-  using Kind = runtime::Failure::Kind;
-  prelude.declare(strformat(R"(struct Failure {{
-  enum {{ Division = {}, Index = {} }};
-  long long kind, index, extent;
-}};)",
-                            static_cast<int>(Kind::Division), static_cast<int>(Kind::Index)));
-  return call(prelude.define(kFail), {{"claim"}, {"failure"}, {std::move(kind)}, index, extent});
-}
-
 }  // namespace
 
 Expression write_exchange(Prelude& prelude, const kernel::Exchange& exchange, DType dtype,
@@ -136,15 +114,6 @@ Expression write_atomic(Prelude& prelude, Op combiner, DType dtype, const Expres
   std::string function = define_swap_loop(prelude, combiner, dtype);
   if (dtype == DType::Float32 && combiner == Op::Add) function = prelude.define(kFloatAdd);
   return call(function, {pointer, value});
-}
-
-Expression write_index_failure(Prelude& prelude, const Expression& index,
-                               const Expression& extent) {
-  return write_failure(prelude, "Failure::Index", index, extent);
-}
-
-Expression write_division_failure(Prelude& prelude) {
-  return write_failure(prelude, "Failure::Division", {"0"}, {"0"});
 }
 
 }  // namespace frit::cuda

@@ -19,8 +19,4 @@ Expression write_barrier(Prelude& prelude, const kernel::Barrier& barrier);
 Expression write_atomic(Prelude& prelude, graph::Op combiner, DType dtype,
                         const Expression& pointer, const Expression& value);
 
-/// Reports an index out of range, through the parameters `claim` and `failure`.
-Expression write_index_failure(Prelude& prelude, const Expression& index, const Expression& extent);
-Expression write_division_failure(Prelude& prelude);
-
 }  // namespace frit::cuda

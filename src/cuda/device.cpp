@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cuda/context.h"
+#include "cuda/failure_record.h"
 #include "cuda/recording.h"
 #include "support/fail.h"
 
@@ -139,18 +140,11 @@ std::unique_ptr<runtime::Recording> Device::record(const std::function<void(Stre
   return record_graph(context_, work);
 }
 
-void Device::raise_failure() {
-  FailureWords* words = failure_words_.load(std::memory_order_acquire);
-  // A forked child has no copy of the driver's host memory.
-  if (words == nullptr || !is_driver_in_use() || !words->is_set()) return;
-  words->take().raise(strformat(", in an earlier call on {}", id()));
-}
-
-const FailureWords& Device::failure_words() {
-  if (const FailureWords* words = failure_words_.load(std::memory_order_acquire)) return *words;
+Address Device::failure_record() {
+  if (const Address record = failure_record_.load(std::memory_order_acquire)) return record;
   const std::lock_guard lock(mutex_);
-  if (failure_words_ == nullptr) failure_words_ = new FailureWords(context_);
-  return *failure_words_;
+  if (failure_record_ == 0) failure_record_ = make_failure_record(context_, id());
+  return failure_record_;
 }
 
 bool Device::is_capturing(Stream stream) const {

@@ -6,7 +6,6 @@
 #include <set>
 #include <vector>
 
-#include "cuda/failure_words.h"
 #include "cuda/gpus.h"
 #include "cuda/memory_pool.h"
 #include "cuda/retirements.h"
@@ -37,13 +36,12 @@ class Device final : public runtime::Device {
   std::unique_ptr<runtime::Recording> record(const std::function<void(Stream)>& work) override;
   bool is_capturing(Stream stream) const override;
   void keep_for_graph(std::shared_ptr<const void> memory) override;
-  void raise_failure() override;
 
   /// Waits for the GPU, and gives up the memory that is kept for reuse. Says how many bytes.
   size_t release_memory();
 
-  /// Made when a kernel first needs them.
-  const FailureWords& failure_words();
+  /// Made when a kernel first needs it: see `FailureRecord`.
+  Address failure_record();
 
   /// Takes a module that nothing will launch again, with the streams that it was launched on.
   void retire(Handle module, std::set<Stream> users) noexcept;
@@ -61,9 +59,9 @@ class Device final : public runtime::Device {
   MemoryPool pool_;
   Retirements<std::byte*> retired_memory_;
   Retirements<Handle> retired_modules_;
-  std::atomic<FailureWords*> failure_words_ = nullptr;
+  std::atomic<Address> failure_record_ = 0;
 
-  /// Guards the rest, and the making of the failure words.
+  /// Guards the rest, and the making of the failure record.
   std::mutex mutex_;
   std::vector<std::shared_ptr<const void>> kept_;
 };

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "cuda/failure_record.h"
 #include "support/fail.h"
 
 namespace frit::cuda {
@@ -85,6 +86,7 @@ bool is_ptx_forced() {
 }
 
 void raise_status(const char* symbol, Status status) {
+  if (status == kAssertionFailed) raise_recorded_failure();
   std::string message = strformat("CUDA: {} failed with {}", symbol, words_for(driver(), status));
   if (status == kUnsupportedPtxVersion || status == kInvalidImage) {
     message += strformat(

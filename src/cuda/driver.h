@@ -8,7 +8,8 @@
 
 namespace frit::cuda {
 
-/// Raises an error that has the driver's words for `status`, and the remedy if there is one.
+/// Raises an error that has the driver's words for `status`, and the remedy if there is one. For an
+/// assertion that one of Frit's kernels has failed, it is that kernel's error.
 [[noreturn]] void raise_status(const char* symbol, Status status);
 
 struct Driver {

@@ -21,6 +21,7 @@ inline constexpr Status kNoDevice = 100;
 inline constexpr Status kInvalidImage = 200;
 inline constexpr Status kUnsupportedPtxVersion = 222;
 inline constexpr Status kNotReady = 600;
+inline constexpr Status kAssertionFailed = 710;
 
 /// `CUdevice_attribute`
 enum class Attribute : int {  // NOLINT(performance-enum-size): as in C.

@@ -40,10 +40,9 @@ struct Call {
   void launch(const Module& module, size_t nest, const Entry& entry, const runtime::Grid& grid) {
     const runtime::Temporary table = entry.reads_table ? send_table(entry) : nullptr;
     Address table_address = address_of(table.get());
-    Address claim = 0;
-    Address record = 0;
+    Address record = entry.may_fail ? device.failure_record() : 0;
 
-    constexpr size_t kMostExtras = 4;
+    constexpr size_t kMostExtras = 3;
     const InlineBuffer<void*> parameters(entry.slots.size() + kMostExtras);
     auto next = parameters.span().begin();
     if (entry.reads_table) {
@@ -52,11 +51,7 @@ struct Call {
       for (const int slot : entry.slots) *next++ = &slots[slot];
     }
     if (entry.uses_scratch) *next++ = &scratch;
-    if (entry.may_fail) {
-      const FailureWords& words = device.failure_words();
-      *next++ = &(claim = words.claim());
-      *next++ = &(record = words.record());
-    }
+    if (entry.may_fail) *next++ = &record;
     module.launch(nest, grid, parameters.span().data(), queue.stream);
   }
 };

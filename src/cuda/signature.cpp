@@ -9,8 +9,8 @@
 namespace frit::cuda {
 namespace {
 
-/// CUDA allows 4 KB of parameters. Each takes at most 8 bytes, and three may follow the slots.
-constexpr size_t kMostSlots = 4096 / 8 - 3;
+/// CUDA allows 4 KB of parameters. Each takes at most 8 bytes, and two may follow the slots.
+constexpr size_t kMostSlots = 4096 / 8 - 2;
 
 /// Left to fit the most threads on a processor, ptxas would move each load of a batch down to its
 /// use, or spill. So many leave 64 registers for each.
@@ -97,7 +97,7 @@ std::string Signature::declaration() const {
     }
   }
   if (entry_.uses_scratch) parameters.emplace_back("char* scratch");
-  if (entry_.may_fail) parameters.emplace_back("unsigned* claim, Failure* failure");
+  if (entry_.may_fail) parameters.emplace_back("Failure* failure");
   Lines lines;
   const int blocks = std::max(kThreadsBesideBatches / entry_.threads, 1);
   lines.add(strformat(R"(extern "C" __global__ void __launch_bounds__({}{}))", entry_.threads,

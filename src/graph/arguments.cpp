@@ -1,5 +1,6 @@
 #include "graph/arguments.h"
 
+#include "graph/effects.h"
 #include "support/fail.h"
 #include "support/literal.h"
 
@@ -65,7 +66,8 @@ std::vector<int64_t> declared_extents(const Shape& shape) {
 }
 
 void require_output(std::string_view name, const Graph& graph) {
-  if (graph.outputs().empty()) fail("{}: the fusion has no output; call add_output", name);
+  if (!graph.outputs().empty() || can_fail(graph)) return;
+  fail("{}: the fusion has no output; call add_output", name);
 }
 
 void require_input_count(std::string_view name, size_t declared, size_t given) {

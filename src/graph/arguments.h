@@ -14,7 +14,7 @@ namespace frit::graph {
 /// An input's shape as the user wrote it, with -1 for a symbol.
 std::vector<int64_t> declared_extents(const Shape& shape);
 
-/// The errors of these two start with `name`.
+/// The errors of these two start with `name`. A graph that checks something needs no output.
 void require_output(std::string_view name, const Graph& graph);
 void require_input_count(std::string_view name, size_t declared, size_t given);
 

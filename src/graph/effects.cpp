@@ -8,6 +8,28 @@
 
 namespace frit::graph {
 
+bool has_effect(const Graph& graph, const Node& node) {
+  return node.is_probe() || can_fail(graph, node) || communicates(node);
+}
+
+bool can_fail(const Graph& graph, const Node& node) {
+  if (const auto* loop = node.as<Loop>()) return can_fail(*loop->body);
+  const auto* elementwise = node.as<Elementwise>();
+  if (elementwise == nullptr) return node.is<Check, Gather, Scatter>();
+  if (!can_fail(elementwise->op, node.dtype)) return false;
+  Value divisor = node.operands[1];
+  while (graph[divisor].is_view()) divisor = graph[divisor].operands[0];
+  const auto* constant = graph[divisor].as<Constant>();
+  return constant == nullptr || constant->value.bits == 0;
+}
+
+bool can_fail(const Graph& graph) {
+  for (Value value{0}; value.id < graph.size(); ++value.id) {
+    if (can_fail(graph, graph[value])) return true;
+  }
+  return false;
+}
+
 bool communicates(const Node& node) {
   const auto* loop = node.as<Loop>();
   return loop != nullptr ? communicates(*loop->body) : node.is<Collective>();

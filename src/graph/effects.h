@@ -6,9 +6,18 @@
 
 #include "graph/graph.h"
 
-// Other ranks wait for a collective, so it runs once, in its turn, even if no output needs it.
+// What a node does beside giving its value. Other ranks wait for a collective, so it runs once, in
+// its turn. An error is raised whether or not the element that meets it is used.
 
 namespace frit::graph {
+
+/// Whether it is needed even if no output is computed from it.
+bool has_effect(const Graph& graph, const Node& node);
+
+/// Whether some values of its operands are an error: it is a check, a gather, a scatter, an integer
+/// division by anything but a constant that is not zero, or a loop with one of those.
+bool can_fail(const Graph& graph, const Node& node);
+bool can_fail(const Graph& graph);
 
 /// Whether it is a collective, or a loop with one.
 bool communicates(const Node& node);

@@ -12,6 +12,16 @@ std::optional<Value> base_of(const Graph& graph, Value value) {
   return std::nullopt;
 }
 
+std::vector<int> written_operands(const Node& node) {
+  if (node.is<Scatter, UpdateSlice>()) return {0};
+  std::vector<int> positions;
+  const auto* loop = node.as<Loop>();
+  for (int k = 0; loop != nullptr && k < loop->carried_count(); ++k) {
+    if (loop->updates_in_place(k)) positions.push_back(k);
+  }
+  return positions;
+}
+
 Value first_base(const Graph& graph, Value value) {
   while (const std::optional<Value> base = base_of(graph, value)) value = *base;
   return value;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "graph/graph.h"
 
@@ -11,6 +12,9 @@ namespace frit::graph {
 /// The tensor of which `value` is a changed copy: that of a scatter or an update-slice, or the
 /// first value of a tensor that a loop updates in place.
 std::optional<Value> base_of(const Graph& graph, Value value);
+
+/// The positions of those of its operands that are such bases.
+std::vector<int> written_operands(const Node& node);
 
 /// The first of the bases behind `value`, or itself if it has none.
 Value first_base(const Graph& graph, Value value);

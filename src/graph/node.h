@@ -74,6 +74,13 @@ struct Elementwise {
   friend auto operator<=>(const Elementwise&, const Elementwise&) = default;
 };
 
+/// The operand, which is bool. A false element is an error, with this message.
+struct Check {
+  std::string message;
+
+  friend auto operator<=>(const Check&, const Check&) = default;
+};
+
 /// The same elements in row-major order.
 struct Reshape {
   Shape shape;
@@ -249,14 +256,16 @@ struct Boundary {
   std::string_view reason;
   /// If not, that kernel chooses its layout.
   bool is_row_major = false;
+  /// Whether it is computed only for the errors that this may raise: see `segment/checks.h`.
+  bool is_probe = false;
 
   friend auto operator<=>(const Boundary&, const Boundary&) = default;
 };
 
 using Operation =
-    std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise, Reshape, Permute,
-                 Broadcast, Slice, DynamicSlice, UpdateSlice, Pad, Cat, Reduce, Scan, Gather,
-                 Scatter, Matmul, Collective, Loop, LoopResult, Boundary>;
+    std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise, Check, Reshape,
+                 Permute, Broadcast, Slice, DynamicSlice, UpdateSlice, Pad, Cat, Reduce, Scan,
+                 Gather, Scatter, Matmul, Collective, Loop, LoopResult, Boundary>;
 
 /// "reshape", or an elementwise operator's own name.
 std::string_view name_of(const Operation& operation);
@@ -286,6 +295,9 @@ struct Node {
     return elementwise != nullptr && elementwise->op == op;
   }
 
+  /// Whether each element comes from the same element of each operand.
+  bool is_pointwise() const { return is<Elementwise, Check>(); }
+  bool is_probe() const { return is<Boundary>() && as<Boundary>()->is_probe; }
   /// Whether it only changes how its one operand is indexed.
   bool is_view() const { return is<Reshape, Permute, Broadcast, Slice>(); }
   /// Whether it is always in memory, and so is never computed within the kernel of a reader.

@@ -136,7 +136,9 @@ constexpr Op combiner_for(Op combiner, DType dtype) {
 /// What a combiner leaves unchanged. For `Add` on floats it is 0.0, so a sum is never -0.0.
 Literal identity(Op combiner, DType dtype);
 
-/// Whether it can raise an error, and so must not run for an element that is not needed.
+inline constexpr std::string_view kDivisionByZero = "integer division by zero";
+
+/// Whether a zero divisor is an error.
 constexpr bool can_fail(Op op, DType dtype) {
   return (op == Op::Div || op == Op::Rem) && is_integer(dtype);
 }

@@ -20,6 +20,7 @@ std::string attributes(const Operation& operation) {
       [](const ScalarInput& input) { return strformat("{}, {}", input.position, input.symbol); },
       [](const Constant& constant) { return to_string(constant.value); },
       [](const SizeValue& size) { return to_string(size.value); },
+      [](const Check& check) { return strformat("\"{}\"", escaped(check.message)); },
       [](const Permute& permute) { return bracketed(permute.axes); },
       [](const Slice& slice) {
         return strformat("axis={}, start={}, step={}", slice.axis, slice.start, slice.step);
@@ -67,6 +68,7 @@ std::string_view name_of(const Operation& operation) {
       [](const Constant&) -> Name { return "constant"; },
       [](const SizeValue&) -> Name { return "size"; }, [](const Iota&) -> Name { return "iota"; },
       [](const Elementwise& elementwise) { return info(elementwise.op).name; },
+      [](const Check&) -> Name { return "check"; },
       [](const Reshape&) -> Name { return "reshape"; },
       [](const Permute&) -> Name { return "permute"; },
       [](const Broadcast&) -> Name { return "broadcast"; },

@@ -46,8 +46,8 @@ std::vector<int> count_uses(const Graph& graph, const std::vector<bool>& is_dead
   std::vector<int> uses(graph.size());
   for (const Output& output : graph.outputs()) ++uses[output.value.id];
   for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
-    const bool is_awaited = value.id >= std::ssize(is_dead) || !is_dead[value.id];
-    if (is_awaited && communicates(graph[value])) ++uses[value.id];
+    const bool is_alive = value.id >= std::ssize(is_dead) || !is_dead[value.id];
+    if (is_alive && has_effect(graph, graph[value])) ++uses[value.id];
     if (uses[value.id] == 0) continue;
     for (const Value operand : graph[value].operands) ++uses[operand.id];
   }

@@ -15,8 +15,8 @@ using SizeMap = std::function<sym::Expr(const sym::Expr&)>;
 /// `operation` with each of its symbolic integers replaced, those in a loop's body too.
 Operation map_sizes(Operation operation, const SizeMap& replace);
 
-/// For each node, how often it is an output or the operand of a node that has a use. The other
-/// ranks count as one use of a node that communicates, unless `is_dead` has a flag set for it.
+/// For each node, how often it is an output or the operand of a node that has a use. An effect
+/// counts as one use, unless `is_dead` has a flag set for its node.
 std::vector<int> count_uses(const Graph& graph, const std::vector<bool>& is_dead = {});
 /// For each node, whether it has such a use.
 std::vector<bool> needed_nodes(const Graph& graph, const std::vector<bool>& is_dead = {});

@@ -64,6 +64,13 @@ class Typing {
     return {result_dtype(elementwise), std::move(shape)};
   }
 
+  TensorType operator()(const Check& /*check*/) const {
+    if (only().dtype != DType::Bool) {
+      fail<Error::Kind::Type>("{}: the condition is {}, not bool", label_, only().dtype);
+    }
+    return {DType::Bool, only().shape};
+  }
+
   TensorType operator()(const Reshape& reshape) const {
     if (reshape.is_check && !may_be_equal(only().shape, reshape.shape)) {
       fail("{}: a tensor has the shape {}, not {}", label_, bracketed(only().shape),

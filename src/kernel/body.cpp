@@ -77,6 +77,7 @@ class BodyLowering {
           return builder_.apply(Op::Cast, DType::Int64, {position});
         },
         [&](const graph::Elementwise& op) { return elementwise(op.op, node.dtype, use); },
+        [&](const graph::Check& op) { return checked_condition(op, use); },
         [&](const graph::Cat&) { return choose_piece(node.dtype, use); },
         [&](const graph::Gather&) { return checked_index(use); },
         [&](const graph::Scatter&) { return checked_index(use); },
@@ -90,6 +91,14 @@ class BodyLowering {
     return builder_.apply(op, dtype, std::move(operands));
   }
 
+  Id checked_condition(const graph::Check& check, const Use& use) {
+    const Id holds = values_[use.operands[0]];
+    const Id is_false = builder_.apply(Op::Not, DType::Bool, {holds});
+    builder_.add(
+        {}, FailIf{.condition = where_needed(is_false, use.condition), .message = check.message});
+    return holds;
+  }
+
   /// Fails where a divisor that is needed is zero, and replaces every zero with one.
   Id checked_divisor(Id divisor, const schedule::Condition& condition) {
     const Type type = builder_.type(divisor);
@@ -97,7 +106,8 @@ class BodyLowering {
     if (known != nullptr && known->value.bits != 0) return divisor;
     const Id is_zero =
         builder_.apply(Op::Eq, DType::Bool, {divisor, builder_.constant(type, false)});
-    builder_.add({}, FailIf{where_needed(is_zero, condition)});
+    builder_.add({}, FailIf{.condition = where_needed(is_zero, condition),
+                            .message = std::string(graph::kDivisionByZero)});
     return builder_.apply(Op::Where, type.dtype, {is_zero, builder_.constant(type, true), divisor});
   }
 

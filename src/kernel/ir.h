@@ -248,11 +248,12 @@ struct Prefetch {
 };
 
 /// Sets the launch's error if `condition` is true in any lane, and goes on. With an `index` and its
-/// `extent`, it is an index out of range; without, a division by zero.
+/// `extent`, it is an index out of range; without, it has the `message`.
 struct FailIf {
   Id condition = 0;
   std::optional<Id> index;
   std::optional<Id> extent;
+  std::string message;
   friend auto operator<=>(const FailIf&, const FailIf&) = default;
 };
 

@@ -55,6 +55,13 @@ Planner::Planner(const segment::Storage& storage, Frame frame, sym::Assumptions&
   for (size_t tensor = 0; tensor < frame_.names.size(); ++tensor) {
     plan_.tensors[tensor].name = frame_.names[tensor];
   }
+  for (Value value{0}; value.id < graph_.size(); ++value.id) {
+    const Node& node = graph_[value];
+    if (const auto* check = node.as<graph::Check>();
+        check != nullptr && places_.is_on_host(node.operands[0])) {
+      plan_.checks.push_back({integers_.position_of(node.operands[0]), check->message});
+    }
+  }
 }
 
 std::vector<bool> Planner::views() const {
@@ -230,6 +237,10 @@ Frame Planner::begin_loop(const Piece& piece) {
   std::vector<Location> inputs;
   for (const Value operand : node.operands) {
     const Location& input = inputs.emplace_back(locate(operand));
+    const int tensor = input.tensor.value_or(plan_.input_count);
+    if (tensor >= plan_.input_count || frame_.temporaries.contains(tensor)) {
+      body.temporaries.insert(static_cast<int>(body.strides.size()));
+    }
     body.strides.push_back(input.place.strides);
     body.names.push_back(name_of(input));
     if (body.alignments) body.alignments->push_back(alignment_of(input));

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct Frame {
   /// For a body: the names of its inputs and outputs, and what goes before its other names.
   std::vector<std::string> names;
   std::string prefix;
+  /// For a body: the inputs that are not in the memory of one of the call's.
+  std::set<int> temporaries;
 };
 
 /// Builds a plan a step at a time, because each kernel chooses the layouts that later ones read.

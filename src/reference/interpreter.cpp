@@ -57,6 +57,11 @@ class Evaluation {
     compute_elementwise(elementwise.op, operands_, result_, node_.label);
   }
 
+  void operator()(const graph::Check& check) const {
+    fill_with_bytes(operands_[0].data);
+    if (std::ranges::count(elements<uint8_t>(), 0) != 0) fail("{}", check.message);
+  }
+
   void operator()(const graph::Reshape& /*reshape*/) const { fill_with_bytes(operands_[0].data); }
   void operator()(const graph::Boundary& /*boundary*/) const { fill_with_bytes(operands_[0].data); }
 

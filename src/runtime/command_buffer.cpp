@@ -102,7 +102,6 @@ bool CommandBuffer::replay(Stream stream, std::optional<Word> word) {
     return true;
   }
   before_meeting(communicator_, [&] {
-    device_.raise_failure();
     // Through its own stream, replays follow one another, and its memory outlasts them.
     if (stream != own_stream_) device_.order(own_stream_, stream);
     if (word) device_.store(word->address, word->value, stream);

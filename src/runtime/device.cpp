@@ -45,7 +45,6 @@ class Host final : public Device {
   std::unique_ptr<Recording> record(const std::function<void(Stream)>&) override { return nullptr; }
   bool is_capturing(Stream) const override { return false; }
   void keep_for_graph(std::shared_ptr<const void>) override {}
-  void raise_failure() override {}
 };
 
 void require_alignment(const void* memory, frit::Device device) {

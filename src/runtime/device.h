@@ -56,10 +56,6 @@ class Device {
   /// Keeps what such a graph refers to. Nothing tells when a graph is gone, so it is for ever.
   virtual void keep_for_graph(std::shared_ptr<const void> memory) = 0;
 
-  /// Raises, once, the error that a kernel met after its launch had returned. It waits for nothing
-  /// unless there is one.
-  virtual void raise_failure() = 0;
-
  private:
   frit::Device id_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -7,17 +8,21 @@
 
 namespace frit::runtime {
 
-/// The first error of a launch. Generated code takes it as three words.
+/// In bytes. A GPU copies a message to memory of a fixed size.
+inline constexpr size_t kLongestMessage = 1000;
+
+/// The first error of a launch. Generated code takes it as four words.
 struct Failure {
-  enum class Kind : int64_t { None, Division, Index };  // NOLINT(performance-enum-size): a word.
+  enum class Kind : int64_t { None, Message, Index };  // NOLINT(performance-enum-size): a word.
 
   Kind kind = Kind::None;
   int64_t index = 0;
   int64_t extent = 0;
+  const char* message = nullptr;
 
   /// Raises the error, if there is one, with `place` at the end of its message.
   void raise(std::string_view place = {}) const {
-    if (kind == Kind::Division) fail("integer division by zero{}", place);
+    if (kind == Kind::Message) fail("{}{}", message, place);
     if (kind == Kind::Index) {
       fail<Error::Kind::Index>("index {} is out of range for an axis of extent {}{}", index, extent,
                                place);

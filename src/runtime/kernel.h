@@ -37,7 +37,7 @@ class Kernel {
   virtual ~Kernel() = default;
 
   /// `inputs` and `outputs` hold a tensor's address, or a scalar's bits. On a CPU it raises the
-  /// error that the code meets, if any; a GPU keeps that for `Device::raise_failure`.
+  /// error that the code meets, if any; on a GPU that is an assertion, which later calls raise.
   virtual void run(std::span<const uint64_t> inputs, std::span<const uint64_t> outputs,
                    const Launch& launch, const Queue& queue) const = 0;
 

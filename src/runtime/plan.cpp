@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/memory.h"
+#include "support/fail.h"
 #include "support/hash.h"
 #include "support/inline_buffer.h"
 #include "support/literal.h"
@@ -101,7 +102,6 @@ void BoundPlan::run_with_others(const Agreement& agreement, std::span<const Argu
 
 void BoundPlan::fill_slots(std::span<const Argument> arguments, std::span<uint64_t> slots,
                            const Queue& queue) const {
-  device_.raise_failure();
   for (int input = 0; input < plan_->input_count; ++input) {
     const auto* array = std::get_if<ArrayView>(&arguments[input]);
     slots[input] =
@@ -143,6 +143,9 @@ void BoundPlan::work_out_integers(std::span<const uint64_t> slots,
 void BoundPlan::walk(std::span<uint64_t> slots, const Queue& queue, const Act& act) const {
   const InlineBuffer<int64_t> integers(plan_->integers.size());
   work_out_integers(slots, integers.span());
+  for (const HostCheck& check : plan_->checks) {
+    if (integers[check.condition] == 0) fail("{}", check.message);
+  }
 
   const int first_intermediate = plan_->input_count + plan_->output_count;
   std::vector<Temporary> intermediates(plan_->tensors.size() - first_intermediate);

@@ -36,8 +36,8 @@ struct Tensor {
   std::optional<Alias> alias;
 };
 
-/// A start of a slice, or a step towards one. Unlike a parameter it may change from call to call,
-/// or from trip to trip, with no new binding.
+/// A start of a slice or a checked condition, or a step towards one. Unlike a parameter it may
+/// change from call to call, or from trip to trip, with no new binding.
 struct HostInteger {
   /// The bits of a scalar input.
   struct Input {
@@ -58,6 +58,12 @@ struct HostInteger {
   DType dtype = DType::Int64;
 };
 
+/// Raises `message` before the first step, unless that one of the plan's integers is true.
+struct HostCheck {
+  int condition = 0;
+  std::string message;
+};
+
 /// How to run a graph, for every call that the guards admit. Immutable once built.
 struct Plan {
   /// A loop's body has none of its own.
@@ -67,6 +73,7 @@ struct Plan {
   int input_count = 0;
   int output_count = 0;
   std::vector<HostInteger> integers;
+  std::vector<HostCheck> checks;
   std::vector<Step> steps;
 };
 

@@ -19,6 +19,7 @@ Obstacle obstacle(const Node& user, const Node& operand) {
   return match(
       user.operation,
       [&](const graph::Elementwise&) { return user.rank() == operand.rank() ? "" : kSpreads; },
+      [](const graph::Check&) { return Obstacle(); },
       [&](const graph::Broadcast&) {
         return sym::product(user.shape) == sym::product(operand.shape) ? "" : kSpreads;
       },

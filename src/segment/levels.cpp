@@ -7,6 +7,7 @@
 
 #include "schedule/epilogue.h"
 #include "schedule/segment.h"
+#include "segment/checks.h"
 #include "segment/rows.h"
 #include "segment/size_limits.h"
 #include "support/disjoint_sets.h"
@@ -58,7 +59,12 @@ class Leveller {
       if (example_.elements(value) > 0) visit(value);
       run_ends[run] = std::max(run_ends[run], levels_.of.back());
       levels_.is_fusing.push_back(is_fusing(value));
+      if (is_guard(graph_, graph_[value])) {
+        levels_.after_guards = std::max(levels_.after_guards, levels_.of.back() + 1);
+      }
     }
+    // The kernel that updates inputs after the guards may compute what it writes.
+    if (!run_ends.empty()) run_ends.back() = std::max(run_ends.back(), levels_.after_guards);
     for (const int run : runs) levels_.run_ends.push_back(run_ends[run]);
     return std::move(levels_);
   }

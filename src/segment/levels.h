@@ -15,6 +15,8 @@ struct Levels {
   std::vector<int> of;
   /// For each node, the last level of its run of nodes.
   std::vector<int> run_ends;
+  /// The first level at which every guard has run: see `is_guard`.
+  int after_guards = 0;
   /// For each node, whether a kernel that computes it could compute a reduction or a product behind
   /// it too.
   std::vector<bool> is_fusing;

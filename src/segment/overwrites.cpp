@@ -7,22 +7,13 @@
 
 #include "graph/memory.h"
 #include "graph/rebuild.h"
+#include "segment/checks.h"
 
 namespace frit::segment {
 namespace {
 
 using graph::Node;
 using graph::Value;
-
-std::vector<int> written_operands(const Node& node) {
-  if (node.is<graph::Scatter, graph::UpdateSlice>()) return {0};
-  std::vector<int> positions;
-  const auto* loop = node.as<graph::Loop>();
-  for (int k = 0; loop != nullptr && k < loop->carried_count(); ++k) {
-    if (loop->updates_in_place(k)) positions.push_back(k);
-  }
-  return positions;
-}
 
 class OverwriteFinder {
  public:
@@ -47,7 +38,8 @@ class OverwriteFinder {
     find_landings();
     sort_nodes();
     for (const Value writer : result_.order) {
-      for (const int operand : written_operands(graph_[writer])) try_in_place({writer, operand});
+      for (const int operand : graph::written_operands(graph_[writer]))
+        try_in_place({writer, operand});
     }
     return std::move(result_);
   }
@@ -62,12 +54,14 @@ class OverwriteFinder {
   }
 
   /// A collective can write into an update's target only if that, and the starts, can be ready
-  /// before it, with no other collective or write moved.
+  /// before it, with no other collective or write moved, and no guard passed.
   void find_landings() {
     // For each node, the last place in the graph that a collective or a write behind it has.
     std::vector<int> latest(graph_.size(), -1);
+    int last_guard = -1;
     for (const Value value : result_.order) {
       const Node& node = graph_[value];
+      if (is_guard(graph_, node)) last_guard = value.id;
       int others = -1;
       for (int k = 0; k < std::ssize(node.operands); ++k) {
         if (k != 1) others = std::max(others, latest[node.operands[k].id]);
@@ -80,6 +74,7 @@ class OverwriteFinder {
       if (!collective || !has_one_use(*collective) || !has_one_use(node.operands[1])) continue;
       const auto comes_later = [&](Value user) { return user != value && user > *collective; };
       const Value base = node.operands[0];
+      if (targets_.contains(graph::first_base(graph_, base))) others = std::max(others, last_guard);
       if (others >= collective->id ||
           (may_be_destroyed(base) && std::ranges::any_of(users_[base.id], comes_later))) {
         continue;

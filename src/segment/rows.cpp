@@ -78,7 +78,7 @@ std::optional<Rows> rows_in_user(const Example& example, Value user, int operand
                                  const Rows& rows) {
   const graph::Node& node = example.graph[user];
   const Sizes sizes = example.sizes(user);
-  if (node.is<graph::Elementwise>()) return rows;
+  if (node.is_pointwise()) return rows;
   if (node.is<graph::Reshape>()) return by_axis(rows, sizes) ? std::optional(rows) : std::nullopt;
 
   const std::optional<RowsByAxis> before = by_axis(rows, example.sizes(node.operands[operand]));

@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "graph/memory.h"
@@ -70,8 +71,10 @@ class Segmenter {
     for (Value value{graph_.size() - 1}; value.id >= 0; --value.id) place(value);
     std::ranges::reverse(segmentation_.cuts);
     for (auto& [key, results] : kernels_) {
-      std::ranges::sort(results, {},
-                        [](const Piece::Result& r) { return std::pair(r.output, r.value); });
+      // Probes come last, since a schedule by hand numbers its stages by output.
+      std::ranges::sort(results, {}, [&](const Piece::Result& result) {
+        return std::tuple(graph_[result.value].is_probe(), result.output, result.value);
+      });
       const auto [level, owner] = key;
       if (owner == Value{} || graph_[owner].is<graph::Scatter>()) {
         add_pieces(std::move(results), level);
@@ -119,8 +122,9 @@ class Segmenter {
   }
 
   /// An input is overwritten only when every other kernel has read it: directly, with the last of
-  /// what is computed from it; from a buffer, after everything.
+  /// what is computed from it, and after the guards; from a buffer, after everything.
   void add_updates(const std::vector<int>& updates, bool inputs_overlap) {
+    if (updates.empty()) return;
     const auto value_of = [&](int output) { return graph_.outputs()[output].value; };
     const auto is_buffered = [&](int output) { return graph_[value_of(output)].is_stored(); };
     const auto target_of = [&](int output) {
@@ -142,7 +146,7 @@ class Segmenter {
         groups.join(value.id, operand.id);
       }
     }
-    std::vector<int> group_levels(graph_.size());
+    std::vector<int> group_levels(graph_.size(), levels_.after_guards);
     for (Value value{0}; value.id < graph_.size(); ++value.id) {
       int& level = group_levels[groups.find(value.id)];
       level = std::max(level, levels_.of[value.id] + (forced_.contains(value) ? 1 : 0));

@@ -113,8 +113,7 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
                                     static_cast<double>(example.elements(node.operands[k]))
                               : 1;
       for (const auto& [route, fraction] : need.routes) {
-        theirs.routes[node.is<graph::Elementwise>() ? route : hash_combine(route, step)] =
-            fraction * part;
+        theirs.routes[node.is_pointwise() ? route : hash_combine(route, step)] = fraction * part;
       }
     }
   }

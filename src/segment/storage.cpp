@@ -9,6 +9,7 @@
 #include "graph/effects.h"
 #include "graph/memory.h"
 #include "schedule/epilogue.h"
+#include "segment/checks.h"
 #include "segment/overwrites.h"
 #include "segment/places.h"
 #include "segment/updates.h"
@@ -39,6 +40,7 @@ class StoragePlanner {
     for (const Value value : overwrites_.order) {
       Value& image = result_.images[value.id];
       image = add_node(value);
+      if (is_guard(source_, source_[value])) guards_.push_back(image);
       if (overwrites_.saved.contains(value)) {
         image = stored(image, "it is needed after an update overwrites what it is computed from");
       }
@@ -200,6 +202,9 @@ class StoragePlanner {
       return stored(base, "it is the copy that an update starts from", is_row_major);
     }
     for (const Value reader : readers->second) waits.push_back(result_.images[reader.id]);
+    if (graph_[graph::first_base(graph_, base)].is<graph::TensorInput>()) {
+      waits.insert(waits.end(), guards_.begin(), guards_.end());
+    }
     return base;
   }
 
@@ -262,6 +267,8 @@ class StoragePlanner {
   /// By update-slice of the source.
   std::map<Value, Target> targets_;
   std::optional<Value> last_turn_;
+  /// Those that have been added. A write into an input waits for them.
+  std::vector<Value> guards_;
 };
 
 }  // namespace

@@ -36,16 +36,31 @@ bool can_update_directly(const Graph& graph, const std::vector<graph::Output>& o
                               [&](Value reader) -> bool { return follows_product[reader.id]; });
 }
 
+/// Probes run before any update, so it does not matter how they alone read its target.
+std::vector<bool> needed_beside_probes(const Graph& graph,
+                                       const std::vector<graph::Output>& outputs) {
+  std::vector<bool> is_needed(graph.size());
+  for (const graph::Output& output : outputs) is_needed[output.value.id] = true;
+  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    const graph::Node& node = graph[value];
+    if (node.is_stored() && !node.is_probe()) is_needed[value.id] = true;
+    if (!is_needed[value.id]) continue;
+    for (const Value operand : node.operands) is_needed[operand.id] = true;
+  }
+  return is_needed;
+}
+
 }  // namespace
 
 std::vector<bool> updates_to_buffer(const Graph& graph, const std::vector<graph::Output>& outputs,
                                     bool inputs_overlap) {
+  const std::vector<bool> is_beside_probes = needed_beside_probes(graph, outputs);
   std::vector<std::vector<Value>> users(graph.size());
   std::vector<bool> follows_product(graph.size());
   for (Value value{0}; value.id < graph.size(); ++value.id) {
     follows_product[value.id] = graph[value].is<graph::Matmul>();
     for (const Value operand : graph[value].operands) {
-      users[operand.id].push_back(value);
+      if (is_beside_probes[value.id]) users[operand.id].push_back(value);
       if (follows_product[operand.id]) follows_product[value.id] = true;
     }
   }

@@ -49,6 +49,10 @@ std::string bracketed(const Range& items) {
   return "[" + join(items) + "]";
 }
 
+/// `text` as the inside of a string literal of C++, in printable ASCII. It has no opening
+/// parenthesis either, so that a search of a source for a call finds none in it.
+std::string escaped(std::string_view text);
+
 }  // namespace frit
 
 template <frit::printing::Printable T>

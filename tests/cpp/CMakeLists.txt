@@ -7,7 +7,7 @@ if(NOT FRIT_WITH_LLVM)
 endif()
 add_executable(frit_tests ${test_sources})
 frit_build_by_folder(frit_tests)
-target_include_directories(frit_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(frit_tests PRIVATE . .. ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(frit_tests PRIVATE FRIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # Tests spend their time in the library, and in the compiler if they are optimised.
 target_compile_options(frit_tests PRIVATE -O0 -ffp-contract=off)

@@ -18,6 +18,7 @@ enum class Result : int {
   NotFound = 500,
   IllegalAddress = 700,
   ContextIsDestroyed = 709,
+  Assert = 710,
   MisalignedAddress = 716,
   LaunchFailed = 719,
   NotSupported = 801,

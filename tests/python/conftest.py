@@ -67,6 +67,9 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         pytest.skip("needs a real GPU")
     if item.get_closest_marker("emulator") and not driver.is_emulated():
         pytest.skip("needs the emulator")
+    is_on_gpu = item.get_closest_marker("cuda") and not driver.is_emulated()
+    if is_on_gpu and item.get_closest_marker("fails_a_kernel"):
+        pytest.skip("would leave a real GPU unusable")
 
 
 @pytest.fixture(autouse=True)
@@ -78,8 +81,13 @@ def backend(request: pytest.FixtureRequest) -> Iterator[Backend]:
         if request.config.getoption("rebuild") or request.path.parent == NVFUSER_TESTS:
             rebuilding.install(monkeypatch)
         if chosen.is_cuda:
-            mirror.install(monkeypatch, chosen.device)
+            may_fail = request.node.get_closest_marker("fails_a_kernel") is not None
+            mirror.install(monkeypatch, chosen.device, may_fail)
         yield chosen
+    if request.node.get_closest_marker("cuda") and request.node.get_closest_marker(
+        "fails_a_kernel"
+    ):
+        emulator.reset()
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def assert_rebuilds(fd, inputs):
         try:
             wanted = interpreted(fd, inputs)
         except frit.Error:
-            # Unlike a kernel, the interpreter computes the elements that nothing uses.
+            # The call may have updated an index or a divisor.
             return
         assert all(interpreted(copy, inputs) == wanted for copy in made)
 

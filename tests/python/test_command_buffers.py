@@ -94,6 +94,7 @@ def test_it_keeps_its_tensors_and_kernels_alive_and_then_lets_them_go(place):
     assert_array_equal(y, (X + 1) * X)
 
 
+@pytest.mark.fails_a_kernel
 def test_a_kernels_error_is_raised_and_the_buffer_still_replays(place):
     indices = place.put(np.array([7]))
     fd = define(lambda ops, x, indices: ops.index_select(x, indices, 0), X, np.array([1, 2]))
@@ -106,6 +107,8 @@ def test_a_kernels_error_is_raised_and_the_buffer_still_replays(place):
 
     with pytest.raises(IndexError, match="index 7 is out of range for an axis of extent 4"):
         replay()
+    if place.is_gpu:
+        emulator.reset()
     place.overwrite(indices, [2])
     assert_array_equal(replay()[0], X[2:3])
 

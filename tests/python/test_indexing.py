@@ -99,6 +99,7 @@ def test_index_put_accumulate_broadcasts_and_counts_from_the_end(evaluate: Evalu
     assert_close(got, X.index_put([index], value, accumulate=True))
 
 
+@pytest.mark.fails_a_kernel
 @pytest.mark.parametrize("bad", [5, -6, 2**40])
 @pytest.mark.parametrize(
     "body",

@@ -146,9 +146,10 @@ def test_a_chain_that_is_returned_copies_its_base_once():
     assert_array_equal(inputs[0], cache())
 
 
-def test_an_index_out_of_range_changes_no_other_row():
+@pytest.mark.fails_a_kernel
+def test_an_index_out_of_range_changes_no_row():
     x, rows = cache(), np.array([5, 12], np.int64)
     fd = define(scatter, x, rows, NEW, updates=1)
     with pytest.raises(frit.Error, match="index 12 is out of range for an axis of extent 12"):
         fd.execute([x, rows, NEW])
-    assert_array_equal(np.delete(x, 5, 0), np.delete(cache(), 5, 0))
+    assert_array_equal(x, cache())

@@ -87,7 +87,6 @@ std::vector<Column> run(const kernel::Kernel& kernel, const HandLaunch& launch) 
   make_kernel(ptx, source.entries)
       ->run(inputs.addresses, outputs.addresses, sizes, {device, nullptr, allocator});
   device.wait();
-  device.raise_failure();
 
   std::vector<Column> results;
   for (const Array& array : outputs.arrays) {

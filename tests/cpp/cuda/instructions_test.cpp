@@ -6,6 +6,7 @@
 
 #include "cuda/codegen.h"
 #include "cuda/hand_launch.h"
+#include "emulator/recovery.h"
 #include "frit/error.h"
 #include "kernel/hand_kernel.h"
 #include "reference/combine.h"
@@ -276,23 +277,28 @@ TEST(CudaAtomics, KeepSubnormals) {
   EXPECT_EQ(run(k.kernel(), {{floats(1, 0)}, {floats(5, 7)}})[0], floats(37, 7));
 }
 
-TEST(CudaFailures, NameTheIndexOrTheDivision) {
+TEST(CudaFailures, NameTheIndexOrGiveTheMessage) {
   HandKernel k(1, 0);
   k.launch(32, [&] {
     const Id index = k.load({k.input(0, DType::Int32), k.times(k.thread(), 4), {}, 4}, 4);
     k.append({},
              kernel::FailIf{k.apply(Op::Le, DType::Bool, {k.size(0), index}), index, k.size(0)});
-    k.append({}, kernel::FailIf{k.apply(Op::Eq, DType::Bool, {k.size(1), k.number(0)})});
+    k.append({}, kernel::FailIf{.condition = k.apply(Op::Eq, DType::Bool, {k.size(1), k.number(0)}),
+                                .message = "division by zero"});
   });
   const auto with = [&](int64_t extent, int64_t divisor) {
     return [&k, extent, divisor] {
       run(k.kernel(), {{counting(128, DType::Int32)}, {}, {extent, divisor}});
     };
   };
+  EXPECT_NO_THROW(with(128, 1)());
+  const auto recover = emulator::find_recovery();
+  if (recover == nullptr) GTEST_SKIP() << "a failure would leave a real GPU unusable";
   EXPECT_THAT(with(127, 1), testing::ThrowsMessage<Error>(
                                 HasSubstr("index 127 is out of range for an axis of extent 127")));
+  recover();
   EXPECT_THAT(with(128, 0), testing::ThrowsMessage<Error>(HasSubstr("division by zero")));
-  EXPECT_NO_THROW(with(128, 1)());
+  recover();
 }
 
 }  // namespace

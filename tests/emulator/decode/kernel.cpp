@@ -123,7 +123,11 @@ class KernelDecoder {
     const size_t name_index = decoder_.operand(0).kind == ptx::Operand::Kind::List ? 1 : 0;
     const std::string_view name = decoder_.operand(name_index).name;
     const auto callee = std::ranges::find(module_.functions, name, &ptx::Function::name);
-    if (callee == module_.functions.end()) decoder_.refuse({name, " has no body in this module"});
+    if (callee == module_.functions.end()) {
+      decode_system_call(decoder_, name, name_index + 1);
+      decoder_.end();
+      return;
+    }
     if (std::ranges::count(callers_, &*callee) > 0) decoder_.refuse({name, " is recursive"});
 
     std::vector<std::pair<const ptx::Variable*, Symbol>> bindings;

@@ -32,6 +32,7 @@ constexpr ErrorText kErrors[] = {
     {Result::NotFound, "CUDA_ERROR_NOT_FOUND", "named symbol not found"},
     {Result::IllegalAddress, "CUDA_ERROR_ILLEGAL_ADDRESS", "illegal memory access"},
     {Result::ContextIsDestroyed, "CUDA_ERROR_CONTEXT_IS_DESTROYED", "context is destroyed"},
+    {Result::Assert, "CUDA_ERROR_ASSERT", "device-side assert triggered"},
     {Result::MisalignedAddress, "CUDA_ERROR_MISALIGNED_ADDRESS", "misaligned address"},
     {Result::LaunchFailed, "CUDA_ERROR_LAUNCH_FAILED", "unspecified launch failure"},
     {Result::NotSupported, "CUDA_ERROR_NOT_SUPPORTED", "operation not supported"},

@@ -10,6 +10,10 @@ namespace frit::emulator {
 /// Decodes the operation that the decoder has begun. Branches and calls are not its job.
 void decode_opcode(Decoder& decoder);
 
+/// Decodes a call of `vprintf` or `__assertfail`, which the driver provides, and refuses any other.
+/// Its arguments are the operand at `arguments`.
+void decode_system_call(Decoder& decoder, std::string_view name, size_t arguments);
+
 struct Opcode {
   std::string_view name;
   void (*decode)(Decoder&);

@@ -112,6 +112,7 @@ static_assert(equal(Result::NotFound, CUDA_ERROR_NOT_FOUND));
 static_assert(equal(Result::IllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS));
 static_assert(equal(Result::ContextIsDestroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED));
 static_assert(equal(Result::MisalignedAddress, CUDA_ERROR_MISALIGNED_ADDRESS));
+static_assert(equal(Result::Assert, CUDA_ERROR_ASSERT));
 static_assert(equal(Result::LaunchFailed, CUDA_ERROR_LAUNCH_FAILED));
 static_assert(equal(Result::NotSupported, CUDA_ERROR_NOT_SUPPORTED));
 static_assert(equal(Result::IllegalState, CUDA_ERROR_ILLEGAL_STATE));

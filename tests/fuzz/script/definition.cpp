@@ -252,6 +252,7 @@ class Writer {
     return call_of(method_of(x.op), names(node().operands));
   }
 
+  Text spell(const graph::Check& x) { return call_of("check", name(0), "'" + x.message + "'"); }
   Text spell(const graph::Reshape& x) { return call_of("reshape", tensor(0), sizes(x.shape)); }
   Text spell(const graph::Permute& x) { return call_of("permute", tensor(0), bracketed(x.axes)); }
   Text spell(const graph::Broadcast& x) { return call_of("expand", tensor(0), sizes(x.shape)); }

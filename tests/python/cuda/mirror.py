@@ -11,6 +11,7 @@ import functools
 from dataclasses import dataclass, field
 
 import driver
+import emulator
 import numpy as np
 import torch
 from device_array import DeviceArray, reach
@@ -104,8 +105,8 @@ class Mirror:
 
 
 class MirroredExecutable:
-    def __init__(self, device, source):
-        self._device = device
+    def __init__(self, device, may_fail, source):
+        self._device, self._may_fail = device, may_fail
         self._executable = _Executable(source)
 
     def __getattr__(self, name):
@@ -117,9 +118,15 @@ class MirroredExecutable:
 
     def run_seeded(self, inputs, seed=None, device=None):
         mirror = Mirror(inputs, self._device)
-        outputs = self._executable.run_seeded(mirror.inputs, seed, _core.Device.cuda(self._device))
         try:
+            outputs = self._executable.run_seeded(
+                mirror.inputs, seed, _core.Device.cuda(self._device)
+            )
             frit.synchronize()
+        except frit.Error:
+            if self._may_fail:
+                emulator.reset()
+            raise
         finally:
             # A call that raises may have written too. After a fault this fails as well.
             mirror.copy_back(self.updated_inputs)
@@ -129,11 +136,16 @@ class MirroredExecutable:
         return self._executable.explain(Mirror(inputs, self._device).inputs, target or "cuda")
 
 
-def install(monkeypatch, device):
-    """Until `monkeypatch` is undone, each fusion that is finished runs on that GPU."""
+def install(monkeypatch, device, may_fail=False):
+    """Until `monkeypatch` is undone, each fusion that is finished runs on that GPU.
+
+    If its kernels `may_fail`, the GPU is the emulator's, and is made usable again.
+    """
 
     def make_schedule(fusion, inputs):
         return _make_schedule(fusion, Mirror(inputs, device).inputs)
 
-    monkeypatch.setattr(_core, "Executable", functools.partial(MirroredExecutable, device))
+    monkeypatch.setattr(
+        _core, "Executable", functools.partial(MirroredExecutable, device, may_fail)
+    )
     monkeypatch.setattr(_core, "make_schedule", make_schedule)

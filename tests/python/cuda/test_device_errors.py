@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import emulator
 import numpy as np
 import pytest
 import torch
@@ -14,6 +15,7 @@ import frit
 
 X = torch.arange(6.0)
 TOO_OLD = 4
+ASSERTION_FAILED = 710
 
 PRELUDE = """
 import os, numpy as np, frit
@@ -161,27 +163,77 @@ def selection():
     return define(lambda ops, x, i: ops.index_select(x, i, 0), x, good), [x, good], [x, bad]
 
 
-def test_synchronize_raises_a_bad_index_once():
-    fd, good, bad = selection()
-    for _ in range(2):
-        fd.execute(bad)
-        with pytest.raises(IndexError, match="index 7 is out of range for an axis of extent 6, in"):
-            frit.synchronize()
+@pytest.mark.fails_a_kernel
+def test_a_bad_index_fails_another_librarys_next_wait(capfd):
+    fd, _, bad = selection()
+    (selected,) = fd.execute(bad)
+    with pytest.raises(
+        RuntimeError, match=f"cuCtxSynchronize gave the CUresult {ASSERTION_FAILED}"
+    ):
+        selected.cpu()
+    printed = capfd.readouterr()
+    assert "frit: index 7 is out of range for an axis of extent 6" in printed.out
+    assert "Assertion `index out of range` failed" in printed.err
+    with pytest.raises(IndexError, match="index 7 is out of range"):
         frit.synchronize()
-        assert fd.execute(good)[0].cpu().tolist() == [5, 0]
 
 
-def test_validate_raises_a_bad_index():
+def test_a_bad_index_in_the_last_call_ends_the_process_with_an_error():
+    script = """
+import numpy as np, frit
+x, i = (frit.Array.copy_of(np.array(a), "cuda") for a in (range(10, 15), [1, 7]))
+with frit.FusionDefinition() as fd:
+    fd.add_output(fd.ops.index_select(fd.from_array(x), fd.from_array(i), 0))
+print(np.asarray(fd.execute([x, i])[0]))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 1
+    assert "BadIndexError: index 7 is out of range for an axis of extent 5" in done.stderr
+
+
+@pytest.mark.fails_a_kernel
+def test_every_later_use_of_the_gpu_raises_a_bad_index():
     fd, good, bad = selection()
+    fd.execute(bad)
+    message = "index 7 is out of range for an axis of extent 6, in a kernel on cuda:0, which"
+    for use in (frit.synchronize, lambda: fd.execute(good), frit.synchronize):
+        with pytest.raises(IndexError, match=message):
+            use()
+
+
+@pytest.mark.fails_a_kernel
+def test_validate_raises_a_bad_index():
+    fd, _, bad = selection()
     with pytest.raises(IndexError, match="index 7 is out of range"):
         fd.validate(bad, [np.zeros(2, np.float32)])
-    fd.validate(good)
 
 
+@pytest.mark.fails_a_kernel
 def test_the_next_call_raises_a_division_by_zero():
     a, zeros = DeviceArray.copy_of(torch.arange(4)), DeviceArray.copy_of(torch.zeros(4).long())
     other = define(added, a, a)
-    define(lambda ops, a, b: a // b, a, zeros).execute([a, zeros])[0].cpu()
-    with pytest.raises(frit.Error, match="integer division by zero, in an earlier call on cuda:0"):
+    define(lambda ops, a, b: a // b, a, zeros).execute([a, zeros])
+    with pytest.raises(frit.Error, match="integer division by zero, in a kernel on cuda:0"):
         other.execute([a, a])
-    assert other.execute([a, a])[0].cpu().tolist() == [0, 2, 4, 6]
+
+
+@pytest.mark.fails_a_kernel
+def test_a_graph_writes_no_input_after_a_failed_check():
+    _, _, (x, rows) = selection()
+    w = DeviceArray.copy_of(torch.ones(2))
+    fd = define(lambda ops, w, x, i: w - ops.index_select(x, i, 0), w, x, rows, updates=1)
+    fd.capture([w, x, rows]).replay()
+    with pytest.raises(IndexError, match="index 7 is out of range"):
+        frit.synchronize()
+    emulator.reset()
+    assert w.cpu().tolist() == [1, 1]
+
+
+def test_a_zero_scalar_divisor_is_raised_at_once_and_leaves_the_gpu_usable():
+    a = DeviceArray.copy_of(torch.arange(4))
+    fd = define(lambda ops, a, n: a // n, a, 2)
+    with pytest.raises(frit.Error, match=r"^integer division by zero$"):
+        fd.execute([a, 0])
+    assert fd.execute([a, 2])[0].cpu().tolist() == [0, 0, 1, 1]

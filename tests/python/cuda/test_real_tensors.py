@@ -1,5 +1,8 @@
 """PyTorch's own CUDA tensors, streams and graphs, which no emulator can stand behind."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 from programs import TorchOps, as_list, cut, define, noise
@@ -118,13 +121,17 @@ def test_a_command_buffer_replays_inside_a_cuda_graph():
         assert_close(y, 2 * in_two_kernels(TorchOps, x))
 
 
-def test_a_bad_index_is_raised_later_and_leaves_the_gpu_usable():
-    x, index = noise(5).cuda(), torch.tensor([0, 7], device="cuda")
-    fd = define(lambda ops, x, index: ops.index_select(x, index, 0), [x, index])
-    fd.execute([x, index])
-    with pytest.raises(frit.BadIndexError, match="index 7 is out of range"):
-        frit.synchronize()
-    assert_close(fd.execute([x, index % 5]), [x[index % 5]])
+def test_a_bad_index_is_raised_when_pytorch_waits():
+    script = """
+import torch
+select = torch.compile(lambda x, index: x.index_select(0, index) + 1, backend="frit")
+select(torch.ones(5, device="cuda"), torch.tensor([0, 7], device="cuda")).cpu()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=False
+    )
+    assert "device-side assert triggered" in done.stderr
+    assert "index 7 is out of range for an axis of extent 5" in done.stdout
 
 
 def test_running_out_of_memory_is_pytorchs_error_and_leaves_the_gpu_usable():

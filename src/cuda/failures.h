@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "cuda/expression.h"
+#include "cuda/prelude.h"
+
+// The calls by which a kernel fills in its parameter `failure`, and then fails an assertion: see
+// `FailureRecord`.
+
+namespace frit::cuda {
+
+Expression write_failure(Prelude& prelude, std::string_view message);
+Expression write_index_failure(Prelude& prelude, const Expression& index, const Expression& extent);
+
+}  // namespace frit::cuda

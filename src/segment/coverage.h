@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "segment/example.h"
+
+namespace frit::segment {
+
+/// How much of a tensor the kernels compute, whatever their schedules. In rising order.
+enum class Coverage : uint8_t { None, Some, All };
+
+/// For each node, how much of it is computed for the outputs, the collectives, and the loops that
+/// can fail. A kernel computes only the elements that it needs, so a slice or a gather hides the
+/// rest of its operand, unless that is stored first.
+std::vector<Coverage> find_coverage(const Example& example);
+
+}  // namespace frit::segment

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+
+#include "segment/example.h"
+
+namespace frit::segment {
+
+/// What a node that can fail requires, apart from all else that the node does.
+struct Subject {
+  enum class Rule : uint8_t { IsTrue, IsNonzero, IsIndex, Runs };
+
+  /// A condition, a divisor or indices, before any broadcast; or a loop.
+  graph::Value tensor;
+  Rule rule = Rule::IsTrue;
+  /// Of the axis that indices are for.
+  sym::Expr extent;
+  std::string message;
+
+  friend auto operator<=>(const Subject&, const Subject&) = default;
+};
+
+Subject subject_of(const graph::Graph& graph, graph::Value value);
+
+/// Adds a bool tensor of its shape, whose elements cannot be computed unless it meets its rule. The
+/// subject is in `graph`, and is no loop.
+graph::Value add_test(graph::Graph& graph, const Subject& subject);
+
+/// Adds a probe, which makes a kernel compute all of `test`, and which nothing reads. It stores the
+/// bools themselves if they are few, and otherwise reduces them.
+void add_probe(graph::Graph& graph, graph::Value test, const Example& example);
+
+}  // namespace frit::segment
