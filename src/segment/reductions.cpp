@@ -33,6 +33,8 @@ constexpr int64_t kLongestRowInLegs = 64 * schedule::kLegTrips;
 /// blocks are enough for threads.
 constexpr int64_t kMostBlockElements = 256 << 10;
 constexpr int64_t kEnoughBlocks = 128;
+/// Where there is room for the results of fewer blocks than this, threads have rows enough.
+constexpr int64_t kFewestBlocks = 16;
 constexpr int64_t kBlocksInProcessor = 4;
 /// A GPU's block reads at least a line of 128 bytes across.
 constexpr int64_t kColumnsInTile = 32;
@@ -151,7 +153,9 @@ class ReductionLayout {
   std::optional<Reduce> first_part(bool is_broadcast) const {
     const int64_t serial = example_.thresholds.most_serial_elements;
     if (assumptions_.holds(serial - sym::product(shape_))) return std::nullopt;
-    if (std::optional<Reduce> outer = without_short_run()) return outer;
+    if (std::optional<Reduce> outer = without_short_run(); outer && leaves_few_results(*outer)) {
+      return outer;
+    }
 
     Expr length = 1;
     Expr rows = 1;
@@ -167,13 +171,14 @@ class ReductionLayout {
                                (example_.target.gpu && holds(serial - length));
       return stays_whole ? std::nullopt : in_blocks();
     }
+    const int64_t most_rows = example_.thresholds.most_partial_results / kFewestBlocks;
     // A GPU's block takes about a warp's width of columns. Long ones need enough such tiles.
     const bool needs_tiles = example_.target.gpu && !holds(serial / 2 - kWarpThreads * length);
     const int64_t fewest_columns =
         needs_tiles ? example_.thresholds.fewest_rows * kWarpThreads / 2 : kShortestSplitColumn;
     const bool stays_whole =
         holds(outer_rows - example_.thresholds.fewest_rows) ||
-        holds(kShortestSplitColumn - 1 - length) ||
+        holds(kShortestSplitColumn - 1 - length) || holds(rows - most_rows - 1) ||
         (is_broadcast && holds(sym::min(kLongestCachedColumn - length, rows - fewest_columns)));
     return stays_whole ? std::nullopt : in_blocks();
   }
@@ -181,6 +186,20 @@ class ReductionLayout {
  private:
   int64_t size(int axis) const { return assumptions_.example(shape_[axis]); }
   bool is_reduced(int axis) const { return std::ranges::count(reduce_.axes, axis) != 0; }
+
+  Expr result_count(const Reduce& part) const {
+    graph::Shape shape = shape_;
+    for (const int axis : part.axes) {
+      const bool is_blocked = part.blocks && part.blocks->axis == axis;
+      shape[axis] = is_blocked ? sym::ceil_div(shape[axis], part.blocks->size) : 1;
+    }
+    return sym::product(shape);
+  }
+
+  /// A yes is guarded, since the plan would else serve a longer axis with the same blocks.
+  bool leaves_few_results(const Reduce& part) const {
+    return assumptions_.holds(example_.thresholds.most_partial_results - result_count(part));
+  }
 
   /// A short innermost run, as in a channels-last group norm, is better left until the rest is
   /// done.
@@ -241,16 +260,16 @@ class ReductionLayout {
         part.axes.insert(std::ranges::upper_bound(part.axes, axis), axis);
         const int64_t wanted =
             std::max({trips_in_block(axis, inside), least_shrinkage / shrinkage, int64_t{2}});
-        const auto block = power_of_two_below(wanted);
-        if (block < size(axis)) {
+        for (int64_t block = power_of_two_below(wanted); block < size(axis); block *= 2) {
           part.blocks = {axis, block};
-          return part;
+          if (leaves_few_results(part)) return part;
         }
+        part.blocks.reset();
         shrinkage *= size(axis);
       }
       inside *= size(axis);
       const bool is_enough = shrinkage >= least_shrinkage && inside >= least_elements;
-      if (is_enough && part.axes != reduce_.axes) return part;
+      if (is_enough && part.axes != reduce_.axes && leaves_few_results(part)) return part;
     }
     return std::nullopt;
   }

@@ -12,7 +12,8 @@ namespace frit::segment {
 ///   float64.
 ///   - With `may_split`, one that threads could not divide by rows, or that would read memory in
 ///     short runs, is done in blocks whose results are reduced again. The blocks depend on the
-///     shape alone, so the result is the same for any number of threads.
+///     shape alone, so the result is the same for any number of threads. They grow with the
+///     reduced extent, so that their results never number more than `most_partial_results`.
 ///   - With `may_split`, a GPU's sum over long rows joins the pass that finds their maximum or
 ///     their mean: see `exponentials.h` and `centred_sums.h`.
 ///   - With `may_split`, a GPU's scatter becomes free of order: see `add_settled_scatter`.
