@@ -121,6 +121,7 @@ def scattered(ops, x, index):
     return ops.scatter_add(x, index, ops.cast(index, frit.DataType.Float), 0)
 
 
+@pytest.mark.fails_a_kernel
 @pytest.mark.parametrize("bad", [123, -77, 2**40])
 @pytest.mark.parametrize("program", [gathered, scattered])
 def test_an_index_out_of_range_is_an_error_that_gives_it_and_the_extent(program, bad):
@@ -131,12 +132,12 @@ def test_an_index_out_of_range_is_an_error_that_gives_it_and_the_extent(program,
     assert_answer(fd, program, [x, index])
 
 
-def test_a_scatter_out_of_range_writes_nothing_beside_its_target():
+@pytest.mark.fails_a_kernel
+def test_a_scatter_out_of_range_writes_nothing():
     buffer, index = torch.zeros(30), torch.tensor([2, 10, -1])
     with frit.FusionDefinition() as fd:
         x, positions = fd.from_pytorch(buffer[10:20]), fd.from_pytorch(index)
         fd.add_output(scattered(fd.ops, x, positions), alias_input=x)
     with pytest.raises(frit.Error, match="out of range"):
         fd.execute([buffer[10:20], index])
-    assert not buffer[:10].any()
-    assert not buffer[20:].any()
+    assert not buffer.any()

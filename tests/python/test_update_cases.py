@@ -42,6 +42,11 @@ def chain(ops, x, rows, new):
     return scatter(ops, assign(ops, scatter_add(ops, x, rows, new), rows, new), rows, new * 2)
 
 
+def probe_bytes(write):
+    """A scatter's indices are tested before it writes, which leaves a bool for each."""
+    return 0 if write in (assign, assign_at_held_row) else len(ROWS)
+
+
 WRITES = pytest.mark.parametrize("write", [scatter, scatter_add, assign, assign_at_held_row, chain])
 
 
@@ -50,7 +55,7 @@ def test_the_cost_is_the_same_for_a_cache_ten_times_as_long(write):
     fd = define(write, cache(), ROWS, NEW, updates=1)
     short, long = (fd.explain([cache(rows), ROWS, NEW]) for rows in (12, 120))
     assert short.bytes_moved == long.bytes_moved < 3 * cache().nbytes
-    assert (long.intermediate_bytes, long.copies) == (0, [])
+    assert (long.intermediate_bytes, long.copies) == (probe_bytes(write), [])
     fd.validate([cache(), ROWS, NEW])
 
 
@@ -63,7 +68,7 @@ def test_a_strided_target_is_written_in_place(write, layout):
     fd = define(write, x, ROWS, NEW, updates=1)
     fd.execute([x, ROWS, NEW])
     assert_array_equal(x, expected)
-    assert fd.explain([x, ROWS, NEW]).intermediate_bytes == 0
+    assert fd.explain([x, ROWS, NEW]).intermediate_bytes == probe_bytes(write)
 
 
 def test_later_kernels_read_the_new_keys_and_values_where_they_lie():
@@ -87,7 +92,7 @@ def test_a_read_of_the_old_value_that_is_defined_later_still_runs_first(write):
     x = cache()
     fd = define(body, x, ROWS, NEW, updates=1)
     assert_array_equal(fd.execute([x, ROWS, NEW])[0], (cache() ** 2).sum(1))
-    assert fd.explain([x, ROWS, NEW]).intermediate_bytes == 0
+    assert fd.explain([x, ROWS, NEW]).intermediate_bytes == probe_bytes(write)
 
 
 def test_a_swap_of_two_rows_saves_only_those():
@@ -112,7 +117,7 @@ def test_the_buffer_stays_if_the_old_value_is_read_with_the_new(write):
 
     inputs = [cache(), ROWS, NEW]
     fd = define(body, *inputs, updates=1)
-    assert fd.explain(inputs).intermediate_bytes == cache().nbytes
+    assert fd.explain(inputs).intermediate_bytes == cache().nbytes + probe_bytes(write)
     (change,) = fd.validate(inputs)
     assert_array_equal(change, inputs[0] - cache())
 
@@ -126,7 +131,7 @@ def test_the_buffer_stays_if_another_input_overlaps(write):
     fd = define(write, x, ROWS, new, updates=1)
     fd.execute([x, ROWS, new])
     assert_array_equal(x, expected)
-    assert fd.explain([x, ROWS, new]).intermediate_bytes == x.nbytes
+    assert fd.explain([x, ROWS, new]).intermediate_bytes == x.nbytes + probe_bytes(write)
 
 
 def test_one_input_takes_what_was_written_into_another():
