@@ -12,9 +12,9 @@ list(FILTER fuzzer_sources EXCLUDE REGEX "/(main|fuzzer_test)\\.cpp$")
 add_library(frit_fuzzer STATIC ${fuzzer_sources})
 frit_build_by_folder(frit_fuzzer)
 target_include_directories(frit_fuzzer PUBLIC . ${PROJECT_SOURCE_DIR}/src
-  PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/tests)
 target_compile_options(frit_fuzzer PRIVATE -O1 -ffp-contract=off)
-target_link_libraries(frit_fuzzer PUBLIC frit frit_warnings fmt::fmt-header-only)
+target_link_libraries(frit_fuzzer PUBLIC frit frit_warnings fmt::fmt-header-only ${CMAKE_DL_LIBS})
 
 add_executable(frit_fuzz main.cpp)
 target_link_libraries(frit_fuzz PRIVATE frit_fuzzer)

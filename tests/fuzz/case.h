@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -11,6 +12,8 @@
 #include "schedule/commands.h"
 
 namespace frit::fuzz {
+
+inline constexpr std::string_view kCheckMessage = "a condition is false";
 
 /// A tensor argument, before it is given memory.
 struct TensorRecipe {
@@ -55,10 +58,12 @@ struct Case {
   std::vector<Accuracy> accuracies;
   /// Made in order, on one `compiler::Program`.
   std::vector<Call> calls;
-  /// Whether an output is an integer quotient whose divisor may hold a zero.
+  /// Whether an integer divisor may hold a zero.
   bool may_divide_by_zero = false;
-  /// Whether an output is a gather or a scatter whose indices may be out of range.
+  /// Whether the indices of a gather or a scatter may be out of range.
   bool may_index_out_of_range = false;
+  /// Whether the condition of a check may be false.
+  bool may_fail_a_check = false;
   /// The values of FRIT_CPU and FRIT_DISABLE.
   std::string cpu;
   std::string disabled;

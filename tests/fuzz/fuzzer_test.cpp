@@ -24,13 +24,13 @@ namespace {
 
 using graph::Op;
 
-/// The nodes that some output needs.
+/// The checks, and the nodes that they or some output need.
 std::vector<graph::Node> live_nodes(const graph::Graph& graph) {
   std::set<graph::Value> needed;
   for (const graph::Output& output : graph.outputs()) needed.insert(output.value);
   std::vector<graph::Node> nodes;
   for (graph::Value value{graph.size() - 1}; value.id >= 0; --value.id) {
-    if (!needed.contains(value)) continue;
+    if (!needed.contains(value) && !graph[value].is<graph::Check>()) continue;
     nodes.push_back(graph[value]);
     needed.insert(graph[value].operands.begin(), graph[value].operands.end());
   }
@@ -55,7 +55,7 @@ TEST(Generators, ReachEveryOperationAndEveryOperatorOnEveryDtype) {
     if (const auto* elementwise = node.as<graph::Elementwise>()) {
       uses.emplace(elementwise->op, graph[node.operands.back()].dtype);
     } else if (!combines(node) && !node.is<graph::SizeValue, graph::Iota, graph::Loop>() &&
-               !node.is<graph::Collective>()) {
+               !node.is<graph::Collective, graph::Check>()) {
       moved[name_of(node.operation)].insert(node.dtype);
     }
   });
@@ -157,6 +157,7 @@ TEST(Generators, ReachEveryKindOfArgumentAndOutput) {
   for (uint64_t seed = 0; seed < 1000; ++seed) {
     const Case test = generate_case(seed);
     coverage.note("a bad index", test.may_index_out_of_range);
+    coverage.note("a failed check", test.may_fail_a_check);
     coverage.note("a division by zero", test.may_divide_by_zero);
     for (const graph::Output& output : test.graph.outputs()) {
       coverage.note("a view", output.may_be_view);

@@ -1,48 +1,22 @@
 #include "check/check.h"
 
 #include <algorithm>
-#include <cstring>
-#include <string_view>
 
 #include "check/arguments.h"
 #include "check/compare.h"
+#include "check/errors.h"
 #include "check/gpu_call.h"
 #include "check/outputs.h"
 #include "check/schedules.h"
 #include "check/trace.h"
 #include "compiler/program.h"
-#include "frit/error.h"
-#include "reference/interpreter.h"
 #include "support/hash.h"
 #include "support/text.h"
 
 namespace frit::fuzz {
 namespace {
 
-void gather_alone(const ArrayView& own, const Array& all) {
-  std::memcpy(all.data(), own.data, all.layout().byte_count());
-}
-
 using Finding = std::optional<std::string>;
-
-/// Runs `work`, and gives the error that it raised, if `test` may raise it. Others pass through.
-template <typename Work>
-std::optional<std::string> expected_error(const Case& test, Work work) {
-  try {
-    work();
-    return std::nullopt;
-  } catch (const Error& error) {
-    std::string message = error.what();
-    const auto says = [&](std::string_view words) {
-      return message.find(words) != std::string::npos;
-    };
-    const bool is_bad_index =
-        error.kind() == Error::Kind::Index && says("is out of range for an axis of extent");
-    if (test.may_index_out_of_range && is_bad_index) return message;
-    if (test.may_divide_by_zero && says("by zero")) return message;
-    throw;
-  }
-}
 
 /// Checks what one call wrote, output by output, against what the reference gave.
 class Results {
@@ -102,6 +76,21 @@ class Results {
   std::vector<void*> addresses_;
 };
 
+/// After a call that raised an error.
+Finding check_targets(const Arguments& arguments, const States& states) {
+  for (const auto& [position, allowed] : states) {
+    const InputTensor& target = arguments.tensor(position);
+    const auto is_held = [&](const State& state) {
+      return !first_difference(target.view(), state.elements, state.accuracy);
+    };
+    if (!target.changed_only_its_elements() || std::ranges::none_of(allowed, is_held)) {
+      return strformat("the call raised, but wrote what comes after its error to input {}",
+                       position);
+    }
+  }
+  return std::nullopt;
+}
+
 Finding check_call(const Case& test, const compiler::Program& program, size_t call) {
   const Arguments arguments(test.calls[call]);
   trace::append(strformat("call {}\n{}", call, arguments.description()));
@@ -112,14 +101,19 @@ Finding check_call(const Case& test, const compiler::Program& program, size_t ca
 
   // The reference goes first, since it leaves updated inputs as they are.
   const auto expected = expected_results(test, arguments.values());
+  if (!expected && !test.device.is_cpu() && !gpu_recovers()) {
+    trace::append("  its error would leave the GPU unusable\n");
+    return std::nullopt;
+  }
+  const States states = expected ? States() : states_after_error(test, arguments.values());
   GuardedOutputs outputs(hash_combine(test.seed, call));
   const auto raised = expected_error(test, [&] {
     test.device.is_cpu() ? program.run(arguments.values(), outputs)
                          : run_on_gpu(program, arguments.values(), outputs, test.device);
   });
-  if (raised && !expected) return std::nullopt;
+  if (raised && !expected) return check_targets(arguments, states);
   if (raised) return "only the compiler raised: " + *raised;
-  if (!expected) return "only the reference raised, for a bad index or a division by zero";
+  if (!expected) return "only the reference raised, for a bad index, a zero divisor or a check";
 
   const std::vector<graph::Output>& wanted = test.graph.outputs();
   const auto count = std::ranges::count_if(wanted, [](const auto& x) { return !x.updates; });
@@ -151,14 +145,6 @@ void trace_graph(const graph::Graph& graph) {
 }
 
 }  // namespace
-
-std::optional<std::vector<Array>> expected_results(const Case& test,
-                                                   std::span<const Argument> arguments) {
-  std::optional<std::vector<Array>> results;
-  expected_error(test,
-                 [&] { results = reference::interpret(test.graph, arguments, {0, gather_alone}); });
-  return results;
-}
 
 Finding find_disagreement(const Case& test) {
   trace_graph(test.graph);

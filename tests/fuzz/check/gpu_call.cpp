@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "cuda/backend.h"
+#include "emulator/recovery.h"
+#include "frit/error.h"
 #include "runtime/placement.h"
 
 namespace frit::fuzz {
@@ -106,9 +108,19 @@ class Mirror : public OutputAllocator {
 void run_on_gpu(const compiler::Program& program, std::span<const Argument> arguments,
                 OutputAllocator& outputs, Device gpu) {
   Mirror mirror(arguments, outputs, gpu);
-  program.run(mirror.arguments(), mirror, gpu);
-  synchronize();
+  try {
+    program.run(mirror.arguments(), mirror, gpu);
+    synchronize();
+  } catch (const Error&) {
+    if (const auto recover = emulator::find_recovery()) {
+      recover();
+      mirror.bring_back();
+    }
+    throw;
+  }
   mirror.bring_back();
 }
+
+bool gpu_recovers() { return emulator::find_recovery() != nullptr; }
 
 }  // namespace frit::fuzz

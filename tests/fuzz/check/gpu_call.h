@@ -14,4 +14,7 @@ namespace frit::fuzz {
 void run_on_gpu(const compiler::Program& program, std::span<const Argument> arguments,
                 OutputAllocator& outputs, Device gpu);
 
+/// Whether a GPU can be used after a call has raised an error, as only the emulator's can.
+bool gpu_recovers();
+
 }  // namespace frit::fuzz

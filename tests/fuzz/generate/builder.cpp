@@ -117,12 +117,12 @@ void Builder::loosen(Value sum, int ulps) {
 
 void Builder::allow_bad_index(Value indexed) {
   case_.may_index_out_of_range = true;
-  add_output({indexed});
+  if (random_.percent(40)) add_output({indexed});
 }
 
 void Builder::allow_division_by_zero(Value quotient) {
   case_.may_divide_by_zero = true;
-  add_output({quotient});
+  if (random_.percent(40)) add_output({quotient});
 }
 
 Expr Builder::parameter(const PerCall& values) {

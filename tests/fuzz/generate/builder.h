@@ -46,10 +46,12 @@ class Builder {
   /// Lets `sum`, which nothing uses yet, be off by `ulps`.
   void loosen(Value sum, int ulps);
 
-  /// Lets the case fail on `quotient`. It becomes an output, so that every element is needed.
+  /// Lets the case fail on `quotient`. Sometimes it becomes an output, so that every element is
+  /// needed; otherwise later operators may drop any of it.
   void allow_division_by_zero(Value quotient);
   /// Likewise, on a gather or a scatter.
   void allow_bad_index(Value indexed);
+  void allow_failed_check() { case_.may_fail_a_check = true; }
 
   /// An integer with these values: a constant if it can be, and otherwise a scalar input.
   Expr parameter(const PerCall& values);

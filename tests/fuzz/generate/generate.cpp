@@ -36,7 +36,7 @@ Value add_first_input(Builder& builder) {
 Generator draw_generator(Builder& builder) {
   const auto tables = {elementwise_generators(), movement_generators(), reduction_generators(),
                        indexing_generators(),    update_generators(),   idiom_generators(),
-                       product_generators(),     window_generators()};
+                       product_generators(),     window_generators(),   error_generators()};
   int total = 0;
   for (const auto table : tables) {
     for (const Generator& row : table) total += row.weight;

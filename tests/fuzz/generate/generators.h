@@ -22,6 +22,8 @@ std::span<const Generator> indexing_generators();
 std::span<const Generator> window_generators();
 /// These add an output that overwrites an input.
 std::span<const Generator> update_generators();
+/// Checks, and errors in the elements that no output needs, or that an update follows.
+std::span<const Generator> error_generators();
 /// Stacks of operators that models use, and that single random steps would seldom line up.
 std::span<const Generator> idiom_generators();
 

@@ -13,6 +13,7 @@ from frit import DataType  # noqa: F401
 # The widest access of a GPU's kernel. Memory keeps its address modulo this.
 GPU_ALIGNMENT = 16
 DLPACK_CUDA, DLPACK_BFLOAT = 2, 4
+ERRORS = "out of range for an axis of extent", "by zero", "a condition is false"
 
 
 def suggest(**settings):
@@ -144,11 +145,11 @@ def compare(role, actual, expected, ulps, may_overflow):
 
 
 def unless_it_raises(work):
-    """None for an index out of range or a division by zero, which a program may have."""
+    """None for a bad index, a division by zero or a failed check, which a program may have."""
     try:
         return work()
     except frit.Error as error:
-        if "out of range for an axis of extent" in str(error) or "by zero" in str(error):
+        if any(words in str(error) for words in ERRORS):
             return None
         raise
 
@@ -176,10 +177,15 @@ class Checker:
             if isinstance(x, Strided):
                 memory = memories.setdefault(id(x.memory), GpuMemory(x.memory, self.device))
                 inputs[position] = GpuArray(x.on_host(), memory)
-        outputs = self.execute(inputs)
-        frit.synchronize()
-        for position in self.updated:
-            inputs[position].memory.bring_back()
+        try:
+            outputs = self.execute(inputs)
+            frit.synchronize()
+        finally:
+            # A real GPU does not recover from an error, but the emulator does.
+            if driver := os.environ.get("FRIT_CUDA_DRIVER"):
+                getattr(ctypes.CDLL(driver), "frit_emulator_reset", lambda: None)()
+            for position in self.updated:
+                inputs[position].memory.bring_back()
         return [x.host if isinstance(x, GpuArray) else np.asarray(x) for x in outputs]
 
     def results(self, arguments):
@@ -192,13 +198,19 @@ class Checker:
         program = self.fd._finish()
         return program.arranged(program.executable.interpret(on_host(arguments), None))
 
-    def check(self, arguments, checksum):
-        """`checksum` is of what the interpreter gave for the fuzzer's own graph."""
+    def check(self, arguments, checksum, untouched=()):
+        """`checksum` is of what the interpreter gave for the fuzzer's own graph.
+
+        If the call raises, it may not write the inputs at the positions `untouched`.
+        """
+        before = {position: arguments[position].memory.copy() for position in untouched}
         expected = unless_it_raises(lambda: self.interpret(arguments))
         if checksum is not None and checksum != (expected and checksum_of(expected)):
             warnings.warn("this does not compute what the fuzzer's graph did", stacklevel=2)
         actual = unless_it_raises(lambda: self.results(arguments))
         assert (actual is None) == (expected is None), "only one of the two raised an error"
+        for position, memory in before.items():
+            assert (arguments[position].memory == memory).all(), f"input {position} was written"
         if expected is not None:
             rows = zip(actual, expected, self.tolerances, strict=True)
             for place, (ours, theirs, tolerance) in enumerate(rows):

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "check/arguments.h"
-#include "check/check.h"
 #include "check/compare.h"
 #include "check/environment.h"
+#include "check/errors.h"
 #include "check/schedules.h"
 #include "frit/error.h"
 #include "script/definition.h"
@@ -114,6 +114,16 @@ std::string spell_checker(const Case& test) {
                    test.schedule ? ", commands=commands" : "");
 }
 
+/// The updated inputs that the call may not write at all, since it raises an error first.
+std::vector<int> untouched_inputs(const Case& test, const Arguments& arguments) {
+  std::vector<int> positions;
+  if (expected_results(test, arguments.values())) return positions;
+  for (const auto& [position, states] : states_after_error(test, arguments.values())) {
+    if (states.size() == 1) positions.push_back(position);
+  }
+  return positions;
+}
+
 /// The fuzzer skips such a call. A fault in the compiler is for the script to show.
 bool is_refused(const Case& test, const Arguments& arguments) {
   try {
@@ -144,8 +154,9 @@ std::string python_script(const Case& test, std::string_view heading) {
     const Arguments arguments(test.calls[call]);
     if (is_refused(test, arguments)) continue;
     text += strformat("\n\ndef call{}():\n{}", call, spell_arguments(test.calls[call], arguments));
-    checks += strformat("checker.check(call{}(), checksum={})\n", call,
-                        definition.lacks.empty() ? checksum_of(test, arguments) : "None");
+    checks += strformat("checker.check(call{}(), checksum={}, untouched={})\n", call,
+                        definition.lacks.empty() ? checksum_of(test, arguments) : "None",
+                        bracketed(untouched_inputs(test, arguments)));
   }
   return strformat("{}\n\n{}", text, checks);
 }

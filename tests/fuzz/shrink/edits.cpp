@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "frit/error.h"
+#include "graph/effects.h"
 #include "graph/rebuild.h"
 #include "support/hash.h"
 #include "support/match.h"
@@ -39,11 +40,31 @@ void rename_tensors(schedule::Commands& commands, const std::vector<Value>& imag
   commands = std::move(kept);
 }
 
+/// For each node, whether some output is computed from it.
+std::vector<bool> behind_outputs(const graph::Graph& graph) {
+  return graph::needed_nodes(graph, std::vector<bool>(graph.size(), true));
+}
+
+/// The nodes that are in the graph only because they can fail.
+std::vector<Value> lone_errors(const graph::Graph& graph) {
+  const std::vector<bool> is_used = behind_outputs(graph);
+  const std::vector<int> uses = graph::count_uses(graph);
+  std::vector<Value> errors;
+  for (Value value{0}; value.id < graph.size(); ++value.id) {
+    if (!is_used[value.id] && uses[value.id] == 1 && can_fail(graph, graph[value]))
+      errors.push_back(value);
+  }
+  return errors;
+}
+
+/// A replacement with no stand-in drops one of the `lone_errors`.
 Case rebuilt(const Case& test, std::vector<graph::Output> outputs, Replacement replacement = {}) {
   const graph::Graph& source = test.graph;
   const auto read = [&](Value x) { return x == replacement.node ? replacement.stand_in : x; };
   std::vector<bool> is_needed(source.size());
   for (const graph::Output& output : outputs) is_needed[read(output.value).id] = true;
+  for (const Value error : lone_errors(source))
+    is_needed[error.id] = is_needed[error.id] || error != replacement.node;
   for (Value value{source.size() - 1}; value.id >= 0; --value.id) {
     if (!is_needed[value.id]) continue;
     for (const Value operand : source[value].operands) is_needed[read(operand).id] = true;
@@ -147,10 +168,13 @@ void add_fewer_outputs(const Case& test, std::vector<Case>& cases) {
   for (size_t output = 0; output < outputs.size() && outputs.size() > 1; ++output) {
     cases.push_back(with_outputs(test, all_but(outputs, output)));
   }
+  for (const Value error : lone_errors(test.graph))
+    cases.push_back(rebuilt(test, outputs, {error}));
+  const std::vector<bool> is_used = behind_outputs(test.graph);
   for (Value value{0}; value.id < test.graph.size(); ++value.id) {
     const graph::Node& node = test.graph[value];
     const bool is_returned = std::ranges::count(outputs, value, &graph::Output::value) != 0;
-    if (!is_returned && !node.operands.empty() && !node.is<graph::Loop>()) {
+    if (is_used[value.id] && !is_returned && !node.operands.empty() && !node.is<graph::Loop>()) {
       cases.push_back(with_outputs(test, {{value}}));
     }
   }
@@ -163,7 +187,7 @@ void add_fewer_nodes(const Case& test, std::vector<Case>& cases) {
   for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
     const graph::Node& node = graph[value];
     if (!is_needed[value.id] || is_term[value.id]) continue;
-    if (node.operands.empty() || node.is<graph::Loop>()) continue;
+    if (node.operands.empty() || node.is<graph::Loop, graph::Check>()) continue;
     try {
       for (const Value operand : node.operands) {
         const graph::Node& other = graph[operand];
