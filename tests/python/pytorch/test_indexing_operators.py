@@ -134,6 +134,7 @@ def test_other_dtypes(dtype):
     assert_fused(fn, inputs(3, 6, 8, 4, dtype))
 
 
+@pytest.mark.fails_a_kernel
 @table(
     {
         "index": (lambda x, i: x[i], -6),
@@ -150,6 +151,7 @@ def test_an_index_out_of_range_raises(case):
         torch.compile(fn, backend=backend)(noise(5, 3), torch.tensor([0, index]))
 
 
+@pytest.mark.fails_a_kernel
 def test_masked_scatter_needs_an_element_for_each_flag():
     with pytest.raises(frit.Error, match="index 2 is out of range for an axis of extent 2"):
         torch.compile(torch.masked_scatter, backend=backend)(noise(3), torch.ones(3) > 0, noise(2))

@@ -123,6 +123,7 @@ def test_cross_entropy_stores_nothing_of_the_size_of_its_logits():
     assert report.intermediate_bytes < logits.nbytes / 50, str(report)
 
 
+@pytest.mark.fails_a_kernel
 def test_a_label_out_of_range_raises():
     with pytest.raises(frit.Error, match=r"\b7\b.*\b5\b"):
         torch.compile(F.cross_entropy, backend="frit")(noise(2, 5), torch.tensor([0, 7]))

@@ -91,6 +91,7 @@ def test_a_fault_in_frit_is_not_hidden(monkeypatch):
         torch.compile(torch.sin, backend=backend)(noise(3))
 
 
+@pytest.mark.fails_a_kernel
 def test_integer_division_by_zero_raises():
     with pytest.raises(frit.Error, match="zero"):
         torch.compile(lambda x: 5 // x, backend=backend)(torch.arange(3))
