@@ -45,6 +45,18 @@ TEST_F(FusionTest, RunsOnTensorsAndScalars) {
   EXPECT_TRUE(executable.takes_scalar(1));
 }
 
+TEST_F(FusionTest, RaisesTheMessageOfAFailedCheck) {
+  ops::check(ops::lt(x, fusion.define_scalar()), "x is too large");
+  fusion.add_output(-x);
+  const Executable executable(fusion);
+  const std::vector<Argument> good = {input(), Number(4.5)};
+  const std::vector<Argument> bad = {input(), Number(3.5)};
+
+  EXPECT_THAT(elements(executable.run(good)[0]), ElementsAre(-1, -2, -3, -4));
+  EXPECT_THAT([&] { executable.run(bad); }, ThrowsMessage<Error>(StrEq("x is too large")));
+  EXPECT_THAT([&] { executable.interpret(bad); }, ThrowsMessage<Error>(StrEq("x is too large")));
+}
+
 TEST_F(FusionTest, LoopsOverSlicesAndCollectives) {
   const auto reverse = [&](const Scalar& trip, const std::vector<Tensor>& carried) {
     const Tensor element = ops::all_reduce(ops::dynamic_slice(x, {trip + ops::rank(fusion)}, {1}));

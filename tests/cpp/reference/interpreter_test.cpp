@@ -134,11 +134,10 @@ TEST_F(Interpreter, OutputsShareMemoryWithNothing) {
   }
 }
 
-TEST_F(Interpreter, SkipsWhatNoOutputNeeds) {
+TEST_F(Interpreter, RaisesTheErrorOfWhatNoOutputNeeds) {
   const Value x = counting({2});
-  const Value failing = graph_.add(graph::Elementwise{Op::Div}, {x, constant(0)}, "floor_divide");
-  EXPECT_THAT(elements_of<int32_t>(run({x})[0]), ElementsAre(1, 2));
-  EXPECT_THAT([&] { run({failing}); },
+  graph_.add(graph::Elementwise{Op::Div}, {x, constant(0)}, "floor_divide");
+  EXPECT_THAT([&] { run({x}); },
               ThrowsMessage<Error>(HasSubstr("floor_divide: integer division by zero")));
 }
 

@@ -100,11 +100,28 @@ Value update_near_an_error(Builder& builder) {
   return later;
 }
 
+/// A check cannot precede the write that it is computed from, which is not always the update.
+Value check_after_a_write(Builder& builder) {
+  Random& random = builder.random();
+  const Value x = pick_with_an_axis(builder);
+  const Value target = builder.add_tensor_input(DType::Int32, builder.sizes(builder.shape(x)));
+  const Value written = update_a_slice(builder, target, x);
+  const Value elsewhere = apply(builder, Op::Not, {one_place(builder, builder.shape(written))});
+  add_check(builder, apply(builder, Op::And, {tautology(builder, written), elsewhere}));
+  builder.allow_failed_check();
+  const int roll = random.below(100);
+  builder.add_update(target, roll < 20   ? written
+                             : roll < 60 ? update_a_slice(builder, written, written)
+                                         : apply(builder, Op::Not, {written}));
+  return builder.pool().back();
+}
+
 constexpr auto kErrorGenerators = std::to_array<Generator>({
     {5, check},
     {2, check_an_input},
     {3, drop_an_error},
     {3, update_near_an_error},
+    {1, check_after_a_write},
 });
 
 }  // namespace

@@ -6,14 +6,14 @@ import pytest
 import torch
 from fusions import define
 
-from frit import FusionDefinition
+from frit import Error, FusionDefinition
 
 X = torch.arange(32.0).reshape(4, 8).sin()
 W = torch.arange(64.0).reshape(8, 8).cos()
 
 
-def assert_composes(fd, inputs):
-    """Returns how many kernels each segment has."""
+def run_segments(fd, inputs):
+    """Returns the outputs of the whole, and how many kernels each segment has."""
     originals = copy.deepcopy(inputs)
     segments = fd.segment(inputs)
     torch.testing.assert_close(inputs, originals)
@@ -25,7 +25,14 @@ def assert_composes(fd, inputs):
         kernels.append(len(segment.explain(arguments).kernels))
         places = [origins[x.index] for x in segment.fusion.outputs()]
         held.update(zip(places, segment.execute(arguments), strict=True))
-    torch.testing.assert_close([held[x.index] for x in fd.fusion.outputs()], fd.execute(originals))
+    return [held[x.index] for x in fd.fusion.outputs()], kernels
+
+
+def assert_composes(fd, inputs):
+    """Returns how many kernels each segment has."""
+    originals = copy.deepcopy(inputs)
+    outputs, kernels = run_segments(fd, inputs)
+    torch.testing.assert_close(outputs, fd.execute(originals))
     torch.testing.assert_close(inputs, originals)
     return kernels
 
@@ -44,6 +51,21 @@ def shaped_like_a_product(ops, x, w):
 def manual_cat(ops, x):
     first = ops.pad(x, [0, 8])
     return ops.cat([first, ops.pad(ops.segment_set(-x), [8, 0])], 1, manual_padding=True)
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [lambda ops, x, i: ops.check(i < 4, "too far"), lambda ops, x, i: ops.gather(x[0], i * 2, 0)],
+)
+def test_a_segment_raises_what_the_whole_would(effect):
+    def body(ops, x, i):
+        effect(ops, x, i)
+        return ops.sum(ops.segment_set(-x), [1])
+
+    good, bad = [X, torch.tensor([0, 3])], [X, torch.tensor([0, 4])]
+    assert_composes(define(body, *good), good)
+    with pytest.raises(Error, match=r"too far|index 8"):
+        run_segments(define(body, *bad), bad)
 
 
 def test_one_kernel_has_no_segments():
