@@ -45,6 +45,8 @@ std::vector<int> peel_misaligned_rows(Schedule& schedule, const std::vector<int>
     return example_trips(schedule, stage, static_cast<int>(first_own));
   };
   const int pass = std::ranges::max(stages, {}, elements);
+  // The loops of a stage on its own all go to the grid, and no team takes a head or a tail.
+  if (!schedule[pass].anchor && schedule.stages_within({pass, 0}).size() == 1) return {};
   // A thread that sums columns across rows must meet the same columns in each.
   const auto sums_columns = [&](int stage) { return schedule[stage].spans_host; };
   if (policy.is_small || !walks_row(schedule, pass, pass) ||

@@ -175,6 +175,7 @@ void Schedule::parallelize(int stage, int count) {
   const std::span<Axis> axes = std::span(stages_[stage].axes).first(count);
   for (int axis = 0; axis < count; ++axis) {
     if (is_unrolled(axes[axis])) fail("parallelize: loop {} is unrolled", axis);
+    if (axes[axis].peeled != 0) fail("parallelize: loop {} is peeled for a team", axis);
     if (axes[axis].role != Role::Parallel) {
       fail("parallelize: the trips of loop {} are not independent", axis);
     }

@@ -159,3 +159,11 @@ def test_a_variance_written_by_hand_is_one_pass():
 
     (kernel,) = check(by_hand, noise(2, 60_000) + 100).kernels
     assert [(a.tensor, a.vector_width) for a in kernel.accesses].count(("in0", 4)) == 1
+
+
+@on_gpus
+@pytest.mark.parametrize("shape", [(512, 518), (70_001,)])
+def test_a_pointwise_kernel_whose_input_starts_misaligned_writes_each_element(shape):
+    x = noise(*shape)
+    fd = define(lambda ops, x: x[9:-1] * 2, [x], [shape])
+    torch.testing.assert_close(fd.execute([x]), [x[9:-1] * 2])
