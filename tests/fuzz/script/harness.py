@@ -13,6 +13,8 @@ from frit import DataType  # noqa: F401
 # The widest access of a GPU's kernel. Memory keeps its address modulo this.
 GPU_ALIGNMENT = 16
 DLPACK_CUDA, DLPACK_BFLOAT = 2, 4
+# Stands for the checksum of a call that raises one of these errors.
+RAISES = -1
 ERRORS = "out of range for an axis of extent", "by zero", "a condition is false"
 
 
@@ -205,7 +207,7 @@ class Checker:
         """
         before = {position: arguments[position].memory.copy() for position in untouched}
         expected = unless_it_raises(lambda: self.interpret(arguments))
-        if checksum is not None and checksum != (expected and checksum_of(expected)):
+        if checksum is not None and checksum != (checksum_of(expected) if expected else RAISES):
             warnings.warn("this does not compute what the fuzzer's graph did", stacklevel=2)
         actual = unless_it_raises(lambda: self.results(arguments))
         assert (actual is None) == (expected is None), "only one of the two raised an error"

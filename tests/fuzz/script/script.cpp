@@ -35,10 +35,10 @@ std::vector<int> order_of_results(const graph::Graph& graph) {
   return order;
 }
 
-/// As the harness computes it. `None` if the interpreter raises an error.
+/// As the harness computes it. `RAISES` if the interpreter raises an error.
 std::string checksum_of(const Case& test, const Arguments& arguments) {
   const auto results = expected_results(test, arguments.values());
-  if (!results) return "None";
+  if (!results) return "RAISES";
   uint64_t sum = 0;
   uint64_t weight = 1;
   for (const int position : order_of_results(test.graph)) {

@@ -43,15 +43,18 @@ def script_of(seed, device="cpu"):
 def test_a_script_computes_what_its_graph_does_or_says_why_not(seed):
     script = script_of(seed)
     runpy.run_path(script)
-    assert re.search(r"checksum=0x|^# Python cannot spell", script.read_text(), re.MULTILINE)
+    assert re.search(
+        r"checksum=(0x|RAISES)|^# Python cannot spell", script.read_text(), re.MULTILINE
+    )
 
 
 @pytest.mark.cuda
+@pytest.mark.fails_a_kernel
 @pytest.mark.parametrize("seed", range(4))
 def test_a_script_runs_on_the_gpu_that_its_program_did(seed):
-    with mock.patch.object(frit, "synchronize", wraps=frit.synchronize) as synchronize:
+    with mock.patch.object(frit.Array, "copy_of", wraps=frit.Array.copy_of) as copy_of:
         runpy.run_path(script_of(seed, "cuda"))
-    synchronize.assert_called()
+    copy_of.assert_called_with(mock.ANY, "cuda:0")
 
 
 def test_a_script_has_the_layouts_that_the_fuzzer_prints():
