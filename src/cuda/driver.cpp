@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "cuda/failure_record.h"
+#include "support/environment.h"
 #include "support/fail.h"
 
 namespace frit::cuda {
@@ -30,8 +31,8 @@ std::string words_for(const Driver& api, Status status) {
 }
 
 Driver open_library() {
-  const char* path = library_named_by("FRIT_CUDA_DRIVER", "libcuda.so.1");
-  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  const std::string path = path_in("FRIT_CUDA_DRIVER", "libcuda.so.1");
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     fail(
         "no CUDA driver was found ({}); install NVIDIA's, or set FRIT_CUDA_DRIVER to the path of "

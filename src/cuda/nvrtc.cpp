@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "cuda/driver.h"
+#include "support/environment.h"
 #include "support/fail.h"
 #include "support/loaded_libraries.h"
 
@@ -22,11 +23,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kLoadFlags = RTLD_NOW | RTLD_LOCAL;
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 /// Paths and names to try, best first.
 std::vector<std::string> candidates(const std::vector<std::string>& added) {
@@ -39,7 +35,7 @@ std::vector<std::string> candidates(const std::vector<std::string>& added) {
   std::vector<fs::path> directories(added.begin(), added.end());
   directories.emplace_back();
   for (const fs::path toolkit :
-       {environment("CUDA_HOME"), environment("CUDA_PATH"), std::string("/usr/local/cuda")}) {
+       {path_in("CUDA_HOME"), path_in("CUDA_PATH"), std::string("/usr/local/cuda")}) {
     if (!toolkit.empty())
       directories.insert(directories.end(), {toolkit / "lib64", toolkit / "lib"});
   }
@@ -52,7 +48,7 @@ std::vector<std::string> candidates(const std::vector<std::string>& added) {
 }
 
 Nvrtc search(const std::vector<std::string>& added) {
-  if (const std::string chosen = environment("FRIT_NVRTC"); !chosen.empty()) return Nvrtc(chosen);
+  if (const std::string chosen = path_in("FRIT_NVRTC"); !chosen.empty()) return Nvrtc(chosen);
   // A driver refuses the code of a later major version, which still serves for reports.
   const std::optional<int> newest = driver_major_version();
   std::optional<Nvrtc> too_new;

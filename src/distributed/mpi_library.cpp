@@ -4,12 +4,13 @@
 
 #include <array>
 
+#include "support/environment.h"
 #include "support/fail.h"
 
 namespace frit::distributed::mpi {
 namespace {
 
-const char* path() { return library_named_by("FRIT_MPI", "libmpi.so.40"); }
+std::string path() { return path_in("FRIT_MPI", "libmpi.so.40"); }
 
 /// From the global scope, because a program that links to MPI has its own copy of each object.
 void* find(const char* symbol) {
@@ -20,7 +21,7 @@ void* find(const char* symbol) {
 
 Library open() {
   // Open MPI's plugins expect its symbols to be global.
-  if (dlopen(path(), RTLD_NOW | RTLD_GLOBAL) == nullptr) {
+  if (dlopen(path().c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr) {
     throw Unsupported(strformat(
         "Open MPI was not found ({}); install it, or set FRIT_MPI to the path of libmpi.so.40",
         dlerror()));
@@ -57,7 +58,7 @@ const Library& library() {
 }
 
 bool is_running() {
-  return dlopen(path(), RTLD_LAZY | RTLD_NOLOAD) != nullptr && library().has_started() &&
+  return dlopen(path().c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr && library().has_started() &&
          !library().has_finished();
 }
 

@@ -3,9 +3,10 @@
 #include <dlfcn.h>
 
 #include <filesystem>
-#include <string_view>
+#include <string>
 
 #include "cuda/nvrtc.h"
+#include "support/environment.h"
 #include "support/fail.h"
 
 namespace frit::distributed::nccl {
@@ -20,10 +21,10 @@ void* load_from_wheel() {
 }
 
 void* load() {
-  const char* path = library_named_by("FRIT_NCCL", kName);
-  if (void* found = dlopen(path, RTLD_NOW | RTLD_LOCAL)) return found;
+  const std::string path = path_in("FRIT_NCCL", kName);
+  if (void* found = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return found;
   const std::string refusal = dlerror();
-  if (void* found = std::string_view(path) == kName ? load_from_wheel() : nullptr) return found;
+  if (void* found = path == kName ? load_from_wheel() : nullptr) return found;
   throw Unsupported(strformat(
       "collectives on a GPU need NCCL, which was not found ({}); install it, or set FRIT_NCCL to "
       "the path of {}",

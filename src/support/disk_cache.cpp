@@ -122,7 +122,7 @@ DiskCache::DiskCache(fs::path directory, int64_t most_bytes)
 
 DiskCache DiskCache::from_environment() {
   const auto under = [](const char* variable, const char* rest) {
-    return first_set({variable}) != nullptr ? strformat("{}{}", std::getenv(variable), rest) : "";
+    return first_set({variable}) != nullptr ? path_in(variable) + rest : "";
   };
   std::string directory = under("FRIT_CACHE_DIR", "");
   if (directory.empty()) directory = under("XDG_CACHE_HOME", "/frit");

@@ -77,6 +77,20 @@ def test_a_second_process_compiles_nothing(cache):
     assert counts_of(start()) == [0, 6]
 
 
+@pytest.mark.parametrize("variable", ["FRIT_CACHE_DIR", "XDG_CACHE_HOME"])
+def test_a_tilde_is_the_home_folder(cache, variable, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "new home"))
+    monkeypatch.delenv("FRIT_CACHE_DIR")
+    monkeypatch.setenv(variable, "~/x")
+    multiply()
+    assert len(files_in(tmp_path / "new home" / "x")) == len(files_in(tmp_path)) == 1
+
+    monkeypatch.setenv(variable, "~nobody-at-all/x")
+    with pytest.raises(frit.Error, match=f"{variable} is .* no user's home; give the whole path"):
+        multiply()
+
+
 def test_eight_processes_fill_it_at_once(cache):
     for process in [start() for _ in range(8)]:
         assert sum(counts_of(process)) == 6
