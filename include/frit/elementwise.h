@@ -17,6 +17,10 @@
 /// Dtypes promote in three tiers, as in PyTorch: tensors with axes, tensors without, and scalars. A
 /// lower tier counts only if its category (bool < integer < float) is higher. As in nvFuser, an
 /// integer tensor and a float64 scalar give float64, and arithmetic on halves gives float32.
+///
+/// A scalar must fit the dtype that it is converted to: it may be rounded, but may not wrap, lose a
+/// fraction or become an infinity. That is checked at once for a constant, and otherwise before
+/// each call. Comparisons take any scalar, and are exact but for that rounding of a float.
 namespace frit::ops {
 
 struct Signature {
@@ -79,7 +83,8 @@ inline constexpr Unary abs{"abs"}, sign{"sign"}, real{"real"};
 inline constexpr Unary ceil{"ceil"}, floor{"floor"}, trunc{"trunc"}, round{"round"}, frac{"frac"};
 inline constexpr Unary relu{"relu"}, silu{"silu"}, gelu{"gelu"}, gelu_tanh{"gelu_tanh"};
 
-// These keep the dtype of the first operand, and cast the others to it. Constants saturate.
+// These keep the dtype of the first operand, and convert the others to it. A bound may be beyond
+// its range on the side where it bounds nothing, and a `limit` is compared exactly.
 inline constexpr Binary clamp_min{"clamp_min"}, clamp_max{"clamp_max"};
 /// `(x, min, max)`
 inline constexpr Ternary clamp{"clamp"};

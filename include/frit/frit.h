@@ -20,6 +20,7 @@
 #include "frit/error.h"
 #include "frit/fusion.h"
 #include "frit/indexing.h"
+#include "frit/interrupt.h"
 #include "frit/loops.h"
 #include "frit/ops.h"
 #include "frit/random.h"

@@ -31,10 +31,10 @@ class Fusion {
   /// does not broadcast even if it turns out to be 1.
   Tensor define_tensor(const std::vector<int64_t>& shape, DType dtype = DType::Float32);
 
-  /// Declares the next input, a number.
+  /// Declares the next input, a number. A call refuses one that does not fit `dtype`.
   Scalar define_scalar(DType dtype = DType::Float64);
 
-  /// Without a dtype, it is bool, int64 or float64.
+  /// Without a dtype, it is bool, int64 or float64. It must fit any other.
   Scalar constant(Number value, std::optional<DType> dtype = std::nullopt);
 
   /// A scalar comes back as a tensor of rank 0. `ops::stride_order` fixes an output's layout.

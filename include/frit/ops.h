@@ -15,7 +15,8 @@ namespace frit::ops {
 
 // Views, which move no data.
 
-/// The same elements in row-major order. One extent may be -1, and is inferred.
+/// The same elements in row-major order. One extent may be -1, and is inferred. A floating scalar is
+/// cast to an integer; one that is computed takes the place of the -1, and is checked by each call.
 Tensor reshape(const Tensor& x, const Sizes& shape);
 
 /// Merges the axes from `first` to `last`, both included.
@@ -47,8 +48,10 @@ Tensor slice(const Tensor& x, const Sizes& starts, const Sizes& ends,
              const std::vector<int64_t>& steps = {});
 
 /// `sizes` elements on each axis, from `starts` on. A start is an integer scalar or tensor of rank
-/// 0, and is clamped so that the slice fits: a negative one is 0. One plan serves all its values.
-Tensor dynamic_slice(const Tensor& x, const std::vector<Operand>& starts, const Sizes& sizes);
+/// 0, and one plan serves all its values. One at which the slice does not fit is an error, as an
+/// index is. With `clamp` it moves to the nearest that does, as in StableHLO: a negative one is 0.
+Tensor dynamic_slice(const Tensor& x, const std::vector<Operand>& starts, const Sizes& sizes,
+                     bool clamp = false);
 
 /// The elements at `index` along `axis`, without that axis.
 Tensor select(const Tensor& x, const Operand& index, int64_t axis);
@@ -68,7 +71,7 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t axis = 0, bool already_pa
 /// `x`, with `update` written from `starts` on, which are as for `dynamic_slice`. If the result
 /// overwrites the input `x`, only those elements are touched.
 Tensor dynamic_update_slice(const Tensor& x, const Tensor& update,
-                            const std::vector<Operand>& starts);
+                            const std::vector<Operand>& starts, bool clamp = false);
 
 /// Zeroes what lies below, or above, a diagonal of the last two axes. Diagonal 1 is just above the
 /// main one.
@@ -82,10 +85,10 @@ Tensor tril(const Tensor& x, const Operand& diagonal = 0);
 /// `a` and a column in `b`, and the result lacks that axis.
 Tensor matmul(const Tensor& a, const Tensor& b);
 
-/// `x[..., k]` times the transpose of `weight[n, k]`, plus `bias`.
+/// `x[..., k]` times the transpose of `weight[n, k]`, plus `bias`, which broadcasts to that.
 Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {});
 
-// Tensors made from scalars.
+// Tensors made from scalars, which must fit the dtype: see "frit/elementwise.h".
 
 Tensor full(const Fusion& fusion, const Sizes& shape, const Operand& value, DType dtype);
 

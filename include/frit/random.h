@@ -9,7 +9,7 @@
 namespace frit {
 
 /// A seed from the process's generator, which starts unpredictably. Each call of a fusion with
-/// random numbers draws one, unless it is given one.
+/// random numbers draws one, unless it is given one. A forked child has a sequence of its own.
 int64_t draw_seed();
 
 /// Restarts that generator, so that the calls which follow can be repeated.

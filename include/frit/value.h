@@ -2,13 +2,16 @@
 
 #include <concepts>
 #include <cstdint>
+#include <limits>
 #include <memory>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "frit/dtype.h"
+#include "frit/error.h"
 
 namespace frit {
 
@@ -63,7 +66,12 @@ class Operand {
   Operand(T flag) : content_(Number(flag)) {}
   template <std::integral T>
     requires(!std::same_as<T, bool>)
-  Operand(T integer) : content_(Number(static_cast<int64_t>(integer))) {}
+  Operand(T integer) : content_(Number(static_cast<int64_t>(integer))) {
+    if (std::cmp_greater(+integer, std::numeric_limits<int64_t>::max())) {
+      throw Error("the operand " + std::to_string(integer) +
+                  " does not fit int64; convert it to double, or to int64_t to let it wrap");
+    }
+  }
   template <std::floating_point T>
   Operand(T real) : content_(Number(static_cast<double>(real))) {}
   // NOLINTEND(google-explicit-constructor)

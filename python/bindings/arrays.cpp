@@ -66,6 +66,11 @@ Borrowed::Borrowed(nb::handle borrowed)
       device_(nb::cast<Device>(borrowed.attr("device"))) {}
 
 nb::object to_numpy(Array array) {
+  // Every version of NumPy allows so many.
+  constexpr size_t kSafeRank = 32;
+  if (const size_t rank = array.layout().sizes.size(); rank > kSafeRank) {
+    import_module("frit._arrays").attr("require_numpy_rank")(rank);
+  }
   const DType dtype = array.layout().dtype;
   if (dtype != DType::BFloat16) return exported<nb::numpy>(std::move(array), to_dlpack(dtype));
   const nb::object bits = exported<nb::numpy>(std::move(array), nb::dtype<uint16_t>());

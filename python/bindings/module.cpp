@@ -2,6 +2,7 @@
 
 #include "bindings.h"
 #include "frit/error.h"
+#include "frit/interrupt.h"
 
 namespace frit::python {
 namespace {
@@ -32,12 +33,18 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   }
 }
 
+void run_signal_handlers() {
+  const nb::gil_scoped_acquire locked;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 }  // namespace
 
 NB_MODULE(_core, module) {
   // A definition that a script leaves in a global is no leak worth a warning at exit.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
+  set_interrupt_check(run_signal_handlers);
   module.attr("version") = FRIT_VERSION;
   bind_definition(module);
   bind_reductions(module);

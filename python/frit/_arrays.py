@@ -24,6 +24,7 @@ _DLPACK_CUDA_MANAGED = 13
 DLPACK_LEGACY_STREAM = 1
 
 _PLACES = "Frit runs only on the CPU and on CUDA GPUs"
+_MOST_NUMPY_AXES = 32 if np.__version__.startswith("1.") else 64
 _MISALIGNED = "its elements are not aligned"
 
 
@@ -131,8 +132,17 @@ def strided_view(base: Any, offset: int, sizes: Sequence[int], strides: Sequence
     if not isinstance(base, np.ndarray):
         # No output of a definition takes part in autograd.
         return base.detach().as_strided(sizes, strides, base.storage_offset() + offset)
+    require_numpy_rank(len(sizes))
     start = as_strided(base, (2,), (offset * base.itemsize,))[1:]
     return as_strided(start, sizes, [stride * base.itemsize for stride in strides])
+
+
+def require_numpy_rank(rank: int) -> None:
+    if rank > _MOST_NUMPY_AXES:
+        raise BadValueError(
+            f"execute: an output has {rank} axes, but NumPy's arrays may have {_MOST_NUMPY_AXES}; "
+            "squeeze or flatten it"
+        )
 
 
 def as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:

@@ -27,22 +27,26 @@ class CollectiveOperators(Recorder):
 
     def all_reduce(self, x: Tensor, op: str = "sum") -> Tensor:
         """Every rank's `x`, combined element by element."""
-        tensor = self._tensor(x, "all_reduce", "x")
+        tensor = self._shared(x, "all_reduce")
         return self._as_tensor(_core.all_reduce(tensor, _combine(op, "all_reduce")))
 
     def reduce_scatter(self, x: Tensor, dim: int = 0, op: str = "sum") -> Tensor:
         """This rank's block, along `dim`, of what `all_reduce` gives."""
         name = "reduce_scatter"
-        tensor, axis = self._tensor(x, name, "x"), integer(dim, name, "dim")
+        tensor, axis = self._shared(x, name), integer(dim, name, "dim")
         return self._as_tensor(_core.reduce_scatter(tensor, axis, _combine(op, name)))
 
     def all_gather(self, x: Tensor, dim: int = 0) -> Tensor:
         """Every rank's `x`, end to end along `dim`."""
-        tensor = self._tensor(x, "all_gather", "x")
+        tensor = self._shared(x, "all_gather")
         return self._as_tensor(_core.all_gather(tensor, integer(dim, "all_gather", "dim")))
 
     def all_to_all(self, x: Tensor, split_dim: int = 0, concat_dim: int = 0) -> Tensor:
         """This rank's block along `split_dim` of every rank's `x`, joined along `concat_dim`."""
         split = integer(split_dim, "all_to_all", "split_dim")
         concat = integer(concat_dim, "all_to_all", "concat_dim")
-        return self._as_tensor(_core.all_to_all(self._tensor(x, "all_to_all", "x"), split, concat))
+        return self._as_tensor(_core.all_to_all(self._shared(x, "all_to_all"), split, concat))
+
+    def _shared(self, x: Tensor, operator: str) -> _core.Tensor:
+        self._admit_effect(operator, "makes other ranks wait")
+        return self._tensor(x, operator, "x")

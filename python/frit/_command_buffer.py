@@ -20,7 +20,7 @@ class CommandBuffer:
     def __init__(
         self, program: Program, inputs: Sequence[object], device: _core.Device | None
     ) -> None:
-        targets = program.writable_targets(inputs)
+        targets = program.admit(inputs, "capture")
         self._inputs = _updates.flattened(inputs) if isinstance(inputs, list | tuple) else []
         try:
             for position, given in enumerate(self._inputs):

@@ -28,6 +28,7 @@ from frit._repro import attach_script
 from frit._schedule import Schedule, Stage, program_for
 from frit._stand_ins import with_stand_ins
 from frit._values import Scalar, Size, Tensor, Value, Vector
+from frit._vectors import DeclaredVector
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -157,7 +158,15 @@ class FusionDefinition(Descriptions):
         count = _arguments.integer(size, "define_vector", "the size")
         if count < 0:
             raise BadValueError(f"define_vector: the size is {count}, but cannot be negative")
-        return Vector(self.define_scalar(dtype) for _ in range(count))
+        kind, transcript = to_core(dtype, "define_vector"), self.ops._transcript
+        vector = Vector(
+            self.ops._as_scalar(self.ops._fusion.define_scalar(kind)) for _ in range(count)
+        )
+        transcript.add("define_vector", [count], {"dtype": dtype}, vector)
+        transcript.vectors.append(DeclaredVector(len(transcript.inputs), count))
+        transcript.inputs += [scalar.index for scalar in vector]
+        self._reopen()
+        return vector
 
     def add_output(
         self,
@@ -193,7 +202,7 @@ class FusionDefinition(Descriptions):
         else:
             self._outputs.add(self.ops._operand(output, "add_output", "the output"))
             self._note_output(output)
-        self._program = None
+        self._reopen()
 
     def execute(
         self,
@@ -262,6 +271,7 @@ class FusionDefinition(Descriptions):
         Its calls are checked against `inputs`, and again for any other sizes that it runs on.
         """
         automatic = self._finish()
+        automatic.check_vectors(inputs, "make_schedule")
         first = _core.make_schedule(self.ops._fusion, inputs)
         return Stage(Schedule(self.ops, automatic, first), first)
 
@@ -277,6 +287,7 @@ class FusionDefinition(Descriptions):
             raise _arguments.wrong_type("explain", "the target", "a string", target)
         try:
             program = self._program_for(schedule, "explain")
+            program.check_vectors(inputs, "explain")
             report = program.executable.explain(with_stand_ins(inputs), target or "")
             name_as_recorded(self.ops, report, dict(program._returned_inputs))
             return report
@@ -365,7 +376,10 @@ class FusionDefinition(Descriptions):
     def _note_input(self, value: Value, method: str, **kwargs: object) -> None:
         self.ops._transcript.add(method, [], kwargs, value)
         self.ops._transcript.inputs.append(value.index)
-        self._program = None
+        self._reopen()
+
+    def _reopen(self) -> None:
+        self._program, self.ops._is_finished = None, False
 
     def _note_output(self, value: Value, *args: object) -> None:
         self.ops._transcript.add("add_output", [value, *args], {}, None)
@@ -394,7 +408,8 @@ class FusionDefinition(Descriptions):
                     if hasattr(self, method):
                         Missing(TENSOR_SCHEDULES, method)()
                 self._defined_ops()
-                self._program = self._outputs.finish()
+                self._program = self._outputs.finish(self.ops._transcript.vectors)
+                self.ops._is_finished = True
             return self._program
 
     def _defined_ops(self) -> Operators:

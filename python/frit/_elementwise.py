@@ -144,7 +144,7 @@ class ElementwiseOperators(Recorder):
         self, arg: ScalarLike, min: ScalarLike | None = None, max: ScalarLike | None = None
     ) -> Scalar: ...
     def clamp(self, arg: Operand, min: Operand | None = None, max: Operand | None = None) -> Result:
-        """The bounds are cast to the dtype of `arg`."""
+        """The bounds must fit the dtype of `arg`, unless they are too wide to bound it."""
         if min is None:
             return self._apply("set", arg) if max is None else self._apply("clamp_max", arg, max)
         if max is None:

@@ -4,11 +4,10 @@ import inspect
 from collections.abc import Sequence
 
 from frit import _core
-from frit._arguments import integer, integers, is_integer, sequence, wrong_type
+from frit._arguments import integer, integers, sequence, wrong_type
 from frit._collectives import CollectiveOperators
 from frit._dtypes import DataType, to_core
 from frit._elementwise import ElementwiseOperators
-from frit._errors import Unsupported
 from frit._indexing import IndexingOperators
 from frit._inverse_erf import InverseErfOperators
 from frit._loops import LoopOperators
@@ -49,20 +48,9 @@ class Operators(
     def reshape(self, arg: Tensor, new_shape: Sequence[Size]) -> Tensor:
         """The same elements in row-major order. One extent may be -1, and is inferred.
 
-        So is one that comes from floating-point arithmetic on inputs, which no plan can follow.
+        A float is cast to an integer. One that is computed from inputs takes the place of the -1.
         """
         x, extents = self._tensor(arg, "reshape"), self._operands(new_shape, "reshape", "new_shape")
-        try:
-            return self._as_tensor(_core.reshape(x, extents))
-        except Unsupported:
-            reals = [
-                k
-                for k, n in enumerate(new_shape)
-                if isinstance(n, Scalar) and "float" in n.dtype().value and n.is_symbolic()
-            ]
-            if len(reals) != 1 or any(is_integer(n) and n == -1 for n in new_shape):
-                raise
-        extents[reals[0]] = self._fusion.constant(-1)
         return self._as_tensor(_core.reshape(x, extents))
 
     def flatten(self, arg: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
@@ -125,19 +113,22 @@ class Operators(
         steps = [] if strides is None else integers(strides, "slice", "strides")
         return self._as_tensor(_core.slice(x, starts, ends, steps))
 
-    def dynamic_slice(self, x: Tensor, starts: Sequence[Operand], sizes: Sequence[Size]) -> Tensor:
+    def dynamic_slice(
+        self, x: Tensor, starts: Sequence[Operand], sizes: Sequence[Size], clamp: bool = False
+    ) -> Tensor:
         """`sizes` elements on each axis, from `starts` on: integers, scalars or 0-d tensors.
 
-        Each start is clamped so that the slice fits, so a negative one is 0.
+        A start at which the slice does not fit is an error, as an index is. With `clamp` it moves
+        to the nearest that does, as in StableHLO, so a negative one is 0.
         """
         name = "dynamic_slice"
-        firsts, extents = (
-            self._operands(starts, name, "starts"),
-            self._operands(sizes, name, "sizes"),
-        )
-        return self._as_tensor(_core.dynamic_slice(self._tensor(x, name, "x"), firsts, extents))
+        base, firsts = self._tensor(x, name, "x"), self._operands(starts, name, "starts")
+        extents = self._operands(sizes, name, "sizes")
+        return self._as_tensor(_core.dynamic_slice(base, firsts, extents, bool(clamp)))
 
-    def dynamic_update_slice(self, x: Tensor, update: Tensor, starts: Sequence[Operand]) -> Tensor:
+    def dynamic_update_slice(
+        self, x: Tensor, update: Tensor, starts: Sequence[Operand], clamp: bool = False
+    ) -> Tensor:
         """`x`, with `update` written from `starts` on, which are as for `dynamic_slice`.
 
         If the result overwrites the input `x`, only those elements are touched.
@@ -145,7 +136,7 @@ class Operators(
         name = "dynamic_update_slice"
         base, new = self._tensor(x, name, "x"), self._tensor(update, name, "update")
         firsts = self._operands(starts, name, "starts")
-        return self._as_tensor(_core.dynamic_update_slice(base, new, firsts))
+        return self._as_tensor(_core.dynamic_update_slice(base, new, firsts, bool(clamp)))
 
     def select(self, arg: Tensor, index: Size, dim: int) -> Tensor:
         """The elements at `index` along `dim`, without that axis."""
@@ -216,6 +207,7 @@ class Operators(
         """
         if type(message) is not str:
             raise wrong_type("check", "message", "a string", message)
+        self._admit_effect("check", "may make a call raise")
         _core.check(self._operand(condition, "check", "condition"), message)
 
     def segment_set(self, arg: Tensor) -> Tensor:

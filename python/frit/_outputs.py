@@ -1,8 +1,11 @@
 """The outputs of a definition, and which of them are returned in an updated input's memory."""
 
+from collections.abc import Sequence
+
 from frit import _core
 from frit._errors import BadValueError, NoOutputError
 from frit._program import Program
+from frit._vectors import DeclaredVector
 
 
 class Outputs:
@@ -27,7 +30,7 @@ class Outputs:
         self._homes[target] = position
         self._homes.setdefault(value, position)
 
-    def finish(self) -> Program:
+    def finish(self, vectors: Sequence[DeclaredVector]) -> Program:
         for place, value in enumerate(self._returned[self._settled :], self._settled):
             if value in self._homes:
                 self._returned_inputs[place] = self._homes[value]
@@ -35,7 +38,7 @@ class Outputs:
                 self._fusion.add_output(value)
         self._settled = len(self._returned)
         try:
-            return Program(self._fusion, self._returned_inputs)
+            return Program(self._fusion, self._returned_inputs, vectors)
         except BadValueError as error:
             # Only the extension knows whether an operator has added an update.
             if self:

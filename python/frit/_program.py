@@ -6,30 +6,35 @@ from typing import Any
 from frit import _core, _updates
 from frit._errors import Error
 from frit._random import draw_seed
+from frit._vectors import DeclaredVector, check_lengths
 
 
 class Program:
-    """Wraps an executable with the drawing of seeds and the care of updated inputs."""
+    """Wraps an executable with the drawing of seeds, and the care of vectors and updated inputs."""
 
     def __init__(
-        self, source: _core.Fusion | _core.Stage, returned_inputs: Mapping[int, int]
+        self,
+        source: _core.Fusion | _core.Stage,
+        returned_inputs: Mapping[int, int],
+        vectors: Sequence[DeclaredVector],
     ) -> None:
         """`returned_inputs` maps the place of an output to the updated input that it is."""
         self.executable = _core.Executable(source)
         self._is_random = self.executable.is_random
         self._updated = self.executable.updated_inputs
         self._returned_inputs = sorted(returned_inputs.items())
+        self._vectors = tuple(vectors)
 
         # Most calls need none of this, and go straight to the extension.
         self.run: Callable[[Sequence[object], _core.Device | None], list[Any]] = self.executable.run
-        if self._is_random or self._updated:
+        if self._is_random or self._updated or self._vectors:
             self.run = lambda inputs, device: self.run_seeded(
                 inputs, self.draw_seed(inputs, device), device
             )
 
     def scheduled(self, stage: _core.Stage) -> "Program":
         """The same fusion, run by a schedule by hand."""
-        return Program(stage, dict(self._returned_inputs))
+        return Program(stage, dict(self._returned_inputs), self._vectors)
 
     def draw_seed(
         self, inputs: Sequence[object] = (), device: _core.Device | None = None
@@ -39,11 +44,11 @@ class Program:
     def run_seeded(
         self, inputs: Sequence[object], seed: int | None, device: _core.Device | None
     ) -> list[Any]:
-        targets = self.writable_targets(inputs)
-        outputs = self.executable.run_seeded(inputs, seed, device)
+        targets = self.admit(inputs, "execute")
+        # First, since a call that fails or is interrupted may have written them too.
         for target in targets.values():
             _updates.mark_changed(target)
-        return self.with_returned_inputs(outputs, targets)
+        return self.with_returned_inputs(self.executable.run_seeded(inputs, seed, device), targets)
 
     def targets(self, inputs: Sequence[object]) -> dict[int, Any]:
         """The inputs that a call overwrites, by position. The extension reports any missing."""
@@ -52,9 +57,15 @@ class Program:
         flat = _updates.flattened(inputs)
         return {position: flat[position] for position in self._updated if position < len(flat)}
 
-    def writable_targets(self, inputs: Sequence[object]) -> dict[int, Any]:
+    def check_vectors(self, inputs: Sequence[object], operator: str) -> None:
+        if self._vectors and isinstance(inputs, list | tuple):
+            check_lengths(self._vectors, inputs, operator)
+
+    def admit(self, inputs: Sequence[object], operator: str) -> dict[int, Any]:
+        """Checks what the extension cannot, and returns the `targets`."""
         targets = self.targets(inputs)
         try:
+            self.check_vectors(inputs, operator)
             for position, target in targets.items():
                 _updates.require_writable(target, position)
         except Error as error:

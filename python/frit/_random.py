@@ -1,5 +1,6 @@
 """Random numbers: their operators, and the seed that each call draws."""
 
+import os
 import sys
 from collections.abc import Sequence
 from types import ModuleType
@@ -18,6 +19,38 @@ _OFFSET_STEP = 4
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
 
 
+class _Ancestry:
+    """Keeps a forked child from repeating seeds, though it inherits PyTorch's generator.
+
+    That generator is left as it is. Its draws are mixed with the child's place among the forks,
+    until it is seeded anew.
+    """
+
+    def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        self._forks = self._salt = 0
+        self._inherited_seed: int | None = None
+
+    def before_fork(self) -> None:
+        self._forks += 1
+
+    def in_child(self) -> None:
+        self._salt, self._forks = hash((self._salt, self._forks)), 0
+        generator = getattr(sys.modules.get("torch"), "default_generator", None)
+        self._inherited_seed = None if generator is None else generator.initial_seed()
+
+    def salt_for(self, generator: Any) -> int:
+        if self._inherited_seed is not None and generator.initial_seed() != self._inherited_seed:
+            self._inherited_seed = None
+        return 0 if self._inherited_seed is None else self._salt
+
+
+_ANCESTRY = _Ancestry()
+os.register_at_fork(before=_ANCESTRY.before_fork, after_in_child=_ANCESTRY.in_child)
+
+
 def manual_seed(seed: int) -> None:
     """Restarts the generator that calls draw their seeds from, so that they can be repeated.
 
@@ -26,6 +59,7 @@ def manual_seed(seed: int) -> None:
     """
     seed = integer(seed, "manual_seed", "the seed")
     _core.manual_seed(seed)
+    _ANCESTRY.restart()
     if (torch := sys.modules.get("torch")) is not None:
         torch.default_generator.manual_seed(seed)
         torch.cuda.manual_seed_all(seed)
@@ -37,7 +71,8 @@ def draw_seed(inputs: Sequence[Any], device: _core.Device | None) -> int:
         return _core.draw_seed()
     if (gpu := _pytorchs_gpu(torch, inputs, device)) is not None:
         return _draw_on_gpu(torch, gpu)
-    return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+    drawn = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+    return drawn ^ _ANCESTRY.salt_for(torch.default_generator)
 
 
 def _pytorchs_gpu(

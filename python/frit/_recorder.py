@@ -64,6 +64,16 @@ class Recorder:
         # The operators that another one calls stay out of the transcript.
         self._is_in_operator = False
         self._full_reductions: set[_core.Value] = set()
+        # Whether a program has been made of the fusion, and no input or output added since.
+        self._is_finished = False
+
+    def _admit_effect(self, operator: str, effect: str) -> None:
+        """For an operator that runs even if no output needs it."""
+        if self._is_finished:
+            raise BadValueError(
+                f"{operator}: it {effect}, but the definition has already been executed or "
+                "explained without it; add it before that, or to a copy from frit.clone"
+            )
 
     def _value(self, index: int) -> Value:
         """The very object that its call returned, if anyone still holds that."""

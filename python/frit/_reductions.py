@@ -198,6 +198,8 @@ class ReductionOperators(Recorder):
 
         Training updates the running statistics in place, so they must then be inputs.
         """
+        if training and (running_mean is not None or running_var is not None):
+            self._admit_effect("batch_norm", "updates running statistics")
         results = _core.batch_norm(
             self._tensor(arg, "batch_norm"),
             self._optional_tensor(weight, "batch_norm", "weight"),

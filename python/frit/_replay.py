@@ -18,7 +18,7 @@ from frit._values import Value
 if TYPE_CHECKING:
     from frit._definition import FusionDefinition
 
-_DECLARATIONS = ("define_tensor", "define_scalar", "add_output")
+_DECLARATIONS = ("define_tensor", "define_scalar", "define_vector", "add_output")
 
 
 def replay(

@@ -43,6 +43,8 @@ _CAN_FAIL = {
         "mod",
         "fmod",
         "remainder",
+        "dynamic_slice",
+        "dynamic_update_slice",
         "for_loop",
     )
 }

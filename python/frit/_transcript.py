@@ -14,6 +14,7 @@ import numpy as np
 from frit import _core
 from frit._dtypes import DataType
 from frit._values import Name, Value
+from frit._vectors import DeclaredVector
 
 _INDENT = "    "
 
@@ -92,6 +93,7 @@ class Transcript:
     def __init__(self) -> None:
         self.calls: list[Call] = []
         self.inputs: list[int] = []
+        self.vectors: list[DeclaredVector] = []
         self.outputs: list[int] = []
         self.parameters: list[int] = []
         """Those of loops' bodies."""
@@ -123,7 +125,8 @@ class Transcript:
         finally:
             calls, self.calls[start:] = self.calls[start:], []
             for call in calls:
-                (self.calls if call.result in self.inputs else body.calls).append(call)
+                is_input = call.method == "define_vector" or call.result in self.inputs
+                (self.calls if is_input else body.calls).append(call)
 
     def add_parameters(self, body: Body, values: Iterable[Value]) -> None:
         body.parameters = [self._name(value) for value in values]

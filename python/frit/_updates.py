@@ -47,6 +47,13 @@ def _pytorch_obstacle(tensor: Any) -> str | None:
         base = tensor if tensor._base is None else tensor._base
         if tensor.is_leaf or base.is_leaf:
             return "is a leaf that requires grad, or a view of one; use torch.no_grad()"
+        return (
+            f"was computed by {tensor.grad_fn.name()}, and autograd would miss the update; use "
+            "torch.no_grad(), or torch.compile to record it"
+        )
+    forward_ad = torch.autograd.forward_ad
+    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+        return "has a tangent, and forward-mode autograd would miss the update; pass its primal"
     if tensor.is_inference() and not torch.is_inference_mode_enabled():
         return "is an inference tensor outside inference mode; clone it"
     return _indirection(tensor)

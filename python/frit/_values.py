@@ -65,8 +65,8 @@ def _binary(name: str, *, reflected: bool = False) -> BinaryMethod:
 class Value:
     """A tensor or a scalar, which has no elements until its fusion runs.
 
-    As in nvFuser, ``/`` is ``ops.div`` and ``%`` is ``ops.mod``, which treat integers as C does.
-    ``//`` rounds down.
+    ``/``, ``//`` and ``%`` are Python's: ``1 / 2`` is 0.5, ``-7 // 3`` is -3 and ``-7 % 3`` is 2.
+    nvFuser's ``ops.div`` and ``ops.mod`` treat integers as C does.
     """
 
     __slots__ = ("__weakref__", "_handle", "_name", "_ops")
@@ -131,9 +131,9 @@ class Value:
     __add__ = _binary("add")
     __sub__ = _binary("sub")
     __mul__ = _binary("mul")
-    __truediv__ = _binary("div")
+    __truediv__ = _binary("truediv")
     __floordiv__ = _binary("floor_divide")
-    __mod__ = _binary("mod")
+    __mod__ = _binary("remainder")
     __pow__ = _binary("pow")
     __and__ = _binary("bitwise_and")
     __or__ = _binary("bitwise_or")
@@ -143,9 +143,9 @@ class Value:
     __radd__ = _binary("add", reflected=True)
     __rsub__ = _binary("sub", reflected=True)
     __rmul__ = _binary("mul", reflected=True)
-    __rtruediv__ = _binary("div", reflected=True)
+    __rtruediv__ = _binary("truediv", reflected=True)
     __rfloordiv__ = _binary("floor_divide", reflected=True)
-    __rmod__ = _binary("mod", reflected=True)
+    __rmod__ = _binary("remainder", reflected=True)
     __rpow__ = _binary("pow", reflected=True)
     __rand__ = _binary("bitwise_and", reflected=True)
     __ror__ = _binary("bitwise_or", reflected=True)

@@ -27,6 +27,8 @@ void check_depth(std::string_view name, const graph::Shape& shape) {
 
 const graph::Node& Wire::node() const { return builder->definition().graph[value]; }
 
+bool Wire::is_scalar() const { return builder->definition().is_scalar[value.id]; }
+
 std::optional<Number> Wire::as_constant() const {
   const auto* constant = node().as<graph::Constant>();
   if (constant == nullptr) return std::nullopt;
@@ -36,12 +38,13 @@ std::optional<Number> Wire::as_constant() const {
 
 std::optional<double> Wire::as_real() const {
   const std::optional<Number> number = as_constant();
-  if (!number) return std::nullopt;
-  return std::visit([](auto value) { return static_cast<double>(value); }, *number);
+  return number ? std::optional(as_double(*number)) : std::nullopt;
 }
 
 Builder::~Builder() {
-  if (std::uncaught_exceptions() > earlier_exceptions_) definition_->enclose(first_node_);
+  if (std::uncaught_exceptions() == earlier_exceptions_) return;
+  definition_->enclose(first_node_);
+  definition_->requirements.resize(earlier_requirements_);
 }
 
 Wire Builder::take(const Operand& operand) {
@@ -71,8 +74,10 @@ Wire Builder::take_scalar(const Operand& operand, std::string_view role) {
 sym::Expr Builder::take_size(const Operand& operand, std::string_view role) {
   const Wire size = take(operand);
   if (!operand.is_scalar() || !is_integer(size.dtype())) {
-    fail<Error::Kind::Type>("{}: the {} must be an integer scalar, not a {} {}", name_, role,
-                            size.dtype(), operand.is_scalar() ? "scalar" : "tensor");
+    const bool is_real = operand.is_scalar() && is_floating(size.dtype());
+    fail<Error::Kind::Type>("{}: the {} must be an integer scalar, not a {} {}{}", name_, role,
+                            size.dtype(), operand.is_scalar() ? "scalar" : "tensor",
+                            is_real ? "; to divide sizes, use //" : "");
   }
   const std::optional<sym::Expr> expr = definition_->integers.expression(size.value);
   if (!expr) {
@@ -81,8 +86,8 @@ sym::Expr Builder::take_size(const Operand& operand, std::string_view role) {
         "extents and scalar inputs that neither overflows nor divides by zero, and is not too "
         "long{}",
         name_, role, size.node().label,
-        definition_->open_counters.empty() ? ""
-                                           : "; a loop's counter can be a start of dynamic_slice"));
+        definition_->open_loops.empty() ? ""
+                                        : "; a loop's counter can be a start of dynamic_slice"));
   }
   return *expr;
 }
@@ -146,7 +151,29 @@ Wire Builder::size(const sym::Expr& expr) {
   return known ? constant(*known, DType::Int64) : add(graph::SizeValue{expr});
 }
 
+void Builder::require(const std::vector<Wire>& scalars, Requirement::Check check) {
+  std::vector<graph::Value> values;
+  std::vector<Number> constants;
+  for (const Wire scalar : scalars) {
+    ensure(scalar.is_scalar(), "the host knows what is required");
+    values.push_back(scalar.value);
+    if (const std::optional<Number> number = scalar.as_constant()) constants.push_back(*number);
+  }
+  if (constants.size() == values.size()) {
+    check(constants);
+  } else {
+    definition_->requirements.push_back(
+        {std::move(values), std::move(check), definition_->open_loops});
+  }
+}
+
 Wire Builder::observed(graph::Value value) {
+  const graph::Node& node = definition_->graph[value];
+  std::vector<bool>& is_scalar = definition_->is_scalar;
+  const auto is_known = [&](graph::Value operand) -> bool { return is_scalar[operand.id]; };
+  is_scalar.push_back(node.is<graph::ScalarInput, graph::Constant, graph::SizeValue>() ||
+                      (node.is<graph::Elementwise, graph::Reshape>() && node.rank() == 0 &&
+                       std::ranges::all_of(node.operands, is_known)));
   definition_->integers.observe(definition_->graph, value);
   return {this, value};
 }

@@ -28,6 +28,8 @@ struct Wire {
   int rank() const { return node().rank(); }
   graph::Shape shape() const { return node().shape; }
 
+  /// See `Definition::is_scalar`.
+  bool is_scalar() const;
   std::optional<Number> as_constant() const;
   /// The constant, rounded to float64.
   std::optional<double> as_real() const;
@@ -41,7 +43,7 @@ class Builder {
       : definition_(fusion.definition_), name_(name) {}
   Builder(const Value& member, std::string_view name)
       : definition_(member.definition_), name_(name) {}
-  /// If the operator raises an error, the nodes that it has added lose their effects.
+  /// If the operator raises an error, its nodes lose their effects, and it requires nothing.
   ~Builder();
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
@@ -69,6 +71,10 @@ class Builder {
   /// An int64 scalar.
   Wire size(const sym::Expr& expr);
 
+  /// Has `check` look at the values of `scalars`: now if they are constants, and otherwise before
+  /// each call runs anything.
+  void require(const std::vector<Wire>& scalars, Requirement::Check check);
+
   Value give(Wire result, bool is_scalar) const {
     return {definition_, result.value.id, is_scalar};
   }
@@ -81,6 +87,7 @@ class Builder {
   std::shared_ptr<Definition> definition_;
   std::string_view name_;
   graph::Value first_node_{definition_->graph.size()};
+  size_t earlier_requirements_ = definition_->requirements.size();
   int earlier_exceptions_ = std::uncaught_exceptions();
 };
 

@@ -16,7 +16,7 @@ void Definition::enclose(graph::Value first) {
 }
 
 void require_no_open_loop(const Definition& definition, std::string_view name) {
-  if (definition.open_counters.empty()) return;
+  if (definition.open_loops.empty()) return;
   fail("{}: the body of a loop cannot add an output; carry the value out of the loop", name);
 }
 

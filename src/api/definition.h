@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +14,26 @@
 #include "graph/rebuild.h"
 
 namespace frit::api {
+
+/// A loop whose body is being defined.
+struct OpenLoop {
+  /// The body's first node.
+  graph::Value counter;
+  sym::Expr count;
+
+  friend auto operator<=>(const OpenLoop&, const OpenLoop&) = default;
+};
+
+/// What an operator demands of scalars whose values only a call decides.
+struct Requirement {
+  /// Is given their values, and raises an error unless they will do.
+  using Check = std::function<void(std::span<const Number>)>;
+
+  std::vector<graph::Value> scalars;
+  Check check;
+  /// Those around the operator, outermost first.
+  std::vector<OpenLoop> loops;
+};
 
 /// All that a `Fusion` has recorded.
 struct Definition {
@@ -27,8 +49,12 @@ struct Definition {
   std::optional<graph::Value> seed;
   /// How many operators draw from that seed. Each has its own stream.
   int64_t random_streams = 0;
-  /// Of the loops whose bodies are being defined, outermost first. Each is its body's first node.
-  std::vector<graph::Value> open_counters;
+  /// Outermost first.
+  std::vector<OpenLoop> open_loops;
+  /// For each node, whether the host knows it before any kernel runs: it is a constant, a size, a
+  /// scalar input, a loop's counter, or arithmetic on those.
+  std::vector<bool> is_scalar;
+  std::vector<Requirement> requirements;
   /// Whether each node was made for a body that has ended, or for an operator that then failed.
   /// Those beyond the last such node have no entry.
   std::vector<bool> enclosed;

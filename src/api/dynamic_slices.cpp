@@ -34,7 +34,8 @@ Wire take_start(Builder& builder, const Operand& operand) {
 
 }  // namespace
 
-Tensor dynamic_slice(const Tensor& x, const std::vector<Operand>& starts, const Sizes& sizes) {
+Tensor dynamic_slice(const Tensor& x, const std::vector<Operand>& starts, const Sizes& sizes,
+                     bool clamp) {
   Builder builder(x, "dynamic_slice");
   Wire result = builder.take(x);
   require_for_each_axis(result, starts.size(), "starts");
@@ -42,20 +43,19 @@ Tensor dynamic_slice(const Tensor& x, const std::vector<Operand>& starts, const 
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Wire start = take_start(builder, starts[axis]);
     const sym::Expr extent = builder.take_size(sizes[axis], "size");
-    if (extent != result.shape()[axis]) {
-      result = builder.add(graph::DynamicSlice{axis, extent}, {result, start});
-    }
+    const bool is_whole = extent == result.shape()[axis] && (clamp || start.as_real() == 0);
+    if (!is_whole) result = builder.add(graph::DynamicSlice{axis, extent, clamp}, {result, start});
   }
   return builder.tensor(result);
 }
 
 Tensor dynamic_update_slice(const Tensor& x, const Tensor& update,
-                            const std::vector<Operand>& starts) {
+                            const std::vector<Operand>& starts, bool clamp) {
   Builder builder(x, "dynamic_update_slice");
   std::vector<Wire> operands = {builder.take(x), builder.take(update)};
   require_for_each_axis(operands[0], starts.size(), "starts");
   for (const Operand& start : starts) operands.push_back(take_start(builder, start));
-  return builder.tensor(builder.add(graph::UpdateSlice{}, operands));
+  return builder.tensor(builder.add(graph::UpdateSlice{clamp}, operands));
 }
 
 }  // namespace frit::ops

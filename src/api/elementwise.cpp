@@ -7,6 +7,7 @@
 #include "api/broadcasting.h"
 #include "api/builder.h"
 #include "api/formulas.h"
+#include "api/numbers.h"
 #include "api/primitives.h"
 #include "api/promotion.h"
 #include "support/fail.h"
@@ -18,16 +19,24 @@ namespace {
 using graph::Op;
 using enum Promotion;
 
-/// One primitive, or a formula of one to four operands.
+struct Comparison {
+  Op op;
+  bool swaps_operands = false;
+};
+
+/// One primitive, a formula of one to four operands, or a comparison.
 using Lowering = std::variant<Op, Wire (*)(Wire), Wire (*)(Wire, Wire), Wire (*)(Wire, Wire, Wire),
-                              Wire (*)(Wire, Wire, Wire, Wire)>;
+                              Wire (*)(Wire, Wire, Wire, Wire), Comparison>;
 
 struct Operator {
   std::string_view name;
   Promotion promotion;
   Lowering lowering;
 
+  bool compares() const { return std::holds_alternative<Comparison>(lowering); }
+
   size_t arity() const {
+    if (compares()) return 2;
     const Op* op = std::get_if<Op>(&lowering);
     return op != nullptr ? graph::info(*op).arity : lowering.index();
   }
@@ -109,19 +118,17 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"gelu", Activation, formulas::gelu},
     {"gelu_tanh", Activation, formulas::gelu_tanh},
 
-    {"clamp_min", First, Op::Max},
-    {"clamp_max", First, Op::Min},
-    {"clamp", First,
-     [](Wire x, Wire low, Wire high) { return binary(Op::Min, binary(Op::Max, x, low), high); }},
-    {"threshold", First,
-     [](Wire x, Wire limit, Wire value) { return where(x <= limit, value, x); }},
+    {"clamp_min", First, formulas::clamp_min},
+    {"clamp_max", First, formulas::clamp_max},
+    {"clamp", First, formulas::clamp},
+    {"threshold", First, formulas::threshold},
 
-    {"eq", Predicate, Op::Eq},
-    {"ne", Predicate, Op::Ne},
-    {"lt", Predicate, Op::Lt},
-    {"le", Predicate, Op::Le},
-    {"gt", Predicate, [](Wire a, Wire b) { return a > b; }},
-    {"ge", Predicate, [](Wire a, Wire b) { return a >= b; }},
+    {"eq", Predicate, Comparison{Op::Eq}},
+    {"ne", Predicate, Comparison{Op::Ne}},
+    {"lt", Predicate, Comparison{Op::Lt}},
+    {"le", Predicate, Comparison{Op::Le}},
+    {"gt", Predicate, Comparison{.op = Op::Lt, .swaps_operands = true}},
+    {"ge", Predicate, Comparison{.op = Op::Le, .swaps_operands = true}},
     {"isnan", Predicate, [](Wire x) { return unequal(x, x); }},
     {"isinf", Predicate, formulas::isinf},
     {"isposinf", Predicate, formulas::isposinf},
@@ -157,13 +164,29 @@ const Operator& find_operator(std::string_view name, size_t operand_count) {
   return *found;
 }
 
-Wire lower(const Lowering& lowering, const std::vector<Wire>& x) {
+void convert_operands(const Operator& op, const Typing& typing, std::vector<Wire>& operands) {
+  // These need to see what a conversion would drop.
+  if (op.compares() || op.promotion == First) return;
+  for (size_t k = op.promotion == Selection ? 1 : 0; k < operands.size(); ++k) {
+    Wire& x = operands[k];
+    if (x.dtype() != typing.operand && op.promotion != Logical) {
+      require_fit(x, typing.operand, strformat("operand {}", k));
+    }
+    x = cast(cast(x, typing.operand), typing.computed);
+  }
+}
+
+Wire lower(const Lowering& lowering, const Typing& typing, const std::vector<Wire>& x) {
   return match(
       lowering, [&](Op op) { return x[0].builder->add(graph::Elementwise{op}, x); },
       [&](Wire (*formula)(Wire)) { return formula(x[0]); },
       [&](Wire (*formula)(Wire, Wire)) { return formula(x[0], x[1]); },
       [&](Wire (*formula)(Wire, Wire, Wire)) { return formula(x[0], x[1], x[2]); },
-      [&](Wire (*formula)(Wire, Wire, Wire, Wire)) { return formula(x[0], x[1], x[2], x[3]); });
+      [&](Wire (*formula)(Wire, Wire, Wire, Wire)) { return formula(x[0], x[1], x[2], x[3]); },
+      [&](Comparison comparison) {
+        return comparison.swaps_operands ? compare(comparison.op, x[1], x[0], typing.operand)
+                                         : compare(comparison.op, x[0], x[1], typing.operand);
+      });
 }
 
 Value apply(const Operator& op, std::span<const Operand> operands) {
@@ -182,12 +205,9 @@ Value apply(const Operator& op, std::span<const Operand> operands) {
     types.push_back({wire.dtype(), operand.is_scalar() ? Tier::Scalar : tensor_tier});
   }
   const Typing typing = promote(op.promotion, types);
-  for (Wire& wire : std::span(wires).subspan(op.promotion == Selection ? 1 : 0)) {
-    const auto convert = op.promotion == First ? saturating_cast : cast;
-    wire = cast(convert(wire, typing.operand), typing.computed);
-  }
+  convert_operands(op, typing, wires);
   broadcast_together(wires);
-  Wire result = cast(lower(op.lowering, wires), typing.result);
+  Wire result = cast(lower(op.lowering, typing, wires), typing.result);
   // A formula may give its operand, as `pow(x, 1)` does, or spread a constant. Neither is a view.
   if (result.value.id < first_new || result.node().is<graph::Broadcast>()) result = copy(result);
   return builder.give(result, std::ranges::all_of(operands, &Operand::is_scalar));

@@ -5,6 +5,7 @@
 #include "api/command_buffer.h"
 #include "api/definition.h"
 #include "api/hand_schedule.h"
+#include "api/preconditions.h"
 #include "compiler/program.h"
 #include "compiler/variant.h"
 #include "distributed/world.h"
@@ -66,19 +67,22 @@ reference::Peers peers_for(const graph::Graph& graph, std::span<const Argument> 
 struct Executable::State {
   explicit State(const api::Definition& definition)
       : State(api::live_part(definition, api::Views::Copied), definition.graph.inputs().size(),
-              std::nullopt) {
+              api::Preconditions(definition), std::nullopt) {
     if (may_return_views(definition.graph)) {
       viewing.emplace(api::live_part(definition, api::Views::Returned).graph);
     }
   }
 
   explicit State(const api::HandSchedule& schedule)
-      : State(schedule.live(), schedule.input_count(), schedule.commands()) {}
+      : State(schedule.live(), schedule.input_count(), schedule.preconditions(),
+              schedule.commands()) {}
 
-  State(graph::Rewritten live, size_t declared_inputs, std::optional<schedule::Commands> commands)
+  State(graph::Rewritten live, size_t declared_inputs, api::Preconditions required,
+        std::optional<schedule::Commands> commands)
       : graph(std::move(live.graph)),
         ids(graph.size()),
         input_count(declared_inputs),
+        preconditions(std::move(required)),
         copying(graph, std::move(commands)) {
     for (int id = 0; id < std::ssize(live.images); ++id) {
       if (live.images[id].id >= 0) ids[live.images[id].id] = id;
@@ -115,9 +119,19 @@ struct Executable::State {
     return use(arguments);
   }
 
-  /// The same, with copies on the CPU in place of the tensors on a GPU.
+  /// Unlike `check`, it raises an error on this rank alone.
+  void check_scalars(std::span<const Argument> inputs) const {
+    if (preconditions.empty()) return;
+    // No requirement depends on the seed.
+    with_arguments(inputs, 0, [&](std::span<const Argument> arguments) {
+      preconditions.check(graph, arguments);
+    });
+  }
+
+  /// Like `with_arguments`, with copies on the CPU in place of the tensors on a GPU.
   auto with_host_arguments(std::span<const Argument> inputs, std::optional<int64_t> seed,
                            const auto& use) const {
+    check_scalars(inputs);
     compiler::find_device(runtime::device_of(inputs, std::nullopt)).wait();
     std::vector<Argument> readable(inputs.begin(), inputs.end());
     std::deque<Array> copies;
@@ -133,6 +147,7 @@ struct Executable::State {
   /// For each node of the graph, its `Value::id`.
   std::vector<int> ids;
   size_t input_count;
+  api::Preconditions preconditions;
   std::vector<size_t> updated_inputs = targets_of(graph);
   /// Neither compiles anything until it is used, and they share the kernels that are alike.
   compiler::Program copying;
@@ -165,6 +180,7 @@ std::vector<Array> Executable::run(std::span<const Argument> inputs,
 void Executable::run(std::span<const Argument> inputs, OutputAllocator& outputs,
                      const RunOptions& options) const {
   if (inputs.size() != state_->input_count) state_->check(inputs, options);
+  runtime::before_meeting(state_->others, [&] { state_->check_scalars(inputs); });
   state_->with_arguments(inputs, options.seed, [&](std::span<const Argument> arguments) {
     state_->program(options).run(arguments, outputs, options.device, options.stream);
   });
@@ -188,6 +204,7 @@ CommandBuffer Executable::capture(std::span<const Argument> inputs, OutputAlloca
   std::vector<Argument> arguments(inputs.begin(), inputs.end());
   std::shared_ptr<const runtime::BoundPlan> plan;
   runtime::before_meeting(state_->others, [&] {
+    state_->check_scalars(inputs);
     std::optional<int> held;
     if (is_random()) {
       held = static_cast<int>(inputs.size());
@@ -202,6 +219,7 @@ CommandBuffer Executable::capture(std::span<const Argument> inputs, OutputAlloca
 
 Report Executable::explain(std::span<const Argument> inputs, std::string_view target,
                            const RunOptions& options) const {
+  state_->check_scalars(inputs);
   // No plan depends on the seed, so none is drawn.
   Report report = state_->with_arguments(inputs, 0, [&](std::span<const Argument> arguments) {
     return state_->program(options).explain(arguments, target, options.device);

@@ -6,7 +6,9 @@
 #include <optional>
 
 #include "api/broadcasting.h"
+#include "api/numbers.h"
 #include "api/primitives.h"
+#include "api/promotion.h"
 
 namespace frit::api::formulas {
 namespace {
@@ -47,6 +49,14 @@ Wire floor_divide_floats(Wire a, Wire b) {
   return where(equal(b, 0), quotient, where(equal(nearly_whole, 0), signed_zero, whole));
 }
 
+/// `x`, which is of `dtype` or was widened from it, kept to one side of `bound`.
+Wire bounded(Wire x, DType dtype, Bound side, Wire bound) {
+  const bool is_lower = side == Bound::Lower;
+  const Wire limit = bound_as(bound, side, dtype, is_lower ? "the lower bound" : "the upper bound");
+  const DType computed = arithmetic_dtype(dtype);
+  return binary(is_lower ? Op::Max : Op::Min, cast(x, computed), cast(limit, computed));
+}
+
 }  // namespace
 
 Wire pow(Wire base, Wire exponent) {
@@ -75,6 +85,20 @@ Wire floor_divide(Wire a, Wire b) {
 Wire remainder(Wire a, Wire b) {
   const Wire rest = a % b;
   return with_expression(where(rounded_up(rest, b), rest + b, rest), sym::mod, a, b);
+}
+
+Wire clamp_min(Wire x, Wire low) { return bounded(x, x.dtype(), Bound::Lower, low); }
+
+Wire clamp_max(Wire x, Wire high) { return bounded(x, x.dtype(), Bound::Upper, high); }
+
+Wire clamp(Wire x, Wire low, Wire high) {
+  return bounded(clamp_min(x, low), x.dtype(), Bound::Upper, high);
+}
+
+Wire threshold(Wire x, Wire limit, Wire value) {
+  const bool needs_fractions = is_floating(limit.dtype()) && !is_floating(x.dtype());
+  const Wire is_low = compare(Op::Le, x, limit, needs_fractions ? DType::Float64 : x.dtype());
+  return where(is_low, checked_cast(value, x.dtype(), "the value"), x);
 }
 
 Wire lerp(Wire start, Wire end, Wire weight) {

@@ -10,6 +10,13 @@ namespace frit::api::formulas {
 Wire pow(Wire base, Wire exponent);
 Wire floor_divide(Wire a, Wire b);
 Wire remainder(Wire a, Wire b);
+
+/// These four convert their other operands to the dtype of `x` themselves.
+Wire clamp_min(Wire x, Wire low);
+Wire clamp_max(Wire x, Wire high);
+Wire clamp(Wire x, Wire low, Wire high);
+Wire threshold(Wire x, Wire limit, Wire value);
+
 Wire lerp(Wire start, Wire end, Wire weight);
 Wire rsqrt(Wire x);
 Wire sign(Wire x);

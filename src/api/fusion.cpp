@@ -5,6 +5,7 @@
 
 #include "api/builder.h"
 #include "api/definition.h"
+#include "api/numbers.h"
 #include "api/updates.h"
 
 namespace frit {
@@ -36,6 +37,8 @@ Scalar Fusion::define_scalar(DType dtype) {
 
 Scalar Fusion::constant(Number value, std::optional<DType> dtype) {
   api::Builder builder(*this, "constant");
+  if (dtype && !api::fits(value, *dtype))
+    api::refuse_number("constant", "the value", value, *dtype);
   return builder.scalar(builder.constant(value, dtype.value_or(api::natural_dtype(value))));
 }
 

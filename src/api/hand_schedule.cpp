@@ -14,7 +14,8 @@ HandSchedule::HandSchedule(std::shared_ptr<const Definition> definition,
                            std::span<const Argument> inputs)
     : definition_(std::move(definition)),
       live_(live_part(*definition_, Views::Copied)),
-      input_count_(definition_->graph.inputs().size()) {
+      input_count_(definition_->graph.inputs().size()),
+      preconditions_(*definition_) {
   graph::require_output("make_schedule", graph());
   graph::require_input_count("make_schedule", input_count_, inputs.size());
   // No schedule depends on the seed.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/definition.h"
+#include "api/preconditions.h"
 #include "compiler/by_hand.h"
 #include "frit/value.h"
 
@@ -26,6 +27,7 @@ class HandSchedule {
   const graph::Rewritten& live() const { return live_; }
   /// The graph has one more if it takes a seed.
   size_t input_count() const { return input_count_; }
+  const Preconditions& preconditions() const { return preconditions_; }
   const schedule::Commands& commands() const { return commands_; }
   const compiler::Preview& preview() const { return preview_; }
   int stage_count() const { return static_cast<int>(preview_.loops.size()); }
@@ -34,6 +36,7 @@ class HandSchedule {
   std::shared_ptr<const Definition> definition_;
   graph::Rewritten live_;
   size_t input_count_;
+  Preconditions preconditions_;
   std::vector<int64_t> parameters_;
   compiler::Variant variant_;
   schedule::Commands commands_;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "api/broadcasting.h"
+#include "api/numbers.h"
 #include "api/primitives.h"
 #include "api/promotion.h"
 #include "support/fail.h"
@@ -95,7 +96,9 @@ Tensor scatter_with(std::string_view name, Wire (*write)(Wire, Wire, Wire, int),
   require_rank_of(places, result, "tensor");
 
   Wire values = builder.take(updates);
-  if (updates.is_scalar()) values = broadcast_to(api::cast(values, x.dtype()), places.shape());
+  if (updates.is_scalar()) {
+    values = broadcast_to(api::checked_cast(values, x.dtype(), "the update"), places.shape());
+  }
   require_rank_of(places, values, "updates");
 
   std::vector<std::pair<int, Wire>> rests;

@@ -23,12 +23,13 @@ using graph::Node;
 /// Marks the nodes that are added while it lives as those of one body.
 class OpenBody {
  public:
-  explicit OpenBody(Wire counter) : definition_(counter.builder->definition()) {
-    definition_.open_counters.push_back(counter.value);
+  OpenBody(Wire counter, const sym::Expr& count) : definition_(counter.builder->definition()) {
+    definition_.open_loops.push_back({counter.value, count});
+    definition_.is_scalar[counter.value.id] = true;
   }
   ~OpenBody() {
-    definition_.enclose(definition_.open_counters.back());
-    definition_.open_counters.pop_back();
+    definition_.enclose(definition_.open_loops.back().counter);
+    definition_.open_loops.pop_back();
   }
   OpenBody(const OpenBody&) = delete;
   OpenBody& operator=(const OpenBody&) = delete;
@@ -42,19 +43,7 @@ class BodyCopier {
  public:
   /// `stand_ins` are the counter and the carried tensors.
   BodyCopier(const Definition& definition, std::vector<graph::Value> stand_ins)
-      : definition_(definition),
-        source_(definition.graph),
-        inputs_(std::move(stand_ins)),
-        is_scalar_(source_.size()) {
-    for (graph::Value value{0}; value.id < source_.size(); ++value.id) {
-      const Node& node = source_[value];
-      const auto is_scalar = [&](graph::Value operand) -> bool { return is_scalar_[operand.id]; };
-      is_scalar_[value.id] = is_passed_by_value(value) ||
-                             node.is<graph::Constant, graph::SizeValue>() ||
-                             (node.is<graph::Elementwise, graph::Reshape>() && node.rank() == 0 &&
-                              std::ranges::all_of(node.operands, is_scalar));
-    }
-  }
+      : definition_(definition), source_(definition.graph), inputs_(std::move(stand_ins)) {}
 
   graph::Graph copy(const std::vector<graph::Value>& outputs) {
     const std::vector<bool> copied = find_nodes(outputs);
@@ -82,14 +71,14 @@ class BodyCopier {
  private:
   bool is_passed_by_value(graph::Value value) const {
     return source_[value].is<graph::ScalarInput>() || value == definition_.seed ||
-           std::ranges::count(definition_.open_counters, value) != 0;
+           std::ranges::count(definition_.open_loops, value, &api::OpenLoop::counter) != 0;
   }
 
   /// A view or a scalar from before the loop is made again inside, where it needs no memory.
   bool is_taken(graph::Value value) const {
     const Node& node = source_[value];
     if (node.is<graph::TensorInput>() || is_passed_by_value(value)) return true;
-    return value < inputs_.front() && !is_scalar_[value.id] && !node.is_view() &&
+    return value < inputs_.front() && !definition_.is_scalar[value.id] && !node.is_view() &&
            !node.is<graph::DynamicSlice, graph::Iota>();
   }
 
@@ -118,16 +107,15 @@ class BodyCopier {
   const Definition& definition_;
   const graph::Graph& source_;
   std::vector<graph::Value> inputs_;
-  /// For each node, whether it is a number that the host passes, or arithmetic on such numbers.
-  std::vector<bool> is_scalar_;
 };
 
 /// Calls `define`, and appends to `operands` what the body takes beside those, which are carried.
-graph::Graph define_body(Builder& builder, const LoopBody& define, std::vector<Wire>& operands) {
+graph::Graph define_body(Builder& builder, const sym::Expr& count, const LoopBody& define,
+                         std::vector<Wire>& operands) {
   // Nothing looks through a boundary, as it might through a constant.
   const auto stand_in = [&](Wire like) { return builder.add(graph::Boundary{}, {like}); };
   const Wire counter = stand_in(builder.size(0));
-  const OpenBody open(counter);
+  const OpenBody open(counter, count);
   std::vector<graph::Value> stand_ins = {counter.value};
   std::vector<Tensor> carried;
   for (const Wire first : operands) {
@@ -157,14 +145,14 @@ graph::Graph define_body(Builder& builder, const LoopBody& define, std::vector<W
 std::vector<Tensor> for_loop(const Fusion& fusion, const Operand& count, const LoopBody& body,
                              const std::vector<Value>& carried) {
   Builder builder(fusion, "for_loop");
-  if (builder.definition().open_counters.size() == api::kMostNestedLoops) {
+  if (builder.definition().open_loops.size() == api::kMostNestedLoops) {
     fail("for_loop: loops may nest {} deep; merge some of them", api::kMostNestedLoops);
   }
   const sym::Expr trips = builder.take_size(count, "count");
   std::vector<Wire> operands;
   operands.reserve(carried.size());
   for (const Value& first : carried) operands.push_back(builder.take(first));
-  auto copy = std::make_shared<const graph::Graph>(define_body(builder, body, operands));
+  auto copy = std::make_shared<const graph::Graph>(define_body(builder, trips, body, operands));
   const Wire loop = builder.add(graph::Loop{trips, std::move(copy)}, operands);
 
   std::vector<Tensor> results;

@@ -1,6 +1,9 @@
 // Matrix products.
 
+#include <algorithm>
 #include <array>
+#include <span>
+#include <vector>
 
 #include "api/broadcasting.h"
 #include "api/builder.h"
@@ -12,6 +15,35 @@ namespace frit::ops {
 
 using api::Builder;
 using api::Wire;
+
+namespace {
+
+/// The bias may broadcast to the product, but not the product to the bias.
+void require_bias_within(Wire bias, Wire product) {
+  Builder& builder = *bias.builder;
+  if (bias.rank() > product.rank()) {
+    fail("linear: the bias {} has more axes than the result {}; squeeze it, or add it afterwards",
+         bracketed(bias.shape()), bracketed(product.shape()));
+  }
+  std::vector<Wire> extents;
+  for (const Wire tensor : {bias, product}) {
+    for (const sym::Expr& extent : tensor.shape()) extents.push_back(builder.size(extent));
+  }
+  builder.require(extents, [rank = bias.rank()](std::span<const Number> values) {
+    std::vector<int64_t> sizes;
+    for (const Number& value : values) sizes.push_back(std::get<int64_t>(value));
+    const std::span own = std::span(sizes).first(rank);
+    const std::span whole = std::span(sizes).subspan(rank);
+    const auto stretches = [](int64_t from, int64_t to) { return from == to || from == 1; };
+    if (std::equal(own.rbegin(), own.rend(), whole.rbegin(), stretches)) return;
+    fail(
+        "linear: the bias {} does not fit the result {}; give it one element for each row of the "
+        "weight",
+        bracketed(own), bracketed(whole));
+  });
+}
+
+}  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   Builder builder(a, "matmul");
@@ -38,6 +70,9 @@ Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>
   }
   std::array terms = {sums, api::cast(offset, sums.dtype())};
   api::broadcast_together(terms);
+  if (terms[0].shape() != sums.shape() || offset.rank() > sums.rank()) {
+    require_bias_within(offset, sums);
+  }
   return builder.tensor(api::cast(terms[0] + terms[1], rows.dtype()));
 }
 

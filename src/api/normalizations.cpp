@@ -7,6 +7,7 @@
 
 #include "api/broadcasting.h"
 #include "api/formulas.h"
+#include "api/numbers.h"
 #include "api/primitives.h"
 #include "api/reduction.h"
 #include "api/updates.h"
@@ -71,7 +72,8 @@ class Layers : public Reduction {
 };
 
 Wire inverse_stddev(Wire variance, const Operand& epsilon) {
-  const Wire floor = api::cast(variance.builder->take_scalar(epsilon, "epsilon"), variance.dtype());
+  const Wire floor = api::checked_cast(variance.builder->take_scalar(epsilon, "epsilon"),
+                                       variance.dtype(), "epsilon");
   return api::formulas::rsqrt(variance + floor);
 }
 

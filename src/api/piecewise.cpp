@@ -2,6 +2,7 @@
 
 #include "api/broadcasting.h"
 #include "api/builder.h"
+#include "api/numbers.h"
 #include "api/primitives.h"
 #include "frit/ops.h"
 #include "support/fail.h"
@@ -46,7 +47,7 @@ Tensor pad(const Tensor& x, const Sizes& widths, const Operand& value) {
     fail("pad: the widths {} must be pairs, and at most one for each axis of {}", bracketed(sizes),
          bracketed(result.shape()));
   }
-  const Wire fill = api::cast(builder.take_scalar(value, "value"), x.dtype());
+  const Wire fill = api::checked_cast(builder.take_scalar(value, "value"), x.dtype(), "the value");
   int axis = x.rank() - 1;
   for (size_t pair = 0; pair < sizes.size(); pair += 2, --axis) {
     if (sizes[pair] == 0 && sizes[pair + 1] == 0) continue;

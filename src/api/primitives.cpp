@@ -17,17 +17,6 @@ Wire cast(Wire x, DType dtype) {
   return x.builder->add(graph::Elementwise{Op::Cast, dtype}, {x});
 }
 
-Wire saturating_cast(Wire x, DType dtype) {
-  const std::optional<double> real = x.as_real();
-  if (real && is_integer(dtype) && x.dtype() != dtype) {
-    const int64_t highest = largest(dtype);
-    const int64_t lowest = is_signed_integer(dtype) ? -highest - 1 : 0;
-    if (*real >= static_cast<double>(highest)) return x.builder->constant(highest, dtype);
-    if (*real <= static_cast<double>(lowest)) return x.builder->constant(lowest, dtype);
-  }
-  return cast(x, dtype);
-}
-
 Wire bitcast(Wire x, DType dtype) {
   if (x.dtype() == dtype) return x;
   return x.builder->add(graph::Elementwise{Op::Bitcast, dtype}, {x});

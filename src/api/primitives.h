@@ -14,8 +14,6 @@ int64_t largest(DType integer);
 
 /// Adds no node if `x` has that dtype already, and folds a constant.
 Wire cast(Wire x, DType dtype);
-/// The same, but a constant beyond the range of an integer dtype becomes the nearest end of it.
-Wire saturating_cast(Wire x, DType dtype);
 Wire bitcast(Wire x, DType dtype);
 Wire where(Wire condition, Wire a, Wire b);
 

@@ -30,10 +30,7 @@ DType common_dtype(std::span<const OperandType> operands) {
   return common.value();
 }
 
-/// The graph has arithmetic on neither halves nor bools. Casting back makes `true + true` true.
-Typing arithmetic_in(DType dtype) {
-  return {dtype, dtype == DType::Bool ? DType::UInt8 : widened(dtype), dtype};
-}
+Typing arithmetic_in(DType dtype) { return {dtype, arithmetic_dtype(dtype), dtype}; }
 
 /// Scalars are Python's numbers, so `1 / size` must not cost a float64 tensor its precision.
 DType floating(DType dtype, std::span<const OperandType> operands) {

@@ -21,7 +21,7 @@ enum class Promotion : uint8_t {
   Real,        ///< Halves widen, and integers become floats.
   Preserving,  ///< The common dtype.
   Activation,  ///< Halves stay, and integers become floats.
-  First,       ///< The dtype of the first operand.
+  First,       ///< The dtype of the first operand, to which the formula converts the others.
   Predicate,   ///< Bool, from operands of the common dtype.
   Logical,     ///< Bool, from operands cast to bool.
   Bits,        ///< The common dtype, which is also the one computed in.
@@ -40,6 +40,21 @@ constexpr DType widened(DType dtype) { return is_half(dtype) ? DType::Float32 : 
 
 /// Float32 for an integer or a bool, and otherwise `dtype`.
 constexpr DType real_dtype(DType dtype) { return is_floating(dtype) ? dtype : DType::Float32; }
+
+/// The precision of a floating dtype.
+constexpr int significant_bits(DType dtype) {
+  switch (dtype) {
+    case DType::BFloat16: return 8;
+    case DType::Float16: return 11;
+    case DType::Float32: return 24;
+    default: return 53;
+  }
+}
+
+/// The graph has arithmetic on neither halves nor bools. Casting back makes `true + true` true.
+constexpr DType arithmetic_dtype(DType dtype) {
+  return dtype == DType::Bool ? DType::UInt8 : widened(dtype);
+}
 
 Typing promote(Promotion rule, std::span<const OperandType> operands);
 

@@ -1,14 +1,18 @@
 #include "frit/random.h"
 
+#include <pthread.h>
+
 #include <cmath>
 #include <mutex>
 #include <numbers>
 #include <random>
 
 #include "api/broadcasting.h"
+#include "api/numbers.h"
 #include "api/primitives.h"
 #include "api/promotion.h"
 #include "support/fail.h"
+#include "support/hash.h"
 
 namespace frit {
 namespace {
@@ -16,12 +20,36 @@ namespace {
 struct Generator {
   std::mutex mutex;
   std::mt19937_64 engine{std::random_device()()};
+  /// Since it was seeded.
+  uint64_t forks = 0;
+
+  void seed(uint64_t value) {
+    engine.seed(value);
+    forks = 0;
+  }
 };
 
 Generator& generator() {
   static Generator instance;
   return instance;
 }
+
+void before_fork() {
+  generator().mutex.lock();
+  ++generator().forks;
+}
+
+void in_parent() { generator().mutex.unlock(); }
+
+/// Each child gets a sequence of its own, which the parent's seed still decides.
+void in_child() {
+  Generator& inherited = generator();
+  inherited.seed(hash_combine(inherited.engine(), inherited.forks));
+  inherited.mutex.unlock();
+}
+
+[[maybe_unused]] const int kGeneratorForkHandlers =
+    pthread_atfork(before_fork, in_parent, in_child);
 
 }  // namespace
 
@@ -32,7 +60,7 @@ int64_t draw_seed() {
 
 void manual_seed(int64_t seed) {
   const std::lock_guard lock(generator().mutex);
-  generator().engine.seed(seed);
+  generator().seed(seed);
 }
 
 }  // namespace frit
@@ -41,6 +69,7 @@ namespace frit::ops {
 namespace {
 
 using api::Builder;
+using api::significant_bits;
 using api::Wire;
 using graph::Op;
 
@@ -76,8 +105,9 @@ class Source {
   /// Within a loop, each trip has another.
   Wire own_stream(Builder& builder) const {
     Wire stream = builder.constant(builder.definition().random_streams++, DType::Int64);
-    for (const graph::Value counter : builder.definition().open_counters) {
-      stream = builder.add(graph::Elementwise{Op::Philox}, {{&builder, counter}, stream, seed_});
+    for (const api::OpenLoop& loop : builder.definition().open_loops) {
+      stream =
+          builder.add(graph::Elementwise{Op::Philox}, {{&builder, loop.counter}, stream, seed_});
     }
     return stream;
   }
@@ -90,15 +120,6 @@ class Source {
   Wire stream_;
   Wire index_;
 };
-
-int significant_bits(DType dtype) {
-  switch (dtype) {
-    case DType::BFloat16: return 8;
-    case DType::Float16: return 11;
-    case DType::Float32: return 24;
-    default: return 53;
-  }
-}
 
 /// The low `count` of `bits`, as a fraction below 1 before it is rounded to `dtype`.
 Wire fraction(Wire bits, int count, DType dtype) {
@@ -113,6 +134,14 @@ DType computed_dtype(const Builder& builder, DType dtype) {
     fail<Error::Kind::Type>("{}: the dtype must be floating, not {}", builder.name(), dtype);
   }
   return api::widened(dtype);
+}
+
+/// A parameter of a distribution, which must fit `dtype`, but is not rounded to a half.
+Wire take_parameter(Builder& builder, const Operand& operand, std::string_view role, DType dtype) {
+  const DType computed = computed_dtype(builder, dtype);
+  const Wire parameter = builder.take_scalar(operand, role);
+  api::require_fit(parameter, dtype, strformat("the {}", role));
+  return api::cast(parameter, computed);
 }
 
 /// In [0, 1), and exact in `dtype`, though not yet cast to it.
@@ -144,8 +173,8 @@ Tensor uniform(const Fusion& fusion, const Operand& low, const Operand& high, co
                DType dtype, const std::optional<RandomKey>& key) {
   Builder builder(fusion, "uniform");
   const DType computed = computed_dtype(builder, dtype);
-  const Wire from = api::cast(builder.take_scalar(low, "lower bound"), computed);
-  const Wire to = api::cast(builder.take_scalar(high, "upper bound"), computed);
+  const Wire from = take_parameter(builder, low, "lower bound", dtype);
+  const Wire to = take_parameter(builder, high, "upper bound", dtype);
   const Wire unit = standard_uniform(builder, builder.take_sizes(shape, "extent"), dtype, key);
   if (from.as_real() == 0 && to.as_real() == 1) return builder.tensor(api::cast(unit, dtype));
 
@@ -158,9 +187,8 @@ Tensor uniform(const Fusion& fusion, const Operand& low, const Operand& high, co
 Tensor normal(const Fusion& fusion, const Operand& mean, const Operand& stddev, const Sizes& shape,
               DType dtype, const std::optional<RandomKey>& key) {
   Builder builder(fusion, "normal");
-  const DType computed = computed_dtype(builder, dtype);
-  const Wire centre = api::cast(builder.take_scalar(mean, "mean"), computed);
-  const Wire scale = api::cast(builder.take_scalar(stddev, "standard deviation"), computed);
+  const Wire centre = take_parameter(builder, mean, "mean", dtype);
+  const Wire scale = take_parameter(builder, stddev, "standard deviation", dtype);
   const Wire standard = standard_normal(builder, builder.take_sizes(shape, "extent"), dtype, key);
   return builder.tensor(api::cast(standard * scale + centre, dtype));
 }

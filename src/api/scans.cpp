@@ -1,5 +1,6 @@
 // The operators that give a running total or extreme.
 
+#include "api/numbers.h"
 #include "api/primitives.h"
 #include "api/reduction.h"
 #include "frit/reductions.h"
@@ -23,8 +24,12 @@ Tensor scan(std::string_view name, Op combiner, const Tensor& x, int64_t axis,
 
   Wire result = builder.add(graph::Scan{op, along.axes()[0]}, {api::cast(along.input(), computed)});
   if (init) {
-    const auto convert = accumulates ? api::cast : api::saturating_cast;
-    result = binary(op, convert(builder.take_scalar(*init, "initial value"), computed), result);
+    const Wire given = builder.take_scalar(*init, "initial value");
+    const std::string_view role = "the initial value";
+    const api::Bound side = combiner == Op::Max ? api::Bound::Lower : api::Bound::Upper;
+    if (accumulates) api::require_fit(given, dtype, role);
+    const Wire first = accumulates ? given : api::bound_as(given, side, dtype, role);
+    result = binary(op, api::cast(first, computed), result);
   }
   return along.give_full(result, dtype);
 }

@@ -1,7 +1,9 @@
 // The operators that rearrange, merge, add and drop axes.
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -55,18 +57,54 @@ Wire expanded(Wire x, Shape shape) {
   return api::broadcast_to(x, shape);
 }
 
+/// `given` is a float, which must cast to `inferred`, or miss it only by rounding.
+void require_extent(Wire given, const Expr& inferred, size_t axis) {
+  Builder& builder = *given.builder;
+  builder.require({given, builder.size(inferred)}, [axis](std::span<const Number> values) {
+    constexpr double kRounding = 1e-6;
+    const double real = as_double(values[0]);
+    const double needed = as_double(values[1]);
+    const bool is_close = std::round(real) == needed && needed - real <= kRounding * needed;
+    if (std::trunc(real) == needed || is_close) return;
+    fail(
+        "reshape: extent {} comes to {}, but the number of elements makes it {}; correct it, or "
+        "pass -1",
+        axis, real, needed);
+  });
+}
+
 }  // namespace
 
 Tensor reshape(const Tensor& x, const Sizes& shape) {
   Builder builder(x, "reshape");
+  const auto is_inferred = [&](const Operand& extent) {
+    return builder.take(extent).as_real() == -1;
+  };
   Shape extents;
+  // No plan can follow floating-point arithmetic, so one such extent is inferred and then checked.
+  std::optional<size_t> computed;
   for (const Operand& extent : shape) {
     // nvFuser's scripts pass extents through `define_scalar`, whose default dtype is float64.
     const Value* value = extent.value();
     const bool is_real = value != nullptr && value->is_scalar() && is_floating(value->dtype());
-    extents.push_back(builder.take_size(is_real ? cast(*value, DType::Int64) : extent, "extent"));
+    const Operand whole = is_real ? cast(*value, DType::Int64) : extent;
+    if (is_real && !builder.definition().integers.expression(builder.take(whole).value)) {
+      if (computed || std::ranges::any_of(shape, is_inferred)) {
+        throw Unsupported(strformat(
+            "reshape: extent {} comes from floating-point arithmetic, and another must be inferred "
+            "too; a size must be integer arithmetic, so divide with //",
+            extents.size()));
+      }
+      computed = extents.size();
+      extents.emplace_back(-1);
+    } else {
+      extents.push_back(builder.take_size(whole, "extent"));
+    }
   }
-  return builder.tensor(reshaped(builder.take(x), extents));
+  const Wire result = reshaped(builder.take(x), extents);
+  if (computed)
+    require_extent(builder.take(shape[*computed]), result.shape()[*computed], *computed);
+  return builder.tensor(result);
 }
 
 Tensor flatten(const Tensor& x, int64_t first, int64_t last) {

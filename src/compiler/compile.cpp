@@ -57,7 +57,8 @@ void add_held_starts(kernel::Kernel& kernel, const runtime::Step& step) {
   for (const runtime::HeldStart& held : step.held_starts) {
     const auto last = static_cast<int>(kernel.integers.size());
     kernel.integers.insert(kernel.integers.end(), {held.shift.last, held.shift.stride});
-    kernel.shifts.push_back({held.operand, held.shift.start, held.dtype, last, last + 1});
+    kernel.shifts.push_back(
+        {held.operand, held.shift.start, held.dtype, last, last + 1, held.clamps});
   }
 }
 
@@ -66,12 +67,14 @@ Prepared arrange(const graph::Graph& graph, plan::Frame frame, const Example& ex
                  sym::Assumptions& assumptions, const Options& options) {
   const Target& target = example.variant.target();
   const bool is_automatic = example.commands == nullptr;
+  example.poll();
   segment::Checked checked = segment::place_checks({graph, assumptions, target}, frame.temporaries);
   const graph::Rewritten planned =
       segment::plan_reductions({checked.graph, assumptions, target}, frame.strides, is_automatic);
   plan::ReshapedOutputs reshaped = is_automatic
                                        ? plan::defer_last_reshapes(planned.graph, assumptions)
                                        : plan::ReshapedOutputs{planned.graph};
+  example.poll();
   segment::Storage storage =
       segment::plan_storage({reshaped.graph, assumptions, target}, frame.strides,
                             {.inputs_overlap = frame.inputs_overlap,
@@ -105,6 +108,7 @@ class StepCompiler {
   Compiled compile(const graph::Graph& source, const Prepared& prepared,
                    std::optional<graph::Value> loop = std::nullopt) {
     const graph::Graph& graph = prepared.storage.graph;
+    example_.poll();
     plan::Planner planner(prepared.storage, prepared.frame, assumptions_);
     const segment::Segmentation segmentation = logged(options_, Dump::Segments, [&] {
       return segment::cut_into_kernels({graph, assumptions_, target_}, prepared.storage,
@@ -114,6 +118,7 @@ class StepCompiler {
 
     Description description{target_.name};
     for (const segment::Piece& piece : segmentation.pieces) {
+      example_.poll();
       if (!piece.node) {
         Description::Kernel kernel = add_kernel(piece, source, prepared, planner);
         for (Outline::Operator& op : kernel.outline.operators) {
@@ -157,6 +162,7 @@ class StepCompiler {
     kernel::Lowered lowered =
         logged(options_, Dump::Kernel, [&] { return kernel::lower(schedule, target_); });
     if (target_.gpu) add_held_starts(lowered.kernel, planner.step());
+    example_.poll();
     const std::shared_ptr<const backend::Code> code = logged(options_, Dump::Source, [&] {
       return code_for(lowered.kernel, outline.label, *example_.variant.backend, example_.purpose,
                       options_);
@@ -195,6 +201,7 @@ Prepared prepare(const graph::Graph& definition, const Example& example,
     pin_short_extents(definition, example.arguments, example.has_varied, assumptions);
   }
 
+  example.poll();
   graph::Rewritten specialized =
       logged(options, Dump::Graph, [&] { return graph::specialize(definition, assumptions); });
   if (is_small) assume_small(specialized.graph, assumptions);

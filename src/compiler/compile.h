@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -29,6 +30,8 @@ struct Example {
   /// A schedule by hand, if there is one.
   const schedule::Commands* commands = nullptr;
   backend::Purpose purpose = backend::Purpose::Run;
+  /// Is called between passes and kernels, and may throw to end the compilation.
+  std::function<void()> poll = [] {};
 };
 
 /// A definition or a loop's body, specialised and ready to be cut into kernels.

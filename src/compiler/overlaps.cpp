@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "compiler/shared_elements.h"
 #include "runtime/placement.h"
 #include "support/fail.h"
 #include "support/inline_buffer.h"
@@ -76,6 +77,25 @@ void Overlaps::check_targets(std::span<const Argument> arguments) const {
           "strides are {}; "
           "pass a copy",
           target, bracketed(array.sizes), bracketed(array.strides));
+    }
+  }
+}
+
+void Overlaps::check_targets_apart(std::span<const Argument> arguments) const {
+  std::vector<std::pair<Span, int>> spans;
+  spans.reserve(targets_.size());
+  for (const int target : targets_) spans.emplace_back(span_of(arguments[target]), target);
+  std::ranges::sort(spans, {}, [](const auto& entry) { return entry.first.begin; });
+  for (auto a = spans.begin(); a != spans.end(); ++a) {
+    for (auto b = a + 1; b != spans.end() && b->first.begin < a->first.end; ++b) {
+      const auto [first, second] = std::minmax(a->second, b->second);
+      if (share_elements(std::get<ArrayView>(arguments[first]),
+                         std::get<ArrayView>(arguments[second]))) {
+        fail(
+            "execute: inputs {} and {} are both updated in place, but share an element, so one "
+            "update would be lost; pass a copy of one of them",
+            first, second);
+      }
     }
   }
 }

@@ -21,6 +21,8 @@ class Overlaps {
 
   /// Raises an error if two elements of one of them may share an address.
   void check_targets(std::span<const Argument> arguments) const;
+  /// Raises an error if two of them share a byte. Those that only interleave do not.
+  void check_targets_apart(std::span<const Argument> arguments) const;
 
  private:
   bool search(std::span<const Argument> arguments) const;

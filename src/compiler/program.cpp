@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "compiler/call.h"
@@ -15,6 +16,7 @@
 #include "runtime/placement.h"
 #include "support/fail.h"
 #include "support/fork_delay.h"
+#include "support/interrupt.h"
 
 namespace frit::compiler {
 namespace {
@@ -69,6 +71,10 @@ class Program::Plans {
         return;
       }
     }
+    if (call.inputs_overlap) {
+      // A signature has no addresses, so no plan can vouch for this.
+      runtime::before_meeting(others(), [&] { overlaps_.check_targets_apart(arguments); });
+    }
     options_.dump(Dump::KernelArgs, [&] { return describe_launches(*plan); });
     plan->run(arguments, outputs, stream);
   }
@@ -93,7 +99,10 @@ class Program::Plans {
       fail("capture: input {} is on cpu, so a graph would fix its value; move it to {}", position,
            device);
     }
-    return bind_anew({arguments, requested, overlaps_.found_in(arguments)}, device, caller);
+    std::shared_ptr<const runtime::BoundPlan> plan =
+        bind_anew({arguments, requested, overlaps_.found_in(arguments)}, device, caller);
+    overlaps_.check_targets_apart(arguments);
+    return plan;
   }
 
   /// The plans for calls in which the inputs at `positions` are of the other kind: scalars for
@@ -129,8 +138,8 @@ class Program::Plans {
     overlaps_.check_targets(arguments);
     const std::string collectives = graph::describe_collectives(graph_, parameters);
     const Variant variant = Variant::of(backend, arguments, overlaps_.found_in(arguments));
-    const ForkDelay delay;
-    const std::lock_guard lock(mutex_);
+    std::optional<ForkDelay> delay(std::in_place);
+    std::unique_lock lock(mutex_);
     for (const auto& [plan_variant, compiled] : plans_) {
       Match found{compiled, parameters, collectives};
       if (plan_variant == variant && compiled->plan.guards.admit(found.parameters)) return found;
@@ -140,12 +149,20 @@ class Program::Plans {
     for (size_t symbol = 0; symbol < has_varied.size() && !first_seen_.empty(); ++symbol) {
       if (parameters[symbol] != first_seen_[symbol]) has_varied[symbol] = true;
     }
-    Match found{
-        std::make_shared<const Compiled>(compile(graph_,
-                                                 {arguments, parameters, has_varied, variant,
-                                                  commands_ ? &*commands_ : nullptr, purpose},
-                                                 options_)),
-        parameters, collectives};
+    // Another thread may compile the same plan meanwhile, which only costs time.
+    const auto poll = [&] {
+      if (!is_interrupt_check_due()) return;
+      lock.unlock();
+      delay.reset();
+      check_interrupt();
+      delay.emplace();
+      lock.lock();
+    };
+    const Example example{
+        arguments, parameters, has_varied, variant, commands_ ? &*commands_ : nullptr,
+        purpose,   poll};
+    Match found{std::make_shared<const Compiled>(compile(graph_, example, options_)), parameters,
+                collectives};
     ensure(found.compiled->plan.guards.admit(found.parameters), "a plan admits its own example");
 
     // Only a valid call counts as having been seen.

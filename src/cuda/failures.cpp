@@ -7,7 +7,7 @@ namespace frit::cuda {
 namespace {
 
 constexpr std::string_view kRecord = R"(struct Failure {{
-  enum {{ Message = {}, Index = {} }};
+  enum {{ Message = {}, Index = {}, Start = {} }};
   long long kind, index, extent;
   unsigned claim;
   char message[{}];
@@ -31,20 +31,23 @@ constexpr std::string_view kFailIndex = R"(extern "C" __device__ int vprintf(con
 
 // The first thread to fail tells the host, and stops the GPU.
 __device__ __noinline__
-void fail_index(Failure* failure, long long index, long long extent) {
+void fail_index(Failure* failure, long long index, long long extent, int kind = Failure::Index) {
   if (atomicCAS(&failure->claim, 0u, 1u) != 0) return;
   failure->index = index;
   failure->extent = extent;
-  failure->kind = Failure::Index;
+  failure->kind = kind;
   __threadfence_system();
-  vprintf("frit: index %lld is out of range for an axis of extent %lld\n", &failure->index);
+  vprintf(kind == Failure::Index
+              ? "frit: index %lld is out of range for an axis of extent %lld\n"
+              : "frit: start %lld is out of range, since the slice fits only at 0 to %lld\n",
+          &failure->index);
   __assertfail("index out of range", "frit", 0, "check", 1);
 })";
 
 void declare_with_record(Prelude& prelude, std::string_view function) {
   using Kind = runtime::Failure::Kind;
   prelude.declare(strformat(kRecord, static_cast<int>(Kind::Message), static_cast<int>(Kind::Index),
-                            runtime::kLongestMessage + 1));
+                            static_cast<int>(Kind::Start), runtime::kLongestMessage + 1));
   prelude.declare(function);
 }
 
@@ -59,6 +62,11 @@ Expression write_index_failure(Prelude& prelude, const Expression& index,
                                const Expression& extent) {
   declare_with_record(prelude, kFailIndex);
   return call("fail_index", {{"failure"}, index, extent});
+}
+
+Expression write_start_failure(Prelude& prelude, const Expression& start, const Expression& last) {
+  declare_with_record(prelude, kFailIndex);
+  return call("fail_index", {{"failure"}, start, last, {"Failure::Start"}});
 }
 
 }  // namespace frit::cuda

@@ -12,5 +12,6 @@ namespace frit::cuda {
 
 Expression write_failure(Prelude& prelude, std::string_view message);
 Expression write_index_failure(Prelude& prelude, const Expression& index, const Expression& extent);
+Expression write_start_failure(Prelude& prelude, const Expression& start, const Expression& last);
 
 }  // namespace frit::cuda

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/failures.h"
 #include "cuda/lines.h"
 #include "support/match.h"
 #include "support/text.h"
@@ -54,6 +55,7 @@ Signature::Signature(const kernel::Kernel& kernel, size_t nest, std::span<const 
   for (const kernel::Kernel::Shift& shift : kernel.shifts) {
     if (!slots_.contains(shift.slot)) continue;
     shifts_.push_back(shift);
+    entry_.may_fail |= !shift.clamps;
     slots_[shift.start_slot] = {shift.start_dtype, true};
     for (const int integer : {shift.last, shift.stride}) slots_[kernel.integer_slot(integer)] = {};
   }
@@ -107,17 +109,21 @@ std::string Signature::declaration() const {
 }
 
 std::vector<std::string> Signature::prologue(Prelude& prelude) const {
+  std::vector<std::string> statements;
   std::map<int, std::string> pointers;
   for (const kernel::Kernel::Shift& shift : shifts_) {
+    const Expression start{strformat("*{}", argument(prelude, shift.start_slot))};
+    const Expression last = argument(prelude, kernel_.integer_slot(shift.last));
+    if (!shift.clamps) {
+      // Every thread reads the same start, so none is left waiting at a barrier.
+      statements.push_back(strformat("if ({0} < 0 || {0} > {1}) return {2};", start, last,
+                                     write_start_failure(prelude, start, last)));
+    }
     std::string& pointer = pointers[shift.slot];
     if (pointer.empty()) pointer = to_string(argument(prelude, shift.slot));
-    pointer = strformat("{}({}, *{}, {}, {})", prelude.define(kShifted), pointer,
-                        argument(prelude, shift.start_slot),
-                        argument(prelude, kernel_.integer_slot(shift.last)),
+    pointer = strformat("{}({}, {}, {}, {})", prelude.define(kShifted), pointer, start, last,
                         argument(prelude, kernel_.integer_slot(shift.stride)));
   }
-  std::vector<std::string> statements;
-  statements.reserve(pointers.size());
   for (const auto& [slot, pointer] : pointers) {
     statements.push_back(strformat("{} {}_slice = {};", type_of(slot), name_of(slot), pointer));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "graph/memory.h"
 #include "support/fail.h"
 #include "symbolic/rewrite.h"
 
@@ -14,6 +15,7 @@ bool has_effect(const Graph& graph, const Node& node) {
 
 bool can_fail(const Graph& graph, const Node& node) {
   if (const auto* loop = node.as<Loop>()) return can_fail(*loop->body);
+  if (node.is<DynamicSlice, UpdateSlice>()) return !checked_starts(graph, node).empty();
   const auto* elementwise = node.as<Elementwise>();
   if (elementwise == nullptr) return node.is<Check, Gather, Scatter>();
   if (!can_fail(elementwise->op, node.dtype)) return false;

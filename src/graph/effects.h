@@ -15,7 +15,8 @@ namespace frit::graph {
 bool has_effect(const Graph& graph, const Node& node);
 
 /// Whether some values of its operands are an error: it is a check, a gather, a scatter, an integer
-/// division by anything but a constant that is not zero, or a loop with one of those.
+/// division by anything but a constant that is not zero, a slice with `checked_starts`, or a loop
+/// with one of those.
 bool can_fail(const Graph& graph, const Node& node);
 bool can_fail(const Graph& graph);
 

@@ -28,4 +28,14 @@ std::optional<Value> collective_behind(const Graph& graph, Value value);
 /// A slice's start, if the plan is specialised to it: a constant or a size.
 std::optional<sym::Expr> fixed_start(const Node& start);
 
+/// The start of a dynamic slice or an update-slice along one axis.
+struct Start {
+  Value value;
+  /// The greatest at which the slice fits.
+  sym::Expr last;
+};
+
+/// Those starts of `node` that are errors if they do not fit, and that no shape decides.
+std::vector<Start> checked_starts(const Graph& graph, const Node& node);
+
 }  // namespace frit::graph

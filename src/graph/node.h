@@ -77,6 +77,9 @@ struct Elementwise {
 /// The operand, which is bool. A false element is an error, with this message.
 struct Check {
   std::string message;
+  /// Whether the operands are instead a slice's start and the last that fits, which the host knows.
+  /// Only the compiler sets it: see `segment/checks.h`.
+  bool is_of_start = false;
 
   friend auto operator<=>(const Check&, const Check&) = default;
 };
@@ -118,17 +121,22 @@ struct Slice {
 };
 
 /// `extent` elements along `axis`, from the second operand on. That *start* is an int32 or int64
-/// scalar, and is clamped so that they all exist.
+/// scalar. One at which they do not all exist is an error. If the result has no elements, only a
+/// start that is a constant or a size is checked.
 struct DynamicSlice {
   int axis = 0;
   sym::Expr extent;
+  /// Whether such a start moves to the nearest that fits instead.
+  bool clamps = false;
 
   friend auto operator<=>(const DynamicSlice&, const DynamicSlice&) = default;
 };
 
 /// The operands are a base, an update of the same rank, and a start for each axis. The result is
-/// the base, with the update written from the starts on. They are clamped so that it fits.
+/// the base, with the update written from the starts on. They are as for `DynamicSlice`.
 struct UpdateSlice {
+  bool clamps = false;
+
   friend auto operator<=>(const UpdateSlice&, const UpdateSlice&) = default;
 };
 

@@ -25,7 +25,10 @@ std::string attributes(const Operation& operation) {
       [](const Slice& slice) {
         return strformat("axis={}, start={}, step={}", slice.axis, slice.start, slice.step);
       },
-      [](const DynamicSlice& slice) { return strformat("axis={}", slice.axis); },
+      [](const DynamicSlice& slice) {
+        return strformat("axis={}{}", slice.axis, slice.clamps ? ", clamped" : "");
+      },
+      [](const UpdateSlice& update) { return std::string(update.clamps ? "clamped" : ""); },
       [](const Collective& collective) {
         return collective.combiner ? to_string(op_for(*collective.combiner)) : std::string();
       },

@@ -47,7 +47,7 @@ class Simplifier {
         [&](const Broadcast&) { return broadcast(operands[0], shape); },
         [&](const Slice& op) { return slice(op, operands[0]); },
         [&](const DynamicSlice& op) { return dynamic_slice(op, operands[0], operands[1]); },
-        [&](const UpdateSlice&) { return update_slice(operands); },
+        [&](const UpdateSlice& op) { return update_slice(op, operands); },
         [&](const Collective& op) { return graph_.add(op, operands); },
         [&](const Loop& op) { return graph_.add(op, operands); },
         [&](const Pad& op) { return pad(op, operands[0], operands[1], shape); },
@@ -129,10 +129,13 @@ class Simplifier {
     return is_whole ? value : unique(op, {value});
   }
 
-  /// `start`, clamped, if the plan is specialised to it. `last` is the greatest that fits.
-  std::optional<Expr> clamped_start(Value start, const Expr& last) const {
-    if (last == 0) return 0;
+  /// The start that takes effect, if the plan is specialised to it. `last` is the greatest that
+  /// fits.
+  std::optional<Expr> known_start(Value start, const Expr& last, bool clamps) const {
     std::optional<Expr> fixed = fixed_start(graph_[start]);
+    // Unifying has guarded it.
+    if (!clamps) return fixed;
+    if (last == 0) return 0;
     // Guards subtract it, and must not overflow where users write the greatest int64 for "last".
     constexpr int64_t kFar = int64_t{1} << 61;
     if (fixed && fixed->is_constant()) {
@@ -147,11 +150,11 @@ class Simplifier {
 
   Value dynamic_slice(const DynamicSlice& op, Value value, Value start) {
     const std::optional<Expr> first =
-        clamped_start(start, graph_[value].shape[op.axis] - op.extent);
+        known_start(start, graph_[value].shape[op.axis] - op.extent, op.clamps);
     return first ? slice({op.axis, *first, op.extent}, value) : unique(op, {value, start});
   }
 
-  Value update_slice(std::vector<Value> operands) {
+  Value update_slice(const UpdateSlice& op, std::vector<Value> operands) {
     const Value base = operands[0];
     const Value update = operands[1];
     const Shape whole = graph_[base].shape;
@@ -160,17 +163,18 @@ class Simplifier {
     const auto* input = graph_[first_base(graph_, base)].as<TensorInput>();
     const bool may_be_in_place = input != nullptr && targets_.contains(input->position);
     const bool may_land = collective_behind(graph_, update).has_value();
-    if (part == whole && !(may_be_in_place && may_land)) return update;
 
     Shape corner;
     for (size_t axis = 0; axis < whole.size(); ++axis) {
       Value& start = operands[2 + axis];
-      if (const std::optional<Expr> first = clamped_start(start, whole[axis] - part[axis])) {
+      if (const auto first = known_start(start, whole[axis] - part[axis], op.clamps)) {
         start = size(corner.emplace_back(*first));
       }
     }
-    const bool is_cat = corner.size() == whole.size() && !may_be_in_place && !may_land;
-    return is_cat ? surrounded(update, base, corner, 0) : unique(UpdateSlice{}, operands);
+    const bool is_fixed = corner.size() == whole.size();
+    if (is_fixed && part == whole && !(may_be_in_place && may_land)) return update;
+    const bool is_cat = is_fixed && !may_be_in_place && !may_land;
+    return is_cat ? surrounded(update, base, corner, 0) : unique(op, operands);
   }
 
   /// `update` with the rest of `base` around it, along `axis` and those after it. Before that they

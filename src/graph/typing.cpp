@@ -9,7 +9,9 @@
 
 #include "graph/graph.h"
 #include "graph/matmul.h"
+#include "graph/memory.h"
 #include "support/fail.h"
+#include "support/starts.h"
 #include "symbolic/polynomial.h"
 
 namespace frit::graph {
@@ -64,7 +66,8 @@ class Typing {
     return {result_dtype(elementwise), std::move(shape)};
   }
 
-  TensorType operator()(const Check& /*check*/) const {
+  TensorType operator()(const Check& check) const {
+    if (check.is_of_start) return {DType::Bool, {}};
     if (only().dtype != DType::Bool) {
       fail<Error::Kind::Type>("{}: the condition is {}, not bool", label_, only().dtype);
     }
@@ -155,10 +158,11 @@ class Typing {
       fail("{}: the size {} is more than axis {} of {} has", label_, slice.extent, slice.axis,
            bracketed(operands_[0]->shape));
     }
+    if (!slice.clamps) check_start(*operands_[1], slice.axis, slice.extent);
     return {operands_[0]->dtype, std::move(shape)};
   }
 
-  TensorType operator()(const UpdateSlice& /*update*/) const {
+  TensorType operator()(const UpdateSlice& slice) const {
     const Shape& base = operands_[0]->shape;
     const Shape& update = operands_[1]->shape;
     const auto fits = [](const Expr& whole, const Expr& part) {
@@ -170,6 +174,9 @@ class Typing {
     const auto starts = operands_.subspan(2);
     ensure(starts.size() == base.size() && std::ranges::all_of(starts, is_start),
            "an update has a start for each axis");
+    for (int axis = 0; !slice.clamps && axis < std::ssize(base); ++axis) {
+      check_start(*starts[axis], axis, update[axis]);
+    }
     return {common_dtype(operands_.first(2)), base};
   }
 
@@ -302,6 +309,14 @@ class Typing {
   }
 
  private:
+  /// Of a slice of the first operand, if the start and the extents are constants.
+  void check_start(const Node& start, int axis, const Expr& extent) const {
+    const std::optional<Expr> first = fixed_start(start);
+    const Expr last = operands_[0]->shape[axis] - extent;
+    if (!first || !first->is_constant() || !last.is_constant()) return;
+    require_start(label_, first->constant_term(), last.constant_term());
+  }
+
   DType combined(Op combiner, DType dtype) const {
     ensure(is_combiner(combiner), "a combiner is associative and commutative");
     if (!accepts(combiner, dtype)) fail("{}: {} operands are not allowed", label_, dtype);

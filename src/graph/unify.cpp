@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/matmul.h"
+#include "graph/memory.h"
 #include "support/match.h"
 
 namespace frit::graph {
@@ -42,8 +43,18 @@ class Unifier {
         [&](const Broadcast&) { unify_broadcast(operand_shape(node), node.shape); },
         [&](const Reshape& reshape) { unify_reshape(operand_shape(node), reshape, node.shape); },
         [&](const Slice& slice) { require_in_range(slice, operand_shape(node)[slice.axis]); },
-        [&](const DynamicSlice&) { require_within(node.shape, operand_shape(node)); },
-        [&](const UpdateSlice&) { require_within(graph_[node.operands[1]].shape, node.shape); },
+        [&](const DynamicSlice& slice) {
+          const Shape& whole = operand_shape(node);
+          require_within(node.shape, whole);
+          if (!slice.clamps) guard_start(node.operands[1], whole[slice.axis] - slice.extent);
+        },
+        [&](const UpdateSlice& slice) {
+          const Shape& part = graph_[node.operands[1]].shape;
+          require_within(part, node.shape);
+          for (int axis = 0; !slice.clamps && axis < node.rank(); ++axis) {
+            guard_start(node.operands[2 + axis], node.shape[axis] - part[axis]);
+          }
+        },
         [&](const Loop& loop) { unify_loop(loop); },
         [&](const SizeValue& size) { assumptions_.resolve(size.value); },
         [](const auto& /*requires_nothing*/) {});
@@ -102,6 +113,13 @@ class Unifier {
     for (size_t axis = 0; axis < whole.size(); ++axis) {
       const Expr room = assumptions_.resolve(whole[axis] - part[axis]);
       if (!assumptions_.holds(room - 1)) assumptions_.unify(whole[axis], part[axis]);
+    }
+  }
+
+  void guard_start(Value start, const Expr& last) {
+    if (const std::optional<Expr> fixed = fixed_start(graph_[start])) {
+      assumptions_.holds(assumptions_.resolve(*fixed));
+      assumptions_.holds(assumptions_.resolve(last - *fixed));
     }
   }
 

@@ -323,14 +323,16 @@ struct Nest {
 /// values of `integers`. A tensor's slot holds its address, and a scalar's its bits.
 /// Offsets, counters and integers are int64, or on a GPU int32 where they all fit.
 struct Kernel {
-  /// On a GPU: the tensor in `slot` lies further on by a start that is held in memory, clamped
-  /// between 0 and one of the `integers`, times another, which counts bytes.
+  /// On a GPU: the tensor in `slot` lies further on by a start that is held in memory, times one
+  /// of the `integers`, which counts bytes. The start belongs between 0 and another of them.
   struct Shift {
     int slot = 0;
     int start_slot = 0;
     DType start_dtype = DType::Int64;
     int last = 0;
     int stride = 0;
+    /// If not, any other start sets the launch's error, and the kernel does nothing.
+    bool clamps = false;
   };
 
   std::vector<Instruction> instructions;

@@ -57,9 +57,13 @@ Planner::Planner(const segment::Storage& storage, Frame frame, sym::Assumptions&
   }
   for (Value value{0}; value.id < graph_.size(); ++value.id) {
     const Node& node = graph_[value];
-    if (const auto* check = node.as<graph::Check>();
-        check != nullptr && places_.is_on_host(node.operands[0])) {
-      plan_.checks.push_back({integers_.position_of(node.operands[0]), check->message});
+    const auto* check = node.as<graph::Check>();
+    if (check == nullptr || !places_.is_on_host(node.operands[0])) continue;
+    const int subject = integers_.position_of(node.operands[0]);
+    if (check->is_of_start) {
+      plan_.start_checks.push_back({subject, integers_.position_of(node.operands[1])});
+    } else {
+      plan_.checks.push_back({subject, check->message});
     }
   }
 }
@@ -111,9 +115,12 @@ Planner::Location Planner::locate_result(const Piece::Result& result) {
     return whole(tensor);
   }
   if (const auto landing = landings_.find(result.value); landing != landings_.end()) {
-    const std::span<const Value> operands = graph_[landing->second].operands;
+    const Node& update = graph_[landing->second];
+    const std::span<const Value> operands = update.operands;
+    const bool clamps = update.as<graph::UpdateSlice>()->clamps;
     return {tensor_holding(operands[0]),
-            places_.window(operands[0], graph_[operands[1]].shape, operands.subspan(2)).value()};
+            places_.window(operands[0], graph_[operands[1]].shape, operands.subspan(2), clamps)
+                .value()};
   }
   if (!graph::base_of(graph_, result.value)) {
     holders_[result.value] = add_intermediate(graph_[result.value]);
@@ -140,12 +147,12 @@ runtime::Step& Planner::add_step(std::vector<Location>& inputs,
   for (int position = 0; const auto& [tensor, place] : locations) {
     const int width = tensor ? size_of(plan_.tensors[*tensor].dtype) : 0;
     step.operands.push_back({tensor, place.offset * width});
-    for (const auto& [start, last, stride] : place.shifts) {
+    for (const auto& [start, last, stride, clamps] : place.shifts) {
       if (places_.is_on_host(start)) {
         step.operands.back().shifts.push_back({integers_.position_of(start), last, stride * width});
       } else {
         step.held_starts.push_back(
-            {position, {next_start++, last, stride * width}, graph_[start].dtype});
+            {position, {next_start++, last, stride * width}, graph_[start].dtype, clamps});
       }
     }
     ++position;

@@ -1,6 +1,7 @@
 #include "reference/elementwise.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <concepts>
 #include <cstring>
@@ -184,23 +185,21 @@ void compute(Op op, const Loops<T>& loops) {
   }
 }
 
-}  // namespace
-
-void compute_elementwise(Op op, std::span<const ArrayView> operands, const Array& result,
-                         std::string_view label) {
-  const Layout& layout = result.layout();
+/// Writes `count` elements of `dtype`.
+void compute_into(void* result, DType dtype, int64_t count, Op op,
+                  std::span<const ArrayView> operands, std::string_view label) {
   if (op == Op::Bitcast) {
-    std::memcpy(result.data(), operands[0].data, layout.byte_count());
+    std::memcpy(result, operands[0].data, count * size_of(dtype));
     return;
   }
   if (op == Op::Philox) {
-    Loops<int64_t>{operands, result.data(), layout.element_count(), label}.philox();
+    Loops<int64_t>{operands, result, count, label}.philox();
     return;
   }
   with_type(operands.back().dtype, [&]<typename T>(T /*operand*/) {
-    const Loops<T> loops{operands, result.data(), layout.element_count(), label};
+    const Loops<T> loops{operands, result, count, label};
     if (op == Op::Cast) {
-      with_type(layout.dtype, [&]<typename To>(To /*result*/) {
+      with_type(dtype, [&]<typename To>(To /*result*/) {
         loops.template unary<To>([](T x) { return cast<To>(x); });
       });
     } else if (op == Op::Where) {
@@ -211,6 +210,33 @@ void compute_elementwise(Op op, std::span<const ArrayView> operands, const Array
       fail_internally(strformat("{} was given halves", op));
     }
   });
+}
+
+}  // namespace
+
+void compute_elementwise(Op op, std::span<const ArrayView> operands, const Array& result,
+                         std::string_view label) {
+  const Layout& layout = result.layout();
+  compute_into(result.data(), layout.dtype, layout.element_count(), op, operands, label);
+}
+
+Literal compute_scalar(Op op, std::span<const Literal> operands, DType dtype,
+                       std::string_view label) {
+  // Only bytes may be read as any type.
+  struct alignas(uint64_t) Element {
+    std::array<std::byte, sizeof(uint64_t)> bytes{};
+  };
+  std::array<Element, 3> elements;
+  std::array<ArrayView, 3> views;
+  for (size_t k = 0; k < operands.size(); ++k) {
+    std::memcpy(elements.at(k).bytes.data(), &operands[k].bits, sizeof(uint64_t));
+    views.at(k) = {elements.at(k).bytes.data(), operands[k].dtype};
+  }
+  Element element;
+  compute_into(element.bytes.data(), dtype, 1, op, std::span(views).first(operands.size()), label);
+  Literal result{dtype};
+  std::memcpy(&result.bits, element.bytes.data(), size_of(dtype));
+  return result;
 }
 
 }  // namespace frit::reference

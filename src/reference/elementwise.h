@@ -14,4 +14,8 @@ namespace frit::reference {
 void compute_elementwise(graph::Op op, std::span<const ArrayView> operands, const Array& result,
                          std::string_view label);
 
+/// The same for scalars, with a result of `dtype`. It allocates nothing.
+Literal compute_scalar(graph::Op op, std::span<const Literal> operands, DType dtype,
+                       std::string_view label);
+
 }  // namespace frit::reference

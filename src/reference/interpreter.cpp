@@ -13,7 +13,9 @@
 #include "reference/matmul.h"
 #include "reference/window.h"
 #include "support/fail.h"
+#include "support/interrupt.h"
 #include "support/literal.h"
+#include "support/starts.h"
 
 namespace frit::reference {
 namespace {
@@ -80,14 +82,14 @@ class Evaluation {
   }
 
   void operator()(const graph::DynamicSlice& slice) const {
-    fill_from(clamped_slice(Window(operands_[0]), slice.axis, operands_[1], sizes()[slice.axis]));
+    fill_from(slice_at(Window(operands_[0]), slice.axis, operands_[1], sizes(), slice.clamps));
   }
 
-  void operator()(const graph::UpdateSlice& /*update*/) const {
+  void operator()(const graph::UpdateSlice& update) const {
     fill_with_bytes(operands_[0].data);
     Window target(result_.view());
     for (int axis = 0; axis < node_.rank(); ++axis) {
-      target = clamped_slice(target, axis, operands_[2 + axis], operands_[1].sizes[axis]);
+      target = slice_at(target, axis, operands_[2 + axis], operands_[1].sizes, update.clamps);
     }
     Window(operands_[1]).copy_to(target);
   }
@@ -147,12 +149,13 @@ class Evaluation {
     return {static_cast<T*>(result_.data()), static_cast<size_t>(result_.layout().element_count())};
   }
 
-  /// `whole` has the first operand's extent along `axis`.
-  Window clamped_slice(const Window& whole, int axis, const ArrayView& start,
-                       int64_t extent) const {
-    const int64_t last = operands_[0].sizes[axis] - extent;
-    return whole.sliced(axis, std::clamp<int64_t>(std::get<int64_t>(number_in(start)), 0, last),
-                        extent);
+  /// `whole` has the first operand's extent along `axis`, and `part` is the shape of the slice.
+  Window slice_at(const Window& whole, int axis, const ArrayView& start,
+                  std::span<const int64_t> part, bool clamps) const {
+    const int64_t first = std::get<int64_t>(number_in(start));
+    const int64_t last = operands_[0].sizes[axis] - part[axis];
+    if (!clamps && std::ranges::count(part, 0) == 0) require_start(node_.label, first, last);
+    return whole.sliced(axis, std::clamp<int64_t>(first, 0, last), part[axis]);
   }
 
   void fill_from(const Window& source) const { source.copy_to(Window(result_.view())); }
@@ -183,6 +186,7 @@ std::vector<Array> run_loop(const graph::Loop& loop, const std::vector<Array>& o
   const graph::Graph& body = *loop.body;
   std::vector<Array> current = operands;
   for (int64_t trip = 0; trip < loop.count.constant_term(); ++trip) {
+    poll_interrupt();
     std::vector<Argument> arguments = {Number(trip)};
     for (const Array& array : current) {
       const bool is_number = body[body.inputs()[arguments.size()]].is<graph::ScalarInput>();

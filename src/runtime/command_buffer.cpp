@@ -7,6 +7,7 @@
 
 #include "frit/error.h"
 #include "support/hash.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace frit::runtime {
@@ -130,6 +131,9 @@ void CommandBuffer::add_to_graph(Stream stream, bool draws_seed) {
 }
 
 void CommandBuffer::run_stretches(Stream stream) {
+  // Any other thread that waits for `mutex_` has then released its interpreter's lock.
+  const bool may_be_interrupted =
+      is_long() && std::ranges::any_of(plan_->plan().steps, &Step::as<LoopStep>);
   const Command* current = nullptr;
   try {
     for (const Stretch& stretch : stretches_) {
@@ -139,7 +143,11 @@ void CommandBuffer::run_stretches(Stream stream) {
         count_launches(stretch.kernel_count);
         continue;
       }
-      for (const Command& command : stretch.commands) run(*(current = &command), stream);
+      for (const Command& command : stretch.commands) {
+        current = &command;
+        if (may_be_interrupted && !command.is_collective()) poll_interrupt();
+        run(command, stream);
+      }
     }
   } catch (const std::exception& error) {
     // An error within a collective on the CPU is one that every rank has.

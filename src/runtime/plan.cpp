@@ -9,8 +9,10 @@
 #include "support/fail.h"
 #include "support/hash.h"
 #include "support/inline_buffer.h"
+#include "support/interrupt.h"
 #include "support/literal.h"
 #include "support/match.h"
+#include "support/starts.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::runtime {
@@ -146,6 +148,9 @@ void BoundPlan::walk(std::span<uint64_t> slots, const Queue& queue, const Act& a
   for (const HostCheck& check : plan_->checks) {
     if (integers[check.condition] == 0) fail("{}", check.message);
   }
+  for (const auto [start, last] : plan_->start_checks) {
+    require_start(kAnyDynamicSlice, integers[start], integers[last]);
+  }
 
   const int first_intermediate = plan_->input_count + plan_->output_count;
   std::vector<Temporary> intermediates(plan_->tensors.size() - first_intermediate);
@@ -179,6 +184,7 @@ void BoundPlan::walk_loop(const BoundStep& loop, std::span<const uint64_t> addre
   std::ranges::copy(addresses.first(loop.step().input_count), slots.span().begin() + 1);
   const std::span<uint64_t> outputs = slots.span().subspan(body.input_count, body.output_count);
   for (int64_t trip = 0; trip < loop.count(); ++trip) {
+    poll_interrupt();
     slots[0] = trip;
     // The last trip writes the result, and the one before it the spare.
     const int64_t turn = (loop.count() - 1 - trip) % 2;

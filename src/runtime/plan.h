@@ -64,6 +64,12 @@ struct HostCheck {
   std::string message;
 };
 
+/// Likewise requires a slice's start to be between 0 and `last`. Both are among those integers.
+struct StartCheck {
+  int start = 0;
+  int last = 0;
+};
+
 /// How to run a graph, for every call that the guards admit. Immutable once built.
 struct Plan {
   /// A loop's body has none of its own.
@@ -74,6 +80,7 @@ struct Plan {
   int output_count = 0;
   std::vector<HostInteger> integers;
   std::vector<HostCheck> checks;
+  std::vector<StartCheck> start_checks;
   std::vector<Step> steps;
 };
 

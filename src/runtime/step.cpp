@@ -6,6 +6,7 @@
 
 #include "runtime/plan.h"
 #include "support/match.h"
+#include "support/starts.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::runtime {
@@ -95,16 +96,23 @@ void BoundStep::follow_held_starts(std::span<uint64_t> addresses, const Queue& q
   for (size_t k = 0; k < held_starts_.size(); ++k) {
     const HeldStart& held = step_->held_starts[k];
     const uint64_t place = addresses[held.shift.start];
-    addresses[held.operand] +=
-        held_starts_[k].bytes(held.dtype == DType::Int32 ? read_start<int32_t>(place, queue)
-                                                         : read_start<int64_t>(place, queue));
+    const int64_t start = held.dtype == DType::Int32 ? read_start<int32_t>(place, queue)
+                                                     : read_start<int64_t>(place, queue);
+    if (!held.clamps) require_start(kAnyDynamicSlice, start, held_starts_[k].last);
+    addresses[held.operand] += held_starts_[k].bytes(start);
   }
 }
 
 void BoundStep::run(std::span<uint64_t> addresses, const Queue& queue,
                     Communicator* communicator) const {
-  if (reads_starts_on_host_) follow_held_starts(addresses, queue);
-  if (const auto* kernel = step_->as<KernelStep>()) {
+  const auto* kernel = step_->as<KernelStep>();
+  if (reads_starts_on_host_) {
+    // Callers take an error in a collective on the CPU to be one that every rank has.
+    const bool others_wait = kernel == nullptr && queue.device.id().is_cpu();
+    before_meeting(others_wait ? communicator : nullptr,
+                   [&] { follow_held_starts(addresses, queue); });
+  }
+  if (kernel != nullptr) {
     count_launches(1);
     queue.caller.begin_kernel(kernel->number, kernel->label);
     kernel->kernel->run(addresses.first(step_->input_count), addresses.subspan(step_->input_count),

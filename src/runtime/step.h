@@ -45,6 +45,8 @@ struct HeldStart {
   int operand = 0;
   Shift shift;
   DType dtype = DType::Int64;
+  /// If not, a start that would need clamping is an error.
+  bool clamps = false;
 };
 
 /// A `Launch`, in terms of the plan's parameters.

@@ -41,7 +41,7 @@ class CheckPlacer {
       if (writes_.contains(value)) add_early_tests(value);
       const bool is_input = source_[value].is<graph::TensorInput, graph::ScalarInput>();
       if (coverage_[value.id] != Coverage::None || is_input) copy_with_riders(value);
-      if (untested_.contains(value)) test_apart(value);
+      for (const Subject& subject : subjects_of(source_, value)) test_apart(subject);
     }
     for (graph::Output output : source_.outputs()) {
       output.value = result_.images[output.value.id];
@@ -53,25 +53,25 @@ class CheckPlacer {
  private:
   /// Decides how each node that can fail is tested.
   void find_tests() {
-    std::map<Subject, Value> first_nodes;
     std::set<Subject> covered;
     for (Value value{0}; value.id < source_.size(); ++value.id) {
-      if (!graph::can_fail(source_, source_[value])) continue;
-      const Subject subject = subject_of(source_, value);
-      first_nodes.try_emplace(subject, value);
-      if (coverage_[value.id] == Coverage::All) covered.insert(subject);
+      for (const Subject& subject : subjects_of(source_, value)) {
+        first_nodes_.try_emplace(subject, value);
+        const Coverage enough = subject.rule == Rule::IsStart ? Coverage::Some : Coverage::All;
+        if (coverage_[value.id] >= enough) covered.insert(subject);
+      }
     }
-    for (const auto& [subject, value] : first_nodes) {
+    for (const auto& [subject, first_node] : first_nodes_) {
       const bool is_early = writes_.must_wait_for(subject);
-      if (is_early) early_.emplace(writes_.last_step_behind(subject.tensor), value);
+      if (is_early) early_.emplace(writes_.last_step_behind(subject.tensor), subject);
       if (is_early || is_for_host(subject)) {
-        untested_.insert(value);
+        untested_.insert(subject);
       } else if (covered.contains(subject)) {
         continue;
       } else if (const std::optional<Host> host = host_for(subject)) {
-        riders_.emplace(host->node, std::pair(value, host->operand));
+        riders_.emplace(host->node, std::pair(subject, host->operand));
       } else {
-        untested_.insert(value);
+        untested_.insert(subject);
       }
     }
   }
@@ -88,29 +88,25 @@ class CheckPlacer {
 
   void add_early_tests(Value write) {
     for (; !early_.empty() && early_.begin()->first < write.id; early_.erase(early_.begin())) {
-      const Value value = early_.begin()->second;
-      if (untested_.contains(value)) test_apart(value);
+      test_apart(early_.begin()->second);
     }
   }
 
-  void test_apart(Value value) {
-    untested_.erase(value);
-    const Subject subject = subject_of(source_, value);
-    if (subject.rule == Rule::Runs) {
-      copy(value);
-      return;
+  /// If it is among the untested.
+  void test_apart(const Subject& subject) {
+    if (untested_.erase(subject) == 0) return;
+    const Subject image = copied(subject);
+    if (is_for_host(subject)) {
+      add_host_test(graph_, image);
+    } else if (subject.rule != Rule::Runs) {
+      add_probe(graph_, add_test(graph_, image), example_);
     }
-    const Value test = test_of(value);
-    if (!is_for_host(subject)) add_probe(graph_, test, example_);
-    result_.originals.resize(graph_.size(), value);
+    result_.originals.resize(graph_.size(), first_nodes_.at(subject));
   }
 
-  Value test_of(Value value) {
-    Subject subject = subject_of(source_, value);
+  Subject copied(Subject subject) {
     subject.tensor = copy(subject.tensor);
-    const Value test = add_test(graph_, subject);
-    result_.originals.resize(graph_.size(), value);
-    return test;
+    return subject;
   }
 
   void copy_with_riders(Value value) {
@@ -127,10 +123,11 @@ class CheckPlacer {
   /// `tensor`, which cannot be computed without the checks that ride on that place of `host`.
   Value carrying(Value tensor, Value host, std::optional<Value> operand) {
     for (auto [rider, end] = riders_.equal_range(host); rider != end; ++rider) {
-      const auto [check, place] = rider->second;
+      const auto& [subject, place] = rider->second;
       if (place != operand) continue;
-      tensor = graph_.add(graph::Elementwise{graph::Op::Where}, {test_of(check), tensor, tensor});
-      result_.originals.push_back(check);
+      const Value test = add_test(graph_, copied(subject));
+      tensor = graph_.add(graph::Elementwise{graph::Op::Where}, {test, tensor, tensor});
+      result_.originals.resize(graph_.size(), first_nodes_.at(subject));
     }
     return tensor;
   }
@@ -170,12 +167,13 @@ class CheckPlacer {
   const InputWrites writes_;
   const CheckHosts hosts_;
   Places places_;
-  /// The nodes that are yet to be tested apart from their own work.
-  std::set<Value> untested_;
+  std::map<Subject, Value> first_nodes_;
+  /// Those that are yet to be tested apart from their nodes' own work.
+  std::set<Subject> untested_;
   /// Those among them that writes wait for, by the last step that they must follow.
-  std::multimap<int, Value> early_;
+  std::multimap<int, Subject> early_;
   /// By host: a check, and the operand that it rides on, if not on the result.
-  std::multimap<Value, std::pair<Value, std::optional<Value>>> riders_;
+  std::multimap<Value, std::pair<Subject, std::optional<Value>>> riders_;
   Checked result_;
   graph::Graph& graph_ = result_.graph;
 };

@@ -8,7 +8,8 @@
 namespace frit::segment {
 
 /// How much of a tensor the kernels compute, whatever their schedules. In rising order.
-enum class Coverage : uint8_t { None, Some, All };
+/// `Some` is at least one element, and `Any` may be none.
+enum class Coverage : uint8_t { None, Any, Some, All };
 
 /// For each node, how much of it is computed for the outputs, the collectives, and the loops that
 /// can fail. A kernel computes only the elements that it needs, so a slice or a gather hides the

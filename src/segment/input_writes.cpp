@@ -25,9 +25,9 @@ InputWrites::InputWrites(const graph::Graph& graph, const std::set<int>& tempora
     int& last = last_steps_[value.id];
     for (const Value operand : node.operands) last = std::max(last, last_steps_[operand.id]);
     if (contains(value) || graph::communicates(node)) last = value.id;
-    if (!graph::can_fail(graph, node)) continue;
-    last_step_before_error_ =
-        std::max(last_step_before_error_, last_step_behind(subject_of(graph, value).tensor));
+    for (const Subject& subject : subjects_of(graph, value)) {
+      last_step_before_error_ = std::max(last_step_before_error_, last_step_behind(subject.tensor));
+    }
   }
 }
 
@@ -42,9 +42,11 @@ void InputWrites::find_steps() {
       continue;
     }
     Step& step = steps_.emplace_back(Step{value});
-    if (!node.is<graph::Scatter>()) continue;
-    const Subject index = subject_of(graph_, value);
-    if (sym::product(graph_[index.tensor].shape) == 1) step.only_index = index;
+    if (node.is<graph::Loop>()) continue;
+    const std::vector<Subject> indices = subjects_of(graph_, value);
+    if (indices.size() == 1 && sym::product(graph_[indices[0].tensor].shape) == 1) {
+      step.only_index = indices[0];
+    }
   }
   const auto is_written_last = [&](const graph::Output& output) {
     const Value target = output.updates ? graph_.inputs()[*output.updates] : Value{};

@@ -35,7 +35,7 @@ class InputWrites {
   struct Step {
     /// Its node; for an update by an output, one past the last.
     graph::Value position;
-    /// If it and all later steps are scatters at one and the same index, that index. They write
+    /// If it and all later steps write at one and the same index or start, that one. They write
     /// nothing if it is out of range.
     std::optional<Subject> only_index;
   };

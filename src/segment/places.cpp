@@ -31,7 +31,7 @@ std::optional<Place> Places::find(Value value) const {
 bool Places::follow(const Node& view, Place& place) const {
   if (const auto* slice = view.as<graph::DynamicSlice>()) {
     shift(place, slice->axis, view.operands[1],
-          graph_[view.operands[0]].shape[slice->axis] - slice->extent);
+          graph_[view.operands[0]].shape[slice->axis] - slice->extent, slice->clamps);
     return true;
   }
   ViewIndex index(view.shape, assumptions_);
@@ -43,20 +43,20 @@ bool Places::follow(const Node& view, Place& place) const {
   return true;
 }
 
-void Places::shift(Place& place, int axis, Value start, const Expr& last) const {
-  // Specialising has clamped a fixed start.
+void Places::shift(Place& place, int axis, Value start, const Expr& last, bool clamps) const {
+  // Specialising has seen to it that a fixed start fits.
   if (const std::optional<Expr> fixed = graph::fixed_start(graph_[start])) {
     place.offset = place.offset + *fixed * place.strides[axis];
   } else {
-    place.shifts.push_back({start, last, place.strides[axis]});
+    place.shifts.push_back({start, last, place.strides[axis], clamps});
   }
 }
 
 std::optional<Place> Places::window(Value base, const graph::Shape& shape,
-                                    std::span<const Value> starts) const {
+                                    std::span<const Value> starts, bool clamps) const {
   std::optional<Place> place = find(base);
   for (int axis = 0; place && axis < std::ssize(shape); ++axis) {
-    shift(*place, axis, starts[axis], graph_[base].shape[axis] - shape[axis]);
+    shift(*place, axis, starts[axis], graph_[base].shape[axis] - shape[axis], clamps);
   }
   return place;
 }

@@ -15,11 +15,13 @@ namespace frit::segment {
 ///
 ///   x[16, 8, 32], plane i, rows 2:6      offset 64, strides [32, 1], shift {i, 15, 256}
 struct Place {
-  /// Adds `stride` times the value of `start`, clamped between 0 and `last`.
+  /// Adds `stride` times the value of `start`, which belongs between 0 and `last`.
   struct Shift {
     graph::Value start;
     sym::Expr last;
     sym::Expr stride;
+    /// If not, any other value is an error.
+    bool clamps = false;
   };
 
   graph::Value memory;
@@ -43,7 +45,7 @@ class Places {
 
   /// The part of `base` that an update of this shape, at these starts, overwrites.
   std::optional<Place> window(graph::Value base, const graph::Shape& shape,
-                              std::span<const graph::Value> starts) const;
+                              std::span<const graph::Value> starts, bool clamps) const;
 
   /// Whether a tensor of this shape lies there row-major, with no gap. Only a yes may be relied on.
   bool is_dense(const Place& place, const graph::Shape& shape) const;
@@ -55,7 +57,7 @@ class Places {
 
  private:
   bool follow(const graph::Node& view, Place& place) const;
-  void shift(Place& place, int axis, graph::Value start, const sym::Expr& last) const;
+  void shift(Place& place, int axis, graph::Value start, const sym::Expr& last, bool clamps) const;
 
   const graph::Graph& graph_;
   sym::Assumptions& assumptions_;

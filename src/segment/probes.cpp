@@ -1,5 +1,7 @@
 #include "segment/probes.h"
 
+#include "graph/effects.h"
+#include "graph/memory.h"
 #include "schedule/trace.h"
 #include "support/fail.h"
 
@@ -20,6 +22,9 @@ Value distinct_elements(const graph::Graph& graph, Value value) {
 
 /// A gather from a constant checks its indices, and loads nothing.
 Value add_index_test(graph::Graph& graph, Value indices, const sym::Expr& extent) {
+  if (graph[indices].dtype != DType::Int64) {
+    indices = graph.add(graph::Elementwise{Op::Cast, DType::Int64}, {indices});
+  }
   if (graph[indices].rank() == 0) indices = graph.add(graph::Reshape{{1}, false}, {indices});
   graph::Shape shape = graph[indices].shape;
   shape[0] = extent;
@@ -27,8 +32,7 @@ Value add_index_test(graph::Graph& graph, Value indices, const sym::Expr& extent
   return graph.add(graph::Gather{0}, {graph.add(graph::Broadcast{shape}, {truth}), indices});
 }
 
-}  // namespace
-
+/// Of a node that can fail, and is no slice.
 Subject subject_of(const graph::Graph& graph, Value value) {
   const graph::Node& node = graph[value];
   if (node.is<graph::Loop>()) return {value, Rule::Runs};
@@ -40,6 +44,19 @@ Subject subject_of(const graph::Graph& graph, Value value) {
   return {second, Rule::IsIndex, schedule::indexed_extent(graph, value)};
 }
 
+}  // namespace
+
+std::vector<Subject> subjects_of(const graph::Graph& graph, Value value) {
+  const graph::Node& node = graph[value];
+  if (!graph::can_fail(graph, node)) return {};
+  if (!node.is<graph::DynamicSlice, graph::UpdateSlice>()) return {subject_of(graph, value)};
+  std::vector<Subject> subjects;
+  for (const auto& [start, last] : graph::checked_starts(graph, node)) {
+    subjects.push_back({start, Rule::IsStart, last + 1});
+  }
+  return subjects;
+}
+
 Value add_test(graph::Graph& graph, const Subject& subject) {
   switch (subject.rule) {
     case Rule::IsTrue: return graph.add(graph::Check{subject.message}, {subject.tensor});
@@ -49,10 +66,20 @@ Value add_test(graph::Graph& graph, const Subject& subject) {
       const Value is_nonzero = graph.add(graph::Elementwise{Op::Ne}, {subject.tensor, zero});
       return graph.add(graph::Check{std::string(graph::kDivisionByZero)}, {is_nonzero});
     }
-    case Rule::IsIndex: return add_index_test(graph, subject.tensor, subject.extent);
+    case Rule::IsIndex:
+    case Rule::IsStart: return add_index_test(graph, subject.tensor, subject.extent);
     case Rule::Runs: break;
   }
   unreachable();
+}
+
+void add_host_test(graph::Graph& graph, const Subject& subject) {
+  if (subject.rule != Rule::IsStart) {
+    add_test(graph, subject);
+    return;
+  }
+  const Value last = graph.add(graph::SizeValue{subject.extent - 1});
+  graph.add(graph::Check{.is_of_start = true}, {subject.tensor, last});
 }
 
 void add_probe(graph::Graph& graph, Value test, const Example& example) {

@@ -87,12 +87,24 @@ class StoragePlanner {
       return graph_.add(graph::Elementwise{op, DType::Int64}, std::move(operands));
     };
     Shape shape = graph_[operand].shape;
-    const sym::Expr last = std::exchange(shape[slice.axis], slice.extent) - slice.extent;
+    const sym::Expr whole = std::exchange(shape[slice.axis], slice.extent);
+    const Value last = graph_.add(graph::SizeValue{whole - slice.extent});
     if (graph_[start].dtype != DType::Int64) start = apply(graph::Op::Cast, {start});
-    start = apply(graph::Op::Max, {start, graph_.add(graph::SizeValue{0})});
-    start = apply(graph::Op::Min, {start, graph_.add(graph::SizeValue{last})});
+    if (slice.clamps) {
+      start = apply(graph::Op::Max, {start, graph_.add(graph::SizeValue{0})});
+      start = apply(graph::Op::Min, {start, last});
+    }
 
     Value indices = apply(graph::Op::Add, {graph_.add(graph::Iota{slice.extent}), start});
+    if (!slice.clamps) {
+      // At a bad start every index is bad, so that it is an error whichever elements are used.
+      const Value is_low = apply(graph::Op::Lt, {start, graph_.add(graph::SizeValue{0})});
+      const Value is_high = apply(graph::Op::Lt, {last, start});
+      const Value beyond = apply(graph::Op::Max, {start, graph_.add(graph::SizeValue{whole})});
+      indices =
+          apply(graph::Op::Where, {apply(graph::Op::Or, {is_low, is_high}),
+                                   apply(graph::Op::Where, {is_low, start, beyond}), indices});
+    }
     Shape along(shape.size(), 1);
     along[slice.axis] = slice.extent;
     if (along.size() > 1) indices = graph_.add(graph::Reshape{along, false}, {indices});
@@ -114,9 +126,11 @@ class StoragePlanner {
     const Value collective = in_turn(graph_.add(node.operation, {operand}));
     if (target == nullptr || !rules_.fuses_slices) return collective;
 
-    const Shape& shape = source_[source_[landing->second].operands[1]].shape;
+    const Node& update = source_[landing->second];
+    const Shape& shape = source_[update.operands[1]].shape;
     const std::optional<Place> window =
-        places_.window(target->operands[0], shape, std::span(target->operands).subspan(1));
+        places_.window(target->operands[0], shape, std::span(target->operands).subspan(1),
+                       update.as<graph::UpdateSlice>()->clamps);
     if (window && places_.is_dense(*window, shape)) {
       result_.landings[wait(collective, target->waits)] = {};
     }
@@ -139,7 +153,7 @@ class StoragePlanner {
     }
     std::vector<Value> operands = target.operands;
     operands.insert(operands.begin() + 1, update);
-    return result_.landings[writer] = graph_.add(graph::UpdateSlice{}, operands);
+    return result_.landings[writer] = graph_.add(source_[value].operation, operands);
   }
 
   const Target& target_of(Value update) {

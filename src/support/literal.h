@@ -28,6 +28,11 @@ struct Literal {
 
 std::string to_string(const Literal& literal);
 
+/// Rounds an integer beyond 2^53.
+inline double as_double(const Number& number) {
+  return std::visit([](auto value) { return static_cast<double>(value); }, number);
+}
+
 /// The element of a tensor of rank 0 on the CPU.
 Number number_in(const ArrayView& scalar);
 

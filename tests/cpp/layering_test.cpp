@@ -38,8 +38,8 @@ const std::map<std::string, std::vector<std::string>> kMayUse = {
     {"python", {"public"}},
 };
 
-const std::set<fs::path> kTypeHeaders = {"array.h", "cache.h", "combine.h", "device.h",
-                                         "dtype.h", "error.h", "report.h"};
+const std::set<fs::path> kTypeHeaders = {"array.h", "cache.h", "combine.h",   "device.h",
+                                         "dtype.h", "error.h", "interrupt.h", "report.h"};
 
 bool may_use(const std::string& user, const std::string& used) {
   if (user == used) return true;

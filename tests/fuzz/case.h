@@ -60,7 +60,7 @@ struct Case {
   std::vector<Call> calls;
   /// Whether an integer divisor may hold a zero.
   bool may_divide_by_zero = false;
-  /// Whether the indices of a gather or a scatter may be out of range.
+  /// Whether the indices of a gather or a scatter, or the start of a slice, may be out of range.
   bool may_index_out_of_range = false;
   /// Whether the condition of a check may be false.
   bool may_fail_a_check = false;

@@ -128,7 +128,13 @@ TEST(Generators, ReachEveryFormOfEachOperation) {
         [&](const graph::Loop& x) { note_loop(coverage, x); },
         [&](const graph::Slice& x) { coverage.note("a negative step", x.step < 0); },
         [&](const graph::Reshape& x) { coverage.note("a reshape that infers nothing", !x.infers); },
-        [&](const graph::UpdateSlice&) {
+        [&](const graph::DynamicSlice& x) {
+          coverage.note("a slice that clamps", x.clamps);
+          coverage.note("a slice that checks", !x.clamps);
+        },
+        [&](const graph::UpdateSlice& x) {
+          coverage.note("an update that clamps", x.clamps);
+          coverage.note("an update that checks", !x.clamps);
           const auto moves = [&](size_t k) { return !operand(k).is<graph::Constant>(); };
           coverage.note("two starts", node.rank() > 1 && moves(2) && moves(3));
         },

@@ -14,8 +14,8 @@ pytestmark = on_both
 STACK = np.arange(4 * 8 * 16, dtype=np.int32).reshape(4, 8, 16)
 
 
-def plane(ops, stack, i):
-    return ops.reshape(ops.dynamic_slice(stack, [i, 0, 0], [1, 8, 16]), [8, 16])
+def plane(ops, stack, i, clamp=False):
+    return ops.reshape(ops.dynamic_slice(stack, [i, 0, 0], [1, 8, 16], clamp), [8, 16])
 
 
 def planned(fd, inputs):
@@ -37,8 +37,10 @@ def test_a_collective_goes_from_a_slice_straight_to_the_output(name):
 @pytest.mark.parametrize("start", [2, -5, np.array(-1, np.int32), np.array(70, np.int64)])
 def test_a_slice_of_a_slice_lands_in_place(start):
     def body(ops, out, x, i):
-        rows = ops.dynamic_slice(plane(ops, x, i), [i + ops.rank(), 0], [4, 16])
-        return ops.dynamic_update_slice(out, ops.reduce_scatter(rows), [i, 0])
+        rows = ops.dynamic_slice(
+            plane(ops, x, i, clamp=True), [i + ops.rank(), 0], [4, 16], clamp=True
+        )
+        return ops.dynamic_update_slice(out, ops.reduce_scatter(rows), [i, 0], clamp=True)
 
     out, expected = np.zeros((2, 9, 16), np.int32)
     fd = define(body, out, STACK, start, updates=1)
@@ -53,9 +55,9 @@ def test_a_slice_of_a_slice_lands_in_place(start):
 
 def two_buffers(ops, a, b, x):
     def trip(i, a, b):
-        first, second = (ops.reduce_scatter(plane(ops, x, k)) for k in (i * 2 - 3, i))
+        first, second = (ops.reduce_scatter(plane(ops, x, k, clamp=True)) for k in (i * 2 - 3, i))
         b = ops.dynamic_update_slice(b, ops.unsqueeze(second, 0), [3 - i, 0, 0])
-        return ops.dynamic_update_slice(a, first, [i * 6 - 4, 0]), b
+        return ops.dynamic_update_slice(a, first, [i * 6 - 4, 0], clamp=True), b
 
     return ops.for_loop(4, trip, [a, b])
 

@@ -84,6 +84,29 @@ def test_a_vector_input_is_passed_as_one_list() -> None:
     assert [output.shape for output in fd.execute([[1, 6], X])] == [(1, 6), (6, 1, 1)]
 
 
+@pytest.mark.parametrize(
+    "vectors", [([3, 2, 1], [1, 6]), ([3], [2, 1, 1, 6]), ([3, 2, 1, 1, 6],), ([], [3, 2, 1, 1, 6])]
+)
+def test_vectors_of_the_wrong_lengths_are_refused_even_with_the_right_total(vectors: Any) -> None:
+    with FusionDefinition() as fd:
+        x = fd.define_tensor([-1, -1])
+        for length in (2, 3):
+            fd.add_output(-fd.ops.reshape(x, fd.define_vector(length)))
+    copy = FusionDefinition()
+    frit.clone(fd, copy)
+    assert [y.shape for y in copy.execute([X, [3, 2], [1, 1, 6]])] == [(3, 2), (1, 1, 6)]
+    for call in (fd.execute, fd.validate, fd.explain, fd.capture, fd.make_schedule, copy.execute):
+        with pytest.raises(frit.BadValueError, match=r"input 1 is \[.*define_vector\(2\); pass"):
+            call([X, *vectors])
+
+
+@pytest.mark.parametrize("make", [lambda x: -x, lambda x: x], ids=["new", "view"])
+def test_an_output_with_more_axes_than_numpy_allows_is_refused(make: Any) -> None:
+    fd = define(lambda ops, x: ops.reshape(make(x), [2, 3, *[1] * 63]), X)
+    with pytest.raises(frit.BadValueError, match="an output has 65 axes, but NumPy's arrays may"):
+        fd.execute([X])
+
+
 def test_stride_order_lays_out_one_output() -> None:
     x = torch.arange(120.0).reshape(2, 3, 4, 5)
     with FusionDefinition() as fd:
@@ -114,6 +137,29 @@ def test_a_definition_can_grow_after_it_has_run() -> None:
     with fd:
         fd.add_output(x * fd.define_scalar())
     np.testing.assert_array_equal(fd.execute([X, 3.0]), [-X, X * 3])
+
+
+@pytest.mark.parametrize(
+    ("name", "effect"),
+    [
+        ("check", lambda ops, x, *_: ops.check(x >= 0, "it is negative")),
+        ("all_reduce", lambda ops, x, *_: ops.all_reduce(x)),
+        ("all_gather", lambda ops, x, *_: ops.for_loop(2, lambda i, y: ops.all_gather(y), x)),
+        ("batch_norm", lambda ops, x, m, v: ops.batch_norm(x, None, None, m, v, 1.0, 0.0, True)),
+    ],
+)
+def test_an_operator_with_an_effect_cannot_follow_the_first_call(name: str, effect: Any) -> None:
+    inputs = [X, *np.zeros((2, 3), np.float32)]
+    fd = define(lambda ops, x, *_: -x, *inputs)
+    fd.execute(inputs)
+    with pytest.raises(frit.BadValueError, match=rf"^{name}: .* already been .* frit\.clone"):
+        effect(fd.ops, *fd.fusion.inputs())
+
+    copy = FusionDefinition()
+    frit.clone(fd, copy)
+    effect(copy.ops, *copy.fusion.inputs())
+    copy.execute(inputs)
+    assert inputs[1].any() == (name == "batch_norm")
 
 
 class Doubler(FusionDefinition):

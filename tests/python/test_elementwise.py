@@ -245,12 +245,6 @@ def test_pythons_operators(formula: Function) -> None:
     assert torch.equal(run(lambda ops, a, b: formula(a, b), a, b), formula(a, b))
 
 
-def test_slash_and_percent_treat_integers_as_c_does() -> None:
-    x = torch.tensor([-7, 7])
-    assert run(lambda ops, x: x / 2, x).tolist() == [-3, 3]
-    assert run(lambda ops, x: x % 2, x).tolist() == [-1, 1]
-
-
 def test_a_half_is_compared_with_a_number_rounded_to_its_dtype() -> None:
     x = torch.tensor([0.1, 0.2], dtype=torch.float16)
     assert run(lambda ops, x: x == 0.1, x).tolist() == [True, False]

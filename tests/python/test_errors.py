@@ -132,9 +132,8 @@ DEFINITION_MISTAKES: dict[type[Exception], dict[str, Mistake]] = {
             lambda fd, x: fd.ops.flip(x.size(0), [0])
         ),
         "cast: the dtype must be a frit.DataType, not 'half'": lambda fd, x: fd.ops.cast(x, "half"),
-        "iota: the length must be an integer scalar, not a float64 scalar": (
-            lambda fd, x: fd.ops.iota(2.5)
-        ),
+        "iota: the length must be an integer scalar, not a float64 scalar; to divide sizes, "
+        "use //": (lambda fd, x: fd.ops.iota(2.5)),
         "iota: the step is float64, but the dtype is int64": lambda fd, x: fd.ops.iota(2, 0, 0.5),
         "pad: the value must be a scalar, not a tensor of shape [4, 6]": (
             lambda fd, x: fd.ops.pad(x, [1, 1], x)

@@ -104,7 +104,7 @@ def test_starts_may_come_from_a_table_or_be_carried():
     def body(ops, x, table):
         def trip(i, total, place):
             looked_up = ops.dynamic_slice(table, [i], [1])[0]
-            parts = (ops.dynamic_slice(x, [start], [2]) for start in (looked_up, place))
+            parts = (ops.dynamic_slice(x, [start], [2], clamp=True) for start in (looked_up, place))
             return sum(parts, total), place + looked_up
 
         return ops.for_loop(table.size(0), trip, [x[:2], 0])[0]

@@ -240,3 +240,18 @@ def test_packed_halves_are_multiplied_with_no_conversion(dtype):
     multiplying = [block for block in blocks if re.search(r"call .*@llvm\.fma", block)]
     assert multiplying
     assert not any(re.search("fcmp|fptrunc|fpext", block) for block in multiplying)
+
+
+@pytest.mark.parametrize("static", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "columns", "bias", "message"),
+    [
+        (2, 1, [5], r"bias \[5\] does not fit the result \[2, 1\]; give it one element"),
+        (1, 5, [2, 5], r"bias \[2, 5\] does not fit the result \[1, 5\]"),
+        (2, 5, [1, 2, 5], "has more axes than the result"),
+    ],
+)
+def test_a_bias_cannot_enlarge_the_result(rows, columns, bias, message, static):
+    inputs = [torch.ones(shape) for shape in ([rows, 3], [columns, 3], bias)]
+    with pytest.raises(frit.BadValueError, match=f"^linear: .*{message}"):
+        define(lambda ops, *args: ops.linear(*args), *inputs, static=static).execute(inputs)

@@ -76,6 +76,38 @@ assert "torch" not in sys.modules
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
+FORKS = """
+import multiprocessing, sys, frit
+exec(sys.argv[1])
+with frit.FusionDefinition() as fd:
+    fd.add_output(fd.ops.uniform(0, 1, [8]))
+
+def draw(prepare=lambda: None):
+    prepare()
+    return tuple(fd.execute([])[0].tolist())
+
+def in_child(work):
+    results = multiprocessing.SimpleQueue()
+    multiprocessing.get_context("fork").Process(target=lambda: results.put(work())).start()
+    return results.get()
+
+def family():
+    frit.manual_seed(1)
+    return [in_child(draw), in_child(draw), in_child(lambda: in_child(draw)), draw()]
+
+assert len(set(family())) == 4 and family() == family()
+assert family()[-1] == draw(lambda: frit.manual_seed(1))
+for reseed in (lambda: frit.manual_seed(1), lambda: manual_seed(2)):
+    assert in_child(lambda: draw(reseed)) == draw(reseed)
+"""
+
+
+@on_cpu
+@pytest.mark.parametrize("library", ["frit", "torch"])
+def test_each_forked_child_draws_its_own_numbers_until_it_is_seeded(library: str) -> None:
+    subprocess.run([sys.executable, "-c", FORKS, f"from {library} import manual_seed"], check=True)
+
+
 def test_an_explicit_key_decides_the_numbers_and_draws_no_seed(evaluate: Evaluate) -> None:
     def draw(seed: int, offset: int) -> Any:
         return evaluate(

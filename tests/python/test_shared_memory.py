@@ -1,5 +1,6 @@
 """Outputs that are views, and inputs that are updated in place."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from backends import on_both, on_cpu
 from fusions import define, run
 from numpy.testing import assert_array_equal
+from torch.autograd import forward_ad
 
 import frit
 
@@ -145,6 +147,48 @@ def test_autograd_notices_an_update() -> None:
     define(lambda ops, x: x + 1, x, updates=1).execute([x])
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         torch.autograd.grad(loss, weight)
+
+
+def test_an_update_that_autograd_would_miss_is_refused() -> None:
+    hidden = torch.ones(3, requires_grad=True) * 2
+    fd = define(lambda ops, x: x * x, hidden, updates=1)
+    for target in (hidden, hidden[1:]):
+        with pytest.raises(frit.BadValueError, match=r"would miss the update; use torch\.no_grad"):
+            fd.execute([target])
+    with forward_ad.dual_level(), pytest.raises(frit.BadValueError, match="has a tangent"):
+        fd.execute([forward_ad.make_dual(torch.ones(3), torch.ones(3))])
+    assert hidden.tolist() == [2, 2, 2]
+
+
+def test_two_updates_of_one_element_are_refused_in_any_call() -> None:
+    x = ELEMENTS.copy()
+    fd = define(lambda ops, a, b: (a + 100, b - 100), x, x, updates=2)
+    fd.execute([x[:, :2], x[:, 2:4]])
+    for first in (0, 1):
+        with pytest.raises(frit.BadValueError, match=r"inputs 0 and 1 .* share an element"):
+            fd.execute([x[:, :2], x[:, first : first + 2]])
+    assert_array_equal(x, ELEMENTS + np.array([100, 100, -100, -100, 0, 0]))
+
+
+@on_cpu
+def test_updated_inputs_are_refused_just_if_numpy_finds_that_they_share_memory() -> None:
+    random, memory = np.random.default_rng(0), np.zeros(960, np.uint8)
+
+    def view(dtype: Any) -> Any:
+        whole = memory.view(dtype).reshape(random.choice([4, 6, 10]), -1)
+        starts, steps = random.integers(0, whole.shape), random.integers(1, 7, 2)
+        part = whole[starts[0] :: steps[0], starts[1] :: steps[1]][:3, :5]
+        return part[::-1].T if random.random() < 0.5 else part
+
+    with frit.FusionDefinition() as fd:
+        for dtype in (frit.DataType.Int32, frit.DataType.Int16):
+            x = fd.define_tensor([-1, -1], dtype=dtype)
+            fd.add_output(~x, alias_input=x)
+    for _ in range(150):
+        inputs = [view(np.int32), view(np.int16)]
+        refusal = pytest.raises(frit.BadValueError, match="share an element")
+        with refusal if np.shares_memory(*inputs) else contextlib.nullcontext():
+            fd.capture(inputs)
 
 
 def test_a_parameter_is_updated_only_without_grad() -> None:

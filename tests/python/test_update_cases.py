@@ -35,7 +35,7 @@ def assign(ops, x, rows, new):
 
 
 def assign_at_held_row(ops, x, rows, new):
-    return ops.dynamic_update_slice(x, new, [rows[0], 0])
+    return ops.dynamic_update_slice(x, new, [rows[0], 0], clamp=True)
 
 
 def chain(ops, x, rows, new):

@@ -161,6 +161,17 @@ def test_reshape_casts_a_floating_point_extent() -> None:
     assert_same(run(lambda ops, x, n: ops.reshape(x, [n, -1]), X, 8.0), X.reshape(8, 3))
 
 
+def test_a_computed_floating_point_extent_is_checked() -> None:
+    fd = define(lambda ops, x, n, scale: ops.reshape(x, [n, x.size(0) * scale]), X.ravel(), 1, 1.0)
+    assert fd.execute([X.ravel(), 4, 0.25])[0].shape == (4, 6)
+    # 49 * (1 / 49) falls just short of 1.
+    assert fd.execute([np.zeros(49, X.dtype), 49, 1 / 49])[0].shape == (49, 1)
+    with pytest.raises(
+        frit.BadValueError, match=r"reshape: extent 1 comes to 12, but .* makes it 6"
+    ):
+        fd.execute([X.ravel(), 4, 0.5])
+
+
 @pytest.mark.parametrize("stop", [1, 4])
 def test_a_computed_extent_stretches_if_it_turns_out_to_be_one(stop: int) -> None:
     assert_same(run(lambda ops, x, n: x[..., :n] + x, X, stop), X[..., :stop] + X)
@@ -179,9 +190,9 @@ def test_computed_extents_stretch_to_each_other(stops: tuple[int, int, int]) -> 
     [
         (lambda ops, a, b: a * b - a, lambda a, b: a * b - a),
         (lambda ops, a, b: a // b, lambda a, b: a // b),
-        (lambda ops, a, b: a / b, lambda a, b: int(a / b)),
-        (lambda ops, a, b: a % b, lambda a, b: a - b * int(a / b)),
-        (lambda ops, a, b: ops.remainder(a, b), lambda a, b: a % b),
+        (lambda ops, a, b: ops.div(a, b), lambda a, b: int(a / b)),
+        (lambda ops, a, b: ops.mod(a, b), lambda a, b: a - b * int(a / b)),
+        (lambda ops, a, b: a % b, lambda a, b: a % b),
         (lambda ops, a, b: ops.minimum(a, -b), lambda a, b: min(a, -b)),
         (lambda ops, a, b: ops.maximum(abs(a), b**2), lambda a, b: max(abs(a), b**2)),
     ],

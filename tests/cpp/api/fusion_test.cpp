@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cstdint>
 #include <type_traits>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace frit {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
 using testing::StrEq;
 using testing::ThrowsMessage;
 
@@ -69,6 +71,51 @@ TEST_F(FusionTest, LoopsOverSlicesAndCollectives) {
   EXPECT_THAT(elements(executable.run(inputs)[0]), ElementsAre(-1, 3, 2, 1));
   EXPECT_THAT(elements(executable.interpret(inputs)[0]), ElementsAre(-1, 3, 2, 1));
   EXPECT_TRUE(executable.communicates());
+}
+
+TEST_F(FusionTest, AStartThatDoesNotFitIsAnErrorUnlessItIsClamped) {
+  const Scalar start = fusion.define_scalar(DType::Int64);
+  const std::vector<Argument> inputs = {input(), Number(int64_t{3})};
+  fusion.add_output(ops::dynamic_slice(x, {start}, {2}, /*clamp=*/true));
+  EXPECT_THAT(elements(Executable(fusion).run(inputs)[0]), ElementsAre(3, 4));
+
+  fusion.add_output(ops::dynamic_slice(x, {start}, {2}));
+  const auto is_refused = ThrowsMessage<Error>(HasSubstr("start 3 is out of range"));
+  EXPECT_THAT([&] { Executable(fusion).run(inputs); }, is_refused);
+  EXPECT_THAT([&] { Executable(fusion).interpret(inputs); }, is_refused);
+}
+
+TEST_F(FusionTest, ANumberIsComparedExactlyOrMustFit) {
+  const Tensor bytes = ops::cast(x * 50, DType::UInt8);
+  fusion.add_output(ops::cast(ops::lt(bytes, 300), DType::Float32));
+  EXPECT_THAT(elements(Executable(fusion).run(std::vector<Argument>{input()})[0]),
+              ElementsAre(1, 1, 1, 1));
+  EXPECT_THAT([&] { return bytes + 300; },
+              ThrowsMessage<Error>(HasSubstr("add: operand 1 is 300, which does not fit uint8")));
+  EXPECT_THAT([&] { return x + UINT64_MAX; },
+              ThrowsMessage<Error>(HasSubstr("18446744073709551615 does not fit int64")));
+
+  fusion.add_output(x * fusion.define_scalar(DType::Int32));
+  const std::vector<Argument> inputs = {input(), Number((int64_t{1} << 32) + 5)};
+  EXPECT_THAT([&] { Executable(fusion).run(inputs); },
+              ThrowsMessage<Error>(HasSubstr("input 1 is 4294967301, which does not fit int32")));
+}
+
+TEST_F(FusionTest, AnInterruptCheckEndsALoop) {
+  struct Interrupt {};
+  const auto negate = [](const Scalar& /*trip*/, const std::vector<Tensor>& carried) {
+    return std::vector<Value>{-carried[0]};
+  };
+  fusion.add_output(ops::for_loop(fusion, fusion.define_scalar(DType::Int64), negate, {x})[0]);
+  const Executable executable(fusion);
+  const auto run = [&](int64_t count) {
+    return elements(executable.run(std::vector<Argument>{input(), Number(count)})[0]);
+  };
+  run(2);
+  set_interrupt_check([] { throw Interrupt(); });
+  EXPECT_THROW(run(int64_t{1} << 50), Interrupt);
+  set_interrupt_check(nullptr);
+  EXPECT_THAT(run(3), ElementsAre(-1, -2, -3, -4));
 }
 
 TEST_F(FusionTest, AResultIsATensorIfAnyOperandIs) {

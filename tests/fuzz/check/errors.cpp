@@ -68,7 +68,8 @@ std::optional<std::string> expected_error(const Case& test, const std::function<
       return message.find(words) != std::string::npos;
     };
     const bool is_bad_index =
-        error.kind() == Error::Kind::Index && says("is out of range for an axis of extent");
+        error.kind() == Error::Kind::Index &&
+        (says("is out of range for an axis of extent") || says("since the slice fits only at"));
     if (test.may_index_out_of_range && is_bad_index) return message;
     if (test.may_divide_by_zero && says("by zero")) return message;
     if (test.may_fail_a_check && says(kCheckMessage)) return message;

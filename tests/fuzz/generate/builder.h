@@ -37,6 +37,8 @@ class Builder {
   /// An input in the memory of `base`, with `extent` along `axis`: see `TensorRecipe::Overlap`.
   Value add_overlapping_input(Value base, int axis, const Expr& extent, int64_t step);
   Value add_scalar_input(DType dtype);
+  /// With a number for each call.
+  Value add_scalar_input(DType dtype, const std::vector<Number>& numbers);
   void add_output(graph::Output output);
   void add_update(Value input, Value value);
 
@@ -49,7 +51,7 @@ class Builder {
   /// Lets the case fail on `quotient`. Sometimes it becomes an output, so that every element is
   /// needed; otherwise later operators may drop any of it.
   void allow_division_by_zero(Value quotient);
-  /// Likewise, on a gather or a scatter.
+  /// Likewise, on a gather, a scatter or a dynamic slice.
   void allow_bad_index(Value indexed);
   void allow_failed_check() { case_.may_fail_a_check = true; }
 
@@ -79,7 +81,6 @@ class Builder {
   Value record(Value value);
   int position(Value input) const;
   TensorRecipe& recipe(Value input, int call);
-  Value add_scalar_input(DType dtype, const std::vector<Number>& numbers);
 
   Random random_;
   bool is_symbolic_;

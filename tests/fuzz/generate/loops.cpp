@@ -80,11 +80,17 @@ class Body {
 
   Value with_a_slice_replaced(Value x, int axis) {
     const Expr extent = draw_part(builder_, shape_[axis]);
-    const Value part = graph_.add(graph::DynamicSlice{axis, extent}, {any(), draw_integer()});
+    const bool clamps = random_.percent(70);
+    Value start = draw_integer();
+    if (!clamps) {
+      const Value low = apply(Op::Max, {start, graph_.add(graph::SizeValue{0})});
+      start = apply(Op::Min, {low, graph_.add(graph::SizeValue{shape_[axis] - extent})});
+    }
+    const Value part = graph_.add(graph::DynamicSlice{axis, extent, clamps}, {any(), start});
     std::vector<Value> operands(2 + shape_.size(), draw_integer());
     operands[0] = x;
     operands[1] = part;
-    return graph_.add(graph::UpdateSlice{}, std::move(operands));
+    return graph_.add(graph::UpdateSlice{.clamps = true}, std::move(operands));
   }
 
   /// A reduction or a scan, in integers, so that no order of the terms shows.

@@ -275,12 +275,13 @@ class Writer {
           axis == slice.axis ? size(slice.extent) : strformat("{}.size({})", name(0), axis);
     }
     return call_of("dynamic_slice", name(0), at_axis(node().rank(), slice.axis, name(1), "0"),
-                   bracketed(extents));
+                   bracketed(extents), spell_number(slice.clamps));
   }
 
-  Text spell(const graph::UpdateSlice& /*update*/) {
+  Text spell(const graph::UpdateSlice& update) {
     return call_of("dynamic_update_slice", tensor(0), tensor(1),
-                   "[" + names(std::span(node().operands).subspan(2)) + "]");
+                   "[" + names(std::span(node().operands).subspan(2)) + "]",
+                   spell_number(update.clamps));
   }
 
   Text spell(const graph::Pad& pad) {
@@ -306,7 +307,12 @@ class Writer {
     return call_of("cum" + word_for(usable(scan.combiner)), name(0), scan.axis);
   }
 
-  Text spell(const graph::Gather& x) { return call_of("gather", name(0), name(1), x.axis); }
+  Text spell(const graph::Gather& x) {
+    // `gather` gives the shape of its indices, and a schedule has no loop for a constant 1.
+    const bool is_same = operand(1).shape == node().shape;
+    const Text indices = is_same ? name(1) : call_of("reshape", name(1), sizes(node().shape));
+    return call_of("gather", name(0), indices, x.axis);
+  }
 
   Text spell(const graph::Scatter& scatter) {
     Text method = "scatter";

@@ -15,7 +15,7 @@ GPU_ALIGNMENT = 16
 DLPACK_CUDA, DLPACK_BFLOAT = 2, 4
 # Stands for the checksum of a call that raises one of these errors.
 RAISES = -1
-ERRORS = "out of range for an axis of extent", "by zero", "a condition is false"
+ERRORS = "out of range for an axis of extent", "fits only at", "by zero", "a condition is false"
 
 
 def suggest(**settings):

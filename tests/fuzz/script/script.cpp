@@ -65,13 +65,17 @@ std::string spell_memory(std::span<const std::byte> memory, bool is_writable) {
 }
 
 /// The body of a function that returns the call's arguments.
-std::string spell_arguments(const Call& call, const Arguments& arguments) {
+std::string spell_arguments(const graph::Graph& graph, const Call& call,
+                            const Arguments& arguments) {
   std::string memories;
   std::string list;
   for (size_t position = 0; position < call.size(); ++position) {
     const auto* recipe = std::get_if<TensorRecipe>(&call[position]);
     if (recipe == nullptr) {
-      list += strformat("        {},\n", spell_number(std::get<Number>(call[position])));
+      // A graph converts a number that does not fit its input, but a `FusionDefinition` refuses it.
+      const DType dtype = graph[graph.inputs()[position]].dtype;
+      const Number number = Literal::of(std::get<Number>(call[position]), dtype).number();
+      list += strformat("        {},\n", spell_number(number));
       continue;
     }
     const size_t owner = recipe->overlap ? recipe->overlap->position : position;
@@ -153,7 +157,8 @@ std::string python_script(const Case& test, std::string_view heading) {
   for (size_t call = 0; call < test.calls.size(); ++call) {
     const Arguments arguments(test.calls[call]);
     if (is_refused(test, arguments)) continue;
-    text += strformat("\n\ndef call{}():\n{}", call, spell_arguments(test.calls[call], arguments));
+    text += strformat("\n\ndef call{}():\n{}", call,
+                      spell_arguments(test.graph, test.calls[call], arguments));
     checks += strformat("checker.check(call{}(), checksum={}, untouched={})\n", call,
                         definition.lacks.empty() ? checksum_of(test, arguments) : "None",
                         bracketed(untouched_inputs(test, arguments)));

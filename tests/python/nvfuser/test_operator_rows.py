@@ -178,7 +178,7 @@ ROWS_OF_THE_TABLE = {
         [X],
         F.pad(X, [1, -2, 0, 1], value=2),
     ),
-    "pad casts its value": (lambda o, x: o.pad(x, [0, 1], 2.5), [N], F.pad(N, [0, 1], value=2)),
+    "pad converts its value": (lambda o, x: o.pad(x, [0, 1], 2.0), [N], F.pad(N, [0, 1], value=2)),
     "pad with zeros": (lambda o, x: o.pad(x, [0, 1]), [HALF], F.pad(HALF, [0, 1])),
     "cat": (lambda o, x, e: o.cat(tensors=[e, x, x], dim=-1), [X, EMPTY], torch.cat([X, X], 1)),
     "cat of pads": (

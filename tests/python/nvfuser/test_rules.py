@@ -88,7 +88,7 @@ def test_a_schedule_method_is_never_silently_ignored(method):
         (lambda o, a, b: o.where(a > 0, a, b), [X.bfloat16(), 2.0], "BFloat16"),
         (lambda o, a, b: o.where(a > 0, a, b), [X.bfloat16(), X.half()], "Float"),
         (lambda o, a: o.threshold(a, 0.5, 1.0), [X.half()], "Half"),
-        (lambda o, a: o.clamp(a, 0.5, 1.5), [X.int()], "Int32"),
+        (lambda o, a: o.clamp(a, 1.0, 2.0), [X.int()], "Int32"),
         (lambda o, a: o.cumsum(o.max(a, [0]), 0), [X.bfloat16()], "BFloat16"),
         (lambda o, a: o.cat([o.permute(a, [1, 0])]), [X.half()], "Half"),
     ],

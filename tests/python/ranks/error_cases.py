@@ -110,6 +110,22 @@ def case_a_kernel_that_fails_between_collectives(place):
             call()
 
 
+def case_a_number_that_does_not_fit_on_one_rank(place):
+    fd = define(lambda ops, x, scale: ops.all_reduce(x * scale), X, 1.0)
+    with refused(place, "does not fit float32"):
+        place.run(fd, X, on_last(place, 1e300, 1.0))
+
+
+def case_a_start_that_does_not_fit_on_one_rank(place):
+    if place.is_gpu:
+        return
+    for given in int, np.array:
+        inputs = [X, given(on_last(place, 9, 0))]
+        fd = define(lambda ops, x, i: ops.all_reduce(ops.dynamic_slice(x, [i], [4])), *inputs)
+        with refused(place, "start 9 is out of range"):
+            fd.execute(inputs)
+
+
 def case_ranks_that_make_different_calls(place):
     inputs = [place.put(np.ones(100_000, np.float32))]
     fd = summing(X)

@@ -33,7 +33,7 @@ def case_a_collective_whose_start_is_in_a_tensor_runs_between_graphs(place):
     x = place.everyones((4, *shape))
 
     def body(ops, x, index):
-        return ops.neg(ops.reduce_scatter(plane(ops, x, index + 1, shape)))
+        return ops.neg(ops.reduce_scatter(plane(ops, x, index + 1, shape, clamp=True)))
 
     index = place.put(np.array(0))
     buffer = define(body, x[0], np.array(0)).capture([place.put(x[place.rank]), index])
@@ -47,7 +47,9 @@ def case_a_collective_whose_start_is_in_a_tensor_runs_between_graphs(place):
 
 def case_a_kv_cache_follows_a_position_held_in_a_tensor(place):
     def body(ops, cache, key, position):
-        return ops.dynamic_update_slice(cache, ops.neg(ops.all_reduce(key)), [position, 0])
+        return ops.dynamic_update_slice(
+            cache, ops.neg(ops.all_reduce(key)), [position, 0], clamp=True
+        )
 
     expected = np.zeros((6, 16), np.float32)
     arrays = [expected, np.zeros((1, 16), np.float32), np.array(0)]

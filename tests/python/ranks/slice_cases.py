@@ -15,8 +15,8 @@ def assert_plan(place, fd, inputs, kernels=0, intermediate_bytes=0):
     assert found == ([], kernels, intermediate_bytes), str(report)
 
 
-def plane(ops, x, index, shape):
-    return ops.reshape(ops.dynamic_slice(x, [index, 0, 0], [1, *shape]), list(shape))
+def plane(ops, x, index, shape, clamp=False):
+    return ops.reshape(ops.dynamic_slice(x, [index, 0, 0], [1, *shape], clamp), list(shape))
 
 
 def case_a_plane_is_scattered_from_where_it_lies(place):
@@ -47,7 +47,9 @@ def case_a_result_lands_at_a_row_of_any_kind(place):
     for start, given, row in rows:
 
         def body(ops, buffer, x, given, start=start):
-            return ops.dynamic_update_slice(buffer, ops.reduce_scatter(x), [start(ops, given), 0])
+            return ops.dynamic_update_slice(
+                buffer, ops.reduce_scatter(x), [start(ops, given), 0], clamp=True
+            )
 
         inputs = [buffer, x[place.rank], given]
         fd = define(body, *inputs, updates=1)
@@ -63,8 +65,8 @@ def case_a_loop_clamps_both_of_its_starts(place):
 
     def body(ops, buffer, x):
         def trip(i, buffer):
-            block = ops.reduce_scatter(plane(ops, x, 5 * i - 32, shape))
-            return [ops.dynamic_update_slice(buffer, block, [6 * i - 16, 0])]
+            block = ops.reduce_scatter(plane(ops, x, 5 * i - 32, shape, clamp=True))
+            return [ops.dynamic_update_slice(buffer, block, [6 * i - 16, 0], clamp=True)]
 
         return ops.for_loop(16, trip, [buffer])[0]
 
@@ -142,8 +144,8 @@ def case_a_slice_of_a_slice(place):
     own = x[place.rank]
 
     def body(ops, x, outer, inner):
-        window = ops.dynamic_slice(x, [outer, 0], [12, 8])
-        return ops.reduce_scatter(ops.dynamic_slice(window, [inner, 0], [rows, 8]))
+        window = ops.dynamic_slice(x, [outer, 0], [12, 8], clamp=True)
+        return ops.reduce_scatter(ops.dynamic_slice(window, [inner, 0], [rows, 8], clamp=True))
 
     fd = define(body, own, 0, np.array(0))
     for outer, inner, first in [(3, 2, 5), (50, 1, 9), (1, 50, 13 - rows)]:
@@ -172,7 +174,9 @@ def case_a_negative_start_of_32_bits_clamps_to_zero(place):
     shape = (2 * place.size, 8)
     x = place.everyones((3, *shape))
     inputs = [x[place.rank], np.array(-1, np.int32)]
-    fd = define(lambda ops, x, index: ops.reduce_scatter(plane(ops, x, index, shape)), *inputs)
+    fd = define(
+        lambda ops, x, index: ops.reduce_scatter(plane(ops, x, index, shape, clamp=True)), *inputs
+    )
     assert_array_equal(place.run(fd, *inputs)[0][0], place.own_block(x.sum(0)[0]))
     assert_plan(place, fd, inputs)
 

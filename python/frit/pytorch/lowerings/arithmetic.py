@@ -153,9 +153,10 @@ def _times_log(ops: Operators, x: Operand, y: Operand, log: Operand) -> Operand:
 
 
 def _round(ops: Operators, x: Operand, decimals: float = 0) -> Operand:
-    scale = math.inf if abs(decimals) > sys.float_info.max_10_exp else 10.0 ** abs(decimals)
     if decimals == 0:
         return ops.round(x)
+    power = math.inf if abs(decimals) > sys.float_info.max_10_exp else 10.0 ** abs(decimals)
+    scale = ops.cast(power, x.dtype())
     return ops.round(x * scale) / scale if decimals > 0 else ops.round(x / scale) * scale
 
 

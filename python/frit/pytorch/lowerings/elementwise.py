@@ -7,6 +7,7 @@ so Frit's own promotion rules, which differ from PyTorch's, never come into play
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -45,7 +46,7 @@ def arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Value
         if dtype == torch.bool and isinstance(arg, (int, torch.SymInt, frit.Scalar)):
             # As a byte, an `alpha` of -1 or 256 would wrap a true result to 0.
             return b.scalar(b.scalar(arg, dtype), computed)
-        if isinstance(arg, (torch.SymInt, frit.Scalar)):
+        if isinstance(arg, (torch.SymInt, frit.Scalar)) or _overflows(arg, computed):
             return b.scalar(arg, computed)
         return converted(arg, computed) if type(arg) is int else arg
 
@@ -57,6 +58,12 @@ def arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Value
     keywords = {name: convert(arg) for name, arg in kwargs.items()}
     results = formula(b.ops, *map(convert, args), **keywords)
     return [finish(x) for x in results] if isinstance(results, tuple) else finish(results)
+
+
+def _overflows(arg: Any, dtype: torch.dtype) -> bool:
+    """Whether it is a number that PyTorch turns into an infinity, and that Frit would refuse."""
+    is_real = isinstance(arg, (int, float)) and dtype.is_floating_point
+    return is_real and torch.finfo(dtype).max < abs(arg) < math.inf
 
 
 def _exact(formula: Formula, dtype: torch.dtype | None, b: Builder, *args: Any) -> Value:

@@ -50,7 +50,8 @@ def _arange(b: Builder, *bounds: Number, **_options: Any) -> Value:
         return _filled(b, start)
     exact = torch.float64 if dtype.is_floating_point else torch.int64
     start, step = b.scalar(start, exact), b.scalar(step, exact)
-    return Value(b.ops.iota(b.size(shape[0]), start, step, DATA_TYPES[dtype]), shape, dtype)
+    counted = b.ops.iota(b.size(shape[0]), start, step, DATA_TYPES[exact])
+    return Value(b.ops.cast(counted, DATA_TYPES[dtype]), shape, dtype)
 
 
 @lowers(Kind.FACTORY, aten.eye)
