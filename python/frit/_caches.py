@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-import json
 import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Generic, ParamSpec, Protocol, TypeVar, cast
 
 from frit._arguments import integer
+from frit._cache_file import read_fusions, write_fusions
 from frit._errors import BadValueError
 
 if TYPE_CHECKING:
@@ -26,9 +25,6 @@ _DEFAULT_CAPACITY = 16384
 
 # Some 20 MB of them.
 _MOST_WAITING_CALLS = 1 << 16
-
-_FORMAT = "frit.FusionCache"
-_FORMAT_VERSION = 1
 
 
 class _Recent(Generic[_Entry]):
@@ -94,15 +90,17 @@ class FusionCache:
         return str(self._settled())
 
     def serialize(self, filename: str | os.PathLike[str]) -> None:
-        """Writes the text and the id of each definition, as JSON. Kernels are not saved."""
+        """Writes the text and the id of each definition, as JSON. Kernels are not saved.
+
+        If it fails, an earlier file is unharmed.
+        """
         with self._lock:
-            fusions = [{"id": id, "text": text} for text, id in self._settled().entries.items()]
-        contents = {"format": _FORMAT, "version": _FORMAT_VERSION, "fusions": fusions}
-        Path(filename).write_text(json.dumps(contents, indent=1), encoding="utf-8")
+            ids = dict(self._settled().entries)
+        write_fusions(filename, ids)
 
     def deserialize(self, filename: str | os.PathLike[str]) -> None:
         """Replaces the cache's definitions by those of a file. Nothing in it is ever executed."""
-        fusions = _read_fusions(Path(filename))
+        fusions = read_fusions(filename)
         with self._lock:
             self._clear(max(self._ids.capacity, len(fusions)))
             self._ids.entries.update(fusions)
@@ -140,29 +138,6 @@ class FusionCache:
                 if known == wanted:
                     return text.splitlines()
         raise BadValueError(f"FusionDefinition: no definition has the id {wanted}")
-
-
-def _read_fusions(path: Path) -> dict[str, int]:
-    foreign = BadValueError(f"deserialize: {path} is not a file that FusionCache.serialize wrote")
-    try:
-        contents = json.loads(path.read_bytes())
-    except ValueError:
-        raise foreign from None
-    if not isinstance(contents, dict) or contents.get("format") != _FORMAT:
-        raise foreign
-    if contents.get("version") != _FORMAT_VERSION:
-        raise BadValueError(
-            f"deserialize: {path} has version {contents.get('version')} of the format, but this "
-            f"Frit reads version {_FORMAT_VERSION}; serialize the cache again"
-        )
-    try:
-        fusions = {fusion["text"]: fusion["id"] for fusion in contents["fusions"]}
-    except (KeyError, TypeError):
-        raise foreign from None
-    is_typed = all(type(text) is str and type(id) is int for text, id in fusions.items())
-    if not is_typed or len(set(fusions.values())) != len(fusions):
-        raise foreign
-    return fusions
 
 
 _CACHE = FusionCache()

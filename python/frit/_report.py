@@ -4,9 +4,9 @@ import importlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from frit import _core
+from frit._files import write_atomically
 
 
 @dataclass
@@ -171,7 +171,7 @@ class Report:
 
         page = document(self)
         if path is not None:
-            Path(path).write_text(page, "utf-8", "replace")
+            write_atomically(path, page.encode("utf-8", "replace"))
         return page
 
     def _repr_html_(self) -> str:

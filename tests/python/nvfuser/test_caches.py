@@ -1,6 +1,8 @@
 """The caches of definitions, their files, and copies of a definition."""
 
 import json
+import resource
+from pathlib import Path
 
 import pytest
 import torch
@@ -29,7 +31,7 @@ def load(cache, tmp_path):
     return load
 
 
-def file_of(fusions, version=1):
+def file_of(fusions, version=2):
     return {"format": "frit.FusionCache", "version": version, "fusions": fusions}
 
 
@@ -80,15 +82,103 @@ def test_a_file_restores_the_definitions_and_their_ids(cache, tmp_path):
     assert [scaled(2).id(), scaled(7).id()] == [ids[0], 2]
 
 
+def test_a_file_that_is_cut_anywhere_is_called_truncated(cache, load, tmp_path):
+    scaled(2)
+    cache.serialize(tmp_path / "whole")
+    text = (tmp_path / "whole").read_text()
+    for length in range(len(text)):
+        with pytest.raises(frit.BadValueError, match=f"it is truncated after {length} bytes"):
+            load(text[:length])
+
+
+def test_a_serialization_that_fails_leaves_the_earlier_file(cache, tmp_path):
+    path = tmp_path / "cache"
+    scaled(2)
+    cache.serialize(path)
+    earlier, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    scaled(3)
+    with pytest.raises(OSError, match=r"File too large: .*cache"):  # noqa: PT012
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier), limits[1]))
+        try:
+            cache.serialize(path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == earlier
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_serialization_keeps_a_link_and_a_mode(cache, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    path, link = tmp_path / "cache", tmp_path / "link"
+    path.touch(0o600)
+    link.symlink_to(path)
+    scaled(2)
+    cache.serialize("~/link")
+    cache.deserialize("~/cache")
+    assert (cache.num_fusions(), link.is_symlink(), path.stat().st_mode & 0o777) == (1, True, 0o600)
+
+
+# For each id in a file that Frit 0.1 wrote, some inputs and what it gave for them.
+MEANINGS = [
+    ([[-7, 1]], torch.int64, [-31, 1]),
+    ([[1, 2, 3], 9], torch.int64, [2, 3]),
+    ([[1, 2, 3, 4]], torch.int64, [1, 2, 1, 1]),
+    ([[1, 2], (2, 1)], torch.int64, [[1], [2]]),
+    ([[0, 4]], torch.uint8, [254, 2]),
+    ([[1]], torch.int32, [10, 5]),
+    ([[-1, 1]], torch.float16, [-torch.inf, 1]),
+]
+
+
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_a_file_of_version_1_means_what_it_meant(cache, tmp_path, is_saved_again):
+    cache.deserialize(Path(__file__).parent / "files" / "cache_version_1.json")
+    if is_saved_again:
+        cache.serialize(tmp_path / "cache")
+        cache.deserialize(tmp_path / "cache")
+    for id, ((first, *rest), dtype, expected) in enumerate(MEANINGS):
+        fd = FusionDefinition(id)
+        assert fd.execute([torch.tensor(first, dtype=dtype), *rest])[0].tolist() == expected
+        assert fd.id() == id
+    assert cache.num_fusions() == len(MEANINGS)
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("clamp(T0, 0.5, 1000)", [0, 4]),
+        ("clamp(T0, min=300)", [255, 255]),
+        ("threshold(T0, 1, -1)", [0, 4]),
+        ("full([2], 257, DataType.UInt8)", [1, 1]),
+        ("iota(2, 255, dtype=DataType.UInt8)", [255, 0]),
+        ("cumsum(T0, 0, 257)", [1, 5]),
+        ("scatter(T0, T1, -1, -1)", [255, 4]),
+    ],
+)
+def test_a_constant_of_version_1_is_converted_as_it_was(load, call, expected):
+    lines = [
+        "T0 = fd.define_tensor(shape=[-1], dtype=DataType.UInt8)",
+        "T1 = fd.ops.iota(1)",
+        f"T2 = fd.ops.{call}",
+        "fd.add_output(T2)",
+    ]
+    load(file_of([{"id": 0, "text": "\n".join(lines)}], version=1))
+    (result,) = interpret(FusionDefinition(0), [torch.tensor([0, 4], dtype=torch.uint8)])
+    assert result.tolist() == expected
+
+
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        ("", "is not a file that FusionCache.serialize wrote"),
+        ("id,text", "is not a file that FusionCache.serialize wrote"),
         ([], "is not a file"),
-        (file_of([{"id": 0}]), "is not a file"),
-        (file_of([{"id": "0", "text": ""}]), "is not a file"),
-        (file_of([{"id": 0, "text": "a"}, {"id": 0, "text": "b"}]), "is not a file"),
-        (file_of([], version=2), "has version 2 of the format, but this Frit reads version 1"),
+        (json.dumps(file_of([])).replace(",", ";"), "is damaged: .* at line 1, column 30"),
+        (file_of(None), 'is damaged: it has no list of "fusions"'),
+        (file_of([{"id": 0}]), "is damaged: fusion 1 lacks"),
+        (file_of([{"id": "0", "text": ""}]), "is damaged: fusion 1 lacks"),
+        (file_of([{"id": 0, "text": "a"}, {"id": 0, "text": "b"}]), 'have the same "id"'),
+        (file_of([], version="2"), "is damaged: its \"version\" is '2', not an integer"),
+        (file_of([], version=3), "has version 3 of the format, but this Frit reads versions 1 to"),
     ],
 )
 def test_a_bad_file_is_refused_and_changes_nothing(cache, load, contents, message):
@@ -110,8 +200,9 @@ def test_a_bad_file_is_refused_and_changes_nothing(cache, load, contents, messag
         "T0 = fd.ops.neg(",
     ],
 )
-def test_a_file_is_never_executed(load, line, capsys):
-    load(file_of([{"id": 5, "text": line}]))
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_is_never_executed(load, line, version, capsys):
+    load(file_of([{"id": 5, "text": line}], version))
     with pytest.raises(frit.BadValueError, match="is no line of a definition"):
         FusionDefinition(id=5)
     assert capsys.readouterr().out == ""
