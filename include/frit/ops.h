@@ -82,8 +82,9 @@ Tensor tril(const Tensor& x, const Operand& diagonal = 0);
 // in float32, and rounded once.
 
 /// PyTorch's: the last two axes are matrices, and those before them broadcast. A vector is a row in
-/// `a` and a column in `b`, and the result lacks that axis.
-Tensor matmul(const Tensor& a, const Tensor& b);
+/// `a` and a column in `b`, and the result lacks that axis. With a `dtype`, the sums are cast
+/// to that instead, so float32 keeps those of halves unrounded.
+Tensor matmul(const Tensor& a, const Tensor& b, std::optional<DType> dtype = std::nullopt);
 
 /// `x[..., k]` times the transpose of `weight[n, k]`, plus `bias`, which broadcasts to that.
 Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {});

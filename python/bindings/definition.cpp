@@ -98,7 +98,7 @@ void bind_definition(nb::module_& module) {
       .def("flip", ops::flip)
       .def("pad", ops::pad)
       .def("cat", ops::cat)
-      .def("matmul", ops::matmul)
+      .def("matmul", ops::matmul, nb::arg(), nb::arg(), nb::arg().none())
       .def("linear", ops::linear, nb::arg(), nb::arg(), nb::arg().none())
       .def("triu", ops::triu)
       .def("tril", ops::tril)

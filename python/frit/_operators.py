@@ -169,10 +169,14 @@ class Operators(
         x = self._tensor(arg, "tril")
         return self._as_tensor(_core.tril(x, self._operand(diagonal, "tril", "diagonal")))
 
-    def matmul(self, arg1: Tensor, arg2: Tensor) -> Tensor:
-        """``torch.matmul``: batches broadcast, and either operand may be a vector."""
+    def matmul(self, arg1: Tensor, arg2: Tensor, *, dtype: DataType | None = None) -> Tensor:
+        """``torch.matmul``: batches broadcast, and either operand may be a vector.
+
+        `dtype` is the result's. ``DataType.Float`` keeps the sums of halves unrounded.
+        """
         a, b = self._tensor(arg1, "matmul", "arg1"), self._tensor(arg2, "matmul", "arg2")
-        return self._as_tensor(_core.matmul(a, b))
+        result = None if dtype is None else to_core(dtype, "matmul")
+        return self._as_tensor(_core.matmul(a, b, result))
 
     def linear(self, arg1: Tensor, arg2: Tensor, bias: Tensor | None = None) -> Tensor:
         """``arg1 @ arg2.T + bias``, rounded once. The weight `arg2` is ``[n, k]``."""

@@ -45,11 +45,11 @@ void require_bias_within(Wire bias, Wire product) {
 
 }  // namespace
 
-Tensor matmul(const Tensor& a, const Tensor& b) {
+Tensor matmul(const Tensor& a, const Tensor& b, std::optional<DType> dtype) {
   Builder builder(a, "matmul");
   const Wire first = builder.take(a);
-  return builder.tensor(
-      api::cast(builder.add(graph::Matmul{}, {first, builder.take(b)}), first.dtype()));
+  const Wire sums = builder.add(graph::Matmul{}, {first, builder.take(b)});
+  return builder.tensor(api::cast(sums, dtype.value_or(first.dtype())));
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias) {

@@ -217,25 +217,12 @@ class Simplifier {
     return op.combiner == Op::Add ? elementwise({Op::Add}, {start, value}, shape) : value;
   }
 
-  /// The half that `value` is widened from to float32, if it is; else `value`.
-  Value as_half(Value value) {
-    const Shape shape = graph_[value].shape;
-    const Node& node = graph_[graph_[value].is<Broadcast>() ? graph_[value].operands[0] : value];
-    const bool widens = node.operation == Operation(Elementwise{Op::Cast, DType::Float32}) &&
-                        is_half(graph_[node.operands[0]].dtype);
-    return widens ? broadcast(node.operands[0], shape) : value;
-  }
-
   /// The batch axes next to the rows join them, as far as `b` is the same along them.
   ///
   ///   a[2, 7, 64] x b[64, 16]      is  reshape(a[14, 64] x b[64, 16], [2, 7, 16])
   Value matmul(const Matmul& op, Value a, Value b, DType dtype, const Shape& shape) {
     if (is_empty(graph_[a].shape)) {
       return broadcast(unique(Constant{Literal::of(false, dtype)}, {}), shape);
-    }
-    if (const Value x = as_half(a), y = as_half(b); graph_[x].dtype == graph_[y].dtype) {
-      a = x;
-      b = y;
     }
     auto [first, second] = as_matrices(op, graph_[a].shape, graph_[b].shape);
     if (op.transposes_second && graph_[b].rank() == 2) b = unique(Permute{{1, 0}}, {b});

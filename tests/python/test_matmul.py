@@ -255,3 +255,21 @@ def test_a_bias_cannot_enlarge_the_result(rows, columns, bias, message, static):
     inputs = [torch.ones(shape) for shape in ([rows, 3], [columns, 3], bias)]
     with pytest.raises(frit.BadValueError, match=f"^linear: .*{message}"):
         define(lambda ops, *args: ops.linear(*args), *inputs, static=static).execute(inputs)
+
+
+@on_cpu
+def test_widened_bfloat16_is_multiplied_as_float32_and_keeps_subnormals():
+    def product(ops, a, b):
+        return ops.cast(a, frit.DataType.Float) @ ops.cast(b, frit.DataType.Float)
+
+    inputs = [torch.full([40, 64], value, dtype=torch.bfloat16) for value in (2.0**-130, 2.0**100)]
+    inputs[1] = inputs[1].T
+    (result,) = define(product, *inputs).execute(inputs)
+    assert torch.equal(result, torch.full([40, 40], 64 * 2.0**-30))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+def test_a_wider_result_keeps_the_sums_of_halves_unrounded(dtype):
+    inputs = [torch.ones(3, 4099, dtype=dtype), torch.ones(4099, 5, dtype=dtype)]
+    fd = define(lambda ops, a, b: ops.matmul(a, b, dtype=frit.DataType.Float), *inputs)
+    assert torch.equal(fd.execute(inputs)[0], torch.full([3, 5], 4099.0))

@@ -9,7 +9,7 @@ import frit
 from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.registry import Kind, lowers
-from frit.pytorch.metadata import example, widened
+from frit.pytorch.metadata import DATA_TYPES, example, widened
 from frit.pytorch.sizes import hint
 
 aten = torch.ops.aten
@@ -42,8 +42,9 @@ def _has_matrix_unit(dtype: torch.dtype) -> bool:
 
 
 def _sums(b: Builder, x: Value, y: Value) -> frit.Tensor:
-    """Unrounded. Frit multiplies widened halves as halves, so the casts cost nothing."""
-    return b.ops.matmul(b.widen(b.rounded(x)), b.widen(b.rounded(y)))
+    """The product, before it is rounded to a half."""
+    wide = DATA_TYPES[widened(b.result.dtype)]
+    return b.ops.matmul(b.rounded(x).tensor, b.rounded(y).tensor, dtype=wide)
 
 
 def _scaled(b: Builder, x: frit.Tensor, factor: Number) -> frit.Tensor:
