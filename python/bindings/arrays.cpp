@@ -69,16 +69,16 @@ nb::object to_numpy(Array array) {
   // Every version of NumPy allows so many.
   constexpr size_t kSafeRank = 32;
   if (const size_t rank = array.layout().sizes.size(); rank > kSafeRank) {
-    import_module("frit._arrays").attr("require_numpy_rank")(rank);
+    import_module("frit.runtime.arrays").attr("require_numpy_rank")(rank);
   }
   const DType dtype = array.layout().dtype;
   if (dtype != DType::BFloat16) return exported<nb::numpy>(std::move(array), to_dlpack(dtype));
   const nb::object bits = exported<nb::numpy>(std::move(array), nb::dtype<uint16_t>());
-  return import_module("frit._arrays").attr("as_bfloat16")(bits);
+  return import_module("frit.runtime.arrays").attr("as_bfloat16")(bits);
 }
 
 nb::object to_python(Array array) {
-  return import_module("frit._own_array").attr("Array")(std::move(array));
+  return import_module("frit.runtime.own_array").attr("Array")(std::move(array));
 }
 
 void bind_arrays(nb::module_& module) {

@@ -12,7 +12,7 @@ std::optional<Device> resolve(const Device* named, const Inputs& inputs) {
   if (named == nullptr) return std::nullopt;
   if (named->index >= 0) return *named;
   if (!inputs.origin().device.is_cpu()) return inputs.origin().device;
-  return Device::cuda(nb::cast<int>(import_module("frit._devices").attr("current_gpu")()));
+  return Device::cuda(nb::cast<int>(import_module("frit.runtime.devices").attr("current_gpu")()));
 }
 
 /// The `what` of one of Python's errors starts with the whole stack, which crowds out the message.

@@ -76,7 +76,7 @@ void Inputs::read(nb::handle object, const Executable& executable) {
   if (read_pytorch(object) || read_number(object) || read_numpy(object)) return;
   const size_t position = arguments_.size();
   const nb::object adapted =
-      import_module("frit._arrays")
+      import_module("frit.runtime.arrays")
           .attr("adapt")(object, position, executable.takes_scalar(position));
   if (!read_number(adapted)) read_borrowed(adapted, object);
 }

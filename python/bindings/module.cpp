@@ -17,7 +17,7 @@ const char* class_name(Error::Kind kind) {
 }
 
 void set_error(const char* name, const std::exception& error) {
-  const nb::object type = import_module("frit._errors").attr(name);
+  const nb::object type = import_module("frit.support.errors").attr(name);
   PyErr_SetString(type.ptr(), error.what());
 }
 

@@ -9,14 +9,14 @@ namespace {
 
 bool uses_pytorch(const Origin& origin, Device device) {
   if (origin.has_arrays && (device.is_cpu() || !origin.device.is_cpu())) return origin.has_pytorch;
-  return nb::cast<bool>(import_module("frit._arrays").attr("find_pytorch")(!device.is_cpu()));
+  return nb::cast<bool>(import_module("frit.runtime.arrays").attr("find_pytorch")(!device.is_cpu()));
 }
 
 }  // namespace
 
 Stream current_stream(const PyTorch* torch, Device device) {
   if (torch != nullptr) return torch->current_stream(device);
-  return stream_from(import_module("frit._devices").attr("current_stream")(device.index));
+  return stream_from(import_module("frit.runtime.devices").attr("current_stream")(device.index));
 }
 
 Outputs::Outputs(const Inputs& inputs, Device device)
@@ -63,7 +63,7 @@ void Outputs::view(const OutputView& view) {
   const nb::object base =
       view.is_of_input ? nb::borrow(inputs_.owner(view.position)) : arrays_[view.position];
   arrays_.append(
-      import_module("frit._arrays")
+      import_module("frit.runtime.arrays")
           .attr("strided_view")(base, view.offset, view.layout.sizes, view.layout.strides));
 }
 

@@ -164,7 +164,7 @@ nb::object pack(T& value) {
     nb::dict fields;
     const char* type =
         reflect(value, [&](const char* name, auto&& member) { fields[name] = pack(member); });
-    return import_module("frit._report").attr(type)(**fields);
+    return import_module("frit.report").attr(type)(**fields);
   }
 }
 

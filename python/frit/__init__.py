@@ -8,42 +8,23 @@
 For PyTorch code, use ``torch.compile(model, backend="frit")``.
 """
 
-from frit import _core, _devices, multidevice, ops, pytorch_utils, schedule
-from frit._caches import (
-    FusionCache,
-    LruFusionCache,
-    disable_automatic_serialization,
-    enable_automatic_serialization,
-)
-from frit._command_buffer import CommandBuffer
+from collections.abc import Callable
+
+from frit import _core, multidevice, ops, pytorch_utils, schedule
 from frit._core import MemoryType, ParallelType, release_memory
-from frit._declarations import compute_contiguity, compute_tensor_descriptor
-from frit._definition import FusionDefinition, clone
-from frit._devices import synchronize
-from frit._dtypes import DataType
-from frit._enums import CacheOp, CommunicatorBackend, LoadStoreOpType, SchedulerType
-from frit._errors import (
-    BadIndexError,
-    BadTypeError,
-    BadValueError,
-    Error,
-    InternalError,
-    Unsupported,
-)
-from frit._guards import FusionGuard, define_scalar, define_tensor
-from frit._inspection import Fusion, FusionExecutorCache, KernelExecutor
-from frit._missing import (
-    DeviceMesh,
-    IterDomain,
-    Sharding,
-    execute_with_dtensors,
-)
-from frit._operators import Operators
-from frit._own_array import Array
-from frit._profiling import FusionProfile, KernelProfile, PythonProfiler
-from frit._random import manual_seed
-from frit._ranks import Communicator
-from frit._report import (
+from frit.graph.dtypes import DataType
+from frit.graph.values import Scalar, Tensor, Value, Vector
+from frit.nvfuser.caches.caches import FusionCache, LruFusionCache
+from frit.nvfuser.declarations import compute_contiguity, compute_tensor_descriptor
+from frit.nvfuser.enums import CacheOp, CommunicatorBackend, LoadStoreOpType, SchedulerType
+from frit.nvfuser.fusion_definition import FusionDefinition, clone
+from frit.nvfuser.guards import define_scalar, define_tensor
+from frit.nvfuser.inspection import Fusion, FusionExecutorCache, FusionGuard, KernelExecutor
+from frit.nvfuser.missing import DeviceMesh, IterDomain, Sharding, execute_with_dtensors
+from frit.nvfuser.operators import Operators
+from frit.nvfuser.values import Expr
+from frit.nvfuser_version import version
+from frit.report import (
     AccessReport,
     KernelReport,
     LaunchReport,
@@ -54,12 +35,23 @@ from frit._report import (
     Stats,
     StepReport,
     TensorReport,
-    explain,
     stats,
 )
-from frit._schedule import Stage
-from frit._values import Expr, Scalar, Tensor, Value, Vector
-from frit._version import version
+from frit.runtime.command_buffer import CommandBuffer
+from frit.runtime.devices import register_nvrtc_wheels, synchronize
+from frit.runtime.own_array import Array
+from frit.runtime.profiling import FusionProfile, KernelProfile, PythonProfiler
+from frit.runtime.ranks import Communicator
+from frit.runtime.schedule import Stage
+from frit.runtime.seeds import manual_seed
+from frit.support.errors import (
+    BadIndexError,
+    BadTypeError,
+    BadValueError,
+    Error,
+    InternalError,
+    Unsupported,
+)
 
 __version__ = _core.version
 
@@ -67,7 +59,17 @@ __version__ = _core.version
 TensorView = Tensor
 Val = Value
 
-_devices.register_nvrtc_wheels()
+register_nvrtc_wheels()
+
+
+def explain(
+    fn: Callable[..., object], *args: object, target: str | None = None, **kwargs: object
+) -> Report:
+    """Describes what ``torch.compile(fn, backend="frit")(*args, **kwargs)`` would run."""
+    from frit.pytorch import explain  # Only now, since it imports PyTorch.
+
+    return explain(fn, *args, target=target, **kwargs)
+
 
 __all__ = [
     "AccessReport",
@@ -123,8 +125,6 @@ __all__ = [
     "compute_tensor_descriptor",
     "define_scalar",
     "define_tensor",
-    "disable_automatic_serialization",
-    "enable_automatic_serialization",
     "execute_with_dtensors",
     "explain",
     "manual_seed",

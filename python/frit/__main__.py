@@ -7,8 +7,9 @@ import platform
 import sys
 from collections.abc import Sequence
 
-from frit import Error, _core
-from frit._scripts import run_script
+from frit import _core
+from frit.support.errors import Error
+from frit.nvfuser.run.scripts import run_script
 
 
 def _installed_version(package: str) -> str:

@@ -1,8 +1,8 @@
 """nvFuser's module for several processes. Frit lacks its device meshes."""
 
-from frit._enums import CommunicatorBackend
-from frit._missing import DeviceMesh, Missing, Sharding
-from frit._ranks import Communicator
+from frit.nvfuser.enums import CommunicatorBackend
+from frit.nvfuser.missing import DeviceMesh, Missing, Sharding
+from frit.runtime.ranks import Communicator
 
 __all__ = ["Communicator", "CommunicatorBackend", "DeviceMesh", "Sharding"]
 

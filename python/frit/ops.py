@@ -6,9 +6,9 @@ A call with no tensor or scalar goes to the innermost open definition or `Fusion
 from collections.abc import Callable
 from typing import Any
 
-from frit._guards import current_definition
-from frit._operators import Operators
-from frit._transcript import values_in
+from frit.nvfuser.guards import current_definition
+from frit.nvfuser.operators import Operators
+from frit.nvfuser.transcript import values_in
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

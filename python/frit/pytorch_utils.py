@@ -5,9 +5,9 @@ import gc
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-from frit._arguments import wrong_type
-from frit._dtypes import DataType
-from frit._errors import Unsupported
+from frit.support.arguments import wrong_type
+from frit.graph.dtypes import DataType
+from frit.support.errors import Unsupported
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

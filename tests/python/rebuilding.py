@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 import frit
-from frit import _arrays, _validation
+from frit.runtime import arrays
+from frit.runtime import validation
 
 # Larger inputs would take the interpreter too long, so only the text is compared.
 MOST_ELEMENTS = 1 << 16
@@ -40,8 +41,8 @@ def interpreted(fd, inputs):
     """The bits of each result, which needs no compiler."""
     program = fd._finish()
     results = program.arranged(program.executable.interpret(inputs, 1))
-    borrowed = [_arrays.borrow(x, "rebuild", "a result") for x in results]
-    return [(x.dtype, list(x.sizes), _validation._elements(x).tobytes()) for x in borrowed]
+    borrowed = [arrays.borrow(x, "rebuild", "a result") for x in results]
+    return [(x.dtype, list(x.sizes), validation._elements(x).tobytes()) for x in borrowed]
 
 
 def is_small(x):

@@ -9,7 +9,7 @@ from importlib import resources
 
 import frit
 from frit import _core
-from frit._elementwise import ElementwiseOperators
+from frit.graph.elementwise import ElementwiseOperators
 
 PACKAGE = resources.files(frit)
 

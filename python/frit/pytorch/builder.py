@@ -12,11 +12,13 @@ import sympy
 import torch
 from torch import fx
 
-import frit
+from frit.graph.builder import GraphBuilder
+from frit.graph.values import Scalar
+from frit.graph.values import Tensor
 from frit.pytorch.metadata import DATA_TYPES, widened
 from frit.pytorch.sizes import Shape, Size, constant, evaluate, expression, hint
 
-Number: TypeAlias = bool | int | float | torch.SymInt | frit.Scalar
+Number: TypeAlias = bool | int | float | torch.SymInt | Scalar
 
 
 def converted(number: int, dtype: torch.dtype) -> bool | int | float:
@@ -33,14 +35,14 @@ def converted(number: int, dtype: torch.dtype) -> bool | int | float:
 class Value:
     """A tensor of the ATen graph, inside a region."""
 
-    tensor: frit.Tensor
+    tensor: Tensor
     shape: Shape
     dtype: torch.dtype
     # Whether `tensor` holds a half or bfloat16 value in float32, not yet rounded.
     is_wide: bool = False
 
     @classmethod
-    def computed(cls, tensor: frit.Tensor, shape: Shape, dtype: torch.dtype) -> Value:
+    def computed(cls, tensor: Tensor, shape: Shape, dtype: torch.dtype) -> Value:
         """The result of arithmetic in `widened(dtype)`."""
         return cls(tensor, shape, dtype, is_wide=widened(dtype) != dtype)
 
@@ -63,10 +65,10 @@ class Value:
 
 @dataclass(frozen=True)
 class Builder:
-    """Adds one ATen node to a definition."""
+    """Adds one ATen node to a graph of Frit's."""
 
-    ops: frit.Operators
-    symbol: Callable[[sympy.Expr], frit.Scalar]
+    ops: GraphBuilder
+    symbol: Callable[[sympy.Expr], Scalar]
     # The node's fake results. A gradient that is not wanted is None.
     results: Sequence[Any]
     # Whether only arithmetic reads the result, so that rounding it would be early.
@@ -81,7 +83,7 @@ class Builder:
 
     # Scalars
 
-    def size(self, size: Size, of: Value | None = None, axis: int = 0) -> int | frit.Scalar:
+    def size(self, size: Size, of: Value | None = None, axis: int = 0) -> int | Scalar:
         """`size`, in terms of the extents of `of` where it can be, and of that `axis` above all.
 
         Each dynamic axis of an input is a symbol of its own to Frit. Were k[b, s, h] reshaped with
@@ -89,40 +91,40 @@ class Builder:
         """
         extents = [expression(extent) for extent in of.shape] if of else []
 
-        def look_up(expr: sympy.Expr) -> frit.Scalar | None:
+        def look_up(expr: sympy.Expr) -> Scalar | None:
             if of and expr in extents:
                 return of.tensor.size(axis if extents[axis] == expr else extents.index(expr))
             return self.symbol(expr) if expr.is_Symbol else None
 
         value = evaluate(expression(size), look_up, self.ops.minimum, self.ops.maximum)
-        return cast("int | frit.Scalar", value)
+        return cast("int | Scalar", value)
 
-    def scalar(self, number: Number, dtype: torch.dtype) -> frit.Scalar:
+    def scalar(self, number: Number, dtype: torch.dtype) -> Scalar:
         """`number`, converted to `dtype`."""
         known = self.size(number) if isinstance(number, torch.SymInt) else number
         fitted = converted(known, dtype) if type(known) is int else known
         return self.ops.cast(fitted, DATA_TYPES[dtype])
 
-    def _filler(self, number: Number, like: Value) -> frit.Scalar:
+    def _filler(self, number: Number, like: Value) -> Scalar:
         return self.scalar(self.scalar(number, like.dtype), like.held_as)
 
     # Dtypes
 
-    def held_as(self, x: Value, dtype: torch.dtype) -> frit.Tensor:
+    def held_as(self, x: Value, dtype: torch.dtype) -> Tensor:
         """What `x` holds, as `dtype`, without rounding it to its own dtype first."""
         return self.ops.cast(x.tensor, DATA_TYPES[dtype])
 
-    def widen(self, x: Value, like: torch.dtype | None = None) -> frit.Tensor:
+    def widen(self, x: Value, like: torch.dtype | None = None) -> Tensor:
         """`x`, ready for arithmetic in its own dtype, or in `like`. Flags are counted in int64."""
         dtype = like or x.dtype
         return self.held_as(x, torch.int64 if dtype == torch.bool else widened(dtype))
 
-    def computed(self, tensor: frit.Tensor, position: int = 0) -> Value:
+    def computed(self, tensor: Tensor, position: int = 0) -> Value:
         """`tensor`, whatever it was computed in, as the result at `position`."""
         x = self.results[position]
         return Value.computed(self.ops.cast(tensor, DATA_TYPES[widened(x.dtype)]), x.shape, x.dtype)
 
-    def all_computed(self, *tensors: frit.Tensor) -> list[Value]:
+    def all_computed(self, *tensors: Tensor) -> list[Value]:
         """Takes a tensor for each result, and returns those that are wanted."""
         return [self.computed(x, i) for i, x in enumerate(tensors) if self.results[i] is not None]
 
@@ -157,7 +159,7 @@ class Builder:
         # Equal extents, as in [s, s], must each stay with their own axis.
         unused = {axis: expression(extent) for axis, extent in enumerate(x.shape)}
 
-        def translate(extent: Size) -> int | frit.Scalar:
+        def translate(extent: Size) -> int | Scalar:
             axis = next((axis for axis in unused if unused[axis] == expression(extent)), None)
             if axis is None or constant(extent) is not None:
                 return self.size(extent, of=x)
@@ -230,7 +232,7 @@ class Builder:
         shape = first.shape_with(axis, sum(x.shape[axis] for x in pieces))
         return replace(first, tensor=self.ops.cat([x.tensor for x in pieces], axis), shape=shape)
 
-    def where(self, condition: frit.Tensor, chosen: Value, otherwise: Value) -> Value:
+    def where(self, condition: Tensor, chosen: Value, otherwise: Value) -> Value:
         x, y = (self.broadcastable(x) for x in self._held_alike([chosen, otherwise]))
         tensor = self.ops.where(condition, x.tensor, y.tensor)
         return replace(x, tensor=tensor, shape=self.result.shape)

@@ -16,6 +16,10 @@ from frit.pytorch.metadata import example
 from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import Placement, Role, place
 from frit.pytorch.region import Fusion, Item, define
+from frit.pytorch.replay import attach_region
+from frit.runtime.devices import find_device
+from frit.runtime.profiling import open_profilers, profiled
+from frit.support.errors import InternalError
 from frit.pytorch.sizes import Symbols, evaluate, expression
 from frit.pytorch.tracing import Boxed, trace
 
@@ -60,7 +64,19 @@ def compile_graph(module: fx.GraphModule, launch: Launcher) -> tuple[Boxed, Plac
 
 
 def launcher(fusion: Fusion) -> Boxed:
-    return fusion.definition._as_function(fusion.device)
+    program, run = fusion.program, fusion.program.run
+    device = None if fusion.device is None else find_device(fusion.device, "execute")
+
+    def fused_region(inputs: list[Any]) -> list[Any]:
+        try:
+            if open_profilers:
+                return profiled(program, run, inputs, device)[0]
+            return run(inputs, device)
+        except InternalError as error:
+            attach_region(error, fusion, inputs)
+            raise
+
+    return fused_region
 
 
 class _Assembler:

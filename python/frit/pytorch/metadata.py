@@ -9,7 +9,7 @@ import torch
 from torch import fx
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from frit import DataType
+from frit.graph.dtypes import DataType
 from frit.pytorch.sizes import constant, hint
 
 DATA_TYPES = {

@@ -1,4 +1,4 @@
-"""Writes a region as a `FusionDefinition`."""
+"""Writes a region as a graph of Frit's operators."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ import sympy
 import torch
 from torch import fx
 
-import frit
+from frit.graph.dtypes import DataType
+from frit.graph.values import Scalar
+from frit.graph.builder import Graph, GraphBuilder
+from frit.runtime.program import Program
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings import find_lowering
 from frit.pytorch.metadata import DATA_TYPES, example, examples, stride_order, tensors
@@ -28,8 +31,8 @@ class Item:
 @dataclass(frozen=True)
 class Fusion:
     region: Region
-    definition: frit.FusionDefinition
-    # What to pass to `execute`: the results of nodes, and the values of symbols.
+    program: Program
+    # What to pass to the program: the results of nodes, and the values of symbols.
     inputs: list[fx.Node | Item | sympy.Symbol]
     # What each node became: a `Value`, several by their positions, or a number.
     results: dict[fx.Node, Any]
@@ -42,26 +45,26 @@ class Fusion:
 
 
 def define(region: Region) -> Fusion:
-    with frit.FusionDefinition() as definition:
-        writer = _Writer(definition, region.device)
-        for node in region.inputs:
-            writer.add_input(node)
-        for node, rounding in roundings(region).items():
-            writer.add_node(node, rounding)
-        for node in region.outputs:
-            writer.add_output(node)
-        for node in region.updates:
-            writer.add_update(node)
-    return Fusion(region, definition, writer.inputs, writer.results)
+    graph = Graph(GraphBuilder())
+    writer = _Writer(graph, region.device)
+    for node in region.inputs:
+        writer.add_input(node)
+    for node, rounding in roundings(region).items():
+        writer.add_node(node, rounding)
+    for node in region.outputs:
+        writer.add_output(node)
+    for node in region.updates:
+        writer.add_update(node)
+    return Fusion(region, Program(graph.fusion), writer.inputs, writer.results)
 
 
 class _Writer:
-    def __init__(self, definition: frit.FusionDefinition, device: torch.device) -> None:
+    def __init__(self, graph: Graph, device: torch.device) -> None:
         self.inputs: list[fx.Node | Item | sympy.Symbol] = []
         self.results: dict[fx.Node, Any] = {}
-        self._definition = definition
+        self._graph = graph
         self._device = device
-        self._symbols: dict[sympy.Expr, frit.Scalar] = {}
+        self._symbols: dict[sympy.Expr, Scalar] = {}
 
     def add_input(self, node: fx.Node) -> None:
         x = example(node)
@@ -69,13 +72,13 @@ class _Writer:
             add = self._add_tensor_input if x.device == self._device else self._add_host_number
             self.results[node] = add(node, x)
         elif isinstance(x, (torch.SymFloat, torch.SymBool)):
-            dtype = frit.DataType.Double if isinstance(x, torch.SymFloat) else frit.DataType.Bool
-            self.results[node] = self._definition.define_scalar(dtype=dtype)
+            dtype = DataType.Double if isinstance(x, torch.SymFloat) else DataType.Bool
+            self.results[node] = self._graph.define_scalar(dtype)
             self.inputs.append(node)
 
     def _add_tensor_input(self, node: fx.Node, x: torch.Tensor) -> Value:
         extents = [-1 if (known := constant(n)) is None else known for n in x.shape]
-        tensor = self._definition.define_tensor(shape=extents, dtype=DATA_TYPES[x.dtype])
+        tensor = self._graph.define_tensor(extents, DATA_TYPES[x.dtype])
         self.inputs.append(node)
         for axis, extent in enumerate(map(expression, x.shape)):
             if extent.is_Symbol and extent not in self._symbols:
@@ -83,14 +86,14 @@ class _Writer:
         return Value(tensor, x.shape, x.dtype)
 
     def _add_host_number(self, node: fx.Node, x: torch.Tensor) -> Value:
-        number = self._definition.define_scalar(dtype=DATA_TYPES[x.dtype])
+        number = self._graph.define_scalar(DATA_TYPES[x.dtype])
         self.inputs.append(Item(node))
-        return Value(self._definition.ops.full([], number, DATA_TYPES[x.dtype]), [], x.dtype)
+        return Value(self._graph.ops.full([], number, DATA_TYPES[x.dtype]), [], x.dtype)
 
-    def _symbol(self, symbol: sympy.Expr) -> frit.Scalar:
+    def _symbol(self, symbol: sympy.Expr) -> Scalar:
         """The extent of an input if one has it, or else a new input."""
         if symbol not in self._symbols:
-            self._symbols[symbol] = self._definition.define_scalar(dtype=frit.DataType.Int)
+            self._symbols[symbol] = self._graph.define_scalar(DataType.Int)
             self.inputs.append(symbol)
         return self._symbols[symbol]
 
@@ -99,7 +102,7 @@ class _Writer:
 
     def add_node(self, node: fx.Node, rounding: Rounding) -> None:
         may_stay_wide = rounding is Rounding.NEVER
-        builder = Builder(self._definition.ops, self._symbol, examples(node), may_stay_wide, node)
+        builder = Builder(self._graph.ops, self._symbol, examples(node), may_stay_wide, node)
         result = self._lower(node, builder)
         rounds = rounding is Rounding.AT_ONCE and isinstance(result, Value) and result.is_wide
         self.results[node] = builder.rounded(result) if rounds else result
@@ -121,9 +124,9 @@ class _Writer:
 
     def add_output(self, node: fx.Node) -> None:
         x = example(node)
-        tensor = self._definition.ops.cast(self.results[node].tensor, DATA_TYPES[x.dtype])
-        self._definition.add_output(tensor, stride_order(x))
+        tensor = self._graph.ops.cast(self.results[node].tensor, DATA_TYPES[x.dtype])
+        self._graph.add_output(self._graph.ops.stride_order(tensor, stride_order(x)))
 
     def add_update(self, node: fx.Node) -> None:
         target = self.results[node.all_input_nodes[0]]
-        self._definition.add_output(self.results[node].tensor, alias_input=target.tensor)
+        self._graph.add_update(target.tensor, self.results[node].tensor)

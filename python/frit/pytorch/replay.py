@@ -1,34 +1,64 @@
-"""Runs a region in PyTorch, for `explain` to go on where this build has no CPU back end."""
+"""A region as PyTorch's own operators: for a build with no CPU back end, and for a bug report."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
+import sympy
 import torch
 from torch import fx
 
 from frit.pytorch.metadata import example
-from frit.pytorch.region import Fusion
-from frit.pytorch.sizes import hint
+from frit.pytorch.region import Fusion, Item
+from frit.pytorch.sizes import expression, hint
+from frit.runtime.repro import attach_script, repro_script
+from frit.support.errors import InternalError
 
 
-def replay(fusion: Fusion, inputs: list[Any]) -> list[Any]:
-    """Gives what `fusion.definition.execute` would."""
-    results: dict[object, Any] = dict(zip(fusion.inputs, inputs, strict=True))
+def as_module(fusion: Fusion, inputs: Sequence[Any]) -> fx.GraphModule:
+    """Gives what `fusion.program` would, for inputs of these sizes."""
+    graph, symbols = fx.Graph(), _symbol_values(fusion, inputs)
+    copies: dict[object, fx.Node] = {
+        source: graph.placeholder(f"input{position}")
+        for position, source in enumerate(fusion.inputs)
+    }
 
-    def result(node: fx.Node) -> Any:
-        return results[node] if node in results else _stand_in(example(node))
+    def value_of(size: Any) -> Any:
+        known = expression(size).subs(symbols) if isinstance(size, torch.SymInt) else None
+        return int(known) if known is not None and known.is_Integer else hint(size)
+
+    def copy_of(node: fx.Node) -> Any:
+        if node in copies:
+            return copies[node]
+        if not isinstance(x := example(node), torch.Tensor):
+            return value_of(x)
+        if Item(node) in copies:
+            return graph.call_function(torch.tensor, (copies[Item(node)],), {"dtype": x.dtype})
+        # The region reads only its layout.
+        layout = tuple([value_of(n) for n in numbers] for numbers in (x.shape, x.stride()))
+        options = {"dtype": x.dtype, "device": str(x.device)}
+        return graph.call_function(torch.empty_strided, layout, options)
 
     for node in fusion.region.body:
-        assert callable(node.target)
-        args, kwargs = fx.map_arg((node.args, node.kwargs), result)
-        results[node] = node.target(*args, **kwargs)
-    return [results[node] for node in fusion.region.outputs]
+        copies[node] = graph.node_copy(node, copy_of)
+    graph.output([copies[node] for node in fusion.region.outputs])
+    return fx.GraphModule(torch.nn.Module(), graph)
 
 
-def _stand_in(x: Any) -> Any:
-    """For what the region does not read: a size, or a tensor that gives only its layout."""
-    if not isinstance(x, torch.Tensor):
-        return hint(x)
-    sizes, strides = ([hint(n) for n in numbers] for numbers in (x.shape, x.stride()))
-    return torch.empty_strided(sizes, strides, dtype=x.dtype, device=x.device)
+def attach_region(error: InternalError, fusion: Fusion, inputs: Sequence[Any]) -> None:
+    imports = ["import torch", "from math import inf, nan", "from torch import device"]
+    source = f"{as_module(fusion, inputs).code.strip()}\n"
+    is_dynamic = bool(_symbol_values(fusion, inputs))
+    call = f'torch.compile(forward, backend="frit", dynamic={is_dynamic})(None, *inputs)'
+    attach_script(error, lambda given: repro_script(imports, source, given, call), inputs)
+
+
+def _symbol_values(fusion: Fusion, inputs: Sequence[Any]) -> dict[sympy.Expr, int]:
+    values = {}
+    for source, given in zip(fusion.inputs, inputs, strict=True):
+        if isinstance(source, sympy.Symbol):
+            values[source] = given
+        elif isinstance(source, fx.Node) and isinstance(given, torch.Tensor):
+            values.update(zip(map(expression, example(source).shape), given.shape, strict=True))
+    return {symbol: value for symbol, value in values.items() if symbol.is_Symbol}

@@ -17,21 +17,23 @@ from torch.autograd.grad_mode import _unsafe_preserve_version_counter
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_map_only
 
-import frit
+from frit.report import Remark
+from frit.report import Report
+from frit.support.errors import Unsupported
 from frit.pytorch.compiler import compile_graph, launcher
 from frit.pytorch.devices import explain_for_gpu
 from frit.pytorch.metadata import static_bytes, tensors
 from frit.pytorch.names import Names
 from frit.pytorch.placement import COPY_BACK
 from frit.pytorch.region import Fusion
-from frit.pytorch.replay import replay
+from frit.pytorch.replay import as_module
 from frit.pytorch.steps import GraphSteps, Part, Steps
 from frit.pytorch.tracing import Boxed, trace
 
 
 def explain(
     fn: Callable[..., Any], *args: Any, target: str | None = None, **kwargs: Any
-) -> frit.Report:
+) -> Report:
     """Describe what `torch.compile(fn, backend="frit")(*args, **kwargs)` runs, in one report.
 
     This calls `fn` once, on copies of the tensors in `args`. Other tensors that the call updates,
@@ -99,21 +101,21 @@ def _results(fusion: Fusion, inputs: list[Any]) -> Any:
     """A build without LLVM can explain CPU tensors for a GPU, but cannot compute with them."""
     try:
         return launcher(fusion)(inputs)
-    except frit.Unsupported:
+    except Unsupported:
         if fusion.region.device.type != "cpu":
             raise
-        return replay(fusion, inputs)
+        return as_module(fusion, inputs)(*inputs)
 
 
 class _Recorder:
     """A backend whose graphs add to a report as they run."""
 
     def __init__(self, target: str | None, undo: contextlib.ExitStack, names: Names) -> None:
-        self.report = frit.Report(target=target or "cpu")
+        self.report = Report(target=target or "cpu")
         self._target = target
         self._undo = undo
         self._region_numbers = itertools.count()
-        self._outputs: list[tuple[StorageWeakRef, frit.Remark]] = []
+        self._outputs: list[tuple[StorageWeakRef, Remark]] = []
         self._steps = Steps(self.report, names)
         # The regions of the graph that is running.
         self._parts: list[Part] = []
@@ -132,7 +134,7 @@ class _Recorder:
         return run
 
     def _note_fallback(self, reason: str, args: Sequence[Any]) -> None:
-        self.report.fallbacks.append(frit.Remark("a whole graph", reason, 0))
+        self.report.fallbacks.append(Remark("a whole graph", reason, 0))
         self._restore_later([x for x in args if torch.is_tensor(x)])
 
     def _restore_later(self, inputs: Sequence[torch.Tensor]) -> None:
@@ -145,11 +147,11 @@ class _Recorder:
         if self._target is not None and self._target.startswith("cuda"):
             explain_for_gpu(module.graph)
         compiled, placement = compile_graph(module, self._launcher)
-        copies: list[frit.Remark] = []
-        fallbacks: list[frit.Remark] = []
+        copies: list[Remark] = []
+        fallbacks: list[Remark] = []
         for node in module.graph.nodes:
             if reason := placement.reasons.get(node):
-                remark = frit.Remark(
+                remark = Remark(
                     str(node.target), reason, sum(map(static_bytes, tensors(node)))
                 )
                 (copies if reason == COPY_BACK else fallbacks).append(remark)
@@ -163,7 +165,7 @@ class _Recorder:
             if traced.input_info[position].mutates_data:
                 copied[result] = inputs[position]
                 size = sum(map(static_bytes, tensors(inputs[position])))
-                copies.append(frit.Remark(str(torch.ops.aten.copy_.default), COPY_BACK, size))
+                copies.append(Remark(str(torch.ops.aten.copy_.default), COPY_BACK, size))
         updated = [i for i, usage in enumerate(traced.input_info) if usage.mutates_data]
 
         def run(args: list[Any]) -> Any:
@@ -186,12 +188,12 @@ class _Recorder:
 
         def explained_region(inputs: list[Any]) -> Any:
             prefix = f"region{next(self._region_numbers)}."
-            report = fusion.definition.explain(inputs, target)
+            report = fusion.program.explain(inputs, target)
             self._merge(report, prefix)
             self._parts.append(Part(fusion, report, prefix))
             outputs = _results(fusion, inputs)
             for position, x in enumerate(outputs):
-                cut = frit.Remark(
+                cut = Remark(
                     f"{prefix}out{position}", "PyTorch or a later region reads it", x.nbytes
                 )
                 self._outputs.append((StorageWeakRef(x.untyped_storage()), cut))
@@ -199,7 +201,7 @@ class _Recorder:
 
         return explained_region
 
-    def _merge(self, part: frit.Report, prefix: str) -> None:
+    def _merge(self, part: Report, prefix: str) -> None:
         for kernel in part.kernels:
             kernel.name = prefix + kernel.name
         for remark in part.cuts + part.copies:

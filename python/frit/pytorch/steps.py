@@ -13,8 +13,10 @@ from torch import fx
 from torch._ops import OpOverload
 from torch.multiprocessing.reductions import StorageWeakRef
 
-import frit
-from frit._report_names import Caller, name_after
+from frit.report import Report
+from frit.report import StepReport
+from frit.report import TensorReport
+from frit.report.names import Caller, name_after
 from frit.pytorch.builder import Value
 from frit.pytorch.metadata import examples, static_bytes, tensors
 from frit.pytorch.names import Argument, Names
@@ -32,7 +34,7 @@ class Part:
     """A region that ran, and its own report, whose names are to get `prefix`."""
 
     fusion: Fusion
-    report: frit.Report
+    report: Report
     prefix: str
 
 
@@ -45,13 +47,13 @@ def place_of(x: object) -> Place | None:
 class Steps:
     """Follows tensors from one graph to the next by their memory."""
 
-    def __init__(self, report: frit.Report, names: Names) -> None:
+    def __init__(self, report: Report, names: Names) -> None:
         self.report = report
         self.names = names
         self._numbers = itertools.count()
         self._arguments: dict[Place | None, Argument] = {}
-        self._inputs: dict[Place, frit.TensorReport] = {}
-        self._results: dict[StorageWeakRef, frit.TensorReport] = {}
+        self._inputs: dict[Place, TensorReport] = {}
+        self._results: dict[StorageWeakRef, TensorReport] = {}
 
     def note_arguments(self, known: Sequence[Argument], args: Sequence[object]) -> None:
         """Those of Dynamo's graph, which knows where each came from."""
@@ -59,7 +61,7 @@ class Steps:
             if place := place_of(x):
                 self._arguments.setdefault(place, argument)
 
-    def input_at(self, place: Place | None, node: fx.Node, x: torch.Tensor) -> frit.TensorReport:
+    def input_at(self, place: Place | None, node: fx.Node, x: torch.Tensor) -> TensorReport:
         if place and (known := self._results.get(place[0]) or self._inputs.get(place)):
             return known
         tensor = self.add_tensor(x, *self._arguments.get(place, Argument(node.name, "input")))
@@ -67,14 +69,14 @@ class Steps:
             self._inputs[place] = tensor
         return tensor
 
-    def add_tensor(self, x: torch.Tensor, label: str, role: str) -> frit.TensorReport:
+    def add_tensor(self, x: torch.Tensor, label: str, role: str) -> TensorReport:
         shape = [-1 if (known := constant(extent)) is None else known for extent in x.shape]
         name, dtype = f"tensor{next(self._numbers)}", str(x.dtype).removeprefix("torch.")
-        tensor = frit.TensorReport(name, role, dtype, shape, static_bytes(x), label=label)
+        tensor = TensorReport(name, role, dtype, shape, static_bytes(x), label=label)
         self.report.tensors.append(tensor)
         return tensor
 
-    def note_result(self, x: object, tensor: frit.TensorReport) -> None:
+    def note_result(self, x: object, tensor: TensorReport) -> None:
         if tensor.role == "intermediate" and (place := place_of(x)):
             self._results.setdefault(place[0], tensor)
 
@@ -94,7 +96,7 @@ class GraphSteps:
         inputs = graph.find_nodes(op="placeholder")
         self._places = dict(zip(inputs, map(place_of, args), strict=True))
         # What each node gives, result by result. Any other node stands for its first operand.
-        self._made: dict[fx.Node, list[frit.TensorReport | None]] = {}
+        self._made: dict[fx.Node, list[TensorReport | None]] = {}
 
     def add(self, placement: Placement, parts: Sequence[Part], results: Sequence[object]) -> None:
         """`parts` and `results` are those of the run."""
@@ -113,7 +115,7 @@ class GraphSteps:
         inputs, outputs = (self._names_of([x]) for x in (self._returned()[result], target))
         name = str(torch.ops.aten.copy_.default)
         self._whole.report.steps.append(
-            frit.StepReport("copy", name, inputs, outputs, detail=COPY_BACK)
+            StepReport("copy", name, inputs, outputs, detail=COPY_BACK)
         )
 
     def _returned(self) -> Sequence[object]:
@@ -161,7 +163,7 @@ class GraphSteps:
                 else None
                 for x, label in zip(results, labels, strict=True)
             ]
-        step = frit.StepReport(
+        step = StepReport(
             "copy" if reason == COPY_BACK else "fallback",
             str(node.target),
             self._names_of(node.all_input_nodes),
@@ -174,7 +176,7 @@ class GraphSteps:
     def _names_of(self, nodes: Sequence[object]) -> list[str]:
         return list(dict.fromkeys(x.name for node in nodes for x in self._tensors_of(node)))
 
-    def _tensors_of(self, node: object) -> list[frit.TensorReport]:
+    def _tensors_of(self, node: object) -> list[TensorReport]:
         """Those whose memory holds what `node` gives."""
         while isinstance(node, fx.Node) and node not in self._made:
             base = next(iter(node.all_input_nodes), None)

@@ -17,7 +17,9 @@ import torch
 from device_array import DeviceArray, reach
 
 import frit
-from frit import _arrays, _core, _updates
+from frit import _core
+from frit.runtime import arrays
+from frit.runtime import updates
 
 # The widest access of a kernel. An array keeps its address modulo this.
 ALIGNMENT = 16
@@ -71,9 +73,9 @@ class Mirror:
     """The inputs of one call. In `inputs`, each host array has given way to its copy."""
 
     def __init__(self, inputs, device):
-        self.inputs = _updates.flattened(inputs)
+        self.inputs = updates.flattened(inputs)
         self._borrowed = {
-            position: _arrays.borrow(x, "execute", f"input {position}")
+            position: arrays.borrow(x, "execute", f"input {position}")
             for position, x in enumerate(self.inputs)
             if isinstance(x, np.ndarray | torch.Tensor)
         }
@@ -100,7 +102,7 @@ class Mirror:
         if libraries != {None}:
             return tensor
         if tensor.dtype == torch.bfloat16:
-            return _arrays.as_bfloat16(tensor.view(torch.uint16).numpy())
+            return arrays.as_bfloat16(tensor.view(torch.uint16).numpy())
         return tensor.numpy()
 
 

@@ -11,7 +11,7 @@ from fusions import define
 from numpy.testing import assert_array_equal
 
 import frit
-from frit import _devices
+from frit.runtime import devices
 
 X = np.arange(24, dtype=np.float32).reshape(4, 6)
 NON_BLOCKING, STRICTEST_MODE = 1, 0
@@ -68,7 +68,7 @@ def test_a_replay_joins_the_graph_and_outlives_its_buffer(monkeypatch):
         fd.add_output(fd.ops.segment_set(total * 2) + 1, alias_input=total)
     buffer = fd.capture([x])
     with capturing(stream) as graph, monkeypatch.context() as patch:
-        patch.setattr(_devices, "current_stream", lambda _index: stream.value)
+        patch.setattr(devices, "current_stream", lambda _index: stream.value)
         buffer.replay()
     del buffer, fd, total
     gc.collect()
@@ -82,6 +82,6 @@ def test_a_replay_joins_the_graph_and_outlives_its_buffer(monkeypatch):
 def test_a_replay_that_draws_a_seed_is_refused_and_the_capture_goes_on(monkeypatch):
     x, stream = on_gpu(X), new_stream()
     buffer = define(lambda ops, x: x + ops.rand_like(x), x).capture([x])
-    monkeypatch.setattr(_devices, "current_stream", lambda _index: stream.value)
+    monkeypatch.setattr(devices, "current_stream", lambda _index: stream.value)
     with capturing(stream), pytest.raises(frit.Unsupported, match="the same random numbers"):
         buffer.replay()

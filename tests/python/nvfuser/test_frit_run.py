@@ -10,7 +10,7 @@ import torch
 
 import frit
 from frit.__main__ import main
-from frit._cpu_for_cuda import STAND_INS
+from frit.nvfuser.run.cpu_for_cuda import STAND_INS
 
 SCRIPTS = Path(__file__).parent / "scripts"
 

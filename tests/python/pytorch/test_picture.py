@@ -12,7 +12,7 @@ from agreement import mm, noise
 from fusions import define
 
 import frit
-from frit._picture.layout import Box, arrange
+from frit.report.picture.layout import Box, arrange
 
 X = noise(8, 32)
 

@@ -7,7 +7,7 @@ import driver
 import numpy as np
 
 import frit
-from frit._arrays import borrow
+from frit.runtime.arrays import borrow
 
 
 @dataclass(frozen=True)

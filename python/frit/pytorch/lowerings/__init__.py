@@ -8,7 +8,6 @@ from frit.pytorch.lowerings import (
     activations,
     arithmetic,
     factories,
-    gathers,
     losses,
     matmul,
     movement,
@@ -17,13 +16,12 @@ from frit.pytorch.lowerings import (
     reductions,
     sampling,
     scans,
-    scatters,
     softmax,
     strided,
-    subscripts,
     view_copies,
     views,
 )
+from frit.pytorch.lowerings.indexing import gathers, scatters, subscripts
 from frit.pytorch.lowerings.registry import Kind, Lowering, find_lowering, lowering_of, may_raise
 
 __all__ = [

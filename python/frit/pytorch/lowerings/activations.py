@@ -6,9 +6,8 @@ import math
 
 import torch
 
-from frit import Operators
+from frit.graph.builder import GraphBuilder
 from frit.pytorch.builder import Builder, Value
-from frit.pytorch.lowerings.arithmetic import clamp
 from frit.pytorch.lowerings.elementwise import Operand, lower_arithmetic
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import widened
@@ -16,7 +15,7 @@ from frit.pytorch.metadata import widened
 aten = torch.ops.aten
 
 
-def _gelu_backward(ops: Operators, grad: Operand, x: Operand, approximate: str = "none") -> Operand:
+def _gelu_backward(ops: GraphBuilder, grad: Operand, x: Operand, approximate: str = "none") -> Operand:
     if approximate == "none":
         distribution = 0.5 * (1 + ops.erf(x * math.sqrt(0.5)))
         density = ops.exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
@@ -29,19 +28,19 @@ def _gelu_backward(ops: Operators, grad: Operand, x: Operand, approximate: str =
     return grad * (gate + x * gate * (1 - gate) * (linear + 3 * cubic * square))
 
 
-def _silu_backward(ops: Operators, grad: Operand, x: Operand) -> Operand:
+def _silu_backward(ops: GraphBuilder, grad: Operand, x: Operand) -> Operand:
     gate = ops.sigmoid(x)
     return grad * gate * (1 + x * (1 - gate))
 
 
 def _elu(
-    ops: Operators, x: Operand, alpha: Operand = 1, scale: Operand = 1, input_scale: Operand = 1
+    ops: GraphBuilder, x: Operand, alpha: Operand = 1, scale: Operand = 1, input_scale: Operand = 1
 ) -> Operand:
     return ops.where(x > 0, x * scale, ops.expm1(x * input_scale) * (alpha * scale))
 
 
 def _elu_backward(
-    ops: Operators,
+    ops: GraphBuilder,
     grad: Operand,
     alpha: Operand,
     scale: Operand,
@@ -53,39 +52,39 @@ def _elu_backward(
     return ops.where(x <= 0, grad * input_scale * slope, grad * scale)
 
 
-def _softplus(ops: Operators, x: Operand, beta: Operand = 1, threshold: Operand = 20) -> Operand:
+def _softplus(ops: GraphBuilder, x: Operand, beta: Operand = 1, threshold: Operand = 20) -> Operand:
     return ops.where(x * beta > threshold, x, ops.log1p(ops.exp(x * beta)) / beta)
 
 
-def _mish_gate(ops: Operators, x: Operand) -> Operand:
+def _mish_gate(ops: GraphBuilder, x: Operand) -> Operand:
     return ops.tanh(ops.log1p(ops.exp(x)))
 
 
-def _mish_backward(ops: Operators, grad: Operand, x: Operand) -> Operand:
+def _mish_backward(ops: GraphBuilder, grad: Operand, x: Operand) -> Operand:
     gate = _mish_gate(ops, x)
     return grad * (gate + x * ops.sigmoid(x) * (1 - gate * gate))
 
 
-def _logit(ops: Operators, x: Operand, eps: Operand = None) -> Operand:
+def _logit(ops: GraphBuilder, x: Operand, eps: Operand = None) -> Operand:
     if eps is not None:
         x = ops.where(x < eps, eps, ops.where(x > 1 - eps, 1 - eps, x))
     return ops.log(x / (1 - x))
 
 
-def _logit_backward(ops: Operators, grad: Operand, x: Operand, eps: Operand = None) -> Operand:
+def _logit_backward(ops: GraphBuilder, grad: Operand, x: Operand, eps: Operand = None) -> Operand:
     margin, outside = (0, math.nan) if eps is None else (eps, 0.0)
     return ops.where((x < margin) | (x > 1 - margin), outside, grad / (x * (1 - x)))
 
 
-def _hardswish_backward(ops: Operators, grad: Operand, x: Operand) -> Operand:
+def _hardswish_backward(ops: GraphBuilder, grad: Operand, x: Operand) -> Operand:
     return ops.where(x <= -3, 0, ops.where(x < 3, grad * (x / 3 + 0.5), grad))
 
 
-def _outside(ops: Operators, value: Operand, x: Operand, bound: Operand = 0.5) -> Operand:
+def _outside(ops: GraphBuilder, value: Operand, x: Operand, bound: Operand = 0.5) -> Operand:
     return ops.where(abs(x) <= bound, 0, value)
 
 
-def _leaky(ops: Operators, value: Operand, x: Operand, slope: Operand) -> Operand:
+def _leaky(ops: GraphBuilder, value: Operand, x: Operand, slope: Operand) -> Operand:
     return ops.where(x > 0, value, value * slope)
 
 
@@ -98,14 +97,14 @@ lower_arithmetic(
         aten.elu: _elu,
         aten.celu: lambda ops, x, alpha=1: _elu(ops, x, alpha, 1, 1 / alpha),
         aten.hardshrink: lambda ops, x, bound=0.5: _outside(ops, x, x, bound),
-        aten.hardsigmoid: lambda ops, x: clamp(ops, x + 3, 0, 6) / 6,
-        aten.hardswish: lambda ops, x: x * clamp(ops, x + 3, 0, 6) / 6,
+        aten.hardsigmoid: lambda ops, x: ops.clamp(x + 3, 0, 6) / 6,
+        aten.hardswish: lambda ops, x: x * ops.clamp(x + 3, 0, 6) / 6,
         aten.leaky_relu: lambda ops, x, slope=0.01: _leaky(ops, x, x, slope),
         aten.logit: _logit,
         aten.mish: lambda ops, x: x * _mish_gate(ops, x),
         aten._prelu_kernel: lambda ops, x, slope: _leaky(ops, x, x, slope),
         aten.softplus: _softplus,
-        aten.softshrink: lambda ops, x, bound=0.5: x - clamp(ops, x, -bound, bound),
+        aten.softshrink: lambda ops, x, bound=0.5: x - ops.clamp(x, -bound, bound),
         aten.threshold: lambda ops, x, threshold, value: ops.where(x <= threshold, value, x),
     }
 )

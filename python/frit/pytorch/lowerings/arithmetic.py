@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from torch._inductor import inductor_prims
 
-from frit import DataType, Operators
+from frit.graph.dtypes import DataType
+from frit.graph.builder import GraphBuilder
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.elementwise import (
     Formula,
@@ -39,35 +40,11 @@ def _scaled(x: Operand, factor: Operand) -> Operand:
     return x if isinstance(factor, (int, float)) and factor == 1 else x * factor
 
 
-def _div(ops: Operators, x: Operand, y: Operand, rounding_mode: str | None = None) -> Operand:
+def _div(ops: GraphBuilder, x: Operand, y: Operand, rounding_mode: str | None = None) -> Operand:
     if rounding_mode == "floor":
         return ops.floor_divide(x, y)
     quotient = ops.div(x, y)
     return ops.trunc(quotient) if rounding_mode == "trunc" else quotient
-
-
-# PyTorch has these special cases too. They differ from `pow` at -0 and -inf.
-_POWERS: dict[float, Formula] = {
-    1: lambda ops, x: x,
-    2: lambda ops, x: x * x,
-    3: lambda ops, x: x * x * x,
-    0.5: lambda ops, x: ops.sqrt(x),
-    -0.5: lambda ops, x: ops.rsqrt(x),
-    -1: lambda ops, x: ops.reciprocal(x),
-    -2: lambda ops, x: ops.reciprocal(x * x),
-}
-
-
-def _pow(ops: Operators, base: Operand, exponent: Operand) -> Operand:
-    if isinstance(exponent, (int, float)) and exponent in _POWERS:
-        return _POWERS[exponent](ops, base)
-    return ops.pow(base, exponent)
-
-
-def clamp(ops: Operators, x: Operand, low: Operand = None, high: Operand = None) -> Operand:
-    if low is not None:
-        x = ops.maximum(x, low)
-    return x if high is None else ops.minimum(x, high)
 
 
 def _clamp_in_dtype(b: Builder, x: Value, low: Any = None, high: Any = None) -> Any:
@@ -78,7 +55,7 @@ def _clamp_in_dtype(b: Builder, x: Value, low: Any = None, high: Any = None) -> 
             low = torch.sym_max(low, limits.min)
         if isinstance(high, (int, torch.SymInt)):
             high = torch.sym_min(high, limits.max)
-    return arithmetic(clamp, b, x, low, high)
+    return arithmetic(GraphBuilder.clamp, b, x, low, high)
 
 
 lowers(Kind.ARITHMETIC, aten.clamp, aten.clamp_min)(_clamp_in_dtype)
@@ -88,71 +65,37 @@ lowers(Kind.ARITHMETIC, aten.hardtanh)(
 )
 
 
-def _lerp(ops: Operators, start: Operand, end: Operand, weight: Operand) -> Operand:
-    """Measured from the nearer end, so that both ends are exact."""
-    span = end - start
-    return ops.where(abs(weight) < 0.5, start + weight * span, end - span * (1 - weight))
-
-
-def _logaddexp(ops: Operators, x: Operand, y: Operand) -> Operand:
+def _logaddexp(ops: GraphBuilder, x: Operand, y: Operand) -> Operand:
     total = ops.maximum(x, y) + ops.log1p(ops.exp(-abs(x - y)))
     return ops.where(ops.isinf(x) & ops.eq(x, y), x, total)
 
 
-def _logaddexp2(ops: Operators, x: Operand, y: Operand) -> Operand:
+def _logaddexp2(ops: GraphBuilder, x: Operand, y: Operand) -> Operand:
     total = ops.maximum(x, y) + ops.log1p(ops.exp2(-abs(x - y))) * math.log2(math.e)
     return ops.where(ops.isinf(x) & ops.eq(x, y), x, total)
 
 
-def _hypot(ops: Operators, x: Operand, y: Operand) -> Operand:
+def _hypot(ops: GraphBuilder, x: Operand, y: Operand) -> Operand:
     """Scaled, so that no square overflows. An infinity wins even over NaN."""
     long, short = ops.maximum(abs(x), abs(y)), ops.minimum(abs(x), abs(y))
     ratio = ops.where(short == 0, 0.0, short / long)
     return ops.where(ops.isinf(x) | ops.isinf(y), math.inf, long * ops.sqrt(1 + ratio * ratio))
 
 
-def _lcm(ops: Operators, x: Operand, y: Operand) -> Operand:
+def _lcm(ops: GraphBuilder, x: Operand, y: Operand) -> Operand:
     divisor = ops.gcd(x, y)
     return abs(ops.div(x, ops.where(divisor == 0, 1, divisor)) * y)
 
 
-def _entropy(ops: Operators, x: Operand) -> Operand:
+def _entropy(ops: GraphBuilder, x: Operand) -> Operand:
     return ops.where(x < 0, -math.inf, ops.where(x == 0, 0.0, -x * ops.log(x)))
 
 
-# Giles's polynomials for erfinv(x) / x in float32, highest power first ("Approximating the erfinv
-# function", 2011). With w = -log(1 - x * x), they are in w - 2.5 and in sqrt(w) - 3.
-_ERFINV_MIDDLE = (
-    *(2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087),
-    *(-0.00125372503, -0.00417768164, 0.246640727, 1.50140941),
-)
-_ERFINV_TAILS = (
-    *(-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844, 0.00573950773),
-    *(-0.0076224613, 0.00943887047, 1.00167406, 2.83297682),
-)
-
-
-def _polynomial(x: Operand, coefficients: Sequence[float]) -> Operand:
-    return functools.reduce(lambda total, coefficient: total * x + coefficient, coefficients)
-
-
-def _erfinv(ops: Operators, x: Operand) -> Operand:
-    """Frit's own iterates in float64, which is slow for a float32."""
-    if x.dtype() is DataType.Double:
-        return ops.erfinv(x)
-    w = -ops.log((1 - x) * (1 + x))
-    middle, tails = (
-        _polynomial(w - 2.5, _ERFINV_MIDDLE),
-        _polynomial(ops.sqrt(w) - 3, _ERFINV_TAILS),
-    )
-    return x * ops.where(w < 5, middle, ops.where(abs(x) == 1, math.inf, tails))
-
-
-def _times_log(ops: Operators, x: Operand, y: Operand, log: Operand) -> Operand:
+def _times_log(ops: GraphBuilder, x: Operand, y: Operand, log: Operand) -> Operand:
     return ops.where(ops.eq(x, 0) & ops.eq(y, y), 0.0, x * log)
 
 
-def _round(ops: Operators, x: Operand, decimals: float = 0) -> Operand:
+def _round(ops: GraphBuilder, x: Operand, decimals: float = 0) -> Operand:
     if decimals == 0:
         return ops.round(x)
     power = math.inf if abs(decimals) > sys.float_info.max_10_exp else 10.0 ** abs(decimals)
@@ -163,27 +106,24 @@ def _round(ops: Operators, x: Operand, decimals: float = 0) -> Operand:
 lower_arithmetic(
     {
         **_namesakes("abs neg sign ceil floor trunc frac reciprocal sqrt rsqrt"),
-        **_namesakes("exp exp2 expm1 log log2 log10 log1p erf erfc lgamma"),
+        **_namesakes("exp exp2 expm1 log log2 log10 log1p erf erfc erfinv lgamma"),
         **_namesakes("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
-        **_namesakes("mul minimum maximum gcd"),
+        **_namesakes("mul pow minimum maximum gcd lerp"),
         aten.add: lambda ops, x, y, alpha=1: x + _scaled(y, alpha),
         aten.sub: lambda ops, x, y, alpha=1: x - _scaled(y, alpha),
         aten.rsub: lambda ops, x, y, alpha=1: y - _scaled(x, alpha),
         aten.true_divide: _div,
-        aten.pow: _pow,
         aten.sgn: _call("sign"),
         aten.round: _round,
         aten.addcmul: lambda ops, x, y, z, value=1: x + _scaled(y, value) * z,
         aten.addcdiv: lambda ops, x, y, z, value=1: x + _scaled(y, value) / z,
         # Dynamo writes this where the factor of `add_` or `addcmul_` is a tensor.
         inductor_prims.fma: lambda ops, x, y, z: x * y + z,
-        aten.lerp: _lerp,
         aten.fmax: lambda ops, x, y: ops.where(ops.isnan(y) | (x > y), x, y),
         aten.fmin: lambda ops, x, y: ops.where(ops.isnan(y) | (x < y), x, y),
         aten.copysign: lambda ops, x, y: ops.where(ops.signbit(y), -abs(x), abs(x)),
         aten.logaddexp: _logaddexp,
         aten.logaddexp2: _logaddexp2,
-        aten.erfinv: _erfinv,
         aten.hypot: _hypot,
         aten.lcm: _lcm,
         aten.sinc: lambda ops, x: ops.where(x == 0, 1.0, ops.sin(math.pi * x) / (math.pi * x)),

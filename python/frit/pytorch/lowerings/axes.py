@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
-import frit
+from frit.graph.values import Scalar
+from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder
 
 Dims: TypeAlias = int | Sequence[int] | None
@@ -18,12 +19,12 @@ def reduced_axes(rank: int, dims: Dims) -> list[int]:
     return sorted(dim % rank for dim in listed) if rank else []
 
 
-def count(b: Builder, x: frit.Tensor, dims: Dims) -> frit.Scalar:
+def count(b: Builder, x: Tensor, dims: Dims) -> Scalar:
     """How many elements a reduction combines into each result, in the dtype of `x`."""
     extents = [x.size(axis) for axis in reduced_axes(x.ndim, dims)]
     return b.ops.cast(math.prod(extents), x.dtype())
 
 
-def lying_along(b: Builder, vector: frit.Tensor, axis: int, rank: int) -> frit.Tensor:
+def lying_along(b: Builder, vector: Tensor, axis: int, rank: int) -> Tensor:
     """`vector`, ready to broadcast: with axis 1 and rank 4, [C] becomes [1, C, 1, 1]."""
     return b.ops.broadcast(vector, [other != axis for other in range(rank)])

@@ -1,6 +1,6 @@
 """Turns formulas into lowerings, by converting their operands as PyTorch would.
 
-A formula takes `FusionDefinition.ops` and the operator's arguments. All its tensors have one dtype,
+A formula takes the `GraphBuilder` and the operator's arguments. All its tensors have one dtype,
 so Frit's own promotion rules, which differ from PyTorch's, never come into play.
 """
 
@@ -13,7 +13,9 @@ from typing import Any, TypeAlias
 
 import torch
 
-import frit
+from frit.graph.dtypes import DataType
+from frit.graph.values import Scalar
+from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Value, converted
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import widened
@@ -43,14 +45,14 @@ def arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Value
     def convert(arg: Any) -> Any:
         if isinstance(arg, Value):
             return b.held_as(b.broadcastable(arg), computed)
-        if dtype == torch.bool and isinstance(arg, (int, torch.SymInt, frit.Scalar)):
+        if dtype == torch.bool and isinstance(arg, (int, torch.SymInt, Scalar)):
             # As a byte, an `alpha` of -1 or 256 would wrap a true result to 0.
             return b.scalar(b.scalar(arg, dtype), computed)
-        if isinstance(arg, (torch.SymInt, frit.Scalar)) or _overflows(arg, computed):
+        if isinstance(arg, (torch.SymInt, Scalar)) or _overflows(arg, computed):
             return b.scalar(arg, computed)
         return converted(arg, computed) if type(arg) is int else arg
 
-    def finish(tensor: frit.Tensor) -> Value:
+    def finish(tensor: Tensor) -> Value:
         if dtype == torch.bool:
             return b.cast(Value(tensor, b.result.shape, computed), dtype)
         return Value.computed(tensor, b.result.shape, dtype)
@@ -81,8 +83,8 @@ def _common_dtype(args: tuple[Any, ...]) -> torch.dtype:
     def stand_in(arg: Any) -> Any:
         if isinstance(arg, Value):
             return torch.empty([1] * arg.ndim, dtype=arg.dtype, device="meta")
-        if isinstance(arg, frit.Scalar):
-            return {frit.DataType.Bool: True, frit.DataType.Int: 1}.get(arg.dtype(), 1.0)
+        if isinstance(arg, Scalar):
+            return {DataType.Bool: True, DataType.Int: 1}.get(arg.dtype(), 1.0)
         return 1 if isinstance(arg, torch.SymInt) or type(arg) is int else arg
 
     return torch.result_type(stand_in(args[0]), stand_in(args[-1]))

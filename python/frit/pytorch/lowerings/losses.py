@@ -6,7 +6,7 @@ import enum
 
 import torch
 
-import frit
+from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.axes import count, lying_along
 from frit.pytorch.lowerings.elementwise import Operand
@@ -43,7 +43,7 @@ class _Labels:
         given = given if target.ndim == rank else ops.unsqueeze(given, self.axis)
         self.is_counted: Operand = given != b.size(ignore_index)
         # An ignored label need not name a class.
-        self.classes: frit.Tensor = ops.where(self.is_counted, given, 0)
+        self.classes: Tensor = ops.where(self.is_counted, given, 0)
         if weight is None:
             self.weights: Operand = ops.cast(self.is_counted, DATA_TYPES[widened(b.result.dtype)])
         else:

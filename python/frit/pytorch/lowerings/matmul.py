@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import fx
 
-import frit
+from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.registry import Kind, lowers
@@ -41,13 +41,13 @@ def _has_matrix_unit(dtype: torch.dtype) -> bool:
     return dtype == torch.bfloat16 and bool(torch.cpu._is_amx_tile_supported())
 
 
-def _sums(b: Builder, x: Value, y: Value) -> frit.Tensor:
+def _sums(b: Builder, x: Value, y: Value) -> Tensor:
     """The product, before it is rounded to a half."""
     wide = DATA_TYPES[widened(b.result.dtype)]
     return b.ops.matmul(b.rounded(x).tensor, b.rounded(y).tensor, dtype=wide)
 
 
-def _scaled(b: Builder, x: frit.Tensor, factor: Number) -> frit.Tensor:
+def _scaled(b: Builder, x: Tensor, factor: Number) -> Tensor:
     if isinstance(factor, (int, float)) and factor == 1:
         return x
     return x * b.scalar(factor, widened(b.result.dtype))

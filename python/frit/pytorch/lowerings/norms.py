@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from torch import fx
 
-import frit
+from frit.graph.values import Scalar, Tensor
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.axes import count, lying_along
 from frit.pytorch.lowerings.elementwise import Operand
@@ -42,11 +42,15 @@ def _last_axes(x: Value, normalized_shape: Shape) -> list[int]:
     return list(range(x.ndim - len(normalized_shape), x.ndim))
 
 
-def _parameter(b: Builder, parameter: Value | None) -> frit.Tensor | None:
+def _last_extents(x: Value, normalized_shape: Shape) -> list[Scalar]:
+    return [x.tensor.size(axis) for axis in _last_axes(x, normalized_shape)]
+
+
+def _parameter(b: Builder, parameter: Value | None) -> Tensor | None:
     return None if parameter is None else b.widen(parameter)
 
 
-def _summed_over_rows(b: Builder, terms: frit.Tensor, row_axes: Sequence[int]) -> Operand:
+def _summed_over_rows(b: Builder, terms: Tensor, row_axes: Sequence[int]) -> Operand:
     return b.ops.sum(terms, list(range(row_axes[0]))) if row_axes[0] else terms
 
 
@@ -54,9 +58,8 @@ def _summed_over_rows(b: Builder, terms: frit.Tensor, row_axes: Sequence[int]) -
 def _layer_norm(
     b: Builder, x: Value, shape: Shape, weight: Value | None, bias: Value | None, eps: float
 ) -> list[Value]:
-    centred, mean, rstd = b.ops.center(b.widen(x), _last_axes(x, shape), eps)
-    y = _plus(_times(centred * rstd, _parameter(b, weight)), _parameter(b, bias))
-    return b.all_computed(y, mean, rstd)
+    rows, gain, shift = b.widen(x), _parameter(b, weight), _parameter(b, bias)
+    return b.all_computed(*b.ops.layer_norm_forward(rows, _last_extents(x, shape), gain, shift, eps))
 
 
 @lowers(Kind.ARITHMETIC, aten.native_layer_norm_backward, unread=(6,))
@@ -86,10 +89,8 @@ def _layer_norm_backward(
 def _rms_norm(
     b: Builder, x: Value, shape: Shape, weight: Value | None, eps: float | None
 ) -> list[Value]:
-    rows = b.widen(x)
-    margin = torch.finfo(widened(x.dtype)).eps if eps is None else eps
-    rstd = b.ops.rsqrt(b.ops.mean(rows * rows, _last_axes(x, shape), keepdim=True) + margin)
-    return b.all_computed(_times(rows * rstd, _parameter(b, weight)), rstd)
+    rows, gain = b.widen(x), _parameter(b, weight)
+    return b.all_computed(*b.ops.rms_norm_forward(rows, _last_extents(x, shape), gain, eps))
 
 
 @lowers(Kind.ARITHMETIC, aten._fused_rms_norm_backward)
@@ -107,14 +108,14 @@ def _rms_norm_backward(
 # Group norm
 
 
-def _grouped(b: Builder, x: Value, groups: int) -> frit.Tensor:
+def _grouped(b: Builder, x: Value, groups: int) -> Tensor:
     """[N, C, H, W] as [N, groups, C / groups, H, W]."""
     return b.widen(b.reshape(x, x.shape_with(1, groups, x.shape[1] // groups)))
 
 
 def _grouped_parameter(
     b: Builder, parameter: Value | None, x: Value, groups: int
-) -> frit.Tensor | None:
+) -> Tensor | None:
     if parameter is None:
         return None
     shape = [groups, parameter.shape[0] // groups, *[1] * (x.ndim - 2)]
@@ -166,7 +167,7 @@ def _group_norm_backward(
     centred, gain = _grouped(b, x, groups) - centre, _grouped_parameter(b, weight, x, groups)
 
     # All the other sums follow from these two, which have an element for each image and channel.
-    def summed_over_space(terms: frit.Tensor) -> Operand:
+    def summed_over_space(terms: Tensor) -> Operand:
         return ops.sum(terms, in_group[1:], keepdim=True) if x.ndim > 2 else terms
 
     grad_bias = summed_over_space(upstream)
@@ -189,41 +190,31 @@ def _all_but_channels(x: Value) -> list[int]:
     return [0, *range(2, x.ndim)]
 
 
-def _spread(b: Builder, per_channel: frit.Tensor, x: Value) -> frit.Tensor:
+def _spread(b: Builder, per_channel: Tensor, x: Value) -> Tensor:
     return lying_along(b, per_channel, 1, x.ndim)
 
 
 def _normalise_channels(
-    b: Builder, x: Value, mean: Operand, rstd: Operand, weight: Value | None, bias: Value | None
-) -> Operand:
-    y = (b.widen(x) - _spread(b, mean, x)) * _spread(b, _times(rstd, _parameter(b, weight)), x)
-    return y if bias is None else y + _spread(b, b.widen(bias), x)
-
-
-@lowers(Kind.ARITHMETIC, aten._native_batch_norm_legit_no_training)
-def _batch_norm_by_running_statistics(
     b: Builder,
     x: Value,
     weight: Value | None,
     bias: Value | None,
-    running_mean: Value,
-    running_var: Value,
-    _momentum: float,
+    running_mean: Value | None,
+    running_var: Value | None,
+    training: bool,
+    momentum: float,
     eps: float,
-) -> list[Value]:
-    mean, rstd = b.widen(running_mean), b.ops.rsqrt(b.widen(running_var) + eps)
+) -> tuple[Tensor, ...]:
+    gain, shift, mean, var = (_parameter(b, t) for t in (weight, bias, running_mean, running_var))
+    return b.ops.batch_norm_forward(b.widen(x), gain, shift, mean, var, momentum, eps, training)
+
+
+@lowers(Kind.ARITHMETIC, aten._native_batch_norm_legit_no_training)
+def _batch_norm_by_running_statistics(b: Builder, *args: Any) -> list[Value]:
+    x, weight, bias, mean, var, momentum, eps = args
+    y, *statistics = _normalise_channels(b, x, weight, bias, mean, var, False, momentum, eps)
     # On the CPU, the statistics that it saves for the gradient are empty.
-    saved = [statistic[: b.size(b.results[1].shape[0])] for statistic in (mean, rstd)]
-    return b.all_computed(_normalise_channels(b, x, mean, rstd, weight, bias), *saved)
-
-
-def _normalise_by_batch(
-    b: Builder, x: Value, weight: Value | None, bias: Value | None, eps: float
-) -> tuple[Operand, Operand, Operand, Operand]:
-    """The result, mean, rstd and variance. A batch outgrows the cache, so it is measured once."""
-    variance, mean = b.ops.var_mean(b.widen(x), _all_but_channels(x), correction=0)
-    rstd = b.ops.rsqrt(variance + eps)
-    return _normalise_channels(b, x, mean, rstd, weight, bias), mean, rstd, variance
+    return b.all_computed(y, *(t[: b.size(b.results[1].shape[0])] for t in statistics))
 
 
 def _is_not_training(node: fx.Node) -> str | None:
@@ -232,38 +223,14 @@ def _is_not_training(node: fx.Node) -> str | None:
 
 @lowers(Kind.ARITHMETIC, aten._native_batch_norm_legit.no_stats, declines=_is_not_training)
 def _batch_norm_without_running_statistics(
-    b: Builder,
-    x: Value,
-    weight: Value | None,
-    bias: Value | None,
-    _training: bool,
-    _momentum: float,
-    eps: float,
+    b: Builder, x: Value, weight: Value | None, bias: Value | None, *settings: Any
 ) -> list[Value]:
-    y, mean, rstd, _ = _normalise_by_batch(b, x, weight, bias, eps)
-    return b.all_computed(y, mean, rstd)
+    return b.all_computed(*_normalise_channels(b, x, weight, bias, None, None, *settings))
 
 
 @lowers(Kind.ARITHMETIC, aten._native_batch_norm_legit_functional, declines=_is_not_training)
-def _batch_norm_updating_running_statistics(
-    b: Builder,
-    x: Value,
-    weight: Value | None,
-    bias: Value | None,
-    running_mean: Value,
-    running_var: Value,
-    _training: bool,
-    momentum: float,
-    eps: float,
-) -> list[Value]:
-    y, mean, rstd, variance = _normalise_by_batch(b, x, weight, bias, eps)
-    samples = count(b, b.widen(x), _all_but_channels(x))
-    unbiased = variance * (samples / (samples - 1))
-    updated = (
-        b.widen(running) * (1 - momentum) + measured * momentum
-        for running, measured in ((running_mean, mean), (running_var, unbiased))
-    )
-    return b.all_computed(y, mean, rstd, *updated)
+def _batch_norm_updating_running_statistics(b: Builder, *args: Any) -> list[Value]:
+    return b.all_computed(*_normalise_channels(b, *args))
 
 
 @lowers(Kind.ARITHMETIC, aten.native_batch_norm_backward)

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import fx
 
-import frit
+from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.axes import Dims, reduced_axes
 from frit.pytorch.lowerings.registry import Kind, argument, lowers, needs_constant
@@ -23,7 +23,7 @@ aten = torch.ops.aten
 _WITHOUT_DIM = (aten.max.default, aten.min.default, aten.norm.Scalar)
 
 
-def in_result_dtype(b: Builder, x: Value, dtype: torch.dtype | None) -> frit.Tensor:
+def in_result_dtype(b: Builder, x: Value, dtype: torch.dtype | None) -> Tensor:
     """An explicit `dtype` is a cast that the user wrote."""
     return b.widen(b.cast(x, dtype or x.dtype), like=b.result.dtype)
 
@@ -201,7 +201,7 @@ def _vector_norm(
     ops, elements = b.ops, in_result_dtype(b, x, dtype)
     axes = reduced_axes(x.ndim, dim)
 
-    def total(terms: frit.Tensor) -> Any:
+    def total(terms: Tensor) -> Any:
         return ops.sum(terms, axes, keepdim)
 
     # The power of an only element could overflow or vanish.

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import fx
 
-import frit
+from frit.graph.dtypes import DataType
+from frit.graph.values import Scalar
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.elementwise import Operand
 from frit.pytorch.lowerings.registry import Kind, always, argument, lowers
@@ -29,14 +30,14 @@ def check_probabilities(b: Builder, x: Value, message: str) -> None:
     b.ops.check((given >= 0) & (given <= 1), f"{b.node.target}: {message}")
 
 
-def _extents(b: Builder) -> list[int | frit.Scalar]:
+def _extents(b: Builder) -> list[int | Scalar]:
     return [b.size(extent) for extent in b.result.shape]
 
 
 def _is_success(b: Builder, chance: Operand) -> Operand:
     """Never for a chance of 0, and always for 1."""
     is_moderate = isinstance(chance, (int, float)) and _RARE <= chance <= 1 - _RARE
-    dtype = frit.DataType.Float if is_moderate else frit.DataType.Double
+    dtype = DataType.Float if is_moderate else DataType.Double
     return b.ops.uniform(0.0, 1.0, _extents(b), dtype=dtype) < chance
 
 

@@ -1,1 +1,0 @@
-"""What nvFuser's package has beside its API."""

@@ -1,1 +1,0 @@
-"""PyTorch modules that Frit compiles."""

@@ -1,0 +1,34 @@
+"""The operators that join the ranks of a job."""
+
+# mypy: disable-error-code="empty-body"
+
+from frit.graph.primitives import Combiner, Primitives, factory, primitive
+from frit.graph.values import Scalar, Tensor
+
+
+class CollectiveOperators(Primitives):
+    """Every rank must have the same ones, in the same order, with the same dtypes and shapes.
+
+    Each runs once, in its turn, even if no output needs it. The ranks must divide an axis that is
+    split, and each has one of its equal *blocks*.
+    """
+
+    @factory
+    def rank(self) -> Scalar:
+        """This process's rank, which may be part of a size."""
+
+    @primitive
+    def all_reduce(self, x: Tensor, op: Combiner = "sum") -> Tensor:
+        """Every rank's `x`, combined element by element."""
+
+    @primitive
+    def reduce_scatter(self, x: Tensor, dim: int = 0, op: Combiner = "sum") -> Tensor:
+        """This rank's block, along `dim`, of what `all_reduce` gives."""
+
+    @primitive
+    def all_gather(self, x: Tensor, dim: int = 0) -> Tensor:
+        """Every rank's `x`, end to end along `dim`."""
+
+    @primitive
+    def all_to_all(self, x: Tensor, split_dim: int = 0, concat_dim: int = 0) -> Tensor:
+        """This rank's block along `split_dim` of every rank's `x`, joined along `concat_dim`."""

@@ -1,0 +1,1 @@
+"""The caches of definitions, and their file."""

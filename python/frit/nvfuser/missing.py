@@ -1,0 +1,58 @@
+"""Names that nvFuser's scripts use, for features that Frit lacks. Using one raises Unsupported."""
+
+from typing import NoReturn
+
+from frit.support.errors import Unsupported
+
+TENSOR_SCHEDULES = "per-tensor schedules (see make_schedule)"
+
+
+class Missing:
+    """A class attribute that raises Unsupported when it, or anything in it, is called."""
+
+    def __init__(self, feature: str, name: str = "") -> None:
+        self._feature = feature
+        self._name = name
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, name: str) -> "Missing":
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return Missing(self._feature, f"{self._name}.{name}")
+
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
+        raise Unsupported(f"{self._name}: Frit does not support {self._feature} yet")
+
+
+DeviceMesh = Missing("device meshes", "DeviceMesh")
+Sharding = Missing("device meshes", "Sharding")
+execute_with_dtensors = Missing("device meshes", "execute_with_dtensors")
+IterDomain = Missing(TENSOR_SCHEDULES, "IterDomain")
+
+
+def _group(feature: str, names: str) -> dict[str, Missing]:
+    return {name: Missing(feature, name) for name in names.split()}
+
+
+MISSING_OPERATORS = {
+    **_group("sorting", "argsort topk"),
+    **_group("grouped and scaled matrix products", "grouped_mm scaled_mm cutlass_nvfp4_grouped_mm"),
+    **_group("attention", "sdpfa_fwd sdpfa_bwd"),
+    **_group(
+        "quantisation",
+        "nv_block_quantize nv_grouped_block_quantize preprocess_grouped_matmul_input_sf",
+    ),
+    **_group("complex numbers", "complex imag"),
+}
+
+MISSING_TENSOR_METHODS = {
+    **_group(
+        TENSOR_SCHEDULES,
+        "split inner_split outer_split merge reorder axis rfactor cache_after cache_before "
+        "set_memory_type set_allocation_domain get_loop_domain get_logical_domain get_root_domain "
+        "has_root domain swizzle swizzle1d",
+    ),
+    **_group("device meshes", "set_device_mesh"),
+}

@@ -1,0 +1,241 @@
+"""``fd.ops``: the strict builder, with a transcript of its calls and with nvFuser's quirks."""
+
+import functools
+import inspect
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, cast
+
+from frit import _core
+from frit.graph.builder import GraphBuilder, listed
+from frit.graph.dtypes import DataType
+from frit.graph.primitives import Dims
+from frit.graph.values import Operand, Scalar, Size, Tensor, Vector
+from frit.nvfuser import values
+from frit.nvfuser.missing import MISSING_OPERATORS
+from frit.nvfuser.scripts import attach_definition
+from frit.nvfuser.transcript import Call, Transcript
+from frit.support.errors import BadTypeError, BadValueError, InternalError
+
+# What the legacy package calls the parameter `arg`.
+_LEGACY_KEYWORDS = {"gather": "arg1", "take_along_axis": "arg1", "scatter": "arg1", "triu": "input"}
+
+COLLECTIVES = ("all_reduce", "reduce_scatter", "all_gather", "all_to_all")
+
+# The operators that run even if no output needs them.
+_EFFECTS = {
+    "check": "may make a call raise",
+    "batch_norm": "updates running statistics",
+    **dict.fromkeys(COLLECTIVES, "makes other ranks wait"),
+}
+
+
+class _Reduction(Protocol):
+    def __call__(
+        self,
+        arg: Tensor,
+        dims: Dims | DataType = None,
+        keepdim: bool = False,
+        dtype: DataType | None = None,
+        *,
+        dim: Dims = None,
+    ) -> Tensor: ...
+
+
+def _reduction(strict: Callable[..., Tensor]) -> _Reduction:
+    """`strict`, with all the signatures that nvFuser gives `sum`."""
+    name, takes_dtype = strict.__name__, "dtype" in inspect.signature(strict).parameters
+
+    def reduce(
+        self: "Operators",
+        arg: Tensor,
+        dims: Dims | DataType = None,
+        keepdim: bool = False,
+        dtype: DataType | None = None,
+        *,
+        dim: Dims = None,
+    ) -> Tensor:
+        if isinstance(dims, DataType):
+            dims, dtype = None, dims
+        if dims is not None and dim is not None:
+            raise BadTypeError(f"{name}: the axes are given twice, as {dims} and {dim}")
+        cast_to = () if dtype in (None, DataType.Null) else (dtype,)
+        if cast_to and not takes_dtype:
+            raise BadTypeError(
+                f"{name}: takes no dtype, but was given {dtype!r}; cast the argument"
+            )
+        result = strict(self, arg, dim if dims is None else dims, keepdim, *cast_to)
+        if result.ndim == 0 and arg.ndim != 0 and name in ("sum", "prod", "max", "min"):
+            self._full_reductions.add(result._handle)
+        return result
+
+    reduce.__name__, reduce.__qualname__, reduce.__doc__ = name, f"Operators.{name}", strict.__doc__
+    return cast("_Reduction", reduce)
+
+
+class Operators(GraphBuilder):
+    """Adds operations to one definition, with nvFuser's names, keywords and order of arguments."""
+
+    _tensor_type = values.Tensor
+    _scalar_type = values.Scalar
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._transcript = Transcript()
+        # The operators that another one calls stay out of the transcript.
+        self._is_in_operator = False
+        self._full_reductions: set[_core.Value] = set()
+        # Whether a program has been made of the fusion, and no input or output added since.
+        self._is_finished = False
+
+    sum = _reduction(GraphBuilder.sum)
+    prod = _reduction(GraphBuilder.prod)
+    mean = _reduction(GraphBuilder.mean)
+    max = _reduction(GraphBuilder.max)
+    min = _reduction(GraphBuilder.min)
+    any = _reduction(GraphBuilder.any)
+    all = _reduction(GraphBuilder.all)
+    argmax = _reduction(GraphBuilder.argmax)
+    argmin = _reduction(GraphBuilder.argmin)
+
+    tensor_sizes = GraphBuilder.shape
+
+    def at(self, arg: Sequence[Scalar], index: int) -> Scalar:
+        return Vector(arg).at(index)
+
+    def slice(
+        self,
+        arg: Tensor,
+        start_indices: Sequence[Size],
+        end_indices: Sequence[Size],
+        strides: Sequence[int] | None = None,
+        manual_normalization: bool = False,
+    ) -> Tensor:
+        """``arg[start:end:stride]`` on every axis, as in Python. Strides are positive constants.
+
+        Indices always wrap and clamp, which changes none that the caller has normalised.
+        """
+        return super().slice(arg, start_indices, end_indices, strides)
+
+    def embedding(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        padding_idx: Operand | None = None,
+        max_norm: Operand | None = None,
+        norm_type: Operand | None = None,
+        scale_grad_by_freq: Operand | None = None,
+        sparse: Operand | None = None,
+    ) -> Tensor:
+        """A row of `weight` for each index, scaled down to `max_norm` if it is longer.
+
+        `weight` itself never changes. The other options concern only gradients.
+        """
+        if max_norm is None:
+            return super().embedding(input, weight)
+        power = 2 if norm_type is None else norm_type
+        # Before the gather, which would stay an effect of a call that failed later.
+        for role, given in ("max_norm", max_norm), ("norm_type", power):
+            self._operand(given, "embedding", role)
+        rows = super().embedding(input, weight)
+        norm = self.sum(abs(rows) ** power, -1, keepdim=True) ** self.reciprocal(power)
+        if norm_type is not None:
+            norm = self.where(self.isposinf(power), self.max(abs(rows), -1, keepdim=True), norm)
+        # The small term is PyTorch's.
+        scale = self.where(norm > max_norm, max_norm / (norm + 1e-7), 1)
+        return self.cast(rows * scale, rows.dtype())
+
+    embedding_fwd = embedding
+
+    def _add_elementwise(self, operator: str, operands: list[_core.Value]) -> _core.Value:
+        """In nvFuser, the result of a full reduction promotes as if it still had an axis."""
+        if self._full_reductions.isdisjoint(operands) or not _have_rival_dtypes(operands):
+            return _core.apply(operator, operands)
+        raised = [
+            _core.unsqueeze(cast("_core.Tensor", x), 0) if x in self._full_reductions else x
+            for x in operands
+        ]
+        result = cast("_core.Tensor", _core.apply(operator, raised))
+        return result if any(x.rank for x in operands) else _core.reshape(result, [])
+
+    def _value(self, index: int) -> values.Value:
+        """The very object that its call returned, if anyone still holds that."""
+        transcript = self._transcript
+        value = transcript.live_values[index]()
+        if value is None:
+            value = self._wrap(transcript.handles[index])
+            value._name = value._name_type(index)
+            transcript.live_values[index] = weakref.ref(value)
+        return cast("values.Value", value)
+
+
+def _have_rival_dtypes(operands: Sequence[_core.Value]) -> bool:
+    """Whether their ranks could decide the promotion. Bool yields to any dtype at any rank."""
+    return len({x.dtype for x in operands} - {_core.DType.bool}) > 1 and (
+        sum(isinstance(x, _core.Tensor) for x in operands) > 1
+    )
+
+
+def _refuse_late_effect(name: str, call: inspect.BoundArguments) -> None:
+    given = call.arguments
+    if name != "batch_norm" or (given["training"] and given["running_mean"] is not None):
+        raise BadValueError(
+            f"{name}: it {_EFFECTS[name]}, but the definition has already been executed or "
+            "explained without it; add it before that, or to a copy from frit.clone"
+        )
+
+
+def _recorded(name: str, operator: Callable[..., Any]) -> Callable[..., Any]:
+    """`operator`, which now adds its calls to the transcript."""
+    method, legacy_keyword = f"ops.{name}", _LEGACY_KEYWORDS.get(name)
+
+    @functools.wraps(operator)
+    def record(self: Operators, /, *args: Any, **kwargs: Any) -> Any:
+        if self._is_in_operator:
+            return operator(self, *args, **kwargs)
+        if legacy_keyword in kwargs and "arg" not in kwargs:
+            kwargs = {"arg" if key == legacy_keyword else key: x for key, x in kwargs.items()}
+        if self._is_finished and name in _EFFECTS:
+            _refuse_late_effect(name, inspect.signature(operator).bind(self, *args, **kwargs))
+        self._is_in_operator = True
+        try:
+            result = operator(self, *args, **kwargs)
+        except InternalError as error:
+            lines = [*self._transcript.lines(), Call.of(method, args, kwargs).line]
+            attach_definition(error, lines, None)
+            raise
+        finally:
+            self._is_in_operator = False
+        self._transcript.add(method, args, kwargs, result)
+        return result
+
+    return record
+
+
+@functools.wraps(GraphBuilder.for_loop)
+def _recorded_loop(self: Operators, count: Size, body: Any, carried: Any) -> Any:
+    """The calls of the body go into a function of their own in the transcript."""
+    returned: list[object] = []
+
+    def record_body(*parameters: values.Value) -> list[object]:
+        self._transcript.add_parameters(recorded, parameters)
+        returned.extend(listed(body(*parameters)))
+        return returned
+
+    with self._transcript.body() as recorded:
+        result = GraphBuilder.for_loop(
+            self, count, record_body if callable(body) else body, carried
+        )
+    recorded.set_returned(returned)
+    self._transcript.add("ops.for_loop", [count, recorded, listed(carried)], {}, listed(result))
+    return result
+
+
+# `at` only picks a scalar that exists.
+for _name, _operator in inspect.getmembers(Operators, inspect.isfunction):
+    if not _name.startswith("_") and _name != "at":
+        _method = _recorded_loop if _name == "for_loop" else _recorded(_name, _operator)
+        setattr(Operators, _name, _method)
+
+for _name, _missing in MISSING_OPERATORS.items():
+    setattr(Operators, _name, _missing)

@@ -1,0 +1,179 @@
+"""The inputs, operators and outputs of a definition, as nvFuser's calls declare them."""
+
+from collections.abc import Sequence
+from typing import Any, overload
+
+from frit import _core
+from frit.graph.builder import Graph
+from frit.graph.dtypes import DataType, from_core, to_core
+from frit.graph.values import Scalar, Size, Tensor, Value, Vector
+from frit.nvfuser.declarations import Declaration, declared_tensor, layout_hints, shape_for
+from frit.nvfuser.operators import Operators
+from frit.nvfuser.outputs import Outputs
+from frit.runtime.arrays import describe, strides_of
+from frit.runtime.program import Program
+from frit.runtime.vectors import DeclaredVector
+from frit.support import arguments
+from frit.support.errors import BadValueError
+
+
+class Recording:
+    """A call that raises an error changes nothing."""
+
+    def __init__(self) -> None:
+        self._clear()
+
+    @overload
+    def define_tensor(
+        self,
+        shape: Sequence[int],
+        contiguity: bool | Sequence[bool | None] = False,
+        dtype: DataType = DataType.Float,
+        is_cpu: bool = False,
+        stride_order: Sequence[int] = (),
+    ) -> Tensor: ...
+
+    @overload
+    def define_tensor(
+        self,
+        sizes: Sequence[int],
+        strides: Sequence[int],
+        dtype: DataType = DataType.Float,
+        static_sizes: bool = False,
+        is_cpu: bool = False,
+    ) -> Tensor: ...
+
+    def define_tensor(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Declares the next input, which may have any strides whatever is declared.
+
+        In `shape`, -1 is an extent known at run time, and only 1 broadcasts. `sizes` become -1,
+        unless they are 1 or `static_sizes` is set.
+        """
+        return self._add_tensor_input(declared_tensor(*args, **kwargs))
+
+    def from_array(self, array: object, static_sizes: bool = False) -> Tensor:
+        """Declares the next input to be like `array`: PyTorch's, NumPy's or any with DLPack."""
+        sizes, dtype = describe(array, "from_array", "the array")
+        return self._add_tensor_input(Declaration(shape_for(sizes, static_sizes), from_core(dtype)))
+
+    def from_pytorch(self, tensor: object, static_sizes: bool = False) -> Tensor:
+        """Like `from_array`, but ``repr(fd)`` shows the tensor's layout too."""
+        sizes, dtype = describe(tensor, "from_pytorch", "the tensor")
+        strides = strides_of(tensor)
+        hints = {} if strides is None else layout_hints(sizes, strides)
+        shape = shape_for(sizes, static_sizes)
+        return self._add_tensor_input(Declaration(shape, from_core(dtype), hints))
+
+    def define_scalar(
+        self, value: float | DataType | None = None, dtype: DataType | None = None
+    ) -> Scalar:
+        """A constant, Bool, Int or Double by default; with no value, the next input, a Double."""
+        if isinstance(value, DataType):
+            value, dtype = None, value
+        dtype = None if dtype is DataType.Null else dtype
+        if value is None:
+            scalar = self._graph.define_scalar(DataType.Double if dtype is None else dtype)
+            self._note_input(scalar, "define_scalar", dtype=scalar.dtype())
+            return scalar
+        given = None if dtype is None else to_core(dtype, "define_scalar")
+        number = arguments.number(value, "define_scalar", "the value")
+        constant: Scalar = self.ops._wrap(self._graph.fusion.constant(number, given))
+        self.ops._transcript.add("define_scalar", [number], {"dtype": constant.dtype()}, constant)
+        return constant
+
+    define_constant = define_scalar
+
+    def define_vector(
+        self,
+        size: int | Sequence[Size] | None = None,
+        dtype: DataType = DataType.Int,
+        *,
+        values: Sequence[Size] | None = None,
+    ) -> Vector:
+        """The next `size` inputs, which the caller passes as one list; or the given scalars."""
+        size = values if size is None else size
+        if isinstance(size, list | tuple):
+            return Vector(
+                x if isinstance(x, Scalar) else self.define_scalar(x, dtype) for x in size
+            )
+        count = arguments.integer(size, "define_vector", "the size")
+        if count < 0:
+            raise BadValueError(f"define_vector: the size is {count}, but cannot be negative")
+        kind, transcript = from_core(to_core(dtype, "define_vector")), self.ops._transcript
+        vector = Vector(self._graph.define_scalar(kind) for _ in range(count))
+        transcript.add("define_vector", [count], {"dtype": dtype}, vector)
+        transcript.vectors.append(DeclaredVector(len(transcript.inputs), count))
+        transcript.inputs += transcript.calls[-1].results
+        self._reopen()
+        return vector
+
+    def add_output(
+        self,
+        output: Value,
+        stride_order: Sequence[int] | Tensor | None = None,
+        *,
+        alias_input: Tensor | None = None,
+    ) -> None:
+        """Adds the next output. Without a `stride_order`, Frit chooses its layout.
+
+        With `alias_input`, each call overwrites that input with `output`, which is not returned
+        unless it is also added as a plain output. Every read in the call sees the old elements.
+        """
+        if isinstance(stride_order, Tensor) and alias_input is None:
+            stride_order, alias_input = None, stride_order
+        if not isinstance(output, Value):
+            raise arguments.wrong_type(
+                "add_output", "the output", "a frit.Tensor or Scalar", output
+            )
+        if alias_input is not None:
+            if stride_order is not None:
+                raise BadValueError("add_output: an input keeps its layout; drop the stride_order")
+            self._outputs.add_update(
+                self.ops._tensor(alias_input, "add_output", "alias_input"),
+                self.ops._tensor(output, "add_output", "the output"),
+            )
+            self.ops._transcript.add("add_output", [output], {"alias_input": alias_input}, None)
+        elif stride_order is not None:
+            order = arguments.integers(stride_order, "add_output", "stride_order")
+            tensor = self.ops._tensor(output, "add_output", "the output")
+            self._outputs.add(_core.stride_order(tensor, order))
+            self._note_output(output, order)
+        else:
+            self._outputs.add(self.ops._operand(output, "add_output", "the output"))
+            self._note_output(output)
+        self._reopen()
+
+    def _clear(self) -> None:
+        self.ops = Operators()
+        self._graph = Graph(self.ops)
+        self._outputs = Outputs(self._graph.fusion)
+        self._program: Program | None = None
+
+    def _lines(self) -> list[str]:
+        return self.ops._transcript.lines()
+
+    def _finish(self) -> Program:
+        if self._program is None:
+            self._program = self._outputs.finish(self.ops._transcript.vectors)
+            self.ops._is_finished = True
+        return self._program
+
+    def _add_tensor_input(self, declared: Declaration) -> Tensor:
+        shape, dtype = declared.shape, declared.dtype
+        tensor = self._graph.define_tensor(shape, dtype)
+        self._note_input(tensor, "define_tensor", shape=shape, dtype=dtype, **declared.hints)
+        return tensor
+
+    def _note_input(self, value: Value, method: str, **kwargs: object) -> None:
+        transcript = self.ops._transcript
+        transcript.add(method, [], kwargs, value)
+        transcript.inputs += transcript.calls[-1].results
+        self._reopen()
+
+    def _reopen(self) -> None:
+        self._program, self.ops._is_finished = None, False
+
+    def _note_output(self, value: Value, *args: object) -> None:
+        transcript = self.ops._transcript
+        transcript.add("add_output", [value, *args], {}, None)
+        transcript.outputs += transcript.calls[-1].operands

@@ -1,0 +1,1 @@
+"""``frit run``: runs a script that was written for nvFuser."""

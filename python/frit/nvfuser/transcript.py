@@ -1,0 +1,223 @@
+"""The calls that made a definition. Few are ever read, so they become text only on demand."""
+
+import contextlib
+import operator
+import textwrap
+import weakref
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, SupportsIndex
+
+import numpy as np
+
+from frit import _core
+from frit.graph.dtypes import DataType
+from frit.graph.values import Value
+from frit.runtime.repro import literal
+from frit.runtime.vectors import DeclaredVector
+
+_INDENT = "    "
+
+
+class Name(int):
+    """A value's index, which prints as the variable that holds it in ``repr(fd)``."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"S{int(self)}"
+
+
+class TensorName(Name):
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"T{int(self)}"
+
+
+class NamedValue(Value):
+    """It gets its name when the call that made it is added to a transcript."""
+
+    __slots__ = ("__weakref__", "_name")
+
+    _name: Name
+    _name_type: ClassVar[type[Name]] = Name
+
+    @property
+    def index(self) -> int:
+        """Its place among the values of its definition, which names it in ``repr(fd)``."""
+        return int(self._name)
+
+
+@dataclass(slots=True)
+class Body:
+    """The function that a loop was given."""
+
+    parameters: list[Name] = field(default_factory=list)
+    calls: list["Call"] = field(default_factory=list)
+    returned: list[object] = field(default_factory=list)
+
+    def set_returned(self, values: Iterable[object]) -> None:
+        self.returned = _snapshot(values)
+
+    def __repr__(self) -> str:
+        return f"body{int(self.parameters[0])}"
+
+    @property
+    def operands(self) -> list[Name]:
+        """The values that it takes from around it."""
+        own = {*self.parameters, *(name for call in self.calls for name in call.results)}
+        used = _leaves([*(call.operands for call in self.calls), self.returned], Name)
+        return [name for name in used if name not in own]
+
+    @property
+    def source(self) -> str:
+        lines = [*(call.line for call in self.calls), f"return {literal(self.returned)}"]
+        return f"def {self!r}({', '.join(map(repr, self.parameters))}):\n{indented(lines)}"
+
+
+_IMMUTABLE = frozenset({type(None), bool, int, float, str, DataType, Body})
+
+
+@dataclass(slots=True)
+class Call:
+    """It has names in place of values, since a value would keep its definition in a cycle."""
+
+    method: str
+    """An attribute of the definition, such as "define_tensor" or "ops.add"."""
+    args: Sequence[object]
+    kwargs: Mapping[str, object]
+    result: Name | list[Name] | None = None
+
+    @classmethod
+    def of(cls, method: str, args: Iterable[object], kwargs: Mapping[str, object]) -> "Call":
+        named = dict(zip(kwargs, _snapshot(kwargs.values()), strict=True)) if kwargs else kwargs
+        return cls(method, _snapshot(args), named)
+
+    @property
+    def operands(self) -> tuple[Name, ...]:
+        taken = [body.operands for body in _leaves(self.args, Body)]
+        return tuple(_leaves([self.args, *self.kwargs.values(), taken], Name))
+
+    @property
+    def results(self) -> tuple[Name, ...]:
+        return tuple(_leaves([self.result], Name))
+
+    @property
+    def line(self) -> str:
+        """With a loop's body before it."""
+        return "".join(body.source for body in _leaves(self.args, Body)) + self._statement()
+
+    def _statement(self) -> str:
+        named = [f"{name}={literal(value)}" for name, value in self.kwargs.items()]
+        call = f"fd.{self.method}({', '.join([*map(literal, self.args), *named])})"
+        if isinstance(self.result, Name):
+            return f"{self.result!r} = {call}"
+        if not self.result:
+            return call
+        names = ", ".join(map(repr, self.result))
+        return f"({names},) = {call}" if len(self.result) == 1 else f"{names} = {call}"
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+        self.inputs: list[Name] = []
+        self.vectors: list[DeclaredVector] = []
+        self.outputs: list[Name] = []
+        self.parameters: list[Name] = []
+        """Those of loops' bodies."""
+        # Both are by a value's index.
+        self.handles: list[_core.Value] = []
+        self.live_values: list[weakref.ref[NamedValue]] = []
+
+    def add(
+        self,
+        method: str,
+        args: Iterable[object],
+        kwargs: Mapping[str, object],
+        result: Any,
+    ) -> None:
+        """Notes a call that succeeded, and names its `result`: a value, several, or None."""
+        call = Call.of(method, args, kwargs)
+        if isinstance(result, NamedValue):
+            call.result = self._name(result)
+        elif result is not None:
+            call.result = [self._name(value) for value in result]
+        self.calls.append(call)
+
+    @contextlib.contextmanager
+    def body(self) -> Iterator[Body]:
+        """Takes the calls that are made meanwhile for a body of their own, but for new inputs."""
+        body, start = Body(), len(self.calls)
+        try:
+            yield body
+        finally:
+            calls, self.calls[start:] = self.calls[start:], []
+            for call in calls:
+                is_input = call.method == "define_vector" or call.result in self.inputs
+                (self.calls if is_input else body.calls).append(call)
+
+    def add_parameters(self, body: Body, values: Iterable[NamedValue]) -> None:
+        body.parameters = [self._name(value) for value in values]
+        self.parameters += body.parameters
+
+    def lines(self) -> list[str]:
+        return [call.line for call in self.calls]
+
+    def calls_behind(self, indices: Iterable[int], given: Container[int] = ()) -> list[Call]:
+        """The calls that those values come from, in order, as far back as the `given` values."""
+        needed, calls = set(indices), []
+        for call in reversed(self.calls):
+            if any(name in needed and name not in given for name in call.results):
+                needed.update(call.operands)
+                calls.append(call)
+        return calls[::-1]
+
+    def _name(self, value: NamedValue) -> Name:
+        name = value._name = value._name_type(len(self.handles))
+        self.handles.append(value._handle)
+        self.live_values.append(weakref.ref(value))
+        return name
+
+
+def values_in(arguments: Iterable[object]) -> Iterator[Value]:
+    return _leaves(arguments, Value)
+
+
+def indented(lines: Iterable[str]) -> str:
+    return textwrap.indent("".join(f"{line}\n" for line in lines), _INDENT)
+
+
+def _leaves(arguments: Iterable[object], kind: type) -> Iterator[Any]:
+    for argument in arguments:
+        if isinstance(argument, kind):
+            yield argument
+        elif isinstance(argument, list | tuple):
+            yield from _leaves(argument, kind)
+
+
+def _snapshot(arguments: Iterable[object]) -> list[object]:
+    """The arguments as they are now: the caller may go on to change a list."""
+    return [
+        x._name if isinstance(x, NamedValue) else x if type(x) in _IMMUTABLE else _plain(x)
+        for x in arguments
+    ]
+
+
+def _plain(argument: object) -> object:
+    if isinstance(argument, list | tuple | range):
+        return _snapshot(argument)
+    if isinstance(argument, float | np.floating):
+        return float(argument)
+    if isinstance(argument, np.generic):
+        return argument.item()
+    if type(argument) in _IMMUTABLE:
+        return argument
+    if isinstance(argument, SupportsIndex):
+        try:
+            return operator.index(argument)
+        except TypeError:
+            pass
+    # Only a flag may be anything else.
+    return bool(argument)

@@ -1,0 +1,1 @@
+"""The operators that read or write at indices held in tensors."""

@@ -1,0 +1,116 @@
+"""Which step wrote each tensor that a step reads, and what the page calls them both."""
+
+from __future__ import annotations
+
+import uuid
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from frit.report.picture.markup import amount, type_text
+from frit.report.records import KernelReport, Plan, StepReport, TensorReport
+
+_FAMILIES = {"matmul": "matmul", "reduction": "rows", "normalization": "rows", "scan": "rows"}
+
+
+@dataclass(eq=False)
+class Value:
+    """A tensor between two writes."""
+
+    tensor: TensorReport
+    writer: Step | None = None
+    readers: list[Step] = field(default_factory=list)
+    cut: str = ""
+    """Why it goes through memory, if it is a cut."""
+    copy: str = ""
+    """Why it is copied, if it is."""
+
+    @property
+    def label(self) -> str:
+        return self.tensor.label or self.tensor.name
+
+    @property
+    def type(self) -> str:
+        return type_text(self.tensor.dtype, self.tensor.shape)
+
+    @property
+    def tooltip(self) -> str:
+        facts = f"{self.label}: {self.type}, {amount(self.tensor.bytes)}"
+        lines = [facts, f"{self.tensor.role} {self.tensor.name}", self.cut, self.copy]
+        return "\n".join(filter(None, lines))
+
+
+@dataclass(eq=False)
+class Step:
+    number: int
+    anchor: str
+    report: StepReport
+    kernel: KernelReport | None
+    reads: list[Value] = field(default_factory=list)
+    writes: list[Value] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        if self.kernel:
+            return self.kernel.label
+        return self.report.name.removeprefix("aten.").removesuffix(".default")
+
+    @property
+    def product_count(self) -> int:
+        return sum(op.primitive == "matmul" for op in self.report.operators)
+
+    @property
+    def family(self) -> str:
+        """Decides its colour."""
+        if self.kernel is None:
+            return "pytorch" if self.report.kind in ("fallback", "copy") else "other"
+        return _FAMILIES.get(self.kernel.scheduler, "pointwise")
+
+    @property
+    def modules(self) -> list[str]:
+        """Those of its products first, and then those that call the most."""
+        operators = self.report.operators
+        products = [op.module for op in operators if op.primitive == "matmul"]
+        counts = Counter(op.module for op in operators if not op.is_view)
+        paths = [self.report.module, *products, *(path for path, _ in counts.most_common())]
+        return list(filter(None, dict.fromkeys(paths)))
+
+
+class Flow:
+    def __init__(self, report: Plan) -> None:
+        self.tensors = {tensor.name: tensor for tensor in report.tensors}
+        self.steps: list[Step] = []
+        # Two pictures in one notebook must not share an id, even if they are of one report.
+        prefix = f"frit-{uuid.uuid4().hex[:12]}"
+        kernels = {kernel.name: kernel for kernel in report.kernels}
+        cuts, copies = ({r.name: r.reason for r in part} for part in (report.cuts, report.copies))
+        latest: dict[str, Value] = {}
+        for number, entry in enumerate(report.steps, 1):
+            kernel = kernels.get(entry.name) if entry.kind == "kernel" else None
+            step = Step(number, f"{prefix}-{number}", entry, kernel)
+            for tensor in map(self.base, entry.inputs):
+                value = latest.setdefault(tensor.name, Value(tensor))
+                if step not in value.readers[-1:]:
+                    value.readers.append(step)
+                step.reads.append(value)
+            for name in entry.outputs:
+                tensor = self.base(name)
+                value = Value(tensor, step, cut=cuts.get(name, ""), copy=copies.get(name, ""))
+                latest[tensor.name] = value
+                step.writes.append(value)
+            self.steps.append(step)
+
+    def base(self, name: str) -> TensorReport:
+        """The tensor that owns the memory."""
+        tensor = self.tensors[name]
+        while tensor.view_of:
+            tensor = self.tensors[tensor.view_of]
+        return tensor
+
+    def reasons(self) -> dict[str, str]:
+        """A mark for each reason to cut, in the order of first use."""
+        found = dict.fromkeys(x.cut for step in self.steps for x in step.writes if x.cut)
+        return {
+            reason: chr(ord("a") + place % 26) * (1 + place // 26)
+            for place, reason in enumerate(found)
+        }

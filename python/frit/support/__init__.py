@@ -1,0 +1,1 @@
+"""What every layer uses: the exceptions, checks on plain arguments, and safe writing of files."""
