@@ -37,15 +37,15 @@ endif()
 add_library(frit SHARED ${frit_sources})
 frit_build_by_folder(frit)
 # LLVM's headers stay out of the other files.
-set_source_files_properties(src/cpu/jit.cpp src/cpu/machine.cpp PROPERTIES
+set_source_files_properties(src/cpu/host/jit.cpp src/cpu/host/machine.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 if(FRIT_SANITIZE)
   # LLVM's inline allocators would poison memory that its own libraries then use.
-  set_source_files_properties(src/cpu/jit.cpp src/cpu/machine.cpp PROPERTIES
+  set_source_files_properties(src/cpu/host/jit.cpp src/cpu/host/machine.cpp PROPERTIES
     COMPILE_OPTIONS -fno-sanitize=address)
 endif()
 # It asks for vector loops, which takes no OpenMP runtime.
-set_source_files_properties(src/distributed/combine.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+set_source_files_properties(src/distributed/mpi/combine.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 add_library(frit::frit ALIAS frit)
 target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_compile_features(frit PUBLIC cxx_std_20)

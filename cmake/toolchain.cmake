@@ -18,7 +18,8 @@ target_compile_options(frit_warnings INTERFACE
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
   $<$<BOOL:${FRIT_WARNINGS_AS_ERRORS}>:-Werror>)
 
-# With FRIT_BUILD_BY_FOLDER, compiles each folder of a target's sources as one unit.
+# With FRIT_BUILD_BY_FOLDER, compiles each folder of a target's sources as one unit. A unit takes in
+# the subfolders of src/NAME, python/NAME and tests/NAME/NAME.
 function(frit_build_by_folder target)
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${FRIT_BUILD_BY_FOLDER} UNITY_BUILD_MODE GROUP)
@@ -27,6 +28,7 @@ function(frit_build_by_folder target)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE path)
     cmake_path(GET path PARENT_PATH folder)
+    string(REGEX REPLACE "^((src|python|tests/[^/]+)/[^/]+)/.*" "\\1" folder "${folder}")
     string(MAKE_C_IDENTIFIER ${folder} group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()

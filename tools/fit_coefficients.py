@@ -1,6 +1,6 @@
-"""Fits the polynomials of the CPU's vector maths, and prints src/cpu/math/coefficients.h.
+"""Fits the polynomials of the CPU's vector maths, and prints src/cpu/codegen/math/coefficients.h.
 
-python tools/fit_coefficients.py > src/cpu/math/coefficients.h
+python tools/fit_coefficients.py > src/cpu/codegen/math/coefficients.h
 """
 
 import itertools

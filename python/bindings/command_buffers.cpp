@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "bindings.h"
-#include "call.h"
 #include "frit/command_buffer.h"
 #include "frit/error.h"
 #include "frit/fusion.h"
-#include "loans.h"
+#include "tensors/call.h"
+#include "tensors/loans.h"
 
 namespace frit::python {
 namespace {

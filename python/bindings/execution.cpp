@@ -7,13 +7,13 @@
 #include <span>
 
 #include "bindings.h"
-#include "call.h"
 #include "frit/fusion.h"
 #include "frit/schedule.h"
-#include "inputs.h"
-#include "loans.h"
-#include "outputs.h"
 #include "reports.h"
+#include "tensors/call.h"
+#include "tensors/inputs.h"
+#include "tensors/loans.h"
+#include "tensors/outputs.h"
 
 namespace frit::python {
 namespace {

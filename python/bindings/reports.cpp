@@ -9,8 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "frit/cache.h"
-
 namespace frit::python {
 namespace {
 

@@ -4,7 +4,7 @@
 
 #include "bindings.h"
 #include "frit/schedule.h"
-#include "inputs.h"
+#include "tensors/inputs.h"
 
 namespace frit::python {
 namespace {

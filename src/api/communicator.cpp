@@ -1,7 +1,7 @@
 #include "frit/communicator.h"
 
-#include "cuda/gpus.h"
-#include "distributed/job.h"
+#include "cuda/driver/gpus.h"
+#include "distributed/mpi/job.h"
 #include "distributed/world.h"
 #include "frit/error.h"
 

@@ -2,18 +2,18 @@
 #include <deque>
 #include <utility>
 
+#include "api/builder/definition.h"
 #include "api/command_buffer.h"
-#include "api/definition.h"
 #include "api/hand_schedule.h"
 #include "api/preconditions.h"
+#include "compiler/call/variant.h"
 #include "compiler/program.h"
-#include "compiler/variant.h"
 #include "distributed/world.h"
 #include "frit/fusion.h"
 #include "frit/random.h"
 #include "frit/schedule.h"
-#include "graph/arguments.h"
 #include "graph/effects.h"
+#include "graph/passes/arguments.h"
 #include "reference/interpreter.h"
 #include "reference/perturb.h"
 #include "runtime/placement.h"

@@ -3,10 +3,10 @@
 #include <optional>
 #include <utility>
 
-#include "api/builder.h"
-#include "api/definition.h"
-#include "api/numbers.h"
-#include "api/updates.h"
+#include "api/builder/builder.h"
+#include "api/builder/definition.h"
+#include "api/builder/numbers.h"
+#include "api/builder/updates.h"
 
 namespace frit {
 namespace {

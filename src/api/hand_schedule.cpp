@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "api/builder.h"
-#include "compiler/call.h"
-#include "graph/arguments.h"
+#include "api/builder/builder.h"
+#include "compiler/call/call.h"
+#include "graph/passes/arguments.h"
 #include "runtime/placement.h"
 #include "support/fail.h"
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "api/definition.h"
+#include "api/builder/definition.h"
 #include "api/preconditions.h"
 #include "compiler/by_hand.h"
 #include "frit/value.h"

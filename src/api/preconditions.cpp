@@ -5,13 +5,13 @@
 #include <map>
 #include <utility>
 
-#include "api/numbers.h"
-#include "graph/arguments.h"
+#include "api/builder/numbers.h"
+#include "graph/passes/arguments.h"
 #include "reference/elementwise.h"
 #include "support/fail.h"
 #include "support/inline_buffer.h"
-#include "support/interrupt.h"
 #include "support/match.h"
+#include "support/os/interrupt.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::api {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "api/definition.h"
+#include "api/builder/definition.h"
 #include "frit/array.h"
 #include "graph/graph.h"
 

@@ -1,6 +1,6 @@
 #include "frit/value.h"
 
-#include "api/builder.h"
+#include "api/builder/builder.h"
 #include "support/fail.h"
 
 namespace frit {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "frit/report.h"
-#include "kernel/ir.h"
+#include "kernel/ir/ir.h"
 #include "runtime/kernel.h"
 #include "support/target.h"
 

@@ -1,7 +1,7 @@
 #include "compiler/by_hand.h"
 
 #include "plan/planner.h"
-#include "schedule/schedule.h"
+#include "schedule/ir/schedule.h"
 #include "support/fail.h"
 
 namespace frit::compiler {

@@ -6,7 +6,7 @@
 
 #include "compiler/compile.h"
 #include "schedule/commands.h"
-#include "segment/segmenter.h"
+#include "segment/cuts/segmenter.h"
 
 // The steps of the pipeline that differ for a schedule by hand.
 

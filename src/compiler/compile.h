@@ -7,14 +7,14 @@
 #include <span>
 #include <vector>
 
-#include "compiler/describe.h"
-#include "compiler/outline.h"
-#include "compiler/variant.h"
+#include "compiler/call/variant.h"
+#include "compiler/report/describe.h"
+#include "compiler/report/outline.h"
 #include "graph/graph.h"
 #include "plan/planner.h"
 #include "runtime/plan.h"
 #include "schedule/commands.h"
-#include "segment/storage.h"
+#include "segment/storage/storage.h"
 #include "support/options.h"
 #include "symbolic/assumptions.h"
 

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-#include "support/disk_cache.h"
+#include "support/os/disk_cache.h"
 
 namespace frit::compiler {
 namespace {

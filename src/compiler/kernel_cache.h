@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "backend/backend.h"
-#include "kernel/ir.h"
+#include "kernel/ir/ir.h"
 #include "support/options.h"
 
 namespace frit::compiler {

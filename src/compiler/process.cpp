@@ -6,15 +6,14 @@
 #include "compiler/kernel_cache.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
-#include "cuda/device.h"
-#include "cuda/event.h"
-#include "cuda/nvrtc.h"
+#include "cuda/driver/device.h"
+#include "cuda/driver/event.h"
+#include "cuda/nvrtc/nvrtc.h"
 #include "frit/array.h"
-#include "frit/cache.h"
 #include "frit/device.h"
 #include "frit/report.h"
 #include "runtime/memory.h"
-#include "support/disk_cache.h"
+#include "support/os/disk_cache.h"
 
 namespace frit {
 

@@ -6,17 +6,17 @@
 #include <optional>
 #include <utility>
 
-#include "compiler/call.h"
+#include "compiler/call/call.h"
+#include "compiler/call/host_scalars.h"
+#include "compiler/call/overlaps.h"
+#include "compiler/call/signature_cache.h"
 #include "compiler/compile.h"
-#include "compiler/host_scalars.h"
-#include "compiler/overlaps.h"
-#include "compiler/signature_cache.h"
 #include "distributed/world.h"
 #include "graph/effects.h"
 #include "runtime/placement.h"
 #include "support/fail.h"
-#include "support/fork_delay.h"
-#include "support/interrupt.h"
+#include "support/os/fork_delay.h"
+#include "support/os/interrupt.h"
 
 namespace frit::compiler {
 namespace {

@@ -4,11 +4,11 @@
 #include <mutex>
 #include <utility>
 
-#include "cpu/codegen.h"
-#include "cpu/jit.h"
+#include "cpu/codegen/codegen.h"
+#include "cpu/host/jit.h"
+#include "cpu/host/machine.h"
+#include "cpu/host/threads.h"
 #include "cpu/kernel.h"
-#include "cpu/machine.h"
-#include "cpu/threads.h"
 #include "support/fail.h"
 
 namespace frit::cpu {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "cpu/codegen.h"
-#include "cpu/jit.h"
-#include "cpu/shares.h"
-#include "cpu/threads.h"
+#include "cpu/codegen/codegen.h"
+#include "cpu/host/jit.h"
+#include "cpu/host/shares.h"
+#include "cpu/host/threads.h"
 #include "support/inline_buffer.h"
 #include "support/target.h"
 

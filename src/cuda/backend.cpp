@@ -4,12 +4,12 @@
 #include <mutex>
 #include <utility>
 
-#include "cuda/codegen.h"
-#include "cuda/device.h"
-#include "cuda/driver.h"
-#include "cuda/gpus.h"
+#include "cuda/codegen/codegen.h"
+#include "cuda/driver/device.h"
+#include "cuda/driver/driver.h"
+#include "cuda/driver/gpus.h"
 #include "cuda/kernel.h"
-#include "cuda/nvrtc.h"
+#include "cuda/nvrtc/nvrtc.h"
 #include "support/fail.h"
 
 namespace frit::cuda {

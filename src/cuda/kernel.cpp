@@ -5,8 +5,8 @@
 #include <mutex>
 #include <vector>
 
-#include "cuda/context.h"
-#include "cuda/device.h"
+#include "cuda/driver/context.h"
+#include "cuda/driver/device.h"
 #include "cuda/module.h"
 #include "support/inline_buffer.h"
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "cuda/codegen.h"
+#include "cuda/codegen/codegen.h"
 #include "runtime/kernel.h"
 
 namespace frit::cuda {

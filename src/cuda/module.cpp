@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "cuda/context.h"
+#include "cuda/driver/context.h"
 #include "support/fail.h"
 
 namespace frit::cuda {

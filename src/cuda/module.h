@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "cuda/codegen.h"
-#include "cuda/device.h"
+#include "cuda/codegen/codegen.h"
+#include "cuda/driver/device.h"
 #include "runtime/kernel.h"
 
 namespace frit::cuda {

@@ -3,10 +3,10 @@
 #include <map>
 #include <mutex>
 
-#include "distributed/gpu.h"
-#include "distributed/host.h"
-#include "distributed/job.h"
 #include "distributed/lone.h"
+#include "distributed/mpi/host.h"
+#include "distributed/mpi/job.h"
+#include "distributed/nccl/gpu.h"
 
 namespace frit::distributed {
 

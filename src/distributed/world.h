@@ -2,7 +2,7 @@
 
 #include "runtime/communicator.h"
 #include "runtime/device.h"
-#include "support/launcher.h"
+#include "support/os/launcher.h"
 
 namespace frit::distributed {
 

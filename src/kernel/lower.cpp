@@ -5,11 +5,11 @@
 #include <optional>
 #include <utility>
 
-#include "kernel/context.h"
-#include "kernel/gpu_launches.h"
-#include "kernel/results.h"
-#include "kernel/vector_loop.h"
-#include "schedule/partition.h"
+#include "kernel/cpu/vector_loop.h"
+#include "kernel/gpu/launches.h"
+#include "kernel/lower/context.h"
+#include "kernel/lower/results.h"
+#include "schedule/steps/partition.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::kernel {

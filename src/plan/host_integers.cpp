@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "segment/starts.h"
+#include "segment/places/starts.h"
 #include "support/literal.h"
 
 namespace frit::plan {

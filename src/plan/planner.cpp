@@ -9,7 +9,7 @@
 
 #include "graph/memory.h"
 #include "runtime/placement.h"
-#include "segment/view_index.h"
+#include "segment/places/view_index.h"
 #include "support/text.h"
 #include "symbolic/alignment.h"
 

@@ -9,10 +9,10 @@
 #include "plan/host_integers.h"
 #include "plan/views.h"
 #include "runtime/plan.h"
-#include "schedule/schedule.h"
-#include "segment/piece.h"
-#include "segment/places.h"
-#include "segment/storage.h"
+#include "schedule/ir/schedule.h"
+#include "segment/cuts/piece.h"
+#include "segment/places/places.h"
+#include "segment/storage/storage.h"
 
 namespace frit::plan {
 

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "schedule/segment.h"
-#include "segment/view_index.h"
+#include "schedule/ir/segment.h"
+#include "segment/places/view_index.h"
 
 namespace frit::plan {
 namespace {

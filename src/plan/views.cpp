@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schedule/segment.h"
+#include "schedule/ir/segment.h"
 
 namespace frit::plan {
 

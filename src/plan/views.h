@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "segment/view_index.h"
+#include "segment/places/view_index.h"
 
 namespace frit::plan {
 

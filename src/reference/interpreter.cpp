@@ -5,16 +5,16 @@
 #include <numeric>
 #include <utility>
 
-#include "graph/arguments.h"
-#include "graph/rebuild.h"
+#include "graph/passes/arguments.h"
+#include "graph/passes/rebuild.h"
 #include "reference/along_axes.h"
 #include "reference/collectives.h"
 #include "reference/elementwise.h"
 #include "reference/matmul.h"
 #include "reference/window.h"
 #include "support/fail.h"
-#include "support/interrupt.h"
 #include "support/literal.h"
+#include "support/os/interrupt.h"
 #include "support/starts.h"
 
 namespace frit::reference {

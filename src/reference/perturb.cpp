@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "graph/arguments.h"
 #include "graph/effects.h"
-#include "graph/rebuild.h"
+#include "graph/passes/arguments.h"
+#include "graph/passes/rebuild.h"
 #include "reference/interpreter.h"
 
 namespace frit::reference {

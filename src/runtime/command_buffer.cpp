@@ -7,7 +7,7 @@
 
 #include "frit/error.h"
 #include "support/hash.h"
-#include "support/interrupt.h"
+#include "support/os/interrupt.h"
 #include "support/text.h"
 
 namespace frit::runtime {

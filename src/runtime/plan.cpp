@@ -9,9 +9,9 @@
 #include "support/fail.h"
 #include "support/hash.h"
 #include "support/inline_buffer.h"
-#include "support/interrupt.h"
 #include "support/literal.h"
 #include "support/match.h"
+#include "support/os/interrupt.h"
 #include "support/starts.h"
 #include "symbolic/rewrite.h"
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "schedule/cancel_reshapes.h"
-#include "schedule/partition.h"
-#include "schedule/rows.h"
-#include "schedule/schedule.h"
-#include "schedule/streams.h"
+#include "schedule/cpu/streams.h"
+#include "schedule/ir/schedule.h"
+#include "schedule/steps/cancel_reshapes.h"
+#include "schedule/steps/partition.h"
+#include "schedule/steps/rows.h"
 #include "support/fail.h"
 
 namespace frit::schedule {

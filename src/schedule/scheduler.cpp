@@ -4,9 +4,9 @@
 #include <array>
 #include <vector>
 
-#include "schedule/matmul.h"
+#include "schedule/cpu/matmul.h"
 #include "schedule/steps.h"
-#include "schedule/transposes.h"
+#include "schedule/steps/transposes.h"
 #include "support/text.h"
 
 namespace frit::schedule {

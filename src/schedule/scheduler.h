@@ -4,20 +4,11 @@
 #include <string>
 #include <string_view>
 
-#include "schedule/schedule.h"
-#include "support/options.h"
-#include "support/target.h"
+#include "schedule/ir/schedule.h"
 
 namespace frit::schedule {
 
 class Steps;
-
-struct Policy {
-  const Target& target;
-  const Options& options;
-  /// Whether the plan's guards keep it to calls too small for threads, tiles or streaming to pay.
-  bool is_small = false;
-};
 
 struct Scheduler {
   std::string_view name;

@@ -20,21 +20,21 @@ set_source_files_properties(cuda/hand_launch.cpp PROPERTIES COMPILE_DEFINITIONS
 find_path(FRIT_CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
   PATH_SUFFIXES include)
 if(FRIT_CUDA_HEADERS)
-  file(GLOB cuda_api_tests cuda/*_api_test.cpp)
+  file(GLOB cuda_api_tests cuda/*/*_api_test.cpp)
   set_source_files_properties(${cuda_api_tests} PROPERTIES COMPILE_OPTIONS
     "-idirafter;${FRIT_CUDA_HEADERS}")
 endif()
 file(GLOB nccl_wheels ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/nccl)
 find_path(FRIT_NCCL_HEADERS nccl.h HINTS ${nccl_wheels} PATH_SUFFIXES include)
 if(FRIT_CUDA_HEADERS AND FRIT_NCCL_HEADERS)
-  set_source_files_properties(distributed/nccl_api_test.cpp PROPERTIES COMPILE_OPTIONS
+  set_source_files_properties(distributed/nccl/nccl_api_test.cpp PROPERTIES COMPILE_OPTIONS
     "-idirafter${FRIT_NCCL_HEADERS};-idirafter${FRIT_CUDA_HEADERS};-idirafter${FRIT_CUDA_HEADERS}/cccl")
 endif()
 # The same for Open MPI's.
 find_package(MPI QUIET COMPONENTS C)
 if(MPI_C_FOUND)
   list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE mpi_includes)
-  set_source_files_properties(distributed/mpi_api_test.cpp PROPERTIES COMPILE_OPTIONS
+  set_source_files_properties(distributed/mpi/mpi_api_test.cpp PROPERTIES COMPILE_OPTIONS
     "${mpi_includes}")
 endif()
 gtest_discover_tests(frit_tests DISCOVERY_MODE PRE_TEST)

@@ -15,6 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+const fs::path kRoot = FRIT_SOURCE_DIR;
+
 /// What each layer may include, beside itself and whatever those may. A layer is a folder of src/,
 /// or one of: "types", the leaves of include/frit; "public", the rest of it; "python"; "llvm".
 const std::map<std::string, std::vector<std::string>> kMayUse = {
@@ -38,8 +40,23 @@ const std::map<std::string, std::vector<std::string>> kMayUse = {
     {"python", {"public"}},
 };
 
-const std::set<fs::path> kTypeHeaders = {"array.h", "cache.h", "combine.h",   "device.h",
-                                         "dtype.h", "error.h", "interrupt.h", "report.h"};
+/// The subfolders of a layer, lowest first; "." is the layer's own folder. Each may include itself
+/// and those of lower rank, so two of one rank, such as cpu and gpu, do not know of each other.
+const std::map<std::string, std::map<std::string, int>> kRanks = {
+    {"support", {{".", 0}, {"os", 1}}},
+    {"graph", {{".", 0}, {"passes", 1}}},
+    {"schedule", {{"ir", 0}, {"steps", 1}, {"cpu", 2}, {"gpu", 2}, {".", 3}}},
+    {"segment", {{".", 0}, {"places", 1}, {"reductions", 1}, {"storage", 2}, {"cuts", 3}}},
+    {"kernel", {{"ir", 0}, {"checks", 1}, {"lower", 1}, {"cpu", 2}, {"gpu", 2}, {".", 3}}},
+    {"cpu", {{"host", 0}, {"codegen", 1}, {".", 2}}},
+    {"cuda", {{"driver", 0}, {"instructions", 0}, {"nvrtc", 1}, {"codegen", 1}, {".", 2}}},
+    {"distributed", {{"mpi", 0}, {"nccl", 1}, {".", 2}}},
+    {"compiler", {{"call", 0}, {"report", 0}, {".", 1}}},
+    {"api", {{"builder", 0}, {"ops", 1}, {".", 1}}},
+};
+
+const std::set<fs::path> kTypeHeaders = {"array.h", "combine.h",   "device.h", "dtype.h",
+                                         "error.h", "interrupt.h", "report.h"};
 
 bool may_use(const std::string& user, const std::string& used) {
   if (user == used) return true;
@@ -54,6 +71,26 @@ std::string layer_of(const fs::path& path) {
   std::string folder = *path.begin();
   if (folder != "frit") return folder;
   return kTypeHeaders.contains(path.filename()) ? "types" : "public";
+}
+
+std::string subfolder_of(const fs::path& path) {
+  return std::distance(path.begin(), path.end()) > 2 ? std::next(path.begin())->string() : ".";
+}
+
+/// Both paths are in one layer.
+bool may_use_inside(const fs::path& user, const fs::path& used) {
+  if (subfolder_of(user) == subfolder_of(used)) return true;
+  const std::map<std::string, int>& ranks = kRanks.at(layer_of(user));
+  return ranks.at(subfolder_of(used)) < ranks.at(subfolder_of(user));
+}
+
+/// The C++ files under a folder of the repository.
+std::vector<fs::path> sources_in(const std::string& top) {
+  std::vector<fs::path> files;
+  for (const fs::path file : fs::recursive_directory_iterator(kRoot / top)) {
+    if (file.extension() == ".h" || file.extension() == ".cpp") files.push_back(file);
+  }
+  return files;
 }
 
 std::vector<fs::path> includes_of(const fs::path& file) {
@@ -72,28 +109,37 @@ TEST(Layers, MayUseWhatIsBelowThemAndNothingElse) {
   EXPECT_FALSE(may_use("runtime", "graph"));
   EXPECT_FALSE(may_use("compiler", "llvm"));
   EXPECT_FALSE(may_use("python", "support"));
+  EXPECT_TRUE(may_use_inside("kernel/gpu/a.h", "kernel/ir/b.h"));
+  EXPECT_FALSE(may_use_inside("kernel/gpu/a.h", "kernel/cpu/b.h"));
+  EXPECT_FALSE(may_use_inside("kernel/gpu/a.h", "kernel/b.h"));
 }
 
 TEST(Layers, EveryIncludeKeepsToThem) {
-  const fs::path root = FRIT_SOURCE_DIR;
   int checked = 0;
   for (const std::string top : {"include", "src", "python"}) {
-    if (!fs::exists(root / top)) continue;
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root / top)) {
-      const fs::path& file = entry.path();
-      if (file.extension() != ".h" && file.extension() != ".cpp") continue;
-      const std::string user = top == "python" ? top : layer_of(fs::relative(file, root / top));
+    for (const fs::path& file : sources_in(top)) {
+      const fs::path path = fs::relative(file, kRoot / top);
+      const std::string user = top == "python" ? top : layer_of(path);
       ASSERT_TRUE(kMayUse.contains(user)) << file << " is in no layer";
       for (const fs::path& included : includes_of(file)) {
         const std::string used = layer_of(included);
         EXPECT_NE(used, "..") << file << " climbs out of its folder";
         if (!kMayUse.contains(used) && used != "llvm") continue;
-        EXPECT_TRUE(may_use(user, used)) << file << " includes " << included;
+        EXPECT_TRUE(user == used ? may_use_inside(path, included) : may_use(user, used))
+            << file << " includes " << included;
         ++checked;
       }
     }
   }
   EXPECT_GT(checked, 0);
+}
+
+TEST(Folders, HaveAtMostTwentySourceFiles) {
+  std::map<fs::path, int> counts;
+  for (const std::string top : {"include", "src", "python", "tests"}) {
+    for (const fs::path& file : sources_in(top)) ++counts[file.parent_path()];
+  }
+  for (const auto& [folder, count] : counts) EXPECT_LE(count, 20) << folder;
 }
 
 }  // namespace

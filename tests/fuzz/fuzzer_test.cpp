@@ -9,9 +9,9 @@
 #include <set>
 #include <utility>
 
+#include "check/buffers/guarded_buffer.h"
+#include "check/buffers/inputs.h"
 #include "check/compare.h"
-#include "check/guarded_buffer.h"
-#include "check/inputs.h"
 #include "check/schedules.h"
 #include "generate/generate.h"
 #include "shrink/shrink.h"

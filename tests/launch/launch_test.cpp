@@ -11,8 +11,8 @@
 #include <optional>
 #include <vector>
 
-#include "cuda/context.h"
-#include "cuda/device.h"
+#include "cuda/driver/context.h"
+#include "cuda/driver/device.h"
 #include "cuda/module.h"
 #include "frit/frit.h"
 #include "spy.h"

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "cuda/driver_api.h"
+#include "cuda/driver/driver_api.h"
 
 namespace frit {
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "kernel/ir.h"
+#include "kernel/ir/ir.h"
 
 // The parts of `validate`. Each relies on those before it.
 

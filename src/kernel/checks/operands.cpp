@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "kernel/checks/checks.h"
-#include "kernel/queries.h"
+#include "kernel/ir/queries.h"
 #include "support/text.h"
 
 namespace frit::kernel {

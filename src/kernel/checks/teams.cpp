@@ -6,7 +6,7 @@
 
 #include "kernel/checks/checks.h"
 #include "kernel/checks/uniformity.h"
-#include "kernel/queries.h"
+#include "kernel/ir/queries.h"
 #include "support/match.h"
 #include "support/target.h"
 #include "support/text.h"

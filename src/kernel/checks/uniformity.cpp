@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernel/queries.h"
+#include "kernel/ir/queries.h"
 #include "support/match.h"
 
 namespace frit::kernel {

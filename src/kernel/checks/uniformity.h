@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernel/ir.h"
+#include "kernel/ir/ir.h"
 
 namespace frit::kernel {
 

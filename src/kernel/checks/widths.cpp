@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernel/checks/checks.h"
-#include "kernel/queries.h"
+#include "kernel/ir/queries.h"
 #include "support/match.h"
 #include "support/text.h"
 

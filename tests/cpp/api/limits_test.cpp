@@ -1,4 +1,4 @@
-#include "api/limits.h"
+#include "api/builder/limits.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

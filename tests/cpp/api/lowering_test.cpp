@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "api/builder.h"
-#include "api/definition.h"
+#include "api/builder/builder.h"
+#include "api/builder/definition.h"
 #include "frit/frit.h"
 
 namespace frit {

@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "cuda/codegen.h"
-#include "cuda/device.h"
+#include "cuda/codegen/codegen.h"
+#include "cuda/driver/device.h"
 #include "cuda/kernel.h"
-#include "cuda/nvrtc.h"
+#include "cuda/nvrtc/nvrtc.h"
 #include "support/fail.h"
 
 namespace frit::cuda {

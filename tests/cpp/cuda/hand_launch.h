@@ -5,7 +5,7 @@
 
 #include "elementwise_cases.h"
 #include "frit/array.h"
-#include "kernel/ir.h"
+#include "kernel/ir/ir.h"
 
 namespace frit::cuda {
 

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "frit/error.h"
-#include "graph/arguments.h"
-#include "graph/rebuild.h"
+#include "graph/passes/arguments.h"
+#include "graph/passes/rebuild.h"
 
 namespace frit::graph {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "kernel/builder.h"
-#include "kernel/ir.h"
+#include "kernel/ir/builder.h"
+#include "kernel/ir/ir.h"
 
 namespace frit::kernel {
 

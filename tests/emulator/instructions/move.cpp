@@ -1,5 +1,5 @@
+#include "instructions/memory/spaces.h"
 #include "instructions/opcodes.h"
-#include "instructions/spaces.h"
 #include "instructions/typing.h"
 
 namespace frit::emulator {

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "distributed/nccl_api.h"
+#include "distributed/nccl/nccl_api.h"
 
 // The part of nccl.h that the emulator stands in for. Its declarations are the product's own, which
 // a test holds to that header.

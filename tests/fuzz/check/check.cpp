@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "check/arguments.h"
+#include "check/buffers/arguments.h"
+#include "check/buffers/outputs.h"
 #include "check/compare.h"
 #include "check/errors.h"
 #include "check/gpu_call.h"
-#include "check/outputs.h"
 #include "check/schedules.h"
 #include "check/trace.h"
 #include "compiler/program.h"

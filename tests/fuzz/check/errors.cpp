@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "frit/error.h"
-#include "graph/arguments.h"
 #include "graph/effects.h"
+#include "graph/passes/arguments.h"
 #include "reference/interpreter.h"
 #include "reference/window.h"
 

@@ -7,10 +7,10 @@
 #include <ranges>
 #include <utility>
 
-#include "check/arguments.h"
+#include "check/buffers/arguments.h"
 #include "compiler/by_hand.h"
-#include "compiler/call.h"
-#include "compiler/overlaps.h"
+#include "compiler/call/call.h"
+#include "compiler/call/overlaps.h"
 #include "frit/error.h"
 #include "random.h"
 #include "shrink/edits.h"

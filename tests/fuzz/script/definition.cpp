@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/rebuild.h"
+#include "graph/passes/rebuild.h"
 #include "support/fail.h"
 #include "support/match.h"
 #include "symbolic/rewrite.h"

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <vector>
 
-#include "check/arguments.h"
+#include "check/buffers/arguments.h"
 #include "check/compare.h"
 #include "check/environment.h"
 #include "check/errors.h"

@@ -6,7 +6,7 @@
 
 #include "frit/error.h"
 #include "graph/effects.h"
-#include "graph/rebuild.h"
+#include "graph/passes/rebuild.h"
 #include "support/hash.h"
 #include "support/match.h"
 #include "symbolic/rewrite.h"

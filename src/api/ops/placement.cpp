@@ -1,0 +1,40 @@
+// The operators that change no value, only where and how it is stored.
+
+#include <numeric>
+#include <utility>
+
+#include "api/builder/builder.h"
+#include "frit/ops.h"
+#include "graph/typing.h"
+#include "support/fail.h"
+
+namespace frit::ops {
+
+Tensor segment_set(const Tensor& x) {
+  api::Builder builder(x, "segment_set");
+  const api::Wire stored = builder.add(graph::Boundary{}, {builder.take(x)});
+  builder.definition().copies.insert(stored.value);
+  return builder.tensor(stored);
+}
+
+Tensor stride_order(const Tensor& x, const std::vector<int64_t>& order) {
+  api::Builder builder(x, "stride_order");
+  const int rank = x.rank();
+  std::vector<int> outermost_first(rank, -1);
+  for (int axis = 0; axis < rank && std::ssize(order) == rank; ++axis) {
+    const int64_t place = order[axis] < 0 ? order[axis] + rank : order[axis];
+    if (place >= 0 && place < rank) outermost_first[rank - 1 - place] = axis;
+  }
+  if (std::ssize(order) != rank || !graph::is_permutation(outermost_first, rank)) {
+    fail("stride_order: {} is not a permutation of {} axes", bracketed(order), rank);
+  }
+  // The layout needs a node of its own, since `x` may be an output too, in another layout.
+  std::vector<int> unchanged(rank);
+  std::iota(unchanged.begin(), unchanged.end(), 0);
+  const api::Wire copy = builder.add(graph::Permute{std::move(unchanged)}, {builder.take(x)});
+  builder.definition().axis_orders.emplace(copy.value, std::move(outermost_first));
+  builder.definition().copies.insert(copy.value);
+  return builder.tensor(copy);
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,145 @@
+// The operators that give one element for many: totals, extremes and statistics.
+
+#include "frit/reductions.h"
+
+#include "api/builder/broadcasting.h"
+#include "api/builder/primitives.h"
+#include "api/ops/reduction.h"
+#include "support/fail.h"
+
+namespace frit::ops {
+namespace {
+
+using api::Builder;
+using api::Reduction;
+using api::Wire;
+using graph::Op;
+
+/// Casts `x` to `dtype`, which the result has too.
+Tensor reduce(std::string_view name, Op combiner, const Tensor& x, const Axes& axes, bool keep_axes,
+              DType dtype) {
+  Builder builder(x, name);
+  const Reduction reduction(api::cast(builder.take(x), dtype), axes);
+  const Wire terms = api::cast(reduction.input(), api::widened(dtype));
+  return reduction.give_reduced(reduction.reduce(combiner, terms), dtype, keep_axes);
+}
+
+DType total_dtype(DType dtype) { return is_floating(dtype) ? dtype : DType::Int64; }
+
+Tensor find_extreme(std::string_view name, Op combiner, const Tensor& x, const Axes& axes,
+                    bool keep_axes) {
+  Builder builder(x, name);
+  const Reduction reduction(builder.take(x), axes);
+  const Wire values = api::cast(reduction.input(), api::widened(x.dtype()));
+  const sym::Expr count = reduction.count();
+  if (count == 0) {
+    fail<Error::Kind::Index>("{}: the shape {} has no elements along the axes {}", name,
+                             bracketed(values.shape()), bracketed(axes));
+  }
+  Wire is_winner = equal(values, reduction.spread(reduction.reduce(combiner, values)));
+  if (is_floating(values.dtype())) is_winner = binary(Op::Or, is_winner, unequal(values, values));
+
+  // A vector holds twice as many narrow indices.
+  const bool is_short = count.is_constant() && count.constant_term() <= api::largest(DType::Int32);
+  const Wire places =
+      api::cast(builder.add(graph::Iota{count}), is_short ? DType::Int32 : DType::Int64);
+  // Some element always wins, so the others may take the last place. With no elements there is no
+  // such place, and slicing it out is what raises the error when the count is known only later.
+  const Wire last = count.is_constant()
+                        ? constant_like(places, count.constant_term() - 1)
+                        : with_shape(builder.add(graph::Slice{0, count - 1, 1}, {places}), {});
+  graph::Shape shape(values.rank(), 1);
+  for (const int axis : reduction.axes()) shape[axis] = values.node().shape[axis];
+  const Wire candidates = api::where(is_winner, reduction.spread(with_shape(places, shape)), last);
+  return reduction.give_reduced(reduction.reduce(Op::Min, candidates), DType::Int64, keep_axes);
+}
+
+Wire variance(const Reduction& reduction, const api::Moments& moments, double correction) {
+  if (correction < 0) {
+    fail("{}: the correction is {}, but cannot be negative", moments.mean.builder->name(),
+         correction);
+  }
+  return moments.squared_deviations /
+         binary(Op::Max, reduction.count_as(DType::Float64) - correction, 0);
+}
+
+}  // namespace
+
+Tensor sum(const Tensor& x, const Axes& axes, bool keep_axes, std::optional<DType> dtype) {
+  return reduce("sum", Op::Add, x, axes, keep_axes, dtype.value_or(total_dtype(x.dtype())));
+}
+
+Tensor prod(const Tensor& x, const Axes& axes, bool keep_axes, std::optional<DType> dtype) {
+  return reduce("prod", Op::Mul, x, axes, keep_axes, dtype.value_or(total_dtype(x.dtype())));
+}
+
+Tensor mean(const Tensor& x, const Axes& axes, bool keep_axes, std::optional<DType> dtype) {
+  const DType result = dtype.value_or(api::real_dtype(x.dtype()));
+  if (!is_floating(result)) {
+    fail<Error::Kind::Type>("mean: the dtype must be floating, not {}", result);
+  }
+  Builder builder(x, "mean");
+  const Reduction reduction(api::cast(builder.take(x), result), axes);
+  const Wire terms = api::cast(reduction.input(), api::widened(result));
+  return reduction.give_reduced(reduction.mean(terms), result, keep_axes);
+}
+
+Tensor max(const Tensor& x, const Axes& axes, bool keep_axes) {
+  return reduce("max", Op::Max, x, axes, keep_axes, x.dtype());
+}
+
+Tensor min(const Tensor& x, const Axes& axes, bool keep_axes) {
+  return reduce("min", Op::Min, x, axes, keep_axes, x.dtype());
+}
+
+Tensor any(const Tensor& x, const Axes& axes, bool keep_axes) {
+  return reduce("any", Op::Or, x, axes, keep_axes, DType::Bool);
+}
+
+Tensor all(const Tensor& x, const Axes& axes, bool keep_axes) {
+  return reduce("all", Op::And, x, axes, keep_axes, DType::Bool);
+}
+
+Tensor argmax(const Tensor& x, const Axes& axes, bool keep_axes) {
+  return find_extreme("argmax", Op::Max, x, axes, keep_axes);
+}
+
+Tensor argmin(const Tensor& x, const Axes& axes, bool keep_axes) {
+  return find_extreme("argmin", Op::Min, x, axes, keep_axes);
+}
+
+Tensor var(const Tensor& x, const Axes& axes, double correction, bool keep_axes) {
+  Builder builder(x, "var");
+  const Reduction reduction(builder.take(x), axes);
+  const Wire result = variance(reduction, moments_of(reduction), correction);
+  return reduction.give_reduced(result, api::real_dtype(x.dtype()), keep_axes);
+}
+
+Tensor stddev(const Tensor& x, const Axes& axes, double correction, bool keep_axes) {
+  Builder builder(x, "std");
+  const Reduction reduction(builder.take(x), axes);
+  const Wire result = unary(Op::Sqrt, variance(reduction, moments_of(reduction), correction));
+  return reduction.give_reduced(result, api::real_dtype(x.dtype()), keep_axes);
+}
+
+VarMean var_mean(const Tensor& x, const Axes& axes, double correction, bool keep_axes) {
+  Builder builder(x, "var_mean");
+  const Reduction reduction(builder.take(x), axes);
+  const api::Moments moments = moments_of(reduction);
+  const DType dtype = api::real_dtype(x.dtype());
+  return {reduction.give_reduced(variance(reduction, moments, correction), dtype, keep_axes),
+          reduction.give_reduced(moments.mean, dtype, keep_axes)};
+}
+
+Welford welford(const Tensor& x, const Axes& axes) {
+  Builder builder(x, "welford");
+  const Reduction reduction(builder.take(x), axes);
+  const api::Moments moments = moments_of(reduction);
+  const Wire count = broadcast_to(reduction.count_as(DType::Int64), reduction.reduced_shape());
+  const DType dtype = api::real_dtype(x.dtype());
+  return {reduction.give_reduced(moments.mean, dtype, false),
+          reduction.give_reduced(moments.squared_deviations, dtype, false),
+          reduction.give_reduced(count, DType::Int64, false)};
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,120 @@
+#include "compiler/report/outline.h"
+
+#include <algorithm>
+#include <cctype>
+#include <functional>
+#include <ranges>
+#include <utility>
+
+namespace frit::compiler {
+namespace {
+
+constexpr size_t kMostOperatorsInLabel = 3;
+
+/// How much a node says about the kernel that it is in; 0 for nothing.
+int prominence(const graph::Node& node) {
+  constexpr int kAboveAnyCost = 1000;
+  if (node.is<graph::Matmul, graph::Reduce, graph::Scan, graph::Gather, graph::Scatter>()) {
+    return kAboveAnyCost;
+  }
+  if (const auto* elementwise = node.as<graph::Elementwise>()) {
+    return elementwise->op == graph::Op::Cast ? 1 : 2 + info(elementwise->op).cost;
+  }
+  return node.is<graph::Cat, graph::Iota, graph::Check>() ? 4 : 0;
+}
+
+/// The scheduler and the most prominent operators, in the order that they run.
+class Label {
+ public:
+  explicit Label(std::string_view scheduler) : scheduler_(scheduler) {}
+
+  void add(const std::string& name, int prominence) {
+    if (prominence == 0 || name == scheduler_) return;
+    auto word = std::ranges::find(words_, name, &Word::name);
+    if (word == words_.end()) word = words_.insert(word, {name, 0, words_.size()});
+    word->prominence = std::max(word->prominence, prominence);
+  }
+
+  std::string text() && {
+    std::ranges::stable_sort(words_, std::greater(), &Word::prominence);
+    words_.resize(std::min(words_.size(), kMostOperatorsInLabel));
+    std::ranges::sort(words_, {}, &Word::position);
+    std::string text(scheduler_);
+    for (const Word& word : words_) text += "_" + word.name;
+    // It is also part of a function's name.
+    std::ranges::replace_if(text, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+    return text;
+  }
+
+ private:
+  struct Word {
+    std::string name;
+    int prominence = 0;
+    size_t position = 0;
+  };
+
+  std::string_view scheduler_;
+  std::vector<Word> words_;
+};
+
+}  // namespace
+
+// A pass works in order, so a node that it adds is for the first node whose image is no earlier.
+Origins origins_of(const graph::Rewritten& pass) {
+  Origins origins;
+  for (graph::Value source{0}; source.id < std::ssize(pass.images); ++source.id) {
+    while (std::ssize(origins) <= pass.images[source.id].id) origins.push_back(source);
+  }
+  for (graph::Value added{static_cast<int>(origins.size())}; added.id < pass.graph.size();
+       ++added.id) {
+    const std::vector<graph::Value>& operands = pass.graph[added].operands;
+    origins.push_back(operands.empty() ? origins.back() : origins[operands[0].id]);
+  }
+  return origins;
+}
+
+Outline Outline::of(const segment::Piece& piece, std::string_view scheduler,
+                    const graph::Graph& definition, const Origins& origins) {
+  const graph::Graph& graph = piece.graph;
+  Origins own(graph.size());
+  // A boundary has the image of its operand, which comes first, and so wins.
+  for (const auto& [value, image] : piece.images | std::views::reverse) {
+    own[image.id] = origins.at(value.id);
+  }
+  std::vector<bool> is_result(graph.size());
+  for (const graph::Output& output : graph.outputs()) is_result[output.value.id] = true;
+
+  Outline outline;
+  Label label(scheduler);
+  // A node that is left out has -1.
+  std::vector<int> numbers(graph.size(), -1);
+  int count = 0;
+  for (const graph::Value input : graph.inputs()) numbers[input.id] = count++;
+  for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
+    const graph::Node& node = graph[value];
+    if (numbers[value.id] >= 0) continue;
+    std::vector<int> operands;
+    for (const graph::Value operand : node.operands) {
+      if (numbers[operand.id] >= 0) operands.push_back(numbers[operand.id]);
+    }
+    const bool is_constant =
+        operands.empty() && !node.is<graph::Iota>() && (node.rank() == 0 || node.is_view());
+    if (is_constant && !is_result[value.id]) continue;
+    numbers[value.id] = count++;
+    const std::string& name = definition[own[value.id]].label;
+    label.add(name, prominence(node));
+    outline.operators.push_back({{.name = name,
+                                  .primitive = std::string(name_of(node.operation)),
+                                  .node = own[value.id].id,
+                                  .operands = std::move(operands),
+                                  .dtype = to_string(node.dtype)},
+                                 node.shape});
+  }
+  for (const graph::Output& output : graph.outputs()) {
+    outline.results.push_back(numbers[output.value.id]);
+  }
+  outline.label = std::move(label).text();
+  return outline;
+}
+
+}  // namespace frit::compiler

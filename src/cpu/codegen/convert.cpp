@@ -1,0 +1,148 @@
+#include "cpu/codegen/convert.h"
+
+#include <limits>
+
+#include "cpu/codegen/control.h"
+#include "cpu/codegen/operators.h"
+#include "support/text.h"
+
+namespace frit::cpu {
+namespace {
+
+/// The name of a vector of one of LLVM's 16-bit floats, which `Type` has no word for.
+std::string native_type(std::string_view element, int lanes) {
+  return lanes == 1 ? std::string(element) : strformat("<{} x {}>", lanes, element);
+}
+
+Value widen_natively(const Value& x, std::string_view element) {
+  const std::string native = native_type(element, x.type.lanes);
+  const Type wide = x.type.with(DType::Float32);
+  const Value narrow = x.writer->define(x.type, strformat("bitcast {} to {}", x, native));
+  return x.writer->define(wide, strformat("fpext {} {} to {}", native, narrow.name, wide));
+}
+
+Value narrow_natively(const Value& x, DType dtype, std::string_view element) {
+  const std::string native = native_type(element, x.type.lanes);
+  const Type type = x.type.with(dtype);
+  const Value narrow = x.writer->define(type, strformat("fptrunc {} to {}", x, native));
+  return x.writer->define(type, strformat("bitcast {} {} to {}", native, narrow.name, type));
+}
+
+Value widen_bfloat16(const Value& x) {
+  return bitcast(conversion("zext", x, DType::Int32) << 16, DType::Float32);
+}
+
+/// The upper 16 bits of each 32-bit lane.
+Value upper_halves(const Value& bits, DType dtype) {
+  const int lanes = bits.type.lanes;
+  if (!bits.writer->machine().has_avx512 || lanes < 32) {
+    return conversion("trunc", shift_right_unsigned(bits, 16), dtype);
+  }
+  // One permute of two registers, in place of two shifts, two narrowings and an insert.
+  const Type pairs{dtype, 2 * lanes};
+  const Value halves = bits.writer->define(pairs, strformat("bitcast {} to {}", bits, pairs));
+  return shuffle(halves, halves, lanes, [](int lane) { return 2 * lane + 1; });
+}
+
+/// The bits of float32 `x`, rounded to nearest even at bit 16. The lower 16 are then junk.
+Value round_upper_half(const Value& x) {
+  // Add half of the last place, except to a tie that lies above an even number.
+  const Value bits = bitcast(x, DType::Int32);
+  const Value rounds = (bits & 0x17fff) != 0;
+  return x.writer->machine().has_avx512 ? select(rounds, bits + 0x8000, bits)
+                                        : bits + select(rounds, Operand(0x8000).like(bits), 0);
+}
+
+/// Replaces each NaN by the one with no payload, in one AVX-512 instruction for 16 lanes.
+Value without_payloads(const Value& x) {
+  Writer& writer = *x.writer;
+  // A digit for each class of value: 3, the default NaN, for quiet and signalling NaNs.
+  const Value responses = writer.constant({DType::Int32, 16}, 0x33);
+  const Value no_exceptions = writer.constant({DType::Int32, 1}, 0);
+  const Value all_lanes = writer.constant({DType::Int16, 1}, -1);
+  const Value current_rounding = writer.constant({DType::Int32, 1}, 4);
+  return for_each_part({x}, 16, [&](const Values& part) {
+    return writer.call(part[0].type, "llvm.x86.avx512.mask.fixupimm.ps.512",
+                       {part[0], part[0], responses, no_exceptions, all_lanes, current_rounding});
+  });
+}
+
+Value narrow_to_bfloat16(const Value& x) {
+  const Machine& machine = x.writer->machine();
+  if (machine.converts_bfloat16) return narrow_natively(x, DType::BFloat16, "bfloat");
+
+  // Rounding could carry out of a NaN's payload, or drop all of it.
+  const Value rounded = machine.has_avx512 && x.type.lanes >= 16
+                            ? round_upper_half(without_payloads(x))
+                            : select(is_nan(x), -1, round_upper_half(x));
+  return upper_halves(rounded, DType::BFloat16);
+}
+
+constexpr int kFloat16Rebias = (127 - 15) << 23;
+
+Value widen_float16(const Value& x) {
+  if (x.writer->machine().converts_float16) return widen_natively(x, "half");
+
+  const Value bits = conversion("zext", x, DType::Int32);
+  const Value magnitude = bits & 0x7fff;
+  const Value subnormal = conversion("sitofp", magnitude, DType::Float32) * 0x1p-24;
+  const Value normal = (magnitude << 13) + kFloat16Rebias;
+  const Value wide = select(magnitude < 0x400, bitcast(subnormal, DType::Int32),
+                            select(magnitude < 0x7c00, normal, normal | 0x7f800000));
+  return bitcast(wide | ((bits & 0x8000) << 16), DType::Float32);
+}
+
+Value narrow_to_float16(const Value& x) {
+  if (x.writer->machine().converts_float16) return narrow_natively(x, DType::Float16, "half");
+
+  const Value magnitude = abs(x);
+  // The last place of 0.5 is worth 2^-24, as a subnormal's is, so this addition does the rounding.
+  const Value subnormal = bitcast(magnitude + 0.5, DType::Int32) & 0x7ff;
+  const Value rebiased = bitcast(magnitude, DType::Int32) - kFloat16Rebias;
+  const Value normal = (rebiased + 0xfff + ((rebiased >> 13) & 1)) >> 13;
+  const Value finite = select(magnitude < 0x1p-14, subnormal, normal);
+  const Value narrow = select(is_nan(x), 0x7e00, select(magnitude < 65520, finite, 0x7c00));
+  const Value sign = (bitcast(x, DType::Int32) >> 16) & 0x8000;
+  return conversion("trunc", narrow | sign, DType::Float16);
+}
+
+Value resize_integer(const Value& x, DType dtype) {
+  const DType from = x.type.dtype;
+  if (from != DType::Bool && size_of(dtype) == size_of(from)) return bitcast(x, dtype);
+  if (size_of(dtype) < size_of(from)) return conversion("trunc", x, dtype);
+  return conversion(is_signed_integer(from) ? "sext" : "zext", x, dtype);
+}
+
+Value truncate_to_integer(const Value& x, DType dtype) {
+  const bool is_wide = dtype == DType::Int64;
+  const int64_t lowest =
+      is_wide ? std::numeric_limits<int64_t>::min() : std::numeric_limits<int32_t>::min();
+  // What does not fit converts to poison, which the select never takes.
+  const Value whole = conversion("fptosi", x, is_wide ? DType::Int64 : DType::Int32);
+  return resize_integer(select(abs(x) < -static_cast<double>(lowest), whole, lowest), dtype);
+}
+
+Value integer_to_float(const Value& x, DType dtype) {
+  // Every machine converts int32 in one instruction; not all have one for unsigned integers.
+  return conversion("sitofp", x.type.dtype == DType::Int64 ? x : resize_integer(x, DType::Int32),
+                    dtype);
+}
+
+}  // namespace
+
+Value convert(const Value& x, DType dtype) {
+  const DType from = x.type.dtype;
+  if (from == dtype) return x;
+  if (from == DType::BFloat16) return convert(widen_bfloat16(x), dtype);
+  if (from == DType::Float16) return convert(widen_float16(x), dtype);
+  if (dtype == DType::BFloat16) return narrow_to_bfloat16(convert(x, DType::Float32));
+  if (dtype == DType::Float16) return narrow_to_float16(convert(x, DType::Float32));
+  if (dtype == DType::Bool) return x != 0;
+  if (!is_floating(from)) {
+    return is_floating(dtype) ? integer_to_float(x, dtype) : resize_integer(x, dtype);
+  }
+  if (!is_floating(dtype)) return truncate_to_integer(x, dtype);
+  return conversion(dtype == DType::Float64 ? "fpext" : "fptrunc", x, dtype);
+}
+
+}  // namespace frit::cpu

@@ -1,0 +1,148 @@
+#include "cpu/codegen/operators.h"
+
+#include <utility>
+
+#include "support/fail.h"
+
+namespace frit::cpu {
+namespace {
+
+/// What an operation is called for floats, for signed integers, and for the other dtypes.
+struct Spellings {
+  std::string_view floats;
+  std::string_view signed_integers;
+  std::string_view unsigned_integers = signed_integers;
+
+  std::string_view of(DType dtype) const {
+    if (is_floating(dtype)) return floats;
+    return is_signed_integer(dtype) ? signed_integers : unsigned_integers;
+  }
+};
+
+std::pair<Value, Value> values_of(const Operand& a, const Operand& b) {
+  const Value* model = a.value() != nullptr ? a.value() : b.value();
+  ensure(model != nullptr, "one operand has a type");
+  return {a.like(*model), b.like(*model)};
+}
+
+Value arithmetic(const Spellings& opcodes, const Operand& a, const Operand& b) {
+  const auto [left, right] = values_of(a, b);
+  return left.writer->define(left.type,
+                             strformat("{} {}, {}", opcodes.of(left.type.dtype), left, right.name));
+}
+
+Value compare(const Spellings& opcodes, const Operand& a, const Operand& b) {
+  Value result = arithmetic(opcodes, a, b);
+  result.type.dtype = DType::Bool;
+  return result;
+}
+
+}  // namespace
+
+Value Operand::like(const Value& model) const {
+  if (const Value* own = value()) return *own;
+  return model.writer->constant(model.type, std::get<Number>(held_));
+}
+
+Value operator+(const Operand& a, const Operand& b) { return arithmetic({"fadd", "add"}, a, b); }
+Value operator-(const Operand& a, const Operand& b) { return arithmetic({"fsub", "sub"}, a, b); }
+Value operator*(const Operand& a, const Operand& b) { return arithmetic({"fmul", "mul"}, a, b); }
+
+Value operator/(const Operand& a, const Operand& b) {
+  return arithmetic({"fdiv", "sdiv", "udiv"}, a, b);
+}
+
+Value operator-(const Value& a) {
+  return is_floating(a.type.dtype) ? a.writer->define(a.type, strformat("fneg {}", a)) : 0 - a;
+}
+
+Value operator&(const Operand& a, const Operand& b) { return binary("and", a, b); }
+Value operator|(const Operand& a, const Operand& b) { return binary("or", a, b); }
+Value operator^(const Operand& a, const Operand& b) { return binary("xor", a, b); }
+Value operator~(const Value& a) { return a ^ -1; }
+Value operator<<(const Operand& a, const Operand& count) { return binary("shl", a, count); }
+
+Value operator>>(const Operand& a, const Operand& count) {
+  return arithmetic({"", "ashr", "lshr"}, a, count);
+}
+
+Value shift_right_unsigned(const Value& a, const Operand& count) {
+  return binary("lshr", a, count);
+}
+
+Value operator==(const Operand& a, const Operand& b) {
+  return compare({"fcmp oeq", "icmp eq"}, a, b);
+}
+
+Value operator!=(const Operand& a, const Operand& b) {
+  return compare({"fcmp une", "icmp ne"}, a, b);
+}
+
+Value operator<(const Operand& a, const Operand& b) {
+  return compare({"fcmp olt", "icmp slt", "icmp ult"}, a, b);
+}
+
+Value operator<=(const Operand& a, const Operand& b) {
+  return compare({"fcmp ole", "icmp sle", "icmp ule"}, a, b);
+}
+
+Value operator>(const Operand& a, const Operand& b) { return b < a; }
+Value operator>=(const Operand& a, const Operand& b) { return b <= a; }
+
+Value is_below_unsigned(const Value& a, const Operand& b) {
+  return compare({"", "icmp ult"}, a, b);
+}
+
+Value is_nan(const Value& x) { return compare({"fcmp uno", ""}, x, x); }
+
+Value select(const Value& condition, const Operand& if_true, const Operand& if_false) {
+  const auto [yes, no] = values_of(if_true, if_false);
+  return yes.writer->define(yes.type, strformat("select {}, {}, {}", condition, yes, no));
+}
+
+Value any(const Value& condition) {
+  if (condition.type.lanes == 1) return condition;
+  return condition.writer->call({DType::Bool, 1},
+                                "llvm.vector.reduce.or." + mangled(condition.type), {condition});
+}
+
+Value shuffle(const Value& a, const Value& b, int count, const std::function<int(int)>& source) {
+  std::string picks;
+  for (int lane = 0; lane < count; ++lane) {
+    const int pick = source(lane);
+    picks += lane == 0 ? "i32 " : ", i32 ";
+    picks += pick < 0 ? "poison" : std::to_string(pick);
+  }
+  return a.writer->define({a.type.dtype, count},
+                          strformat("shufflevector {}, {}, <{} x i32> <{}>", a, b, count, picks));
+}
+
+Value abs(const Value& x) {
+  if (is_floating(x.type.dtype)) return intrinsic("fabs", {x});
+  if (!is_signed_integer(x.type.dtype)) return x;
+  const Value lowest_is_poison = x.writer->constant({DType::Bool, 1}, false);
+  return intrinsic("abs", {x, lowest_is_poison});
+}
+
+Value binary(std::string_view opcode, const Operand& a, const Operand& b) {
+  return arithmetic({opcode, opcode}, a, b);
+}
+
+Value conversion(std::string_view opcode, const Value& x, DType dtype) {
+  const Type type = x.type.with(dtype);
+  return x.writer->define(type, strformat("{} {} to {}", opcode, x, type));
+}
+
+Value bitcast(const Value& x, DType dtype) {
+  const Type type = x.type.with(dtype);
+  if (to_string(type) == to_string(x.type)) return {x.writer, type, x.name};
+  return conversion("bitcast", x, dtype);
+}
+
+Value intrinsic(std::string_view name, std::initializer_list<Value> arguments) {
+  const Value& first = *arguments.begin();
+  return first.writer->call(first.type, strformat("llvm.{}.{}", name, mangled(first.type)),
+                            arguments);
+}
+
+}  // namespace frit::cpu

@@ -1,0 +1,126 @@
+#include "cpu/host/threads.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "support/os/launcher.h"
+#include "support/os/loaded_libraries.h"
+
+namespace frit::cpu {
+namespace {
+
+// A forked child inherits the runtime's record of its threads but not the threads, and would wait
+// for them for ever. PyTorch may have started them, so watch from the moment that Frit is loaded.
+std::atomic<bool> is_forked_child = false;
+[[maybe_unused]] const int kForkWatch =
+    pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+
+/// GNU's entry points, which LLVM's and Intel's runtimes have too.
+struct OpenMp {
+  void (*parallel)(void (*body)(void*), void* context, unsigned threads, unsigned flags);
+  int (*max_threads)();
+  int (*in_parallel)();
+  int (*thread_number)();
+  int (*thread_count)();
+  const char* path;
+};
+
+/// The runtime that is `library` or one of its dependencies. A null name is the global scope.
+std::optional<OpenMp> runtime_of(const char* library, int flags) {
+  void* scope = dlopen(library, RTLD_LAZY | flags);
+  if (scope == nullptr) return {};
+  Dl_info place{};
+  void* entry = dlsym(scope, "GOMP_parallel");
+  // This handle stays open, so that the runtime outlives whatever loaded it.
+  void* runtime = entry != nullptr && dladdr(entry, &place) != 0
+                      ? dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+                      : nullptr;
+  dlclose(scope);
+  if (runtime == nullptr) return {};
+
+  const auto bind = [&]<typename Function>(Function*& function, const char* name) {
+    function = reinterpret_cast<Function*>(dlsym(runtime, name));
+    return function != nullptr;
+  };
+  OpenMp found{.path = place.dli_fname};
+  const bool is_complete = bind(found.parallel, "GOMP_parallel") &&
+                           bind(found.max_threads, "omp_get_max_threads") &&
+                           bind(found.in_parallel, "omp_in_parallel") &&
+                           bind(found.thread_number, "omp_get_thread_num") &&
+                           bind(found.thread_count, "omp_get_num_threads");
+  return is_complete ? std::optional(found) : std::nullopt;
+}
+
+/// By the start of their names, because wheels rename the copies that they bundle.
+std::vector<std::string> loaded_runtimes() {
+  std::vector<std::string> paths = loaded_libraries();
+  std::erase_if(paths, [](const std::string& path) {
+    const std::string_view name = file_name(path);
+    return !name.starts_with("libgomp") && !name.starts_with("libomp") &&
+           !name.starts_with("libiomp");
+  });
+  return paths;
+}
+
+std::optional<OpenMp> choose_runtime() {
+  // Several may be loaded. These two are where the dynamic linker finds PyTorch's, in its order.
+  if (auto global = runtime_of(nullptr, 0)) return global;
+  if (auto pytorchs = runtime_of("libtorch_cpu.so", RTLD_NOLOAD)) return pytorchs;
+  for (const std::string& path : loaded_runtimes()) {
+    if (auto loaded = runtime_of(path.c_str(), RTLD_NOLOAD)) return loaded;
+  }
+  for (const char* name : {"libgomp.so.1", "libomp.so.5", "libomp.so"}) {
+    if (auto systems = runtime_of(name, 0)) return systems;
+  }
+  return {};
+}
+
+const std::optional<OpenMp>& openmp() {
+  static const std::optional<OpenMp> runtime = choose_runtime();
+  return runtime;
+}
+
+bool may_start_threads() { return !is_forked_child && openmp() && openmp()->in_parallel() == 0; }
+
+int whole_team() {
+  static const int share = share_of_cores();
+  return std::min(openmp()->max_threads(), share);
+}
+
+}  // namespace
+
+int available_threads() { return may_start_threads() ? whole_team() : 1; }
+
+void run_on_threads(int threads, ThreadBody body, void* context) {
+  if (threads <= 1 || !may_start_threads()) {
+    body(context, 0, 1);
+    return;
+  }
+  struct Job {
+    ThreadBody body;
+    void* context;
+    int threads;
+  } job{body, context, threads};
+
+  // Always ask for the whole team: libgomp ends the threads that a smaller one leaves out, and the
+  // next large launch would have to start them again.
+  const int team = std::max(threads, whole_team());
+  openmp()->parallel(
+      [](void* pointer) {
+        const Job& shared = *static_cast<const Job*>(pointer);
+        const int count = std::min(shared.threads, openmp()->thread_count());
+        const int thread = openmp()->thread_number();
+        if (thread < count) shared.body(shared.context, thread, count);
+      },
+      &job, static_cast<unsigned>(team), 0);
+}
+
+std::string thread_runtime() { return std::string(openmp() ? file_name(openmp()->path) : "none"); }
+
+}  // namespace frit::cpu

@@ -1,0 +1,174 @@
+#include "cuda/driver/device.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "cuda/driver/context.h"
+#include "cuda/driver/failure_record.h"
+#include "cuda/driver/recording.h"
+#include "support/fail.h"
+
+namespace frit::cuda {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::map<int, std::unique_ptr<Device>> devices;
+};
+
+/// Never destroyed: an interpreter frees its arrays after static destructors have run.
+Registry& registry() {
+  static Registry& instance = *new Registry;
+  return instance;
+}
+
+/// With more arrays than this waiting for streams that have not come back, those may be gone.
+constexpr size_t kMostRetiredArrays = 64;
+
+Handle primary_context(const InstalledGpu& gpu) {
+  Handle context = nullptr;
+  driver().retain_primary_context(&context, gpu.handle());
+  return context;
+}
+
+}  // namespace
+
+Device::Device(int index, const InstalledGpu& installed)
+    : runtime::Device(frit::Device::cuda(index)),
+      gpu_(installed.figures()),
+      context_(primary_context(installed)),
+      pool_(context_, installed) {}
+
+Device& Device::at(int index) {
+  // Before the lock, which a forked child may have inherited as held.
+  const InstalledGpu installed(index);
+  const std::lock_guard lock(registry().mutex);
+  auto found = registry().devices.find(index);
+  if (found == registry().devices.end()) {
+    found = registry().devices.emplace(index, new Device(index, installed)).first;
+  }
+  return *found->second;
+}
+
+std::vector<Device*> Device::in_use() {
+  if (!is_driver_in_use()) return {};
+  const std::lock_guard lock(registry().mutex);
+  std::vector<Device*> devices;
+  for (const auto& [index, device] : registry().devices) devices.push_back(device.get());
+  return devices;
+}
+
+std::byte* Device::allocate(size_t bytes, Stream stream) {
+  free_retired(stream);
+  std::byte* memory = pool_.allocate(bytes, stream);
+  if (memory == nullptr && retired_memory_.size() > 0) {
+    wait();
+    memory = pool_.allocate(bytes, stream);
+  }
+  if (memory == nullptr) fail("out of memory: cannot allocate {} bytes on {}", bytes, id());
+  return memory;
+}
+
+void Device::free(std::byte* memory, size_t /*bytes*/, Stream stream) noexcept {
+  try {
+    pool_.free(memory, stream);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The context has gone, with its memory: at exit, in a forked child, or after a fault.
+  }
+}
+
+void Device::free_shared(std::byte* memory, size_t /*bytes*/, std::set<Stream> users) noexcept {
+  retired_memory_.add(memory, std::move(users));
+}
+
+void Device::free_retired(Stream stream) {
+  if (retired_memory_.size() == 0 || is_capturing(stream)) return;
+  const auto can_be_followed = [](const Event&) { return true; };
+  for (const auto& retired : retired_memory_.take_marked(context_, stream, can_be_followed)) {
+    for (const Event& mark : retired.marks) mark.precede(stream);
+    pool_.free(retired.resource, stream);
+  }
+  if (retired_memory_.size() > kMostRetiredArrays) wait();
+}
+
+size_t Device::release_memory() {
+  wait();
+  // For what the first wait let it free.
+  Entered(context_)->wait_for_stream(nullptr);
+  return pool_.trim();
+}
+
+void Device::copy_from_host(void* target, const void* source, size_t bytes, Stream stream) {
+  const Entered cuda(context_);
+  cuda->copy_from_host(address_of(target), source, bytes, stream);
+  cuda->wait_for_stream(stream);
+}
+
+void Device::copy_to_host(void* target, const void* source, size_t bytes, Stream stream) {
+  const Entered cuda(context_);
+  cuda->copy_to_host(target, address_of(source), bytes, stream);
+  cuda->wait_for_stream(stream);
+}
+
+void Device::store(void* target, uint64_t word, Stream stream) {
+  // The driver has staged pageable memory by the time it returns.
+  Entered(context_)->copy_from_host(address_of(target), &word, sizeof word, stream);
+}
+
+void Device::copy(void* target, const void* source, size_t bytes, Stream stream) {
+  Entered(context_)->copy(address_of(target), address_of(source), bytes, stream);
+}
+
+void Device::order(Stream leader, Stream follower) {
+  Event(context_, leader).precede(follower);
+  free_retired(follower);
+}
+
+void Device::wait() {
+  // Before the lock, which a forked child may have inherited as held.
+  const Entered cuda(context_);
+  const auto memory = retired_memory_.take_all();
+  const auto modules = retired_modules_.take_all();
+  cuda->wait_for_context();
+  for (const auto& retired : memory) pool_.free(retired.resource, nullptr);
+  for (const auto& retired : modules) cuda->unload_module(retired.resource);
+}
+
+std::unique_ptr<runtime::Recording> Device::record(const std::function<void(Stream)>& work) {
+  return record_graph(context_, work);
+}
+
+Address Device::failure_record() {
+  if (const Address record = failure_record_.load(std::memory_order_acquire)) return record;
+  const std::lock_guard lock(mutex_);
+  if (failure_record_ == 0) failure_record_ = make_failure_record(context_, id());
+  return failure_record_;
+}
+
+bool Device::is_capturing(Stream stream) const {
+  // The legacy default stream cannot be captured.
+  if (stream == nullptr) return false;
+  int status = kNotCapturing;
+  Entered(context_)->capture_status(stream, &status);
+  return status != kNotCapturing;
+}
+
+void Device::keep_for_graph(std::shared_ptr<const void> memory) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::find(kept_, memory) == kept_.end()) kept_.push_back(std::move(memory));
+}
+
+void Device::retire(Handle module, std::set<Stream> users) noexcept {
+  retired_modules_.add(module, std::move(users));
+}
+
+void Device::unload_finished(Stream stream) {
+  for (const auto& retired :
+       retired_modules_.take_marked(context_, stream, std::mem_fn(&Event::is_reached))) {
+    BesideCaptures(context_)->unload_module(retired.resource);
+  }
+}
+
+}  // namespace frit::cuda

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "cuda/instructions/expression.h"
+#include "cuda/instructions/prelude.h"
+#include "kernel/ir/ir.h"
+
+// What threads do with one another: shuffles, barriers and atomics.
+
+namespace frit::cuda {
+
+Expression write_exchange(Prelude& prelude, const kernel::Exchange& exchange, DType dtype,
+                          const Expression& value);
+
+Expression write_barrier(Prelude& prelude, const kernel::Barrier& barrier);
+
+/// Combines `value` into the element at `pointer`, atomically and with the combiner's own rounding.
+Expression write_atomic(Prelude& prelude, graph::Op combiner, DType dtype,
+                        const Expression& pointer, const Expression& value);
+
+}  // namespace frit::cuda

@@ -1,0 +1,61 @@
+#include "distributed/mpi/host.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "distributed/mpi/combine.h"
+#include "distributed/mpi/job.h"
+
+namespace frit::distributed {
+namespace {
+
+/// Half of a second-level cache, for the pieces of all the other ranks.
+constexpr uint64_t kPieceBudget = 512 << 10;
+/// A shorter message spends much of its time on latency.
+constexpr uint64_t kLeastPieceBytes = 64 << 10;
+
+/// Calls `use(offset, bytes)` at least once, so that even an empty collective is an exchange.
+void for_each_piece(int64_t total, int64_t most, const auto& use) {
+  int64_t offset = 0;
+  do {
+    use(offset, std::min(most, total - offset));
+  } while ((offset += most) < total);
+}
+
+}  // namespace
+
+HostCommunicator::HostCommunicator(int size, int rank)
+    : PairwiseCommunicator(size, rank),
+      piece_bytes_(std::max(kLeastPieceBytes, std::bit_floor(kPieceBudget / (size - 1)))),
+      pieces_(runtime::allocate(size * piece_bytes_)),
+      terms_(size) {}
+
+void HostCommunicator::move(Topic topic, Blocks<const std::byte> sources, Blocks<std::byte> targets,
+                            int64_t bytes, const runtime::Queue& /*queue*/) {
+  for_each_piece(bytes, Transport::kLongestMessage, [&](int64_t offset, int64_t piece) {
+    transport().exchange(topic, sources + offset, targets + offset, piece);
+  });
+  if (bytes > 0 && targets[rank()] != sources[rank()]) {
+    std::memcpy(targets[rank()], sources[rank()], bytes);
+  }
+}
+
+void HostCommunicator::reduce(Topic topic, Blocks<const std::byte> sources, std::byte* target,
+                              int64_t count, DType dtype, ops::Combine reduction,
+                              const runtime::Queue& /*queue*/) {
+  const std::lock_guard lock(mutex_);
+  // The terms of a single other rank need no room but the target's, unless this rank's are there.
+  const bool is_direct = size() == 2 && target != sources[rank()];
+  const int64_t most = is_direct ? Transport::kLongestMessage : piece_bytes_;
+  for_each_piece(count * size_of(dtype), most, [&](int64_t offset, int64_t piece) {
+    const auto rooms = is_direct ? Blocks<std::byte>{target + offset}
+                                 : Blocks<std::byte>{pieces_.get(), piece_bytes_};
+    transport().exchange(topic, sources + offset, rooms, piece);
+    for (int peer = 0; peer < size(); ++peer) terms_[peer] = rooms[peer];
+    terms_[rank()] = sources[rank()] + offset;
+    combine(terms_, target + offset, piece / size_of(dtype), dtype, reduction);
+  });
+}
+
+}  // namespace frit::distributed

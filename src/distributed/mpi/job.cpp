@@ -1,0 +1,163 @@
+#include "distributed/mpi/job.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "support/fail.h"
+#include "support/os/environment.h"
+
+namespace frit::distributed {
+namespace {
+
+/// Ranks may have very different work to do before their first collective.
+constexpr int kJoinSeconds = 600;
+
+struct Job {
+  std::atomic<Transport*> transport = nullptr;
+  /// Why the transport is null for good, if it is.
+  std::atomic<const char*> ending = nullptr;
+  std::atomic<bool> has_joined = false;
+  /// A forked child inherits all this, and is no rank.
+  pid_t process = getpid();
+
+  /// Guards joining.
+  std::mutex mutex;
+  bool watches_finalize = false;
+  std::string failure;
+  /// Only the end of the process meets it.
+  std::optional<Deadline> last_deadline;
+};
+
+/// Never destroyed, since it has work to do at exit.
+Job& job() {
+  static Job& instance = *new Job;
+  return instance;
+}
+
+/// Open MPI never notices a rank that exits with status 0 before any has started MPI.
+Deadline deadline_for_joining() {
+  const int seconds = first_number({"FRIT_JOIN_SECONDS"}).value_or(kJoinSeconds);
+  return {std::chrono::seconds(seconds),
+          strformat("has waited {} s for the others to join it; one may have exited, or else "
+                    "FRIT_JOIN_SECONDS needs to be higher",
+                    seconds)};
+}
+
+/// MPI deletes the attributes of MPI_COMM_SELF first of all, whoever it is that finalises it.
+int on_finalize(mpi::Handle /*communicator*/, int /*key*/, void* /*value*/, void* /*state*/) {
+  if (!job().failure.empty()) job().last_deadline.emplace(kGrace, job().failure);
+  job().ending = "MPI has been finalised";
+  Transport* joined = job().transport.exchange(nullptr);
+  try {
+    const std::string farewell = job().failure.empty() ? "has exited" : job().failure;
+    if (joined != nullptr && !joined->leave(farewell)) end_job("exited during a collective");
+  } catch (const std::exception& error) {
+    end_job(strformat("could not leave the others: {}", error.what()));
+  }
+  return 0;
+}
+
+void watch_finalize() {
+  if (std::exchange(job().watches_finalize, true)) return;
+  const mpi::Library& mpi = mpi::library();
+  const auto never_copy = [](mpi::Handle, int, void*, void*, void*, int* is_copied) {
+    return *is_copied = 0;
+  };
+  int key = 0;
+  mpi.create_key(never_copy, on_finalize, &key, nullptr);
+  mpi.set_attribute(mpi.self, key, nullptr);
+}
+
+void finalize_at_exit(int status, void* /*state*/) {
+  if (getpid() != job().process || !mpi::is_running()) return;
+  if (status != 0 && job().failure.empty()) {
+    job().failure = strformat("exited with status {}", status);
+  }
+  mpi::library().finalize.unchecked();
+}
+
+void start_mpi() {
+  if (!launcher().offers_mpi) throw Unsupported("start them with Open MPI's mpirun");
+  const mpi::Library& mpi = mpi::library();
+  if (mpi.has_started()) throw Unsupported("MPI has been finalised");
+  // As mpi4py would, which may be imported later.
+  int provided = 0;
+  mpi.init(nullptr, nullptr, mpi::kThreadMultiple, &provided);
+  on_exit(finalize_at_exit, nullptr);
+}
+
+Transport* join_ranks() {
+  if (const char* ending = job().ending) throw Unsupported(ending);
+  const Deadline deadline = deadline_for_joining();
+  if (!mpi::is_running()) start_mpi();
+  const mpi::Library& mpi = mpi::library();
+  Ranks found;
+  mpi.size(mpi.world, &found.size);
+  mpi.rank(mpi.world, &found.rank);
+  if (found.size != launcher().ranks.size || found.rank != launcher().ranks.rank) {
+    throw Unsupported(strformat("to MPI it is rank {} of {}; start them with Open MPI's mpirun",
+                                found.rank, found.size));
+  }
+  watch_finalize();
+  pthread_atfork(nullptr, nullptr, [] {
+    job().ending = "this process was forked from a rank, and is none itself";
+    job().transport = nullptr;
+  });
+  return new Transport;
+}
+
+}  // namespace
+
+Deadline::Deadline(std::chrono::seconds patience, std::string reason) {
+  std::thread([patience, reason = std::move(reason), met = met_.get_future()] {
+    if (met.wait_for(patience) == std::future_status::timeout) end_job(reason);
+  }).detach();
+}
+
+const Launcher& launcher() {
+  static const Launcher found = find_launcher();
+  return found;
+}
+
+Transport& transport() {
+  if (Transport* joined = job().transport) return *joined;
+  const std::lock_guard lock(job().mutex);
+  try {
+    if (job().transport == nullptr) job().transport = join_ranks();
+    job().has_joined = true;
+  } catch (const Unsupported& reason) {
+    throw Unsupported(strformat(
+        "Communicator: {} started this process as rank {} of {}, but no transport joins the ranks: "
+        "{}",
+        launcher().name, launcher().ranks.rank, launcher().ranks.size, reason.what()));
+  }
+  return *job().transport;
+}
+
+void note_failure(std::string_view reason) {
+  if (getpid() != job().process || !mpi::is_running()) return;
+  job().failure = strformat("exited with an error: {}", reason);
+  watch_finalize();
+}
+
+void end_job(std::string_view reason) {
+  std::fputs(strformat("frit: ending the job, because rank {} {}\n", launcher().ranks.rank, reason)
+                 .c_str(),
+             stderr);
+  std::fflush(stdout);
+  // mpirun ends the others when it sees this status. Slurm has to be asked.
+  if (job().has_joined && mpi::is_running())
+    mpi::library().abort.unchecked(mpi::library().world, EXIT_FAILURE);
+  std::_Exit(EXIT_FAILURE);
+}
+
+}  // namespace frit::distributed

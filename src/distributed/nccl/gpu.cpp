@@ -1,0 +1,175 @@
+#include "distributed/nccl/gpu.h"
+
+#include <atomic>
+#include <optional>
+#include <vector>
+
+#include "cuda/driver/context.h"
+#include "distributed/mpi/combine.h"
+#include "distributed/mpi/job.h"
+#include "distributed/nccl/nccl_library.h"
+#include "support/fail.h"
+#include "support/hash.h"
+
+namespace frit::distributed {
+namespace {
+
+using ops::Combine;
+
+/// A rank has one GPU in NCCL. With more, the ranks would have to agree on which go together.
+std::atomic<const cuda::Device*> joined_gpu = nullptr;
+
+struct NativeReduction {
+  nccl::Type type;
+  nccl::Op op;
+};
+
+nccl::Op op_of(Combine reduction) {
+  switch (reduction) {
+    case Combine::Sum: return nccl::Op::Sum;
+    case Combine::Prod: return nccl::Op::Product;
+    case Combine::Max: return nccl::Op::Max;
+    case Combine::Min: return nccl::Op::Min;
+  }
+  unreachable();
+}
+
+std::optional<NativeReduction> find_native(DType dtype, Combine reduction) {
+  const nccl::Op op = op_of(dtype == DType::Bool ? on_bytes(reduction) : reduction);
+  if (is_floating(dtype) && (op == nccl::Op::Max || op == nccl::Op::Min)) return {};
+  switch (dtype) {
+    case DType::Bool:
+    case DType::UInt8: return {{nccl::Type::UInt8, op}};
+    case DType::Int8: return {{nccl::Type::Int8, op}};
+    case DType::Int16: return {};
+    case DType::Int32: return {{nccl::Type::Int32, op}};
+    case DType::Int64: return {{nccl::Type::Int64, op}};
+    case DType::Float16: return {{nccl::Type::Float16, op}};
+    case DType::BFloat16: return {{nccl::Type::BFloat16, op}};
+    case DType::Float32: return {{nccl::Type::Float32, op}};
+    case DType::Float64: return {{nccl::Type::Float64, op}};
+  }
+  unreachable();
+}
+
+}  // namespace
+
+void GpuCommunicator::agree(uint64_t hash, const std::function<std::string()>& describe) {
+  // Before NCCL is looked for, since it would be of no use without this.
+  Transport& hosts = transport();
+  before_meeting(this, [&] { check_readiness(); });
+  hosts.agree(hash_combine(hash, static_cast<uint64_t>(Device::Kind::Cuda)),
+              [&] { return strformat("on a GPU, {}", describe()); });
+  if (handle_ == nullptr) join();
+}
+
+void GpuCommunicator::abandon(std::string_view reason) noexcept {
+  end_job(strformat("raised an error while other GPUs may be waiting for it: {}", reason));
+}
+
+void GpuCommunicator::resume() {
+  before_meeting(this, [&] { check_readiness(); });
+  transport().meet(Topic::Replay);
+}
+
+void GpuCommunicator::check_readiness() const {
+  const nccl::Library& nccl = nccl::library();
+  if (const cuda::Device* joined = joined_gpu; joined != nullptr && joined != &device_) {
+    fail("execute: this rank's collectives run on {}, but the tensors are on {}; move them",
+         joined->id(), device_.id());
+  }
+  if (handle_ == nullptr) return;
+  int status = 0;
+  nccl.asynchronous_error(handle_, &status);
+  if (status != 0) nccl::raise_status("an earlier collective", status);
+}
+
+void GpuCommunicator::join() {
+  const nccl::Library& nccl = nccl::library();
+  const cuda::Entered entered(device_.context());
+  std::vector<nccl::UniqueId> ids(size());
+  if (rank() == 0) before_meeting(this, [&] { nccl.unique_id(ids.data()); });
+  const Blocks<std::byte> blocks{reinterpret_cast<std::byte*>(ids.data()), sizeof ids[0]};
+  transport().exchange(Topic::Setup, {blocks[rank()]}, blocks, sizeof ids[0]);
+
+  nccl::Handle handle = nullptr;
+  try {
+    nccl.join(&handle, size(), ids[0], rank());
+  } catch (const Error& error) {
+    // NCCL keeps the ranks that it has no complaint about waiting for this one, perhaps for ever.
+    const Deadline deadline(kGrace, strformat("could not join the other GPUs: {}", error.what()));
+    withdraw(error.what());
+    throw;
+  }
+  transport().meet(Topic::Setup);
+  handle_ = handle;
+  joined_gpu = &device_;
+}
+
+void GpuCommunicator::enqueue(const auto& work) {
+  try {
+    const cuda::Entered entered(device_.context());
+    work(nccl::library());
+  } catch (const std::exception& error) {
+    abandon(error.what());
+  }
+}
+
+void GpuCommunicator::all_reduce(const void* source, void* target, int64_t count, DType dtype,
+                                 Combine reduction, const runtime::Queue& queue) {
+  if (count == 0) return;
+  const std::optional<NativeReduction> native = find_native(dtype, reduction);
+  if (!native) {
+    PairwiseCommunicator::all_reduce(source, target, count, dtype, reduction, queue);
+    return;
+  }
+  enqueue([&](const nccl::Library& nccl) {
+    nccl.all_reduce(source, target, count, native->type, native->op, handle_, queue.stream);
+  });
+}
+
+void GpuCommunicator::reduce_scatter(const void* source, void* target, int64_t count, DType dtype,
+                                     Combine reduction, const runtime::Queue& queue) {
+  if (count == 0) return;
+  const std::optional<NativeReduction> native = find_native(dtype, reduction);
+  if (!native) {
+    PairwiseCommunicator::reduce_scatter(source, target, count, dtype, reduction, queue);
+    return;
+  }
+  enqueue([&](const nccl::Library& nccl) {
+    nccl.reduce_scatter(source, target, count, native->type, native->op, handle_, queue.stream);
+  });
+}
+
+void GpuCommunicator::move(Topic /*topic*/, Blocks<const std::byte> sources,
+                           Blocks<std::byte> targets, int64_t bytes, const runtime::Queue& queue) {
+  if (bytes == 0) return;
+  constexpr nccl::Type kByte = nccl::Type::UInt8;
+  enqueue([&](const nccl::Library& nccl) {
+    if (sources.stride == 0) {
+      nccl.all_gather(sources.first, targets.first, bytes, kByte, handle_, queue.stream);
+      return;
+    }
+    nccl.start_group();
+    for (int peer = 0; peer < size(); ++peer) {
+      nccl.send(sources[peer], bytes, kByte, peer, handle_, queue.stream);
+      nccl.receive(targets[peer], bytes, kByte, peer, handle_, queue.stream);
+    }
+    nccl.end_group();
+  });
+}
+
+void GpuCommunicator::reduce(Topic topic, Blocks<const std::byte> sources, std::byte* target,
+                             int64_t count, DType dtype, Combine reduction,
+                             const runtime::Queue& queue) {
+  const int64_t bytes = count * size_of(dtype);
+  try {
+    const runtime::Temporary terms = queue.allocate_temporary(size() * bytes);
+    move(topic, sources, {terms.get(), bytes}, bytes, queue);
+    combiner_.combine(terms.get(), size(), target, count, dtype, reduction, queue.stream);
+  } catch (const std::exception& error) {
+    abandon(error.what());
+  }
+}
+
+}  // namespace frit::distributed

@@ -1,0 +1,350 @@
+#include "graph/passes/specialize.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "graph/matmul.h"
+#include "graph/memory.h"
+#include "graph/passes/rebuild.h"
+#include "graph/passes/unify.h"
+#include "support/fail.h"
+#include "support/match.h"
+
+namespace frit::graph {
+namespace {
+
+using sym::Expr;
+
+constexpr size_t kMostFlattenedPieces = 64;
+
+/// Adds nodes to a graph in their simplest form.
+class Simplifier {
+ public:
+  /// `targets` are the positions of the inputs that may be overwritten.
+  Simplifier(Graph& graph, std::set<int> targets, sym::Assumptions& assumptions)
+      : graph_(graph), targets_(std::move(targets)), assumptions_(assumptions) {}
+
+  /// `shape` is the shape that the node has.
+  Value add(const Operation& operation, const std::vector<Value>& operands, DType dtype,
+            const Shape& shape) {
+    const bool looks_up =
+        std::holds_alternative<Gather>(operation) || std::holds_alternative<Scatter>(operation);
+    if (looks_up && is_empty(graph_[operands[0]].shape) && !is_empty(graph_[operands[1]].shape)) {
+      fail<Error::Kind::Index>("{}: every index is out of range for an axis of extent 0",
+                               name_of(operation));
+    }
+    if (!std::holds_alternative<TensorInput>(operation) && is_empty(shape)) {
+      return broadcast(unique(Constant{Literal::of(false, dtype)}, {}), shape);
+    }
+    return match(
+        operation, [&](const Elementwise& op) { return elementwise(op, operands, shape); },
+        [&](const Reshape&) { return reshape(operands[0], shape); },
+        [&](const Broadcast&) { return broadcast(operands[0], shape); },
+        [&](const Slice& op) { return slice(op, operands[0]); },
+        [&](const DynamicSlice& op) { return dynamic_slice(op, operands[0], operands[1]); },
+        [&](const UpdateSlice& op) { return update_slice(op, operands); },
+        [&](const Collective& op) { return graph_.add(op, operands); },
+        [&](const Loop& op) { return graph_.add(op, operands); },
+        [&](const Pad& op) { return pad(op, operands[0], operands[1], shape); },
+        [&](const Cat& op) { return cat(op, operands); },
+        [&](const Reduce& op) { return reduce(op, operands[0], shape); },
+        [&](const Matmul& op) { return matmul(op, operands[0], operands[1], dtype, shape); },
+        [&](const Scatter& op) {
+          return is_empty(graph_[operands[1]].shape) ? operands[0] : unique(op, operands);
+        },
+        [&](const auto& op) { return unique(op, operands); });
+  }
+
+  /// `value`, which is to overwrite `target`. Only as an update-slice can a collective go straight
+  /// there.
+  Value as_update_of(Value target, Value value) {
+    if (!collective_behind(graph_, value)) return value;
+    std::vector<Value> operands(2 + graph_[target].rank(), size(0));
+    operands[0] = target;
+    operands[1] = value;
+    return unique(UpdateSlice{}, operands);
+  }
+
+ private:
+  Value size(const Expr& expr) { return unique(SizeValue{expr}, {}); }
+
+  bool is_positive(const Expr& extent) const { return assumptions_.decide(extent - 1); }
+
+  bool is_empty(const Shape& shape) const {
+    return std::ranges::any_of(shape, [&](const Expr& e) { return assumptions_.example(e) == 0; });
+  }
+
+  Value unique(const Operation& operation, const std::vector<Value>& operands) {
+    const auto [place, is_new] = known_.try_emplace({operands, operation});
+    if (is_new) place->second = graph_.add(operation, operands);
+    return place->second;
+  }
+
+  Value elementwise(const Elementwise& op, std::vector<Value> operands, const Shape& shape) {
+    if (op.op == Op::Cast && graph_[operands[0]].dtype == op.to) return operands[0];
+    const std::optional<Shape> narrower = shape_before_broadcasts(operands, shape);
+    if (!narrower) return unique(op, operands);
+    for (Value& operand : operands) {
+      if (graph_[operand].rank() == 0) continue;
+      operand = graph_[operand].operands[0];
+      if (graph_[operand].rank() != 0) operand = broadcast(operand, *narrower);
+    }
+    return broadcast(unique(op, operands), shape);
+  }
+
+  /// A smaller shape on which to compute, if every operand repeats along some axis of `shape`.
+  std::optional<Shape> shape_before_broadcasts(const std::vector<Value>& operands,
+                                               const Shape& shape) const {
+    Shape joint(shape.size(), 1);
+    for (const Value operand : operands) {
+      if (graph_[operand].rank() == 0) continue;
+      if (!graph_[operand].is<Broadcast>()) return std::nullopt;
+      const Shape& from = graph_[graph_[operand].operands[0]].shape;
+      for (size_t back = 1; back <= from.size(); ++back) {
+        if (from[from.size() - back] != 1) joint[shape.size() - back] = shape[shape.size() - back];
+      }
+    }
+    return joint != shape ? std::optional(joint) : std::nullopt;
+  }
+
+  Value reshape(Value value, const Shape& shape) {
+    if (graph_[value].is<Reshape>()) value = graph_[value].operands[0];
+    return graph_[value].shape == shape ? value : unique(Reshape{shape, false}, {value});
+  }
+
+  Value broadcast(Value value, const Shape& shape) {
+    if (graph_[value].shape == shape) return value;
+    if (graph_[value].is<Broadcast>()) value = graph_[value].operands[0];
+    return unique(Broadcast{shape}, {value});
+  }
+
+  Value slice(const Slice& op, Value value) {
+    const bool is_whole =
+        op.start == 0 && op.step == 1 && op.extent == graph_[value].shape[op.axis];
+    return is_whole ? value : unique(op, {value});
+  }
+
+  /// The start that takes effect, if the plan is specialised to it. `last` is the greatest that
+  /// fits.
+  std::optional<Expr> known_start(Value start, const Expr& last, bool clamps) const {
+    std::optional<Expr> fixed = fixed_start(graph_[start]);
+    // Unifying has guarded it.
+    if (!clamps) return fixed;
+    if (last == 0) return 0;
+    // Guards subtract it, and must not overflow where users write the greatest int64 for "last".
+    constexpr int64_t kFar = int64_t{1} << 61;
+    if (fixed && fixed->is_constant()) {
+      if (fixed->constant_term() <= 0) return 0;
+      if (fixed->constant_term() >= kFar && assumptions_.holds(kFar - last)) {
+        return assumptions_.resolve(last);
+      }
+    }
+    if (!fixed || (assumptions_.holds(*fixed) && assumptions_.holds(last - *fixed))) return fixed;
+    return assumptions_.resolve(sym::min(sym::max(*fixed, 0), last));
+  }
+
+  Value dynamic_slice(const DynamicSlice& op, Value value, Value start) {
+    const std::optional<Expr> first =
+        known_start(start, graph_[value].shape[op.axis] - op.extent, op.clamps);
+    return first ? slice({op.axis, *first, op.extent}, value) : unique(op, {value, start});
+  }
+
+  Value update_slice(const UpdateSlice& op, std::vector<Value> operands) {
+    const Value base = operands[0];
+    const Value update = operands[1];
+    const Shape whole = graph_[base].shape;
+    const Shape part = graph_[update].shape;
+    if (is_empty(part)) return base;
+    const auto* input = graph_[first_base(graph_, base)].as<TensorInput>();
+    const bool may_be_in_place = input != nullptr && targets_.contains(input->position);
+    const bool may_land = collective_behind(graph_, update).has_value();
+
+    Shape corner;
+    for (size_t axis = 0; axis < whole.size(); ++axis) {
+      Value& start = operands[2 + axis];
+      if (const auto first = known_start(start, whole[axis] - part[axis], op.clamps)) {
+        start = size(corner.emplace_back(*first));
+      }
+    }
+    const bool is_fixed = corner.size() == whole.size();
+    if (is_fixed && part == whole && !(may_be_in_place && may_land)) return update;
+    const bool is_cat = is_fixed && !may_be_in_place && !may_land;
+    return is_cat ? surrounded(update, base, corner, 0) : unique(op, operands);
+  }
+
+  /// `update` with the rest of `base` around it, along `axis` and those after it. Before that they
+  /// have equal extents.
+  Value surrounded(Value update, Value base, const Shape& corner, int axis) {
+    if (axis == std::ssize(corner)) return update;
+    const Expr& first = corner[axis];
+    const Expr end = first + graph_[update].shape[axis];
+    const Expr rest = graph_[base].shape[axis] - end;
+    std::vector<Value> pieces;
+    if (is_positive(first)) pieces.push_back(slice({axis, 0, first}, base));
+    pieces.push_back(surrounded(update, slice({axis, first, end - first}, base), corner, axis + 1));
+    if (is_positive(rest)) pieces.push_back(slice({axis, end, rest}, base));
+    return cat({axis}, pieces);
+  }
+
+  Value cat(const Cat& op, std::vector<Value> pieces) {
+    std::erase_if(pieces, [&](Value piece) { return is_empty(graph_[piece].shape); });
+    if (pieces.size() == 1) return pieces[0];
+    // Each level of cats within cats adds a test to every piece inside it.
+    std::vector<Value> flat;
+    for (const Value piece : pieces) {
+      const Node& node = graph_[piece];
+      if (node.operation == Operation(op) &&
+          flat.size() + node.operands.size() < kMostFlattenedPieces) {
+        flat.insert(flat.end(), node.operands.begin(), node.operands.end());
+      } else {
+        flat.push_back(piece);
+      }
+    }
+    return unique(op, flat);
+  }
+
+  Value reduce(Reduce op, Value value, const Shape& shape) {
+    const Value start = unique(Constant{identity(op.combiner, graph_[value].dtype)}, {});
+    if (is_empty(graph_[value].shape)) return broadcast(start, shape);
+    std::erase_if(op.axes, [&](int axis) { return graph_[value].shape[axis] == 1; });
+    if (!op.axes.empty()) return unique(op, {value});
+    // Even one element is added to the identity, which makes -0.0 into 0.0.
+    return op.combiner == Op::Add ? elementwise({Op::Add}, {start, value}, shape) : value;
+  }
+
+  /// The batch axes next to the rows join them, as far as `b` is the same along them.
+  ///
+  ///   a[2, 7, 64] x b[64, 16]      is  reshape(a[14, 64] x b[64, 16], [2, 7, 16])
+  Value matmul(const Matmul& op, Value a, Value b, DType dtype, const Shape& shape) {
+    if (is_empty(graph_[a].shape)) {
+      return broadcast(unique(Constant{Literal::of(false, dtype)}, {}), shape);
+    }
+    auto [first, second] = as_matrices(op, graph_[a].shape, graph_[b].shape);
+    if (op.transposes_second && graph_[b].rank() == 2) b = unique(Permute{{1, 0}}, {b});
+    b = reshape(b, second.shape());
+    if (graph_[b].is<Broadcast>()) {
+      const Value source = graph_[b].operands[0];
+      Shape own = graph_[source].shape;
+      own.insert(own.begin(), graph_[b].shape.size() - own.size(), 1);
+      if (std::equal(own.end() - 2, own.end(), graph_[b].shape.end() - 2)) {
+        b = source;
+        second.batch.assign(own.begin(), own.end() - 2);
+      }
+    }
+    a = reshape(a, first.shape());
+    first.batch.assign(shape.begin(), shape.begin() + std::ssize(second.batch));
+    a = broadcast(a, first.shape());
+    while (!second.batch.empty() && second.batch.back() == 1) {
+      first.rows = first.batch.back() * first.rows;
+      first.batch.pop_back();
+      second.batch.pop_back();
+    }
+    a = reshape(a, first.shape());
+    b = reshape(b, second.shape());
+    second.batch = first.batch;
+    return reshape(unique(Matmul{}, {a, broadcast(b, second.shape())}), shape);
+  }
+
+  Value pad(const Pad& op, Value value, Value fill, const Shape& shape) {
+    const Expr& total = shape[op.axis];
+    const auto clamped = [&](const Expr& position) {
+      return assumptions_.resolve(sym::min(sym::max(position, 0), total));
+    };
+    const Expr first = clamped(op.before);
+    const Expr last = clamped(total - op.after);
+    const auto filler = [&](const Expr& extent) {
+      Shape piece = shape;
+      piece[op.axis] = extent;
+      return broadcast(fill, piece);
+    };
+    if (!is_positive(last - first)) return filler(total);
+    std::vector<Value> pieces;
+    if (is_positive(first)) pieces.push_back(filler(first));
+    pieces.push_back(slice({op.axis, first - op.before, last - first}, value));
+    if (is_positive(total - last)) pieces.push_back(filler(total - last));
+    return cat({op.axis}, pieces);
+  }
+
+  Graph& graph_;
+  std::set<int> targets_;
+  sym::Assumptions& assumptions_;
+  std::map<std::pair<std::vector<Value>, Operation>, Value> known_;
+};
+
+Graph specialize_body(const Graph& body, sym::Assumptions& assumptions);
+
+/// Adds to `result` the simplest form of each node of `graph` that is needed.
+void simplify_nodes(const Graph& graph, Simplifier& simplifier, sym::Assumptions& assumptions,
+                    Rewritten& result) {
+  const auto resolve = [&](const Expr& size) { return assumptions.resolve(size); };
+  const auto has_trips = [&](const Loop& loop) {
+    return assumptions.decide(resolve(loop.count) - 1);
+  };
+  result.rewrite_nodes(graph, [&](Value value, const std::vector<Value>& operands) {
+    const Node& node = graph[value];
+    Shape shape;
+    for (const Expr& extent : node.shape) shape.push_back(resolve(extent));
+    if (const auto* loop = node.as<Loop>()) {
+      if (!has_trips(*loop)) {
+        return simplifier.add(Constant{Literal::of(false, node.dtype)}, {}, node.dtype, shape);
+      }
+      auto body = std::make_shared<const Graph>(specialize_body(*loop->body, assumptions));
+      return simplifier.add(Loop{resolve(loop->count), std::move(body)}, operands, node.dtype,
+                            shape);
+    }
+    if (const auto* carried = node.as<LoopResult>()) {
+      const Node& loop = graph[node.operands[0]];
+      if (!has_trips(*loop.as<Loop>())) return result.images[loop.operands[carried->position].id];
+    }
+    return simplifier.add(map_sizes(node.operation, resolve), operands, node.dtype, shape);
+  });
+}
+
+Graph specialize_body(const Graph& body, sym::Assumptions& assumptions) {
+  std::set<int> carried;
+  for (int k = 0; k < std::ssize(body.outputs()); ++k) carried.insert(1 + k);
+  Rewritten result;
+  Simplifier simplifier(result.graph, carried, assumptions);
+  simplify_nodes(body, simplifier, assumptions, result);
+  for (const int position : carried) {
+    Output next{result.images[body.outputs()[position - 1].value.id]};
+    if (first_base(result.graph, next.value) == result.graph.inputs()[position]) {
+      next.updates = position;
+    } else {
+      std::vector<int>& row_major = next.axis_order.emplace(result.graph[next.value].rank());
+      std::iota(row_major.begin(), row_major.end(), 0);
+    }
+    result.graph.add_output(std::move(next));
+  }
+  return std::move(result.graph);
+}
+
+}  // namespace
+
+Rewritten specialize(const Graph& graph, sym::Assumptions& assumptions) {
+  unify_extents(graph, assumptions);
+  assumptions.freeze();
+
+  std::set<int> targets;
+  for (const Output& output : graph.outputs()) {
+    if (output.updates) targets.insert(*output.updates);
+  }
+  Rewritten result;
+  Simplifier simplifier(result.graph, std::move(targets), assumptions);
+  simplify_nodes(graph, simplifier, assumptions, result);
+  for (Output output : graph.outputs()) {
+    output.value = result.images[output.value.id];
+    if (output.updates) {
+      output.value = simplifier.as_update_of(result.graph.inputs()[*output.updates], output.value);
+    }
+    result.graph.add_output(std::move(output));
+  }
+  return result;
+}
+
+}  // namespace frit::graph

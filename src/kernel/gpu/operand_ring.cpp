@@ -1,0 +1,139 @@
+#include "kernel/gpu/operand_ring.h"
+
+#include <algorithm>
+
+#include "kernel/ir/queries.h"
+#include "kernel/lower/team.h"
+#include "schedule/steps/teams.h"
+
+namespace frit::kernel {
+namespace {
+
+using graph::Op;
+using schedule::Axis;
+using schedule::Pattern;
+using schedule::pattern_along;
+using schedule::Side;
+using sym::Expr;
+
+constexpr int kNarrowestAsyncBytes = 4;
+
+Type vector_of(DType dtype) { return {dtype, kWidestAccessBytes / size_of(dtype)}; }
+
+}  // namespace
+
+OperandRing::OperandRing(Context& context, const Body& body, Side side, const sym::Scope& scope,
+                         Id memory, int64_t offset)
+    : context_(context),
+      builder_(context.builder),
+      body_(body),
+      stage_(context.schedule[body.stage]),
+      lines_(stage_.axes[axis_of(side, 2)]),
+      terms_(stage_.axes.back()),
+      line_count_(side == Side::Rows ? stage_.staging.value().rows
+                                     : stage_.staging.value().columns),
+      term_count_(stage_.staging.value().terms),
+      uses_(body.load_and_casts(body.trace.roots[axis_of(side, 2)])),
+      vector_(vector_of(stage_.staging.value().dtype)),
+      lies_along_terms_(pattern_along(uses_[0]->offset, terms_.variable) == Pattern::Dense ||
+                        pattern_along(uses_[0]->offset, lines_.variable) != Pattern::Dense),
+      step_{sym::Symbol::Role::Loop, context.schedule.variable_count()},
+      own_{sym::Symbol::Role::Loop, step_.index + 1},
+      scope_(context.schedule.scope_of_body(
+          body.stage, scope.with_loop({step_, 0, sym::ceil_div(terms_.extent, term_count_)})
+                          .with_loop({own_, 0, std::max(line_count_, term_count_)}))) {
+  // Tensor cores read eight neighbouring rows at once. Plain threads are a vector of lines apart.
+  const bool is_read_apart = terms_.binding != schedule::Binding::Matrix && lies_along_terms_;
+  const int64_t row = lies_along_terms_ ? term_count_ : line_count_;
+  const int64_t period = std::max(row * (is_read_apart ? vector_.lanes : 1),
+                                  schedule::kThreadsAcrossLine * vector_.lanes);
+  const Id start = std::get<Scratch>(builder_.kernel().instructions[memory].operation).offset;
+  buffer_ = builder_.append({vector_.dtype},
+                            Scratch{builder_.index(Op::Add, start, builder_.integer(offset)), true,
+                                    Swizzle{period}, stage_.staging.value().slots});
+}
+
+int64_t OperandRing::bytes() const {
+  return stage_.staging.value().slots * line_count_ * term_count_ * size_of(vector_.dtype);
+}
+
+Address OperandRing::at(Id step, Id line, Id term) {
+  const auto scaled = [&](Id value, int64_t factor) {
+    return builder_.index(Op::Mul, value, builder_.integer(factor));
+  };
+  const Id slot = builder_.apply(Op::And, step, builder_.integer(stage_.staging.value().slots - 1));
+  const Id in_slot = lies_along_terms_ ? builder_.index(Op::Add, scaled(line, term_count_), term)
+                                       : builder_.index(Op::Add, scaled(term, line_count_), line);
+  return {buffer_, builder_.index(Op::Add, in_slot, scaled(slot, line_count_ * term_count_)),
+          std::nullopt, vector_.lanes};
+}
+
+OperandRing::Arrivals OperandRing::fetch(Id step) {
+  Team& team = *context_.team;
+  Indices& indices = context_.indices;
+  const auto [rows, row_length] =
+      lies_along_terms_ ? std::pair(line_count_, term_count_) : std::pair(term_count_, line_count_);
+  const Threads across{1, static_cast<int>(row_length / vector_.lanes)};
+  const Threads down{across.count,
+                     static_cast<int>(std::min<int64_t>(team.size() / across.count, rows))};
+  const int used = across.count * down.count;
+  is_writer_ = team.is_first({used, team.size() / used});
+  indices.bind(step_, step);
+  indices.bind(own_, team.position(across));
+  const Expr first_term = step_ * Expr(term_count_);
+  const Expr column = own_ * Expr(vector_.lanes);
+  const Axis& inner = lies_along_terms_ ? terms_ : lines_;
+  const Axis& outer = lies_along_terms_ ? lines_ : terms_;
+  const Lanes lanes{inner.variable, column + (lies_along_terms_ ? first_term : 0), vector_.lanes};
+
+  Arrivals arrivals;
+  for (int64_t done = 0; done < rows; done += down.count) {
+    const Id row = builder_.index(Op::Add, team.position(down), builder_.integer(done));
+    const Id skipped = indices.scalar(lies_along_terms_ ? 0 : first_term, scope_);
+    indices.bind(outer.variable, builder_.index(Op::Add, row, skipped));
+    Id is_inside = indices.test(terms_.extent - 1 - terms_.variable, lanes, scope_);
+    if (lines_.extent != line_count_) {
+      is_inside = builder_.apply(Op::And, is_inside,
+                                 indices.test(lines_.extent - 1 - lines_.variable, lanes, scope_));
+    }
+    const Id place = indices.scalar(column, scope_);
+    fetch_vector(lies_along_terms_ ? at(step, row, place) : at(step, place, row), lanes, is_inside,
+                 arrivals);
+  }
+  const schedule::Access access{uses_[0]->buffer.value(), false, uses_[0]->offset};
+  context_.census.count(body_.stage, std::span(&access, 1), lanes.variable, lanes.count, 1);
+  return arrivals;
+}
+
+void OperandRing::fetch_vector(const Address& to, const Lanes& lanes, Id is_inside,
+                               Arrivals& arrivals) {
+  const graph::Graph& graph = context_.schedule.graph();
+  const schedule::Use& load = *uses_.front();
+  const Id source = context_.address_of(load.buffer.value());
+  Memory memory(context_, lanes, scope_);
+  if (context_.target.gpu.value().architecture >= 80 && uses_.size() == 1 &&
+      graph[load.value].dtype == vector_.dtype &&
+      pattern_along(load.offset, lanes.variable.value()) == Pattern::Dense &&
+      builder_.type(is_inside).lanes == 1) {
+    const Address from = memory.dense(source, load.offset, lanes.count);
+    if (from.width * size_of(vector_.dtype) >= kNarrowestAsyncBytes) {
+      const Copy copy{from, {to.buffer, to.offset, std::nullopt, from.width}, is_inside};
+      const auto emit = [&] { builder_.append(vector_, copy); };
+      is_writer_ ? builder_.branch(*is_writer_, emit) : emit();
+      is_async_ = true;
+      context_.census.note_width(*load.buffer, load.offset, from.width);
+      return;
+    }
+  }
+  Id value = memory.load_or_zero(source, load.offset, is_inside);
+  for (const schedule::Use* use : uses_)
+    value = builder_.apply(Op::Cast, graph[use->value].dtype, {value});
+  arrivals.emplace_back(
+      to, builder_.splat(builder_.apply(Op::Cast, vector_.dtype, {value}), lanes.count));
+}
+
+void OperandRing::finish(const Arrivals& arrivals) {
+  for (const auto& [to, value] : arrivals) builder_.append(vector_, Store{to, value, is_writer_});
+}
+
+}  // namespace frit::kernel

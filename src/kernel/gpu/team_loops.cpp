@@ -1,0 +1,411 @@
+#include "kernel/gpu/team_loops.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "kernel/gpu/block_products.h"
+#include "kernel/lower/exponentials.h"
+#include "kernel/lower/results.h"
+#include "kernel/lower/team.h"
+#include "schedule/steps/partition.h"
+#include "symbolic/alignment.h"
+#include "symbolic/simplify.h"
+
+namespace frit::kernel {
+namespace {
+
+using graph::Op;
+using schedule::Anchor;
+using schedule::Axis;
+using schedule::Binding;
+using schedule::Role;
+using schedule::Stage;
+using sym::Expr;
+using sym::LoopRange;
+
+/// Where a thread is in the loops.
+struct Position {
+  sym::Scope scope;
+  Lanes lanes;
+  /// Which rounds of the parallel loops this is, inside those that carry values.
+  std::vector<int> rounds;
+  /// How many elements of the example call come here, for the report.
+  double elements = 1;
+};
+
+using Continue = std::function<void(const Position&)>;
+
+/// A thread's trip of one loop: vector number `unit + skipped`.
+struct Trip {
+  Id unit = 0;
+  int64_t skipped = 0;
+  /// The part of the loop that it is in, if it is inside the loop at all.
+  LoopRange range;
+  bool may_be_outside = false;
+};
+
+/// The threads that divide loops `first` to `last`. Inner loops take the low bits.
+Threads threads_of(const Stage& stage, int first, int last) {
+  Threads threads;
+  for (int axis = first; axis < stage.rank(); ++axis) {
+    (axis <= last ? threads.count : threads.stride) *= stage.axes[axis].threads;
+  }
+  return threads;
+}
+
+/// The threads that combine their results. Reduced loops that threads divide are neighbours.
+Threads reducing_threads(const Stage& stage) {
+  int first = stage.rank();
+  int last = stage.rank();
+  for (int axis = 0; axis < stage.rank(); ++axis) {
+    if (stage.axes[axis].role == Role::Parallel || stage.axes[axis].threads == 1) continue;
+    first = std::min(first, axis);
+    last = axis;
+  }
+  return threads_of(stage, first, last);
+}
+
+/// Whether every thread must make every trip of a loop, to exchange values inside it.
+bool keeps_step(const Stage& stage, const Axis& axis) {
+  return axis.role != Role::Reduced && reducing_threads(stage).count > 1;
+}
+
+class TeamLoops {
+ public:
+  TeamLoops(Context& context, const std::vector<Id>& trips)
+      : context_(context),
+        schedule_(context.schedule),
+        builder_(context.builder),
+        team_(*context.team),
+        trips_(trips),
+        next_variable_(schedule_.variable_count()) {}
+
+  void lower_stage(int stage, const Position& outer) {
+    if (schedule_[stage].multiplies()) {
+      lower_block_product(context_, stage, outer.scope);
+      return;
+    }
+    std::vector<int> spanning;
+    for (int other = 0; other < schedule_.stage_count(); ++other) {
+      if (schedule_[other].spans_host && schedule_[other].anchor.value().stage == stage) {
+        spanning.push_back(other);
+        start_carries({other, 0}, at_start_of(other, outer));
+      }
+    }
+    const auto emit = [&] { lower_from({stage, 0}, at_start_of(stage, outer)); };
+    schedule_[stage].spans_host ? emit() : fill_scratch(stage, outer, emit);
+    for (const int other : spanning) {
+      fill_scratch(other, outer, [&] { finish_carries({other, 0}, at_start_of(other, outer)); });
+    }
+  }
+
+ private:
+  /// Threads that the stage has no use for repeat the others' work, and store nothing.
+  Position at_start_of(int stage, const Position& outer) {
+    const int used = threads_of(schedule_[stage], 0, schedule_[stage].rank()).count;
+    return {outer.scope,
+            {.is_writer = team_.is_first({used, team_.size() / used})},
+            {},
+            outer.elements};
+  }
+
+  void fill_scratch(int stage, const Position& at, const std::function<void()>& emit) {
+    std::vector<Id> buffers;
+    for (const schedule::Result& result : schedule_[stage].results) {
+      if (!result.window) continue;
+      const int position = result.placement.buffer.position;
+      std::optional<Swizzle> swizzle;
+      if (result.swizzle_period) swizzle = {*result.swizzle_period};
+      buffers.push_back(team_.open({position}, schedule_.graph()[result.tensor].dtype,
+                                   result.scratch_bytes(schedule_.graph(), context_.target),
+                                   swizzle));
+      context_.place_scratch(result.placement.buffer, buffers.back());
+    }
+    team_.await_readers(buffers);
+    start_results(context_, stage, at.scope);
+    emit();
+    team_.await_writers(buffers);
+  }
+
+  /// Emits all that is inside the loops of `place`.
+  void lower_from(Anchor place, const Position& at) {
+    for (const int stage : schedule_.stages_at(place)) lower_stage(stage, at);
+    const Stage& stage = schedule_[place.stage];
+    if (is_body(place)) {
+      lower_body_at(place.stage, at);
+      return;
+    }
+    const bool carries = !stage.spans_host && place.depth == carrying_depth(stage, context_.target);
+    if (carries) start_carries(place, at);
+    lower_loop(place, at,
+               [&](const Position& inside) { lower_from({place.stage, place.depth + 1}, inside); });
+    if (carries) finish_carries(place, at);
+  }
+
+  bool is_body(Anchor place) const {
+    const Stage& stage = schedule_[place.stage];
+    return place.depth == stage.rank() || stage.axes[place.depth].binding == Binding::Unroll;
+  }
+
+  void lower_loop(Anchor place, const Position& at, const Continue& inside) {
+    const Stage& stage = schedule_[place.stage];
+    const Axis& axis = stage.axes[place.depth];
+    const LoopRange whole{axis.variable, 0, axis.extent};
+    if (axis.is_threaded) {
+      const Id unit = trips_[place.depth];
+      const auto emit = [&] { choose_piece(place, {unit, 0, whole}, {}, at, inside); };
+      // The grid has room for full tiles.
+      axis.extent.varies() ? builder_.branch(is_below(unit, units_of(axis), at), emit) : emit();
+      return;
+    }
+    const Id own = team_.position(threads_of(stage, place.depth, place.depth));
+    if (axis.peeled != 0) lower_head_and_tail(place, own, at, inside);
+    if (axis.rounds > 0) {
+      lower_rounds(place, own, at, inside);
+      return;
+    }
+    team_.repeating([&] {
+      if (axis.threads * axis.batch == 1 ||
+          (!keeps_step(stage, axis) && !branch_points(place, whole, at).empty())) {
+        builder_.loop(
+            own, context_.indices.scalar(units_of(axis), at.scope), axis.threads,
+            [&](Id counter) { choose_piece(place, {counter, 0, whole}, {}, at, inside); });
+        return;
+      }
+      // With one count for all the threads, and masks, unrolling needs no remainder loop.
+      const Id end = context_.indices.scalar(axis.most_vectors(), at.scope);
+      builder_.unrolled_loop(end, axis.threads, axis.batch, [&](Id counter) {
+        inside(enter(place, {builder_.index(Op::Add, counter, own), 0, whole, true}, at));
+      });
+    });
+  }
+
+  /// The first threads each take one of the trips that are in no whole vector.
+  void lower_head_and_tail(Anchor place, Id own, const Position& outer, const Continue& inside) {
+    const Axis& axis = schedule_[place.stage].axes[place.depth];
+    const Id in_vectors = context_.indices.scalar(units_of(axis) * axis.lanes, outer.scope);
+    for (int first = 0; first < 2 * (axis.lanes - 1); first += axis.threads) {
+      const Id number = builder_.index(Op::Add, own, builder_.integer(first));
+      const Id trip = builder_.apply(Op::Where, builder_.index_dtype(),
+                                     {is_below(number, axis.peeled, outer), number,
+                                      builder_.index(Op::Add, number, in_vectors)});
+      context_.indices.bind(axis.variable, trip);
+      Position at = outer;
+      at.scope = at.scope.with_loop({axis.variable, 0, axis.extent});
+      at.lanes.guards.push_back({axis.variable, is_below(trip, axis.extent, outer)});
+      inside(at);
+    }
+  }
+
+  /// With no branch between rounds, their loads are in flight together, and the builder lets later
+  /// stages reuse their values: this is what keeps a row in registers.
+  void lower_rounds(Anchor place, Id own, const Position& at, const Continue& inside) {
+    const Stage& stage = schedule_[place.stage];
+    const Axis& axis = stage.axes[place.depth];
+    const bool has_registers =
+        axis.role == Role::Parallel &&
+        (stage.spans_host || place.depth > carrying_depth(stage, context_.target));
+    const int64_t step = int64_t{axis.threads} * axis.lanes;
+    for (int round = 0; round < axis.rounds; ++round) {
+      Trip trip{own, int64_t{round} * axis.threads, {axis.variable, 0, axis.extent}, true};
+      // Anything could be proved of a range that turned out to be empty.
+      const std::optional<int64_t> extent = axis.extent.as_constant();
+      if (extent && axis.peeled != 0) {
+        trip.may_be_outside = (round + 1) * step + axis.lanes - 1 > *extent;
+      } else if (extent) {
+        trip.range = {axis.variable, round * step, std::min(*extent, (round + 1) * step)};
+        trip.may_be_outside = (round + 1) * step - axis.lanes >= *extent;
+      }
+      Position next = enter(place, trip, at);
+      if (has_registers) next.rounds.push_back(round);
+      inside(next);
+    }
+  }
+
+  /// The boundaries of cats within `range`. One that is inside a vector is left to masks.
+  std::vector<Expr> branch_points(Anchor place, const LoopRange& range, const Position& at) const {
+    const Axis& axis = schedule_[place.stage].axes[place.depth];
+    if (axis.peeled != 0) return {};
+    std::vector<Expr> points = boundaries_in(schedule_, place, at.scope.with_loop(range));
+    std::erase_if(points, [&](const Expr& point) {
+      return sym::alignment_of(point, axis.lanes, at.scope.assumptions()) < axis.lanes;
+    });
+    return points;
+  }
+
+  /// Branches at those points, by halves.
+  void choose_piece(Anchor place, const Trip& trip, schedule::Halving halving, const Position& at,
+                    const Continue& inside) {
+    const Axis& axis = schedule_[place.stage].axes[place.depth];
+    const sym::Scope& scope = at.scope;
+    const std::optional<Expr> point = halving.choose(branch_points(place, trip.range, at));
+    // The threads of a team may part ways, but only where none waits for another.
+    if (!point || (!axis.is_threaded && keeps_step(schedule_[place.stage], axis))) {
+      inside(enter(place, trip, at));
+      return;
+    }
+    const Id is_before = is_below(trip.unit, sym::floor_div(*point, axis.lanes), at);
+    const auto emit = [&](Id condition, const Expr& begin, const Expr& end) {
+      if (scope.proves(begin - end)) return;
+      builder_.branch(condition, [&] {
+        const Trip part{trip.unit, 0, {axis.variable, begin, end}};
+        const auto lower_part = [&] { choose_piece(place, part, halving, at, inside); };
+        axis.is_threaded ? builder_.confine(lower_part) : lower_part();
+      });
+    };
+    emit(is_before, trip.range.begin, scope.min(trip.range.end, *point));
+    emit(builder_.apply(Op::Not, DType::Bool, {is_before}), scope.max(trip.range.begin, *point),
+         trip.range.end);
+  }
+
+  static Expr units_of(const Axis& axis) {
+    if (axis.peeled == 0) return sym::ceil_div(axis.extent, axis.lanes);
+    return sym::floor_div(sym::max(axis.extent - axis.peeled, 0), axis.lanes);
+  }
+
+  Id is_below(Id value, const Expr& end, const Position& at) {
+    return builder_.apply(Op::Lt, DType::Bool, {value, context_.indices.scalar(end, at.scope)});
+  }
+
+  Position enter(Anchor place, const Trip& trip, Position at) {
+    const Axis& axis = schedule_[place.stage].axes[place.depth];
+    const Expr length = trip.range.end - trip.range.begin;
+    at.elements *= static_cast<double>(std::max<int64_t>(at.scope.example_at_start(length), 1));
+    const Id unit = builder_.index(Op::Add, trip.unit, builder_.integer(trip.skipped));
+    if (trip.may_be_outside) {
+      at.lanes.guards.push_back({axis.variable, is_below(unit, units_of(axis), at)});
+    }
+    if (!is_body({place.stage, place.depth + 1}) ||
+        !schedule_.stages_at({place.stage, place.depth + 1}).empty()) {
+      context_.indices.bind(axis.variable, unit);
+      at.scope = at.scope.with_loop(trip.range);
+      return at;
+    }
+
+    // The last loop's variable is spelt out, which shows its alignment, and gives the stages of a
+    // team the same offsets for the same elements however they unroll.
+    const sym::Symbol own{sym::Symbol::Role::Loop, next_variable_++};
+    context_.indices.bind(own, trip.unit);
+    at.scope =
+        at.scope.with_loop({own, 0, sym::ceil_div(axis.extent, axis.lanes)}).with_loop(trip.range);
+    at.lanes.variable = axis.variable;
+    at.lanes.first = axis.peeled + (own + Expr(trip.skipped)) * axis.lanes;
+    at.lanes.count = axis.lanes;
+    if (axis.peeled == 0 &&
+        sym::alignment_of(axis.extent, axis.lanes, at.scope.assumptions()) < axis.lanes &&
+        !at.scope.proves(axis.extent - axis.lanes - axis.variable)) {
+      at.lanes.active = context_.indices.test(axis.extent - 1 - axis.variable, at.lanes, at.scope);
+    }
+    return at;
+  }
+
+  /// Past the end of one of several loops, a thread's offset could be that of another element.
+  bool may_forward(int stage, const Lanes& lanes) const {
+    const Stage& found = schedule_[stage];
+    return found.fills_scratch() &&
+           ((lanes.guards.empty() && !lanes.active) ||
+            std::ranges::count(found.axes, Role::Parallel, &Axis::role) <= 1);
+  }
+
+  void lower_body_at(int stage, const Position& at) {
+    const Body body(schedule_, stage, at.scope);
+    Lanes lanes = at.lanes;
+    lanes.forwards = may_forward(stage, lanes);
+    if (carries_.contains(stage)) context_.carries[stage] = carries_.at(stage).at(at.rounds);
+    lower_body(context_, body, lanes, at.scope);
+    context_.carries.erase(stage);
+    context_.census.count(stage, body.accesses, lanes.variable, lanes.count, at.elements);
+  }
+
+  /// Calls `visit` for each round of the parallel loops from `place` inwards.
+  void for_each_register(Anchor place, const Position& at, const Continue& visit) {
+    if (is_body(place)) {
+      visit(at);
+      return;
+    }
+    const auto next = [&](const Position& inside) {
+      for_each_register({place.stage, place.depth + 1}, inside, visit);
+    };
+    const bool is_parallel = schedule_[place.stage].axes[place.depth].role == Role::Parallel;
+    is_parallel ? lower_loop(place, at, next) : next(at);
+  }
+
+  /// The combiner of each result of a body that has a register, by position.
+  std::map<size_t, Op> carried_results(const Body& body) const {
+    std::map<size_t, Op> combiners;
+    for (size_t k = 0; k < body.results.size(); ++k) {
+      const std::optional<Op> combiner = combiner_of(schedule_.graph(), body.results[k]);
+      if (combiner && leader_of(body, k) == k) combiners[k] = *combiner;
+    }
+    return combiners;
+  }
+
+  void start_carries(Anchor place, const Position& outer) {
+    const Body body(schedule_, place.stage, schedule_.scope_of_body(place.stage, outer.scope));
+    for_each_register(place, outer, [&](const Position& at) {
+      std::vector<Carry>& carries = carries_[place.stage][at.rounds];
+      carries.resize(body.results.size());
+      for (const auto& [k, combiner] : carried_results(body)) {
+        const Type type{schedule_.graph()[body.results[k].tensor].dtype, at.lanes.count};
+        const Id variable = builder_.variable(builder_.identity(combiner, type));
+        carries[k] = {variable, variable};
+        if (sums_exponentials(schedule_.graph(), body.results[k]))
+          carries[k].peak = start_peak(builder_, type);
+      }
+    });
+  }
+
+  /// Sums of exponentials can be added only once they have the same peak.
+  Id ready_to_combine(const Carry& carry, Threads threads, int buffer) {
+    if (!carry.peak) return builder_.read(carry.vector);
+    const Id peak = team_.combine({{Op::Max, builder_.read(*carry.peak)}}, threads, buffer).front();
+    return sum_under_peak(builder_, carry, peak);
+  }
+
+  void finish_carries(Anchor place, const Position& outer) {
+    const auto registers = std::move(carries_.extract(place.stage).mapped());
+    const schedule::Result& first = schedule_[place.stage].results.front();
+    if (schedule_.graph()[first.tensor].is<graph::Scan>()) return;
+
+    const Body body(schedule_, place.stage, schedule_.scope_of_body(place.stage, outer.scope));
+    const std::map<size_t, Op> carried = carried_results(body);
+    const Threads threads = reducing_threads(schedule_[place.stage]);
+    const int buffer = first.placement.buffer.position;
+    std::vector<Team::Partial> partials;
+    for (const auto& [rounds, carries] : registers) {
+      for (const auto& [k, combiner] : carried) {
+        partials.push_back({combiner, ready_to_combine(carries[k], threads, buffer)});
+      }
+    }
+    const std::vector<Id> combined = team_.combine(std::move(partials), threads, buffer);
+
+    auto next = combined.begin();
+    for_each_register(place, outer, [&](const Position& at) {
+      std::map<size_t, Id> totals;
+      for (const auto& [k, combiner] : carried) totals[k] = *next++;
+      Lanes lanes = at.lanes;
+      lanes.is_writer = builder_.intersect(lanes.is_writer, team_.is_first(threads));
+      lanes.forwards = may_forward(place.stage, lanes);
+      store_totals(context_, body, totals, lanes, at.scope);
+    });
+  }
+
+  Context& context_;
+  const schedule::Schedule& schedule_;
+  Builder& builder_;
+  Team& team_;
+  const std::vector<Id>& trips_;
+  int next_variable_;
+  /// By stage, while its loops that carry values are open; and then by `Position::rounds`.
+  std::map<int, std::map<std::vector<int>, std::vector<Carry>>> carries_;
+};
+
+}  // namespace
+
+void lower_team(Context& context, int root, const std::vector<Id>& trips) {
+  TeamLoops(context, trips).lower_stage(root, {sym::Scope(context.schedule.assumptions())});
+}
+
+}  // namespace frit::kernel

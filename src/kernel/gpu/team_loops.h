@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "kernel/lower/context.h"
+
+namespace frit::kernel {
+
+/// Emits the nest of `root` for one team of a GPU's threads, which is `context.team`. `trips` has
+/// that team's trip of each threaded loop; for a vector loop, which vector.
+void lower_team(Context& context, int root, const std::vector<Id>& trips);
+
+}  // namespace frit::kernel

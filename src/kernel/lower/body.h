@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "kernel/lower/context.h"
+#include "kernel/lower/memory.h"
+#include "schedule/ir/schedule.h"
+
+namespace frit::kernel {
+
+/// A stage's work in one piece of its loops.
+struct Body {
+  int stage = 0;
+  schedule::Trace trace;
+  /// Root `k` of the trace goes to offset `offsets[k]` of result `k`.
+  std::vector<schedule::Result> results;
+  std::vector<sym::Expr> offsets;
+  std::vector<schedule::Access> accesses;
+  std::vector<schedule::Prefetch> prefetches;
+
+  Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scope);
+
+  /// For an operand of a product: the load that the use `root` comes from, and the casts after it.
+  std::vector<const schedule::Use*> load_and_casts(int root) const;
+};
+
+/// Emits `body` once, for `lanes`. Gives the stores to each buffer.
+std::map<schedule::Buffer, std::vector<Written>> lower_body(Context& context, const Body& body,
+                                                            const Lanes& lanes,
+                                                            const sym::Scope& scope);
+
+}  // namespace frit::kernel

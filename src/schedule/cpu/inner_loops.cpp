@@ -1,0 +1,117 @@
+#include "schedule/cpu/inner_loops.h"
+
+#include <algorithm>
+
+#include "schedule/steps/inner_loops.h"
+#include "schedule/steps/reuse.h"
+#include "symbolic/polynomial.h"
+
+namespace frit::schedule {
+namespace {
+
+constexpr int64_t kRowsAtOnce = 4;
+/// A longer body hides the cost of its sums anyway.
+constexpr int kLargestUnrolledBody = 30;
+/// With more, the cache makes up for what the pieces load twice.
+constexpr int64_t kMostFoldedPieces = 2;
+/// Even 16 registers hold this many, since x86 takes constants from memory.
+constexpr int kInterleavedVectors = 4;
+/// A larger body would spill, and take long to compile. This also rules out the C library's
+/// functions.
+constexpr int kLargestInterleavedBody = 64;
+constexpr int64_t kFewestInterleavedTrips = 3;
+
+class CpuInnerLoops final : public InnerLoops {
+ public:
+  using InnerLoops::InnerLoops;
+
+  void unroll_repeats() {
+    for (int axis = vector_axis() - 1; axis >= first_; --axis) {
+      const int64_t trips = axes()[axis].extent.as_constant().value_or(kMostCopies + 1);
+      if (trips > kMostUnrolledRepeats || trips * copies(unrolled_) > kMostCopies ||
+          counts_tiles(axis) ||
+          repeated_work(schedule_, stage_, schedule_.trace(stage_), axis) < kCostlyWork) {
+        continue;
+      }
+      unroll_too(axis);
+    }
+  }
+
+  /// A sum down columns then goes to memory once for several rows.
+  void unroll_rows_of_columns() {
+    const int axis = vector_axis() - 1;
+    if (unrolled_ > 0 || axis < first_ || axes()[axis].role != Role::Reduced ||
+        axes()[axis + 1].role != Role::Parallel ||
+        axes()[axis + 1].extent.contains(axes()[axis].variable) ||
+        !sym::exact_quotient(axes()[axis].extent, kRowsAtOnce)) {
+      return;
+    }
+    int size = 0;
+    for (const Use& use : schedule_.trace(stage_).uses) size += cost(use, schedule_.graph());
+    if (size > kLargestUnrolledBody) return;
+    schedule_.split(stage_, axis, kRowsAtOnce);
+    unroll_too(axis + 1);
+  }
+
+  void vectorize() {
+    const Trace trace = schedule_.trace(stage_);
+    schedule_.vectorize(stage_, vector_axis(), lanes(trace, axes()[vector_axis()]));
+  }
+
+ protected:
+  /// Enough for the narrowest tensor to fill a register, while the widest value takes at most two;
+  /// or more, for a maths function.
+  int lanes(const Trace& trace, const Axis& axis) const override {
+    const std::vector<bool> changes = changes_with(trace, schedule_.graph(), axis.variable);
+    int narrowest = sizeof(double);
+    int widest = 1;
+    const auto note = [&](const Use& use, bool is_in_memory) {
+      const int width = size_of(schedule_.graph()[use.value].dtype);
+      widest = std::max(widest, width);
+      if (is_in_memory) narrowest = std::min(narrowest, width);
+    };
+    for (size_t k = 0; k < trace.uses.size(); ++k) {
+      if (changes[k]) note(trace.uses[k], trace.uses[k].buffer.has_value());
+    }
+    for (const int root : trace.roots) note(trace.uses[root], true);
+    const int most = std::min(2 * target_.vector_bytes / widest, target_.vector_bytes);
+    const int interleaved =
+        std::min(kInterleavedVectors * target_.vector_bytes / widest, target_.vector_bytes);
+    if (is_one_long_chain(trace, changes) && schedule_.assumptions().example(axis.full_extent()) >=
+                                                 kFewestInterleavedTrips * interleaved) {
+      return interleaved;
+    }
+    // A running sum takes two registers, so that one addition need not wait for the last.
+    return axis.role == Role::Reduced ? most : std::min(target_.vector_bytes / narrowest, most);
+  }
+
+ private:
+  /// Each instruction of a maths function waits for the one before, and a core looks too few trips
+  /// ahead to fill the gaps. It can fill them from several vectors whose instructions alternate.
+  bool is_one_long_chain(const Trace& trace, const std::vector<bool>& changes) const {
+    int size = 0;
+    int costliest = 0;
+    for (size_t k = 0; k < trace.uses.size(); ++k) {
+      const int own = changes[k] ? cost(trace.uses[k], schedule_.graph()) : 0;
+      size += own;
+      costliest = std::max(costliest, own);
+    }
+    return costliest >= graph::info(graph::Op::Exp2).cost && size <= kLargestInterleavedBody;
+  }
+};
+
+}  // namespace
+
+void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool vectorize) {
+  CpuInnerLoops loops(schedule, stage, target);
+  if (loops.may_unroll()) {
+    loops.unroll_tiny_loops();
+    loops.fold_pieces(kMostFoldedPieces);
+    loops.unroll_repeats();
+    loops.unroll_rows_of_columns();
+    loops.unroll_chosen();
+  }
+  if (vectorize && !loops.is_empty()) loops.vectorize();
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "schedule/ir/schedule.h"
+#include "support/target.h"
+
+namespace frit::schedule {
+
+/// Chooses the vector loop of a stage on a CPU, and the loops to unroll inside it:
+///   - tiny inner loops, which could not fill a vector, such as the pairs of an interleaving;
+///   - the halves of a cat, where they are made from the same elements;
+///   - a short loop that repeats costly work;
+///   - a few rows of a sum down columns.
+/// With `vectorize` false, the same loops are unrolled inside a scalar loop.
+void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool vectorize);
+
+}  // namespace frit::schedule

@@ -1,0 +1,158 @@
+#include "schedule/gpu/lanes.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "schedule/gpu/peeling.h"
+#include "schedule/ir/access.h"
+#include "schedule/steps/loop_order.h"
+#include "schedule/steps/partition.h"
+#include "schedule/steps/teams.h"
+#include "support/rounding.h"
+#include "symbolic/alignment.h"
+#include "symbolic/polynomial.h"
+
+namespace frit::schedule {
+namespace {
+
+using sym::Expr;
+
+/// Each boundary inside a vector costs every thread a masked load of one more piece.
+constexpr size_t kMostMaskedBoundaries = 4;
+/// The accesses that cannot use every lane leave gaps, so those that can must move a third of the
+/// bytes.
+constexpr int64_t kLeastServedShare = 3;
+
+std::set<Expr> boundaries(const Schedule& schedule, int stage) {
+  std::set<Expr> tests;
+  for (const Use& use : schedule.trace(stage).uses) {
+    tests.insert(use.boundaries.begin(), use.boundaries.end());
+  }
+  return tests;
+}
+
+/// No other stage meets the elements of such a copy in the same threads.
+bool turns_tile(const Stage& stage, const Access& store) {
+  return stage.fills_scratch() && stage.results.front().is_plain() && !stage.axes.empty() &&
+         pattern_along(store.offset, stage.axes.back().variable) == Pattern::Gathered;
+}
+
+/// Gives a stage as many lanes, up to `most`, as suit the `deciding` accesses, and says how many.
+int vectorize_for(Schedule& schedule, int stage, const std::vector<Access>& deciding, int most,
+                  const Policy& policy) {
+  int axis = schedule[stage].rank() - 1;
+  while (axis >= 0 && schedule[stage].axes[axis].binding == Binding::Unroll) --axis;
+  if (axis < 0) return 1;
+  const Axis loop = schedule[stage].axes[axis];
+  if (loop.role == Role::Sequential || loop.is_threaded ||
+      !schedule.stages_at({stage, axis + 1}).empty()) {
+    return 1;
+  }
+  sym::Assumptions& assumptions = schedule.assumptions();
+  if (const std::optional<int64_t> extent = loop.full_extent().as_constant()) {
+    // In a short loop, every warp would run the masked tail.
+    const int64_t dividing = *extent & -*extent;
+    const bool avoids_tail = *extent < int64_t{kWarpThreads} * most && dividing > 1;
+    most = static_cast<int>(
+        std::min<int64_t>(most, avoids_tail ? dividing : power_of_two_below(*extent)));
+  }
+
+  std::map<int, int64_t, std::greater<>> bytes_by_width;
+  int64_t bytes = 0;
+  int widest_stride = 1;
+  for (const Access& access : deciding) {
+    const Pattern pattern = pattern_along(access.offset, loop.variable);
+    if (pattern == Pattern::Broadcast || pattern == Pattern::Gathered) continue;
+    const auto [slope, rest] = sym::factor_out(access.offset, sym::Atom(loop.variable));
+    const auto stride = static_cast<int>(slope.constant_term());
+    // A vector that runs backwards starts just past its first element.
+    const Expr start = stride < 0 ? rest + 1 : rest;
+    // Scratch memory may turn out to be registers, which take any number of lanes.
+    const int limit =
+        access.buffer.kind == Buffer::Kind::Scratch
+            ? most
+            : std::min(most, schedule.segment().alignment(access.buffer) / access.element_bytes);
+    const int width = sym::alignment_of(start, limit, assumptions);
+    // Whole accesses can be repeated for any number of lanes.
+    bytes_by_width[width * access.element_bytes == kWidestAccessBytes ? most : width] +=
+        access.bytes;
+    bytes += access.bytes;
+    if (!policy.is_small) sym::guard_misalignment(start, limit, assumptions);
+    widest_stride = std::max(widest_stride, std::abs(stride));
+  }
+  int lanes = 1;
+  for (int64_t served = 0; const auto& [width, share] : bytes_by_width) {
+    if (kLeastServedShare * served >= bytes) break;
+    served += share;
+    lanes = width;
+  }
+  // Lanes that interleave with others fill one access between them.
+  lanes = std::min(lanes, std::max(most / static_cast<int>(power_of_two_below(widest_stride)), 2));
+
+  if (const std::set<Expr> tests = boundaries(schedule, stage);
+      tests.size() > kMostMaskedBoundaries) {
+    for (const Expr& test : tests) {
+      const auto point = turning_point(test, loop.variable, schedule.scope_of_body(stage));
+      if (point) lanes = sym::alignment_of(*point, lanes, assumptions);
+    }
+  }
+  if (lanes > 1) schedule.vectorize(stage, axis, lanes);
+  return lanes;
+}
+
+}  // namespace
+
+void flatten_odd_rows(Schedule& schedule, int stage, const Policy& policy) {
+  if (policy.is_small || !policy.options.enables(Feature::Vectorize) ||
+      boundaries(schedule, stage).size() > kMostMaskedBoundaries) {
+    return;
+  }
+  // Half a whole access still keeps up with memory.
+  const int enough = most_lanes(accesses(schedule, stage), policy.target) / 2;
+  for (int axis = schedule[stage].rank() - 2; axis >= 0; --axis) {
+    const Axis row = schedule[stage].axes[axis + 1];
+    if (row.binding != Binding::Serial || row.extent.varies() ||
+        sym::alignment_of(row.extent, enough, schedule.assumptions()) >= enough ||
+        !stores_walk_as_one(schedule, stage, axis)) {
+      return;
+    }
+    sym::guard_misalignment(row.extent, enough, schedule.assumptions());
+    schedule.merge(stage, axis);
+  }
+}
+
+void bind_lanes(Schedule& schedule, const std::vector<int>& stages, const Policy& policy) {
+  if (!policy.options.enables(Feature::Vectorize)) return;
+  std::map<int, std::vector<Access>> own;
+  for (const int stage : stages) own[stage] = accesses(schedule, stage);
+  const std::vector<Access> all = busy_accesses(schedule, stages);
+  const int most = most_lanes(all, policy.target);
+  const std::vector<Access> large = large_in_memory(all);
+  std::vector<int> followers;
+  int widest = 1;
+  const std::vector<int> peeled = peel_misaligned_rows(schedule, stages, policy);
+  for (const int stage : stages) {
+    if (std::ranges::count(peeled, stage) != 0) continue;
+    std::vector<Access> deciding = own[stage];
+    std::erase_if(deciding, [&](const Access& access) {
+      return std::ranges::none_of(large, [&](const Access& other) {
+        return other.buffer == access.buffer && other.offset == access.offset;
+      });
+    });
+    if (deciding.empty()) {
+      followers.push_back(stage);
+    } else if (turns_tile(schedule[stage], own[stage].back())) {
+      vectorize_for(schedule, stage, deciding, most_lanes(own[stage], policy.target), policy);
+    } else {
+      widest = std::max(widest, vectorize_for(schedule, stage, deciding, most, policy));
+    }
+  }
+  for (const int stage : followers) {
+    vectorize_for(schedule, stage, own[stage], widest, policy);
+  }
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,186 @@
+#include "schedule/gpu/products.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "frit/error.h"
+#include "schedule/gpu/binding.h"
+#include "schedule/steps/product_tiles.h"
+#include "schedule/steps/teams.h"
+#include "schedule/steps/transposes.h"
+#include "support/rounding.h"
+#include "support/text.h"
+
+namespace frit::schedule {
+namespace {
+
+using graph::Value;
+
+/// For the rows, and for the columns.
+using Edges = std::array<int64_t, 2>;
+
+constexpr int64_t kLongestEdge = 128;
+constexpr int64_t kShortestEdge = 16;
+/// In one thread. More would leave a processor the registers for only one block.
+constexpr int64_t kMostBytesOfSums = 256;
+/// A block of one warp would share its shared memory with other teams.
+constexpr int64_t kFewestThreads = int64_t{2} * kWarpThreads;
+/// The operands of one step. With a few such steps in flight, a block keeps memory busy.
+constexpr int64_t kSlotBytes = 16 << 10;
+constexpr int64_t kMostTermsInSlot = 128;
+constexpr int kAsyncSlots = 4;
+constexpr int64_t kMostTilesInProcessor = 8;
+
+int64_t area(const Edges& edges) { return edges[0] * edges[1]; }
+
+/// Of equal edges, the columns.
+void halve_longer(Edges& edges) { edges[edges[0] > edges[1] ? 0 : 1] /= 2; }
+
+class GpuProducts {
+ public:
+  GpuProducts(const Schedule& schedule, const Policy& policy)
+      : graph_(schedule.graph()),
+        policy_(policy),
+        gpu_(policy.target.gpu.value()),
+        products_(products_in(graph_)) {
+    for (const Value product : products_) {
+      const int64_t edge = edge_of_part(product);
+      least_area_ = std::max(least_area_, edge * edge / threads_in_part(product));
+      most_area_ = std::min(most_area_, kMostBytesOfSums / size_of(graph_[product].dtype));
+    }
+  }
+
+  /// As large as the products fill, and as still leaves a tile for each processor.
+  Edges largest_edges(const Schedule& schedule) const {
+    sym::Assumptions& assumptions = schedule.assumptions();
+    Edges extents{};
+    Edges edges{};
+    for (const Side side : {Side::Rows, Side::Columns}) {
+      const sym::Expr& extent = extent_of(schedule, side);
+      const int axis = axis_of(side, 2);
+      extents[axis] = assumptions.example(extent);
+      edges[axis] = std::clamp(power_of_two_above(extents[axis]), kShortestEdge, kLongestEdge);
+      // A call with few rows and one with many get a plan each.
+      if (!policy_.is_small) assumptions.decide(extent - 2 * kShortestEdge - 1);
+    }
+    while (area(edges) < least_area_ * kFewestThreads) edges[edges[0] < edges[1] ? 0 : 1] *= 2;
+    const int64_t batch =
+        assumptions.example(sym::product(graph_[products_[0]].shape)) / area(extents);
+    const auto tiles = [&] {
+      return batch * divide_up(extents[0], edges[0]) * divide_up(extents[1], edges[1]);
+    };
+    const bool tiles_were_few = tiles() < gpu_.processors;
+    while ((tiles() < gpu_.processors || area(edges) > most_area_ * usual_block(gpu_)) &&
+           shrink(edges)) {
+    }
+    if (tiles_were_few && !policy_.is_small) {
+      // Far more work deserves larger tiles.
+      const sym::Expr elements = sym::product(graph_[products_[0]].shape);
+      assumptions.holds(kMostTilesInProcessor * gpu_.processors * area(edges) - elements);
+    }
+    return edges;
+  }
+
+  /// Says whether a smaller tile has room for a block's threads.
+  bool shrink(Edges& edges) const {
+    if (area(edges) <= least_area_ * kFewestThreads || area(edges) == kShortestEdge * kShortestEdge)
+      return false;
+    halve_longer(edges);
+    return true;
+  }
+
+  /// Says whether the stages fit shared memory.
+  bool tile(Schedule& schedule, Side stored, const Edges& edges) const {
+    const auto edge = [&](Side side) {
+      return TileEdge{side, edges[axis_of(side, 2)], edges[axis_of(side, 2)]};
+    };
+    const int depth = tile_products(schedule, edge(other(stored)), edge(stored)).tile;
+    if (policy_.options.enables(Feature::Tile) && schedule[0].rank() - depth >= 2) {
+      turn_tiles_at(schedule, {0, depth}, policy_.target, /*vectorize=*/false);
+    }
+    sym::Expr bytes;
+    for (const Stage& stage : std::span(schedule.stages()).subspan(1)) {
+      bytes = bytes + stage.results.front().scratch_bytes(graph_, policy_.target);
+    }
+    const int64_t room = gpu_.shared_bytes - schedule.assumptions().example(bytes);
+    for (const Value product : products_) {
+      const int stage = schedule.compute_product_at(product, depth, stored);
+      bind(schedule, stage, edges, room);
+      bytes = bytes + staging_bytes(schedule, stage);
+    }
+    return schedule.assumptions().holds(gpu_.shared_bytes - bytes);
+  }
+
+ private:
+  bool has_tensor_cores(Value product) const {
+    const DType dtype = graph_[graph_[product].operands[0]].dtype;
+    return is_half(dtype) && gpu_.architecture >= (dtype == DType::Float16 ? 75 : 80);
+  }
+
+  // The least part of a tile is a square, which a warp or one thread multiplies.
+  int threads_in_part(Value product) const { return has_tensor_cores(product) ? kWarpThreads : 1; }
+  int64_t edge_of_part(Value product) const {
+    return has_tensor_cores(product) ? kMatrixEdge
+                                     : kWidestAccessBytes / size_of(graph_[product].dtype);
+  }
+
+  /// `room` is the shared memory that the turned tiles leave for all the products.
+  void bind(Schedule& schedule, int stage, const Edges& edges, int64_t room) const {
+    const Value product = schedule[stage].results.front().tensor;
+    const int64_t threads = std::min<int64_t>(usual_block(gpu_), area(edges) / least_area_);
+    Edges part = edges;
+    while (area(edges) / area(part) * threads_in_part(product) < threads) halve_longer(part);
+
+    const DType dtype =
+        graph_[has_tensor_cores(product) ? graph_[product].operands[0] : product].dtype;
+    const int slots = gpu_.architecture >= 80 ? kAsyncSlots : 2;
+    const int64_t slot_bytes = std::min(kSlotBytes, room / slots / std::ssize(products_));
+    const int64_t most = std::clamp<int64_t>(slot_bytes / (edges[0] + edges[1]) / size_of(dtype), 1,
+                                             kMostTermsInSlot);
+    const std::optional<int64_t> all = schedule[stage].axes.back().extent.as_constant();
+    const int64_t terms =
+        std::min(power_of_two_below(most), power_of_two_above(all.value_or(most)));
+    schedule.multiply_in_block(
+        stage, {edges[0], edges[1], std::max(terms, edge_of_part(product)), slots, dtype},
+        static_cast<int>(edges[0] / part[0]), static_cast<int>(edges[1] / part[1]));
+  }
+
+  const graph::Graph& graph_;
+  const Policy& policy_;
+  const Gpu& gpu_;
+  std::vector<Value> products_;
+  /// How many elements of a tile a thread can take.
+  int64_t least_area_ = 1;
+  int64_t most_area_ = kMostBytesOfSums;
+};
+
+}  // namespace
+
+int64_t staging_bytes(const Schedule& schedule, int stage) {
+  const Staging& staging = schedule[stage].staging.value();
+  const Result& product = schedule[stage].results.front();
+  const int64_t tile = sym::product(product.window.value().extents).constant_term();
+  const int64_t operands = staging.slots * staging.terms * (staging.rows + staging.columns);
+  return std::max(tile * size_of(schedule.graph()[product.tensor].dtype),
+                  operands * size_of(staging.dtype));
+}
+
+void multiply_on_gpu(Schedule& schedule, const Policy& policy) {
+  const Side stored =
+      arrange_product_loops(schedule, policy.options.enables(Feature::CancelReshape));
+  const GpuProducts products(schedule, policy);
+  Edges edges = products.largest_edges(schedule);
+  for (const Schedule arranged = schedule; !products.tile(schedule, stored, edges);
+       schedule = arranged) {
+    if (!products.shrink(edges)) {
+      throw Unsupported(strformat(
+          "matmul: the tiles of {} products that share an epilogue do not fit this GPU's shared "
+          "memory; pass some of them through segment_set",
+          products_in(schedule.graph()).size()));
+    }
+  }
+  bind_to_gpu(schedule, 0, policy);
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,121 @@
+#include "schedule/ir/epilogue.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "schedule/ir/views.h"
+#include "support/match.h"
+
+namespace frit::schedule {
+namespace {
+
+using graph::Node;
+using graph::Value;
+using Obstacle = std::string_view;
+
+/// Why `user` is not pointwise over `operand`; empty if it is.
+Obstacle obstacle(const Node& user, const Node& operand) {
+  constexpr Obstacle kSpreads = "a broadcast after a product is not pointwise over it";
+  return match(
+      user.operation,
+      [&](const graph::Elementwise&) { return user.rank() == operand.rank() ? "" : kSpreads; },
+      [](const graph::Check&) { return Obstacle(); },
+      [&](const graph::Broadcast&) {
+        return sym::product(user.shape) == sym::product(operand.shape) ? "" : kSpreads;
+      },
+      [](const graph::Reduce&) -> Obstacle {
+        return "a reduction after a product is not pointwise over it";
+      },
+      [](const graph::Scan&) -> Obstacle {
+        return "a scan after a product is not pointwise over it";
+      },
+      [](const graph::Slice&) -> Obstacle {
+        return "a slice after a product is not pointwise over it";
+      },
+      [](const graph::Cat&) -> Obstacle {
+        return "a cat after a product is not pointwise over it";
+      },
+      [](const graph::Matmul&) -> Obstacle {
+        return "a product after a product is not pointwise over it";
+      },
+      [&](const auto&) -> Obstacle {
+        return user.is<graph::Reshape, graph::Permute, graph::Boundary>()
+                   ? ""
+                   : "a gather or a scatter after a product is not pointwise over it";
+      });
+}
+
+bool is_in_memory(const graph::Graph& graph, Value operand) {
+  while (passes_to_product(graph[operand])) operand = graph[operand].operands[0];
+  return graph[operand].is<graph::TensorInput>();
+}
+
+}  // namespace
+
+void Epilogues::start(Value product) {
+  Image image{graph_[product].shape};
+  for (int axis = 0; const sym::Expr& extent : image.product_shape) {
+    const sym::Symbol variable = product_variable(axis++);
+    image.index.push_back(extent == 1 ? sym::Expr(0) : variable);
+  }
+  images_[product] = std::move(image);
+}
+
+Obstacle Epilogues::extend(Value user, Value operand) {
+  if (const Obstacle reason = obstacle(graph_[user], graph_[operand]); !reason.empty())
+    return reason;
+  const Image image{images_.at(operand).product_shape, index_in_user(user, operand)};
+  return images_.try_emplace(user, image).first->second == image
+             ? ""
+             : "it meets a product of another shape, or in another order";
+}
+
+Obstacle Epilogues::cover_graph() {
+  bool reduces = false;
+  for (Value value{0}; value.id < graph_.size(); ++value.id) {
+    const Node& node = graph_[value];
+    for (const Value operand : node.operands) {
+      const Obstacle reason = contains(operand) ? extend(value, operand) : "";
+      if (!reason.empty()) return reason;
+      if (node.is<graph::Matmul>() && !is_in_memory(graph_, operand)) {
+        return "an operand of a product would be computed again for every tile";
+      }
+    }
+    if (node.is<graph::Matmul>()) start(value);
+    reduces |= node.is<graph::Reduce, graph::Scan>();
+  }
+  if (images_.empty()) return "there is no product";
+  if (reduces) return "a kernel with a product has no reduction";
+  const graph::Shape& shape = images_.begin()->second.product_shape;
+  const auto follows = [&](const graph::Output& output) {
+    return contains(output.value) && images_.at(output.value).product_shape == shape;
+  };
+  return std::ranges::all_of(graph_.outputs(), follows)
+             ? ""
+             : "an output is not pointwise over the product";
+}
+
+Index Epilogues::index_in_user(Value user, Value operand) const {
+  const Node& node = graph_[user];
+  const Image& image = images_.at(operand);
+  if (!node.is_view()) return image.index;
+  if (const auto* permute = node.as<graph::Permute>()) {
+    Index index;
+    for (const int axis : permute->axes) index.push_back(image.index[axis]);
+    return index;
+  }
+  sym::Scope scope(assumptions_);
+  for (int axis = 0; const sym::Expr& extent : image.product_shape) {
+    scope = scope.with_loop({product_variable(axis++), 0, extent});
+  }
+  const graph::Shape& before = graph_[operand].shape;
+  const Node inverse{graph::Reshape{before}, {user}, node.dtype, before};
+  return index_in_operand(graph_, inverse, image.index, scope);
+}
+
+bool passes_to_product(const Node& node) {
+  const auto* elementwise = node.as<graph::Elementwise>();
+  return node.is_view() || (elementwise != nullptr && elementwise->op == graph::Op::Cast);
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "schedule/ir/schedule.h"
+
+namespace frit::schedule {
+
+/// The primitives of one stage, on loops that are named by their variables, which stay the same
+/// when other loops are split or moved.
+class NamedLoops {
+ public:
+  using Loop = sym::Symbol;
+
+  struct Parts {
+    Loop outer;
+    Loop inner;
+  };
+
+  NamedLoops(Schedule& schedule, int stage) : schedule_(schedule), stage_(stage) {}
+
+  int stage() const { return stage_; }
+  Loop at(int position) const { return schedule_[stage_].axes[position].variable; }
+  int position(Loop loop) const;
+  sym::Expr extent(Loop loop) const { return schedule_[stage_].axes[position(loop)].extent; }
+  /// In a whole tile of the example call.
+  int64_t example_trips(Loop loop) const {
+    return schedule_.assumptions().example(without_short_tiles(extent(loop)));
+  }
+  /// The place just inside `loop`.
+  Anchor inside(Loop loop) const { return {stage_, position(loop) + 1}; }
+
+  Parts split(Loop loop, const sym::Expr& factor);
+  /// Rounds the loop up first, so that no tile is short.
+  Parts split_whole(Loop loop, int64_t factor);
+  /// Makes these the innermost loops, in this order.
+  void move_innermost(const std::vector<Loop>& loops);
+  /// Vectorises `loop`, and unrolls the loops inside it.
+  void vectorize(Loop loop, int lanes);
+
+ private:
+  Schedule& schedule_;
+  int stage_;
+};
+
+}  // namespace frit::schedule

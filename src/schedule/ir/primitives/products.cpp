@@ -1,0 +1,181 @@
+// The primitives for matrix products.
+
+#include <ranges>
+#include <utility>
+
+#include "schedule/ir/epilogue.h"
+#include "schedule/ir/schedule.h"
+#include "support/fail.h"
+#include "support/target.h"
+#include "symbolic/rewrite.h"
+#include "symbolic/simplify.h"
+
+namespace frit::schedule {
+namespace {
+
+using graph::Value;
+using sym::Expr;
+
+/// A packed row has room for a multiple of this many terms, which keeps panels on cache lines.
+constexpr int64_t kTermsInLine = kCacheLineBytes / sizeof(float);
+
+/// The consecutive positions that an index takes in some loops.
+struct Interval {
+  Expr first;
+  Expr length;
+};
+
+/// `position` rises with each of `loops`, and leaves no gap.
+Interval interval_of(const Expr& position, std::span<const Axis> loops) {
+  Expr first = position;
+  Expr last = position;
+  for (const Axis& loop : loops | std::views::reverse) {
+    first = sym::Substitution(loop.variable, 0)(first);
+    last = sym::Substitution(loop.variable, loop.extent - 1)(last);
+  }
+  return {first, last - first + 1};
+}
+
+Expr rounded_up(const Expr& count, int64_t multiple) {
+  return sym::ceil_div(count, multiple) * multiple;
+}
+
+}  // namespace
+
+bool Schedule::start_from_products() {
+  Epilogues epilogues(graph(), *assumptions_);
+  if (!epilogues.cover_graph().empty()) return false;
+  const graph::Shape& shape = epilogues[graph().outputs().front().value].product_shape;
+  variable_count_ = static_cast<int>(shape.size());
+  Stage& stage = stages_.emplace_back();
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] != 1) stage.axes.push_back({product_variable(axis), shape[axis]});
+    product_index_.push_back(shape[axis] != 1 ? product_variable(axis) : Expr(0));
+  }
+  for (int position = 0; const graph::Output& output : graph().outputs()) {
+    const Index& index = epilogues[output.value].index;
+    stage.results.push_back(
+        {output.value, {output.value, index}, index, output_placement(position++)});
+  }
+  return true;
+}
+
+int Schedule::compute_product_at(Value product, int depth, Side inner) {
+  const graph::Node& node = graph()[product];
+  const int rank = node.rank();
+  Stage stage{.anchor = Anchor{0, depth}};
+  Window window{.order = natural_order(rank)};
+  if (inner == Side::Rows) std::swap(window.order[rank - 2], window.order[rank - 1]);
+  Index destination;
+  for (int axis = 0; axis < rank; ++axis) {
+    const Interval run =
+        interval_of(product_index_[axis], std::span(stages_[0].axes).subspan(depth));
+    window.corner.push_back(run.first);
+    window.extents.push_back(without_short_tiles(run.length));
+    destination.push_back(run.first);
+    if (axis < rank - 2) {
+      if (run.length != 1) fail("compute_product_at: a loop over the batch is inside that place");
+      continue;
+    }
+    stage.axes.push_back({new_variable(), run.length});
+    destination.back() = run.first + stage.axes.back().variable;
+  }
+  stage.axes.push_back({new_variable(), graph()[node.operands[0]].shape.back(), Role::Reduced});
+
+  Element first{node.operands[0], destination};
+  Element second{node.operands[1], destination};
+  first.index[rank - 1] = second.index[rank - 2] = stage.axes.back().variable;
+  add_scratch_result(stage, product, std::move(first), std::move(destination), std::move(window));
+  stage.results.back().factor = std::move(second);
+  stages_[0].sources.push_back(stage_count());
+  stages_.push_back(std::move(stage));
+  return stage_count() - 1;
+}
+
+bool Schedule::assume_multiple(int stage, int axis, int64_t multiple) {
+  Expr& extent = plain_axis("assume_multiple", stage, axis).extent;
+  if (extent.varies() || !assumptions_->holds(-sym::mod(extent, multiple))) return false;
+  extent = sym::floor_div(extent, multiple) * multiple;
+  return true;
+}
+
+bool Schedule::pair_terms(int stage, int axis) {
+  Axis& loop = plain_axis("pair_terms", stage, axis);
+  Result& result = stages_[stage].results.front();
+  if (!result.factor || loop.role != Role::Reduced) {
+    fail("pair_terms: loop {} is not over the terms of a product", axis);
+  }
+  if (graph()[result.element.value].dtype != DType::BFloat16 || !assume_multiple(stage, axis, 2)) {
+    return false;
+  }
+  loop.extent = sym::floor_div(loop.extent, 2);
+  result.takes_pairs = true;
+  substitute(loop.variable, loop.variable * Expr(2));
+  return true;
+}
+
+int Schedule::pack(int stage, Side side, Anchor anchor, Panels panels) {
+  Result& product = stages_[stage].results.front();
+  Element& operand = side == Side::Rows ? product.element : product.factor.value();
+  const graph::Node& node = graph()[operand.value];
+  const int side_axis = axis_of(side, node.rank());
+  const int term_axis = axis_of(other(side), node.rank());
+  const sym::Scope outer = scope_at(anchor);
+  std::vector<Axis> inside = loops_around(stage);
+  inside.erase(inside.begin(), inside.begin() + std::ssize(outer.loops()));
+  for (Axis& loop : inside) loop.extent = loop.full_extent();
+
+  const int64_t terms_at_once = product.takes_pairs ? 2 : 1;
+  const Interval lines = interval_of(product.destination[side_axis], inside);
+  Interval terms = interval_of(operand.index[term_axis], inside);
+  terms.length = terms.length + terms_at_once - 1;
+  const auto within_tensor = [&](const Interval& run, int axis) {
+    // A proof about an extent that varies would guard on its being a multiple of the tile.
+    const Expr rest = node.shape[axis] - run.first;
+    return node.shape[axis].is_constant() ? outer.min(run.length, rest)
+                                          : sym::min(run.length, rest);
+  };
+  const Expr line_count = within_tensor(lines, side_axis);
+  const int64_t width = panels.width;
+  const int64_t group = width > 1 ? terms_at_once : 1;
+
+  // A spare cache line keeps the rows of a plain copy out of one another's sets.
+  const Expr term_room = rounded_up(terms.length, kTermsInLine) + (width > 1 ? 0 : kTermsInLine);
+  const Window window{
+      Index(4),
+      {sym::ceil_div(lines.length, width), sym::floor_div(term_room, group), width, group},
+      natural_order(4)};
+  Stage copy{.anchor = anchor};
+  const auto add_loop = [&](const Expr& extent) -> Expr {
+    return copy.axes.emplace_back(Axis{new_variable(), extent}).variable;
+  };
+  const bool is_ragged = !sym::is_multiple(line_count, width);
+  const Expr panel = add_loop(sym::ceil_div(line_count, width));
+  const Expr term = add_loop(sym::floor_div(within_tensor(terms, term_axis), group));
+  const Expr line =
+      width > 1 ? add_loop(is_ragged ? sym::min(width, line_count - panel * width) : width) : 0;
+  const Expr member = group > 1 ? add_loop(group) : 0;
+  Element source = operand;
+  source.index[side_axis] = lines.first + panel * width + line;
+  source.index[term_axis] = terms.first + term * group + member;
+  add_scratch_result(copy, operand.value, std::move(source), {panel, term, line, member}, window);
+  Result& packed = copy.results.back();
+  packed.is_widened = panels.widens && is_half(node.dtype);
+  if (is_ragged) {
+    const Expr panel_size = term_room * width;
+    packed.cleared = {sym::floor_div(line_count, width) * panel_size,
+                      sym::ceil_div(line_count, width) * panel_size};
+  }
+
+  // A panel has room for the lines that a rounded loop adds. A plain copy repeats its last.
+  const sym::Scope scope = scope_of_body(stage);
+  const Expr& position = width > 1 ? product.destination[side_axis] : operand.index[side_axis];
+  const sym::Division place = sym::divide(position - lines.first, width, scope);
+  const Expr step = sym::divide(operand.index[term_axis] - terms.first, group, scope).quotient;
+  operand.index = {place.quotient, step, place.remainder, 0};
+  operand.copy = packed.placement;
+  stages_.push_back(std::move(copy));
+  return stage_count() - 1;
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "schedule/ir/access.h"
+#include "support/target.h"
+
+namespace frit::schedule {
+
+/// What a CPU and a GPU share of choosing the loops to unroll inside a stage's vector loop. It
+/// works on the loops that no other stage runs in. The last `unrolled_` of them are chosen so far,
+/// and the one before those is to be the vector loop.
+class InnerLoops {
+ public:
+  InnerLoops(Schedule& schedule, int stage, const Target& target);
+  virtual ~InnerLoops() = default;
+
+  bool is_empty() const { return first_ == rank(); }
+  bool may_unroll() const;
+
+  /// Chooses the loops that could not fill a vector, such as the pairs of an interleaving.
+  void unroll_tiny_loops();
+  /// Chooses up to `most` equal pieces of a cat, where they are made from the same elements.
+  ///
+  ///   y = cat([-x[64:], x[:64]]) + x      loop [128] becomes [64, 2]: each x is loaded once
+  void fold_pieces(int64_t most);
+  void unroll_chosen() { unroll_last(schedule_, unrolled_); }
+
+  /// How many copies of a body unrolling may make.
+  static constexpr int64_t kMostCopies = kWidestShuffledStride;
+
+ protected:
+  /// How many lanes a vector along `axis` would have.
+  virtual int lanes(const Trace& trace, const Axis& axis) const = 0;
+
+  const std::vector<Axis>& axes() const { return schedule_[stage_].axes; }
+  int rank() const { return schedule_[stage_].rank(); }
+  int vector_axis() const { return rank() - 1 - unrolled_; }
+  /// Of the body, were the last `count` loops unrolled.
+  int64_t copies(int count) const;
+  bool counts_tiles(int axis) const;
+  /// Where the cats that a loop crosses would change pieces, were their tests of it alone.
+  std::vector<sym::Expr> boundaries_along(int axis) const;
+
+  /// Chooses the loop at `axis`, and makes it the innermost.
+  void unroll_too(int axis);
+  void move_innermost(Schedule& schedule, int axis) const;
+  /// The last loop of `trial` has `count` trips, one in each piece.
+  void keep_if_pieces_share_work(const Schedule& trial, int64_t count);
+
+  Schedule& schedule_;
+  int stage_;
+  const Target& target_;
+  int first_;
+  int unrolled_ = 0;
+
+ private:
+  void unroll_last(Schedule& schedule, int count) const;
+  /// In instructions, were the last `count` loops unrolled and the one before them vectorised.
+  double cost_per_element(int count) const;
+  /// Of the reduced loops that end just before `end`, which keep their sums in registers.
+  int64_t example_reduced_trips(int end) const;
+  /// Into how many equal parts the vector loop divides with every cat's boundary between two.
+  std::optional<int64_t> equal_pieces(int64_t most) const;
+};
+
+}  // namespace frit::schedule

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "schedule/ir/schedule.h"
+
+// What any scheduler of products does, whatever its target. Stage 0 of such a schedule stores every
+// output, and starts with the loops of the products: batch, rows and columns.
+
+namespace frit::schedule {
+
+std::vector<graph::Value> products_in(const graph::Graph& graph);
+
+/// How many rows, or columns, the products have.
+const sym::Expr& extent_of(const Schedule& schedule, Side side);
+
+/// How an operand of a product lies in the memory that it is a view of.
+struct OperandLayout {
+  bool is_dense_along_terms = false;
+  bool is_dense_along_side = false;
+  /// Whether that memory has another dtype.
+  bool is_cast = false;
+};
+
+/// Of the operand that has the product's rows, or its columns.
+OperandLayout layout_of(const Schedule& schedule, graph::Value product, Side side);
+
+/// Moves innermost the side along which the outputs are dense, and returns it. With `cancels`, its
+/// loop is factored for the epilogue's reshapes; the other loops divide once for a whole row.
+/// Outputs whose layout is free then follow the loops.
+///
+///   [b*t, h*d] to [b, h, t, d]       loops [b*t, h*d] become [b*t, h, d]
+Side arrange_product_loops(Schedule& schedule, bool cancels);
+
+/// How one side is tiled.
+struct TileEdge {
+  Side side = Side::Rows;
+  int64_t most = 1;
+  /// It is a multiple of this, as far as the epilogue's factors allow.
+  int64_t unit = 1;
+};
+
+/// Places in stage 0, as the number of loops outside them.
+struct TileDepths {
+  /// Where one matrix of the batch starts.
+  int matrix = 0;
+  /// Where the tiles start that have the same part of the outer side.
+  int band = 0;
+  int tile = 0;
+};
+
+/// Tiles the arranged loops, so that a tile is a box of the products. An extent that is known gets
+/// tiles of about one size, and an even number of them.
+///
+///   [m, h, 64], columns outer       becomes  [h / 4, m / 96, 96, 4, 64]
+TileDepths tile_products(Schedule& schedule, TileEdge outer, TileEdge inner);
+
+/// The size of the fewest equal parts of `extent`, each a multiple of `unit` and at most `most`.
+int64_t balanced_part(int64_t extent, int64_t most, int64_t unit);
+
+}  // namespace frit::schedule

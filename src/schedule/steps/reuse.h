@@ -1,0 +1,36 @@
+#pragma once
+
+#include "schedule/ir/schedule.h"
+#include "support/target.h"
+
+// Steps that keep what is needed again near the core.
+
+namespace frit::schedule {
+
+/// Where an outer loop reads the same table in every trip, and the table outgrows the cache, moves
+/// a loop over tiles of the table outside it.
+///
+///   x[h, t, d] * cos[t, d]       loops [h, t, d] become [t / 64, h, 64, d]
+///
+/// It changes only the first `loops` loops.
+void tile_for_reuse(Schedule& schedule, int stage, int loops, const Target& target);
+
+/// Where an outer loop would compute the same costly values in every trip, computes them once into
+/// scratch memory, in a new stage.
+void hold_repeated_work(Schedule& schedule, int stage, const Target& target);
+
+/// The cost of the arithmetic in `trace` that the loop at `axis` repeats, and that hoisting cannot
+/// save because a loop inside it changes the values.
+int repeated_work(const Schedule& schedule, int stage, const Trace& trace, int axis);
+
+/// The most scratch memory that one tensor may take.
+inline int64_t largest_table_bytes(const Target& target) {
+  return target.gpu ? target.gpu->shared_bytes / 2 : target.core_cache_bytes / 4;
+}
+
+/// From this cost on, repeated work is worth avoiding.
+inline constexpr int kCostlyWork = 8;
+/// A loop of up to this many trips avoids it by being unrolled, which needs no memory.
+inline constexpr int kMostUnrolledRepeats = 4;
+
+}  // namespace frit::schedule

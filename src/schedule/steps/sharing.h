@@ -1,0 +1,19 @@
+#pragma once
+
+#include <set>
+
+#include "schedule/ir/schedule.h"
+#include "support/target.h"
+
+namespace frit::schedule {
+
+/// Where one stage has a loop over the tiles or blocks of what another, which reads the same input,
+/// walks whole, tiles that one to match.
+void match_tiles(Schedule& schedule);
+
+/// Runs stages that read one input inside the outer loops that they have in common. No loop is
+/// shared from one of `inside_tiles` on, and none by the stages that are `kept_apart`.
+void share_outer_loops(Schedule& schedule, const Target& target,
+                       const std::set<sym::Symbol>& inside_tiles, const std::set<int>& kept_apart);
+
+}  // namespace frit::schedule

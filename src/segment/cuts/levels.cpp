@@ -1,0 +1,219 @@
+#include "segment/cuts/levels.h"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <optional>
+
+#include "schedule/ir/epilogue.h"
+#include "schedule/ir/segment.h"
+#include "segment/cuts/rows.h"
+#include "segment/cuts/size_limits.h"
+#include "segment/storage/checks.h"
+#include "support/disjoint_sets.h"
+
+namespace frit::segment {
+namespace {
+
+using graph::Node;
+using graph::Value;
+
+/// The reductions behind a node that its kernel may yet compute.
+struct Pending {
+  Rows rows;
+  /// The most elements that one of them reads.
+  int64_t weight = 0;
+  /// Why they should not be computed again for a larger tensor; empty if they can be.
+  std::string_view cannot_spread;
+};
+
+bool is_partial(const graph::Graph& graph, Value value) {
+  while (graph[value].is<graph::Elementwise>() && graph[value].operands.size() == 1) {
+    value = graph[value].operands[0];
+  }
+  return graph[value].is<graph::Reduce>();
+}
+
+class Leveller {
+ public:
+  Leveller(const Example& example, const std::map<Value, std::string>& forced,
+           const std::multimap<Value, Value>& waits)
+      : example_(example),
+        graph_(example.graph),
+        forced_(forced),
+        waits_(waits),
+        pending_(graph_.size()),
+        epilogues_(graph_, example.assumptions),
+        same_epilogue_(graph_.size()),
+        product_counts_(graph_.size()) {}
+
+  Levels run() && {
+    const std::vector<int> runs = runs_of_nodes(example_);
+    levels_.leaves_epilogue.resize(graph_.size());
+    std::vector<int> run_ends;
+    for (Value value{0}; value.id < graph_.size(); ++value.id) {
+      const size_t run = runs[value.id];
+      const int floor = run == 0 ? 0 : run_ends[run - 1] + 1;
+      run_ends.resize(run + 1, floor);
+      levels_.of.push_back(floor);
+      if (example_.elements(value) > 0) visit(value);
+      run_ends[run] = std::max(run_ends[run], levels_.of.back());
+      levels_.is_fusing.push_back(is_fusing(value));
+      if (is_guard(graph_, graph_[value])) {
+        levels_.after_guards = std::max(levels_.after_guards, levels_.of.back() + 1);
+      }
+    }
+    // The kernel that updates inputs after the guards may compute what it writes.
+    if (!run_ends.empty()) run_ends.back() = std::max(run_ends.back(), levels_.after_guards);
+    for (const int run : runs) levels_.run_ends.push_back(run_ends[run]);
+    return std::move(levels_);
+  }
+
+ private:
+  void visit(Value value) {
+    const Node& node = graph_[value];
+    if (node.is<graph::Reduce, graph::Scan>()) pending_[value.id] = start(value);
+    if (node.is<graph::Matmul>()) {
+      epilogues_.start(value);
+      product_counts_[value.id] = 1;
+    }
+
+    int& level = levels_.of.back();
+    for (const Value operand : node.operands) {
+      level = std::max(level, levels_.of[operand.id] + (forced_.contains(operand) ? 1 : 0));
+    }
+    for (auto [wait, end] = waits_.equal_range(value); wait != end; ++wait) {
+      level = std::max(level, levels_.of[wait->second.id] + 1);
+    }
+    std::vector<int> order = schedule::natural_order(node.operands.size());
+    std::ranges::stable_sort(order, std::greater(), [&](int k) { return priority(node, k); });
+    for (const int k : order) {
+      const Value operand = node.operands[k];
+      if (!is_fusing(operand)) continue;
+      if (!forced_.contains(operand)) {
+        const std::string_view reason = fuse(value, k);
+        if (reason.empty()) continue;
+        levels_.breaks[{value, k}] = reason;
+        level = std::max(level, levels_.of[operand.id] + 1);
+      }
+      if (epilogues_.contains(operand)) {
+        levels_.leaves_epilogue[operand.id] = true;
+        fixed_levels_.try_emplace(same_epilogue_.find(operand.id), levels_.of[operand.id]);
+      }
+    }
+  }
+
+  bool is_fusing(Value value) const { return pending_[value.id] || epilogues_.contains(value); }
+
+  /// Where two operands disagree, the higher stays in the kernel. Of reductions that is the
+  /// heavier. Beside a product it is the later, since the other is then in memory in time anyway.
+  std::pair<int, int64_t> priority(const Node& user, int k) const {
+    const auto has_product = [&](Value operand) { return epilogues_.contains(operand); };
+    const Value operand = user.operands[k];
+    const bool goes_by_level =
+        user.is<graph::Elementwise>() && std::ranges::any_of(user.operands, has_product);
+    const std::optional<Pending>& theirs = pending_[operand.id];
+    return {goes_by_level ? levels_.of[operand.id] : 0,
+            theirs ? theirs->weight : std::numeric_limits<int64_t>::max()};
+  }
+
+  /// Has the kernel of `user` compute what is behind an operand, or says why it cannot.
+  std::string_view fuse(Value user, int k) {
+    const Node& node = graph_[user];
+    const Value operand = node.operands[k];
+    if (epilogues_.contains(operand)) {
+      if (node.is<graph::Elementwise>() && pending_[user.id]) {
+        return "it meets a reduction, which is not pointwise over a product";
+      }
+      return extend_epilogue(user, operand);
+    }
+    if (epilogues_.contains(user)) return "it meets a product, whose kernel has no reduction";
+    const Pending& theirs = pending_[operand.id].value();
+    return node.is<graph::Reduce, graph::Scan>() ? check_same_rows(user, theirs)
+                                                 : inherit(user, k, theirs);
+  }
+
+  /// A product waits for the last of its epilogue's inputs, unless some other kernel needs it
+  /// first: in `x - x[0]`, what follows the slice cannot share the product's kernel.
+  std::string_view extend_epilogue(Value user, Value operand) {
+    const auto fixed = fixed_levels_.find(same_epilogue_.find(operand.id));
+    if (fixed != fixed_levels_.end() && fixed->second < levels_.of.back()) {
+      return "what follows a product is not all pointwise over it";
+    }
+    const int ours = same_epilogue_.find(user.id);
+    const int theirs = same_epilogue_.find(operand.id);
+    const int products = product_counts_[ours] + (ours != theirs ? product_counts_[theirs] : 0);
+    if (products > example_.thresholds.most_products) {
+      return "shared memory has no room for the tile of one more product";
+    }
+    const std::string_view reason = epilogues_.extend(user, operand);
+    if (!reason.empty()) return reason;
+    same_epilogue_.join(ours, theirs);
+    product_counts_[same_epilogue_.find(ours)] = products;
+    return {};
+  }
+
+  Pending start(Value reduction) const {
+    const Value operand = graph_[reduction].operands[0];
+    Pending pending{rows_made(example_, reduction), example_.elements(operand)};
+    int64_t rows = 1;
+    for (const Digit& digit : pending.rows) rows *= digit.extent;
+    // Each row has a block of a GPU to itself, whereas a CPU's threads are woken for them all.
+    const int64_t serial = example_.target.gpu ? pending.weight / rows : pending.weight;
+    if (serial > example_.thresholds.most_serial_elements &&
+        rows < example_.thresholds.fewest_rows) {
+      pending.cannot_spread = "its rows are too few for threads to divide";
+    } else if (graph_[reduction].is<graph::Reduce>() && is_partial(graph_, operand)) {
+      pending.cannot_spread = "it needs the partial results of every block";
+    }
+    return pending;
+  }
+
+  std::string_view check_same_rows(Value reduction, const Pending& theirs) const {
+    const auto* reduce = graph_[reduction].as<graph::Reduce>();
+    const bool is_blocked = reduce != nullptr && reduce->blocks;
+    if (is_blocked ? theirs.cannot_spread.empty() &&
+                         blocks_take_whole_rows(example_, reduction, theirs.rows)
+                   : theirs.rows == rows_read(example_, reduction))
+      return {};
+    return is_partial(graph_, graph_[reduction].operands[0])
+               ? "it holds partial results, which a second stage reduces"
+               : "a later reduction runs across its rows";
+  }
+
+  std::string_view inherit(Value user, int k, Pending theirs) {
+    const bool spreads =
+        example_.elements(user) > std::max(example_.elements(graph_[user].operands[k]),
+                                           example_.thresholds.most_serial_elements);
+    if (spreads && !theirs.cannot_spread.empty()) return theirs.cannot_spread;
+    const std::optional<Rows> rows = rows_in_user(example_, user, k, theirs.rows);
+    if (!rows) return "a later operator takes elements from other rows of its reduction";
+    std::optional<Pending>& ours = pending_[user.id];
+    if (ours && ours->rows != *rows) return "it meets a reduction along other axes";
+    theirs.rows = *rows;
+    if (!ours) ours = std::move(theirs);
+    return {};
+  }
+
+  const Example& example_;
+  const graph::Graph& graph_;
+  const std::map<Value, std::string>& forced_;
+  const std::multimap<Value, Value>& waits_;
+  std::vector<std::optional<Pending>> pending_;
+  schedule::Epilogues epilogues_;
+  DisjointSets same_epilogue_;
+  /// By epilogue.
+  std::vector<int> product_counts_;
+  /// By epilogue, the level at which something outside it needs it.
+  std::map<int, int> fixed_levels_;
+  Levels levels_;
+};
+
+}  // namespace
+
+Levels assign_levels(const Example& example, const std::map<Value, std::string>& forced,
+                     const std::multimap<Value, Value>& waits) {
+  return Leveller(example, forced, waits).run();
+}
+
+}  // namespace frit::segment

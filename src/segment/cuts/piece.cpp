@@ -1,0 +1,66 @@
+#include "segment/cuts/piece.h"
+
+#include <ranges>
+#include <utility>
+
+#include "graph/memory.h"
+#include "schedule/ir/segment.h"
+
+namespace frit::segment {
+
+using graph::Node;
+using graph::Value;
+
+Piece extract(const graph::Graph& graph, std::vector<Piece::Result> results,
+              const std::function<bool(Value)>& stored) {
+  Piece piece{std::move(results)};
+  const auto is_source = [&](Value value) {
+    return graph[value].is<graph::TensorInput, graph::ScalarInput, graph::DynamicSlice>() ||
+           stored(value);
+  };
+  // Nodes are numbered as the walk finishes them, so equal layers make equal pieces.
+  std::vector<Value> pending;
+  for (const Piece::Result& result : piece.results | std::views::reverse)
+    pending.push_back(result.value);
+  while (!pending.empty()) {
+    const Value value = pending.back();
+    const Node& node = graph[value];
+    const size_t waiting = pending.size();
+    if (!piece.images.contains(value) && !is_source(value)) {
+      for (const Value operand : node.operands | std::views::reverse) {
+        if (!piece.images.contains(operand)) pending.push_back(operand);
+      }
+    }
+    if (pending.size() > waiting) continue;
+    pending.pop_back();
+    const auto [image, is_new] = piece.images.try_emplace(value);
+    if (!is_new) continue;
+
+    if (is_source(value)) {
+      const auto position = static_cast<int>(piece.sources.size());
+      const auto* scalar = node.as<graph::ScalarInput>();
+      image->second =
+          scalar != nullptr
+              ? piece.graph.add(graph::ScalarInput{position, node.dtype, scalar->symbol})
+              : piece.graph.add(graph::TensorInput{position, node.dtype, node.shape});
+      piece.sources.push_back(value);
+      continue;
+    }
+    std::vector<Value> operands;
+    operands.reserve(node.operands.size());
+    for (const Value operand : node.operands) operands.push_back(piece.images.at(operand));
+    image->second =
+        node.is<graph::Boundary>() ? operands[0] : piece.graph.add(node.operation, operands);
+  }
+  for (const auto& [value, output] : piece.results) {
+    graph::Output own{piece.images.at(value)};
+    if (output) own.axis_order = graph.outputs()[*output].axis_order;
+    if (!own.axis_order && graph::is_row_major(graph[value])) {
+      own.axis_order = schedule::natural_order(graph[value].shape.size());
+    }
+    piece.graph.add_output(std::move(own));
+  }
+  return piece;
+}
+
+}  // namespace frit::segment

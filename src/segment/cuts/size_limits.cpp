@@ -1,0 +1,159 @@
+#include "segment/cuts/size_limits.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "segment/cuts/products.h"
+#include "support/hash.h"
+#include "support/text.h"
+
+namespace frit::segment {
+namespace {
+
+using graph::Graph;
+using graph::Node;
+using graph::Value;
+
+/// A 5 x 5 stencil may recompute its input; a chain of four 3-point stencils may not.
+constexpr size_t kMostRoutes = 32;
+/// Routes that take different parts of a tensor repeat no work, and cost only their code.
+constexpr size_t kMostDisjointRoutes = 256;
+/// Each reshape that merges axes may triple the size of an index, if it does not cancel.
+constexpr int kMostMerges = 7;
+/// In instructions. LLVM's time grows faster than a kernel does.
+constexpr int64_t kLargestKernel = 1500;
+/// A pass has loops of its own, and its place is found by tracing all the others.
+constexpr int kSizeOfPass = 120;
+/// An output may have loops of its own too.
+constexpr int kSizeOfNest = 15;
+
+int code_size(const Node& node) {
+  if (const auto* elementwise = node.as<graph::Elementwise>()) {
+    return graph::code_size(graph::info(elementwise->op).cost);
+  }
+  return node.is<graph::Reduce, graph::Scan, graph::Matmul>() ? kSizeOfPass : 0;
+}
+
+bool merges_axes(const Graph& graph, const Node& node) {
+  const auto long_axes = [](const Node& tensor) {
+    return tensor.rank() - std::ranges::count(tensor.shape, sym::Expr(1));
+  };
+  if (!node.is<graph::Reshape>()) return false;
+  const Node& operand = graph[node.operands[0]];
+  const auto is_kept = [&](const sym::Expr& extent) {
+    return extent == 1 || std::ranges::count(node.shape, extent) != 0;
+  };
+  return long_axes(operand) > 1 && long_axes(operand) >= long_axes(node) &&
+         !std::ranges::all_of(operand.shape, is_kept);
+}
+
+/// How an output comes to need a tensor.
+struct Need {
+  /// Sequences of views and pieces, as hashes. Each may ask for another index, and so for another
+  /// copy of the tensor's code.
+  /// With each, the fraction of the tensor that it reads.
+  std::map<uint64_t, double> routes;
+  /// Along the costliest way. Each piece of a cat gets a copy of it.
+  int64_t code_after = 0;
+  /// The most reshapes on a route that merge axes.
+  int merges = 0;
+};
+
+std::string reason_to_cut(const Node& node, const Need& need) {
+  if (const auto* boundary = node.as<graph::Boundary>()) {
+    return std::string(boundary->reason.empty() ? "it is a boundary" : boundary->reason);
+  }
+  if (node.is<graph::Scatter>()) return "a scatter may change any of its elements";
+  if (node.is<graph::UpdateSlice>()) return "a slice of it is updated in place";
+  if (node.is<graph::Collective>()) return "a collective writes it";
+  if (node.is<graph::Loop, graph::LoopResult>()) return "a loop writes it";
+  if (node.is<graph::DynamicSlice>()) return "";
+  double reads = 0;
+  for (const auto& [route, fraction] : need.routes) reads += fraction;
+  if (node.rank() > 0 && !node.operands.empty() && !node.is_view() &&
+      need.routes.size() > (reads > 2 ? kMostRoutes : kMostDisjointRoutes)) {
+    return strformat("it would be computed at {} different indices", need.routes.size());
+  }
+  if (node.is<graph::Reshape>() && need.merges >= kMostMerges) {
+    return "its index would go through too many reshapes";
+  }
+  if (node.is<graph::Cat>() && need.code_after * std::ssize(node.operands) > 4 * kLargestKernel) {
+    return strformat("what follows it would be compiled for each of its {} pieces",
+                     node.operands.size());
+  }
+  return "";
+}
+
+}  // namespace
+
+std::map<Value, std::string> forced_cuts(const Example& example) {
+  const Graph& graph = example.graph;
+  std::vector<Need> needs(graph.size());
+  const Need whole{{{0, 1.0}}};
+  for (const graph::Output& output : graph.outputs()) needs[output.value.id] = whole;
+  std::map<Value, std::string> cuts = stored_operands(graph);
+  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    const Node& node = graph[value];
+    Need need = std::move(needs[value.id]);
+    if (need.routes.empty() && !node.is_stored()) continue;
+    if (std::string reason = reason_to_cut(node, need); !reason.empty()) {
+      cuts.try_emplace(value, std::move(reason));
+    }
+    if (cuts.contains(value) || node.rank() == 0 ||
+        node.is<graph::Reduce, graph::Scan, graph::Matmul>()) {
+      need = whole;  // It is computed once, wherever it is read.
+    }
+    for (size_t k = 0; k < node.operands.size(); ++k) {
+      Need& theirs = needs[node.operands[k].id];
+      theirs.code_after = std::max(theirs.code_after, need.code_after + code_size(node));
+      theirs.merges = std::max(theirs.merges, need.merges + (merges_axes(graph, node) ? 1 : 0));
+      const uint64_t step = hash_combine(value.id, k);
+      const double part = node.is<graph::Slice>()
+                              ? static_cast<double>(example.elements(value)) /
+                                    static_cast<double>(example.elements(node.operands[k]))
+                              : 1;
+      for (const auto& [route, fraction] : need.routes) {
+        theirs.routes[node.is_pointwise() ? route : hash_combine(route, step)] = fraction * part;
+      }
+    }
+  }
+  return cuts;
+}
+
+std::vector<int> runs_of_nodes(const Example& example) {
+  const Graph& graph = example.graph;
+  // Summed up to a node, these give the bytes that earlier nodes hand to it and to later ones.
+  std::vector<int64_t> live(graph.size() + 1);
+  std::vector<bool> is_used(graph.size());
+  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    for (const Value operand : graph[value].operands) {
+      if (is_used[operand.id] || graph[operand].operands.empty()) continue;
+      is_used[operand.id] = true;
+      live[operand.id + 1] += example.bytes(operand);
+      live[value.id + 1] -= example.bytes(operand);
+    }
+  }
+  for (int id = 1; id < graph.size(); ++id) live[id] += live[id - 1];
+
+  std::vector<int> sizes(graph.size());
+  for (Value value{0}; value.id < graph.size(); ++value.id)
+    sizes[value.id] = code_size(graph[value]);
+  for (const graph::Output& output : graph.outputs()) sizes[output.value.id] += kSizeOfNest;
+
+  std::vector<int> runs(graph.size());
+  for (int first = 0, run = 0; first < graph.size(); ++run) {
+    int end = first;
+    int narrowest = -1;
+    for (int64_t size = 0; end < graph.size() && size <= kLargestKernel;) {
+      size += sizes[end++];
+      if (size >= kLargestKernel / 2 && (narrowest < 0 || live[end] <= live[narrowest]))
+        narrowest = end;
+    }
+    if (end < graph.size()) end = narrowest;
+    std::fill(runs.begin() + first, runs.begin() + end, run);
+    first = end;
+  }
+  return runs;
+}
+
+}  // namespace frit::segment

@@ -1,0 +1,62 @@
+#include "segment/storage/coverage.h"
+
+#include <algorithm>
+
+#include "graph/effects.h"
+#include "schedule/ir/epilogue.h"
+
+namespace frit::segment {
+namespace {
+
+using graph::Node;
+using graph::Value;
+
+/// Whether computing all of `node` reads all of one operand.
+bool reads_all_of(const Example& example, const Node& node, int operand) {
+  if (const auto* slice = node.as<graph::Slice>()) {
+    return slice->extent == example.graph[node.operands[0]].shape[slice->axis];
+  }
+  // A GPU reads only the last of the updates that overwrite one element.
+  if (const auto* scatter = node.as<graph::Scatter>(); scatter != nullptr && operand == 2) {
+    return scatter->combiner || !example.target.gpu;
+  }
+  return operand != 0 || !node.is<graph::Gather, graph::DynamicSlice>();
+}
+
+/// How much of one operand is read, where `own` is computed of `node`.
+Coverage part_read(const Example& example, const Node& node, Coverage own, int operand) {
+  if (own == Coverage::All && reads_all_of(example, node, operand)) return Coverage::All;
+  return node.is<graph::Cat>() ? Coverage::Any : std::min(own, Coverage::Some);
+}
+
+}  // namespace
+
+std::vector<Coverage> find_coverage(const Example& example) {
+  const graph::Graph& graph = example.graph;
+  std::vector<Coverage> coverage(graph.size());
+  const auto cover = [&](Value value, Coverage part) {
+    if (example.elements(value) == 0) part = Coverage::Any;
+    coverage[value.id] = std::max(coverage[value.id], part);
+  };
+  for (const graph::Output& output : graph.outputs()) cover(output.value, Coverage::All);
+  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+    const Node& node = graph[value];
+    const bool is_step = node.is<graph::Collective, graph::Loop>() && has_effect(graph, node);
+    if (coverage[value.id] == Coverage::None && !is_step) continue;
+    if (node.is_stored()) cover(value, Coverage::All);
+    for (int k = 0; k < std::ssize(node.operands); ++k) {
+      Value operand = node.operands[k];
+      if (!node.is<graph::Matmul>()) {
+        cover(operand, part_read(example, node, coverage[value.id], k));
+        continue;
+      }
+      // What lies behind the views and casts is stored for the product.
+      cover(operand, std::min(coverage[value.id], Coverage::Some));
+      while (schedule::passes_to_product(graph[operand])) operand = graph[operand].operands[0];
+      if (!graph[operand].operands.empty()) cover(operand, Coverage::All);
+    }
+  }
+  return coverage;
+}
+
+}  // namespace frit::segment

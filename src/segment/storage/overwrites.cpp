@@ -1,0 +1,178 @@
+#include "segment/storage/overwrites.h"
+
+#include <algorithm>
+#include <optional>
+#include <ranges>
+#include <tuple>
+
+#include "graph/memory.h"
+#include "graph/passes/rebuild.h"
+#include "segment/storage/checks.h"
+
+namespace frit::segment {
+namespace {
+
+using graph::Node;
+using graph::Value;
+
+class OverwriteFinder {
+ public:
+  OverwriteFinder(const Example& example, bool may_write_inputs)
+      : example_(example), graph_(example.graph), users_(graph_.size()) {
+    const std::vector<bool> needed = graph::needed_nodes(graph_);
+    for (Value value{0}; value.id < graph_.size(); ++value.id) {
+      const Node& node = graph_[value];
+      if (!needed[value.id] && !node.is<graph::TensorInput, graph::ScalarInput>()) continue;
+      result_.order.push_back(value);
+      for (const Value operand : node.operands) users_[operand.id].push_back(value);
+    }
+    for (const graph::Output& output : graph_.outputs()) {
+      outputs_.insert(output.value);
+      if (!output.updates) continue;
+      new_values_.insert(output.value);
+      if (may_write_inputs) targets_.insert(graph_.inputs()[*output.updates]);
+    }
+  }
+
+  Overwrites run() && {
+    find_landings();
+    sort_nodes();
+    for (const Value writer : result_.order) {
+      for (const int operand : graph::written_operands(graph_[writer]))
+        try_in_place({writer, operand});
+    }
+    return std::move(result_);
+  }
+
+ private:
+  bool may_be_destroyed(Value value) const {
+    return (graph_[value].is_stored() || targets_.contains(value)) && !outputs_.contains(value);
+  }
+
+  bool has_one_use(Value value) const {
+    return users_[value.id].size() == 1 && !outputs_.contains(value);
+  }
+
+  /// A collective can write into an update's target only if that, and the starts, can be ready
+  /// before it, with no other collective or write moved, and no guard passed.
+  void find_landings() {
+    // For each node, the last place in the graph that a collective or a write behind it has.
+    std::vector<int> latest(graph_.size(), -1);
+    int last_guard = -1;
+    for (const Value value : result_.order) {
+      const Node& node = graph_[value];
+      if (is_guard(graph_, node)) last_guard = value.id;
+      int others = -1;
+      for (int k = 0; k < std::ssize(node.operands); ++k) {
+        if (k != 1) others = std::max(others, latest[node.operands[k].id]);
+        latest[value.id] = std::max(latest[value.id], latest[node.operands[k].id]);
+      }
+      if (!node.is_stored() || node.is<graph::Boundary, graph::LoopResult>()) continue;
+      latest[value.id] = value.id;
+      if (!node.is<graph::UpdateSlice>()) continue;
+      const std::optional<Value> collective = graph::collective_behind(graph_, node.operands[1]);
+      if (!collective || !has_one_use(*collective) || !has_one_use(node.operands[1])) continue;
+      const auto comes_later = [&](Value user) { return user != value && user > *collective; };
+      const Value base = node.operands[0];
+      if (targets_.contains(graph::first_base(graph_, base))) others = std::max(others, last_guard);
+      if (others >= collective->id ||
+          (may_be_destroyed(base) && std::ranges::any_of(users_[base.id], comes_later))) {
+        continue;
+      }
+      result_.landings[*collective] = value;
+      latest[value.id] = collective->id;
+    }
+  }
+
+  /// Keeps the graph's order, except that an update moves up to the collective that lands in it,
+  /// and any other write moves down to its first user, past other readers of its base.
+  void sort_nodes() {
+    std::vector<std::tuple<int, int, int>> keys(graph_.size());
+    for (const Value value : result_.order) {
+      const Node& node = graph_[value];
+      const bool waits = node.is<graph::Scatter, graph::UpdateSlice>() &&
+                         may_be_destroyed(node.operands[0]) && !has_one_use(node.operands[0]);
+      keys[value.id] = {waits ? graph_.size() : value.id, value.id, value.id};
+    }
+    for (const auto& [collective, update] : result_.landings) {
+      for (const Value value : {collective, graph_[update].operands[1], update}) {
+        keys[value.id] = {collective.id, update.id, value.id};
+      }
+    }
+    for (const Value value : result_.order | std::views::reverse) {
+      int& place = std::get<0>(keys[value.id]);
+      for (const Value user : users_[value.id]) place = std::min(place, std::get<0>(keys[user.id]));
+    }
+    // Inputs keep their order, which is that of their positions.
+    for (const Value input : graph_.inputs()) std::get<0>(keys[input.id]) = -1;
+    std::ranges::sort(result_.order, {}, [&](Value value) { return keys[value.id]; });
+    positions_.resize(graph_.size());
+    for (int position = 0; const Value value : result_.order) positions_[value.id] = position++;
+  }
+
+  void try_in_place(Write write) {
+    const Value writer = write.first;
+    const Value base = graph_[writer].operands[write.second];
+    if (!may_be_destroyed(base) || std::ranges::count(users_[base.id], writer) > 1) return;
+    const auto is_later = [&](Value value) {
+      return positions_[value.id] >= positions_[writer.id];
+    };
+
+    std::set<Value> readers(users_[base.id].begin(), users_[base.id].end());
+    readers.erase(writer);
+    if (std::ranges::any_of(readers, is_later)) return;
+    std::set<Value> saved;
+    // Users come later in the graph, so the loop reaches those that it adds.
+    for (Value reader : readers) {
+      if (graph_[reader].is_stored() || result_.saved.contains(reader)) continue;
+      const std::vector<Value>& users = users_[reader.id];
+      if (!new_values_.contains(reader) && std::ranges::none_of(users, is_later)) {
+        readers.insert(users.begin(), users.end());
+        continue;
+      }
+      while (graph_[reader].is<graph::Broadcast>()) reader = graph_[reader].operands[0];
+      saved.insert(reader);
+    }
+    int64_t saved_bytes = 0;
+    for (const Value value : saved) saved_bytes += example_.bytes(value);
+    if (saved.contains(base) || saved_bytes >= example_.bytes(base)) return;
+
+    if (graph_[writer].is<graph::UpdateSlice>()) avoid_landing_on_source(writer, readers);
+    result_.saved.merge(saved);
+    result_.in_place[write].assign(readers.begin(), readers.end());
+  }
+
+  /// A collective's result may not overlap its operand, except that an all-reduce may replace it.
+  void avoid_landing_on_source(Value update, std::set<Value>& readers) {
+    const std::vector<Value>& operands = graph_[update].operands;
+    const std::optional<Value> collective = graph::collective_behind(graph_, operands[1]);
+    if (!collective || !readers.contains(*collective)) return;
+    const Node& node = graph_[*collective];
+    if (node.as<graph::Collective>()->kind == CollectiveKind::AllReduce &&
+        node.operands[0] == operands[0]) {
+      readers.erase(*collective);
+    } else {
+      result_.landings.erase(*collective);
+    }
+  }
+
+  const Example& example_;
+  const graph::Graph& graph_;
+  std::vector<std::vector<Value>> users_;
+  std::set<Value> outputs_;
+  /// The outputs that update inputs. They are written last, so they count as needed afterwards.
+  std::set<Value> new_values_;
+  /// The inputs that may be written early.
+  std::set<Value> targets_;
+  /// Of each node, in the order.
+  std::vector<int> positions_;
+  Overwrites result_;
+};
+
+}  // namespace
+
+Overwrites find_overwrites(const Example& example, bool may_write_inputs) {
+  return OverwriteFinder(example, may_write_inputs).run();
+}
+
+}  // namespace frit::segment

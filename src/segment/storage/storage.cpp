@@ -1,0 +1,295 @@
+#include "segment/storage/storage.h"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "graph/effects.h"
+#include "graph/memory.h"
+#include "schedule/ir/epilogue.h"
+#include "segment/places/places.h"
+#include "segment/places/view_index.h"
+#include "segment/storage/checks.h"
+#include "segment/storage/overwrites.h"
+#include "segment/storage/updates.h"
+
+namespace frit::segment {
+namespace {
+
+using graph::Node;
+using graph::Shape;
+using graph::Value;
+
+constexpr std::string_view kUnfused = "FRIT_DISABLE has slice_fusion";
+
+class StoragePlanner {
+ public:
+  StoragePlanner(const Example& example, const std::vector<Shape>& input_strides,
+                 StorageRules rules)
+      : example_(example),
+        source_(example.graph),
+        input_strides_(input_strides),
+        rules_(rules),
+        overwrites_(find_overwrites(example, rules.writes_inputs && !rules.inputs_overlap)),
+        places_(graph_, example.assumptions, [this](Value value) { return strides_of(value); }) {}
+
+  Storage run() && {
+    result_.images.resize(source_.size());
+    for (const Value value : overwrites_.order) {
+      Value& image = result_.images[value.id];
+      image = add_node(value);
+      if (is_guard(source_, source_[value])) guards_.push_back(image);
+      if (overwrites_.saved.contains(value)) {
+        image = stored(image, "it is needed after an update overwrites what it is computed from");
+      }
+      result_.originals.resize(graph_.size(), value);
+    }
+    add_outputs();
+    return std::move(result_);
+  }
+
+ private:
+  /// The base and the starts of an update-slice, and what a write to them waits for.
+  struct Target {
+    std::vector<Value> operands;
+    std::vector<Value> waits;
+  };
+
+  Value add_node(Value value) {
+    const Node& node = source_[value];
+    if (node.is<graph::UpdateSlice>()) return add_update(value);
+    if (node.is<graph::Collective>()) return add_collective(value);
+    if (node.is<graph::Loop>()) return add_loop(value);
+
+    std::vector<Value> operands = images_of(node);
+    std::vector<Value> waits;
+    if (const auto* slice = node.as<graph::DynamicSlice>()) {
+      return add_dynamic_slice(*slice, operands[0], operands[1]);
+    }
+    if (node.is<graph::Scatter>()) operands[0] = writable({value, 0}, false, waits);
+    if (node.is<graph::Matmul>()) {
+      for (Value& operand : operands) operand = unfused(operand);
+    }
+    return wait(graph_.add(node.operation, operands), waits);
+  }
+
+  /// A slice of what is not in memory is a gather, which computes only the elements that it takes.
+  Value add_dynamic_slice(const graph::DynamicSlice& slice, Value operand, Value start) {
+    if (!places_.find(operand)) return add_gather(slice, operand, start);
+    const Value window = graph_.add(slice, {operand, readable_start(start)});
+    return rules_.fuses_slices ? window : stored(window, kUnfused, true);
+  }
+
+  Value add_gather(const graph::DynamicSlice& slice, Value operand, Value start) {
+    const auto apply = [&](graph::Op op, std::vector<Value> operands) {
+      return graph_.add(graph::Elementwise{op, DType::Int64}, std::move(operands));
+    };
+    Shape shape = graph_[operand].shape;
+    const sym::Expr whole = std::exchange(shape[slice.axis], slice.extent);
+    const Value last = graph_.add(graph::SizeValue{whole - slice.extent});
+    if (graph_[start].dtype != DType::Int64) start = apply(graph::Op::Cast, {start});
+    if (slice.clamps) {
+      start = apply(graph::Op::Max, {start, graph_.add(graph::SizeValue{0})});
+      start = apply(graph::Op::Min, {start, last});
+    }
+
+    Value indices = apply(graph::Op::Add, {graph_.add(graph::Iota{slice.extent}), start});
+    if (!slice.clamps) {
+      // At a bad start every index is bad, so that it is an error whichever elements are used.
+      const Value is_low = apply(graph::Op::Lt, {start, graph_.add(graph::SizeValue{0})});
+      const Value is_high = apply(graph::Op::Lt, {last, start});
+      const Value beyond = apply(graph::Op::Max, {start, graph_.add(graph::SizeValue{whole})});
+      indices =
+          apply(graph::Op::Where, {apply(graph::Op::Or, {is_low, is_high}),
+                                   apply(graph::Op::Where, {is_low, start, beyond}), indices});
+    }
+    Shape along(shape.size(), 1);
+    along[slice.axis] = slice.extent;
+    if (along.size() > 1) indices = graph_.add(graph::Reshape{along, false}, {indices});
+    if (along != shape) indices = graph_.add(graph::Broadcast{shape}, {indices});
+    return graph_.add(graph::Gather{slice.axis}, {operand, indices});
+  }
+
+  Value add_collective(Value value) {
+    const Node& node = source_[value];
+    Value operand = unfused(images_of(node)[0]);
+    if (const std::optional<Place> place = places_.find(operand); !place) {
+      operand = stored(operand, "a collective reads it", true);
+    } else if (!places_.is_dense(*place, graph_[operand].shape)) {
+      operand = stored(operand, "it is packed, since a collective needs its elements dense", true);
+    }
+    const auto landing = overwrites_.landings.find(value);
+    const Target* target =
+        landing != overwrites_.landings.end() ? &target_of(landing->second) : nullptr;
+    const Value collective = in_turn(graph_.add(node.operation, {operand}));
+    if (target == nullptr || !rules_.fuses_slices) return collective;
+
+    const Node& update = source_[landing->second];
+    const Shape& shape = source_[update.operands[1]].shape;
+    const std::optional<Place> window =
+        places_.window(target->operands[0], shape, std::span(target->operands).subspan(1),
+                       update.as<graph::UpdateSlice>()->clamps);
+    if (window && places_.is_dense(*window, shape)) {
+      result_.landings[wait(collective, target->waits)] = {};
+    }
+    return collective;
+  }
+
+  Value add_update(Value value) {
+    const Target& target = target_of(value);
+    Value update = result_.images[source_[value].operands[1].id];
+    const std::optional<Value> collective = graph::collective_behind(graph_, update);
+    Value writer = collective.value_or(update);
+    if (!collective || !result_.landings.contains(*collective)) {
+      std::string_view reason;
+      if (collective) {
+        reason = rules_.fuses_slices ? "a collective writes straight only to a dense slice that is "
+                                       "ready in time, and that nothing else is reading"
+                                     : kUnfused;
+      }
+      writer = update = wait(stored(update, reason), target.waits);
+    }
+    std::vector<Value> operands = target.operands;
+    operands.insert(operands.begin() + 1, update);
+    return result_.landings[writer] = graph_.add(source_[value].operation, operands);
+  }
+
+  const Target& target_of(Value update) {
+    const auto [found, is_new] = targets_.try_emplace(update);
+    Target& target = found->second;
+    if (!is_new) return target;
+    target.operands.push_back(writable({update, 0}, true, target.waits));
+    for (const Value start : std::span(source_[update].operands).subspan(2)) {
+      target.operands.push_back(readable_start(result_.images[start.id]));
+    }
+    for (const Value operand : target.operands) {
+      const std::optional<Place> place = places_.find(operand);
+      const Value memory = place ? place->memory : operand;
+      if (graph_[memory].is_stored()) target.waits.push_back(memory);
+    }
+    return target;
+  }
+
+  Value add_loop(Value value) {
+    const graph::Loop& loop = *source_[value].as<graph::Loop>();
+    std::vector<Value> operands = images_of(source_[value]);
+    std::vector<Value> waits;
+    for (int k = 0; k < std::ssize(operands); ++k) {
+      const bool is_scalar = (*loop.body)[loop.body->inputs()[1 + k]].is<graph::ScalarInput>();
+      if (is_scalar || example_.elements(source_[value].operands[k]) == 0) continue;
+      Value& operand = operands[k];
+      const bool is_carried = k < loop.carried_count();
+      if (is_carried && loop.updates_in_place(k)) {
+        operand = writable({value, k}, true, waits);
+        continue;
+      }
+      const std::optional<Place> place = places_.find(operand);
+      const bool is_ready =
+          place ? !places_.has_held_start(*place) &&
+                      (!is_carried || places_.is_dense(*place, graph_[operand].shape))
+                : !is_carried && graph_[operand].is_stored();
+      if (!is_ready) operand = stored(operand, "a loop reads it", true);
+    }
+    return in_turn(wait(graph_.add(loop, operands), waits));
+  }
+
+  void add_outputs() {
+    std::vector<graph::Output> outputs = source_.outputs();
+    for (graph::Output& output : outputs) output.value = result_.images[output.value.id];
+    const std::vector<bool> buffered = updates_to_buffer(graph_, outputs, rules_.inputs_overlap);
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      if (buffered[k] && example_.elements(source_.outputs()[k].value) > 0) {
+        outputs[k].value = stored(outputs[k].value, "it overwrites an input that is still read");
+        result_.originals.push_back(source_.outputs()[k].value);
+      }
+      graph_.add_output(std::move(outputs[k]));
+    }
+  }
+
+  /// The operand itself if the write may destroy it, and otherwise a copy.
+  Value writable(Write write, bool is_row_major, std::vector<Value>& waits) {
+    const Value base = result_.images[source_[write.first].operands[write.second].id];
+    const auto readers = overwrites_.in_place.find(write);
+    if (readers == overwrites_.in_place.end()) {
+      return stored(base, "it is the copy that an update starts from", is_row_major);
+    }
+    for (const Value reader : readers->second) waits.push_back(result_.images[reader.id]);
+    if (graph_[graph::first_base(graph_, base)].is<graph::TensorInput>()) {
+      waits.insert(waits.end(), guards_.begin(), guards_.end());
+    }
+    return base;
+  }
+
+  Value readable_start(Value start) {
+    if (places_.is_on_host(start)) return start;
+    const std::optional<Place> place = places_.find(start);
+    return place && !places_.has_held_start(*place)
+               ? start
+               : stored(start, "it is the start of a slice", true);
+  }
+
+  Value unfused(Value operand) {
+    if (rules_.fuses_slices) return operand;
+    for (Value view = operand; schedule::passes_to_product(graph_[view]);
+         view = graph_[view].operands[0]) {
+      if (graph_[view].is<graph::Slice>()) return stored(operand, kUnfused, true);
+    }
+    return operand;
+  }
+
+  Value stored(Value value, std::string_view reason, bool is_row_major = false) {
+    return graph_.add(graph::Boundary{reason, is_row_major}, {value});
+  }
+
+  Value wait(Value waiter, const std::vector<Value>& earlier) {
+    for (const Value value : earlier) result_.waits.emplace(waiter, value);
+    return waiter;
+  }
+
+  /// Keeps what communicates in the order of the graph.
+  Value in_turn(Value value) {
+    if (!graph::communicates(graph_[value])) return value;
+    if (last_turn_) result_.waits.emplace(value, *last_turn_);
+    last_turn_ = value;
+    return value;
+  }
+
+  std::vector<Value> images_of(const Node& node) const {
+    std::vector<Value> images;
+    images.reserve(node.operands.size());
+    for (const Value operand : node.operands) images.push_back(result_.images[operand.id]);
+    return images;
+  }
+
+  std::optional<Shape> strides_of(Value value) const {
+    const Node& memory = graph_[graph::first_base(graph_, value)];
+    if (const auto* input = memory.as<graph::TensorInput>()) return input_strides_[input->position];
+    if (!graph::is_row_major(memory)) return std::nullopt;
+    return row_major_strides(memory.shape);
+  }
+
+  const Example& example_;
+  const graph::Graph& source_;
+  const std::vector<Shape>& input_strides_;
+  const StorageRules rules_;
+  const Overwrites overwrites_;
+  Storage result_;
+  graph::Graph& graph_ = result_.graph;
+  Places places_;
+  /// By update-slice of the source.
+  std::map<Value, Target> targets_;
+  std::optional<Value> last_turn_;
+  /// Those that have been added. A write into an input waits for them.
+  std::vector<Value> guards_;
+};
+
+}  // namespace
+
+Storage plan_storage(const Example& example, const std::vector<Shape>& input_strides,
+                     StorageRules rules) {
+  return StoragePlanner(example, input_strides, rules).run();
+}
+
+}  // namespace frit::segment

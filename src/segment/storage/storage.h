@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "graph/passes/rebuild.h"
+#include "segment/example.h"
+
+namespace frit::segment {
+
+/// A graph in which a boundary stands wherever memory is needed:
+///   - A scatter, an update-slice and a loop write into the memory of their bases.
+///   - An update-slice does nothing itself. Its update *lands* there: see `landings`.
+///   - A dynamic slice has a `Place`, as has a start that the host cannot work out. Kernels see it
+///     as an input.
+///   - So have the operands of collectives and loops.
+///   - An input is updated by a value that is in its memory already, by a stored value from other
+///     memory than an input's, or by one that reads it only at the element being written.
+struct Storage : graph::Rewritten {
+  /// For each node, the one of the source that it was added for.
+  std::vector<graph::Value> originals;
+  /// The earlier nodes that must be done before a node, beside its operands.
+  std::multimap<graph::Value, graph::Value> waits;
+  /// The boundaries and collectives that are written straight into an update-slice, and into which.
+  std::map<graph::Value, graph::Value> landings;
+};
+
+struct StorageRules {
+  /// Whether an input that is updated shares memory with another.
+  bool inputs_overlap = false;
+  /// Whether a scatter or an update-slice may write into such an input.
+  bool writes_inputs = true;
+  /// If not, slices are copied on their way to and from collectives and products.
+  bool fuses_slices = true;
+};
+
+/// `input_strides` has an entry for each input.
+Storage plan_storage(const Example& example, const std::vector<graph::Shape>& input_strides,
+                     StorageRules rules);
+
+}  // namespace frit::segment
