@@ -72,7 +72,8 @@ inline constexpr Unary log{"log"}, log2{"log2"}, log10{"log10"}, log1p{"log1p"};
 inline constexpr Unary sin{"sin"}, cos{"cos"}, tan{"tan"}, asin{"asin"}, acos{"acos"}, atan{"atan"};
 inline constexpr Unary sinh{"sinh"}, cosh{"cosh"}, tanh{"tanh"};
 inline constexpr Unary asinh{"asinh"}, acosh{"acosh"}, atanh{"atanh"};
-inline constexpr Unary erf{"erf"}, erfc{"erfc"}, lgamma{"lgamma"}, sigmoid{"sigmoid"};
+inline constexpr Unary erf{"erf"}, erfc{"erfc"}, erfinv{"erfinv"}, erfcinv{"erfcinv"};
+inline constexpr Unary lgamma{"lgamma"}, sigmoid{"sigmoid"};
 inline constexpr Unary sqrt{"sqrt"}, rsqrt{"rsqrt"}, reciprocal{"reciprocal"};
 inline constexpr Binary truediv{"truediv"}, atan2{"atan2"};
 /// `(start, end, weight)`

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "frit/value.h"
 
@@ -85,11 +86,28 @@ Tensor layer_norm(const Tensor& x, const Sizes& shape,
                   const std::optional<Tensor>& weight = std::nullopt,
                   const std::optional<Tensor>& bias = std::nullopt, const Operand& epsilon = 1e-5);
 
+/// The forward pass of training, which also gives the gradient the statistics, as `center` does.
+struct LayerNorm {
+  Tensor output;
+  Tensor mean;
+  Tensor inverse_stddev;
+};
+LayerNorm layer_norm_forward(const Tensor& x, const Sizes& shape,
+                             const std::optional<Tensor>& weight, const std::optional<Tensor>& bias,
+                             const Operand& epsilon);
+
 /// `x / sqrt(mean(x * x) + epsilon) * weight`, likewise. By default `epsilon` is that of the dtype
 /// computed in.
 Tensor rms_norm(const Tensor& x, const Sizes& shape,
                 const std::optional<Tensor>& weight = std::nullopt,
                 const std::optional<Operand>& epsilon = std::nullopt);
+
+struct RmsNorm {
+  Tensor output;
+  Tensor inverse_rms;
+};
+RmsNorm rms_norm_forward(const Tensor& x, const Sizes& shape, const std::optional<Tensor>& weight,
+                         const std::optional<Operand>& epsilon);
 
 /// Each tensor has an element for each channel.
 struct BatchNormParameters {
@@ -114,5 +132,13 @@ struct BatchNorm {
   Tensor inverse_stddev;
 };
 BatchNorm batch_norm(const Tensor& x, const BatchNormParameters& parameters);
+
+/// Updates nothing, so the running statistics may be any tensors. In training it gives their new
+/// values, which are NaN where the batch is too small to have that statistic.
+struct BatchNormForward {
+  BatchNorm normalized;
+  std::vector<Tensor> running_mean_and_var;
+};
+BatchNormForward batch_norm_forward(const Tensor& x, const BatchNormParameters& parameters);
 
 }  // namespace frit::ops

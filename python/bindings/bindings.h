@@ -2,7 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
-/// The extension `frit._core`: the C++ API as it is. The package gives it nvFuser's manners.
+/// The extension `frit._core`: the C++ API as it is.
 namespace frit::python {
 
 namespace nb = nanobind;

@@ -68,8 +68,8 @@ void bind_loops_and_collectives(nb::module_& module) {
   // Python's body may keep its arguments, so it is given copies.
   module.def("for_loop", [](const Fusion& fusion, const Operand& count, const nb::callable& body,
                             const std::vector<Value>& carried) {
-    const auto call = [&](const Scalar& trip, const std::vector<Tensor>& current) {
-      return nb::cast<std::vector<Value>>(body(Scalar(trip), std::vector(current)));
+    const auto call = [&](const Scalar& counter, const std::vector<Tensor>& current) {
+      return nb::cast<std::vector<Value>>(body(Scalar(counter), std::vector(current)));
     };
     return ops::for_loop(fusion, count, call, carried);
   });

@@ -5,9 +5,12 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
+#include <string>
 #include <utility>
 
 #include "bindings.h"
+#include "frit/elementwise.h"
+#include "frit/error.h"
 #include "frit/indexing.h"
 #include "frit/random.h"
 
@@ -15,6 +18,8 @@ namespace frit::python {
 namespace {
 
 using Tensors = std::vector<Tensor>;
+using MaybeTensor = std::optional<Tensor>;
+using MaybeOperand = std::optional<Operand>;
 
 /// nanobind lets None through only to the arguments that are marked.
 template <size_t kArity>
@@ -39,14 +44,61 @@ Tensors center(const Tensor& x, const Axes& axes, const Operand& epsilon) {
   return {deviation, mean, inverse_stddev};
 }
 
-Tensors batch_norm(const Tensor& x, const std::optional<Tensor>& weight,
-                   const std::optional<Tensor>& bias, const std::optional<Tensor>& running_mean,
-                   const std::optional<Tensor>& running_var, const Operand& momentum,
-                   const Operand& epsilon, bool is_training, bool is_channels_last) {
-  const auto [output, mean, inverse_stddev] = ops::batch_norm(
-      x,
-      {weight, bias, running_mean, running_var, momentum, epsilon, is_training, is_channels_last});
-  return {output, mean, inverse_stddev};
+Tensors layer_norm_forward(const Tensor& x, const Sizes& shape, const MaybeTensor& weight,
+                           const MaybeTensor& bias, const Operand& epsilon) {
+  const auto [output, mean, inverse] = ops::layer_norm_forward(x, shape, weight, bias, epsilon);
+  return {output, mean, inverse};
+}
+
+Tensors rms_norm_forward(const Tensor& x, const Sizes& shape, const MaybeTensor& weight,
+                         const MaybeOperand& epsilon) {
+  const auto [output, inverse_rms] = ops::rms_norm_forward(x, shape, weight, epsilon);
+  return {output, inverse_rms};
+}
+
+Tensors listed(const ops::BatchNorm& norm) { return {norm.output, norm.mean, norm.inverse_stddev}; }
+
+Tensors listed(const ops::BatchNormForward& forward) {
+  Tensors all = listed(forward.normalized);
+  all.insert(all.end(), forward.running_mean_and_var.begin(), forward.running_mean_and_var.end());
+  return all;
+}
+
+template <auto kNormalize>
+Tensors batch_norm(const Tensor& x, const MaybeTensor& weight, const MaybeTensor& bias,
+                   const MaybeTensor& running_mean, const MaybeTensor& running_var,
+                   const Operand& momentum, const Operand& epsilon, bool is_training,
+                   bool is_channels_last) {
+  return listed(kNormalize(x, {weight, bias, running_mean, running_var, momentum, epsilon,
+                               is_training, is_channels_last}));
+}
+
+template <auto kNormalize>
+Tensor softmax(const Tensor& x, int64_t axis, std::optional<DType> dtype) {
+  return kNormalize(dtype ? ops::cast(x, *dtype) : x, axis);
+}
+
+std::optional<ops::RandomKey> key_of(const std::string& name, const MaybeOperand& seed,
+                                     const MaybeOperand& offset) {
+  if (seed && offset) return ops::RandomKey{*seed, *offset};
+  if (seed || offset) throw Error(name + ": give both rng_seed and rng_offset, or neither");
+  return std::nullopt;
+}
+
+void def_distribution(nb::module_& module, const char* name, decltype(&ops::uniform) draw) {
+  def_with_optionals<7>(
+      module, name,
+      [=](const Fusion& fusion, const Operand& first, const Operand& second, const Sizes& shape,
+          const MaybeOperand& seed, const MaybeOperand& offset, DType dtype) {
+        return draw(fusion, first, second, shape, dtype, key_of(name, seed, offset));
+      });
+}
+
+void def_draw_like(nb::module_& module, const char* name, decltype(&ops::rand_like) draw) {
+  def_with_optionals<3>(module, name,
+                        [=](const Tensor& x, const MaybeOperand& seed, const MaybeOperand& offset) {
+                          return draw(x, key_of(name, seed, offset));
+                        });
 }
 
 }  // namespace
@@ -61,7 +113,12 @@ void bind_reductions(nb::module_& module) {
   def_with_optionals<3>(module, "cummax", ops::cummax);
   def_with_optionals<5>(module, "layer_norm", ops::layer_norm);
   def_with_optionals<4>(module, "rms_norm", ops::rms_norm);
-  def_with_optionals<9>(module, "batch_norm", batch_norm);
+  def_with_optionals<5>(module, "layer_norm_forward", layer_norm_forward);
+  def_with_optionals<4>(module, "rms_norm_forward", rms_norm_forward);
+  def_with_optionals<9>(module, "batch_norm", batch_norm<ops::batch_norm>);
+  def_with_optionals<9>(module, "batch_norm_forward", batch_norm<ops::batch_norm_forward>);
+  def_with_optionals<3>(module, "softmax", softmax<ops::softmax>);
+  def_with_optionals<3>(module, "log_softmax", softmax<ops::log_softmax>);
   module.def("max", ops::max)
       .def("min", ops::min)
       .def("any", ops::any)
@@ -69,12 +126,10 @@ void bind_reductions(nb::module_& module) {
       .def("argmax", ops::argmax)
       .def("argmin", ops::argmin)
       .def("var", ops::var)
-      .def("stddev", ops::stddev)
+      .def("std", ops::stddev)
       .def("var_mean", var_mean)
       .def("welford", welford)
-      .def("center", center)
-      .def("softmax", ops::softmax)
-      .def("log_softmax", ops::log_softmax);
+      .def("center", center);
 }
 
 void bind_indexing(nb::module_& module) {
@@ -92,11 +147,10 @@ void bind_indexing(nb::module_& module) {
 }
 
 void bind_random(nb::module_& module) {
-  nb::class_<ops::RandomKey>(module, "RandomKey").def(nb::init<const Value&, const Value&>());
-  def_with_optionals<6>(module, "uniform", ops::uniform);
-  def_with_optionals<6>(module, "normal", ops::normal);
-  def_with_optionals<2>(module, "rand_like", ops::rand_like);
-  def_with_optionals<2>(module, "randn_like", ops::randn_like);
+  def_distribution(module, "uniform", ops::uniform);
+  def_distribution(module, "normal", ops::normal);
+  def_draw_like(module, "rand_like", ops::rand_like);
+  def_draw_like(module, "randn_like", ops::randn_like);
   module.def("draw_seed", draw_seed).def("manual_seed", manual_seed);
 }
 

@@ -54,7 +54,7 @@ def test_sum_has_each_of_nvfusers_signatures(evaluate: Evaluate) -> None:
             ops.sum(x),
             ops.sum(x, DataType.Double),
             ops.sum(x, dim=1, dtype=DataType.Int32),
-            ops.sum(x, axes=[0], keepdim=True, dtype=DataType.Null),
+            ops.sum(x, dim=[0], keepdim=True, dtype=DataType.Null),
         ),
         x,
     )

@@ -9,6 +9,7 @@ from importlib import resources
 
 import frit
 from frit import _core
+from frit.graph.builder import GraphBuilder
 from frit.graph.elementwise import ElementwiseOperators
 
 PACKAGE = resources.files(frit)
@@ -60,7 +61,18 @@ def is_public(name, member):
 
 def test_the_stub_has_the_extensions_names_and_parameters():
     stub = ast.parse((PACKAGE / "_core.pyi").read_text())
-    assert declared(stub.body) == bound(_core)
+    declarations = declared(stub.body)
+    operators = {name for name in dir(GraphBuilder) if name not in declarations}
+    assert declarations == {name: x for name, x in bound(_core).items() if name not in operators}
+
+
+def test_each_primitive_has_the_parameters_of_its_namesake_in_the_extension():
+    operators = inspect.getmembers(GraphBuilder, lambda x: hasattr(x, "__wrapped__"))
+    assert len(operators) > 60
+    for name, operator in operators:
+        takes_fusion = inspect.getclosurevars(operator).nonlocals["takes_fusion"]
+        count = len(inspect.signature(operator).parameters) - 1 + takes_fusion
+        assert bound(getattr(_core, name)) == {(count, ())}, name
 
 
 def test_each_elementwise_operator_is_declared_with_its_arity():

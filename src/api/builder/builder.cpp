@@ -79,7 +79,7 @@ sym::Expr Builder::take_size(const Operand& operand, std::string_view role) {
                             size.dtype(), operand.is_scalar() ? "scalar" : "tensor",
                             is_real ? "; to divide sizes, use //" : "");
   }
-  const std::optional<sym::Expr> expr = definition_->integers.expression(size.value);
+  const std::optional<sym::Expr> expr = definition_->integers.size(size.value);
   if (!expr) {
     throw Unsupported(strformat(
         "{}: the {} comes from {}, but a size must be integer arithmetic on constants, "

@@ -5,6 +5,8 @@
 
 #include "api/builder/limits.h"
 #include "frit/error.h"
+#include "reference/elementwise.h"
+#include "support/float_environment.h"
 
 namespace frit::api {
 namespace {
@@ -27,8 +29,28 @@ void Integers::observe(const graph::Graph& graph, graph::Value value) {
   const graph::Node& node = graph[value];
   if (node.is<graph::TensorInput>()) declared_.insert(node.shape.begin(), node.shape.end());
   if (const auto* size = node.as<graph::SizeValue>()) measured_.insert(size->value);
-  if (node.rank() == 0 && is_integer(node.dtype)) {
-    define(value, [&] { return derive(graph, node); });
+  if (node.rank() != 0) return;
+  if (const std::optional<Literal> constant = fold(node)) constants_.emplace(value, *constant);
+  if (is_integer(node.dtype)) define(value, [&] { return derive(graph, node); });
+}
+
+std::optional<Literal> Integers::fold(const graph::Node& node) const {
+  if (const auto* constant = node.as<graph::Constant>()) return constant->value;
+  if (!node.is<graph::Elementwise, graph::Reshape>()) return std::nullopt;
+  std::vector<Literal> operands;
+  for (const graph::Value operand : node.operands) {
+    const auto found = constants_.find(operand);
+    if (found == constants_.end()) return std::nullopt;
+    operands.push_back(found->second);
+  }
+  const auto* elementwise = node.as<graph::Elementwise>();
+  if (elementwise == nullptr) return operands.front();
+  try {
+    const DefaultFloatEnvironment exact;
+    return reference::compute_scalar(elementwise->op, operands, node.dtype, node.label);
+  } catch (const Error&) {
+    // It divided by zero, which the node itself raises when a call runs.
+    return std::nullopt;
   }
 }
 
@@ -45,6 +67,12 @@ void Integers::define(graph::Value value, const std::function<std::optional<Expr
 std::optional<Expr> Integers::expression(graph::Value value) const {
   const auto found = expressions_.find(value);
   return found == expressions_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<Expr> Integers::size(graph::Value value) const {
+  const auto constant = constants_.find(value);
+  if (constant == constants_.end() || expressions_.contains(value)) return expression(value);
+  return std::get<int64_t>(constant->second.number());
 }
 
 bool Integers::is_non_negative(const Expr& expr) const {

@@ -22,6 +22,9 @@ class Integers {
 
   std::optional<sym::Expr> expression(graph::Value value) const;
 
+  /// Also covers an integer that any arithmetic makes of constants alone, as in `cast(2.5 * 7)`.
+  std::optional<sym::Expr> size(graph::Value value) const;
+
   /// Whether `extent` is the -1 of a tensor input.
   bool is_declared(const sym::Expr& extent) const { return declared_.contains(extent); }
 
@@ -30,10 +33,13 @@ class Integers {
 
  private:
   bool is_non_negative(const sym::Atom& atom) const;
+  std::optional<Literal> fold(const graph::Node& node) const;
   std::optional<sym::Expr> derive(const graph::Graph& graph, const graph::Node& node) const;
   sym::Expr truncated_quotient(const sym::Expr& a, const sym::Expr& b) const;
 
   std::map<graph::Value, sym::Expr> expressions_;
+  /// The scalars of any dtype that come from constants alone.
+  std::map<graph::Value, Literal> constants_;
   std::set<sym::Expr> declared_;
   /// The extents that the user has asked for.
   std::set<sym::Expr> measured_;

@@ -10,6 +10,7 @@
 #include "api/builder/numbers.h"
 #include "api/builder/primitives.h"
 #include "api/builder/promotion.h"
+#include "api/ops/inverse_erf.h"
 #include "support/fail.h"
 #include "support/match.h"
 
@@ -97,6 +98,8 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"atanh", Real, Op::Atanh},
     {"erf", Real, Op::Erf},
     {"erfc", Real, Op::Erfc},
+    {"erfinv", Real, formulas::erfinv},
+    {"erfcinv", Real, formulas::erfcinv},
     {"lgamma", Real, Op::Lgamma},
     {"sigmoid", Real, formulas::sigmoid},
     {"sqrt", Real, Op::Sqrt},

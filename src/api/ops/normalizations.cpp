@@ -1,6 +1,7 @@
 // The operators that reduce a tensor and apply the result to it again. Whatever can be computed
 // once for a row is computed before it is spread over the row.
 
+#include <array>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -97,15 +98,79 @@ TwoPasses measure(const Reduction& rows, const Operand& epsilon) {
   return {deviation - rows.spread(residue), estimate, residue, scale};
 }
 
-/// The update that moves a running statistic towards the batch's, a float64 vector, if that
-/// `is_defined`. One NaN would stay in it for ever.
-graph::Output moved_towards(Wire running, Wire batch, Wire is_defined, Wire momentum) {
-  const Wire old = api::cast(running, DType::Float64);
-  const Wire moved = api::where(is_defined, (1 - momentum) * old + momentum * batch, old);
-  const auto* elementwise = running.node().as<graph::Elementwise>();
+/// A running statistic, and its float64 value once it has moved towards the batch's.
+struct Running {
+  Wire old;
+  Wire moved;
+  /// Whether the batch is large enough to have that statistic.
+  Wire is_defined;
+};
+
+/// An undefined statistic is left out, since one NaN would stay in the running one for ever.
+graph::Output update_for(const Running& running) {
+  const auto& [old, moved, is_defined] = running;
+  const Wire value = api::where(is_defined, moved, api::cast(old, DType::Float64));
+  const auto* elementwise = old.node().as<graph::Elementwise>();
   const bool is_cast = elementwise != nullptr && elementwise->op == Op::Cast;
-  const Wire target = is_cast ? Wire{running.builder, running.node().operands[0]} : running;
-  return update_of(target, api::cast(moved, target.dtype()));
+  const Wire target = is_cast ? Wire{old.builder, old.node().operands[0]} : old;
+  return update_of(target, api::cast(value, target.dtype()));
+}
+
+std::pair<BatchNorm, std::vector<Running>> normalize_batch(Builder& builder, const Tensor& x,
+                                                           const BatchNormParameters& parameters) {
+  if (x.rank() < 2) {
+    fail("batch_norm: the input has rank {}, but needs a batch and channels", x.rank());
+  }
+  const bool has_running = parameters.running_mean.has_value();
+  if (has_running != parameters.running_var.has_value()) {
+    fail("batch_norm: give both running_mean and running_var, or neither");
+  }
+  const int channel_axis = parameters.is_channels_last ? x.rank() - 1 : 1;
+  Axes axes(x.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::erase(axes, channel_axis);
+  const Reduction batch(builder.take(x), axes);
+  const Wire values = in_real_arithmetic(batch.input());
+  const DType dtype = values.dtype();
+  const Shape channels = {values.shape()[channel_axis]};
+  const auto per_channel = [&](const Tensor& given, std::string_view role) {
+    const Wire vector = requiring_shape(builder.take(given), channels, role);
+    return with_shape(api::cast(vector, dtype), batch.reduced_shape());
+  };
+
+  std::vector<Running> running;
+  const auto [mean, variance] = [&]() -> std::pair<Wire, Wire> {
+    if (has_running && !parameters.is_training) {
+      return {per_channel(*parameters.running_mean, "running mean"),
+              per_channel(*parameters.running_var, "running variance")};
+    }
+    const api::Moments moments = moments_of(batch);
+    const Wire count = batch.count_as(DType::Float64);
+    if (has_running) {
+      const Wire momentum =
+          api::cast(builder.take_scalar(parameters.momentum, "momentum"), DType::Float64);
+      const auto move = [&](const Tensor& given, Wire measured, Wire is_defined) {
+        const Wire old = builder.take(given);
+        const Wire moved = (1 - momentum) * api::cast(old, DType::Float64) +
+                           momentum * with_shape(measured, channels);
+        running.push_back({old, moved, is_defined});
+      };
+      move(*parameters.running_mean, moments.mean, count > 0);
+      move(*parameters.running_var, moments.squared_deviations / (count - 1), count > 1);
+    }
+    return {api::cast(moments.mean, dtype), moments.squared_deviations / count};
+  }();
+
+  const Wire inverse = api::cast(inverse_stddev(variance, parameters.epsilon), dtype);
+  const Wire scale =
+      parameters.weight ? inverse * per_channel(*parameters.weight, "weight") : inverse;
+  const Wire centred = values - batch.spread(mean);
+  Wire result = centred * batch.spread(scale);
+  if (parameters.bias) result = result + batch.spread(per_channel(*parameters.bias, "bias"));
+
+  return {{batch.give_full(result, api::real_dtype(x.dtype())),
+           batch.give_reduced(mean, dtype, false), batch.give_reduced(inverse, dtype, false)},
+          running};
 }
 
 }  // namespace
@@ -134,86 +199,65 @@ Centered center(const Tensor& x, const Axes& axes, const Operand& epsilon) {
           rows.give_reduced(scale, dtype, true)};
 }
 
-Tensor layer_norm(const Tensor& x, const Sizes& shape, const std::optional<Tensor>& weight,
-                  const std::optional<Tensor>& bias, const Operand& epsilon) {
+LayerNorm layer_norm_forward(const Tensor& x, const Sizes& shape,
+                             const std::optional<Tensor>& weight, const std::optional<Tensor>& bias,
+                             const Operand& epsilon) {
   Builder builder(x, "layer_norm");
   const Layers layers(builder.take(x), builder.take_sizes(shape, "extent"));
-  const TwoPasses measured = measure(layers, epsilon);
-  Wire result = measured.deviation * layers.spread(measured.inverse_stddev);
-  if (weight) result = result * layers.parameter(*weight, "weight", result.dtype());
-  if (bias) result = result + layers.parameter(*bias, "bias", result.dtype());
-  return layers.give_full(result, api::real_dtype(x.dtype()));
+  const auto [deviation, estimate, residue, scale] = measure(layers, epsilon);
+  const DType dtype = deviation.dtype();
+  const Tensor mean = layers.give_reduced(estimate + residue, dtype, true);
+  const Tensor inverse = layers.give_reduced(scale, dtype, true);
+  Wire result = deviation * layers.spread(scale);
+  if (weight) result = result * layers.parameter(*weight, "weight", dtype);
+  if (bias) result = result + layers.parameter(*bias, "bias", dtype);
+  return {layers.give_full(result, api::real_dtype(x.dtype())), mean, inverse};
 }
 
-Tensor rms_norm(const Tensor& x, const Sizes& shape, const std::optional<Tensor>& weight,
-                const std::optional<Operand>& epsilon) {
+Tensor layer_norm(const Tensor& x, const Sizes& shape, const std::optional<Tensor>& weight,
+                  const std::optional<Tensor>& bias, const Operand& epsilon) {
+  return layer_norm_forward(x, shape, weight, bias, epsilon).output;
+}
+
+RmsNorm rms_norm_forward(const Tensor& x, const Sizes& shape, const std::optional<Tensor>& weight,
+                         const std::optional<Operand>& epsilon) {
   Builder builder(x, "rms_norm");
   const Layers layers(builder.take(x), builder.take_sizes(shape, "extent"));
   const Wire values = in_real_arithmetic(layers.input());
   const double least = values.dtype() == DType::Float32 ? std::numeric_limits<float>::epsilon()
                                                         : std::numeric_limits<double>::epsilon();
   const Wire scale = inverse_stddev(layers.mean(values * values), epsilon.value_or(least));
+  const Tensor inverse = layers.give_reduced(scale, values.dtype(), true);
   Wire result = values * layers.spread(scale);
   if (weight) result = result * layers.parameter(*weight, "weight", values.dtype());
-  return layers.give_full(result, api::real_dtype(x.dtype()));
+  return {layers.give_full(result, api::real_dtype(x.dtype())), inverse};
+}
+
+Tensor rms_norm(const Tensor& x, const Sizes& shape, const std::optional<Tensor>& weight,
+                const std::optional<Operand>& epsilon) {
+  return rms_norm_forward(x, shape, weight, epsilon).output;
+}
+
+BatchNormForward batch_norm_forward(const Tensor& x, const BatchNormParameters& parameters) {
+  Builder builder(x, "batch_norm");
+  const auto [normalized, running] = normalize_batch(builder, x, parameters);
+  BatchNormForward forward{normalized, {}};
+  for (const Running& each : running) {
+    forward.running_mean_and_var.push_back(builder.tensor(api::cast(each.moved, each.old.dtype())));
+  }
+  return forward;
 }
 
 BatchNorm batch_norm(const Tensor& x, const BatchNormParameters& parameters) {
   Builder builder(x, "batch_norm");
-  if (x.rank() < 2) {
-    fail("batch_norm: the input has rank {}, but needs a batch and channels", x.rank());
-  }
-  const bool has_running = parameters.running_mean.has_value();
-  if (has_running != parameters.running_var.has_value()) {
-    fail("batch_norm: give both running_mean and running_var, or neither");
-  }
-  const int channel_axis = parameters.is_channels_last ? x.rank() - 1 : 1;
-  Axes axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  std::erase(axes, channel_axis);
-  const Reduction batch(builder.take(x), axes);
-  const Wire values = in_real_arithmetic(batch.input());
-  const DType dtype = values.dtype();
-  const Shape channels = {values.shape()[channel_axis]};
-  const auto per_channel = [&](const Tensor& given, std::string_view role) {
-    const Wire vector = requiring_shape(builder.take(given), channels, role);
-    return with_shape(api::cast(vector, dtype), batch.reduced_shape());
-  };
-
-  std::vector<graph::Output> updates;
-  const auto [mean, variance] = [&]() -> std::pair<Wire, Wire> {
-    if (has_running && !parameters.is_training) {
-      return {per_channel(*parameters.running_mean, "running mean"),
-              per_channel(*parameters.running_var, "running variance")};
-    }
-    const api::Moments moments = moments_of(batch);
-    const Wire count = batch.count_as(DType::Float64);
-    if (has_running) {
-      const Wire momentum =
-          api::cast(builder.take_scalar(parameters.momentum, "momentum"), DType::Float64);
-      const auto update = [&](const Tensor& running, Wire now, Wire is_defined) {
-        updates.push_back(
-            moved_towards(builder.take(running), with_shape(now, channels), is_defined, momentum));
-      };
-      update(*parameters.running_mean, moments.mean, count > 0);
-      update(*parameters.running_var, moments.squared_deviations / (count - 1), count > 1);
-    }
-    return {api::cast(moments.mean, dtype), moments.squared_deviations / count};
-  }();
-
-  const Wire inverse = api::cast(inverse_stddev(variance, parameters.epsilon), dtype);
-  const Wire scale =
-      parameters.weight ? inverse * per_channel(*parameters.weight, "weight") : inverse;
-  const Wire centred = values - batch.spread(mean);
-  Wire result = centred * batch.spread(scale);
-  if (parameters.bias) result = result + batch.spread(per_channel(*parameters.bias, "bias"));
-
-  if (!updates.empty() && updates[0].updates == updates[1].updates) {
+  const auto [normalized, running] = normalize_batch(builder, x, parameters);
+  if (running.empty()) return normalized;
+  const std::array updates = {update_for(running[0]), update_for(running[1])};
+  if (updates[0].updates == updates[1].updates) {
     fail("batch_norm: running_mean and running_var are the same input");
   }
-  for (graph::Output& update : updates) builder.definition().graph.add_output(std::move(update));
-  return {batch.give_full(result, api::real_dtype(x.dtype())),
-          batch.give_reduced(mean, dtype, false), batch.give_reduced(inverse, dtype, false)};
+  for (const graph::Output& update : updates) builder.definition().graph.add_output(update);
+  return normalized;
 }
 
 }  // namespace frit::ops

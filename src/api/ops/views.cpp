@@ -88,7 +88,7 @@ Tensor reshape(const Tensor& x, const Sizes& shape) {
     const Value* value = extent.value();
     const bool is_real = value != nullptr && value->is_scalar() && is_floating(value->dtype());
     const Operand whole = is_real ? cast(*value, DType::Int64) : extent;
-    if (is_real && !builder.definition().integers.expression(builder.take(whole).value)) {
+    if (is_real && !builder.definition().integers.size(builder.take(whole).value)) {
       if (computed || std::ranges::any_of(shape, is_inferred)) {
         throw Unsupported(strformat(
             "reshape: extent {} comes from floating-point arithmetic, and another must be inferred "

@@ -40,8 +40,6 @@ def scaled(factor):
 
 
 def test_the_fusion_cache_numbers_distinct_definitions(cache):
-    frit.enable_automatic_serialization()
-    frit.disable_automatic_serialization()
     assert [fd.id() for fd in map(scaled, [2, 3, 2])] == [0, 1, 0]
     assert cache.num_fusions() == 2
     assert "Fusions: 2 of at most 16384" in cache.stats()

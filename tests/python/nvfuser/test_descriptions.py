@@ -27,10 +27,10 @@ def two_kernels():
 
 def test_repr_has_a_line_for_each_call_that_succeeded():
     with FusionDefinition() as fd:
-        x = fd.define_tensor(symbolic_sizes=[-1, 1], contiguous=[True, True], dtype=DataType.Half)
+        x = fd.define_tensor(shape=[-1, 1], contiguity=[True, True], dtype=DataType.Half)
         with pytest.raises(frit.Error):
             fd.ops.sum(x, [2])
-        fd.add_output(fd.ops.var_mean(x * fd.define_constant(2), axes=(np.int32(0),))[1], [0])
+        fd.add_output(fd.ops.var_mean(x * fd.define_constant(2), dims=(np.int32(0),))[1], [0])
     name = f"nvfuser_fusion_id{fd.id()}"
     assert repr(fd).strip().splitlines() == [
         f"def {name}(fd: FusionDefinition) -> None:",

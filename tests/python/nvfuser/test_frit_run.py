@@ -24,7 +24,7 @@ def script(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("spelling", ["current", "legacy", "early", "earliest"])
+@pytest.mark.parametrize("spelling", ["current", "legacy"])
 def test_a_script_for_a_gpu_runs_on_the_cpu(spelling, capsys):
     assert main(["run", "--cpu", str(SCRIPTS / f"{spelling}.py")]) == 0
     assert capsys.readouterr().out == "kernels: 1\n"
@@ -75,7 +75,7 @@ def test_no_two_stand_ins_are_one_object_which_dynamo_refuses():
 
 
 def test_a_module_runs_as_with_python(script, tmp_path, monkeypatch, capsys):
-    script("import sys, nvfuser._C as C; print(__name__, C.__name__, *sys.argv[1:])")
+    script("import sys, nvfuser as C; print(__name__, C.__name__, *sys.argv[1:])")
     monkeypatch.chdir(tmp_path)
     assert main(["run", "-m", "script", "-m", "slow"]) == 0
     assert capsys.readouterr().out == "__main__ frit -m slow\n"

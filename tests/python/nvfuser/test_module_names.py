@@ -91,15 +91,6 @@ def test_a_test_that_runs_out_of_memory_is_retried_and_then_skipped():
         test([torch.OutOfMemoryError()] * 2)
 
 
-def test_instance_norm_is_compiled():
-    from frit.contrib.nn.normalization import InstanceNorm1dNVFuser
-
-    x = torch.arange(24.0).reshape(2, 3, 4).sin()
-    before = frit.stats().launches
-    torch.testing.assert_close(InstanceNorm1dNVFuser(3)(x), torch.nn.InstanceNorm1d(3)(x))
-    assert frit.stats().launches > before
-
-
 @pytest.mark.parametrize(
     "use",
     [

@@ -277,30 +277,6 @@ ROWS_OF_THE_TABLE = {
         [N, 1],
         (N + 7, N, N + 1, N + 7, N),
     ),
-    "old reshape": (
-        lambda o, x: (
-            o.reshape(x, [3, 4], [12]),
-            o.reshape(x, original_shape=[3, 4], new_shape=[12]),
-            o.reshape(x, [3, 4], new_shape=[12]),
-        ),
-        [X],
-        (X.flatten(),) * 3,
-    ),
-    "old squeeze": (
-        lambda o, x: (o.squeeze(x, [1, 4], [0]), o.squeeze(x, original_shape=[1, 4], dims=[0])),
-        [X[:1]],
-        (X[0],) * 2,
-    ),
-    "old axes": (
-        lambda o, x: (o.sum(x, axes=[0]), *o.var_mean(x, axes=[0], correction=1)),
-        [X],
-        (X.sum(0), *torch.var_mean(X, 0)),
-    ),
-    "old output_shape": (
-        lambda o, x: o.broadcast_in_dim(x, output_shape=[2, 4], broadcast_dims=[1]),
-        [N],
-        N.expand(2, 4),
-    ),
     "full reductions promote as tensors": (
         lambda o, x, y: (x + o.sum(y), o.sum(x) + y[0], o.sum(y) + o.sum(x), x + o.neg(o.sum(y))),
         [X, X.double()],
@@ -334,9 +310,6 @@ MISTAKES = {
     "bitwise_left_shift: float32": lambda o, x: o.bitwise_left_shift(x, 1),
     "where: the condition is float32": lambda o, x: o.where(x, x, x),
     "broadcast_in_dim: axis 1 appears twice": lambda o, x: o.broadcast_in_dim(x, [3, 4], [1, -1]),
-    "broadcast_in_dim: output_shape is an older": lambda o, x: o.broadcast_in_dim(
-        x, shape=[3, 4], output_shape=[3, 4], broadcast_dims=[0, 1]
-    ),
     "reshape: .*-1": lambda o, x: o.reshape(x, [-1, -1]),
     "squeeze: axis 0 .* not 1": lambda o, x: o.squeeze(o.expand(x, [2, 3, 4]), [0]),
     "pad: .*crop": lambda o, x: o.pad(x, [-5, 0]),
@@ -393,13 +366,15 @@ def test_erfcinv(dtype, error):
     torch.testing.assert_close(got, wanted.to(dtype), rtol=error, atol=0, equal_nan=True)
 
 
-def test_erfinv():
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float64, 1e-14), (torch.float32, 6e-7)])
+def test_erfinv(dtype, error):
     small = torch.logspace(-300, 0, 1000, dtype=torch.float64)
     x = torch.cat([small, small - 1, torch.linspace(-1.1, 1.1, 1001), EDGES])
-    got = run(lambda ops, x: ops.erfinv(x), x)
+    got = run(lambda ops, x: ops.erfinv(x), x.to(dtype))
+    x = x.to(dtype).double()
     far = -x.sign() * torch.special.ndtri((1 - x.abs()) / 2) / math.sqrt(2)
     wanted = torch.where(x.abs() < 0.5, x.erfinv(), far)
-    torch.testing.assert_close(got, wanted, rtol=1e-14, atol=0, equal_nan=True)
+    torch.testing.assert_close(got, wanted.to(dtype), rtol=error, atol=0, equal_nan=True)
 
 
 def test_erfcinv_is_float_valued():

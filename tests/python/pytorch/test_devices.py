@@ -41,7 +41,7 @@ class Division:
         def launcher(fusion):
             self.devices.append(str(fusion.region.device))
             # The tensors that it gets are the host's, whatever it was traced for.
-            return lambda inputs: fusion.definition.execute(inputs, device="cpu")
+            return lambda inputs: fusion.program.run(inputs, None)
 
         compiled, placement = compiler.compile_graph(module, launcher)
         self.reasons |= {node.target.__name__: why for node, why in placement.reasons.items()}
