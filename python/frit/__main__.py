@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 
 from frit import _core
-from frit.support.errors import Error
 from frit.nvfuser.run.scripts import run_script
+from frit.support.errors import Error
 
 
 def _installed_version(package: str) -> str:

@@ -5,8 +5,8 @@ import gc
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-from frit.support.arguments import wrong_type
 from frit.graph.dtypes import DataType
+from frit.support.arguments import wrong_type
 from frit.support.errors import Unsupported
 
 _Arguments = ParamSpec("_Arguments")

@@ -8,8 +8,7 @@ import math
 import numpy as np
 
 import frit
-from frit.runtime import arrays
-from frit.runtime import validation
+from frit.runtime import arrays, validation
 
 # Larger inputs would take the interpreter too long, so only the text is compared.
 MOST_ELEMENTS = 1 << 16

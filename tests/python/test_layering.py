@@ -11,7 +11,15 @@ ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "python"
 
 # Each may import itself and those of lower rank. The modules at the top level may import any.
-RANKS = {"_core": 0, "support": 1, "graph": 2, "report": 3, "runtime": 4, "nvfuser": 5, "pytorch": 5}
+RANKS = {
+    "_core": 0,
+    "support": 1,
+    "graph": 2,
+    "report": 3,
+    "runtime": 4,
+    "nvfuser": 5,
+    "pytorch": 5,
+}
 
 
 def name_of(path):
@@ -53,6 +61,10 @@ def test_a_layer_imports_only_those_below_it(layer):
 
 
 def test_no_folder_has_over_twenty_source_files():
-    files = [*MODULES.values(), *ROOT.glob("tests/python/**/*.py"), *ROOT.glob("benchmarks/**/*.py")]
+    files = [
+        *MODULES.values(),
+        *ROOT.glob("tests/python/**/*.py"),
+        *ROOT.glob("benchmarks/**/*.py"),
+    ]
     counts = Counter(path.parent for path in files)
     assert {folder: count for folder, count in counts.items() if count > 20} == {}

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from frit.support.arguments import integers, is_flag, is_integer, sequence
 from frit.graph.dtypes import DataType
+from frit.support.arguments import integers, is_flag, is_integer, sequence
 from frit.support.errors import BadTypeError, BadValueError, Error
 
 _NAME = "define_tensor"

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 from frit.runtime.arrays import needs_dlpack
-from frit.support.errors import BadValueError
 from frit.runtime.profiling import FusionProfile
 from frit.runtime.stand_ins import sketched
+from frit.support.errors import BadValueError
 
 _T = TypeVar("_T")
 

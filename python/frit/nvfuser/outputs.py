@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from frit import _core
-from frit.support.errors import BadValueError, NoOutputError
 from frit.runtime.program import Program
 from frit.runtime.vectors import DeclaredVector
+from frit.support.errors import BadValueError, NoOutputError
 
 
 class Outputs:

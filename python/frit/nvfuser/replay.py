@@ -6,20 +6,18 @@ import ast
 import inspect
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from frit.graph.dtypes import DataType
-from frit.support.errors import BadValueError, Error
-from frit.nvfuser.operators import Operators
 from frit.graph.values import Value
+from frit.nvfuser.operators import Operators
 from frit.nvfuser.recording import Recording
+from frit.support.errors import BadValueError, Error
 
 _DECLARATIONS = ("define_tensor", "define_scalar", "define_vector", "add_output")
 
 
-def replay(
-    lines: Iterable[str], fd: Recording, values: dict[str, Value] | None = None
-) -> None:
+def replay(lines: Iterable[str], fd: Recording, values: dict[str, Value] | None = None) -> None:
     """`values` has those that the lines do not define, by name, and gains those that they do."""
     values = {} if values is None else values
     # A loop's body is indented, and goes with the line before it.

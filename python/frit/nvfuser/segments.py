@@ -25,12 +25,9 @@ from frit.report import Report
 
 _Segment = TypeVar("_Segment", bound=Recording)
 
+_RANDOM = ("uniform", "normal", "rand_like", "randn_like")
 # A second call of one of these would draw other numbers, or repeat an effect.
-_UNREPEATABLE = {
-    f"ops.{name}"
-    for name in ("uniform", "normal", "rand_like", "randn_like", "for_loop", "batch_norm")
-    + COLLECTIVES
-}
+_UNREPEATABLE = {f"ops.{name}" for name in (*_RANDOM, *COLLECTIVES, "for_loop", "batch_norm")}
 
 # Their results become constants, so that no tensor is passed on only for its shape.
 _MEASURES = ("ops.size", "ops.shape", "ops.tensor_sizes")

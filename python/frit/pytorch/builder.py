@@ -13,8 +13,7 @@ import torch
 from torch import fx
 
 from frit.graph.builder import GraphBuilder
-from frit.graph.values import Scalar
-from frit.graph.values import Tensor
+from frit.graph.values import Scalar, Tensor
 from frit.pytorch.metadata import DATA_TYPES, widened
 from frit.pytorch.sizes import Shape, Size, constant, evaluate, expression, hint
 

@@ -17,11 +17,11 @@ from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import Placement, Role, place
 from frit.pytorch.region import Fusion, Item, define
 from frit.pytorch.replay import attach_region
+from frit.pytorch.sizes import Symbols, evaluate, expression
+from frit.pytorch.tracing import Boxed, trace
 from frit.runtime.devices import find_device
 from frit.runtime.profiling import open_profilers, profiled
 from frit.support.errors import InternalError
-from frit.pytorch.sizes import Symbols, evaluate, expression
-from frit.pytorch.tracing import Boxed, trace
 
 Launcher: TypeAlias = Callable[[Fusion], Boxed]
 

@@ -9,16 +9,16 @@ import sympy
 import torch
 from torch import fx
 
+from frit.graph.builder import Graph, GraphBuilder
 from frit.graph.dtypes import DataType
 from frit.graph.values import Scalar
-from frit.graph.builder import Graph, GraphBuilder
-from frit.runtime.program import Program
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings import find_lowering
 from frit.pytorch.metadata import DATA_TYPES, example, examples, stride_order, tensors
 from frit.pytorch.partition import Region
 from frit.pytorch.precision import Rounding, roundings
 from frit.pytorch.sizes import constant, expression
+from frit.runtime.program import Program
 
 
 @dataclass(frozen=True)

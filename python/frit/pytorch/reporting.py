@@ -17,9 +17,6 @@ from torch.autograd.grad_mode import _unsafe_preserve_version_counter
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_map_only
 
-from frit.report import Remark
-from frit.report import Report
-from frit.support.errors import Unsupported
 from frit.pytorch.compiler import compile_graph, launcher
 from frit.pytorch.devices import explain_for_gpu
 from frit.pytorch.metadata import static_bytes, tensors
@@ -29,11 +26,11 @@ from frit.pytorch.region import Fusion
 from frit.pytorch.replay import as_module
 from frit.pytorch.steps import GraphSteps, Part, Steps
 from frit.pytorch.tracing import Boxed, trace
+from frit.report import Remark, Report
+from frit.support.errors import Unsupported
 
 
-def explain(
-    fn: Callable[..., Any], *args: Any, target: str | None = None, **kwargs: Any
-) -> Report:
+def explain(fn: Callable[..., Any], *args: Any, target: str | None = None, **kwargs: Any) -> Report:
     """Describe what `torch.compile(fn, backend="frit")(*args, **kwargs)` runs, in one report.
 
     This calls `fn` once, on copies of the tensors in `args`. Other tensors that the call updates,
@@ -151,9 +148,7 @@ class _Recorder:
         fallbacks: list[Remark] = []
         for node in module.graph.nodes:
             if reason := placement.reasons.get(node):
-                remark = Remark(
-                    str(node.target), reason, sum(map(static_bytes, tensors(node)))
-                )
+                remark = Remark(str(node.target), reason, sum(map(static_bytes, tensors(node))))
                 (copies if reason == COPY_BACK else fallbacks).append(remark)
 
         inputs = list(module.graph.find_nodes(op="placeholder"))

@@ -13,10 +13,6 @@ from torch import fx
 from torch._ops import OpOverload
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from frit.report import Report
-from frit.report import StepReport
-from frit.report import TensorReport
-from frit.report.names import Caller, name_after
 from frit.pytorch.builder import Value
 from frit.pytorch.metadata import examples, static_bytes, tensors
 from frit.pytorch.names import Argument, Names
@@ -24,6 +20,8 @@ from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import COPY_BACK, Placement
 from frit.pytorch.region import Fusion, Item
 from frit.pytorch.sizes import constant
+from frit.report import Report, StepReport, TensorReport
+from frit.report.names import Caller, name_after
 
 # Where a tensor starts. It does not keep the memory alive.
 Place: TypeAlias = tuple[StorageWeakRef, int]
@@ -114,9 +112,7 @@ class GraphSteps:
         """For AOTAutograd's update of an input, after the graph."""
         inputs, outputs = (self._names_of([x]) for x in (self._returned()[result], target))
         name = str(torch.ops.aten.copy_.default)
-        self._whole.report.steps.append(
-            StepReport("copy", name, inputs, outputs, detail=COPY_BACK)
-        )
+        self._whole.report.steps.append(StepReport("copy", name, inputs, outputs, detail=COPY_BACK))
 
     def _returned(self) -> Sequence[object]:
         (output,) = self._graph.find_nodes(op="output")

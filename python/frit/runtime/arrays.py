@@ -15,10 +15,9 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from frit import _core
-from frit.support import arguments
-from frit.runtime import devices
-from frit.runtime import pytorch_hooks
 from frit.graph.dtypes import find_dtype
+from frit.runtime import devices, pytorch_hooks
+from frit.support import arguments
 from frit.support.errors import BadTypeError, BadValueError, Unsupported
 
 DLPACK_CPU = 1

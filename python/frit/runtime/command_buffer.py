@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from frit import _core
+from frit.report import Report
 from frit.runtime import updates
 from frit.runtime.arrays import is_pytorch
-from frit.support.errors import Error
 from frit.runtime.program import Program
-from frit.report import Report
+from frit.support.errors import Error
 
 # A CUDA graph has the addresses of their arrays, and nothing tells when it is gone.
 _in_graphs: set[_core.CapturedCall] = set()

@@ -46,9 +46,7 @@ def find_device(device: object, operator: str) -> _core.Device:
     try:
         named = _parse(device, operator)
     except TypeError:
-        raise arguments.wrong_type(
-            operator, "the device", "a string or an index", device
-        ) from None
+        raise arguments.wrong_type(operator, "the device", "a string or an index", device) from None
     return CPU if gpus_are_the_cpu else named
 
 

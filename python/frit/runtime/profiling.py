@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from frit import _core
-from frit.runtime.arrays import Borrowed
 from frit.graph.dtypes import ITEM_BYTES
-from frit.support.errors import BadValueError
+from frit.runtime.arrays import Borrowed
 from frit.runtime.program import Program
 from frit.runtime.stand_ins import sketched
+from frit.support.errors import BadValueError
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from frit import _core
-from frit.runtime import updates
-from frit.support.errors import Error
-from frit.runtime.seeds import draw_seed
 from frit.report import Report
+from frit.runtime import updates
+from frit.runtime.seeds import draw_seed
 from frit.runtime.stand_ins import with_stand_ins
 from frit.runtime.vectors import DeclaredVector, check_lengths
+from frit.support.errors import Error
 
 
 class Program:

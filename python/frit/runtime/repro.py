@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from frit import _core
-from frit.runtime.arrays import Borrowed, is_pytorch
 from frit.graph.dtypes import ITEM_BYTES
-from frit.support.errors import Error, InternalError
+from frit.runtime.arrays import Borrowed, is_pytorch
 from frit.runtime.stand_ins import sketched
+from frit.support.errors import Error, InternalError
 
 # Plans depend on an address only modulo this.
 _ALIGNMENT = 16

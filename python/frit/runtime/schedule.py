@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from frit import _core
-from frit.support import arguments
 from frit._core import MemoryType, ParallelType
-from frit.support.errors import BadValueError
 from frit.graph.builder import GraphBuilder
 from frit.graph.values import Tensor
 from frit.runtime.program import Program
+from frit.support import arguments
+from frit.support.errors import BadValueError
 
 _Member = TypeVar("_Member", bound=enum.Enum)
 

@@ -9,10 +9,7 @@ from typing import Any
 from frit import _core
 from frit.runtime import devices
 from frit.support.arguments import integer
-from frit.graph.dtypes import DataType, to_core
-from frit.support.errors import BadValueError, Unsupported
-from frit.graph.arguments import Recorder
-from frit.graph.values import Operand, Size, Tensor
+from frit.support.errors import Unsupported
 
 # PyTorch keeps the offset of a CUDA generator a multiple of this.
 _OFFSET_STEP = 4

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from frit.runtime.arrays import Borrowed, borrow, is_pytorch
 from frit._core import Device, DType, synchronize
-from frit.support.errors import BadValueError, Error
+from frit.runtime.arrays import Borrowed, borrow, is_pytorch
 from frit.runtime.own_array import Array
 from frit.runtime.program import Program
+from frit.support.errors import BadValueError, Error
 
 # (absolute, relative). Float64 has float32's, since its reference may well have been computed so.
 _TOLERANCES = {

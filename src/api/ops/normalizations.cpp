@@ -98,22 +98,24 @@ TwoPasses measure(const Reduction& rows, const Operand& epsilon) {
   return {deviation - rows.spread(residue), estimate, residue, scale};
 }
 
-/// A running statistic, and its float64 value once it has moved towards the batch's.
+/// A running statistic that has moved towards the batch's.
 struct Running {
-  Wire old;
+  /// NaN if the batch is too small to have that statistic.
   Wire moved;
-  /// Whether the batch is large enough to have that statistic.
-  Wire is_defined;
+  /// What an update in place overwrites, and with what. One NaN would stay in it for ever.
+  Wire target;
+  Wire moved_if_defined;
 };
 
-/// An undefined statistic is left out, since one NaN would stay in the running one for ever.
-graph::Output update_for(const Running& running) {
-  const auto& [old, moved, is_defined] = running;
-  const Wire value = api::where(is_defined, moved, api::cast(old, DType::Float64));
-  const auto* elementwise = old.node().as<graph::Elementwise>();
+/// `batch` is a float64 vector.
+Running move_towards(Wire running, Wire batch, Wire is_defined, Wire momentum) {
+  const Wire old = api::cast(running, DType::Float64);
+  const Wire moved = (1 - momentum) * old + momentum * batch;
+  const auto* elementwise = running.node().as<graph::Elementwise>();
   const bool is_cast = elementwise != nullptr && elementwise->op == Op::Cast;
-  const Wire target = is_cast ? Wire{old.builder, old.node().operands[0]} : old;
-  return update_of(target, api::cast(value, target.dtype()));
+  const Wire target = is_cast ? Wire{running.builder, running.node().operands[0]} : running;
+  return {api::cast(moved, running.dtype()), target,
+          api::cast(api::where(is_defined, moved, old), target.dtype())};
 }
 
 std::pair<BatchNorm, std::vector<Running>> normalize_batch(Builder& builder, const Tensor& x,
@@ -150,10 +152,8 @@ std::pair<BatchNorm, std::vector<Running>> normalize_batch(Builder& builder, con
       const Wire momentum =
           api::cast(builder.take_scalar(parameters.momentum, "momentum"), DType::Float64);
       const auto move = [&](const Tensor& given, Wire measured, Wire is_defined) {
-        const Wire old = builder.take(given);
-        const Wire moved = (1 - momentum) * api::cast(old, DType::Float64) +
-                           momentum * with_shape(measured, channels);
-        running.push_back({old, moved, is_defined});
+        running.push_back(move_towards(builder.take(given), with_shape(measured, channels),
+                                       is_defined, momentum));
       };
       move(*parameters.running_mean, moments.mean, count > 0);
       move(*parameters.running_var, moments.squared_deviations / (count - 1), count > 1);
@@ -243,7 +243,7 @@ BatchNormForward batch_norm_forward(const Tensor& x, const BatchNormParameters& 
   const auto [normalized, running] = normalize_batch(builder, x, parameters);
   BatchNormForward forward{normalized, {}};
   for (const Running& each : running) {
-    forward.running_mean_and_var.push_back(builder.tensor(api::cast(each.moved, each.old.dtype())));
+    forward.running_mean_and_var.push_back(builder.tensor(each.moved));
   }
   return forward;
 }
@@ -252,7 +252,8 @@ BatchNorm batch_norm(const Tensor& x, const BatchNormParameters& parameters) {
   Builder builder(x, "batch_norm");
   const auto [normalized, running] = normalize_batch(builder, x, parameters);
   if (running.empty()) return normalized;
-  const std::array updates = {update_for(running[0]), update_for(running[1])};
+  const std::array updates = {update_of(running[0].target, running[0].moved_if_defined),
+                              update_of(running[1].target, running[1].moved_if_defined)};
   if (updates[0].updates == updates[1].updates) {
     fail("batch_norm: running_mean and running_var are the same input");
   }

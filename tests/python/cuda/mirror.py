@@ -18,8 +18,7 @@ from device_array import DeviceArray, reach
 
 import frit
 from frit import _core
-from frit.runtime import arrays
-from frit.runtime import updates
+from frit.runtime import arrays, updates
 
 # The widest access of a kernel. An array keeps its address modulo this.
 ALIGNMENT = 16

@@ -8,13 +8,13 @@ import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Generic, ParamSpec, Protocol, TypeVar, cast
+from typing import Generic, ParamSpec, Protocol, TypeVar, cast
 
-from frit.support.arguments import integer
 from frit.nvfuser.caches.file import read_fusions, write_fusions
-from frit.support.errors import BadValueError
 from frit.nvfuser.recording import Recording
 from frit.nvfuser.transcript import Call
+from frit.support.arguments import integer
+from frit.support.errors import BadValueError
 
 _Entry = TypeVar("_Entry")
 _Definition_co = TypeVar("_Definition_co", bound=Recording, covariant=True)
@@ -160,7 +160,9 @@ class LruFusionCache:
     def __init__(self, max_fusions: int = _DEFAULT_CAPACITY) -> None:
         self._definitions = _Recent[Recording](_capacity(max_fusions, "LruFusionCache"))
 
-    def __call__(self, define: Callable[_Arguments, _Definition_co]) -> _Cached[_Arguments, _Definition_co]:
+    def __call__(
+        self, define: Callable[_Arguments, _Definition_co]
+    ) -> _Cached[_Arguments, _Definition_co]:
         @functools.wraps(define)
         def cached(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Recording:
             definition = define(*args, **kwargs)

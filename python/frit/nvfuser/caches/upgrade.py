@@ -13,11 +13,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from frit.nvfuser.recording import Recording
 from frit.graph.dtypes import DataType
-from frit.support.errors import BadValueError, Error
-from frit.nvfuser.replay import replay
 from frit.graph.values import Tensor
+from frit.nvfuser.recording import Recording
+from frit.nvfuser.replay import replay
+from frit.support.errors import BadValueError, Error
 
 _DYNAMIC_SLICE = re.compile(r"(fd\.ops\.dynamic_(?:update_)?slice\(.*)\)$", re.MULTILINE)
 _UNUSED_AXES = re.compile(r", (?:axes|dim)=None")

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from frit.runtime import devices
 from frit.nvfuser.history import History
+from frit.runtime import devices
 
 _PACKAGES = ("nvfuser", "nvfuser_direct")
 

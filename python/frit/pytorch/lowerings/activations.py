@@ -15,7 +15,9 @@ from frit.pytorch.metadata import widened
 aten = torch.ops.aten
 
 
-def _gelu_backward(ops: GraphBuilder, grad: Operand, x: Operand, approximate: str = "none") -> Operand:
+def _gelu_backward(
+    ops: GraphBuilder, grad: Operand, x: Operand, approximate: str = "none"
+) -> Operand:
     if approximate == "none":
         distribution = 0.5 * (1 + ops.erf(x * math.sqrt(0.5)))
         density = ops.exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))

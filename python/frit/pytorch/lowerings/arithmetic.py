@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch._inductor import inductor_prims
 
-from frit.graph.dtypes import DataType
 from frit.graph.builder import GraphBuilder
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.elementwise import (

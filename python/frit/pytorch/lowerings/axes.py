@@ -6,8 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from frit.graph.values import Scalar
-from frit.graph.values import Tensor
+from frit.graph.values import Scalar, Tensor
 from frit.pytorch.builder import Builder
 
 Dims: TypeAlias = int | Sequence[int] | None

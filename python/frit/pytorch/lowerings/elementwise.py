@@ -14,8 +14,7 @@ from typing import Any, TypeAlias
 import torch
 
 from frit.graph.dtypes import DataType
-from frit.graph.values import Scalar
-from frit.graph.values import Tensor
+from frit.graph.values import Scalar, Tensor
 from frit.pytorch.builder import Builder, Value, converted
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import widened

@@ -21,7 +21,6 @@ from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.axes import count, lying_along
 from frit.pytorch.lowerings.elementwise import Operand
 from frit.pytorch.lowerings.registry import Kind, argument, lowers
-from frit.pytorch.metadata import widened
 from frit.pytorch.sizes import Shape, Size
 
 aten = torch.ops.aten
@@ -59,7 +58,9 @@ def _layer_norm(
     b: Builder, x: Value, shape: Shape, weight: Value | None, bias: Value | None, eps: float
 ) -> list[Value]:
     rows, gain, shift = b.widen(x), _parameter(b, weight), _parameter(b, bias)
-    return b.all_computed(*b.ops.layer_norm_forward(rows, _last_extents(x, shape), gain, shift, eps))
+    return b.all_computed(
+        *b.ops.layer_norm_forward(rows, _last_extents(x, shape), gain, shift, eps)
+    )
 
 
 @lowers(Kind.ARITHMETIC, aten.native_layer_norm_backward, unread=(6,))
@@ -113,9 +114,7 @@ def _grouped(b: Builder, x: Value, groups: int) -> Tensor:
     return b.widen(b.reshape(x, x.shape_with(1, groups, x.shape[1] // groups)))
 
 
-def _grouped_parameter(
-    b: Builder, parameter: Value | None, x: Value, groups: int
-) -> Tensor | None:
+def _grouped_parameter(b: Builder, parameter: Value | None, x: Value, groups: int) -> Tensor | None:
     if parameter is None:
         return None
     shape = [groups, parameter.shape[0] // groups, *[1] * (x.ndim - 2)]

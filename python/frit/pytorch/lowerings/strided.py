@@ -17,13 +17,13 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.axes import lying_along
 from frit.pytorch.lowerings.indexing.gathers import flattened, select
-from frit.pytorch.lowerings.registry import Kind, argument, lowers
 from frit.pytorch.lowerings.indexing.scatters import (
     accumulated,
     must_add_in_order,
     overwritten,
     scatter_slices,
 )
+from frit.pytorch.lowerings.registry import Kind, argument, lowers
 from frit.pytorch.metadata import example
 from frit.pytorch.sizes import Shape, Size, constant, hint
 

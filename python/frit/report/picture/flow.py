@@ -5,7 +5,6 @@ from __future__ import annotations
 import uuid
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from frit.report.picture.markup import amount, type_text
 from frit.report.records import KernelReport, Plan, StepReport, TensorReport

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from importlib import resources
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, tostring
 
 from frit.report.picture.cards import cards

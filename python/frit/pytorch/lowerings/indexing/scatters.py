@@ -14,9 +14,7 @@ from typing import TypeAlias
 import torch
 from torch import fx
 
-from frit.support.errors import BadValueError
 from frit.graph.dtypes import DataType
-from frit.graph.builder import GraphBuilder
 from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.devices import is_for_gpu
@@ -32,6 +30,7 @@ from frit.pytorch.lowerings.indexing.gathers import (
 from frit.pytorch.lowerings.registry import Kind, always, argument, lowers
 from frit.pytorch.metadata import example
 from frit.pytorch.sizes import Shape, Size, constant, hint
+from frit.support.errors import BadValueError
 
 aten = torch.ops.aten
 
@@ -77,9 +76,7 @@ def overwritten(b: Builder, base: Value, axis: int, index: Tensor, updates: Valu
     return replace(base, tensor=b.ops.scatter(base.tensor, index, updates.tensor, axis))
 
 
-def _combiner(
-    b: Builder, reduce: str, dtype: torch.dtype
-) -> tuple[Callable[..., Tensor], float]:
+def _combiner(b: Builder, reduce: str, dtype: torch.dtype) -> tuple[Callable[..., Tensor], float]:
     """Frit's scatter for one of PyTorch's names, and the number that changes nothing in it."""
     if reduce in ("sum", "add", "mean"):
         return b.ops.scatter_add, 0

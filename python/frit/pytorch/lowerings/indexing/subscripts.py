@@ -12,8 +12,6 @@ from torch import fx
 
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.indexing.gathers import flattened, select, wrapped
-from frit.pytorch.lowerings.registry import Kind, always, argument, lowers
-from frit.pytorch.lowerings.scans import why_gpu_idles
 from frit.pytorch.lowerings.indexing.scatters import (
     accumulated,
     must_accumulate_in_order,
@@ -21,6 +19,8 @@ from frit.pytorch.lowerings.indexing.scatters import (
     require_shape,
     scatter_slices,
 )
+from frit.pytorch.lowerings.registry import Kind, always, argument, lowers
+from frit.pytorch.lowerings.scans import why_gpu_idles
 from frit.pytorch.metadata import example
 from frit.pytorch.sizes import constant
 

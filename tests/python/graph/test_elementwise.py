@@ -95,7 +95,7 @@ def test_every_operator_has_a_test() -> None:
 
 
 def test_the_cpp_header_declares_every_operator() -> None:
-    header = (Path(__file__).parents[2] / "include/frit/elementwise.h").read_text()
+    header = (Path(__file__).parents[3] / "include/frit/elementwise.h").read_text()
     declared = re.findall(r'(\w+)\{"\1"\}', header)
     assert sorted(declared) == sorted(name for name, _ in _core.elementwise_operators())
 

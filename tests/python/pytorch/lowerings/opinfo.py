@@ -1,8 +1,8 @@
 """Runs PyTorch's OpInfo samples through the backend, and compares the results with eager's.
 
-    python tests/python/pytorch/opinfo.py                all of them
-    python tests/python/pytorch/opinfo.py gather var     those of some OpInfos
-    python tests/python/pytorch/opinfo.py --share 0.05   a few samples each, of a seeded share
+    python tests/python/pytorch/lowerings/opinfo.py                all of them
+    python tests/python/pytorch/lowerings/opinfo.py gather var     those of some OpInfos
+    python tests/python/pytorch/lowerings/opinfo.py --share 0.05   a few samples each, of a seeded share
 
 Several samples make one graph, which goes through AOTAutograd and Frit, but not through Dynamo.
 """
@@ -95,7 +95,8 @@ def run_compiled(samples: list[Sample]) -> list[Run]:
 
     def watch_fallback(reason, _args):
         """Eager accepts these samples, so a refusal is a false alarm. Else, find the culprit."""
-        assert "refuses" not in reason and len(samples) == 1, reason
+        assert "refuses" not in reason
+        assert len(samples) == 1, reason
         for run in runs:
             run.fused, run.declined = set(), {reason}
 
