@@ -15,8 +15,9 @@ namespace frit::ops {
 
 // Views, which move no data.
 
-/// The same elements in row-major order. One extent may be -1, and is inferred. A floating scalar is
-/// cast to an integer; one that is computed takes the place of the -1, and is checked by each call.
+/// The same elements in row-major order. One extent may be -1, and is inferred. A floating scalar
+/// is cast to an integer; one that is computed takes the place of the -1, and is checked by each
+/// call.
 Tensor reshape(const Tensor& x, const Sizes& shape);
 
 /// Merges the axes from `first` to `last`, both included.

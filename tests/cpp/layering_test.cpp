@@ -87,7 +87,8 @@ bool may_use_inside(const fs::path& user, const fs::path& used) {
 /// The C++ files under a folder of the repository.
 std::vector<fs::path> sources_in(const std::string& top) {
   std::vector<fs::path> files;
-  for (const fs::path file : fs::recursive_directory_iterator(kRoot / top)) {
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(kRoot / top)) {
+    const fs::path& file = entry.path();
     if (file.extension() == ".h" || file.extension() == ".cpp") files.push_back(file);
   }
   return files;
