@@ -10,7 +10,7 @@
 #include "frit/report.h"
 #include "kernel/ir/ir.h"
 #include "runtime/kernel.h"
-#include "support/target.h"
+#include "target/target.h"
 
 // All that the compiler knows of the CPU's back end and of CUDA's.
 

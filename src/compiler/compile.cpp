@@ -10,13 +10,17 @@
 #include "compiler/kernel_cache.h"
 #include "graph/passes/rebuild.h"
 #include "graph/passes/specialize.h"
-#include "kernel/lower.h"
+#include "kernel/cpu/lower.h"
+#include "kernel/gpu/lower.h"
 #include "plan/planner.h"
 #include "plan/reshaped_outputs.h"
+#include "schedule/cpu/scheduler.h"
+#include "schedule/gpu/scheduler.h"
 #include "schedule/ir/access.h"
 #include "schedule/scheduler.h"
 #include "segment/cuts/segmenter.h"
-#include "segment/reductions/reductions.h"
+#include "segment/gpu/reductions.h"
+#include "segment/reductions.h"
 #include "segment/storage/checks.h"
 #include "support/os/float_environment.h"
 #include "support/os/stopwatch.h"
@@ -29,6 +33,19 @@ namespace {
 constexpr int64_t kMostCacheReliedOn = int64_t{32} << 20;
 
 std::atomic<double> compile_seconds = 0;
+
+/// The passes that each kind of target has its own of.
+struct TargetPasses {
+  decltype(&segment::plan_reductions) plan_reductions;
+  decltype(&schedule::schedule_for_cpu) apply_config;
+  decltype(&kernel::lower_for_cpu) lower;
+};
+
+TargetPasses passes_for(const Target& target) {
+  if (target.gpu)
+    return {segment::plan_gpu_reductions, schedule::schedule_for_gpu, kernel::lower_for_gpu};
+  return {segment::plan_reductions, schedule::schedule_for_cpu, kernel::lower_for_cpu};
+}
 
 /// Runs one step of the pipeline, and dumps what it made with the time that it took.
 template <typename Step>
@@ -69,8 +86,8 @@ Prepared arrange(const graph::Graph& graph, plan::Frame frame, const Example& ex
   const bool is_automatic = example.commands == nullptr;
   example.poll();
   segment::Checked checked = segment::place_checks({graph, assumptions, target}, frame.temporaries);
-  const graph::Rewritten planned =
-      segment::plan_reductions({checked.graph, assumptions, target}, frame.strides, is_automatic);
+  const graph::Rewritten planned = passes_for(target).plan_reductions(
+      {checked.graph, assumptions, target}, frame.strides, is_automatic);
   plan::ReshapedOutputs reshaped = is_automatic
                                        ? plan::defer_last_reshapes(planned.graph, assumptions)
                                        : plan::ReshapedOutputs{planned.graph};
@@ -154,13 +171,15 @@ class StepCompiler {
       if (example_.commands != nullptr) {
         replay_on(piece, prepared, *example_.commands, target_, result);
       } else {
-        scheduler = schedule::apply_scheduler(result, {target_, options_, prepared.is_small}).name;
+        const schedule::Config config = schedule::pick_config(result, options_, prepared.is_small);
+        scheduler = config.name;
+        passes_.apply_config(result, {config, target_});
       }
       return result;
     });
     Outline outline = Outline::of(piece, scheduler, source, prepared.origins);
     kernel::Lowered lowered =
-        logged(options_, Dump::Kernel, [&] { return kernel::lower(schedule, target_); });
+        logged(options_, Dump::Kernel, [&] { return passes_.lower(schedule, target_); });
     if (target_.gpu) add_held_starts(lowered.kernel, planner.step());
     example_.poll();
     const std::shared_ptr<const backend::Code> code = logged(options_, Dump::Source, [&] {
@@ -184,6 +203,7 @@ class StepCompiler {
 
   const Example& example_;
   const Target& target_;
+  const TargetPasses passes_ = passes_for(target_);
   sym::Assumptions& assumptions_;
   const Options& options_;
   int kernel_count_ = 0;

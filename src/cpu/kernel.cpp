@@ -8,7 +8,7 @@
 #include "cpu/host/shares.h"
 #include "cpu/host/threads.h"
 #include "support/inline_buffer.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::cpu {
 namespace {

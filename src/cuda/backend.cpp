@@ -90,6 +90,11 @@ class Backend final : public backend::Backend {
   explicit Backend(const Gpu& gpu)
       : target_{.name = strformat("cuda:sm_{}", gpu.architecture),
                 .vector_bytes = kWidestAccessBytes,
+                .vector_registers = 0,
+                .aligns_vectors = true,
+                .has_prefetches = false,
+                .scatters_in_order = false,
+                .tuning = gpu_tuning(gpu),
                 .gpu = gpu} {}
 
   const Target& target() const override { return target_; }

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "graph/node.h"
@@ -33,6 +34,11 @@ class Graph {
   /// symbols is checked when they are known: see `with_constant_shapes`. Errors start with `label`,
   /// or else with the operation's own name.
   Value add(Operation operation, std::vector<Value> operands = {}, std::string_view label = {});
+
+  Value apply(Op op, std::vector<Value> operands) {
+    return add(Elementwise{op}, std::move(operands));
+  }
+  Value cast(Value value, DType dtype) { return add(Elementwise{Op::Cast, dtype}, {value}); }
 
   /// Declares the next input. An extent of -1 becomes a new symbol.
   Value add_tensor_input(DType dtype, std::span<const int64_t> extents);

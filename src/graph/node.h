@@ -78,7 +78,7 @@ struct Elementwise {
 struct Check {
   std::string message;
   /// Whether the operands are instead a slice's start and the last that fits, which the host knows.
-  /// Only the compiler sets it: see `segment/checks.h`.
+  /// Only the compiler sets it: see `segment/storage/checks.h`.
   bool is_of_start = false;
 
   friend auto operator<=>(const Check&, const Check&) = default;
@@ -174,7 +174,8 @@ struct Reduce {
   std::vector<int> axes;
   std::optional<Blocks> blocks;
   /// For `Add`: whether the terms are `exp(x - m)`, where `m` is the greatest of the elements `x`,
-  /// clamped to be finite. Only the compiler sets it, for a GPU: see `segment/exponentials.h`.
+  /// clamped to be finite. Only the compiler sets it, for a GPU: see
+  /// `segment/gpu/dependent_sums.h`.
   bool sums_exponentials = false;
 
   friend auto operator<=>(const Reduce&, const Reduce&) = default;
@@ -264,7 +265,8 @@ struct Boundary {
   std::string_view reason;
   /// If not, that kernel chooses its layout.
   bool is_row_major = false;
-  /// Whether it is computed only for the errors that this may raise: see `segment/checks.h`.
+  /// Whether it is computed only for the errors that this may raise: see
+  /// `segment/storage/checks.h`.
   bool is_probe = false;
 
   friend auto operator<=>(const Boundary&, const Boundary&) = default;

@@ -212,11 +212,11 @@ void Planner::end_kernel(const schedule::Schedule& schedule, runtime::KernelStep
   step.action = std::move(kernel);
   for (const schedule::Stage& stage : schedule.stages()) {
     for (const schedule::Result& result : stage.results) {
-      const auto [kind, position] = result.placement.buffer;
+      const auto [kind, position] = result.layout.buffer;
       if (kind != schedule::Buffer::Kind::Output) continue;
       if (schedule.segment().output_strides.contains(position)) continue;
       plan_.tensors[step.operands[step.input_count + position].tensor.value()].strides =
-          result.placement.strides;
+          result.layout.strides;
     }
   }
 }

@@ -9,7 +9,7 @@
 #include <mutex>
 
 #include "support/fail.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::runtime {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "frit/array.h"
-#include "support/target.h"
+#include "target/target.h"
 
 // Where the tensors of a call lie.
 

@@ -46,7 +46,7 @@ void require_readers_first(const Schedule& schedule, int added) {
     const std::vector<int> readers = schedule.stages_within(schedule[source].anchor.value());
     if (source == added || std::ranges::count(readers, added) == 0) continue;
     for (const Result& held : schedule[source].results) {
-      if (held.is_partial || std::ranges::count(trace.uses, held.tensor, &Use::value) == 0)
+      if (held.is_partial() || std::ranges::count(trace.uses, held.tensor, &Use::value) == 0)
         continue;
       fail(
           "compute_at: the tensor needs {}, which stage {} holds only for the stages before it; "
@@ -70,16 +70,16 @@ void require_no_updated_input(const Schedule& schedule, int added) {
 void require_modest_scratch(const Schedule& schedule) {
   for (const Stage& stage : schedule.stages()) {
     for (const Result& result : stage.results) {
-      if (!result.window) continue;
+      if (!result.layout.window) continue;
       double bytes = size_of(schedule.graph()[result.tensor].dtype);
-      for (const sym::Expr& extent : result.window->extents) {
+      for (const sym::Expr& extent : result.layout.window->extents) {
         bytes *= static_cast<double>(schedule.assumptions().example(extent));
       }
       if (bytes > kMostScratchBytes) {
         fail(
             "schedule: each thread would hold {} elements of {}, more than 1 GiB; use smaller "
             "tiles",
-            bracketed(result.window->extents), result.tensor);
+            bracketed(result.layout.window->extents), result.tensor);
       }
     }
   }
@@ -189,7 +189,7 @@ int replay(const Commands& commands, std::span<const Value> images, const Target
   for (int stage = 0; stage < schedule.stage_count(); ++stage) partition_at_pieces(schedule, stage);
 
   for (const auto& [stage, action] : commands) {
-    if (std::holds_alternative<Command::PrefetchInputs>(action) && !target.gpu) {
+    if (std::holds_alternative<Command::PrefetchInputs>(action) && target.has_prefetches) {
       prefetch_large_inputs(schedule, stage);
     } else if (std::holds_alternative<Command::StreamOutputs>(action) &&
                target.has_streaming_stores) {

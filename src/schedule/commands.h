@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 

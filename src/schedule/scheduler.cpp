@@ -4,8 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "schedule/cpu/matmul.h"
-#include "schedule/steps.h"
+#include "schedule/ir/epilogue.h"
 #include "schedule/steps/transposes.h"
 #include "support/text.h"
 
@@ -66,81 +65,51 @@ Reason declines_reduction(const Schedule& schedule) {
   return std::nullopt;
 }
 
-/// Its loops have no tiles, and no stage runs in another: an update may be to any element.
-void schedule_scatter(Steps& steps) { steps.bind_loops(); }
+struct Scheduler {
+  /// Why it cannot take a schedule whose loops have been arranged; nothing if it can.
+  Reason (*declines)(const Schedule& schedule);
+  Config config;
+};
 
-void schedule_pointwise(Steps& steps) {
-  steps.tile_streams();
-  steps.share_and_hold();
-  steps.bind_loops();
-}
-
-/// A slice only shifts an index, and a cat partitions a loop, so the pointwise steps serve.
-void schedule_resize(Steps& steps) {
-  steps.cut_wide_cats();
-  schedule_pointwise(steps);
-}
-
-void schedule_transpose(Steps& steps) {
-  steps.tile_transposes();
-  schedule_pointwise(steps);
-}
-
-template <bool kKeepsValues>
-void schedule_rows(Steps& steps) {
-  steps.tile_rows();
-  steps.tile_transposes();
-  steps.tile_streams();
-  steps.share_and_hold();
-  steps.add_passes(kKeepsValues);
-  steps.bind_loops();
-}
-
-void schedule_matmul(Steps& steps) { steps.multiply(); }
-
-void schedule_gpu_pointwise(Steps& steps) { steps.bind_teams(); }
-
-void schedule_gpu_resize(Steps& steps) {
-  steps.cut_wide_cats();
-  steps.bind_teams();
-}
-
-void schedule_gpu_transpose(Steps& steps) {
-  steps.tile_transposes();
-  steps.turn_tiles();
-  steps.bind_teams();
-}
-
-void schedule_gpu_rows(Steps& steps) {
-  steps.tile_rows();
-  steps.tile_transposes();
-  steps.share_loops();
-  steps.turn_tiles();
-  steps.add_team_passes();
-  steps.bind_teams();
-}
-
+/// The narrower come first.
 constexpr auto kSchedulers = std::to_array<Scheduler>({
-    {"matmul", declines_matmul, schedule_matmul, schedule_matmul},
-    {"scatter", declines_scatter, schedule_scatter, schedule_gpu_pointwise},
-    {"pointwise", declines_pointwise, schedule_pointwise, schedule_gpu_pointwise},
-    {"resize", declines_resize, schedule_resize, schedule_gpu_resize},
-    {"transpose", declines_transpose, schedule_transpose, schedule_gpu_transpose},
-    {"scan", finds<graph::Reduce>, schedule_rows<false>, schedule_gpu_rows},
-    {"reduction", declines_reduction, schedule_rows<false>, schedule_gpu_rows},
-    {"normalization", [](const Schedule&) { return Reason(); }, schedule_rows<true>,
-     schedule_gpu_rows},
+    {declines_matmul, {.name = "matmul", .is_gemm = true}},
+    // An update may be to any element.
+    {declines_scatter, {.name = "scatter", .nests_stages = false}},
+    {declines_pointwise, {.name = "pointwise"}},
+    // A slice only shifts an index, and a cat partitions a loop.
+    {declines_resize, {.name = "resize", .cuts_wide_cats = true}},
+    {declines_transpose, {.name = "transpose", .tiles_transposes = true}},
+    {finds<graph::Reduce>, {.name = "scan", .tiles_transposes = true, .has_rows = true}},
+    {declines_reduction, {.name = "reduction", .tiles_transposes = true, .has_rows = true}},
+    {[](const Schedule&) { return Reason(); },
+     {.name = "normalization", .tiles_transposes = true, .has_rows = true, .keeps_values = true}},
 });
 
 }  // namespace
 
-const Scheduler& apply_scheduler(Schedule& schedule, const Policy& policy) {
-  Steps steps(schedule, policy);
-  steps.arrange_loops();
-  const Scheduler& chosen = *std::ranges::find_if(
-      kSchedulers, [&](const Scheduler& scheduler) { return !scheduler.declines(schedule); });
-  (policy.target.gpu ? chosen.apply_on_gpu : chosen.apply_on_cpu)(steps);
-  return chosen;
+Reason declines_matmul(const Schedule& schedule) {
+  const std::string_view reason = Epilogues(schedule.graph(), schedule.assumptions()).cover_graph();
+  return reason.empty() ? std::nullopt : Reason(reason);
+}
+
+Config pick_config(Schedule& schedule, const Options& options, bool is_small) {
+  const auto for_this_call = [&](Config config) {
+    config.cancels_reshapes = options.enables(Feature::CancelReshape);
+    config.reorders = options.enables(Feature::Reorder);
+    config.tiles = options.enables(Feature::Tile);
+    config.vectorizes = options.enables(Feature::Vectorize);
+    config.prefetches = options.enables(Feature::Prefetch) && !is_small;
+    config.streams = options.enables(Feature::Stream) && !is_small;
+    config.is_small = is_small;
+    return config;
+  };
+  if (schedule.product_index().empty()) {
+    for (int stage = 0; stage < schedule.stage_count(); ++stage)
+      arrange_loops(schedule, stage, for_this_call({}));
+  }
+  const auto takes_it = [&](const Scheduler& scheduler) { return !scheduler.declines(schedule); };
+  return for_this_call(std::ranges::find_if(kSchedulers, takes_it)->config);
 }
 
 }  // namespace frit::schedule

@@ -2,24 +2,17 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 
-#include "schedule/ir/schedule.h"
+#include "schedule/steps/steps.h"
+#include "support/options.h"
 
 namespace frit::schedule {
 
-class Steps;
+/// Arranges the loops of a new schedule, and gives the `Config` of the simplest scheduler that
+/// takes them. Between them, the schedulers take every segment.
+Config pick_config(Schedule& schedule, const Options& options, bool is_small);
 
-struct Scheduler {
-  std::string_view name;
-  /// Why it cannot take a schedule whose loops have been arranged; nothing if it can.
-  std::optional<std::string> (*declines)(const Schedule& schedule);
-  void (*apply_on_cpu)(Steps& steps);
-  void (*apply_on_gpu)(Steps& steps);
-};
-
-/// Arranges the loops, and applies the simplest scheduler that takes them, which it returns.
-/// Between them, the schedulers take every segment.
-const Scheduler& apply_scheduler(Schedule& schedule, const Policy& policy);
+/// Why a segment is not products and their epilogue; nothing if it is.
+std::optional<std::string> declines_matmul(const Schedule& schedule);
 
 }  // namespace frit::schedule

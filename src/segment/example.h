@@ -4,9 +4,8 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "segment/thresholds.h"
-#include "support/target.h"
 #include "symbolic/assumptions.h"
+#include "target/target.h"
 
 namespace frit::segment {
 
@@ -18,7 +17,6 @@ struct Example {
   const graph::Graph& graph;
   sym::Assumptions& assumptions;
   const Target& target;
-  Thresholds thresholds = Thresholds::of(target);
 
   Sizes sizes(graph::Value value) const {
     Sizes result;

@@ -23,7 +23,8 @@ const std::map<std::string, std::vector<std::string>> kMayUse = {
     {"types", {}},
     {"public", {"types"}},
     {"support", {"types"}},
-    {"symbolic", {"support"}},
+    {"target", {"support"}},
+    {"symbolic", {"target"}},
     {"graph", {"symbolic"}},
     {"runtime", {"symbolic"}},
     {"reference", {"graph", "runtime"}},
@@ -46,8 +47,8 @@ const std::map<std::string, std::map<std::string, int>> kRanks = {
     {"support", {{".", 0}, {"os", 1}}},
     {"graph", {{".", 0}, {"passes", 1}}},
     {"schedule", {{"ir", 0}, {"steps", 1}, {"cpu", 2}, {"gpu", 2}, {".", 3}}},
-    {"segment", {{".", 0}, {"places", 1}, {"reductions", 1}, {"storage", 2}, {"cuts", 3}}},
-    {"kernel", {{"ir", 0}, {"checks", 1}, {"lower", 1}, {"cpu", 2}, {"gpu", 2}, {".", 3}}},
+    {"segment", {{".", 0}, {"places", 1}, {"gpu", 1}, {"storage", 2}, {"cuts", 3}}},
+    {"kernel", {{"ir", 0}, {"checks", 1}, {"lower", 1}, {"cpu", 2}, {"gpu", 2}}},
     {"cpu", {{"host", 0}, {"codegen", 1}, {".", 2}}},
     {"cuda", {{"driver", 0}, {"instructions", 0}, {"nvrtc", 1}, {"codegen", 1}, {".", 2}}},
     {"distributed", {{"mpi", 0}, {"nccl", 1}, {".", 2}}},
@@ -112,7 +113,7 @@ TEST(Layers, MayUseWhatIsBelowThemAndNothingElse) {
   EXPECT_FALSE(may_use("python", "support"));
   EXPECT_TRUE(may_use_inside("kernel/gpu/a.h", "kernel/ir/b.h"));
   EXPECT_FALSE(may_use_inside("kernel/gpu/a.h", "kernel/cpu/b.h"));
-  EXPECT_FALSE(may_use_inside("kernel/gpu/a.h", "kernel/b.h"));
+  EXPECT_FALSE(may_use_inside("schedule/gpu/a.h", "schedule/b.h"));
 }
 
 TEST(Layers, EveryIncludeKeepsToThem) {
@@ -133,6 +134,31 @@ TEST(Layers, EveryIncludeKeepsToThem) {
     }
   }
   EXPECT_GT(checked, 0);
+}
+
+/// The folder of one target, or the table of targets.
+bool is_about_targets(const fs::path& path) {
+  return std::ranges::any_of(path.parent_path(), [](const fs::path& folder) {
+    return folder == "cpu" || folder == "gpu" || folder == "cuda" || folder == "nccl" ||
+           folder == "target";
+  });
+}
+
+TEST(Targets, AreToldApartOnlyByThePipelineAndTheirOwnFolders) {
+  const auto asks =
+      testing::ContainsRegex(R"((\.|->)gpu\b|\bGpu\b|target[_()]*\.(name(\.| [=!]=)|starts_with))");
+  int askers = 0;
+  for (const fs::path& file : sources_in("src")) {
+    const fs::path path = fs::relative(file, kRoot / "src");
+    if (is_about_targets(path)) continue;
+    std::ifstream stream(file);
+    for (std::string line; std::getline(stream, line);) {
+      if (!testing::Value(line, asks)) continue;
+      EXPECT_EQ(path, "compiler/compile.cpp") << line;
+      ++askers;
+    }
+  }
+  EXPECT_GT(askers, 0);
 }
 
 TEST(Folders, HaveAtMostTwentySourceFiles) {

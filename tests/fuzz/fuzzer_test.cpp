@@ -16,8 +16,8 @@
 #include "generate/generate.h"
 #include "shrink/shrink.h"
 #include "support/match.h"
-#include "support/target.h"
 #include "support/text.h"
+#include "target/target.h"
 
 namespace frit::fuzz {
 namespace {

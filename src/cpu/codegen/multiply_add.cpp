@@ -22,7 +22,8 @@ Value as_words(const Value& pairs, int lanes) {
 Value dot_of_pairs(const Value& a, const Value& b, const Value& sum) {
   Writer& writer = *sum.writer;
   const std::string pairs = strformat("<{} x bfloat>", 2 * sum.type.lanes);
-  const std::string name = strformat("@llvm.x86.avx512bf16.dpbf16ps.{}", 32 * sum.type.lanes);
+  const std::string name =
+      strformat("@{}.{}", writer.machine().dot_product->name, 32 * sum.type.lanes);
   const auto as_pairs = [&](const Value& words) {
     return writer.define(words.type, strformat("bitcast {} to {}", words, pairs)).name;
   };
@@ -39,7 +40,7 @@ Value write_multiply_add(const Value& a, const Value& b, const Value& sum) {
   const int lanes = sum.type.lanes;
   const Value x = as_words(a, lanes);
   const Value y = as_words(b, lanes);
-  if (sum.writer->machine().has_avx512_bfloat16) return dot_of_pairs(x, y, sum);
+  if (sum.writer->machine().dot_product != nullptr) return dot_of_pairs(x, y, sum);
 
   // A bfloat16 is the upper half of a float32, where the second of each pair is already. The
   // instruction above adds that one first too.

@@ -105,8 +105,11 @@ Machine describe(Family family, const std::string& cpu, const Features& features
     target.vector_bytes = 64;
     target.vector_registers = 32;
     target.narrowest_masked_bytes = 1;
-    machine.has_avx512_bfloat16 = features.contains("avx512bf16");
-    target.multiplies_pairs = machine.has_avx512_bfloat16;
+    for (const MatrixInstruction& row : kMatrixInstructions) {
+      if (!features.contains(row.cpu_feature)) continue;
+      target.dot_product = machine.dot_product = &row;
+      break;
+    }
   } else if (features.contains("avx2")) {
     target.vector_bytes = 32;
     target.narrowest_masked_bytes = 4;
@@ -201,6 +204,8 @@ const Machine& find_machine(std::string_view name) {
   auto found = machines.find(name);
   if (found == machines.end()) {
     found = machines.emplace(name, describe(name)).first;
+    Target& target = found->second.target;
+    target.tuning = cpu_tuning(target.core_cache_bytes);
   }
   return found->second;
 }

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::cpu {
 
@@ -19,7 +19,8 @@ struct Machine {
   bool is_x86 = false;
   bool has_fma = false;
   bool has_avx512 = false;
-  bool has_avx512_bfloat16 = false;
+  /// Its own, whatever `target` says.
+  const MatrixInstruction* dot_product = nullptr;
   bool converts_float16 = false;
   /// Whether an instruction narrows to bfloat16 and keeps subnormals, as x86's does not.
   bool converts_bfloat16 = false;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernel/ir/ir.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::cuda {
 

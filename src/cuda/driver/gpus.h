@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "cuda/driver/driver_api.h"
-#include "support/target.h"
+#include "target/target.h"
 
 // What GPUs are like. Nothing here makes a context.
 

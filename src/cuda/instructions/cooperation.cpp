@@ -4,8 +4,8 @@
 
 #include "cuda/instructions/convert.h"
 #include "cuda/instructions/elementwise.h"
-#include "support/target.h"
 #include "support/text.h"
+#include "target/target.h"
 
 namespace frit::cuda {
 namespace {

@@ -77,20 +77,4 @@ Expression sum(const Expression& a, const Expression& b) {
   return binary(a, "+", b);
 }
 
-std::string_view type_name(DType dtype) {
-  switch (dtype) {
-    case DType::Bool: return "bool";
-    case DType::UInt8: return "unsigned char";
-    case DType::Int8: return "signed char";
-    case DType::Int16: return "short";
-    case DType::Int32: return "int";
-    case DType::Int64: return "long long";
-    case DType::Float16: return "float16";
-    case DType::BFloat16: return "bfloat16";
-    case DType::Float32: return "float";
-    case DType::Float64: return "double";
-  }
-  unreachable();
-}
-
 }  // namespace frit::cuda

@@ -30,7 +30,7 @@ Expression subscript(const Expression& array, const Expression& index);
 Expression sum(const Expression& a, const Expression& b);
 
 /// The C++ type of a value. A half is just its bits, under a name that the prelude declares.
-std::string_view type_name(DType dtype);
+inline std::string_view type_name(DType dtype) { return dtype_info(dtype).c_name; }
 
 /// The C++ type of an element in memory, where a bool may be any byte.
 inline std::string_view element_name(DType dtype) {

@@ -1,8 +1,8 @@
 #include "cuda/instructions/matrices.h"
 
 #include "support/fail.h"
-#include "support/target.h"
 #include "support/text.h"
+#include "target/target.h"
 
 namespace frit::cuda {
 namespace {
@@ -28,23 +28,23 @@ void load_matrices_{0}{1}(int* v, const $T* row) {{
 
 constexpr std::string_view kProduct = R"ptx(
 void mma_{0}(float* c, const int* a, const int* b) {{
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.{1}.{1}.f32 "
+  asm volatile("{1} "
       "{{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{%0, %1, %2, %3}};"
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }})ptx";
 
-constexpr std::string_view kTuringProduct = R"ptx(
+constexpr std::string_view kProductInHalves = R"ptx(
 // Turing takes eight terms at a time.
-void mma_float16(float* c, const int* a, const int* b) {
+void mma_{0}(float* c, const int* a, const int* b) {{
   #pragma unroll
-  for (int k = 0; k < 2; ++k) {
-    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
-        "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+  for (int k = 0; k < 2; ++k) {{
+    asm volatile("{1} "
+        "{{%0, %1, %2, %3}}, {{%4, %5}}, {{%6}}, {{%0, %1, %2, %3}};"
         : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
         : "r"(a[2 * k]), "r"(a[2 * k + 1]), "r"(b[k]));
-  }
-})ptx";
+  }}
+}})ptx";
 
 }  // namespace
 
@@ -69,11 +69,10 @@ std::string define_matrix_load(Prelude& prelude, DType dtype, bool transposes) {
 }
 
 std::string define_matrix_product(Prelude& prelude, DType dtype) {
-  if (prelude.is_ampere_or_later()) {
-    return prelude.define(strformat(kProduct, dtype, dtype == DType::Float16 ? "f16" : "bf16"));
-  }
-  ensure(dtype == DType::Float16, "Turing's tensor cores take only float16");
-  return prelude.define(kTuringProduct);
+  const MatrixInstruction* mma = tensor_core_instruction(prelude.architecture(), dtype);
+  ensure(mma != nullptr, "the GPU's tensor cores take the dtype");
+  return prelude.define(mma->k == 16 ? strformat(kProduct, dtype, mma->name)
+                                     : strformat(kProductInHalves, dtype, mma->name));
 }
 
 }  // namespace frit::cuda

@@ -13,6 +13,7 @@ class Prelude {
  public:
   explicit Prelude(int architecture) : architecture_(architecture) {}
 
+  int architecture() const { return architecture_; }
   /// From Ampere on, a GPU rounds to bfloat16, rounds pairs, and has a minimum that keeps NaN.
   bool is_ampere_or_later() const { return architecture_ >= 80; }
 

@@ -8,8 +8,8 @@
 #include "kernel/checks/uniformity.h"
 #include "kernel/ir/queries.h"
 #include "support/match.h"
-#include "support/target.h"
 #include "support/text.h"
+#include "target/target.h"
 
 namespace frit::kernel {
 namespace {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <optional>
 
+#include "kernel/cpu/micro_kernel.h"
 #include "kernel/lower/body.h"
 #include "symbolic/simplify.h"
 
@@ -17,9 +18,22 @@ using sym::Expr;
 /// In a run of this many vectors, the lines at the ends hardly count.
 constexpr int64_t kVectorsInLongRun = 8;
 
+/// Emits `body` once, with its prefetches.
+Stores lower_cpu_body(Context& context, const Body& body, const Lanes& lanes,
+                      const sym::Scope& scope) {
+  const schedule::Stage& stage = context.schedule[body.stage];
+  for (const auto& [buffer, offset, loop] : stage.prefetches) {
+    // The inputs of other pieces are theirs to fetch.
+    if (loop || std::ranges::count(body.accesses, buffer, &schedule::Access::buffer) == 0) continue;
+    Memory(context, lanes, scope).prefetch(context.address_of(buffer), stage.in_first_copy(offset));
+  }
+  return (stage.multiplies() ? add_terms : lower_body)(context, body, lanes, scope);
+}
+
 class VectorLoop {
  public:
-  VectorLoop(Context& context, int stage, int lanes, const sym::Scope& scope, Frequency frequency)
+  VectorLoop(CpuContext& context, int stage, int lanes, const sym::Scope& scope,
+             Frequency frequency)
       : context_(context),
         builder_(context.builder),
         stage_(stage),
@@ -65,7 +79,7 @@ class VectorLoop {
   Expr head_length() const {
     if (!can_mask_ || !may_be_long()) return 0;
     for (size_t k = 0; k < body_.results.size(); ++k) {
-      if (!body_.results[k].may_stream ||
+      if (!body_.results[k].layout.may_stream ||
           schedule::pattern_along(body_.offsets[k], variable()) != Pattern::Dense) {
         continue;
       }
@@ -138,9 +152,9 @@ class VectorLoop {
     context_.census.count(stage_, body_.accesses, variable(), lanes.count,
                           frequency_.entries * trips);
     const Id condition = streaming_condition(has_edges);
-    for (const auto& [buffer, stores] : lower_body(context_, body_, lanes, scope_)) {
+    for (const auto& [buffer, stores] : lower_cpu_body(context_, body_, lanes, scope_)) {
       const bool may_stream = std::ranges::any_of(body_.results, [&](const schedule::Result& r) {
-        return r.may_stream && r.placement.buffer == buffer;
+        return r.layout.may_stream && r.layout.buffer == buffer;
       });
       for (const Written& written : stores) {
         const int alignment = alignment_of(written, lanes, start);
@@ -170,7 +184,7 @@ class VectorLoop {
     return std::min(elements * size_of(builder_.type(written.store).dtype), kCacheLineBytes);
   }
 
-  Context& context_;
+  CpuContext& context_;
   Builder& builder_;
   int stage_;
   int lanes_;
@@ -185,7 +199,7 @@ class VectorLoop {
 
 }  // namespace
 
-void lower_vector_loop(Context& context, int stage, int lanes, const sym::Scope& scope,
+void lower_vector_loop(CpuContext& context, int stage, int lanes, const sym::Scope& scope,
                        Frequency frequency) {
   VectorLoop(context, stage, lanes, scope, frequency).emit();
 }
@@ -193,7 +207,7 @@ void lower_vector_loop(Context& context, int stage, int lanes, const sym::Scope&
 void lower_scalar_body(Context& context, int stage, const sym::Scope& scope, double entries) {
   const Body body(context.schedule, stage, scope);
   context.census.count(stage, body.accesses, std::nullopt, 1, entries);
-  lower_body(context, body, {}, scope);
+  lower_cpu_body(context, body, {}, scope);
 }
 
 }  // namespace frit::kernel

@@ -8,9 +8,8 @@
 
 #include "kernel/gpu/operand_ring.h"
 #include "kernel/ir/queries.h"
-#include "kernel/lower/team.h"
 #include "schedule/gpu/products.h"
-#include "schedule/steps/teams.h"
+#include "schedule/gpu/teams.h"
 #include "support/fail.h"
 
 namespace frit::kernel {
@@ -34,11 +33,11 @@ struct Strip {
 /// What the two ways to multiply have in common.
 class TilePart {
  protected:
-  TilePart(Context& context, int stage, std::array<OperandRing, 2>& rings)
+  TilePart(GpuContext& context, int stage, std::array<OperandRing, 2>& rings)
       : builder_(context.builder),
         team_(*context.team),
         axes_(context.schedule[stage].axes),
-        staging_(context.schedule[stage].staging.value()),
+        staging_(context.schedule[stage].contract().staging.value()),
         rings_(rings) {}
 
   Id plus(Id value, int64_t more) { return builder_.index(Op::Add, value, builder_.integer(more)); }
@@ -60,11 +59,11 @@ class TilePart {
 /// A warp's rectangle of the tile, on tensor cores.
 class WarpPart : TilePart {
  public:
-  WarpPart(Context& context, int stage, std::array<OperandRing, 2>& rings)
+  WarpPart(GpuContext& context, int stage, std::array<OperandRing, 2>& rings)
       : TilePart(context, stage, rings) {
     const Threads across{kWarpThreads, axes_[1].threads / kWarpThreads};
     const Threads down{axes_[1].threads, axes_[0].threads};
-    edges_ = {staging_.rows / down.count, staging_.columns / across.count};
+    edges_ = {staging_.m / down.count, staging_.n / across.count};
     corner_ = {plus(builder_.integer(0), down, edges_[0]),
                plus(builder_.integer(0), across, edges_[1])};
     first_pair_ = plus(team_.position({1, 4}), across, edges_[1] / 2);
@@ -76,7 +75,7 @@ class WarpPart : TilePart {
   }
 
   void multiply(Id step) {
-    for (int64_t term = 0; term < staging_.terms; term += kMatrixEdge) {
+    for (int64_t term = 0; term < staging_.k; term += kMatrixEdge) {
       const std::vector<Id> rows = load_squares(0, step, term);
       std::vector<Id> columns;
       for (const Id square : load_squares(1, step, term)) {
@@ -132,7 +131,7 @@ class WarpPart : TilePart {
 /// neighbours, so that their loads from shared memory are.
 class ThreadPart : TilePart {
  public:
-  ThreadPart(Context& context, int stage, std::array<OperandRing, 2>& rings)
+  ThreadPart(GpuContext& context, int stage, std::array<OperandRing, 2>& rings)
       : TilePart(context, stage, rings),
         vector_{staging_.dtype, kWidestAccessBytes / size_of(staging_.dtype)},
         threads_{{{axes_[1].threads, axes_[0].threads}, {1, axes_[1].threads}}} {
@@ -144,23 +143,22 @@ class ThreadPart : TilePart {
   }
 
   void multiply(Id step) {
-    builder_.loop(
-        builder_.integer(0), builder_.integer(staging_.terms), vector_.lanes, [&](Id term) {
-          const auto rows = load_squares(0, step, term);
-          const auto columns = load_squares(1, step, term);
-          for (const auto& [place, variable] : sums_) {
-            const auto line = static_cast<int>(place.first % vector_.lanes);
-            Id sums = builder_.read(variable);
-            for (int k = 0; k < vector_.lanes; ++k) {
-              const Id scale =
-                  builder_.splat(pick(0, rows.at(place.first - line), k, line, 1), vector_.lanes);
-              sums = builder_.add(
-                  vector_,
-                  MultiplyAdd{scale, pick(1, columns.at(place.second), k, 0, vector_.lanes), sums});
-            }
-            builder_.assign(variable, sums);
-          }
-        });
+    builder_.loop(builder_.integer(0), builder_.integer(staging_.k), vector_.lanes, [&](Id term) {
+      const auto rows = load_squares(0, step, term);
+      const auto columns = load_squares(1, step, term);
+      for (const auto& [place, variable] : sums_) {
+        const auto line = static_cast<int>(place.first % vector_.lanes);
+        Id sums = builder_.read(variable);
+        for (int k = 0; k < vector_.lanes; ++k) {
+          const Id scale =
+              builder_.splat(pick(0, rows.at(place.first - line), k, line, 1), vector_.lanes);
+          sums = builder_.add(
+              vector_,
+              MultiplyAdd{scale, pick(1, columns.at(place.second), k, 0, vector_.lanes), sums});
+        }
+        builder_.assign(variable, sums);
+      }
+    });
   }
 
   std::vector<Strip> strips() {
@@ -177,7 +175,7 @@ class ThreadPart : TilePart {
   /// Where the squares of thread 0 start along a side.
   std::vector<int64_t> starts(int side) const {
     std::vector<int64_t> lines;
-    const int64_t edge = side == 0 ? staging_.rows : staging_.columns;
+    const int64_t edge = side == 0 ? staging_.m : staging_.n;
     for (int64_t line = 0; line < edge; line += int64_t{threads_[side].count} * vector_.lanes)
       lines.push_back(line);
     return lines;
@@ -218,10 +216,10 @@ class ThreadPart : TilePart {
 // One barrier in each step shows that its own slot has been filled, and that the last step's has
 // been read, so that the fetch for a later step may take it.
 template <typename Part>
-std::vector<Strip> multiply(Context& context, int stage, std::array<OperandRing, 2>& rings,
+std::vector<Strip> multiply(GpuContext& context, int stage, std::array<OperandRing, 2>& rings,
                             const sym::Scope& scope) {
   Builder& builder = context.builder;
-  const schedule::Staging& staging = context.schedule[stage].staging.value();
+  const schedule::Staging& staging = context.schedule[stage].contract().staging.value();
   const int ahead = staging.slots - 1;
   const auto if_async = [&](const Operation& operation) {
     if (rings[0].is_async() || rings[1].is_async()) builder.append({}, operation);
@@ -239,7 +237,7 @@ std::vector<Strip> multiply(Context& context, int stage, std::array<OperandRing,
 
   builder.loop(builder.integer(0), builder.integer(ahead), 1, [&](Id step) { fetch(step, [] {}); });
   Part part(context, stage, rings);
-  const sym::Expr steps = sym::ceil_div(context.schedule[stage].axes.back().extent, staging.terms);
+  const sym::Expr steps = sym::ceil_div(context.schedule[stage].axes.back().extent, staging.k);
   builder.loop(builder.integer(0), context.indices.scalar(steps, scope), 1, [&](Id step) {
     await(ahead - 1);
     fetch(builder.index(Op::Add, step, builder.integer(ahead)), [&] { part.multiply(step); });
@@ -250,15 +248,14 @@ std::vector<Strip> multiply(Context& context, int stage, std::array<OperandRing,
 
 }  // namespace
 
-void lower_block_product(Context& context, int stage, const sym::Scope& scope) {
+void lower_block_product(GpuContext& context, int stage, const sym::Scope& scope) {
   const schedule::Schedule& schedule = context.schedule;
   const std::vector<schedule::Axis>& axes = schedule[stage].axes;
   const Body body(schedule, stage, schedule.scope_of_body(stage, scope));
   const schedule::Result& result = body.results.front();
-  const Id tile =
-      context.team->open({result.placement.buffer.position}, schedule.graph()[result.tensor].dtype,
-                         staging_bytes(schedule, stage));
-  context.place_scratch(result.placement.buffer, tile);
+  const Id tile = context.team->open({result.layout.buffer.position}, result.layout.dtype,
+                                     staging_bytes(schedule, stage));
+  context.place_scratch(result.layout.buffer, tile);
 
   ensure(std::get<Scratch>(context.builder.kernel().instructions[tile].operation).is_shared,
          "the tile of a product is in shared memory");

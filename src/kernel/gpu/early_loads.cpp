@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernel/ir/queries.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::kernel {
 namespace {

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "kernel/ir/queries.h"
-#include "kernel/lower/team.h"
-#include "schedule/steps/teams.h"
+#include "schedule/gpu/teams.h"
 
 namespace frit::kernel {
 namespace {
@@ -22,7 +21,7 @@ Type vector_of(DType dtype) { return {dtype, kWidestAccessBytes / size_of(dtype)
 
 }  // namespace
 
-OperandRing::OperandRing(Context& context, const Body& body, Side side, const sym::Scope& scope,
+OperandRing::OperandRing(GpuContext& context, const Body& body, Side side, const sym::Scope& scope,
                          Id memory, int64_t offset)
     : context_(context),
       builder_(context.builder),
@@ -30,11 +29,11 @@ OperandRing::OperandRing(Context& context, const Body& body, Side side, const sy
       stage_(context.schedule[body.stage]),
       lines_(stage_.axes[axis_of(side, 2)]),
       terms_(stage_.axes.back()),
-      line_count_(side == Side::Rows ? stage_.staging.value().rows
-                                     : stage_.staging.value().columns),
-      term_count_(stage_.staging.value().terms),
+      line_count_(side == Side::Rows ? stage_.contract().staging.value().m
+                                     : stage_.contract().staging.value().n),
+      term_count_(stage_.contract().staging.value().k),
       uses_(body.load_and_casts(body.trace.roots[axis_of(side, 2)])),
-      vector_(vector_of(stage_.staging.value().dtype)),
+      vector_(vector_of(stage_.contract().staging.value().dtype)),
       lies_along_terms_(pattern_along(uses_[0]->offset, terms_.variable) == Pattern::Dense ||
                         pattern_along(uses_[0]->offset, lines_.variable) != Pattern::Dense),
       step_{sym::Symbol::Role::Loop, context.schedule.variable_count()},
@@ -45,23 +44,25 @@ OperandRing::OperandRing(Context& context, const Body& body, Side side, const sy
   // Tensor cores read eight neighbouring rows at once. Plain threads are a vector of lines apart.
   const bool is_read_apart = terms_.binding != schedule::Binding::Matrix && lies_along_terms_;
   const int64_t row = lies_along_terms_ ? term_count_ : line_count_;
-  const int64_t period = std::max(row * (is_read_apart ? vector_.lanes : 1),
-                                  schedule::kThreadsAcrossLine * vector_.lanes);
+  const int64_t period =
+      std::max(row * (is_read_apart ? vector_.lanes : 1), kThreadsAcrossLine * vector_.lanes);
   const Id start = std::get<Scratch>(builder_.kernel().instructions[memory].operation).offset;
   buffer_ = builder_.append({vector_.dtype},
                             Scratch{builder_.index(Op::Add, start, builder_.integer(offset)), true,
-                                    Swizzle{period}, stage_.staging.value().slots});
+                                    Swizzle{period}, stage_.contract().staging.value().slots});
 }
 
 int64_t OperandRing::bytes() const {
-  return stage_.staging.value().slots * line_count_ * term_count_ * size_of(vector_.dtype);
+  return stage_.contract().staging.value().slots * line_count_ * term_count_ *
+         size_of(vector_.dtype);
 }
 
 Address OperandRing::at(Id step, Id line, Id term) {
   const auto scaled = [&](Id value, int64_t factor) {
     return builder_.index(Op::Mul, value, builder_.integer(factor));
   };
-  const Id slot = builder_.apply(Op::And, step, builder_.integer(stage_.staging.value().slots - 1));
+  const Id slot =
+      builder_.apply(Op::And, step, builder_.integer(stage_.contract().staging.value().slots - 1));
   const Id in_slot = lies_along_terms_ ? builder_.index(Op::Add, scaled(line, term_count_), term)
                                        : builder_.index(Op::Add, scaled(term, line_count_), line);
   return {buffer_, builder_.index(Op::Add, in_slot, scaled(slot, line_count_ * term_count_)),
@@ -111,7 +112,7 @@ void OperandRing::fetch_vector(const Address& to, const Lanes& lanes, Id is_insi
   const schedule::Use& load = *uses_.front();
   const Id source = context_.address_of(load.buffer.value());
   Memory memory(context_, lanes, scope_);
-  if (context_.target.gpu.value().architecture >= 80 && uses_.size() == 1 &&
+  if (context_.target.gpu.value().has_async_copies() && uses_.size() == 1 &&
       graph[load.value].dtype == vector_.dtype &&
       pattern_along(load.offset, lanes.variable.value()) == Pattern::Dense &&
       builder_.type(is_inside).lanes == 1) {

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernel/gpu/team.h"
 #include "kernel/lower/body.h"
 
 namespace frit::kernel {
@@ -16,7 +17,7 @@ class OperandRing {
   using Arrivals = std::vector<std::pair<Address, Id>>;
 
   /// It starts `offset` bytes into the shared buffer `memory`. `scope` is that around the stage.
-  OperandRing(Context& context, const Body& body, schedule::Side side, const sym::Scope& scope,
+  OperandRing(GpuContext& context, const Body& body, schedule::Side side, const sym::Scope& scope,
               Id memory, int64_t offset);
 
   int64_t bytes() const;
@@ -35,7 +36,7 @@ class OperandRing {
  private:
   void fetch_vector(const Address& to, const Lanes& lanes, Id is_inside, Arrivals& arrivals);
 
-  Context& context_;
+  GpuContext& context_;
   Builder& builder_;
   const Body& body_;
   const schedule::Stage& stage_;

@@ -8,7 +8,6 @@
 #include "kernel/gpu/block_products.h"
 #include "kernel/lower/exponentials.h"
 #include "kernel/lower/results.h"
-#include "kernel/lower/team.h"
 #include "schedule/steps/partition.h"
 #include "symbolic/alignment.h"
 #include "symbolic/simplify.h"
@@ -74,7 +73,7 @@ bool keeps_step(const Stage& stage, const Axis& axis) {
 
 class TeamLoops {
  public:
-  TeamLoops(Context& context, const std::vector<Id>& trips)
+  TeamLoops(GpuContext& context, const std::vector<Id>& trips)
       : context_(context),
         schedule_(context.schedule),
         builder_(context.builder),
@@ -114,14 +113,13 @@ class TeamLoops {
   void fill_scratch(int stage, const Position& at, const std::function<void()>& emit) {
     std::vector<Id> buffers;
     for (const schedule::Result& result : schedule_[stage].results) {
-      if (!result.window) continue;
-      const int position = result.placement.buffer.position;
+      if (!result.layout.window) continue;
+      const int position = result.layout.buffer.position;
       std::optional<Swizzle> swizzle;
-      if (result.swizzle_period) swizzle = {*result.swizzle_period};
-      buffers.push_back(team_.open({position}, schedule_.graph()[result.tensor].dtype,
-                                   result.scratch_bytes(schedule_.graph(), context_.target),
-                                   swizzle));
-      context_.place_scratch(result.placement.buffer, buffers.back());
+      if (result.layout.swizzle_period) swizzle = {*result.layout.swizzle_period};
+      buffers.push_back(team_.open({position}, result.layout.dtype,
+                                   result.layout.scratch_bytes(context_.target), swizzle));
+      context_.place_scratch(result.layout.buffer, buffers.back());
     }
     team_.await_readers(buffers);
     start_results(context_, stage, at.scope);
@@ -336,7 +334,7 @@ class TeamLoops {
   std::map<size_t, Op> carried_results(const Body& body) const {
     std::map<size_t, Op> combiners;
     for (size_t k = 0; k < body.results.size(); ++k) {
-      const std::optional<Op> combiner = combiner_of(schedule_.graph(), body.results[k]);
+      const std::optional<Op> combiner = body.results[k].combiner();
       if (combiner && leader_of(body, k) == k) combiners[k] = *combiner;
     }
     return combiners;
@@ -348,11 +346,10 @@ class TeamLoops {
       std::vector<Carry>& carries = carries_[place.stage][at.rounds];
       carries.resize(body.results.size());
       for (const auto& [k, combiner] : carried_results(body)) {
-        const Type type{schedule_.graph()[body.results[k].tensor].dtype, at.lanes.count};
+        const Type type{body.results[k].layout.dtype, at.lanes.count};
         const Id variable = builder_.variable(builder_.identity(combiner, type));
         carries[k] = {variable, variable};
-        if (sums_exponentials(schedule_.graph(), body.results[k]))
-          carries[k].peak = start_peak(builder_, type);
+        if (body.results[k].sums_exponentials()) carries[k].peak = start_peak(builder_, type);
       }
     });
   }
@@ -367,12 +364,12 @@ class TeamLoops {
   void finish_carries(Anchor place, const Position& outer) {
     const auto registers = std::move(carries_.extract(place.stage).mapped());
     const schedule::Result& first = schedule_[place.stage].results.front();
-    if (schedule_.graph()[first.tensor].is<graph::Scan>()) return;
+    if (first.is<schedule::Result::Scan>()) return;
 
     const Body body(schedule_, place.stage, schedule_.scope_of_body(place.stage, outer.scope));
     const std::map<size_t, Op> carried = carried_results(body);
     const Threads threads = reducing_threads(schedule_[place.stage]);
-    const int buffer = first.placement.buffer.position;
+    const int buffer = first.layout.buffer.position;
     std::vector<Team::Partial> partials;
     for (const auto& [rounds, carries] : registers) {
       for (const auto& [k, combiner] : carried) {
@@ -392,7 +389,7 @@ class TeamLoops {
     });
   }
 
-  Context& context_;
+  GpuContext& context_;
   const schedule::Schedule& schedule_;
   Builder& builder_;
   Team& team_;
@@ -404,7 +401,7 @@ class TeamLoops {
 
 }  // namespace
 
-void lower_team(Context& context, int root, const std::vector<Id>& trips) {
+void lower_team(GpuContext& context, int root, const std::vector<Id>& trips) {
   TeamLoops(context, trips).lower_stage(root, {sym::Scope(context.schedule.assumptions())});
 }
 

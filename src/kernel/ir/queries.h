@@ -5,7 +5,7 @@
 
 #include "kernel/ir/ir.h"
 #include "support/match.h"
-#include "support/target.h"
+#include "target/target.h"
 
 // Small questions about instructions.
 

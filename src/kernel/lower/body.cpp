@@ -4,7 +4,6 @@
 #include <span>
 #include <utility>
 
-#include "kernel/lower/products.h"
 #include "kernel/lower/results.h"
 #include "support/fail.h"
 #include "support/match.h"
@@ -28,7 +27,7 @@ class BodyLowering {
         scope_(scope),
         memory_(context, lanes, scope) {}
 
-  std::map<Buffer, std::vector<Written>> run(const Body& body) {
+  Stores run(const Body& body) {
     for (const Use& use : body.trace.uses) {
       if (use.buffer) neighbours_[{*use.buffer, use.condition}].push_back(use.offset);
     }
@@ -38,13 +37,13 @@ class BodyLowering {
     results.reserve(body.results.size());
     for (size_t k = 0; k < body.results.size(); ++k)
       results.push_back(values_[body.trace.roots[k]]);
-    if (graph_[body.results.front().tensor].is<graph::Scatter>()) return scatter(body, results);
+    if (body.results.front().is<schedule::Result::Scatter>()) return scatter(body, results);
     return store_results(context_, body, results, lanes_, scope_);
   }
 
  private:
   /// Skips an update whose index is out of range, since the tensor may be the caller's own.
-  std::map<Buffer, std::vector<Written>> scatter(const Body& body, std::span<const Id> updates) {
+  Stores scatter(const Body& body, std::span<const Id> updates) {
     const int check = body.trace.roots.at(1);
     const Id index = values_[body.trace.uses[check].operands[0]];
     const Id is_inside = builder_.apply(Op::Eq, DType::Bool, {index, values_[check]});
@@ -53,7 +52,7 @@ class BodyLowering {
       inside.active = builder_.intersect(lanes_.active, is_inside);
       return store_results(context_, body, updates, inside, scope_);
     }
-    std::map<Buffer, std::vector<Written>> written;
+    Stores written;
     builder_.branch(is_inside,
                     [&] { written = store_results(context_, body, updates, lanes_, scope_); });
     return written;
@@ -183,17 +182,6 @@ Body::Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scop
   for (const schedule::Access& access : accesses) {
     if (access.is_store) offsets.push_back(access.offset);
   }
-  // The inputs of other pieces are theirs to fetch.
-  for (const schedule::Prefetch& prefetch : schedule[stage].prefetches) {
-    if (!prefetch.loop &&
-        std::ranges::count(accesses, prefetch.buffer, &schedule::Access::buffer) != 0) {
-      prefetches.push_back(prefetch);
-      for (const schedule::Axis& axis : schedule[stage].axes) {
-        if (axis.binding != schedule::Binding::Unroll) continue;
-        prefetches.back().offset = sym::Substitution(axis.variable, 0)(prefetches.back().offset);
-      }
-    }
-  }
 }
 
 std::vector<const Use*> Body::load_and_casts(int root) const {
@@ -202,12 +190,7 @@ std::vector<const Use*> Body::load_and_casts(int root) const {
   return uses;
 }
 
-std::map<Buffer, std::vector<Written>> lower_body(Context& context, const Body& body,
-                                                  const Lanes& lanes, const sym::Scope& scope) {
-  for (const schedule::Prefetch& prefetch : body.prefetches) {
-    Memory(context, lanes, scope).prefetch(context.address_of(prefetch.buffer), prefetch.offset);
-  }
-  if (context.schedule[body.stage].multiplies()) return add_terms(context, body, lanes, scope);
+Stores lower_body(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope) {
   return BodyLowering(context, lanes, scope).run(body);
 }
 

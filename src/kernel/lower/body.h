@@ -17,7 +17,6 @@ struct Body {
   std::vector<schedule::Result> results;
   std::vector<sym::Expr> offsets;
   std::vector<schedule::Access> accesses;
-  std::vector<schedule::Prefetch> prefetches;
 
   Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scope);
 
@@ -25,9 +24,7 @@ struct Body {
   std::vector<const schedule::Use*> load_and_casts(int root) const;
 };
 
-/// Emits `body` once, for `lanes`. Gives the stores to each buffer.
-std::map<schedule::Buffer, std::vector<Written>> lower_body(Context& context, const Body& body,
-                                                            const Lanes& lanes,
-                                                            const sym::Scope& scope);
+/// Emits `body` once, for `lanes`.
+Stores lower_body(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope);
 
 }  // namespace frit::kernel

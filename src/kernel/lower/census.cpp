@@ -7,11 +7,11 @@ namespace frit::kernel {
 using schedule::Pattern;
 
 void Census::note_width(schedule::Buffer buffer, const sym::Expr& offset, int width) {
-  if (target_.gpu) widths_[{buffer, offset}] = width;
+  if (target_.aligns_vectors) widths_[{buffer, offset}] = width;
 }
 
 int Census::width_of(const schedule::Access& access, int lanes) const {
-  if (!target_.gpu) return lanes;
+  if (!target_.aligns_vectors) return lanes;
   const auto found = widths_.find({access.buffer, access.offset});
   return found != widths_.end() ? found->second : 1;
 }

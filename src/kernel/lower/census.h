@@ -9,7 +9,7 @@
 
 #include "frit/report.h"
 #include "schedule/ir/access.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::kernel {
 

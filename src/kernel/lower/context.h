@@ -5,22 +5,25 @@
 #include <vector>
 
 #include "kernel/ir/builder.h"
-#include "kernel/ir/streaming.h"
 #include "kernel/lower/census.h"
 #include "kernel/lower/indices.h"
 #include "schedule/ir/schedule.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::kernel {
-
-class Team;
 
 /// The variables that hold a running result: one for whole vectors, and one for anything narrower.
 struct Carry {
   Id vector = 0;
   Id scalar = 0;
-  /// For a sum of exponentials: see `kernel/exponentials.h`.
+  /// For a sum of exponentials: see `exponentials.h`.
   std::optional<Id> peak;
+};
+
+struct Scanned {
+  /// Over the threads up to this one, and over them all.
+  Id prefix = 0;
+  Id total = 0;
 };
 
 /// What the parts of lowering share.
@@ -28,6 +31,7 @@ class Context {
  public:
   Context(const schedule::Schedule& schedule, const Target& target, Kernel& kernel,
           DType index_dtype = DType::Int64);
+  virtual ~Context() = default;
 
   /// For a scratch buffer, it is the one that was last placed.
   Id address_of(schedule::Buffer buffer);
@@ -35,16 +39,20 @@ class Context {
   /// The inverse of `address_of`.
   schedule::Buffer buffer_at(Id address) const { return buffers_.at(address); }
 
+  /// Whether every load from a buffer takes its value from the register that was stored.
+  virtual bool holds_in_registers(Id /*buffer*/) const { return false; }
+  /// Scans a value across the `threads` that divide the loop which fills scratch buffer `buffer`.
+  virtual Scanned scan(graph::Op /*combiner*/, Id value, int /*threads*/, int /*buffer*/) {
+    return {value, value};
+  }
+
   const schedule::Schedule& schedule;
   const Target& target;
   Builder builder;
   Indices indices;
-  Streaming streaming;
   Census census;
   /// By stage, while its loops that carry values are open: one for each of its unrolled results.
   std::map<int, std::vector<Carry>> carries;
-  /// On a GPU: the team of the nest that is being lowered.
-  Team* team = nullptr;
 
  private:
   std::map<schedule::Buffer, Id> scratch_;

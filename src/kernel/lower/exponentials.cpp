@@ -24,11 +24,6 @@ Id exp_of_difference(Builder& builder, Id x, Id peak) {
 
 }  // namespace
 
-bool sums_exponentials(const graph::Graph& graph, const schedule::Result& result) {
-  const auto* reduce = graph[result.tensor].as<graph::Reduce>();
-  return !result.is_plain() && reduce != nullptr && reduce->sums_exponentials;
-}
-
 Id start_peak(Builder& builder, Type type) {
   return builder.variable(builder.constant(type, -largest_finite(type.dtype)));
 }

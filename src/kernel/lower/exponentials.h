@@ -10,8 +10,6 @@
 
 namespace frit::kernel {
 
-bool sums_exponentials(const graph::Graph& graph, const schedule::Result& result);
-
 /// The variable for the peak of a sum of `type`.
 Id start_peak(Builder& builder, Type type);
 

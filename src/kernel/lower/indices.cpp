@@ -46,9 +46,9 @@ Id Indices::test(const Expr& expr, const Lanes& lanes, const sym::Scope& scope) 
   return builder_.apply(Op::Le, DType::Bool, {builder_.integer(0), value});
 }
 
-// A GPU's vectors start at multiples of their length, so a boundary at such a multiple splits none.
+// Where vectors start at multiples of their length, a boundary at such a multiple splits none.
 bool Indices::lanes_agree(const Expr& test, const Lanes& lanes, const sym::Scope& scope) const {
-  if (!target_.gpu || !lanes.change(test)) return false;
+  if (!target_.aligns_vectors || !lanes.change(test)) return false;
   const std::optional<sym::Linear> line = sym::as_linear(test, *lanes.variable);
   if (!line || (line->slope != 1 && line->slope != -1)) return false;
   const Expr distance = lanes.in_first(test) + (line->slope == 1 ? 0 : 1);

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "kernel/ir/builder.h"
-#include "support/target.h"
 #include "symbolic/scope.h"
+#include "target/target.h"
 
 namespace frit::kernel {
 

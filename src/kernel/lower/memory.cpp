@@ -5,10 +5,9 @@
 #include <set>
 #include <utility>
 
-#include "kernel/lower/team.h"
-#include "support/target.h"
 #include "symbolic/alignment.h"
 #include "symbolic/polynomial.h"
+#include "target/target.h"
 
 namespace frit::kernel {
 namespace {
@@ -54,7 +53,7 @@ int Memory::width(Id buffer, const Expr& offset, int count) const {
 
 Address Memory::dense(Id buffer, const Expr& offset, int count) {
   Address address{buffer, indices_.scalar(lanes_.in_first(offset), scope_)};
-  if (context_.target.gpu && count > 1) address.width = width(buffer, offset, count);
+  if (context_.target.aligns_vectors && count > 1) address.width = width(buffer, offset, count);
   return address;
 }
 
@@ -136,10 +135,11 @@ Id Memory::load_shuffled(Id buffer, const Expr& offset, std::span<const Expr> ne
   const Group group = group_around(offset, neighbours, period);
   const int width = group.below + group.above + 1;
   const int span = period * (lanes - 1) + width;
-  if (context_.target.gpu && width < period) {
+  const bool has_any_length = context_.target.vector_registers == 0;
+  if (has_any_length && width < period) {
     return emit({builder_.type(buffer).dtype, lanes}, {scattered(buffer, offset), mask});
   }
-  const int length = context_.target.gpu ? span : lanes;
+  const int length = has_any_length ? span : lanes;
   const auto slot_of = [&](int lane) { return step > 0 ? lane : lanes - 1 - lane; };
   const auto start_of = [&](int vector) { return std::min(vector * length, span - length); };
   const Expr lowest = offset - group.below - period * slot_of(0);
@@ -183,7 +183,7 @@ Mask Memory::store_mask(Mask active) {
 
 Id Memory::store_vector(Address address, Id vector, Mask active) {
   if (lanes_.forwards) builder_.remember(Load{address}, vector);
-  if (context_.team != nullptr && context_.team->holds_in_registers(address.buffer)) return vector;
+  if (context_.holds_in_registers(address.buffer)) return vector;
   return builder_.append(builder_.type(vector), Store{address, vector, store_mask(active)});
 }
 
@@ -198,7 +198,7 @@ void Memory::store_interleaved(Id buffer, std::span<const Write> group,
                                std::vector<Written>& written) {
   const int lanes = lanes_.count;
   const auto period = static_cast<int>(group.size());
-  const int length = context_.target.gpu ? period * lanes : lanes;
+  const int length = context_.target.vector_registers == 0 ? period * lanes : lanes;
   std::vector<Id> sources;
   for (const Write& write : group) sources.push_back(builder_.splat(write.value, lanes));
   for (int start = 0; start < period * lanes; start += length) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -22,6 +23,8 @@ struct Written {
   sym::Expr offset;
   schedule::Pattern pattern = schedule::Pattern::Dense;
 };
+
+using Stores = std::map<schedule::Buffer, std::vector<Written>>;
 
 /// Lowers the loads and stores of one body, each in the best form that its own offset allows.
 class Memory {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedule/ir/named_loops.h"
 #include "schedule/steps/inner_loops.h"
 #include "schedule/steps/reuse.h"
 #include "symbolic/polynomial.h"
@@ -112,6 +113,20 @@ void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool 
     loops.unroll_chosen();
   }
   if (vectorize && !loops.is_empty()) loops.vectorize();
+}
+
+BindCopy in_square_blocks(const Policy& policy) {
+  // A larger block would not fit the registers.
+  static constexpr int kLargestBlock = 16;
+  return [&policy](Schedule& schedule, TileCopy copy) {
+    const int bytes = size_of(schedule[copy.stage].results.front().layout.dtype);
+    const int block = std::min(policy.target.vector_bytes / bytes, kLargestBlock);
+    NamedLoops loops(schedule, copy.stage);
+    const NamedLoops::Loop read = loops.at(copy.read);
+    loops.move_innermost({read, loops.split_whole(loops.at(copy.written), block).inner});
+    schedule.unroll(copy.stage, schedule[copy.stage].rank() - 1);
+    if (policy.vectorizes) schedule.vectorize(copy.stage, loops.position(read), block);
+  };
 }
 
 }  // namespace frit::schedule

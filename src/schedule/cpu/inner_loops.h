@@ -1,7 +1,8 @@
 #pragma once
 
 #include "schedule/ir/schedule.h"
-#include "support/target.h"
+#include "schedule/steps/steps.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 
@@ -12,5 +13,9 @@ namespace frit::schedule {
 ///   - a few rows of a sum down columns.
 /// With `vectorize` false, the same loops are unrolled inside a scalar loop.
 void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool vectorize);
+
+/// Has a copy transpose square blocks in registers, so that both its loads and its stores are whole
+/// vectors.
+BindCopy in_square_blocks(const Policy& policy);
 
 }  // namespace frit::schedule

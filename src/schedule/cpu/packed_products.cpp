@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "schedule/cpu/packing.h"
-#include "schedule/cpu/product_prefetches.h"
+#include "schedule/cpu/gemm_operands.h"
 #include "support/rounding.h"
 #include "symbolic/polynomial.h"
 
@@ -43,7 +42,7 @@ constexpr int64_t kMostVectors = 4;
 constexpr int64_t kSumsInFlight = 8;
 
 bool takes_pairs(const graph::Graph& graph, Value product, const Target& target) {
-  return target.multiplies_pairs && graph[graph[product].operands[0]].dtype == DType::BFloat16;
+  return target.has_dot_product(graph[graph[product].operands[0]].dtype);
 }
 
 /// How much of the work on tiles of `size` is wanted. An extent that varies counts as `typical`.
@@ -207,7 +206,7 @@ void PackedProducts::add_stage(Value product, TileDepths depths) {
   const OperandLayout layout = layout_of(schedule_, product, down);
   const bool widens = !is_paired && is_half(graph[graph[product].operands[0]].dtype);
   const bool copies_strips = layout.is_dense_along_terms && (widens || layout.is_cast);
-  if (may_prefetch(policy_)) {
+  if (policy_.prefetches) {
     // A strip that is read in place arrives while its first panel is multiplied.
     if (copies_strips && loops.extent(terms.unrolled) != 1) {
       prefetch_next_strip(loops, panel, terms.step, registers.lines);

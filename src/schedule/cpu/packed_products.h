@@ -5,6 +5,7 @@
 #include "schedule/ir/named_loops.h"
 #include "schedule/ir/schedule.h"
 #include "schedule/steps/product_tiles.h"
+#include "schedule/steps/steps.h"
 
 namespace frit::schedule {
 

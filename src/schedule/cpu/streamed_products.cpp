@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "schedule/cpu/legs.h"
-#include "schedule/cpu/packing.h"
-#include "schedule/cpu/product_prefetches.h"
+#include "schedule/cpu/gemm_operands.h"
 #include "schedule/ir/named_loops.h"
 #include "support/rounding.h"
 
@@ -89,7 +87,7 @@ void StreamedProducts::add_dot_products(Value product, TileDepths depths) {
 
   // Even without an instruction for pairs, splitting them costs less than widening each.
   const bool is_paired = graph[graph[product].operands[0]].dtype == DType::BFloat16;
-  const int64_t parts = is_paired && !policy_.target.multiplies_pairs ? 2 : 1;
+  const int64_t parts = is_paired && !policy_.target.has_dot_product(DType::BFloat16) ? 2 : 1;
   const int64_t lines = lines_at_once();
   const int64_t streams =
       std::min({(policy_.target.vector_registers - 2 * parts + 1) / (lines + parts), kStreams,
@@ -97,13 +95,13 @@ void StreamedProducts::add_dot_products(Value product, TileDepths depths) {
   const auto [strip, line] = loops.split_whole(few, lines);
   const auto [group, stream] = loops.split_whole(many, streams);
   loops.move_innermost({group, strip, term});
-  if (!schedule_.assumptions().holds(4 * kLegTrips - loops.extent(term))) {
-    term = loops.split(term, 4 * kLegTrips).inner;
+  if (!schedule_.assumptions().holds(4 * kSumChunk - loops.extent(term))) {
+    term = loops.split(term, 4 * kSumChunk).inner;
   }
   loops.move_innermost({term, line, stream});
   loops.vectorize(term,
                   policy_.target.vector_bytes / (is_paired ? 2 : size_of(graph[product].dtype)));
-  if (may_prefetch(policy_)) {
+  if (policy_.prefetches) {
     const int64_t line_bytes =
         loops.example_trips(term) * size_of(graph[graph[product].operands[0]].dtype);
     const int64_t ahead = std::max(kLinePrefetchBytes / line_bytes, streams);
@@ -138,7 +136,7 @@ void StreamedProducts::add_scaled_lines(Value product, TileDepths depths) {
   loops.move_innermost({group, strip, many, line, member});
   loops.vectorize(many, policy_.target.vector_bytes / size_of(schedule_.graph()[product].dtype));
   // With so many streams, prefetching what is in cache costs a third of the speed.
-  if (may_prefetch(policy_) && 2 * long_bytes(product) > policy_.target.shared_cache_bytes) {
+  if (policy_.prefetches && 2 * long_bytes(product) > policy_.target.shared_cache_bytes) {
     const Element first = first_factor(schedule_, stage, other(few_));
     for (int64_t next = terms; next < 2 * terms; ++next) {
       prefetch_operand(schedule_, stage, first, other(few_), {0, next});

@@ -4,6 +4,7 @@
 
 #include "schedule/ir/schedule.h"
 #include "schedule/steps/product_tiles.h"
+#include "schedule/steps/steps.h"
 
 namespace frit::schedule {
 

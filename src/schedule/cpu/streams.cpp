@@ -8,10 +8,10 @@
 
 #include "schedule/ir/access.h"
 #include "support/rounding.h"
-#include "support/target.h"
 #include "symbolic/polynomial.h"
 #include "symbolic/rewrite.h"
 #include "symbolic/simplify.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 namespace {
@@ -62,7 +62,7 @@ struct OutputRun {
 
 OutputRun run_of(const Schedule& schedule, int stage, const Result& result) {
   const sym::Scope scope = schedule.scope_of_body(stage);
-  const Expr offset = sym::simplify(result.placement.offset(result.destination, scope), scope);
+  const Expr offset = sym::simplify(result.layout.offset(result.destination, scope), scope);
   Run run = innermost_run(offset, schedule.loops_around(stage));
   const Expr bytes = run.length * size_of(schedule.graph()[result.tensor].dtype);
   const int64_t example = schedule.assumptions().example(bytes);
@@ -141,7 +141,7 @@ void stream_long_runs(Schedule& schedule, int stage) {
   for (int k = 0; k < std::ssize(schedule[stage].results); ++k) {
     // A tensor that is updated in place has just been read, and is in cache already.
     const Result& result = schedule[stage].results[k];
-    if (!schedule.segment().output_strides.contains(result.placement.buffer.position) &&
+    if (!schedule.segment().output_strides.contains(result.layout.buffer.position) &&
         run_of(schedule, stage, result).fills_lines) {
       schedule.stream(stage, k);
     }

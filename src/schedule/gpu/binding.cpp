@@ -8,9 +8,9 @@
 
 #include "schedule/gpu/inner_loops.h"
 #include "schedule/gpu/lanes.h"
+#include "schedule/gpu/teams.h"
 #include "schedule/ir/access.h"
 #include "schedule/steps/partition.h"
-#include "schedule/steps/teams.h"
 #include "support/rounding.h"
 #include "symbolic/polynomial.h"
 
@@ -46,14 +46,13 @@ void put_sequential_loop_last(Schedule& schedule, int stage) {
 }
 
 void bind_lone_stage(Schedule& schedule, int stage, const Policy& policy) {
-  const bool scatters =
-      schedule.graph()[schedule[stage].results.front().tensor].is<graph::Scatter>();
   schedule.scatter_in_any_order(stage);
+  const auto* scatter = schedule[stage].results.front().as<Result::Scatter>();
   // Neighbouring threads share a sector's atomics best with one element each.
-  if (!schedule[stage].is_atomic) {
+  if (scatter == nullptr || !scatter->is_atomic) {
     put_sequential_loop_last(schedule, stage);
     unroll_in_thread(schedule, stage, policy.target);
-    if (!scatters) flatten_odd_rows(schedule, stage, policy);
+    if (scatter == nullptr) flatten_odd_rows(schedule, stage, policy);
     bind_lanes(schedule, {stage}, policy);
   }
   partition_at_pieces(schedule, stage);
@@ -172,7 +171,8 @@ class TeamBinder {
       if (found.spans_host) {
         for (const Result& result : found.results) registers += registers_for(result.tensor);
       }
-      if (found.axes.empty() || (found.fills_scratch() && found.results.front().is_plain()))
+      if (found.axes.empty() ||
+          (found.fills_scratch() && found.results.front().is<Result::Store>()))
         continue;
       std::set<graph::Value> read;
       for (const Use& use : schedule_.trace(stage).uses) {
@@ -305,6 +305,10 @@ class TeamBinder {
 };
 
 }  // namespace
+
+void bind_copy_to_shared(Schedule& schedule, TileCopy copy) {
+  move_outwards(schedule, copy.stage, [&](int axis) { return axis != copy.read; });
+}
 
 void bind_to_gpu(Schedule& schedule, int root, const Policy& policy) {
   if (schedule.stages_within({root, 0}).size() == 1) {

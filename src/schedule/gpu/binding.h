@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schedule/ir/schedule.h"
+#include "schedule/steps/steps.h"
 
 namespace frit::schedule {
 
@@ -10,5 +10,8 @@ namespace frit::schedule {
 /// grid, and a team divides those inside: a few threads for a short row, and a block for a long
 /// one.
 void bind_to_gpu(Schedule& schedule, int root, const Policy& policy);
+
+/// Has a copy load vectors and scatter their lanes, which costs shared memory nothing more.
+void bind_copy_to_shared(Schedule& schedule, TileCopy copy);
 
 }  // namespace frit::schedule

@@ -5,9 +5,9 @@
 #include <tuple>
 #include <utility>
 
+#include "schedule/gpu/teams.h"
 #include "schedule/steps/inner_loops.h"
 #include "schedule/steps/reuse.h"
-#include "schedule/steps/teams.h"
 #include "symbolic/polynomial.h"
 
 namespace frit::schedule {

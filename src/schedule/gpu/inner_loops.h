@@ -1,7 +1,7 @@
 #pragma once
 
 #include "schedule/ir/schedule.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 

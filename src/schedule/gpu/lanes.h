@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "schedule/ir/schedule.h"
+#include "schedule/steps/steps.h"
 
 namespace frit::schedule {
 

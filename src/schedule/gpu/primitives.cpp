@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "schedule/gpu/teams.h"
 #include "schedule/ir/schedule.h"
-#include "schedule/steps/teams.h"
 #include "support/fail.h"
 #include "symbolic/rewrite.h"
 
@@ -74,27 +74,29 @@ void Schedule::peel(int stage, int axis, const sym::Expr& start) {
   }
   loop.peeled = sym::ceil_div(start, loop.lanes) * loop.lanes - start;
   for (Result& result : stages_[stage].results) {
-    if (!result.window ||
-        !result.placement.offset(result.destination, scope).contains(loop.variable))
+    if (!result.layout.window ||
+        !result.layout.offset(result.destination, scope).contains(loop.variable))
       continue;
-    result.margin = loop.lanes;
-    result.placement.origin = result.placement.origin + loop.lanes - loop.peeled;
+    result.layout.margin = loop.lanes;
+    result.layout.origin = result.layout.origin + loop.lanes - loop.peeled;
   }
 }
 
 bool Schedule::scatter_in_any_order(int stage) {
-  const graph::Node& node = graph()[stages_[stage].results.front().tensor];
-  const auto* scatter = node.as<graph::Scatter>();
-  if (scatter == nullptr || !(scatter->combiner || updates_follow_indices(graph(), node)))
+  Result& result = stages_[stage].results.front();
+  auto* scatter = result.as<Result::Scatter>();
+  if (scatter == nullptr ||
+      !(scatter->combiner || updates_follow_indices(graph(), graph()[result.tensor]))) {
     return false;
-  stages_[stage].is_atomic = scatter->combiner.has_value();
+  }
+  scatter->is_atomic = scatter->combiner.has_value();
   for (Axis& axis : stages_[stage].axes) axis.role = Role::Parallel;
   return true;
 }
 
 void Schedule::swizzle(int stage, int64_t period) {
   if (!stages_[stage].fills_scratch()) fail("swizzle: stage {} writes outputs", stage);
-  for (Result& result : stages_[stage].results) result.swizzle_period = period;
+  for (Result& result : stages_[stage].results) result.layout.swizzle_period = period;
 }
 
 void Schedule::multiply_in_block(int stage, Staging staging, int down, int across) {
@@ -108,34 +110,34 @@ void Schedule::multiply_in_block(int stage, Staging staging, int down, int acros
     fail("multiply_in_block: the operands cannot be multiplied as {}", staging.dtype);
   }
   const int64_t least = on_tensor_cores ? kMatrixEdge : kWidestAccessBytes / size_of(staging.dtype);
-  for (const int64_t edge : {staging.rows / down, staging.columns / across, staging.terms}) {
+  for (const int64_t edge : {staging.m / down, staging.n / across, staging.k}) {
     if (edge < least || !std::has_single_bit<uint64_t>(edge)) {
       fail("multiply_in_block: a part has an edge of {}, not a power of two from {}", edge, least);
     }
   }
-  Window& window = product.window.value();
+  Window& window = product.layout.window.value();
   const std::span<sym::Expr> edges = std::span(window.extents).last(2);
-  if (!assumptions_->holds(sym::min(staging.rows - edges[0], staging.columns - edges[1]))) {
-    fail("multiply_in_block: the tile is larger than {} by {}", staging.rows, staging.columns);
+  if (!assumptions_->holds(sym::min(staging.m - edges[0], staging.n - edges[1]))) {
+    fail("multiply_in_block: the tile is larger than {} by {}", staging.m, staging.n);
   }
 
   // With a little to spare in each row, the threads that store several rows at once use every bank.
   const bool lies_by_rows = window.order.back() + 1 == std::ssize(window.order);
-  edges[0] = staging.rows + (lies_by_rows ? 0 : kMatrixEdge / 4);
-  edges[1] = staging.columns + (lies_by_rows && on_tensor_cores ? kMatrixEdge / 2 : 0);
-  product.placement = window.placement(product.placement.buffer);
+  edges[0] = staging.m + (lies_by_rows ? 0 : kMatrixEdge / 4);
+  edges[1] = staging.n + (lies_by_rows && on_tensor_cores ? kMatrixEdge / 2 : 0);
+  product.layout.fit_window();
   for (int axis = 0; axis < found.rank() && on_tensor_cores; ++axis) {
     plain_axis("multiply_in_block", stage, axis).binding = Binding::Matrix;
   }
   found.axes[0].threads = down;
   found.axes[1].threads = across * (on_tensor_cores ? kWarpThreads : 1);
-  found.staging = staging;
+  product.as<Result::Contract>()->staging = staging;
 }
 
 bool Schedule::reduce_across(int stage, int host) {
   Stage& guest = stages_[stage];
-  const auto reduces = [&](const Result& result) {
-    return !result.is_plain() && !result.is_partial && graph()[result.tensor].is<graph::Reduce>();
+  const auto reduces = [](const Result& result) {
+    return result.is<Result::Reduce>() && !result.is_partial();
   };
   if (stages_[host].fills_scratch() || guest.anchor != stages_[host].anchor ||
       stages_within({stage, 0}).size() > 1 || !std::ranges::all_of(guest.results, reduces)) {

@@ -6,8 +6,8 @@
 
 #include "frit/error.h"
 #include "schedule/gpu/binding.h"
+#include "schedule/gpu/teams.h"
 #include "schedule/steps/product_tiles.h"
-#include "schedule/steps/teams.h"
 #include "schedule/steps/transposes.h"
 #include "support/rounding.h"
 #include "support/text.h"
@@ -96,12 +96,12 @@ class GpuProducts {
       return TileEdge{side, edges[axis_of(side, 2)], edges[axis_of(side, 2)]};
     };
     const int depth = tile_products(schedule, edge(other(stored)), edge(stored)).tile;
-    if (policy_.options.enables(Feature::Tile) && schedule[0].rank() - depth >= 2) {
-      turn_tiles_at(schedule, {0, depth}, policy_.target, /*vectorize=*/false);
+    if (policy_.tiles && schedule[0].rank() - depth >= 2) {
+      transpose_in_scratch(schedule, {0, depth}, policy_.target, bind_copy_to_shared);
     }
     sym::Expr bytes;
     for (const Stage& stage : std::span(schedule.stages()).subspan(1)) {
-      bytes = bytes + stage.results.front().scratch_bytes(graph_, policy_.target);
+      bytes = bytes + stage.results.front().layout.scratch_bytes(policy_.target);
     }
     const int64_t room = gpu_.shared_bytes - schedule.assumptions().example(bytes);
     for (const Value product : products_) {
@@ -114,8 +114,8 @@ class GpuProducts {
 
  private:
   bool has_tensor_cores(Value product) const {
-    const DType dtype = graph_[graph_[product].operands[0]].dtype;
-    return is_half(dtype) && gpu_.architecture >= (dtype == DType::Float16 ? 75 : 80);
+    return tensor_core_instruction(gpu_.architecture, graph_[graph_[product].operands[0]].dtype) !=
+           nullptr;
   }
 
   // The least part of a tile is a square, which a warp or one thread multiplies.
@@ -134,7 +134,7 @@ class GpuProducts {
 
     const DType dtype =
         graph_[has_tensor_cores(product) ? graph_[product].operands[0] : product].dtype;
-    const int slots = gpu_.architecture >= 80 ? kAsyncSlots : 2;
+    const int slots = gpu_.has_async_copies() ? kAsyncSlots : 2;
     const int64_t slot_bytes = std::min(kSlotBytes, room / slots / std::ssize(products_));
     const int64_t most = std::clamp<int64_t>(slot_bytes / (edges[0] + edges[1]) / size_of(dtype), 1,
                                              kMostTermsInSlot);
@@ -158,17 +158,16 @@ class GpuProducts {
 }  // namespace
 
 int64_t staging_bytes(const Schedule& schedule, int stage) {
-  const Staging& staging = schedule[stage].staging.value();
+  const Staging& staging = schedule[stage].contract().staging.value();
   const Result& product = schedule[stage].results.front();
-  const int64_t tile = sym::product(product.window.value().extents).constant_term();
-  const int64_t operands = staging.slots * staging.terms * (staging.rows + staging.columns);
+  const int64_t tile = sym::product(product.layout.window.value().extents).constant_term();
+  const int64_t operands = staging.slots * staging.k * (staging.m + staging.n);
   return std::max(tile * size_of(schedule.graph()[product.tensor].dtype),
                   operands * size_of(staging.dtype));
 }
 
-void multiply_on_gpu(Schedule& schedule, const Policy& policy) {
-  const Side stored =
-      arrange_product_loops(schedule, policy.options.enables(Feature::CancelReshape));
+void schedule_gpu_gemm(Schedule& schedule, const Policy& policy) {
+  const Side stored = arrange_product_loops(schedule, policy.cancels_reshapes);
   const GpuProducts products(schedule, policy);
   Edges edges = products.largest_edges(schedule);
   for (const Schedule arranged = schedule; !products.tile(schedule, stored, edges);

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "schedule/ir/schedule.h"
+#include "schedule/steps/steps.h"
 
 namespace frit::schedule {
 
 /// Gives each block of a GPU a tile of the products. It multiplies that into shared memory, on
 /// tensor cores where the dtype has them, and then runs the epilogue over it like any other tile.
-void multiply_on_gpu(Schedule& schedule, const Policy& policy);
+void schedule_gpu_gemm(Schedule& schedule, const Policy& policy);
 
 /// How much shared memory the stage of a product takes. Its operands use the tile's own, before it
 /// is filled.

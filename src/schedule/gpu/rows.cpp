@@ -4,9 +4,9 @@
 #include <map>
 #include <vector>
 
+#include "schedule/gpu/teams.h"
 #include "schedule/ir/access.h"
 #include "schedule/steps/reuse.h"
-#include "schedule/steps/teams.h"
 
 namespace frit::schedule {
 namespace {
@@ -113,7 +113,7 @@ void hold_rows(Schedule& schedule, const Target& target) {
   const graph::Graph& graph = schedule.graph();
   std::vector<Anchor> anchors;
   for (const Stage& stage : schedule.stages()) {
-    if (stage.fills_scratch() && !stage.results.front().is_plain() &&
+    if (stage.fills_scratch() && !stage.results.front().is<Result::Store>() &&
         std::ranges::count(anchors, stage.anchor.value()) == 0) {
       anchors.push_back(*stage.anchor);
     }
@@ -132,7 +132,7 @@ void hold_rows(Schedule& schedule, const Target& target) {
       };
       const Expr bytes = held + elements * size_of(graph[row].dtype);
       if (std::ranges::any_of(schedule.stages_within(anchor), covers) &&
-          schedule.assumptions().holds(largest_table_bytes(target) - bytes)) {
+          schedule.assumptions().holds(target.tuning.largest_table_bytes - bytes)) {
         schedule.compute_at(row, anchor);
         held = bytes;
       }

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "schedule/ir/schedule.h"
-#include "support/target.h"
+#include "target/target.h"
 
 // Steps that have a GPU read each row once.
 

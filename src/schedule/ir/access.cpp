@@ -104,12 +104,12 @@ std::vector<Access> accesses(const Schedule& schedule, int stage, const Trace& t
     const Result& store = stores[k];
     const graph::Node& node = graph[store.tensor];
     Index destination = store.destination;
-    if (const auto* scatter = node.as<graph::Scatter>()) {
+    if (const auto* scatter = store.as<Result::Scatter>()) {
       destination[scatter->axis] = looked_up(trace, graph, trace.roots[stores.size() + k], scope);
     }
-    const Expr offset = store.placement.offset(destination, scope);
+    const Expr offset = store.layout.offset(destination, scope);
     const int width = size_of(node.dtype);
-    result.push_back({store.placement.buffer, true, offset, width,
+    result.push_back({store.layout.buffer, true, offset, width,
                       example(sym::product(node.shape)) / copies * width});
   }
   return result;

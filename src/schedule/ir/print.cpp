@@ -8,8 +8,8 @@ namespace {
 std::string operand_name(const Schedule& schedule, int stage, graph::Value operand) {
   for (const int source : schedule[stage].sources) {
     for (const Result& held : schedule[source].results) {
-      if (held.is_partial && held.element.value == operand) {
-        return buffer_name(schedule, held.placement.buffer);
+      if (held.is_partial() && held.element.value == operand) {
+        return buffer_name(schedule, held.layout.buffer);
       }
     }
   }
@@ -43,16 +43,18 @@ void print(const Schedule& schedule, int stage, size_t indent, std::string& text
   const sym::Scope scope = schedule.scope_of_body(stage);
   for (const Result& result : schedule[stage].results) {
     const graph::Node& node = schedule.graph()[result.tensor];
+    const auto* contract = result.as<Result::Contract>();
     const auto spell = [&](const Element& element) {
       return (element.copy ? buffer_name(schedule, element.copy->buffer)
                            : operand_name(schedule, stage, element.value)) +
              bracketed(element.index);
     };
-    line(strformat("{}[{}] {} {}{}{}", buffer_name(schedule, result.placement.buffer),
-                   result.placement.offset(result.destination, scope),
-                   result.is_plain() ? "=" : strformat("<- {} of", name_of(node.operation)),
-                   spell(result.element), result.factor ? " and " + spell(*result.factor) : "",
-                   result.may_stream ? ", streamed" : ""));
+    line(strformat(
+        "{}[{}] {} {}{}{}", buffer_name(schedule, result.layout.buffer),
+        result.layout.offset(result.destination, scope),
+        result.is<Result::Store>() ? "=" : strformat("<- {} of", name_of(node.operation)),
+        spell(result.element), contract != nullptr ? " and " + spell(contract->factor) : "",
+        result.layout.may_stream ? ", streamed" : ""));
   }
 }
 

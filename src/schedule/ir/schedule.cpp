@@ -43,32 +43,35 @@ Schedule::Schedule(const Segment& segment, sym::Assumptions& assumptions)
   for (int position = 0; position < std::ssize(graph().outputs()); ++position) {
     const graph::Output& output = graph().outputs()[position];
     const graph::Node& node = graph()[output.value];
-    const Placement placement = output_placement(position);
     if (const auto* scatter = node.as<graph::Scatter>()) {
       Stage& stage = stages_.emplace_back();
       const Index index = add_axes(stage, graph()[node.operands[2]].shape);
       for (Axis& axis : stage.axes) {
         if (index[scatter->axis] == axis.variable) axis.role = Role::Sequential;
       }
-      stage.results.push_back({output.value, {node.operands[2], index}, index, placement});
+      Result& update = stage.results.emplace_back(output_result(position, index));
+      update.element.value = node.operands[2];
+      update.kind = Result::Scatter{scatter->combiner, scatter->axis};
       continue;
     }
     const auto [place, is_new] =
         stage_of.try_emplace({families.find(output.value.id), node.shape}, stage_count());
     Stage& stage = is_new ? stages_.emplace_back() : stages_[place->second];
     const Index index = is_new ? add_axes(stage, node.shape) : stage.results.front().destination;
-    stage.results.push_back({output.value, {output.value, index}, index, placement});
+    stage.results.push_back(output_result(position, index));
   }
 }
 
-Placement Schedule::output_placement(int position) const {
+Result Schedule::output_result(int position, const Index& index) const {
   const graph::Output& output = graph().outputs()[position];
-  const graph::Shape& shape = graph()[output.value].shape;
+  const graph::Node& node = graph()[output.value];
   const auto fixed = segment_->output_strides.find(position);
-  return {{Buffer::Kind::Output, position},
-          fixed != segment_->output_strides.end()
-              ? fixed->second
-              : dense_strides(shape, output.axis_order.value_or(natural_order(shape.size())))};
+  const Placement placement{
+      {Buffer::Kind::Output, position},
+      fixed != segment_->output_strides.end()
+          ? fixed->second
+          : dense_strides(node.shape, output.axis_order.value_or(natural_order(node.rank())))};
+  return {output.value, {output.value, index}, index, {placement, node.dtype}};
 }
 
 Index Schedule::add_axes(Stage& stage, const graph::Shape& extents) {
@@ -158,7 +161,7 @@ std::map<Value, Placement> Schedule::held_for(int stage) const {
   for (const int source : stages_[stage].sources) {
     for (const Result& held : stages_[source].results) {
       // A later stage's window leaves out the readers that an earlier one serves.
-      memory.try_emplace(held.is_partial ? held.element.value : held.tensor, held.placement);
+      memory.try_emplace(held.is_partial() ? held.element.value : held.tensor, held.layout);
     }
   }
   return memory;
@@ -175,10 +178,8 @@ Trace Schedule::trace(int stage, const sym::Scope& scope, Reductions reductions,
   elements.reserve(results.size());
   for (const Result& result : results) elements.push_back(result.element);
   for (const Result& result : results) {
-    if (graph()[result.tensor].is<graph::Scatter>()) {
-      elements.push_back({result.tensor, result.element.index});
-    }
-    if (result.factor) elements.push_back(*result.factor);
+    if (result.is<Result::Scatter>()) elements.push_back({result.tensor, result.element.index});
+    if (const auto* contract = result.as<Result::Contract>()) elements.push_back(contract->factor);
   }
   return schedule::trace(segment(), memory, elements, scope, reductions);
 }

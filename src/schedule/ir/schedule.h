@@ -9,9 +9,8 @@
 #include "schedule/ir/segment.h"
 #include "schedule/ir/sides.h"
 #include "schedule/ir/stage.h"
-#include "support/options.h"
-#include "support/target.h"
 #include "symbolic/scope.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 
@@ -168,14 +167,15 @@ class Schedule {
   sym::Symbol new_variable() { return {sym::Symbol::Role::Loop, variable_count_++}; }
   /// Adds the one stage, if the segment is products and their epilogue.
   bool start_from_products();
-  Placement output_placement(int position) const;
+  /// The result that stores the element of an output at `index`.
+  Result output_result(int position, const Index& index) const;
   std::map<graph::Value, Placement> held_for(int stage) const;
   Trace trace(int stage, const sym::Scope& scope, Reductions reductions,
               const std::map<graph::Value, Placement>& memory) const;
   std::optional<Window> window(graph::Value value, const std::vector<int>& readers,
                                Anchor anchor) const;
-  void add_scratch_result(Stage& stage, graph::Value tensor, Element element, Index destination,
-                          Window window);
+  Result& add_scratch_result(Stage& stage, graph::Value tensor, Element element, Index destination,
+                             Window window);
   /// Adds a stage's loops over `extents`, and gives the index that they walk.
   Index add_axes(Stage& stage, const graph::Shape& extents);
   /// The axis, which must be a serial loop with no binding yet.
@@ -191,13 +191,6 @@ class Schedule {
   Index product_index_;
   int variable_count_ = 0;
   int scratch_count_ = 0;
-};
-
-struct Policy {
-  const Target& target;
-  const Options& options;
-  /// Whether the plan's guards keep it to calls too small for threads, tiles or streaming to pay.
-  bool is_small = false;
 };
 
 /// The loop nests, indented.

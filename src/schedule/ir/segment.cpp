@@ -3,7 +3,7 @@
 #include <numeric>
 #include <ranges>
 
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 

@@ -1,7 +1,10 @@
 #include "schedule/ir/stage.h"
 
+#include <algorithm>
+
 #include "schedule/ir/segment.h"
 #include "support/fail.h"
+#include "support/match.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::schedule {
@@ -20,26 +23,47 @@ sym::Expr without_short_tiles(const sym::Expr& extent) {
   });
 }
 
-Placement Window::placement(Buffer buffer) const {
-  Placement result{buffer, dense_strides(extents, order)};
-  for (size_t axis = 0; axis < corner.size(); ++axis) {
-    result.origin = result.origin - corner[axis] * result.strides[axis];
-  }
-  return result;
+void BufferLayout::fit_window() {
+  const auto& [corner, extents, order] = window.value();
+  strides = dense_strides(extents, order);
+  origin = 0;
+  for (size_t axis = 0; axis < corner.size(); ++axis)
+    origin = origin - corner[axis] * strides[axis];
 }
 
-sym::Expr Result::scratch_bytes(const graph::Graph& graph, const Target& target) const {
-  const sym::Expr elements = sym::product(window.value().extents) + margin;
-  const sym::Expr bytes = elements * size_of(stored_dtype(graph));
-  return sym::ceil_div(bytes, scratch_granule(target)) * scratch_granule(target);
+sym::Expr BufferLayout::scratch_bytes(const Target& target) const {
+  const sym::Expr bytes = (sym::product(window.value().extents) + margin) * size_of(dtype);
+  return sym::ceil_div(bytes, target.tuning.scratch_alignment) * target.tuning.scratch_alignment;
+}
+
+std::optional<graph::Op> Result::combiner() const {
+  using Combiner = std::optional<graph::Op>;
+  return match(
+      kind, [](const Store&) { return Combiner(); },
+      [](const Contract&) { return Combiner(graph::Op::Add); },
+      [](const auto& other) { return Combiner(other.combiner); });
 }
 
 void Result::map_indices(const std::function<sym::Expr(const sym::Expr&)>& change) {
   for (sym::Expr& position : element.index) position = change(position);
-  if (factor) {
-    for (sym::Expr& position : factor->index) position = change(position);
+  if (auto* contract = as<Contract>()) {
+    for (sym::Expr& position : contract->factor.index) position = change(position);
   }
   for (sym::Expr& position : destination) position = change(position);
+}
+
+const Axis& Stage::vector_loop() const {
+  const auto found = std::ranges::find(axes, Binding::Vector, &Axis::binding);
+  ensure(found != axes.end(), "the stage has a vector loop");
+  return *found;
+}
+
+sym::Expr Stage::in_first_copy(const sym::Expr& expr) const {
+  sym::Substitution first;
+  for (const Axis& axis : axes) {
+    if (axis.binding == Binding::Unroll) first.set(axis.variable, 0);
+  }
+  return first(expr);
 }
 
 std::string binding_name(const Axis& axis) {

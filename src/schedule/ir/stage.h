@@ -5,11 +5,12 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "schedule/ir/buffer.h"
 #include "schedule/ir/trace.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 
@@ -74,54 +75,103 @@ struct Window {
   graph::Shape extents;
   /// The axes in the order that those loops walk them, outermost first.
   std::vector<int> order;
-
-  /// Dense, in that order.
-  Placement placement(Buffer buffer) const;
 };
 
-/// Scratch buffers are whole multiples of this many bytes.
-inline int scratch_granule(const Target& target) {
-  return target.gpu ? target.vector_bytes : kCacheLineBytes;
-}
-
-/// What each trip of a stage computes, and where that goes.
-struct Result {
-  /// The tensor that it makes.
-  graph::Value tensor;
-  /// An element of `tensor`, or of what a reduction, a scan or a scatter combines into it. For a
-  /// product it is of the first operand.
-  Element element;
-  /// The element of `tensor`. A scatter looks up the coordinate along its axis instead.
-  Index destination;
-  Placement placement;
-  /// What a scratch buffer holds.
-  std::optional<Window> window;
-  /// Whether its stores may bypass the cache, in a call that moves more than the cache holds.
+/// How a result lies in its buffer.
+struct BufferLayout : Placement {
+  /// The tensor's own, unless packing widens halves to float32.
+  DType dtype = DType::Float32;
+  /// For an output: whether its stores may bypass the cache, in a call that outgrows it.
   bool may_stream = false;
-  /// Whether it holds partial results of the reduction, with one axis for each loop that is not
-  /// reduced. The stage that combines them reads them in place of `element.value`.
-  bool is_partial = false;
-  /// On a GPU: how many elements of a scratch buffer pass before its rows move to other banks.
-  std::optional<int64_t> swizzle_period;
-  /// How many elements its scratch buffer has beyond the window, which may start as far into it.
+
+  /// For a scratch buffer, like the rest: the part of the tensor that it holds.
+  std::optional<Window> window;
+  /// How many elements it has beyond the window, which may start as far into it.
   int margin = 0;
-  /// For a product: the element of the second operand that `element` is multiplied by.
-  std::optional<Element> factor;
-  /// For a product: whether each trip takes the next term too.
-  bool takes_pairs = false;
-  /// For a packed copy: whether it holds halves as float32.
-  bool is_widened = false;
+  /// On a GPU: how many elements pass before its rows move to other banks.
+  std::optional<int64_t> swizzle_period;
   /// For a packed copy: where its last panel begins and ends, if that may not be full. It is zeroed
   /// first, since stale bits might be subnormals, which are slow.
   std::optional<std::pair<sym::Expr, sym::Expr>> cleared;
 
-  bool is_plain() const { return element.value == tensor; }
-  DType stored_dtype(const graph::Graph& graph) const {
-    return is_widened ? DType::Float32 : graph[tensor].dtype;
+  /// Lays the window out densely, in its order.
+  void fit_window();
+  /// Rounded up, so that the next buffer is aligned.
+  sym::Expr scratch_bytes(const Target& target) const;
+};
+
+/// How a block of a GPU passes the operands of a GEMM's tile through shared memory.
+struct Staging {
+  /// Powers of two, which the tile may not fill.
+  int64_t m = 0;
+  int64_t n = 0;
+  /// In each slot of a circular buffer.
+  int64_t k = 0;
+  int slots = 2;
+  /// The operands' own, for tensor cores; else the product's.
+  DType dtype = DType::Float32;
+
+  bool is_for_tensor_cores() const { return is_half(dtype); }
+};
+
+/// What each iteration of a stage computes, and how that reaches memory.
+struct Result {
+  /// `tensor[destination] = element`
+  struct Store {};
+  /// `tensor[destination] += element`, over the reduced loops in any order.
+  struct Reduce {
+    graph::Op combiner = graph::Op::Add;
+    /// As in `graph::Reduce`.
+    bool sums_exponentials = false;
+    /// Whether the buffer holds partial results, with one axis for each loop that is not reduced.
+    /// The stage that combines them reads them in place of `element.value`.
+    bool is_partial = false;
+  };
+  /// `tensor[destination] = tensor[destination - 1] + element`, along `axis`.
+  struct Scan {
+    graph::Op combiner = graph::Op::Add;
+    int axis = 0;
+  };
+  /// As a store or a reduction, but the destination along `axis` is looked up in the indices.
+  struct Scatter {
+    std::optional<graph::Op> combiner;
+    int axis = 0;
+    /// Whether updates are combined atomically, in any order.
+    bool is_atomic = false;
+  };
+  /// `tensor[destination] += element * factor`, over K.
+  struct Contract {
+    Element factor;
+    /// Whether each iteration takes the next k too.
+    bool takes_pairs = false;
+    std::optional<Staging> staging;
+  };
+  using Kind = std::variant<Store, Reduce, Scan, Scatter, Contract>;
+
+  graph::Value tensor;
+  Element element;
+  Index destination;
+  BufferLayout layout;
+  Kind kind;
+
+  template <typename T>
+  bool is() const {
+    return std::holds_alternative<T>(kind);
   }
-  /// The size of its scratch buffer, rounded up so that the next is aligned.
-  sym::Expr scratch_bytes(const graph::Graph& graph, const Target& target) const;
-  /// Applies `change` to each position in `element`, `factor` and `destination`.
+  template <typename T>
+  const T* as() const {
+    return std::get_if<T>(&kind);
+  }
+  template <typename T>
+  T* as() {
+    return std::get_if<T>(&kind);
+  }
+
+  /// What combines its values, unless they are stored as they are.
+  std::optional<graph::Op> combiner() const;
+  bool is_partial() const { return is<Reduce>() && as<Reduce>()->is_partial; }
+  bool sums_exponentials() const { return is<Reduce>() && as<Reduce>()->sums_exponentials; }
+  /// Applies `change` to each position in `element`, a factor and `destination`.
   void map_indices(const std::function<sym::Expr(const sym::Expr&)>& change);
 };
 
@@ -142,20 +192,6 @@ struct Anchor {
   friend bool operator==(const Anchor&, const Anchor&) = default;
 };
 
-/// How a block of a GPU passes the operands of a product's tile through shared memory.
-struct Staging {
-  /// Powers of two, which the tile may not fill.
-  int64_t rows = 0;
-  int64_t columns = 0;
-  /// In each slot of a circular buffer.
-  int64_t terms = 0;
-  int slots = 2;
-  /// The operands' own, for tensor cores; else the product's.
-  DType dtype = DType::Float32;
-
-  bool is_for_tensor_cores() const { return is_half(dtype); }
-};
-
 /// A loop nest and what it stores. Its indices are expressions over its own loops and those around
 /// it. A stage stores either outputs, or tensors that later stages read from scratch memory.
 /// Reductions, scans and products are always of the second kind.
@@ -170,12 +206,17 @@ struct Stage {
   /// Whether its reductions run across the loops around it in its anchor's stage too. Their results
   /// are then ready when that stage ends.
   bool spans_host = false;
-  /// Whether it is a scatter whose updates are combined atomically, in any order.
-  bool is_atomic = false;
-  std::optional<Staging> staging;
 
-  bool fills_scratch() const { return results.front().window.has_value(); }
-  bool multiplies() const { return results.front().factor.has_value(); }
+  bool fills_scratch() const { return results.front().layout.window.has_value(); }
+  bool multiplies() const { return results.front().is<Result::Contract>(); }
+  /// Of a stage that multiplies.
+  const Result::Contract& contract() const {
+    return std::get<Result::Contract>(results.front().kind);
+  }
+  /// Of a stage that has one.
+  const Axis& vector_loop() const;
+  /// `expr` in the first iteration of each unrolled loop.
+  sym::Expr in_first_copy(const sym::Expr& expr) const;
   int rank() const { return static_cast<int>(axes.size()); }
 };
 

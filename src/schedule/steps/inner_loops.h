@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "schedule/ir/access.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 

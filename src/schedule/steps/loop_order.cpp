@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "schedule/ir/access.h"
-#include "support/target.h"
 #include "symbolic/polynomial.h"
 #include "symbolic/rewrite.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 namespace {
@@ -159,7 +159,7 @@ void follow_largest_tensors(Schedule& schedule, int stage) {
 void lay_out_like_loops(Schedule& schedule, int stage) {
   for (int k = 0; k < std::ssize(schedule[stage].results); ++k) {
     const Result& result = schedule[stage].results[k];
-    if (has_free_layout(schedule, result.placement.buffer)) {
+    if (has_free_layout(schedule, result.layout.buffer)) {
       schedule.lay_out(stage, k, order_of_loops(result.destination, schedule[stage]));
     }
   }

@@ -103,7 +103,7 @@ bool is_worth_holding(const Schedule& schedule, int stage, int axis, graph::Valu
     if (use.value == value && std::ranges::any_of(use.index, moves)) return false;
   }
   const Expr bytes = sym::product(window.extents) * size_of(schedule.graph()[value].dtype);
-  return schedule.assumptions().holds(largest_table_bytes(target) - bytes);
+  return schedule.assumptions().holds(target.tuning.largest_table_bytes - bytes);
 }
 
 }  // namespace
@@ -114,7 +114,8 @@ void tile_for_reuse(Schedule& schedule, int stage, int loops, const Target& targ
   for (int axis = 0; axis < loops; ++axis) {
     const bool is_costly = repeated_work(schedule, stage, trace, axis) >= kCostlyWork;
     // A table that is only loaded streams well enough from the shared cache, while it is small.
-    const int64_t limit = is_costly ? largest_table_bytes(target) : 2 * target.core_cache_bytes;
+    const int64_t limit =
+        is_costly ? target.tuning.largest_table_bytes : 2 * target.core_cache_bytes;
     for (int use = 0; use < std::ssize(trace.uses); ++use) {
       if (!dependence.repeats(use, axis) || !(is_costly || trace.uses[use].buffer)) continue;
       const int width = size_of(schedule.graph()[trace.uses[use].value].dtype);

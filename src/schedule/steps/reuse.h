@@ -1,7 +1,7 @@
 #pragma once
 
 #include "schedule/ir/schedule.h"
-#include "support/target.h"
+#include "target/target.h"
 
 // Steps that keep what is needed again near the core.
 
@@ -22,11 +22,6 @@ void hold_repeated_work(Schedule& schedule, int stage, const Target& target);
 /// The cost of the arithmetic in `trace` that the loop at `axis` repeats, and that hoisting cannot
 /// save because a loop inside it changes the values.
 int repeated_work(const Schedule& schedule, int stage, const Trace& trace, int axis);
-
-/// The most scratch memory that one tensor may take.
-inline int64_t largest_table_bytes(const Target& target) {
-  return target.gpu ? target.gpu->shared_bytes / 2 : target.core_cache_bytes / 4;
-}
 
 /// From this cost on, repeated work is worth avoiding.
 inline constexpr int kCostlyWork = 8;

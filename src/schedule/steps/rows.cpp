@@ -7,7 +7,6 @@
 
 #include "schedule/ir/access.h"
 #include "schedule/steps/reuse.h"
-#include "schedule/steps/teams.h"
 #include "support/rounding.h"
 #include "symbolic/polynomial.h"
 
@@ -17,13 +16,6 @@ namespace {
 using graph::Value;
 using sym::Expr;
 
-/// The elements of a tile of consecutive rows, which should stay in the first-level cache.
-constexpr int64_t kRowTileElements = 2048;
-constexpr int64_t kFewestRowsInTile = 4;
-/// Rows that interleave are read in runs as long as the tile is wide.
-constexpr int64_t kNarrowestColumnTile = 64;
-constexpr int64_t kWidestColumnTile = 1024;
-constexpr int64_t kLongestColumnRun = 32;
 /// How many times over a stage may compute a reduction, as where a stencil reads neighbouring rows.
 constexpr int64_t kMostRecomputation = 4;
 /// From this cost on, a value is cheaper to store and load than to compute again.
@@ -83,38 +75,6 @@ std::optional<int> interleaves_rows(const Schedule& schedule, int stage, sym::Sy
       load ? sym::as_linear(load->offset, variable) : std::nullopt;
   if (!line || (line->slope != distance && line->slope != -distance)) return std::nullopt;
   return size_of(schedule.graph()[load->value].dtype);
-}
-
-/// A block reads whole lines across a tile of columns. Its other threads go down the columns, and
-/// each adds as long a run as leaves the GPU enough threads.
-int64_t columns_for_block(int64_t length, int64_t elements, int element_bytes,
-                          const Target& target) {
-  const Gpu& gpu = target.gpu.value();
-  const int lanes = target.vector_bytes / element_bytes;
-  const int64_t run = std::clamp<int64_t>(elements / lanes / threads_to_fill(gpu),
-                                          kShortestColumnRun, kLongestColumnRun);
-  const auto down = power_of_two_below(std::max<int64_t>(length / run, 1));
-  return std::max(usual_block(gpu) / down, kThreadsAcrossLine) * lanes;
-}
-
-/// How many rows to take at a time. `has_passes` if something reads them again.
-int64_t rows_in_tile(const Schedule& schedule, Value reduction,
-                     std::optional<int> interleaved_bytes, bool has_passes, const Target& target) {
-  const int64_t row_length = example_row_length(schedule, reduction);
-  const bool interleaves = interleaved_bytes.has_value();
-  if (target.gpu) {
-    if (!interleaves) return 1;
-    const graph::Node& node = schedule.graph()[reduction];
-    if (node.is<graph::Scan>()) return usual_block(*target.gpu);
-    const int64_t rows = schedule.assumptions().example(sym::product(node.shape));
-    return columns_for_block(row_length, rows * row_length, *interleaved_bytes, target);
-  }
-  const auto fitting = [&](int64_t elements) { return power_of_two_below(elements / row_length); };
-  if (!interleaves)
-    return fitting(kRowTileElements) >= kFewestRowsInTile ? fitting(kRowTileElements) : 1;
-  if (!has_passes) return kWidestColumnTile;
-  const int64_t in_cache = fitting(target.core_cache_bytes / 2 / size_of(DType::Float32));
-  return std::clamp(in_cache, kNarrowestColumnTile, kWidestColumnTile);
 }
 
 /// For each node, how many reductions and scans are on the longest path to it, itself included.
@@ -191,8 +151,7 @@ int cost_along_rows(const Trace& trace, const graph::Graph& graph, const std::ve
 
 }  // namespace
 
-std::optional<int> put_rows_outermost(Schedule& schedule, int stage, const Target& target,
-                                      std::set<sym::Symbol>& inside_tiles) {
+std::optional<RowLoops> find_row_loops(const Schedule& schedule, int stage) {
   std::vector<Use> reductions = schedule.trace(stage).uses;
   std::erase_if(reductions, [&](const Use& use) { return !awaits_stage(use, schedule.graph()); });
   if (reductions.empty()) return std::nullopt;
@@ -204,17 +163,20 @@ std::optional<int> put_rows_outermost(Schedule& schedule, int stage, const Targe
     };
     if (std::ranges::all_of(reductions, picks)) rows.push_back(axis);
   }
-  if (rows.empty()) return 0;
-
-  const auto variable_of = [&](int axis) { return schedule[stage].axes[axis].variable; };
+  if (rows.empty()) return RowLoops{};
   const Value first = reductions.front().value;
-  int64_t room =
-      rows_in_tile(schedule, first, interleaves_rows(schedule, stage, variable_of(rows.back())),
-                   std::ssize(rows) < schedule[stage].rank(), target);
+  return RowLoops{rows, first, example_row_length(schedule, first),
+                  interleaves_rows(schedule, stage, schedule[stage].axes[rows.back()].variable)};
+}
+
+int put_rows_outermost(Schedule& schedule, int stage, std::vector<int> rows, RowTile tile,
+                       std::set<sym::Symbol>& inside_tiles) {
+  if (rows.empty()) return 0;
+  const auto variable_of = [&](int axis) { return schedule[stage].axes[axis].variable; };
+  int64_t room = tile.rows;
   for (int64_t taken = 1; room > 1 && !rows.empty();) {
     const int axis = rows.back();
-    // Rows that are not neighbours are better left to other teams.
-    if (target.gpu && !interleaves_rows(schedule, stage, variable_of(axis), taken)) break;
+    if (tile.must_interleave && !interleaves_rows(schedule, stage, variable_of(axis), taken)) break;
     const Expr extent = schedule[stage].axes[axis].extent;
     if (extent.as_constant().value_or(room + 1) > room) {
       schedule.split(stage, axis, power_of_two_below(room));
@@ -305,7 +267,7 @@ void keep_for_later_passes(Schedule& schedule, int stage, const Target& target) 
   const Expr bytes =
       trips_from(schedule, stage, 0) * size_of(graph[schedule[stage].results.front().tensor].dtype);
   if (!graph[schedule[stage].results.front().tensor].is<graph::Reduce>() ||
-      !schedule.assumptions().holds(largest_table_bytes(target) - bytes)) {
+      !schedule.assumptions().holds(target.tuning.largest_table_bytes - bytes)) {
     return;
   }
   std::set<Value> computed_later;

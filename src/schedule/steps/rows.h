@@ -2,25 +2,52 @@
 
 #include <optional>
 #include <set>
+#include <vector>
 
 #include "schedule/ir/schedule.h"
-#include "support/target.h"
+#include "target/target.h"
 
 // A row is the elements that one element of a reduction combines, or that one scan runs along,
-// whichever way they lie in memory.
+// whichever way they lie in memory. These steps give each reduction a stage inside the loops that
+// pick its rows. For a softmax along t of x[t, d], in tiles of 64 rows:
+//
+//   for t: for d:                           for d0 < D / 64:
+//     y = exp(x - max[d]) / sum[d]    ->      for t: for d1 < 64:  max[d1] = max(max[d1], x)
+//                                             for t: for d1 < 64:  sum[d1] += exp(x - max[d1])
+//                                             for t: for d1 < 64:  y = exp(x - max[d1]) / sum[d1]
+//
+// `put_rows_outermost` makes the loop over d0. `add_next_pass` adds the sum, and then the maximum.
 
 namespace frit::schedule {
 
-/// Moves outwards the loops that pick the rows of the reductions which a stage reads, so that all
-/// the passes over a row can run while it is in cache. Short rows, and rows that interleave in
-/// memory, are taken a tile at a time, whose loops are added to `inside_tiles`.
-///
-///   softmax along d of x[t, d]      loops [t, d] stay
-///   softmax along t of x[t, d]      loops [t, d] become [d / 64, t, 64]
-///
-/// Gives the number of loops now outside the rows; nothing if the stage reads no reduction.
-std::optional<int> put_rows_outermost(Schedule& schedule, int stage, const Target& target,
-                                      std::set<sym::Symbol>& inside_tiles);
+/// The elements of a tile of consecutive rows, which should stay in the first-level cache.
+inline constexpr int64_t kRowTileElements = 2048;
+
+/// The rows of the reductions that a stage reads.
+struct RowLoops {
+  /// The stage's loops that pick a row of each.
+  std::vector<int> loops;
+  /// These describe the first reduction, if there is such a loop.
+  graph::Value reduction;
+  int64_t example_length = 1;
+  /// Where neighbouring rows interleave in memory, the size of their elements.
+  std::optional<int> interleaved_bytes;
+};
+
+/// Nothing if the stage reads no reduction.
+std::optional<RowLoops> find_row_loops(const Schedule& schedule, int stage);
+
+/// How many rows to take at a time.
+struct RowTile {
+  int64_t rows = 1;
+  /// Whether only rows that interleave in memory may share a tile.
+  bool must_interleave = false;
+};
+
+/// Moves those loops outwards, so that all the passes over a row can run while it is in cache. The
+/// loops inside a tile are added to `inside_tiles`. Gives the number of loops outside the rows.
+int put_rows_outermost(Schedule& schedule, int stage, std::vector<int> rows, RowTile tile,
+                       std::set<sym::Symbol>& inside_tiles);
 
 /// In a tile of rows, computes what a stage needs once for each row, such as an inverse square
 /// root, for all of them at a time, in a new stage.

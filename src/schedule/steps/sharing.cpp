@@ -87,9 +87,9 @@ int depth_to_share(const Schedule& schedule, const Readers& readers, int stage, 
     --depth;
   const Expr inside = trips_from(schedule, stage, depth) + trips_from(schedule, host, depth);
   // One team would do all that is inside the shared loops.
-  if (target.gpu && schedule.assumptions().example(inside) > kMostTripsInLoneTeam &&
+  if (schedule.assumptions().example(inside) > kMostTripsInLoneTeam &&
       example_trips(schedule, host) / example_trips(schedule, host, depth) <
-          target.gpu->processors) {
+          target.tuning.fewest_shared_iterations) {
     return 0;
   }
   const bool both_reduce = readers.reduces(stage) && readers.reduces(host);

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "schedule/ir/schedule.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 
@@ -18,12 +19,19 @@ bool has_transpose(const Schedule& schedule, int stage);
 void tile_transpose(Schedule& schedule, int stage, const Target& target,
                     std::set<sym::Symbol>& inside_tiles);
 
-/// Copies each tile that a stage would gather into scratch memory, the right way round. The copy
-/// turns square blocks in registers, so that both its loads and its stores are whole vectors. On a
-/// GPU it loads vectors, and scatters their lanes into shared memory.
-void turn_tiles_in_scratch(Schedule& schedule, int stage, const Target& target,
-                           const std::set<sym::Symbol>& inside_tiles, bool vectorize);
-/// The same, for the tile that the loops inside a place walk.
-void turn_tiles_at(Schedule& schedule, Anchor tile, const Target& target, bool vectorize);
+/// A stage that copies a tile into scratch memory, and the loops along which its load and its store
+/// are contiguous.
+struct TileCopy {
+  int stage = 0;
+  int read = 0;
+  int written = 0;
+};
+
+/// Orders and binds the loops of such a copy, as suits a target.
+using BindCopy = std::function<void(Schedule& schedule, TileCopy copy)>;
+
+/// Copies into scratch memory, transposed, each tile that the loops inside a place would gather.
+void transpose_in_scratch(Schedule& schedule, Anchor tile, const Target& target,
+                          const BindCopy& bind);
 
 }  // namespace frit::schedule

@@ -143,7 +143,7 @@ class Leveller {
     const int ours = same_epilogue_.find(user.id);
     const int theirs = same_epilogue_.find(operand.id);
     const int products = product_counts_[ours] + (ours != theirs ? product_counts_[theirs] : 0);
-    if (products > example_.thresholds.most_products) {
+    if (products > example_.target.tuning.most_products) {
       return "shared memory has no room for the tile of one more product";
     }
     const std::string_view reason = epilogues_.extend(user, operand);
@@ -158,10 +158,9 @@ class Leveller {
     Pending pending{rows_made(example_, reduction), example_.elements(operand)};
     int64_t rows = 1;
     for (const Digit& digit : pending.rows) rows *= digit.extent;
-    // Each row has a block of a GPU to itself, whereas a CPU's threads are woken for them all.
-    const int64_t serial = example_.target.gpu ? pending.weight / rows : pending.weight;
-    if (serial > example_.thresholds.most_serial_elements &&
-        rows < example_.thresholds.fewest_rows) {
+    const Tuning& tuning = example_.target.tuning;
+    const int64_t serial = tuning.limits_each_row ? pending.weight / rows : pending.weight;
+    if (serial > tuning.most_serial_elements && rows < tuning.fewest_rows) {
       pending.cannot_spread = "its rows are too few for threads to divide";
     } else if (graph_[reduction].is<graph::Reduce>() && is_partial(graph_, operand)) {
       pending.cannot_spread = "it needs the partial results of every block";
@@ -184,7 +183,7 @@ class Leveller {
   std::string_view inherit(Value user, int k, Pending theirs) {
     const bool spreads =
         example_.elements(user) > std::max(example_.elements(graph_[user].operands[k]),
-                                           example_.thresholds.most_serial_elements);
+                                           example_.target.tuning.most_serial_elements);
     if (spreads && !theirs.cannot_spread.empty()) return theirs.cannot_spread;
     const std::optional<Rows> rows = rows_in_user(example_, user, k, theirs.rows);
     if (!rows) return "a later operator takes elements from other rows of its reduction";

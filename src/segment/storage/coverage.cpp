@@ -16,9 +16,8 @@ bool reads_all_of(const Example& example, const Node& node, int operand) {
   if (const auto* slice = node.as<graph::Slice>()) {
     return slice->extent == example.graph[node.operands[0]].shape[slice->axis];
   }
-  // A GPU reads only the last of the updates that overwrite one element.
   if (const auto* scatter = node.as<graph::Scatter>(); scatter != nullptr && operand == 2) {
-    return scatter->combiner || !example.target.gpu;
+    return scatter->combiner || example.target.scatters_in_order;
   }
   return operand != 0 || !node.is<graph::Gather, graph::DynamicSlice>();
 }

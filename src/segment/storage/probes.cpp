@@ -84,7 +84,8 @@ void add_host_test(graph::Graph& graph, const Subject& subject) {
 
 void add_probe(graph::Graph& graph, Value test, const Example& example) {
   const graph::Shape shape = graph[test].shape;
-  if (!example.assumptions.holds(example.thresholds.most_serial_elements - sym::product(shape))) {
+  if (!example.assumptions.holds(example.target.tuning.most_serial_elements -
+                                 sym::product(shape))) {
     graph::Reduce all{Op::And};
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
       if (shape[axis] != 1) all.axes.push_back(axis);

@@ -60,13 +60,14 @@ void Schedule::substitute(sym::Symbol variable, const Expr& value) {
     for (Axis& axis : stage.axes) axis.extent = replace(axis.extent);
     for (Result& result : stage.results) {
       result.map_indices(std::ref(replace));
-      if (result.cleared) {
-        result.cleared = {replace(result.cleared->first), replace(result.cleared->second)};
+      if (result.layout.cleared) {
+        result.layout.cleared = {replace(result.layout.cleared->first),
+                                 replace(result.layout.cleared->second)};
       }
-      if (result.window) {
-        for (Expr& position : result.window->corner) position = replace(position);
+      if (result.layout.window) {
+        for (Expr& position : result.layout.window->corner) position = replace(position);
       }
-      result.placement.origin = replace(result.placement.origin);
+      result.layout.origin = replace(result.layout.origin);
     }
     for (Prefetch& prefetch : stage.prefetches) prefetch.offset = replace(prefetch.offset);
   }
@@ -194,7 +195,7 @@ void Schedule::partition(int stage, int axis) {
 
 void Schedule::stream(int stage, int result) {
   if (stages_[stage].fills_scratch()) fail("stream: scratch memory is meant to stay in cache");
-  stages_[stage].results.at(result).may_stream = true;
+  stages_[stage].results.at(result).layout.may_stream = true;
 }
 
 void Schedule::prefetch(int stage, Prefetch element) {
@@ -204,14 +205,14 @@ void Schedule::prefetch(int stage, Prefetch element) {
 void Schedule::lay_out(int stage, int result, const std::vector<int>& axis_order) {
   Result& found = stages_[stage].results.at(result);
   const graph::Shape& shape = graph()[found.tensor].shape;
-  const Buffer buffer = found.placement.buffer;
+  const Buffer buffer = found.layout.buffer;
   if (buffer.kind == Buffer::Kind::Scratch || !segment_->has_free_layout(buffer.position)) {
     fail("lay_out: the layout of {} is fixed", buffer_name(*this, buffer));
   }
   if (!graph::is_permutation(axis_order, static_cast<int>(shape.size()))) {
     fail("lay_out: {} is not a permutation of {} axes", bracketed(axis_order), shape.size());
   }
-  found.placement.strides = dense_strides(shape, axis_order);
+  found.layout.strides = dense_strides(shape, axis_order);
 }
 
 }  // namespace frit::schedule

@@ -6,9 +6,9 @@
 #include "schedule/ir/epilogue.h"
 #include "schedule/ir/schedule.h"
 #include "support/fail.h"
-#include "support/target.h"
 #include "symbolic/rewrite.h"
 #include "symbolic/simplify.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 namespace {
@@ -53,9 +53,7 @@ bool Schedule::start_from_products() {
     product_index_.push_back(shape[axis] != 1 ? product_variable(axis) : Expr(0));
   }
   for (int position = 0; const graph::Output& output : graph().outputs()) {
-    const Index& index = epilogues[output.value].index;
-    stage.results.push_back(
-        {output.value, {output.value, index}, index, output_placement(position++)});
+    stage.results.push_back(output_result(position++, epilogues[output.value].index));
   }
   return true;
 }
@@ -85,8 +83,8 @@ int Schedule::compute_product_at(Value product, int depth, Side inner) {
   Element first{node.operands[0], destination};
   Element second{node.operands[1], destination};
   first.index[rank - 1] = second.index[rank - 2] = stage.axes.back().variable;
-  add_scratch_result(stage, product, std::move(first), std::move(destination), std::move(window));
-  stage.results.back().factor = std::move(second);
+  add_scratch_result(stage, product, std::move(first), std::move(destination), std::move(window))
+      .kind = Result::Contract{std::move(second)};
   stages_[0].sources.push_back(stage_count());
   stages_.push_back(std::move(stage));
   return stage_count() - 1;
@@ -102,21 +100,22 @@ bool Schedule::assume_multiple(int stage, int axis, int64_t multiple) {
 bool Schedule::pair_terms(int stage, int axis) {
   Axis& loop = plain_axis("pair_terms", stage, axis);
   Result& result = stages_[stage].results.front();
-  if (!result.factor || loop.role != Role::Reduced) {
+  if (!result.is<Result::Contract>() || loop.role != Role::Reduced) {
     fail("pair_terms: loop {} is not over the terms of a product", axis);
   }
   if (graph()[result.element.value].dtype != DType::BFloat16 || !assume_multiple(stage, axis, 2)) {
     return false;
   }
   loop.extent = sym::floor_div(loop.extent, 2);
-  result.takes_pairs = true;
+  result.as<Result::Contract>()->takes_pairs = true;
   substitute(loop.variable, loop.variable * Expr(2));
   return true;
 }
 
 int Schedule::pack(int stage, Side side, Anchor anchor, Panels panels) {
   Result& product = stages_[stage].results.front();
-  Element& operand = side == Side::Rows ? product.element : product.factor.value();
+  auto& contract = std::get<Result::Contract>(product.kind);
+  Element& operand = side == Side::Rows ? product.element : contract.factor;
   const graph::Node& node = graph()[operand.value];
   const int side_axis = axis_of(side, node.rank());
   const int term_axis = axis_of(other(side), node.rank());
@@ -125,7 +124,7 @@ int Schedule::pack(int stage, Side side, Anchor anchor, Panels panels) {
   inside.erase(inside.begin(), inside.begin() + std::ssize(outer.loops()));
   for (Axis& loop : inside) loop.extent = loop.full_extent();
 
-  const int64_t terms_at_once = product.takes_pairs ? 2 : 1;
+  const int64_t terms_at_once = contract.takes_pairs ? 2 : 1;
   const Interval lines = interval_of(product.destination[side_axis], inside);
   Interval terms = interval_of(operand.index[term_axis], inside);
   terms.length = terms.length + terms_at_once - 1;
@@ -158,9 +157,10 @@ int Schedule::pack(int stage, Side side, Anchor anchor, Panels panels) {
   Element source = operand;
   source.index[side_axis] = lines.first + panel * width + line;
   source.index[term_axis] = terms.first + term * group + member;
-  add_scratch_result(copy, operand.value, std::move(source), {panel, term, line, member}, window);
-  Result& packed = copy.results.back();
-  packed.is_widened = panels.widens && is_half(node.dtype);
+  BufferLayout& packed = add_scratch_result(copy, operand.value, std::move(source),
+                                            {panel, term, line, member}, window)
+                             .layout;
+  if (panels.widens && is_half(node.dtype)) packed.dtype = DType::Float32;
   if (is_ragged) {
     const Expr panel_size = term_room * width;
     packed.cleared = {sym::floor_div(line_count, width) * panel_size,
@@ -173,7 +173,7 @@ int Schedule::pack(int stage, Side side, Anchor anchor, Panels panels) {
   const sym::Division place = sym::divide(position - lines.first, width, scope);
   const Expr step = sym::divide(operand.index[term_axis] - terms.first, group, scope).quotient;
   operand.index = {place.quotient, step, place.remainder, 0};
-  operand.copy = packed.placement;
+  operand.copy = packed;
   stages_.push_back(std::move(copy));
   return stage_count() - 1;
 }

@@ -11,11 +11,10 @@
 namespace frit::schedule {
 namespace {
 
-void require_factorable(const graph::Graph& graph, const Stage& stage,
-                        const std::vector<int>& axes) {
+void require_factorable(const Stage& stage, const std::vector<int>& axes) {
   std::set<graph::Value> operands;
   for (const Result& result : stage.results) {
-    if (result.is_plain() || !graph[result.tensor].is<graph::Reduce>()) {
+    if (!result.is<Result::Reduce>()) {
       fail("rfactor: this stage does not reduce; compute_at gives the stage of a reduction");
     }
     if (!operands.insert(result.element.value).second) {
@@ -40,7 +39,7 @@ void require_factorable(const graph::Graph& graph, const Stage& stage,
 }  // namespace
 
 int Schedule::rfactor(int stage, const std::vector<int>& axes) {
-  require_factorable(graph(), stages_[stage], axes);
+  require_factorable(stages_[stage], axes);
   const int added = stage_count();
   Stage partial = stages_[stage];
   partial.anchor = Anchor{stage, 0};
@@ -70,8 +69,9 @@ int Schedule::rfactor(int stage, const std::vector<int>& axes) {
 
   total.results = std::exchange(partial.results, {});
   for (Result& result : total.results) {
-    add_scratch_result(partial, result.tensor, result.element, written, window);
-    partial.results.back().is_partial = true;
+    add_scratch_result(partial, result.tensor, result.element, written, window)
+        .as<Result::Reduce>()
+        ->is_partial = true;
     result.element.index = read;
     for (sym::Expr& position : result.destination) position = rename(position);
   }

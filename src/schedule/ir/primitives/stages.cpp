@@ -69,6 +69,14 @@ Window operand_window(Window window, const graph::Reduce& reduce, const graph::S
   return window;
 }
 
+/// `node` is a reduction, a scan or a matmul, whose factor is left to the caller.
+Result::Kind kind_that_computes(const graph::Node& node) {
+  if (const auto* reduce = node.as<graph::Reduce>())
+    return Result::Reduce{reduce->combiner, reduce->sums_exponentials};
+  if (const auto* scan = node.as<graph::Scan>()) return Result::Scan{scan->combiner, scan->axis};
+  return Result::Contract{};
+}
+
 bool cover_the_same(const Window& a, const Window& b) {
   return a.corner == b.corner && a.extents == b.extents;
 }
@@ -230,11 +238,17 @@ int Schedule::compute_at(graph::Value value, Anchor anchor) {
   return stage_count() - 1;
 }
 
-void Schedule::add_scratch_result(Stage& stage, graph::Value tensor, Element element,
-                                  Index destination, Window window) {
-  Placement placement = window.placement({Buffer::Kind::Scratch, scratch_count_++});
-  stage.results.push_back({tensor, std::move(element), std::move(destination), std::move(placement),
-                           std::move(window)});
+Result& Schedule::add_scratch_result(Stage& stage, graph::Value tensor, Element element,
+                                     Index destination, Window window) {
+  const graph::Node& node = graph()[tensor];
+  Result result{tensor,
+                std::move(element),
+                std::move(destination),
+                {{{Buffer::Kind::Scratch, scratch_count_++}}, node.dtype}};
+  result.layout.window = std::move(window);
+  result.layout.fit_window();
+  if (result.element.value != tensor) result.kind = kind_that_computes(node);
+  return stage.results.emplace_back(std::move(result));
 }
 
 bool Schedule::compute_with(graph::Value value, int stage) {
@@ -251,7 +265,8 @@ bool Schedule::compute_with(graph::Value value, int stage) {
   const graph::Shape& domain = graph()[first.element.value].shape;
   if (const auto* other = node.as<graph::Reduce>()) {
     if (other->axes != reduce->axes || other->blocks != reduce->blocks ||
-        graph()[node.operands[0]].shape != domain || !cover_the_same(*part, first.window.value())) {
+        graph()[node.operands[0]].shape != domain ||
+        !cover_the_same(*part, first.layout.window.value())) {
       return false;
     }
     add_scratch_result(stages_[stage], value, {node.operands[0], first.element.index},
@@ -259,7 +274,7 @@ bool Schedule::compute_with(graph::Value value, int stage) {
     return true;
   }
   if (node.shape != domain || node.is<graph::Scan>() ||
-      !cover_the_same(*part, operand_window(first.window.value(), *reduce, domain))) {
+      !cover_the_same(*part, operand_window(first.layout.window.value(), *reduce, domain))) {
     return false;
   }
   add_scratch_result(stages_[stage], value, {value, first.element.index}, first.element.index,
@@ -273,15 +288,15 @@ void Schedule::round_up(int stage, int axis, int64_t multiple) {
   const auto walked = std::ranges::find_if(
       result.destination, [&](const Expr& position) { return position.contains(loop.variable); });
   const auto along = walked - result.destination.begin();
-  if (!result.window || (!result.is_plain() && !result.factor) ||
+  if (!result.layout.window || !(result.is<Result::Store>() || result.is<Result::Contract>()) ||
       stages_[stage].results.size() != 1 || walked == result.destination.end() ||
-      *walked != result.window->corner[along] + loop.variable) {
+      *walked != result.layout.window->corner[along] + loop.variable) {
     fail("round_up: loop {} is not a whole axis of a copy or a product in scratch memory", axis);
   }
   if (sym::exact_quotient(loop.extent, multiple)) return;
-  Expr& room = result.window->extents[along];
+  Expr& room = result.layout.window->extents[along];
   room = sym::ceil_div(room, multiple) * multiple;
-  result.placement = result.window->placement(result.placement.buffer);
+  result.layout.fit_window();
   const Index destination = result.destination;
   result.map_indices(sym::Substitution(loop.variable, sym::min(loop.variable, loop.extent - 1)));
   result.destination = destination;

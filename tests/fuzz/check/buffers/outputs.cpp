@@ -1,6 +1,6 @@
 #include "check/buffers/outputs.h"
 
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::fuzz {
 

@@ -1,0 +1,256 @@
+#include "kernel/cpu/lower.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "kernel/cpu/micro_kernel.h"
+#include "kernel/cpu/vector_loop.h"
+#include "kernel/lower/context.h"
+#include "kernel/lower/results.h"
+#include "schedule/steps/partition.h"
+#include "symbolic/rewrite.h"
+
+namespace frit::kernel {
+namespace {
+
+using schedule::Anchor;
+using schedule::Axis;
+using schedule::Binding;
+using sym::Expr;
+using sym::LoopRange;
+using sym::Scope;
+
+/// Threads divide a vector loop in units of this many trips, so that each starts aligned.
+constexpr int64_t kVectorLoopGrain = 1024;
+/// The addresses and extents of more inputs than this would be hoisted only to be spilled, and
+/// keeping them all live through every piece of a cat takes a register allocator quadratic time.
+constexpr size_t kMostHoistedInputs = 16;
+
+/// Runs `emit_loop`, for the loop at `place`. If the stage carries values across it, and across
+/// none outside it, this makes their registers before and stores them after.
+void carry_across(Context& context, schedule::Anchor place, const sym::Scope& scope,
+                  const std::function<void()>& emit_loop) {
+  const schedule::Stage& stage = context.schedule[place.stage];
+  if (place.depth != carrying_depth(stage, context.target)) {
+    emit_loop();
+    return;
+  }
+  Builder& builder = context.builder;
+  const Body body(context.schedule, place.stage,
+                  context.schedule.scope_of_body(place.stage, scope));
+  if (stage.multiplies()) {
+    carry_sums(context, body, scope, emit_loop);
+    return;
+  }
+  const int lanes = std::ranges::max(stage.axes, {}, &Axis::lanes).lanes;
+
+  std::vector<Carry> carries(body.results.size());
+  std::vector<std::pair<size_t, graph::Op>> reductions;
+  for (size_t k = 0; k < carries.size(); ++k) {
+    const std::optional<graph::Op> combiner = body.results[k].combiner();
+    if (!combiner || leader_of(body, k) != k) continue;
+    const auto variable = [&](int count) {
+      return builder.variable(builder.identity(*combiner, {body.results[k].layout.dtype, count}));
+    };
+    if (body.results[k].is<schedule::Result::Scan>()) {
+      carries[k].scalar = variable(1);
+      continue;
+    }
+    carries[k] = {variable(lanes), variable(1)};
+    reductions.emplace_back(k, *combiner);
+  }
+
+  context.carries[place.stage] = carries;
+  emit_loop();
+  context.carries.erase(place.stage);
+
+  std::map<size_t, Id> totals;
+  for (const auto& [k, combiner] : reductions) {
+    const Id across = builder.combine_lanes(combiner, builder.read(carries[k].vector));
+    totals[k] = builder.apply(combiner, across, builder.read(carries[k].scalar));
+  }
+  store_totals(context, body, totals, {}, scope);
+}
+
+class Lowering {
+ public:
+  Lowering(const schedule::Schedule& schedule, const Target& target)
+      : schedule_(schedule),
+        context_(schedule, target, kernel_),
+        next_variable_(schedule.variable_count()) {}
+
+  Lowered run() && {
+    for (const schedule::Stage& stage : schedule_.stages()) {
+      for (const schedule::Result& result : stage.results) {
+        if (!result.layout.window) continue;
+        scratch_offsets_[result.layout.buffer.position] = kernel_.scratch_bytes;
+        kernel_.scratch_bytes =
+            kernel_.scratch_bytes + result.layout.scratch_bytes(context_.target);
+      }
+    }
+    for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+      if (!schedule_[stage].anchor) kernel_.nests.push_back(lower_nest(stage));
+    }
+    context_.streaming.mark_stores(kernel_);
+    return {std::move(kernel_), context_.census.accesses()};
+  }
+
+ private:
+  Nest lower_nest(int root) {
+    Nest nest;
+    nest.body = context_.builder.nest([&] {
+      Scope scope(schedule_.assumptions());
+      for (const Axis& axis : schedule_[root].axes) {
+        if (axis.is_threaded) add_share(axis, nest.grid, scope);
+      }
+      lower_from({root, 0}, scope, 1);
+    });
+    for (const int stage : schedule_.stages_within({root, 0})) nest.work = nest.work + work(stage);
+    return nest;
+  }
+
+  Expr work(int stage) const {
+    const Scope scope = schedule_.scope_of_body(stage);
+    int64_t instructions = 1;
+    for (const schedule::Use& use : schedule_.trace(stage, scope).uses) {
+      instructions += cost(use, schedule_.graph());
+    }
+    Expr total = instructions;
+    for (const LoopRange& loop : scope.loops()) {
+      const auto is_unrolled = [&](const Axis& axis) {
+        return axis.variable == loop.variable && axis.binding == Binding::Unroll;
+      };
+      if (std::ranges::none_of(schedule_[stage].axes, is_unrolled)) {
+        total = total * schedule::without_short_tiles(loop.end);
+      }
+    }
+    return total;
+  }
+
+  /// The bounds of a thread's share enter the scope as loops, which tells the prover their ranges.
+  void add_share(const Axis& axis, std::vector<Expr>& grid, Scope& scope) {
+    const int64_t grain = axis.binding == Binding::Vector ? kVectorLoopGrain : 1;
+    const Expr units = sym::ceil_div(axis.full_extent(), grain);
+    const auto bound = [&](bool is_end) {
+      const sym::Symbol symbol{sym::Symbol::Role::Loop, next_variable_++};
+      const ShareBound share{static_cast<int>(grid.size()), is_end};
+      context_.indices.bind(symbol, context_.builder.add({DType::Int64}, share));
+      whole_grid_.set(symbol, is_end ? units : 0);
+      return symbol;
+    };
+    const sym::Symbol begin = bound(false);
+    const sym::Symbol end = bound(true);
+    scope = scope.with_loop({begin, 0, units}).with_loop({end, begin + Expr(1), units + 1});
+    shares_[axis.variable] = {axis.variable, begin * Expr(grain), end * Expr(grain)};
+    grid.push_back(units);
+  }
+
+  /// Emits all that is inside the loops of `place`.
+  void lower_from(Anchor place, const Scope& scope, double entries) {
+    for (const int stage : schedule_.stages_at(place)) {
+      for (const schedule::Result& result : schedule_[stage].results) {
+        if (!result.layout.window) continue;
+        const int buffer = result.layout.buffer.position;
+        const Id offset = context_.indices.scalar(scratch_offsets_.at(buffer), scope);
+        context_.place_scratch(result.layout.buffer,
+                               context_.builder.append({result.layout.dtype}, Scratch{offset}));
+      }
+      start_results(context_, stage, scope);
+      lower_from({stage, 0}, scope, entries);
+    }
+    const std::vector<Axis>& axes = schedule_[place.stage].axes;
+    if (place.depth == std::ssize(axes) || axes[place.depth].binding == Binding::Unroll) {
+      lower_scalar_body(context_, place.stage, scope, entries);
+      return;
+    }
+    const Axis& axis = axes[place.depth];
+    LoopRange range{axis.variable, 0, axis.extent};
+    if (axis.is_threaded) {
+      range = shares_.at(axis.variable);
+      range.end = scope.min(range.end, axis.extent);
+    }
+    const auto emit = [&] {
+      carry_across(context_, place, scope, [&] { lower_pieces(place, range, {}, scope, entries); });
+    };
+    if (axis.is_partitioned && schedule_.graph().inputs().size() > kMostHoistedInputs) {
+      context_.builder.confine(emit);
+    } else {
+      emit();
+    }
+  }
+
+  /// Halves `range` at the boundaries of cats until none is left inside it.
+  void lower_pieces(Anchor place, const LoopRange& range, schedule::Halving halving,
+                    const Scope& scope, double entries) {
+    if (scope.proves(range.begin - range.end)) return;
+    if (const std::optional<Expr> point =
+            halving.choose(schedule::boundaries_in(schedule_, place, scope.with_loop(range)))) {
+      lower_pieces(place, {range.variable, range.begin, scope.min(range.end, *point)}, halving,
+                   scope, entries);
+      lower_pieces(place, {range.variable, scope.max(range.begin, *point), range.end}, halving,
+                   scope, entries);
+      return;
+    }
+    const auto emit = [&] { lower_loop(place, range, scope, entries); };
+    const Expr spare_trips = range.end - range.begin - 1;
+    if (scope.proves(spare_trips)) {
+      emit();
+    } else {
+      context_.builder.branch(context_.indices.test(spare_trips, {}, scope), emit);
+    }
+  }
+
+  /// `offset`, where the loops inside the one at `place` start.
+  Expr in_first_trips(const Expr& offset, Anchor place) const {
+    sym::Substitution first;
+    for (const Axis& axis : std::span(schedule_[place.stage].axes).subspan(place.depth + 1)) {
+      first.set(axis.variable, 0);
+    }
+    return first(offset);
+  }
+
+  void lower_loop(Anchor place, const LoopRange& range, const Scope& outer, double entries) {
+    const Axis& axis = schedule_[place.stage].axes[place.depth];
+    const Scope scope = outer.with_loop(range);
+    const Expr length = whole_grid_(range.end - range.begin);
+    const auto trips = static_cast<double>(
+        std::max({outer.example_at_start(length), outer.example_at_end(length), int64_t{1}}));
+    if (axis.binding == Binding::Vector) {
+      lower_vector_loop(context_, place.stage, axis.lanes, scope, {entries, trips});
+      return;
+    }
+    const auto trip = [&](Id counter) {
+      context_.indices.bind(range.variable, counter);
+      for (const auto& [buffer, offset, loop] : schedule_[place.stage].prefetches) {
+        if (loop != range.variable) continue;
+        const Id first = context_.indices.scalar(in_first_trips(offset, place), scope);
+        context_.builder.append({}, Prefetch{{context_.address_of(buffer), first}});
+      }
+      lower_from({place.stage, place.depth + 1}, scope, entries * trips);
+    };
+    const Id begin = context_.indices.scalar(range.begin, outer);
+    if (range.end - range.begin == 1) {
+      trip(begin);
+    } else {
+      context_.builder.loop(begin, context_.indices.scalar(range.end, outer), 1, trip);
+    }
+  }
+
+  const schedule::Schedule& schedule_;
+  Kernel kernel_;
+  CpuContext context_;
+  int next_variable_;
+  std::map<int, Expr> scratch_offsets_;
+  std::map<sym::Symbol, LoopRange> shares_;
+  sym::Substitution whole_grid_;
+};
+
+}  // namespace
+
+Lowered lower_for_cpu(const schedule::Schedule& schedule, const Target& target) {
+  return Lowering(schedule, target).run();
+}
+
+}  // namespace frit::kernel

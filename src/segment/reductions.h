@@ -1,0 +1,81 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "graph/passes/rebuild.h"
+#include "segment/example.h"
+
+namespace frit::segment {
+
+/// Decides how each reduction is carried out, and writes that into the graph:
+///   - A float32 sum or product that one accumulator would take many elements of is done in
+///   float64.
+///   - With `may_split`, one that threads could not divide by rows, or that would read memory in
+///     short runs, is done in blocks whose results are reduced again. The blocks depend on the
+///     shape alone, so the result is the same for any number of threads. They grow with the
+///     reduced extent, so that their results never number more than `most_partial_results`.
+graph::Rewritten plan_reductions(const Example& example,
+                                 const std::vector<graph::Shape>& input_strides, bool may_split);
+
+inline constexpr int64_t kShortestSplitColumn = 256;
+
+/// One reduction, with its operand's axes in the order of memory.
+struct ReductionLayout {
+  const graph::Reduce& reduce;
+  graph::Shape shape;
+  sym::Assumptions& assumptions;
+  /// Innermost first, without those of extent 1.
+  std::vector<int> order;
+
+  int64_t size(int axis) const { return assumptions.example(shape[axis]); }
+  bool is_reduced(int axis) const { return std::ranges::count(reduce.axes, axis) != 0; }
+  /// Whether neighbours in memory belong to different rows.
+  bool is_by_columns() const { return !order.empty() && !is_reduced(order.front()); }
+};
+
+/// That pass, for a target to extend.
+class ReductionPlanner {
+ public:
+  ReductionPlanner(const Example& example, const std::vector<graph::Shape>& input_strides,
+                   bool may_split);
+  virtual ~ReductionPlanner() = default;
+
+  graph::Rewritten run() &&;
+
+ protected:
+  struct BlockLimits {
+    int64_t least;
+    int64_t most;
+  };
+
+  /// Adds what stands for a node of the source.
+  virtual graph::Value rewrite(graph::Value value, const std::vector<graph::Value>& operands);
+  /// How many steps along `axis`, each over `inside` elements, leave enough blocks to keep all
+  /// busy.
+  virtual int64_t block_length(const ReductionLayout& layout, int axis, int64_t inside,
+                               BlockLimits limits) const;
+
+  /// Adds the reduction that `source` is, or only a `part` of it, of another operand.
+  graph::Value add(graph::Value source, graph::Value operand,
+                   const std::optional<graph::Reduce>& part = {});
+  ReductionLayout layout_of(graph::Value source, const graph::Reduce& reduce,
+                            graph::Value operand) const;
+
+  const Example& example_;
+  const Tuning& tuning_ = example_.target.tuning;
+  const bool may_split_;
+  graph::Rewritten result_;
+
+ private:
+  /// The first of two reductions, if it should be split.
+  std::optional<graph::Reduce> first_part(const ReductionLayout& layout, bool is_broadcast) const;
+  /// Reduces the inner axes whole, one axis in blocks, and leaves those outside it for later.
+  std::optional<graph::Reduce> in_blocks(const ReductionLayout& layout) const;
+
+  std::vector<Sizes> strides_;
+  std::vector<bool> is_broadcast_;
+};
+
+}  // namespace frit::segment

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "target/instructions.h"
+
+namespace frit {
+
+inline constexpr int kCacheLineBytes = 64;
+
+inline constexpr int kWarpThreads = 32;
+/// The most that one of a GPU's instructions moves, and so the most alignment that matters there.
+inline constexpr int kWidestAccessBytes = 16;
+/// So many threads move a line of 128 bytes, which is also a row of shared memory's banks.
+inline constexpr int64_t kThreadsAcrossLine = 8;
+
+/// What schedulers know of a GPU.
+struct Gpu {
+  /// 90 for sm_90.
+  int architecture = 90;
+  /// Streaming multiprocessors.
+  int processors = 132;
+  /// The most in one block: a power of two, and at least a warp.
+  int block_threads = 1024;
+  /// The most shared memory that one block may ask for.
+  int64_t shared_bytes = int64_t{227} << 10;
+
+  bool has_async_copies() const { return architecture >= 80; }
+
+  friend auto operator<=>(const Gpu&, const Gpu&) = default;
+};
+
+/// A long float32 sum is added up in chunks of this many elements, whose sums are then added.
+inline constexpr int64_t kSumChunk = 4096;
+
+/// The figures by which the passes that serve every target decide. tuning.cpp has their values.
+struct Tuning {
+  /// With fewer rows than this, threads cannot divide a reduction by rows.
+  int64_t fewest_rows;
+  /// One thread, or one block, reduces this many elements about as soon as several could.
+  int64_t most_serial_elements;
+  /// Whether that limit is for each row, and not for them all: threads start at no further cost.
+  bool limits_each_row;
+  /// How many columns one block of threads reduces together; 0 if it may take any number.
+  int64_t columns_in_block;
+  /// A block of a split reduction reads at least so many elements, and shrinks them so many times.
+  int64_t least_block_elements;
+  int64_t least_block_shrinkage;
+  /// How many partial results the first stage may leave: some thousands for each thread of the
+  /// largest CPUs, or some dozens for each that a GPU holds. It does not follow the threads in use,
+  /// since their number may change no bit.
+  int64_t most_partial_results;
+  /// How many elements a float32 sum may have down a column. A GPU's threads divide them.
+  int64_t longest_narrow_column;
+  /// After this many iterations, an accumulator is added to memory and starts again, so that
+  /// rounding errors stay small. Each of a GPU's many threads has a short part already.
+  int64_t longest_register_sum;
+  /// How many products may share an epilogue. On a GPU each has a tile in shared memory.
+  int64_t most_products;
+
+  /// The most scratch memory that one tensor may take.
+  int64_t largest_table_bytes;
+  /// Scratch buffers are whole multiples of this many bytes.
+  int scratch_alignment;
+  /// Stages share loops around much work only if those have at least so many iterations.
+  int64_t fewest_shared_iterations;
+  /// The width of a transposed tile, and the size up to which it may be taller than it is wide.
+  int64_t transpose_edge_bytes;
+  int64_t transpose_tile_bytes;
+};
+
+/// What the compiler knows of the machine.
+struct Target {
+  /// Such as "cpu:znver5" or "cuda:sm_90".
+  std::string name;
+  /// A CPU's vector register, or a GPU's widest access.
+  int vector_bytes = 16;
+  /// 0 where a vector is any number of a thread's scalar registers.
+  int vector_registers = 16;
+  /// Whether vectors start at multiples of their length, and move in pieces as wide as their
+  /// addresses are aligned.
+  bool aligns_vectors = false;
+  /// The narrowest element that one instruction loads or stores under a mask of lanes; 0 if the
+  /// machine has no such instruction.
+  int narrowest_masked_bytes = 0;
+  /// The row of `kMatrixInstructions` that its vector unit has, if any.
+  const MatrixInstruction* dot_product = nullptr;
+  bool has_prefetches = true;
+  bool has_streaming_stores = false;
+  /// If not, only the last of the updates that overwrite one element is computed.
+  bool scatters_in_order = true;
+  /// A core's own cache.
+  int64_t core_cache_bytes = int64_t{512} << 10;
+  /// The cache that cores share.
+  int64_t shared_cache_bytes = int64_t{16} << 20;
+  Tuning tuning{};
+  /// Only the pipeline and the folders for GPUs may look at it.
+  std::optional<Gpu> gpu;
+
+  bool masks(int element_bytes) const {
+    return narrowest_masked_bytes != 0 && element_bytes >= narrowest_masked_bytes;
+  }
+  bool has_dot_product(DType dtype) const {
+    return dot_product != nullptr && dot_product->operands == dtype;
+  }
+};
+
+Tuning cpu_tuning(int64_t core_cache_bytes);
+Tuning gpu_tuning(const Gpu& gpu);
+
+}  // namespace frit
