@@ -1,7 +1,6 @@
 #include "api/builder/formulas.h"
 
 #include <cmath>
-#include <limits>
 #include <numbers>
 #include <optional>
 
@@ -15,7 +14,6 @@ namespace {
 
 using graph::Op;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// `answer` for every element of `x`.
 Wire always(bool answer, Wire x) {

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <limits>
+
 #include "api/builder/builder.h"
 
 /// The elementwise operators that take more than one primitive. Their operands are already promoted
 /// and broadcast. NaN, infinities and signed zeros come out as in PyTorch.
 namespace frit::api::formulas {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// A small constant exponent costs multiplications or a square root.
 Wire pow(Wire base, Wire exponent);

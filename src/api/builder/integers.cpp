@@ -6,7 +6,7 @@
 #include "api/builder/limits.h"
 #include "frit/error.h"
 #include "reference/elementwise.h"
-#include "support/float_environment.h"
+#include "support/os/float_environment.h"
 
 namespace frit::api {
 namespace {

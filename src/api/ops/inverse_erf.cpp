@@ -1,7 +1,6 @@
 #include "api/ops/inverse_erf.h"
 
 #include <array>
-#include <limits>
 #include <numbers>
 #include <span>
 
@@ -15,7 +14,6 @@ using graph::Op;
 using std::numbers::pi;
 
 constexpr double kHalfRootPi = 0.5 / std::numbers::inv_sqrtpi;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Wire abs(Wire x) { return unary(Op::Abs, x); }
 Wire exp(Wire x) { return unary(Op::Exp, x); }
