@@ -102,6 +102,8 @@ struct StepReport {
   std::vector<OperatorReport> operators;
   /// If it has operators or only copies: for each output, the number of the value that goes there.
   std::vector<int> results;
+  /// For each output of a kernel, the `node` that it is the result of, as in `OperatorReport`.
+  std::vector<int> result_nodes;
   /// For a step that is no kernel, what it does or why.
   std::string detail;
 };

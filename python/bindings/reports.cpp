@@ -89,6 +89,7 @@ const char* reflect(StepReport& step, const auto& field) {
   field("outputs", step.outputs);
   field("operators", step.operators);
   field("results", step.results);
+  field("result_nodes", step.result_nodes);
   field("detail", step.detail);
   return "StepReport";
 }

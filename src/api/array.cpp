@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "compiler/call/variant.h"
+#include "compiler/backends.h"
 #include "reference/window.h"
 #include "runtime/memory.h"
 #include "runtime/placement.h"

@@ -1,5 +1,6 @@
 #include "frit/communicator.h"
 
+#include "compiler/collectives.h"
 #include "cuda/driver/gpus.h"
 #include "distributed/mpi/job.h"
 #include "distributed/world.h"
@@ -36,7 +37,7 @@ void Communicator::barrier() const {
 }
 
 void Communicator::withdraw(std::string_view reason) {
-  distributed::communicator_for(runtime::host()).withdraw(reason);
+  compiler::communicator_for(runtime::host()).withdraw(reason);
 }
 
 void Communicator::note_failure(std::string_view reason) { distributed::note_failure(reason); }

@@ -6,9 +6,9 @@
 #include "api/command_buffer.h"
 #include "api/hand_schedule.h"
 #include "api/preconditions.h"
-#include "compiler/call/variant.h"
+#include "compiler/backends.h"
+#include "compiler/collectives.h"
 #include "compiler/program.h"
-#include "distributed/world.h"
 #include "frit/fusion.h"
 #include "frit/random.h"
 #include "frit/schedule.h"
@@ -50,7 +50,7 @@ std::vector<size_t> targets_of(const graph::Graph& graph) {
 /// The interpreter's way to the other ranks. They agree before each collective.
 reference::Peers peers_for(const graph::Graph& graph, std::span<const Argument> arguments) {
   if (!graph::communicates(graph)) return {};
-  runtime::Communicator& ranks = distributed::communicator_for(runtime::host());
+  runtime::Communicator& ranks = compiler::communicator_for(runtime::host());
   const runtime::Agreement agreement(
       ranks, graph::describe_collectives(graph, graph::bind_symbols(graph, arguments)));
   const auto gather = [&ranks, agreement](const ArrayView& own, const Array& all) {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/builder/builder.h"
+#include "compiler/backends.h"
 #include "compiler/call/call.h"
 #include "graph/passes/arguments.h"
 #include "runtime/placement.h"

@@ -34,8 +34,6 @@ class Code {
   std::string source_;
 };
 
-inline std::string to_string(const std::shared_ptr<const Code>& code) { return code->source(); }
-
 /// What code is wanted for first. Either way it serves for both.
 enum class Purpose : uint8_t { Run, Report };
 

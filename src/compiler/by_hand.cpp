@@ -21,7 +21,7 @@ void require_one_kernel(const segment::Segmentation& segmentation) {
 int replay_on(const segment::Piece& piece, const Prepared& prepared,
               const schedule::Commands& commands, const Target& target,
               schedule::Schedule& schedule) {
-  std::vector<graph::Value> images = prepared.images;
+  std::vector<graph::Value> images = prepared.storage.images;
   for (graph::Value& image : images) {
     const auto found = piece.images.find(image);
     image = found != piece.images.end() ? found->second : graph::Value{};

@@ -49,12 +49,12 @@ TargetPasses passes_for(const Target& target) {
 
 /// Runs one step of the pipeline, and dumps what it made with the time that it took.
 template <typename Step>
-auto logged(const Options& options, Dump what, Step step) {
+auto logged(const Options& options, Dump what, std::string_view name, Step step) {
   const Stopwatch stopwatch;
   auto result = step();
   options.dump(what, [&] {
     const double milliseconds = 1e3 * stopwatch.seconds();
-    return strformat("{}({:.2f} ms)", result, milliseconds);
+    return strformat("{}({}: {:.2f} ms)", to_string(result), name, milliseconds);
   });
   return result;
 }
@@ -79,37 +79,49 @@ void add_held_starts(kernel::Kernel& kernel, const runtime::Step& step) {
   }
 }
 
-/// The passes between specialising `graph` and cutting it.
-Prepared arrange(const graph::Graph& graph, plan::Frame frame, const Example& example,
-                 sym::Assumptions& assumptions, const Options& options) {
+/// The graph passes between specialising and cutting, in order.
+Prepared run_passes(const graph::Rewritten& source, plan::Frame frame, const Example& example,
+                    sym::Assumptions& assumptions, const Options& options) {
   const Target& target = example.variant.target();
   const bool is_automatic = example.commands == nullptr;
-  example.poll();
-  segment::Checked checked = segment::place_checks({graph, assumptions, target}, frame.temporaries);
-  const graph::Rewritten planned = passes_for(target).plan_reductions(
-      {checked.graph, assumptions, target}, frame.strides, is_automatic);
-  plan::ReshapedOutputs reshaped = is_automatic
-                                       ? plan::defer_last_reshapes(planned.graph, assumptions)
-                                       : plan::ReshapedOutputs{planned.graph};
-  example.poll();
-  segment::Storage storage =
-      segment::plan_storage({reshaped.graph, assumptions, target}, frame.strides,
-                            {.inputs_overlap = frame.inputs_overlap,
-                             .writes_inputs = is_automatic,
-                             .fuses_slices = options.enables(Feature::SliceFusion)});
+  const auto run = [&](std::string_view name, const graph::Rewritten& before, auto pass) {
+    example.poll();
+    auto after = logged(options, Dump::Passes, name,
+                        [&] { return pass(segment::Example{before.graph, assumptions, target}); });
+    after.follow(before);
+    return after;
+  };
 
-  Origins before = origins_of(planned);
-  for (const graph::Value original : reshaped.originals) before.push_back(before[original.id]);
-  Origins origins;
-  for (const graph::Value original : storage.originals) {
-    origins.push_back(checked.originals[before[original.id].id]);
+  const graph::Rewritten checked = run("checks", source, [&](const segment::Example& input) {
+    return segment::place_checks(input, frame.temporaries);
+  });
+  const graph::Rewritten split = run("reductions", checked, [&](const segment::Example& input) {
+    return passes_for(target).plan_reductions(input, frame.strides, is_automatic);
+  });
+  plan::ReshapedOutputs reshaped = run("last reshapes", split, [&](const segment::Example& input) {
+    return is_automatic ? plan::defer_last_reshapes(input.graph, assumptions)
+                        : plan::ReshapedOutputs{graph::Rewritten::unchanged(input.graph)};
+  });
+  segment::Storage storage = run("storage", reshaped, [&](const segment::Example& input) {
+    return segment::plan_storage(input, frame.strides,
+                                 {.inputs_overlap = frame.inputs_overlap,
+                                  .writes_inputs = is_automatic,
+                                  .fuses_slices = options.enables(Feature::SliceFusion)});
+  });
+  return {.storage = std::move(storage),
+          .frame = std::move(frame),
+          .output_shapes = std::move(reshaped.shapes)};
+}
+
+/// Gives each kernel step its code. There is one for each, in order.
+void link(std::span<const std::shared_ptr<const backend::Code>> codes, Compiled& compiled) {
+  auto code = codes.begin();
+  for (size_t step = 0; step < compiled.plan.steps.size(); ++step) {
+    auto* kernel = std::get_if<runtime::KernelStep>(&compiled.plan.steps[step].action);
+    if (kernel == nullptr) continue;
+    kernel->kernel = {*code, (*code)->kernel()};
+    std::get<Description::Kernel>(compiled.description.steps[step]).code = *code++;
   }
-  for (graph::Value& image : checked.images) {
-    if (image.id >= 0) image = planned.images[image.id];
-    if (image.id >= 0) image = storage.images[image.id];
-  }
-  return {std::move(storage),         std::move(checked.images), std::move(frame), false,
-          std::move(reshaped.shapes), std::move(origins)};
 }
 
 /// Compiles the steps of one call's plan, and of the bodies within it.
@@ -127,46 +139,49 @@ class StepCompiler {
     const graph::Graph& graph = prepared.storage.graph;
     example_.poll();
     plan::Planner planner(prepared.storage, prepared.frame, assumptions_);
-    const segment::Segmentation segmentation = logged(options_, Dump::Segments, [&] {
+    const segment::Segmentation segmentation = logged(options_, Dump::Segments, "segment", [&] {
       return segment::cut_into_kernels({graph, assumptions_, target_}, prepared.storage,
                                        planner.views(), prepared.frame.inputs_overlap);
     });
     if (example_.commands != nullptr) require_one_kernel(segmentation);
 
     Description description{target_.name};
+    KernelBatch kernels(*example_.variant.backend, example_.purpose, options_);
     for (const segment::Piece& piece : segmentation.pieces) {
       example_.poll();
       if (!piece.node) {
-        Description::Kernel kernel = add_kernel(piece, source, prepared, planner);
-        for (Outline::Operator& op : kernel.outline.operators) {
-          if (loop) op.report.node = loop->id;
-        }
+        Description::Kernel kernel = add_kernel(piece, source, prepared, planner, kernels);
+        if (loop) kernel.outline.attribute_to(*loop);
         description.steps.emplace_back(std::move(kernel));
       } else if (const auto* inner = graph[*piece.node].as<graph::Loop>()) {
         const Prepared body =
-            arrange(*inner->body, planner.begin_loop(piece), example_, assumptions_, options_);
+            run_passes(graph::Rewritten::unchanged(*inner->body), planner.begin_loop(piece),
+                       example_, assumptions_, options_);
         Compiled compiled =
-            compile(*inner->body, body, loop.value_or(prepared.origins[piece.node->id]));
+            compile(*inner->body, body, loop.value_or(prepared.storage.origins[piece.node->id]));
         planner.end_loop(std::move(compiled.plan));
         description.steps.emplace_back(Description::Body{
             std::make_shared<const Description>(std::move(compiled.description))});
       } else {
         planner.add_collective(piece);
-        description.steps.emplace_back(Description::Collective::of(graph, *piece.node));
+        description.steps.emplace_back(Description::Collective::of(graph, *piece.node, target_));
       }
     }
     for (const segment::Cut& cut : segmentation.cuts) {
       description.cuts.push_back({planner.tensor_holding(cut.value), cut.reason});
     }
-    return {std::move(planner).finish(prepared.output_shapes), std::move(description)};
+    Compiled compiled{std::move(planner).finish(prepared.output_shapes), std::move(description)};
+    link(std::move(kernels).compile(example_.poll), compiled);
+    return compiled;
   }
 
  private:
   Description::Kernel add_kernel(const segment::Piece& piece, const graph::Graph& source,
-                                 const Prepared& prepared, plan::Planner& planner) {
+                                 const Prepared& prepared, plan::Planner& planner,
+                                 KernelBatch& kernels) {
     const schedule::Segment segment = planner.begin_kernel(piece);
     std::string_view scheduler = "by hand";
-    const schedule::Schedule schedule = logged(options_, Dump::Schedule, [&] {
+    const schedule::Schedule schedule = logged(options_, Dump::Schedule, "schedule", [&] {
       schedule::Schedule result(segment, assumptions_);
       if (example_.commands != nullptr) {
         replay_on(piece, prepared, *example_.commands, target_, result);
@@ -177,28 +192,22 @@ class StepCompiler {
       }
       return result;
     });
-    Outline outline = Outline::of(piece, scheduler, source, prepared.origins);
+    Outline outline = Outline::of(piece, scheduler, source, prepared.storage.origins);
     kernel::Lowered lowered =
-        logged(options_, Dump::Kernel, [&] { return passes_.lower(schedule, target_); });
-    if (target_.gpu) add_held_starts(lowered.kernel, planner.step());
-    example_.poll();
-    const std::shared_ptr<const backend::Code> code = logged(options_, Dump::Source, [&] {
-      return code_for(lowered.kernel, outline.label, *example_.variant.backend, example_.purpose,
-                      options_);
-    });
+        logged(options_, Dump::Kernel, "lower", [&] { return passes_.lower(schedule, target_); });
+    if (!target_.shares_host_memory) add_held_starts(lowered.kernel, planner.step());
+    kernels.add(lowered.kernel, outline.label);
 
     const int64_t cache_bytes =
         options_.stream_bytes().value_or(std::min(target_.shared_cache_bytes, kMostCacheReliedOn));
-    planner.end_kernel(schedule, {{code, code->kernel()},
-                                  launch_of(lowered.kernel, schedule, cache_bytes),
-                                  kernel_count_++,
-                                  outline.label});
-    return {std::string(scheduler),
-            loops_of(schedule),
-            std::move(lowered.accesses),
-            copies_in(piece, prepared.storage),
-            code,
-            std::move(outline)};
+    planner.end_kernel(schedule, {.launch = launch_of(lowered.kernel, schedule, cache_bytes),
+                                  .number = kernel_count_++,
+                                  .label = outline.label});
+    return {.scheduler = std::string(scheduler),
+            .loops = loops_of(schedule),
+            .accesses = std::move(lowered.accesses),
+            .copies = copies_in(piece, prepared.storage),
+            .outline = std::move(outline)};
   }
 
   const Example& example_;
@@ -222,20 +231,14 @@ Prepared prepare(const graph::Graph& definition, const Example& example,
   }
 
   example.poll();
-  graph::Rewritten specialized =
-      logged(options, Dump::Graph, [&] { return graph::specialize(definition, assumptions); });
+  const graph::Rewritten specialized = logged(options, Dump::Graph, "specialise", [&] {
+    return graph::specialize(definition, assumptions);
+  });
   if (is_small) assume_small(specialized.graph, assumptions);
   plan::Frame frame{assume_strides(specialized.graph, definition.symbol_count(), assumptions),
                     example.variant.alignments, example.variant.inputs_overlap};
-  Prepared prepared = arrange(specialized.graph, std::move(frame), example, assumptions, options);
+  Prepared prepared = run_passes(specialized, std::move(frame), example, assumptions, options);
   prepared.is_small = is_small;
-
-  const Origins origins = origins_of(specialized);
-  for (graph::Value& origin : prepared.origins) origin = origins[origin.id];
-  for (graph::Value& image : specialized.images) {
-    if (image.id >= 0) image = prepared.images[image.id];
-  }
-  prepared.images = std::move(specialized.images);
   return prepared;
 }
 

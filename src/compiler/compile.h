@@ -36,14 +36,12 @@ struct Example {
 
 /// A definition or a loop's body, specialised and ready to be cut into kernels.
 struct Prepared {
+  /// Its images and origins refer to that definition or body.
   segment::Storage storage;
-  /// What each node of the definition became; an id of -1 if no output needs it.
-  std::vector<graph::Value> images;
   plan::Frame frame;
   bool is_small = false;
   /// See `plan::ReshapedOutputs`.
   std::map<int, graph::Shape> output_shapes;
-  Origins origins;
 };
 
 struct Compiled {

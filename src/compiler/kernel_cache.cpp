@@ -1,26 +1,32 @@
 #include "compiler/kernel_cache.h"
 
+#include <algorithm>
 #include <atomic>
-#include <map>
+#include <future>
 #include <mutex>
-#include <string>
-#include <tuple>
+#include <thread>
 #include <utility>
 
-#include "support/os/disk_cache.h"
+#include "support/os/launcher.h"
+#include "support/os/stopwatch.h"
+#include "support/text.h"
 
 namespace frit::compiler {
 namespace {
 
 using backend::Code;
 
+/// Each thread has a compiler of its own, which takes memory.
+constexpr int kMostCompilerThreads = 8;
+/// Threads start no further kernel after so long, until the caller has been polled.
+constexpr double kSecondsBetweenPolls = 0.25;
+
 std::atomic<int64_t> compiled_kernels = 0;
 std::atomic<int64_t> disk_cache_hits = 0;
 
 class KernelCache {
  public:
-  /// The counts of slots are part of it, because a source need not show those that it does not use.
-  using Key = std::tuple<const backend::Backend*, int, int, std::string>;
+  using Key = KernelBatch::Key;
 
   std::shared_ptr<const Code> find(const Key& key) {
     const std::lock_guard lock(mutex_);
@@ -39,18 +45,33 @@ class KernelCache {
   std::map<Key, std::weak_ptr<const Code>> entries_;
 };
 
+KernelCache& kernel_cache() {
+  static KernelCache cache;
+  return cache;
+}
+
+/// Runs `work` on the caller and on up to `most - 1` other threads. It raises an error of any.
+void run_on_cores(size_t most, const std::function<void()>& work) {
+  const auto cores = static_cast<int>(std::thread::hardware_concurrency());
+  const int threads =
+      std::min({static_cast<int>(most), cores, share_of_cores(), kMostCompilerThreads});
+  std::vector<std::future<void>> helpers;
+  // One for which the system has no thread is deferred.
+  for (int k = 1; k < threads; ++k) helpers.push_back(std::async(work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+}
+
 }  // namespace
 
-std::shared_ptr<const Code> code_for(const kernel::Kernel& kernel, std::string_view label,
-                                     const backend::Backend& backend, backend::Purpose purpose,
-                                     const Options& options) {
-  static KernelCache cache;
-  backend::Source source = backend.generate(kernel);
-  KernelCache::Key key{&backend, kernel.input_slots, kernel.tensor_slots, source.text};
-  if (auto known = cache.find(key)) return known;
+void KernelBatch::add(const kernel::Kernel& kernel, std::string_view label) {
+  backend::Source source = backend_.generate(kernel);
+  Key key{&backend_, kernel.input_slots, kernel.tensor_slots, source.text};
+  Job job{std::move(source), std::string(label), kernel_cache().find(key)};
+  order_.push_back(&jobs_.try_emplace(std::move(key), std::move(job)).first->second);
+}
 
-  const DiskCache disk =
-      options.enables(Feature::DiskCache) ? DiskCache::from_environment() : DiskCache({}, 0);
+void KernelBatch::run(Job& job, const DiskCache& disk) const {
   const auto remember = [&](std::string_view name, const std::function<std::string()>& make) {
     if (std::optional<std::string> stored = disk.find(name)) {
       ++disk_cache_hits;
@@ -61,10 +82,42 @@ std::shared_ptr<const Code> code_for(const kernel::Kernel& kernel, std::string_v
     disk.store(name, made);
     return made;
   };
-  std::shared_ptr<const Code> code =
-      source.compile(std::move(source.text), label, purpose, remember);
-  cache.insert(std::move(key), code);
-  return code;
+  const Stopwatch stopwatch;
+  job.code = job.source.compile(job.source.text, job.label, purpose_, remember);
+  job.seconds = stopwatch.seconds();
+}
+
+std::vector<KernelBatch::Code> KernelBatch::compile(const std::function<void()>& poll) && {
+  std::vector<std::pair<const Key, Job>*> missing;
+  for (auto& entry : jobs_) {
+    if (!entry.second.code) missing.push_back(&entry);
+  }
+  // The longest go first, so that the threads end together.
+  std::ranges::sort(missing, std::greater(),
+                    [](const auto* entry) { return entry->second.source.text.size(); });
+  for (std::atomic<size_t> next = 0; next < missing.size();) {
+    poll();
+    const DiskCache disk =
+        options_.enables(Feature::DiskCache) ? DiskCache::from_environment() : DiskCache({}, 0);
+    const Stopwatch since_poll;
+    run_on_cores(missing.size() - next, [&] {
+      for (size_t taken = next++; taken < missing.size(); taken = next++) {
+        auto& [key, job] = *missing[taken];
+        run(job, disk);
+        kernel_cache().insert(key, job.code);
+        if (since_poll.seconds() > kSecondsBetweenPolls) break;
+      }
+    });
+  }
+
+  std::vector<Code> codes;
+  for (const Job* job : order_) {
+    options_.dump(Dump::Source, [&] {
+      return strformat("{}(compile: {:.2f} ms)", job->code->source(), 1e3 * job->seconds);
+    });
+    codes.push_back(job->code);
+  }
+  return codes;
 }
 
 int64_t compiled_kernel_count() { return compiled_kernels; }

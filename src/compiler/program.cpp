@@ -6,12 +6,13 @@
 #include <optional>
 #include <utility>
 
+#include "compiler/backends.h"
 #include "compiler/call/call.h"
 #include "compiler/call/host_scalars.h"
 #include "compiler/call/overlaps.h"
 #include "compiler/call/signature_cache.h"
+#include "compiler/collectives.h"
 #include "compiler/compile.h"
-#include "distributed/world.h"
 #include "graph/effects.h"
 #include "runtime/placement.h"
 #include "support/fail.h"
@@ -33,7 +34,7 @@ struct Match {
 
   std::shared_ptr<const runtime::BoundPlan> bind(runtime::Device& device) const {
     std::optional<runtime::Agreement> agreement;
-    if (!collectives.empty()) agreement.emplace(distributed::communicator_for(device), collectives);
+    if (!collectives.empty()) agreement.emplace(communicator_for(device), collectives);
     return std::make_shared<const runtime::BoundPlan>(
         std::shared_ptr<const runtime::Plan>(compiled, &compiled->plan), parameters, device,
         std::move(agreement));
@@ -116,7 +117,7 @@ class Program::Plans {
   }
 
   runtime::Communicator* others() const {
-    return communicates_ ? &distributed::communicator_for(runtime::host()) : nullptr;
+    return communicates_ ? &communicator_for(runtime::host()) : nullptr;
   }
 
  private:

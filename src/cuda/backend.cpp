@@ -93,6 +93,7 @@ class Backend final : public backend::Backend {
                 .vector_registers = 0,
                 .aligns_vectors = true,
                 .has_prefetches = false,
+                .shares_host_memory = false,
                 .scatters_in_order = false,
                 .tuning = gpu_tuning(gpu),
                 .gpu = gpu} {}

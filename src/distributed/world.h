@@ -1,5 +1,6 @@
 #pragma once
 
+#include "distributed/mpi/combiner.h"
 #include "runtime/communicator.h"
 #include "runtime/device.h"
 #include "support/os/launcher.h"
@@ -11,6 +12,6 @@ namespace frit::distributed {
 const Ranks& ranks();
 
 /// The process's communicator for the tensors of `device`. Its first `agree` joins the ranks.
-runtime::Communicator& communicator_for(runtime::Device& device);
+runtime::Communicator& communicator_for(runtime::Device& device, Combiner combine);
 
 }  // namespace frit::distributed

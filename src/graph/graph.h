@@ -45,6 +45,8 @@ class Graph {
   Value add_scalar_input(DType dtype);
 
   void add_output(Output output);
+  /// Leaves the graph with none.
+  std::vector<Output> take_outputs() { return std::exchange(outputs_, {}); }
   /// Raises the error, if any, of an output that overwrites the input at `position` with `value`.
   void check_update(int position, Value value, std::string_view label) const;
 

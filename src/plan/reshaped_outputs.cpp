@@ -50,7 +50,7 @@ std::optional<Value> before_last_reshape(ReshapedOutputs& result, Value value,
     std::vector<Value> operands = graph[link].operands;
     std::ranges::replace_if(operands, is_tensor, early);
     early = graph.add(graph[link].operation, std::move(operands));
-    result.originals.push_back(link);
+    result.credit(link);
   }
   return early;
 }
@@ -82,18 +82,14 @@ Value before_copies(const graph::Graph& graph, Value value, const std::vector<bo
 
 ReshapedOutputs defer_last_reshapes(const graph::Graph& graph,
                                     const sym::Assumptions& assumptions) {
-  ReshapedOutputs result;
-  for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
-    result.graph.add(graph[value].operation, graph[value].operands);
-  }
+  ReshapedOutputs result{graph::Rewritten::unchanged(graph)};
   const std::vector<bool> is_base = possible_bases(graph);
-  for (int position = 0; position < std::ssize(graph.outputs()); ++position) {
-    graph::Output output = graph.outputs()[position];
+  for (graph::Output& output : result.graph.take_outputs()) {
     if (!output.updates) output.value = before_copies(graph, output.value, is_base);
     const bool is_row_major = !output.axis_order || std::ranges::is_sorted(*output.axis_order);
     if (is_row_major && !output.updates) {
       if (const auto early = before_last_reshape(result, output.value, assumptions)) {
-        result.shapes[position] = graph[output.value].shape;
+        result.shapes[static_cast<int>(result.graph.outputs().size())] = graph[output.value].shape;
         output.value = *early;
         output.axis_order = schedule::natural_order(result.graph[*early].shape.size());
       }

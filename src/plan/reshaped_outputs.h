@@ -1,21 +1,16 @@
 #pragma once
 
 #include <map>
-#include <vector>
 
-#include "graph/graph.h"
+#include "graph/passes/rebuild.h"
 #include "symbolic/assumptions.h"
 
 namespace frit::plan {
 
-struct ReshapedOutputs {
-  /// With the same nodes first, but those outputs are row-major in the shapes before their
-  /// reshapes.
-  graph::Graph graph;
+/// A graph in which some outputs are row-major in the shapes before their reshapes.
+struct ReshapedOutputs : graph::Rewritten {
   /// By output, the shape in which to return that memory.
   std::map<int, graph::Shape> shapes;
-  /// For each of the nodes that follow those, the one that it stands in for.
-  std::vector<graph::Value> originals;
 };
 
 /// Leaves to the caller each last reshape that no factoring of loops could cancel, such as that of

@@ -15,7 +15,7 @@ namespace {
 
 // In the order of the enums.
 constexpr auto kDumpWords = std::to_array<std::string_view>(
-    {"fusion_args", "kernel_args", "graph", "segments", "schedule", "kernel", "source"});
+    {"fusion_args", "kernel_args", "graph", "passes", "segments", "schedule", "kernel", "source"});
 constexpr auto kFeatureWords =
     std::to_array<std::string_view>({"vectorize", "reorder", "cancel_reshape", "tile", "stream",
                                      "prefetch", "slice_fusion", "disk_cache"});

@@ -8,7 +8,16 @@
 namespace frit {
 
 /// The words of FRIT_DUMP.
-enum class Dump : uint8_t { FusionArgs, KernelArgs, Graph, Segments, Schedule, Kernel, Source };
+enum class Dump : uint8_t {
+  FusionArgs,
+  KernelArgs,
+  Graph,
+  Passes,
+  Segments,
+  Schedule,
+  Kernel,
+  Source
+};
 
 /// The words of FRIT_DISABLE.
 enum class Feature : uint8_t {

@@ -89,6 +89,8 @@ struct Target {
   /// The row of `kMatrixInstructions` that its vector unit has, if any.
   const MatrixInstruction* dot_product = nullptr;
   bool has_prefetches = true;
+  /// Whether the host can read its memory without waiting for it.
+  bool shares_host_memory = true;
   bool has_streaming_stores = false;
   /// If not, only the last of the updates that overwrite one element is computed.
   bool scatters_in_order = true;

@@ -154,7 +154,8 @@ TEST(Targets, AreToldApartOnlyByThePipelineAndTheirOwnFolders) {
     std::ifstream stream(file);
     for (std::string line; std::getline(stream, line);) {
       if (!testing::Value(line, asks)) continue;
-      EXPECT_EQ(path, "compiler/compile.cpp") << line;
+      EXPECT_THAT(path.string(), testing::AnyOf("compiler/compile.cpp", "compiler/backends.cpp"))
+          << line;
       ++askers;
     }
   }

@@ -115,7 +115,8 @@ def _converter(parameter: inspect.Parameter) -> _Converter:
     """For an optional parameter, None and ``DataType.Null`` stand for the default."""
     if parameter.annotation in _CONVERTERS:
         return _CONVERTERS[parameter.annotation]
-    convert, default = _OPTIONAL[parameter.annotation], parameter.default
+    convert = _OPTIONAL[parameter.annotation]
+    default = None if parameter.default is parameter.empty else parameter.default
 
     def convert_optional(ops: Primitives, given: object, operator: str, role: str) -> object:
         chosen = default if given is None or given is DataType.Null else given

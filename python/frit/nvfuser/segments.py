@@ -83,9 +83,9 @@ def _calls_by_step(transcript: Transcript, report: Report) -> list[list[Call]]:
     last_nodes = (max(transcript.handles[name].id for name in call.results) for call in calls)
     ends = list(itertools.accumulate(last_nodes, max))
     last_steps = {
-        bisect.bisect_left(ends, op.node): place
+        bisect.bisect_left(ends, node): place
         for place, step in enumerate(report.steps)
-        for op in step.operators
+        for node in (*(op.node for op in step.operators), *step.result_nodes)
     }
     # With `manual_padding`, a cat looks through the pads that it is given.
     joined = {name for call in calls if call.method == "ops.cat" for name in call.operands}

@@ -37,7 +37,7 @@ def as_module(fusion: Fusion, inputs: Sequence[Any]) -> fx.GraphModule:
             return graph.call_function(torch.tensor, (copies[Item(node)],), {"dtype": x.dtype})
         # The region reads only its layout.
         layout = tuple([value_of(n) for n in numbers] for numbers in (x.shape, x.stride()))
-        options = {"dtype": x.dtype, "device": str(x.device)}
+        options: dict[str, Any] = {"dtype": x.dtype, "device": str(x.device)}
         return graph.call_function(torch.empty_strided, layout, options)
 
     for node in fusion.region.body:

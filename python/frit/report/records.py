@@ -119,6 +119,8 @@ class StepReport:
     operators: list[OperatorReport] = field(default_factory=list)
     results: list[int] = field(default_factory=list)
     """In a kernel, for each output, the number of the value that goes there."""
+    result_nodes: list[int] = field(default_factory=list)
+    """And the `node` that it is the result of, as in `OperatorReport`."""
     detail: str = ""
     """For a step that is no kernel, what it does or why."""
     module: str = ""

@@ -2,13 +2,10 @@
 
 #include <optional>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "backend/backend.h"
 #include "frit/array.h"
-#include "runtime/device.h"
-#include "support/options.h"
 
 namespace frit::compiler {
 
@@ -27,13 +24,5 @@ struct Variant {
 
   friend bool operator==(const Variant&, const Variant&) = default;
 };
-
-/// These two raise an error if nothing can run on `device`.
-runtime::Device& find_device(Device device);
-const backend::Backend& backend_to_run_on(Device device, const Options& options);
-
-/// For a `target` of `Executable::explain`, and a call whose tensors are on `device`.
-const backend::Backend& backend_to_explain(std::string_view target, Device device,
-                                           const Options& options);
 
 }  // namespace frit::compiler

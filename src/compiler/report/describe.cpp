@@ -104,6 +104,7 @@ class ReportWriter {
 
     StepReport& step = begin_step("kernel", entry.name, bound.step());
     step.results = kernel.outline.results;
+    step.result_nodes = kernel.outline.result_nodes;
     for (const Outline::Operator& op : kernel.outline.operators) {
       step.operators.push_back(op.report);
       step.operators.back().shape = sym::evaluate(op.shape, parameters_);
@@ -122,7 +123,7 @@ class ReportWriter {
         describe_collective(collective.operation, collective.dtype,
                             sym::evaluate(collective.shape, parameters_)) +
         (bound.step().held_starts.empty() ? "" : ", at a start that the host reads from a tensor");
-    if (report_.target.starts_with("cuda") && !bound.step().held_starts.empty()) {
+    if (collective.waits_for_starts && !bound.step().held_starts.empty()) {
       report_.cuts.push_back(
           {step.name,
            "NCCL takes addresses from the host, which waits to read a start from a "
@@ -153,11 +154,12 @@ class ReportWriter {
 
 }  // namespace
 
-Description::Collective Description::Collective::of(const graph::Graph& graph, graph::Value value) {
+Description::Collective Description::Collective::of(const graph::Graph& graph, graph::Value value,
+                                                    const Target& target) {
   const graph::Node& node = graph[value];
   const graph::Node& operand = graph[node.operands[0]];
   return {*node.as<graph::Collective>(), node.dtype, operand.shape,
-          bytes_of(operand) + bytes_of(node)};
+          bytes_of(operand) + bytes_of(node), !target.shares_host_memory};
 }
 
 std::vector<Description::Loop> loops_of(const schedule::Schedule& schedule) {

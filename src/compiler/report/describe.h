@@ -47,8 +47,10 @@ struct Description {
     graph::Shape shape;
     /// Of that and its result.
     sym::Expr bytes;
+    /// Whether the host would have to wait for the device to read a start from a tensor.
+    bool waits_for_starts = false;
 
-    static Collective of(const graph::Graph& graph, graph::Value value);
+    static Collective of(const graph::Graph& graph, graph::Value value, const Target& target);
   };
 
   struct Body {

@@ -59,24 +59,15 @@ class Label {
 
 }  // namespace
 
-// A pass works in order, so a node that it adds is for the first node whose image is no earlier.
-Origins origins_of(const graph::Rewritten& pass) {
-  Origins origins;
-  for (graph::Value source{0}; source.id < std::ssize(pass.images); ++source.id) {
-    while (std::ssize(origins) <= pass.images[source.id].id) origins.push_back(source);
-  }
-  for (graph::Value added{static_cast<int>(origins.size())}; added.id < pass.graph.size();
-       ++added.id) {
-    const std::vector<graph::Value>& operands = pass.graph[added].operands;
-    origins.push_back(operands.empty() ? origins.back() : origins[operands[0].id]);
-  }
-  return origins;
+void Outline::attribute_to(graph::Value loop) {
+  for (Operator& op : operators) op.report.node = loop.id;
+  std::ranges::fill(result_nodes, loop.id);
 }
 
 Outline Outline::of(const segment::Piece& piece, std::string_view scheduler,
-                    const graph::Graph& definition, const Origins& origins) {
+                    const graph::Graph& definition, const std::vector<graph::Value>& origins) {
   const graph::Graph& graph = piece.graph;
-  Origins own(graph.size());
+  std::vector<graph::Value> own(graph.size());
   // A boundary has the image of its operand, which comes first, and so wins.
   for (const auto& [value, image] : piece.images | std::views::reverse) {
     own[image.id] = origins.at(value.id);
@@ -112,6 +103,9 @@ Outline Outline::of(const segment::Piece& piece, std::string_view scheduler,
   }
   for (const graph::Output& output : graph.outputs()) {
     outline.results.push_back(numbers[output.value.id]);
+  }
+  for (const segment::Piece::Result& result : piece.results) {
+    outline.result_nodes.push_back(origins.at(result.value.id).id);
   }
   outline.label = std::move(label).text();
   return outline;

@@ -5,16 +5,9 @@
 #include <vector>
 
 #include "frit/report.h"
-#include "graph/passes/rebuild.h"
 #include "segment/cuts/piece.h"
 
 namespace frit::compiler {
-
-/// For each node of a graph, the node of the definition that it does the work of.
-using Origins = std::vector<graph::Value>;
-
-/// Those of the graph that a pass made, in terms of its source.
-Origins origins_of(const graph::Rewritten& pass);
 
 /// What one kernel computes, in the user's terms.
 struct Outline {
@@ -27,10 +20,14 @@ struct Outline {
   std::string label;
   std::vector<Operator> operators;
   std::vector<int> results;
+  std::vector<int> result_nodes;
+
+  /// For a kernel in the body of `loop`, whose nodes the definition does not have.
+  void attribute_to(graph::Value loop);
 
   /// `origins` are those of the graph that `piece` was cut from.
   static Outline of(const segment::Piece& piece, std::string_view scheduler,
-                    const graph::Graph& definition, const Origins& origins);
+                    const graph::Graph& definition, const std::vector<graph::Value>& origins);
 };
 
 }  // namespace frit::compiler

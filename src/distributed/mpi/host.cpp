@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstring>
 
-#include "distributed/mpi/combine.h"
 #include "distributed/mpi/job.h"
+#include "support/text.h"
 
 namespace frit::distributed {
 namespace {
@@ -25,11 +25,11 @@ void for_each_piece(int64_t total, int64_t most, const auto& use) {
 
 }  // namespace
 
-HostCommunicator::HostCommunicator(int size, int rank)
-    : PairwiseCommunicator(size, rank),
+HostCommunicator::HostCommunicator(int size, int rank, Combiner combiner)
+    : PairwiseCommunicator(size, rank, combiner),
       piece_bytes_(std::max(kLeastPieceBytes, std::bit_floor(kPieceBudget / (size - 1)))),
       pieces_(runtime::allocate(size * piece_bytes_)),
-      terms_(size) {}
+      operands_(size) {}
 
 void HostCommunicator::move(Topic topic, Blocks<const std::byte> sources, Blocks<std::byte> targets,
                             int64_t bytes, const runtime::Queue& /*queue*/) {
@@ -43,18 +43,23 @@ void HostCommunicator::move(Topic topic, Blocks<const std::byte> sources, Blocks
 
 void HostCommunicator::reduce(Topic topic, Blocks<const std::byte> sources, std::byte* target,
                               int64_t count, DType dtype, ops::Combine reduction,
-                              const runtime::Queue& /*queue*/) {
+                              const runtime::Queue& queue) {
   const std::lock_guard lock(mutex_);
-  // The terms of a single other rank need no room but the target's, unless this rank's are there.
+  // The operands of a single other rank need no room but the target's, unless this rank's are
+  // there.
   const bool is_direct = size() == 2 && target != sources[rank()];
   const int64_t most = is_direct ? Transport::kLongestMessage : piece_bytes_;
   for_each_piece(count * size_of(dtype), most, [&](int64_t offset, int64_t piece) {
     const auto rooms = is_direct ? Blocks<std::byte>{target + offset}
                                  : Blocks<std::byte>{pieces_.get(), piece_bytes_};
     transport().exchange(topic, sources + offset, rooms, piece);
-    for (int peer = 0; peer < size(); ++peer) terms_[peer] = rooms[peer];
-    terms_[rank()] = sources[rank()] + offset;
-    combine(terms_, target + offset, piece / size_of(dtype), dtype, reduction);
+    for (int peer = 0; peer < size(); ++peer) operands_[peer] = rooms[peer];
+    operands_[rank()] = sources[rank()] + offset;
+    try {
+      combiner_(operands_, target + offset, piece / size_of(dtype), dtype, reduction, queue);
+    } catch (const std::exception& error) {
+      end_job(strformat("raised an error in the middle of a collective: {}", error.what()));
+    }
   });
 }
 

@@ -8,10 +8,10 @@
 
 namespace frit::distributed {
 
-/// For tensors on the CPU, over MPI. No collective allocates.
+/// For tensors on the CPU, over MPI.
 class HostCommunicator final : public PairwiseCommunicator {
  public:
-  HostCommunicator(int size, int rank);
+  HostCommunicator(int size, int rank, Combiner combiner);
 
  private:
   void move(Topic topic, Blocks<const std::byte> sources, Blocks<std::byte> targets, int64_t bytes,
@@ -25,7 +25,7 @@ class HostCommunicator final : public PairwiseCommunicator {
   /// Guards the rest.
   std::mutex mutex_;
   runtime::Memory pieces_;
-  std::vector<const std::byte*> terms_;
+  std::vector<const std::byte*> operands_;
 };
 
 }  // namespace frit::distributed

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "distributed/mpi/combiner.h"
 #include "distributed/mpi/transport.h"
 #include "runtime/communicator.h"
 
@@ -12,7 +13,8 @@ namespace frit::distributed {
 /// element, in the order of the ranks, so results are the same bits everywhere and every time.
 class PairwiseCommunicator : public runtime::Communicator {
  public:
-  using Communicator::Communicator;
+  PairwiseCommunicator(int size, int rank, Combiner combiner)
+      : Communicator(size, rank), combiner_(combiner) {}
 
   void agree(uint64_t hash, const std::function<std::string()>& describe) override;
   void withdraw(std::string_view reason) noexcept override;
@@ -36,6 +38,8 @@ class PairwiseCommunicator : public runtime::Communicator {
   virtual void reduce(Topic topic, Blocks<const std::byte> sources, std::byte* target,
                       int64_t count, DType dtype, ops::Combine reduction,
                       const runtime::Queue& queue) = 0;
+
+  const Combiner combiner_;
 };
 
 }  // namespace frit::distributed

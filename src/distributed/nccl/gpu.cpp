@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "cuda/driver/context.h"
-#include "distributed/mpi/combine.h"
 #include "distributed/mpi/job.h"
 #include "distributed/nccl/nccl_library.h"
 #include "support/fail.h"
@@ -35,7 +34,11 @@ nccl::Op op_of(Combine reduction) {
 }
 
 std::optional<NativeReduction> find_native(DType dtype, Combine reduction) {
-  const nccl::Op op = op_of(dtype == DType::Bool ? on_bytes(reduction) : reduction);
+  if (dtype == DType::Bool) {
+    reduction =
+        reduction == Combine::Sum || reduction == Combine::Max ? Combine::Max : Combine::Min;
+  }
+  const nccl::Op op = op_of(reduction);
   if (is_floating(dtype) && (op == nccl::Op::Max || op == nccl::Op::Min)) return {};
   switch (dtype) {
     case DType::Bool:
@@ -164,9 +167,12 @@ void GpuCommunicator::reduce(Topic topic, Blocks<const std::byte> sources, std::
                              const runtime::Queue& queue) {
   const int64_t bytes = count * size_of(dtype);
   try {
-    const runtime::Temporary terms = queue.allocate_temporary(size() * bytes);
-    move(topic, sources, {terms.get(), bytes}, bytes, queue);
-    combiner_.combine(terms.get(), size(), target, count, dtype, reduction, queue.stream);
+    const runtime::Temporary received = queue.allocate_temporary(size() * bytes);
+    const Blocks<std::byte> blocks{received.get(), bytes};
+    move(topic, sources, blocks, bytes, queue);
+    std::vector<const std::byte*> operands(size());
+    for (int peer = 0; peer < size(); ++peer) operands[peer] = blocks[peer];
+    combiner_(operands, target, count, dtype, reduction, queue);
   } catch (const std::exception& error) {
     abandon(error.what());
   }

@@ -2,7 +2,6 @@
 
 #include "cuda/driver/device.h"
 #include "distributed/mpi/pairwise.h"
-#include "distributed/nccl/gpu_combiner.h"
 #include "distributed/nccl/nccl_api.h"
 
 namespace frit::distributed {
@@ -13,8 +12,8 @@ namespace frit::distributed {
 /// in a kernel of Frit's own.
 class GpuCommunicator final : public PairwiseCommunicator {
  public:
-  GpuCommunicator(int size, int rank, cuda::Device& device)
-      : PairwiseCommunicator(size, rank), device_(device), combiner_(device) {}
+  GpuCommunicator(int size, int rank, Combiner combiner, cuda::Device& device)
+      : PairwiseCommunicator(size, rank, combiner), device_(device) {}
 
   void agree(uint64_t hash, const std::function<std::string()>& describe) override;
   void abandon(std::string_view reason) noexcept override;
@@ -38,7 +37,6 @@ class GpuCommunicator final : public PairwiseCommunicator {
   void enqueue(const auto& work);
 
   cuda::Device& device_;
-  GpuCombiner combiner_;
   nccl::Handle handle_ = nullptr;
 };
 

@@ -59,6 +59,21 @@ std::vector<bool> needed_nodes(const Graph& graph, const std::vector<bool>& is_d
   return {uses.begin(), uses.end()};
 }
 
+Rewritten Rewritten::unchanged(Graph source) {
+  std::vector<Value> same(source.size());
+  for (int id = 0; id < source.size(); ++id) same[id] = {id};
+  return {std::move(source), same, same};
+}
+
+void Rewritten::follow(const Rewritten& earlier) {
+  for (Value& origin : origins) origin = earlier.origins[origin.id];
+  std::vector<Value> composed = earlier.images;
+  for (Value& image : composed) {
+    if (image.id >= 0) image = images[image.id];
+  }
+  images = std::move(composed);
+}
+
 void Rewritten::rewrite_nodes(const Graph& source, const Rule& rule) {
   const std::vector<bool> needed = needed_nodes(source);
   images.resize(source.size());
@@ -69,6 +84,7 @@ void Rewritten::rewrite_nodes(const Graph& source, const Rule& rule) {
     operands.reserve(node.operands.size());
     for (const Value operand : node.operands) operands.push_back(images[operand.id]);
     images[value.id] = rule(value, operands);
+    credit(value);
   }
 }
 

@@ -29,6 +29,16 @@ struct Rewritten {
   Graph graph;
   /// What each node of the source became; an id of -1 if no output needs it.
   std::vector<Value> images;
+  /// For each node of `graph`, the node of the source that it was added for.
+  std::vector<Value> origins;
+
+  /// The result of a pass that changes nothing.
+  static Rewritten unchanged(Graph source);
+
+  /// Makes `origin` the origin of the nodes that have none yet.
+  void credit(Value origin) { origins.resize(graph.size(), origin); }
+  /// Composes two passes. `earlier` made this one's source, and its own source takes that place.
+  void follow(const Rewritten& earlier);
 
   /// Applies `rule` to the inputs and the needed nodes of `source`, in order.
   void rewrite_nodes(const Graph& source, const Rule& rule);

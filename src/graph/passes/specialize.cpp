@@ -338,9 +338,10 @@ Rewritten specialize(const Graph& graph, sym::Assumptions& assumptions) {
   Simplifier simplifier(result.graph, std::move(targets), assumptions);
   simplify_nodes(graph, simplifier, assumptions, result);
   for (Output output : graph.outputs()) {
-    output.value = result.images[output.value.id];
+    const Value value = std::exchange(output.value, result.images[output.value.id]);
     if (output.updates) {
       output.value = simplifier.as_update_of(result.graph.inputs()[*output.updates], output.value);
+      result.credit(value);
     }
     result.graph.add_output(std::move(output));
   }

@@ -30,7 +30,7 @@ class CheckPlacer {
         hosts_(source_, coverage_),
         places_(source_, example.assumptions, nullptr) {}
 
-  Checked run() && {
+  graph::Rewritten run() && {
     find_tests();
     result_.images.resize(source_.size());
     // A test that moves up may need an input that is declared later.
@@ -57,7 +57,8 @@ class CheckPlacer {
     for (Value value{0}; value.id < source_.size(); ++value.id) {
       for (const Subject& subject : subjects_of(source_, value)) {
         first_nodes_.try_emplace(subject, value);
-        const Coverage enough = subject.rule == Rule::IsStart ? Coverage::Some : Coverage::All;
+        const Coverage enough =
+            subject.rule == Rule::IsStart ? Coverage::Some : Coverage::EachIndex;
         if (coverage_[value.id] >= enough) covered.insert(subject);
       }
     }
@@ -101,7 +102,7 @@ class CheckPlacer {
     } else if (subject.rule != Rule::Runs) {
       add_probe(graph_, add_test(graph_, image), example_);
     }
-    result_.originals.resize(graph_.size(), first_nodes_.at(subject));
+    result_.credit(first_nodes_.at(subject));
   }
 
   Subject copied(Subject subject) {
@@ -127,7 +128,7 @@ class CheckPlacer {
       if (place != operand) continue;
       const Value test = add_test(graph_, copied(subject));
       tensor = graph_.add(graph::Elementwise{graph::Op::Where}, {test, tensor, tensor});
-      result_.originals.resize(graph_.size(), first_nodes_.at(subject));
+      result_.credit(first_nodes_.at(subject));
     }
     return tensor;
   }
@@ -158,7 +159,7 @@ class CheckPlacer {
       operands[k] = graph_.add(copy, {operands[k]});
     }
     result_.images[value.id] = graph_.add(node.operation, std::move(operands));
-    result_.originals.resize(graph_.size(), value);
+    result_.credit(value);
   }
 
   const Example& example_;
@@ -174,13 +175,13 @@ class CheckPlacer {
   std::multimap<int, Subject> early_;
   /// By host: a check, and the operand that it rides on, if not on the result.
   std::multimap<Value, std::pair<Subject, std::optional<Value>>> riders_;
-  Checked result_;
+  graph::Rewritten result_;
   graph::Graph& graph_ = result_.graph;
 };
 
 }  // namespace
 
-Checked place_checks(const Example& example, const std::set<int>& temporaries) {
+graph::Rewritten place_checks(const Example& example, const std::set<int>& temporaries) {
   return CheckPlacer(example, temporaries).run();
 }
 

@@ -8,11 +8,6 @@
 
 namespace frit::segment {
 
-struct Checked : graph::Rewritten {
-  /// For each node, the one of the source that it was added for.
-  std::vector<graph::Value> originals;
-};
-
 /// Sees to it that every error of a graph is raised, and before the caller's memory is written.
 ///
 /// A kernel tests the indices, divisors and conditions of the elements that it computes. That is
@@ -29,7 +24,7 @@ struct Checked : graph::Rewritten {
 ///
 /// What only an error needed is dropped. `temporaries` are the positions of the inputs that are not
 /// the caller's memory, as in the body of a loop.
-Checked place_checks(const Example& example, const std::set<int>& temporaries);
+graph::Rewritten place_checks(const Example& example, const std::set<int>& temporaries);
 
 /// In such a graph, whether a later write into an input must wait for `node`: a probe, or a loop
 /// that can fail.

@@ -1,6 +1,8 @@
 #include "segment/storage/coverage.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "graph/effects.h"
 #include "schedule/ir/epilogue.h"
@@ -28,11 +30,23 @@ Coverage part_read(const Example& example, const Node& node, Coverage own, int o
   return node.is<graph::Cat>() ? Coverage::Any : std::min(own, Coverage::Some);
 }
 
+/// Whether the indices of `gather` only repeat along each of `axes`.
+bool repeats_along(const graph::Graph& graph, const Node& gather, const std::set<int>& axes) {
+  const Node& indices = graph[gather.operands[1]];
+  if (!indices.is<graph::Broadcast>()) return false;
+  const Node& source = graph[indices.operands[0]];
+  const int added = indices.rank() - source.rank();
+  return std::ranges::all_of(
+      axes, [&](int axis) { return axis < added || source.shape[axis - added] == 1; });
+}
+
 }  // namespace
 
 std::vector<Coverage> find_coverage(const Example& example) {
   const graph::Graph& graph = example.graph;
   std::vector<Coverage> coverage(graph.size());
+  // For a node that is computed in full but for slices along some axes: those axes.
+  std::map<Value, std::set<int>> sliced;
   const auto cover = [&](Value value, Coverage part) {
     if (example.elements(value) == 0) part = Coverage::Any;
     coverage[value.id] = std::max(coverage[value.id], part);
@@ -43,6 +57,15 @@ std::vector<Coverage> find_coverage(const Example& example) {
     const bool is_step = node.is<graph::Collective, graph::Loop>() && has_effect(graph, node);
     if (coverage[value.id] == Coverage::None && !is_step) continue;
     if (node.is_stored()) cover(value, Coverage::All);
+    if (coverage[value.id] == Coverage::All) sliced[value].clear();
+    if (auto axes = sliced.extract(value)) {
+      if (const auto* slice = node.as<graph::Slice>()) axes.mapped().insert(slice->axis);
+      if (node.is<graph::Slice, graph::Elementwise>()) {
+        for (const Value operand : node.operands) sliced.try_emplace(operand, axes.mapped());
+      } else if (node.is<graph::Gather>() && repeats_along(graph, node, axes.mapped())) {
+        cover(value, Coverage::EachIndex);
+      }
+    }
     for (int k = 0; k < std::ssize(node.operands); ++k) {
       Value operand = node.operands[k];
       if (!node.is<graph::Matmul>()) {

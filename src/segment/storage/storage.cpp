@@ -44,7 +44,7 @@ class StoragePlanner {
       if (overwrites_.saved.contains(value)) {
         image = stored(image, "it is needed after an update overwrites what it is computed from");
       }
-      result_.originals.resize(graph_.size(), value);
+      result_.credit(value);
     }
     add_outputs();
     return std::move(result_);
@@ -202,7 +202,7 @@ class StoragePlanner {
     for (size_t k = 0; k < outputs.size(); ++k) {
       if (buffered[k] && example_.elements(source_.outputs()[k].value) > 0) {
         outputs[k].value = stored(outputs[k].value, "it overwrites an input that is still read");
-        result_.originals.push_back(source_.outputs()[k].value);
+        result_.credit(source_.outputs()[k].value);
       }
       graph_.add_output(std::move(outputs[k]));
     }

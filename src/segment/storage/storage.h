@@ -17,8 +17,6 @@ namespace frit::segment {
 ///   - An input is updated by a value that is in its memory already, by a stored value from other
 ///     memory than an input's, or by one that reads it only at the element being written.
 struct Storage : graph::Rewritten {
-  /// For each node, the one of the source that it was added for.
-  std::vector<graph::Value> originals;
   /// The earlier nodes that must be done before a node, beside its operands.
   std::multimap<graph::Value, graph::Value> waits;
   /// The boundaries and collectives that are written straight into an update-slice, and into which.

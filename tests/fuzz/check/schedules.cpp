@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "check/buffers/arguments.h"
+#include "compiler/backends.h"
 #include "compiler/by_hand.h"
 #include "compiler/call/call.h"
 #include "compiler/call/overlaps.h"

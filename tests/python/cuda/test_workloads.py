@@ -16,6 +16,7 @@ from programs import as_list
 
 import frit
 from benchmarks.workloads import GROUPS, Labels
+from frit.runtime.program import Program
 
 FULL_TOKENS = 4096
 # The fewest with which a mask is a small part of the scores, and columns are summed in blocks.
@@ -58,14 +59,14 @@ def reports_of(name):
         for kind in workload.inputs
     ]
     reports = {}
-    explain = frit.FusionDefinition.explain
+    explain = Program.explain
 
-    def explain_for_all(fd, inputs, target):
+    def explain_for_all(program, inputs, target):
         assert not reports, "the program is one region"
-        reports.update({sm: explain(fd, inputs, f"cuda:sm_{sm}") for sm in ARCHITECTURES})
-        return explain(fd, inputs, target)
+        reports.update({sm: explain(program, inputs, f"cuda:sm_{sm}") for sm in ARCHITECTURES})
+        return explain(program, inputs, target)
 
-    with mock.patch.object(frit.FusionDefinition, "explain", explain_for_all):
+    with mock.patch.object(Program, "explain", explain_for_all):
         assert frit.explain(workload.program, *inputs, target="cuda:sm_90").fallbacks == []
     return reports
 

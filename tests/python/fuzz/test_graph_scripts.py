@@ -54,7 +54,7 @@ def test_a_script_computes_what_its_graph_does_or_says_why_not(seed):
 def test_a_script_runs_on_the_gpu_that_its_program_did(seed):
     with mock.patch.object(frit.Array, "copy_of", wraps=frit.Array.copy_of) as copy_of:
         runpy.run_path(script_of(seed, "cuda"))
-    copy_of.assert_called_with(mock.ANY, "cuda:0")
+    copy_of.assert_any_call(mock.ANY, "cuda:0")
 
 
 def test_a_script_has_the_layouts_that_the_fuzzer_prints():

@@ -29,7 +29,7 @@ REAL = {
     for name in (
         *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "reciprocal"),
         *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
-        *("asinh", "acosh", "atanh", "erf", "erfc", "lgamma", "sigmoid"),
+        *("asinh", "acosh", "atanh", "erf", "erfc", "erfinv", "lgamma", "sigmoid"),
     )
 }
 UNARY = {
@@ -77,7 +77,15 @@ TERNARY = {
     "clamp": torch.clamp,
     "threshold": lambda x, limit, value: torch.where(x <= limit, value, x),
 }
-TESTED_ALONE = {"pow", "nextafter", "addcmul", "where", "bitwise_not", "logical_right_shift"}
+TESTED_ALONE = {
+    "erfcinv",
+    "pow",
+    "nextafter",
+    "addcmul",
+    "where",
+    "bitwise_not",
+    "logical_right_shift",
+}
 
 
 def samples(dtype: torch.dtype) -> torch.Tensor:

@@ -210,10 +210,12 @@ def test_a_batch_too_small_for_a_statistic_leaves_the_running_one() -> None:
         assert (mean[0], var[0]) == wanted
 
 
-def test_a_scans_start_wraps_in_a_sum_and_saturates_in_a_minimum(evaluate: Evaluate) -> None:
+def test_a_scans_start_must_fit_a_sum_but_saturates_in_a_minimum(evaluate: Evaluate) -> None:
     x = torch.tensor([1, 100], dtype=torch.int8)
-    totals, least = evaluate(lambda ops, x: (ops.cumsum(x, 0, 200), ops.cummin(x, 0, 200)), x)
-    assert (totals.tolist(), least.tolist()) == ([201 - 256, 301 - 256], [1, 1])
+    totals, least = evaluate(lambda ops, x: (ops.cumsum(x, 0, 100), ops.cummin(x, 0, 200)), x)
+    assert (totals.tolist(), least.tolist()) == ([101, 201 - 256], [1, 1])
+    with pytest.raises(frit.Error, match="the initial value is 200, which does not fit int8"):
+        evaluate(lambda ops, x: ops.cumsum(x, 0, 200), x)
 
 
 def test_validate_allows_for_the_order_of_a_sum_and_no_more() -> None:

@@ -143,9 +143,11 @@ def test_an_internal_error_carries_a_script(method, monkeypatch):
 
 
 def test_an_internal_error_in_an_operator_carries_a_script(monkeypatch):
-    monkeypatch.setattr(_core, "flip", fault)
+    fd = FusionDefinition()
+    x = fd.from_pytorch(X)
+    monkeypatch.setattr(fd.ops, "_wrap", fault)
     with pytest.raises(frit.InternalError, match=r"fd\.ops\.flip\(T0, \[0\]\)"):
-        define(lambda ops, x: ops.flip(x, [0]), X)
+        fd.ops.flip(x, [0])
 
 
 def test_values_know_their_place_in_the_graph():

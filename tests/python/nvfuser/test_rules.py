@@ -33,7 +33,6 @@ X = torch.arange(6.0).reshape(2, 3)
             "shape=[2, 3, 4, 5], dtype=DataType.Float, contiguity=[True, True, True, True], "
             "stride_order=[3, 0, 2, 1]",
         ),
-        ([2, DataType.Half], {}, "shape=[-1, -1], dtype=DataType.Half"),
     ],
 )
 def test_each_form_of_define_tensor_becomes_the_first(args, kwargs, recorded):

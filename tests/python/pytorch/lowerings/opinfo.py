@@ -1,8 +1,8 @@
 """Runs PyTorch's OpInfo samples through the backend, and compares the results with eager's.
 
-    python tests/python/pytorch/lowerings/opinfo.py                all of them
-    python tests/python/pytorch/lowerings/opinfo.py gather var     those of some OpInfos
-    python tests/python/pytorch/lowerings/opinfo.py --share 0.05   a few samples each, of a seeded share
+    python opinfo.py                all of them
+    python opinfo.py gather var     those of some OpInfos
+    python opinfo.py --share 0.05   a few samples each, of a seeded share
 
 Several samples make one graph, which goes through AOTAutograd and Frit, but not through Dynamo.
 """
