@@ -9,8 +9,6 @@ from benchmarks import (
     ablation,
     compilation,
     generation,
-    gpu_model,
-    gpu_products,
     kernels,
     matmul,
     models,
@@ -19,6 +17,8 @@ from benchmarks import (
     scaling,
     slices,
 )
+from benchmarks.gpu import model as gpu_model
+from benchmarks.gpu import products as gpu_products
 from benchmarks.settings import Settings
 from benchmarks.table import failed_rows
 from benchmarks.timing import keep_freed_memory

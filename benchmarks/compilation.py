@@ -18,12 +18,12 @@ SEQUENCE_LENGTHS = range(1, 1000, 20)
 
 
 def run(settings: Settings) -> None:
-    table = Table("First call of a RoPE, in a new process with empty caches", ["ms", "ratio"])
-    ours = _in_new_process(DEFINITION)
-    table.add_row(DEFINITION, [1e3 * ours, 1.0])
-    for backend in ["frit", "inductor"] if settings.with_inductor else ["frit"]:
-        seconds = _in_new_process(backend)
-        table.add_row(f"torch.compile, {backend}", [1e3 * seconds, seconds / ours])
+    table = Table("First call of a RoPE, with empty caches", ["cold ms", "warm ms", "warm ratio"])
+    routes = [DEFINITION, "frit", *(["inductor"] if settings.with_inductor else [])]
+    times = {route: _in_new_process(route) for route in routes}
+    for route, (cold, warm) in times.items():
+        name = route if route == DEFINITION else f"torch.compile, {route}"
+        table.add_row(name, [1e3 * cold, 1e3 * warm, warm / times[DEFINITION][1]])
 
     table = Table("Kernels compiled for one RoPE definition", ["kernels"])
     table.add_row(f"{len(SEQUENCE_LENGTHS)} sequence lengths", [_kernels_for_all_lengths()])
@@ -34,19 +34,24 @@ def _inputs(tokens: int) -> list[Tensor]:
     return [torch.randn(shape) for shape in shapes]
 
 
-def _first_call(route: str) -> float:
+def _first_call(route: str, inputs: list[Tensor]) -> float:
     """`route` is `DEFINITION`, or a backend of `torch.compile`."""
-    inputs = _inputs(128)
     if route == DEFINITION:
         return seconds_for(lambda: definitions.llama_rope(inputs).execute(inputs))
     # Making the wrapper imports the backend, which is not compiling.
-    program = torch.compile(programs.llama_rope, backend=route, fullgraph=True)
+    program = torch.compile(programs.llama_rope, backend=route, fullgraph=True, dynamic=False)
     return seconds_for(lambda: program(*inputs))
 
 
-def _in_new_process(route: str) -> float:
+def _cold_and_warm(route: str) -> tuple[float, float]:
+    """The first includes the compiler's start-up. The second needs a new kernel, for its dtype."""
+    cold = _first_call(route, [x.bfloat16() for x in _inputs(128)])
+    return cold, _first_call(route, _inputs(128))
+
+
+def _in_new_process(route: str) -> tuple[float, float]:
     with empty_caches(), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_first_call, route).result()
+        return process.submit(_cold_and_warm, route).result()
 
 
 def _kernels_for_all_lengths() -> int:

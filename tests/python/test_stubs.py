@@ -80,7 +80,8 @@ def test_each_elementwise_operator_is_declared_with_its_arity():
     expected = {name: kinds[arity] for name, arity in _core.elementwise_operators()}
     # These have keywords, and so methods of their own.
     del expected["clamp"], expected["gelu"]
-    assert inspect.get_annotations(ElementwiseOperators) == expected
+    declared = inspect.get_annotations(ElementwiseOperators)
+    assert {name: kind.__name__ for name, kind in declared.items()} == expected
 
 
 def test_the_package_says_that_it_is_typed():

@@ -159,7 +159,7 @@ DEFINITION_MISTAKES: dict[type[Exception], dict[str, Mistake]] = {
         ),
         "iota: the length comes from gcd, but a size must be integer arithmetic on constants, "
         "extents and scalar inputs that neither overflows nor divides by zero, and is not too "
-        "long": (lambda fd, x: fd.ops.iota(fd.ops.gcd(fd.define_scalar(DataType.Int), 2))),
+        "long": (lambda fd, x: fd.ops.iota(fd.ops.gcd(x.size(0), 2))),
     },
 }
 

@@ -82,5 +82,5 @@ def test_cuda_functions_are_named_and_equal_kernels_still_share_code():
     (second,) = divided.explain([x], "cuda:sm_90").kernels
     assert [launch.name for launch in first.launches] == ["frit_pointwise_log10_reciprocal"]
     assert first.launches[0].registers > 0
-    assert second.label == "pointwise_log10_div"
+    assert second.label == "pointwise_log10_truediv"
     assert (second.source, frit.stats().kernels_compiled) == (first.source, compiled)

@@ -269,7 +269,7 @@ def test_numpys_integers_and_flags_serve_in_a_definition(n: Any) -> None:
         with frit.FusionDefinition() as fd:
             x = fd.define_tensor((n(3), n(4)), (n(4), n(1)))
             y = fd.define_tensor([n(3), n(4)], [flag(True), flag(False)])
-            z = fd.define_tensor(n(2)) + fd.define_tensor([n(4)], flag(True))
+            z = fd.define_tensor([-1, n(4)]) + fd.define_tensor([n(4)], flag(True))
             fd.add_output(fd.ops.reshape(x[n(1), n(2) :: -1], (n(3), n(1))))
             fd.add_output(fd.ops.sum(y + z, n(1), flag(True)), [n(0), n(1)])
         return fd

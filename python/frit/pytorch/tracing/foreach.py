@@ -16,14 +16,22 @@ from frit.pytorch.metadata import why_unreadable
 aten = torch.ops.aten
 
 _NAMESAKES = """
-    add sub mul div pow lerp clamp_min clamp_max max copy
+    add sub mul div lerp clamp_min clamp_max max copy
     abs neg sign ceil floor trunc round frac reciprocal sqrt rsqrt erf erfc lgamma sigmoid
     exp expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh
 """
 
+
+def _power(base: Any, exponent: Any) -> torch.Tensor:
+    """On the CPU, eager lays the powers of a number out in row-major order."""
+    power: torch.Tensor = aten.pow(base, exponent)
+    return power.contiguous() if power.is_cpu and not torch.is_tensor(base) else power
+
+
 # What each does to one tensor. The clamps, unlike `maximum` and `minimum`, also take a number.
 _SINGULAR: dict[str, Callable[..., torch.Tensor]] = {
     **{name: getattr(aten, name) for name in _NAMESAKES.split()},
+    "pow": _power,
     "maximum": aten.clamp_min,
     "minimum": aten.clamp_max,
     "norm": lambda x, order=2, dtype=None: aten.linalg_vector_norm(x, order, dtype=dtype),

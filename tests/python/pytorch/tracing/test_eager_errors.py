@@ -18,7 +18,6 @@ BAD_ROWS = torch.tensor([0, 9])
         "a fill beyond the dtype": lambda x, i: x.half().masked_fill(x > 0, -1e9),
         "a factory's number": lambda x, i: x + torch.full([], 300, dtype=torch.uint8),
         "a pad's number": lambda x, i: F.pad(x.char(), (1, 1), value=200),
-        "a bound beyond the dtype": lambda x, i: x.byte().clamp(min=256),
         "a negative power of integers": lambda x, i: x.long() ** -1,
         "an operator whose result is not used": lambda x, i: (x.long().softmax(0), x + 1)[1],
         "in a checkpoint": lambda x, i: torch.utils.checkpoint.checkpoint(
@@ -36,6 +35,15 @@ BAD_ROWS = torch.tensor([0, 9])
 @pytest.mark.parametrize("columns", [6, 700])
 def test_eager_raises_its_own_error(case, columns):
     assert_refused(case, lambda: (noise(4, columns), torch.tensor([0, 1])), same_message=True)
+
+
+def test_a_bound_beyond_the_dtype_is_refused():
+    """Dynamo may be the first to say so, in its own words."""
+    assert_refused(lambda x: x.byte().clamp(min=256), lambda: (noise(4, 6),))
+
+
+def test_a_graph_that_only_subscripts_raises():
+    assert_refused(lambda x, i: (x[i], x)[1], lambda: (noise(4, 6), BAD_ROWS))
 
 
 def test_a_wrong_shape_is_refused_after_a_right_one():
@@ -75,6 +83,7 @@ def test_what_only_a_smaller_tensor_cannot_do_is_not_refused():
         "a row that is sliced away": lambda x, i: x[i][0] * 2,
         "a row that is masked": lambda x, i: torch.where(i[:, None] < 4, x[i], 0),
         "a result that is not used": lambda x, i: (x[i], x + 1)[1],
+        "a row of it that is not used": lambda x, i: (x[:, i][0], x + 1)[1],
         "a result that gives only its shape": lambda x, i: torch.ones_like(x.index_select(0, i)),
         "a scatter that is overwritten": lambda x, i: x.index_fill(0, i, 1).fill_(2),
         "a quotient that is not used": lambda x, i: (7 // i, x + 1)[1],

@@ -1,0 +1,1 @@
+"""The suites that only a GPU runs."""
