@@ -226,6 +226,7 @@ Report Executable::explain(std::span<const Argument> inputs, std::string_view ta
   });
   for (StepReport& step : report.steps) {
     for (OperatorReport& op : step.operators) op.node = state_->ids.at(op.node);
+    for (int& node : step.result_nodes) node = state_->ids.at(node);
   }
   return report;
 }

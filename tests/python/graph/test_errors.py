@@ -157,9 +157,6 @@ DEFINITION_MISTAKES: dict[type[Exception], dict[str, Mistake]] = {
         "int64, float16, bfloat16, float32, float64": (
             lambda fd, x: fd.ops.cast(x, DataType.ComplexFloat)
         ),
-        "iota: the length comes from gcd, but a size must be integer arithmetic on constants, "
-        "extents and scalar inputs that neither overflows nor divides by zero, and is not too "
-        "long": (lambda fd, x: fd.ops.iota(fd.ops.gcd(x.size(0), 2))),
     },
 }
 
@@ -193,6 +190,16 @@ def each(mistakes: dict[type[Exception], dict[str, Any]]) -> pytest.MarkDecorato
         for message, mistake in group.items()
     ]
     return pytest.mark.parametrize(("kind", "message", "mistake"), rows)
+
+
+def test_a_size_must_be_arithmetic_that_the_compiler_can_follow() -> None:
+    fd = FusionDefinition()
+    divisor = fd.ops.gcd(fd.define_tensor([-1]).size(0), 2)
+    message = (
+        "iota: the length comes from gcd, but a size must be integer arithmetic on constants, "
+        "extents and scalar inputs that neither overflows nor divides by zero, and is not too long"
+    )
+    assert_raises(frit.Unsupported, message, lambda: fd.ops.iota(divisor))
 
 
 @each(DEFINITION_MISTAKES)
