@@ -44,8 +44,6 @@ if(FRIT_SANITIZE)
   set_source_files_properties(src/cpu/host/jit.cpp src/cpu/host/machine.cpp PROPERTIES
     COMPILE_OPTIONS -fno-sanitize=address)
 endif()
-# It asks for vector loops, which takes no OpenMP runtime.
-set_source_files_properties(src/distributed/mpi/combine.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 add_library(frit::frit ALIAS frit)
 target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_compile_features(frit PUBLIC cxx_std_20)

@@ -19,20 +19,20 @@ from benchmarks.timing import race
 class Product:
     name: str
     dtype: torch.dtype
-    rows: int
-    terms: int
-    columns: int
+    m: int
+    k: int
+    n: int
     # For each operand, whether it is stored as it is ("n") or as its transpose ("t"), as in BLAS.
     layouts: str = "nt"
     batch: int | None = None
 
     @property
     def shape(self) -> str:
-        return f"{self.rows} x {self.terms} x {self.columns}"
+        return f"{self.m} x {self.k} x {self.n}"
 
     @property
     def operations(self) -> int:
-        return 2 * (self.batch or 1) * self.rows * self.terms * self.columns
+        return 2 * (self.batch or 1) * self.m * self.k * self.n
 
     def make_inputs(self, device: str = "cpu") -> list[Tensor]:
         generator = torch.Generator(device).manual_seed(0)
@@ -44,8 +44,8 @@ class Product:
             return x if layout == "n" else x.mT
 
         return [
-            operand(self.rows, self.terms, self.layouts[0]),
-            operand(self.terms, self.columns, self.layouts[1]),
+            operand(self.m, self.k, self.layouts[0]),
+            operand(self.k, self.n, self.layouts[1]),
         ]
 
 
@@ -84,13 +84,19 @@ PRODUCTS = [
 
 
 def run(settings: Settings) -> None:
+    """A table for each dtype, since PyTorch has no fast bfloat16 GEMM on many CPUs."""
+    for dtype in (float32, bfloat16):
+        _run_table([x for x in PRODUCTS if x.dtype == dtype], settings)
+
+
+def _run_table(products: Sequence[Product], settings: Settings) -> None:
     table = Table(
-        "Products: each rival's time over Frit's, so Frit wins above 1",
-        ["   rows x terms x columns", "frit ms", "GFLOP/s", *RIVALS],
+        f"GEMMs in {products[0].dtype}: each rival's time over Frit's, so Frit wins above 1",
+        ["M x K x N".rjust(25), "frit ms", "GFLOP/s", *RIVALS],
     )
     rows = []
-    for full in PRODUCTS:
-        product = replace(full, terms=32, columns=64) if settings.is_quick else full
+    for full in products:
+        product = replace(full, k=32, n=64) if settings.is_quick else full
         with table.attempt(product.name):
             inputs = product.make_inputs()
             seconds = race(_contenders(product, inputs))
@@ -105,7 +111,6 @@ def run(settings: Settings) -> None:
                     product.operations / ours / 1e9,
                     *(rows[-1].get(rival, "-") for rival in RIVALS),
                 ],
-                f" {product.dtype}".replace("torch.", ""),
             )
     means = (
         statistics.geometric_mean(ratios) if ratios else "-"

@@ -20,7 +20,7 @@ from benchmarks.table import Table
 Floats = NDArray[np.float32]
 Loop = Callable[[], object]
 
-TRIPS = 16
+ITERATIONS = 16
 COLUMNS = 1024
 ROUNDS = 15
 BYTES_PER_TURN = 64 << 20
@@ -32,11 +32,11 @@ def with_frit(stack: Floats, result: Floats, disabled: str = "") -> Loop:
     with frit.FusionDefinition() as fd:
         ops, source, target = fd.ops, fd.from_array(stack), fd.from_array(result)
 
-        def trip(i: frit.Scalar, buffer: frit.Tensor) -> list[frit.Tensor]:
+        def iteration(i: frit.Scalar, buffer: frit.Tensor) -> list[frit.Tensor]:
             block = ops.reduce_scatter(ops.dynamic_slice(source, [i, 0, 0], plane), dim=1)
             return [ops.dynamic_update_slice(buffer, block, [i, 0, 0])]
 
-        fd.add_output(ops.for_loop(TRIPS, trip, [target])[0], alias_input=target)
+        fd.add_output(ops.for_loop(ITERATIONS, iteration, [target])[0], alias_input=target)
     # A definition reads the variable when it first runs.
     with mock.patch.dict(os.environ, FRIT_DISABLE=disabled):
         fd.execute([stack, result])
@@ -78,8 +78,8 @@ def seconds_in_step(loop: Loop, repeats: int) -> float:
 
 def race(rows: int) -> list[float]:
     """The median time of each loop. They take turns, once each has given the right answer."""
-    stack = np.random.default_rng(WORLD.rank).random((TRIPS, rows, COLUMNS), np.float32)
-    result = np.empty((TRIPS, rows // 2, COLUMNS), np.float32)
+    stack = np.random.default_rng(WORLD.rank).random((ITERATIONS, rows, COLUMNS), np.float32)
+    result = np.empty((ITERATIONS, rows // 2, COLUMNS), np.float32)
     expected = np.split(WORLD.allreduce(stack), 2, axis=1)[WORLD.rank]
     loops = [
         with_frit(stack, result),
@@ -101,7 +101,7 @@ def main() -> None:
     if WORLD.rank != 0:
         return
     table = Table(
-        f"{TRIPS} trips of slice, reduce-scatter and update on 2 ranks: each time over Frit's",
+        f"{ITERATIONS} iterations of slice, reduce-scatter and update on 2 ranks: each time over Frit's",
         ["ms", "no slice_fusion", "MPI's collective", "MPI's messages"],
     )
     for rows, (own, *others) in races.items():

@@ -46,7 +46,7 @@ ATTENTIONS = [
 def run_products(_settings: Settings) -> None:
     table = Table(
         "Products: cuBLAS's time over Frit's. With a GELU, a kernel of Frit's follows cuBLAS",
-        ["   rows x terms x columns", "frit us", "TFLOP/s", "alone", "with GELU"],
+        ["M x K x N".rjust(25), "frit us", "TFLOP/s", "alone", "with GELU"],
     )
     rows = []
     for product in PRODUCTS:

@@ -25,8 +25,9 @@ if(FRIT_WITH_LLVM)
   foreach(seed RANGE 0 ${last_seed} ${fuzz_shard_programs})
     add_test(NAME Fuzz.ProgramsFromSeed${seed}
       COMMAND frit_fuzz --seed ${seed} --programs ${fuzz_shard_programs})
-    set_tests_properties(Fuzz.ProgramsFromSeed${seed} PROPERTIES LABELS fuzz)
+    set_tests_properties(Fuzz.ProgramsFromSeed${seed} PROPERTIES LABELS "fuzz;exhaustive")
   endforeach()
+  set_tests_properties(Fuzz.ProgramsFromSeed0 PROPERTIES LABELS fuzz)
 endif()
 
 # The emulator's H100, its tiny GPU and its sm_75.

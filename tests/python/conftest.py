@@ -10,6 +10,7 @@ import emulator
 import mirror
 import pytest
 import rebuilding
+import sweeps
 from backends import Backend
 from fusions import define, interpret
 
@@ -20,6 +21,7 @@ NVFUSER_TESTS = Path(__file__).parent / "nvfuser"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--all", action="store_true", help="also run the exhaustive sweeps")
     parser.addoption(
         "--rebuild",
         action="store_true",
@@ -50,6 +52,14 @@ def pytest_itemcollected(item: pytest.Item) -> None:
     is_for_cuda = item.path.parent == CUDA_TESTS or item.get_closest_marker("gpu")
     if is_for_cuda and not item.get_closest_marker("backends"):
         item.add_marker("cuda")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.getoption("all") or not driver.is_emulated():
+        return
+    left_out = set(sweeps.left_out(items))
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_collection_finish() -> None:

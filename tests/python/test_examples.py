@@ -68,6 +68,7 @@ def test_generation_gives_eagers_tokens_and_compiles_once(run_with_pytorch, tmp_
     assert "the same as eager" in output
 
 
+@pytest.mark.exhaustive
 def test_the_training_example_learns(run_with_pytorch):
     output = run_with_pytorch("train.py", "--layers", "1", "--steps", "100")
     assert int(re.search(r"(\d+)% of the digits", output)[1]) > 80
@@ -107,6 +108,11 @@ def test_a_tensor_parallel_mlp_matches_one_process_and_the_manuals_examples_run(
     assert "0 copies\n2 ranks match one process" in done.stdout
 
 
+def test_a_benchmark_runs():
+    assert "roll_add" in python("-m", "benchmarks", "--quick", "--no-inductor", "roll_add")
+
+
+@pytest.mark.exhaustive
 def test_the_benchmarks_run():
     names = ["kernels", "overhead", "scaling", "matmul", "slices", "replay", "roll_add"]
     output = python("-m", "benchmarks", "--quick", "--no-inductor", *names)

@@ -49,6 +49,7 @@ def test_forward_is_one_vectorised_kernel(form, head_size, dtype):
 @each_dtype
 @each_head_size
 @each_form
+@pytest.mark.sweep(every=3)
 def test_backward_is_one_vectorised_kernel_and_agrees_with_autograd(form, head_size, dtype):
     x, *tables = forward_inputs(form, head_size, dtype)
     results = in_float32(form.forward, head_size, dtype)(TorchOps, x.requires_grad_(), *tables)

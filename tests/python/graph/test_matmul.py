@@ -89,6 +89,7 @@ def test_halves_are_summed_in_float32_and_rounded_once(evaluate):
 @pytest.mark.parametrize("second", LAYOUTS)
 @pytest.mark.parametrize("first", LAYOUTS)
 @pytest.mark.parametrize("sizes", SIZES.values(), ids=SIZES)
+@pytest.mark.sweep(every=5)
 def test_every_size_and_transpose(sizes, first, second):
     assert_multiplies(sizes, torch.float32, (first, second), static=False)
     assert_multiplies(sizes, torch.bfloat16, (first, second), static=True)

@@ -1,10 +1,9 @@
 """Unmodified Hugging Face models agree with eager PyTorch, in their outputs and every gradient.
 
-Tracing takes seconds for each, so a test takes only a few, unless FRIT_ALL_MODELS=1.
+Tracing takes seconds for each, so a test takes only a few, unless pytest is given --all.
 """
 
 import copy
-import os
 from dataclasses import dataclass, field
 
 import pytest
@@ -149,7 +148,10 @@ ARCHITECTURES = {
 
 
 def architectures(*by_default):
-    names = ARCHITECTURES if os.environ.get("FRIT_ALL_MODELS") == "1" else by_default
+    names = [
+        pytest.param(name, marks=[] if name in by_default else [pytest.mark.exhaustive])
+        for name in ARCHITECTURES
+    ]
     return pytest.mark.parametrize("name", names)
 
 
@@ -189,7 +191,7 @@ def assert_accurate(ours, eager):
         torch.testing.assert_close({name: ours[name]}, {name: eager[name]}, rtol=0, atol=slack)
 
 
-@architectures("swin", "resnet")
+@architectures("resnet")
 def test_outputs_and_gradients_agree(name):
     model, twin, inputs = build(name), build(name), ARCHITECTURES[name].inputs
     with watching() as work:

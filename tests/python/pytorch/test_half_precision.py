@@ -117,6 +117,7 @@ def in_checkpoint(block):
     }
 )
 @pytest.mark.parametrize("around", ["nothing", "the operand", "both"])
+@pytest.mark.sweep(every=3)
 def test_the_gradient_of_an_extremum_finds_it(case, around):
     def operand(x):
         return x.softmax(-1).sqrt() * 0.7 + x / 3

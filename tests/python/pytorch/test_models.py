@@ -67,6 +67,7 @@ PROGRAMS = {
 
 @on_both
 @table(PROGRAMS)
+@pytest.mark.sweep(every=3)
 def test_one_dynamic_graph_serves_every_length(case):
     fn, shapes = case
     work = assert_fused(fn, *(floats(*shapes(n)) for n in (5, 7, 11)), dynamic=True)
@@ -88,6 +89,7 @@ def test_pytorch_only_allocates_and_makes_views(case):
 
 
 @static_and_dynamic
+@pytest.mark.sweep(every=2)
 def test_attention_trains(dynamic):
     def fn(x, weight, cos, sin):
         q, k, v = F.linear(x / 8, weight / 8).chunk(3, dim=-1)

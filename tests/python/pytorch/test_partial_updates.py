@@ -70,8 +70,9 @@ KINDS = {
 }
 
 
-@table(KINDS)
 @static_and_dynamic
+@table(KINDS)
+@pytest.mark.sweep(every=2)
 def test_a_part_is_updated(case, dynamic):
     def one_of_a_stack():
         return noise(2, 2, 3, 12, 4)[1], *arguments()[1:]
@@ -81,6 +82,7 @@ def test_a_part_is_updated(case, dynamic):
 
 
 @table(KINDS)
+@pytest.mark.sweep(every=3)
 def test_the_cost_does_not_grow_with_the_rest(case):
     short, long = (frit.explain(case, *arguments(length)) for length in (100, 1000))
     assert short.bytes_moved == long.bytes_moved < arguments(100)[0].nbytes

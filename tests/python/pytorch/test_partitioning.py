@@ -73,6 +73,7 @@ def test_sizes_that_depend_on_data_stay_in_pytorch():
     assert work.left_to_pytorch == ["nonzero", "mul"]
 
 
+@pytest.mark.exhaustive
 def test_a_long_chain_is_one_region():
     def fn(x, w):
         for _ in range(300):

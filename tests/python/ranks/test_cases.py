@@ -29,7 +29,8 @@ def test_with_no_launcher(device, name):
 
 
 @needs_mpi
-@pytest.mark.parametrize("size", [2, 3, 4])
+@pytest.mark.parametrize("size", [2, 4, 3])
+@pytest.mark.sweep(every=2)
 def test_under_mpirun(size):
     assert_passed(mpirun.python(size, HERE / "run_cases.py", "cpu"), size, size)
 

@@ -151,6 +151,7 @@ assert fd.execute([numpy.arange(2**20)])[0][5] == 5 * factor
 
 @pytest.mark.parametrize("other", [name for name in USES if name != "frit"])
 @pytest.mark.parametrize("step", [1, -1], ids=["after frit", "before frit"])
+@pytest.mark.sweep(every=3)
 def test_another_compiler_shares_the_process(other, step):
     if importlib.util.find_spec(other) is None:
         pytest.skip(f"{other} is not installed")

@@ -47,6 +47,7 @@ def growth_over(calls, warm_up):
     return max(bytes_held() - before)
 
 
+@pytest.mark.exhaustive
 def test_memory_stays_flat_over_a_million_calls():
     x = np.ones((4, 8), np.float32)
     fd = define(lambda ops, x: ops.softmax(x, 1), x)
@@ -111,6 +112,7 @@ def test_a_chain_of_scalars_too_deep_to_be_a_size_is_still_a_number():
 
 
 @pytest.mark.skipif(os.sysconf("SC_PHYS_PAGES") * PAGE_BYTES < 12 << 30, reason="needs 12 GiB")
+@pytest.mark.exhaustive
 def test_a_tensor_may_have_over_four_billion_elements():
     x = np.zeros((2**16 + 1, 2**16), np.int8)
     x[-1, -3], x[2**15, 1] = 7, 2

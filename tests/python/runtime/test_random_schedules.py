@@ -108,6 +108,7 @@ def call_at_random(choose, stage, tensors):
     "body",
     [softmax, outer_sums, whole_sum, layer_norm, scan, rotation, stencil, reshaped, update],
 )
+@pytest.mark.sweep(every=5)
 def test_an_accepted_schedule_agrees_with_the_interpreter(body, seed):
     choose = random.Random(f"{body.__name__} {seed}")
     shape = [choose.choice(extents) for extents in ([2, 5, 8], [3, 4, 12], [4, 7, 16, 35])]

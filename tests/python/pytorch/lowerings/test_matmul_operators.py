@@ -63,6 +63,7 @@ def heads(x, weight, bias):
 @on_both
 @table({"gelu": lambda *inputs: F.gelu(F.linear(*inputs)), "heads": heads})
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.sweep(every=3)
 def test_linear_and_its_epilogue_are_one_kernel(case, dtype):
     def inputs(tokens):
         shapes = [(2, tokens, 768), (768, 768), (768,)]

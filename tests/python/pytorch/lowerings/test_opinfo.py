@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 
 def output_of(script, *arguments):
     command = [sys.executable, Path(__file__).with_name(script), *arguments]
@@ -17,6 +19,11 @@ def test_a_seeded_share_of_the_samples_agrees_with_eager():
     assert (
         int(re.search(r"(\d+) agree with eager", output_of("opinfo.py", "--share=0.04"))[1]) > 120
     )
+
+
+@pytest.mark.exhaustive
+def test_every_sample_agrees_with_eager():
+    assert int(re.search(r"(\d+) agree with eager", output_of("opinfo.py"))[1]) > 10_000
 
 
 def test_every_error_input_raises():
