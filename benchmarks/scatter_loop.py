@@ -101,7 +101,7 @@ def main() -> None:
     if WORLD.rank != 0:
         return
     table = Table(
-        f"{ITERATIONS} iterations of slice, reduce-scatter and update on 2 ranks: each time over Frit's",
+        f"{ITERATIONS} iterations of slice, reduce-scatter and update, 2 ranks: times over Frit's",
         ["ms", "no slice_fusion", "MPI's collective", "MPI's messages"],
     )
     for rows, (own, *others) in races.items():
