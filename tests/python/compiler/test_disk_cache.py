@@ -262,3 +262,14 @@ def test_it_is_under_the_users_cache_by_default(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     main(["info"])
     assert f"{tmp_path}/frit: 0 kernels" in capsys.readouterr().out
+
+
+def test_the_kernels_of_one_plan_are_each_compiled_once_and_stored(cache):
+    def chain(ops, x):
+        for constant in [*range(8100, 8112)] * 2:
+            x = ops.segment_set(x ^ constant)
+        return x
+
+    # The even number of each leaves the elements as they were.
+    assert counted(lambda: assert_array_equal(define(chain, X).execute([X])[0], X)) == (12, 0)
+    assert len(files_in(cache)) == 12

@@ -109,3 +109,10 @@ def test_disabling_a_hint_removes_its_instruction(feature, instruction, monkeypa
     assert instruction in source()
     monkeypatch.setenv("FRIT_DISABLE", feature)
     assert instruction not in source()
+
+
+def test_each_graph_pass_is_dumped_with_its_name_and_time(monkeypatch, capfd):
+    monkeypatch.setenv("FRIT_DUMP", "passes")
+    define(doubled, [noise(8)]).execute([noise(8)])
+    names = re.findall(r"\(([a-z ]+): [\d.]+ ms\)", capfd.readouterr().err)
+    assert names == ["checks", "reductions", "last reshapes", "storage"]

@@ -25,6 +25,8 @@ SOURCES = {
 }
 DROPS = {
     "a slice": lambda ops, x, table: x[0] * 2,
+    "a slice of columns": lambda ops, x, table: (x * 2)[:, 1:],
+    "a slice of both axes": lambda ops, x, table: (x[:, 1:] * 2)[:1],
     "a step": lambda ops, x, table: x[::2] * 2,
     "a where": lambda ops, x, table: ops.where(False, x, 1),
     "a cat": lambda ops, x, table: ops.cat([table, x], 0)[:5] * 2,

@@ -250,3 +250,22 @@ def test_a_mistake_is_explained(message: str) -> None:
     with pytest.raises(frit.Error) as raised:
         define(MISTAKES[message], randn(4, 6), static=True)
     assert str(raised.value) == message
+
+
+def test_the_forward_forms_of_norms_give_their_statistics(evaluate: Evaluate) -> None:
+    x, mean, var = randn(5, 6), torch.zeros(6), torch.ones(6)
+    got = evaluate(lambda ops, x: ops.layer_norm_forward(x, [6]), x)
+    assert_close(got, torch.native_layer_norm(x, [6], None, None, 1e-5))
+    got = evaluate(lambda ops, x: ops.rms_norm_forward(x, [6], eps=0.5), x)
+    assert_close(
+        got, (functional.rms_norm(x, [6], eps=0.5), (x.pow(2).mean(1, True) + 0.5).rsqrt())
+    )
+
+    def training(ops: Any, x: Any, mean: Any, var: Any) -> Any:
+        return ops.batch_norm_forward(x, None, None, mean, var, 0.1, 1e-5, True)
+
+    expected = torch.ops.aten._native_batch_norm_legit_functional(
+        x, None, None, mean, var, True, 0.1, 1e-5
+    )
+    assert_close(evaluate(training, x, mean, var), expected)
+    assert (mean.tolist(), var.tolist()) == ([0] * 6, [1] * 6)

@@ -141,6 +141,20 @@ def test_a_file_of_version_1_means_what_it_meant(cache, tmp_path, is_saved_again
     assert cache.num_fusions() == len(MEANINGS)
 
 
+def test_two_spellings_of_version_1_that_are_now_one_keep_their_ids(load):
+    def total(arguments):
+        return (
+            "T0 = fd.define_tensor(shape=[-1, -1], dtype=DataType.Float)\n"
+            f"T1 = fd.ops.sum(T0, {arguments})\n"
+            "fd.add_output(T1)"
+        )
+
+    texts = map(total, ["axes=[1]", "dim=[1]"])
+    load(file_of([{"id": id, "text": text} for id, text in enumerate(texts)], version=1))
+    for id in (0, 1):
+        assert FusionDefinition(id).execute([X])[0].tolist() == [3, 12]
+
+
 @pytest.mark.parametrize(
     ("call", "expected"),
     [

@@ -114,3 +114,13 @@ def test_segmenting_draws_no_seed():
     state = torch.get_rng_state()
     assert len(fd.segment([X])) == 2
     assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_collective_is_in_one_segment_however_many_read_it():
+    def body(ops, x):
+        total = ops.all_reduce(-x)
+        return ops.segment_set(total * total) + total
+
+    fd = define(body, X)
+    assert len(assert_composes(fd, [X])) > 1
+    assert sum(repr(segment).count("all_reduce") for segment in fd.segment([X])) == 1

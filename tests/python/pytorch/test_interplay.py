@@ -72,3 +72,18 @@ def test_a_fault_in_compiling_the_gradients_is_not_hidden(monkeypatch):
     monkeypatch.setattr(compiler, "define", fail)
     with pytest.raises(frit.InternalError, match="the definition went wrong"):
         y.sum().backward()
+
+
+def test_a_fault_in_a_region_carries_a_script_that_runs_it(monkeypatch):
+    def fail(*_):
+        raise frit.InternalError("planted")
+
+    with monkeypatch.context() as patches:
+        patches.setattr(compiler, "open_profilers", [None])
+        patches.setattr(compiler, "profiled", fail)
+        with pytest.raises(frit.InternalError, match="planted") as raised:
+            torch.compile(lambda x: x.sin().sum(0), backend=backend)(noise(3, 4))
+    launches = frit.stats().launches
+    assert "aten.sin" in raised.value.script
+    exec(raised.value.script, {})
+    assert frit.stats().launches > launches
