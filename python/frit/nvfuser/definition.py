@@ -1,11 +1,9 @@
 """A definition that runs: `execute`, `explain`, `capture`, `validate` and schedules by hand."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 from frit import _core
 from frit.nvfuser import guards
@@ -26,8 +24,7 @@ from frit.runtime.schedule import Schedule, Stage, program_for
 from frit.support import arguments
 from frit.support.errors import BadTypeError, Error, InternalError
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
+_Self = TypeVar("_Self", bound="Definition")
 
 
 class Definition(Recording):
@@ -37,7 +34,7 @@ class Definition(Recording):
         self._is_defining = False
         self._history = History()
 
-    def __enter__(self) -> Self:
+    def __enter__(self: _Self) -> _Self:
         guards.guard(self.ops, self)
         return self
 

@@ -1,9 +1,8 @@
 """``fd.fusion`` and ``fd.fec``: nvFuser's views of a definition's graph and of its kernels."""
 
-from __future__ import annotations
-
+import contextlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from frit.graph.values import Tensor, Value
 from frit.nvfuser import guards, values
@@ -15,9 +14,6 @@ from frit.report import stats
 from frit.runtime.validation import tolerances
 from frit.support.arguments import wrong_type
 from frit.support.errors import BadValueError
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 class Fusion:
@@ -74,15 +70,12 @@ class Fusion:
         return FusionExecutorCache(self).get_cuda_kernel(inputs)
 
 
-class FusionGuard:
+class FusionGuard(contextlib.AbstractContextManager["FusionGuard"]):
     """Makes a fusion the current one while the guard lives, or until its ``with`` block ends."""
 
     def __init__(self, fusion: Fusion) -> None:
         self._definition = _definition_of(fusion, "FusionGuard")
         guards.guard(self, self._definition)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         guards.release(self)

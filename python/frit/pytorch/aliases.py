@@ -1,7 +1,5 @@
 """Which nodes share memory, and which of them read it."""
 
-from __future__ import annotations
-
 import operator
 
 import torch

@@ -1,7 +1,5 @@
 """The backend: from an ATen graph to a function that calls Frit and PyTorch in turn."""
 
-from __future__ import annotations
-
 import logging
 import operator
 from collections.abc import Callable, Mapping, Sequence

@@ -4,8 +4,6 @@ PyTorch lets a CPU tensor without axes stand beside CUDA tensors, as a number do
 GPU takes such a *host number* as a scalar argument.
 """
 
-from __future__ import annotations
-
 import operator
 
 import torch

@@ -1,7 +1,5 @@
 """What tracing recorded about a node: its tensors, their dtypes and their layouts."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the user calls the tensors and the modules that Dynamo names by where it found them."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable

@@ -12,8 +12,6 @@ order, and with it their side effects. A write into a part of an input follows t
 value, and all before it that may raise an error; other updates go in the last region.
 """
 
-from __future__ import annotations
-
 import bisect
 import operator
 from collections import defaultdict

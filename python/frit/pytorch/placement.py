@@ -1,7 +1,5 @@
 """Decides who runs each node of an ATen graph: Frit or PyTorch."""
 
-from __future__ import annotations
-
 import enum
 import operator
 from dataclasses import dataclass

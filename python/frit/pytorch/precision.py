@@ -7,8 +7,6 @@ reader needs a tensor rounded, all its readers get that value:
     lost = step - (total - weight)    sees the rounded total, or it would always be 0
 """
 
-from __future__ import annotations
-
 import contextlib
 import enum
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Writes a region as a graph of Frit's operators."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A region as PyTorch's own operators: for a build with no CPU back end, and for a bug report."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

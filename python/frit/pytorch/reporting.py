@@ -1,7 +1,5 @@
 """`explain` for PyTorch functions and modules."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import inspect

@@ -1,7 +1,5 @@
 """PyTorch's symbolic integers, and how to compute them from a graph's inputs."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Lists the kernels of all regions and PyTorch's operators as the steps of one report."""
 
-from __future__ import annotations
-
 import itertools
 import operator
 from collections.abc import Sequence

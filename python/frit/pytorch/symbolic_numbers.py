@@ -5,8 +5,6 @@ cannot hold, which tracing sees only for the call that it traces. Guards send an
 to Dynamo.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import sympy

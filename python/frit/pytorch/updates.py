@@ -9,8 +9,6 @@ the end. For a KV cache that would be a copy of the cache for each token:
     copy_(cache, new)
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Iterator

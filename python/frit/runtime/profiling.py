@@ -1,12 +1,10 @@
 """The time and the traffic of one call, under nvFuser's names."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from frit import _core
 from frit.graph.dtypes import ITEM_BYTES
@@ -14,9 +12,6 @@ from frit.runtime.arrays import Borrowed
 from frit.runtime.program import Program
 from frit.runtime.stand_ins import sketched
 from frit.support.errors import BadValueError
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 @dataclass(frozen=True)
@@ -50,7 +45,7 @@ class PythonProfiler:
     def __init__(self, auto_scheduled: bool = True) -> None:
         self._profile: FusionProfile | None = None
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "PythonProfiler":
         open_profilers.append(self)
         return self
 

@@ -1,7 +1,5 @@
 """Activation functions and their gradients. Comparisons face the way that gives eager's NaNs."""
 
-from __future__ import annotations
-
 import math
 
 import torch

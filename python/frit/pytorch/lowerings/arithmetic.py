@@ -1,7 +1,5 @@
 """Arithmetic, mathematical functions, comparisons and operators on bits."""
 
-from __future__ import annotations
-
 import math
 import sys
 from typing import Any

@@ -1,7 +1,5 @@
 """Helpers for operators that work along axes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import TypeAlias

@@ -4,8 +4,6 @@ A formula takes the `GraphBuilder` and the operator's arguments. All its tensors
 so Frit's own promotion rules, which differ from PyTorch's, never come into play.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """Operators that make a tensor from numbers alone."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

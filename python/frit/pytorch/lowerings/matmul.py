@@ -1,7 +1,5 @@
 """Matrix products. Tracing turns `linear`, `matmul` and `einsum` into these."""
 
-from __future__ import annotations
-
 import torch
 from torch import fx
 

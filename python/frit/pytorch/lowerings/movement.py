@@ -3,8 +3,6 @@
 All are written as slices, cats, pads, broadcasts and reshapes, whose indices Frit can reason about.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -8,8 +8,6 @@ and they differ in the axes that the statistics and the parameters span. Factors
 the whole of `x` are multiplied together first, so that this is not done for every element.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

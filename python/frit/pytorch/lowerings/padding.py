@@ -1,7 +1,5 @@
 """Constant, reflection and replication pads, and their gradients."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The table of lowerings, which the other modules of this package fill."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Random numbers. They follow `torch.manual_seed`, but are not the ones that eager draws."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -1,7 +1,5 @@
 """Running sums, products and extrema."""
 
-from __future__ import annotations
-
 import functools
 import math
 

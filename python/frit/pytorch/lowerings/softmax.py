@@ -1,7 +1,5 @@
 """Softmax, its logarithm, and their gradients."""
 
-from __future__ import annotations
-
 import torch
 
 from frit.pytorch.builder import Builder, Value

@@ -3,8 +3,6 @@
 Where these are not slices and reshapes, they are gathers at computed positions.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The views that are slices, reshapes, permutations and broadcasts."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any
 

@@ -4,8 +4,6 @@ AOTAutograd drops all dead code. So whatever the program calls is first passed o
 effect, and the nodes that cannot raise are dropped afterwards.
 """
 
-from __future__ import annotations
-
 import torch
 from torch import fx
 from torch._ops import OpOverload

@@ -1,7 +1,5 @@
 """Has PyTorch run the whole of a graph that Dynamo captured."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -3,8 +3,6 @@
 Each makes a pass over every tensor. Apart, all the steps for one parameter fuse into one pass.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -4,8 +4,6 @@ A functional graph takes its inputs for separate values, so a read of one would 
 other. Dynamo's guards tell only whether two inputs are the same object.
 """
 
-from __future__ import annotations
-
 import operator
 import types
 from collections.abc import Collection, Sequence

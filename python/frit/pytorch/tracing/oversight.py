@@ -1,7 +1,5 @@
 """Sees each operator as the program calls it, before AOTAutograd makes it functional."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Iterator, Mapping, Sequence

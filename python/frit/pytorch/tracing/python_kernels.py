@@ -4,8 +4,6 @@ While it traces, PyTorch replaces a few operators by Python that calls simpler o
 those, but some of them give other values than eager, or skip its checks.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence

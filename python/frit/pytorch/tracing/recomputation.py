@@ -4,8 +4,6 @@ PyTorch's min-cut partitioner picks what the backward half recomputes. It assume
 out the same the second time. This module makes that so.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

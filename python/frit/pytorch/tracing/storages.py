@@ -4,8 +4,6 @@ Tracing gives each update's result new memory, which is dense and holds that ten
 an update, `as_strided` finds eager's elements only if the old memory was like that too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -4,8 +4,6 @@ Dynamo erases such nodes before any backend sees the graph, and has no setting f
 method, the same subscript stays. A backend that wants to drop it still can.
 """
 
-from __future__ import annotations
-
 import functools
 import operator
 

@@ -4,8 +4,6 @@ AOTAutograd does so for plain tensors of static shapes. For others it assumes a 
 the gradients of the inputs would then get other strides than in eager.
 """
 
-from __future__ import annotations
-
 import torch
 from torch import fx
 from torch._prims_common import suggest_memory_format

@@ -1,7 +1,5 @@
 """Runs AOTAutograd, and decides which calls its graphs may serve."""
 
-from __future__ import annotations
-
 import functools
 import traceback
 from collections.abc import Callable, Sequence

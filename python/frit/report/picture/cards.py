@@ -1,7 +1,5 @@
 """All that the page says of one step."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element

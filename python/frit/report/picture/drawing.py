@@ -1,7 +1,5 @@
 """A graph of labelled boxes, as SVG."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element

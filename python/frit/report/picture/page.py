@@ -1,7 +1,5 @@
 """Puts the parts together: the totals, the overview, and a card for each step."""
 
-from __future__ import annotations
-
 from importlib import resources
 from xml.etree.ElementTree import Element, tostring
 

@@ -1,7 +1,5 @@
 """Operators that read at positions held in a tensor, and the helpers that scatters share."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

@@ -3,8 +3,6 @@
 Each is a way to place updates (element by element, or slice by slice) and a way to write them.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

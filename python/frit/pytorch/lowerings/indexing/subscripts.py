@@ -1,7 +1,5 @@
 """Subscripts that hold tensors: `x[i, :, j]`, `x[i] = y` and `x[mask] = y`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace
