@@ -16,11 +16,19 @@ from frit.graph.dtypes import DataType
 from frit.graph.values import Scalar, Tensor, Value, Vector
 from frit.nvfuser.caches.caches import FusionCache, LruFusionCache
 from frit.nvfuser.declarations import compute_contiguity, compute_tensor_descriptor
-from frit.nvfuser.enums import CacheOp, CommunicatorBackend, LoadStoreOpType, SchedulerType
 from frit.nvfuser.fusion_definition import FusionDefinition, clone
 from frit.nvfuser.guards import define_scalar, define_tensor
 from frit.nvfuser.inspection import Fusion, FusionExecutorCache, FusionGuard, KernelExecutor
-from frit.nvfuser.missing import DeviceMesh, IterDomain, Sharding, execute_with_dtensors
+from frit.nvfuser.missing import (
+    CacheOp,
+    CommunicatorBackend,
+    DeviceMesh,
+    IterDomain,
+    LoadStoreOpType,
+    SchedulerType,
+    Sharding,
+    execute_with_dtensors,
+)
 from frit.nvfuser.operators import Operators
 from frit.nvfuser.values import Expr
 from frit.nvfuser_version import version

@@ -27,11 +27,6 @@ def _describe_cache() -> str:
     return f"{cache.directory}: {cache.kernels} kernels, {size}"
 
 
-def _clear_cache() -> None:
-    _core.clear_cache()
-    print(_describe_cache())
-
-
 def _print_info() -> None:
     system = _core.system_info()
     cpu = f"{system.cpu}, with {8 * system.vector_bytes}-bit vectors"
@@ -74,7 +69,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         run_script(options.script, options.arguments, options.cpu, options.is_module)
         return 0
     try:
-        _clear_cache() if options.command == "cache" else _print_info()
+        if options.command == "cache":
+            _core.clear_cache()
+            print(_describe_cache())
+        else:
+            _print_info()
     except Error as error:
         print(f"frit: {error}", file=sys.stderr)
         return 1

@@ -1,7 +1,6 @@
 """nvFuser's module for several processes. Frit lacks its device meshes."""
 
-from frit.nvfuser.enums import CommunicatorBackend
-from frit.nvfuser.missing import DeviceMesh, Missing, Sharding
+from frit.nvfuser.missing import CommunicatorBackend, DeviceMesh, Missing, Sharding
 from frit.runtime.ranks import Communicator
 
 __all__ = ["Communicator", "CommunicatorBackend", "DeviceMesh", "Sharding"]

@@ -33,5 +33,5 @@ class Version(str):
 
 
 def version() -> Version:
-    """nvFuser's. Frit's own is `frit.__version__`."""
+    """The version of nvFuser's API. Frit's own version is `frit.__version__`."""
     return Version("0.2.36")

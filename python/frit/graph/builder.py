@@ -44,7 +44,7 @@ class GraphBuilder(
     def matmul(self, arg1: Tensor, arg2: Tensor, *, dtype: DataType | None = None) -> Tensor:
         """``torch.matmul``: batches broadcast, and either operand may be a vector.
 
-        `dtype` is the result's. ``DataType.Float`` keeps the sums of halves unrounded.
+        `dtype` is the result's. ``DataType.Float`` keeps a half-precision accumulator unrounded.
         """
 
     @primitive

@@ -9,8 +9,8 @@ from frit.graph.values import Scalar, Tensor
 class CollectiveOperators(Primitives):
     """Every rank must have the same ones, in the same order, with the same dtypes and shapes.
 
-    Each runs once, in its turn, even if no output needs it. The ranks must divide an axis that is
-    split, and each has one of its equal *blocks*.
+    Each runs once, in order, even if no output needs it. The number of ranks must divide an axis
+    that is split, and each rank gets one of its equal *blocks*.
     """
 
     @factory

@@ -1,6 +1,6 @@
-"""The elementwise operators. The extension's table of them decides their types and meaning."""
+"""The elementwise operators. A table in the extension defines their dtypes and semantics."""
 
-# Each second overload is for what its first does not take, which Python's types cannot say.
+# Each second overload is for the arguments that the first rejects, which types cannot express.
 # mypy: disable-error-code="empty-body, overload-overlap"
 
 from typing import Literal, Protocol, TypeAlias, overload

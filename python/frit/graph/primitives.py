@@ -151,5 +151,5 @@ def primitive(declaration: _Declaration, *, takes_fusion: bool = False) -> _Decl
 
 
 def factory(declaration: _Declaration) -> _Declaration:
-    """A `primitive` whose arguments may all be numbers, which do not show their fusion."""
+    """A `primitive` whose arguments may all be numbers, so the fusion is passed explicitly."""
     return primitive(declaration, takes_fusion=True)

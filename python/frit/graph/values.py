@@ -1,6 +1,6 @@
 """The tensors and scalars of a definition, with Python's operators."""
 
-# Each second overload is for what its first does not take, which Python's types cannot say.
+# Each second overload is for the arguments that the first rejects, which types cannot express.
 # mypy: disable-error-code="overload-overlap"
 
 from __future__ import annotations
@@ -58,6 +58,10 @@ def _binary(name: str, *, reflected: bool = False) -> BinaryMethod:
     return cast("BinaryMethod", method)
 
 
+def _with_reflection(name: str) -> tuple[BinaryMethod, BinaryMethod]:
+    return _binary(name), _binary(name, reflected=True)
+
+
 class Value:
     """A tensor or a scalar, which has no elements until its fusion runs.
 
@@ -96,30 +100,18 @@ class Value:
     __le__ = _binary("le")
     __gt__ = _binary("gt")
     __ge__ = _binary("ge")
-    __add__ = _binary("add")
-    __sub__ = _binary("sub")
-    __mul__ = _binary("mul")
-    __truediv__ = _binary("truediv")
-    __floordiv__ = _binary("floor_divide")
-    __mod__ = _binary("remainder")
-    __pow__ = _binary("pow")
-    __and__ = _binary("bitwise_and")
-    __or__ = _binary("bitwise_or")
-    __xor__ = _binary("bitwise_xor")
-    __lshift__ = _binary("bitwise_left_shift")
-    __rshift__ = _binary("bitwise_right_shift")
-    __radd__ = _binary("add", reflected=True)
-    __rsub__ = _binary("sub", reflected=True)
-    __rmul__ = _binary("mul", reflected=True)
-    __rtruediv__ = _binary("truediv", reflected=True)
-    __rfloordiv__ = _binary("floor_divide", reflected=True)
-    __rmod__ = _binary("remainder", reflected=True)
-    __rpow__ = _binary("pow", reflected=True)
-    __rand__ = _binary("bitwise_and", reflected=True)
-    __ror__ = _binary("bitwise_or", reflected=True)
-    __rxor__ = _binary("bitwise_xor", reflected=True)
-    __rlshift__ = _binary("bitwise_left_shift", reflected=True)
-    __rrshift__ = _binary("bitwise_right_shift", reflected=True)
+    __add__, __radd__ = _with_reflection("add")
+    __sub__, __rsub__ = _with_reflection("sub")
+    __mul__, __rmul__ = _with_reflection("mul")
+    __truediv__, __rtruediv__ = _with_reflection("truediv")
+    __floordiv__, __rfloordiv__ = _with_reflection("floor_divide")
+    __mod__, __rmod__ = _with_reflection("remainder")
+    __pow__, __rpow__ = _with_reflection("pow")
+    __and__, __rand__ = _with_reflection("bitwise_and")
+    __or__, __ror__ = _with_reflection("bitwise_or")
+    __xor__, __rxor__ = _with_reflection("bitwise_xor")
+    __lshift__, __rlshift__ = _with_reflection("bitwise_left_shift")
+    __rshift__, __rrshift__ = _with_reflection("bitwise_right_shift")
 
 
 class Scalar(Value):

@@ -1,13 +1,12 @@
 """The forms of ``define_tensor``, each reduced to the first.
 
 Frit reads every input's real strides, so what a declaration says of layout is only checked for
-sense: an input with other strides still gives the right answer.
+consistency: an input with other strides still gives the right answer.
 """
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from frit.graph.dtypes import DataType
 from frit.support.arguments import integers, is_flag, is_integer, sequence
@@ -15,13 +14,10 @@ from frit.support.errors import BadTypeError, BadValueError, Error
 
 _NAME = "define_tensor"
 
-
-@dataclass(frozen=True)
-class Declaration:
-    shape: list[int]
-    dtype: DataType
-    hints: dict[str, object] = field(default_factory=dict)
-    """The keywords that describe its layout. They only tell definitions apart, as in nvFuser."""
+# The keywords that describe a layout. They only tell definitions apart, as in nvFuser.
+Hints: TypeAlias = dict[str, object]
+# A shape, a dtype and a layout.
+Declaration: TypeAlias = tuple[list[int], DataType, Hints]
 
 
 def declared_tensor(*args: Any, **kwargs: Any) -> Declaration:
@@ -41,7 +37,7 @@ def declared_tensor(*args: Any, **kwargs: Any) -> Declaration:
         raise
 
 
-def layout_hints(sizes: Sequence[int], strides: Sequence[int]) -> dict[str, object]:
+def layout_hints(sizes: Sequence[int], strides: Sequence[int]) -> Hints:
     return _hints(*compute_tensor_descriptor(sizes, [abs(stride) for stride in strides]))
 
 
@@ -72,10 +68,15 @@ def compute_tensor_descriptor(
     return contiguity, [len(axes) - 1 - order.index(k) for k in axes]
 
 
-def _axes(sizes: object, strides: object, operator: str) -> list[tuple[int, int]]:
+def _layout(sizes: object, strides: object, operator: str) -> tuple[list[int], list[int]]:
     extents, steps = integers(sizes, operator, "sizes"), integers(strides, operator, "strides")
     if len(steps) != len(extents):
         raise BadValueError(f"{operator}: the strides {steps} do not fit the sizes {extents}")
+    return extents, steps
+
+
+def _axes(sizes: object, strides: object, operator: str) -> list[tuple[int, int]]:
+    extents, steps = _layout(sizes, strides, operator)
     if any(step < 0 for step in steps):
         raise BadValueError(f"{operator}: the strides {steps} cannot be negative")
     return list(zip(extents, steps, strict=True))
@@ -105,7 +106,7 @@ def _by_shape(
         raise BadValueError(
             f"{_NAME}: the stride_order {order} is not a permutation of {rank} axes"
         )
-    return Declaration(extents, dtype, _hints(flags, ranks))
+    return extents, dtype, _hints(flags, ranks)
 
 
 def _by_strides(
@@ -115,17 +116,15 @@ def _by_strides(
     static_sizes: bool = False,
     is_cpu: bool = False,
 ) -> Declaration:
-    extents, steps = integers(sizes, _NAME, "sizes"), integers(strides, _NAME, "strides")
-    if len(steps) != len(extents):
-        raise BadValueError(f"{_NAME}: the strides {steps} do not fit the sizes {extents}")
+    extents, steps = _layout(sizes, strides, _NAME)
     if any(extent < -1 for extent in extents):
         raise BadValueError(f"{_NAME}: the sizes {extents} have a negative extent")
-    return Declaration(shape_for(extents, static_sizes), dtype, layout_hints(extents, steps))
+    return shape_for(extents, static_sizes), dtype, layout_hints(extents, steps)
 
 
-def _hints(contiguity: list[bool | None], stride_order: list[int]) -> dict[str, object]:
-    """Without those that promise nothing, or only row-major order."""
-    hints: dict[str, object] = {"contiguity": contiguity} if any(contiguity) else {}
+def _hints(contiguity: list[bool | None], stride_order: list[int]) -> Hints:
+    """Leaves out the keywords that promise nothing, or only row-major order."""
+    hints: Hints = {"contiguity": contiguity} if any(contiguity) else {}
     if stride_order != sorted(stride_order, reverse=True):
         hints["stride_order"] = stride_order
     return hints

@@ -1,8 +1,9 @@
-"""A definition that runs: `execute`, `explain`, `capture`, `validate` and schedules by hand."""
+"""A definition that runs: `execute`, `explain`, `capture`, `validate` and manual schedules."""
 
 import contextlib
+import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from frit import _core
@@ -12,7 +13,7 @@ from frit.nvfuser.history import History
 from frit.nvfuser.missing import TENSOR_SCHEDULES, Missing
 from frit.nvfuser.operators import Operators
 from frit.nvfuser.recording import Recording
-from frit.nvfuser.scripts import attach_definition, definition_script
+from frit.nvfuser.transcript import attach_definition, definition_script
 from frit.report import Report
 from frit.report.names import Caller, name_after
 from frit.runtime import validation
@@ -41,7 +42,7 @@ class Definition(Recording):
     def __exit__(self, kind: object, *exception: object) -> None:
         guards.release(self.ops)
         if kind is None:
-            FusionCache.get()._enrol(self.ops._transcript.calls)
+            FusionCache.get()._register(self.ops._transcript.calls)
 
     def definition(self) -> None:
         """A subclass may define the fusion here. It is called when the fusion is first needed."""
@@ -85,15 +86,12 @@ class Definition(Recording):
 
         On a GPU it makes a CUDA graph. With collectives, every rank must capture.
         """
-        try:
+        with self._attaching_script(inputs, "capture(inputs)"):
             program, place = self._start_call(schedule, device, "capture")
             return CommandBuffer(program, inputs, place)
-        except InternalError as error:
-            attach_definition(error, self._lines(), inputs, "capture(inputs)")
-            raise
 
     def make_schedule(self, inputs: Sequence[object]) -> Stage:
-        """Starts a schedule by hand of a one-kernel fusion, and gives its first output's stage.
+        """Starts a manual schedule of a one-kernel fusion, and gives its first output's stage.
 
         Its calls are checked against `inputs`, and again for any other sizes that it runs on.
         """
@@ -112,14 +110,11 @@ class Definition(Recording):
         """
         if not isinstance(target, str | None):
             raise arguments.wrong_type("explain", "the target", "a string", target)
-        try:
+        with self._attaching_script(inputs, f"explain(inputs, {target!r})"):
             program = self._program_for(schedule, "explain")
             report = program.explain(inputs, target)
             _name_as_recorded(self.ops, report, program)
             return report
-        except InternalError as error:
-            attach_definition(error, self._lines(), inputs, f"explain(inputs, {target!r})")
-            raise
 
     def validate(
         self,
@@ -137,16 +132,10 @@ class Definition(Recording):
         """
         if reference_outputs is not None:
             arguments.sequence(reference_outputs, "validate", "reference_outputs")
-        try:
+        with self._attaching_script(inputs, "validate(inputs)"):
             program, place = self._start_call(schedule, device, "validate")
-
-            def run(inputs: Sequence[object], place: _core.Device | None) -> list[Any]:
-                return validation.validate(program, inputs, reference_outputs, place)
-
+            run = functools.partial(validation.validate, program, reference_outputs)
             return self._observe(run, inputs, place, program, **options)
-        except InternalError as error:
-            attach_definition(error, self._lines(), inputs, "validate(inputs)")
-            raise
 
     def repro_script_for(self, inputs: Sequence[object] | None = None) -> str:
         """A script that rebuilds the definition, and runs it on random inputs like these."""
@@ -157,6 +146,15 @@ class Definition(Recording):
     sched = Missing(TENSOR_SCHEDULES)
     manual_execute = Missing(TENSOR_SCHEDULES)
     manual_validate = Missing(TENSOR_SCHEDULES)
+
+    @contextlib.contextmanager
+    def _attaching_script(self, inputs: Sequence[object], call: str) -> Iterator[None]:
+        """Adds a repro script to an internal error. `execute` inlines this, for speed."""
+        try:
+            yield
+        except InternalError as error:
+            attach_definition(error, self._lines(), inputs, call)
+            raise
 
     def _observe(
         self,
@@ -175,7 +173,7 @@ class Definition(Recording):
         _disable_options: Sequence[str] = (),
         **unknown: object,
     ) -> list[Any]:
-        """Has `run` call `program`, and keeps what the options ask for."""
+        """Calls `program` through `run`, and records what the options ask for."""
         if unknown:
             raise BadTypeError(f"execute: there is no option {', '.join(unknown)}")
         history = self._history
@@ -194,7 +192,7 @@ class Definition(Recording):
     def _start_call(
         self, schedule: Stage | None, device: object, operator: str
     ) -> tuple[Program, _core.Device | None]:
-        """What to run, and where. An error is the other ranks' too, or they would fall behind."""
+        """The program and its device. The other ranks raise any error too, to stay in step."""
         automatic = self._program or self._finish()
         try:
             place = None if device is None else find_device(device, operator)
@@ -223,7 +221,7 @@ class Definition(Recording):
         """`ops`, once any subclass's `definition` has run."""
         with self._finishing:
             is_overridden = type(self).definition is not Definition.definition
-            if is_overridden and not self._outputs and not self._is_defining:
+            if is_overridden and not self._has_results() and not self._is_defining:
                 self._call_definition()
             return self.ops
 
@@ -234,7 +232,7 @@ class Definition(Recording):
         guards.guard(ops, self)
         try:
             self.definition()
-            FusionCache.get()._enrol(ops._transcript.calls)
+            FusionCache.get()._register(ops._transcript.calls)
         except BaseException:
             self._clear()
             raise

@@ -10,8 +10,8 @@ from frit.nvfuser.history import required
 from frit.nvfuser.inspection import Fusion, FusionExecutorCache
 from frit.nvfuser.missing import Missing
 from frit.nvfuser.replay import replay
-from frit.nvfuser.scripts import function_source
 from frit.nvfuser.segments import segments
+from frit.nvfuser.transcript import function_source
 from frit.runtime.profiling import FusionProfile
 from frit.support.arguments import integer, wrong_type
 from frit.support.errors import BadValueError

@@ -36,9 +36,7 @@ def current_definition(operator: str, remedy: str) -> Recording:
 
 def define_tensor(*args: Any, **kwargs: Any) -> Tensor:
     """`FusionDefinition.define_tensor`, of the current fusion."""
-    definition = current_definition("define_tensor", "fd.define_tensor")
-    tensor: Tensor = definition.define_tensor(*args, **kwargs)
-    return tensor
+    return current_definition("define_tensor", "fd.define_tensor").define_tensor(*args, **kwargs)
 
 
 def define_scalar(*args: Any, **kwargs: Any) -> Scalar:

@@ -20,9 +20,9 @@ _STDERR = 2
 
 @dataclass
 class History:
-    """To note a call's inputs costs more than a small call does, so few calls are noted.
+    """Recording a call's inputs costs more than a small call does, so few calls are recorded.
 
-    They are the first, those with options, and all that follow a question about the last one.
+    They are the first call, calls with options, and every call after a query about the last one.
     """
 
     notes_every_call: ClassVar[bool] = False
@@ -39,7 +39,7 @@ class History:
     def note(self, inputs: Sequence[object]) -> None:
         self.has_run = True
         self.notes_next_call = self.was_asked or self.notes_every_call
-        # To read an array by DLPack again would make its library synchronise again.
+        # Reading an array through DLPack again would make its library synchronise again.
         is_wanted = self.notes_next_call or not any(map(needs_dlpack, inputs))
         self.inputs = sketched(inputs) if is_wanted else None
 

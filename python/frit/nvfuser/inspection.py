@@ -49,7 +49,7 @@ class Fusion:
         return [self._ops._value(index) for index in self._transcript.inputs]
 
     def outputs(self) -> list[values.Value]:
-        """Those that `execute` returns."""
+        """The values that `execute` returns."""
         return [self._ops._value(index) for index in self._transcript.outputs]
 
     def vals(self) -> list[values.Value]:
@@ -94,7 +94,7 @@ class FusionExecutorCache:
         return self._definition.execute(inputs, device=device, **options)
 
     def is_compiled(self, inputs: Sequence[object], device: object = 0) -> bool:
-        """Whether the fusion has run, and `inputs` need no new kernel. Asking compiles any."""
+        """Whether the fusion has run, and `inputs` need no new kernel. Compiles any new one."""
         if not self._definition._history.has_run:
             return False
         before = _kernels_loaded()

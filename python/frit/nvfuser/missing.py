@@ -1,5 +1,6 @@
 """Names that nvFuser's scripts use, for features that Frit lacks. Using one raises Unsupported."""
 
+import enum
 from typing import NoReturn
 
 from frit.support.errors import Unsupported
@@ -56,3 +57,14 @@ MISSING_TENSOR_METHODS = {
     ),
     **_group("device meshes", "set_device_mesh"),
 }
+
+
+# Scripts import these enumerations, but no call in Frit takes them.
+SchedulerType = enum.Enum(
+    "SchedulerType",
+    "none no_op pointwise matmul reduction inner_persistent inner_outer_persistent "
+    "outer_persistent transpose expr_eval resize",
+)
+LoadStoreOpType = enum.Enum("LoadStoreOpType", "set load_matrix cp_async tma")
+CacheOp = enum.Enum("CacheOp", "unspecified all_levels streaming global")
+CommunicatorBackend = enum.Enum("CommunicatorBackend", "nccl ucc cuda")

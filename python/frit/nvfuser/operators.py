@@ -13,8 +13,7 @@ from frit.graph.primitives import Dims
 from frit.graph.values import Operand, Scalar, Size, Tensor, Vector
 from frit.nvfuser import values
 from frit.nvfuser.missing import MISSING_OPERATORS
-from frit.nvfuser.scripts import attach_definition
-from frit.nvfuser.transcript import Call, Transcript
+from frit.nvfuser.transcript import Call, Transcript, attach_definition
 from frit.support.errors import BadTypeError, BadValueError, InternalError
 
 # What the legacy package calls the parameter `arg`.
@@ -134,14 +133,14 @@ class Operators(GraphBuilder):
         if max_norm is None:
             return super().embedding(input, weight)
         power = 2 if norm_type is None else norm_type
-        # Before the gather, which would stay an effect of a call that failed later.
+        # Checked first: the gather is an effect, and would stay in the graph after an error.
         for role, given in ("max_norm", max_norm), ("norm_type", power):
             self._operand(given, "embedding", role)
         rows = super().embedding(input, weight)
         norm = self.sum(abs(rows) ** power, -1, keepdim=True) ** self.reciprocal(power)
         if norm_type is not None:
             norm = self.where(self.isposinf(power), self.max(abs(rows), -1, keepdim=True), norm)
-        # The small term is PyTorch's.
+        # PyTorch adds the same epsilon.
         scale = self.where(norm > max_norm, max_norm / (norm + 1e-7), 1)
         return self.cast(rows * scale, rows.dtype())
 
@@ -149,7 +148,7 @@ class Operators(GraphBuilder):
 
     def _add_elementwise(self, operator: str, operands: list[_core.Value]) -> _core.Value:
         """In nvFuser, the result of a full reduction promotes as if it still had an axis."""
-        if self._full_reductions.isdisjoint(operands) or not _have_rival_dtypes(operands):
+        if self._full_reductions.isdisjoint(operands) or not _ranks_affect_promotion(operands):
             return _core.apply(operator, operands)
         raised = [
             _core.unsqueeze(cast("_core.Tensor", x), 0) if x in self._full_reductions else x
@@ -159,7 +158,7 @@ class Operators(GraphBuilder):
         return result if any(x.rank for x in operands) else _core.reshape(result, [])
 
     def _value(self, index: int) -> values.Value:
-        """The very object that its call returned, if anyone still holds that."""
+        """The value with this index: the same object that its call returned, if that is alive."""
         transcript = self._transcript
         value = transcript.live_values[index]()
         if value is None:
@@ -169,8 +168,8 @@ class Operators(GraphBuilder):
         return cast("values.Value", value)
 
 
-def _have_rival_dtypes(operands: Sequence[_core.Value]) -> bool:
-    """Whether their ranks could decide the promotion. Bool yields to any dtype at any rank."""
+def _ranks_affect_promotion(operands: Sequence[_core.Value]) -> bool:
+    """Only if tensors differ in dtype. Bool promotes to any other dtype, whatever its rank."""
     return len({x.dtype for x in operands} - {_core.DType.bool}) > 1 and (
         sum(isinstance(x, _core.Tensor) for x in operands) > 1
     )

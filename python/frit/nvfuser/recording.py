@@ -7,14 +7,12 @@ from frit import _core
 from frit.graph.builder import Graph
 from frit.graph.dtypes import DataType, from_core, to_core
 from frit.graph.values import Scalar, Size, Tensor, Value, Vector
-from frit.nvfuser.declarations import Declaration, declared_tensor, layout_hints, shape_for
+from frit.nvfuser.declarations import Hints, declared_tensor, layout_hints, shape_for
 from frit.nvfuser.operators import Operators
-from frit.nvfuser.outputs import Outputs
 from frit.runtime.arrays import describe, strides_of
-from frit.runtime.program import Program
-from frit.runtime.vectors import DeclaredVector
+from frit.runtime.program import DeclaredVector, Program
 from frit.support import arguments
-from frit.support.errors import BadValueError
+from frit.support.errors import BadValueError, NoOutputError
 
 
 class Recording:
@@ -49,20 +47,19 @@ class Recording:
         In `shape`, -1 is an extent known at run time, and only 1 broadcasts. `sizes` become -1,
         unless they are 1 or `static_sizes` is set.
         """
-        return self._add_tensor_input(declared_tensor(*args, **kwargs))
+        return self._add_tensor_input(*declared_tensor(*args, **kwargs))
 
     def from_array(self, array: object, static_sizes: bool = False) -> Tensor:
         """Declares the next input to be like `array`: PyTorch's, NumPy's or any with DLPack."""
         sizes, dtype = describe(array, "from_array", "the array")
-        return self._add_tensor_input(Declaration(shape_for(sizes, static_sizes), from_core(dtype)))
+        return self._add_tensor_input(shape_for(sizes, static_sizes), from_core(dtype), {})
 
     def from_pytorch(self, tensor: object, static_sizes: bool = False) -> Tensor:
         """Like `from_array`, but ``repr(fd)`` shows the tensor's layout too."""
         sizes, dtype = describe(tensor, "from_pytorch", "the tensor")
         strides = strides_of(tensor)
         hints = {} if strides is None else layout_hints(sizes, strides)
-        shape = shape_for(sizes, static_sizes)
-        return self._add_tensor_input(Declaration(shape, from_core(dtype), hints))
+        return self._add_tensor_input(shape_for(sizes, static_sizes), from_core(dtype), hints)
 
     def define_scalar(
         self, value: float | DataType | None = None, dtype: DataType | None = None
@@ -128,40 +125,61 @@ class Recording:
         if alias_input is not None:
             if stride_order is not None:
                 raise BadValueError("add_output: an input keeps its layout; drop the stride_order")
-            self._outputs.add_update(
-                self.ops._tensor(alias_input, "add_output", "alias_input"),
-                self.ops._tensor(output, "add_output", "the output"),
-            )
+            target = self.ops._tensor(alias_input, "add_output", "alias_input")
+            value = self.ops._tensor(output, "add_output", "the output")
+            position = self._updated[target] = self._graph.fusion.add_update(target, value)
+            self._updated.setdefault(value, position)
             self.ops._transcript.add("add_output", [output], {"alias_input": alias_input}, None)
         elif stride_order is not None:
             order = arguments.integers(stride_order, "add_output", "stride_order")
             tensor = self.ops._tensor(output, "add_output", "the output")
-            self._outputs.add(_core.stride_order(tensor, order))
+            self._outputs.append(_core.stride_order(tensor, order))
             self._note_output(output, order)
         else:
-            self._outputs.add(self.ops._operand(output, "add_output", "the output"))
+            self._outputs.append(self.ops._operand(output, "add_output", "the output"))
             self._note_output(output)
         self._reopen()
 
     def _clear(self) -> None:
         self.ops = Operators()
         self._graph = Graph(self.ops)
-        self._outputs = Outputs(self._graph.fusion)
+        # A later update may turn an output into an updated input, so `_finish` adds the outputs.
+        self._outputs: list[_core.Value] = []
+        self._outputs_added = 0
+        # The position of each updated input, keyed by that input and by its new value.
+        self._updated: dict[_core.Value, int] = {}
+        self._returned_inputs: dict[int, int] = {}
         self._program: Program | None = None
 
     def _lines(self) -> list[str]:
         return self.ops._transcript.lines()
 
+    def _has_results(self) -> bool:
+        return bool(self._outputs or self._updated)
+
     def _finish(self) -> Program:
-        if self._program is None:
-            self._program = self._outputs.finish(self.ops._transcript.vectors)
-            self.ops._is_finished = True
+        if self._program is not None:
+            return self._program
+        fusion = self._graph.fusion
+        for place, value in enumerate(self._outputs[self._outputs_added :], self._outputs_added):
+            if value in self._updated:
+                self._returned_inputs[place] = self._updated[value]
+            else:
+                fusion.add_output(value)
+        self._outputs_added = len(self._outputs)
+        try:
+            self._program = Program(fusion, self._returned_inputs, self.ops._transcript.vectors)
+        except BadValueError as error:
+            # Only the extension knows whether an operator has added an update.
+            if self._has_results():
+                raise
+            raise NoOutputError(str(error)) from None
+        self.ops._is_finished = True
         return self._program
 
-    def _add_tensor_input(self, declared: Declaration) -> Tensor:
-        shape, dtype = declared.shape, declared.dtype
+    def _add_tensor_input(self, shape: list[int], dtype: DataType, hints: Hints) -> Tensor:
         tensor = self._graph.define_tensor(shape, dtype)
-        self._note_input(tensor, "define_tensor", shape=shape, dtype=dtype, **declared.hints)
+        self._note_input(tensor, "define_tensor", shape=shape, dtype=dtype, **hints)
         return tensor
 
     def _note_input(self, value: Value, method: str, **kwargs: object) -> None:

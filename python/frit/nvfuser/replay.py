@@ -3,9 +3,11 @@ never executed: a line can do nothing but add to the definition.
 """
 
 import ast
+import functools
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from frit.graph.dtypes import DataType
@@ -18,70 +20,56 @@ _DECLARATIONS = ("define_tensor", "define_scalar", "define_vector", "add_output"
 
 
 def replay(lines: Iterable[str], fd: Recording, values: dict[str, Value] | None = None) -> None:
-    """`values` has those that the lines do not define, by name, and gains those that they do."""
-    values = {} if values is None else values
+    """`values` supplies, by name, the values that the lines only read, and gains the others."""
+    interpreter = _Interpreter(fd, {} if values is None else values)
     # A loop's body is indented, and goes with the line before it.
-    for line in re.split(r"\n(?! )", "\n".join(lines)):
-        if line:
-            _replay_line(line, fd, values)
+    for line in filter(None, re.split(r"\n(?! )", "\n".join(lines))):
+        interpreter.run_line(line)
 
 
-def _replay_line(line: str, fd: Recording, values: dict[str, Value]) -> None:
-    try:
-        _run(ast.parse(line).body, fd, values)
-    except Error:
-        raise
-    except (SyntaxError, TypeError, ValueError, KeyError):
-        raise BadValueError(f"FusionDefinition: {line!r} is no line of a definition") from None
+@dataclass
+class _Interpreter:
+    fd: Recording
+    values: dict[str, Any]
 
+    def run_line(self, line: str) -> None:
+        try:
+            self._run(ast.parse(line).body)
+        except Error:
+            raise
+        except (SyntaxError, TypeError, ValueError, KeyError):
+            raise BadValueError(f"FusionDefinition: {line!r} is no line of a definition") from None
 
-def _run(statements: list[ast.stmt], fd: Recording, values: dict[str, Value]) -> None:
-    match statements:
-        case [ast.Expr(ast.Call() as call)]:
-            _call(call, fd, values)
-        case [ast.Assign([ast.Name(name)], ast.Call() as call)]:
-            values[name] = _call(call, fd, values)
-        case [ast.Assign([ast.Tuple(names)], ast.Call() as call)]:
-            values.update(zip(map(ast.unparse, names), _call(call, fd, values), strict=True))
-        case [ast.FunctionDef(name, ast.arguments([], parameters), [*body, ast.Return(result)])]:
-            values[name] = _loop_body([x.arg for x in parameters], body, result, fd, values)
-        case _:
-            raise SyntaxError
+    def _run(self, statements: list[ast.stmt]) -> None:
+        match statements:
+            case [ast.Expr(ast.Call() as call)]:
+                self._call(call)
+            case [ast.Assign([ast.Name(name)], ast.Call() as call)]:
+                self.values[name] = self._call(call)
+            case [ast.Assign([ast.Tuple(names)], ast.Call() as call)]:
+                self.values.update(zip(map(ast.unparse, names), self._call(call), strict=True))
+            case [ast.FunctionDef(name, ast.arguments([], params), [*body, ast.Return(result)])]:
+                self.values[name] = functools.partial(self._loop_body, params, body, result)
+            case _:
+                raise SyntaxError
 
+    def _loop_body(
+        self, names: list[ast.arg], body: list[ast.stmt], result: ast.expr | None, *given: Value
+    ) -> object:
+        self.values.update(zip((x.arg for x in names), given, strict=True))
+        for statement in body:
+            self._run([statement])
+        return result and _argument(result, self.values)
 
-def _loop_body(
-    parameters: list[str],
-    statements: list[ast.stmt],
-    result: ast.expr | None,
-    fd: Recording,
-    values: dict[str, Value],
-) -> Any:
-    def body(*arguments: Value) -> object:
-        values.update(zip(parameters, arguments, strict=True))
-        for statement in statements:
-            _run([statement], fd, values)
-        return result and _argument(result, values)
-
-    return body
-
-
-def _call(call: ast.Call, fd: Recording, values: dict[str, Value]) -> Any:
-    args = [_argument(x, values) for x in call.args]
-    kwargs = {str(x.arg): _argument(x.value, values) for x in call.keywords}
-    return _method(call.func, fd)(*args, **kwargs)
-
-
-def _method(node: ast.expr, fd: Recording) -> Callable[..., Any]:
-    owner: object
-    match node:
-        case ast.Attribute(ast.Name("fd"), name) if name in _DECLARATIONS:
-            owner = fd
-        case ast.Attribute(ast.Attribute(ast.Name("fd"), "ops"), name) if _is_operator(name):
-            owner = fd.ops
-        case _:
-            raise SyntaxError
-    method: Callable[..., Any] = getattr(owner, name)
-    return method
+    def _call(self, call: ast.Call) -> Any:
+        args = [_argument(x, self.values) for x in call.args]
+        kwargs = {str(x.arg): _argument(x.value, self.values) for x in call.keywords}
+        match call.func:
+            case ast.Attribute(ast.Name("fd"), name) if name in _DECLARATIONS:
+                return getattr(self.fd, name)(*args, **kwargs)
+            case ast.Attribute(ast.Attribute(ast.Name("fd"), "ops"), name) if _is_operator(name):
+                return getattr(self.fd.ops, name)(*args, **kwargs)
+        raise SyntaxError
 
 
 def _is_operator(name: str) -> bool:

@@ -30,7 +30,7 @@ _RANDOM = ("uniform", "normal", "rand_like", "randn_like")
 _UNREPEATABLE = {f"ops.{name}" for name in (*_RANDOM, *COLLECTIVES, "for_loop", "batch_norm")}
 
 # Their results become constants, so that no tensor is passed on only for its shape.
-_MEASURES = ("ops.size", "ops.shape", "ops.tensor_sizes")
+_SIZE_QUERIES = ("ops.size", "ops.shape", "ops.tensor_sizes")
 
 
 @dataclass
@@ -58,7 +58,7 @@ def segments(
 def _parts(transcript: Transcript, report: Report, updated: Collection[int]) -> list[_Part]:
     """The last part has all that is left: the checks, and the calls whose results are unused."""
     calls = [call for call in transcript.calls if call.method != "add_output"]
-    available = {*transcript.inputs, *_results(x for x in calls if x.method in _MEASURES)}
+    available = {*transcript.inputs, *_results(x for x in calls if x.method in _SIZE_QUERIES)}
     is_shared = _shares_updated_input(transcript, updated)
     parts = []
     for own in _calls_by_step(transcript, report)[:-1]:
@@ -119,7 +119,7 @@ def _add_outputs(parts: Sequence[_Part], transcript: Transcript) -> None:
     for part in reversed(parts[:-1]):
         returned = {call.operands[0] for call in part.calls if call.method == "add_output"}
         passed_on = (part.kept & read_later) - returned
-        # One that only tests for errors still needs an output.
+        # A part that only tests for errors still needs an output.
         names = sorted(passed_on) if passed_on or returned else [max(part.kept)]
         part.calls += [Call("add_output", [name], {}) for name in names]
         read_later.update(_sources(part.calls))

@@ -1,4 +1,4 @@
-"""The calls that made a definition. Few are ever read, so they become text only on demand."""
+"""The calls that made a definition. They become Python source only on demand."""
 
 import contextlib
 import operator
@@ -13,10 +13,11 @@ import numpy as np
 from frit import _core
 from frit.graph.dtypes import DataType
 from frit.graph.values import Value
-from frit.runtime.repro import literal
-from frit.runtime.vectors import DeclaredVector
+from frit.runtime.program import DeclaredVector
+from frit.runtime.repro import attach_script, literal, repro_script
+from frit.support.errors import InternalError
 
-_INDENT = "    "
+_EXECUTE = "execute(inputs)"
 
 
 class Name(int):
@@ -36,7 +37,7 @@ class TensorName(Name):
 
 
 class NamedValue(Value):
-    """It gets its name when the call that made it is added to a transcript."""
+    """A value that gets its name when the call that made it is added to a transcript."""
 
     __slots__ = ("__weakref__", "_name")
 
@@ -65,7 +66,7 @@ class Body:
 
     @property
     def operands(self) -> list[Name]:
-        """The values that it takes from around it."""
+        """The values that it reads from the enclosing scope."""
         own = {*self.parameters, *(name for call in self.calls for name in call.results)}
         used = _leaves([*(call.operands for call in self.calls), self.returned], Name)
         return [name for name in used if name not in own]
@@ -73,7 +74,7 @@ class Body:
     @property
     def source(self) -> str:
         lines = [*(call.line for call in self.calls), f"return {literal(self.returned)}"]
-        return f"def {self!r}({', '.join(map(repr, self.parameters))}):\n{indented(lines)}"
+        return f"def {self!r}({', '.join(map(repr, self.parameters))}):\n{_indented(lines)}"
 
 
 _IMMUTABLE = frozenset({type(None), bool, int, float, str, DataType, Body})
@@ -81,7 +82,7 @@ _IMMUTABLE = frozenset({type(None), bool, int, float, str, DataType, Body})
 
 @dataclass(slots=True)
 class Call:
-    """It has names in place of values, since a value would keep its definition in a cycle."""
+    """Holds names and not values, since a value would put its definition in a reference cycle."""
 
     method: str
     """An attribute of the definition, such as "define_tensor" or "ops.add"."""
@@ -105,7 +106,7 @@ class Call:
 
     @property
     def line(self) -> str:
-        """With a loop's body before it."""
+        """The call as Python. For a loop, the definition of its body comes first."""
         return "".join(body.source for body in _leaves(self.args, Body)) + self._statement()
 
     def _statement(self) -> str:
@@ -126,17 +127,13 @@ class Transcript:
         self.vectors: list[DeclaredVector] = []
         self.outputs: list[Name] = []
         self.parameters: list[Name] = []
-        """Those of loops' bodies."""
-        # Both are by a value's index.
+        """The parameters of all loop bodies."""
+        # Both are indexed by a value's name.
         self.handles: list[_core.Value] = []
         self.live_values: list[weakref.ref[NamedValue]] = []
 
     def add(
-        self,
-        method: str,
-        args: Iterable[object],
-        kwargs: Mapping[str, object],
-        result: Any,
+        self, method: str, args: Iterable[object], kwargs: Mapping[str, object], result: Any
     ) -> None:
         """Notes a call that succeeded, and names its `result`: a value, several, or None."""
         call = Call.of(method, args, kwargs)
@@ -148,7 +145,7 @@ class Transcript:
 
     @contextlib.contextmanager
     def body(self) -> Iterator[Body]:
-        """Takes the calls that are made meanwhile for a body of their own, but for new inputs."""
+        """Moves the calls made in the block into a `Body`, except those that define inputs."""
         body, start = Body(), len(self.calls)
         try:
             yield body
@@ -185,8 +182,8 @@ def values_in(arguments: Iterable[object]) -> Iterator[Value]:
     return _leaves(arguments, Value)
 
 
-def indented(lines: Iterable[str]) -> str:
-    return textwrap.indent("".join(f"{line}\n" for line in lines), _INDENT)
+def _indented(lines: Iterable[str]) -> str:
+    return textwrap.indent("".join(f"{line}\n" for line in lines), "    ")
 
 
 def _leaves(arguments: Iterable[object], kind: type) -> Iterator[Any]:
@@ -212,12 +209,28 @@ def _plain(argument: object) -> object:
         return float(argument)
     if isinstance(argument, np.generic):
         return argument.item()
-    if type(argument) in _IMMUTABLE:
-        return argument
     if isinstance(argument, SupportsIndex):
-        try:
+        with contextlib.suppress(TypeError):
             return operator.index(argument)
-        except TypeError:
-            pass
     # Only a flag may be anything else.
     return bool(argument)
+
+
+def function_source(name: str, lines: Sequence[str]) -> str:
+    return f"def {name}(fd: FusionDefinition) -> None:\n{_indented(lines or ['pass'])}"
+
+
+def definition_script(
+    lines: Sequence[str], inputs: Sequence[Any] | None, call: str = _EXECUTE
+) -> str:
+    """Without `inputs`, the script stops once the fusion is defined."""
+    function = function_source("nvfuser_fusion", lines)
+    definition = f"{function}\n\nwith FusionDefinition() as fd:\n    nvfuser_fusion(fd)\n"
+    imports = ["from frit import DataType, FusionDefinition"]
+    return repro_script(imports, definition, inputs, f"fd.{call}")
+
+
+def attach_definition(
+    error: InternalError, lines: Sequence[str], inputs: Sequence[Any] | None, call: str = _EXECUTE
+) -> None:
+    attach_script(error, lambda given: definition_script(lines, given, call), inputs)

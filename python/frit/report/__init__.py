@@ -3,35 +3,20 @@
 from dataclasses import dataclass
 
 from frit import _core
-from frit.report.process import CacheUsage, Stats, SystemInfo, stats
-from frit.report.records import (
-    AccessReport,
-    KernelReport,
-    LaunchReport,
-    LoopReport,
-    OperatorReport,
-    Plan,
-    Remark,
-    StepReport,
-    TensorReport,
-)
+from frit.report.records import AccessReport as AccessReport
+from frit.report.records import CacheUsage as CacheUsage
+from frit.report.records import KernelReport as KernelReport
+from frit.report.records import LaunchReport as LaunchReport
+from frit.report.records import LoopReport as LoopReport
+from frit.report.records import OperatorReport as OperatorReport
+from frit.report.records import Plan
+from frit.report.records import Remark as Remark
+from frit.report.records import Stats as Stats
+from frit.report.records import StepReport as StepReport
+from frit.report.records import SystemInfo as SystemInfo
+from frit.report.records import TensorReport as TensorReport
+from frit.report.records import stats as stats
 from frit.support.files import PathLike, write_atomically
-
-__all__ = [
-    "AccessReport",
-    "CacheUsage",
-    "KernelReport",
-    "LaunchReport",
-    "LoopReport",
-    "OperatorReport",
-    "Remark",
-    "Report",
-    "Stats",
-    "StepReport",
-    "SystemInfo",
-    "TensorReport",
-    "stats",
-]
 
 
 @dataclass
@@ -43,7 +28,7 @@ class Report(Plan):
 
     def to_html(self, path: PathLike | None = None) -> str:
         """A page that draws the plan, and needs no other file. Given a `path`, writes it too."""
-        from frit.report.picture import document  # Only now, to keep `import frit` quick.
+        from frit.report.picture.page import document  # Late, to keep `import frit` quick.
 
         page = document(self)
         if path is not None:
@@ -51,6 +36,6 @@ class Report(Plan):
         return page
 
     def _repr_html_(self) -> str:
-        from frit.report.picture import fragment
+        from frit.report.picture.page import fragment
 
         return fragment(self)

@@ -36,7 +36,7 @@ def name_after(callers: Sequence[Caller], report: Plan) -> None:
             values.append(shown or op.result)
         labels.update(zip(step.outputs, (values[k] for k in step.results), strict=False))
 
-    # Several with one label are only parts of that operator's work.
+    # Tensors that share a label are partial results of one operator, and get no label.
     uses = Counter(labels.values())
     for tensor in report.tensors:
         if tensor.role == "intermediate":

@@ -1,15 +1,17 @@
-"""The parts of a report. python/bindings/reports.cpp fills them in, field by field."""
+"""Reports, and facts about this process. python/bindings/reports.cpp fills in their fields."""
 
 from dataclasses import dataclass, field
+
+from frit import _core
 
 
 @dataclass
 class LoopReport:
     variable: str
     extent: int
-    """The trip count for the inputs that were explained."""
+    """The iteration count for the inputs that were explained."""
     expression: str
-    """The trip count as the kernel has it: a number, or an expression of its arguments."""
+    """The iteration count as the kernel has it: a number, or an expression of its arguments."""
     binding: str
     """Such as "serial", "threads", "threads+vector" or "unroll"; on a GPU also "team" or "mma"."""
     stage: int
@@ -120,11 +122,11 @@ class StepReport:
     results: list[int] = field(default_factory=list)
     """In a kernel, for each output, the number of the value that goes there."""
     result_nodes: list[int] = field(default_factory=list)
-    """And the `node` that it is the result of, as in `OperatorReport`."""
+    """In a kernel, for each output, the `node` that gives it, as in `OperatorReport`."""
     detail: str = ""
     """For a step that is no kernel, what it does or why."""
     module: str = ""
-    """For one that PyTorch runs, the path of the module that called it."""
+    """For a step that PyTorch runs, the path of the module that called it."""
 
 
 @dataclass
@@ -155,3 +157,43 @@ class Plan:
     steps: list[StepReport] = field(default_factory=list, repr=False)
     """In the order that they run."""
     tensors: list[TensorReport] = field(default_factory=list, repr=False)
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Totals for this process."""
+
+    kernels_compiled: int
+    compile_seconds: float
+    disk_cache_hits: int
+    launches: int
+
+
+@dataclass(frozen=True)
+class SystemInfo:
+    """What Frit found on this machine."""
+
+    llvm_version: str
+    cpu: str
+    vector_bytes: int
+    thread_runtime: str
+    threads: int
+    cuda_driver: str
+    """A version, or "none: " and the reason; and likewise `nvrtc`."""
+    nvrtc: str
+    gpus: list[str]
+
+
+@dataclass
+class CacheUsage:
+    """The size of the kernel cache on disk."""
+
+    directory: str
+    kernels: int
+    bytes: int
+    most_bytes: int
+
+
+def stats() -> Stats:
+    totals: Stats = _core.stats()
+    return totals

@@ -7,7 +7,7 @@ import functools
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ DLPACK_CUDA = 2
 _DLPACK_CUDA_MANAGED = 13
 DLPACK_LEGACY_STREAM = 1
 
+_JAX = ("jax", "jaxlib")
 _PLACES = "Frit runs only on the CPU and on CUDA GPUs"
 _MOST_NUMPY_AXES = 32 if np.__version__.startswith("1.") else 64
 _MISALIGNED = "its elements are not aligned"
@@ -85,7 +86,7 @@ def describe(array: Any, operator: str, role: str) -> tuple[Sequence[int], _core
 
 
 def strides_of(array: Any) -> Sequence[int] | None:
-    """Those of a dense PyTorch tensor, unless they or its sizes are symbolic."""
+    """The strides of a dense PyTorch tensor, unless they or its sizes are symbolic."""
     if not is_pytorch(array) or not is_strided(array):
         return None
     strides: Sequence[int] = array.stride()
@@ -110,7 +111,7 @@ def is_strided(tensor: Any) -> bool:
 
 
 def why_copied(array: Any) -> str | None:
-    """The reason, if a kernel cannot read an array of NumPy or PyTorch where it lies."""
+    """The reason, if a kernel cannot read an array of NumPy or PyTorch in place."""
     if isinstance(array, np.ndarray):
         if not array.dtype.isnative:
             return "its bytes are not in this machine's order"
@@ -137,6 +138,21 @@ def strided_view(base: Any, offset: int, sizes: Sequence[int], strides: Sequence
     require_numpy_rank(len(sizes))
     start = as_strided(base, (2,), (offset * base.itemsize,))[1:]
     return as_strided(start, sizes, [stride * base.itemsize for stride in strides])
+
+
+def numpy_view_at(
+    address: int, dtype: str, sizes: Sequence[int], strides: Sequence[int], owner: object = None
+) -> NDArray[Any]:
+    """A read-only array at any address, which keeps `owner` alive. `strides` count elements."""
+    item = np.dtype(dtype)
+    interface = {
+        "version": 3,
+        "data": (address, True),
+        "typestr": item.str,
+        "shape": tuple(sizes),
+        "strides": tuple(stride * item.itemsize for stride in strides),
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
 
 
 def require_numpy_rank(rank: int) -> None:
@@ -168,7 +184,7 @@ def _speaks_dlpack(value: object) -> bool:
 
 
 def _is_sparse(value: object) -> bool:
-    """As are those of SciPy, CuPy and pydata's `sparse`, which count their non-zeros."""
+    """The sparse arrays of SciPy, CuPy and pydata's `sparse` all count their non-zeros."""
     return hasattr(value, "nnz")
 
 
@@ -177,7 +193,7 @@ def _is_like_array(value: object) -> bool:
 
 
 def _address(tensor: Any) -> int:
-    """0 if it has no storage, though PyTorch would add a view's offset to that."""
+    """0 for a tensor without storage, for which PyTorch would give the offset of the view."""
     try:
         address: int = tensor.data_ptr()
     except RuntimeError:
@@ -225,9 +241,11 @@ def _borrow_dlpack(array: Any, subject: str) -> Borrowed:
     if place not in (DLPACK_CPU, DLPACK_CUDA, _DLPACK_CUDA_MANAGED):
         raise Unsupported(f"{subject} is a {kind} on DLPack's device {int(place)}, but {_PLACES}")
     device = devices.CPU if place == DLPACK_CPU else _core.Device.cuda(index)
+    package = type(array).__module__.partition(".")[0]
     try:
         lent = array if device.is_cpu else _gpu_capsule(array, index)
-        is_writable = not (device.is_cpu or _core.is_read_only(lent) or _is_jax(array))
+        # JAX's arrays are immutable, though its capsules do not say so.
+        is_writable = not (device.is_cpu or _core.is_read_only(lent) or package in _JAX)
         loan = _core.Loan(lent)
     except (TypeError, BufferError):
         raise BadValueError(f"{subject} is a {kind} that could not be read by DLPack") from None
@@ -245,23 +263,14 @@ def _borrow_dlpack(array: Any, subject: str) -> Borrowed:
         library,
         device,
         is_writable_loan=is_writable,
-        is_foreign_loan=not device.is_cpu and _package_of(array) != "frit",
+        is_foreign_loan=not device.is_cpu and package != "frit",
     )
 
 
 def _gpu_capsule(array: Any, index: int) -> object:
-    """Asking for it makes the call's stream wait for the work that writes the array."""
+    """Exporting it makes the call's stream wait for the work that writes the array."""
     stream = devices.current_stream(index) or DLPACK_LEGACY_STREAM
     try:
         return array.__dlpack__(stream=stream, max_version=(1, 0))
     except TypeError:
         return array.__dlpack__(stream=stream)
-
-
-def _is_jax(array: object) -> bool:
-    """Its arrays never change, which its capsules do not say."""
-    return _package_of(array) in ("jax", "jaxlib")
-
-
-def _package_of(array: object) -> str:
-    return type(array).__module__.partition(".")[0]

@@ -9,9 +9,9 @@ from frit.report import Report
 from frit.runtime import updates
 from frit.runtime.arrays import is_pytorch
 from frit.runtime.program import Program
-from frit.support.errors import Error
+from frit.support.errors import BadValueError
 
-# A CUDA graph has the addresses of their arrays, and nothing tells when it is gone.
+# Kept for ever: a caller's CUDA graph holds their addresses, and nothing tells when it is freed.
 _in_graphs: set[_core.CapturedCall] = set()
 
 
@@ -23,12 +23,12 @@ class CommandBuffer:
     ) -> None:
         targets = program.admit(inputs, "capture")
         self._inputs = updates.flattened(inputs) if isinstance(inputs, list | tuple) else []
-        try:
-            for position, given in enumerate(self._inputs):
-                updates.require_direct(given, f"capture: input {position}")
-        except Error as error:
-            program.withdraw(error)
-            raise
+        # A replay must see later changes to the inputs, so none may be read through a copy.
+        for position, given in enumerate(self._inputs):
+            if reason := updates.why_indirect(given):
+                error = BadValueError(f"capture: input {position} {reason}")
+                program.withdraw(error)
+                raise error
         self._call = _core.CapturedCall(program.executable, inputs, device)
         self._program, self._device = program, device
         self._targets = targets
@@ -69,7 +69,7 @@ class CommandBuffer:
 
 
 def _written_tensors(outputs: list[Any], inputs: list[Any], targets: dict[int, Any]) -> list[Any]:
-    """Those that autograd may have saved. A view of an input shares that input's version."""
+    """The written tensors that autograd may have saved. A view shares its input's version."""
     if not any(map(is_pytorch, [*outputs, *targets.values()])):
         return []
     read = {x.untyped_storage().data_ptr() for x in inputs if is_pytorch(x)}

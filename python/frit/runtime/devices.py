@@ -22,12 +22,7 @@ _NVRTC_FOLDERS = ("nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib")
 gpus_are_the_cpu = False
 """Set by ``frit run --cpu``."""
 
-
-def _first_gpu() -> int:
-    return 0
-
-
-_preferred_gpu: Callable[[], int] = _first_gpu
+_preferred_gpu: Callable[[], int] | None = None
 
 
 def synchronize() -> None:
@@ -51,12 +46,13 @@ def find_device(device: object, operator: str) -> _core.Device:
 
 
 def current_gpu() -> int:
-    torch = pytorch_with_gpus()
-    return int(torch.cuda.current_device()) if torch is not None else _preferred_gpu()
+    if (torch := pytorch_with_gpus()) is not None:
+        return int(torch.cuda.current_device())
+    return _preferred_gpu() if _preferred_gpu else 0
 
 
 def prefer_gpu(find_index: Callable[[], int]) -> None:
-    """Makes a GPU the current one. Its index is asked for only if there turn out to be GPUs."""
+    """Makes a GPU the current one. `find_index` is called only if a GPU is used."""
     global _preferred_gpu  # noqa: PLW0603
     _preferred_gpu = find_index
     torch = None if gpus_are_the_cpu else pytorch_with_gpus()
@@ -65,7 +61,7 @@ def prefer_gpu(find_index: Callable[[], int]) -> None:
 
 
 def current_stream(index: int) -> int:
-    """PyTorch's for that GPU, once it has used any. Otherwise 0, the legacy default stream."""
+    """PyTorch's stream on that GPU, if it has initialised CUDA; else the legacy default, 0."""
     torch = sys.modules.get("torch")
     if torch is None or not torch.cuda.is_initialized():
         return 0

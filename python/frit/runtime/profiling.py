@@ -68,7 +68,7 @@ def profiled(
     inputs: Sequence[object],
     device: _core.Device | None,
 ) -> tuple[list[Any], FusionProfile]:
-    """Has `run` call `program`, which is compiled beforehand to keep that out of the times."""
+    """Calls `program` through `run`. It is compiled first, to keep that out of the kernel times."""
     _core.synchronize()
     compiled, start = _core.stats().compile_seconds, time.perf_counter()
     # The inputs may be only numbers, which do not show where the call runs.

@@ -1,19 +1,26 @@
 """A finished graph, and the steps of a call that only Python can take."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from frit import _core
 from frit.report import Report
 from frit.runtime import updates
 from frit.runtime.seeds import draw_seed
 from frit.runtime.stand_ins import with_stand_ins
-from frit.runtime.vectors import DeclaredVector, check_lengths
-from frit.support.errors import Error
+from frit.support.errors import BadValueError, Error
+
+
+class DeclaredVector(NamedTuple):
+    """An input that is passed as one list, and is as many scalars to the extension."""
+
+    position: int
+    """The position of its first scalar among the flattened inputs."""
+    length: int
 
 
 class Program:
-    """Wraps an executable with the drawing of seeds, and the care of vectors and updated inputs."""
+    """An executable that also draws seeds, and checks vectors and updated inputs."""
 
     def __init__(
         self,
@@ -36,7 +43,7 @@ class Program:
             )
 
     def scheduled(self, stage: _core.Stage) -> "Program":
-        """The same fusion, run by a schedule by hand."""
+        """The same fusion, run with a manual schedule."""
         return Program(stage, self.returned_inputs, self._vectors)
 
     def explain(self, inputs: Sequence[object], target: str | None = None) -> Report:
@@ -67,8 +74,22 @@ class Program:
         return {position: flat[position] for position in self._updated if position < len(flat)}
 
     def check_vectors(self, inputs: Sequence[object], operator: str) -> None:
-        if self._vectors and isinstance(inputs, list | tuple):
-            check_lengths(self._vectors, inputs, operator)
+        """A list may stand for any run of single scalars, but for a vector only as a whole."""
+        if not self._vectors or not isinstance(inputs, list | tuple):
+            return
+        position = 0
+        for place, item in enumerate(inputs):
+            if not isinstance(item, list | tuple):
+                position += 1
+                continue
+            if (position, len(item)) not in self._vectors:
+                for first, length in self._vectors:
+                    if first < position + max(len(item), 1) and position < first + length:
+                        raise BadValueError(
+                            f"{operator}: input {place} is {item}, which does not line up with a "
+                            f"define_vector({length}); pass one list of {length} for that vector"
+                        )
+            position += len(item)
 
     def admit(self, inputs: Sequence[object], operator: str) -> dict[int, Any]:
         """Checks what the extension cannot, and returns the `targets`."""

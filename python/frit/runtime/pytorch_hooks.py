@@ -1,28 +1,15 @@
 """All that a call needs of PyTorch to allocate tensors, find its stream and show in a profile."""
 
-from collections.abc import Callable
-from types import ModuleType
-from typing import Any, NamedTuple, TypeAlias
+from types import ModuleType, SimpleNamespace
+from typing import Any, TypeAlias
 
 from frit.runtime import devices
 
 Extents: TypeAlias = tuple[int, ...]
 
 
-class Hooks(NamedTuple):
-    exchange_api: object
-    """DLPack's table of C functions; None if PyTorch is too old to have it."""
-    empty_on_cpu: Callable[[Extents, Extents, object], object]
-    empty_on_gpu: Callable[[Extents, Extents, object, int], object]
-    current_stream: Callable[[int], int]
-    profiler_event: Callable[[str], object]
-    profiler_globals: dict[str, object]
-    profiler_flag: str
-    """The global that is True while a profiler is on. Reading it is far cheaper than a call."""
-
-
-def hooks_for(torch: ModuleType) -> Hooks:
-    """Inductor's own routes skip the dispatcher, and cost a third as much. They are private."""
+def hooks_for(torch: ModuleType) -> SimpleNamespace:
+    """Prefers Inductor's private allocators, which skip the dispatcher and cost a third as much."""
     guards: Any = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
     empty_on_current_gpu = getattr(guards, "_empty_strided_cuda", None)
     profiler = getattr(getattr(torch, "autograd", None), "profiler", None)
@@ -35,15 +22,14 @@ def hooks_for(torch: ModuleType) -> Hooks:
             return empty_on_current_gpu(sizes, strides, dtype)
         return torch.empty_strided(sizes, strides, dtype=dtype, device=f"cuda:{index}")
 
-    def profiler_event(name: str) -> object:
-        return torch._C._profiler._RecordFunctionFast(name)
-
-    return Hooks(
-        getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
-        getattr(guards, "_empty_strided_cpu", empty_on_cpu),
-        empty_on_gpu,
-        getattr(torch._C, "_cuda_getCurrentRawStream", devices.current_stream),
-        profiler_event,
-        vars(profiler) if profiler else {},
-        "_is_profiler_enabled",
+    return SimpleNamespace(
+        # DLPack's table of C functions, or None if PyTorch is too old to have it.
+        exchange_api=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
+        empty_on_cpu=getattr(guards, "_empty_strided_cpu", empty_on_cpu),
+        empty_on_gpu=empty_on_gpu,
+        current_stream=getattr(torch._C, "_cuda_getCurrentRawStream", devices.current_stream),
+        profiler_event=lambda name: torch._C._profiler._RecordFunctionFast(name),  # noqa: PLW0108
+        # This global is True while a profiler is on. Reading it is far cheaper than a call.
+        profiler_globals=vars(profiler) if profiler else {},
+        profiler_flag="_is_profiler_enabled",
     )

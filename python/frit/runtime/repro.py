@@ -83,7 +83,7 @@ def _input_source(given: Any, sketch: object, imports: set[str]) -> str:
 
 
 def _value_range(given: Any, array: Borrowed) -> tuple[int, int]:
-    """From the first up to the second. Integers keep their range, since they may be indices."""
+    """A half-open range. Integers keep their range, since they may be indices."""
     if array.dtype is _core.DType.bool:
         return 0, 2
     if "int" not in array.dtype.name:

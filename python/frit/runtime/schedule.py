@@ -1,9 +1,10 @@
-"""Schedules by hand. docs/schedules.md has a tutorial."""
+"""Manual schedules. docs/schedules.md has a tutorial."""
 
 from __future__ import annotations
 
 import enum
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 from frit import _core
@@ -23,27 +24,19 @@ _PARALLEL_TYPES = {
 }
 
 
+@dataclass
 class Schedule:
     """What the stages of one schedule share."""
 
-    def __init__(self, ops: GraphBuilder, automatic: Program, first: _core.Stage) -> None:
-        self.ops = ops
-        self.automatic = automatic
-        self._first = first
-        self._program: Program | None = None
-
-    def program(self) -> Program:
-        """The same program for as long as the schedule stays the same, so it compiles once."""
-        if self._program is None:
-            self._program = self.automatic.scheduled(self._first)
-        return self._program
-
-    def note_change(self) -> None:
-        self._program = None
+    ops: GraphBuilder
+    automatic: Program
+    first: _core.Stage
+    # Kept until the schedule changes, so that it compiles once.
+    program: Program | None = None
 
 
 class Stage:
-    """One loop nest of a schedule by hand, from `FusionDefinition.make_schedule`.
+    """One loop nest of a manual schedule, from `FusionDefinition.make_schedule`.
 
     Loops are named by position, outermost first, and count from the end if negative. A call that
     would make the schedule illegal raises an error with the reason, and changes nothing.
@@ -128,7 +121,7 @@ class Stage:
     __repr__ = __str__
 
     def _edit(self) -> _core.Stage:
-        self._schedule.note_change()
+        self._schedule.program = None
         return self._handle
 
 
@@ -136,11 +129,14 @@ def program_for(stage: object, automatic: Program, operator: str) -> Program:
     """The program that runs the schedule of `stage`, which must be of the fusion of `automatic`."""
     if not isinstance(stage, Stage):
         raise arguments.wrong_type(operator, "the schedule", "a frit.Stage", stage)
-    if stage._schedule.automatic is not automatic:
+    schedule = stage._schedule
+    if schedule.automatic is not automatic:
         raise BadValueError(
             f"{operator}: the schedule is of another definition, or of this one before it changed"
         )
-    return stage._schedule.program()
+    if schedule.program is None:
+        schedule.program = automatic.scheduled(schedule.first)
+    return schedule.program
 
 
 def _axis(given: object, method: str) -> int:

@@ -20,7 +20,7 @@ _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
 class _Ancestry:
     """Keeps a forked child from repeating seeds, though it inherits PyTorch's generator.
 
-    That generator is left as it is. Its draws are mixed with the child's place among the forks,
+    That generator is left as it is. Its draws are mixed with a hash of the child's ancestry,
     until it is seeded anew.
     """
 

@@ -1,7 +1,6 @@
 """Arrays without memory, which `explain` takes: meta and fake tensors, and those of past calls."""
 
 import dataclasses
-import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +19,7 @@ _ZERO = np.zeros((), np.int64)
 
 
 def with_stand_ins(inputs: Sequence[Any]) -> Sequence[object]:
-    """Such a tensor is as aligned as its storage offset, and overlaps those of its storage."""
+    """Gives meta and fake tensors addresses that keep their alignment and their overlaps."""
     if not isinstance(inputs, list | tuple):
         return inputs
     storages: dict[int, int] = {}
@@ -31,17 +30,8 @@ def with_stand_ins(inputs: Sequence[Any]) -> Sequence[object]:
 
 
 def sketched(inputs: Sequence[Any]) -> list[object]:
-    """The inputs as far as a plan depends on them, with no hold on their memory."""
+    """What a plan depends on in each input, without a reference to its memory."""
     return [_sketch(x, position) for position, x in enumerate(with_stand_ins(inputs))]
-
-
-def dense_stand_in(
-    sizes: Sequence[int], dtype: _core.DType, device: _core.Device, storage: int
-) -> Borrowed:
-    """A row-major array, which overlaps only stand-ins with the same number for their storage."""
-    strides = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
-    address = _FIRST_ADDRESS + storage * _STORAGE_BYTES
-    return _readable(Borrowed(None, address, dtype, sizes, strides, None, device))
 
 
 def _sketch(x: object, position: int) -> object:
@@ -57,7 +47,7 @@ def _sketch(x: object, position: int) -> object:
 
 
 def _readable(array: Borrowed) -> Borrowed:
-    """Beside tensors on a GPU, the value of a CPU tensor of rank 0 is read."""
+    """A call on a GPU reads the value of a 0-d CPU tensor, so that needs a real address."""
     if array.sizes or not array.device.is_cpu:
         return array
     return dataclasses.replace(array, address=_ZERO.ctypes.data)

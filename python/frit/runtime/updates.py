@@ -1,4 +1,4 @@
-"""What it takes to overwrite another library's array without that library being misled."""
+"""The checks and the bookkeeping for updating another library's array in place."""
 
 import sys
 from collections.abc import Sequence
@@ -23,19 +23,13 @@ def require_writable(target: Any, position: int) -> None:
         raise BadValueError(f"execute: input {position} is updated in place, but {obstacle}")
 
 
-def require_direct(given: object, subject: str) -> None:
-    """For an input whose later changes must be seen."""
-    if obstacle := _indirection(given):
-        raise BadValueError(f"{subject} {obstacle}")
-
-
 def mark_changed(target: Any) -> None:
     """Autograd notices that a tensor it saved has changed only by the tensor's version."""
     if is_pytorch(target) and not target.is_inference():
         sys.modules["torch"].autograd.graph.increment_version(target)
 
 
-def _indirection(array: object) -> str | None:
+def why_indirect(array: object) -> str | None:
     reason = why_copied(array)
     return reason and f"can only be read through a copy, since {reason}"
 
@@ -56,12 +50,12 @@ def _pytorch_obstacle(tensor: Any) -> str | None:
         return "has a tangent, and forward-mode autograd would miss the update; pass its primal"
     if tensor.is_inference() and not torch.is_inference_mode_enabled():
         return "is an inference tensor outside inference mode; clone it"
-    return _indirection(tensor)
+    return why_indirect(tensor)
 
 
 def _obstacle(target: Any, position: int) -> str | None:
     if isinstance(target, np.ndarray):
-        return _indirection(target) if target.flags.writeable else _READ_ONLY
+        return why_indirect(target) if target.flags.writeable else _READ_ONLY
     borrowed = borrow(target, "execute", f"input {position}")
     if borrowed.device.is_cpu:
         raise Unsupported(

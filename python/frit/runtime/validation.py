@@ -1,20 +1,19 @@
 """Compares a fusion's outputs with those that it should have."""
 
 import functools
-from collections.abc import Callable, Collection, Sequence
-from types import SimpleNamespace
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from frit._core import Device, DType, synchronize
-from frit.runtime.arrays import Borrowed, borrow, is_pytorch
+from frit.runtime.arrays import Borrowed, borrow, is_pytorch, numpy_view_at
 from frit.runtime.own_array import Array
 from frit.runtime.program import Program
 from frit.support.errors import BadValueError, Error
 
-# (absolute, relative). Float64 has float32's, since its reference may well have been computed so.
+# (absolute, relative). Float64 has float32's, since its reference may be computed in float32.
 _TOLERANCES = {
     DType.float16: (4e-3, 8e-3),
     DType.bfloat16: (4e-3, 8e-3),
@@ -28,18 +27,19 @@ _CHUNK = 1 << 20
 
 def validate(
     program: Program,
-    inputs: Sequence[object],
     references: Sequence[object] | None,
+    inputs: Sequence[object],
     device: Device | None,
 ) -> list[Any]:
     """Runs `program`, and returns its outputs if integers and bools are equal, and floats close.
 
-    No fixed tolerance suits a sum, whose error follows its terms and not its result. So an element
-    may also be as far off as the interpreter's own is when its sums are perturbed by that error.
+    The error of a sum scales with its addends, not its result, so no fixed tolerance suits it. An
+    element may also differ by as much as the interpreter's does when its sums are so perturbed.
     """
     seed = program.draw_seed(inputs, device)
     targets = program.targets(inputs)
-    originals = _with_copies(inputs, targets.values())
+    # Any input may overlap an updated one.
+    originals = [_copy(x) for x in inputs] if targets else inputs
     outputs = program.run_seeded(inputs, seed, device)
     results = {f"output {place}": output for place, output in enumerate(outputs)}
 
@@ -60,7 +60,7 @@ def validate(
         return widest
 
     if program.executable.communicates:
-        # Every rank must do as much, though only some may turn out to need it.
+        # Both run collectives, so every rank must call them, even if it needs neither.
         exact()
         perturbed()
     if references is not None and len(references) != len(outputs):
@@ -82,13 +82,6 @@ def validate(
 
 def tolerances(dtype: DType) -> tuple[float, float]:
     return _TOLERANCES.get(dtype, (0.0, 0.0))
-
-
-def _with_copies(inputs: Sequence[Any], targets: Collection[object]) -> Sequence[object]:
-    """The inputs as they are now. Any of them may overlap a target."""
-    if not targets:
-        return inputs
-    return [_copy(x) for x in inputs]
 
 
 def _copy(x: Any) -> object:
@@ -161,17 +154,10 @@ def _read(array: object, part: slice) -> NDArray[Any]:
 
 def _elements(array: Borrowed) -> NDArray[Any]:
     """The borrowed memory as a NumPy array, with bfloat16 as its bits."""
-    dtype = np.dtype("uint16" if array.dtype is DType.bfloat16 else array.dtype.name)
+    dtype = "uint16" if array.dtype is DType.bfloat16 else array.dtype.name
     if 0 in array.sizes:
         return np.empty(array.sizes, dtype)
-    interface = {
-        "version": 3,
-        "data": (array.address, True),
-        "typestr": dtype.str,
-        "shape": tuple(array.sizes),
-        "strides": tuple(stride * dtype.itemsize for stride in array.strides),
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array.owner))
+    return numpy_view_at(array.address, dtype, array.sizes, array.strides, array.owner)
 
 
 def _decoded(elements: NDArray[Any], dtype: DType) -> NDArray[Any]:

@@ -14,7 +14,7 @@ _INT64 = range(-(2**63), 2**63)
 
 
 def type_name(kind: type) -> str:
-    """With its package, since "must be a Tensor, not Tensor" would explain nothing."""
+    """The name with its package, since "must be a Tensor, not Tensor" would explain nothing."""
     package = kind.__module__.partition(".")[0]
     return kind.__name__ if package == "builtins" else f"{package}.{kind.__name__}"
 
@@ -26,7 +26,7 @@ def wrong_type(operator: str, role: str, wanted: str, given: object) -> BadTypeE
 
 
 def is_integer(given: object) -> bool:
-    """Whether it is Python's or NumPy's, and no bool."""
+    """Whether it is a Python or NumPy integer. A bool is not."""
     return isinstance(given, int | np.integer) and not isinstance(given, bool)
 
 

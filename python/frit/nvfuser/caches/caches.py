@@ -22,12 +22,12 @@ _Arguments = ParamSpec("_Arguments")
 
 _DEFAULT_CAPACITY = 16384
 
-# Some 20 MB of them.
+# This many calls take about 20 MB.
 _MOST_WAITING_CALLS = 1 << 16
 
 
-class _Recent(Generic[_Entry]):
-    """An entry for each of the definitions that were seen last, found by their lines."""
+class _Lru(Generic[_Entry]):
+    """An LRU cache, keyed by the lines of a definition."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -75,7 +75,7 @@ class FusionCache:
         load_from_default_workspace: bool = True,
     ) -> FusionCache:
         if max_fusions is not None:
-            _CACHE._settled().capacity = _capacity(max_fusions, "FusionCache.get")
+            _CACHE._up_to_date().capacity = _capacity(max_fusions, "FusionCache.get")
         return _CACHE
 
     @staticmethod
@@ -83,10 +83,10 @@ class FusionCache:
         _CACHE._clear()
 
     def num_fusions(self) -> int:
-        return len(self._settled().entries)
+        return len(self._up_to_date().entries)
 
     def stats(self) -> str:
-        return str(self._settled())
+        return str(self._up_to_date())
 
     def serialize(self, filename: str | os.PathLike[str]) -> None:
         """Writes the text and the id of each definition, as JSON. Kernels are not saved.
@@ -94,7 +94,7 @@ class FusionCache:
         If it fails, an earlier file is unharmed.
         """
         with self._lock:
-            ids = dict(self._settled().entries)
+            ids = dict(self._up_to_date().entries)
         write_fusions(filename, ids)
 
     def deserialize(self, filename: str | os.PathLike[str]) -> None:
@@ -107,20 +107,20 @@ class FusionCache:
 
     def _clear(self, capacity: int = _DEFAULT_CAPACITY) -> None:
         with self._lock:
-            self._ids = _Recent[int](capacity)
+            self._ids = _Lru[int](capacity)
             self._new_ids = itertools.count()
             self._waiting: list[list[Call]] = []
             self._waiting_calls = 0
 
-    def _enrol(self, calls: Sequence[Call]) -> None:
+    def _register(self, calls: Sequence[Call]) -> None:
         """Most processes never ask about the cache, so the calls become text only later."""
         with self._lock:
             self._waiting.append(list(calls))
             self._waiting_calls += len(calls) + 1
             if self._waiting_calls > _MOST_WAITING_CALLS:
-                self._settled()
+                self._up_to_date()
 
-    def _settled(self) -> _Recent[int]:
+    def _up_to_date(self) -> _Lru[int]:
         with self._lock:
             for calls in self._waiting:
                 self._ids.find([call.line for call in calls], self._new_ids.__next__)
@@ -129,11 +129,11 @@ class FusionCache:
 
     def _id_of(self, lines: Sequence[str]) -> int:
         with self._lock:
-            return self._settled().find(lines, self._new_ids.__next__)
+            return self._up_to_date().find(lines, self._new_ids.__next__)
 
     def _lines_of(self, wanted: int) -> list[str]:
         with self._lock:
-            for text, known in self._settled().entries.items():
+            for text, known in self._up_to_date().entries.items():
                 if known == wanted:
                     return text.splitlines()
         raise BadValueError(f"FusionDefinition: no definition has the id {wanted}")
@@ -158,7 +158,7 @@ class LruFusionCache:
     """Decorates a function that returns a definition, to return an equal earlier one instead."""
 
     def __init__(self, max_fusions: int = _DEFAULT_CAPACITY) -> None:
-        self._definitions = _Recent[Recording](_capacity(max_fusions, "LruFusionCache"))
+        self._definitions = _Lru[Recording](_capacity(max_fusions, "LruFusionCache"))
 
     def __call__(
         self, define: Callable[_Arguments, _Definition_co]

@@ -56,18 +56,13 @@ def _parse(path: Path) -> object:
         heading = f'{{"format":"{_FORMAT}"'
         if _FORMAT not in text and not heading.startswith(text):
             raise _foreign(path) from None
-        if _is_cut_short(error):
+        if error.msg.startswith("Unterminated") or not error.doc[error.pos :].strip():
             raise _damaged(path, f"it is truncated after {len(data)} bytes") from None
         raise _damaged(path, f"{error.msg} at line {error.lineno}, column {error.colno}") from None
     except UnicodeDecodeError as error:
         if _FORMAT.encode() not in data:
             raise _foreign(path) from None
         raise _damaged(path, f"byte {error.start} is not {error.encoding}") from None
-
-
-def _is_cut_short(error: json.JSONDecodeError) -> bool:
-    """Whether the text was still JSON where it ended."""
-    return error.msg.startswith("Unterminated") or not error.doc[error.pos :].strip()
 
 
 def _upgraded(ids: Mapping[str, int]) -> dict[str, int]:

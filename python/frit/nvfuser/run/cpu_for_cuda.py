@@ -22,7 +22,7 @@ def _do_nothing(*args: object, **kwargs: object) -> None:
 
 @dataclass(frozen=True)
 class _Properties:
-    """Scripts skip by generation. The eighth has bfloat16, as Frit does, and no fp8."""
+    """Scripts skip tests by compute capability. Like Frit, 8.0 has bfloat16 and no fp8."""
 
     name: str = "CPU"
     major: int = 8
@@ -51,16 +51,13 @@ class _Event:
     synchronize = wait = _do_nothing
 
 
-class _Stream(contextlib.nullcontext[None]):
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        super().__init__()
-
-    synchronize = wait_stream = wait_event = _do_nothing
-
-
 class _NoEffect(contextlib.nullcontext[None], contextlib.ContextDecorator):
     def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
+
+
+class _Stream(_NoEffect):
+    synchronize = wait_stream = wait_event = _do_nothing
 
 
 def _idle(*names: str) -> dict[str, object]:
@@ -95,7 +92,7 @@ STAND_INS: dict[ModuleType, dict[str, object]] = {
     torch.cuda.profiler: {**_idle("start", "stop"), **_blocks("profile")},
     torch.random: {"fork_rng": _fork_rng},
 }
-"""`is_available` and `device_count` still tell the truth, since PyTorch itself goes by them."""
+"""`is_available` and `device_count` are not replaced, since PyTorch itself relies on them."""
 
 
 class CpuForCuda(TorchFunctionMode):

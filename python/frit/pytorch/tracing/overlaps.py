@@ -5,7 +5,6 @@ other. Dynamo's guards tell only whether two inputs are the same object.
 """
 
 import operator
-import types
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -13,6 +12,8 @@ import numpy as np
 import torch
 from torch._subclasses.fake_tensor import get_plain_tensors, is_fake
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
+
+from frit.runtime.arrays import numpy_view_at
 
 # The exact answer can take exponential time. Past this many steps, it is taken to be yes.
 _MOST_STEPS: Any = 10_000
@@ -76,12 +77,5 @@ def _share_an_element(x: torch.Tensor, y: torch.Tensor) -> bool:
 
 
 def _addresses(x: torch.Tensor) -> np.ndarray[Any, Any]:
-    """An array that lies where `x` does, even on a GPU. It must never be read."""
-    interface = {
-        "version": 3,
-        "data": (x.data_ptr(), True),
-        "typestr": f"|V{x.element_size()}",
-        "shape": tuple(x.shape),
-        "strides": tuple(step * x.element_size() for step in x.stride()),
-    }
-    return np.asarray(types.SimpleNamespace(__array_interface__=interface))
+    """An array at the addresses of `x`, even on a GPU. It must never be read."""
+    return numpy_view_at(x.data_ptr(), f"V{x.element_size()}", x.shape, x.stride())

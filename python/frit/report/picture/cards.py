@@ -1,4 +1,4 @@
-"""All that the page says of one step."""
+"""The card for each step: its operators, loops, outputs and code."""
 
 import itertools
 from collections.abc import Iterator

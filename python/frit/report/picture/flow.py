@@ -14,7 +14,7 @@ _FAMILIES = {"matmul": "matmul", "reduction": "rows", "normalization": "rows", "
 
 @dataclass(eq=False)
 class Value:
-    """A tensor between two writes."""
+    """One version of a tensor, from one write until the next."""
 
     tensor: TensorReport
     writer: Step | None = None
@@ -55,23 +55,23 @@ class Step:
         return self.report.name.removeprefix("aten.").removesuffix(".default")
 
     @property
-    def product_count(self) -> int:
+    def gemm_count(self) -> int:
         return sum(op.primitive == "matmul" for op in self.report.operators)
 
     @property
     def family(self) -> str:
-        """Decides its colour."""
+        """The CSS class that gives it its colour."""
         if self.kernel is None:
             return "pytorch" if self.report.kind in ("fallback", "copy") else "other"
         return _FAMILIES.get(self.kernel.scheduler, "pointwise")
 
     @property
     def modules(self) -> list[str]:
-        """Those of its products first, and then those that call the most."""
+        """The modules of its GEMMs first, and then the others by their number of operators."""
         operators = self.report.operators
-        products = [op.module for op in operators if op.primitive == "matmul"]
+        gemms = [op.module for op in operators if op.primitive == "matmul"]
         counts = Counter(op.module for op in operators if not op.is_view)
-        paths = [self.report.module, *products, *(path for path, _ in counts.most_common())]
+        paths = [self.report.module, *gemms, *(path for path, _ in counts.most_common())]
         return list(filter(None, dict.fromkeys(paths)))
 
 

@@ -23,7 +23,7 @@ class Box:
     sources: list[Box] = field(default_factory=list)
     """The boxes from which edges come."""
     x: float = 0
-    """Of its centre; and likewise `y`."""
+    """`x` and `y` are the position of its centre."""
     y: float = 0
 
 
@@ -132,7 +132,7 @@ def _rows(boxes: Sequence[Box], depths: dict[Box, int]) -> list[list[_Slot]]:
 
 
 def _order(rows: list[list[_Slot]]) -> None:
-    """Sorts each row by where its neighbours are, down and up in turn, and keeps the best order."""
+    """Sorts each row by its neighbours' positions, sweeping down and up. Keeps the best order."""
 
     def number(row: list[_Slot]) -> None:
         for position, slot in enumerate(row):
@@ -168,7 +168,7 @@ def _crossings(rows: list[list[_Slot]]) -> int:
 
 
 def _spread(rows: list[list[_Slot]]) -> None:
-    """Draws each slot towards its neighbours: first those on one side, and at last all."""
+    """Draws each slot towards its neighbours: first those above or below it, then all."""
     for row in rows:
         _pack(row, [0.0] * len(row))
     for sweep in range(3 * _SWEEPS):
@@ -176,13 +176,13 @@ def _spread(rows: list[list[_Slot]]) -> None:
         # Without a pull to the middle, a long graph drifts sideways.
         pull = 0.85 if sweep < 2 * _SWEEPS else 1
         for row in rows if is_down else reversed(rows):
-            wishes = []
+            targets = []
             for slot in row:
                 near = slot.above if is_down else slot.below
                 if sweep >= 2 * _SWEEPS or not near:
                     near = slot.above + slot.below
-                wishes.append(pull * statistics.median(other.x for other in near or [slot]))
-            _pack(row, wishes)
+                targets.append(pull * statistics.median(other.x for other in near or [slot]))
+            _pack(row, targets)
 
 
 def _straighten(rows: list[list[_Slot]]) -> None:
@@ -214,18 +214,18 @@ def _straighten(rows: list[list[_Slot]]) -> None:
 
 
 def _distance(left: _Slot, right: _Slot) -> float:
-    """The least between the centres of neighbours."""
+    """The least distance between the centres of neighbours."""
     return (left.width + right.width) / 2 + _COLUMN_GAP
 
 
-def _pack(row: list[_Slot], wishes: list[float]) -> None:
-    """Puts the slots as near to `wishes` as their order and widths allow, by least squares."""
+def _pack(row: list[_Slot], targets: list[float]) -> None:
+    """Puts the slots as near to `targets` as their order and widths allow, by least squares."""
     steps = itertools.starmap(_distance, itertools.pairwise(row))
     offsets = list(itertools.accumulate(steps, initial=0.0))
-    # Slots that touch move as one group, to the mean of what they wish for.
+    # Slots that touch move as one group, to the mean of their targets.
     groups: list[tuple[float, int]] = []
-    for wish, offset in zip(wishes, offsets, strict=True):
-        total, count = wish - offset, 1
+    for target, offset in zip(targets, offsets, strict=True):
+        total, count = target - offset, 1
         while groups and groups[-1][0] / groups[-1][1] > total / count:
             other_total, other_count = groups.pop()
             total, count = total + other_total, count + other_count

@@ -9,7 +9,7 @@ from frit.report.picture.flow import Flow, Value
 from frit.report.picture.layout import Box
 from frit.report.picture.markup import amount
 
-# More tensors than this that go the same way, for the same reason, share a box.
+# More tensors than this share a box, if they have the same writer, readers and reason to be cut.
 _MOST_APART = 2
 
 
@@ -44,7 +44,7 @@ def draw_overview(flow: Flow) -> Element:
             f"{step.family}.solid",
             [
                 [("note", str(step.number)), ("name", step.title)],
-                *([("note", module)] for module in step.modules[: max(step.product_count, 1)][:3]),
+                *([("note", module)] for module in step.modules[: max(step.gemm_count, 1)][:3]),
             ],
             [boxes[x] for x in reads],
             "\n".join(filter(None, [step.report.name, step.report.detail, *step.modules])),
@@ -57,7 +57,7 @@ def draw_overview(flow: Flow) -> Element:
 
 
 def _bundles(flow: Flow) -> dict[Value, list[Value]]:
-    """The tensors of each box, under the first. Parameters and unused results would be clutter."""
+    """The tensors of each box, keyed by the first. Parameters and unused results are left out."""
     alike = defaultdict(list)
     for x in dict.fromkeys(x for step in flow.steps for x in step.reads + step.writes):
         if (x.writer and x.readers) or x.tensor.role in ("input", "output"):

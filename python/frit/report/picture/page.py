@@ -26,7 +26,7 @@ def document(report: Plan) -> str:
 
 
 def fragment(report: Plan) -> str:
-    """For another page to hold. Its rules match nothing outside it, and its ids are its own."""
+    """HTML to embed in another page. Its CSS matches nothing outside it, and its ids are unique."""
     return tostring(_picture(report, "cell"), "unicode", method="html")
 
 
