@@ -2,14 +2,12 @@
 
 import operator
 
-import torch
 from torch import fx
 
 from frit.pytorch.lowerings import Kind, find_lowering
+from frit.pytorch.schemas import aten, is_among
 
-aten = torch.ops.aten
-
-_MEASURES = (aten.sym_size, aten.sym_stride, aten.sym_numel, aten.sym_storage_offset)
+_SIZE_QUERIES = (aten.sym_size, aten.sym_stride, aten.sym_numel, aten.sym_storage_offset)
 
 
 def is_view(node: fx.Node) -> bool:
@@ -19,7 +17,7 @@ def is_view(node: fx.Node) -> bool:
 
 
 def base_of(node: fx.Node) -> fx.Node:
-    """The node whose memory a chain of views shows."""
+    """The node that owns the memory of a chain of views."""
     while getattr(node.target, "is_view", False):
         node = node.all_input_nodes[0]
     return node
@@ -27,7 +25,7 @@ def base_of(node: fx.Node) -> fx.Node:
 
 def operands(node: fx.Node) -> list[fx.Node]:
     """The inputs whose values a node reads."""
-    if getattr(node.target, "overloadpacket", None) in _MEASURES:
+    if is_among(node, _SIZE_QUERIES):
         return []
     lowering = find_lowering(node)
     unread = lowering.unread if lowering else ()
@@ -38,7 +36,7 @@ def operands(node: fx.Node) -> list[fx.Node]:
 
 
 def views_of(base: fx.Node) -> list[fx.Node]:
-    """`base`, its views, and theirs."""
+    """`base` and all its views, direct or not."""
     views = [base]
     for view in views:
         views += [user for user in view.users if is_view(user) and view in operands(user)]

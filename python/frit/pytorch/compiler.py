@@ -1,4 +1,4 @@
-"""The backend: from an ATen graph to a function that calls Frit and PyTorch in turn."""
+"""The backend: from an ATen graph to a function that calls Frit's regions and PyTorch."""
 
 import logging
 import operator
@@ -116,7 +116,7 @@ class _Assembler:
         return self._results[node]
 
     def _size(self, expr: sympy.Expr) -> Any:
-        """From the inputs, since the tensor that tracing measured may now never be made."""
+        """Computes it from the inputs, since the tensor that it came from may be fused away."""
         if expr not in self._sizes:
             size = evaluate(expr, self._look_up, self._call(min), self._call(max))
             self._sizes[expr] = size.node if isinstance(size, fx.Proxy) else size
@@ -125,9 +125,9 @@ class _Assembler:
     def _look_up(self, expr: sympy.Expr) -> fx.Proxy | None:
         if not expr.is_Symbol:
             return None
-        source = self._symbols.source(expr)
-        value = fx.Proxy(self._results[source.node], self._tracer)
-        return value if source.axis is None else value.size(source.axis)
+        node, axis = self._symbols.sources[expr]
+        value = fx.Proxy(self._results[node], self._tracer)
+        return value if axis is None else value.size(axis)
 
     def _call(self, function: Callable[..., Any]) -> Callable[..., fx.Proxy]:
         return lambda *args: self._tracer.create_proxy("call_function", function, args, {})

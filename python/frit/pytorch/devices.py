@@ -1,9 +1,10 @@
 """Which device a node runs on, and what may cross from the host to a GPU's kernel.
 
-PyTorch lets a CPU tensor without axes stand beside CUDA tensors, as a number does. A region on a
+PyTorch lets a 0-d CPU tensor mix with CUDA tensors, as a number does. A region on a
 GPU takes such a *host number* as a scalar argument.
 """
 
+import contextlib
 import operator
 
 import torch
@@ -11,14 +12,13 @@ from torch import fx
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from frit.pytorch.metadata import DATA_TYPES, example, tensors
-
-aten = torch.ops.aten
+from frit.pytorch.schemas import aten
 
 _AS_IF_ON_GPU = "frit_as_if_on_gpu"
 
 
 def device_of(node: fx.Node) -> torch.device:
-    """Of a node whose results are tensors."""
+    """The device of a node whose results are tensors."""
     return tensors(node)[0].device
 
 
@@ -51,9 +51,9 @@ def host_numbers(graph: fx.Graph) -> set[fx.Node]:
 
 
 def inline_host_literals(module: fx.GraphModule) -> None:
-    """Tracing keeps a literal, such as that of ``y[...] = 3``, in a CPU tensor without axes.
+    """Replaces each 0-d CPU tensor that holds a literal, as for ``y[...] = 3``, by a factory.
 
-    As a factory, it is a constant in the kernel that reads it, on any device.
+    The literal is then a constant in the kernel that reads it, on any device.
     """
     for node in module.graph.find_nodes(op="call_function", target=aten.lift_fresh_copy.default):
         (source,) = node.all_input_nodes
@@ -62,6 +62,12 @@ def inline_host_literals(module: fx.GraphModule) -> None:
                 literal = operator.attrgetter(source.target)(module)
                 node.target, node.args = aten.scalar_tensor.default, (literal.item(),)
             node.kwargs = {"dtype": literal.dtype, "device": literal.device}
+
+
+def preserving_rng() -> contextlib.AbstractContextManager[None]:
+    """Restores PyTorch's generators after the block, without initialising CUDA."""
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
+    return torch.random.fork_rng(gpus)
 
 
 def _is_host_number(node: fx.Node) -> bool:

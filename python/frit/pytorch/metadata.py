@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils._pytree import tree_leaves
 
 from frit.graph.dtypes import DataType
 from frit.pytorch.sizes import constant, hint
@@ -45,8 +46,12 @@ def tensors(node: fx.Node) -> list[torch.Tensor]:
     return [x for x in examples(node) if isinstance(x, torch.Tensor)]
 
 
+def tensors_in(tree: Any) -> list[torch.Tensor]:
+    return [x for x in tree_leaves(tree) if isinstance(x, torch.Tensor)]
+
+
 def is_backward(node: fx.Node) -> bool:
-    """Whether autograd made it, and not the program."""
+    """Whether autograd made the node, and not the user's program."""
     return bool(node.meta.get("partitioner_tag") == "is_backward")
 
 
@@ -82,7 +87,7 @@ def memory_order(x: torch.Tensor) -> tuple[int, ...]:
 
 
 def has_gaps(x: torch.Tensor) -> bool:
-    """Or repeats elements."""
+    """Whether `x` skips or repeats elements of its storage."""
     extents = [hint(extent) for extent in x.shape]
     expected = 1
     for stride, extent in sorted(zip(map(hint, x.stride()), extents, strict=True)):
@@ -98,7 +103,7 @@ def is_dense(x: torch.Tensor) -> bool:
 
 
 def storage_of(x: torch.Tensor) -> StorageWeakRef:
-    """Equal for a tensor and its views."""
+    """A key that is the same for a tensor and its views."""
     return StorageWeakRef(x.untyped_storage())
 
 

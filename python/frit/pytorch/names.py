@@ -18,14 +18,14 @@ _OWNER = re.compile(r"^(?:fn(?:\.__self__)?|self|__import_\w+)(?:\.|$)")
 
 
 class Argument(NamedTuple):
-    """As in `frit.TensorReport`."""
+    """The `label` and the `role` of a `frit.TensorReport`."""
 
     label: str
     role: str
 
 
 class Names:
-    """For what Dynamo traced from a call of ``fn(*args)``."""
+    """Names the inputs and the modules that Dynamo traced in a call of ``fn(*args)``."""
 
     def __init__(self, fn: Callable[..., Any]) -> None:
         self._arguments = _positional_names(fn.forward if isinstance(fn, torch.nn.Module) else fn)

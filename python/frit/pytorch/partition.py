@@ -1,15 +1,15 @@
 """Groups the fused nodes of a graph into regions, and orders them among PyTorch's operators.
 
-Each node gets a turn. PyTorch has the even turns, and each odd turn is one region on
-each device:
+Each node gets a phase. PyTorch has the even phases, and each odd phase is one region on each
+device:
 
     0  x = convolution(image)
     1  rope(x @ wq), rope(x @ wk)
     2  attention
 
-No node has an earlier turn than its operands, so there is no cycle. PyTorch's operators keep their
-order, and with it their side effects. A write into a part of an input follows the reads of its old
-value, and all before it that may raise an error; other updates go in the last region.
+No node has an earlier phase than its operands, so there is no cycle. PyTorch's operators keep
+their order, and so do their side effects. A write into a part of an input follows the reads of its
+old value, and every earlier node that may raise an error. Other updates go in the last region.
 """
 
 import bisect
@@ -25,7 +25,8 @@ from torch import fx
 from frit.pytorch.aliases import operands
 from frit.pytorch.devices import device_of
 from frit.pytorch.lowerings import Kind, may_raise
-from frit.pytorch.placement import Role, is_update, kind_of, may_mutate
+from frit.pytorch.placement import Role, is_update, kind_of
+from frit.pytorch.schemas import may_mutate
 from frit.pytorch.updates import is_partial_write, readers_before
 
 
@@ -41,62 +42,62 @@ class Region:
     updates: list[fx.Node]
 
 
-# For each node in the graph's order, those that may not run later.
+_Roles: TypeAlias = dict[fx.Node, Role]
+_Phases: TypeAlias = dict[fx.Node, int]
+# For each node in the graph's order, the nodes that must not run after it.
 _Predecessors: TypeAlias = dict[fx.Node, list[fx.Node]]
 
 
-def partition(graph: fx.Graph, roles: dict[fx.Node, Role]) -> list[fx.Node | Region]:
+def partition(graph: fx.Graph, roles: _Roles) -> list[fx.Node | Region]:
     """The steps that compute `graph`: regions, and nodes for PyTorch. Sizes are left out."""
     nodes = [node for node in graph.nodes if roles[node] is not Role.SIZE]
     predecessors = _predecessors(nodes, roles)
-    turns = _earliest_turns(predecessors, roles)
-    _postpone(predecessors, roles, turns)
-    return _steps(nodes, roles, turns)
+    phases = _earliest_phases(predecessors, roles)
+    _postpone(predecessors, roles, phases)
+    return _steps(nodes, roles, phases)
 
 
-def _predecessors(nodes: list[fx.Node], roles: dict[fx.Node, Role]) -> _Predecessors:
+def _predecessors(nodes: list[fx.Node], roles: _Roles) -> _Predecessors:
     found: _Predecessors = {}
     fallible: list[fx.Node] = []
     for node in nodes:
         found[node] = node.all_input_nodes
         if is_partial_write(node):
             found[node] += [*readers_before(node), *fallible]
-            # The next write follows those by following this one.
+            # The next write follows this one, and so all of those too.
             fallible = [node]
         elif may_raise(node) or (roles[node] is Role.EAGER and node.op == "call_function"):
             fallible.append(node)
     return found
 
 
-def _earliest_turns(predecessors: _Predecessors, roles: dict[fx.Node, Role]) -> dict[fx.Node, int]:
-    """As early as possible gives the fewest regions, and puts independent chains in one."""
-    turns: dict[fx.Node, int] = {}
+def _earliest_phases(predecessors: _Predecessors, roles: _Roles) -> _Phases:
+    """The earliest phases give the fewest regions, and put independent chains in one."""
+    phases: _Phases = {}
     last_eager = last_mutation = latest = 0
     for node, earlier in predecessors.items():
-        ready = max((turns.get(operand, 0) for operand in earlier), default=0)
+        ready = max((phases.get(operand, 0) for operand in earlier), default=0)
         if roles[node] is Role.FUSED:
             goes_last = is_update(node) and not is_partial_write(node)
-            turn = (latest if goes_last else max(ready, last_mutation)) | 1
+            phase = (latest if goes_last else max(ready, last_mutation)) | 1
         elif roles[node] is Role.WINDOW:
-            turn = ready + ready % 2
+            phase = ready + ready % 2
         elif roles[node] is Role.VIEW or node.op == "get_attr" or node.target is operator.getitem:
-            turn = ready
+            phase = ready
         else:
             # Nothing moves across a mutation, which might change what it reads.
             is_barrier = may_mutate(node) or node.op == "output"
-            turn = max(ready, latest if is_barrier else last_eager)
-            last_eager = turn = turn + turn % 2
+            phase = max(ready, latest if is_barrier else last_eager)
+            last_eager = phase = phase + phase % 2
             if is_barrier:
-                last_mutation = turn
-        turns[node] = turn
-        latest = max(latest, turn)
-    return turns
+                last_mutation = phase
+        phases[node] = phase
+        latest = max(latest, phase)
+    return phases
 
 
-def _postpone(
-    predecessors: _Predecessors, roles: dict[fx.Node, Role], turns: dict[fx.Node, int]
-) -> None:
-    """Move each connected group of fused nodes, whole, to the turn of its first reader.
+def _postpone(predecessors: _Predecessors, roles: _Roles, phases: _Phases) -> None:
+    """Move each connected group of fused nodes, whole, to the phase of its first reader.
 
     Otherwise all that depends on the inputs alone, such as the cast of every weight and what a
     backward graph recomputes, would be written to memory at the start.
@@ -111,31 +112,29 @@ def _postpone(
         return node
 
     for producer, reader in edges:
-        if turns[producer] == turns[reader]:
+        if phases[producer] == phases[reader]:
             leaders[leader(reader)] = leader(producer)
 
     readers = defaultdict(list)
     for producer, reader in edges:
-        if turns[producer] != turns[reader] and reader.op != "output":
+        if phases[producer] != phases[reader] and reader.op != "output":
             readers[leader(producer)].append(reader)
 
-    mutations = [turns[node] for node in nodes if roles[node] is Role.EAGER and may_mutate(node)]
-    for group in sorted(readers, key=turns.__getitem__, reverse=True):
-        deadlines = [turns[leader(r) if r in leaders else r] for r in readers[group]]
-        next_mutation = bisect.bisect(mutations, turns[group])
+    mutations = [phases[node] for node in nodes if roles[node] is Role.EAGER and may_mutate(node)]
+    for group in sorted(readers, key=phases.__getitem__, reverse=True):
+        deadlines = [phases[leader(r) if r in leaders else r] for r in readers[group]]
+        next_mutation = bisect.bisect(mutations, phases[group])
         deadline = min(deadlines + mutations[next_mutation : next_mutation + 1])
-        turns[group] = (deadline - 1) | 1
+        phases[group] = (deadline - 1) | 1
 
     for node in nodes:
         if roles[node] is Role.FUSED:
-            turns[node] = turns[leader(node)]
+            phases[node] = phases[leader(node)]
         elif roles[node] is Role.VIEW:
-            turns[node] = max((turns.get(x, 0) for x in node.all_input_nodes), default=0)
+            phases[node] = max((phases.get(x, 0) for x in node.all_input_nodes), default=0)
 
 
-def _fused_edges(
-    predecessors: _Predecessors, roles: dict[fx.Node, Role]
-) -> Iterator[tuple[fx.Node, fx.Node]]:
+def _fused_edges(predecessors: _Predecessors, roles: _Roles) -> Iterator[tuple[fx.Node, fx.Node]]:
     """Each fused node with each of its readers, looking through views."""
     bases: dict[fx.Node, fx.Node] = {}
     for node, earlier in predecessors.items():
@@ -149,29 +148,27 @@ def _fused_edges(
                 yield producer, node
 
 
-def _steps(
-    nodes: list[fx.Node], roles: dict[fx.Node, Role], turns: dict[fx.Node, int]
-) -> list[fx.Node | Region]:
+def _steps(nodes: list[fx.Node], roles: _Roles, phases: _Phases) -> list[fx.Node | Region]:
     """Works backwards, so that only what a later step reads, or what has an effect, is made."""
     positions = {node: position for position, node in enumerate(nodes)}
-    by_turn = defaultdict(list)
+    by_phase = defaultdict(list)
     for node in nodes:
-        by_turn[turns[node]].append(node)
+        by_phase[phases[node]].append(node)
 
     steps: list[fx.Node | Region] = []
     needed: set[fx.Node] = set()
-    for turn in sorted(by_turn, reverse=True):
-        for node in reversed(by_turn[turn]):
+    for phase in sorted(by_phase, reverse=True):
+        for node in reversed(by_phase[phase]):
             is_view = roles[node] in (Role.VIEW, Role.WINDOW)
             if roles[node] is Role.EAGER or (is_view and node in needed):
                 steps.append(node)
                 needed.update(node.all_input_nodes)
-        fused = [node for node in by_turn[turn] if roles[node] is Role.FUSED]
+        fused = [node for node in by_phase[phase] if roles[node] is Role.FUSED]
         roots = [x for x in fused if x in needed or is_update(x) or may_raise(x)]
         for device, results in _by_device(roots):
             inputs, body = (
                 sorted(group, key=positions.__getitem__)
-                for group in _trace_back(results, roles, turns)
+                for group in _trace_back(results, roles, phases)
             )
             outputs = [node for node in results if node in needed and not is_update(node)]
             steps.append(Region(device, inputs, body, outputs, list(filter(is_update, results))))
@@ -188,14 +185,14 @@ def _by_device(nodes: list[fx.Node]) -> list[tuple[torch.device, list[fx.Node]]]
 
 
 def _trace_back(
-    outputs: list[fx.Node], roles: dict[fx.Node, Role], turns: dict[fx.Node, int]
+    outputs: list[fx.Node], roles: _Roles, phases: _Phases
 ) -> tuple[set[fx.Node], set[fx.Node]]:
     """The inputs and the body of the region that computes `outputs`."""
-    turn = turns[outputs[0]]
+    phase = phases[outputs[0]]
 
     def is_inside(node: fx.Node) -> bool:
         if roles[node] is Role.FUSED:
-            return turns[node] == turn or kind_of(node) is Kind.FACTORY
+            return phases[node] == phase or kind_of(node) is Kind.FACTORY
         return roles[node] is Role.VIEW
 
     inputs: set[fx.Node] = set()

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import fx
-from torch._ops import HigherOrderOperator, OpOverload
+from torch._ops import OpOverload
 
 from frit.pytorch.aliases import is_view
 from frit.pytorch.devices import crosses_devices, host_numbers
 from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.metadata import example, is_dense, tensors, why_unreadable
+from frit.pytorch.schemas import is_random, may_mutate
 from frit.pytorch.sizes import Size, Symbols
 from frit.pytorch.symbolic_numbers import why_numbers_may_not_fit
 from frit.pytorch.updates import is_partial_write, updated
@@ -53,7 +54,7 @@ def place(graph: fx.Graph, symbols: Symbols) -> Placement:
         elif reason := _obstacle(node, symbols):
             _leave_to_pytorch(placement, node, reason)
         elif node in arguments and kind_of(node) is not Kind.FACTORY:
-            # So no region waits for another of its own turn, and no kernel is made for one number.
+            # So no region waits for another in the same phase, and no kernel computes one number.
             _leave_to_pytorch(placement, node, "it is a number on the host, for a GPU's kernel")
         else:
             placement.roles[node] = Role.VIEW if kind_of(node) is Kind.VIEW else Role.FUSED
@@ -63,19 +64,13 @@ def place(graph: fx.Graph, symbols: Symbols) -> Placement:
 
 
 def kind_of(node: fx.Node) -> Kind:
-    """Of a view or a fused node. Taking one of several results counts as a view."""
+    """The kind of a view or a fused node. Taking one of several results counts as a view."""
     lowering = find_lowering(node)
     return lowering.kind if lowering else Kind.VIEW
 
 
 def is_update(node: fx.Node) -> bool:
     return kind_of(node) is Kind.UPDATE
-
-
-def may_mutate(node: fx.Node) -> bool:
-    if isinstance(node.target, OpOverload):
-        return bool(node.target._schema.is_mutable)
-    return isinstance(node.target, HigherOrderOperator)
 
 
 def _is_written(node: fx.Node) -> bool:
@@ -127,7 +122,7 @@ def _describe_foreign(node: fx.Node) -> str:
         return "it is not an ATen operator"
     if target.namespace not in ("aten", "prims"):
         return "it is a custom operator"
-    if torch.Tag.nondeterministic_seeded in target.tags:
+    if is_random(target):
         return "it may draw from PyTorch's random generator"
     if torch.Tag.pointwise in target.tags:
         return "Frit lacks this elementwise operator"
@@ -137,7 +132,7 @@ def _describe_foreign(node: fx.Node) -> str:
 def _keep_early_updates(graph: fx.Graph, placement: Placement) -> None:
     """All the reads in a region see an input's old value, so only the last steps may update it.
 
-    What reads an input after a partial write says so itself, and waits.
+    A partial write is exempt: later reads of its input depend on it through `updated`.
     """
     is_last = True
     for node in reversed(graph.nodes):

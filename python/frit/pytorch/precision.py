@@ -11,7 +11,6 @@ import contextlib
 import enum
 from collections.abc import Iterable
 
-import torch
 from torch import fx
 from torch.fx.traceback import annotate
 
@@ -20,8 +19,7 @@ from frit.pytorch.lowerings import Kind
 from frit.pytorch.metadata import tensors
 from frit.pytorch.partition import Region
 from frit.pytorch.placement import kind_of
-
-aten = torch.ops.aten
+from frit.pytorch.schemas import aten, is_among
 
 _IS_ROUNDED = "frit_is_rounded"
 
@@ -46,12 +44,12 @@ def require_rounding(nodes: Iterable[fx.Node]) -> None:
 
 
 def requiring_rounding() -> contextlib.AbstractContextManager[None]:
-    """Of the nodes that are traced meanwhile."""
+    """Applies `require_rounding` to the nodes that are traced in the block."""
     return annotate({_IS_ROUNDED: True})
 
 
 def roundings(region: Region) -> dict[fx.Node, Rounding]:
-    """For each node of the body, in order."""
+    """How each node of the body is rounded, in order."""
     required = {node for node in region.body if _IS_ROUNDED in node.meta.get("custom", ())}
     seen_rounded = {*required, *region.outputs}
     for node in reversed(region.body):
@@ -77,5 +75,4 @@ def _rounds_operands(node: fx.Node) -> bool:
 
 
 def _passes_elements_on(node: fx.Node) -> bool:
-    is_selection = getattr(node.target, "overloadpacket", None) in _SELECTIONS
-    return is_selection or kind_of(node) in (Kind.VIEW, Kind.MOVEMENT)
+    return is_among(node, _SELECTIONS) or kind_of(node) in (Kind.VIEW, Kind.MOVEMENT)

@@ -15,7 +15,7 @@ from frit.pytorch.lowerings import find_lowering
 from frit.pytorch.metadata import DATA_TYPES, example, examples, stride_order, tensors
 from frit.pytorch.partition import Region
 from frit.pytorch.precision import Rounding, roundings
-from frit.pytorch.sizes import constant, expression
+from frit.pytorch.sizes import expression, static_shape
 from frit.runtime.program import Program
 
 
@@ -52,7 +52,8 @@ def define(region: Region) -> Fusion:
     for node in region.outputs:
         writer.add_output(node)
     for node in region.updates:
-        writer.add_update(node)
+        target = writer.results[node.all_input_nodes[0]]
+        graph.add_update(target.tensor, writer.results[node].tensor)
     return Fusion(region, Program(graph.fusion), writer.inputs, writer.results)
 
 
@@ -75,8 +76,7 @@ class _Writer:
             self.inputs.append(node)
 
     def _add_tensor_input(self, node: fx.Node, x: torch.Tensor) -> Value:
-        extents = [-1 if (known := constant(n)) is None else known for n in x.shape]
-        tensor = self._graph.define_tensor(extents, DATA_TYPES[x.dtype])
+        tensor = self._graph.define_tensor(static_shape(x.shape), DATA_TYPES[x.dtype])
         self.inputs.append(node)
         for axis, extent in enumerate(map(expression, x.shape)):
             if extent.is_Symbol and extent not in self._symbols:
@@ -124,7 +124,3 @@ class _Writer:
         x = example(node)
         tensor = self._graph.ops.cast(self.results[node].tensor, DATA_TYPES[x.dtype])
         self._graph.add_output(self._graph.ops.stride_order(tensor, stride_order(x)))
-
-    def add_update(self, node: fx.Node) -> None:
-        target = self.results[node.all_input_nodes[0]]
-        self._graph.add_update(target.tensor, self.results[node].tensor)

@@ -16,8 +16,8 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_map_only
 
 from frit.pytorch.compiler import compile_graph, launcher
-from frit.pytorch.devices import explain_for_gpu
-from frit.pytorch.metadata import static_bytes, tensors
+from frit.pytorch.devices import explain_for_gpu, preserving_rng
+from frit.pytorch.metadata import static_bytes, storage_of, tensors
 from frit.pytorch.names import Names
 from frit.pytorch.placement import COPY_BACK
 from frit.pytorch.region import Fusion
@@ -35,9 +35,8 @@ def explain(fn: Callable[..., Any], *args: Any, target: str | None = None, **kwa
     such as a module's buffers, are put back, and so are the random generators. The call runs where
     its tensors are, whatever `target` the report is for.
     """
-    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
     with contextlib.ExitStack() as undo:
-        undo.enter_context(torch.random.fork_rng(devices=gpus))
+        undo.enter_context(preserving_rng())
         recorder = _Recorder(target, undo, Names(fn))
         compiled = torch.compile(
             _with_own_code(fn), backend=recorder.backend, dynamic=False, **_isolation()
@@ -56,7 +55,7 @@ def _isolation() -> dict[str, Any]:
 
 
 def _with_own_code(fn: Callable[..., Any]) -> Callable[..., Any]:
-    """Dynamo keeps what it compiles, and the shapes that it has seen, with a function's code."""
+    """Wraps `fn` in a new code object, since Dynamo caches graphs and shapes by code object."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return fn(*args, **kwargs)
@@ -65,7 +64,7 @@ def _with_own_code(fn: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _copies(args: tuple[Any, ...]) -> tuple[Any, ...]:
-    """With the same strides, offsets and shared storage, all of which may change a plan."""
+    """Copies the tensors with their strides, offsets and shared storage, which affect a plan."""
     memo: dict[int, torch.Tensor] = {}
 
     def data_of(x: torch.Tensor) -> torch.Tensor:
@@ -189,7 +188,7 @@ class _Recorder:
                 cut = Remark(
                     f"{prefix}out{position}", "PyTorch or a later region reads it", x.nbytes
                 )
-                self._outputs.append((StorageWeakRef(x.untyped_storage()), cut))
+                self._outputs.append((storage_of(x), cut))
             return outputs
 
         return explained_region
@@ -209,7 +208,7 @@ class _Recorder:
         whole.compile_seconds += part.compile_seconds
 
     def count_intermediates(self) -> None:
-        """While the function's result is alive, the outputs that are gone were only passed on."""
+        """A region's output is an intermediate unless the function's result keeps it alive."""
         self._steps.mark_outputs()
         for storage, cut in self._outputs:
             if storage.expired():

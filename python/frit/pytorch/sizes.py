@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias, cast
 
 import sympy
@@ -32,57 +31,54 @@ def constant(size: Size) -> int | None:
     return int(value) if (value := expression(size)).is_Integer else None
 
 
+def static_shape(shape: Shape) -> list[int]:
+    """With -1 for each extent that may vary."""
+    return [-1 if (known := constant(extent)) is None else known for extent in shape]
+
+
+def last_offset(shape: Shape, strides: Shape) -> Any:
+    """How many elements lie between the first of a strided view and its last."""
+    return sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+
+
 def hint(size: Size) -> int:
     """The value in the call that was traced. Unlike a comparison, this adds no guard."""
     return cast(int, size.node.hint) if isinstance(size, torch.types.py_sym_types) else size
 
 
 def has_hint(number: object) -> bool:
-    """Not if it depends on data."""
+    """False for a number that depends on data."""
     return not isinstance(number, torch.types.py_sym_types) or bool(number.node.has_hint())
-
-
-@dataclass(frozen=True)
-class Source:
-    """An integer input of a graph, or one axis of a tensor input."""
-
-    node: fx.Node
-    axis: int | None = None
 
 
 class Symbols:
     """The input that holds each symbol of a graph."""
 
     def __init__(self, graph: fx.Graph) -> None:
-        self._sources: dict[sympy.Expr, Source] = {}
+        # An integer input with None, or a tensor input with one of its axes.
+        self.sources: dict[sympy.Expr, tuple[fx.Node, int | None]] = {}
         self._computable: dict[sympy.Expr, bool] = {}
-        self._extents: set[sympy.Expr] = set()
+        self.extents: set[sympy.Expr] = set()
         for node in graph.find_nodes(op="placeholder"):
             value = node.meta.get("val")
             if isinstance(value, torch.SymInt):
-                self._add(value, Source(node))
+                self._add(value, node, None)
             elif isinstance(value, torch.Tensor):
-                self._extents.update(map(expression, value.shape))
+                self.extents.update(map(expression, value.shape))
                 for axis, extent in enumerate(value.shape):
-                    self._add(extent, Source(node, axis))
+                    self._add(extent, node, axis)
 
-    def _add(self, size: Size, source: Source) -> None:
+    def _add(self, size: Size, node: fx.Node, axis: int | None) -> None:
         # A size that depends on data has no hint to show whether it broadcasts.
         if isinstance(size, torch.SymInt) and size.node.has_hint() and expression(size).is_Symbol:
-            self._sources.setdefault(expression(size), source)
-
-    def source(self, symbol: sympy.Expr) -> Source:
-        return self._sources[symbol]
+            self.sources.setdefault(expression(size), (node, axis))
 
     def can_compute(self, size: Size) -> bool:
         """Whether `evaluate` can work `size` out from the graph's inputs."""
         return isinstance(size, int) or self._can_compute(expression(size))
 
-    def is_extent(self, expr: sympy.Expr) -> bool:
-        return expr in self._extents
-
     def _can_compute(self, expr: sympy.Expr) -> bool:
-        if expr.is_Integer or expr in self._sources:
+        if expr.is_Integer or expr in self.sources:
             return True
         if expr not in self._computable:
             is_power = isinstance(expr, _POWERS) and expr.args[1].is_Integer and expr.args[1] > 0
@@ -105,16 +101,16 @@ def evaluate(
         return int(expr)
     if (known := look_up(expr)) is not None:
         return known
-    terms = [evaluate(term, look_up, minimum, maximum) for term in expr.args]
+    operands = [evaluate(arg, look_up, minimum, maximum) for arg in expr.args]
     if isinstance(expr, sympy.Add):
-        return sum(terms[1:], start=terms[0])
+        return sum(operands[1:], start=operands[0])
     if isinstance(expr, sympy.Mul):
-        return math.prod(terms[1:], start=terms[0])
+        return math.prod(operands[1:], start=operands[0])
     if isinstance(expr, _POWERS):
-        base, exponent = terms
+        base, exponent = operands
         return math.prod([base] * (exponent - 1), start=base)
     if isinstance(expr, _MINIMA + _MAXIMA):
-        return functools.reduce(minimum if isinstance(expr, _MINIMA) else maximum, terms)
-    dividend, divisor = terms
+        return functools.reduce(minimum if isinstance(expr, _MINIMA) else maximum, operands)
+    dividend, divisor = operands
     quotient = dividend // divisor
     return dividend - quotient * divisor if isinstance(expr, _REMAINDERS) else quotient

@@ -12,12 +12,13 @@ from torch._ops import OpOverload
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from frit.pytorch.builder import Value
-from frit.pytorch.metadata import examples, static_bytes, tensors
+from frit.pytorch.metadata import examples, static_bytes, storage_of, tensors
 from frit.pytorch.names import Argument, Names
 from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import COPY_BACK, Placement
 from frit.pytorch.region import Fusion, Item
-from frit.pytorch.sizes import constant
+from frit.pytorch.schemas import parameters
+from frit.pytorch.sizes import static_shape
 from frit.report import Report, StepReport, TensorReport
 from frit.report.names import Caller, name_after
 
@@ -37,7 +38,7 @@ class Part:
 def place_of(x: object) -> Place | None:
     if not isinstance(x, torch.Tensor) or x.layout != torch.strided:
         return None
-    return StorageWeakRef(x.untyped_storage()), int(x.storage_offset())
+    return storage_of(x), int(x.storage_offset())
 
 
 class Steps:
@@ -52,7 +53,7 @@ class Steps:
         self._results: dict[StorageWeakRef, TensorReport] = {}
 
     def note_arguments(self, known: Sequence[Argument], args: Sequence[object]) -> None:
-        """Those of Dynamo's graph, which knows where each came from."""
+        """Records the arguments of Dynamo's graph, which knows where each came from."""
         for argument, x in zip(known, args, strict=True):
             if place := place_of(x):
                 self._arguments.setdefault(place, argument)
@@ -66,9 +67,10 @@ class Steps:
         return tensor
 
     def add_tensor(self, x: torch.Tensor, label: str, role: str) -> TensorReport:
-        shape = [-1 if (known := constant(extent)) is None else known for extent in x.shape]
         name, dtype = f"tensor{next(self._numbers)}", str(x.dtype).removeprefix("torch.")
-        tensor = TensorReport(name, role, dtype, shape, static_bytes(x), label=label)
+        tensor = TensorReport(
+            name, role, dtype, static_shape(x.shape), static_bytes(x), label=label
+        )
         self.report.tensors.append(tensor)
         return tensor
 
@@ -77,7 +79,7 @@ class Steps:
             self._results.setdefault(place[0], tensor)
 
     def mark_outputs(self) -> None:
-        """While the function's result is alive, so is all that it needs."""
+        """The outputs are the tensors that the function's result still keeps alive."""
         for storage, tensor in self._results.items():
             if not storage.expired():
                 tensor.role = "output"
@@ -107,7 +109,7 @@ class GraphSteps:
                 self._whole.note_result(x, tensor)
 
     def add_copy(self, result: int, target: fx.Node) -> None:
-        """For AOTAutograd's update of an input, after the graph."""
+        """Adds the copy with which AOTAutograd updates an input, after the graph."""
         inputs, outputs = (self._names_of([x]) for x in (self._returned()[result], target))
         name = str(torch.ops.aten.copy_.default)
         self._whole.report.steps.append(StepReport("copy", name, inputs, outputs, detail=COPY_BACK))
@@ -125,16 +127,17 @@ class GraphSteps:
             tensor.name = part.prefix + tensor.name
             tensor.view_of = tensor.view_of and part.prefix + tensor.view_of
         for position, source in enumerate(fusion.inputs):
+            origin = source.node if isinstance(source, Item) else source
             tensor = own[f"in{position}"]
-            tensor.label = str(source.node if isinstance(source, Item) else source)
-            for base in self._tensors_of(source.node if isinstance(source, Item) else source):
+            tensor.label = str(origin)
+            for base in self._tensors_of(origin):
                 tensor.view_of = base.name
         for position, node in enumerate(fusion.region.outputs):
             tensor = own[f"out{position}"]
             tensor.label, tensor.role = node.name, "intermediate"
             self._made[node] = [tensor]
         for step in report.steps:
-            inputs, outputs = ([own[x].name for x in side] for side in (step.inputs, step.outputs))
+            inputs, outputs = ([own[x].name for x in xs] for xs in (step.inputs, step.outputs))
             self._whole.report.steps.append(
                 replace(step, name=part.prefix + step.name, inputs=inputs, outputs=outputs)
             )
@@ -147,7 +150,8 @@ class GraphSteps:
         return Caller(last, name, node.name, self._whole.names.of_module(node))
 
     def _add_operator(self, node: fx.Node, reason: str) -> None:
-        written = _written_by(node)
+        arguments = zip(node.args, parameters(node.target), strict=False)
+        written = [x for x, parameter in arguments if parameter.is_write]
         if not written:
             results = examples(node)
             labels = [f"{node.name}[{k}]" for k in range(len(results))]
@@ -171,7 +175,7 @@ class GraphSteps:
         return list(dict.fromkeys(x.name for node in nodes for x in self._tensors_of(node)))
 
     def _tensors_of(self, node: object) -> list[TensorReport]:
-        """Those whose memory holds what `node` gives."""
+        """The tensors whose memory holds the results of `node`."""
         while isinstance(node, fx.Node) and node not in self._made:
             base = next(iter(node.all_input_nodes), None)
             if base is None:
@@ -183,10 +187,3 @@ class GraphSteps:
             else:
                 node = base
         return list(filter(None, self._made[node])) if isinstance(node, fx.Node) else []
-
-
-def _written_by(node: fx.Node) -> list[object]:
-    if not isinstance(node.target, OpOverload):
-        return []
-    arguments = zip(node.args, node.target._schema.arguments, strict=False)
-    return [x for x, declared in arguments if declared.is_write]

@@ -10,16 +10,13 @@ from collections.abc import Iterator
 import sympy
 import torch
 from torch import fx
-from torch._ops import OpOverload
 from torch.fx.experimental.symbolic_shapes import ShapeEnv, StrictMinMaxConstraint
 
-from frit.pytorch.lowerings.registry import argument, element_kind
 from frit.pytorch.metadata import example, is_backward, tensors
+from frit.pytorch.schemas import argument, aten, element_kind, parameters
 from frit.pytorch.sizes import NOT_MODULAR, Symbols, expression, has_hint
 
-aten = torch.ops.aten
-
-# No extent times this comes near 2**63.
+# An extent times this is still far below 2**63.
 _MODEST_FACTOR = 1 << 14
 
 
@@ -32,30 +29,29 @@ def why_numbers_may_not_fit(node: fx.Node, symbols: Symbols) -> str | None:
                 return "arithmetic on a Python integer may pass 64 bits"
     for number in () if is_backward(node) else _symbolic_scalars(node):
         value = number.node.expr
-        sides = (value > x if x > 0 else value < x for x in _limits(node, number))
-        if not has_hint(number) or None in [_guard(number, x) for x in sides]:
+        exceeds = (value > x if x > 0 else value < x for x in _limits(node, number))
+        if not has_hint(number) or None in [_guard(number, x) for x in exceeds]:
             return "eager may refuse one of its numbers in a later call"
     return None
 
 
 def _exact_parts(whole: sympy.Expr) -> list[sympy.Expr]:
-    """Sums and products may wrap on their way. What is divided or compared may not."""
+    """The subexpressions that must not wrap: the result, and what is divided or compared."""
     operands = (x for part in whole.atoms(*NOT_MODULAR) for x in part.args)
     return sorted({whole, *operands, *whole.atoms(sympy.Integer)}, key=str)
 
 
 def _is_modest(expr: sympy.Expr, symbols: Symbols) -> bool:
-    """Of small multiples of extents, and so in need of no guard."""
+    """Whether it is made of small multiples of extents, which need no guard."""
     if isinstance(expr, (sympy.Add, *NOT_MODULAR)):
-        return all(_is_modest(term, symbols) for term in expr.args)
+        return all(_is_modest(arg, symbols) for arg in expr.args)
     factor, rest = expr.as_coeff_Mul()
-    return bool(abs(factor) < _MODEST_FACTOR and (rest == 1 or symbols.is_extent(rest)))
+    return bool(abs(factor) < _MODEST_FACTOR and (rest == 1 or rest in symbols.extents))
 
 
 def _symbolic_scalars(node: fx.Node) -> Iterator[torch.SymInt | torch.SymFloat]:
     """A number in the place of a tensor, as in `x + n`, is never refused."""
-    assert isinstance(node.target, OpOverload)
-    for parameter in node.target._schema.arguments:
+    for parameter in parameters(node.target):
         if element_kind(parameter) == "NumberType":
             given = argument(node, parameter.name)
             number = example(given) if isinstance(given, fx.Node) else None

@@ -21,11 +21,9 @@ from torch._functorch._aot_autograd.schemas import OutputType
 from torch._guards import TracingContext
 
 from frit.pytorch.aliases import is_view, operands, readers_of, views_of
-from frit.pytorch.lowerings.registry import argument
 from frit.pytorch.metadata import example, tensors
+from frit.pytorch.schemas import argument, aten, is_among
 from frit.pytorch.sizes import expression
-
-aten = torch.ops.aten
 
 # Each operator that replaces a view of its first operand, with that view.
 _VIEW_SCATTERS = {
@@ -57,21 +55,23 @@ def is_partial_write(node: fx.Node) -> bool:
 
 
 def readers_before(write: fx.Node) -> Iterator[fx.Node]:
-    """The nodes that a partial write must follow, back to an earlier one that follows the rest.
+    """The earlier nodes that may read what a partial write overwrites, and so must run before it.
 
-    No guard keeps inputs from sharing memory, so each of the same dtype counts as the written one.
+    A read of any input with the written dtype counts. That is conservative, since a call whose
+    updated input overlaps another runs eagerly (see `tracing.overlaps`). The search stops at the
+    previous partial write of that dtype, which already follows the reads before it.
     """
     dtype, node = example(write).dtype, write.prev
     while node.op != "root":
         reads = not is_view(node) and node.target is not updated
-        if reads and any(_shows_input(x, dtype) for x in operands(node)):
+        if reads and any(_is_view_of_input(x, dtype) for x in operands(node)):
             yield node
             if is_partial_write(node) and example(node).dtype == dtype:
                 return
         node = node.prev
 
 
-def _shows_input(node: fx.Node, dtype: torch.dtype) -> bool:
+def _is_view_of_input(node: fx.Node, dtype: torch.dtype) -> bool:
     while is_view(node) and (read := operands(node)):
         node = read[0]
     is_input = node.op == "placeholder" or node.target is updated
@@ -79,7 +79,7 @@ def _shows_input(node: fx.Node, dtype: torch.dtype) -> bool:
 
 
 def write_in_place(graph: fx.Graph) -> None:
-    """Of a graph for inference, while AOTAutograd is compiling it."""
+    """Rewrites a graph for inference. Call it while AOTAutograd is compiling that graph."""
     own_outputs = _outputs_with_own_memory(graph)
     order = {node: position for position, node in enumerate(graph.nodes)}
     chains = {
@@ -94,7 +94,7 @@ def write_in_place(graph: fx.Graph) -> None:
 
 
 def _outputs_with_own_memory(graph: fx.Graph) -> set[Any]:
-    """All but those that AOTAutograd replaces with inputs, or with views of them."""
+    """All the outputs but those that AOTAutograd replaces with inputs, or with views of them."""
     outputs = graph.find_nodes(op="output")[0].args[0]
     context = TracingContext.try_get()
     traced = context.fw_metadata if context else None
@@ -117,7 +117,7 @@ class _Change:
     value: fx.Node
 
     def windows(self) -> list[fx.Node]:
-        """Tracing takes the same view anew each time that it needs it."""
+        """The nodes for that view of `base`. Tracing makes a new one for each use."""
         view: tuple[Any, ...] = (self.view, self.arguments, {})
         found = [x for x in self.base.users if (x.target, x.args[1:], x.kwargs) == view]
         if self.view is aten.select.int:
@@ -128,17 +128,12 @@ class _Change:
         return found
 
 
-def _is_among(node: fx.Node, operators: tuple[Any, ...]) -> bool:
-    """Each of `operators` is an overload, or stands for all of its own."""
-    return node.target in operators or getattr(node.target, "overloadpacket", None) in operators
-
-
 def _change_through_view(node: fx.Node) -> _Change | None:
     if node.target in _VIEW_SCATTERS and not node.kwargs:
         base, value = node.all_input_nodes[0], node.args[1]
         assert isinstance(value, fx.Node)
         return _Change(base, _VIEW_SCATTERS[node.target], node.args[2:], value)
-    if not _is_among(node, _RESHAPES + _PERMUTATIONS):
+    if not is_among(node, _RESHAPES + _PERMUTATIONS):
         return None
     value = node.all_input_nodes[0]
     window = _changed_tensor(value)
@@ -148,16 +143,16 @@ def _change_through_view(node: fx.Node) -> _Change | None:
 
 
 def _undoes(second: fx.Node, first: fx.Node) -> bool:
-    if all(_is_among(view, _RESHAPES) for view in (first, second)):
+    if all(is_among(view, _RESHAPES) for view in (first, second)):
         return _shape(second) == _shape(first.all_input_nodes[0])
-    if all(_is_among(view, _PERMUTATIONS) for view in (first, second)):
+    if all(is_among(view, _PERMUTATIONS) for view in (first, second)):
         moved = _axes(first)
         return [moved[axis] for axis in _axes(second)] == sorted(moved)
     return False
 
 
 def _axes(permutation: fx.Node) -> list[int]:
-    """For each axis of its result, that of its operand."""
+    """For each axis of its result, the axis of its operand."""
     axes = list(range(example(permutation).ndim))
     if permutation.target is aten.permute.default:
         return [axes[dim] for dim in argument(permutation, "dims")]
@@ -168,15 +163,15 @@ def _axes(permutation: fx.Node) -> list[int]:
 
 
 def _changed_tensor(node: fx.Node) -> fx.Node | None:
-    """The tensor that `node` equals but for a part."""
-    if _is_among(node, _SCATTERS):
+    """The tensor of which `node` is a partial update."""
+    if is_among(node, _SCATTERS):
         return node.all_input_nodes[0]
     change = _change_through_view(node)
     return change.base if change else None
 
 
 def _versions(write_back: fx.Node) -> list[fx.Node]:
-    """From the input to its last value, if each update on the way is of a part."""
+    """The versions from the input to its last value, or none unless each update is partial."""
     target, *last = write_back.all_input_nodes
     versions = last
     while versions and (earlier := _changed_tensor(versions[-1])):
@@ -189,7 +184,7 @@ def _shape(node: fx.Node) -> list[Any]:
 
 
 def _strides(node: fx.Node) -> list[Any]:
-    """But for those of axes of extent 1, which address nothing."""
+    """Leaves out the axes of extent 1, whose strides do not matter."""
     pairs = zip(_shape(node), example(node).stride(), strict=True)
     return [expression(stride) for extent, stride in pairs if extent != 1]
 
@@ -197,7 +192,7 @@ def _strides(node: fx.Node) -> list[Any]:
 def _can_share_memory(
     versions: list[fx.Node], write_back: fx.Node, own_outputs: set[Any], order: dict[fx.Node, int]
 ) -> bool:
-    """A function may also make these graphs with out-of-place operators, and keep each version."""
+    """Out-of-place operators can make the same graph, and then old versions may still be read."""
     for old, new in itertools.pairwise(versions):
         if any(order[reader] > order[new] for reader in readers_of(old) - {write_back}):
             return False

@@ -2,15 +2,12 @@
 
 import math
 
-import torch
-
 from frit.graph.builder import GraphBuilder
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.elementwise import Operand, lower_arithmetic
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import widened
-
-aten = torch.ops.aten
+from frit.pytorch.schemas import aten
 
 
 def _gelu_backward(

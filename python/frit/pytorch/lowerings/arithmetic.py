@@ -18,8 +18,7 @@ from frit.pytorch.lowerings.elementwise import (
 )
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import example
-
-aten = torch.ops.aten
+from frit.pytorch.schemas import aten
 
 
 def _call(name: str) -> Formula:

@@ -8,8 +8,7 @@ import torch
 from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import DATA_TYPES
-
-aten = torch.ops.aten
+from frit.pytorch.schemas import aten
 
 
 def _filled(b: Builder, number: Number) -> Value:

@@ -11,9 +11,8 @@ from frit.pytorch.lowerings.elementwise import Operand
 from frit.pytorch.lowerings.registry import Kind, always, lowers
 from frit.pytorch.lowerings.sampling import check_probabilities
 from frit.pytorch.metadata import DATA_TYPES, widened
+from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import Size
-
-aten = torch.ops.aten
 
 # PyTorch's bounds, which keep a binary cross entropy and its gradient finite.
 _LEAST_LOGARITHM = -100.0

@@ -8,9 +8,8 @@ from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import DATA_TYPES, example, widened
+from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import hint
-
-aten = torch.ops.aten
 
 # Frit's threads divide the elements of a result, and a dot product has one.
 _LONGEST_DOT = 1 << 20

@@ -15,9 +15,8 @@ from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.lowerings.registry import Kind, lowers, needs_constant
 from frit.pytorch.lowerings.views import from_front, slice_bounds, transpose
 from frit.pytorch.metadata import widened
+from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import Shape, Size, constant
-
-aten = torch.ops.aten
 
 
 @lowers(Kind.MOVEMENT, aten.clone, aten.lift_fresh_copy, aten._to_copy)

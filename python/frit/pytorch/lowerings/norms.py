@@ -11,17 +11,15 @@ the whole of `x` are multiplied together first, so that this is not done for eve
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import fx
 
 from frit.graph.values import Scalar, Tensor
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.axes import count, lying_along
 from frit.pytorch.lowerings.elementwise import Operand
-from frit.pytorch.lowerings.registry import Kind, argument, lowers
+from frit.pytorch.lowerings.registry import Kind, lowers
+from frit.pytorch.schemas import argument, aten
 from frit.pytorch.sizes import Shape, Size
-
-aten = torch.ops.aten
 
 
 def _times(x: Operand, factor: Operand | None) -> Operand:

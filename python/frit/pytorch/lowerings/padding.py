@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-import torch
-
 from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.lowerings.registry import Kind, lowers
+from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import Shape, Size, constant
-
-aten = torch.ops.aten
 
 # The gradient of a replicated edge is a sum. Up to this length it is written out term by term,
 # which keeps its kernel free of reductions.

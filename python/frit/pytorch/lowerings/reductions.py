@@ -12,11 +12,10 @@ from torch import fx
 from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.axes import Dims, reduced_axes
-from frit.pytorch.lowerings.registry import Kind, argument, lowers, needs_constant
+from frit.pytorch.lowerings.registry import Kind, lowers, needs_constant
 from frit.pytorch.metadata import example
+from frit.pytorch.schemas import argument, aten
 from frit.pytorch.sizes import constant
-
-aten = torch.ops.aten
 
 _WITHOUT_DIM = (aten.max.default, aten.min.default, aten.norm.Scalar)
 

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import torch
 from torch import fx
 from torch._ops import OpOverload
+
+from frit.pytorch.schemas import argument
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
@@ -76,25 +77,6 @@ def always(_node: fx.Node) -> bool:
 def may_raise(node: fx.Node) -> bool:
     lowering = find_lowering(node)
     return lowering is not None and lowering.may_raise(node)
-
-
-def argument(node: fx.Node, name: str) -> Any:
-    """An argument of an ATen node, by the name in its schema."""
-    assert isinstance(node.target, OpOverload)
-    for position, parameter in enumerate(node.target._schema.arguments):
-        if parameter.name == name:
-            if position < len(node.args):
-                return node.args[position]
-            return node.kwargs.get(name, parameter.default_value)
-    raise KeyError(f"{node.target} has no argument {name}")
-
-
-def element_kind(parameter: torch.Argument) -> str:
-    """Such as "SymIntType", for a parameter of the type `SymInt[]?`."""
-    declared: Any = parameter.real_type
-    while contained := declared.containedTypes():
-        declared = contained[0]
-    return str(declared.kind())
 
 
 def needs_constant(name: str) -> Callable[[fx.Node], str | None]:

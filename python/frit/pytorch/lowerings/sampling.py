@@ -9,10 +9,9 @@ from frit.graph.dtypes import DataType
 from frit.graph.values import Scalar
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.elementwise import Operand
-from frit.pytorch.lowerings.registry import Kind, always, argument, lowers
+from frit.pytorch.lowerings.registry import Kind, always, lowers
 from frit.pytorch.metadata import DATA_TYPES
-
-aten = torch.ops.aten
+from frit.pytorch.schemas import argument, aten
 
 # A uniform float32 is a multiple of 2**-24, which is too coarse for an outcome rarer than this.
 _RARE = 2.0**-8

@@ -10,11 +10,10 @@ from frit.pytorch.builder import Builder, Value
 from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.axes import lying_along
 from frit.pytorch.lowerings.reductions import in_result_dtype
-from frit.pytorch.lowerings.registry import Kind, argument, lowers
+from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import tensors
+from frit.pytorch.schemas import argument, aten
 from frit.pytorch.sizes import Shape, hint
-
-aten = torch.ops.aten
 
 _MOST_SERIAL_ELEMENTS = 16 << 10
 _FEWEST_BLOCKS = 64

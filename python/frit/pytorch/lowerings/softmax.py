@@ -4,8 +4,7 @@ import torch
 
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.registry import Kind, lowers
-
-aten = torch.ops.aten
+from frit.pytorch.schemas import aten
 
 
 @lowers(Kind.ARITHMETIC, aten._softmax)

@@ -21,11 +21,10 @@ from frit.pytorch.lowerings.indexing.scatters import (
     overwritten,
     scatter_slices,
 )
-from frit.pytorch.lowerings.registry import Kind, argument, lowers
+from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import example
+from frit.pytorch.schemas import argument, aten
 from frit.pytorch.sizes import Shape, Size, constant, hint
-
-aten = torch.ops.aten
 
 # Like a view, their result lies in its storage where their first operand does in its own.
 _OFFSET_KEEPERS = (

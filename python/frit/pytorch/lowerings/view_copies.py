@@ -1,12 +1,9 @@
 """`permute_copy` and its like: a view's rule, for a result that has memory of its own."""
 
-import torch
-
 # Their rules must be registered first.
 from frit.pytorch.lowerings import strided, views  # noqa: F401
 from frit.pytorch.lowerings.registry import Kind, lowering_of, lowers
-
-aten = torch.ops.aten
+from frit.pytorch.schemas import aten
 
 _VIEWS = """
     alias as_strided detach diagonal expand permute select slice split split_with_sizes squeeze

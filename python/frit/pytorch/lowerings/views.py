@@ -9,9 +9,8 @@ from torch import fx
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.registry import Kind, lowers, needs_constant
 from frit.pytorch.metadata import DATA_TYPES, example
+from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import Shape, Size, constant, hint
-
-aten = torch.ops.aten
 
 
 def from_front(index: Size, extent: Size) -> Size:

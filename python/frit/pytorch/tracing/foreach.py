@@ -1,17 +1,15 @@
-"""Takes apart the `_foreach` operators, with which optimisers work on lists of tensors.
+"""Decomposes the `_foreach` operators, with which optimisers work on lists of tensors.
 
-Each makes a pass over every tensor. Apart, all the steps for one parameter fuse into one pass.
+Each makes a pass over every tensor. Once decomposed, all the steps for one parameter fuse.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
-from frit.pytorch.metadata import why_unreadable
-
-aten = torch.ops.aten
+from frit.pytorch.metadata import tensors_in, why_unreadable
+from frit.pytorch.schemas import aten, functional_overloads
 
 _NAMESAKES = """
     add sub mul div lerp clamp_min clamp_max max copy
@@ -26,7 +24,7 @@ def _power(base: Any, exponent: Any) -> torch.Tensor:
     return power.contiguous() if power.is_cpu and not torch.is_tensor(base) else power
 
 
-# What each does to one tensor. The clamps, unlike `maximum` and `minimum`, also take a number.
+# The single-tensor form of each. The clamps, unlike `maximum` and `minimum`, also take a number.
 _SINGULAR: dict[str, Callable[..., torch.Tensor]] = {
     **{name: getattr(aten, name) for name in _NAMESAKES.split()},
     "pow": _power,
@@ -44,7 +42,7 @@ _LEFT_WHOLE = (aten._foreach_addcmul.Tensor, aten._foreach_addcdiv.Tensor)
 
 def _one_by_one(singular: Callable[..., torch.Tensor]) -> Callable[..., Any]:
     def decompose(*args: Any, **kwargs: Any) -> Any:
-        if any(why_unreadable(x) for x in tree_leaves(args) if isinstance(x, torch.Tensor)):
+        if any(why_unreadable(x) for x in tensors_in(args)):
             return NotImplemented
         count = next(len(arg) for arg in args if isinstance(arg, list))
         lists = [arg if isinstance(arg, list) else [arg] * count for arg in args]
@@ -53,14 +51,9 @@ def _one_by_one(singular: Callable[..., torch.Tensor]) -> Callable[..., Any]:
     return decompose
 
 
-def _functional_overloads(name: str) -> list[Any]:
-    packet = getattr(aten, f"_foreach_{name}")
-    overloads = (getattr(packet, overload) for overload in packet.overloads())
-    return [x for x in overloads if not x._schema.is_mutable and x not in _LEFT_WHOLE]
-
-
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     overload: _one_by_one(singular)
     for name, singular in _SINGULAR.items()
-    for overload in _functional_overloads(name)
+    for overload in functional_overloads(f"_foreach_{name}")
+    if overload not in _LEFT_WHOLE
 }

@@ -13,6 +13,7 @@ import torch
 from torch._subclasses.fake_tensor import get_plain_tensors, is_fake
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
+from frit.pytorch.sizes import last_offset
 from frit.runtime.arrays import numpy_view_at
 
 # The exact answer can take exponential time. Past this many steps, it is taken to be yes.
@@ -40,7 +41,7 @@ class Overlaps:
             if x.layout is torch.strided
         ]
         spans.sort(key=operator.itemgetter(0))
-        # Those that started earlier and have not yet ended. Usually there are none.
+        # The spans that started earlier and have not yet ended. Usually there are none.
         unfinished: list[tuple[int, bool, torch.Tensor]] = []
         farthest = 0
         for start, is_updated, x in spans:
@@ -50,7 +51,7 @@ class Overlaps:
             for _, is_other_updated, other in unfinished:
                 if (is_updated or is_other_updated) and _share_an_element(x, other):
                     return True
-            end = start + (x.nbytes if x.is_contiguous() else _reach(x))
+            end = start + (x.nbytes if x.is_contiguous() else _span_bytes(x))
             unfinished.append((end, is_updated, x))
             farthest = max(farthest, end)
         return False
@@ -60,14 +61,12 @@ def _plain_tensors(wrapper: torch.Tensor) -> list[torch.Tensor]:
     return [x for x in get_plain_tensors(wrapper, out=[]) if isinstance(x, torch.Tensor)]
 
 
-def _reach(x: torch.Tensor) -> int:
-    """In bytes, from the first element to just after the last."""
-    last = sum((extent - 1) * step for extent, step in zip(x.shape, x.stride(), strict=True))
-    return (last + 1) * x.element_size()
+def _span_bytes(x: torch.Tensor) -> int:
+    return int(last_offset(x.shape, x.stride()) + 1) * x.element_size()
 
 
 def _share_an_element(x: torch.Tensor, y: torch.Tensor) -> bool:
-    """Interleaved views, such as the keys and the values in one buffer, do not."""
+    """False for interleaved views, such as the keys and the values in one buffer."""
     if x.device != y.device or x.is_meta:
         return False
     try:

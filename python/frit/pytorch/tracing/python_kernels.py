@@ -13,7 +13,7 @@ import torch
 from torch._C import DispatchKey
 from torch._ops import OpOverload
 
-aten = torch.ops.aten
+from frit.pytorch.schemas import aten
 
 _KEYS = (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd)
 _RESIZES = """

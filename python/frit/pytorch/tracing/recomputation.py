@@ -6,7 +6,6 @@ out the same the second time. This module makes that so.
 
 from typing import Any
 
-import torch
 from torch import fx
 from torch._functorch._aot_autograd.descriptors import InputMutationAOTOutput
 from torch._functorch.partitioners import min_cut_rematerialization_partition
@@ -15,9 +14,8 @@ from torch.utils.checkpoint import CheckpointPolicy
 from frit.pytorch import precision
 from frit.pytorch.aliases import base_of
 from frit.pytorch.metadata import example, is_backward, tensors
+from frit.pytorch.schemas import aten, is_random
 from frit.pytorch.tracing.dead_code import DeadCode
-
-aten = torch.ops.aten
 
 _RECOMPUTED = (CheckpointPolicy.MUST_RECOMPUTE, CheckpointPolicy.PREFER_RECOMPUTE)
 
@@ -37,7 +35,7 @@ def split(
             # Autograd detaches each result that it saves, and the partitioner would take that for
             # an operator too costly to repeat. In a traced graph the two mean the same.
             node.target = aten.alias.default
-        elif _is_random(node):
+        elif is_random(node.target):
             # Inside a checkpoint, PyTorch replays the draw.
             node.meta.setdefault("recompute", CheckpointPolicy.MUST_SAVE)
         elif node.target is aten.eq.Tensor and is_backward(node):
@@ -45,7 +43,7 @@ def split(
 
     forward, backward = partition()
     # A small memory budget overrides what must be saved.
-    if redrawn := {x.name for x in _repeated(forward, backward) if _is_random(x)}:
+    if redrawn := {x.name for x in _repeated(forward, backward) if is_random(x.target)}:
         for node in joint.graph.nodes:
             if node.name in redrawn:
                 node.meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
@@ -56,10 +54,6 @@ def split(
     return forward, backward
 
 
-def _is_random(node: fx.Node) -> bool:
-    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-
-
 def _repeated(half: fx.GraphModule, other: fx.GraphModule) -> list[fx.Node]:
     """The nodes of `half` that `other` computes too."""
     names = {node.name for node in other.graph.nodes if node.op == "call_function"}
@@ -67,20 +61,20 @@ def _repeated(half: fx.GraphModule, other: fx.GraphModule) -> list[fx.Node]:
 
 
 def _keep_equal(comparison: fx.Node) -> None:
-    """The gradient of a maximum or a median finds the elements that equal it.
+    """Saves or recomputes both operands of the `eq` in the gradient of a maximum or a median.
 
-    Were only one side recomputed, a sum behind it could add in another order, and none would.
+    If only one were recomputed, a sum in it could round differently, and no element would match.
     """
-    sides, pending = set(), list(comparison.all_input_nodes)
+    operands, pending = set(), list(comparison.all_input_nodes)
     while pending:
         node = base_of(pending.pop())
         if node.op == "call_function" and any(x.is_floating_point() for x in tensors(node)):
             if not is_backward(node):
-                sides.add(node)
+                operands.add(node)
             elif "recompute" not in node.meta:
                 pending += node.all_input_nodes
-    if not all(node.meta.get("recompute") in _RECOMPUTED for node in sides):
-        for node in sides:
+    if not all(node.meta.get("recompute") in _RECOMPUTED for node in operands):
+        for node in operands:
             node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
 
 

@@ -15,20 +15,20 @@ import itertools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch._dispatch.python import no_python_dispatcher
 from torch._ops import OpOverload
+from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
-from frit.pytorch.lowerings.registry import element_kind
-from frit.pytorch.metadata import has_gaps, memory_order, storage_of
-from frit.pytorch.sizes import hint
-
-# The axes of a tensor from outermost to innermost, or None if it has gaps or is no tensor.
-Order: TypeAlias = tuple[int, ...] | None
+from frit.pytorch.devices import preserving_rng
+from frit.pytorch.metadata import storage_of, why_unreadable
+from frit.pytorch.schemas import element_kind, is_random, parameters
+from frit.pytorch.sizes import has_hint, hint, last_offset
+from frit.pytorch.tracing.layouts import Order, order_of
 
 _LARGEST_KEPT_EXTENT = 4
 # These are filled with zeros, which are valid positions. Others get ones, which are valid divisors.
@@ -55,8 +55,7 @@ class _Tensor:
     @property
     def end(self) -> int:
         """In elements, from the start of the storage."""
-        reach = sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
-        return self.offset + (0 if 0 in self.shape else reach + 1)
+        return self.offset + (0 if 0 in self.shape else last_offset(self.shape, self.strides) + 1)
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class _Constant:
 
 @dataclass(frozen=True)
 class Call:
-    """All that eager's checks and layouts can depend on, but for the operands' elements."""
+    """All that eager's checks and layouts can depend on, except the operands' elements."""
 
     operator: OpOverload
     # By name. Each is a `_Tensor`, a `_Constant` or a tuple of them.
@@ -92,7 +91,7 @@ class Call:
             offset = hint(x.storage_offset())
             return _Tensor(x.dtype, x.device, shape, strides, offset, storage, fill)
 
-        given = (x for x in operator._schema.arguments if x.name in arguments)
+        given = (x for x in parameters(operator) if x.name in arguments)
         described = {x.name: describe(arguments[x.name], x) for x in given}
         # A made-up mask selects no element, so the values must suit any number of them.
         if "values" in described and any(map(_is_mask, described.get("indices", ()))):
@@ -100,7 +99,7 @@ class Call:
         return cls(operator, tuple(described.items()))
 
     def shrunk(self) -> Call:
-        """Its tensors share no memory."""
+        """The same call on small tensors, which share no memory."""
         extents: set[int] = set()
         for x in tree_leaves(self.arguments):
             if isinstance(x, _Tensor):
@@ -123,13 +122,13 @@ class Call:
         return replace(self, arguments=tuple((name, shrink(x)) for name, x in self.arguments))
 
     def rehearse(self, device: torch.device | None = None) -> Outcome:
-        """On `device`, or else on that of each tensor."""
+        """Runs the call on `device`, or else on the device of each tensor."""
         with _as_in_eager(self.operator):
             try:
                 results = self.operator(**self._stand_ins(device))
             except (RuntimeError, IndexError, ValueError, TypeError, OverflowError) as error:
                 return Outcome(str(error).strip().partition("\n")[0])
-            return Outcome(orders=tuple(map(_order, tree_leaves(results))))
+            return Outcome(orders=tuple(map(order_of, tree_leaves(results))))
 
     def _tensors(self) -> list[_Tensor]:
         return [x for x in tree_leaves(self.arguments) if isinstance(x, _Tensor)]
@@ -153,12 +152,33 @@ class Call:
         return {name: None if name == "generator" else make(x) for name, x in self.arguments}
 
 
+def can_rehearse(arguments: Mapping[str, Any]) -> bool:
+    """False if PyTorch will run the operator anyway, or if its device is absent."""
+    for x in tree_leaves(arguments):
+        if isinstance(x, torch.Tensor):
+            is_plain = why_unreadable(x) is None or (x.is_complex() and x.layout == torch.strided)
+            if not (is_plain and isinstance(x, FunctionalTensor)):
+                return False
+            numbers, device = [*x.shape, *x.stride(), x.storage_offset()], x.device
+        else:
+            numbers, device = [x], x
+        if not all(map(has_hint, numbers)):
+            return False
+        if isinstance(device, torch.device) and not _is_present(device):
+            return False
+    return True
+
+
+def _is_present(device: torch.device) -> bool:
+    return device.type == "cpu" or (device.type == "cuda" and torch.cuda.is_available())
+
+
 def _is_mask(index: Any) -> bool:
     return isinstance(index, _Tensor) and index.dtype in (torch.bool, torch.uint8)
 
 
 def _strides_like(x: _Tensor, shape: Sequence[int]) -> tuple[int, ...]:
-    """For `shape`, with the order, the ties, the gaps and the overlaps of those of `x`."""
+    """Strides for `shape` with the same order, ties, gaps and overlaps as those of `x`."""
     smaller = {0: 0}
     old_span = new_span = 1
     for axis in sorted(range(len(shape)), key=x.strides.__getitem__):
@@ -172,23 +192,16 @@ def _strides_like(x: _Tensor, shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(smaller[step] for step in x.strides)
 
 
-def _order(result: Any) -> Order:
-    is_laid_out = isinstance(result, torch.Tensor) and result.layout == torch.strided
-    return memory_order(result) if is_laid_out and not has_gaps(result) else None
-
-
 @contextlib.contextmanager
 def _as_in_eager(operator: OpOverload) -> Iterator[None]:
-    """Outside tracing, and with no trace left: no warning, and no random number used up."""
-    draws = torch.Tag.nondeterministic_seeded in operator.tags
-    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
+    """Leaves tracing for the block, which emits no warning and advances no generator."""
     with (
         _disable_current_modes(),
         no_python_dispatcher(),
         torch._C._DisableAutocast(),
         torch.no_grad(),
         warnings.catch_warnings(),
-        torch.random.fork_rng(gpus) if draws else contextlib.nullcontext(),
+        preserving_rng() if is_random(operator) else contextlib.nullcontext(),
     ):
         warnings.simplefilter("ignore")
         yield

@@ -14,9 +14,8 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_leaves
 
 from frit.pytorch.metadata import is_dense, storage_of
-from frit.pytorch.sizes import has_hint
-
-aten = torch.ops.aten
+from frit.pytorch.schemas import aten
+from frit.pytorch.sizes import has_hint, last_offset
 
 _STRIDED = (aten.as_strided, aten.as_strided_, aten.as_strided_copy, aten.as_strided_scatter)
 
@@ -67,6 +66,5 @@ def _stays_within_owner(storage: _Storage, arguments: Mapping[str, Any]) -> bool
     if storage.is_input and offset is not None:
         return False
     start = arguments["self"].storage_offset() if offset is None else offset
-    steps = zip(arguments["size"], arguments["stride"], strict=True)
-    last = start + sum((extent - 1) * step for extent, step in steps)
+    last = start + last_offset(arguments["size"], arguments["stride"])
     return has_hint(owner.numel()) and is_dense(owner) and bool(last < owner.numel())

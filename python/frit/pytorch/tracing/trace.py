@@ -15,9 +15,9 @@ from torch._dynamo.exc import RestartAnalysis
 from torch._functorch._aot_autograd import descriptors
 from torch._guards import TracingContext
 from torch.autograd import forward_ad
+from torch.fx._lazy_graph_module import _LazyGraphModule
 
-from frit.pytorch.tracing import foreach, tangents
-from frit.pytorch.tracing.eager import run_eagerly
+from frit.pytorch.tracing import foreach, layouts
 from frit.pytorch.tracing.overlaps import Overlaps
 from frit.pytorch.tracing.oversight import Oversight
 from frit.pytorch.tracing.python_kernels import only_where_faithful
@@ -27,17 +27,19 @@ from frit.pytorch.updates import write_in_place
 # Takes its arguments as one list. A compiled graph empties that, to free each at its last use.
 Boxed: TypeAlias = Callable[[list[Any]], Any]
 
+_DEVICE_TYPES = ("cpu", "cuda")
+
 _OVERLAP = "it updates an input that shares memory with another"
 _DUAL = "its inputs may have tangents, which kernels would drop"
 
 
 @dataclass
 class _Inputs:
-    """What AOTAutograd made of those of Dynamo's graph."""
+    """What AOTAutograd found about the inputs of Dynamo's graph."""
 
-    # Their positions, or None if those are unknown, as when it has unwrapped a subclass.
+    # Positions, or None if they are unknown, as when it has unwrapped a subclass.
     updated: list[int] | None = None
-    # It merges those that may overlap into one, at offsets that no guard holds.
+    # It merges inputs that may overlap into one, at offsets that no guard checks.
     are_merged: bool = False
 
     def note(self, forward: fx.Graph, count: int) -> None:
@@ -61,11 +63,11 @@ def trace(
 
     Where they cannot, it tells `before_fallback` the reason and the arguments, and runs `module`.
     """
-    tangents.lay_out_like_results(module)
+    layouts.lay_out_tangents(module)
 
     def fall_back(args: Sequence[Any], reason: str) -> Any:
         before_fallback(reason, args)
-        return run_eagerly(module, args)
+        return _run_eagerly(module, args)
 
     oversight, inputs = Oversight(), _Inputs()
     try:
@@ -159,3 +161,29 @@ def _boxed(function: Boxed) -> Boxed:
     marked = functools.partial(function)
     vars(marked)["_boxed_call"] = True
     return marked
+
+
+def _run_eagerly(module: fx.GraphModule, args: Sequence[Any]) -> Any:
+    """Restores grad and autocast modes after an error, which skips the exit of a `with` block."""
+    # Calling the module itself would print the graph's source beside each error.
+    _LazyGraphModule.force_recompile(module)
+    with_gradients, depth = torch.is_grad_enabled(), _autocast_depth()
+    autocasts = [
+        (x, torch.is_autocast_enabled(x), torch.get_autocast_dtype(x)) for x in _DEVICE_TYPES
+    ]
+    try:
+        return module.forward(*args)
+    except BaseException:
+        torch.set_grad_enabled(with_gradients)
+        for device_type, is_enabled, dtype in autocasts:
+            torch.set_autocast_enabled(device_type, is_enabled)
+            torch.set_autocast_dtype(device_type, dtype)
+        for _ in range(_autocast_depth() - depth):
+            if torch.autocast_decrement_nesting() == 0:
+                torch.clear_autocast_cache()
+        raise
+
+
+def _autocast_depth() -> int:
+    torch.autocast_increment_nesting()
+    return torch.autocast_decrement_nesting()

@@ -9,9 +9,8 @@ import torch
 from frit.graph.values import Scalar
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.registry import Kind, always, lowers
+from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import expression
-
-aten = torch.ops.aten
 
 
 def with_an_axis(b: Builder, x: Value) -> Value:

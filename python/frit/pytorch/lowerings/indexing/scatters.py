@@ -25,12 +25,11 @@ from frit.pytorch.lowerings.indexing.gathers import (
     with_an_axis,
     wrapped,
 )
-from frit.pytorch.lowerings.registry import Kind, always, argument, lowers
+from frit.pytorch.lowerings.registry import Kind, always, lowers
 from frit.pytorch.metadata import example
+from frit.pytorch.schemas import argument, aten
 from frit.pytorch.sizes import Shape, Size, constant, hint
 from frit.support.errors import BadValueError
-
-aten = torch.ops.aten
 
 # Takes the base, an axis, a position along it for each update, and the updates.
 Write: TypeAlias = Callable[[Builder, Value, int, Tensor, Value], Value]

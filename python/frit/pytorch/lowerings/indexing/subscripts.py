@@ -17,12 +17,11 @@ from frit.pytorch.lowerings.indexing.scatters import (
     require_shape,
     scatter_slices,
 )
-from frit.pytorch.lowerings.registry import Kind, always, argument, lowers
+from frit.pytorch.lowerings.registry import Kind, always, lowers
 from frit.pytorch.lowerings.scans import why_gpu_idles
 from frit.pytorch.metadata import example
+from frit.pytorch.schemas import argument, aten
 from frit.pytorch.sizes import constant
-
-aten = torch.ops.aten
 
 # None stands for `:`.
 Subscript: TypeAlias = Sequence[Value | None]
