@@ -1,16 +1,15 @@
 """The operations that lowerings are written in: Frit's, with PyTorch's dtypes and sizes."""
 
-from __future__ import annotations
-
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, cast
 
 import sympy
 import torch
 from torch import fx
+from torch._ops import OpOverload
 
 from frit.graph.builder import GraphBuilder
 from frit.graph.values import Scalar, Tensor
@@ -41,17 +40,13 @@ class Value:
     is_wide: bool = False
 
     @classmethod
-    def computed(cls, tensor: Tensor, shape: Shape, dtype: torch.dtype) -> Value:
+    def computed(cls, tensor: Tensor, shape: Shape, dtype: torch.dtype) -> "Value":
         """The result of arithmetic in `widened(dtype)`."""
         return cls(tensor, shape, dtype, is_wide=widened(dtype) != dtype)
 
     @property
     def ndim(self) -> int:
         return len(self.shape)
-
-    @property
-    def held_as(self) -> torch.dtype:
-        return torch.float32 if self.is_wide else self.dtype
 
     def axis(self, dim: int) -> int:
         """`dim` counted from the front. PyTorch lets a 0-d tensor have an axis 0, too."""
@@ -77,16 +72,21 @@ class Builder:
 
     @property
     def result(self) -> torch.Tensor:
-        """The first of the results."""
+        """The first tensor among the results."""
         return next(x for x in self.results if isinstance(x, torch.Tensor))
+
+    @property
+    def name(self) -> str:
+        """The operator's name, such as "sum", for a rule that serves several operators."""
+        return cast("OpOverload", self.node.target)._opname
 
     # Scalars
 
     def size(self, size: Size, of: Value | None = None, axis: int = 0) -> int | Scalar:
-        """`size`, in terms of the extents of `of` where it can be, and of that `axis` above all.
+        """`size`, in terms of the extents of `of` where it can be, preferring that `axis`.
 
-        Each dynamic axis of an input is a symbol of its own to Frit. Were k[b, s, h] reshaped with
-        the b and s of q, it could not see that the reshape only splits h.
+        Frit gives each dynamic axis of each input its own symbol. If k[b, s, h] were reshaped with
+        the b and s of q, Frit could not see that the reshape only splits h.
         """
         extents = [expression(extent) for extent in of.shape] if of else []
 
@@ -104,8 +104,9 @@ class Builder:
         fitted = converted(known, dtype) if type(known) is int else known
         return self.ops.cast(fitted, DATA_TYPES[dtype])
 
-    def _filler(self, number: Number, like: Value) -> Scalar:
-        return self.scalar(self.scalar(number, like.dtype), like.held_as)
+    def count(self, x: Tensor, axes: Iterable[int]) -> Scalar:
+        """How many elements a reduction along `axes` combines, in the dtype of `x`."""
+        return self.ops.cast(math.prod([x.size(axis) for axis in axes]), x.dtype())
 
     # Dtypes
 
@@ -114,7 +115,7 @@ class Builder:
         return self.ops.cast(x.tensor, DATA_TYPES[dtype])
 
     def widen(self, x: Value, like: torch.dtype | None = None) -> Tensor:
-        """`x`, ready for arithmetic in its own dtype, or in `like`. Flags are counted in int64."""
+        """`x`, ready for arithmetic in its own dtype, or in `like`. Bool becomes int64."""
         dtype = like or x.dtype
         return self.held_as(x, torch.int64 if dtype == torch.bool else widened(dtype))
 
@@ -171,6 +172,13 @@ class Builder:
     def unsqueeze(self, x: Value, axis: int) -> Value:
         return self.reshape(x, [*x.shape[:axis], 1, *x.shape[axis:]])
 
+    def at_least_1d(self, x: Value) -> Value:
+        return x if x.ndim else self.unsqueeze(x, 0)
+
+    def along(self, vector: Tensor, axis: int, rank: int) -> Tensor:
+        """`vector`, ready to broadcast: with axis 1 and rank 4, [C] becomes [1, C, 1, 1]."""
+        return self.ops.broadcast(vector, [other != axis for other in range(rank)])
+
     def permute(self, x: Value, axes: Sequence[int]) -> Value:
         shape = [x.shape[axis] for axis in axes]
         return replace(x, tensor=self.ops.permute(x.tensor, list(axes)), shape=shape)
@@ -184,6 +192,9 @@ class Builder:
         shape = [*x.shape[:start], math.prod(x.shape[start:end]), *x.shape[end:]]
         return replace(x, tensor=self.ops.flatten(x.tensor, start, end - 1), shape=shape)
 
+    def ravel(self, x: Value) -> Value:
+        return self.flatten(x, 0, x.ndim) if x.ndim else self.unsqueeze(x, 0)
+
     def reshaped_like(self, x: Value, other: Value) -> Value:
         tensor = self.ops.reshape(x.tensor, other.tensor.shape())
         return replace(x, tensor=tensor, shape=other.shape)
@@ -196,7 +207,7 @@ class Builder:
         return replace(x, tensor=self.ops.expand(x.tensor, extents), shape=shape)
 
     def broadcastable(self, x: Value) -> Value:
-        """`x`, fit to be an operand: Frit stretches by itself only a constant extent of 1."""
+        """Expands `x` if Frit would not: it broadcasts only a constant extent of 1."""
         shape = self.result.shape
         if x.ndim > len(shape):
             return x
@@ -220,7 +231,8 @@ class Builder:
         if constant(before) == constant(after) == 0:
             return x
         widths = [0, 0] * (x.ndim - 1 - axis) + [self.size(n, x, axis) for n in (before, after)]
-        tensor = self.ops.pad(x.tensor, widths, self._filler(fill, x))
+        held_as = torch.float32 if x.is_wide else x.dtype
+        tensor = self.ops.pad(x.tensor, widths, self.scalar(self.scalar(fill, x.dtype), held_as))
         return replace(x, tensor=tensor, shape=x.shape_with(axis, before + x.shape[axis] + after))
 
     def cat(self, pieces: Sequence[Value], axis: int) -> Value:
@@ -236,10 +248,10 @@ class Builder:
         tensor = self.ops.where(condition, x.tensor, y.tensor)
         return replace(x, tensor=tensor, shape=self.result.shape)
 
-    def add(self, terms: Sequence[Value]) -> Value:
+    def add(self, values: Sequence[Value]) -> Value:
         """The sum of values that have one shape and dtype."""
-        first = terms[0]
-        tensors = [self.held_as(x, widened(first.dtype)) for x in terms]
+        first = values[0]
+        tensors = [self.held_as(x, widened(first.dtype)) for x in values]
         return Value.computed(functools.reduce(self.ops.add, tensors), first.shape, first.dtype)
 
 

@@ -1,7 +1,5 @@
 """The array that Frit returns where the inputs' library cannot make one."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -21,7 +19,7 @@ class Array:
         self._memory = memory
 
     @staticmethod
-    def copy_of(array: object, device: object) -> Array:
+    def copy_of(array: object, device: object) -> "Array":
         """A row-major copy of any array, on "cpu", "cuda" or "cuda:N"."""
         source = borrow(array, "copy_of", "the array")
         target = devices.find_device(device, "copy_of")

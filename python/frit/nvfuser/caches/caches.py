@@ -1,7 +1,5 @@
 """nvFuser's caches of definitions. Frit shares compiled kernels with or without them."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import os
@@ -73,7 +71,7 @@ class FusionCache:
         max_fusions: int | None = None,
         selected_device: int | None = None,
         load_from_default_workspace: bool = True,
-    ) -> FusionCache:
+    ) -> "FusionCache":
         if max_fusions is not None:
             _CACHE._up_to_date().capacity = _capacity(max_fusions, "FusionCache.get")
         return _CACHE

@@ -4,7 +4,8 @@ Operators are lowered here and not decomposed during tracing. So an operator tha
 stays whole, every node keeps the strides that eager gives it, and no cast is added to the user's.
 """
 
-from frit.pytorch.lowerings import (
+# Importing these registers their rules.
+from frit.pytorch.lowerings import (  # noqa: F401
     activations,
     arithmetic,
     factories,
@@ -21,31 +22,7 @@ from frit.pytorch.lowerings import (
     view_copies,
     views,
 )
-from frit.pytorch.lowerings.indexing import gathers, scatters, subscripts
-from frit.pytorch.lowerings.registry import Kind, Lowering, find_lowering, lowering_of, may_raise
+from frit.pytorch.lowerings.indexing import gathers, scatters, subscripts  # noqa: F401
+from frit.pytorch.lowerings.registry import Kind, find_lowering, lowering_of, may_raise
 
-__all__ = [
-    "Kind",
-    "Lowering",
-    "activations",
-    "arithmetic",
-    "factories",
-    "find_lowering",
-    "gathers",
-    "losses",
-    "lowering_of",
-    "matmul",
-    "may_raise",
-    "movement",
-    "norms",
-    "padding",
-    "reductions",
-    "sampling",
-    "scans",
-    "scatters",
-    "softmax",
-    "strided",
-    "subscripts",
-    "view_copies",
-    "views",
-]
+__all__ = ["Kind", "find_lowering", "lowering_of", "may_raise"]

@@ -1,4 +1,4 @@
-"""Activation functions and their gradients. Comparisons face the way that gives eager's NaNs."""
+"""Activation functions and their gradients. Each comparison treats NaN as eager's does."""
 
 import math
 
@@ -103,11 +103,7 @@ lower_arithmetic(
         aten.softplus: _softplus,
         aten.softshrink: lambda ops, x, bound=0.5: x - ops.clamp(x, -bound, bound),
         aten.threshold: lambda ops, x, threshold, value: ops.where(x <= threshold, value, x),
-    }
-)
-
-lower_arithmetic(
-    {
+        # Gradients
         aten.sigmoid_backward: lambda ops, grad, y: grad * (1 - y) * y,
         aten.tanh_backward: lambda ops, grad, y: grad * (1 - y * y),
         aten.silu_backward: _silu_backward,

@@ -42,7 +42,7 @@ def _div(ops: GraphBuilder, x: Operand, y: Operand, rounding_mode: str | None = 
 
 
 def _clamp_in_dtype(b: Builder, x: Value, low: Any = None, high: Any = None) -> Any:
-    """A bound that no integer of the dtype can pass is no bound. It must not wrap."""
+    """Clamps the bounds to the range of an integer dtype first, so that they do not wrap."""
     if not b.result.is_floating_point() and b.result.dtype != torch.bool:
         limits = torch.iinfo(b.result.dtype)
         if isinstance(low, (int, torch.SymInt)):
@@ -59,13 +59,9 @@ lowers(Kind.ARITHMETIC, aten.hardtanh)(
 )
 
 
-def _logaddexp(ops: GraphBuilder, x: Operand, y: Operand) -> Operand:
-    total = ops.maximum(x, y) + ops.log1p(ops.exp(-abs(x - y)))
-    return ops.where(ops.isinf(x) & ops.eq(x, y), x, total)
-
-
-def _logaddexp2(ops: GraphBuilder, x: Operand, y: Operand) -> Operand:
-    total = ops.maximum(x, y) + ops.log1p(ops.exp2(-abs(x - y))) * math.log2(math.e)
+def _logaddexp(ops: GraphBuilder, x: Operand, y: Operand, base_2: bool = False) -> Operand:
+    exp, scale = (ops.exp2, math.log2(math.e)) if base_2 else (ops.exp, 1)
+    total = ops.maximum(x, y) + _scaled(ops.log1p(exp(-abs(x - y))), scale)
     return ops.where(ops.isinf(x) & ops.eq(x, y), x, total)
 
 
@@ -117,7 +113,7 @@ lower_arithmetic(
         aten.fmin: lambda ops, x, y: ops.where(ops.isnan(y) | (x < y), x, y),
         aten.copysign: lambda ops, x, y: ops.where(ops.signbit(y), -abs(x), abs(x)),
         aten.logaddexp: _logaddexp,
-        aten.logaddexp2: _logaddexp2,
+        aten.logaddexp2: lambda ops, x, y: _logaddexp(ops, x, y, base_2=True),
         aten.hypot: _hypot,
         aten.lcm: _lcm,
         aten.sinc: lambda ops, x: ops.where(x == 0, 1.0, ops.sin(math.pi * x) / (math.pi * x)),

@@ -1,14 +1,11 @@
 """Losses and their gradients."""
 
-import enum
-
 import torch
 
 from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Value
-from frit.pytorch.lowerings.axes import count, lying_along
 from frit.pytorch.lowerings.elementwise import Operand
-from frit.pytorch.lowerings.registry import Kind, always, lowers
+from frit.pytorch.lowerings.registry import Kind, lowers, lowers_checked
 from frit.pytorch.lowerings.sampling import check_probabilities
 from frit.pytorch.metadata import DATA_TYPES, widened
 from frit.pytorch.schemas import aten
@@ -18,13 +15,8 @@ from frit.pytorch.sizes import Size
 _LEAST_LOGARITHM = -100.0
 _LEAST_VARIANCE = 1e-12
 
-
-class _Reduction(enum.IntEnum):
-    """ATen's numbers for a loss's `reduction`."""
-
-    NONE = 0
-    MEAN = 1
-    SUM = 2
+# ATen's numbers for a loss's `reduction`. The third is a sum.
+_NONE, _MEAN = 0, 1
 
 
 class _Labels:
@@ -48,7 +40,7 @@ class _Labels:
             self.weights = ops.where(self.is_counted, ops.reshape(chosen, given.shape()), 0.0)
 
 
-@lowers(Kind.ARITHMETIC, aten.nll_loss_forward, aten.nll_loss2d_forward, may_raise=always)
+@lowers_checked(Kind.ARITHMETIC, aten.nll_loss_forward, aten.nll_loss2d_forward)
 def _nll_loss(
     b: Builder, x: Value, target: Value, weight: Value | None, reduction: int, ignore_index: Size
 ) -> list[Value]:
@@ -57,10 +49,10 @@ def _nll_loss(
     rows = [1 if axis == labels.axis else x.tensor.size(axis) for axis in range(x.ndim)]
     scores = ops.gather(b.widen(x), ops.expand(labels.classes, rows), labels.axis)
     losses = ops.where(labels.is_counted, -scores * labels.weights, 0.0)
-    if reduction == _Reduction.NONE and x.ndim > 1:
+    if reduction == _NONE and x.ndim > 1:
         return b.all_computed(ops.squeeze(losses, [labels.axis]), b.full([], 0, x.dtype).tensor)
     total, total_weight = ops.sum(losses), ops.sum(labels.weights)
-    loss = total / total_weight if reduction == _Reduction.MEAN else total
+    loss = total / total_weight if reduction == _MEAN else total
     return b.all_computed(loss, total_weight)
 
 
@@ -78,12 +70,12 @@ def _nll_loss_backward(
     """A comparison and not a scatter, so that it fuses with the gradient of a log-softmax."""
     ops, rank = b.ops, b.result.ndim
     labels, upstream = _Labels(b, rank, target, weight, ignore_index), b.widen(grad)
-    if reduction == _Reduction.MEAN:
+    if reduction == _MEAN:
         upstream = upstream / b.widen(total_weight)
-    elif reduction == _Reduction.NONE and rank > 1:
+    elif reduction == _NONE and rank > 1:
         upstream = ops.unsqueeze(upstream, labels.axis)
     at_label = ops.where(labels.is_counted, -upstream * labels.weights, 0.0)
-    classes = lying_along(b, ops.iota(b.size(b.result.shape[labels.axis])), labels.axis, rank)
+    classes = b.along(ops.iota(b.size(b.result.shape[labels.axis])), labels.axis, rank)
     return b.computed(ops.where(classes == labels.classes, at_label, 0.0))
 
 
@@ -101,21 +93,21 @@ def _error(b: Builder, x: Value, target: Value) -> Operand:
 
 
 def _reduced(b: Builder, losses: Operand, reduction: int) -> Value:
-    if reduction == _Reduction.NONE:
+    if reduction == _NONE:
         return b.computed(losses)
-    return b.computed((b.ops.mean if reduction == _Reduction.MEAN else b.ops.sum)(losses))
+    return b.computed((b.ops.mean if reduction == _MEAN else b.ops.sum)(losses))
 
 
 def _gradient(b: Builder, grad: Value, slopes: Operand, reduction: int) -> Value:
     """`slopes` has the derivative of each element's loss."""
     (scale,) = _operands(b, grad)
-    if reduction == _Reduction.MEAN:
-        scale = scale / count(b, slopes, None)
+    if reduction == _MEAN:
+        scale = scale / b.count(slopes, range(slopes.ndim))
     return b.computed(slopes * scale)
 
 
 @lowers(Kind.ARITHMETIC, aten.mse_loss)
-def _mse_loss(b: Builder, x: Value, target: Value, reduction: int = _Reduction.MEAN) -> Value:
+def _mse_loss(b: Builder, x: Value, target: Value, reduction: int = _MEAN) -> Value:
     error = _error(b, x, target)
     return _reduced(b, error * error, reduction)
 
@@ -127,7 +119,7 @@ def _mse_loss_backward(b: Builder, grad: Value, x: Value, target: Value, reducti
 
 @lowers(Kind.ARITHMETIC, aten.huber_loss)
 def _huber_loss(
-    b: Builder, x: Value, target: Value, reduction: int = _Reduction.MEAN, delta: float = 1
+    b: Builder, x: Value, target: Value, reduction: int = _MEAN, delta: float = 1
 ) -> Value:
     gap = abs(_error(b, x, target))
     return _reduced(
@@ -144,7 +136,7 @@ def _huber_loss_backward(
 
 @lowers(Kind.ARITHMETIC, aten.smooth_l1_loss)
 def _smooth_l1_loss(
-    b: Builder, x: Value, target: Value, reduction: int = _Reduction.MEAN, beta: float = 1
+    b: Builder, x: Value, target: Value, reduction: int = _MEAN, beta: float = 1
 ) -> Value:
     gap = abs(_error(b, x, target))
     return _reduced(b, b.ops.where(gap < beta, gap * gap / (2 * beta), gap - beta / 2), reduction)
@@ -159,19 +151,15 @@ def _smooth_l1_loss_backward(
     return _gradient(b, grad, slopes, reduction)
 
 
-@lowers(Kind.EXACT, aten.binary_cross_entropy, may_raise=always)
+@lowers_checked(Kind.EXACT, aten.binary_cross_entropy)
 def _binary_cross_entropy(
-    b: Builder,
-    x: Value,
-    target: Value,
-    weight: Value | None = None,
-    reduction: int = _Reduction.MEAN,
+    b: Builder, x: Value, target: Value, weight: Value | None = None, reduction: int = _MEAN
 ) -> Value:
-    ops, (chance, truth, scale) = b.ops, _operands(b, x, target, weight)
-    yes, no = (ops.maximum(log, _LEAST_LOGARITHM) for log in (ops.log(chance), ops.log1p(-chance)))
+    ops, (p, truth, scale) = b.ops, _operands(b, x, target, weight)
+    log_p, log_q = (ops.maximum(log, _LEAST_LOGARITHM) for log in (ops.log(p), ops.log1p(-p)))
     for name, given in ("input", x), ("target", target):
         check_probabilities(b, given, f"all elements of {name} should be between 0 and 1")
-    return _reduced(b, ((truth - 1) * no - truth * yes) * scale, reduction)
+    return _reduced(b, ((truth - 1) * log_q - truth * log_p) * scale, reduction)
 
 
 @lowers(Kind.ARITHMETIC, aten.binary_cross_entropy_backward)
@@ -181,10 +169,10 @@ def _binary_cross_entropy_backward(
     x: Value,
     target: Value,
     weight: Value | None = None,
-    reduction: int = _Reduction.MEAN,
+    reduction: int = _MEAN,
 ) -> Value:
-    chance, truth, scale = _operands(b, x, target, weight)
-    slopes = (chance - truth) / b.ops.maximum((1 - chance) * chance, _LEAST_VARIANCE)
+    p, truth, scale = _operands(b, x, target, weight)
+    slopes = (p - truth) / b.ops.maximum((1 - p) * p, _LEAST_VARIANCE)
     return _gradient(b, grad, slopes * scale, reduction)
 
 
@@ -195,10 +183,10 @@ def _binary_cross_entropy_with_logits(
     target: Value,
     weight: Value | None = None,
     positive_weight: Value | None = None,
-    reduction: int = _Reduction.MEAN,
+    reduction: int = _MEAN,
 ) -> Value:
     ops, (logit, truth, scale, boost) = b.ops, _operands(b, x, target, weight, positive_weight)
-    log_chance = ops.minimum(logit, 0) - ops.log1p(ops.exp(-abs(logit)))
+    log_p = ops.minimum(logit, 0) - ops.log1p(ops.exp(-abs(logit)))
     if positive_weight is not None:
-        log_chance = log_chance * ((boost - 1) * truth + 1)
-    return _reduced(b, ((1 - truth) * logit - log_chance) * scale, reduction)
+        log_p = log_p * ((boost - 1) * truth + 1)
+    return _reduced(b, ((1 - truth) * logit - log_p) * scale, reduction)

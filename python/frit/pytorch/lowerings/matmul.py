@@ -1,4 +1,6 @@
-"""Matrix products. Tracing turns `linear`, `matmul` and `einsum` into these."""
+"""GEMMs. Tracing turns `linear`, `matmul` and `einsum` into these."""
+
+import functools
 
 import torch
 from torch import fx
@@ -38,8 +40,8 @@ def _has_matrix_unit(dtype: torch.dtype) -> bool:
     return dtype == torch.bfloat16 and bool(torch.cpu._is_amx_tile_supported())
 
 
-def _sums(b: Builder, x: Value, y: Value) -> Tensor:
-    """The product, before it is rounded to a half."""
+def _accumulator(b: Builder, x: Value, y: Value) -> Tensor:
+    """``x @ y``, before it is rounded to a half."""
     wide = DATA_TYPES[widened(b.result.dtype)]
     return b.ops.matmul(b.rounded(x).tensor, b.rounded(y).tensor, dtype=wide)
 
@@ -50,30 +52,20 @@ def _scaled(b: Builder, x: Tensor, factor: Number) -> Tensor:
     return x * b.scalar(factor, widened(b.result.dtype))
 
 
-@lowers(
-    Kind.EXACT,
-    aten.mm.default,
-    aten.bmm.default,
-    aten.mv.default,
-    aten.dot.default,
-    declines=_why_pytorch_multiplies,
-)
-def _product(b: Builder, x: Value, y: Value) -> Value:
-    return b.rounded(b.computed(_sums(b, x, y)))
+_lowers_gemm = functools.partial(lowers, Kind.EXACT, declines=_why_pytorch_multiplies)
 
 
-@lowers(
-    Kind.EXACT,
-    aten.addmm.default,
-    aten.baddbmm.default,
-    aten.addmv.default,
-    declines=_why_pytorch_multiplies,
-)
-def _scaled_sum(
+@_lowers_gemm(aten.mm.default, aten.bmm.default, aten.mv.default, aten.dot.default)
+def _gemm(b: Builder, x: Value, y: Value) -> Value:
+    return b.rounded(b.computed(_accumulator(b, x, y)))
+
+
+@_lowers_gemm(aten.addmm.default, aten.baddbmm.default, aten.addmv.default)
+def _gemm_with_bias(
     b: Builder, bias: Value, x: Value, y: Value, *, beta: Number = 1, alpha: Number = 1
 ) -> Value:
     """With a `beta` of 0 the bias is ignored, even where it is NaN."""
-    total = _scaled(b, _sums(b, x, y), alpha)
+    total = _scaled(b, _accumulator(b, x, y), alpha)
     if not (isinstance(beta, (int, float)) and beta == 0):
         total = total + _scaled(b, b.widen(b.broadcastable(b.rounded(bias))), beta)
     return b.rounded(b.computed(total))

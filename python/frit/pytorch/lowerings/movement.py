@@ -12,6 +12,7 @@ import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from frit.pytorch.builder import Builder, Number, Value
+from frit.pytorch.lowerings.elementwise import Operand
 from frit.pytorch.lowerings.registry import Kind, lowers, needs_constant
 from frit.pytorch.lowerings.views import from_front, slice_bounds, transpose
 from frit.pytorch.metadata import widened
@@ -52,11 +53,7 @@ def _masked_fill(b: Builder, x: Value, mask: Value, fill: Value | Number) -> Val
 
 @lowers(Kind.EXACT, aten.nan_to_num)
 def _nan_to_num(
-    b: Builder,
-    x: Value,
-    nan: Number | None = None,
-    posinf: Number | None = None,
-    neginf: Number | None = None,
+    b: Builder, x: Value, nan: Operand = None, posinf: Operand = None, neginf: Operand = None
 ) -> Value:
     if not x.dtype.is_floating_point:
         return x
@@ -73,14 +70,9 @@ def _nan_to_num(
     return result
 
 
-@lowers(Kind.MOVEMENT, aten.tril)
-def _tril(b: Builder, x: Value, diagonal: Size = 0) -> Value:
-    return replace(x, tensor=b.ops.tril(x.tensor, b.size(diagonal, of=x)))
-
-
-@lowers(Kind.MOVEMENT, aten.triu)
-def _triu(b: Builder, x: Value, diagonal: Size = 0) -> Value:
-    return replace(x, tensor=b.ops.triu(x.tensor, b.size(diagonal, of=x)))
+@lowers(Kind.MOVEMENT, aten.tril, aten.triu)
+def _triangle(b: Builder, x: Value, diagonal: Size = 0) -> Value:
+    return replace(x, tensor=getattr(b.ops, b.name)(x.tensor, b.size(diagonal, of=x)))
 
 
 @lowers(Kind.MOVEMENT, aten.cat.default)
@@ -104,10 +96,10 @@ def _flip(b: Builder, x: Value, dims: Sequence[int]) -> Value:
 
 
 @lowers(Kind.MOVEMENT, aten.rot90)
-def _rot90(b: Builder, x: Value, turns: int = 1, dims: Sequence[int] = (0, 1)) -> Value:
+def _rot90(b: Builder, x: Value, k: int = 1, dims: Sequence[int] = (0, 1)) -> Value:
     first, second = dims
-    x = _flip(b, x, ((), (second,), (first, second), (first,))[turns % 4])
-    return transpose(b, x, first, second) if turns % 2 else x
+    x = _flip(b, x, ((), (second,), (first, second), (first,))[k % 4])
+    return transpose(b, x, first, second) if k % 2 else x
 
 
 @lowers(Kind.MOVEMENT, aten.roll)

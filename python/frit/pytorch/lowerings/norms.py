@@ -8,26 +8,22 @@ and they differ in the axes that the statistics and the parameters span. Factors
 the whole of `x` are multiplied together first, so that this is not done for every element.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from torch import fx
 
-from frit.graph.values import Scalar, Tensor
+from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Value
-from frit.pytorch.lowerings.axes import count, lying_along
 from frit.pytorch.lowerings.elementwise import Operand
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.schemas import argument, aten
-from frit.pytorch.sizes import Shape, Size
+from frit.pytorch.sizes import Shape
 
 
 def _times(x: Operand, factor: Operand | None) -> Operand:
     return x if factor is None else x * factor
-
-
-def _plus(x: Operand, term: Operand | None) -> Operand:
-    return x if term is None else x + term
 
 
 # Layer norm and RMS norm
@@ -37,16 +33,12 @@ def _last_axes(x: Value, normalized_shape: Shape) -> list[int]:
     return list(range(x.ndim - len(normalized_shape), x.ndim))
 
 
-def _last_extents(x: Value, normalized_shape: Shape) -> list[Scalar]:
-    return [x.tensor.size(axis) for axis in _last_axes(x, normalized_shape)]
-
-
 def _parameter(b: Builder, parameter: Value | None) -> Tensor | None:
     return None if parameter is None else b.widen(parameter)
 
 
-def _summed_over_rows(b: Builder, terms: Tensor, row_axes: Sequence[int]) -> Operand:
-    return b.ops.sum(terms, list(range(row_axes[0]))) if row_axes[0] else terms
+def _summed_over_rows(b: Builder, addends: Tensor, row_axes: Sequence[int]) -> Operand:
+    return b.ops.sum(addends, list(range(row_axes[0]))) if row_axes[0] else addends
 
 
 @lowers(Kind.ARITHMETIC, aten.native_layer_norm)
@@ -54,9 +46,8 @@ def _layer_norm(
     b: Builder, x: Value, shape: Shape, weight: Value | None, bias: Value | None, eps: float
 ) -> list[Value]:
     rows, gain, shift = b.widen(x), _parameter(b, weight), _parameter(b, bias)
-    return b.all_computed(
-        *b.ops.layer_norm_forward(rows, _last_extents(x, shape), gain, shift, eps)
-    )
+    extents = [x.tensor.size(axis) for axis in _last_axes(x, shape)]
+    return b.all_computed(*b.ops.layer_norm_forward(rows, extents, gain, shift, eps))
 
 
 @lowers(Kind.ARITHMETIC, aten.native_layer_norm_backward, unread=(6,))
@@ -87,7 +78,8 @@ def _rms_norm(
     b: Builder, x: Value, shape: Shape, weight: Value | None, eps: float | None
 ) -> list[Value]:
     rows, gain = b.widen(x), _parameter(b, weight)
-    return b.all_computed(*b.ops.rms_norm_forward(rows, _last_extents(x, shape), gain, eps))
+    extents = [x.tensor.size(axis) for axis in _last_axes(x, shape)]
+    return b.all_computed(*b.ops.rms_norm_forward(rows, extents, gain, eps))
 
 
 @lowers(Kind.ARITHMETIC, aten._fused_rms_norm_backward)
@@ -119,21 +111,15 @@ def _grouped_parameter(b: Builder, parameter: Value | None, x: Value, groups: in
 
 @lowers(Kind.ARITHMETIC, aten.native_group_norm)
 def _group_norm(
-    b: Builder,
-    x: Value,
-    weight: Value | None,
-    bias: Value | None,
-    _batch: Size,
-    _channels: Size,
-    _area: Size,
-    groups: int,
-    eps: float,
+    b: Builder, x: Value, weight: Value | None, bias: Value | None, *settings: Any
 ) -> list[Value]:
+    _batch, _channels, _area, groups, eps = settings
     ops, rows = b.ops, _grouped(b, x, groups)
     axes = list(range(2, rows.ndim))
     centred, mean, rstd = b.ops.center(rows, axes, eps)
     gain, shift = (_grouped_parameter(b, parameter, x, groups) for parameter in (weight, bias))
-    y = _plus(centred * _times(rstd, gain), shift)
+    y = centred * _times(rstd, gain)
+    y = y if shift is None else y + shift
     return b.all_computed(
         ops.reshape(y, x.tensor.shape()), ops.squeeze(mean, axes), ops.squeeze(rstd, axes)
     )
@@ -141,18 +127,9 @@ def _group_norm(
 
 @lowers(Kind.ARITHMETIC, aten.native_group_norm_backward)
 def _group_norm_backward(
-    b: Builder,
-    grad: Value,
-    x: Value,
-    mean: Value,
-    rstd: Value,
-    weight: Value | None,
-    _batch: Size,
-    _channels: Size,
-    _area: Size,
-    groups: int,
-    _wanted: Sequence[bool],
+    b: Builder, grad: Value, x: Value, mean: Value, rstd: Value, weight: Value | None, *rest: Any
 ) -> list[Value]:
+    _batch, _channels, _area, groups, _wanted = rest
     ops, upstream = b.ops, _grouped(b, grad, groups)
     in_group = list(range(2, upstream.ndim))
     centre, scale = (
@@ -162,13 +139,13 @@ def _group_norm_backward(
     centred, gain = _grouped(b, x, groups) - centre, _grouped_parameter(b, weight, x, groups)
 
     # All the other sums follow from these two, which have an element for each image and channel.
-    def summed_over_space(terms: Tensor) -> Operand:
-        return ops.sum(terms, in_group[1:], keepdim=True) if x.ndim > 2 else terms
+    def summed_over_space(addends: Tensor) -> Operand:
+        return ops.sum(addends, in_group[1:], keepdim=True) if x.ndim > 2 else addends
 
     grad_bias = summed_over_space(upstream)
     grad_weight = summed_over_space(upstream * centred) * scale
     offset, slope = (
-        ops.sum(_times(sums, gain), [2], keepdim=True) * (scale / count(b, upstream, in_group))
+        ops.sum(_times(sums, gain), [2], keepdim=True) * (scale / b.count(upstream, in_group))
         for sums in (grad_bias, grad_weight)
     )
     grad_x = upstream * _times(scale, gain) - offset - centred * (slope * scale)
@@ -181,27 +158,11 @@ def _group_norm_backward(
 # Batch norm
 
 
-def _all_but_channels(x: Value) -> list[int]:
-    return [0, *range(2, x.ndim)]
-
-
-def _spread(b: Builder, per_channel: Tensor, x: Value) -> Tensor:
-    return lying_along(b, per_channel, 1, x.ndim)
-
-
-def _normalise_channels(
-    b: Builder,
-    x: Value,
-    weight: Value | None,
-    bias: Value | None,
-    running_mean: Value | None,
-    running_var: Value | None,
-    training: bool,
-    momentum: float,
-    eps: float,
-) -> tuple[Tensor, ...]:
-    gain, shift, mean, var = (_parameter(b, t) for t in (weight, bias, running_mean, running_var))
-    return b.ops.batch_norm_forward(b.widen(x), gain, shift, mean, var, momentum, eps, training)
+def _normalise_channels(b: Builder, x: Value, *args: Any) -> tuple[Tensor, ...]:
+    """`args` are in the order of ATen's `native_batch_norm`."""
+    *parameters, training, momentum, eps = args
+    weight, bias, mean, var = (_parameter(b, parameter) for parameter in parameters)
+    return b.ops.batch_norm_forward(b.widen(x), weight, bias, mean, var, momentum, eps, training)
 
 
 @lowers(Kind.ARITHMETIC, aten._native_batch_norm_legit_no_training)
@@ -242,14 +203,15 @@ def _batch_norm_backward(
     eps: float,
     _wanted: Sequence[bool],
 ) -> list[Value]:
-    ops, axes, upstream = b.ops, _all_but_channels(x), b.widen(grad)
+    ops, axes, upstream = b.ops, [0, *range(2, x.ndim)], b.widen(grad)
+    per_channel = functools.partial(b.along, axis=1, rank=x.ndim)
     rstd = b.widen(saved_rstd) if training else ops.rsqrt(b.widen(running_var) + eps)
-    centred = b.widen(x) - _spread(b, b.widen(saved_mean if training else running_mean), x)
+    centred = b.widen(x) - per_channel(b.widen(saved_mean if training else running_mean))
     grad_bias: Operand = ops.sum(upstream, axes)
     grad_weight = ops.sum(upstream * centred, axes) * rstd
     if training:
-        samples = count(b, upstream, axes)
+        samples = b.count(upstream, axes)
         offset, slope = grad_bias / samples, grad_weight * rstd / samples
-        upstream = upstream - _spread(b, offset, x) - centred * _spread(b, slope, x)
-    grad_x = upstream * _spread(b, _times(rstd, _parameter(b, weight)), x)
+        upstream = upstream - per_channel(offset) - centred * per_channel(slope)
+    grad_x = upstream * per_channel(_times(rstd, _parameter(b, weight)))
     return b.all_computed(grad_x, grad_weight, grad_bias)

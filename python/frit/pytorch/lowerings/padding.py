@@ -1,5 +1,6 @@
 """Constant, reflection and replication pads, and their gradients."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import Shape, Size, constant
 
-# The gradient of a replicated edge is a sum. Up to this length it is written out term by term,
+# The gradient of a replicated edge is a sum. Up to this length it is written out as additions,
 # which keeps its kernel free of reductions.
 _LONGEST_SUM = 16
 
@@ -24,7 +25,7 @@ def _widths(x: Value, padding: Shape) -> Iterator[tuple[int, Size, Size]]:
 
 
 def _outward(before: Size, after: Size) -> tuple[Size, Size]:
-    """The widths that add elements. A negative one crops, after the other side is padded."""
+    """The widths that add elements. A negative one crops, after the other end is padded."""
     return (0 if before < 0 else before), (0 if after < 0 else after)
 
 
@@ -57,18 +58,13 @@ def _replication_pad(b: Builder, x: Value, padding: Shape) -> Value:
     return x
 
 
-def _cut_margins(
-    b: Builder, grad: Value, axis: int, before: Size, after: Size
-) -> tuple[Value, Value, Value]:
+def _cut_margins(b: Builder, grad: Value, axis: int, before: Size, after: Size) -> list[Value]:
     """The gradients of the elements that a pad added before, of its operand, and of those after."""
     left, right = _outward(before, after)
     grad = b.pad(grad, axis, left - before, right - after)
     extent = grad.shape[axis]
-    return (
-        b.slice(grad, axis, 0, left),
-        b.slice(grad, axis, left, extent - right),
-        b.slice(grad, axis, extent - right, extent),
-    )
+    bounds = 0, left, extent - right, extent
+    return [b.slice(grad, axis, start, end) for start, end in itertools.pairwise(bounds)]
 
 
 @lowers(Kind.ARITHMETIC, *_in_each_rank("reflection_pad{}d_backward"), unread=(1,))
@@ -95,9 +91,9 @@ def _replication_pad_backward(b: Builder, grad: Value, _x: None, padding: Shape)
     for axis, before, after in _widths(grad, padding):
         head, middle, tail = _cut_margins(b, grad, axis, before, after)
         room = middle.shape[axis] - 1
-        terms = [middle]
+        addends = [middle]
         for margin, widths in ((head, (0, room)), (tail, (room, 0))):
             if constant(margin.shape[axis]) != 0:
-                terms.append(b.pad(_summed(b, margin, axis), axis, *widths))
-        grad = b.add(terms)
+                addends.append(b.pad(_summed(b, margin, axis), axis, *widths))
+        grad = b.add(addends)
     return grad

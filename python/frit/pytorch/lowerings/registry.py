@@ -1,6 +1,7 @@
 """The table of lowerings, which the other modules of this package fill."""
 
 import enum
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -57,6 +58,10 @@ def lowers(kind: Kind, *operators: Any, **details: Any) -> Callable[[Rule], Rule
     return register
 
 
+# For an operator that checks its operands' elements, such as indices or probabilities.
+lowers_checked = functools.partial(lowers, may_raise=lambda _: True)
+
+
 def find_lowering(node: fx.Node) -> Lowering | None:
     return lowering_of(node.target)
 
@@ -68,10 +73,6 @@ def lowering_of(operator: object) -> Lowering | None:
     if operator._schema.is_mutable:
         return _LOWERINGS.get(operator)
     return _LOWERINGS.get(operator) or _LOWERINGS.get(operator.overloadpacket)
-
-
-def always(_node: fx.Node) -> bool:
-    return True
 
 
 def may_raise(node: fx.Node) -> bool:

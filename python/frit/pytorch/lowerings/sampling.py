@@ -9,7 +9,7 @@ from frit.graph.dtypes import DataType
 from frit.graph.values import Scalar
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.elementwise import Operand
-from frit.pytorch.lowerings.registry import Kind, always, lowers
+from frit.pytorch.lowerings.registry import Kind, lowers, lowers_checked
 from frit.pytorch.metadata import DATA_TYPES
 from frit.pytorch.schemas import argument, aten
 
@@ -22,7 +22,7 @@ def _has_own_generator(node: fx.Node) -> str | None:
 
 
 def check_probabilities(b: Builder, x: Value, message: str) -> None:
-    """Of the rounded values, which are those that eager checks. NaN fails."""
+    """Checks the rounded values, as eager does. NaN fails."""
     given = b.widen(b.rounded(x))
     b.ops.check((given >= 0) & (given <= 1), f"{b.node.target}: {message}")
 
@@ -31,53 +31,45 @@ def _extents(b: Builder) -> list[int | Scalar]:
     return [b.size(extent) for extent in b.result.shape]
 
 
-def _is_success(b: Builder, chance: Operand) -> Operand:
-    """Never for a chance of 0, and always for 1."""
-    is_moderate = isinstance(chance, (int, float)) and _RARE <= chance <= 1 - _RARE
+def _is_success(b: Builder, p: Operand) -> Operand:
+    """A Bernoulli draw: never true for a probability of 0, and always for 1."""
+    is_moderate = isinstance(p, (int, float)) and _RARE <= p <= 1 - _RARE
     dtype = DataType.Float if is_moderate else DataType.Double
-    return b.ops.uniform(0.0, 1.0, _extents(b), dtype=dtype) < chance
+    return b.ops.uniform(0.0, 1.0, _extents(b), dtype=dtype) < p
 
 
-@lowers(Kind.RANDOM, aten.rand.default)
-@lowers(Kind.RANDOM, aten.rand_like.default, unread=(0,))
-def _rand(b: Builder, *_: Any, **_options: Any) -> Value:
-    # Drawn in the result's own dtype, since rounding a wider number could give 1.
-    drawn = b.ops.uniform(0.0, 1.0, _extents(b), dtype=DATA_TYPES[b.result.dtype])
+@lowers(Kind.RANDOM, aten.rand.default, aten.randn.default)
+@lowers(Kind.RANDOM, aten.rand_like.default, aten.randn_like.default, unread=(0,))
+def _draw(b: Builder, *_: Any, **_options: Any) -> Value:
+    distribution = b.ops.normal if b.name.startswith("randn") else b.ops.uniform
+    # Drawn in the result's own dtype, since rounding a wider uniform number could give 1.
+    drawn = distribution(0.0, 1.0, _extents(b), dtype=DATA_TYPES[b.result.dtype])
     return Value(drawn, b.result.shape, b.result.dtype)
 
 
-@lowers(Kind.RANDOM, aten.randn.default)
-@lowers(Kind.RANDOM, aten.randn_like.default, unread=(0,))
-def _randn(b: Builder, *_: Any, **_options: Any) -> Value:
-    drawn = b.ops.normal(0.0, 1.0, _extents(b), dtype=DATA_TYPES[b.result.dtype])
-    return Value(drawn, b.result.shape, b.result.dtype)
-
-
-def _is_no_chance(node: fx.Node) -> str | None:
-    """PyTorch raises the error."""
+def _why_pytorch_draws(node: fx.Node) -> str | None:
+    """For a bad probability, PyTorch raises the error."""
     is_valid = 0 <= argument(node, "p") <= 1
     return _has_own_generator(node) if is_valid else "its probability is not between 0 and 1"
 
 
-@lowers(Kind.RANDOM, aten.bernoulli.p, unread=(0,), declines=_is_no_chance)
-def _bernoulli_of_number(b: Builder, _like: None, chance: float, **_options: Any) -> Value:
-    return b.computed(_is_success(b, chance))
+@lowers(Kind.RANDOM, aten.bernoulli.p, unread=(0,), declines=_why_pytorch_draws)
+def _bernoulli_of_number(b: Builder, _like: None, p: float, **_options: Any) -> Value:
+    return b.computed(_is_success(b, p))
 
 
-@lowers(Kind.RANDOM, aten.bernoulli.default, declines=_has_own_generator, may_raise=always)
-@lowers(
-    Kind.RANDOM, aten.bernoulli.Tensor, unread=(0,), declines=_has_own_generator, may_raise=always
-)
+@lowers_checked(Kind.RANDOM, aten.bernoulli.default, declines=_has_own_generator)
+@lowers_checked(Kind.RANDOM, aten.bernoulli.Tensor, unread=(0,), declines=_has_own_generator)
 def _bernoulli_of_tensor(b: Builder, *args: Any, **_options: Any) -> Value:
     check_probabilities(b, args[-1], "all probabilities should be between 0 and 1")
-    chances = b.held_as(b.broadcastable(args[-1]), torch.float64)
-    return b.computed(_is_success(b, chances))
+    probabilities = b.held_as(b.broadcastable(args[-1]), torch.float64)
+    return b.computed(_is_success(b, probabilities))
 
 
-@lowers(Kind.ARITHMETIC, aten.native_dropout, declines=_is_no_chance)
-def _dropout(b: Builder, x: Value, chance: float, train: bool | None) -> list[Value]:
+@lowers(Kind.ARITHMETIC, aten.native_dropout, declines=_why_pytorch_draws)
+def _dropout(b: Builder, x: Value, p: float, train: bool | None) -> list[Value]:
     if train is False:
         return [x, b.full(x.shape, True, torch.bool)]
-    is_kept = _is_success(b, 1.0 - chance)
-    scale = 0.0 if chance == 1 else 1 / (1 - chance)
+    is_kept = _is_success(b, 1.0 - p)
+    scale = 0.0 if p == 1 else 1 / (1 - p)
     return b.all_computed(b.widen(x) * is_kept * scale, is_kept)

@@ -1,6 +1,5 @@
 """Running sums, products and extrema."""
 
-import functools
 import math
 
 import torch
@@ -8,7 +7,6 @@ from torch import fx
 
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.devices import is_for_gpu
-from frit.pytorch.lowerings.axes import lying_along
 from frit.pytorch.lowerings.reductions import in_result_dtype
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import tensors
@@ -20,7 +18,7 @@ _FEWEST_BLOCKS = 64
 
 
 def why_gpu_idles(node: fx.Node, shape: Shape, dim: int) -> str | None:
-    """Frit gives a row of a scan one block of threads, and 256 neighbouring columns one."""
+    """A scan gets one thread block for each row, or for each 256 neighbouring columns."""
     extents = [hint(size) for size in shape]
     if not is_for_gpu(node) or math.prod(extents) <= _MOST_SERIAL_ELEMENTS:
         return None
@@ -35,25 +33,18 @@ def _leaves_gpu_idle(node: fx.Node) -> str | None:
     return why_gpu_idles(node, tensors(node)[0].shape, argument(node, "dim"))
 
 
-def _running(name: str, b: Builder, x: Value, dim: int, dtype: torch.dtype | None = None) -> Value:
-    return b.computed(getattr(b.ops, name)(in_result_dtype(b, x, dtype), dim))
+@lowers(Kind.ARITHMETIC, aten.cumsum, aten.cumprod, declines=_leaves_gpu_idle)
+def _running(b: Builder, x: Value, dim: int, dtype: torch.dtype | None = None) -> Value:
+    return b.computed(getattr(b.ops, b.name)(in_result_dtype(b, x, dtype), dim))
 
 
-def _running_extremum(name: str, b: Builder, x: Value, dim: int) -> list[Value]:
-    """With its position, which among equal elements is the last one's."""
+@lowers(Kind.EXACT, aten.cummax, aten.cummin, declines=_leaves_gpu_idle)
+def _running_extremum(b: Builder, x: Value, dim: int) -> list[Value]:
+    """Also returns its position. Among equal elements, the last one wins."""
     if x.ndim == 0:
         return [x, b.full([], 0, torch.int64)]
     ops, axis, elements = b.ops, x.axis(dim), b.widen(b.rounded(x))
-    extrema = getattr(ops, name)(elements, axis)
-    here = lying_along(b, ops.iota(elements.size(axis)), axis, x.ndim)
+    extrema = getattr(ops, b.name)(elements, axis)
+    here = b.along(ops.iota(elements.size(axis)), axis, x.ndim)
     is_record = (elements == extrema) | ops.isnan(elements)
     return b.all_computed(extrema, ops.cummax(ops.where(is_record, here, 0), axis))
-
-
-for _name, _kind, _rule in (
-    ("cumsum", Kind.ARITHMETIC, _running),
-    ("cumprod", Kind.ARITHMETIC, _running),
-    ("cummax", Kind.EXACT, _running_extremum),
-    ("cummin", Kind.EXACT, _running_extremum),
-):
-    lowers(_kind, getattr(aten, _name), declines=_leaves_gpu_idle)(functools.partial(_rule, _name))

@@ -1,5 +1,7 @@
 """Softmax, its logarithm, and their gradients."""
 
+from typing import Any
+
 import torch
 
 from frit.pytorch.builder import Builder, Value
@@ -7,14 +9,9 @@ from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.schemas import aten
 
 
-@lowers(Kind.ARITHMETIC, aten._softmax)
+@lowers(Kind.ARITHMETIC, aten._softmax, aten._log_softmax)
 def _softmax(b: Builder, x: Value, dim: int, _half_to_float: bool) -> Value:
-    return b.computed(b.ops.softmax(b.widen(x), dim))
-
-
-@lowers(Kind.ARITHMETIC, aten._log_softmax)
-def _log_softmax(b: Builder, x: Value, dim: int, _half_to_float: bool) -> Value:
-    return b.computed(b.ops.log_softmax(b.widen(x), dim))
+    return b.computed(getattr(b.ops, b.name.removeprefix("_"))(b.widen(x), dim))
 
 
 @lowers(Kind.ARITHMETIC, aten._safe_softmax)
@@ -26,16 +23,12 @@ def _safe_softmax(b: Builder, x: Value, dim: int, dtype: torch.dtype | None = No
 
 
 @lowers(Kind.ARITHMETIC, aten._softmax_backward_data)
-def _softmax_backward(b: Builder, grad: Value, y: Value, dim: int, _dtype: torch.dtype) -> Value:
-    upstream, probabilities = b.widen(grad), b.widen(y)
-    return b.computed(
-        probabilities * (upstream - b.ops.sum(upstream * probabilities, dim, keepdim=True))
-    )
+def _softmax_backward(b: Builder, grad: Value, y: Value, dim: int, *_: Any) -> Value:
+    upstream, p = b.widen(grad), b.widen(y)
+    return b.computed(p * (upstream - b.ops.sum(upstream * p, dim, keepdim=True)))
 
 
 @lowers(Kind.ARITHMETIC, aten._log_softmax_backward_data)
-def _log_softmax_backward(
-    b: Builder, grad: Value, y: Value, dim: int, _dtype: torch.dtype
-) -> Value:
+def _log_softmax_backward(b: Builder, grad: Value, y: Value, dim: int, *_: Any) -> Value:
     upstream = b.widen(grad)
     return b.computed(upstream - b.ops.exp(b.widen(y)) * b.ops.sum(upstream, dim, keepdim=True))

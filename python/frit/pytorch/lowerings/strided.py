@@ -13,8 +13,7 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from frit.pytorch.builder import Builder, Value
-from frit.pytorch.lowerings.axes import lying_along
-from frit.pytorch.lowerings.indexing.gathers import flattened, select
+from frit.pytorch.lowerings.indexing.gathers import select
 from frit.pytorch.lowerings.indexing.scatters import (
     accumulated,
     must_add_in_order,
@@ -24,9 +23,9 @@ from frit.pytorch.lowerings.indexing.scatters import (
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import example
 from frit.pytorch.schemas import argument, aten
-from frit.pytorch.sizes import Shape, Size, constant, hint
+from frit.pytorch.sizes import Shape, Size, constant, hint, last_offset
 
-# Like a view, their result lies in its storage where their first operand does in its own.
+# Like a view, their result has the storage offset of their first operand.
 _OFFSET_KEEPERS = (
     operator.getitem,
     aten.copy.default,
@@ -53,7 +52,7 @@ def _lattice(b: Builder, shape: Shape, strides: Shape, start: int = 0) -> Value:
     total = positions.tensor
     for axis, stride in enumerate(strides):
         steps = b.ops.iota(total.size(axis)) * b.size(stride)
-        total = total + lying_along(b, steps, axis, len(shape))
+        total = total + b.along(steps, axis, len(shape))
     return replace(positions, tensor=total)
 
 
@@ -82,17 +81,17 @@ def _diagonal(b: Builder, x: Value, offset: int = 0, dim1: int = 0, dim2: int = 
 def _diagonal_scatter(
     b: Builder, base: Value, update: Value, offset: int = 0, dim1: int = 0, dim2: int = 1
 ) -> Value:
-    """Each row is offered its element of `update`, and one column takes it."""
+    """Broadcasts each element of `update` along its row, and selects it on the diagonal."""
     length, first_row = update.shape[-1], max(-offset, 0)
     if constant(length) == 0:
         return base
     by_row = b.pad(update, update.ndim - 1, first_row, base.shape[dim1] - first_row - length)
-    offered = b.unpermute(b.unsqueeze(by_row, by_row.ndim), _with_last(base.ndim, dim1, dim2))
+    spread = b.unpermute(b.unsqueeze(by_row, by_row.ndim), _with_last(base.ndim, dim1, dim2))
     row, column = (
-        lying_along(b, b.ops.iota(base.tensor.size(dim)), base.axis(dim), base.ndim)
+        b.along(b.ops.iota(base.tensor.size(dim)), base.axis(dim), base.ndim)
         for dim in (dim1, dim2)
     )
-    return b.where(column - row == offset, offered, base)
+    return b.where(column - row == offset, spread, base)
 
 
 @lowers(Kind.MOVEMENT, aten.diag_embed)
@@ -157,7 +156,7 @@ def _memory_order(shape: Shape, strides: Shape) -> list[int] | None:
 class _Strided:
     """The elements that `as_strided` names, as positions among those of its operand."""
 
-    # Of the operand's axes in memory.
+    # The operand's axes, from outermost to innermost in memory.
     order: list[int]
     start: int
     shape: Shape
@@ -165,7 +164,7 @@ class _Strided:
 
 
 def _locate(node: fx.Node) -> _Strided | str:
-    """Or else the reason why Frit, which sees values and not memory, cannot find them."""
+    """The elements, or the reason why Frit, which sees values and not memory, cannot find them."""
     operand = node.all_input_nodes[0]
     x = example(operand)
     shape, strides, offset = (
@@ -178,7 +177,7 @@ def _locate(node: fx.Node) -> _Strided | str:
     # No guard holds an input to the offset with which it was traced.
     if start is None or (offset is not None and _has_offset_of_input(operand)):
         return "its offset counts from a place in memory that may vary from call to call"
-    last = start + sum((extent - 1) * step for extent, step in zip(shape, strides, strict=True))
+    last = start + last_offset(shape, strides)
     if start < 0 or not statically_known_true(last < math.prod(x.shape)):
         return "it may reach outside its operand"
     return _Strided(order, start, shape, strides)
@@ -205,7 +204,7 @@ def _located(b: Builder) -> _Strided:
 @lowers(Kind.VIEW, aten.as_strided.default, declines=_needs_memory)
 def _as_strided(b: Builder, x: Value, *_: Any) -> Value:
     view = _located(b)
-    memory, count = flattened(b, b.permute(x, view.order)), math.prod(view.shape)
+    memory, count = b.ravel(b.permute(x, view.order)), math.prod(view.shape)
     order = _memory_order(view.shape, view.strides)
     if order is None:
         return select(b, memory, 0, _lattice(b, view.shape, view.strides, view.start))
@@ -217,12 +216,12 @@ def _as_strided(b: Builder, x: Value, *_: Any) -> Value:
 def _as_strided_scatter(b: Builder, base: Value, update: Value, *_: Any) -> Value:
     view = _located(b)
     permuted = b.permute(base, view.order)
-    memory, order = flattened(b, permuted), _memory_order(view.shape, view.strides)
+    memory, order = b.ravel(permuted), _memory_order(view.shape, view.strides)
     if order is None:
         positions = _lattice(b, view.shape, view.strides, view.start)
         memory = scatter_slices(overwritten, b, memory, 0, positions, update)
     else:
-        run = flattened(b, b.permute(update, order))
+        run = b.ravel(b.permute(update, order))
         after = b.slice(memory, 0, view.start + run.shape[0], memory.shape[0])
         memory = b.cat([b.slice(memory, 0, 0, view.start), run, after], 0)
     return b.unpermute(b.reshaped_like(memory, permuted), view.order)

@@ -1,7 +1,7 @@
 """The views that are slices, reshapes, permutations and broadcasts."""
 
 import itertools
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import fx
@@ -12,12 +12,14 @@ from frit.pytorch.metadata import DATA_TYPES, example
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import Shape, Size, constant, hint
 
+Bound: TypeAlias = Size | None
+
 
 def from_front(index: Size, extent: Size) -> Size:
     return index + extent if index < 0 else index
 
 
-def slice_bounds(extent: Size, start: Size | None, end: Size | None) -> tuple[Size, Size]:
+def slice_bounds(extent: Size, start: Bound, end: Bound) -> tuple[Size, Size]:
     """Python's clamping. Tracing has made the same comparisons, so they add no guard."""
 
     def clamp(index: Size, lowest: Size) -> Size:
@@ -77,12 +79,7 @@ def _expand(b: Builder, x: Value, *_: Any, **_options: Any) -> Value:
 
 @lowers(Kind.VIEW, aten.slice.Tensor, declines=needs_constant("step"))
 def _slice(
-    b: Builder,
-    x: Value,
-    dim: int = 0,
-    start: Size | None = None,
-    end: Size | None = None,
-    step: int = 1,
+    b: Builder, x: Value, dim: int = 0, start: Bound = None, end: Bound = None, step: int = 1
 ) -> Value:
     return b.slice(x, x.axis(dim), *slice_bounds(x.shape[dim], start, end), step)
 

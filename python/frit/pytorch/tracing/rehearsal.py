@@ -7,8 +7,6 @@ extents and of their strides kept:
     shape [8192, 3, 768]   strides [1, 8192, 65536]   ->   shape [8, 3, 6]   strides [1, 8, 25]
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import itertools
@@ -75,7 +73,7 @@ class Call:
     arguments: tuple[tuple[str, Any], ...]
 
     @classmethod
-    def of(cls, operator: OpOverload, arguments: Mapping[str, Any]) -> Call:
+    def of(cls, operator: OpOverload, arguments: Mapping[str, Any]) -> "Call":
         """All sizes and numbers must have hints."""
         storages: dict[object, int] = {}
 
@@ -98,7 +96,7 @@ class Call:
             described["values"] = replace(described["values"], shape=(), strides=())
         return cls(operator, tuple(described.items()))
 
-    def shrunk(self) -> Call:
+    def shrunk(self) -> "Call":
         """The same call on small tensors, which share no memory."""
         extents: set[int] = set()
         for x in tree_leaves(self.arguments):

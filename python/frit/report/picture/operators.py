@@ -1,7 +1,5 @@
 """The drawing of one step: its inputs, the user's operators that it computes, and its outputs."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
@@ -21,7 +19,7 @@ class _Call:
     """The primitives of one of the user's operators, or of a chain of views."""
 
     primitives: list[OperatorReport] = field(default_factory=list)
-    sources: list[_Call | Value] = field(default_factory=list)
+    sources: list["_Call | Value"] = field(default_factory=list)
 
     @property
     def is_view(self) -> bool:

@@ -8,26 +8,18 @@ import torch
 
 from frit.graph.values import Scalar
 from frit.pytorch.builder import Builder, Value
-from frit.pytorch.lowerings.registry import Kind, always, lowers
+from frit.pytorch.lowerings.registry import Kind, lowers_checked
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import expression
 
 
-def with_an_axis(b: Builder, x: Value) -> Value:
-    return x if x.ndim else b.unsqueeze(x, 0)
-
-
 def as_result(b: Builder, x: Value) -> Value:
-    """Undoes `with_an_axis`."""
+    """Undoes `Builder.at_least_1d`."""
     return x if b.result.ndim else b.reshape(x, [])
 
 
-def flattened(b: Builder, x: Value) -> Value:
-    return b.flatten(x, 0, x.ndim) if x.ndim else b.unsqueeze(x, 0)
-
-
 def matched(b: Builder, x: Value, other: Value) -> Value:
-    """`x`, with the very extents of `other` where tracing has found them equal.
+    """`x`, with the same symbols as `other` for the extents that tracing has found equal.
 
     An index may be shorter than what it indexes. Frit would otherwise allow for that on every axis.
     """
@@ -39,7 +31,7 @@ def matched(b: Builder, x: Value, other: Value) -> Value:
 
 
 def wrapped(b: Builder, index: Value, extent: Scalar) -> Value:
-    """The positions, of which the negative ones count from the end."""
+    """`index` as int64, with `extent` added to each negative position."""
     given = b.held_as(index, torch.int64)
     # What is out of range stays as it was given, for the error to show.
     positions = b.ops.where((given < 0) & (given >= -extent), given + extent, given)
@@ -48,34 +40,34 @@ def wrapped(b: Builder, index: Value, extent: Scalar) -> Value:
 
 def select(b: Builder, x: Value, axis: int, index: Value) -> Value:
     """`x`, with the axes of `index` in the place of `axis`."""
-    selected = b.ops.index_select(x.tensor, flattened(b, index).tensor, axis)
+    selected = b.ops.index_select(x.tensor, b.ravel(index).tensor, axis)
     extents = x.tensor.shape()
     extents[axis : axis + 1] = index.tensor.shape()
     shape = x.shape_with(axis, *index.shape)
     return replace(x, tensor=b.ops.reshape(selected, extents), shape=shape)
 
 
-@lowers(Kind.MOVEMENT, aten.gather.default, may_raise=always)
+@lowers_checked(Kind.MOVEMENT, aten.gather.default)
 def _gather(b: Builder, x: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
     # PyTorch lets an empty index have any shape.
     if math.prod(index.shape) == 0:
         return b.full(index.shape, 0, x.dtype)
-    x, index = with_an_axis(b, x), with_an_axis(b, index)
+    x, index = b.at_least_1d(x), b.at_least_1d(index)
     gathered = b.ops.gather(x.tensor, matched(b, index, x).tensor, dim)
     return as_result(b, replace(x, tensor=gathered, shape=index.shape))
 
 
-@lowers(Kind.MOVEMENT, aten.index_select.default, may_raise=always)
+@lowers_checked(Kind.MOVEMENT, aten.index_select.default)
 def _index_select(b: Builder, x: Value, dim: int, index: Value) -> Value:
-    return as_result(b, select(b, with_an_axis(b, x), x.axis(dim), with_an_axis(b, index)))
+    return as_result(b, select(b, b.at_least_1d(x), x.axis(dim), b.at_least_1d(index)))
 
 
-@lowers(Kind.MOVEMENT, aten.embedding, may_raise=always)
+@lowers_checked(Kind.MOVEMENT, aten.embedding)
 def _embedding(b: Builder, table: Value, index: Value, *_gradient_options: Any) -> Value:
     return select(b, table, 0, index)
 
 
-@lowers(Kind.MOVEMENT, aten.take, may_raise=always)
+@lowers_checked(Kind.MOVEMENT, aten.take)
 def _take(b: Builder, x: Value, index: Value) -> Value:
-    elements = flattened(b, x)
+    elements = b.ravel(x)
     return select(b, elements, 0, wrapped(b, index, elements.tensor.size(0)))

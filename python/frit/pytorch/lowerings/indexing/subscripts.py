@@ -9,7 +9,7 @@ import torch
 from torch import fx
 
 from frit.pytorch.builder import Builder, Value
-from frit.pytorch.lowerings.indexing.gathers import flattened, select, wrapped
+from frit.pytorch.lowerings.indexing.gathers import select, wrapped
 from frit.pytorch.lowerings.indexing.scatters import (
     accumulated,
     must_accumulate_in_order,
@@ -17,7 +17,7 @@ from frit.pytorch.lowerings.indexing.scatters import (
     require_shape,
     scatter_slices,
 )
-from frit.pytorch.lowerings.registry import Kind, always, lowers
+from frit.pytorch.lowerings.registry import Kind, lowers_checked
 from frit.pytorch.lowerings.scans import why_gpu_idles
 from frit.pytorch.metadata import example
 from frit.pytorch.schemas import argument, aten
@@ -57,7 +57,7 @@ class _OneAxis:
 
 
 def _positions(b: Builder, x: Value, entries: dict[int, Value]) -> Value:
-    """Row-major, over the indexed axes."""
+    """The row-major position of each selected element among the indexed axes."""
     indices = {axis: wrapped(b, index, x.tensor.size(axis)) for axis, index in entries.items()}
     if len(indices) == 1:
         return next(iter(indices.values()))
@@ -75,20 +75,13 @@ def _positions(b: Builder, x: Value, entries: dict[int, Value]) -> Value:
 
 
 def _has_mask(node: fx.Node) -> str | None:
-    if any(
-        example(index).dtype in _MASKS for index in _entries(argument(node, "indices")).values()
-    ):
+    indices = _entries(argument(node, "indices")).values()
+    if any(example(index).dtype in _MASKS for index in indices):
         return "the number of elements that its mask selects depends on data"
     return None
 
 
-@lowers(
-    Kind.MOVEMENT,
-    aten.index.Tensor,
-    aten._unsafe_index.Tensor,
-    declines=_has_mask,
-    may_raise=always,
-)
+@lowers_checked(Kind.MOVEMENT, aten.index.Tensor, aten._unsafe_index.Tensor, declines=_has_mask)
 def _index(b: Builder, x: Value, subscript: Subscript) -> Value:
     plain = _OneAxis(b, x, subscript)
     return select(b, plain.operand, plain.axis, plain.positions)
@@ -126,12 +119,8 @@ def _put_under_mask(
     return b.where(flags.tensor, values, base)
 
 
-@lowers(
-    Kind.EXACT,
-    aten.index_put.default,
-    aten._unsafe_index_put.default,
-    declines=_why_pytorch_puts,
-    may_raise=always,
+@lowers_checked(
+    Kind.EXACT, aten.index_put.default, aten._unsafe_index_put.default, declines=_why_pytorch_puts
 )
 def _index_put(
     b: Builder, base: Value, subscript: Subscript, values: Value, accumulate: bool = False
@@ -149,22 +138,17 @@ def _index_put(
     )
 
 
-def _why_pytorch_fills_in_turn(node: fx.Node) -> str | None:
+def _why_pytorch_scatters_by_mask(node: fx.Node) -> str | None:
     if math.prod(example(argument(node, "source")).shape) == 0:
         return "its source is empty"
     return why_gpu_idles(node, [math.prod(example(node).shape)], 0)
 
 
-@lowers(
-    Kind.MOVEMENT,
-    aten.masked_scatter.default,
-    declines=_why_pytorch_fills_in_turn,
-    may_raise=always,
-)
+@lowers_checked(Kind.MOVEMENT, aten.masked_scatter.default, declines=_why_pytorch_scatters_by_mask)
 def _masked_scatter(b: Builder, base: Value, mask: Value, source: Value) -> Value:
     """The k-th element under the mask gets the k-th of the source: a scan, and then a gather."""
     mask = b.expand(mask, b.result.shape)
-    flags = flattened(b, mask)
-    turns = b.ops.maximum(b.ops.cumsum(b.widen(flags), 0) - 1, 0)
-    positions = b.reshaped_like(replace(flags, tensor=turns, dtype=torch.int64), mask)
-    return b.where(mask.tensor, select(b, flattened(b, source), 0, positions), base)
+    flags = b.ravel(mask)
+    counts = b.ops.maximum(b.ops.cumsum(b.widen(flags), 0) - 1, 0)
+    positions = b.reshaped_like(replace(flags, tensor=counts, dtype=torch.int64), mask)
+    return b.where(mask.tensor, select(b, b.ravel(source), 0, positions), base)
