@@ -36,6 +36,7 @@ _ROUNDED_ONCE = _names("""
     add sub rsub mul div reciprocal sqrt rsqrt pow exp exp2 expm1 log log2 log10 log1p erf erfc
     sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh sigmoid hypot
 """)
+_PROBABILITIES = {"binary_cross_entropy": (0, 1), "binary_cross_entropy_backward": (1, 2)}
 # In units of the dtype's epsilon. Halves are computed in float32, and then rounded once.
 _ERROR, _ERROR_OF_HALVES = 4, 1
 _HALVES = (torch.float16, torch.bfloat16)
@@ -54,6 +55,7 @@ class RandomRounding(TorchDispatchMode):
         if operator.is_view or makes_zeros or (name in _EXACT and not accumulates):
             return operator(*args, **kwargs)
 
+        args = _with_probabilities_in_range(name, args)
         is_pointwise = torch.Tag.pointwise in operator.tags
         is_compound = name not in _EXACT_UP_TO_ZEROS | _ROUNDED_ONCE or "alpha" in kwargs
         is_compound |= _rounds_a_term_first(name, args)
@@ -61,7 +63,8 @@ class RandomRounding(TorchDispatchMode):
         # Errors early in a formula act like errors in its operands.
         disturbed = None
         if is_compound and not is_pointwise and not operator._schema.is_mutable:
-            disturbed = operator(*tree_map_only(torch.Tensor, self._disturbed, args), **kwargs)
+            operands = tree_map_only(torch.Tensor, self._disturbed, args)
+            disturbed = operator(*_with_probabilities_in_range(name, operands), **kwargs)
         results = operator(*args, **kwargs)
         written = args[0] if results is None else results
         for x, values in zip(_floats(written), _floats(disturbed) or _floats(written), strict=True):
@@ -87,6 +90,17 @@ class RandomRounding(TorchDispatchMode):
             exact = torch.where(self._uniform(x) > 0, exact, exact.clamp(limits.min, limits.max))
         error = _ERROR_OF_HALVES if x.dtype in _HALVES else _ERROR
         return exact + self._uniform(x) * size * (error * limits.eps)
+
+
+def _with_probabilities_in_range(name: str, args) -> tuple:
+    """An error of this module's own must not take one beyond 1, which eager would refuse."""
+    args = list(args)
+    for position in _PROBABILITIES.get(name, ()):
+        x = args[position]
+        args[position] = torch.where(
+            x < 1 + 8 * _ERROR * torch.finfo(x.dtype).eps, x.clamp(max=1), x
+        )
+    return tuple(args)
 
 
 def _rounds_a_term_first(name: str, args) -> bool:

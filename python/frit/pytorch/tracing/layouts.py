@@ -4,9 +4,11 @@ A region moves no data for the copies that this adds.
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from contextlib import AbstractContextManager
+from typing import Any, TypeAlias, TypeGuard
 
 import torch
+import torch._functorch.config
 from torch import fx
 from torch._prims_common import suggest_memory_format
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
@@ -51,32 +53,46 @@ def _in_order(x: Any, order: Order) -> Any:
     return aten.copy.default(memory, x)
 
 
-def lay_out_tangents(module: fx.GraphModule) -> None:
+def laying_out_tangents(module: fx.GraphModule) -> AbstractContextManager[Any]:
     """Gives the gradient of each result of Dynamo's graph the layout of that result.
 
     AOTAutograd does so only for plain tensors of static shapes. For others it assumes a contiguous
-    gradient, and the gradients of the inputs would then get other strides than in eager.
+    gradient, and the gradients of the inputs would then get other strides than in eager. It also
+    does so for a result that repeats elements, whose gradient then loses some of its own.
     """
     (output,) = module.graph.find_nodes(op="output")
-    permuted = [
-        x for x in output.all_input_nodes if _needs_tangent_layout(x.meta.get("example_value"))
-    ]
-    for result in permuted:
-        with module.graph.inserting_before(output):
-            order = memory_order(result.meta["example_value"])
-            module.graph.call_function(_reorder_gradient, (result, order))
-    if permuted:
-        module.recompile()
+    values = {node: node.meta.get("example_value") for node in output.all_input_nodes}
+    results = {node: x for node, x in values.items() if _has_tangent(x)}
+    may_guess = not any(map(_may_repeat_elements, results.values()))
+    for node, x in results.items():
+        is_guessed = not (is_traceable_wrapper_subclass(x) or x._has_symbolic_sizes_strides)
+        if not (may_guess and is_guessed) and _is_permuted(x):
+            with module.graph.inserting_before(output):
+                module.graph.call_function(_reorder_gradient, (node, memory_order(x)))
+    module.recompile()
+    return torch._functorch.config.patch(
+        {} if may_guess else {"guess_tangent_strides_as_outputs": False}
+    )
 
 
-def _needs_tangent_layout(x: object) -> bool:
+def _has_tangent(x: object) -> TypeGuard[torch.Tensor]:
     if not (isinstance(x, torch.Tensor) and x.grad_fn and x.layout == torch.strided):
         return False
-    if not (is_traceable_wrapper_subclass(x) or x._has_symbolic_sizes_strides):
-        return False
-    if not all(map(has_hint, (*x.shape, *x.stride()))) or has_gaps(x):
-        return False
-    return not x.is_contiguous(memory_format=suggest_memory_format(x))
+    return all(map(has_hint, (*x.shape, *x.stride())))
+
+
+def _may_repeat_elements(x: torch.Tensor) -> bool:
+    """AOTAutograd itself notices a stride of 0."""
+    span = 1
+    for stride, extent in sorted(zip(map(hint, x.stride()), map(hint, x.shape), strict=True)):
+        if extent > 1 and 0 < stride < span:
+            return True
+        span += stride * (extent - 1)
+    return False
+
+
+def _is_permuted(x: torch.Tensor) -> bool:
+    return not has_gaps(x) and not x.is_contiguous(memory_format=suggest_memory_format(x))
 
 
 def _reorder_gradient(result: torch.Tensor, order: tuple[int, ...]) -> None:

@@ -13,11 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from frit.pytorch import precision
 from frit.pytorch.lowerings import Kind, lowering_of
-from frit.pytorch.metadata import (
-    storage_of,
-    tensors_in,
-    widened,
-)
+from frit.pytorch.metadata import storage_of, tensors_in, widened
 from frit.pytorch.schemas import aten, functional_form, parameters, returns_operand, written_tensors
 from frit.pytorch.tracing.dead_code import DeadCode
 from frit.pytorch.tracing.layouts import is_in_order, laid_out
@@ -76,6 +72,12 @@ class Oversight(TorchDispatchMode):
         if functional is None:
             return operator(**arguments)
         self.dead_code.keep(functional)
+        if (
+            operator is aten.max_pool2d_with_indices.default
+            and not arguments["self"].is_floating_point()
+        ):
+            # Tracing also calls this for `max_pool1d`, whose eager kernel takes no integers.
+            self.refusal = self.refusal or "eager may refuse to pool integers"
         # Any other operator runs in PyTorch as it was called, and so raises its own errors.
         is_replaced = _may_be_fused(functional) or any(x.is_out for x in parameters(operator))
         if not (is_replaced and can_rehearse(arguments)):

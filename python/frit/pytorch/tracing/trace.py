@@ -13,10 +13,12 @@ from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import RestartAnalysis
 from torch._functorch._aot_autograd import descriptors
+from torch._functorch._aot_autograd.schemas import OutputType, ViewAndMutationMeta
 from torch._guards import TracingContext
 from torch.autograd import forward_ad
 from torch.fx._lazy_graph_module import _LazyGraphModule
 
+from frit.pytorch.metadata import has_gaps, tensors
 from frit.pytorch.tracing import foreach, layouts
 from frit.pytorch.tracing.overlaps import Overlaps
 from frit.pytorch.tracing.oversight import Oversight
@@ -39,8 +41,8 @@ class _Inputs:
 
     # Positions, or None if they are unknown, as when it has unwrapped a subclass.
     updated: list[int] | None = None
-    # It merges inputs that may overlap into one, at offsets that no guard checks.
-    are_merged: bool = False
+    # Why its wrapper around the graph would give other values than eager.
+    obstacle: str | None = None
 
     def note(self, forward: fx.Graph, count: int) -> None:
         context = TracingContext.try_get()
@@ -48,9 +50,25 @@ class _Inputs:
             usages = context.fw_metadata.input_info
             updated = [position for position, usage in enumerate(usages) if usage.mutates_data]
             self.updated = updated if not updated or len(usages) == count else None
+            if _returns_view_of_updated_gaps(context.fw_metadata, forward):
+                self.obstacle = (
+                    "it updates an input that has gaps in memory, and returns a view of it"
+                )
+        # It merges inputs that may overlap into one, at offsets that no guard checks.
         origins = (node.meta.get("desc") for node in forward.find_nodes(op="placeholder"))
         merged = (descriptors.SyntheticBaseAOTInput, descriptors.ViewBaseAOTInput)
-        self.are_merged = any(isinstance(origin, merged) for origin in origins)
+        if any(isinstance(origin, merged) for origin in origins):
+            self.obstacle = _OVERLAP
+
+
+def _returns_view_of_updated_gaps(traced: ViewAndMutationMeta, forward: fx.Graph) -> bool:
+    """AOTAutograd may make that view with the strides of the update's result, which is dense."""
+    viewed = {x.base_idx for x in traced.output_info if x.output_type is OutputType.alias_of_input}
+    inputs = forward.find_nodes(op="placeholder")[len(traced.tokens) :]
+    return any(
+        position in viewed and usage.mutates_data and any(map(has_gaps, tensors(node)))
+        for position, (usage, node) in enumerate(zip(traced.input_info, inputs, strict=False))
+    )
 
 
 def trace(
@@ -63,7 +81,6 @@ def trace(
 
     Where they cannot, it tells `before_fallback` the reason and the arguments, and runs `module`.
     """
-    layouts.lay_out_tangents(module)
 
     def fall_back(args: Sequence[Any], reason: str) -> Any:
         before_fallback(reason, args)
@@ -83,7 +100,7 @@ def trace(
         return lambda *args: fall_back(args, excuse or f"AOTAutograd cannot trace it: {message}")
 
     overlaps = Overlaps(example_inputs, inputs.updated)
-    obstacle, refusal = _OVERLAP if inputs.are_merged else oversight.obstacle, oversight.refusal
+    obstacle, refusal = inputs.obstacle or oversight.obstacle, oversight.refusal
 
     def run(*args: Any) -> Any:
         nonlocal refusal
@@ -140,6 +157,7 @@ def _compile(
     with (
         # By default the caller's autocast would reach gradients that the forward pass kept from it.
         torch._functorch.config.patch(backward_pass_autocast="off"),
+        layouts.laying_out_tangents(module),
         dead_code,
         only_where_faithful(),
         oversight,

@@ -90,7 +90,7 @@ def _loop(loop: LoopReport, depth: int) -> Element:
         "div.loop",
         f"for {loop.variable} < {loop.extent}",
         None if loop.binding == "serial" else element("span.binding", loop.binding),
-        title=f"{loop.expression} trips, {loop.binding}",
+        title=f"{loop.expression} iterations, {loop.binding}",
         style=f"padding-left:{depth}ch",
     )
 

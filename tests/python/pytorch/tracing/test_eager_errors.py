@@ -18,6 +18,7 @@ BAD_ROWS = torch.tensor([0, 9])
         "a fill beyond the dtype": lambda x, i: x.half().masked_fill(x > 0, -1e9),
         "a factory's number": lambda x, i: x + torch.full([], 300, dtype=torch.uint8),
         "a pad's number": lambda x, i: F.pad(x.char(), (1, 1), value=200),
+        "pooling of integers": lambda x, i: F.max_pool1d(x.byte(), 2),
         "a negative power of integers": lambda x, i: x.long() ** -1,
         "an operator whose result is not used": lambda x, i: (x.long().softmax(0), x + 1)[1],
         "in a checkpoint": lambda x, i: torch.utils.checkpoint.checkpoint(

@@ -171,3 +171,27 @@ def test_a_gradient_is_laid_out_as_in_eager(dynamic):
 
     ours, eager = gradient(torch.compile(fn, backend=backend, dynamic=dynamic)), gradient(fn)
     torch.testing.assert_close(ours, eager, check_stride=True, **EXACTLY)
+
+
+@table(
+    {
+        "windows": lambda x: (x * x).unfold(0, 3, 1),
+        "strides of its own": lambda x: (x * x).as_strided([2, 2], [1, 1], 1),
+        "windows of an expansion": lambda x: (x * x).expand(2, -1, -1).unfold(1, 3, 1),
+        "beside a transposed result": lambda x: (x.sin().unfold(0, 2, 1), (x * 2).t()),
+    }
+)
+def test_a_result_that_repeats_elements_gets_all_of_its_gradient(case):
+    assert_agrees(case, lambda: (noise(6, 4),), gradients=True)
+
+
+@static_and_dynamic
+@pytest.mark.parametrize(("step", "offset"), [(2, 0), (1, 3), (2, 3)])
+def test_a_returned_view_of_an_updated_input_has_its_elements(step, offset, dynamic):
+    def fn(x, columns):
+        return x.scatter_(1, columns, 0.0).unflatten(0, [-1, 1])[:, :, 1:]
+
+    def inputs():
+        return noise(100).as_strided([2, 13], [13 * step, step], offset), torch.tensor([[1, 2, 3]])
+
+    assert_agrees(fn, inputs, dynamic=dynamic)

@@ -29,7 +29,7 @@ Write: TypeAlias = Callable[[Builder, Value, int, Tensor, Value], Value]
 def must_add_in_order(node: fx.Node) -> str | None:
     adds_atomically = is_for_gpu(node) and example(node).is_floating_point()
     if adds_atomically and torch.are_deterministic_algorithms_enabled():
-        return "a GPU adds its terms in any order, and deterministic algorithms are on"
+        return "a GPU adds the updates in any order, and deterministic algorithms are on"
     return None
 
 
