@@ -26,10 +26,8 @@ bool can_fail(const Graph& graph, const Node& node) {
 }
 
 bool can_fail(const Graph& graph) {
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
-    if (can_fail(graph, graph[value])) return true;
-  }
-  return false;
+  return std::ranges::any_of(graph.nodes(),
+                             [&](const Node& node) { return can_fail(graph, node); });
 }
 
 bool communicates(const Node& node) {
@@ -38,10 +36,7 @@ bool communicates(const Node& node) {
 }
 
 bool communicates(const Graph& graph) {
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
-    if (communicates(graph[value])) return true;
-  }
-  return false;
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return communicates(node); });
 }
 
 std::string describe_collective(const Collective& collective, DType dtype,
@@ -53,13 +48,12 @@ std::string describe_collective(const Collective& collective, DType dtype,
 
 std::string describe_collectives(const Graph& graph, std::span<const int64_t> parameters) {
   std::vector<std::string> parts;
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
-    const Node& node = graph[value];
+  for (const Node& node : graph.nodes()) {
     if (!communicates(node)) continue;
     if (const auto* loop = node.as<Loop>()) {
-      const int64_t trips = std::max<int64_t>(sym::evaluate(loop->count, parameters), 0);
+      const int64_t count = std::max<int64_t>(sym::evaluate(loop->count, parameters), 0);
       parts.push_back(
-          strformat("{} trips of {{{}}}", trips, describe_collectives(*loop->body, parameters)));
+          strformat("{} trips of {{{}}}", count, describe_collectives(*loop->body, parameters)));
       continue;
     }
     const Collective& collective = *node.as<Collective>();

@@ -7,7 +7,7 @@
 #include "graph/graph.h"
 
 // What a node does beside giving its value. Other ranks wait for a collective, so it runs once, in
-// its turn. An error is raised whether or not the element that meets it is used.
+// program order. An error is raised whether or not the element that meets it is used.
 
 namespace frit::graph {
 

@@ -25,7 +25,7 @@ Value Graph::add(Operation operation, std::vector<Value> operands, std::string_v
   nodes_.push_back(
       {std::move(operation), std::move(operands), dtype, std::move(shape), std::move(name)});
   const Value value{size() - 1};
-  if (nodes_.back().is<TensorInput, ScalarInput>()) inputs_.push_back(value);
+  if (nodes_.back().is_input()) inputs_.push_back(value);
   return value;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,6 +40,7 @@ class Graph {
     return add(Elementwise{op}, std::move(operands));
   }
   Value cast(Value value, DType dtype) { return add(Elementwise{Op::Cast, dtype}, {value}); }
+  Value constant(Number number, DType dtype) { return add(Constant{Literal::of(number, dtype)}); }
 
   /// Declares the next input. An extent of -1 becomes a new symbol.
   Value add_tensor_input(DType dtype, std::span<const int64_t> extents);
@@ -52,8 +54,17 @@ class Graph {
 
   const Node& operator[](Value value) const { return nodes_[value.id]; }
   int size() const { return static_cast<int>(nodes_.size()); }
+  const std::vector<Node>& nodes() const { return nodes_; }
+  /// Those that it has now, in order.
+  auto values() const {
+    return std::views::iota(0, size()) | std::views::transform([](int id) { return Value{id}; });
+  }
   const std::vector<Value>& inputs() const { return inputs_; }
   const std::vector<Output>& outputs() const { return outputs_; }
+  /// The input that `output` overwrites; an id of -1 if it is returned.
+  Value target_of(const Output& output) const {
+    return output.updates ? inputs_[*output.updates] : Value{};
+  }
 
   /// The inputs declared so far use the parameters s0 up to, but not including, this one.
   int symbol_count() const { return symbol_count_; }

@@ -45,18 +45,22 @@ std::optional<sym::Expr> fixed_start(const Node& start) {
   return std::nullopt;
 }
 
-std::vector<Start> checked_starts(const Graph& graph, const Node& node) {
-  std::vector<Start> starts;
+std::vector<Start> unclamped_starts(const Graph& graph, const Node& node) {
   if (const auto* slice = node.as<DynamicSlice>(); slice != nullptr && !slice->clamps) {
-    starts.push_back(
-        {node.operands[1], graph[node.operands[0]].shape[slice->axis] - slice->extent});
+    return {{node.operands[1], graph[node.operands[0]].shape[slice->axis] - slice->extent}};
   }
+  std::vector<Start> starts;
   if (const auto* update = node.as<UpdateSlice>(); update != nullptr && !update->clamps) {
     const Shape& part = graph[node.operands[1]].shape;
     for (int axis = 0; axis < node.rank(); ++axis) {
       starts.push_back({node.operands[2 + axis], node.shape[axis] - part[axis]});
     }
   }
+  return starts;
+}
+
+std::vector<Start> checked_starts(const Graph& graph, const Node& node) {
+  std::vector<Start> starts = unclamped_starts(graph, node);
   std::erase_if(starts,
                 [&](const Start& start) { return fixed_start(graph[start.value]).has_value(); });
   return starts;

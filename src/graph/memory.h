@@ -35,7 +35,9 @@ struct Start {
   sym::Expr last;
 };
 
-/// Those starts of `node` that are errors if they do not fit, and that no shape decides.
+/// Those starts of `node` that are errors if they do not fit.
+std::vector<Start> unclamped_starts(const Graph& graph, const Node& node);
+/// Those among them that are not fixed, and so are checked at run time.
 std::vector<Start> checked_starts(const Graph& graph, const Node& node);
 
 }  // namespace frit::graph

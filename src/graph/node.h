@@ -173,7 +173,7 @@ struct Reduce {
   /// In rising order.
   std::vector<int> axes;
   std::optional<Blocks> blocks;
-  /// For `Add`: whether the terms are `exp(x - m)`, where `m` is the greatest of the elements `x`,
+  /// For `Add`: whether it sums `exp(x - m)`, where `m` is the greatest of the elements `x`,
   /// clamped to be finite. Only the compiler sets it, for a GPU: see
   /// `segment/gpu/dependent_sums.h`.
   bool sums_exponentials = false;
@@ -209,7 +209,7 @@ struct Scatter {
 };
 
 /// `result[..., i, j]` is the sum over `k` of `a[..., i, k] * b[..., k, j]`, in an order that is
-/// unspecified, but the same in every call. A term need not be rounded before it is added. The
+/// unspecified, but the same in every call. A product need not be rounded before it is added. The
 /// operands have one floating dtype; halves give float32, which front ends then round once.
 ///
 /// As in PyTorch, batches broadcast, and a vector is a row (`a`) or a column (`b`) whose axis the
@@ -239,8 +239,8 @@ struct Collective {
 
 /// Runs `body` `count` times, or never if that is negative. The body's inputs are an int64 counter
 /// from 0, and then the operands; its outputs replace the first of those, the *carried* tensors,
-/// for the next trip. Its shapes use the symbols of the graph around it. The node itself has no
-/// meaningful value: see `LoopResult`.
+/// for the next iteration. Its shapes use the symbols of the graph around it. The node itself has
+/// no meaningful value: see `LoopResult`.
 struct Loop {
   sym::Expr count;
   std::shared_ptr<const Graph> body;
@@ -252,7 +252,7 @@ struct Loop {
   friend auto operator<=>(const Loop&, const Loop&) = default;
 };
 
-/// A carried tensor of the operand, which is a loop, after its last trip.
+/// A carried tensor of the operand, which is a loop, after its last iteration.
 struct LoopResult {
   int position = 0;
 
@@ -305,6 +305,7 @@ struct Node {
     return elementwise != nullptr && elementwise->op == op;
   }
 
+  bool is_input() const { return is<TensorInput, ScalarInput>(); }
   /// Whether each element comes from the same element of each operand.
   bool is_pointwise() const { return is<Elementwise, Check>(); }
   bool is_probe() const { return is<Boundary>() && as<Boundary>()->is_probe; }

@@ -92,7 +92,7 @@ std::string to_string(Value value) { return strformat("t{}", value.id); }
 
 std::string to_string(const Graph& graph) {
   std::string text;
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const Value value : graph.values()) {
     const Node& node = graph[value];
     const std::string operands = join(node.operands);
     const std::string rest = attributes(node.operation);

@@ -27,7 +27,7 @@ bool is_start(const Node* node) {
   return node->rank() == 0 && (node->dtype == DType::Int32 || node->dtype == DType::Int64);
 }
 
-/// Of two extents that must be equal, the one that says most.
+/// Of two extents that must be equal, the simpler: a constant, or else a symbol.
 const Expr& plainer(const Expr& a, const Expr& b) {
   const auto obscurity = [](const Expr& e) { return e.is_constant() ? 0 : e.as_symbol() ? 1 : 2; };
   return obscurity(b) < obscurity(a) ? b : a;

@@ -55,8 +55,7 @@ Planner::Planner(const segment::Storage& storage, Frame frame, sym::Assumptions&
   for (size_t tensor = 0; tensor < frame_.names.size(); ++tensor) {
     plan_.tensors[tensor].name = frame_.names[tensor];
   }
-  for (Value value{0}; value.id < graph_.size(); ++value.id) {
-    const Node& node = graph_[value];
+  for (const Node& node : graph_.nodes()) {
     const auto* check = node.as<graph::Check>();
     if (check == nullptr || !places_.is_on_host(node.operands[0])) continue;
     const int subject = integers_.position_of(node.operands[0]);

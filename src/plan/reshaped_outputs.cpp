@@ -61,7 +61,7 @@ std::vector<bool> possible_bases(const graph::Graph& graph) {
   for (const graph::Output& output : graph.outputs()) {
     if (output.may_be_view) is_base[output.value.id] = true;
   }
-  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+  for (const Value value : graph.values() | std::views::reverse) {
     if (is_base[value.id] && graph[value].is_view()) is_base[graph[value].operands[0].id] = true;
   }
   return is_base;

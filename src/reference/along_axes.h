@@ -22,4 +22,8 @@ void compute_gather(const graph::Gather& gather, std::span<const ArrayView> oper
 void compute_scatter(const graph::Scatter& scatter, std::span<const ArrayView> operands,
                      const Array& result, std::string_view label);
 
+/// Accumulates as `compute_reduce` does.
+void compute_matmul(const graph::Matmul& matmul, std::span<const ArrayView> operands,
+                    const Array& result);
+
 }  // namespace frit::reference

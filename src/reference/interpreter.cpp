@@ -8,9 +8,7 @@
 #include "graph/passes/arguments.h"
 #include "graph/passes/rebuild.h"
 #include "reference/along_axes.h"
-#include "reference/collectives.h"
 #include "reference/elementwise.h"
-#include "reference/matmul.h"
 #include "reference/window.h"
 #include "support/fail.h"
 #include "support/literal.h"
@@ -24,6 +22,28 @@ Layout layout_of(const graph::Node& node) {
   std::vector<int64_t> sizes;
   for (const sym::Expr& extent : node.shape) sizes.push_back(extent.constant_term());
   return Layout::row_major(node.dtype, std::move(sizes));
+}
+
+/// What a collective gives to `rank`, as a graph whose one input is every rank's `operand`,
+/// stacked.
+graph::Graph share_of(const graph::Collective& collective, const ArrayView& operand, int rank) {
+  const DType dtype = operand.dtype;
+  std::vector<int64_t> extents = {collective.ranks};
+  extents.insert(extents.end(), operand.sizes.begin(), operand.sizes.end());
+  graph::Graph graph;
+  graph::Value value = graph.add_tensor_input(dtype, extents);
+  if (collective.combiner) {
+    const graph::Reduce over_ranks{combiner_for(graph::op_for(*collective.combiner), dtype), {0}};
+    const graph::Value wide = graph.cast(value, is_half(dtype) ? DType::Float32 : dtype);
+    value = graph.cast(graph.add(over_ranks, {wide}), dtype);
+  }
+  if (collective.kind == CollectiveKind::ReduceScatter ||
+      collective.kind == CollectiveKind::AllToAll) {
+    const int64_t rows = extents[1] / collective.ranks;
+    value = graph.add(graph::Slice{.axis = 1, .start = rank * rows, .extent = rows}, {value});
+  }
+  graph.add_output({value});
+  return graph;
 }
 
 /// Fills the result of one node. Shapes are constant, and operands and result are row-major.
@@ -180,14 +200,13 @@ Array duplicate(const Array& array) {
   return copy;
 }
 
-/// The carried tensors after the last trip.
-std::vector<Array> run_loop(const graph::Loop& loop, const std::vector<Array>& operands,
+/// The carried tensors after the last iteration. `current` starts as the operands.
+std::vector<Array> run_loop(const graph::Loop& loop, std::vector<Array> current,
                             const Peers& peers) {
   const graph::Graph& body = *loop.body;
-  std::vector<Array> current = operands;
-  for (int64_t trip = 0; trip < loop.count.constant_term(); ++trip) {
+  for (int64_t iteration = 0; iteration < loop.count.constant_term(); ++iteration) {
     poll_interrupt();
-    std::vector<Argument> arguments = {Number(trip)};
+    std::vector<Argument> arguments = {Number(iteration)};
     for (const Array& array : current) {
       const bool is_number = body[body.inputs()[arguments.size()]].is<graph::ScalarInput>();
       arguments.push_back(is_number ? Argument(number_in(array.view())) : array.view());
@@ -212,19 +231,17 @@ std::vector<Array> evaluate(const graph::Graph& sized, std::span<const Argument>
   // One for each node, but for a loop.
   std::vector<std::vector<Array>> values(sized.size());
 
-  for (graph::Value value{0}; value.id < sized.size(); ++value.id) {
+  for (const graph::Value value : sized.values()) {
     if (uses_left[value.id] == 0) continue;
     const graph::Node& node = sized[value];
     if (const auto* loop = node.as<graph::Loop>()) {
       std::vector<Array> operands;
-      operands.reserve(node.operands.size());
       for (const graph::Value operand : node.operands) operands.push_back(values[operand.id][0]);
-      values[value.id] = run_loop(*loop, operands, peers);
+      values[value.id] = run_loop(*loop, std::move(operands), peers);
     } else if (const auto* carried = node.as<graph::LoopResult>()) {
       values[value.id] = {duplicate(values[node.operands[0].id][carried->position])};
     } else {
       std::vector<ArrayView> operands;
-      operands.reserve(node.operands.size());
       for (const graph::Value operand : node.operands)
         operands.push_back(values[operand.id][0].view());
       const Array& result = values[value.id].emplace_back(layout_of(node));

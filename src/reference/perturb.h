@@ -10,7 +10,7 @@
 namespace frit::reference {
 
 /// What `interpret` gives when each float sum, product and matmul is off by as much as another
-/// order of its terms may make it. How far that moves a result is how far a right kernel may be
+/// order of accumulation may make it. How far that moves a result is how far a right kernel may be
 /// from it.
 ///
 /// Errors can cancel, so there are several lists of results, for errors of different signs. There

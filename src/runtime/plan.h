@@ -14,8 +14,7 @@
 #include "runtime/communicator.h"
 #include "runtime/device.h"
 #include "runtime/step.h"
-#include "symbolic/expr.h"
-#include "symbolic/guards.h"
+#include "symbolic/assumptions.h"
 
 namespace frit::runtime {
 

@@ -58,7 +58,7 @@ std::vector<Sizes> guess_strides(const Example& example,
     for (size_t k = 0; k < sizes.size(); ++k) count *= strides[value.id][k] != 0 ? sizes[k] : 1;
     return count;
   };
-  for (Value value{0}; value.id < example.graph.size(); ++value.id) {
+  for (const Value value : example.graph.values()) {
     const Node& node = example.graph[value];
     Sizes result(node.shape.size(), 1);
     const Value source =
@@ -93,7 +93,7 @@ std::vector<Sizes> guess_strides(const Example& example,
 /// For each node, whether it is broadcast before anything reduces it.
 std::vector<bool> find_broadcast(const Graph& graph) {
   std::vector<bool> is_broadcast(graph.size());
-  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+  for (const Value value : graph.values() | std::views::reverse) {
     const Node& node = graph[value];
     if (node.is<Reduce>() || !(is_broadcast[value.id] || node.is<graph::Broadcast>())) continue;
     for (const Value operand : node.operands) is_broadcast[operand.id] = true;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
-#include <set>
 
 #include "support/fail.h"
 #include "symbolic/polynomial.h"
@@ -47,6 +46,17 @@ bool has_negative_part(const Expr& expr) {
 }
 
 }  // namespace
+
+bool Guards::admit(std::vector<int64_t>& parameters) const {
+  try {
+    for (const Expr& expr : derived) parameters.push_back(evaluate(expr, parameters));
+    const auto value = [&](const Expr& expr) { return evaluate(expr, parameters); };
+    return std::ranges::all_of(zero, [&](const Expr& e) { return value(e) == 0; }) &&
+           std::ranges::all_of(non_negative, [&](const Expr& e) { return value(e) >= 0; });
+  } catch (const Error&) {
+    return false;  // A guard overflowed, so it does not hold.
+  }
+}
 
 bool Assumptions::holds(const Expr& expr) {
   if (example(expr) < 0) return false;

@@ -2,14 +2,25 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
 #include "symbolic/expr.h"
-#include "symbolic/guards.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::sym {
+
+/// What compiled code relies on. It is right for all the parameters that its guards admit.
+struct Guards {
+  /// Further parameters, which follow the caller's. Each is a function of those before it.
+  std::vector<Expr> derived;
+  std::set<Expr> zero;
+  std::set<Expr> non_negative;
+
+  /// Appends the derived parameters, and tests the conditions.
+  bool admit(std::vector<int64_t>& parameters) const;
+};
 
 /// Answers a compiler's questions about parameters from one example call, and records each answer
 /// as a guard. No expression given to it may have a loop variable.

@@ -91,12 +91,9 @@ bool Expr::varies() const {
 }
 
 bool Expr::contains(Symbol symbol) const {
-  for (const Term& term : terms()) {
-    for (const Atom& atom : term.factors) {
-      if (atom.contains(symbol)) return true;
-    }
-  }
-  return false;
+  const auto has_it = [&](const Atom& atom) { return atom.contains(symbol); };
+  return std::ranges::any_of(
+      terms(), [&](const Term& term) { return std::ranges::any_of(term.factors, has_it); });
 }
 
 uint64_t Expr::hash() const {

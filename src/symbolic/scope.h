@@ -35,7 +35,8 @@ class Scope {
   Expr min(const Expr& a, const Expr& b) const;
   Expr max(const Expr& a, const Expr& b) const;
 
-  /// The value of `expr` for the example call, in the first trip of every loop, or in the last.
+  /// The value of `expr` for the example call, in the first iteration of every loop, or in the
+  /// last.
   int64_t example_at_start(const Expr& expr) const { return example_at(expr, false); }
   int64_t example_at_end(const Expr& expr) const { return example_at(expr, true); }
 

@@ -23,8 +23,8 @@ Division take_multiples(const Expr& dividend, const Expr& divisor) {
     result.remainder = result.remainder + varying * coefficient.constant_term();
     for (const Term& term : coefficient.terms()) {
       const std::optional<Expr> whole = exact_quotient(term, divisor);
-      Expr& side = whole ? result.quotient : result.remainder;
-      side = side + varying * whole.value_or(term);
+      Expr& part = whole ? result.quotient : result.remainder;
+      part = part + varying * whole.value_or(term);
     }
   }
   return result;
@@ -35,7 +35,7 @@ std::optional<Division> divide_exactly(const Division& parts, const Expr& diviso
                                        const Scope& scope) {
   const Expr& rest = parts.remainder;
   const int64_t period = scope.assumptions().example(divisor);
-  // A fact may rule out the loops' first trips, or their last.
+  // A fact may rule out the loops' first iterations, or their last.
   const std::set<int64_t> guesses = {floored_quotient(scope.example_at_start(rest), period),
                                      floored_quotient(scope.example_at_end(rest), period)};
   if (guesses.size() > 1 && scope.facts().empty()) return std::nullopt;

@@ -84,7 +84,7 @@ std::vector<int64_t> parameters_of(const graph::Graph& graph, std::span<const Ar
 }
 
 bool has_only_small_tensors(const graph::Graph& graph) {
-  for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const graph::Value value : graph.values()) {
     if (graph[value].is<graph::Loop>()) return false;
     if (sym::product(graph[value].shape).constant_term() > kMostSmallElements) return false;
   }
@@ -92,7 +92,7 @@ bool has_only_small_tensors(const graph::Graph& graph) {
 }
 
 void assume_small(const graph::Graph& graph, sym::Assumptions& assumptions) {
-  for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const graph::Value value : graph.values()) {
     assumptions.holds(kMostSmallElements - sym::product(graph[value].shape));
   }
 }
@@ -100,8 +100,7 @@ void assume_small(const graph::Graph& graph, sym::Assumptions& assumptions) {
 void pin_short_extents(const graph::Graph& graph, std::span<const Argument> arguments,
                        const std::vector<bool>& has_varied, sym::Assumptions& assumptions) {
   std::set<Expr> innermost;
-  for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
-    const graph::Node& node = graph[value];
+  for (const graph::Node& node : graph.nodes()) {
     if (node.rank() == 0) continue;
     if (const auto* input = node.as<graph::TensorInput>()) {
       innermost.insert(

@@ -29,7 +29,7 @@ graph::Operation follow_into_body(graph::Operation operation,
     if (swapped.contains(operands[k])) swapped_inside.insert(source.inputs()[1 + k]);
   }
   graph::Graph body;
-  for (graph::Value value{0}; value.id < source.size(); ++value.id) {
+  for (const graph::Value value : source.values()) {
     const graph::Node& node = source[value];
     if (!swapped_inside.contains(value)) {
       body.add(follow_into_body(node.operation, node.operands, swapped_inside), node.operands,
@@ -72,7 +72,7 @@ graph::Graph with_kinds_swapped(const graph::Graph& graph, const std::vector<int
   graph::Graph result;
   // Each scalar has a symbol, so those of later inputs move.
   sym::Substitution moved;
-  for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const graph::Value value : graph.values()) {
     const graph::Node& node = graph[value];
     const auto* tensor = node.as<graph::TensorInput>();
     const auto* scalar = node.as<graph::ScalarInput>();

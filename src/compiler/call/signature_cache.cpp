@@ -17,7 +17,7 @@ constexpr size_t kMostSignatures = 512;
 /// Every atom in the graph's sizes. They nest in one another, so each is opened once.
 std::set<sym::Atom> atoms_in_sizes(const graph::Graph& graph) {
   std::vector<sym::Expr> pending;
-  for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const graph::Value value : graph.values()) {
     graph::map_sizes(graph[value].operation,
                      [&](const sym::Expr& size) { return pending.emplace_back(size); });
   }

@@ -16,7 +16,7 @@ namespace {
 std::vector<bool> find_only_moved(const graph::Graph& graph) {
   std::vector<bool> is_computed(graph.size());
   std::vector<bool> is_moved(graph.size());
-  for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const graph::Value value : graph.values()) {
     const graph::Node& node = graph[value];
     bool computes = node.is<graph::Elementwise, graph::Check, graph::Iota, graph::Reduce,
                             graph::Scan, graph::Gather, graph::Scatter, graph::Matmul>();

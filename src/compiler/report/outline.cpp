@@ -81,7 +81,7 @@ Outline Outline::of(const segment::Piece& piece, std::string_view scheduler,
   std::vector<int> numbers(graph.size(), -1);
   int count = 0;
   for (const graph::Value input : graph.inputs()) numbers[input.id] = count++;
-  for (graph::Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const graph::Value value : graph.values()) {
     const graph::Node& node = graph[value];
     if (numbers[value.id] >= 0) continue;
     std::vector<int> operands;

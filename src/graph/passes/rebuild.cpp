@@ -1,5 +1,6 @@
 #include "graph/passes/rebuild.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -12,8 +13,7 @@ namespace {
 
 Graph with_sizes(const Graph& graph, const SizeMap& replace) {
   Graph result;
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
-    const Node& node = graph[value];
+  for (const Node& node : graph.nodes()) {
     result.add(map_sizes(node.operation, replace), node.operands, node.label);
   }
   for (const Output& output : graph.outputs()) result.add_output(output);
@@ -45,7 +45,7 @@ Operation map_sizes(Operation operation, const SizeMap& replace) {
 std::vector<int> count_uses(const Graph& graph, const std::vector<bool>& is_dead) {
   std::vector<int> uses(graph.size());
   for (const Output& output : graph.outputs()) ++uses[output.value.id];
-  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+  for (const Value value : graph.values() | std::views::reverse) {
     const bool is_alive = value.id >= std::ssize(is_dead) || !is_dead[value.id];
     if (is_alive && has_effect(graph, graph[value])) ++uses[value.id];
     if (uses[value.id] == 0) continue;
@@ -59,41 +59,57 @@ std::vector<bool> needed_nodes(const Graph& graph, const std::vector<bool>& is_d
   return {uses.begin(), uses.end()};
 }
 
+std::set<Value> missing_nodes(const Graph& graph, Value value,
+                              const std::function<bool(Value)>& is_known) {
+  std::set<Value> missing;
+  for (std::vector<Value> pending = {value}; !pending.empty();) {
+    const Value next = pending.back();
+    pending.pop_back();
+    if (is_known(next) || !missing.insert(next).second) continue;
+    pending.insert(pending.end(), graph[next].operands.begin(), graph[next].operands.end());
+  }
+  return missing;
+}
+
 Rewritten Rewritten::unchanged(Graph source) {
   std::vector<Value> same(source.size());
-  for (int id = 0; id < source.size(); ++id) same[id] = {id};
-  return {std::move(source), same, same};
+  std::ranges::copy(source.values(), same.begin());
+  return {.graph = std::move(source), .images = same, .origins = same};
+}
+
+std::vector<Value> Rewritten::images_of(std::vector<Value> values) const {
+  for (Value& value : values) {
+    if (value.id >= 0) value = images[value.id];
+  }
+  return values;
 }
 
 void Rewritten::follow(const Rewritten& earlier) {
   for (Value& origin : origins) origin = earlier.origins[origin.id];
-  std::vector<Value> composed = earlier.images;
-  for (Value& image : composed) {
-    if (image.id >= 0) image = images[image.id];
-  }
-  images = std::move(composed);
+  images = images_of(earlier.images);
 }
 
 void Rewritten::rewrite_nodes(const Graph& source, const Rule& rule) {
   const std::vector<bool> needed = needed_nodes(source);
   images.resize(source.size());
-  for (Value value{0}; value.id < source.size(); ++value.id) {
+  for (const Value value : source.values()) {
     const Node& node = source[value];
-    if (!needed[value.id] && !node.is<TensorInput, ScalarInput>()) continue;
-    std::vector<Value> operands;
-    operands.reserve(node.operands.size());
-    for (const Value operand : node.operands) operands.push_back(images[operand.id]);
-    images[value.id] = rule(value, operands);
+    if (!needed[value.id] && !node.is_input()) continue;
+    images[value.id] = rule(value, images_of(node.operands));
     credit(value);
+  }
+}
+
+void Rewritten::add_outputs(const Graph& source) {
+  for (Output output : source.outputs()) {
+    output.value = images[output.value.id];
+    graph.add_output(std::move(output));
   }
 }
 
 void Rewritten::rewrite(const Graph& source, const Rule& rule) {
   rewrite_nodes(source, rule);
-  for (Output output : source.outputs()) {
-    output.value = images[output.value.id];
-    graph.add_output(std::move(output));
-  }
+  add_outputs(source);
 }
 
 Graph with_constant_shapes(const Graph& graph, std::span<const int64_t> parameters) {

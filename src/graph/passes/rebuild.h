@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,11 @@ std::vector<int> count_uses(const Graph& graph, const std::vector<bool>& is_dead
 /// For each node, whether it has such a use.
 std::vector<bool> needed_nodes(const Graph& graph, const std::vector<bool>& is_dead = {});
 
+/// `value` and all that it is computed from, stopping short of the nodes for which `is_known`
+/// holds.
+std::set<Value> missing_nodes(const Graph& graph, Value value,
+                              const std::function<bool(Value)>& is_known);
+
 /// A graph that a pass made from another.
 struct Rewritten {
   /// Adds to `graph` what stands for a node, given what stands for its operands.
@@ -35,6 +41,8 @@ struct Rewritten {
   /// The result of a pass that changes nothing.
   static Rewritten unchanged(Graph source);
 
+  std::vector<Value> images_of(std::vector<Value> values) const;
+
   /// Makes `origin` the origin of the nodes that have none yet.
   void credit(Value origin) { origins.resize(graph.size(), origin); }
   /// Composes two passes. `earlier` made this one's source, and its own source takes that place.
@@ -42,7 +50,9 @@ struct Rewritten {
 
   /// Applies `rule` to the inputs and the needed nodes of `source`, in order.
   void rewrite_nodes(const Graph& source, const Rule& rule);
-  /// And adds its outputs.
+  /// Adds the images of the outputs of `source`.
+  void add_outputs(const Graph& source);
+  /// Both of those.
   void rewrite(const Graph& source, const Rule& rule);
 };
 

@@ -22,12 +22,66 @@ using sym::Expr;
 
 constexpr size_t kMostFlattenedPieces = 64;
 
-/// Adds nodes to a graph in their simplest form.
+/// Copies a graph, with each node in its simplest form.
 class Simplifier {
  public:
-  /// `targets` are the positions of the inputs that may be overwritten.
-  Simplifier(Graph& graph, std::set<int> targets, sym::Assumptions& assumptions)
-      : graph_(graph), targets_(std::move(targets)), assumptions_(assumptions) {}
+  Simplifier(const Graph& source, sym::Assumptions& assumptions)
+      : source_(source), assumptions_(assumptions) {}
+
+  Rewritten run() && {
+    for (const Output& output : source_.outputs()) {
+      if (output.updates) targets_.insert(*output.updates);
+    }
+    add_nodes();
+    for (Output output : source_.outputs()) {
+      const Value value = std::exchange(output.value, result_.images[output.value.id]);
+      if (output.updates) {
+        output.value = as_update_of(graph_.target_of(output), output.value);
+        result_.credit(value);
+      }
+      graph_.add_output(std::move(output));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  /// The same for a loop's body, which may overwrite its carried tensors.
+  Graph run_on_body() && {
+    for (int k = 0; k < std::ssize(source_.outputs()); ++k) targets_.insert(1 + k);
+    add_nodes();
+    for (const int position : targets_) {
+      Output next{result_.images[source_.outputs()[position - 1].value.id]};
+      if (first_base(graph_, next.value) == graph_.inputs()[position]) {
+        next.updates = position;
+      } else {
+        std::vector<int>& row_major = next.axis_order.emplace(graph_[next.value].rank());
+        std::iota(row_major.begin(), row_major.end(), 0);
+      }
+      graph_.add_output(std::move(next));
+    }
+    return std::move(graph_);
+  }
+
+  void add_nodes() {
+    const auto resolve = [&](const Expr& size) { return assumptions_.resolve(size); };
+    const auto iterates = [&](const Loop& loop) { return is_positive(resolve(loop.count)); };
+    result_.rewrite_nodes(source_, [&](Value value, const std::vector<Value>& operands) {
+      const Node& node = source_[value];
+      Shape shape;
+      for (const Expr& extent : node.shape) shape.push_back(resolve(extent));
+      if (const auto* loop = node.as<Loop>()) {
+        if (!iterates(*loop)) return zeros(node.dtype, shape);
+        auto body =
+            std::make_shared<const Graph>(Simplifier(*loop->body, assumptions_).run_on_body());
+        return graph_.add(Loop{resolve(loop->count), std::move(body)}, operands);
+      }
+      if (const auto* carried = node.as<LoopResult>()) {
+        const Node& loop = source_[node.operands[0]];
+        if (!iterates(*loop.as<Loop>())) return result_.images[loop.operands[carried->position].id];
+      }
+      return add(map_sizes(node.operation, resolve), operands, node.dtype, shape);
+    });
+  }
 
   /// `shape` is the shape that the node has.
   Value add(const Operation& operation, const std::vector<Value>& operands, DType dtype,
@@ -38,9 +92,8 @@ class Simplifier {
       fail<Error::Kind::Index>("{}: every index is out of range for an axis of extent 0",
                                name_of(operation));
     }
-    if (!std::holds_alternative<TensorInput>(operation) && is_empty(shape)) {
-      return broadcast(unique(Constant{Literal::of(false, dtype)}, {}), shape);
-    }
+    if (!std::holds_alternative<TensorInput>(operation) && is_empty(shape))
+      return zeros(dtype, shape);
     return match(
         operation, [&](const Elementwise& op) { return elementwise(op, operands, shape); },
         [&](const Reshape&) { return reshape(operands[0], shape); },
@@ -49,7 +102,6 @@ class Simplifier {
         [&](const DynamicSlice& op) { return dynamic_slice(op, operands[0], operands[1]); },
         [&](const UpdateSlice& op) { return update_slice(op, operands); },
         [&](const Collective& op) { return graph_.add(op, operands); },
-        [&](const Loop& op) { return graph_.add(op, operands); },
         [&](const Pad& op) { return pad(op, operands[0], operands[1], shape); },
         [&](const Cat& op) { return cat(op, operands); },
         [&](const Reduce& op) { return reduce(op, operands[0], shape); },
@@ -70,8 +122,11 @@ class Simplifier {
     return unique(UpdateSlice{}, operands);
   }
 
- private:
   Value size(const Expr& expr) { return unique(SizeValue{expr}, {}); }
+
+  Value zeros(DType dtype, const Shape& shape) {
+    return broadcast(unique(Constant{Literal::of(false, dtype)}, {}), shape);
+  }
 
   bool is_positive(const Expr& extent) const { return assumptions_.decide(extent - 1); }
 
@@ -114,7 +169,8 @@ class Simplifier {
 
   Value reshape(Value value, const Shape& shape) {
     if (graph_[value].is<Reshape>()) value = graph_[value].operands[0];
-    return graph_[value].shape == shape ? value : unique(Reshape{shape, false}, {value});
+    return graph_[value].shape == shape ? value
+                                        : unique(Reshape{.shape = shape, .infers = false}, {value});
   }
 
   Value broadcast(Value value, const Shape& shape) {
@@ -221,9 +277,7 @@ class Simplifier {
   ///
   ///   a[2, 7, 64] x b[64, 16]      is  reshape(a[14, 64] x b[64, 16], [2, 7, 16])
   Value matmul(const Matmul& op, Value a, Value b, DType dtype, const Shape& shape) {
-    if (is_empty(graph_[a].shape)) {
-      return broadcast(unique(Constant{Literal::of(false, dtype)}, {}), shape);
-    }
+    if (is_empty(graph_[a].shape)) return zeros(dtype, shape);
     auto [first, second] = as_matrices(op, graph_[a].shape, graph_[b].shape);
     if (op.transposes_second && graph_[b].rank() == 2) b = unique(Permute{{1, 0}}, {b});
     b = reshape(b, second.shape());
@@ -270,82 +324,21 @@ class Simplifier {
     return cat({op.axis}, pieces);
   }
 
-  Graph& graph_;
-  std::set<int> targets_;
+  const Graph& source_;
   sym::Assumptions& assumptions_;
+  /// The positions of the inputs that may be overwritten.
+  std::set<int> targets_;
+  Rewritten result_;
+  Graph& graph_ = result_.graph;
   std::map<std::pair<std::vector<Value>, Operation>, Value> known_;
 };
-
-Graph specialize_body(const Graph& body, sym::Assumptions& assumptions);
-
-/// Adds to `result` the simplest form of each node of `graph` that is needed.
-void simplify_nodes(const Graph& graph, Simplifier& simplifier, sym::Assumptions& assumptions,
-                    Rewritten& result) {
-  const auto resolve = [&](const Expr& size) { return assumptions.resolve(size); };
-  const auto has_trips = [&](const Loop& loop) {
-    return assumptions.decide(resolve(loop.count) - 1);
-  };
-  result.rewrite_nodes(graph, [&](Value value, const std::vector<Value>& operands) {
-    const Node& node = graph[value];
-    Shape shape;
-    for (const Expr& extent : node.shape) shape.push_back(resolve(extent));
-    if (const auto* loop = node.as<Loop>()) {
-      if (!has_trips(*loop)) {
-        return simplifier.add(Constant{Literal::of(false, node.dtype)}, {}, node.dtype, shape);
-      }
-      auto body = std::make_shared<const Graph>(specialize_body(*loop->body, assumptions));
-      return simplifier.add(Loop{resolve(loop->count), std::move(body)}, operands, node.dtype,
-                            shape);
-    }
-    if (const auto* carried = node.as<LoopResult>()) {
-      const Node& loop = graph[node.operands[0]];
-      if (!has_trips(*loop.as<Loop>())) return result.images[loop.operands[carried->position].id];
-    }
-    return simplifier.add(map_sizes(node.operation, resolve), operands, node.dtype, shape);
-  });
-}
-
-Graph specialize_body(const Graph& body, sym::Assumptions& assumptions) {
-  std::set<int> carried;
-  for (int k = 0; k < std::ssize(body.outputs()); ++k) carried.insert(1 + k);
-  Rewritten result;
-  Simplifier simplifier(result.graph, carried, assumptions);
-  simplify_nodes(body, simplifier, assumptions, result);
-  for (const int position : carried) {
-    Output next{result.images[body.outputs()[position - 1].value.id]};
-    if (first_base(result.graph, next.value) == result.graph.inputs()[position]) {
-      next.updates = position;
-    } else {
-      std::vector<int>& row_major = next.axis_order.emplace(result.graph[next.value].rank());
-      std::iota(row_major.begin(), row_major.end(), 0);
-    }
-    result.graph.add_output(std::move(next));
-  }
-  return std::move(result.graph);
-}
 
 }  // namespace
 
 Rewritten specialize(const Graph& graph, sym::Assumptions& assumptions) {
   unify_extents(graph, assumptions);
   assumptions.freeze();
-
-  std::set<int> targets;
-  for (const Output& output : graph.outputs()) {
-    if (output.updates) targets.insert(*output.updates);
-  }
-  Rewritten result;
-  Simplifier simplifier(result.graph, std::move(targets), assumptions);
-  simplify_nodes(graph, simplifier, assumptions, result);
-  for (Output output : graph.outputs()) {
-    const Value value = std::exchange(output.value, result.images[output.value.id]);
-    if (output.updates) {
-      output.value = simplifier.as_update_of(result.graph.inputs()[*output.updates], output.value);
-      result.credit(value);
-    }
-    result.graph.add_output(std::move(output));
-  }
-  return result;
+  return Simplifier(graph, assumptions).run();
 }
 
 }  // namespace frit::graph

@@ -43,17 +43,9 @@ class Unifier {
         [&](const Broadcast&) { unify_broadcast(operand_shape(node), node.shape); },
         [&](const Reshape& reshape) { unify_reshape(operand_shape(node), reshape, node.shape); },
         [&](const Slice& slice) { require_in_range(slice, operand_shape(node)[slice.axis]); },
-        [&](const DynamicSlice& slice) {
-          const Shape& whole = operand_shape(node);
-          require_within(node.shape, whole);
-          if (!slice.clamps) guard_start(node.operands[1], whole[slice.axis] - slice.extent);
-        },
-        [&](const UpdateSlice& slice) {
-          const Shape& part = graph_[node.operands[1]].shape;
-          require_within(part, node.shape);
-          for (int axis = 0; !slice.clamps && axis < node.rank(); ++axis) {
-            guard_start(node.operands[2 + axis], node.shape[axis] - part[axis]);
-          }
+        [&](const DynamicSlice&) { require_within(node, node.shape, operand_shape(node)); },
+        [&](const UpdateSlice&) {
+          require_within(node, graph_[node.operands[1]].shape, node.shape);
         },
         [&](const Loop& loop) { unify_loop(loop); },
         [&](const SizeValue& size) { assumptions_.resolve(size.value); },
@@ -109,15 +101,14 @@ class Unifier {
     }
   }
 
-  void require_within(const Shape& part, const Shape& whole) {
+  void require_within(const Node& slice, const Shape& part, const Shape& whole) {
     for (size_t axis = 0; axis < whole.size(); ++axis) {
       const Expr room = assumptions_.resolve(whole[axis] - part[axis]);
       if (!assumptions_.holds(room - 1)) assumptions_.unify(whole[axis], part[axis]);
     }
-  }
-
-  void guard_start(Value start, const Expr& last) {
-    if (const std::optional<Expr> fixed = fixed_start(graph_[start])) {
+    for (const auto& [start, last] : unclamped_starts(graph_, slice)) {
+      const std::optional<Expr> fixed = fixed_start(graph_[start]);
+      if (!fixed) continue;
       assumptions_.holds(assumptions_.resolve(*fixed));
       assumptions_.holds(assumptions_.resolve(last - *fixed));
     }
@@ -135,8 +126,8 @@ class Unifier {
 
   /// Matches runs of axes that have equal products in the example, and unifies run by run.
   ///
-  ///   [s0, s1, s2] to [s3, s4, s5, s6], as [2, 7, 12] to [2, 7, 3, 4]:  s3 = s0, s4 = s1, s2 =
-  ///   s5*s6
+  ///   [s0, s1, s2] to [s3, s4, s5, s6], where the example is [2, 7, 12] to [2, 7, 3, 4],
+  ///   gives s3 = s0, s4 = s1 and s2 = s5*s6
   void unify_reshape(Shape from, const Reshape& reshape, Shape to) {
     if (reshape.is_check) unify_shapes(from, to, assumptions_);
     for (const Expr& requested : reshape.shape) {
@@ -174,11 +165,10 @@ class Unifier {
 
 void unify_extents(const Graph& graph, sym::Assumptions& assumptions) {
   Unifier unifier(graph, assumptions);
-  for (Value value{0}; value.id < graph.size(); ++value.id) unifier.visit(graph[value]);
+  for (const Node& node : graph.nodes()) unifier.visit(node);
   for (const Output& output : graph.outputs()) {
     if (!output.updates) continue;
-    unify_shapes(graph[graph.inputs()[*output.updates]].shape, graph[output.value].shape,
-                 assumptions);
+    unify_shapes(graph[graph.target_of(output)].shape, graph[output.value].shape, assumptions);
   }
 }
 

@@ -38,7 +38,7 @@ std::vector<bool> cheaper_to_store(const Example& example, const std::vector<boo
   const graph::Graph& graph = example.graph;
   std::vector<bool> stores(graph.size());
   std::vector<Recipe> recipes(graph.size());
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const Value value : graph.values()) {
     const Node& node = graph[value];
     const auto elements = static_cast<double>(example.elements(value));
     Recipe& recipe = recipes[value.id];

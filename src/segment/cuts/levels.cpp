@@ -51,7 +51,7 @@ class Leveller {
     const std::vector<int> runs = runs_of_nodes(example_);
     levels_.leaves_epilogue.resize(graph_.size());
     std::vector<int> run_ends;
-    for (Value value{0}; value.id < graph_.size(); ++value.id) {
+    for (const Value value : graph_.values()) {
       const size_t run = runs[value.id];
       const int floor = run == 0 ? 0 : run_ends[run - 1] + 1;
       run_ends.resize(run + 1, floor);

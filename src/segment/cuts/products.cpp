@@ -44,7 +44,7 @@ std::optional<Value> place_to_store(const Graph& graph, Value operand,
 std::map<Value, std::string> stored_operands(const Graph& graph) {
   const std::vector<int> use_counts = graph::count_uses(graph);
   std::map<Value, std::string> cuts;
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const Value value : graph.values()) {
     if (!graph[value].is<graph::Matmul>()) continue;
     for (const Value operand : graph[value].operands) {
       if (const std::optional<Value> stored = place_to_store(graph, operand, use_counts)) {
@@ -59,7 +59,7 @@ std::vector<std::vector<Piece::Result>> group_by_product(const Piece& piece) {
   const Graph& graph = piece.graph;
   DisjointSets epilogues(graph.size());
   std::vector<bool> needs_product(graph.size());
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const Value value : graph.values()) {
     needs_product[value.id] = graph[value].is<graph::Matmul>();
     for (const Value operand : graph[value].operands) {
       if (!needs_product[operand.id]) continue;

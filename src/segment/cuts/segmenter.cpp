@@ -68,7 +68,7 @@ class Segmenter {
   }
 
   Segmentation run() && {
-    for (Value value{graph_.size() - 1}; value.id >= 0; --value.id) place(value);
+    for (const Value value : graph_.values() | std::views::reverse) place(value);
     std::ranges::reverse(segmentation_.cuts);
     for (auto& [key, results] : kernels_) {
       // Probes come last, since a schedule by hand numbers its stages by output.
@@ -139,7 +139,7 @@ class Segmenter {
       reads_target[target_of(output).id] = true;
       groups.join(target_of(output).id, value_of(output).id);
     }
-    for (Value value{0}; value.id < graph_.size(); ++value.id) {
+    for (const Value value : graph_.values()) {
       for (const Value operand : graph_[value].operands) {
         if (!reads_target[operand.id]) continue;
         reads_target[value.id] = true;
@@ -147,7 +147,7 @@ class Segmenter {
       }
     }
     std::vector<int> group_levels(graph_.size(), levels_.after_guards);
-    for (Value value{0}; value.id < graph_.size(); ++value.id) {
+    for (const Value value : graph_.values()) {
       int& level = group_levels[groups.find(value.id)];
       level = std::max(level, levels_.of[value.id] + (forced_.contains(value) ? 1 : 0));
     }

@@ -92,7 +92,7 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
   const Need whole{{{0, 1.0}}};
   for (const graph::Output& output : graph.outputs()) needs[output.value.id] = whole;
   std::map<Value, std::string> cuts = stored_operands(graph);
-  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+  for (const Value value : graph.values() | std::views::reverse) {
     const Node& node = graph[value];
     Need need = std::move(needs[value.id]);
     if (need.routes.empty() && !node.is_stored()) continue;
@@ -125,7 +125,7 @@ std::vector<int> runs_of_nodes(const Example& example) {
   // Summed up to a node, these give the bytes that earlier nodes hand to it and to later ones.
   std::vector<int64_t> live(graph.size() + 1);
   std::vector<bool> is_used(graph.size());
-  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+  for (const Value value : graph.values() | std::views::reverse) {
     for (const Value operand : graph[value].operands) {
       if (is_used[operand.id] || graph[operand].operands.empty()) continue;
       is_used[operand.id] = true;
@@ -136,8 +136,7 @@ std::vector<int> runs_of_nodes(const Example& example) {
   for (int id = 1; id < graph.size(); ++id) live[id] += live[id - 1];
 
   std::vector<int> sizes(graph.size());
-  for (Value value{0}; value.id < graph.size(); ++value.id)
-    sizes[value.id] = code_size(graph[value]);
+  for (const Value value : graph.values()) sizes[value.id] = code_size(graph[value]);
   for (const graph::Output& output : graph.outputs()) sizes[output.value.id] += kSizeOfNest;
 
   std::vector<int> runs(graph.size());

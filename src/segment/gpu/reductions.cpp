@@ -121,8 +121,7 @@ class GpuReductionPlanner final : public ReductionPlanner {
 
   /// Whether the graph also reduces a tensor of this shape along its innermost axis.
   bool has_row_reduction(const ReductionLayout& layout) const {
-    for (Value value{0}; value.id < example_.graph.size(); ++value.id) {
-      const graph::Node& node = example_.graph[value];
+    for (const Node& node : example_.graph.nodes()) {
       const auto* other = node.as<Reduce>();
       if (other != nullptr && std::ranges::count(other->axes, layout.order.front()) != 0 &&
           example_.graph[node.operands[0]].shape == layout.shape) {

@@ -11,7 +11,7 @@ using graph::Value;
 
 CheckHosts::CheckHosts(const graph::Graph& graph, const std::vector<Coverage>& coverage)
     : graph_(graph), coverage_(coverage), readers_(graph.size()) {
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const Value value : graph.values()) {
     const Node& node = graph[value];
     if (coverage[value.id] != Coverage::All ||
         !node.is<graph::Elementwise, graph::Reduce, graph::Scan>())

@@ -37,9 +37,9 @@ class CheckPlacer {
     for (const Value input : source_.inputs()) {
       if (!early_.empty()) copy(input);
     }
-    for (Value value{0}; value.id < source_.size(); ++value.id) {
+    for (const Value value : source_.values()) {
       if (writes_.contains(value)) add_early_tests(value);
-      const bool is_input = source_[value].is<graph::TensorInput, graph::ScalarInput>();
+      const bool is_input = source_[value].is_input();
       if (coverage_[value.id] != Coverage::None || is_input) copy_with_riders(value);
       for (const Subject& subject : subjects_of(source_, value)) test_apart(subject);
     }
@@ -54,7 +54,7 @@ class CheckPlacer {
   /// Decides how each node that can fail is tested.
   void find_tests() {
     std::set<Subject> covered;
-    for (Value value{0}; value.id < source_.size(); ++value.id) {
+    for (const Value value : source_.values()) {
       for (const Subject& subject : subjects_of(source_, value)) {
         first_nodes_.try_emplace(subject, value);
         const Coverage enough =

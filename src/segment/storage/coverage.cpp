@@ -52,7 +52,7 @@ std::vector<Coverage> find_coverage(const Example& example) {
     coverage[value.id] = std::max(coverage[value.id], part);
   };
   for (const graph::Output& output : graph.outputs()) cover(output.value, Coverage::All);
-  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+  for (const Value value : graph.values() | std::views::reverse) {
     const Node& node = graph[value];
     const bool is_step = node.is<graph::Collective, graph::Loop>() && has_effect(graph, node);
     if (coverage[value.id] == Coverage::None && !is_step) continue;

@@ -15,12 +15,12 @@ InputWrites::InputWrites(const graph::Graph& graph, const std::set<int>& tempora
     : graph_(graph), last_steps_(graph.size(), -1) {
   for (const graph::Output& output : graph.outputs()) {
     if (output.updates && !temporaries.contains(*output.updates)) {
-      targets_.insert(graph.inputs()[*output.updates]);
+      targets_.insert(graph.target_of(output));
     }
   }
   find_steps();
   follow_updates();
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const Value value : graph.values()) {
     const Node& node = graph[value];
     int& last = last_steps_[value.id];
     for (const Value operand : node.operands) last = std::max(last, last_steps_[operand.id]);
@@ -33,7 +33,7 @@ InputWrites::InputWrites(const graph::Graph& graph, const std::set<int>& tempora
 
 void InputWrites::find_steps() {
   const std::vector<bool> is_needed = graph::needed_nodes(graph_);
-  for (Value value{0}; value.id < graph_.size(); ++value.id) {
+  for (const Value value : graph_.values()) {
     const Node& node = graph_[value];
     const auto is_target = [&](int k) {
       return targets_.contains(graph::first_base(graph_, node.operands[k]));
@@ -49,7 +49,7 @@ void InputWrites::find_steps() {
     }
   }
   const auto is_written_last = [&](const graph::Output& output) {
-    const Value target = output.updates ? graph_.inputs()[*output.updates] : Value{};
+    const Value target = output.updates ? graph_.target_of(output) : Value{};
     return targets_.contains(target) && graph::first_base(graph_, output.value) != target;
   };
   if (std::ranges::any_of(graph_.outputs(), is_written_last)) steps_.push_back({{graph_.size()}});
@@ -61,7 +61,7 @@ void InputWrites::find_steps() {
 void InputWrites::follow_updates() {
   versions_ = targets_;
   for (const graph::Output& output : graph_.outputs()) {
-    const Value target = output.updates ? graph_.inputs()[*output.updates] : Value{};
+    const Value target = output.updates ? graph_.target_of(output) : Value{};
     if (!targets_.contains(target) || graph::first_base(graph_, output.value) != target) continue;
     for (Value version = output.value; version != target;
          version = graph::base_of(graph_, version).value()) {

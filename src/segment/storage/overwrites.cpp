@@ -20,9 +20,9 @@ class OverwriteFinder {
   OverwriteFinder(const Example& example, bool may_write_inputs)
       : example_(example), graph_(example.graph), users_(graph_.size()) {
     const std::vector<bool> needed = graph::needed_nodes(graph_);
-    for (Value value{0}; value.id < graph_.size(); ++value.id) {
+    for (const Value value : graph_.values()) {
       const Node& node = graph_[value];
-      if (!needed[value.id] && !node.is<graph::TensorInput, graph::ScalarInput>()) continue;
+      if (!needed[value.id] && !node.is_input()) continue;
       result_.order.push_back(value);
       for (const Value operand : node.operands) users_[operand.id].push_back(value);
     }
@@ -30,7 +30,7 @@ class OverwriteFinder {
       outputs_.insert(output.value);
       if (!output.updates) continue;
       new_values_.insert(output.value);
-      if (may_write_inputs) targets_.insert(graph_.inputs()[*output.updates]);
+      if (may_write_inputs) targets_.insert(graph_.target_of(output));
     }
   }
 

@@ -41,7 +41,7 @@ std::vector<bool> needed_beside_probes(const Graph& graph,
                                        const std::vector<graph::Output>& outputs) {
   std::vector<bool> is_needed(graph.size());
   for (const graph::Output& output : outputs) is_needed[output.value.id] = true;
-  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+  for (const Value value : graph.values() | std::views::reverse) {
     const graph::Node& node = graph[value];
     if (node.is_stored() && !node.is_probe()) is_needed[value.id] = true;
     if (!is_needed[value.id]) continue;
@@ -57,7 +57,7 @@ std::vector<bool> updates_to_buffer(const Graph& graph, const std::vector<graph:
   const std::vector<bool> is_beside_probes = needed_beside_probes(graph, outputs);
   std::vector<std::vector<Value>> users(graph.size());
   std::vector<bool> follows_product(graph.size());
-  for (Value value{0}; value.id < graph.size(); ++value.id) {
+  for (const Value value : graph.values()) {
     follows_product[value.id] = graph[value].is<graph::Matmul>();
     for (const Value operand : graph[value].operands) {
       if (is_beside_probes[value.id]) users[operand.id].push_back(value);
@@ -68,7 +68,7 @@ std::vector<bool> updates_to_buffer(const Graph& graph, const std::vector<graph:
   const auto needs_buffer = [&](const graph::Output& output) {
     if (!output.updates) return false;
     const Value memory = graph::first_base(graph, output.value);
-    if (memory == graph.inputs()[*output.updates]) return inputs_overlap;
+    if (memory == graph.target_of(output)) return inputs_overlap;
     if (graph[output.value].is_stored()) return graph[memory].is<graph::TensorInput>();
     return inputs_overlap || !can_update_directly(graph, outputs, users, follows_product, output);
   };
