@@ -14,15 +14,13 @@
 #include "symbolic/alignment.h"
 
 namespace frit::plan {
-namespace {
 
 using graph::Node;
 using graph::Shape;
 using graph::Value;
+using runtime::HostInteger;
 using segment::Piece;
 using segment::row_major_strides;
-
-}  // namespace
 
 Planner::Planner(const segment::Storage& storage, Frame frame, sym::Assumptions& assumptions)
     : graph_(storage.graph),
@@ -30,8 +28,7 @@ Planner::Planner(const segment::Storage& storage, Frame frame, sym::Assumptions&
       frame_(std::move(frame)),
       assumptions_(assumptions),
       places_(graph_, assumptions,
-              [this](Value value) { return plan_.tensors[tensor_holding(value)].strides; }),
-      integers_(graph_) {
+              [this](Value value) { return plan_.tensors[tensor_holding(value)].strides; }) {
   for (const Value input : graph_.inputs()) {
     const int position = plan_.input_count++;
     holders_[input] =
@@ -41,7 +38,7 @@ Planner::Planner(const segment::Storage& storage, Frame frame, sym::Assumptions&
     const auto position = static_cast<int>(views_.size());
     views_.push_back(frame_.inputs_overlap
                          ? std::nullopt
-                         : View::find(graph_, position, frame_.strides, views_, assumptions));
+                         : find_view(graph_, position, frame_.strides, views_, assumptions));
     if (output.updates) {
       output_tensors_.push_back(*output.updates);
       continue;
@@ -58,9 +55,9 @@ Planner::Planner(const segment::Storage& storage, Frame frame, sym::Assumptions&
   for (const Node& node : graph_.nodes()) {
     const auto* check = node.as<graph::Check>();
     if (check == nullptr || !places_.is_on_host(node.operands[0])) continue;
-    const int subject = integers_.position_of(node.operands[0]);
+    const int subject = add_integer(node.operands[0]);
     if (check->is_of_start) {
-      plan_.start_checks.push_back({subject, integers_.position_of(node.operands[1])});
+      plan_.start_checks.push_back({subject, add_integer(node.operands[1])});
     } else {
       plan_.checks.push_back({subject, check->message});
     }
@@ -69,7 +66,6 @@ Planner::Planner(const segment::Storage& storage, Frame frame, sym::Assumptions&
 
 std::vector<bool> Planner::views() const {
   std::vector<bool> flags;
-  flags.reserve(views_.size());
   for (const std::optional<View>& view : views_) flags.push_back(view.has_value());
   return flags;
 }
@@ -83,6 +79,31 @@ int Planner::add_intermediate(const Node& node) {
   const auto number = std::ssize(plan_.tensors) - plan_.input_count - plan_.output_count;
   return add_tensor(strformat("{}tmp{}", frame_.prefix, number), node,
                     row_major_strides(node.shape));
+}
+
+int Planner::add_integer(Value value) {
+  const auto is_added = [&](Value each) { return integers_.contains(each); };
+  for (const Value next : graph::missing_nodes(graph_, value, is_added)) {
+    integers_[next] = static_cast<int>(plan_.integers.size());
+    plan_.integers.push_back(integer_for(graph_[next]));
+  }
+  return integers_.at(value);
+}
+
+HostInteger Planner::integer_for(const Node& node) const {
+  if (const auto* input = node.as<graph::ScalarInput>()) {
+    return {HostInteger::Input{input->position}, node.dtype};
+  }
+  if (const auto* size = node.as<graph::SizeValue>()) return {HostInteger::Size{size->value}};
+  if (const auto* constant = node.as<graph::Constant>()) {
+    const Literal wide = Literal::of(constant->value.number(), DType::Int64);
+    return {HostInteger::Size{std::get<int64_t>(wide.number())}};
+  }
+  HostInteger::Formula formula{segment::host_operator(graph_, node)};
+  for (size_t k = 0; k < node.operands.size(); ++k) {
+    formula.operands[k] = integers_.at(node.operands[k]);
+  }
+  return {formula, node.dtype};
 }
 
 int Planner::tensor_holding(Value value) const {
@@ -130,8 +151,8 @@ Planner::Location Planner::locate_result(const Piece::Result& result) {
 runtime::Step& Planner::add_step(std::vector<Location>& inputs,
                                  const std::vector<Location>& outputs) {
   std::vector<Location> locations = inputs;
-  for (const std::vector<Location>* side : {&std::as_const(locations), &outputs}) {
-    for (const Location& location : *side) {
+  for (const std::vector<Location>* list : {&std::as_const(locations), &outputs}) {
+    for (const Location& location : *list) {
       for (const Place::Shift& shift : location.place.shifts) {
         if (!places_.is_on_host(shift.start)) inputs.push_back(locate(shift.start));
       }
@@ -148,10 +169,12 @@ runtime::Step& Planner::add_step(std::vector<Location>& inputs,
     step.operands.push_back({tensor, place.offset * width});
     for (const auto& [start, last, stride, clamps] : place.shifts) {
       if (places_.is_on_host(start)) {
-        step.operands.back().shifts.push_back({integers_.position_of(start), last, stride * width});
+        step.operands.back().shifts.push_back({add_integer(start), last, stride * width});
       } else {
-        step.held_starts.push_back(
-            {position, {next_start++, last, stride * width}, graph_[start].dtype, clamps});
+        step.held_starts.push_back({.operand = position,
+                                    .shift = {next_start++, last, stride * width},
+                                    .dtype = graph_[start].dtype,
+                                    .clamps = clamps});
       }
     }
     ++position;
@@ -290,11 +313,11 @@ runtime::Plan Planner::finish(const std::map<int, Shape>& shapes) && {
   }
   for (size_t output = 0; output < views_.size(); ++output) {
     if (const std::optional<View>& view = views_[output]) {
-      const int base = view->base() < plan_.input_count
-                           ? view->base()
-                           : output_tensors_[view->base() - plan_.input_count];
+      const int base = view->base < plan_.input_count
+                           ? view->base
+                           : output_tensors_[view->base - plan_.input_count];
       runtime::Tensor& tensor = plan_.tensors[output_tensors_[output]];
-      segment::Strided place = view->within(plan_.tensors[base].strides).value();
+      segment::Strided place = view->index.within({plan_.tensors[base].strides}).value();
       // An axis of extent 1 may have any stride, and libraries take 0 for a broadcast.
       for (size_t axis = 0; axis < tensor.sizes.size(); ++axis) {
         if (tensor.sizes[axis] == 1) place.strides[axis] = 1;
@@ -308,7 +331,6 @@ runtime::Plan Planner::finish(const std::map<int, Shape>& shapes) && {
     tensor.sizes = shape;
     tensor.strides = row_major_strides(shape);
   }
-  plan_.integers = integers_.list();
   return std::move(plan_);
 }
 

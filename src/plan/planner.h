@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "plan/host_integers.h"
 #include "plan/views.h"
 #include "runtime/plan.h"
 #include "schedule/ir/schedule.h"
@@ -70,6 +69,9 @@ class Planner {
 
   int add_tensor(std::string name, const graph::Node& node, graph::Shape strides);
   int add_intermediate(const graph::Node& node);
+  /// Adds a scalar that the host works out, after all that it needs, unless it is there already.
+  int add_integer(graph::Value value);
+  runtime::HostInteger integer_for(const graph::Node& node) const;
   Location whole(int tensor) const;
   Location locate(graph::Value value) const;
   Location locate_source(graph::Value value) const;
@@ -85,7 +87,8 @@ class Planner {
   sym::Assumptions& assumptions_;
   segment::Places places_;
   runtime::Plan plan_;
-  HostIntegers integers_;
+  /// Positions among the integers of the plan.
+  std::map<graph::Value, int> integers_;
   /// By the value whose memory it is.
   std::map<graph::Value, int> holders_;
   /// For each of the graph's outputs: its tensor, which for an update is an input, and its view.

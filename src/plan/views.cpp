@@ -6,16 +6,13 @@
 
 namespace frit::plan {
 
-using graph::Value;
-using sym::Expr;
-
-std::optional<View> View::find(const graph::Graph& graph, int output,
-                               const std::vector<graph::Shape>& input_strides,
-                               const std::vector<std::optional<View>>& earlier,
-                               sym::Assumptions& assumptions) {
+std::optional<View> find_view(const graph::Graph& graph, int output,
+                              const std::vector<graph::Shape>& input_strides,
+                              const std::vector<std::optional<View>>& earlier,
+                              sym::Assumptions& assumptions) {
   const std::vector<graph::Output>& outputs = graph.outputs();
   const std::optional<int> family = outputs[output].family;
-  Value value = outputs[output].value;
+  graph::Value value = outputs[output].value;
   if (!outputs[output].may_be_view || outputs[output].axis_order || outputs[output].updates ||
       assumptions.example(sym::product(graph[value].shape)) == 0) {
     return std::nullopt;
@@ -24,7 +21,7 @@ std::optional<View> View::find(const graph::Graph& graph, int output,
   segment::ViewIndex index(graph[value].shape, assumptions);
   const auto lies_in = [&](const graph::Shape& strides) {
     const std::optional<segment::Strided> place = index.within({strides});
-    const auto is_forwards = [&](const Expr& step) { return assumptions.holds(step); };
+    const auto is_forwards = [&](const sym::Expr& step) { return assumptions.holds(step); };
     return place && std::ranges::all_of(place->strides, is_forwards) && is_forwards(place->offset);
   };
 
@@ -33,7 +30,7 @@ std::optional<View> View::find(const graph::Graph& graph, int output,
     if (const auto* input = node.as<graph::TensorInput>(); input != nullptr && !family) {
       // A view would show an updated input's new value.
       const bool stays = std::ranges::count(outputs, input->position, &graph::Output::updates) == 0;
-      if (stays && lies_in(input_strides[input->position])) return View(input->position, index);
+      if (stays && lies_in(input_strides[input->position])) return View{input->position, index};
     }
     for (int other = 0; other < output; ++other) {
       const graph::Output& base = outputs[other];
@@ -41,7 +38,7 @@ std::optional<View> View::find(const graph::Graph& graph, int output,
       // Without an order, the layout is a scheduler's to choose.
       if (base.axis_order ? lies_in(schedule::dense_strides(node.shape, *base.axis_order))
                           : index.suits_any_layout()) {
-        return View(static_cast<int>(graph.inputs().size()) + other, index);
+        return View{static_cast<int>(graph.inputs().size()) + other, index};
       }
     }
     if (!node.is_view()) return std::nullopt;

@@ -9,29 +9,36 @@
 
 namespace frit::segment {
 
+using graph::Graph;
+using graph::Node;
+using graph::Op;
+using graph::Reduce;
+using graph::Shape;
+using graph::Value;
+using sym::Expr;
+
 using Sizes = std::vector<int64_t>;
 
 /// A specialised graph, with the sizes of the example call. They decide only how fast a plan is:
 /// the schedulers are right for any segment.
 struct Example {
-  const graph::Graph& graph;
+  const Graph& graph;
   sym::Assumptions& assumptions;
   const Target& target;
 
-  Sizes sizes(graph::Value value) const {
+  Sizes sizes(Value value) const {
     Sizes result;
-    for (const sym::Expr& extent : graph[value].shape)
-      result.push_back(assumptions.example(extent));
+    for (const Expr& extent : graph[value].shape) result.push_back(assumptions.example(extent));
     return result;
   }
 
-  int64_t elements(graph::Value value) const {
+  int64_t elements(Value value) const {
     int64_t count = 1;
-    for (const sym::Expr& extent : graph[value].shape) count *= assumptions.example(extent);
+    for (const Expr& extent : graph[value].shape) count *= assumptions.example(extent);
     return count;
   }
 
-  int64_t bytes(graph::Value value) const { return elements(value) * size_of(graph[value].dtype); }
+  int64_t bytes(Value value) const { return elements(value) * size_of(graph[value].dtype); }
 };
 
 }  // namespace frit::segment

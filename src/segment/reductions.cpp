@@ -13,12 +13,6 @@
 namespace frit::segment {
 namespace {
 
-using graph::Graph;
-using graph::Node;
-using graph::Reduce;
-using graph::Value;
-using sym::Expr;
-
 /// How many elements a float32 sum may have, if they are spread over the lanes of a vector.
 constexpr int64_t kLongestNarrowRow = 2 * kSumChunk;
 /// Or in chunks, whose sums are then added.
@@ -49,8 +43,7 @@ Sizes strides_through_reshape(const Sizes& from, const Sizes& strides, const Siz
 }
 
 /// For each node, about how its axes lie in the memory that it is computed from.
-std::vector<Sizes> guess_strides(const Example& example,
-                                 const std::vector<graph::Shape>& input_strides) {
+std::vector<Sizes> guess_strides(const Example& example, const std::vector<Shape>& input_strides) {
   std::vector<Sizes> strides;
   const auto stored_elements = [&](Value value) {
     const Sizes sizes = example.sizes(value);
@@ -118,7 +111,7 @@ bool is_long(const ReductionLayout& layout, const Reduce& part, bool has_chunks,
 
 /// A yes is guarded, since the plan would else serve a longer axis with the same blocks.
 bool leaves_few_results(const ReductionLayout& layout, const Reduce& part, const Tuning& tuning) {
-  graph::Shape shape = layout.shape;
+  Shape shape = layout.shape;
   for (const int axis : part.axes) {
     const bool is_blocked = part.blocks && part.blocks->axis == axis;
     shape[axis] = is_blocked ? sym::ceil_div(shape[axis], part.blocks->size) : 1;
@@ -142,7 +135,7 @@ std::optional<Reduce> without_short_run(const ReductionLayout& layout) {
 }
 
 Value add_whole(Graph& graph, const Reduce& reduce, Value operand, bool is_long) {
-  const bool rounds = reduce.combiner == graph::Op::Add || reduce.combiner == graph::Op::Mul;
+  const bool rounds = reduce.combiner == Op::Add || reduce.combiner == Op::Mul;
   if (!is_long || !rounds || graph[operand].dtype != DType::Float32)
     return graph.add(reduce, {operand});
   return graph.cast(graph.add(reduce, {graph.cast(operand, DType::Float64)}), DType::Float32);
@@ -150,8 +143,8 @@ Value add_whole(Graph& graph, const Reduce& reduce, Value operand, bool is_long)
 
 }  // namespace
 
-ReductionPlanner::ReductionPlanner(const Example& example,
-                                   const std::vector<graph::Shape>& input_strides, bool may_split)
+ReductionPlanner::ReductionPlanner(const Example& example, const std::vector<Shape>& input_strides,
+                                   bool may_split)
     : example_(example),
       may_split_(may_split),
       strides_(guess_strides(example, input_strides)),
@@ -267,8 +260,8 @@ std::optional<Reduce> ReductionPlanner::in_blocks(const ReductionLayout& layout)
   return std::nullopt;
 }
 
-graph::Rewritten plan_reductions(const Example& example,
-                                 const std::vector<graph::Shape>& input_strides, bool may_split) {
+graph::Rewritten plan_reductions(const Example& example, const std::vector<Shape>& input_strides,
+                                 bool may_split) {
   return ReductionPlanner(example, input_strides, may_split).run();
 }
 

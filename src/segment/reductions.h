@@ -11,20 +11,20 @@ namespace frit::segment {
 
 /// Decides how each reduction is carried out, and writes that into the graph:
 ///   - A float32 sum or product that one accumulator would take many elements of is done in
-///   float64.
+///     float64.
 ///   - With `may_split`, one that threads could not divide by rows, or that would read memory in
 ///     short runs, is done in blocks whose results are reduced again. The blocks depend on the
 ///     shape alone, so the result is the same for any number of threads. They grow with the
 ///     reduced extent, so that their results never number more than `most_partial_results`.
-graph::Rewritten plan_reductions(const Example& example,
-                                 const std::vector<graph::Shape>& input_strides, bool may_split);
+graph::Rewritten plan_reductions(const Example& example, const std::vector<Shape>& input_strides,
+                                 bool may_split);
 
 inline constexpr int64_t kShortestSplitColumn = 256;
 
 /// One reduction, with its operand's axes in the order of memory.
 struct ReductionLayout {
-  const graph::Reduce& reduce;
-  graph::Shape shape;
+  const Reduce& reduce;
+  Shape shape;
   sym::Assumptions& assumptions;
   /// Innermost first, without those of extent 1.
   std::vector<int> order;
@@ -38,8 +38,7 @@ struct ReductionLayout {
 /// That pass, for a target to extend.
 class ReductionPlanner {
  public:
-  ReductionPlanner(const Example& example, const std::vector<graph::Shape>& input_strides,
-                   bool may_split);
+  ReductionPlanner(const Example& example, const std::vector<Shape>& input_strides, bool may_split);
   virtual ~ReductionPlanner() = default;
 
   graph::Rewritten run() &&;
@@ -51,17 +50,15 @@ class ReductionPlanner {
   };
 
   /// Adds what stands for a node of the source.
-  virtual graph::Value rewrite(graph::Value value, const std::vector<graph::Value>& operands);
+  virtual Value rewrite(Value value, const std::vector<Value>& operands);
   /// How many steps along `axis`, each over `inside` elements, leave enough blocks to keep all
-  /// busy.
+  /// threads busy.
   virtual int64_t block_length(const ReductionLayout& layout, int axis, int64_t inside,
                                BlockLimits limits) const;
 
   /// Adds the reduction that `source` is, or only a `part` of it, of another operand.
-  graph::Value add(graph::Value source, graph::Value operand,
-                   const std::optional<graph::Reduce>& part = {});
-  ReductionLayout layout_of(graph::Value source, const graph::Reduce& reduce,
-                            graph::Value operand) const;
+  Value add(Value source, Value operand, const std::optional<Reduce>& part = {});
+  ReductionLayout layout_of(Value source, const Reduce& reduce, Value operand) const;
 
   const Example& example_;
   const Tuning& tuning_ = example_.target.tuning;
@@ -70,9 +67,9 @@ class ReductionPlanner {
 
  private:
   /// The first of two reductions, if it should be split.
-  std::optional<graph::Reduce> first_part(const ReductionLayout& layout, bool is_broadcast) const;
+  std::optional<Reduce> first_part(const ReductionLayout& layout, bool is_broadcast) const;
   /// Reduces the inner axes whole, one axis in blocks, and leaves those outside it for later.
-  std::optional<graph::Reduce> in_blocks(const ReductionLayout& layout) const;
+  std::optional<Reduce> in_blocks(const ReductionLayout& layout) const;
 
   std::vector<Sizes> strides_;
   std::vector<bool> is_broadcast_;

@@ -15,9 +15,6 @@
 namespace frit::segment {
 namespace {
 
-using graph::Node;
-using graph::Value;
-
 /// The reductions behind a node that its kernel may yet compute.
 struct Pending {
   Rows rows;
@@ -27,11 +24,11 @@ struct Pending {
   std::string_view cannot_spread;
 };
 
-bool is_partial(const graph::Graph& graph, Value value) {
+bool is_partial(const Graph& graph, Value value) {
   while (graph[value].is<graph::Elementwise>() && graph[value].operands.size() == 1) {
     value = graph[value].operands[0];
   }
-  return graph[value].is<graph::Reduce>();
+  return graph[value].is<Reduce>();
 }
 
 class Leveller {
@@ -45,7 +42,7 @@ class Leveller {
         pending_(graph_.size()),
         epilogues_(graph_, example.assumptions),
         same_epilogue_(graph_.size()),
-        product_counts_(graph_.size()) {}
+        matmul_counts_(graph_.size()) {}
 
   Levels run() && {
     const std::vector<int> runs = runs_of_nodes(example_);
@@ -59,12 +56,12 @@ class Leveller {
       if (example_.elements(value) > 0) visit(value);
       run_ends[run] = std::max(run_ends[run], levels_.of.back());
       levels_.is_fusing.push_back(is_fusing(value));
-      if (is_guard(graph_, graph_[value])) {
-        levels_.after_guards = std::max(levels_.after_guards, levels_.of.back() + 1);
+      if (blocks_writes(graph_, graph_[value])) {
+        levels_.after_checks = std::max(levels_.after_checks, levels_.of.back() + 1);
       }
     }
-    // The kernel that updates inputs after the guards may compute what it writes.
-    if (!run_ends.empty()) run_ends.back() = std::max(run_ends.back(), levels_.after_guards);
+    // The kernel that updates inputs after the checks may compute what it writes.
+    if (!run_ends.empty()) run_ends.back() = std::max(run_ends.back(), levels_.after_checks);
     for (const int run : runs) levels_.run_ends.push_back(run_ends[run]);
     return std::move(levels_);
   }
@@ -72,10 +69,10 @@ class Leveller {
  private:
   void visit(Value value) {
     const Node& node = graph_[value];
-    if (node.is<graph::Reduce, graph::Scan>()) pending_[value.id] = start(value);
+    if (node.is<Reduce, graph::Scan>()) pending_[value.id] = start(value);
     if (node.is<graph::Matmul>()) {
       epilogues_.start(value);
-      product_counts_[value.id] = 1;
+      matmul_counts_[value.id] = 1;
     }
 
     int& level = levels_.of.back();
@@ -106,12 +103,12 @@ class Leveller {
   bool is_fusing(Value value) const { return pending_[value.id] || epilogues_.contains(value); }
 
   /// Where two operands disagree, the higher stays in the kernel. Of reductions that is the
-  /// heavier. Beside a product it is the later, since the other is then in memory in time anyway.
+  /// heavier. Beside a matmul it is the later, since the other is then in memory in time anyway.
   std::pair<int, int64_t> priority(const Node& user, int k) const {
-    const auto has_product = [&](Value operand) { return epilogues_.contains(operand); };
+    const auto has_matmul = [&](Value operand) { return epilogues_.contains(operand); };
     const Value operand = user.operands[k];
     const bool goes_by_level =
-        user.is<graph::Elementwise>() && std::ranges::any_of(user.operands, has_product);
+        user.is<graph::Elementwise>() && std::ranges::any_of(user.operands, has_matmul);
     const std::optional<Pending>& theirs = pending_[operand.id];
     return {goes_by_level ? levels_.of[operand.id] : 0,
             theirs ? theirs->weight : std::numeric_limits<int64_t>::max()};
@@ -129,12 +126,12 @@ class Leveller {
     }
     if (epilogues_.contains(user)) return "it meets a product, whose kernel has no reduction";
     const Pending& theirs = pending_[operand.id].value();
-    return node.is<graph::Reduce, graph::Scan>() ? check_same_rows(user, theirs)
-                                                 : inherit(user, k, theirs);
+    return node.is<Reduce, graph::Scan>() ? check_same_rows(user, theirs)
+                                          : inherit(user, k, theirs);
   }
 
-  /// A product waits for the last of its epilogue's inputs, unless some other kernel needs it
-  /// first: in `x - x[0]`, what follows the slice cannot share the product's kernel.
+  /// A matmul waits for the last of its epilogue's inputs, unless some other kernel needs it
+  /// first: in `x - x[0]`, what follows the slice cannot share the matmul's kernel.
   std::string_view extend_epilogue(Value user, Value operand) {
     const auto fixed = fixed_levels_.find(same_epilogue_.find(operand.id));
     if (fixed != fixed_levels_.end() && fixed->second < levels_.of.back()) {
@@ -142,14 +139,14 @@ class Leveller {
     }
     const int ours = same_epilogue_.find(user.id);
     const int theirs = same_epilogue_.find(operand.id);
-    const int products = product_counts_[ours] + (ours != theirs ? product_counts_[theirs] : 0);
-    if (products > example_.target.tuning.most_products) {
+    const int matmuls = matmul_counts_[ours] + (ours != theirs ? matmul_counts_[theirs] : 0);
+    if (matmuls > example_.target.tuning.most_products) {
       return "shared memory has no room for the tile of one more product";
     }
     const std::string_view reason = epilogues_.extend(user, operand);
     if (!reason.empty()) return reason;
     same_epilogue_.join(ours, theirs);
-    product_counts_[same_epilogue_.find(ours)] = products;
+    matmul_counts_[same_epilogue_.find(ours)] = matmuls;
     return {};
   }
 
@@ -162,19 +159,20 @@ class Leveller {
     const int64_t serial = tuning.limits_each_row ? pending.weight / rows : pending.weight;
     if (serial > tuning.most_serial_elements && rows < tuning.fewest_rows) {
       pending.cannot_spread = "its rows are too few for threads to divide";
-    } else if (graph_[reduction].is<graph::Reduce>() && is_partial(graph_, operand)) {
+    } else if (graph_[reduction].is<Reduce>() && is_partial(graph_, operand)) {
       pending.cannot_spread = "it needs the partial results of every block";
     }
     return pending;
   }
 
   std::string_view check_same_rows(Value reduction, const Pending& theirs) const {
-    const auto* reduce = graph_[reduction].as<graph::Reduce>();
+    const auto* reduce = graph_[reduction].as<Reduce>();
     const bool is_blocked = reduce != nullptr && reduce->blocks;
-    if (is_blocked ? theirs.cannot_spread.empty() &&
-                         blocks_take_whole_rows(example_, reduction, theirs.rows)
-                   : theirs.rows == rows_read(example_, reduction))
-      return {};
+    const bool keeps_rows = is_blocked
+                                ? theirs.cannot_spread.empty() &&
+                                      blocks_take_whole_rows(example_, reduction, theirs.rows)
+                                : theirs.rows == rows_read(example_, reduction);
+    if (keeps_rows) return {};
     return is_partial(graph_, graph_[reduction].operands[0])
                ? "it holds partial results, which a second stage reduces"
                : "a later reduction runs across its rows";
@@ -195,14 +193,14 @@ class Leveller {
   }
 
   const Example& example_;
-  const graph::Graph& graph_;
+  const Graph& graph_;
   const std::map<Value, std::string>& forced_;
   const std::multimap<Value, Value>& waits_;
   std::vector<std::optional<Pending>> pending_;
   schedule::Epilogues epilogues_;
   DisjointSets same_epilogue_;
   /// By epilogue.
-  std::vector<int> product_counts_;
+  std::vector<int> matmul_counts_;
   /// By epilogue, the level at which something outside it needs it.
   std::map<int, int> fixed_levels_;
   Levels levels_;

@@ -5,18 +5,15 @@
 
 #include "graph/memory.h"
 #include "schedule/ir/segment.h"
+#include "support/disjoint_sets.h"
 
 namespace frit::segment {
 
-using graph::Node;
-using graph::Value;
-
-Piece extract(const graph::Graph& graph, std::vector<Piece::Result> results,
+Piece extract(const Graph& graph, std::vector<Piece::Result> results,
               const std::function<bool(Value)>& stored) {
   Piece piece{std::move(results)};
   const auto is_source = [&](Value value) {
-    return graph[value].is<graph::TensorInput, graph::ScalarInput, graph::DynamicSlice>() ||
-           stored(value);
+    return graph[value].is_input() || graph[value].is<graph::DynamicSlice>() || stored(value);
   };
   // Nodes are numbered as the walk finishes them, so equal layers make equal pieces.
   std::vector<Value> pending;
@@ -47,7 +44,6 @@ Piece extract(const graph::Graph& graph, std::vector<Piece::Result> results,
       continue;
     }
     std::vector<Value> operands;
-    operands.reserve(node.operands.size());
     for (const Value operand : node.operands) operands.push_back(piece.images.at(operand));
     image->second =
         node.is<graph::Boundary>() ? operands[0] : piece.graph.add(node.operation, operands);
@@ -61,6 +57,28 @@ Piece extract(const graph::Graph& graph, std::vector<Piece::Result> results,
     piece.graph.add_output(std::move(own));
   }
   return piece;
+}
+
+std::vector<std::vector<Piece::Result>> group_by_matmul(const Piece& piece) {
+  const Graph& graph = piece.graph;
+  DisjointSets epilogues(graph.size());
+  std::vector<bool> needs_matmul(graph.size());
+  for (const Value value : graph.values()) {
+    needs_matmul[value.id] = graph[value].is<graph::Matmul>();
+    for (const Value operand : graph[value].operands) {
+      if (!needs_matmul[operand.id]) continue;
+      needs_matmul[value.id] = true;
+      epilogues.join(value.id, operand.id);
+    }
+  }
+  std::map<int, std::vector<Piece::Result>> by_epilogue;
+  for (const Piece::Result& result : piece.results) {
+    const int id = piece.images.at(result.value).id;
+    by_epilogue[needs_matmul[id] ? epilogues.find(id) : -1].push_back(result);
+  }
+  std::vector<std::vector<Piece::Result>> groups;
+  for (auto& [epilogue, results] : by_epilogue) groups.push_back(std::move(results));
+  return groups;
 }
 
 }  // namespace frit::segment

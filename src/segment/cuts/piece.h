@@ -5,31 +5,35 @@
 #include <optional>
 #include <vector>
 
-#include "graph/graph.h"
+#include "segment/example.h"
 
 namespace frit::segment {
 
 /// The part of a graph that one step computes.
 struct Piece {
   struct Result {
-    graph::Value value;
+    Value value;
     /// Which of the whole graph's outputs it is, if it is not an intermediate.
     std::optional<int> output;
   };
 
   std::vector<Result> results;
   /// Inputs of the whole graph, the results of earlier pieces, and dynamic slices of either.
-  std::vector<graph::Value> sources;
+  std::vector<Value> sources;
   /// Its inputs are `sources`, and its outputs `results`, in order.
-  graph::Graph graph;
+  Graph graph;
   /// What each node of the whole graph that it has is in `graph`.
-  std::map<graph::Value, graph::Value> images;
+  std::map<Value, Value> images;
   /// The collective or the loop that it is, if it is no kernel. It then has results and no more.
-  std::optional<graph::Value> node;
+  std::optional<Value> node;
 };
 
 /// The piece of `graph` between `results` and the inputs, or the tensors that are `stored` by then.
-Piece extract(const graph::Graph& graph, std::vector<Piece::Result> results,
-              const std::function<bool(graph::Value)>& stored);
+Piece extract(const Graph& graph, std::vector<Piece::Result> results,
+              const std::function<bool(Value)>& stored);
+
+/// The results of `piece`, grouped into kernels: first those that need none of its matmuls, and
+/// then a group for each matmul, or for several that share an epilogue.
+std::vector<std::vector<Piece::Result>> group_by_matmul(const Piece& piece);
 
 }  // namespace frit::segment

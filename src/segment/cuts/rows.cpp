@@ -7,8 +7,6 @@
 namespace frit::segment {
 namespace {
 
-using graph::Value;
-
 /// For each axis, the digits of that coordinate.
 using RowsByAxis = std::vector<Rows>;
 
@@ -67,16 +65,16 @@ Rows rows_made(const Example& example, Value reduction) {
 }
 
 bool blocks_take_whole_rows(const Example& example, Value reduction, const Rows& rows) {
-  const graph::Node& node = example.graph[reduction];
+  const Node& node = example.graph[reduction];
   const Sizes sizes = example.sizes(node.operands[0]);
-  const int axis = node.as<graph::Reduce>()->blocks.value().axis;
+  const int axis = node.as<Reduce>()->blocks.value().axis;
   const std::optional<RowsByAxis> axes = by_axis(rows, sizes);
   return axes && (*axes)[axis] == Rows{{1, sizes[axis]}};
 }
 
 std::optional<Rows> rows_in_user(const Example& example, Value user, int operand,
                                  const Rows& rows) {
-  const graph::Node& node = example.graph[user];
+  const Node& node = example.graph[user];
   const Sizes sizes = example.sizes(user);
   if (node.is_pointwise()) return rows;
   if (node.is<graph::Reshape>()) return by_axis(rows, sizes) ? std::optional(rows) : std::nullopt;

@@ -23,15 +23,14 @@ struct Digit {
 using Rows = std::vector<Digit>;
 
 /// The rows of a reduction or a scan, in its operand and in its result.
-Rows rows_read(const Example& example, graph::Value reduction);
-Rows rows_made(const Example& example, graph::Value reduction);
+Rows rows_read(const Example& example, Value reduction);
+Rows rows_made(const Example& example, Value reduction);
 
 /// Whether each block of a blocked reduction takes whole rows of those in its operand.
-bool blocks_take_whole_rows(const Example& example, graph::Value reduction, const Rows& rows);
+bool blocks_take_whole_rows(const Example& example, Value reduction, const Rows& rows);
 
 /// What becomes of the rows of an operand in the node that uses it, which is not a reduction or a
 /// scan. Nothing, if an element no longer belongs to the one row that its index says.
-std::optional<Rows> rows_in_user(const Example& example, graph::Value user, int operand,
-                                 const Rows& rows);
+std::optional<Rows> rows_in_user(const Example& example, Value user, int operand, const Rows& rows);
 
 }  // namespace frit::segment

@@ -8,9 +8,7 @@
 #include <utility>
 
 #include "graph/memory.h"
-#include "segment/cuts/costs.h"
 #include "segment/cuts/levels.h"
-#include "segment/cuts/products.h"
 #include "segment/cuts/size_limits.h"
 #include "support/disjoint_sets.h"
 #include "support/text.h"
@@ -18,14 +16,75 @@
 namespace frit::segment {
 namespace {
 
-using graph::Node;
-using graph::Value;
+// Costs are in bytes moved.
+
+/// A new buffer is fetched, written and read back.
+constexpr double kPassesToStore = 3;
+/// What a core computes, lane by lane, while memory delivers a byte.
+constexpr double kInstructionsPerByte = 8;
+/// More streams than this cost more than their bytes.
+constexpr size_t kMostSources = 8;
+
+/// The cheapest way to have a tensor in a later kernel.
+struct Recipe {
+  /// What is read, and the cost of having it.
+  std::map<Value, double> sources;
+  double arithmetic = 0;
+
+  double cost() const {
+    double total = arithmetic;
+    for (const auto& [source, bytes] : sources) total += bytes;
+    return total;
+  }
+};
+
+/// For each node, whether a later kernel that needs it should read it from memory, rather than
+/// compute it again from what is in memory anyway, or is cheaper to keep there. So a chain of cheap
+/// operators is recomputed, and of a tensor and its cast the narrower is stored. What is stored for
+/// a node that `is_needed_later` costs the nodes after it only a read.
+std::vector<bool> cheaper_to_store(const Example& example, const std::vector<bool>& is_in_memory,
+                                   const std::vector<bool>& is_needed_later) {
+  const Graph& graph = example.graph;
+  std::vector<bool> stores(graph.size());
+  std::vector<Recipe> recipes(graph.size());
+  for (const Value value : graph.values()) {
+    const Node& node = graph[value];
+    const auto elements = static_cast<double>(example.elements(value));
+    Recipe& recipe = recipes[value.id];
+    double inherited = 0;
+    for (const Value operand : node.operands) {
+      // A slice or a gather reads only a part of what is in memory.
+      const double part =
+          std::min(1.0, elements / std::max(1.0, static_cast<double>(example.elements(operand))));
+      for (const auto& [source, cost] : recipes[operand.id].sources) {
+        double& ours = recipe.sources[source];
+        ours = std::max(ours, is_in_memory[source.id] ? cost * part : cost);
+      }
+      // Operands often share their arithmetic, which a sum would count twice at every step.
+      inherited = std::max(inherited, recipes[operand.id].arithmetic * part);
+    }
+    const auto* elementwise = node.as<graph::Elementwise>();
+    const int instructions = elementwise != nullptr ? graph::info(elementwise->op).cost : 0;
+    recipe.arithmetic = inherited + elements * instructions / kInstructionsPerByte;
+
+    const double from_memory =
+        static_cast<double>(example.bytes(value)) * (is_in_memory[value.id] ? 1 : kPassesToStore);
+    stores[value.id] = is_in_memory[value.id] || node.is<Reduce, graph::Scan, graph::Matmul>() ||
+                       from_memory < recipe.cost() || recipe.sources.size() > kMostSources;
+    if (stores[value.id]) recipe = {{{value, from_memory}}};
+    if (!is_needed_later[value.id]) continue;
+    for (auto& [source, cost] : recipe.sources) {
+      cost = std::min(cost, static_cast<double>(example.bytes(source)));
+    }
+  }
+  return stores;
+}
 
 /// The kernels that need a node.
 struct Demand {
   int first = std::numeric_limits<int>::max();
   int last = -1;
-  /// Why one of them cannot compute the reductions or products behind it; empty if all can.
+  /// Why one of them cannot compute the reductions or matmuls behind it; empty if all can.
   std::string_view obstacle;
 
   bool exists() const { return last >= 0; }
@@ -92,7 +151,7 @@ class Segmenter {
       return stored != stored_at_.end() && stored->second < level;
     };
     Piece whole = extract(graph_, std::move(results), is_stored);
-    std::vector<std::vector<Piece::Result>> groups = group_by_product(whole);
+    std::vector<std::vector<Piece::Result>> groups = group_by_matmul(whole);
     if (groups.size() == 1) {
       segmentation_.pieces.push_back(std::move(whole));
       return;
@@ -122,22 +181,20 @@ class Segmenter {
   }
 
   /// An input is overwritten only when every other kernel has read it: directly, with the last of
-  /// what is computed from it, and after the guards; from a buffer, after everything.
+  /// what is computed from it, and after the checks; from a buffer, after everything.
   void add_updates(const std::vector<int>& updates, bool inputs_overlap) {
     if (updates.empty()) return;
     const auto value_of = [&](int output) { return graph_.outputs()[output].value; };
     const auto is_buffered = [&](int output) { return graph_[value_of(output)].is_stored(); };
-    const auto target_of = [&](int output) {
-      return graph_.inputs()[graph_.outputs()[output].updates.value()];
-    };
 
     // Updates that read one another's targets must share a kernel.
     DisjointSets groups(graph_.size());
     std::vector<bool> reads_target(graph_.size());
     for (const int output : updates) {
       if (is_buffered(output)) continue;
-      reads_target[target_of(output).id] = true;
-      groups.join(target_of(output).id, value_of(output).id);
+      const Value target = graph_.target_of(graph_.outputs()[output]);
+      reads_target[target.id] = true;
+      groups.join(target.id, value_of(output).id);
     }
     for (const Value value : graph_.values()) {
       for (const Value operand : graph_[value].operands) {
@@ -146,7 +203,7 @@ class Segmenter {
         groups.join(value.id, operand.id);
       }
     }
-    std::vector<int> group_levels(graph_.size(), levels_.after_guards);
+    std::vector<int> group_levels(graph_.size(), levels_.after_checks);
     for (const Value value : graph_.values()) {
       int& level = group_levels[groups.find(value.id)];
       level = std::max(level, levels_.of[value.id] + (forced_.contains(value) ? 1 : 0));
@@ -171,7 +228,7 @@ class Segmenter {
     const bool is_stuck = forced != forced_.end() || !demand.obstacle.empty() ||
                           demand.first > levels_.run_ends[value.id];
     const int level = is_stuck ? levels_.of[value.id] : demand.first;
-    const bool is_input = node.is<graph::TensorInput, graph::ScalarInput, graph::DynamicSlice>();
+    const bool is_input = node.is_input() || node.is<graph::DynamicSlice>();
     const bool is_cut = demand.last > level && cheaper_to_store_[value.id] && !is_input;
     if (is_cut) stored_at_[value] = level;
     if (is_cut && !landings_.contains(value) && !node.is<graph::Loop>()) {
@@ -214,7 +271,7 @@ class Segmenter {
     for (const int output : outputs->second) results.push_back({value, output});
   }
 
-  const graph::Graph& graph_;
+  const Graph& graph_;
   const std::map<Value, Value>& landings_;
   const std::map<Value, std::string> forced_;
   const Levels levels_;

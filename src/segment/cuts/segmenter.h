@@ -11,7 +11,7 @@ namespace frit::segment {
 
 /// A tensor that one kernel writes to memory for later ones to read.
 struct Cut {
-  graph::Value value;
+  Value value;
   std::string reason;
 };
 

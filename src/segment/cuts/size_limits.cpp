@@ -3,16 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "segment/cuts/products.h"
+#include "graph/passes/rebuild.h"
+#include "schedule/ir/epilogue.h"
 #include "support/hash.h"
 #include "support/text.h"
 
 namespace frit::segment {
 namespace {
-
-using graph::Graph;
-using graph::Node;
-using graph::Value;
 
 /// A 5 x 5 stencil may recompute its input; a chain of four 3-point stencils may not.
 constexpr size_t kMostRoutes = 32;
@@ -31,27 +28,66 @@ int code_size(const Node& node) {
   if (const auto* elementwise = node.as<graph::Elementwise>()) {
     return graph::code_size(graph::info(elementwise->op).cost);
   }
-  return node.is<graph::Reduce, graph::Scan, graph::Matmul>() ? kSizeOfPass : 0;
+  return node.is<Reduce, graph::Scan, graph::Matmul>() ? kSizeOfPass : 0;
 }
 
 bool merges_axes(const Graph& graph, const Node& node) {
   const auto long_axes = [](const Node& tensor) {
-    return tensor.rank() - std::ranges::count(tensor.shape, sym::Expr(1));
+    return tensor.rank() - std::ranges::count(tensor.shape, Expr(1));
   };
   if (!node.is<graph::Reshape>()) return false;
   const Node& operand = graph[node.operands[0]];
-  const auto is_kept = [&](const sym::Expr& extent) {
+  const auto is_kept = [&](const Expr& extent) {
     return extent == 1 || std::ranges::count(node.shape, extent) != 0;
   };
   return long_axes(operand) > 1 && long_axes(operand) >= long_axes(node) &&
          !std::ranges::all_of(operand.shape, is_kept);
 }
 
+/// Which tensor to store on the way to `operand`, if any: the narrowest that has all the elements
+/// of the one that is computed. Where nothing else reads them, they go on through reshapes and
+/// permutes first, so that they lie as the matmul wants them.
+std::optional<Value> place_to_store(const Graph& graph, Value operand,
+                                    const std::vector<int>& use_counts) {
+  std::vector<Value> chain;
+  for (; schedule::passes_to_product(graph[operand]); operand = graph[operand].operands[0]) {
+    chain.push_back(operand);
+  }
+  if (graph[operand].is_stored() || graph[operand].is<graph::TensorInput, graph::DynamicSlice>()) {
+    return std::nullopt;
+  }
+  if (graph[operand].operands.empty()) return chain.front();  // A scalar or an iota, spread out.
+  Value best = operand;
+  for (const Value next : chain | std::views::reverse) {
+    const Node& node = graph[next];
+    if (node.is<graph::Slice, graph::Broadcast>()) break;
+    const int saving = size_of(graph[best].dtype) - size_of(node.dtype);
+    const bool is_only_use = node.operands[0] == best && use_counts[best.id] == 1;
+    if (saving > 0 || (saving == 0 && is_only_use)) best = next;
+  }
+  return best;
+}
+
+/// The tensors that must be in memory because a matmul reads them, each with the reason. A matmul
+/// reads an element once for every tile, so only views and casts may lie between it and memory.
+std::map<Value, std::string> stored_operands(const Graph& graph) {
+  const std::vector<int> use_counts = graph::count_uses(graph);
+  std::map<Value, std::string> cuts;
+  for (const Node& node : graph.nodes()) {
+    if (!node.is<graph::Matmul>()) continue;
+    for (const Value operand : node.operands) {
+      if (const std::optional<Value> stored = place_to_store(graph, operand, use_counts)) {
+        cuts[*stored] = "a product reads it, and would compute it again for every tile";
+      }
+    }
+  }
+  return cuts;
+}
+
 /// How an output comes to need a tensor.
 struct Need {
   /// Sequences of views and pieces, as hashes. Each may ask for another index, and so for another
-  /// copy of the tensor's code.
-  /// With each, the fraction of the tensor that it reads.
+  /// copy of the tensor's code. With each, the fraction of the tensor that it reads.
   std::map<uint64_t, double> routes;
   /// Along the costliest way. Each piece of a cat gets a copy of it.
   int64_t code_after = 0;
@@ -99,8 +135,7 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
     if (std::string reason = reason_to_cut(node, need); !reason.empty()) {
       cuts.try_emplace(value, std::move(reason));
     }
-    if (cuts.contains(value) || node.rank() == 0 ||
-        node.is<graph::Reduce, graph::Scan, graph::Matmul>()) {
+    if (cuts.contains(value) || node.rank() == 0 || node.is<Reduce, graph::Scan, graph::Matmul>()) {
       need = whole;  // It is computed once, wherever it is read.
     }
     for (size_t k = 0; k < node.operands.size(); ++k) {
@@ -135,8 +170,8 @@ std::vector<int> runs_of_nodes(const Example& example) {
   }
   for (int id = 1; id < graph.size(); ++id) live[id] += live[id - 1];
 
-  std::vector<int> sizes(graph.size());
-  for (const Value value : graph.values()) sizes[value.id] = code_size(graph[value]);
+  std::vector<int> sizes;
+  for (const Node& node : graph.nodes()) sizes.push_back(code_size(node));
   for (const graph::Output& output : graph.outputs()) sizes[output.value.id] += kSizeOfNest;
 
   std::vector<int> runs(graph.size());

@@ -4,31 +4,22 @@
 #include <utility>
 #include <vector>
 
-#include "graph/graph.h"
-
 namespace frit::segment {
 namespace {
 
-using graph::Graph;
-using graph::Op;
-using graph::Reduce;
-using graph::Value;
-
-// Finding where a value for each row is applied to the row's elements.
-
 /// `x - broadcast(by)`, where `by` has the shape of `x`, but extent 1 along the rows.
 struct RowShift {
-  graph::Value x;
-  graph::Value by;
+  Value x;
+  Value by;
 };
 
-graph::Shape without_ones(graph::Shape shape) {
+Shape without_ones(Shape shape) {
   std::erase(shape, 1);
   return shape;
 }
 
-bool only_renames(const graph::Graph& graph, const graph::Node& node) {
-  if (node.applies(graph::Op::Cast)) {
+bool keeps_values(const Graph& graph, const Node& node) {
+  if (node.applies(Op::Cast)) {
     return is_floating(node.dtype) && is_floating(graph[node.operands[0]].dtype);
   }
   return node.is<graph::Reshape, graph::Broadcast>() &&
@@ -36,40 +27,34 @@ bool only_renames(const graph::Graph& graph, const graph::Node& node) {
 }
 
 /// What `difference` subtracts from the rows along `axes`, if it is of that form.
-std::optional<RowShift> find_row_shift(const graph::Graph& graph, graph::Value difference,
+std::optional<RowShift> find_row_shift(const Graph& graph, Value difference,
                                        const std::vector<int>& axes) {
-  const graph::Node& node = graph[difference];
-  if (!node.applies(graph::Op::Sub) || !graph[node.operands[1]].is<graph::Broadcast>()) {
+  const Node& node = graph[difference];
+  if (!node.applies(Op::Sub) || !graph[node.operands[1]].is<graph::Broadcast>()) {
     return std::nullopt;
   }
   const RowShift shift{node.operands[0], graph[node.operands[1]].operands[0]};
-  graph::Shape reduced = node.shape;
+  Shape reduced = node.shape;
   for (const int axis : axes) reduced[axis] = 1;
   return graph[shift.by].shape == reduced ? std::optional(shift) : std::nullopt;
 }
 
 /// What `value` was before any axes of extent 1 came or went, and any casts among floats.
-graph::Value before_renaming(const graph::Graph& graph, graph::Value value) {
-  while (only_renames(graph, graph[value])) value = graph[value].operands[0];
+Value underlying(const Graph& graph, Value value) {
+  while (keeps_values(graph, graph[value])) value = graph[value].operands[0];
   return value;
 }
 
-sym::Expr row_length(const graph::Graph& graph, Value x, const std::vector<int>& axes) {
-  sym::Expr length = 1;
-  for (const int axis : axes) length = length * graph[x].shape[axis];
-  return length;
-}
-
-bool is_count(const graph::Graph& graph, Value number, const sym::Expr& count) {
+bool is_count(const Graph& graph, Value number, const Expr& count) {
   while (graph[number].applies(Op::Cast)) number = graph[number].operands[0];
-  const graph::Node& node = graph[number];
+  const Node& node = graph[number];
   if (const auto* size = node.as<graph::SizeValue>()) return size->value == count;
   const auto* constant = node.as<graph::Constant>();
   return constant != nullptr && count.is_constant() &&
          constant->value == Literal::of(count.constant_term(), node.dtype);
 }
 
-bool is_maximum(const graph::Node& node) {
+bool is_maximum(const Node& node) {
   const auto* reduce = node.as<Reduce>();
   return reduce != nullptr && reduce->combiner == Op::Max;
 }
@@ -77,9 +62,9 @@ bool is_maximum(const graph::Node& node) {
 /// The maximum that `shift` is, but where a constant replaces it. Any other shift might be -inf
 /// beside a finite maximum, and then does not factor.
 std::optional<Value> maximum_behind(const Graph& graph, Value shift) {
-  Value source = before_renaming(graph, shift);
+  Value source = underlying(graph, shift);
   if (graph[source].applies(Op::Where) && graph[graph[source].operands[1]].is<graph::Constant>()) {
-    source = before_renaming(graph, graph[source].operands[2]);
+    source = underlying(graph, graph[source].operands[2]);
   }
   const bool matches = is_maximum(graph[source]) && graph[source].shape == graph[shift].shape;
   return matches ? std::optional(source) : std::nullopt;
@@ -87,22 +72,28 @@ std::optional<Value> maximum_behind(const Graph& graph, Value shift) {
 
 }  // namespace
 
-std::optional<CentredSum> find_centred_sum(const graph::Graph& graph, Value sum) {
-  const graph::Node& node = graph[sum];
-  const auto& reduce = std::get<graph::Reduce>(node.operation);
+Expr row_length(const Shape& shape, const std::vector<int>& axes) {
+  Expr length = 1;
+  for (const int axis : axes) length = length * shape[axis];
+  return length;
+}
+
+std::optional<CentredSum> find_centred_sum(const Graph& graph, Value sum) {
+  const Node& node = graph[sum];
+  const auto& reduce = std::get<Reduce>(node.operation);
   if (reduce.combiner != Op::Add || node.dtype != DType::Float32) return std::nullopt;
-  const graph::Node& terms = graph[node.operands[0]];
-  const bool is_squared = terms.applies(Op::Mul) && terms.operands[0] == terms.operands[1];
+  const Node& operand = graph[node.operands[0]];
+  const bool is_squared = operand.applies(Op::Mul) && operand.operands[0] == operand.operands[1];
   const std::optional<RowShift> shift =
-      find_row_shift(graph, is_squared ? terms.operands[0] : node.operands[0], reduce.axes);
+      find_row_shift(graph, is_squared ? operand.operands[0] : node.operands[0], reduce.axes);
   if (!shift) return std::nullopt;
 
-  const graph::Node& mean = graph[before_renaming(graph, shift->by)];
+  const Node& mean = graph[underlying(graph, shift->by)];
   if (!mean.applies(Op::Div) ||
-      !is_count(graph, mean.operands[1], row_length(graph, shift->x, reduce.axes))) {
+      !is_count(graph, mean.operands[1], row_length(graph[shift->x].shape, reduce.axes))) {
     return std::nullopt;
   }
-  const Value total = before_renaming(graph, mean.operands[0]);
+  const Value total = underlying(graph, mean.operands[0]);
   if (graph[total].operation != node.operation || graph[total].operands[0] != shift->x) {
     return std::nullopt;
   }
@@ -114,7 +105,7 @@ Value CentredSums::add(const CentredSum& sum, const std::vector<int>& axes, cons
   if (!known_.contains(key)) known_[key] = add_moments(sum.x, axes, add_sum);
   const auto [origin, total, squares] = known_.at(key);
 
-  const Value count = graph_.add(graph::SizeValue{row_length(graph_, sum.x, axes)});
+  const Value count = graph_.add(graph::SizeValue{row_length(graph_[sum.x].shape, axes)});
   const Value centre = graph_.apply(Op::Sub, {graph_.cast(sum.centre, DType::Float64), origin});
   const Value deviations = graph_.apply(
       Op::Sub, {total, graph_.apply(Op::Mul, {graph_.cast(count, DType::Float64), centre})});
@@ -126,16 +117,18 @@ Value CentredSums::add(const CentredSum& sum, const std::vector<int>& axes, cons
 CentredSums::Moments CentredSums::add_moments(Value x, const std::vector<int>& axes,
                                               const AddSum& add_sum) {
   Value first = x;
-  for (const int axis : axes) first = graph_.add(graph::Slice{axis, 0, 1}, {first});
+  for (const int axis : axes)
+    first = graph_.add(graph::Slice{.axis = axis, .start = 0, .extent = 1}, {first});
   const Value origin = graph_.cast(first, DType::Float64);
   const Value spread = graph_.add(graph::Broadcast{graph_[x].shape}, {origin});
   const Value offset = graph_.apply(Op::Sub, {graph_.cast(x, DType::Float64), spread});
   return {origin, add_sum(offset), add_sum(graph_.apply(Op::Mul, {offset, offset}))};
 }
 
-std::optional<Value> add_sum_of_exponentials(Graph& graph, const Reduce& sum, Value terms) {
-  if (sum.combiner != Op::Add || !graph[terms].applies(Op::Exp)) return std::nullopt;
-  const std::optional<RowShift> shifted = find_row_shift(graph, graph[terms].operands[0], sum.axes);
+std::optional<Value> add_sum_of_exponentials(Graph& graph, const Reduce& sum, Value operand) {
+  if (sum.combiner != Op::Add || !graph[operand].applies(Op::Exp)) return std::nullopt;
+  const std::optional<RowShift> shifted =
+      find_row_shift(graph, graph[operand].operands[0], sum.axes);
   if (!shifted) return std::nullopt;
   const auto [x, shift] = *shifted;
   const std::optional<Value> maximum = maximum_behind(graph, shift);

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/graph.h"
+#include "segment/example.h"
 
 // A sum of `x - c`, or of its square, must wait for `c`, which makes two passes over a row if `c`
 // is the row's mean. But both follow from sums about any other centre, such as the first element:
@@ -17,43 +17,46 @@
 
 namespace frit::segment {
 
+/// How many elements a reduction along `axes` combines.
+Expr row_length(const Shape& shape, const std::vector<int>& axes);
+
 /// A float32 sum of `x - centre`, or of its square.
 struct CentredSum {
-  graph::Value x;
+  Value x;
   /// With extent 1 along the reduced axes.
-  graph::Value centre;
+  Value centre;
   bool is_squared = false;
 };
 
 /// Finds only those whose centre is the mean of `x`, so that an infinite element makes both forms
 /// NaN.
-std::optional<CentredSum> find_centred_sum(const graph::Graph& graph, graph::Value sum);
+std::optional<CentredSum> find_centred_sum(const Graph& graph, Value sum);
 
 /// Adds such sums to a graph. Those of one tensor along the same axes share their pass.
 class CentredSums {
  public:
   /// Adds the plain sum of a float64 tensor.
-  using AddSum = std::function<graph::Value(graph::Value terms)>;
+  using AddSum = std::function<Value(Value operand)>;
 
-  explicit CentredSums(graph::Graph& graph) : graph_(graph) {}
+  explicit CentredSums(Graph& graph) : graph_(graph) {}
 
-  graph::Value add(const CentredSum& sum, const std::vector<int>& axes, const AddSum& add_sum);
+  Value add(const CentredSum& sum, const std::vector<int>& axes, const AddSum& add_sum);
 
  private:
   struct Moments {
-    graph::Value origin;
-    graph::Value total;
-    graph::Value squares;
+    Value origin;
+    Value total;
+    Value squares;
   };
 
-  Moments add_moments(graph::Value x, const std::vector<int>& axes, const AddSum& add_sum);
+  Moments add_moments(Value x, const std::vector<int>& axes, const AddSum& add_sum);
 
-  graph::Graph& graph_;
-  std::map<std::pair<graph::Value, std::vector<int>>, Moments> known_;
+  Graph& graph_;
+  std::map<std::pair<Value, std::vector<int>>, Moments> known_;
 };
 
 // A sum of `exp(x - c)` must wait for `c`, which makes two passes over a row if `c` comes from the
-// row's maximum `m`. But the terms factor, as `exp(x - m) * exp(m - c)`, and a sum of the first
+// row's maximum `m`. But each factors as `exp(x - m) * exp(m - c)`, and a sum of the first
 // factor can keep up with a running maximum: when that rises, the sum is scaled down.
 //
 //   m = max(x)                       m = max(x)                    one pass
@@ -62,9 +65,8 @@ class CentredSums {
 //
 // In blocks, each has its own `m` and `e`, and `s` is the sum of their `e * exp(m - c)`.
 
-/// Adds that form of `sum` over `terms` to `graph`, if they are such exponentials. It is split into
-/// blocks as the maximum was.
-std::optional<graph::Value> add_sum_of_exponentials(graph::Graph& graph, const graph::Reduce& sum,
-                                                    graph::Value terms);
+/// Adds that form of `sum` over `operand` to `graph`, if that is such an exponential. It is split
+/// into blocks as the maximum was.
+std::optional<Value> add_sum_of_exponentials(Graph& graph, const Reduce& sum, Value operand);
 
 }  // namespace frit::segment

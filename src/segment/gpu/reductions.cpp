@@ -9,36 +9,31 @@
 namespace frit::segment {
 namespace {
 
-using graph::Reduce;
-using graph::Shape;
-using graph::Value;
-
-/// Adds an overwriting scatter to `graph`, for a GPU. If its axis is long, every update first takes
-/// the value of the last one that has its index, so that threads may store them in any order.
-///
-///   indices [4, 7, 4], updates [a, b, c]      last[4] = 2, last[7] = 1;  updates [c, b, c]
-graph::Value add_settled_scatter(graph::Graph& graph, const graph::Scatter& scatter,
-                                 std::vector<graph::Value> operands, sym::Assumptions& assumptions);
-
 /// One thread stores so many updates in order sooner than two more kernels start.
 constexpr int64_t kMostOrderedUpdates = 16;
 
-Value spread(graph::Graph& graph, Value value, const Shape& shape) {
+Value spread(Graph& graph, Value value, const Shape& shape) {
   return graph[value].shape == shape ? value : graph.add(graph::Broadcast{shape}, {value});
 }
 
 /// `indices` at their own rank, with an extent of 1 where they only repeat across other axes.
-Value without_repeats(graph::Graph& graph, Value indices, int axis) {
+Value without_repeats(Graph& graph, Value indices, int axis) {
   if (!graph[indices].is<graph::Broadcast>()) return indices;
   const Value source = graph[indices].operands[0];
   Shape shape = graph[source].shape;
   shape.insert(shape.begin(), graph[indices].rank() - shape.size(), 1);
   if (shape[axis] != graph[indices].shape[axis]) return indices;
-  return graph[source].shape == shape ? source : graph.add(graph::Reshape{shape, false}, {source});
+  return graph[source].shape == shape
+             ? source
+             : graph.add(graph::Reshape{.shape = shape, .infers = false}, {source});
 }
 
-Value add_settled_scatter(graph::Graph& graph, const graph::Scatter& scatter,
-                          std::vector<Value> operands, sym::Assumptions& assumptions) {
+/// Adds an overwriting scatter to `graph`, for a GPU. If its axis is long, every update first takes
+/// the value of the last one that has its index, so that threads may store them in any order.
+///
+///   indices [4, 7, 4], updates [a, b, c]      last[4] = 2, last[7] = 1;  updates [c, b, c]
+Value add_settled_scatter(Graph& graph, const graph::Scatter& scatter, std::vector<Value> operands,
+                          sym::Assumptions& assumptions) {
   const int axis = scatter.axis;
   const Shape shape = graph[operands[2]].shape;
   if (assumptions.example(sym::product(shape)) == 0 ||
@@ -52,11 +47,11 @@ Value add_settled_scatter(graph::Graph& graph, const graph::Scatter& scatter,
   Shape along(shape.size(), 1);
   along[axis] = shape[axis];
 
-  const Value numbers =
-      graph.add(graph::Reshape{along, false}, {graph.add(graph::Iota{shape[axis]}, {})});
-  const Value zero = graph.add(graph::Constant{Literal::of(int64_t{0}, DType::Int64)}, {});
+  const Value numbers = graph.add(graph::Reshape{.shape = along, .infers = false},
+                                  {graph.add(graph::Iota{shape[axis]})});
+  const Value zero = graph.constant(int64_t{0}, DType::Int64);
   const Value last = graph.add(
-      graph::Scatter{graph::Op::Max, axis},
+      graph::Scatter{Op::Max, axis},
       {spread(graph, zero, targets), indices, spread(graph, numbers, Shape(graph[indices].shape))});
   const Value winners = graph.add(graph::Gather{axis}, {last, indices});
   operands[1] = spread(graph, indices, shape);
@@ -72,7 +67,7 @@ class GpuReductionPlanner final : public ReductionPlanner {
 
  private:
   Value rewrite(Value value, const std::vector<Value>& operands) override {
-    const graph::Node& node = example_.graph[value];
+    const Node& node = example_.graph[value];
     const auto* scatter = node.as<graph::Scatter>();
     if (may_split_ && scatter != nullptr && !scatter->combiner) {
       return add_settled_scatter(result_.graph, *scatter, operands, example_.assumptions);
@@ -85,11 +80,10 @@ class GpuReductionPlanner final : public ReductionPlanner {
 
   /// Has a sum over rows that would be read again share the pass that it waits for.
   std::optional<Value> add_to_earlier_pass(Value source, Value operand) {
-    const graph::Node& node = example_.graph[source];
+    const Node& node = example_.graph[source];
     const auto& reduce = std::get<Reduce>(node.operation);
     const ReductionLayout layout = layout_of(source, reduce, operand);
-    sym::Expr length = 1;
-    for (const int axis : reduce.axes) length = length * layout.shape[axis];
+    const Expr length = row_length(layout.shape, reduce.axes);
     const auto fits = [&](int64_t most) { return example_.assumptions.holds(most - length); };
     if (layout.is_by_columns() || fits(schedule::longest_row_in_registers(gpu_)))
       return std::nullopt;
@@ -121,14 +115,11 @@ class GpuReductionPlanner final : public ReductionPlanner {
 
   /// Whether the graph also reduces a tensor of this shape along its innermost axis.
   bool has_row_reduction(const ReductionLayout& layout) const {
-    for (const Node& node : example_.graph.nodes()) {
+    return std::ranges::any_of(example_.graph.nodes(), [&](const Node& node) {
       const auto* other = node.as<Reduce>();
-      if (other != nullptr && std::ranges::count(other->axes, layout.order.front()) != 0 &&
-          example_.graph[node.operands[0]].shape == layout.shape) {
-        return true;
-      }
-    }
-    return false;
+      return other != nullptr && std::ranges::count(other->axes, layout.order.front()) != 0 &&
+             example_.graph[node.operands[0]].shape == layout.shape;
+    });
   }
 
   const Gpu& gpu_ = example_.target.gpu.value();
@@ -138,8 +129,7 @@ class GpuReductionPlanner final : public ReductionPlanner {
 }  // namespace
 
 graph::Rewritten plan_gpu_reductions(const Example& example,
-                                     const std::vector<graph::Shape>& input_strides,
-                                     bool may_split) {
+                                     const std::vector<Shape>& input_strides, bool may_split) {
   return GpuReductionPlanner(example, input_strides, may_split).run();
 }
 

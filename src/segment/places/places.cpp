@@ -4,14 +4,58 @@
 #include <ranges>
 
 #include "graph/memory.h"
-#include "segment/places/starts.h"
 #include "segment/places/view_index.h"
 
 namespace frit::segment {
+namespace {
 
-using graph::Node;
-using graph::Value;
-using sym::Expr;
+/// Whether the host can work with a scalar of this dtype, which it widens to int64.
+constexpr bool is_host_integer(DType dtype) {
+  return dtype == DType::Bool || dtype == DType::Int32 || dtype == DType::Int64;
+}
+
+/// Unsigned arithmetic wraps, as a kernel's does.
+uint64_t bits(int64_t value) { return static_cast<uint64_t>(value); }
+
+/// Only a kernel raises the error of a division by zero.
+bool is_positive_constant(const Node& node) {
+  const std::optional<Expr> value = graph::fixed_start(node);
+  return value && value->as_constant().value_or(0) > 0;
+}
+
+}  // namespace
+
+HostOperator host_operator(const Graph& graph, const Node& node) {
+  const auto* elementwise = node.as<graph::Elementwise>();
+  if (elementwise == nullptr || node.rank() != 0 || !is_host_integer(node.dtype)) return nullptr;
+  const bool divides = elementwise->op == Op::Div || elementwise->op == Op::Rem;
+  if (divides && !is_positive_constant(graph[node.operands[1]])) return nullptr;
+  using I = int64_t;
+  switch (elementwise->op) {
+    case Op::Cast: return [](I a, I, I) { return a; };
+    case Op::Where: return [](I a, I b, I c) { return a != 0 ? b : c; };
+    case Op::Neg: return [](I a, I, I) { return static_cast<I>(-bits(a)); };
+    case Op::Abs: return [](I a, I, I) { return a < 0 ? static_cast<I>(-bits(a)) : a; };
+    case Op::Add: return [](I a, I b, I) { return static_cast<I>(bits(a) + bits(b)); };
+    case Op::Sub: return [](I a, I b, I) { return static_cast<I>(bits(a) - bits(b)); };
+    case Op::Mul: return [](I a, I b, I) { return static_cast<I>(bits(a) * bits(b)); };
+    case Op::Div: return [](I a, I b, I) { return a / b; };
+    case Op::Rem: return [](I a, I b, I) { return a % b; };
+    case Op::Min: return [](I a, I b, I) { return std::min(a, b); };
+    case Op::Max: return [](I a, I b, I) { return std::max(a, b); };
+    case Op::Eq: return [](I a, I b, I) { return static_cast<I>(a == b); };
+    case Op::Ne: return [](I a, I b, I) { return static_cast<I>(a != b); };
+    case Op::Lt: return [](I a, I b, I) { return static_cast<I>(a < b); };
+    case Op::Le: return [](I a, I b, I) { return static_cast<I>(a <= b); };
+    case Op::And: return [](I a, I b, I) { return a & b; };
+    case Op::Or: return [](I a, I b, I) { return a | b; };
+    case Op::Xor: return [](I a, I b, I) { return a ^ b; };
+    case Op::Not:
+      if (node.dtype == DType::Bool) return [](I a, I, I) { return 1 - a; };
+      return [](I a, I, I) { return ~a; };
+    default: return nullptr;
+  }
+}
 
 std::optional<Place> Places::find(Value value) const {
   std::vector<Value> views;
@@ -19,7 +63,7 @@ std::optional<Place> Places::find(Value value) const {
     views.push_back(value);
     value = graph_[value].operands[0];
   }
-  std::optional<graph::Shape> strides = strides_of_(value);
+  std::optional<Shape> strides = strides_of_(value);
   if (!strides) return std::nullopt;
   Place place{value, *std::move(strides)};
   for (const Value view : views | std::views::reverse) {
@@ -52,8 +96,8 @@ void Places::shift(Place& place, int axis, Value start, const Expr& last, bool c
   }
 }
 
-std::optional<Place> Places::window(Value base, const graph::Shape& shape,
-                                    std::span<const Value> starts, bool clamps) const {
+std::optional<Place> Places::window(Value base, const Shape& shape, std::span<const Value> starts,
+                                    bool clamps) const {
   std::optional<Place> place = find(base);
   for (int axis = 0; place && axis < std::ssize(shape); ++axis) {
     shift(*place, axis, starts[axis], graph_[base].shape[axis] - shape[axis], clamps);
@@ -61,7 +105,7 @@ std::optional<Place> Places::window(Value base, const graph::Shape& shape,
   return place;
 }
 
-bool Places::is_dense(const Place& place, const graph::Shape& shape) const {
+bool Places::is_dense(const Place& place, const Shape& shape) const {
   std::vector<Expr> gaps = row_major_strides(shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     gaps[axis] = sym::if_negative(shape[axis] - 2, 0, place.strides[axis] - gaps[axis]);

@@ -6,8 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/graph.h"
-#include "symbolic/assumptions.h"
+#include "segment/example.h"
 
 namespace frit::segment {
 
@@ -17,49 +16,56 @@ namespace frit::segment {
 struct Place {
   /// Adds `stride` times the value of `start`, which belongs between 0 and `last`.
   struct Shift {
-    graph::Value start;
-    sym::Expr last;
-    sym::Expr stride;
+    Value start;
+    Expr last;
+    Expr stride;
     /// If not, any other value is an error.
     bool clamps = false;
   };
 
-  graph::Value memory;
-  graph::Shape strides;
-  sym::Expr offset;
+  Value memory;
+  Shape strides;
+  Expr offset;
   std::vector<Shift> shifts;
 };
+
+/// Takes up to three bool, int32 or int64 scalars, widened to int64. Its result is yet to be
+/// narrowed to its dtype.
+using HostOperator = int64_t (*)(int64_t, int64_t, int64_t);
+
+/// What does the work of `node` on the host; null unless it is plain arithmetic on scalars.
+HostOperator host_operator(const Graph& graph, const Node& node);
 
 /// Finds the places of the views of a graph, which may be growing.
 class Places {
  public:
   /// Gives the strides of a node that is no view, if it is in memory and they are known.
-  using StridesOf = std::function<std::optional<graph::Shape>(graph::Value)>;
+  using StridesOf = std::function<std::optional<Shape>(Value)>;
 
-  Places(const graph::Graph& graph, sym::Assumptions& assumptions, StridesOf strides_of)
+  Places(const Graph& graph, sym::Assumptions& assumptions, StridesOf strides_of)
       : graph_(graph), assumptions_(assumptions), strides_of_(std::move(strides_of)) {}
 
   /// Nothing unless `value` is such a node, or views and dynamic slices of one that strides can
   /// describe.
-  std::optional<Place> find(graph::Value value) const;
+  std::optional<Place> find(Value value) const;
 
   /// The part of `base` that an update of this shape, at these starts, overwrites.
-  std::optional<Place> window(graph::Value base, const graph::Shape& shape,
-                              std::span<const graph::Value> starts, bool clamps) const;
+  std::optional<Place> window(Value base, const Shape& shape, std::span<const Value> starts,
+                              bool clamps) const;
 
   /// Whether a tensor of this shape lies there row-major, with no gap. Only a yes may be relied on.
-  bool is_dense(const Place& place, const graph::Shape& shape) const;
+  bool is_dense(const Place& place, const Shape& shape) const;
 
   /// Whether the host can work `value` out from sizes, scalar inputs and loop counters. Any other
   /// start is *held* in memory.
-  bool is_on_host(graph::Value value);
+  bool is_on_host(Value value);
   bool has_held_start(const Place& place);
 
  private:
-  bool follow(const graph::Node& view, Place& place) const;
-  void shift(Place& place, int axis, graph::Value start, const sym::Expr& last, bool clamps) const;
+  bool follow(const Node& view, Place& place) const;
+  void shift(Place& place, int axis, Value start, const Expr& last, bool clamps) const;
 
-  const graph::Graph& graph_;
+  const Graph& graph_;
   sym::Assumptions& assumptions_;
   StridesOf strides_of_;
   /// For the nodes up to the latest that was asked about.

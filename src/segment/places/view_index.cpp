@@ -8,25 +8,24 @@
 
 namespace frit::segment {
 
-graph::Shape row_major_strides(const graph::Shape& shape) {
+Shape row_major_strides(const Shape& shape) {
   return schedule::dense_strides(shape, schedule::natural_order(shape.size()));
 }
 
-ViewIndex::ViewIndex(const graph::Shape& shape, sym::Assumptions& assumptions)
-    : scope_(assumptions) {
+ViewIndex::ViewIndex(const Shape& shape, sym::Assumptions& assumptions) : scope_(assumptions) {
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     const sym::Symbol variable{sym::Symbol::Role::Loop, axis};
     scope_ = scope_.with_loop({variable, 0, shape[axis]});
-    index_.push_back(shape[axis] == 1 ? sym::Expr(0) : variable);
+    index_.push_back(shape[axis] == 1 ? Expr(0) : variable);
   }
 }
 
-void ViewIndex::step_back(const graph::Graph& graph, const graph::Node& view) {
+void ViewIndex::step_back(const Graph& graph, const Node& view) {
   index_ = schedule::index_in_operand(graph, view, std::move(index_), scope_);
 }
 
 bool ViewIndex::suits_any_layout() const {
-  for (const sym::Expr& position : index_) {
+  for (const Expr& position : index_) {
     for (const auto& [varying, coefficient] : sym::summands(position)) {
       if (varying == 1) continue;
       if (!varying.as_symbol() || !scope_.assumptions().holds(coefficient)) return false;

@@ -2,30 +2,30 @@
 
 #include <optional>
 
-#include "graph/graph.h"
 #include "schedule/ir/buffer.h"
+#include "segment/example.h"
 #include "symbolic/scope.h"
 
 namespace frit::segment {
 
 /// How a tensor lies in memory, counted in elements.
 struct Strided {
-  graph::Shape strides;
-  sym::Expr offset;
+  Shape strides;
+  Expr offset;
 };
 
-graph::Shape row_major_strides(const graph::Shape& shape);
+Shape row_major_strides(const Shape& shape);
 
 /// The index of a view's element in a tensor behind it, which is at first the view itself.
 ///
-///   x[4, 6] transposed, rows 2:5      index [i1, i0 + 2]; in a row-major x, strides [1, 6], offset
-///   2
+///   x[4, 6] transposed, rows 2:5      index [i1, i0 + 2]
+///   within a row-major x              strides [1, 6], offset 2
 class ViewIndex {
  public:
-  ViewIndex(const graph::Shape& shape, sym::Assumptions& assumptions);
+  ViewIndex(const Shape& shape, sym::Assumptions& assumptions);
 
   /// Goes on to the operand of `view`, which is the tensor reached so far.
-  void step_back(const graph::Graph& graph, const graph::Node& view);
+  void step_back(const Graph& graph, const Node& view);
 
   /// Whether strides that are not negative describe the view, whatever such strides that tensor
   /// has.

@@ -1,6 +1,7 @@
 #include "segment/storage/checks.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <optional>
 #include <utility>
@@ -8,7 +9,6 @@
 #include "graph/effects.h"
 #include "graph/memory.h"
 #include "segment/places/places.h"
-#include "segment/storage/check_hosts.h"
 #include "segment/storage/coverage.h"
 #include "segment/storage/input_writes.h"
 #include "segment/storage/probes.h"
@@ -16,9 +16,13 @@
 namespace frit::segment {
 namespace {
 
-using graph::Node;
-using graph::Value;
 using Rule = Subject::Rule;
+
+/// Where a check can join work that is done anyway: on a node's result, or on one of its operands.
+struct Site {
+  Value node;
+  std::optional<Value> operand;
+};
 
 class CheckPlacer {
  public:
@@ -27,8 +31,15 @@ class CheckPlacer {
         source_(example.graph),
         coverage_(find_coverage(example)),
         writes_(source_, temporaries),
-        hosts_(source_, coverage_),
-        places_(source_, example.assumptions, nullptr) {}
+        last_readers_(source_.size()),
+        places_(source_, example.assumptions, nullptr) {
+    for (const Value value : source_.values()) {
+      const Node& node = source_[value];
+      const bool computes = node.is<graph::Elementwise, Reduce, graph::Scan>();
+      if (!computes || coverage_[value.id] != Coverage::All) continue;
+      for (const Value operand : node.operands) last_readers_[operand.id] = value;
+    }
+  }
 
   graph::Rewritten run() && {
     find_tests();
@@ -39,14 +50,11 @@ class CheckPlacer {
     }
     for (const Value value : source_.values()) {
       if (writes_.contains(value)) add_early_tests(value);
-      const bool is_input = source_[value].is_input();
-      if (coverage_[value.id] != Coverage::None || is_input) copy_with_riders(value);
+      if (coverage_[value.id] != Coverage::None || source_[value].is_input())
+        copy_with_checks(value);
       for (const Subject& subject : subjects_of(source_, value)) test_apart(subject);
     }
-    for (graph::Output output : source_.outputs()) {
-      output.value = result_.images[output.value.id];
-      graph_.add_output(std::move(output));
-    }
+    result_.add_outputs(source_);
     return std::move(result_);
   }
 
@@ -65,12 +73,10 @@ class CheckPlacer {
     for (const auto& [subject, first_node] : first_nodes_) {
       const bool is_early = writes_.must_wait_for(subject);
       if (is_early) early_.emplace(writes_.last_step_behind(subject.tensor), subject);
-      if (is_early || is_for_host(subject)) {
-        untested_.insert(subject);
-      } else if (covered.contains(subject)) {
-        continue;
-      } else if (const std::optional<Host> host = host_for(subject)) {
-        riders_.emplace(host->node, std::pair(subject, host->operand));
+      const bool is_apart = is_early || is_for_host(subject);
+      if (!is_apart && covered.contains(subject)) continue;
+      if (const std::optional<Site> site = is_apart ? std::nullopt : site_for(subject)) {
+        attached_.emplace(site->node, std::pair(subject, site->operand));
       } else {
         untested_.insert(subject);
       }
@@ -81,10 +87,31 @@ class CheckPlacer {
     return subject.rule != Rule::IsIndex && places_.is_on_host(subject.tensor);
   }
 
-  /// Where tests move up, a host might be copied before its rider.
-  std::optional<Host> host_for(const Subject& subject) const {
+  /// For a condition, a tensor of its shape that it is computed from, and that some kernel reads or
+  /// computes in full. It needs nothing after that but pointwise operators, views and constants.
+  std::optional<Site> site_for(const Subject& subject) const {
+    // Where tests move up, a site might be copied before its check is attached.
     if (subject.rule != Rule::IsTrue || !writes_.empty()) return std::nullopt;
-    return hosts_.find(subject.tensor);
+    // Of the tensors that are there anyway, the last that it needs, and the last of its shape.
+    Value last;
+    Value shared;
+    std::set<Value, std::greater<>> needed = {subject.tensor};
+    for (const Value value : needed) {  // Operands come later in this order, so it reaches them.
+      const Node& node = source_[value];
+      const bool is_whole = coverage_[value.id] == Coverage::All;
+      if (node.is<graph::Constant, graph::SizeValue, graph::Iota>()) continue;
+      if (!is_whole && (node.is<graph::Elementwise>() || node.is_view())) {
+        needed.insert(node.operands.begin(), node.operands.end());
+        continue;
+      }
+      if (!is_whole && !node.operands.empty()) return std::nullopt;
+      last = std::max(last, value);
+      if (is_whole && node.shape == source_[subject.tensor].shape) shared = std::max(shared, value);
+    }
+    if (shared == Value{}) return std::nullopt;
+    if (shared == last && source_[shared].is<graph::Elementwise>()) return Site{shared};
+    if (last_readers_[shared.id] > last) return Site{last_readers_[shared.id], shared};
+    return std::nullopt;
   }
 
   void add_early_tests(Value write) {
@@ -110,24 +137,25 @@ class CheckPlacer {
     return subject;
   }
 
-  void copy_with_riders(Value value) {
-    if (!riders_.contains(value)) {
+  void copy_with_checks(Value value) {
+    if (!attached_.contains(value)) {
       copy(value);
       return;
     }
     std::vector<Value> operands = source_[value].operands;
-    for (Value& operand : operands) operand = carrying(copy(operand), value, operand);
+    for (Value& operand : operands) operand = with_checks(copy(operand), value, operand);
     add(value, std::move(operands));
-    result_.images[value.id] = carrying(result_.images[value.id], value, std::nullopt);
+    result_.images[value.id] = with_checks(result_.images[value.id], value, std::nullopt);
   }
 
-  /// `tensor`, which cannot be computed without the checks that ride on that place of `host`.
-  Value carrying(Value tensor, Value host, std::optional<Value> operand) {
-    for (auto [rider, end] = riders_.equal_range(host); rider != end; ++rider) {
-      const auto& [subject, place] = rider->second;
+  /// `tensor`, which cannot be computed without the checks attached to that operand of `node`, or
+  /// else to its result.
+  Value with_checks(Value tensor, Value node, std::optional<Value> operand) {
+    for (auto [entry, end] = attached_.equal_range(node); entry != end; ++entry) {
+      const auto& [subject, place] = entry->second;
       if (place != operand) continue;
       const Value test = add_test(graph_, copied(subject));
-      tensor = graph_.add(graph::Elementwise{graph::Op::Where}, {test, tensor, tensor});
+      tensor = graph_.apply(Op::Where, {test, tensor, tensor});
       result_.credit(first_nodes_.at(subject));
     }
     return tensor;
@@ -135,17 +163,9 @@ class CheckPlacer {
 
   /// The image of `value`, which is added after all that it needs, unless it is there already.
   Value copy(Value value) {
-    std::set<Value> missing;
-    for (std::vector<Value> pending = {value}; !pending.empty();) {
-      const Value next = pending.back();
-      pending.pop_back();
-      if (result_.images[next.id].id >= 0 || !missing.insert(next).second) continue;
-      pending.insert(pending.end(), source_[next].operands.begin(), source_[next].operands.end());
-    }
-    for (const Value next : missing) {
-      std::vector<Value> operands = source_[next].operands;
-      for (Value& operand : operands) operand = result_.images[operand.id];
-      add(next, std::move(operands));
+    const auto is_copied = [&](Value each) { return result_.images[each.id].id >= 0; };
+    for (const Value next : graph::missing_nodes(source_, value, is_copied)) {
+      add(next, result_.images_of(source_[next].operands));
     }
     return result_.images[value.id];
   }
@@ -154,8 +174,8 @@ class CheckPlacer {
     const Node& node = source_[value];
     for (const int k : graph::written_operands(node)) {
       if (!writes_.needs_copy({value, k})) continue;
-      const graph::Boundary copy{"it is the copy that an update starts from",
-                                 !node.is<graph::Scatter>()};
+      const graph::Boundary copy{.reason = "it is the copy that an update starts from",
+                                 .is_row_major = !node.is<graph::Scatter>()};
       operands[k] = graph_.add(copy, {operands[k]});
     }
     result_.images[value.id] = graph_.add(node.operation, std::move(operands));
@@ -163,20 +183,21 @@ class CheckPlacer {
   }
 
   const Example& example_;
-  const graph::Graph& source_;
+  const Graph& source_;
   const std::vector<Coverage> coverage_;
   const InputWrites writes_;
-  const CheckHosts hosts_;
+  /// For each node, the last operator that computes from all of it; an id of -1 for none.
+  std::vector<Value> last_readers_;
   Places places_;
   std::map<Subject, Value> first_nodes_;
   /// Those that are yet to be tested apart from their nodes' own work.
   std::set<Subject> untested_;
   /// Those among them that writes wait for, by the last step that they must follow.
   std::multimap<int, Subject> early_;
-  /// By host: a check, and the operand that it rides on, if not on the result.
-  std::multimap<Value, std::pair<Subject, std::optional<Value>>> riders_;
+  /// By node: a check, and the operand that it is attached to, if not to the result.
+  std::multimap<Value, std::pair<Subject, std::optional<Value>>> attached_;
   graph::Rewritten result_;
-  graph::Graph& graph_ = result_.graph;
+  Graph& graph_ = result_.graph;
 };
 
 }  // namespace
@@ -185,7 +206,7 @@ graph::Rewritten place_checks(const Example& example, const std::set<int>& tempo
   return CheckPlacer(example, temporaries).run();
 }
 
-bool is_guard(const graph::Graph& graph, const Node& node) {
+bool blocks_writes(const Graph& graph, const Node& node) {
   return node.is_probe() || (node.is<graph::Loop>() && graph::can_fail(graph, node));
 }
 

@@ -10,9 +10,6 @@
 namespace frit::segment {
 namespace {
 
-using graph::Node;
-using graph::Value;
-
 /// Whether computing all of `node` reads all of one operand.
 bool reads_all_of(const Example& example, const Node& node, int operand) {
   if (const auto* slice = node.as<graph::Slice>()) {
@@ -31,7 +28,7 @@ Coverage part_read(const Example& example, const Node& node, Coverage own, int o
 }
 
 /// Whether the indices of `gather` only repeat along each of `axes`.
-bool repeats_along(const graph::Graph& graph, const Node& gather, const std::set<int>& axes) {
+bool repeats_along(const Graph& graph, const Node& gather, const std::set<int>& axes) {
   const Node& indices = graph[gather.operands[1]];
   if (!indices.is<graph::Broadcast>()) return false;
   const Node& source = graph[indices.operands[0]];
@@ -43,7 +40,7 @@ bool repeats_along(const graph::Graph& graph, const Node& gather, const std::set
 }  // namespace
 
 std::vector<Coverage> find_coverage(const Example& example) {
-  const graph::Graph& graph = example.graph;
+  const Graph& graph = example.graph;
   std::vector<Coverage> coverage(graph.size());
   // For a node that is computed in full but for slices along some axes: those axes.
   std::map<Value, std::set<int>> sliced;
@@ -72,7 +69,7 @@ std::vector<Coverage> find_coverage(const Example& example) {
         cover(operand, part_read(example, node, coverage[value.id], k));
         continue;
       }
-      // What lies behind the views and casts is stored for the product.
+      // What lies behind the views and casts is stored for the matmul.
       cover(operand, std::min(coverage[value.id], Coverage::Some));
       while (schedule::passes_to_product(graph[operand])) operand = graph[operand].operands[0];
       if (!graph[operand].operands.empty()) cover(operand, Coverage::All);

@@ -8,10 +8,7 @@
 
 namespace frit::segment {
 
-using graph::Node;
-using graph::Value;
-
-InputWrites::InputWrites(const graph::Graph& graph, const std::set<int>& temporaries)
+InputWrites::InputWrites(const Graph& graph, const std::set<int>& temporaries)
     : graph_(graph), last_steps_(graph.size(), -1) {
   for (const graph::Output& output : graph.outputs()) {
     if (output.updates && !temporaries.contains(*output.updates)) {
@@ -49,7 +46,7 @@ void InputWrites::find_steps() {
     }
   }
   const auto is_written_last = [&](const graph::Output& output) {
-    const Value target = output.updates ? graph_.target_of(output) : Value{};
+    const Value target = graph_.target_of(output);
     return targets_.contains(target) && graph::first_base(graph_, output.value) != target;
   };
   if (std::ranges::any_of(graph_.outputs(), is_written_last)) steps_.push_back({{graph_.size()}});
@@ -61,7 +58,7 @@ void InputWrites::find_steps() {
 void InputWrites::follow_updates() {
   versions_ = targets_;
   for (const graph::Output& output : graph_.outputs()) {
-    const Value target = output.updates ? graph_.target_of(output) : Value{};
+    const Value target = graph_.target_of(output);
     if (!targets_.contains(target) || graph::first_base(graph_, output.value) != target) continue;
     for (Value version = output.value; version != target;
          version = graph::base_of(graph_, version).value()) {

@@ -4,7 +4,6 @@
 #include <set>
 #include <vector>
 
-#include "graph/graph.h"
 #include "segment/storage/overwrites.h"
 #include "segment/storage/probes.h"
 
@@ -14,15 +13,15 @@ namespace frit::segment {
 class InputWrites {
  public:
   /// `temporaries` are the positions of the inputs that are not the caller's memory.
-  InputWrites(const graph::Graph& graph, const std::set<int>& temporaries);
+  InputWrites(const Graph& graph, const std::set<int>& temporaries);
 
   bool empty() const { return steps_.empty(); }
   /// Whether `value` is a scatter, an update-slice or a loop that makes such a write.
-  bool contains(graph::Value value) const;
+  bool contains(Value value) const;
 
   /// The last such write or collective that `value` is computed from, or is; -1 for none. It can be
   /// computed before any write that comes later.
-  int last_step_behind(graph::Value value) const { return last_steps_[value.id]; }
+  int last_step_behind(Value value) const { return last_steps_[value.id]; }
 
   /// Whether some write that can follow a check of `subject` would be made although that fails.
   bool must_wait_for(const Subject& subject) const;
@@ -34,7 +33,7 @@ class InputWrites {
  private:
   struct Step {
     /// Its node; for an update by an output, one past the last.
-    graph::Value position;
+    Value position;
     /// If it and all later steps write at one and the same index or start, that one. They write
     /// nothing if it is out of range.
     std::optional<Subject> only_index;
@@ -43,12 +42,12 @@ class InputWrites {
   void find_steps();
   void follow_updates();
 
-  const graph::Graph& graph_;
+  const Graph& graph_;
   /// The inputs in the caller's memory that are updated.
-  std::set<graph::Value> targets_;
+  std::set<Value> targets_;
   /// The writes on the way to their updates, and the tensors that they start from.
   std::set<Write> updating_writes_;
-  std::set<graph::Value> versions_;
+  std::set<Value> versions_;
   /// In order.
   std::vector<Step> steps_;
   std::vector<int> last_steps_;

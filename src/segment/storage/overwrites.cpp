@@ -12,9 +12,6 @@
 namespace frit::segment {
 namespace {
 
-using graph::Node;
-using graph::Value;
-
 class OverwriteFinder {
  public:
   OverwriteFinder(const Example& example, bool may_write_inputs)
@@ -54,14 +51,14 @@ class OverwriteFinder {
   }
 
   /// A collective can write into an update's target only if that, and the starts, can be ready
-  /// before it, with no other collective or write moved, and no guard passed.
+  /// before it, with no other collective or write moved, and no check passed.
   void find_landings() {
     // For each node, the last place in the graph that a collective or a write behind it has.
     std::vector<int> latest(graph_.size(), -1);
-    int last_guard = -1;
+    int last_check = -1;
     for (const Value value : result_.order) {
       const Node& node = graph_[value];
-      if (is_guard(graph_, node)) last_guard = value.id;
+      if (blocks_writes(graph_, node)) last_check = value.id;
       int others = -1;
       for (int k = 0; k < std::ssize(node.operands); ++k) {
         if (k != 1) others = std::max(others, latest[node.operands[k].id]);
@@ -74,7 +71,7 @@ class OverwriteFinder {
       if (!collective || !has_one_use(*collective) || !has_one_use(node.operands[1])) continue;
       const auto comes_later = [&](Value user) { return user != value && user > *collective; };
       const Value base = node.operands[0];
-      if (targets_.contains(graph::first_base(graph_, base))) others = std::max(others, last_guard);
+      if (targets_.contains(graph::first_base(graph_, base))) others = std::max(others, last_check);
       if (others >= collective->id ||
           (may_be_destroyed(base) && std::ranges::any_of(users_[base.id], comes_later))) {
         continue;
@@ -157,7 +154,7 @@ class OverwriteFinder {
   }
 
   const Example& example_;
-  const graph::Graph& graph_;
+  const Graph& graph_;
   std::vector<std::vector<Value>> users_;
   std::set<Value> outputs_;
   /// The outputs that update inputs. They are written last, so they count as needed afterwards.
@@ -169,10 +166,73 @@ class OverwriteFinder {
   Overwrites result_;
 };
 
+/// If so, everything that reads the target is in the stage that writes it, at the same index.
+bool can_update_directly(const Graph& graph, const std::vector<graph::Output>& outputs,
+                         const std::vector<std::vector<Value>>& users,
+                         const std::vector<bool>& follows_matmul, const graph::Output& update) {
+  const Value target = graph.target_of(update);
+  const Shape& shape = graph[target].shape;
+  std::set<Value> readers = {target};
+  for (const Value reader : readers) {  // Users come later, so the loop reaches those that it adds.
+    for (const Value user : users[reader.id]) {
+      if (!graph[user].is<graph::Elementwise>() || graph[user].shape != shape) return false;
+      readers.insert(user);
+    }
+  }
+  const auto is_read = [&](const graph::Output& output) { return readers.contains(output.value); };
+  if (!readers.contains(update.value)) return std::ranges::none_of(outputs, is_read);
+  // A matmul has a kernel of its own, which another output that reads the target may not share.
+  const auto is_another = [&](const graph::Output& output) {
+    return is_read(output) && output.value != update.value;
+  };
+  return std::ranges::none_of(outputs, is_another) ||
+         std::ranges::none_of(readers,
+                              [&](Value reader) -> bool { return follows_matmul[reader.id]; });
+}
+
+/// Probes run before any update, so it does not matter how they alone read its target.
+std::vector<bool> needed_beside_probes(const Graph& graph,
+                                       const std::vector<graph::Output>& outputs) {
+  std::vector<bool> is_needed(graph.size());
+  for (const graph::Output& output : outputs) is_needed[output.value.id] = true;
+  for (const Value value : graph.values() | std::views::reverse) {
+    const Node& node = graph[value];
+    if (node.is_stored() && !node.is_probe()) is_needed[value.id] = true;
+    if (!is_needed[value.id]) continue;
+    for (const Value operand : node.operands) is_needed[operand.id] = true;
+  }
+  return is_needed;
+}
+
 }  // namespace
 
 Overwrites find_overwrites(const Example& example, bool may_write_inputs) {
   return OverwriteFinder(example, may_write_inputs).run();
+}
+
+std::vector<bool> updates_to_buffer(const Graph& graph, const std::vector<graph::Output>& outputs,
+                                    bool inputs_overlap) {
+  const std::vector<bool> is_beside_probes = needed_beside_probes(graph, outputs);
+  std::vector<std::vector<Value>> users(graph.size());
+  std::vector<bool> follows_matmul(graph.size());
+  for (const Value value : graph.values()) {
+    follows_matmul[value.id] = graph[value].is<graph::Matmul>();
+    for (const Value operand : graph[value].operands) {
+      if (is_beside_probes[value.id]) users[operand.id].push_back(value);
+      if (follows_matmul[operand.id]) follows_matmul[value.id] = true;
+    }
+  }
+  // A stored value is read in an earlier kernel than a direct update, or in the same stage.
+  const auto needs_buffer = [&](const graph::Output& output) {
+    if (!output.updates) return false;
+    const Value memory = graph::first_base(graph, output.value);
+    if (memory == graph.target_of(output)) return inputs_overlap;
+    if (graph[output.value].is_stored()) return graph[memory].is<graph::TensorInput>();
+    return inputs_overlap || !can_update_directly(graph, outputs, users, follows_matmul, output);
+  };
+  std::vector<bool> flags;
+  for (const graph::Output& output : outputs) flags.push_back(needs_buffer(output));
+  return flags;
 }
 
 }  // namespace frit::segment

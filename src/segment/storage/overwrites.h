@@ -10,18 +10,18 @@
 namespace frit::segment {
 
 /// A scatter, an update-slice or a loop, and the position of an operand that it writes into.
-using Write = std::pair<graph::Value, int>;
+using Write = std::pair<Value, int>;
 
 struct Overwrites {
   /// The nodes that are needed, each after its operands.
-  std::vector<graph::Value> order;
+  std::vector<Value> order;
   /// The writes that need no copy of their operand, each with the nodes that must be done first,
   /// because they read its old elements.
-  std::map<Write, std::vector<graph::Value>> in_place;
+  std::map<Write, std::vector<Value>> in_place;
   /// Those among them that are still needed afterwards, and so must be stored.
-  std::set<graph::Value> saved;
+  std::set<Value> saved;
   /// By collective, the update-slice that alone takes its result, and follows it at once.
-  std::map<graph::Value, graph::Value> landings;
+  std::map<Value, Value> landings;
 };
 
 /// Decides which writes may destroy their operand: one that is in memory of the call's own or, if
@@ -31,5 +31,12 @@ struct Overwrites {
 ///   row = x[3];  y = update_slice(x, u);  z = row + y[3]      in place, with row saved
 ///   y = update_slice(x, u);  z = x + y                        x is copied
 Overwrites find_overwrites(const Example& example, bool may_write_inputs);
+
+/// For each of `outputs`, which `graph` is yet to be given: whether it updates an input, and needs
+/// memory of its own first, since it might overwrite elements that are still to be read. A value
+/// that is not stored goes without only if every read of its target is of the element being
+/// written.
+std::vector<bool> updates_to_buffer(const Graph& graph, const std::vector<graph::Output>& outputs,
+                                    bool inputs_overlap);
 
 }  // namespace frit::segment

@@ -8,12 +8,10 @@
 namespace frit::segment {
 namespace {
 
-using graph::Op;
-using graph::Value;
 using Rule = Subject::Rule;
 
 /// A tensor that has the same values as `value`, with no repeats or rearranging.
-Value distinct_elements(const graph::Graph& graph, Value value) {
+Value distinct_elements(const Graph& graph, Value value) {
   while (graph[value].is<graph::Broadcast, graph::Reshape, graph::Permute>()) {
     value = graph[value].operands[0];
   }
@@ -21,20 +19,19 @@ Value distinct_elements(const graph::Graph& graph, Value value) {
 }
 
 /// A gather from a constant checks its indices, and loads nothing.
-Value add_index_test(graph::Graph& graph, Value indices, const sym::Expr& extent) {
-  if (graph[indices].dtype != DType::Int64) {
-    indices = graph.add(graph::Elementwise{Op::Cast, DType::Int64}, {indices});
-  }
-  if (graph[indices].rank() == 0) indices = graph.add(graph::Reshape{{1}, false}, {indices});
-  graph::Shape shape = graph[indices].shape;
+Value add_index_test(Graph& graph, Value indices, const Expr& extent) {
+  if (graph[indices].dtype != DType::Int64) indices = graph.cast(indices, DType::Int64);
+  if (graph[indices].rank() == 0)
+    indices = graph.add(graph::Reshape{.shape = {1}, .infers = false}, {indices});
+  Shape shape = graph[indices].shape;
   shape[0] = extent;
-  const Value truth = graph.add(graph::Constant{Literal::of(true, DType::Bool)});
+  const Value truth = graph.constant(true, DType::Bool);
   return graph.add(graph::Gather{0}, {graph.add(graph::Broadcast{shape}, {truth}), indices});
 }
 
 /// Of a node that can fail, and is no slice.
-Subject subject_of(const graph::Graph& graph, Value value) {
-  const graph::Node& node = graph[value];
+Subject subject_of(const Graph& graph, Value value) {
+  const Node& node = graph[value];
   if (node.is<graph::Loop>()) return {value, Rule::Runs};
   if (const auto* check = node.as<graph::Check>()) {
     return {.tensor = distinct_elements(graph, node.operands[0]), .message = check->message};
@@ -46,8 +43,8 @@ Subject subject_of(const graph::Graph& graph, Value value) {
 
 }  // namespace
 
-std::vector<Subject> subjects_of(const graph::Graph& graph, Value value) {
-  const graph::Node& node = graph[value];
+std::vector<Subject> subjects_of(const Graph& graph, Value value) {
+  const Node& node = graph[value];
   if (!graph::can_fail(graph, node)) return {};
   if (!node.is<graph::DynamicSlice, graph::UpdateSlice>()) return {subject_of(graph, value)};
   std::vector<Subject> subjects;
@@ -57,13 +54,12 @@ std::vector<Subject> subjects_of(const graph::Graph& graph, Value value) {
   return subjects;
 }
 
-Value add_test(graph::Graph& graph, const Subject& subject) {
+Value add_test(Graph& graph, const Subject& subject) {
   switch (subject.rule) {
     case Rule::IsTrue: return graph.add(graph::Check{subject.message}, {subject.tensor});
     case Rule::IsNonzero: {
-      const Value zero =
-          graph.add(graph::Constant{Literal::of(false, graph[subject.tensor].dtype)});
-      const Value is_nonzero = graph.add(graph::Elementwise{Op::Ne}, {subject.tensor, zero});
+      const Value zero = graph.constant(false, graph[subject.tensor].dtype);
+      const Value is_nonzero = graph.apply(Op::Ne, {subject.tensor, zero});
       return graph.add(graph::Check{std::string(graph::kDivisionByZero)}, {is_nonzero});
     }
     case Rule::IsIndex:
@@ -73,7 +69,7 @@ Value add_test(graph::Graph& graph, const Subject& subject) {
   unreachable();
 }
 
-void add_host_test(graph::Graph& graph, const Subject& subject) {
+void add_host_test(Graph& graph, const Subject& subject) {
   if (subject.rule != Rule::IsStart) {
     add_test(graph, subject);
     return;
@@ -82,11 +78,11 @@ void add_host_test(graph::Graph& graph, const Subject& subject) {
   graph.add(graph::Check{.is_of_start = true}, {subject.tensor, last});
 }
 
-void add_probe(graph::Graph& graph, Value test, const Example& example) {
-  const graph::Shape shape = graph[test].shape;
+void add_probe(Graph& graph, Value test, const Example& example) {
+  const Shape shape = graph[test].shape;
   if (!example.assumptions.holds(example.target.tuning.most_serial_elements -
                                  sym::product(shape))) {
-    graph::Reduce all{Op::And};
+    Reduce all{Op::And};
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
       if (shape[axis] != 1) all.axes.push_back(axis);
     }

@@ -13,14 +13,9 @@
 #include "segment/places/view_index.h"
 #include "segment/storage/checks.h"
 #include "segment/storage/overwrites.h"
-#include "segment/storage/updates.h"
 
 namespace frit::segment {
 namespace {
-
-using graph::Node;
-using graph::Shape;
-using graph::Value;
 
 constexpr std::string_view kUnfused = "FRIT_DISABLE has slice_fusion";
 
@@ -40,7 +35,7 @@ class StoragePlanner {
     for (const Value value : overwrites_.order) {
       Value& image = result_.images[value.id];
       image = add_node(value);
-      if (is_guard(source_, source_[value])) guards_.push_back(image);
+      if (blocks_writes(source_, source_[value])) checks_.push_back(image);
       if (overwrites_.saved.contains(value)) {
         image = stored(image, "it is needed after an update overwrites what it is computed from");
       }
@@ -63,12 +58,12 @@ class StoragePlanner {
     if (node.is<graph::Collective>()) return add_collective(value);
     if (node.is<graph::Loop>()) return add_loop(value);
 
-    std::vector<Value> operands = images_of(node);
+    std::vector<Value> operands = result_.images_of(node.operands);
     std::vector<Value> waits;
     if (const auto* slice = node.as<graph::DynamicSlice>()) {
       return add_dynamic_slice(*slice, operands[0], operands[1]);
     }
-    if (node.is<graph::Scatter>()) operands[0] = writable({value, 0}, false, waits);
+    if (node.is<graph::Scatter>()) operands[0] = writable({value, 0}, waits);
     if (node.is<graph::Matmul>()) {
       for (Value& operand : operands) operand = unfused(operand);
     }
@@ -79,51 +74,49 @@ class StoragePlanner {
   Value add_dynamic_slice(const graph::DynamicSlice& slice, Value operand, Value start) {
     if (!places_.find(operand)) return add_gather(slice, operand, start);
     const Value window = graph_.add(slice, {operand, readable_start(start)});
-    return rules_.fuses_slices ? window : stored(window, kUnfused, true);
+    return rules_.fuses_slices ? window : row_major(window, kUnfused);
   }
 
   Value add_gather(const graph::DynamicSlice& slice, Value operand, Value start) {
-    const auto apply = [&](graph::Op op, std::vector<Value> operands) {
-      return graph_.add(graph::Elementwise{op, DType::Int64}, std::move(operands));
-    };
     Shape shape = graph_[operand].shape;
-    const sym::Expr whole = std::exchange(shape[slice.axis], slice.extent);
+    const Expr whole = std::exchange(shape[slice.axis], slice.extent);
     const Value last = graph_.add(graph::SizeValue{whole - slice.extent});
-    if (graph_[start].dtype != DType::Int64) start = apply(graph::Op::Cast, {start});
+    if (graph_[start].dtype != DType::Int64) start = graph_.cast(start, DType::Int64);
     if (slice.clamps) {
-      start = apply(graph::Op::Max, {start, graph_.add(graph::SizeValue{0})});
-      start = apply(graph::Op::Min, {start, last});
+      start = graph_.apply(Op::Max, {start, graph_.add(graph::SizeValue{0})});
+      start = graph_.apply(Op::Min, {start, last});
     }
 
-    Value indices = apply(graph::Op::Add, {graph_.add(graph::Iota{slice.extent}), start});
+    Value indices = graph_.apply(Op::Add, {graph_.add(graph::Iota{slice.extent}), start});
     if (!slice.clamps) {
       // At a bad start every index is bad, so that it is an error whichever elements are used.
-      const Value is_low = apply(graph::Op::Lt, {start, graph_.add(graph::SizeValue{0})});
-      const Value is_high = apply(graph::Op::Lt, {last, start});
-      const Value beyond = apply(graph::Op::Max, {start, graph_.add(graph::SizeValue{whole})});
+      const Value is_low = graph_.apply(Op::Lt, {start, graph_.add(graph::SizeValue{0})});
+      const Value is_high = graph_.apply(Op::Lt, {last, start});
+      const Value beyond = graph_.apply(Op::Max, {start, graph_.add(graph::SizeValue{whole})});
       indices =
-          apply(graph::Op::Where, {apply(graph::Op::Or, {is_low, is_high}),
-                                   apply(graph::Op::Where, {is_low, start, beyond}), indices});
+          graph_.apply(Op::Where, {graph_.apply(Op::Or, {is_low, is_high}),
+                                   graph_.apply(Op::Where, {is_low, start, beyond}), indices});
     }
     Shape along(shape.size(), 1);
     along[slice.axis] = slice.extent;
-    if (along.size() > 1) indices = graph_.add(graph::Reshape{along, false}, {indices});
+    if (along.size() > 1)
+      indices = graph_.add(graph::Reshape{.shape = along, .infers = false}, {indices});
     if (along != shape) indices = graph_.add(graph::Broadcast{shape}, {indices});
     return graph_.add(graph::Gather{slice.axis}, {operand, indices});
   }
 
   Value add_collective(Value value) {
     const Node& node = source_[value];
-    Value operand = unfused(images_of(node)[0]);
+    Value operand = unfused(result_.images[node.operands[0].id]);
     if (const std::optional<Place> place = places_.find(operand); !place) {
-      operand = stored(operand, "a collective reads it", true);
+      operand = row_major(operand, "a collective reads it");
     } else if (!places_.is_dense(*place, graph_[operand].shape)) {
-      operand = stored(operand, "it is packed, since a collective needs its elements dense", true);
+      operand = row_major(operand, "it is packed, since a collective needs its elements dense");
     }
     const auto landing = overwrites_.landings.find(value);
     const Target* target =
         landing != overwrites_.landings.end() ? &target_of(landing->second) : nullptr;
-    const Value collective = in_turn(graph_.add(node.operation, {operand}));
+    const Value collective = in_program_order(graph_.add(node.operation, {operand}));
     if (target == nullptr || !rules_.fuses_slices) return collective;
 
     const Node& update = source_[landing->second];
@@ -160,7 +153,7 @@ class StoragePlanner {
     const auto [found, is_new] = targets_.try_emplace(update);
     Target& target = found->second;
     if (!is_new) return target;
-    target.operands.push_back(writable({update, 0}, true, target.waits));
+    target.operands.push_back(writable({update, 0}, target.waits));
     for (const Value start : std::span(source_[update].operands).subspan(2)) {
       target.operands.push_back(readable_start(result_.images[start.id]));
     }
@@ -174,7 +167,7 @@ class StoragePlanner {
 
   Value add_loop(Value value) {
     const graph::Loop& loop = *source_[value].as<graph::Loop>();
-    std::vector<Value> operands = images_of(source_[value]);
+    std::vector<Value> operands = result_.images_of(source_[value].operands);
     std::vector<Value> waits;
     for (int k = 0; k < std::ssize(operands); ++k) {
       const bool is_scalar = (*loop.body)[loop.body->inputs()[1 + k]].is<graph::ScalarInput>();
@@ -182,7 +175,7 @@ class StoragePlanner {
       Value& operand = operands[k];
       const bool is_carried = k < loop.carried_count();
       if (is_carried && loop.updates_in_place(k)) {
-        operand = writable({value, k}, true, waits);
+        operand = writable({value, k}, waits);
         continue;
       }
       const std::optional<Place> place = places_.find(operand);
@@ -190,9 +183,9 @@ class StoragePlanner {
           place ? !places_.has_held_start(*place) &&
                       (!is_carried || places_.is_dense(*place, graph_[operand].shape))
                 : !is_carried && graph_[operand].is_stored();
-      if (!is_ready) operand = stored(operand, "a loop reads it", true);
+      if (!is_ready) operand = row_major(operand, "a loop reads it");
     }
-    return in_turn(wait(graph_.add(loop, operands), waits));
+    return in_program_order(wait(graph_.add(loop, operands), waits));
   }
 
   void add_outputs() {
@@ -209,15 +202,17 @@ class StoragePlanner {
   }
 
   /// The operand itself if the write may destroy it, and otherwise a copy.
-  Value writable(Write write, bool is_row_major, std::vector<Value>& waits) {
+  Value writable(Write write, std::vector<Value>& waits) {
     const Value base = result_.images[source_[write.first].operands[write.second].id];
     const auto readers = overwrites_.in_place.find(write);
     if (readers == overwrites_.in_place.end()) {
-      return stored(base, "it is the copy that an update starts from", is_row_major);
+      constexpr std::string_view kReason = "it is the copy that an update starts from";
+      return source_[write.first].is<graph::Scatter>() ? stored(base, kReason)
+                                                       : row_major(base, kReason);
     }
     for (const Value reader : readers->second) waits.push_back(result_.images[reader.id]);
     if (graph_[graph::first_base(graph_, base)].is<graph::TensorInput>()) {
-      waits.insert(waits.end(), guards_.begin(), guards_.end());
+      waits.insert(waits.end(), checks_.begin(), checks_.end());
     }
     return base;
   }
@@ -227,20 +222,24 @@ class StoragePlanner {
     const std::optional<Place> place = places_.find(start);
     return place && !places_.has_held_start(*place)
                ? start
-               : stored(start, "it is the start of a slice", true);
+               : row_major(start, "it is the start of a slice");
   }
 
   Value unfused(Value operand) {
     if (rules_.fuses_slices) return operand;
     for (Value view = operand; schedule::passes_to_product(graph_[view]);
          view = graph_[view].operands[0]) {
-      if (graph_[view].is<graph::Slice>()) return stored(operand, kUnfused, true);
+      if (graph_[view].is<graph::Slice>()) return row_major(operand, kUnfused);
     }
     return operand;
   }
 
-  Value stored(Value value, std::string_view reason, bool is_row_major = false) {
-    return graph_.add(graph::Boundary{reason, is_row_major}, {value});
+  Value stored(Value value, std::string_view reason) {
+    return graph_.add(graph::Boundary{reason}, {value});
+  }
+
+  Value row_major(Value value, std::string_view reason) {
+    return graph_.add(graph::Boundary{.reason = reason, .is_row_major = true}, {value});
   }
 
   Value wait(Value waiter, const std::vector<Value>& earlier) {
@@ -249,18 +248,11 @@ class StoragePlanner {
   }
 
   /// Keeps what communicates in the order of the graph.
-  Value in_turn(Value value) {
+  Value in_program_order(Value value) {
     if (!graph::communicates(graph_[value])) return value;
-    if (last_turn_) result_.waits.emplace(value, *last_turn_);
-    last_turn_ = value;
+    if (last_collective_) result_.waits.emplace(value, *last_collective_);
+    last_collective_ = value;
     return value;
-  }
-
-  std::vector<Value> images_of(const Node& node) const {
-    std::vector<Value> images;
-    images.reserve(node.operands.size());
-    for (const Value operand : node.operands) images.push_back(result_.images[operand.id]);
-    return images;
   }
 
   std::optional<Shape> strides_of(Value value) const {
@@ -271,18 +263,18 @@ class StoragePlanner {
   }
 
   const Example& example_;
-  const graph::Graph& source_;
+  const Graph& source_;
   const std::vector<Shape>& input_strides_;
   const StorageRules rules_;
   const Overwrites overwrites_;
   Storage result_;
-  graph::Graph& graph_ = result_.graph;
+  Graph& graph_ = result_.graph;
   Places places_;
   /// By update-slice of the source.
   std::map<Value, Target> targets_;
-  std::optional<Value> last_turn_;
-  /// Those that have been added. A write into an input waits for them.
-  std::vector<Value> guards_;
+  std::optional<Value> last_collective_;
+  /// The probes and failing loops so far. A write into an input waits for them.
+  std::vector<Value> checks_;
 };
 
 }  // namespace

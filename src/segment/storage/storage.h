@@ -18,9 +18,9 @@ namespace frit::segment {
 ///     memory than an input's, or by one that reads it only at the element being written.
 struct Storage : graph::Rewritten {
   /// The earlier nodes that must be done before a node, beside its operands.
-  std::multimap<graph::Value, graph::Value> waits;
+  std::multimap<Value, Value> waits;
   /// The boundaries and collectives that are written straight into an update-slice, and into which.
-  std::map<graph::Value, graph::Value> landings;
+  std::map<Value, Value> landings;
 };
 
 struct StorageRules {
@@ -28,12 +28,20 @@ struct StorageRules {
   bool inputs_overlap = false;
   /// Whether a scatter or an update-slice may write into such an input.
   bool writes_inputs = true;
-  /// If not, slices are copied on their way to and from collectives and products.
+  /// If not, slices are copied on their way to and from collectives and matmuls.
   bool fuses_slices = true;
 };
 
+/// Adds those boundaries, and makes each write in place if it can. Here `y` updates the input `x`:
+///
+///   r = x[3] * 2                       r = boundary(x[3] * 2)     since `z` reads it after the
+///   write y = update_slice(x, u * u, i)  ->  v = boundary(u * u)        waits for `r`, and lands
+///   in `y` z = r + y[3]                       y = update_slice(x, v, i)  in place, with no kernel
+///                                      z = r + y[3]
+///
+/// If `z` read all of the old `x`, the base of `y` would be `boundary(x)`, which is a copy.
 /// `input_strides` has an entry for each input.
-Storage plan_storage(const Example& example, const std::vector<graph::Shape>& input_strides,
+Storage plan_storage(const Example& example, const std::vector<Shape>& input_strides,
                      StorageRules rules);
 
 }  // namespace frit::segment
