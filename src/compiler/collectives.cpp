@@ -16,10 +16,7 @@ namespace {
 
 /// Overwrites the input at `target`, which is one of the operands or follows them.
 graph::Graph combining_graph(int operand_count, int target, DType dtype, ops::Combine reduction) {
-  graph::Op op = graph::op_for(reduction);
-  if (dtype == DType::Bool) {
-    op = op == graph::Op::Add || op == graph::Op::Max ? graph::Op::Or : graph::Op::And;
-  }
+  const graph::Op op = combiner_for(graph::op_for(reduction), dtype);
   graph::Graph graph;
   for (int k = 0; k < std::max(operand_count, target + 1); ++k) {
     graph.add_tensor_input(dtype, std::array<int64_t, 1>{-1});

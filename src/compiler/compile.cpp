@@ -6,13 +6,11 @@
 #include <utility>
 
 #include "compiler/by_hand.h"
-#include "compiler/call/call.h"
 #include "compiler/kernel_cache.h"
 #include "graph/passes/rebuild.h"
 #include "graph/passes/specialize.h"
 #include "kernel/cpu/lower.h"
 #include "kernel/gpu/lower.h"
-#include "plan/planner.h"
 #include "plan/reshaped_outputs.h"
 #include "schedule/cpu/scheduler.h"
 #include "schedule/gpu/scheduler.h"
@@ -61,8 +59,10 @@ auto logged(const Options& options, Dump what, std::string_view name, Step step)
 
 runtime::SymbolicLaunch launch_of(const kernel::Kernel& kernel, const schedule::Schedule& schedule,
                                   int64_t cache_bytes) {
-  runtime::SymbolicLaunch launch{
-      kernel.integers, {}, kernel.scratch_bytes, bytes_moved(schedule), cache_bytes};
+  runtime::SymbolicLaunch launch{.integers = kernel.integers,
+                                 .scratch_bytes = kernel.scratch_bytes,
+                                 .bytes_moved = bytes_moved(schedule),
+                                 .cache_bytes = cache_bytes};
   for (const kernel::Nest& nest : kernel.nests)
     launch.grids.push_back({nest.grid, nest.work, nest.shared_bytes});
   return launch;

@@ -7,9 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "compiler/call/variant.h"
+#include "compiler/call/call.h"
 #include "compiler/report/describe.h"
-#include "compiler/report/outline.h"
 #include "graph/graph.h"
 #include "plan/planner.h"
 #include "runtime/plan.h"

@@ -5,12 +5,31 @@
 #include <string>
 #include <utility>
 
-#include "frit/error.h"
+#include "support/fail.h"
 #include "support/hash.h"
 #include "support/os/interrupt.h"
-#include "support/text.h"
 
 namespace frit::runtime {
+
+FixedMemory::~FixedMemory() {
+  for (const Block& block : blocks_) device_.free(block.memory, block.bytes, stream_);
+}
+
+void* FixedMemory::allocate_temporary(size_t bytes) {
+  const auto fitting = std::ranges::lower_bound(blocks_, bytes, {}, &Block::bytes);
+  auto found = std::ranges::find(fitting, blocks_.end(), false, &Block::is_taken);
+  if (found == blocks_.end()) {
+    found = blocks_.insert(fitting, {device_.allocate(bytes, stream_), bytes});
+  }
+  found->is_taken = true;
+  return found->memory;
+}
+
+void FixedMemory::free_temporary(void* memory) noexcept {
+  std::ranges::find(blocks_, memory, &Block::memory)->is_taken = false;
+}
+
+void* FixedMemory::allocate(const Layout& /*layout*/) { unreachable(); }
 
 CommandBuffer::CommandBuffer(std::shared_ptr<const BoundPlan> plan,
                              std::span<const Argument> arguments, OutputAllocator& caller,

@@ -43,7 +43,7 @@ class Communicator {
   virtual void abandon(std::string_view reason) noexcept { withdraw(reason); }
 
   /// Takes the place of `agree` in a call that repeats one on which the ranks have agreed. It only
-  /// sees to it that no collective waits for ever for a rank that has gone.
+  /// ensures that no collective waits for ever for a rank that has gone.
   virtual void resume() {}
 
   /// Both have `count` elements. `target` may be `source`.

@@ -76,8 +76,9 @@ void* Queue::allocate_output(const Layout& layout) const {
 }
 
 Temporary Queue::allocate_temporary(size_t bytes) const {
-  Temporary offered(static_cast<std::byte*>(caller.allocate_temporary(bytes)), {this, bytes, true});
-  if (!offered) return {device.allocate(bytes, stream), {this, bytes, false}};
+  Temporary offered(static_cast<std::byte*>(caller.allocate_temporary(bytes)),
+                    {.queue = this, .bytes = bytes, .is_callers = true});
+  if (!offered) return {device.allocate(bytes, stream), {.queue = this, .bytes = bytes}};
   require_alignment(offered.get(), device.id());
   return offered;
 }

@@ -20,7 +20,7 @@ namespace {
 
 /// About ten microseconds, beside which passing an interpreter's lock is cheap.
 constexpr int64_t kLongWork = 500'000;
-/// With so many trips, a loop's launches alone take that long.
+/// With so many iterations, a loop's launches alone take that long.
 constexpr int64_t kLongLoop = 64;
 
 uint64_t slot_for(const void* address) { return reinterpret_cast<uintptr_t>(address); }
@@ -183,12 +183,12 @@ void BoundPlan::walk_loop(const BoundStep& loop, std::span<const uint64_t> addre
   const InlineBuffer<uint64_t> slots(body.tensors.size());
   std::ranges::copy(addresses.first(loop.step().input_count), slots.span().begin() + 1);
   const std::span<uint64_t> outputs = slots.span().subspan(body.input_count, body.output_count);
-  for (int64_t trip = 0; trip < loop.count(); ++trip) {
+  for (int64_t iteration = 0; iteration < loop.count(); ++iteration) {
     poll_interrupt();
-    slots[0] = trip;
-    // The last trip writes the result, and the one before it the spare.
-    const int64_t turn = (loop.count() - 1 - trip) % 2;
-    for (size_t k = 0; k < outputs.size(); ++k) outputs[k] = buffers[2 * k + turn];
+    slots[0] = iteration;
+    // The last iteration writes the result, and the one before it the spare.
+    const int64_t parity = (loop.count() - 1 - iteration) % 2;
+    for (size_t k = 0; k < outputs.size(); ++k) outputs[k] = buffers[2 * k + parity];
     loop.body().walk(slots.span(), queue, act);
     for (size_t k = 0; k < outputs.size(); ++k) slots[next_inputs[k]] = outputs[k];
   }

@@ -36,7 +36,7 @@ struct Tensor {
 };
 
 /// A start of a slice or a checked condition, or a step towards one. Unlike a parameter it may
-/// change from call to call, or from trip to trip, with no new binding.
+/// change from call to call, or from one iteration to the next, with no new binding.
 struct HostInteger {
   /// The bits of a scalar input.
   struct Input {
@@ -88,7 +88,7 @@ struct Agreement {
   Agreement(Communicator& ranks, std::string text);
 
   Communicator* communicator;
-  /// Their kinds, dtypes and shapes, and the trips of the loops around them.
+  /// Their kinds, dtypes and shapes, and the iteration counts of the loops around them.
   std::string collectives;
   uint64_t hash = 0;
 };
@@ -110,8 +110,8 @@ class BoundPlan {
   /// the inputs and the outputs their addresses, or a scalar's bits.
   void fill_slots(std::span<const Argument> arguments, std::span<uint64_t> slots,
                   const Queue& queue) const;
-  /// The second half, if `act` runs what it is given. It goes through every trip of every loop, and
-  /// gets and frees the intermediates on the way. It touches no tensor itself.
+  /// The second half, if `act` runs what it is given. It goes through every iteration of every
+  /// loop, and gets and frees the intermediates on the way. It touches no tensor itself.
   void walk(std::span<uint64_t> slots, const Queue& queue, const Act& act) const;
 
   const Plan& plan() const { return *plan_; }
@@ -138,7 +138,7 @@ class BoundPlan {
   /// For each of the plan's integers, its value if it is a size.
   std::vector<int64_t> sizes_;
   std::vector<BoundStep> steps_;
-  /// In all the trips.
+  /// Summed over the iterations of loops.
   int64_t collective_count_ = 0;
   /// Whether the calling thread has much to do, which it never has for a GPU.
   bool is_long_ = false;

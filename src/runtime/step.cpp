@@ -16,10 +16,9 @@ std::atomic<int64_t> launches = 0;
 
 Launch bind_launch(const SymbolicLaunch& symbolic, std::span<const int64_t> parameters) {
   const auto value = [&](const sym::Expr& expr) { return sym::evaluate(expr, parameters); };
-  Launch launch{sym::evaluate(symbolic.integers, parameters),
-                {},
-                value(symbolic.scratch_bytes),
-                value(symbolic.bytes_moved)};
+  Launch launch{.integers = sym::evaluate(symbolic.integers, parameters),
+                .scratch_bytes = value(symbolic.scratch_bytes),
+                .bytes_moved = value(symbolic.bytes_moved)};
   launch.outgrows_cache = launch.bytes_moved >= symbolic.cache_bytes;
   for (const SymbolicLaunch::Grid& grid : symbolic.grids) {
     launch.grids.push_back(

@@ -84,12 +84,12 @@ struct CollectiveStep {
 };
 
 /// The inputs are those of the body, after its counter. The body updates some in place. For each of
-/// its outputs the step has two, the result and a spare, which the trips write by turns.
+/// its outputs the step has two, the result and a spare, which the iterations write alternately.
 struct LoopStep {
   /// Positive.
   sym::Expr count;
   std::shared_ptr<const Plan> body;
-  /// For each output of the body, the input that it becomes in the next trip.
+  /// For each output of the body, the input that it becomes in the next iteration.
   std::vector<int> next_inputs;
 };
 

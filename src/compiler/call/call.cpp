@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <optional>
 #include <set>
 #include <tuple>
 #include <utility>
 
 #include "graph/passes/arguments.h"
+#include "runtime/placement.h"
 #include "schedule/ir/access.h"
 #include "schedule/ir/segment.h"
 
@@ -18,7 +18,7 @@ using graph::Shape;
 using sym::Expr;
 
 constexpr int64_t kMostSmallElements = 16 << 10;
-/// A longer loop gains little from knowing its trips.
+/// A longer loop gains little from a constant iteration count.
 constexpr int64_t kLongestPinnedExtent = 256;
 
 /// The extent of the axis of `array` with the least stride.
@@ -73,6 +73,18 @@ Shape explain_strides(const Shape& shape, Shape strides, sym::Assumptions& assum
 
 }  // namespace
 
+Variant Variant::of(const backend::Backend& backend, std::span<const Argument> arguments,
+                    bool inputs_overlap) {
+  Variant variant{.backend = &backend, .inputs_overlap = inputs_overlap};
+  if (!backend.target().aligns_vectors) return variant;
+  variant.alignments.emplace();
+  for (const Argument& argument : arguments) {
+    const auto* array = std::get_if<ArrayView>(&argument);
+    variant.alignments->push_back(runtime::alignment_of(array != nullptr ? array->data : nullptr));
+  }
+  return variant;
+}
+
 std::vector<int64_t> parameters_of(const graph::Graph& graph, std::span<const Argument> arguments) {
   std::vector<int64_t> parameters = graph::bind_symbols(graph, arguments);
   for (const Argument& argument : arguments) {
@@ -84,16 +96,15 @@ std::vector<int64_t> parameters_of(const graph::Graph& graph, std::span<const Ar
 }
 
 bool has_only_small_tensors(const graph::Graph& graph) {
-  for (const graph::Value value : graph.values()) {
-    if (graph[value].is<graph::Loop>()) return false;
-    if (sym::product(graph[value].shape).constant_term() > kMostSmallElements) return false;
-  }
-  return true;
+  return std::ranges::all_of(graph.nodes(), [](const graph::Node& node) {
+    return !node.is<graph::Loop>() &&
+           sym::product(node.shape).constant_term() <= kMostSmallElements;
+  });
 }
 
 void assume_small(const graph::Graph& graph, sym::Assumptions& assumptions) {
-  for (const graph::Value value : graph.values()) {
-    assumptions.holds(kMostSmallElements - sym::product(graph[value].shape));
+  for (const graph::Node& node : graph.nodes()) {
+    assumptions.holds(kMostSmallElements - sym::product(node.shape));
   }
 }
 

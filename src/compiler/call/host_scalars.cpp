@@ -56,8 +56,7 @@ std::vector<int> find_host_scalars(const graph::Graph& graph, std::span<const Ar
     const auto* input = graph[graph.inputs()[position]].as<graph::TensorInput>();
     if (array == nullptr || !runtime::is_host_scalar(*array)) continue;
     if (input == nullptr || input->dtype != array->dtype || !input->shape.empty()) continue;
-    if (std::ranges::count(graph.outputs(), std::optional(position), &graph::Output::updates) !=
-        0) {
+    if (std::ranges::count(graph.outputs(), position, &graph::Output::updates) != 0) {
       fail("execute: input {} is updated in place, but is on cpu, and the call runs on {}; move it",
            position, device);
     }

@@ -17,8 +17,8 @@ constexpr size_t kMostSignatures = 512;
 /// Every atom in the graph's sizes. They nest in one another, so each is opened once.
 std::set<sym::Atom> atoms_in_sizes(const graph::Graph& graph) {
   std::vector<sym::Expr> pending;
-  for (const graph::Value value : graph.values()) {
-    graph::map_sizes(graph[value].operation,
+  for (const graph::Node& node : graph.nodes()) {
+    graph::map_sizes(node.operation,
                      [&](const sym::Expr& size) { return pending.emplace_back(size); });
   }
   std::set<sym::Atom> atoms;
@@ -56,7 +56,7 @@ SignatureCache::SignatureCache(const graph::Graph& graph) {
 }
 
 template <typename Visit>
-void SignatureCache::spell(const Call& call, Visit visit) const {
+void SignatureCache::for_each_word(const Call& call, Visit visit) const {
   const std::span<const Argument> arguments = call.arguments;
   visit((call.device ? word_for(*call.device) << 2 | 2 : 0) | (call.inputs_overlap ? 1 : 0));
   for (size_t position = 0; position < arguments.size(); ++position) {
@@ -79,7 +79,7 @@ void SignatureCache::spell(const Call& call, Visit visit) const {
 
 uint64_t SignatureCache::hash(const Call& call) const {
   uint64_t result = 0;
-  spell(call, [&](int64_t word) { result = hash_combine(result, word); });
+  for_each_word(call, [&](int64_t word) { result = hash_combine(result, word); });
   return result;
 }
 
@@ -87,7 +87,7 @@ bool SignatureCache::matches(const Entry& entry, const Call& call) const {
   const std::vector<int64_t>& signature = entry.signature;
   size_t length = 0;
   bool is_equal = true;
-  spell(call, [&](int64_t word) {
+  for_each_word(call, [&](int64_t word) {
     is_equal = is_equal && length < signature.size() && signature[length] == word;
     ++length;
   });
@@ -106,7 +106,7 @@ std::shared_ptr<const runtime::BoundPlan> SignatureCache::find(const Call& call)
 
 void SignatureCache::insert(const Call& call, std::shared_ptr<const runtime::BoundPlan> plan) {
   Entry entry{.plan = std::move(plan)};
-  spell(call, [&](int64_t word) { entry.signature.push_back(word); });
+  for_each_word(call, [&](int64_t word) { entry.signature.push_back(word); });
   const std::lock_guard lock(mutex_);
   if (entries_.size() == kMostSignatures) entries_.clear();
   latest_ = &(entries_[hash(call)] = std::move(entry));

@@ -37,9 +37,9 @@ class SignatureCache {
     std::shared_ptr<const runtime::BoundPlan> plan;
   };
 
-  /// Calls `visit` on each word of the signature.
+  /// Of the signature.
   template <typename Visit>
-  void spell(const Call& call, Visit visit) const;
+  void for_each_word(const Call& call, Visit visit) const;
   uint64_t hash(const Call& call) const;
   bool matches(const Entry& entry, const Call& call) const;
 

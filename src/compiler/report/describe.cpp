@@ -35,16 +35,16 @@ sym::Expr bytes_of(const graph::Node& node) {
   return sym::product(node.shape) * size_of(node.dtype);
 }
 
-/// Adds one plan to a report. Its steps run `trips` times.
+/// Adds one plan to a report. Its steps run `repeats` times.
 class ReportWriter {
  public:
   ReportWriter(Report& report, const runtime::BoundPlan& bound, std::span<const int64_t> parameters,
-               int64_t trips)
+               int64_t repeats)
       : report_(report),
         bound_(bound),
         plan_(bound.plan()),
         parameters_(parameters),
-        trips_(trips) {}
+        repeats_(repeats) {}
 
   void add_tensor(int position, const char* role) {
     const runtime::Tensor& tensor = plan_.tensors[position];
@@ -89,12 +89,11 @@ class ReportWriter {
 
   void add_step(const Description::Kernel& kernel, const runtime::BoundStep& bound) {
     const runtime::Launch& launch = bound.launch();
-    KernelReport entry{strformat("kernel{}", report_.kernels.size()),
-                       kernel.scheduler,
-                       {},
-                       kernel.accesses,
-                       launch.bytes_moved,
-                       kernel.code->source()};
+    KernelReport entry{.name = strformat("kernel{}", report_.kernels.size()),
+                       .scheduler = kernel.scheduler,
+                       .accesses = kernel.accesses,
+                       .bytes_moved = launch.bytes_moved,
+                       .source = kernel.code->source()};
     entry.label = kernel.outline.label;
     kernel.code->describe(launch, entry);
     for (const Description::Loop& loop : kernel.loops) {
@@ -112,7 +111,7 @@ class ReportWriter {
     for (const auto& [position, bytes, reason] : kernel.copies) {
       report_.copies.push_back({step.outputs[position], std::string(reason), value(bytes)});
     }
-    report_.bytes_moved += trips_ * entry.bytes_moved;
+    report_.bytes_moved += repeats_ * entry.bytes_moved;
     report_.kernels.push_back(std::move(entry));
   }
 
@@ -129,14 +128,14 @@ class ReportWriter {
            "NCCL takes addresses from the host, which waits to read a start from a "
            "tensor; in a command buffer it runs between CUDA graphs"});
     }
-    report_.bytes_moved += trips_ * value(collective.bytes);
+    report_.bytes_moved += repeats_ * value(collective.bytes);
   }
 
   void add_step(const Description::Body& body, const runtime::BoundStep& bound) {
     // A loop has the name of its counter.
     const size_t entry = report_.steps.size();
     begin_step("loop", bound.body().plan().tensors[0].name, bound.step());
-    ReportWriter writer(report_, bound.body(), parameters_, trips_ * bound.count());
+    ReportWriter writer(report_, bound.body(), parameters_, repeats_ * bound.count());
     writer.add_tensor(0, "counter");
     writer.add(*body.description);
     const size_t steps = report_.steps.size() - entry - 1;
@@ -149,7 +148,7 @@ class ReportWriter {
   const runtime::BoundPlan& bound_;
   const runtime::Plan& plan_;
   std::span<const int64_t> parameters_;
-  int64_t trips_;
+  int64_t repeats_;
 };
 
 }  // namespace

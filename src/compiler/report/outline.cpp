@@ -23,39 +23,30 @@ int prominence(const graph::Node& node) {
   return node.is<graph::Cat, graph::Iota, graph::Check>() ? 4 : 0;
 }
 
-/// The scheduler and the most prominent operators, in the order that they run.
-class Label {
- public:
-  explicit Label(std::string_view scheduler) : scheduler_(scheduler) {}
-
-  void add(const std::string& name, int prominence) {
-    if (prominence == 0 || name == scheduler_) return;
-    auto word = std::ranges::find(words_, name, &Word::name);
-    if (word == words_.end()) word = words_.insert(word, {name, 0, words_.size()});
-    word->prominence = std::max(word->prominence, prominence);
-  }
-
-  std::string text() && {
-    std::ranges::stable_sort(words_, std::greater(), &Word::prominence);
-    words_.resize(std::min(words_.size(), kMostOperatorsInLabel));
-    std::ranges::sort(words_, {}, &Word::position);
-    std::string text(scheduler_);
-    for (const Word& word : words_) text += "_" + word.name;
-    // It is also part of a function's name.
-    std::ranges::replace_if(text, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-    return text;
-  }
-
- private:
-  struct Word {
-    std::string name;
-    int prominence = 0;
-    size_t position = 0;
-  };
-
-  std::string_view scheduler_;
-  std::vector<Word> words_;
+struct Word {
+  std::string name;
+  int prominence = 0;
+  size_t position = 0;
 };
+
+/// The scheduler and the most prominent of the operators' names, in the order that they run.
+std::string label_of(std::string_view scheduler, const std::vector<Word>& operators) {
+  std::vector<Word> words;
+  for (const Word& op : operators) {
+    if (op.prominence == 0 || op.name == scheduler) continue;
+    auto word = std::ranges::find(words, op.name, &Word::name);
+    if (word == words.end()) word = words.insert(word, {op.name, 0, words.size()});
+    word->prominence = std::max(word->prominence, op.prominence);
+  }
+  std::ranges::stable_sort(words, std::greater(), &Word::prominence);
+  words.resize(std::min(words.size(), kMostOperatorsInLabel));
+  std::ranges::sort(words, {}, &Word::position);
+  std::string text(scheduler);
+  for (const Word& word : words) text += "_" + word.name;
+  // It is also part of a function's name.
+  std::ranges::replace_if(text, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return text;
+}
 
 }  // namespace
 
@@ -76,7 +67,7 @@ Outline Outline::of(const segment::Piece& piece, std::string_view scheduler,
   for (const graph::Output& output : graph.outputs()) is_result[output.value.id] = true;
 
   Outline outline;
-  Label label(scheduler);
+  std::vector<Word> words;
   // A node that is left out has -1.
   std::vector<int> numbers(graph.size(), -1);
   int count = 0;
@@ -93,7 +84,7 @@ Outline Outline::of(const segment::Piece& piece, std::string_view scheduler,
     if (is_constant && !is_result[value.id]) continue;
     numbers[value.id] = count++;
     const std::string& name = definition[own[value.id]].label;
-    label.add(name, prominence(node));
+    words.push_back({name, prominence(node)});
     outline.operators.push_back({{.name = name,
                                   .primitive = std::string(name_of(node.operation)),
                                   .node = own[value.id].id,
@@ -107,7 +98,7 @@ Outline Outline::of(const segment::Piece& piece, std::string_view scheduler,
   for (const segment::Piece::Result& result : piece.results) {
     outline.result_nodes.push_back(origins.at(result.value.id).id);
   }
-  outline.label = std::move(label).text();
+  outline.label = label_of(scheduler, words);
   return outline;
 }
 

@@ -9,7 +9,7 @@
 
 namespace frit::compiler {
 
-/// What one kernel computes, in the user's terms.
+/// What one kernel computes, as operators of the user's definition.
 struct Outline {
   struct Operator {
     OperatorReport report;
