@@ -1,7 +1,6 @@
 #include "graph/graph.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "graph/typing.h"
 #include "support/fail.h"

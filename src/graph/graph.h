@@ -55,7 +55,7 @@ class Graph {
   const Node& operator[](Value value) const { return nodes_[value.id]; }
   int size() const { return static_cast<int>(nodes_.size()); }
   const std::vector<Node>& nodes() const { return nodes_; }
-  /// Those that it has now, in order.
+  /// The value of each node, in order. Nodes that are added later are not in the range.
   auto values() const {
     return std::views::iota(0, size()) | std::views::transform([](int id) { return Value{id}; });
   }

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <memory>
 #include <ranges>
-#include <set>
 #include <span>
 #include <utility>
 
 #include "graph/memory.h"
 #include "runtime/placement.h"
-#include "segment/places/view_index.h"
 #include "support/text.h"
 #include "symbolic/alignment.h"
 
@@ -35,10 +33,7 @@ Planner::Planner(const segment::Storage& storage, Frame frame, sym::Assumptions&
         add_tensor(strformat("in{}", position), graph_[input], frame_.strides[position]);
   }
   for (const graph::Output& output : graph_.outputs()) {
-    const auto position = static_cast<int>(views_.size());
-    views_.push_back(frame_.inputs_overlap
-                         ? std::nullopt
-                         : find_view(graph_, position, frame_.strides, views_, assumptions));
+    views_.push_back(frame_.inputs_overlap ? std::nullopt : find_view(output));
     if (output.updates) {
       output_tensors_.push_back(*output.updates);
       continue;
@@ -61,6 +56,44 @@ Planner::Planner(const segment::Storage& storage, Frame frame, sym::Assumptions&
     } else {
       plan_.checks.push_back({subject, check->message});
     }
+  }
+}
+
+std::optional<Planner::View> Planner::find_view(const graph::Output& output) const {
+  const std::vector<graph::Output>& outputs = graph_.outputs();
+  Value value = output.value;
+  if (!output.may_be_view || output.axis_order || output.updates ||
+      assumptions_.example(sym::product(graph_[value].shape)) == 0) {
+    return std::nullopt;
+  }
+
+  segment::ViewIndex index(graph_[value].shape, assumptions_);
+  const auto lies_in = [&](const Shape& strides) {
+    const std::optional<segment::Strided> place = index.within({strides});
+    const auto is_forwards = [&](const sym::Expr& step) { return assumptions_.holds(step); };
+    return place && std::ranges::all_of(place->strides, is_forwards) && is_forwards(place->offset);
+  };
+
+  while (true) {
+    const Node& node = graph_[value];
+    if (const auto* input = node.as<graph::TensorInput>(); input != nullptr && !output.family) {
+      // A view would show an updated input's new value.
+      const bool stays = std::ranges::count(outputs, input->position, &graph::Output::updates) == 0;
+      if (stays && lies_in(frame_.strides[input->position])) return View{input->position, index};
+    }
+    for (int other = 0; other < std::ssize(views_); ++other) {
+      const graph::Output& base = outputs[other];
+      if (base.value != value || base.family != output.family || views_[other] || base.updates)
+        continue;
+      // Without an order, the layout is a scheduler's to choose.
+      if (base.axis_order ? lies_in(schedule::dense_strides(node.shape, *base.axis_order))
+                          : index.suits_any_layout()) {
+        return View{static_cast<int>(graph_.inputs().size()) + other, index};
+      }
+    }
+    if (!node.is_view()) return std::nullopt;
+    index.step_back(graph_, node);
+    value = node.operands[0];
   }
 }
 

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "plan/views.h"
 #include "runtime/plan.h"
 #include "schedule/ir/schedule.h"
 #include "segment/cuts/piece.h"
 #include "segment/places/places.h"
+#include "segment/places/view_index.h"
 #include "segment/storage/storage.h"
 
 namespace frit::plan {
@@ -67,6 +67,16 @@ class Planner {
     Place place;
   };
 
+  /// An output whose elements are those of another tensor, at evenly spaced places.
+  struct View {
+    /// Among the inputs, and then the outputs.
+    int base = 0;
+    segment::ViewIndex index;
+  };
+
+  /// `output` as a view of an input or of an earlier output, if the graph allows that and strides
+  /// can describe it. Outputs come in order.
+  std::optional<View> find_view(const graph::Output& output) const;
   int add_tensor(std::string name, const graph::Node& node, graph::Shape strides);
   int add_intermediate(const graph::Node& node);
   /// Adds a scalar that the host works out, after all that it needs, unless it is there already.

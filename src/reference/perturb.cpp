@@ -3,12 +3,10 @@
 #include <limits>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "graph/effects.h"
 #include "graph/passes/arguments.h"
 #include "graph/passes/rebuild.h"
-#include "reference/interpreter.h"
 
 namespace frit::reference {
 namespace {

@@ -1,11 +1,9 @@
 #include "segment/reductions.h"
 
-#include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <limits>
 #include <numeric>
-#include <optional>
 #include <utility>
 
 #include "support/rounding.h"

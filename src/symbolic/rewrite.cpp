@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "support/fail.h"
 #include "symbolic/checked.h"

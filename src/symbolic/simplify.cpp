@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 #include <set>
-#include <vector>
 
 #include "symbolic/checked.h"
 #include "symbolic/polynomial.h"

@@ -10,7 +10,6 @@
 
 #include "graph/matmul.h"
 #include "graph/memory.h"
-#include "graph/passes/rebuild.h"
 #include "graph/passes/unify.h"
 #include "support/fail.h"
 #include "support/match.h"

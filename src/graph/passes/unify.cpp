@@ -1,7 +1,5 @@
 #include "graph/passes/unify.h"
 
-#include <algorithm>
-
 #include "graph/matmul.h"
 #include "graph/memory.h"
 #include "support/match.h"

@@ -113,8 +113,8 @@ class Segmenter {
       const Value value = graph_.outputs()[output].value;
       if (views[output] || example.elements(value) == 0) continue;
       const Value memory = graph::first_base(graph_, value);
-      if (const std::optional<int> target = graph_.outputs()[output].updates) {
-        if (memory != graph_.inputs()[*target]) updates.push_back(output);
+      if (graph_.outputs()[output].updates) {
+        if (memory != graph_.target_of(graph_.outputs()[output])) updates.push_back(output);
       } else if (memory != value || graph::is_row_major(graph_[value])) {
         lend_output(output, memory);
       } else {

@@ -1,9 +1,5 @@
 #include "segment/gpu/dependent_sums.h"
 
-#include <optional>
-#include <utility>
-#include <vector>
-
 namespace frit::segment {
 namespace {
 

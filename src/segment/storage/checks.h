@@ -1,7 +1,6 @@
 #pragma once
 
 #include <set>
-#include <vector>
 
 #include "graph/passes/rebuild.h"
 #include "segment/example.h"

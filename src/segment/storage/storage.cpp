@@ -1,6 +1,5 @@
 #include "segment/storage/storage.h"
 
-#include <algorithm>
 #include <optional>
 #include <span>
 #include <string_view>

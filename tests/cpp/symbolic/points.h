@@ -7,7 +7,7 @@
 #include "symbolic/rewrite.h"
 #include "symbolic/scope.h"
 
-// Checks by brute force: every small call that a set of guards admits, and every trip of its loops.
+// Checks by brute force: every small call that the guards admit, and every iteration of its loops.
 
 namespace frit::sym {
 
@@ -43,13 +43,13 @@ inline std::vector<Point> points_in(const Scope& scope) {
   for (const LoopRange& loop : scope.loops()) {
     const Expr begin = over_points(loop.begin);
     const Expr end = over_points(loop.end);
-    std::vector<Point> trips;
+    std::vector<Point> iterations;
     for (const Point& outer : points) {
       for (int64_t i = evaluate(begin, outer); i < evaluate(end, outer); ++i) {
-        trips.emplace_back(outer).push_back(i);
+        iterations.emplace_back(outer).push_back(i);
       }
     }
-    points = std::move(trips);
+    points = std::move(iterations);
   }
   for (const Expr& fact : scope.facts()) {
     const Expr test = over_points(fact);
@@ -73,7 +73,7 @@ class Nests {
     return between(0, 2) == 0 ? loops.with_fact(index(1)) : loops;
   }
 
-  /// Positive, and the same in every trip.
+  /// Positive, and the same in every iteration.
   Expr extent() {
     const Expr parameter = parameter_symbol(static_cast<int>(between(0, 2)));
     return between(0, 1) == 0 ? between(1, 6) : parameter * between(1, 2);
