@@ -22,8 +22,7 @@ std::vector<int> count_uses(const Graph& graph, const std::vector<bool>& is_dead
 /// For each node, whether it has such a use.
 std::vector<bool> needed_nodes(const Graph& graph, const std::vector<bool>& is_dead = {});
 
-/// `value` and all that it is computed from, stopping short of the nodes for which `is_known`
-/// holds.
+/// `value` and all that it is computed from, stopping short of the nodes that are known.
 std::set<Value> missing_nodes(const Graph& graph, Value value,
                               const std::function<bool(Value)>& is_known);
 

@@ -14,8 +14,7 @@ namespace frit::segment {
 /// call that updates no input. Otherwise:
 ///   - A condition, a divisor or a start that the host can work out is left as a check that
 ///     nothing uses, which the plan makes before its first step.
-///   - A check that shares data with a kernel is attached to it: `x` becomes `where(check(x > 0),
-///   x, x)`.
+///   - A check that shares data with a kernel joins it: `x` becomes `where(check(x > 0), x, x)`.
 ///   - Any other test gets a *probe*: a kernel's result that nothing reads. It comes before every
 ///     write into an input that it is not itself computed from.
 ///

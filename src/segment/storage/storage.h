@@ -32,12 +32,13 @@ struct StorageRules {
   bool fuses_slices = true;
 };
 
-/// Adds those boundaries, and makes each write in place if it can. Here `y` updates the input `x`:
+/// Adds those boundaries, and makes each write in place if it can. Before and after, where `y`
+/// updates the input `x`:
 ///
-///   r = x[3] * 2                       r = boundary(x[3] * 2)     since `z` reads it after the
-///   write y = update_slice(x, u * u, i)  ->  v = boundary(u * u)        waits for `r`, and lands
-///   in `y` z = r + y[3]                       y = update_slice(x, v, i)  in place, with no kernel
-///                                      z = r + y[3]
+///   r = x[3] * 2                     r = boundary(x[3] * 2)     it is needed after the write
+///   y = update_slice(x, u * u, i)    v = boundary(u * u)        waits for r, and lands in y
+///   z = r + y[3]                     y = update_slice(x, v, i)  in place, with no kernel
+///                                    z = r + y[3]
 ///
 /// If `z` read all of the old `x`, the base of `y` would be `boundary(x)`, which is a copy.
 /// `input_strides` has an entry for each input.
