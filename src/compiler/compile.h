@@ -3,13 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <memory>
 #include <span>
 #include <vector>
 
-#include "compiler/call/variant.h"
+#include "compiler/call/call.h"
 #include "compiler/report/describe.h"
-#include "compiler/report/outline.h"
 #include "graph/graph.h"
 #include "plan/planner.h"
 #include "runtime/plan.h"

@@ -1,7 +1,6 @@
 #include "graph/graph.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "graph/typing.h"
 #include "support/fail.h"
@@ -25,7 +24,7 @@ Value Graph::add(Operation operation, std::vector<Value> operands, std::string_v
   nodes_.push_back(
       {std::move(operation), std::move(operands), dtype, std::move(shape), std::move(name)});
   const Value value{size() - 1};
-  if (nodes_.back().is<TensorInput, ScalarInput>()) inputs_.push_back(value);
+  if (nodes_.back().is_input()) inputs_.push_back(value);
   return value;
 }
 

@@ -1,23 +1,15 @@
 #include "segment/reductions.h"
 
-#include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <limits>
 #include <numeric>
-#include <optional>
 #include <utility>
 
 #include "support/rounding.h"
 
 namespace frit::segment {
 namespace {
-
-using graph::Graph;
-using graph::Node;
-using graph::Reduce;
-using graph::Value;
-using sym::Expr;
 
 /// How many elements a float32 sum may have, if they are spread over the lanes of a vector.
 constexpr int64_t kLongestNarrowRow = 2 * kSumChunk;
@@ -49,8 +41,7 @@ Sizes strides_through_reshape(const Sizes& from, const Sizes& strides, const Siz
 }
 
 /// For each node, about how its axes lie in the memory that it is computed from.
-std::vector<Sizes> guess_strides(const Example& example,
-                                 const std::vector<graph::Shape>& input_strides) {
+std::vector<Sizes> guess_strides(const Example& example, const std::vector<Shape>& input_strides) {
   std::vector<Sizes> strides;
   const auto stored_elements = [&](Value value) {
     const Sizes sizes = example.sizes(value);
@@ -58,7 +49,7 @@ std::vector<Sizes> guess_strides(const Example& example,
     for (size_t k = 0; k < sizes.size(); ++k) count *= strides[value.id][k] != 0 ? sizes[k] : 1;
     return count;
   };
-  for (Value value{0}; value.id < example.graph.size(); ++value.id) {
+  for (const Value value : example.graph.values()) {
     const Node& node = example.graph[value];
     Sizes result(node.shape.size(), 1);
     const Value source =
@@ -93,7 +84,7 @@ std::vector<Sizes> guess_strides(const Example& example,
 /// For each node, whether it is broadcast before anything reduces it.
 std::vector<bool> find_broadcast(const Graph& graph) {
   std::vector<bool> is_broadcast(graph.size());
-  for (Value value{graph.size() - 1}; value.id >= 0; --value.id) {
+  for (const Value value : graph.values() | std::views::reverse) {
     const Node& node = graph[value];
     if (node.is<Reduce>() || !(is_broadcast[value.id] || node.is<graph::Broadcast>())) continue;
     for (const Value operand : node.operands) is_broadcast[operand.id] = true;
@@ -118,7 +109,7 @@ bool is_long(const ReductionLayout& layout, const Reduce& part, bool has_chunks,
 
 /// A yes is guarded, since the plan would else serve a longer axis with the same blocks.
 bool leaves_few_results(const ReductionLayout& layout, const Reduce& part, const Tuning& tuning) {
-  graph::Shape shape = layout.shape;
+  Shape shape = layout.shape;
   for (const int axis : part.axes) {
     const bool is_blocked = part.blocks && part.blocks->axis == axis;
     shape[axis] = is_blocked ? sym::ceil_div(shape[axis], part.blocks->size) : 1;
@@ -142,7 +133,7 @@ std::optional<Reduce> without_short_run(const ReductionLayout& layout) {
 }
 
 Value add_whole(Graph& graph, const Reduce& reduce, Value operand, bool is_long) {
-  const bool rounds = reduce.combiner == graph::Op::Add || reduce.combiner == graph::Op::Mul;
+  const bool rounds = reduce.combiner == Op::Add || reduce.combiner == Op::Mul;
   if (!is_long || !rounds || graph[operand].dtype != DType::Float32)
     return graph.add(reduce, {operand});
   return graph.cast(graph.add(reduce, {graph.cast(operand, DType::Float64)}), DType::Float32);
@@ -150,8 +141,8 @@ Value add_whole(Graph& graph, const Reduce& reduce, Value operand, bool is_long)
 
 }  // namespace
 
-ReductionPlanner::ReductionPlanner(const Example& example,
-                                   const std::vector<graph::Shape>& input_strides, bool may_split)
+ReductionPlanner::ReductionPlanner(const Example& example, const std::vector<Shape>& input_strides,
+                                   bool may_split)
     : example_(example),
       may_split_(may_split),
       strides_(guess_strides(example, input_strides)),
@@ -267,8 +258,8 @@ std::optional<Reduce> ReductionPlanner::in_blocks(const ReductionLayout& layout)
   return std::nullopt;
 }
 
-graph::Rewritten plan_reductions(const Example& example,
-                                 const std::vector<graph::Shape>& input_strides, bool may_split) {
+graph::Rewritten plan_reductions(const Example& example, const std::vector<Shape>& input_strides,
+                                 bool may_split) {
   return ReductionPlanner(example, input_strides, may_split).run();
 }
 
