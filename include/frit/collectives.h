@@ -8,7 +8,7 @@
 
 /// The operators that join the ranks of a job. Every rank must have the same ones, in the same
 /// order, on tensors of the same dtypes and shapes; a call in which they do not raises an error on
-/// every rank. Each runs once, in its turn, even if no output needs it.
+/// every rank. Each runs once, in program order, even if no output needs it.
 ///
 /// The ranks must divide an axis that is split. Its equal parts are *blocks*, one for each rank.
 namespace frit::ops {

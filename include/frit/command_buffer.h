@@ -18,7 +18,7 @@ struct ReplayOptions {
 };
 
 /// One call of an `Executable`, with its memory fixed, to run any number of times. It keeps its
-/// kernels and intermediates alive. Copies share all that, and their replays take turns.
+/// kernels and intermediates alive. Copies share all that, and their replays run one at a time.
 class CommandBuffer {
  public:
   /// Reads what the input tensors hold now, and overwrites the outputs. It allocates nothing and

@@ -84,8 +84,8 @@ inline constexpr Unary abs{"abs"}, sign{"sign"}, real{"real"};
 inline constexpr Unary ceil{"ceil"}, floor{"floor"}, trunc{"trunc"}, round{"round"}, frac{"frac"};
 inline constexpr Unary relu{"relu"}, silu{"silu"}, gelu{"gelu"}, gelu_tanh{"gelu_tanh"};
 
-// These keep the dtype of the first operand, and convert the others to it. A bound may be beyond
-// its range on the side where it bounds nothing, and a `limit` is compared exactly.
+// These keep the dtype of the first operand, and convert the others to it. A lower bound may be
+// below its range and an upper bound above it, and a `limit` is compared exactly.
 inline constexpr Binary clamp_min{"clamp_min"}, clamp_max{"clamp_max"};
 /// `(x, min, max)`
 inline constexpr Ternary clamp{"clamp"};

@@ -102,7 +102,7 @@ class Executable {
                                std::optional<int64_t> seed = std::nullopt) const;
 
   /// Several such lists, in which each float sum and product is off by as much as the order of its
-  /// terms may make it; none if there is no such reduction. They show how close `run` need be.
+  /// elements may make it; none if there is no such reduction. They show how close `run` need be.
   std::vector<std::vector<Array>> interpret_perturbed(
       std::span<const Argument> inputs, std::optional<int64_t> seed = std::nullopt) const;
 

@@ -8,9 +8,9 @@ namespace frit {
 
 struct LoopReport {
   std::string variable;
-  /// The trip count for the inputs that were explained.
+  /// The iteration count for the inputs that were explained.
   int64_t extent = 0;
-  /// The trip count as the kernel has it: a number, or an expression of its arguments.
+  /// The iteration count as the kernel has it: a number, or an expression of its arguments.
   std::string expression;
   /// "serial", "threads", "vector", "threads+vector" or "unroll"; on a GPU also "team",
   /// "team+vector" or "mma".

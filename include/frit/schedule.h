@@ -60,7 +60,8 @@ class Stage {
   /// strides of `inputs`, and again for any others that the schedule later runs on.
   Stage(const Fusion& fusion, std::span<const Argument> inputs);
 
-  /// Makes a loop into one over tiles of `factor` trips, and one inside a tile, which may be short.
+  /// Makes a loop into one over tiles of `factor` iterations, and one inside a tile, which may be
+  /// short.
   void split(int64_t axis, int64_t factor);
   /// Makes one loop of `axis` and the one inside it.
   void merge(int64_t axis);

@@ -14,7 +14,7 @@ inline constexpr int kCacheLineBytes = 64;
 inline constexpr int kWarpThreads = 32;
 /// The most that one of a GPU's instructions moves, and so the most alignment that matters there.
 inline constexpr int kWidestAccessBytes = 16;
-/// So many threads move a line of 128 bytes, which is also a row of shared memory's banks.
+/// The threads that together move a line of 128 bytes, which is one row of shared memory's banks.
 inline constexpr int64_t kThreadsAcrossLine = 8;
 
 /// What schedulers know of a GPU.
@@ -36,11 +36,11 @@ struct Gpu {
 /// A long float32 sum is added up in chunks of this many elements, whose sums are then added.
 inline constexpr int64_t kSumChunk = 4096;
 
-/// The figures by which the passes that serve every target decide. tuning.cpp has their values.
+/// The thresholds of the passes that serve every target. tuning.cpp has their values.
 struct Tuning {
   /// With fewer rows than this, threads cannot divide a reduction by rows.
   int64_t fewest_rows;
-  /// One thread, or one block, reduces this many elements about as soon as several could.
+  /// Up to this many elements, one thread or one block reduces about as fast as several would.
   int64_t most_serial_elements;
   /// Whether that limit is for each row, and not for them all: threads start at no further cost.
   bool limits_each_row;
@@ -58,14 +58,14 @@ struct Tuning {
   /// After this many iterations, an accumulator is added to memory and starts again, so that
   /// rounding errors stay small. Each of a GPU's many threads has a short part already.
   int64_t longest_register_sum;
-  /// How many products may share an epilogue. On a GPU each has a tile in shared memory.
+  /// How many GEMMs may share an epilogue. On a GPU each has a tile in shared memory.
   int64_t most_products;
 
   /// The most scratch memory that one tensor may take.
   int64_t largest_table_bytes;
   /// Scratch buffers are whole multiples of this many bytes.
   int scratch_alignment;
-  /// Stages share loops around much work only if those have at least so many iterations.
+  /// Stages with much work share outer loops only if those have at least this many iterations.
   int64_t fewest_shared_iterations;
   /// The width of a transposed tile, and the size up to which it may be taller than it is wide.
   int64_t transpose_edge_bytes;

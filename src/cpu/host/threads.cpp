@@ -7,10 +7,9 @@
 #include <atomic>
 #include <optional>
 #include <string_view>
-#include <vector>
 
 #include "support/os/launcher.h"
-#include "support/os/loaded_libraries.h"
+#include "support/os/libraries.h"
 
 namespace frit::cpu {
 namespace {
@@ -44,35 +43,27 @@ std::optional<OpenMp> runtime_of(const char* library, int flags) {
   dlclose(scope);
   if (runtime == nullptr) return {};
 
-  const auto bind = [&]<typename Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(dlsym(runtime, name));
-    return function != nullptr;
-  };
   OpenMp found{.path = place.dli_fname};
-  const bool is_complete = bind(found.parallel, "GOMP_parallel") &&
-                           bind(found.max_threads, "omp_get_max_threads") &&
-                           bind(found.in_parallel, "omp_in_parallel") &&
-                           bind(found.thread_number, "omp_get_thread_num") &&
-                           bind(found.thread_count, "omp_get_num_threads");
+  const bool is_complete = bind_symbol(found.parallel, runtime, "GOMP_parallel") &&
+                           bind_symbol(found.max_threads, runtime, "omp_get_max_threads") &&
+                           bind_symbol(found.in_parallel, runtime, "omp_in_parallel") &&
+                           bind_symbol(found.thread_number, runtime, "omp_get_thread_num") &&
+                           bind_symbol(found.thread_count, runtime, "omp_get_num_threads");
   return is_complete ? std::optional(found) : std::nullopt;
 }
 
-/// By the start of their names, because wheels rename the copies that they bundle.
-std::vector<std::string> loaded_runtimes() {
-  std::vector<std::string> paths = loaded_libraries();
-  std::erase_if(paths, [](const std::string& path) {
-    const std::string_view name = file_name(path);
-    return !name.starts_with("libgomp") && !name.starts_with("libomp") &&
-           !name.starts_with("libiomp");
-  });
-  return paths;
+/// By the start of its name, because wheels rename the copies that they bundle.
+bool is_openmp(std::string_view path) {
+  const std::string_view name = file_name(path);
+  return name.starts_with("libgomp") || name.starts_with("libomp") || name.starts_with("libiomp");
 }
 
 std::optional<OpenMp> choose_runtime() {
   // Several may be loaded. These two are where the dynamic linker finds PyTorch's, in its order.
   if (auto global = runtime_of(nullptr, 0)) return global;
   if (auto pytorchs = runtime_of("libtorch_cpu.so", RTLD_NOLOAD)) return pytorchs;
-  for (const std::string& path : loaded_runtimes()) {
+  for (const std::string& path : loaded_libraries()) {
+    if (!is_openmp(path)) continue;
     if (auto loaded = runtime_of(path.c_str(), RTLD_NOLOAD)) return loaded;
   }
   for (const char* name : {"libgomp.so.1", "libomp.so.5", "libomp.so"}) {

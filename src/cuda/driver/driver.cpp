@@ -39,21 +39,14 @@ Driver open_library() {
         "libcuda.so.1",
         dlerror());
   }
-  const auto bind = [&](auto& entry) {
-    entry.unchecked = reinterpret_cast<decltype(entry.unchecked)>(dlsym(library, entry.symbol));
-    if (entry.unchecked == nullptr) {
-      fail("the CUDA driver {} lacks {}; install one for CUDA 12 or later", path, entry.symbol);
-    }
-  };
-  Driver api;
-#define FRIT_BIND(member, symbol, parameters) bind(api.member);
-  FRIT_CUDA_DRIVER_FUNCTIONS(FRIT_BIND)
-#undef FRIT_BIND
-  return api;
+  return {.find = [=](const char* symbol) {
+    if (void* address = dlsym(library, symbol)) return address;
+    fail("the CUDA driver {} lacks {}; install one for CUDA 12 or later", path, symbol);
+  }};
 }
 
 Driver start() {
-  const Driver api = open_library();
+  Driver api = open_library();
   const Status status = api.init.unchecked(0);
   if (status == kNoDevice) {
     fail("the CUDA driver finds no GPU; see what nvidia-smi and CUDA_VISIBLE_DEVICES show");
@@ -82,8 +75,7 @@ const Driver& driver() {
 bool is_driver_in_use() { return state == State::InUse; }
 
 bool is_ptx_forced() {
-  const char* value = std::getenv("CUDA_FORCE_PTX_JIT");
-  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+  return is_set("CUDA_FORCE_PTX_JIT") && std::string_view(std::getenv("CUDA_FORCE_PTX_JIT")) != "0";
 }
 
 void raise_status(const char* symbol, Status status) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cuda/driver/driver_api.h"
-#include "support/os/entry_point.h"
+#include "support/os/libraries.h"
 
 namespace frit::cuda {
 
@@ -13,12 +13,8 @@ namespace frit::cuda {
 [[noreturn]] void raise_status(const char* symbol, Status status);
 
 struct Driver {
-// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
-#define FRIT_DECLARE(member, symbol, parameters) \
-  EntryPoint<raise_status, Status parameters> member{#symbol};
-  FRIT_CUDA_DRIVER_FUNCTIONS(FRIT_DECLARE)
-#undef FRIT_DECLARE
-  // NOLINTEND(bugprone-macro-parentheses)
+  FindSymbol find;
+  FRIT_CUDA_DRIVER_FUNCTIONS(FRIT_ENTRY_POINT)
 };
 
 /// The file that FRIT_CUDA_DRIVER names, or else libcuda.so.1. The first call loads and initialises

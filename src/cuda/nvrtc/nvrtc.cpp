@@ -15,7 +15,7 @@
 #include "cuda/driver/driver.h"
 #include "support/fail.h"
 #include "support/os/environment.h"
-#include "support/os/loaded_libraries.h"
+#include "support/os/libraries.h"
 
 namespace frit::cuda {
 namespace {
@@ -183,9 +183,9 @@ void Nvrtc::add_directory(std::string directory) {
 Nvrtc::Nvrtc(const std::string& library) {
   void* handle = dlopen(library.c_str(), kLoadFlags);
   if (handle == nullptr) fail("cannot load NVRTC: {}", dlerror());
-  const auto bind = [&]<typename Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(dlsym(handle, name));
-    if (function == nullptr) fail("{} is not NVRTC 12 or 13: it has no {}", library, name);
+  const auto bind = [&](auto& function, const char* name) {
+    if (bind_symbol(function, handle, name)) return;
+    fail("{} is not NVRTC 12 or 13: it has no {}", library, name);
   };
   bind(api_.version, "nvrtcVersion");
   api_.version(&version_.major, &version_.minor);

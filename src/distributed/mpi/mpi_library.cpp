@@ -26,30 +26,10 @@ Library open() {
         "Open MPI was not found ({}); install it, or set FRIT_MPI to the path of libmpi.so.40",
         dlerror()));
   }
-  Library api;
-#define FRIT_BIND(member, symbol, name) api.member = find(#symbol);
-  FRIT_MPI_OBJECTS(FRIT_BIND)
-#undef FRIT_BIND
-#define FRIT_BIND(member, symbol, parameters) \
-  api.member.unchecked = reinterpret_cast<decltype(api.member.unchecked)>(find(#symbol));
-  FRIT_MPI_FUNCTIONS(FRIT_BIND)
-#undef FRIT_BIND
-  return api;
+  return {.find = find};
 }
 
 }  // namespace
-
-bool Library::has_started() const {
-  int flag = 0;
-  initialized(&flag);
-  return flag != 0;
-}
-
-bool Library::has_finished() const {
-  int flag = 0;
-  finalized(&flag);
-  return flag != 0;
-}
 
 const Library& library() {
   // If this throws, the next call tries again.

@@ -1,25 +1,27 @@
 #pragma once
 
 #include "distributed/mpi/mpi_api.h"
-#include "support/os/entry_point.h"
+#include "support/os/libraries.h"
 
 namespace frit::distributed::mpi {
 
 [[noreturn]] void raise_status(const char* symbol, int status);
 
 struct Library {
-// NOLINTBEGIN(bugprone-macro-parentheses): they declare members.
-#define FRIT_DECLARE(member, symbol, name) Handle member = nullptr;
+  FindSymbol find;
+#define FRIT_DECLARE(member, symbol, name) Handle member = find(#symbol);
   FRIT_MPI_OBJECTS(FRIT_DECLARE)
 #undef FRIT_DECLARE
-#define FRIT_DECLARE(member, symbol, parameters) \
-  EntryPoint<raise_status, int parameters> member{#symbol};
-  FRIT_MPI_FUNCTIONS(FRIT_DECLARE)
-#undef FRIT_DECLARE
-  // NOLINTEND(bugprone-macro-parentheses)
+  FRIT_MPI_FUNCTIONS(FRIT_ENTRY_POINT)
 
-  bool has_started() const;
-  bool has_finished() const;
+  bool has_started() const { return flag_from(initialized); }
+  bool has_finished() const { return flag_from(finalized); }
+
+  static bool flag_from(const EntryPoint<raise_status, int(int*)>& query) {
+    int flag = 0;
+    query(&flag);
+    return flag != 0;
+  }
 };
 
 /// The file that FRIT_MPI names, or else libmpi.so.40. The first call loads it, or raises an error.

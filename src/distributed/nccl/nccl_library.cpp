@@ -32,18 +32,10 @@ void* load() {
 }
 
 Library open() {
-  void* handle = load();
-  const auto bind = [&]<typename Function>(Function*& function, const char* symbol) {
-    function = reinterpret_cast<Function*>(dlsym(handle, symbol));
-    if (function == nullptr) fail("NCCL lacks {}; install version 2.13 or later", symbol);
-  };
-  Library api;
-#define FRIT_BIND(member, symbol, parameters) bind(api.member.unchecked, #symbol);
-  FRIT_NCCL_FUNCTIONS(FRIT_BIND)
-#undef FRIT_BIND
-  bind(api.error_text, "ncclGetErrorString");
-  bind(api.last_error, "ncclGetLastError");
-  return api;
+  return {.find = [library = load()](const char* symbol) {
+    if (void* address = dlsym(library, symbol)) return address;
+    fail("NCCL lacks {}; install version 2.13 or later", symbol);
+  }};
 }
 
 }  // namespace

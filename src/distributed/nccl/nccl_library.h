@@ -1,21 +1,17 @@
 #pragma once
 
 #include "distributed/nccl/nccl_api.h"
-#include "support/os/entry_point.h"
+#include "support/os/libraries.h"
 
 namespace frit::distributed::nccl {
 
 [[noreturn]] void raise_status(const char* symbol, int status);
 
 struct Library {
-// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
-#define FRIT_DECLARE(member, symbol, parameters) \
-  EntryPoint<raise_status, int parameters> member{#symbol};
-  FRIT_NCCL_FUNCTIONS(FRIT_DECLARE)
-#undef FRIT_DECLARE
-  // NOLINTEND(bugprone-macro-parentheses)
-  ErrorText* error_text = nullptr;
-  LastError* last_error = nullptr;
+  FindSymbol find;
+  FRIT_NCCL_FUNCTIONS(FRIT_ENTRY_POINT)
+  ErrorText* error_text = reinterpret_cast<ErrorText*>(find("ncclGetErrorString"));
+  LastError* last_error = reinterpret_cast<LastError*>(find("ncclGetLastError"));
 };
 
 /// The file that FRIT_NCCL names; else libnccl.so.2, as loaded already by PyTorch, on the loader's

@@ -1,6 +1,7 @@
 #include "support/os/disk_cache.h"
 
 #include <fcntl.h>
+#include <link.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,13 +10,14 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "support/fail.h"
 #include "support/hash.h"
 #include "support/os/environment.h"
-#include "support/os/loaded_libraries.h"
+#include "support/rounding.h"
 
 // A file holds a heading, the value, and a checksum of both. The heading has the whole key, so two
 // keys with one hash only evict each other.
@@ -25,8 +27,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Each has an equal part of the room, so that making room lists few files.
-constexpr int kShelves = 16;
+/// Each subdirectory has an equal part of the size limit, so that an eviction lists few files.
+constexpr int kShards = 16;
 constexpr int kDefaultMebibytes = 512;
 constexpr std::string_view kExtension = ".frit";
 constexpr size_t kChecksumDigits = 16;
@@ -45,12 +47,54 @@ uint64_t hash_of(std::string_view bytes) {
 
 std::string checksum_of(std::string_view bytes) { return strformat("{:016x}", hash_of(bytes)); }
 
+/// Empty if `notes`, a segment of an ELF file, has none.
+std::string build_id_in(std::span<const unsigned char> notes) {
+  const auto padded = [](int64_t size) { return divide_up(size, 4) * 4; };
+  for (ElfW(Nhdr) note{}; notes.size() >= sizeof note;) {
+    std::memcpy(&note, notes.data(), sizeof note);
+    const size_t start = sizeof note + padded(note.n_namesz);
+    if (note.n_type == NT_GNU_BUILD_ID) {
+      return join(notes.subspan(start, note.n_descsz), "",
+                  [](int byte) { return strformat("{:02x}", byte); });
+    }
+    notes = notes.subspan(std::min<size_t>(start + padded(note.n_descsz), notes.size()));
+  }
+  return "";
+}
+
+int read_own_build_id(dl_phdr_info* library, size_t /*size*/, void* result) {
+  const std::span segments(library->dlpi_phdr, library->dlpi_phnum);
+  const auto own_place = reinterpret_cast<uintptr_t>(&read_own_build_id) - library->dlpi_addr;
+  const auto has_this_function = [&](const ElfW(Phdr) & segment) {
+    return segment.p_type == PT_LOAD && own_place - segment.p_vaddr < segment.p_memsz;
+  };
+  if (std::ranges::none_of(segments, has_this_function)) return 0;
+  for (const ElfW(Phdr) & segment : segments) {
+    if (segment.p_type != PT_NOTE) continue;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers.
+    const auto* notes = reinterpret_cast<unsigned char*>(library->dlpi_addr + segment.p_vaddr);
+    *static_cast<std::string*>(result) += build_id_in({notes, segment.p_memsz});
+  }
+  return 1;
+}
+
+/// The linker's hash of Frit's own library, in hexadecimal.
+const std::string& own_build_id() {
+  static const std::string id = [] {
+    std::string found;
+    dl_iterate_phdr(read_own_build_id, &found);
+    ensure(!found.empty(), "the library is linked with a build ID");
+    return found;
+  }();
+  return id;
+}
+
 std::string heading_for(std::string_view key) {
   return strformat("frit {} {}\n{}", own_build_id(), key.size(), key);
 }
 
-fs::path shelf_in(const fs::path& directory, uint64_t number) {
-  return directory / strformat("{:x}", number % kShelves);
+fs::path shard_in(const fs::path& directory, uint64_t number) {
+  return directory / strformat("{:x}", number % kShards);
 }
 
 File open_descriptor(int descriptor, const char* mode) {
@@ -94,10 +138,10 @@ struct StoredFile {
   fs::path path;
 };
 
-std::vector<StoredFile> files_on(const fs::path& shelf) {
+std::vector<StoredFile> files_in(const fs::path& shard) {
   std::vector<StoredFile> files;
   std::error_code error;
-  for (fs::directory_iterator next(shelf, error), end; next != end; next.increment(error)) {
+  for (fs::directory_iterator next(shard, error), end; next != end; next.increment(error)) {
     struct stat status{};
     if (next->path().extension() == kExtension && lstat(next->path().c_str(), &status) == 0) {
       files.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, status.st_size, *next});
@@ -106,8 +150,8 @@ std::vector<StoredFile> files_on(const fs::path& shelf) {
   return files;
 }
 
-void evict_down_to(int64_t room, const fs::path& shelf) {
-  std::vector<StoredFile> files = files_on(shelf);
+void evict_down_to(int64_t room, const fs::path& shard) {
+  std::vector<StoredFile> files = files_in(shard);
   std::ranges::sort(files, std::greater(), &StoredFile::last_use);
   for (const StoredFile& file : files) {
     room -= file.bytes;
@@ -117,12 +161,9 @@ void evict_down_to(int64_t room, const fs::path& shelf) {
 
 }  // namespace
 
-DiskCache::DiskCache(fs::path directory, int64_t most_bytes)
-    : directory_(std::move(directory)), most_bytes_(most_bytes) {}
-
 DiskCache DiskCache::from_environment() {
   const auto under = [](const char* variable, const char* rest) {
-    return first_set({variable}) != nullptr ? path_in(variable) + rest : "";
+    return is_set(variable) ? path_in(variable) + rest : "";
   };
   std::string directory = under("FRIT_CACHE_DIR", "");
   if (directory.empty()) directory = under("XDG_CACHE_HOME", "/frit");
@@ -132,7 +173,7 @@ DiskCache DiskCache::from_environment() {
 
 fs::path DiskCache::path_for(std::string_view heading) const {
   const uint64_t hash = hash_of(heading);
-  return shelf_in(directory_, hash) / strformat("{:016x}{}", hash, kExtension);
+  return shard_in(directory_, hash) / strformat("{:016x}{}", hash, kExtension);
 }
 
 std::optional<std::string> DiskCache::find(std::string_view key) const {
@@ -151,21 +192,21 @@ void DiskCache::store(std::string_view key, std::string_view value) const {
   const fs::path path = path_for(bytes);
   bytes += value;
   bytes += checksum_of(bytes);
-  const int64_t room = most_bytes_ / kShelves - std::ssize(bytes);
+  const int64_t room = most_bytes_ / kShards - std::ssize(bytes);
   if (room < 0) return;
 
   std::error_code ignored;
-  const fs::path shelf = path.parent_path();
-  fs::create_directories(shelf.parent_path().parent_path(), ignored);
-  for (const fs::path& folder : {directory_, shelf}) mkdir(folder.c_str(), S_IRWXU);
-  evict_down_to(room, shelf);
+  const fs::path shard = path.parent_path();
+  fs::create_directories(shard.parent_path().parent_path(), ignored);
+  for (const fs::path& folder : {directory_, shard}) mkdir(folder.c_str(), S_IRWXU);
+  evict_down_to(room, shard);
   replace_file(path, bytes);
 }
 
 CacheUsage DiskCache::usage() const {
   CacheUsage usage{.directory = directory_, .most_bytes = most_bytes_};
-  for (int number = 0; number < kShelves && !directory_.empty(); ++number) {
-    for (const StoredFile& file : files_on(shelf_in(directory_, number))) {
+  for (int number = 0; number < kShards && !directory_.empty(); ++number) {
+    for (const StoredFile& file : files_in(shard_in(directory_, number))) {
       ++usage.kernels;
       usage.bytes += file.bytes;
     }
@@ -174,14 +215,14 @@ CacheUsage DiskCache::usage() const {
 }
 
 void DiskCache::clear() const {
-  for (int number = 0; number < kShelves && !directory_.empty(); ++number) {
-    const fs::path shelf = shelf_in(directory_, number);
-    for (const StoredFile& file : files_on(shelf)) {
+  for (int number = 0; number < kShards && !directory_.empty(); ++number) {
+    const fs::path shard = shard_in(directory_, number);
+    for (const StoredFile& file : files_in(shard)) {
       std::error_code error;
       fs::remove(file.path, error);
       if (error) fail("cache: cannot remove {}: {}", file.path.string(), error.message());
     }
-    rmdir(shelf.c_str());
+    rmdir(shard.c_str());
   }
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "frit/report.h"
 
@@ -16,7 +17,8 @@ namespace frit {
 class DiskCache {
  public:
   /// With no directory, or no room, it keeps nothing.
-  DiskCache(std::filesystem::path directory, int64_t most_bytes);
+  DiskCache(std::filesystem::path directory, int64_t most_bytes)
+      : directory_(std::move(directory)), most_bytes_(most_bytes) {}
 
   /// From FRIT_CACHE_DIR, else XDG_CACHE_HOME or HOME, and from FRIT_CACHE_MIB.
   static DiskCache from_environment();

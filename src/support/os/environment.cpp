@@ -12,11 +12,13 @@
 
 namespace frit {
 
+bool is_set(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0';
+}
+
 const char* first_set(std::initializer_list<const char*> names) {
-  const auto* found = std::ranges::find_if(names, [](const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr && *value != '\0';
-  });
+  const auto* found = std::ranges::find_if(names, is_set);
   return found != names.end() ? *found : nullptr;
 }
 
@@ -33,7 +35,7 @@ std::optional<int> first_number(std::initializer_list<const char*> names) {
 }
 
 std::string path_in(const char* name, std::string fallback) {
-  if (first_set({name}) == nullptr) return fallback;
+  if (!is_set(name)) return fallback;
   std::string path = std::getenv(name);
   if (!path.starts_with('~')) return path;
   const std::string home = path.substr(0, path.find('/'));

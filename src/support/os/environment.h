@@ -6,7 +6,10 @@
 
 namespace frit {
 
-/// The name of the first of these environment variables that is set and not empty, or null.
+/// Whether the environment variable is set and not empty.
+bool is_set(const char* name);
+
+/// The first of `names` that is set, or null.
 const char* first_set(std::initializer_list<const char*> names);
 
 /// The value of that variable. Raises an error unless it is a whole number.

@@ -5,7 +5,7 @@
 namespace frit {
 
 /// While it lives, this thread keeps subnormals and rounds to nearest. Constants and code outlast
-/// the call that makes them, so they must not follow a caller's passing `torch.set_flush_denormal`.
+/// the call that makes them, so they must not depend on a caller's `torch.set_flush_denormal`.
 class DefaultFloatEnvironment {
  public:
   DefaultFloatEnvironment() {

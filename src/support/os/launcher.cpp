@@ -30,7 +30,7 @@ std::optional<Launcher> launcher_with(std::string_view name, std::optional<int> 
 }
 
 /// Open MPI finds the other ranks through the launcher's PMIx server.
-bool has_mpi_server() { return first_set({"PMIX_RANK"}) != nullptr; }
+bool has_mpi_server() { return is_set("PMIX_RANK"); }
 
 std::optional<Launcher> find_mpirun() {
   std::optional<Launcher> found = launcher_with(
@@ -42,13 +42,13 @@ std::optional<Launcher> find_mpirun() {
 
 /// That of MPICH and its kin, whose library is not Open MPI's.
 std::optional<Launcher> find_mpiexec() {
-  if (first_set({"MPI_LOCALNRANKS"}) == nullptr) return {};
+  if (!is_set("MPI_LOCALNRANKS")) return {};
   return launcher_with("MPICH's mpiexec", first_number({"PMI_SIZE"}), first_number({"PMI_RANK"}),
                        first_number({"MPI_LOCALNRANKS"}), first_number({"MPI_LOCALRANKID"}));
 }
 
 std::optional<Launcher> find_torchrun() {
-  if (first_set({"WORLD_SIZE"}) == nullptr) return {};
+  if (!is_set("WORLD_SIZE")) return {};
   return launcher_with("torchrun", first_number({"WORLD_SIZE"}), first_number({"RANK"}),
                        first_number({"LOCAL_WORLD_SIZE"}), first_number({"LOCAL_RANK"}));
 }
@@ -73,9 +73,8 @@ std::optional<int> slurm_tasks_on_this_node() {
 
 std::optional<Launcher> find_slurm() {
   // A batch script has its job's variables, but is one process until srun starts a step.
-  const bool is_batch_script =
-      first_set({"SLURM_JOB_ID"}) != nullptr && first_set({"SLURM_STEP_ID"}) == nullptr;
-  if (is_batch_script || first_set({"SLURM_PROCID"}) == nullptr) return {};
+  const bool is_batch_script = is_set("SLURM_JOB_ID") && !is_set("SLURM_STEP_ID");
+  if (is_batch_script || !is_set("SLURM_PROCID")) return {};
   std::optional<Launcher> found = launcher_with(
       "Slurm", first_number({"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}),
       first_number({"SLURM_PROCID"}), slurm_tasks_on_this_node(), first_number({"SLURM_LOCALID"}));
@@ -101,8 +100,7 @@ Launcher find_launcher() {
   if (!torchrun) return outer.value_or(Launcher{});
   // Scripts copy their launcher's figures into these variables, for torch.distributed.
   const bool is_copy = outer && outer->ranks.size == torchrun->ranks.size &&
-                       outer->ranks.rank == torchrun->ranks.rank &&
-                       first_set({"TORCHELASTIC_RUN_ID"}) == nullptr;
+                       outer->ranks.rank == torchrun->ranks.rank && !is_set("TORCHELASTIC_RUN_ID");
   return is_copy ? *outer : *torchrun;
 }
 
@@ -110,10 +108,10 @@ int share_of_cores() {
   constexpr int kNoLimit = std::numeric_limits<int>::max();
   try {
     const int sharers = find_launcher().ranks.local_size;
-    if (sharers == 1 || first_set({"OMP_NUM_THREADS"}) != nullptr) return kNoLimit;
+    if (sharers == 1 || is_set("OMP_NUM_THREADS")) return kNoLimit;
     return std::max(1, cores_of_host() / sharers);
   } catch (const Error&) {
-    // Only a program that asks for its rank need hear of that.
+    // Bad variables are an error only for a program that asks for its rank.
     return kNoLimit;
   }
 }

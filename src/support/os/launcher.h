@@ -22,7 +22,7 @@ struct Launcher {
   bool offers_mpi = false;
 };
 
-/// Raises an error if the variables make no sense.
+/// Raises an error if the variables are malformed or inconsistent.
 Launcher find_launcher();
 
 /// The most threads that a rank can run and leave the others on its host as many cores. There is no

@@ -44,10 +44,10 @@ TEST(CommandBuffer, ReplaysOnCurrentContentsAndAllocatesNothing) {
 
   // It has intermediates, scratch memory, a loop, a collective and a seed.
   Fusion fusion;
-  const auto trip = [](const Scalar&, const std::vector<Tensor>& carried) {
+  const auto iteration = [](const Scalar&, const std::vector<Tensor>& carried) {
     return std::vector<Value>{ops::all_reduce(carried[0] * 2)};
   };
-  const Tensor x = ops::for_loop(fusion, 3, trip, {fusion.define_tensor({-1, -1})})[0];
+  const Tensor x = ops::for_loop(fusion, 3, iteration, {fusion.define_tensor({-1, -1})})[0];
   fusion.add_output(ops::cumsum(x, 1) + ops::floor(ops::rand_like(x)));
   const Executable executable(fusion);
   const CommandBuffer buffer = executable.capture(inputs);

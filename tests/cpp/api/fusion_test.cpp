@@ -60,9 +60,10 @@ TEST_F(FusionTest, RaisesTheMessageOfAFailedCheck) {
 }
 
 TEST_F(FusionTest, LoopsOverSlicesAndCollectives) {
-  const auto reverse = [&](const Scalar& trip, const std::vector<Tensor>& carried) {
-    const Tensor element = ops::all_reduce(ops::dynamic_slice(x, {trip + ops::rank(fusion)}, {1}));
-    return std::vector<Value>{ops::dynamic_update_slice(carried[0], element, {3 - trip})};
+  const auto reverse = [&](const Scalar& iteration, const std::vector<Tensor>& carried) {
+    const Tensor element =
+        ops::all_reduce(ops::dynamic_slice(x, {iteration + ops::rank(fusion)}, {1}));
+    return std::vector<Value>{ops::dynamic_update_slice(carried[0], element, {3 - iteration})};
   };
   fusion.add_output(ops::for_loop(fusion, 3, reverse, {-x})[0]);
   const Executable executable(fusion);
@@ -103,7 +104,7 @@ TEST_F(FusionTest, ANumberIsComparedExactlyOrMustFit) {
 
 TEST_F(FusionTest, AnInterruptCheckEndsALoop) {
   struct Interrupt {};
-  const auto negate = [](const Scalar& /*trip*/, const std::vector<Tensor>& carried) {
+  const auto negate = [](const Scalar& /*iteration*/, const std::vector<Tensor>& carried) {
     return std::vector<Value>{-carried[0]};
   };
   fusion.add_output(ops::for_loop(fusion, fusion.define_scalar(DType::Int64), negate, {x})[0]);

@@ -50,7 +50,7 @@ TEST(Limits, RefuseAnArrayWhoseBytesOverflow) {
 
 Tensor nested_loops(const Fusion& fusion, const Tensor& x, size_t depth) {
   if (depth == 0) return x + 1;
-  const auto body = [&](const Scalar& /*trip*/, const std::vector<Tensor>& carried) {
+  const auto body = [&](const Scalar& /*iteration*/, const std::vector<Tensor>& carried) {
     return std::vector<Value>{nested_loops(fusion, carried.front(), depth - 1)};
   };
   return ops::for_loop(fusion, 1, body, {x}).front();
