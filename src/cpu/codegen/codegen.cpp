@@ -1,18 +1,16 @@
 #include "cpu/codegen/codegen.h"
 
-#include <array>
+#include <limits>
 #include <map>
-#include <utility>
 #include <vector>
 
 #include "cpu/codegen/elementwise.h"
-#include "cpu/codegen/lanes.h"
 #include "cpu/codegen/memory_writer.h"
-#include "cpu/codegen/multiply_add.h"
+#include "cpu/codegen/operators.h"
 #include "cpu/codegen/writer.h"
 #include "support/fail.h"
 #include "support/match.h"
-#include "support/text.h"
+#include "support/transformed.h"
 
 namespace frit::cpu {
 namespace {
@@ -87,27 +85,25 @@ class Generator {
     const std::string exit = writer_.new_label("exit");
     const std::string next = writer_.new_register();
     const auto enter_below_end = [&](const std::string& counter) {
-      const Value is_below = writer_.define(
-          {DType::Bool}, strformat("icmp slt i64 {}, {}", counter, values_[loop.end].name));
-      writer_.emit(strformat("br {}, label %{}, label %{}", is_below, head, exit));
+      const Value is_below =
+          writer_.define({DType::Bool}, "icmp slt i64 {}, {}", counter, values_[loop.end].name);
+      writer_.emit("br {}, label %{}, label %{}", is_below, head, exit);
     };
     enter_below_end(values_[loop.begin].name);
     writer_.begin_block(head);
-    values_[id] = writer_.define(
-        {DType::Int64},
-        strformat("phi i64 [{}, %{}], [{}, %{}]", values_[loop.begin].name, before, next, latch));
+    values_[id] = writer_.define({DType::Int64}, "phi i64 [{}, %{}], [{}, %{}]",
+                                 values_[loop.begin].name, before, next, latch);
     write_block(loop.body);
     writer_.continue_at(latch);
-    writer_.emit(strformat("{} = add nsw {}, {}", next, values_[id], loop.step));
+    writer_.emit("{} = add nsw {}, {}", next, values_[id], loop.step);
     enter_below_end(next);
     writer_.begin_block(exit);
   }
 
-  template <typename Then>
-  void write_if(const Value& condition, Then then) {
+  void write_if(const Value& condition, const auto& then) {
     const std::string taken = writer_.new_label("then");
     const std::string done = writer_.new_label("done");
-    writer_.emit(strformat("br {}, label %{}, label %{}", condition, taken, done));
+    writer_.emit("br {}, label %{}, label %{}", condition, taken, done);
     writer_.begin_block(taken);
     then();
     writer_.continue_at(done);
@@ -115,29 +111,27 @@ class Generator {
 
   /// The first thread to fail fills in the `Failure`.
   void write_failure(const kernel::FailIf& failure) {
-    const Value& condition = values_[failure.condition];
-    write_if(combine_lanes(graph::Op::Or, condition), [&] {
+    write_if(combine_lanes(graph::Op::Or, values_[failure.condition]), [&] {
       const Failure::Kind kind = failure.index ? Failure::Kind::Index : Failure::Kind::Message;
       const std::string exchange = writer_.new_register();
-      writer_.emit(strformat("{} = cmpxchg ptr %failure, i64 0, i64 {} monotonic monotonic",
-                             exchange, static_cast<int64_t>(kind)));
-      write_if(writer_.define({DType::Bool}, strformat("extractvalue {{i64, i1}} {}, 1", exchange)),
-               [&] {
-                 if (!failure.index || !failure.extent) {
-                   writer_.emit(strformat("store ptr {}, ptr {}",
-                                          writer_.string_constant(failure.message),
-                                          word("%failure", 3)));
-                   return;
-                 }
-                 const Value& index = values_[*failure.index];
-                 const Literal least = graph::identity(graph::Op::Max, DType::Int64);
-                 const std::array choice = {condition, index,
-                                            writer_.constant(least, index.type.lanes)};
-                 const Value culprits = write_elementwise(graph::Op::Where, DType::Int64, choice);
-                 write_store(combine_lanes(graph::Op::Max, culprits), {word("%failure", 1)}, {});
-                 write_store(values_[*failure.extent], {word("%failure", 2)}, {});
-               });
+      writer_.emit("{} = cmpxchg ptr %failure, i64 0, i64 {} monotonic monotonic", exchange,
+                   static_cast<int64_t>(kind));
+      const Value is_first =
+          writer_.define({DType::Bool}, "extractvalue {{i64, i1}} {}, 1", exchange);
+      write_if(is_first, [&] { write_failure_details(failure); });
     });
+  }
+
+  void write_failure_details(const kernel::FailIf& failure) {
+    if (!failure.index || !failure.extent) {
+      writer_.emit("store ptr {}, ptr {}", writer_.string_constant(failure.message),
+                   word("%failure", 3));
+      return;
+    }
+    const Value culprits = select(values_[failure.condition], values_[*failure.index],
+                                  std::numeric_limits<int64_t>::min());
+    write_store(combine_lanes(graph::Op::Max, culprits), {word("%failure", 1)}, {});
+    write_store(values_[*failure.extent], {word("%failure", 2)}, {});
   }
 
   void write_streamed(Id condition, const std::vector<const kernel::Store*>& stores) {
@@ -147,15 +141,16 @@ class Generator {
     const std::string stream = writer_.new_label("stream");
     const std::string cache = writer_.new_label("cache");
     const std::string done = writer_.new_label("stored");
-    writer_.emit(strformat("br {}, label %{}, label %{}", values_[condition], stream, cache));
+    writer_.emit("br {}, label %{}, label %{}", values_[condition], stream, cache);
     writer_.begin_block(stream);
     for (size_t k = 0; k < stores.size(); ++k) {
       write_streaming_store(values_[stores[k]->value], locations[k].pointer, stores[k]->alignment);
     }
-    writer_.emit(strformat("br label %{}", done));
+    writer_.emit("br label %{}", done);
     writer_.begin_block(cache);
-    for (size_t k = 0; k < stores.size(); ++k)
+    for (size_t k = 0; k < stores.size(); ++k) {
       write_store(values_[stores[k]->value], locations[k], {});
+    }
     writer_.continue_at(done);
   }
 
@@ -164,10 +159,7 @@ class Generator {
   }
 
   std::vector<Value> values_of(const std::vector<Id>& ids) const {
-    std::vector<Value> values;
-    values.reserve(ids.size());
-    for (const Id id : ids) values.push_back(values_[id]);
-    return values;
+    return transformed(ids, [&](Id id) { return values_[id]; });
   }
 
   Location locate(const kernel::Address& address) {
@@ -193,7 +185,7 @@ class Generator {
 
   // A buffer's value is a pointer, whose type is that of its elements.
   Value value_of(Type type, const kernel::BufferParameter& op) {
-    return writer_.define(type, strformat("load ptr, ptr {}, align 8", word("%slots", op.slot)));
+    return writer_.define(type, "load ptr, ptr {}, align 8", word("%slots", op.slot));
   }
 
   Value value_of(Type type, const kernel::Scratch& op) {
@@ -214,18 +206,17 @@ class Generator {
   }
 
   Value value_of(Type type, const kernel::Quotient& op) {
-    return writer_.define(type,
-                          strformat("udiv {}, {}", values_[op.dividend], values_[op.divisor].name));
+    return writer_.define(type, "udiv {}, {}", values_[op.dividend], values_[op.divisor].name);
   }
 
   Value value_of(Type type, const kernel::LaneIndex& /*op*/) { return lane_numbers(writer_, type); }
 
   Value value_of(Type type, const kernel::Splat& op) {
-    return write_splat(values_[op.scalar], type.lanes);
+    return splat(values_[op.scalar], type.lanes);
   }
 
   Value value_of(Type /*type*/, const kernel::Shuffle& op) {
-    return write_shuffle(values_of(op.sources), op.picks);
+    return shuffle(values_of(op.sources), op.picks);
   }
 
   Value value_of(Type /*type*/, const kernel::CombineLanes& op) {

@@ -2,7 +2,6 @@
 
 #include "cpu/codegen/memory_writer.h"
 #include "cpu/codegen/operators.h"
-#include "support/text.h"
 
 namespace frit::cpu {
 
@@ -18,18 +17,17 @@ Values iterate(const Values& initial, const std::function<Iteration(const Values
   Values next;
   for (const Value& first : initial) {
     next.push_back({&writer, first.type, writer.new_register()});
-    state.push_back(
-        writer.define(first.type, strformat("phi {} [{}, %{}], [{}, %{}]", first.type, first.name,
-                                            before, next.back().name, latch)));
+    state.push_back(writer.define(first.type, "phi {} [{}, %{}], [{}, %{}]", first.type, first.name,
+                                  before, next.back().name, latch));
   }
   const Iteration iteration = step(state);
 
   // The phis had to name their next values before `step` made them; these copies supply the names.
   writer.continue_at(latch);
   for (size_t i = 0; i < next.size(); ++i) {
-    writer.emit(strformat("{} = bitcast {} to {}", next[i].name, iteration.state[i], next[i].type));
+    writer.emit("{} = bitcast {} to {}", next[i].name, iteration.state[i], next[i].type);
   }
-  writer.emit(strformat("br {}, label %{}, label %{}", iteration.continues, head, after));
+  writer.emit("br {}, label %{}, label %{}", iteration.continues, head, after);
   writer.begin_block(after);
   return next;
 }
@@ -90,9 +88,8 @@ Value unless_rare(const Value& usual, const Value& is_rare, const std::function<
   Writer& writer = *usual.writer;
   const std::string cold = writer.new_label("rare");
   const std::string merge = writer.new_label("usual");
-  writer.emit(
-      strformat(R"(br {}, label %{}, label %{}, !prof !{{!"branch_weights", i32 1, i32 {}}})",
-                any(is_rare), cold, merge, 1 << 20));
+  writer.emit(R"(br {}, label %{}, label %{}, !prof !{{!"branch_weights", i32 1, i32 {}}})",
+              any(is_rare), cold, merge, 1 << 20);
   const std::string usual_end = writer.current_block();
 
   writer.begin_block(cold);
@@ -100,8 +97,8 @@ Value unless_rare(const Value& usual, const Value& is_rare, const std::function<
   const std::string cold_end = writer.current_block();
 
   writer.continue_at(merge);
-  return writer.define(usual.type, strformat("phi {} [{}, %{}], [{}, %{}]", usual.type, usual.name,
-                                             usual_end, mended.name, cold_end));
+  return writer.define(usual.type, "phi {} [{}, %{}], [{}, %{}]", usual.type, usual.name, usual_end,
+                       mended.name, cold_end);
 }
 
 }  // namespace frit::cpu

@@ -4,7 +4,6 @@
 
 #include "cpu/codegen/control.h"
 #include "cpu/codegen/operators.h"
-#include "support/text.h"
 
 namespace frit::cpu {
 namespace {
@@ -17,15 +16,15 @@ std::string native_type(std::string_view element, int lanes) {
 Value widen_natively(const Value& x, std::string_view element) {
   const std::string native = native_type(element, x.type.lanes);
   const Type wide = x.type.with(DType::Float32);
-  const Value narrow = x.writer->define(x.type, strformat("bitcast {} to {}", x, native));
-  return x.writer->define(wide, strformat("fpext {} {} to {}", native, narrow.name, wide));
+  const Value narrow = x.writer->define(x.type, "bitcast {} to {}", x, native);
+  return x.writer->define(wide, "fpext {} {} to {}", native, narrow.name, wide);
 }
 
 Value narrow_natively(const Value& x, DType dtype, std::string_view element) {
   const std::string native = native_type(element, x.type.lanes);
   const Type type = x.type.with(dtype);
-  const Value narrow = x.writer->define(type, strformat("fptrunc {} to {}", x, native));
-  return x.writer->define(type, strformat("bitcast {} {} to {}", native, narrow.name, type));
+  const Value narrow = x.writer->define(type, "fptrunc {} to {}", x, native);
+  return x.writer->define(type, "bitcast {} {} to {}", native, narrow.name, type);
 }
 
 Value widen_bfloat16(const Value& x) {
@@ -40,7 +39,7 @@ Value upper_halves(const Value& bits, DType dtype) {
   }
   // One permute of two registers, in place of two shifts, two narrowings and an insert.
   const Type pairs{dtype, 2 * lanes};
-  const Value halves = bits.writer->define(pairs, strformat("bitcast {} to {}", bits, pairs));
+  const Value halves = bits.writer->define(pairs, "bitcast {} to {}", bits, pairs);
   return shuffle(halves, halves, lanes, [](int lane) { return 2 * lane + 1; });
 }
 

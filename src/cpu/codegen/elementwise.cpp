@@ -1,11 +1,14 @@
 #include "cpu/codegen/elementwise.h"
 
+#include <array>
+#include <tuple>
+
 #include "cpu/codegen/control.h"
 #include "cpu/codegen/convert.h"
-#include "cpu/codegen/integer.h"
 #include "cpu/codegen/math/math.h"
 #include "cpu/codegen/operators.h"
 #include "support/fail.h"
+#include "support/philox.h"
 
 namespace frit::cpu {
 namespace {
@@ -35,6 +38,109 @@ Value approximate(Op op, std::span<const Value> operands, Value (*inlined)(Argum
   }
 }
 
+// The integer operators that take more than one instruction. Only a zero divisor is undefined.
+
+int bits_in(const Value& x) { return 8 * size_of(x.type.dtype); }
+
+Value integer_divide(const Value& a, const Value& b) {
+  const DType dtype = a.type.dtype;
+  // No vector unit divides integers, but a float with digits to spare never rounds a quotient up
+  // to the next whole number. A constant divisor does better still, as a multiplication.
+  if (a.type.lanes > 1 && dtype != DType::Int64 && !b.is_constant()) {
+    const DType real = dtype == DType::Int32 ? DType::Float64 : DType::Float32;
+    return convert(convert(a, real) / convert(b, real), dtype);
+  }
+  if (!is_signed_integer(dtype)) return a / b;
+  // The machine's own lowest / -1 traps.
+  const Value negates = b == -1;
+  return select(negates, -a, a / select(negates, 1, b));
+}
+
+Value integer_power(const Value& base, const Value& exponent) {
+  // A negative exponent matters only to the bases 1 and -1, and to them only by its parity.
+  const Value is_negative = exponent < 0;
+  const Value one = Operand(1).like(base);
+  const Value count = select(is_negative, exponent & 1, exponent);
+  const Value product = iterate({one, base, count}, [](const Values& state) {
+    const auto& [so_far, square, bits] = std::tie(state[0], state[1], state[2]);
+    const Value other_bits = bits >> 1;
+    return Iteration{
+        {select((bits & 1) != 0, so_far * square, so_far), square * square, other_bits},
+        any(other_bits != 0)};
+  })[0];
+  return select(is_negative & (abs(base) != 1), 0, product);
+}
+
+Value shift_left(const Value& a, const Value& count) {
+  // A count out of range gives poison, which the select never takes.
+  return select(is_below_unsigned(count, bits_in(a)), a << count, 0);
+}
+
+Value shift_right(const Value& a, const Value& count) {
+  if (!is_signed_integer(a.type.dtype)) return select(count < bits_in(a), a >> count, 0);
+  return a >> intrinsic("umin", {count, Operand(bits_in(a) - 1).like(count)});
+}
+
+Value gcd(const Value& a, const Value& b) {
+  // Euclid's algorithm, unsigned so that the lowest integer has a magnitude.
+  return for_each_lane(std::array{abs(a), abs(b)}, [](const Values& magnitudes) {
+    return iterate(magnitudes, [](const Values& pair) {
+      const Value is_done = pair[1] == 0;
+      const Value rest = binary("urem", pair[0], select(is_done, 1, pair[1]));
+      return Iteration{{select(is_done, pair[0], pair[1]), rest}, rest != 0};
+    })[0];
+  });
+}
+
+Value philox_bits(const Value& counter, const Value& stream, const Value& seed) {
+  // Each word is the low half of a 64-bit lane, where a widening multiplication looks for it. The
+  // high half holds anything, and is masked only where it would matter.
+  const auto low = [](const Value& x) { return x & 0xFFFF'FFFF; };
+  const auto high = [](const Value& x) { return shift_right_unsigned(x, 32); };
+  std::array words = {counter, high(counter), stream, high(stream)};
+  std::array key = {seed, high(seed)};
+  for (int round = 0; round < philox::kRounds; ++round) {
+    const Value first = low(words[0]) * philox::kMultipliers[0];
+    const Value second = low(words[2]) * philox::kMultipliers[1];
+    words = {high(second) ^ words[1] ^ key[0], second, high(first) ^ words[3] ^ key[1], first};
+    key = {key[0] + philox::kKeySteps[0], key[1] + philox::kKeySteps[1]};
+  }
+  return words[1] << 32 | low(words[0]);
+}
+
+Value half_of(const Value& vector, int which) {
+  const int lanes = vector.type.lanes / 2;
+  if (lanes > 1) {
+    return shuffle(vector, vector, lanes, [&](int lane) { return which * lanes + lane; });
+  }
+  return vector.writer->define({vector.type.dtype}, "extractelement {}, i64 {}", vector, which);
+}
+
+Value fused(const Value& a, const Value& b, const Value& sum) {
+  // Without the instruction, LLVM would call a library for each lane.
+  return sum.writer->machine().has_fma ? intrinsic("fma", {a, b, sum}) : sum + a * b;
+}
+
+/// An int32 for each lane, with the first of its pair in the lower half.
+Value as_words(const Value& pairs, int lanes) {
+  const Type words{DType::Int32, pairs.type.lanes / 2};
+  return splat(pairs.writer->define(words, "bitcast {} to {}", pairs, words), lanes);
+}
+
+Value dot_of_pairs(const Value& a, const Value& b, const Value& sum) {
+  Writer& writer = *sum.writer;
+  const std::string pairs = strformat("<{} x bfloat>", 2 * sum.type.lanes);
+  const std::string name =
+      strformat("@{}.{}", writer.machine().dot_product->name, 32 * sum.type.lanes);
+  const auto as_pairs = [&](const Value& words) {
+    return writer.define(words.type, "bitcast {} to {}", words, pairs).name;
+  };
+  writer.declare(strformat("declare {0} {1}({0}, {2}, {2})", sum.type, name, pairs));
+  const std::string first = as_pairs(a);
+  return writer.define(sum.type, "call {0} {1}({2}, {3} {4}, {3} {5})", sum.type, name, sum, pairs,
+                       first, as_pairs(b));
+}
+
 }  // namespace
 
 Value write_elementwise(Op op, DType result, std::span<const Value> operands) {
@@ -53,9 +159,9 @@ Value write_elementwise(Op op, DType result, std::span<const Value> operands) {
     case Op::Add: return a + b;
     case Op::Sub: return a - b;
     case Op::Mul: return a * b;
-    case Op::Div: return is_float ? a / b : integer::divide(a, b);
-    case Op::Rem: return is_float ? call_library("fmod", operands) : integer::remainder(a, b);
-    case Op::Pow: return is_float ? approximate(op, operands, math::pow) : integer::power(a, b);
+    case Op::Div: return is_float ? a / b : integer_divide(a, b);
+    case Op::Rem: return is_float ? call_library("fmod", operands) : a - integer_divide(a, b) * b;
+    case Op::Pow: return is_float ? approximate(op, operands, math::pow) : integer_power(a, b);
     case Op::Min: return extremum(a, b, b < a);
     case Op::Max: return extremum(a, b, b > a);
 
@@ -68,10 +174,10 @@ Value write_elementwise(Op op, DType result, std::span<const Value> operands) {
     case Op::And: return a & b;
     case Op::Or: return a | b;
     case Op::Xor: return a ^ b;
-    case Op::ShiftLeft: return integer::shift_left(a, b);
-    case Op::ShiftRight: return integer::shift_right(a, b);
-    case Op::Gcd: return integer::gcd(a, b);
-    case Op::Philox: return integer::philox(operands[0], operands[1], operands[2]);
+    case Op::ShiftLeft: return shift_left(a, b);
+    case Op::ShiftRight: return shift_right(a, b);
+    case Op::Gcd: return gcd(a, b);
+    case Op::Philox: return philox_bits(operands[0], operands[1], operands[2]);
 
     case Op::Floor: return intrinsic("floor", {a});
     case Op::Ceil: return intrinsic("ceil", {a});
@@ -107,6 +213,36 @@ Value write_elementwise(Op op, DType result, std::span<const Value> operands) {
     case Op::Lgamma: return call_library(graph::info(op).name, operands);
   }
   unreachable();
+}
+
+Value combine_lanes(graph::Op combiner, Value value) {
+  const Type scalar{value.type.dtype};
+  if (scalar.dtype == DType::Bool && value.type.lanes > 1) {
+    const std::string name = strformat("llvm.vector.reduce.{}.{}", combiner, mangled(value.type));
+    return value.writer->call(scalar, name, {value});
+  }
+  while (value.type.lanes > 1) {
+    const std::array halves = {half_of(value, 0), half_of(value, 1)};
+    value = write_elementwise(combiner, scalar.dtype, halves);
+  }
+  return value;
+}
+
+Value write_multiply_add(const Value& a, const Value& b, const Value& sum) {
+  if (a.type == sum.type) return fused(a, b, sum);
+  const int lanes = sum.type.lanes;
+  const Value x = as_words(a, lanes);
+  const Value y = as_words(b, lanes);
+  if (sum.writer->machine().dot_product != nullptr) return dot_of_pairs(x, y, sum);
+
+  // A bfloat16 is the upper half of a float32, where the second of each pair is already. The
+  // instruction above adds that one first too.
+  const auto second = [](const Value& words) { return bitcast(words & -0x10000, DType::Float32); };
+  const auto first = [](const Value& words) { return bitcast(words << 16, DType::Float32); };
+  const Value x_second = second(x);
+  const Value partial = fused(x_second, second(y), sum);
+  const Value x_first = first(x);
+  return fused(x_first, first(y), partial);
 }
 
 }  // namespace frit::cpu

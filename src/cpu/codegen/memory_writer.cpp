@@ -1,7 +1,6 @@
 #include "cpu/codegen/memory_writer.h"
 
-#include "cpu/codegen/lanes.h"
-#include "support/text.h"
+#include "cpu/codegen/operators.h"
 
 namespace frit::cpu {
 namespace {
@@ -12,9 +11,7 @@ constexpr int kMostVectorBytes = 512;
 Type in_memory(Type type) { return type.dtype == DType::Bool ? type.with(DType::UInt8) : type; }
 
 Value to_memory(const Value& value) {
-  if (value.type.dtype != DType::Bool) return value;
-  const Type bytes = in_memory(value.type);
-  return value.writer->define(bytes, strformat("zext {} to {}", value, bytes));
+  return value.type.dtype == DType::Bool ? conversion("zext", value, DType::UInt8) : value;
 }
 
 /// The operands that the masked intrinsics have in common, and how their names end.
@@ -29,14 +26,13 @@ struct MaskedAccess {
       : suffix(mangled(type) + ".p0"),
         pointer_type("ptr"),
         pointer(location.pointer),
-        mask(given ? write_splat(*given, type.lanes)
-                   : writer.constant(type.with(DType::Bool), true)) {
+        mask(given ? splat(*given, type.lanes) : writer.constant(type.with(DType::Bool), true)) {
     if (!location.lane_offsets) return;
     suffix = strformat("{}.v{}p0", mangled(type), type.lanes);
     pointer_type = strformat("<{} x ptr>", type.lanes);
     pointer = writer.new_register();
-    writer.emit(strformat("{} = getelementptr {}, ptr {}, {}", pointer, Type{type.dtype},
-                          location.pointer, *location.lane_offsets));
+    writer.emit("{} = getelementptr {}, ptr {}, {}", pointer, Type{type.dtype}, location.pointer,
+                *location.lane_offsets);
   }
 };
 
@@ -48,9 +44,8 @@ Value load_masked(Writer& writer, Type type, const Location& from,
   writer.declare(strformat("declare {0} {1}({2}, i32, {3}, {0})", type, name, access.pointer_type,
                            access.mask.type));
   // Zeros rather than poison, and rather than stale lanes that might be slow subnormals.
-  return writer.define(
-      type, strformat("call {0} {1}({2} {3}, i32 {4}, {5}, {0} zeroinitializer)", type, name,
-                      access.pointer_type, access.pointer, size_of(type.dtype), access.mask));
+  return writer.define(type, "call {0} {1}({2} {3}, i32 {4}, {5}, {0} zeroinitializer)", type, name,
+                       access.pointer_type, access.pointer, size_of(type.dtype), access.mask);
 }
 
 Value load_plain(Writer& writer, Type type, std::string pointer, const std::optional<Value>& mask) {
@@ -59,11 +54,10 @@ Value load_plain(Writer& writer, Type type, std::string pointer, const std::opti
     writer.declare(strformat("@zeros = private constant [{} x i8] zeroinitializer, align {}",
                              kMostVectorBytes, kCacheLineBytes));
     const std::string chosen = writer.new_register();
-    writer.emit(strformat("{} = select {}, ptr {}, ptr @zeros", chosen, *mask, pointer));
+    writer.emit("{} = select {}, ptr {}, ptr @zeros", chosen, *mask, pointer);
     pointer = chosen;
   }
-  return writer.define(type,
-                       strformat("load {}, ptr {}, align {}", type, pointer, size_of(type.dtype)));
+  return writer.define(type, "load {}, ptr {}, align {}", type, pointer, size_of(type.dtype));
 }
 
 }  // namespace
@@ -71,8 +65,7 @@ Value load_plain(Writer& writer, Type type, std::string pointer, const std::opti
 std::string write_pointer(Writer& writer, DType dtype, const std::string& base,
                           const std::string& offset) {
   std::string pointer = writer.new_register();
-  writer.emit(strformat("{} = getelementptr {}, ptr {}, i64 {}", pointer, in_memory({dtype}), base,
-                        offset));
+  writer.emit("{} = getelementptr {}, ptr {}, i64 {}", pointer, in_memory({dtype}), base, offset);
   return pointer;
 }
 
@@ -82,7 +75,7 @@ Value write_load(Writer& writer, Type type, const Location& from,
   Value loaded = is_plain ? load_plain(writer, in_memory(type), from.pointer, mask)
                           : load_masked(writer, in_memory(type), from, mask);
   if (type.dtype != DType::Bool) return loaded;
-  return writer.define(type, strformat("icmp ne {}, zeroinitializer", loaded));
+  return writer.define(type, "icmp ne {}, zeroinitializer", loaded);
 }
 
 void write_store(const Value& value, const Location& to, const std::optional<Value>& mask) {
@@ -90,7 +83,7 @@ void write_store(const Value& value, const Location& to, const std::optional<Val
   const Value stored = to_memory(value);
   const int alignment = size_of(stored.type.dtype);
   if (!to.lane_offsets && !mask) {
-    writer.emit(strformat("store {}, ptr {}, align {}", stored, to.pointer, alignment));
+    writer.emit("store {}, ptr {}, align {}", stored, to.pointer, alignment);
     return;
   }
   const MaskedAccess access(writer, stored.type, to, mask);
@@ -98,19 +91,19 @@ void write_store(const Value& value, const Location& to, const std::optional<Val
       strformat("@llvm.masked.{}.{}", to.lane_offsets ? "scatter" : "store", access.suffix);
   writer.declare(strformat("declare void {}({}, {}, i32, {})", name, stored.type,
                            access.pointer_type, access.mask.type));
-  writer.emit(strformat("call void {}({}, {} {}, i32 {}, {})", name, stored, access.pointer_type,
-                        access.pointer, alignment, access.mask));
+  writer.emit("call void {}({}, {} {}, i32 {}, {})", name, stored, access.pointer_type,
+              access.pointer, alignment, access.mask);
 }
 
 void write_streaming_store(const Value& value, const std::string& pointer, int alignment) {
-  value.writer->emit(strformat("store {}, ptr {}, align {}, !nontemporal !{{i32 1}}",
-                               to_memory(value), pointer, alignment));
+  value.writer->emit("store {}, ptr {}, align {}, !nontemporal !{{i32 1}}", to_memory(value),
+                     pointer, alignment);
 }
 
 void write_prefetch(Writer& writer, const std::string& pointer) {
   writer.declare("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)");
   // For reading, of data, into the second-level cache: a row ahead may not fit the first.
-  writer.emit(strformat("call void @llvm.prefetch.p0(ptr {}, i32 0, i32 2, i32 1)", pointer));
+  writer.emit("call void @llvm.prefetch.p0(ptr {}, i32 0, i32 2, i32 1)", pointer);
 }
 
 }  // namespace frit::cpu

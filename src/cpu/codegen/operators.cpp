@@ -1,6 +1,9 @@
 #include "cpu/codegen/operators.h"
 
+#include <numeric>
+#include <set>
 #include <utility>
+#include <vector>
 
 #include "support/fail.h"
 
@@ -27,8 +30,7 @@ std::pair<Value, Value> values_of(const Operand& a, const Operand& b) {
 
 Value arithmetic(const Spellings& opcodes, const Operand& a, const Operand& b) {
   const auto [left, right] = values_of(a, b);
-  return left.writer->define(left.type,
-                             strformat("{} {}, {}", opcodes.of(left.type.dtype), left, right.name));
+  return left.writer->define(left.type, "{} {}, {}", opcodes.of(left.type.dtype), left, right.name);
 }
 
 Value compare(const Spellings& opcodes, const Operand& a, const Operand& b) {
@@ -53,7 +55,7 @@ Value operator/(const Operand& a, const Operand& b) {
 }
 
 Value operator-(const Value& a) {
-  return is_floating(a.type.dtype) ? a.writer->define(a.type, strformat("fneg {}", a)) : 0 - a;
+  return is_floating(a.type.dtype) ? a.writer->define(a.type, "fneg {}", a) : 0 - a;
 }
 
 Value operator&(const Operand& a, const Operand& b) { return binary("and", a, b); }
@@ -97,7 +99,7 @@ Value is_nan(const Value& x) { return compare({"fcmp uno", ""}, x, x); }
 
 Value select(const Value& condition, const Operand& if_true, const Operand& if_false) {
   const auto [yes, no] = values_of(if_true, if_false);
-  return yes.writer->define(yes.type, strformat("select {}, {}, {}", condition, yes, no));
+  return yes.writer->define(yes.type, "select {}, {}, {}", condition, yes, no);
 }
 
 Value any(const Value& condition) {
@@ -113,8 +115,8 @@ Value shuffle(const Value& a, const Value& b, int count, const std::function<int
     picks += lane == 0 ? "i32 " : ", i32 ";
     picks += pick < 0 ? "poison" : std::to_string(pick);
   }
-  return a.writer->define({a.type.dtype, count},
-                          strformat("shufflevector {}, {}, <{} x i32> <{}>", a, b, count, picks));
+  return a.writer->define({a.type.dtype, count}, "shufflevector {}, {}, <{} x i32> <{}>", a, b,
+                          count, picks);
 }
 
 Value abs(const Value& x) {
@@ -130,7 +132,7 @@ Value binary(std::string_view opcode, const Operand& a, const Operand& b) {
 
 Value conversion(std::string_view opcode, const Value& x, DType dtype) {
   const Type type = x.type.with(dtype);
-  return x.writer->define(type, strformat("{} {} to {}", opcode, x, type));
+  return x.writer->define(type, "{} {} to {}", opcode, x, type);
 }
 
 Value bitcast(const Value& x, DType dtype) {
@@ -143,6 +145,45 @@ Value intrinsic(std::string_view name, std::initializer_list<Value> arguments) {
   const Value& first = *arguments.begin();
   return first.writer->call(first.type, strformat("llvm.{}.{}", name, mangled(first.type)),
                             arguments);
+}
+
+Value lane_numbers(Writer& writer, Type type) {
+  std::vector<int> numbers(type.lanes);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const auto spell = [&](int number) { return strformat("{} {}", Type{type.dtype}, number); };
+  return {&writer, type, "<" + join(numbers, ", ", spell) + ">"};
+}
+
+Value splat(const Value& scalar, int lanes) {
+  if (scalar.type.lanes == lanes) return scalar;
+  const Type type{scalar.type.dtype, lanes};
+  const Value first =
+      scalar.writer->define(type, "insertelement {} poison, {}, i64 0", type, scalar);
+  return scalar.writer->define(type, "shufflevector {}, {} poison, <{} x i32> zeroinitializer",
+                               first, type, lanes);
+}
+
+// Folds in one source at a time, since machines shuffle two registers at once.
+Value shuffle(std::span<const Value> sources, std::span<const int> picks) {
+  const auto lanes = static_cast<int>(picks.size());
+  std::set<int> used;
+  for (const int pick : picks) used.insert(pick / lanes);
+  const int first = *used.begin();
+  if (used.size() > 1) used.erase(first);
+
+  Value result = sources[first];
+  std::vector<int> places(lanes, -1);
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (picks[lane] / lanes == first) places[lane] = picks[lane] % lanes;
+  }
+  for (const int source : used) {
+    for (int lane = 0; lane < lanes; ++lane) {
+      if (picks[lane] / lanes == source) places[lane] = lanes + picks[lane] % lanes;
+    }
+    result = shuffle(result, sources[source], lanes, [&](int lane) { return places[lane]; });
+    for (int lane = 0; lane < lanes; ++lane) places[lane] = places[lane] < 0 ? -1 : lane;
+  }
+  return result;
 }
 
 }  // namespace frit::cpu

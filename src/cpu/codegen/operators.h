@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <functional>
+#include <span>
 #include <string_view>
 #include <variant>
 
@@ -59,9 +60,14 @@ Value select(const Value& condition, const Operand& if_true, const Operand& if_f
 /// A scalar: whether `condition` holds in any lane.
 Value any(const Value& condition);
 
+/// The constant 0, 1, 2, ...
+Value lane_numbers(Writer& writer, Type type);
+Value splat(const Value& scalar, int lanes);
 /// A vector of `count` lanes, whose lane i is lane `source(i)` of `a` followed by `b`, or
 /// anything if that is negative.
 Value shuffle(const Value& a, const Value& b, int count, const std::function<int(int)>& source);
+/// Lane `k` is element `picks[k]` of the sources laid end to end. All have the result's type.
+Value shuffle(std::span<const Value> sources, std::span<const int> picks);
 
 /// The magnitude. The lowest integer stays as it is.
 Value abs(const Value& x);

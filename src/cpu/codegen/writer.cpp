@@ -69,7 +69,7 @@ std::string Writer::new_register() { return strformat("%v{}", names_++); }
 
 Value Writer::define(Type type, std::string_view instruction) {
   Value value{this, type, new_register()};
-  emit(strformat("{} = {}", value.name, instruction));
+  emit("{} = {}", value.name, instruction);
   return value;
 }
 
@@ -86,7 +86,7 @@ Value Writer::splat(const Literal& value, int lanes) {
 
 Value Writer::call(Type result, std::string_view function, std::initializer_list<Value> arguments) {
   declare(strformat("declare {} @{}({})", result, function, join(arguments, ", ", &Value::type)));
-  return define(result, strformat("call {} @{}({})", result, function, join(arguments)));
+  return define(result, "call {} @{}({})", result, function, join(arguments));
 }
 
 void Writer::declare(std::string line) { declarations_.insert(std::move(line)); }
@@ -113,7 +113,7 @@ void Writer::begin_block(const std::string& label) {
 }
 
 void Writer::continue_at(const std::string& label) {
-  emit(strformat("br label %{}", label));
+  emit("br label %{}", label);
   begin_block(label);
 }
 

@@ -1,16 +1,15 @@
 #pragma once
 
 #include <concepts>
-#include <cstdint>
 #include <initializer_list>
 #include <set>
-#include <span>
 #include <string>
 #include <string_view>
 
 #include "cpu/host/machine.h"
 #include "frit/dtype.h"
 #include "support/literal.h"
+#include "support/text.h"
 
 namespace frit::cpu {
 
@@ -64,6 +63,17 @@ class Writer {
   Value define(Type type, std::string_view instruction);
   /// Appends an instruction as it is.
   void emit(std::string_view instruction);
+
+  /// The same two, with the instruction as a pattern for `strformat` and its arguments.
+  template <typename First, typename... Rest>
+  Value define(Type type, fmt::format_string<First, Rest...> pattern, First&& first,
+               Rest&&... rest) {
+    return define(type, vstrformat(pattern, fmt::make_format_args(first, rest...)));
+  }
+  template <typename First, typename... Rest>
+  void emit(fmt::format_string<First, Rest...> pattern, First&& first, Rest&&... rest) {
+    emit(vstrformat(pattern, fmt::make_format_args(first, rest...)));
+  }
 
   /// `value` in every lane. A template, so that `constant({dtype, 8}, 0)` can only mean a `Type`.
   Value constant(const std::same_as<Literal> auto& value, int lanes) { return splat(value, lanes); }

@@ -19,7 +19,7 @@ struct Machine {
   bool is_x86 = false;
   bool has_fma = false;
   bool has_avx512 = false;
-  /// Its own, whatever `target` says.
+  /// The instruction that this CPU has. With "like-NAME", `target` may name another.
   const MatrixInstruction* dot_product = nullptr;
   bool converts_float16 = false;
   /// Whether an instruction narrows to bfloat16 and keeps subnormals, as x86's does not.

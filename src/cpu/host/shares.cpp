@@ -27,7 +27,7 @@ void for_each_box(std::span<const int64_t> extents, int share, int share_count,
   const InlineBuffer<int64_t> bounds(2 * extents.size());
   const int64_t end = start_of(share + 1);
   for (int64_t position = start_of(share); position < end;) {
-    // The box is one trip of the outer loops, a range of one loop, and the whole of those inside.
+    // The box is one iteration of the outer loops, a range of one loop, and all of those inside.
     int64_t covered = 0;
     int64_t stride = units;
     for (size_t loop = 0; loop < extents.size(); ++loop) {

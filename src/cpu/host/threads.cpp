@@ -61,13 +61,13 @@ bool is_openmp(std::string_view path) {
 std::optional<OpenMp> choose_runtime() {
   // Several may be loaded. These two are where the dynamic linker finds PyTorch's, in its order.
   if (auto global = runtime_of(nullptr, 0)) return global;
-  if (auto pytorchs = runtime_of("libtorch_cpu.so", RTLD_NOLOAD)) return pytorchs;
+  if (auto pytorch = runtime_of("libtorch_cpu.so", RTLD_NOLOAD)) return pytorch;
   for (const std::string& path : loaded_libraries()) {
     if (!is_openmp(path)) continue;
     if (auto loaded = runtime_of(path.c_str(), RTLD_NOLOAD)) return loaded;
   }
   for (const char* name : {"libgomp.so.1", "libomp.so.5", "libomp.so"}) {
-    if (auto systems = runtime_of(name, 0)) return systems;
+    if (auto installed = runtime_of(name, 0)) return installed;
   }
   return {};
 }

@@ -67,8 +67,8 @@ const Driver& driver() {
   if (state.load(std::memory_order_relaxed) == State::Forked) {
     fail("CUDA cannot be used in a process that was forked from one that used it; {}", kForkRemedy);
   }
-  // If this throws, the next call tries again.
-  static const Driver instance = start();
+  // If this throws, the next call tries again. Never destroyed, since it is used at exit.
+  static const Driver& instance = *new Driver(start());
   return instance;
 }
 

@@ -41,8 +41,8 @@ Library open() {
 }  // namespace
 
 const Library& library() {
-  // If this throws, the next call tries again.
-  static const Library instance = open();
+  // If this throws, the next call tries again. Never destroyed, since it may be used at exit.
+  static const Library& instance = *new Library(open());
   return instance;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <initializer_list>
 #include <limits>
 #include <span>
@@ -44,16 +45,43 @@ struct Table {
 inline Value bits_of(const Value& x) { return bitcast(x, format_of(x).integer); }
 
 /// `a * b + c`, rounded once.
-Value fma(const Value& a, const Operand& b, const Operand& c);
-/// `coefficients[0] + coefficients[1] x + ...`
-Value polynomial(const Value& x, const Table& coefficients);
-Value copy_sign(const Value& magnitude, const Value& sign);
-/// -x where the integer `bits` has its top bit set, else x.
-Value flip_sign(const Value& x, const Value& bits);
+inline Value fma(const Value& a, const Operand& b, const Operand& c) {
+  return intrinsic("fma", {a, b.like(a), c.like(a)});
+}
 
-// These three pass NaN through.
-Value at_least(const Value& x, double limit);
-Value at_most(const Value& x, double limit);
+/// `table[0] + table[1] x + ...`
+inline Value polynomial(const Value& x, const Table& table) {
+  const std::span<const double> coefficients = table.of(x);
+  Value sum = Operand(coefficients.back()).like(x);
+  for (size_t power = coefficients.size() - 1; power-- > 0;) sum = fma(sum, x, coefficients[power]);
+  return sum;
+}
+
+inline Value copy_sign(const Value& magnitude, const Value& sign) {
+  // LLVM would narrow llvm.copysign's float64 sign to a float16 by a function that is not linked.
+  const uint64_t top = Literal::of(-0.0, sign.type.dtype).bits;
+  const Value rest = bits_of(magnitude) & (top - 1);
+  return bitcast(rest | (bits_of(sign) & top), magnitude.type.dtype);
+}
+
+/// -x where the integer `bits` has its top bit set, else x.
+inline Value flip_sign(const Value& x, const Value& bits) {
+  const Value sign = bits & Literal::of(-0.0, x.type.dtype).bits;
+  return bitcast(bits_of(x) ^ sign, x.type.dtype);
+}
+
+// These three pass NaN through. Each family of CPUs gets the form that is one instruction there.
+
+inline Value at_least(const Value& x, double limit) {
+  return x.writer->machine().is_x86 ? select(x < limit, limit, x)
+                                    : intrinsic("maximum", {x, Operand(limit).like(x)});
+}
+
+inline Value at_most(const Value& x, double limit) {
+  return x.writer->machine().is_x86 ? select(x > limit, limit, x)
+                                    : intrinsic("minimum", {x, Operand(limit).like(x)});
+}
+
 inline Value clamp(const Value& x, double low, double high) {
   return at_most(at_least(x, low), high);
 }
@@ -66,9 +94,16 @@ struct Whole {
 };
 
 /// The whole number nearest to `x * factor`, which must lie within 2^22 (float64: 2^51) of zero.
-Whole nearest_whole(const Value& x, double factor, int bias = 0);
+inline Whole nearest_whole(const Value& x, double factor, int bias = 0) {
+  // Floats near this one are 1 apart, so adding it rounds, and leaves the result in the low bits.
+  const double shifter = std::ldexp(1.5, format_of(x).fraction_bits) + bias;
+  const Value shifted = factor == 1 ? x + shifter : fma(x, factor, shifter);
+  return {shifted - shifter, bits_of(shifted)};
+}
 
 /// The float with this exponent field, and a fraction of zero. Ignores the bits above the sign's.
-Value from_exponent_field(const Value& field, DType dtype);
+inline Value from_exponent_field(const Value& field, DType dtype) {
+  return bitcast(field << format_of(dtype).fraction_bits, dtype);
+}
 
 }  // namespace frit::cpu::math

@@ -16,8 +16,8 @@ Type stored_type(DType dtype, int lanes) {
 
 std::string element_address(std::string_view array, DType dtype, const Value& index) {
   std::string address = index.writer->new_register();
-  index.writer->emit(
-      strformat("{} = getelementptr {}, ptr {}, {}", address, stored_type(dtype, 1), array, index));
+  index.writer->emit("{} = getelementptr {}, ptr {}, {}", address, stored_type(dtype, 1), array,
+                     index);
   return address;
 }
 
@@ -34,14 +34,13 @@ std::string write_module(const Operation& operation, const Machine& machine) {
       const Type type = stored_type(dtype, operation.lanes);
       const std::string address =
           element_address(strformat("%in{}", operands.size()), dtype, index);
-      const Value loaded =
-          writer.define(type, strformat("load {}, ptr {}, align 1", type, address));
+      const Value loaded = writer.define(type, "load {}, ptr {}, align 1", type, address);
       operands.push_back(dtype == DType::Bool ? loaded != 0 : loaded);
     }
     Value result = write_elementwise(operation.op, operation.result, operands);
     if (operation.result == DType::Bool) result = conversion("zext", result, DType::UInt8);
-    writer.emit(strformat("store {}, ptr {}, align 1", result,
-                          element_address("%result", operation.result, index)));
+    writer.emit("store {}, ptr {}, align 1", result,
+                element_address("%result", operation.result, index));
     const Value next = index + operation.lanes;
     return Iteration{{next}, next < count};
   });
