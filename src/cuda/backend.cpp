@@ -150,7 +150,7 @@ const backend::Backend& find_backend(std::string_view architecture) {
 
 const backend::Backend& find_local_backend(std::optional<int> index) {
   if (!has_gpu()) return find_backend("sm_90");
-  return backend_for(InstalledGpu(index ? *index : InstalledGpu::current()).figures());
+  return backend_for(InstalledGpu(index ? *index : InstalledGpu::current()).properties());
 }
 
 runtime::Device& find_device(int index) { return Device::at(index); }

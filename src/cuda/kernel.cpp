@@ -1,13 +1,17 @@
 #include "cuda/kernel.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
+#include <limits>
 #include <mutex>
+#include <set>
+#include <utility>
 #include <vector>
 
-#include "cuda/driver/context.h"
 #include "cuda/driver/device.h"
-#include "cuda/module.h"
+#include "cuda/driver/driver.h"
+#include "support/fail.h"
 #include "support/inline_buffer.h"
 
 namespace frit::cuda {
@@ -15,6 +19,64 @@ namespace {
 
 // A parameter of a narrower type is read from the start of its slot.
 static_assert(std::endian::native == std::endian::little);
+
+constexpr int64_t kMostBlocksAlongX = std::numeric_limits<int32_t>::max();
+constexpr int64_t kMostBlocksAlongY = 65'535;
+/// A function has to ask for more than this.
+constexpr int64_t kDefaultSharedBytes = 48 << 10;
+
+/// A kernel's functions, loaded on one GPU. Any thread may launch them.
+class Module {
+ public:
+  /// `image` is a cubin or PTX.
+  Module(Device& device, const std::string& image, std::span<const Entry> entries)
+      : handle_(nullptr, {&device}), functions_(entries.size()) {
+    const BesideCaptures cuda(device.context());
+    Handle module = nullptr;
+    cuda->load_module(&module, image.c_str());
+    handle_.reset(module);
+    for (size_t k = 0; k < entries.size(); ++k) {
+      cuda->find_function(&functions_[k].handle, module, entries[k].name.c_str());
+      functions_[k].threads = entries[k].threads;
+    }
+  }
+
+  const Device& device() const { return *handle_.get_deleter().device; }
+
+  /// Keeps it loaded until the work on `stream` is done. Only one thread may call this at a time.
+  void add_user(Stream stream) { handle_.get_deleter().users.insert(stream); }
+
+  /// `parameters` has the address of each argument.
+  void launch(size_t entry, const runtime::Grid& grid, void** parameters, Stream stream) const {
+    const Function& function = functions_[entry];
+    const Blocks blocks = Blocks::holding(grid.blocks());
+    const Entered cuda(device().context());
+    if (grid.shared_bytes > kDefaultSharedBytes && !function.may_use_all_shared) {
+      // It is only a limit. With the highest, launches of different sizes cannot undo each other's.
+      cuda->set_function_attribute(function.handle, kMostDynamicSharedBytes,
+                                   static_cast<int>(device().gpu().shared_bytes));
+      function.may_use_all_shared = true;
+    }
+    cuda->launch(function.handle, blocks.x, blocks.y, 1, function.threads, 1, 1, grid.shared_bytes,
+                 stream, parameters, nullptr);
+  }
+
+ private:
+  struct Retire {
+    Device* device;
+    std::set<Stream> users;
+    void operator()(Handle module) noexcept { device->retire(module, std::move(users)); }
+  };
+
+  struct Function {
+    Handle handle = nullptr;
+    int threads = 0;
+    mutable std::atomic<bool> may_use_all_shared = false;
+  };
+
+  std::unique_ptr<void, Retire> handle_;
+  std::vector<Function> functions_;
+};
 
 /// What the launches of one kernel's nests share.
 struct Call {
@@ -103,6 +165,12 @@ class GpuKernel final : public runtime::Kernel {
 };
 
 }  // namespace
+
+Blocks Blocks::holding(int64_t count) {
+  const int64_t rows = (count - 1) / kMostBlocksAlongX + 1;
+  if (rows > kMostBlocksAlongY) fail("execute: {} blocks are more than a GPU can launch", count);
+  return {static_cast<unsigned>((count - 1) / rows + 1), static_cast<unsigned>(rows)};
+}
 
 std::unique_ptr<runtime::Kernel> make_kernel(const std::string& image,
                                              std::span<const Entry> entries) {

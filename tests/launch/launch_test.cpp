@@ -11,9 +11,9 @@
 #include <optional>
 #include <vector>
 
-#include "cuda/driver/context.h"
 #include "cuda/driver/device.h"
-#include "cuda/module.h"
+#include "cuda/driver/driver.h"
+#include "cuda/kernel.h"
 #include "frit/frit.h"
 #include "spy.h"
 

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "cuda/instructions/cooperation.h"
-#include "cuda/instructions/matrices.h"
 #include "kernel/ir/queries.h"
 #include "support/text.h"
 
@@ -94,7 +93,7 @@ void AccessWriter::write(Id id, const kernel::Scratch& scratch) {
 void AccessWriter::write(Id id, const kernel::Load& load) {
   const kernel::Address& address = load.address;
   if (address.width > 1) {
-    write_parts(address, load.mask, id, true);
+    write_parts(address, load.mask, id, /*is_load=*/true);
   } else if (load.mask) {
     const std::string function = define_load(prelude_, access_of(address, load.mask));
     values_.define(id,
@@ -110,7 +109,7 @@ void AccessWriter::write(Id id, const kernel::Load& load) {
 void AccessWriter::write(Id /*id*/, const kernel::Store& store) {
   const kernel::Address& address = store.address;
   if (address.width > 1) {
-    write_parts(address, store.mask, store.value, false);
+    write_parts(address, store.mask, store.value, /*is_load=*/false);
     return;
   }
   const Expression k = current_lane(store.value);

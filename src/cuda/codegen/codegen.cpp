@@ -12,11 +12,11 @@
 #include "cuda/instructions/cooperation.h"
 #include "cuda/instructions/elementwise.h"
 #include "cuda/instructions/failures.h"
-#include "cuda/instructions/matrices.h"
 #include "cuda/instructions/prelude.h"
 #include "kernel/checks/validate.h"
 #include "kernel/ir/queries.h"
 #include "support/fail.h"
+#include "support/transformed.h"
 
 namespace frit::cuda {
 namespace {
@@ -24,10 +24,10 @@ namespace {
 using Form = Placement::Form;
 using kernel::Id;
 
-/// An innermost loop is unrolled until a thread has so many bytes in flight, within these limits.
+/// An innermost loop is unrolled until a thread has this many bytes in flight, within these limits.
 constexpr int kBytesInFlight = 64;
-constexpr int kFewestUnrolledTrips = 4;
-constexpr int kMostUnrolledTrips = 16;
+constexpr int kLeastUnrollFactor = 4;
+constexpr int kMostUnrollFactor = 16;
 constexpr int kMostUnrolledInstructions = 512;
 
 /// Writes the function of one nest.
@@ -153,10 +153,9 @@ class FunctionWriter {
 
   void write(Id id, const kernel::Shuffle& op) {
     const int lanes = values_.type(op.sources[0]).lanes;
-    std::vector<Expression> picked;
-    for (const int pick : op.picks) {
-      picked.push_back(values_.lane(op.sources[pick / lanes], {std::to_string(pick % lanes)}));
-    }
+    const std::vector<Expression> picked = transformed(op.picks, [&](int pick) {
+      return values_.lane(op.sources[pick / lanes], {std::to_string(pick % lanes)});
+    });
     if (picked.size() == 1) {
       values_.define(id, picked[0]);
     } else {
@@ -248,7 +247,7 @@ class FunctionWriter {
     const std::string i = values_.new_name("i");
     values_.set(id, {i});
     values_.lines().add(
-        strformat("#pragma unroll {}", op.is_unrolled ? 1 : unrolled_trips(op.body)));
+        strformat("#pragma unroll {}", op.is_unrolled ? 1 : unroll_factor(op.body)));
     values_.lines().open(strformat("for ({} {} = {}; {}; {})", type_name(dtype(id)), i,
                                    values_.lane(op.begin), binary({i}, "<", values_.lane(op.end)),
                                    op.step == 1 ? "++" + i : strformat("{} += {}", i, op.step)));
@@ -264,7 +263,7 @@ class FunctionWriter {
 
   /// Loads cannot move above a branch, a barrier or an atomic, so with those unrolling gains
   /// nothing.
-  int unrolled_trips(const kernel::Block& body) const {
+  int unroll_factor(const kernel::Block& body) const {
     int instructions = 1;
     int widest_load = 0;
     for (const Id id : body) {
@@ -285,9 +284,9 @@ class FunctionWriter {
       }
     }
     if (widest_load == 0) return 1;
-    int trips = std::clamp(kBytesInFlight / widest_load, kFewestUnrolledTrips, kMostUnrolledTrips);
-    while (trips > 1 && trips * instructions > kMostUnrolledInstructions) trips /= 2;
-    return trips;
+    int factor = std::clamp(kBytesInFlight / widest_load, kLeastUnrollFactor, kMostUnrollFactor);
+    while (factor > 1 && factor * instructions > kMostUnrolledInstructions) factor /= 2;
+    return factor;
   }
 
   const kernel::Kernel& kernel_;

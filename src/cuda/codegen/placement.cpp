@@ -56,16 +56,16 @@ class Placements::Analysis {
 
   void number(const kernel::Block& block, Id parent) {
     for (const Id id : block) {
+      const kernel::Operation& operation = instructions_[id].operation;
       Facts& facts = facts_[id];
       facts.parent = parent;
       facts.position = facts.end = static_cast<int>(order_.size());
       order_.push_back(id);
-      if (const auto* assign = std::get_if<kernel::Assign>(&instructions_[id].operation)) {
+      if (const auto* assign = std::get_if<kernel::Assign>(&operation)) {
         assignments_[assign->variable].push_back(id);
-      } else if (const auto* product =
-                     std::get_if<kernel::MultiplyMatrices>(&instructions_[id].operation)) {
+      } else if (const auto* product = std::get_if<kernel::MultiplyMatrices>(&operation)) {
         assignments_[product->sums].push_back(id);
-      } else if (const kernel::Block* body = kernel::body_of(instructions_[id].operation)) {
+      } else if (const kernel::Block* body = kernel::body_of(operation)) {
         number(*body, id);
         facts.end = static_cast<int>(order_.size());
       }
@@ -86,8 +86,7 @@ class Placements::Analysis {
       pending.push_back(facts_[id].parent);
       std::ranges::copy(kernel::operands_of(instructions_[id].operation),
                         std::back_inserter(pending));
-      if (assignments_.contains(id))
-        std::ranges::copy(assignments_[id], std::back_inserter(pending));
+      std::ranges::copy(assignments_[id], std::back_inserter(pending));
     }
     std::ranges::copy_if(order_, std::back_inserter(result_.live_),
                          [&](Id id) { return facts_[id].is_live; });

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMostSlots = 4096 / 8 - 2;
 
 /// Left to fit the most threads on a processor, ptxas would move each load of a batch down to its
-/// use, or spill. So many leave 64 registers for each.
+/// use, or spill. This many threads have 64 registers each.
 constexpr int kThreadsBesideBatches = 1024;
 
 constexpr std::string_view kArgument = R"(
@@ -41,7 +41,9 @@ Signature::Signature(const kernel::Kernel& kernel, size_t nest, std::span<const 
           Slot& slot = slots_.try_emplace(op.slot, Slot{dtype}).first->second;
           slot.dtype = std::max(slot.dtype, dtype);
         },
-        [&](const kernel::BufferParameter& op) { slots_.try_emplace(op.slot, Slot{dtype, true}); },
+        [&](const kernel::BufferParameter& op) {
+          slots_.try_emplace(op.slot, Slot{.dtype = dtype, .is_buffer = true});
+        },
         [&](const kernel::Load& op) {
           const kernel::Operation& buffer = kernel.instructions[op.address.buffer].operation;
           if (const auto* parameter = std::get_if<kernel::BufferParameter>(&buffer)) {
@@ -56,7 +58,7 @@ Signature::Signature(const kernel::Kernel& kernel, size_t nest, std::span<const 
     if (!slots_.contains(shift.slot)) continue;
     shifts_.push_back(shift);
     entry_.may_fail |= !shift.clamps;
-    slots_[shift.start_slot] = {shift.start_dtype, true};
+    slots_[shift.start_slot] = {.dtype = shift.start_dtype, .is_buffer = true};
     for (const int integer : {shift.last, shift.stride}) slots_[kernel.integer_slot(integer)] = {};
   }
   for (const auto& [number, slot] : slots_) entry_.slots.push_back(number);

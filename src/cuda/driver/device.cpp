@@ -5,10 +5,10 @@
 #include <map>
 #include <utility>
 
-#include "cuda/driver/context.h"
+#include "cuda/driver/driver.h"
 #include "cuda/driver/failure_record.h"
-#include "cuda/driver/recording.h"
 #include "support/fail.h"
+#include "support/transformed.h"
 
 namespace frit::cuda {
 namespace {
@@ -19,12 +19,9 @@ struct Registry {
 };
 
 /// Never destroyed: an interpreter frees its arrays after static destructors have run.
-Registry& registry() {
-  static Registry& instance = *new Registry;
-  return instance;
-}
+Registry& registry = *new Registry;
 
-/// With more arrays than this waiting for streams that have not come back, those may be gone.
+/// Beyond this many retired arrays, wait for the GPU: their streams may have been destroyed.
 constexpr size_t kMostRetiredArrays = 64;
 
 Handle primary_context(const InstalledGpu& gpu) {
@@ -33,31 +30,52 @@ Handle primary_context(const InstalledGpu& gpu) {
   return context;
 }
 
+using OwnedHandle = std::unique_ptr<void, Status (*)(Handle)>;
+
+class GraphRecording final : public runtime::Recording {
+ public:
+  GraphRecording(Handle context, Handle graph) : context_(context) {
+    Entered(context_)->instantiate_graph(&executable_, graph, 0);
+  }
+  /// The driver lets a launch that is under way finish.
+  ~GraphRecording() override {
+    if (is_driver_in_use()) driver().destroy_executable_graph.unchecked(executable_);
+  }
+  GraphRecording(const GraphRecording&) = delete;
+  GraphRecording& operator=(const GraphRecording&) = delete;
+
+  void launch(Stream stream) const override {
+    Entered(context_)->launch_graph(executable_, stream);
+  }
+
+ private:
+  Handle context_;
+  Handle executable_ = nullptr;
+};
+
 }  // namespace
 
 Device::Device(int index, const InstalledGpu& installed)
     : runtime::Device(frit::Device::cuda(index)),
-      gpu_(installed.figures()),
+      gpu_(installed.properties()),
       context_(primary_context(installed)),
       pool_(context_, installed) {}
 
 Device& Device::at(int index) {
   // Before the lock, which a forked child may have inherited as held.
   const InstalledGpu installed(index);
-  const std::lock_guard lock(registry().mutex);
-  auto found = registry().devices.find(index);
-  if (found == registry().devices.end()) {
-    found = registry().devices.emplace(index, new Device(index, installed)).first;
+  const std::lock_guard lock(registry.mutex);
+  auto found = registry.devices.find(index);
+  if (found == registry.devices.end()) {
+    found = registry.devices.emplace(index, new Device(index, installed)).first;
   }
   return *found->second;
 }
 
 std::vector<Device*> Device::in_use() {
   if (!is_driver_in_use()) return {};
-  const std::lock_guard lock(registry().mutex);
-  std::vector<Device*> devices;
-  for (const auto& [index, device] : registry().devices) devices.push_back(device.get());
-  return devices;
+  const std::lock_guard lock(registry.mutex);
+  return transformed(registry.devices, [](const auto& entry) { return entry.second.get(); });
 }
 
 std::byte* Device::allocate(size_t bytes, Stream stream) {
@@ -137,7 +155,26 @@ void Device::wait() {
 }
 
 std::unique_ptr<runtime::Recording> Device::record(const std::function<void(Stream)>& work) {
-  return record_graph(context_, work);
+  // The caller's stream may be the legacy one, which cannot be captured. A stream that does not
+  // block leaves that one usable meanwhile, by other threads too.
+  Handle stream = nullptr;
+  Entered(context_)->create_stream(&stream, kNonBlockingStream);
+  const OwnedHandle stream_owner(stream, driver().destroy_stream.unchecked);
+
+  // The work allocates memory that outlives the graph, and NCCL connects ranks on first use. The
+  // stricter modes forbid both.
+  Entered(context_)->begin_capture(stream, kRelaxedCapture);
+  Handle graph = nullptr;
+  try {
+    work(stream);
+  } catch (...) {
+    Entered(context_)->end_capture.unchecked(stream, &graph);
+    const OwnedHandle unfinished(graph, driver().destroy_graph.unchecked);
+    throw;
+  }
+  Entered(context_)->end_capture(stream, &graph);
+  const OwnedHandle graph_owner(graph, driver().destroy_graph.unchecked);
+  return std::make_unique<GraphRecording>(context_, graph);
 }
 
 Address Device::failure_record() {

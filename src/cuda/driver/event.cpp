@@ -1,6 +1,6 @@
 #include "cuda/driver/event.h"
 
-#include "cuda/driver/context.h"
+#include "cuda/driver/driver.h"
 
 namespace frit::cuda {
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "cuda/driver/context.h"
+#include "cuda/driver/driver.h"
 
 namespace frit::cuda {
 namespace {
@@ -19,10 +19,7 @@ struct Records {
 };
 
 /// Never destroyed: an interpreter frees its arrays after static destructors have run.
-Records& records() {
-  static Records& instance = *new Records;
-  return instance;
-}
+Records& records = *new Records;
 
 }  // namespace
 
@@ -33,23 +30,22 @@ Address make_failure_record(Handle context, frit::Device device) {
   auto* record = new (memory) FailureRecord;
   Address address = 0;
   cuda->map_to_device(&address, memory, 0);
-  const std::lock_guard lock(records().mutex);
-  records().mapped.emplace_back(device, record);
+  const std::lock_guard lock(records.mutex);
+  records.mapped.emplace_back(device, record);
   return address;
 }
 
 void raise_recorded_failure() {
-  Records& all = records();
-  const std::lock_guard lock(all.mutex);
-  for (const auto& [device, record] : all.mapped) {
+  const std::lock_guard lock(records.mutex);
+  for (const auto& [device, record] : records.mapped) {
     if (record->kind == runtime::Failure::Kind::None) continue;
-    all.last = std::exchange(*record, {});
-    all.last_device = device;
+    records.last = std::exchange(*record, {});
+    records.last_device = device;
   }
-  const runtime::Failure failure{all.last.kind, all.last.index, all.last.extent,
-                                 all.last.message.data()};
+  const runtime::Failure failure{records.last.kind, records.last.index, records.last.extent,
+                                 records.last.message.data()};
   failure.raise(
-      strformat(", in a kernel on {}, which this process cannot use again", all.last_device));
+      strformat(", in a kernel on {}, which this process cannot use again", records.last_device));
 }
 
 }  // namespace frit::cuda

@@ -77,7 +77,7 @@ int InstalledGpu::architecture() const {
   return 10 * attribute(Attribute::MajorVersion) + attribute(Attribute::MinorVersion);
 }
 
-Gpu InstalledGpu::figures() const {
+Gpu InstalledGpu::properties() const {
   if (architecture() < kOldestArchitecture) {
     throw Unsupported(strformat("the GPU ({}) is too old: Frit needs sm_{} or later", description(),
                                 kOldestArchitecture));

@@ -29,7 +29,7 @@ class InstalledGpu {
   int attribute(Attribute attribute) const;
 
   /// Raises an error if it is too old for Frit.
-  Gpu figures() const;
+  Gpu properties() const;
 
   /// "cuda:0, NVIDIA H100 80GB HBM3, sm_90"
   std::string description() const;

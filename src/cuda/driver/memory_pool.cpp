@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "cuda/driver/context.h"
+#include "cuda/driver/driver.h"
 
 namespace frit::cuda {
 

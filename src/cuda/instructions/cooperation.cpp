@@ -4,7 +4,7 @@
 
 #include "cuda/instructions/convert.h"
 #include "cuda/instructions/elementwise.h"
-#include "support/text.h"
+#include "support/fail.h"
 #include "target/target.h"
 
 namespace frit::cuda {
@@ -50,6 +50,26 @@ void atomic_add(float* p, float x) {
     atomicAdd(p, x);
   }
 })";
+
+constexpr std::string_view kProduct = R"ptx(
+void mma_{0}(float* c, const int* a, const int* b) {{
+  asm volatile("{1} "
+      "{{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{%0, %1, %2, %3}};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}})ptx";
+
+constexpr std::string_view kProductInHalves = R"ptx(
+// Turing takes eight terms at a time.
+void mma_{0}(float* c, const int* a, const int* b) {{
+  #pragma unroll
+  for (int k = 0; k < 2; ++k) {{
+    asm volatile("{1} "
+        "{{%0, %1, %2, %3}}, {{%4, %5}}, {{%6}}, {{%0, %1, %2, %3}};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(a[2 * k]), "r"(a[2 * k + 1]), "r"(b[k]));
+  }}
+}})ptx";
 
 Expression team_mask(Prelude& prelude, int team) {
   if (team == kWarpThreads) return {"0xffffffff"};
@@ -114,6 +134,13 @@ Expression write_atomic(Prelude& prelude, Op combiner, DType dtype, const Expres
   std::string function = define_swap_loop(prelude, combiner, dtype);
   if (dtype == DType::Float32 && combiner == Op::Add) function = prelude.define(kFloatAdd);
   return call(function, {pointer, value});
+}
+
+std::string define_matrix_product(Prelude& prelude, DType dtype) {
+  const MatrixInstruction* mma = tensor_core_instruction(prelude.architecture(), dtype);
+  ensure(mma != nullptr, "the GPU's tensor cores take the dtype");
+  return prelude.define(mma->k == 16 ? strformat(kProduct, dtype, mma->name)
+                                     : strformat(kProductInHalves, dtype, mma->name));
 }
 
 }  // namespace frit::cuda

@@ -5,6 +5,7 @@
 #include "cuda/instructions/convert.h"
 #include "support/fail.h"
 #include "support/philox.h"
+#include "support/transformed.h"
 
 namespace frit::cuda {
 namespace {
@@ -130,10 +131,10 @@ Expression on_integers(Prelude& prelude, Op op, const std::vector<Expression>& x
   if (op == Op::Min || op == Op::Max) return narrowed(call(op == Op::Min ? "min" : "max", x));
   if (op == Op::Add && is_index) return narrowed(sum(x[0], x[1]));
   const std::string_view symbol = symbol_of(op, last.dtype);
-  if (!symbol.empty() && (is_index || is_defined(op, last)))
-    return narrowed(with_symbol(symbol, x));
-  return narrowed(
-      call(prelude.define(integer_function(op), std::max(last.dtype, DType::Int32)), x));
+  const bool has_operator = !symbol.empty() && (is_index || is_defined(op, last));
+  if (has_operator) return narrowed(with_symbol(symbol, x));
+  const DType computed = std::max(last.dtype, DType::Int32);
+  return narrowed(call(prelude.define(integer_function(op), computed), x));
 }
 
 /// The GPU's own instruction orders the two zeros, so it serves only where that cannot show.
@@ -160,8 +161,7 @@ std::string_view library_name(Op op) {
 
 Expression write_elementwise(Prelude& prelude, Op op, DType result,
                              const std::vector<Operand>& operands, bool is_index) {
-  std::vector<Expression> x;
-  for (const Operand& operand : operands) x.push_back(operand.expression);
+  const std::vector<Expression> x = transformed(operands, &Operand::expression);
   const DType dtype = operands.back().dtype;
   if (op == Op::Cast) return write_cast(prelude, x[0], dtype, result);
   if (op == Op::Bitcast) return write_bitcast(x[0], dtype, result);

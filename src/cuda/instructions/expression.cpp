@@ -18,7 +18,7 @@ Precedence precedence_of(std::string_view symbol) {
   return Precedence::Comparison;
 }
 
-/// The loosest right operand that goes bare. Few readers know how bit operators bind.
+/// The loosest right operand that needs no parentheses. Those of bit operators always get them.
 Precedence loosest_operand(Precedence precedence) {
   switch (precedence) {
     case Precedence::Or:

@@ -6,11 +6,31 @@
 #include "cuda/instructions/expression.h"
 #include "cuda/instructions/lines.h"
 #include "support/fail.h"
+#include "target/target.h"
 
 namespace frit::cuda {
 namespace {
 
 using Mask = Access::Mask;
+
+constexpr std::string_view kCopy = R"ptx(
+void copy_async_{0}x{1}($T* to, const $T* from, bool on) {{
+  asm volatile("cp.async.{2}.shared.global [%0], [%1], {3}, %2;"
+      :: "r"((unsigned)__cvta_generic_to_shared(to)), "l"(from), "r"(on ? {3} : 0) : "memory");
+}})ptx";
+
+constexpr std::string_view kCommit = R"ptx(
+void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); })ptx";
+
+constexpr std::string_view kAwait = R"ptx(
+void await_copies_but_{0}() {{ asm volatile("cp.async.wait_group {0};" ::: "memory"); }})ptx";
+
+constexpr std::string_view kMatrixLoad = R"ptx(
+void load_matrices_{0}{1}(int* v, const $T* row) {{
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4{2}.shared.b16 {{%0, %1, %2, %3}}, [%4];"
+      : "=r"(v[0]), "=r"(v[1]), "=r"(v[2]), "=r"(v[3])
+      : "r"((unsigned)__cvta_generic_to_shared(row)) : "memory");
+}})ptx";
 
 /// The registers of an access. Lanes of under four bytes are packed into 32-bit words.
 struct Words {
@@ -120,10 +140,10 @@ std::string define_load(Prelude& prelude, const Access& access) {
                        function_name("load", access), is_scalar ? "" : "$T* v, ",
                        element_name(access.dtype), mask_parameter(access.mask)));
   if (!is_scalar && !words.is_packed && access.mask == Mask::None) {
-    write_instruction(lines, access, true, "v");
+    write_instruction(lines, access, /*is_load=*/true, "v");
   } else {
     lines.add(strformat("{} w[{}] = {{}};", words.type(), words.count));
-    write_instruction(lines, access, true, "w");
+    write_instruction(lines, access, /*is_load=*/true, "w");
     if (access.mask == Mask::PerLane) {
       const std::string lane = define_load(prelude, one_lane_of(access)) + "(p + k, on[k])";
       write_unless_whole(lines, access.width, words.pack(lane));
@@ -152,13 +172,33 @@ std::string define_store(Prelude& prelude, const Access& access) {
     lines.add(strformat("unsigned w[{}] = {{}};", words.count));
     lines.unrolled(access.width, 1, {words.pack("v[k]")});
   }
-  write_instruction(lines, access, false, is_scalar || words.is_packed ? "w" : "v");
+  write_instruction(lines, access, /*is_load=*/false, is_scalar || words.is_packed ? "w" : "v");
   if (access.mask == Mask::PerLane) {
     const std::string store = define_store(prelude, one_lane_of(access));
     write_unless_whole(lines, access.width, store + "(p + k, v[k], on[k]);");
   }
   lines.close();
   return prelude.define(lines.text(), access.dtype);
+}
+
+std::string define_copy(Prelude& prelude, DType dtype, int width) {
+  ensure(prelude.is_ampere_or_later(), "only Ampere and later copy asynchronously");
+  // Only a whole access may bypass the first-level cache.
+  const int bytes = width * size_of(dtype);
+  const std::string_view cache = bytes == kWidestAccessBytes ? "cg" : "ca";
+  return prelude.define(strformat(kCopy, dtype, width, cache, bytes), dtype);
+}
+
+std::string define_commit(Prelude& prelude) { return prelude.define(kCommit); }
+
+std::string define_await(Prelude& prelude, int pending) {
+  return prelude.define(strformat(kAwait, pending));
+}
+
+std::string define_matrix_load(Prelude& prelude, DType dtype, bool transposes) {
+  return prelude.define(
+      strformat(kMatrixLoad, dtype, transposes ? "_transposed" : "", transposes ? ".trans" : ""),
+      dtype);
 }
 
 }  // namespace frit::cuda

@@ -27,7 +27,8 @@ struct Access {
   Mask mask = Mask::None;
 };
 
-// Each function ends with a parameter for its mask, if it has one: a bool, or a bool for each lane.
+// A load or a store ends with a parameter for its mask, if it has one: a bool, or a bool for each
+// lane.
 
 /// Names `void (T* lanes, const T* address)`, or for one lane `T (const T* address)`. Lanes that
 /// are masked off are zero.
@@ -35,5 +36,14 @@ std::string define_load(Prelude& prelude, const Access& access);
 
 /// Names `void (T* address, const T* lanes)`, or for one lane `void (T* address, T value)`.
 std::string define_store(Prelude& prelude, const Access& access);
+
+/// Names `void (T* shared, const T* global, bool on)`, which copies `width` elements, or zeros.
+std::string define_copy(Prelude& prelude, DType dtype, int width);
+/// Names `void ()`.
+std::string define_commit(Prelude& prelude);
+std::string define_await(Prelude& prelude, int pending);
+
+/// Names `void (int* fragments, const T* row)`.
+std::string define_matrix_load(Prelude& prelude, DType dtype, bool transposes);
 
 }  // namespace frit::cuda

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <charconv>
 #include <clocale>
-#include <cstdlib>
 #include <filesystem>
 #include <mutex>
 #include <optional>
+#include <sstream>
 #include <string_view>
 #include <utility>
 
@@ -16,6 +16,7 @@
 #include "support/fail.h"
 #include "support/os/environment.h"
 #include "support/os/libraries.h"
+#include "support/transformed.h"
 
 namespace frit::cuda {
 namespace {
@@ -36,8 +37,8 @@ std::vector<std::string> candidates(const std::vector<std::string>& added) {
   directories.emplace_back();
   for (const fs::path toolkit :
        {path_in("CUDA_HOME"), path_in("CUDA_PATH"), std::string("/usr/local/cuda")}) {
-    if (!toolkit.empty())
-      directories.insert(directories.end(), {toolkit / "lib64", toolkit / "lib"});
+    if (toolkit.empty()) continue;
+    directories.insert(directories.end(), {toolkit / "lib64", toolkit / "lib"});
   }
   for (const fs::path& directory : directories) {
     for (const char* name : {"libnvrtc.so.13", "libnvrtc.so.12"}) {
@@ -77,10 +78,7 @@ struct Process {
 };
 
 /// Never destroyed, as other threads may be compiling while the process exits.
-Process& process() {
-  static auto& instance = *new Process;
-  return instance;
-}
+Process& process = *new Process;
 
 /// The number just before the first `unit` in `text`.
 int number_before(std::string_view text, std::string_view unit) {
@@ -131,8 +129,7 @@ class Program {
   ~Program() { api_.destroy_program(&handle_); }
 
   void compile(const std::vector<std::string>& options) const {
-    std::vector<const char*> pointers;
-    for (const std::string& option : options) pointers.push_back(option.c_str());
+    const auto pointers = transformed(options, [](const std::string& x) { return x.c_str(); });
     // Before 12.6.2, NVRTC leaves the thread in the C locale, where Python takes text as ASCII.
     const locale_t callers = uselocale(nullptr);
     const int result =
@@ -169,15 +166,14 @@ class Program {
 }  // namespace
 
 const Nvrtc& Nvrtc::get() {
-  Process& shared = process();
-  const std::lock_guard lock(shared.mutex);
-  if (!shared.nvrtc) shared.nvrtc = search(shared.directories);
-  return *shared.nvrtc;
+  const std::lock_guard lock(process.mutex);
+  if (!process.nvrtc) process.nvrtc = search(process.directories);
+  return *process.nvrtc;
 }
 
 void Nvrtc::add_directory(std::string directory) {
-  const std::lock_guard lock(process().mutex);
-  process().directories.push_back(std::move(directory));
+  const std::lock_guard lock(process.mutex);
+  process.directories.push_back(std::move(directory));
 }
 
 Nvrtc::Nvrtc(const std::string& library) {
@@ -258,6 +254,29 @@ Binary Nvrtc::compile(const std::string& source, int architecture, Output output
 
 std::string to_string(const Nvrtc::Version& version) {
   return strformat("{}.{}", version.major, version.minor);
+}
+
+std::string Binary::to_bytes() const {
+  std::string bytes = std::to_string(ptx.size());
+  for (const auto& [name, taken] : resources) {
+    bytes += strformat(" {} {} {} {}", name, taken.registers, taken.spill_bytes, taken.stack_bytes);
+  }
+  return bytes + '\n' + ptx + cubin;
+}
+
+Binary Binary::from_bytes(const std::string& bytes) {
+  const size_t body = bytes.find('\n') + 1;
+  std::istringstream line(bytes.substr(0, body));
+  Binary binary;
+  size_t ptx_size = 0;
+  line >> ptx_size;
+  for (std::string name; line >> name;) {
+    Resources& taken = binary.resources[name];
+    line >> taken.registers >> taken.spill_bytes >> taken.stack_bytes;
+  }
+  binary.ptx = bytes.substr(body, ptx_size);
+  binary.cubin = bytes.substr(body + ptx_size);
+  return binary;
 }
 
 }  // namespace frit::cuda

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "cuda/driver/context.h"
+#include "cuda/driver/driver.h"
 #include "distributed/mpi/job.h"
 #include "distributed/nccl/nccl_library.h"
 #include "support/fail.h"
