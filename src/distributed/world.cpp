@@ -1,34 +1,50 @@
 #include "distributed/world.h"
 
-#include <map>
-#include <mutex>
-
-#include "distributed/lone.h"
 #include "distributed/mpi/host.h"
 #include "distributed/mpi/job.h"
 #include "distributed/nccl/gpu.h"
 
 namespace frit::distributed {
+namespace {
+
+/// For a job with one rank, on any device. Each collective is a copy.
+class LoneCommunicator final : public runtime::Communicator {
+ public:
+  LoneCommunicator() : Communicator(1, 0) {}
+
+  void agree(uint64_t, const std::function<std::string()>&) override {}
+  void withdraw(std::string_view) noexcept override {}
+
+  void all_reduce(const void* source, void* target, int64_t count, DType dtype, ops::Combine,
+                  const runtime::Queue& queue) override {
+    all_gather(source, target, count, dtype, queue);
+  }
+  void reduce_scatter(const void* source, void* target, int64_t count, DType dtype, ops::Combine,
+                      const runtime::Queue& queue) override {
+    all_gather(source, target, count, dtype, queue);
+  }
+  void all_gather(const void* source, void* target, int64_t count, DType dtype,
+                  const runtime::Queue& queue) override {
+    if (source == target || count == 0) return;
+    queue.device.copy(target, source, count * size_of(dtype), queue.stream);
+  }
+  void all_to_all(const void* source, void* target, int64_t count, DType dtype,
+                  const runtime::Queue& queue) override {
+    all_gather(source, target, count, dtype, queue);
+  }
+};
+
+}  // namespace
 
 const Ranks& ranks() { return launcher().ranks; }
 
 runtime::Communicator& communicator_for(runtime::Device& device, Combiner combine) {
-  // None is ever destroyed: other threads may be using them while the process exits.
-  const auto [size, rank, local_size, local_rank] = ranks();
-  if (size == 1) {
+  if (ranks().size == 1) {
+    // Never destroyed: other threads may be using it while the process exits.
     static auto& lone = *new LoneCommunicator;
     return lone;
   }
-  if (device.id().is_cpu()) {
-    static auto& host = *new HostCommunicator(size, rank, combine);
-    return host;
-  }
-  static std::mutex mutex;
-  static auto& gpus = *new std::map<int, GpuCommunicator>;
-  const std::lock_guard lock(mutex);
-  return gpus
-      .try_emplace(device.id().index, size, rank, combine, static_cast<cuda::Device&>(device))
-      .first->second;
+  return device.id().is_cpu() ? host_communicator(combine) : gpu_communicator(device, combine);
 }
 
 }  // namespace frit::distributed

@@ -23,7 +23,7 @@ constexpr int kJoinSeconds = 600;
 
 struct Job {
   std::atomic<Transport*> transport = nullptr;
-  /// Why the transport is null for good, if it is.
+  /// Why there can never be a transport again, or null.
   std::atomic<const char*> ending = nullptr;
   std::atomic<bool> has_joined = false;
   /// A forked child inherits all this, and is no rank.
@@ -33,7 +33,7 @@ struct Job {
   std::mutex mutex;
   bool watches_finalize = false;
   std::string failure;
-  /// Only the end of the process meets it.
+  /// Never destroyed, so it ends the job unless the process exits first.
   std::optional<Deadline> last_deadline;
 };
 

@@ -12,6 +12,9 @@ constexpr int64_t kMostRepeatedBytes = 64 << 10;
 
 }  // namespace
 
+PairwiseCommunicator::PairwiseCommunicator(Combiner combiner)
+    : Communicator(launcher().ranks.size, launcher().ranks.rank), combiner_(combiner) {}
+
 void PairwiseCommunicator::agree(uint64_t hash, const std::function<std::string()>& describe) {
   transport().agree(hash, describe);
 }
@@ -30,7 +33,7 @@ void PairwiseCommunicator::all_reduce(const void* source, void* target, int64_t 
                                       ops::Combine reduction, const runtime::Queue& queue) {
   const auto* from = static_cast<const std::byte*>(source);
   auto* to = static_cast<std::byte*>(target);
-  // Each rank reduces a share and hands it round. All of them reduce what is left over.
+  // Each rank reduces a share and sends it to the others. All of them reduce what is left over.
   const int64_t share = count * size_of(dtype) * size() > kMostRepeatedBytes ? count / size() : 0;
   const int64_t bytes = share * size_of(dtype);
   if (share > 0) {

@@ -2,19 +2,24 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
-#include "distributed/mpi/combiner.h"
 #include "distributed/mpi/transport.h"
 #include "runtime/communicator.h"
 
 namespace frit::distributed {
 
+/// Reduces two or more arrays of `count` elements on the queue's device, in order, into `target`,
+/// which may be one of them. Halves are combined in float32, and rounded once.
+using Combiner = void (*)(std::span<const std::byte* const> operands, std::byte* target,
+                          int64_t count, DType dtype, ops::Combine reduction,
+                          const runtime::Queue& queue);
+
 /// Builds each collective from messages between every pair of ranks. One rank then reduces each
 /// element, in the order of the ranks, so results are the same bits everywhere and every time.
 class PairwiseCommunicator : public runtime::Communicator {
  public:
-  PairwiseCommunicator(int size, int rank, Combiner combiner)
-      : Communicator(size, rank), combiner_(combiner) {}
+  explicit PairwiseCommunicator(Combiner combiner);
 
   void agree(uint64_t hash, const std::function<std::string()>& describe) override;
   void withdraw(std::string_view reason) noexcept override;

@@ -37,11 +37,11 @@ std::string by_rank(std::span<const std::string> texts) {
   std::string lines;
   for (auto text = texts.begin(); text != texts.end(); ++text) {
     if (text->empty() || std::find(texts.begin(), text, *text) != text) continue;
-    std::vector<size_t> sayers;
+    std::vector<size_t> ranks;
     for (size_t rank = 0; rank < texts.size(); ++rank) {
-      if (texts[rank] == *text) sayers.push_back(rank);
+      if (texts[rank] == *text) ranks.push_back(rank);
     }
-    lines += strformat("\n  rank{} {}: {}", sayers.size() == 1 ? "" : "s", join(sayers), *text);
+    lines += strformat("\n  rank{} {}: {}", ranks.size() == 1 ? "" : "s", join(ranks), *text);
   }
   return lines;
 }
@@ -64,7 +64,7 @@ Transport::Transport() {
 void Transport::exchange(Topic topic, Blocks<const std::byte> sources, Blocks<std::byte> targets,
                          int64_t bytes) {
   const std::lock_guard lock(mutex_);
-  if (!try_exchange(topic, sources, targets, bytes)) raise_trouble(topic, bytes);
+  if (!try_exchange(topic, sources, targets, bytes)) raise_mismatch(topic, bytes);
 }
 
 void Transport::agree(uint64_t hash, const std::function<std::string()>& describe) {
@@ -72,7 +72,7 @@ void Transport::agree(uint64_t hash, const std::function<std::string()>& describ
   hashes_[rank_] = hash;
   const Blocks<std::byte> hashes{reinterpret_cast<std::byte*>(hashes_.data()), sizeof hash};
   if (!try_exchange(Topic::Agreement, {hashes[rank_]}, hashes, sizeof hash)) {
-    raise_trouble(Topic::Agreement, 0);
+    raise_mismatch(Topic::Agreement, 0);
   }
   if (std::ranges::count(hashes_, hash) == size_) return;
   fail(
@@ -102,8 +102,7 @@ bool Transport::try_exchange(Topic topic, Blocks<const std::byte> sources,
     mpi_.start_send(sources[peer], length, mpi_.byte, peer, static_cast<int>(topic), communicator_,
                     &sends_[peer]);
   }
-  // Each message is looked at first. Over TCP, Open MPI overruns a buffer that is too short for
-  // one.
+  // Each message is probed first: over TCP, Open MPI overruns a receive buffer that is too short.
   topics_[rank_] = topic;
   std::vector<std::vector<std::byte>> strays;
   for (const int peer : peers_ | std::views::reverse) {
@@ -132,7 +131,7 @@ mpi::Status Transport::await_message(int peer, bool may_sleep) const {
   }
 }
 
-void Transport::raise_trouble(Topic topic, int64_t bytes) {
+void Transport::raise_mismatch(Topic topic, int64_t bytes) {
   if (std::ranges::any_of(topics_, is_absence)) {
     fail("{}: another rank cannot take part{}", name_of(topic), by_rank(gather_texts({})));
   }

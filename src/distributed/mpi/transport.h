@@ -40,7 +40,7 @@ struct Blocks {
 /// Moves bytes among the ranks' hosts, over MPI.
 ///
 /// All that it does is an exchange, in which each rank sends each other rank one message, tagged
-/// with its topic. So a rank that fails or exits can take its turn in whatever exchange comes next,
+/// with its topic. So a rank that fails or exits can take part in whatever exchange comes next,
 /// and every rank sees that there. Inside one of MPI's own collectives, they would wait for ever.
 class Transport {
  public:
@@ -74,7 +74,7 @@ class Transport {
   /// A rank that is absent may sleep: the others may have hours of work left, and need its core.
   mpi::Status await_message(int peer, bool may_sleep) const;
 
-  [[noreturn]] void raise_trouble(Topic topic, int64_t bytes);
+  [[noreturn]] void raise_mismatch(Topic topic, int64_t bytes);
   std::vector<std::string> gather_texts(std::string_view text);
 
   const mpi::Library& mpi_ = mpi::library();
