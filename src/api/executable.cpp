@@ -1,14 +1,17 @@
 #include <algorithm>
+#include <atomic>
 #include <deque>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "api/builder/definition.h"
-#include "api/command_buffer.h"
 #include "api/hand_schedule.h"
 #include "api/preconditions.h"
 #include "compiler/backends.h"
 #include "compiler/collectives.h"
 #include "compiler/program.h"
+#include "frit/command_buffer.h"
 #include "frit/fusion.h"
 #include "frit/random.h"
 #include "frit/schedule.h"
@@ -16,6 +19,7 @@
 #include "graph/passes/arguments.h"
 #include "reference/interpreter.h"
 #include "reference/perturb.h"
+#include "runtime/command_buffer.h"
 #include "runtime/placement.h"
 #include "runtime/plan.h"
 
@@ -34,11 +38,6 @@ struct ArrayAllocator final : OutputAllocator {
   std::vector<Array> arrays;
 };
 
-/// Whether the compiler could find an output to be a view, if it were allowed to.
-bool may_return_views(const graph::Graph& graph) {
-  return std::ranges::any_of(graph.outputs(), &graph::Output::may_be_view);
-}
-
 std::vector<size_t> targets_of(const graph::Graph& graph) {
   std::vector<size_t> positions;
   for (const graph::Output& output : graph.outputs()) {
@@ -47,7 +46,7 @@ std::vector<size_t> targets_of(const graph::Graph& graph) {
   return positions;
 }
 
-/// The interpreter's way to the other ranks. They agree before each collective.
+/// How the interpreter reaches the other ranks. They agree before each collective.
 reference::Peers peers_for(const graph::Graph& graph, std::span<const Argument> arguments) {
   if (!graph::communicates(graph)) return {};
   runtime::Communicator& ranks = compiler::communicator_for(runtime::host());
@@ -64,18 +63,48 @@ reference::Peers peers_for(const graph::Graph& graph, std::span<const Argument> 
 
 }  // namespace
 
+struct CommandBuffer::State {
+  Stream stream = nullptr;
+  /// A CUDA graph fixes its kernels' arguments, so they read the seed from here.
+  std::optional<Array> seed;
+  std::vector<Array> outputs;
+  std::optional<runtime::CommandBuffer> commands;
+  std::atomic<bool> is_in_callers_graph = false;
+};
+
+CommandBuffer::CommandBuffer(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+void CommandBuffer::replay(const ReplayOptions& options) const {
+  std::optional<runtime::CommandBuffer::Word> seed;
+  if (state_->seed) {
+    seed = {state_->seed->data(),
+            static_cast<uint64_t>(options.seed ? *options.seed : draw_seed())};
+  }
+  if (state_->commands->replay(options.stream.value_or(state_->stream), seed)) {
+    state_->commands->device().keep_for_graph(state_);
+    state_->is_in_callers_graph = true;
+  }
+}
+
+bool CommandBuffer::is_in_callers_graph() const { return state_->is_in_callers_graph; }
+
+const std::vector<Array>& CommandBuffer::outputs() const { return state_->outputs; }
+
+int CommandBuffer::graph_count() const { return state_->commands->graph_count(); }
+
+bool CommandBuffer::is_long() const { return state_->commands->is_long(); }
+
 struct Executable::State {
   explicit State(const api::Definition& definition)
       : State(api::live_part(definition, api::Views::Copied), definition.graph.inputs().size(),
               api::Preconditions(definition), std::nullopt) {
-    if (may_return_views(definition.graph)) {
+    if (std::ranges::any_of(definition.graph.outputs(), &graph::Output::may_be_view)) {
       viewing.emplace(api::live_part(definition, api::Views::Returned).graph);
     }
   }
 
   explicit State(const api::HandSchedule& schedule)
-      : State(schedule.live(), schedule.input_count(), schedule.preconditions(),
-              schedule.commands()) {}
+      : State(schedule.live, schedule.input_count, schedule.preconditions, schedule.commands()) {}
 
   State(graph::Rewritten live, size_t declared_inputs, api::Preconditions required,
         std::optional<schedule::Commands> commands)
@@ -99,7 +128,7 @@ struct Executable::State {
     graph::require_input_count("execute", input_count, inputs.size());
   }
 
-  /// Raises, on every rank, what a call would meet before it reached a program.
+  /// Checks the number of inputs and their devices. An error is raised on every rank.
   Device check(std::span<const Argument> inputs, const RunOptions& options) const {
     Device device;
     runtime::before_meeting(others, [&] {

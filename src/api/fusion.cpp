@@ -6,7 +6,7 @@
 #include "api/builder/builder.h"
 #include "api/builder/definition.h"
 #include "api/builder/numbers.h"
-#include "api/builder/updates.h"
+#include "support/fail.h"
 
 namespace frit {
 namespace {
@@ -37,8 +37,7 @@ Scalar Fusion::define_scalar(DType dtype) {
 
 Scalar Fusion::constant(Number value, std::optional<DType> dtype) {
   api::Builder builder(*this, "constant");
-  if (dtype && !api::fits(value, *dtype))
-    api::refuse_number("constant", "the value", value, *dtype);
+  if (dtype) api::require_fit("constant", "the value", value, *dtype);
   return builder.scalar(builder.constant(value, dtype.value_or(api::natural_dtype(value))));
 }
 
@@ -59,6 +58,31 @@ size_t Fusion::add_update(const Tensor& input, const Tensor& value) {
   const graph::Output update = api::update_of(builder.take(input), builder.take(value));
   definition_->graph.add_output(update);
   return update.updates.value();
+}
+
+DType Value::dtype() const { return definition_->graph[{node_}].dtype; }
+
+int Value::rank() const { return definition_->graph[{node_}].rank(); }
+
+Scalar::Scalar(Value value) : Value(std::move(value)) {
+  if (!is_scalar()) fail<Error::Kind::Type>("expected a scalar, but was given a tensor");
+}
+
+Tensor::Tensor(Value value) : Value(std::move(value)) {
+  if (is_scalar()) fail<Error::Kind::Type>("expected a tensor, but was given a scalar");
+}
+
+Scalar Tensor::size(int64_t axis) const {
+  api::Builder builder(*this, "size");
+  const sym::Expr extent = builder.take(*this).shape()[builder.take_axis(axis, rank())];
+  return builder.scalar(builder.size(extent));
+}
+
+std::vector<Scalar> Tensor::shape() const {
+  std::vector<Scalar> extents;
+  extents.reserve(rank());
+  for (int axis = 0; axis < rank(); ++axis) extents.push_back(size(axis));
+  return extents;
 }
 
 }  // namespace frit

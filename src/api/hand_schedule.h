@@ -15,7 +15,7 @@ namespace frit::api {
 /// What the stages of one schedule share: the commands so far, all of them legal for the example.
 class HandSchedule {
  public:
-  HandSchedule(std::shared_ptr<const Definition> definition, std::span<const Argument> inputs);
+  HandSchedule(std::shared_ptr<const Definition> source, std::span<const Argument> inputs);
 
   /// Raises an error, and changes nothing, if the command is illegal.
   void add(schedule::Command command);
@@ -23,20 +23,17 @@ class HandSchedule {
   /// What commands call `tensor`.
   graph::Value take(const char* method, const Tensor& tensor) const;
 
-  const graph::Graph& graph() const { return live_.graph; }
-  const graph::Rewritten& live() const { return live_; }
-  /// The graph has one more if it takes a seed.
-  size_t input_count() const { return input_count_; }
-  const Preconditions& preconditions() const { return preconditions_; }
   const schedule::Commands& commands() const { return commands_; }
   const compiler::Preview& preview() const { return preview_; }
   int stage_count() const { return static_cast<int>(preview_.loops.size()); }
 
+  const std::shared_ptr<const Definition> definition;
+  const graph::Rewritten live = live_part(*definition, Views::Copied);
+  /// The live graph has one more if it takes a seed.
+  const size_t input_count = definition->graph.inputs().size();
+  const Preconditions preconditions{*definition};
+
  private:
-  std::shared_ptr<const Definition> definition_;
-  graph::Rewritten live_;
-  size_t input_count_;
-  Preconditions preconditions_;
   std::vector<int64_t> parameters_;
   compiler::Variant variant_;
   schedule::Commands commands_;

@@ -76,12 +76,12 @@ Preconditions::Preconditions(const Definition& definition) {
 }
 
 void Preconditions::check(const graph::Graph& graph, std::span<const Argument> arguments) const {
-  // This also sees to it that each scalar input is a number.
+  // This also checks that each scalar input is a number.
   const std::vector<int64_t> symbols = graph::bind_symbols(graph, arguments);
   for (const graph::ScalarInput& input : narrow_inputs_) {
     const auto& number = std::get<Number>(arguments[input.position]);
     if (fits(number, input.dtype)) continue;
-    refuse_number("execute", strformat("input {}", input.position), number, input.dtype);
+    require_fit("execute", strformat("input {}", input.position), number, input.dtype);
   }
   for (const Nest& nest : nests_) {
     const InlineBuffer<Literal, 16> values(nest.nodes.size());

@@ -4,6 +4,7 @@
 #include "api/hand_schedule.h"
 #include "frit/schedule.h"
 #include "support/fail.h"
+#include "support/transformed.h"
 
 namespace frit {
 namespace {
@@ -116,9 +117,7 @@ int Stage::take_axis(const char* method, int64_t axis) const {
 }
 
 std::vector<int> Stage::take_axes(const char* method, const Axes& axes) const {
-  std::vector<int> taken;
-  for (const int64_t axis : axes) taken.push_back(take_axis(method, axis));
-  return taken;
+  return transformed(axes, [&](int64_t axis) { return take_axis(method, axis); });
 }
 
 std::vector<Stage> Stage::stages_from(int first) const {

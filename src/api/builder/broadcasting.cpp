@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "support/fail.h"
+#include "support/transformed.h"
 
 namespace frit::api {
 namespace {
@@ -18,7 +19,7 @@ Expr stretched(const Expr& own, const Expr& target) {
   return is_absorbed ? target : sym::stretch(own, target);
 }
 
-/// What the extents of one axis come to.
+/// The extent that those of one axis broadcast to.
 Expr common_extent(const graph::Shape& extents, const Integers& integers) {
   for (const Expr& extent : extents) {
     if (extent.is_constant() && extent != 1) return extent;
@@ -38,7 +39,8 @@ Wire broadcast_to(Wire x, const graph::Shape& shape) {
 }
 
 Wire with_shape(Wire x, const graph::Shape& shape) {
-  return x.shape() == shape ? x : x.builder->add(graph::Reshape{shape, false}, {x});
+  return x.shape() == shape ? x
+                            : x.builder->add(graph::Reshape{.shape = shape, .infers = false}, {x});
 }
 
 void broadcast_together(std::span<Wire> operands, std::optional<int> free_axis) {
@@ -53,8 +55,8 @@ void broadcast_together(std::span<Wire> operands, std::optional<int> free_axis) 
   }
   for (int axis = 0; axis < rank; ++axis) {
     if (axis == free_axis) continue;
-    graph::Shape extents;
-    for (const graph::Shape& shape : shapes) extents.push_back(shape[axis]);
+    const auto extents =
+        transformed(shapes, [&](const graph::Shape& shape) { return shape[axis]; });
     const Expr common = common_extent(extents, integers);
     for (graph::Shape& shape : shapes) {
       Expr& extent = shape[axis];

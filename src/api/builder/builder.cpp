@@ -7,6 +7,7 @@
 #include "support/fail.h"
 #include "support/match.h"
 #include "support/os/float_environment.h"
+#include "support/transformed.h"
 
 namespace frit::api {
 namespace {
@@ -71,6 +72,14 @@ Wire Builder::take_scalar(const Operand& operand, std::string_view role) {
   return scalar;
 }
 
+Wire Builder::take_integer(const Operand& operand, std::string_view role) {
+  const Wire integer = take_scalar(operand, role);
+  if (!is_integer(integer.dtype())) {
+    fail<Error::Kind::Type>("{}: the {} must be an integer, not {}", name_, role, integer.dtype());
+  }
+  return integer;
+}
+
 sym::Expr Builder::take_size(const Operand& operand, std::string_view role) {
   const Wire size = take(operand);
   if (!operand.is_scalar() || !is_integer(size.dtype())) {
@@ -93,9 +102,7 @@ sym::Expr Builder::take_size(const Operand& operand, std::string_view role) {
 }
 
 graph::Shape Builder::take_sizes(const Sizes& operands, std::string_view role) {
-  graph::Shape sizes;
-  for (const Operand& operand : operands) sizes.push_back(take_size(operand, role));
-  return sizes;
+  return transformed(operands, [&](const Operand& operand) { return take_size(operand, role); });
 }
 
 int Builder::take_axis(int64_t axis, int rank) const {
@@ -122,9 +129,7 @@ Wire Builder::add(graph::Operation operation, const std::vector<Wire>& operands)
     fail("{}: a fusion may have {} primitive operators; use for_loop, or several fusions", name_,
          kMostPrimitives);
   }
-  std::vector<graph::Value> values;
-  values.reserve(operands.size());
-  for (const Wire operand : operands) values.push_back(operand.value);
+  std::vector<graph::Value> values = transformed(operands, &Wire::value);
   const Wire result =
       observed(definition_->graph.add(std::move(operation), std::move(values), name_));
   check_rank(name_, result.node().shape.size());
@@ -182,6 +187,18 @@ DType natural_dtype(const Number& number) {
   return match(
       number, [](bool) { return DType::Bool; }, [](int64_t) { return DType::Int64; },
       [](double) { return DType::Float64; });
+}
+
+graph::Output update_of(Wire target, Wire value) {
+  const Builder& builder = *target.builder;
+  require_no_open_loop(builder.definition(), builder.name());
+  const auto* input = target.node().as<graph::TensorInput>();
+  if (input == nullptr) {
+    fail("{}: only an input can be overwritten, not the result of {}", builder.name(),
+         target.node().label);
+  }
+  builder.definition().graph.check_update(input->position, value.value, builder.name());
+  return {.value = value.value, .updates = input->position};
 }
 
 }  // namespace frit::api

@@ -55,6 +55,8 @@ class Builder {
   Wire take(const Operand& operand);
   /// Also raises one if it has axes. `role` says what it is for: "fill value".
   Wire take_scalar(const Operand& operand, std::string_view role);
+  /// Also raises one if it is not an integer.
+  Wire take_integer(const Operand& operand, std::string_view role);
   /// Also raises one if it cannot be part of a shape.
   sym::Expr take_size(const Operand& operand, std::string_view role);
   graph::Shape take_sizes(const Sizes& operands, std::string_view role);
@@ -93,5 +95,9 @@ class Builder {
 
 /// Bool, int64 or float64.
 DType natural_dtype(const Number& number);
+
+/// The output that overwrites `target` with `value`, not yet added to the graph. Raises an error
+/// unless `target` is a tensor input that `value` fits and that no other output overwrites.
+graph::Output update_of(Wire target, Wire value);
 
 }  // namespace frit::api

@@ -12,9 +12,6 @@
 namespace frit::api::formulas {
 namespace {
 
-using graph::Op;
-
-
 /// `answer` for every element of `x`.
 Wire always(bool answer, Wire x) {
   return broadcast_to(x.builder->constant(answer, DType::Bool), x.shape());
@@ -47,10 +44,10 @@ Wire floor_divide_floats(Wire a, Wire b) {
   return where(equal(b, 0), quotient, where(equal(nearly_whole, 0), signed_zero, whole));
 }
 
-/// `x`, which is of `dtype` or was widened from it, kept to one side of `bound`.
-Wire bounded(Wire x, DType dtype, Bound side, Wire bound) {
-  const bool is_lower = side == Bound::Lower;
-  const Wire limit = bound_as(bound, side, dtype, is_lower ? "the lower bound" : "the upper bound");
+/// `x`, which is of `dtype` or was widened from it, clamped to `bound`.
+Wire bounded(Wire x, DType dtype, Bound kind, Wire bound) {
+  const bool is_lower = kind == Bound::Lower;
+  const Wire limit = bound_as(bound, kind, dtype, is_lower ? "the lower bound" : "the upper bound");
   const DType computed = arithmetic_dtype(dtype);
   return binary(is_lower ? Op::Max : Op::Min, cast(x, computed), cast(limit, computed));
 }

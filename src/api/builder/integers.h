@@ -28,7 +28,7 @@ class Integers {
   /// Whether `extent` is the -1 of a tensor input.
   bool is_declared(const sym::Expr& extent) const { return declared_.contains(extent); }
 
-  /// False where it is not evident.
+  /// False where it cannot be proved.
   bool is_non_negative(const sym::Expr& expr) const;
 
  private:

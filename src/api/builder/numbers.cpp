@@ -12,8 +12,6 @@
 namespace frit::api {
 namespace {
 
-using graph::Op;
-
 /// The least and the greatest finite values of a dtype.
 struct Range {
   Number lowest;
@@ -97,8 +95,8 @@ bool fits(const Number& number, DType dtype) {
   return as_double(converted) == as_double(number);
 }
 
-void refuse_number(std::string_view name, std::string_view role, const Number& number,
-                   DType dtype) {
+void require_fit(std::string_view name, std::string_view role, const Number& number, DType dtype) {
+  if (fits(number, dtype)) return;
   const auto text = [](const Number& x) { return to_string(Literal::of(x, natural_dtype(x))); };
   const auto [lowest, highest] = range_of(dtype);
   fail(
@@ -109,10 +107,9 @@ void refuse_number(std::string_view name, std::string_view role, const Number& n
 
 void require_fit(Wire x, DType dtype, std::string_view role) {
   if (!x.is_scalar() || always_fits(x.dtype(), dtype)) return;
-  x.builder->require({x}, [name = std::string(x.builder->name()), role = std::string(role),
-                           dtype](std::span<const Number> values) {
-    if (!fits(values[0], dtype)) refuse_number(name, role, values[0], dtype);
-  });
+  x.builder->require(
+      {x}, [name = std::string(x.builder->name()), role = std::string(role),
+            dtype](std::span<const Number> values) { require_fit(name, role, values[0], dtype); });
 }
 
 Wire checked_cast(Wire x, DType dtype, std::string_view role) {
@@ -120,15 +117,15 @@ Wire checked_cast(Wire x, DType dtype, std::string_view role) {
   return cast(x, dtype);
 }
 
-Wire bound_as(Wire x, Bound side, DType dtype, std::string_view role) {
+Wire bound_as(Wire x, Bound kind, DType dtype, std::string_view role) {
   if (x.is_scalar() && !always_fits(x.dtype(), dtype)) {
-    x.builder->require({x}, [name = std::string(x.builder->name()), role = std::string(role), side,
+    x.builder->require({x}, [name = std::string(x.builder->name()), role = std::string(role), kind,
                              dtype](std::span<const Number> values) {
       const auto [lowest, highest] = range_of(dtype);
       const double bound = as_double(values[0]);
-      const bool is_idle =
-          side == Bound::Lower ? bound <= as_double(lowest) : bound >= as_double(highest);
-      if (!is_idle && !fits(values[0], dtype)) refuse_number(name, role, values[0], dtype);
+      const bool has_no_effect =
+          kind == Bound::Lower ? bound <= as_double(lowest) : bound >= as_double(highest);
+      if (!has_no_effect) require_fit(name, role, values[0], dtype);
     });
   }
   return saturating_cast(x, dtype);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <limits>
 
 #include "api/builder/builder.h"
 #include "graph/op.h"
@@ -10,37 +11,53 @@
 
 namespace frit::api {
 
-int64_t largest(DType integer);
+using graph::Op;
+
+inline int64_t largest(DType integer) {
+  const int bits = 8 * size_of(integer) - (is_signed_integer(integer) ? 1 : 0);
+  return std::numeric_limits<int64_t>::max() >> (63 - bits);
+}
 
 /// Adds no node if `x` has that dtype already, and folds a constant.
-Wire cast(Wire x, DType dtype);
-Wire bitcast(Wire x, DType dtype);
-Wire where(Wire condition, Wire a, Wire b);
+inline Wire cast(Wire x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  if (const auto number = x.as_constant()) return x.builder->constant(*number, dtype);
+  return x.builder->add(graph::Elementwise{Op::Cast, dtype}, {x});
+}
+
+inline Wire bitcast(Wire x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  return x.builder->add(graph::Elementwise{Op::Bitcast, dtype}, {x});
+}
+
+inline Wire where(Wire condition, Wire a, Wire b) {
+  return a.builder->add(graph::Elementwise{Op::Where}, {condition, a, b});
+}
 
 /// A scalar of the dtype of `x`.
-Wire constant_like(Wire x, Number number);
+inline Wire constant_like(Wire x, Number number) { return x.builder->constant(number, x.dtype()); }
 
-Wire unary(graph::Op op, Wire x);
-Wire binary(graph::Op op, Wire a, Wire b);
-inline Wire binary(graph::Op op, Wire a, Number b) { return binary(op, a, constant_like(a, b)); }
-inline Wire binary(graph::Op op, Number a, Wire b) { return binary(op, constant_like(b, a), b); }
+inline Wire unary(Op op, Wire x) { return x.builder->add(graph::Elementwise{op}, {x}); }
+inline Wire binary(Op op, Wire a, Wire b) { return a.builder->add(graph::Elementwise{op}, {a, b}); }
+inline Wire binary(Op op, Wire a, Number b) { return binary(op, a, constant_like(a, b)); }
+inline Wire binary(Op op, Number a, Wire b) { return binary(op, constant_like(b, a), b); }
 
 template <typename T>
-concept Term = std::same_as<T, Wire> || std::same_as<T, int> || std::same_as<T, double>;
+concept WireOrNumber = std::same_as<T, Wire> || std::same_as<T, int> || std::same_as<T, double>;
 
-inline Wire operator-(Wire x) { return unary(graph::Op::Neg, x); }
-Wire operator+(Term auto a, Term auto b) { return binary(graph::Op::Add, a, b); }
-Wire operator-(Term auto a, Term auto b) { return binary(graph::Op::Sub, a, b); }
-Wire operator*(Term auto a, Term auto b) { return binary(graph::Op::Mul, a, b); }
-Wire operator/(Term auto a, Term auto b) { return binary(graph::Op::Div, a, b); }
-Wire operator%(Term auto a, Term auto b) { return binary(graph::Op::Rem, a, b); }
-Wire operator&(Term auto a, Term auto b) { return binary(graph::Op::And, a, b); }
-Wire operator>>(Term auto a, Term auto b) { return binary(graph::Op::ShiftRight, a, b); }
-Wire operator<(Term auto a, Term auto b) { return binary(graph::Op::Lt, a, b); }
-Wire operator<=(Term auto a, Term auto b) { return binary(graph::Op::Le, a, b); }
-Wire operator>(Term auto a, Term auto b) { return b < a; }
-Wire operator>=(Term auto a, Term auto b) { return b <= a; }
-Wire equal(Wire a, Term auto b) { return binary(graph::Op::Eq, a, b); }
-Wire unequal(Wire a, Term auto b) { return binary(graph::Op::Ne, a, b); }
+inline Wire operator-(Wire x) { return unary(Op::Neg, x); }
+Wire operator+(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Add, a, b); }
+Wire operator-(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Sub, a, b); }
+Wire operator*(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Mul, a, b); }
+Wire operator/(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Div, a, b); }
+Wire operator%(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Rem, a, b); }
+Wire operator&(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::And, a, b); }
+Wire operator>>(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::ShiftRight, a, b); }
+Wire operator<(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Lt, a, b); }
+Wire operator<=(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Le, a, b); }
+Wire operator>(WireOrNumber auto a, WireOrNumber auto b) { return b < a; }
+Wire operator>=(WireOrNumber auto a, WireOrNumber auto b) { return b <= a; }
+Wire equal(Wire a, WireOrNumber auto b) { return binary(Op::Eq, a, b); }
+Wire unequal(Wire a, WireOrNumber auto b) { return binary(Op::Ne, a, b); }
 
 }  // namespace frit::api

@@ -7,7 +7,7 @@
 
 namespace frit::api {
 
-/// An operand of a lower tier sways the result only if its category is higher.
+/// An operand of a lower tier affects the result only if its category is higher.
 enum class Tier : uint8_t { Scalar, TensorWithoutAxes, Tensor };
 
 struct OperandType {

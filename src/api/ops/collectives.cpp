@@ -6,15 +6,11 @@
 #include <optional>
 #include <vector>
 
-#include "api/builder/broadcasting.h"
-#include "api/builder/builder.h"
+#include "api/ops/vocabulary.h"
 #include "distributed/world.h"
 
 namespace frit::ops {
 namespace {
-
-using api::Builder;
-using api::Wire;
 
 Wire with_axis_moved(Wire x, int from, int to) {
   if (from == to) return x;
@@ -64,7 +60,7 @@ Tensor all_to_all(const Tensor& x, int64_t split_axis, int64_t concat_axis) {
   Wire blocks = among_ranks(with_axis_moved(builder.take(x), split, 0), CollectiveKind::AllToAll);
   // The first axis says which rank a block is from, and merges with the one that it goes before.
   blocks = with_axis_moved(with_axis_moved(blocks, 1, 1 + split), 0, concat);
-  graph::Shape shape = blocks.shape();
+  Shape shape = blocks.shape();
   shape[concat + 1] = shape[concat] * shape[concat + 1];
   shape.erase(shape.begin() + concat);
   return builder.tensor(with_shape(blocks, shape));

@@ -2,29 +2,21 @@
 
 #include <cmath>
 
-#include "api/builder/broadcasting.h"
-#include "api/builder/builder.h"
-#include "api/builder/numbers.h"
-#include "api/builder/primitives.h"
-#include "frit/ops.h"
-#include "support/fail.h"
+#include "api/ops/vocabulary.h"
 
 namespace frit::ops {
 namespace {
 
-using api::Builder;
-using api::Wire;
-
-Wire take_progression_term(Builder& builder, const Operand& operand, std::string_view role,
-                           DType dtype) {
-  const Wire term = builder.take_scalar(operand, role);
-  if (is_floating(term.dtype()) && !is_floating(dtype)) {
-    fail<Error::Kind::Type>("iota: the {} is {}, but the dtype is {}", role, term.dtype(), dtype);
+Wire take_start_or_step(Builder& builder, const Operand& operand, std::string_view role,
+                        DType dtype) {
+  const Wire scalar = builder.take_scalar(operand, role);
+  if (is_floating(scalar.dtype()) && !is_floating(dtype)) {
+    fail<Error::Kind::Type>("iota: the {} is {}, but the dtype is {}", role, scalar.dtype(), dtype);
   }
-  if (const auto real = term.as_real(); real && !std::isfinite(*real)) {
+  if (const auto real = scalar.as_real(); real && !std::isfinite(*real)) {
     fail("iota: the {} is {}, but must be finite", role, *real);
   }
-  return term;
+  return scalar;
 }
 
 /// The first and the last element of an iota must fit `dtype`.
@@ -34,8 +26,8 @@ void require_ends_to_fit(Wire length, Wire start, Wire step, DType dtype) {
     const double steps = as_double(values[0]) - 1;
     if (steps < 0) return;
     const Number last = as_double(values[1]) + steps * as_double(values[2]);
-    if (!api::fits(values[1], dtype)) api::refuse_number("iota", "the start", values[1], dtype);
-    if (!api::fits(last, dtype)) api::refuse_number("iota", "the last element", last, dtype);
+    api::require_fit("iota", "the start", values[1], dtype);
+    api::require_fit("iota", "the last element", last, dtype);
   });
 }
 
@@ -54,12 +46,12 @@ Tensor iota(const Fusion& fusion, const Operand& length, const Operand& start, c
             DType dtype) {
   Builder builder(fusion, "iota");
   if (dtype == DType::Bool) fail<Error::Kind::Type>("iota: cannot count in bool");
-  const Wire first = take_progression_term(builder, start, "start", dtype);
-  const Wire stride = take_progression_term(builder, step, "step", dtype);
+  const Wire first = take_start_or_step(builder, start, "start", dtype);
+  const Wire stride = take_start_or_step(builder, step, "step", dtype);
   if (stride.as_real() == 0) fail("iota: the step is 0");
 
   const DType computed = is_floating(dtype) ? DType::Float64 : DType::Int64;
-  const sym::Expr count = builder.take_size(length, "length");
+  const Expr count = builder.take_size(length, "length");
   require_ends_to_fit(builder.size(count), first, stride, dtype);
   Wire result = builder.add(graph::Iota{count});
   if (stride.as_real() != 1) result = api::cast(result, computed) * api::cast(stride, computed);

@@ -13,11 +13,11 @@
 #include "api/ops/inverse_erf.h"
 #include "support/fail.h"
 #include "support/match.h"
+#include "support/transformed.h"
 
 namespace frit::api {
 namespace {
 
-using graph::Op;
 using enum Promotion;
 
 struct Comparison {
@@ -49,7 +49,7 @@ Wire identity(Wire x) { return x; }
 Wire copy(Wire x) {
   Definition& definition = x.builder->definition();
   if (x.as_constant() || definition.integers.expression(x.value)) return x;
-  const Wire own = x.builder->add(graph::Reshape{x.shape(), false}, {x});
+  const Wire own = x.builder->add(graph::Reshape{.shape = x.shape(), .infers = false}, {x});
   definition.copies.insert(own.value);
   return own;
 }
@@ -222,10 +222,8 @@ Value apply(const Operator& op, std::span<const Operand> operands) {
 namespace frit::ops {
 
 std::vector<Signature> elementwise_operators() {
-  std::vector<Signature> signatures;
-  signatures.reserve(api::kOperators.size());
-  for (const api::Operator& op : api::kOperators) signatures.push_back({op.name, op.arity()});
-  return signatures;
+  return transformed(api::kOperators,
+                     [](const auto& op) { return Signature{op.name, op.arity()}; });
 }
 
 Value apply(std::string_view name, std::span<const Operand> operands) {

@@ -2,19 +2,10 @@
 
 #include <array>
 
-#include "api/builder/broadcasting.h"
-#include "api/builder/numbers.h"
-#include "api/builder/primitives.h"
-#include "api/builder/promotion.h"
-#include "support/fail.h"
+#include "api/ops/vocabulary.h"
 
 namespace frit::ops {
 namespace {
-
-using api::Builder;
-using api::Wire;
-using graph::Op;
-using graph::Shape;
 
 Wire take_indices(Builder& builder, const Tensor& indices) {
   if (!is_integer(indices.dtype())) {
@@ -25,7 +16,7 @@ Wire take_indices(Builder& builder, const Tensor& indices) {
 }
 
 /// Lets negative indices count from the end. One that is too low stays, for the error to quote.
-Wire wrapped(Wire indices, const sym::Expr& extent) {
+Wire wrapped(Wire indices, const Expr& extent) {
   const Wire from_end = indices + indices.builder->size(extent);
   const Wire is_negative = indices < 0;
   return api::where(is_negative & (from_end >= 0), from_end, indices);
@@ -51,8 +42,8 @@ void require_rank_of(Wire indices, Wire x, std::string_view role) {
 
 /// The start of `x` along `axis`, as far as `indices` reach.
 Wire cropped(Wire x, int axis, Wire indices, std::string_view role) {
-  const sym::Expr extent = indices.shape()[axis];
-  const sym::Expr spare = x.shape()[axis] - extent;
+  const Expr extent = indices.shape()[axis];
+  const Expr spare = x.shape()[axis] - extent;
   if (spare == 0) return x;
   if (spare.is_constant() && spare.constant_term() < 0) {
     fail("{}: the indices {} are longer than the {} {} along axis {}", x.builder->name(),
@@ -104,8 +95,8 @@ Tensor scatter_with(std::string_view name, Wire (*write)(Wire, Wire, Wire, int),
   std::vector<std::pair<int, Wire>> rests;
   for (int other = 0; other < x.rank(); ++other) {
     values = cropped(values, other, places, "updates");
-    const sym::Expr reached = places.shape()[other];
-    const sym::Expr spare = result.shape()[other] - reached;
+    const Expr reached = places.shape()[other];
+    const Expr spare = result.shape()[other] - reached;
     if (other == along || spare == 0) continue;
     const Wire corner = cropped(result, other, places, "tensor");
     rests.emplace_back(other, builder.add(graph::Slice{other, reached, spare}, {result}));

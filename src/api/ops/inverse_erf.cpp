@@ -10,7 +10,6 @@
 namespace frit::api::formulas {
 namespace {
 
-using graph::Op;
 using std::numbers::pi;
 
 constexpr double kHalfRootPi = 0.5 / std::numbers::inv_sqrtpi;

@@ -7,23 +7,20 @@
 #include <memory>
 #include <utility>
 
-#include "api/builder/builder.h"
 #include "api/builder/limits.h"
+#include "api/ops/vocabulary.h"
 #include "graph/effects.h"
-#include "support/fail.h"
 
 namespace frit::ops {
 namespace {
 
-using api::Builder;
 using api::Definition;
-using api::Wire;
 using graph::Node;
 
 /// Marks the nodes that are added while it lives as those of one body.
 class OpenBody {
  public:
-  OpenBody(Wire counter, const sym::Expr& count) : definition_(counter.builder->definition()) {
+  OpenBody(Wire counter, const Expr& count) : definition_(counter.builder->definition()) {
     definition_.open_loops.push_back({counter.value, count});
     definition_.is_scalar[counter.value.id] = true;
   }
@@ -110,7 +107,7 @@ class BodyCopier {
 };
 
 /// Calls `define`, and appends to `operands` what the body takes beside those, which are carried.
-graph::Graph define_body(Builder& builder, const sym::Expr& count, const LoopBody& define,
+graph::Graph define_body(Builder& builder, const Expr& count, const LoopBody& define,
                          std::vector<Wire>& operands) {
   // Nothing looks through a boundary, as it might through a constant.
   const auto stand_in = [&](Wire like) { return builder.add(graph::Boundary{}, {like}); };
@@ -124,10 +121,8 @@ graph::Graph define_body(Builder& builder, const sym::Expr& count, const LoopBod
     carried.push_back(builder.tensor(current));
   }
 
-  std::vector<graph::Value> outputs;
-  for (const Value& next : define(builder.scalar(counter), carried)) {
-    outputs.push_back(builder.take(next).value);
-  }
+  const auto outputs = transformed(define(builder.scalar(counter), carried),
+                                   [&](const Value& next) { return builder.take(next).value; });
   if (outputs.size() != carried.size()) {
     fail("for_loop: the body is given {} carried value{}, but returns {}", carried.size(),
          carried.size() == 1 ? "" : "s", outputs.size());
@@ -148,12 +143,12 @@ std::vector<Tensor> for_loop(const Fusion& fusion, const Operand& count, const L
   if (builder.definition().open_loops.size() == api::kMostNestedLoops) {
     fail("for_loop: loops may nest {} deep; merge some of them", api::kMostNestedLoops);
   }
-  const sym::Expr trips = builder.take_size(count, "count");
-  std::vector<Wire> operands;
-  operands.reserve(carried.size());
-  for (const Value& first : carried) operands.push_back(builder.take(first));
-  auto copy = std::make_shared<const graph::Graph>(define_body(builder, trips, body, operands));
-  const Wire loop = builder.add(graph::Loop{trips, std::move(copy)}, operands);
+  const Expr iterations = builder.take_size(count, "count");
+  std::vector<Wire> operands =
+      transformed(carried, [&](const Value& x) { return builder.take(x); });
+  auto copy =
+      std::make_shared<const graph::Graph>(define_body(builder, iterations, body, operands));
+  const Wire loop = builder.add(graph::Loop{iterations, std::move(copy)}, operands);
 
   std::vector<Tensor> results;
   results.reserve(carried.size());

@@ -1,21 +1,13 @@
-// Matrix products.
+// GEMMs: matmul and linear.
 
 #include <algorithm>
 #include <array>
 #include <span>
 #include <vector>
 
-#include "api/builder/broadcasting.h"
-#include "api/builder/builder.h"
-#include "api/builder/primitives.h"
-#include "frit/ops.h"
-#include "support/fail.h"
+#include "api/ops/vocabulary.h"
 
 namespace frit::ops {
-
-using api::Builder;
-using api::Wire;
-
 namespace {
 
 /// The bias may broadcast to the product, but not the product to the bias.
@@ -27,11 +19,10 @@ void require_bias_within(Wire bias, Wire product) {
   }
   std::vector<Wire> extents;
   for (const Wire tensor : {bias, product}) {
-    for (const sym::Expr& extent : tensor.shape()) extents.push_back(builder.size(extent));
+    for (const Expr& extent : tensor.shape()) extents.push_back(builder.size(extent));
   }
   builder.require(extents, [rank = bias.rank()](std::span<const Number> values) {
-    std::vector<int64_t> sizes;
-    for (const Number& value : values) sizes.push_back(std::get<int64_t>(value));
+    const auto sizes = transformed(values, [](const Number& x) { return std::get<int64_t>(x); });
     const std::span own = std::span(sizes).first(rank);
     const std::span whole = std::span(sizes).subspan(rank);
     const auto stretches = [](int64_t from, int64_t to) { return from == to || from == 1; };
@@ -68,12 +59,12 @@ Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>
     fail("linear: the input is {}{}, but the bias is {}{}; cast one of them", rows.dtype(),
          bracketed(rows.shape()), offset.dtype(), bracketed(offset.shape()));
   }
-  std::array terms = {sums, api::cast(offset, sums.dtype())};
-  api::broadcast_together(terms);
-  if (terms[0].shape() != sums.shape() || offset.rank() > sums.rank()) {
+  std::array addends = {sums, api::cast(offset, sums.dtype())};
+  api::broadcast_together(addends);
+  if (addends[0].shape() != sums.shape() || offset.rank() > sums.rank()) {
     require_bias_within(offset, sums);
   }
-  return builder.tensor(api::cast(terms[0] + terms[1], rows.dtype()));
+  return builder.tensor(api::cast(addends[0] + addends[1], rows.dtype()));
 }
 
 }  // namespace frit::ops

@@ -6,24 +6,16 @@
 #include <numeric>
 #include <utility>
 
-#include "api/builder/broadcasting.h"
 #include "api/builder/formulas.h"
-#include "api/builder/numbers.h"
-#include "api/builder/primitives.h"
-#include "api/builder/updates.h"
 #include "api/ops/reduction.h"
+#include "api/ops/vocabulary.h"
 #include "frit/reductions.h"
 #include "graph/typing.h"
-#include "support/fail.h"
 
 namespace frit::ops {
 namespace {
 
-using api::Builder;
 using api::Reduction;
-using api::Wire;
-using graph::Op;
-using graph::Shape;
 
 Wire in_real_arithmetic(Wire x) { return api::cast(x, api::widened(api::real_dtype(x.dtype()))); }
 
@@ -241,11 +233,8 @@ Tensor rms_norm(const Tensor& x, const Sizes& shape, const std::optional<Tensor>
 BatchNormForward batch_norm_forward(const Tensor& x, const BatchNormParameters& parameters) {
   Builder builder(x, "batch_norm");
   const auto [normalized, running] = normalize_batch(builder, x, parameters);
-  BatchNormForward forward{normalized, {}};
-  for (const Running& each : running) {
-    forward.running_mean_and_var.push_back(builder.tensor(each.moved));
-  }
-  return forward;
+  const auto moved = [&](const Running& each) { return builder.tensor(each.moved); };
+  return {normalized, transformed(running, moved)};
 }
 
 BatchNorm batch_norm(const Tensor& x, const BatchNormParameters& parameters) {

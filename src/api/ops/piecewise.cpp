@@ -1,17 +1,9 @@
 // The operators whose result comes from one source in some places, and from another elsewhere.
 
-#include "api/builder/broadcasting.h"
-#include "api/builder/builder.h"
-#include "api/builder/numbers.h"
-#include "api/builder/primitives.h"
-#include "frit/ops.h"
-#include "support/fail.h"
+#include "api/ops/vocabulary.h"
 
 namespace frit::ops {
 namespace {
-
-using api::Builder;
-using api::Wire;
 
 Wire without_padding(Wire x, int axis) {
   const auto* padding = x.node().as<graph::Pad>();
@@ -23,13 +15,10 @@ Tensor triangle(std::string_view name, const Tensor& x, const Operand& diagonal,
                 Wire (*keeps)(Wire, Wire)) {
   Builder builder(x, name);
   const Wire input = builder.take(x);
-  const graph::Shape shape = input.shape();
+  const Shape shape = input.shape();
   if (shape.size() < 2) fail("{}: the shape {} has fewer than two axes", name, bracketed(shape));
-  const Wire limit = builder.take_scalar(diagonal, "diagonal");
-  if (!is_integer(limit.dtype())) {
-    fail<Error::Kind::Type>("{}: the diagonal must be an integer, not {}", name, limit.dtype());
-  }
-  const sym::Expr& height = shape[shape.size() - 2];
+  const Wire limit = builder.take_integer(diagonal, "diagonal");
+  const Expr& height = shape[shape.size() - 2];
   const Wire rows = builder.add(graph::Reshape{{height, 1}}, {builder.add(graph::Iota{height})});
   const Wire columns = builder.add(graph::Iota{shape.back()});
   const Wire offset = broadcast_to(columns, shape) - broadcast_to(rows, shape);
@@ -42,7 +31,7 @@ Tensor triangle(std::string_view name, const Tensor& x, const Operand& diagonal,
 Tensor pad(const Tensor& x, const Sizes& widths, const Operand& value) {
   Builder builder(x, "pad");
   Wire result = builder.take(x);
-  const graph::Shape sizes = builder.take_sizes(widths, "width");
+  const Shape sizes = builder.take_sizes(widths, "width");
   if (sizes.size() % 2 != 0 || std::ssize(sizes) / 2 > x.rank()) {
     fail("pad: the widths {} must be pairs, and at most one for each axis of {}", bracketed(sizes),
          bracketed(result.shape()));

@@ -7,11 +7,7 @@
 #include <numbers>
 #include <random>
 
-#include "api/builder/broadcasting.h"
-#include "api/builder/numbers.h"
-#include "api/builder/primitives.h"
-#include "api/builder/promotion.h"
-#include "support/fail.h"
+#include "api/ops/vocabulary.h"
 #include "support/hash.h"
 
 namespace frit {
@@ -68,17 +64,14 @@ void manual_seed(int64_t seed) {
 namespace frit::ops {
 namespace {
 
-using api::Builder;
 using api::significant_bits;
-using api::Wire;
-using graph::Op;
 
 /// The random bits of one operator.
 class Source {
  public:
-  Source(Builder& builder, const graph::Shape& shape, const std::optional<RandomKey>& key)
-      : seed_(key ? take_integer(builder, key->seed, "seed") : call_seed(builder)),
-        stream_(key ? take_integer(builder, key->offset, "offset") : own_stream(builder)),
+  Source(Builder& builder, const Shape& shape, const std::optional<RandomKey>& key)
+      : seed_(key ? take_int64(builder, key->seed, "seed") : call_seed(builder)),
+        stream_(key ? take_int64(builder, key->offset, "offset") : own_stream(builder)),
         index_(with_shape(builder.add(graph::Iota{sym::product(shape)}), shape)) {}
 
   /// 64 bits for each element.
@@ -87,13 +80,8 @@ class Source {
   Wire more_bits() const { return philox(unary(Op::Not, index_)); }
 
  private:
-  static Wire take_integer(Builder& builder, const Operand& operand, std::string_view role) {
-    const Wire integer = builder.take_scalar(operand, role);
-    if (!is_integer(integer.dtype())) {
-      fail<Error::Kind::Type>("{}: the {} must be an integer, not {}", builder.name(), role,
-                              integer.dtype());
-    }
-    return api::cast(integer, DType::Int64);
+  static Wire take_int64(Builder& builder, const Operand& operand, std::string_view role) {
+    return api::cast(builder.take_integer(operand, role), DType::Int64);
   }
 
   static Wire call_seed(Builder& builder) {
@@ -102,7 +90,7 @@ class Source {
     return {&builder, *seed};
   }
 
-  /// Within a loop, each trip has another.
+  /// Within a loop, each iteration has its own.
   Wire own_stream(Builder& builder) const {
     Wire stream = builder.constant(builder.definition().random_streams++, DType::Int64);
     for (const api::OpenLoop& loop : builder.definition().open_loops) {
@@ -145,14 +133,14 @@ Wire take_parameter(Builder& builder, const Operand& operand, std::string_view r
 }
 
 /// In [0, 1), and exact in `dtype`, though not yet cast to it.
-Wire standard_uniform(Builder& builder, const graph::Shape& shape, DType dtype,
+Wire standard_uniform(Builder& builder, const Shape& shape, DType dtype,
                       const std::optional<RandomKey>& key) {
   const DType computed = computed_dtype(builder, dtype);
   return fraction(Source(builder, shape, key).bits(), significant_bits(dtype), computed);
 }
 
 /// By the Box-Muller transform, and not yet cast to `dtype`.
-Wire standard_normal(Builder& builder, const graph::Shape& shape, DType dtype,
+Wire standard_normal(Builder& builder, const Shape& shape, DType dtype,
                      const std::optional<RandomKey>& key) {
   const DType computed = computed_dtype(builder, dtype);
   const bool is_double = computed == DType::Float64;
@@ -162,9 +150,9 @@ Wire standard_normal(Builder& builder, const graph::Shape& shape, DType dtype,
   const int count = is_double ? significant_bits(computed) : 31;
   const Wire positive = fraction(bits, count, computed) + std::ldexp(1.0, -count);
   const Wire radius = unary(Op::Sqrt, -2 * unary(Op::Log, positive));
-  const Wire turn =
+  const Wire angle =
       fraction(is_double ? source.more_bits() : bits >> 32, significant_bits(computed), computed);
-  return radius * unary(Op::Cos, turn * (2 * std::numbers::pi));
+  return radius * unary(Op::Cos, angle * (2 * std::numbers::pi));
 }
 
 }  // namespace

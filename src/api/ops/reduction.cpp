@@ -6,11 +6,10 @@
 #include "api/builder/formulas.h"
 #include "api/builder/primitives.h"
 #include "support/fail.h"
+#include "support/transformed.h"
 
 namespace frit::api {
 namespace {
-
-using graph::Op;
 
 /// The first element along the reduced axes, or 0 if there is none.
 Wire first_element(const Reduction& reduction) {
@@ -42,9 +41,7 @@ Reduction::Reduction(Wire x, const Axes& axes)
 }
 
 sym::Expr Reduction::count() const {
-  graph::Shape extents;
-  for (const int axis : axes_) extents.push_back(input_.node().shape[axis]);
-  return sym::product(extents);
+  return sym::product(transformed(axes_, [&](int axis) { return input_.node().shape[axis]; }));
 }
 
 Wire Reduction::count_as(DType dtype) const { return cast(input_.builder->size(count()), dtype); }

@@ -1,27 +1,22 @@
-// The operators that give one element for many: totals, extremes and statistics.
+// Reductions (sums, extremes and statistics) and scans.
 
 #include "frit/reductions.h"
 
-#include "api/builder/broadcasting.h"
-#include "api/builder/primitives.h"
 #include "api/ops/reduction.h"
-#include "support/fail.h"
+#include "api/ops/vocabulary.h"
 
 namespace frit::ops {
 namespace {
 
-using api::Builder;
 using api::Reduction;
-using api::Wire;
-using graph::Op;
 
 /// Casts `x` to `dtype`, which the result has too.
 Tensor reduce(std::string_view name, Op combiner, const Tensor& x, const Axes& axes, bool keep_axes,
               DType dtype) {
   Builder builder(x, name);
   const Reduction reduction(api::cast(builder.take(x), dtype), axes);
-  const Wire terms = api::cast(reduction.input(), api::widened(dtype));
-  return reduction.give_reduced(reduction.reduce(combiner, terms), dtype, keep_axes);
+  const Wire elements = api::cast(reduction.input(), api::widened(dtype));
+  return reduction.give_reduced(reduction.reduce(combiner, elements), dtype, keep_axes);
 }
 
 DType total_dtype(DType dtype) { return is_floating(dtype) ? dtype : DType::Int64; }
@@ -31,7 +26,7 @@ Tensor find_extreme(std::string_view name, Op combiner, const Tensor& x, const A
   Builder builder(x, name);
   const Reduction reduction(builder.take(x), axes);
   const Wire values = api::cast(reduction.input(), api::widened(x.dtype()));
-  const sym::Expr count = reduction.count();
+  const Expr count = reduction.count();
   if (count == 0) {
     fail<Error::Kind::Index>("{}: the shape {} has no elements along the axes {}", name,
                              bracketed(values.shape()), bracketed(axes));
@@ -48,7 +43,7 @@ Tensor find_extreme(std::string_view name, Op combiner, const Tensor& x, const A
   const Wire last = count.is_constant()
                         ? constant_like(places, count.constant_term() - 1)
                         : with_shape(builder.add(graph::Slice{0, count - 1, 1}, {places}), {});
-  graph::Shape shape(values.rank(), 1);
+  Shape shape(values.rank(), 1);
   for (const int axis : reduction.axes()) shape[axis] = values.node().shape[axis];
   const Wire candidates = api::where(is_winner, reduction.spread(with_shape(places, shape)), last);
   return reduction.give_reduced(reduction.reduce(Op::Min, candidates), DType::Int64, keep_axes);
@@ -61,6 +56,29 @@ Wire variance(const Reduction& reduction, const api::Moments& moments, double co
   }
   return moments.squared_deviations /
          binary(Op::Max, reduction.count_as(DType::Float64) - correction, 0);
+}
+
+Tensor scan(std::string_view name, Op combiner, const Tensor& x, int64_t axis,
+            const std::optional<Operand>& init) {
+  Builder builder(x, name);
+  const api::Reduction along(builder.take(x), {axis});
+  const bool accumulates = combiner == Op::Add || combiner == Op::Mul;
+  const DType dtype = accumulates && x.dtype() == DType::Bool ? DType::Int64 : x.dtype();
+  // Every step rounds, so a long float32 total would drift.
+  const DType computed =
+      accumulates && dtype == DType::Float32 ? DType::Float64 : api::widened(dtype);
+  const Op op = graph::combiner_for(combiner, computed);
+
+  Wire result = builder.add(graph::Scan{op, along.axes()[0]}, {api::cast(along.input(), computed)});
+  if (init) {
+    const Wire given = builder.take_scalar(*init, "initial value");
+    const std::string_view role = "the initial value";
+    const api::Bound kind = combiner == Op::Max ? api::Bound::Lower : api::Bound::Upper;
+    if (accumulates) api::require_fit(given, dtype, role);
+    const Wire first = accumulates ? given : api::bound_as(given, kind, dtype, role);
+    result = binary(op, api::cast(first, computed), result);
+  }
+  return along.give_full(result, dtype);
 }
 
 }  // namespace
@@ -80,8 +98,8 @@ Tensor mean(const Tensor& x, const Axes& axes, bool keep_axes, std::optional<DTy
   }
   Builder builder(x, "mean");
   const Reduction reduction(api::cast(builder.take(x), result), axes);
-  const Wire terms = api::cast(reduction.input(), api::widened(result));
-  return reduction.give_reduced(reduction.mean(terms), result, keep_axes);
+  const Wire elements = api::cast(reduction.input(), api::widened(result));
+  return reduction.give_reduced(reduction.mean(elements), result, keep_axes);
 }
 
 Tensor max(const Tensor& x, const Axes& axes, bool keep_axes) {
@@ -140,6 +158,22 @@ Welford welford(const Tensor& x, const Axes& axes) {
   return {reduction.give_reduced(moments.mean, dtype, false),
           reduction.give_reduced(moments.squared_deviations, dtype, false),
           reduction.give_reduced(count, DType::Int64, false)};
+}
+
+Tensor cumsum(const Tensor& x, int64_t axis, const std::optional<Operand>& init) {
+  return scan("cumsum", Op::Add, x, axis, init);
+}
+
+Tensor cumprod(const Tensor& x, int64_t axis, const std::optional<Operand>& init) {
+  return scan("cumprod", Op::Mul, x, axis, init);
+}
+
+Tensor cummin(const Tensor& x, int64_t axis, const std::optional<Operand>& init) {
+  return scan("cummin", Op::Min, x, axis, init);
+}
+
+Tensor cummax(const Tensor& x, int64_t axis, const std::optional<Operand>& init) {
+  return scan("cummax", Op::Max, x, axis, init);
 }
 
 }  // namespace frit::ops

@@ -1,19 +1,16 @@
-// The operators that take some of the elements along an axis. The graph's slices must be in range,
-// so indices are clamped here, by expressions kept as small as what is known allows.
+// The operators that read or write some of the elements along an axis. The graph's slices must be
+// in range, so indices are clamped here, by expressions kept as small as what is known allows.
 
+#include <string_view>
 #include <utility>
+#include <vector>
 
-#include "api/builder/builder.h"
-#include "frit/ops.h"
-#include "support/fail.h"
+#include "api/ops/vocabulary.h"
 
 namespace frit::ops {
 namespace {
 
-using api::Builder;
 using api::Integers;
-using api::Wire;
-using sym::Expr;
 
 /// No tensor is this long, so an index beyond it means "to the end", as PyTorch's 2^63 - 1 does.
 constexpr int64_t kBeyondAnyExtent = int64_t{1} << 62;
@@ -89,21 +86,32 @@ Wire sliced(Wire x, int axis, const Expr& from, const Expr& to, int64_t step) {
   return x.builder->add(graph::Slice{axis, start, extent, step}, {x});
 }
 
+void require_for_each_axis(Wire x, size_t count, std::string_view what) {
+  if (std::cmp_equal(count, x.rank())) return;
+  fail("{}: the shape {} needs {} {}, one for each axis, but was given {}", x.builder->name(),
+       bracketed(x.shape()), x.rank(), what, count);
+}
+
+Wire take_start(Builder& builder, const Operand& operand) {
+  const Wire start = builder.take(operand);
+  if (start.rank() != 0 || !is_integer(start.dtype())) {
+    fail<Error::Kind::Type>("{}: a start must be an integer scalar or 0-d tensor, not {}{}",
+                            builder.name(), start.dtype(), bracketed(start.shape()));
+  }
+  const std::optional<Expr> expr = builder.definition().integers.expression(start.value);
+  if (expr && expr->is_constant()) return builder.size(*expr);
+  return start.dtype() == DType::Int32 ? start : api::cast(start, DType::Int64);
+}
+
 }  // namespace
 
 Tensor slice(const Tensor& x, const Sizes& starts, const Sizes& ends,
              const std::vector<int64_t>& steps) {
   Builder builder(x, "slice");
   Wire result = builder.take(x);
-  const auto require_one_per_axis = [&](size_t count, std::string_view what) {
-    if (std::cmp_not_equal(count, x.rank())) {
-      fail("slice: the shape {} needs {} {}, one for each axis, but was given {}",
-           bracketed(result.shape()), x.rank(), what, count);
-    }
-  };
-  require_one_per_axis(starts.size(), "starts");
-  require_one_per_axis(ends.size(), "ends");
-  if (!steps.empty()) require_one_per_axis(steps.size(), "steps");
+  require_for_each_axis(result, starts.size(), "starts");
+  require_for_each_axis(result, ends.size(), "ends");
+  if (!steps.empty()) require_for_each_axis(result, steps.size(), "steps");
 
   for (int axis = 0; axis < x.rank(); ++axis) {
     const int64_t step = steps.empty() ? 1 : steps[axis];
@@ -121,7 +129,7 @@ Tensor select(const Tensor& x, const Operand& index, int64_t axis) {
   Builder builder(x, "select");
   const Wire input = builder.take(x);
   const int along = builder.take_axis(axis, input.rank());
-  graph::Shape shape = input.shape();
+  Shape shape = input.shape();
   Expr start = builder.take_size(index, "index");
   if (!builder.definition().integers.is_non_negative(start)) {
     // An index that is too low stays as it is, for the error to quote.
@@ -142,6 +150,30 @@ Tensor flip(const Tensor& x, const Axes& axes) {
     result = builder.add(graph::Slice{axis, extent - 1, extent, -1}, {result});
   }
   return builder.tensor(result);
+}
+
+Tensor dynamic_slice(const Tensor& x, const std::vector<Operand>& starts, const Sizes& sizes,
+                     bool clamp) {
+  Builder builder(x, "dynamic_slice");
+  Wire result = builder.take(x);
+  require_for_each_axis(result, starts.size(), "starts");
+  require_for_each_axis(result, sizes.size(), "sizes");
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Wire start = take_start(builder, starts[axis]);
+    const Expr extent = builder.take_size(sizes[axis], "size");
+    const bool is_whole = extent == result.shape()[axis] && (clamp || start.as_real() == 0);
+    if (!is_whole) result = builder.add(graph::DynamicSlice{axis, extent, clamp}, {result, start});
+  }
+  return builder.tensor(result);
+}
+
+Tensor dynamic_update_slice(const Tensor& x, const Tensor& update,
+                            const std::vector<Operand>& starts, bool clamp) {
+  Builder builder(x, "dynamic_update_slice");
+  std::vector<Wire> operands = {builder.take(x), builder.take(update)};
+  require_for_each_axis(operands[0], starts.size(), "starts");
+  for (const Operand& start : starts) operands.push_back(take_start(builder, start));
+  return builder.tensor(builder.add(graph::UpdateSlice{clamp}, operands));
 }
 
 }  // namespace frit::ops

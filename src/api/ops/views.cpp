@@ -7,18 +7,10 @@
 #include <span>
 #include <utility>
 
-#include "api/builder/broadcasting.h"
-#include "api/builder/builder.h"
-#include "frit/ops.h"
-#include "support/fail.h"
+#include "api/ops/vocabulary.h"
 
 namespace frit::ops {
 namespace {
-
-using api::Builder;
-using api::Wire;
-using graph::Shape;
-using sym::Expr;
 
 Wire reshaped(Wire x, const Shape& shape) {
   return x.shape() == shape ? x : x.builder->add(graph::Reshape{shape}, {x});
