@@ -1,22 +1,72 @@
+// Running an executable on Python's arrays, at once or through a command buffer.
+
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <exception>
+#include <optional>
 #include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "bindings.h"
+#include "frit/command_buffer.h"
+#include "frit/communicator.h"
+#include "frit/error.h"
 #include "frit/fusion.h"
 #include "frit/schedule.h"
-#include "reports.h"
-#include "tensors/call.h"
 #include "tensors/inputs.h"
 #include "tensors/loans.h"
 #include "tensors/outputs.h"
 
 namespace frit::python {
 namespace {
+
+/// A negative index stands for the inputs' GPU, or else the current one.
+std::optional<Device> resolve(const Device* named, const Inputs& inputs) {
+  if (named == nullptr) return std::nullopt;
+  if (named->index >= 0) return *named;
+  if (!inputs.origin().device.is_cpu()) return inputs.origin().device;
+  return Device::cuda(nb::cast<int>(import_module("frit.runtime.devices").attr("current_gpu")()));
+}
+
+/// The `what` of one of Python's errors starts with the whole stack, which crowds out the message.
+std::string reason_for(const std::exception& error) {
+  const auto* raised = dynamic_cast<const nb::python_error*>(&error);
+  if (raised == nullptr) return error.what();
+  return nb::bytes(nb::str(raised->value()).attr("encode")("utf-8", "replace")).c_str();
+}
+
+/// Makes the ranks that wait for this one's call of `executable` raise `error` too.
+void withdraw(const Executable& executable, const std::exception& error) {
+  if (!executable.communicates()) return;
+  const std::string reason = reason_for(error);
+  const nb::gil_scoped_release waiting;
+  Communicator::withdraw(reason);
+}
+
+/// What `Executable::run` or `capture` takes, made from Python's objects.
+struct Call {
+  /// `named` is null if the caller names no device. If it raises an error, so do the other ranks.
+  Call(const Executable& executable, nb::handle sequence, const Device* named) try
+      : inputs(sequence, executable),
+        options{.device = resolve(named, inputs)},
+        outputs(inputs, options.device.value_or(inputs.origin().device)) {
+    options.returns_views = outputs.allows_views();
+    options.stream = outputs.stream();
+  } catch (const std::exception& error) {
+    withdraw(executable, error);
+    throw;
+  }
+
+  const Inputs inputs;
+  RunOptions options;
+  Outputs outputs;
+};
 
 nb::list run_seeded(const Executable& executable, nb::handle sequence, std::optional<int64_t> seed,
                     const Device* named) {
@@ -70,6 +120,94 @@ nb::object explain(const Executable& executable, nb::handle sequence, std::strin
       unlocked([&] { return executable.explain(inputs.arguments(), target, options); }));
 }
 
+/// A command buffer, and the Python objects whose memory it uses.
+class CapturedCall {
+ public:
+  CapturedCall(const Executable& executable, nb::handle sequence, const Device* named)
+      : executable_(executable) {
+    Call call(executable, sequence, named);
+    buffer_ = executable.capture(call.inputs.arguments(), call.outputs, call.options);
+    loans_ = Loans(call.inputs, executable);
+    device_ = call.outputs.device();
+    torch_ = call.outputs.pytorch();
+    outputs_ = call.outputs.arrays();
+    importer_ = call.outputs.importer();
+    for (size_t position = 0; position < call.inputs.arguments().size(); ++position) {
+      if (std::holds_alternative<ArrayView>(call.inputs.arguments()[position])) {
+        keep(call.inputs.owner(position), "input " + std::to_string(position));
+      }
+    }
+    for (const nb::handle output : outputs_) keep(output, "an output");
+  }
+
+  void replay(std::optional<int64_t> seed) const {
+    ReplayOptions options{seed};
+    try {
+      require_same_memory();
+      if (!device_.is_cpu()) options.stream = current_stream(torch_, device_);
+    } catch (const std::exception& error) {
+      withdraw(executable_, error);
+      throw;
+    }
+    std::optional<nb::gil_scoped_release> unlocked;
+    if (buffer_->is_long()) unlocked.emplace();
+    buffer_->replay(options);
+    unlocked.reset();
+    loans_.hold(options.stream.value_or(nullptr));
+  }
+
+  nb::list outputs() const { return outputs_; }
+  nb::object importer() const { return importer_; }
+  bool is_in_callers_graph() const { return buffer_->is_in_callers_graph(); }
+  int graph_count() const { return buffer_->graph_count(); }
+
+ private:
+  struct Kept {
+    nb::object array;
+    std::string role;
+    /// Only for a tensor of PyTorch's, which can be given other memory or strides while it lives.
+    std::optional<const void*> address;
+    std::vector<int64_t> sizes;
+    std::vector<int64_t> strides;
+
+    bool has_moved() const {
+      if (!address) return false;
+      const PyTorch::Place now = PyTorch::connected()->place_of(array);
+      return now.address != address || !std::ranges::equal(now.sizes, sizes) ||
+             !std::ranges::equal(now.strides, strides);
+    }
+  };
+
+  void keep(nb::handle array, std::string role) {
+    Kept& kept = kept_.emplace_back(Kept{nb::borrow(array), std::move(role)});
+    const PyTorch* torch = PyTorch::connected();
+    if (torch == nullptr || !torch->is_tensor(array)) return;
+    const PyTorch::Place place = torch->place_of(array);
+    kept.address = place.address;
+    kept.sizes.assign(place.sizes.begin(), place.sizes.end());
+    kept.strides.assign(place.strides.begin(), place.strides.end());
+  }
+
+  void require_same_memory() const {
+    for (const Kept& kept : kept_) {
+      if (!kept.has_moved()) continue;
+      throw Error("replay: " + kept.role +
+                  " has been resized or given other memory since the capture; change it only in "
+                  "place, as with copy_, or capture again");
+    }
+  }
+
+  Executable executable_;
+  Device device_;
+  const PyTorch* torch_ = nullptr;
+  nb::list outputs_;
+  nb::object importer_;
+  std::vector<Kept> kept_;
+  Loans loans_;
+  /// Last, so that it goes before the memory does.
+  std::optional<CommandBuffer> buffer_;
+};
+
 }  // namespace
 
 void bind_execution(nb::module_& module) {
@@ -87,7 +225,22 @@ void bind_execution(nb::module_& module) {
       .def_prop_ro("is_random", &Executable::is_random)
       .def_prop_ro("updated_inputs", &Executable::updated_inputs)
       .def("explain", explain, inputs, nb::arg());
+  nb::class_<CapturedCall>(module, "CapturedCall")
+      .def(nb::init<const Executable&, nb::handle, const Device*>(), nb::arg(), nb::arg().none(),
+           nb::arg().none())
+      .def("replay", &CapturedCall::replay, nb::arg().none())
+      .def_prop_ro("outputs", &CapturedCall::outputs)
+      .def_prop_ro("importer", &CapturedCall::importer)
+      .def_prop_ro("is_in_callers_graph", &CapturedCall::is_in_callers_graph)
+      .def_prop_ro("graph_count", &CapturedCall::graph_count);
   module.def("return_loans", return_loans);
+  module.def("release_memory", [] {
+    // Ending a loan may free memory. The rest can end once the GPUs have been waited for.
+    return_loans();
+    const size_t bytes = unlocked(release_memory);
+    return_loans();
+    return bytes;
+  });
   import_module("atexit").attr("register")(nb::cpp_function(forget_loans));
 }
 

@@ -1,6 +1,9 @@
+#include <nanobind/stl/string_view.h>
+
 #include <exception>
 
 #include "bindings.h"
+#include "frit/communicator.h"
 #include "frit/error.h"
 #include "frit/interrupt.h"
 
@@ -38,6 +41,20 @@ void run_signal_handlers() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
+void bind_ranks(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> may_wait;
+  nb::class_<Communicator>(module, "Communicator")
+      .def_static("instance", &Communicator::instance, nb::rv_policy::reference, may_wait)
+      .def_static("withdraw", &Communicator::withdraw, may_wait)
+      .def_static("note_failure", &Communicator::note_failure)
+      .def("size", &Communicator::size)
+      .def("rank", &Communicator::rank)
+      .def("local_size", &Communicator::local_size)
+      .def("local_rank", &Communicator::local_rank)
+      .def("gpu", &Communicator::gpu)
+      .def("barrier", &Communicator::barrier, may_wait);
+}
+
 }  // namespace
 
 NB_MODULE(_core, module) {
@@ -47,13 +64,10 @@ NB_MODULE(_core, module) {
   set_interrupt_check(run_signal_handlers);
   module.attr("version") = FRIT_VERSION;
   bind_definition(module);
-  bind_reductions(module);
-  bind_indexing(module);
-  bind_random(module);
+  bind_operators(module);
   bind_schedules(module);
   bind_arrays(module);
   bind_execution(module);
-  bind_command_buffers(module);
   bind_ranks(module);
   bind_reports(module);
   bind_profiling(module);

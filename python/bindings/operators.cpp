@@ -103,7 +103,7 @@ void def_draw_like(nb::module_& module, const char* name, decltype(&ops::rand_li
 
 }  // namespace
 
-void bind_reductions(nb::module_& module) {
+void bind_operators(nb::module_& module) {
   def_with_optionals<4>(module, "sum", ops::sum);
   def_with_optionals<4>(module, "prod", ops::prod);
   def_with_optionals<4>(module, "mean", ops::mean);
@@ -130,9 +130,7 @@ void bind_reductions(nb::module_& module) {
       .def("var_mean", var_mean)
       .def("welford", welford)
       .def("center", center);
-}
 
-void bind_indexing(nb::module_& module) {
   module.def("index_select", ops::index_select)
       .def("embedding", ops::embedding)
       .def("gather", ops::gather)
@@ -144,9 +142,7 @@ void bind_indexing(nb::module_& module) {
       .def("scatter_max", ops::scatter_max)
       .def("index_add", ops::index_add)
       .def("index_put_accumulate", ops::index_put_accumulate);
-}
 
-void bind_random(nb::module_& module) {
   def_distribution(module, "uniform", ops::uniform);
   def_distribution(module, "normal", ops::normal);
   def_draw_like(module, "rand_like", ops::rand_like);

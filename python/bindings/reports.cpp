@@ -1,13 +1,13 @@
 // Reports are dataclasses in Python, so that callers can edit and merge them. Each struct lists its
 // fields once, and that list converts it in both directions.
 
-#include "reports.h"
-
 #include <nanobind/stl/string.h>
 
 #include <concepts>
 #include <string>
 #include <vector>
+
+#include "bindings.h"
 
 namespace frit::python {
 namespace {
@@ -167,6 +167,8 @@ nb::object pack(T& value) {
   }
 }
 
+nb::object to_dataclass(auto value) { return pack(value); }
+
 template <typename T>
 void unpack(nb::handle object, T& value) {
   if constexpr (Plain<T>) {
@@ -191,19 +193,10 @@ void bind_reports(nb::module_& module) {
     unpack(object, report);
     return to_string(report);
   });
-  module.def("stats", [] {
-    Stats totals = stats();
-    return pack(totals);
-  });
-  module.def("cache_usage", [] {
-    CacheUsage usage = cache_usage();
-    return pack(usage);
-  });
+  module.def("stats", [] { return to_dataclass(stats()); });
+  module.def("cache_usage", [] { return to_dataclass(cache_usage()); });
   module.def("clear_cache", clear_cache);
-  module.def("system_info", [] {
-    SystemInfo system = system_info();
-    return pack(system);
-  });
+  module.def("system_info", [] { return to_dataclass(system_info()); });
 }
 
 }  // namespace frit::python

@@ -113,7 +113,6 @@ void bind_arrays(nb::module_& module) {
   module.def("is_read_only", is_read_only);
   module.def("connect_pytorch", PyTorch::connect);
   module.def("synchronize", synchronize, nb::call_guard<nb::gil_scoped_release>());
-  module.def("release_memory", release_memory, nb::call_guard<nb::gil_scoped_release>());
   module.def("add_nvrtc_directory", add_nvrtc_directory);
 }
 

@@ -8,7 +8,7 @@
 
 namespace frit::python {
 
-/// What a `frit._arrays.Borrowed` says of its memory.
+/// What a `frit.runtime.arrays.Borrowed` says of its memory.
 class Borrowed {
  public:
   explicit Borrowed(nb::handle borrowed);

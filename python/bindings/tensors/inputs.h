@@ -31,7 +31,7 @@ struct Origin {
 /// The inputs of one call, which stay valid while other Python threads run.
 ///
 /// Numbers and the plain arrays of PyTorch and NumPy are read here, with no use of the heap. The
-/// rest goes to `frit._arrays.adapt`, which converts it or says what is wrong.
+/// rest goes to `frit.runtime.arrays.adapt`, which converts it or says what is wrong.
 class Inputs {
  public:
   Inputs(nb::handle sequence, const Executable& executable);

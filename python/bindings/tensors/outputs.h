@@ -41,8 +41,7 @@ class Outputs final : public OutputAllocator {
 
   /// The outputs, once their kernels are done or queued.
   nb::list finish();
-  /// What that is made of: the arrays, and another library's `from_dlpack` to give each to, or
-  /// None.
+  /// What `finish` uses: the arrays, and another library's `from_dlpack` to give each to, or None.
   nb::list arrays() const { return arrays_; }
   nb::object importer() const;
 

@@ -34,7 +34,7 @@ bool lacks_storage(nb::handle object, const nb::dlpack::dltensor& tensor) {
   return address == 0 || address == offset * tensor.dtype.bits / 8;
 }
 
-/// Spares most tensors that question, which would slow a small call: no offset reaches 16 TiB.
+/// Lets most tensors skip `lacks_storage`, which would slow a small call: no offset reaches 16 TiB.
 bool may_lack_storage(const nb::dlpack::dltensor& tensor) {
   return reinterpret_cast<uintptr_t>(tensor.data) < uintptr_t{1} << 44;
 }
@@ -66,7 +66,7 @@ void PyTorch::connect(nb::handle torch, nb::handle hooks) {
 std::optional<ArrayView> PyTorch::view(nb::handle object) const {
   const nb::handle type = object.type();
   if (exchange_ == nullptr || !(type.is(tensor_type_) || type.is(parameter_type_))) return {};
-  // DLPack has no word for a negation that is still to be done.
+  // DLPack cannot express a lazy negation.
   if (is_neg_(object).is(nb::handle(Py_True))) return {};
 
   nb::dlpack::dltensor tensor;

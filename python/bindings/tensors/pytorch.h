@@ -21,7 +21,7 @@ class PyTorch {
     std::span<const int64_t> strides;
   };
 
-  /// The package calls this with a `frit._pytorch.Hooks` when it first meets PyTorch.
+  /// The package calls this with its `Hooks` when it first meets PyTorch.
   static void connect(nb::handle torch, nb::handle hooks);
 
   /// Null until then.
