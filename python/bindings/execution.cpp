@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <exception>
+#include <list>
 #include <optional>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,11 +20,64 @@
 #include "frit/fusion.h"
 #include "frit/schedule.h"
 #include "tensors/inputs.h"
-#include "tensors/loans.h"
 #include "tensors/outputs.h"
 
 namespace frit::python {
 namespace {
+
+struct Held {
+  Event done;
+  std::vector<nb::object> loans;
+};
+
+/// The interpreter's lock guards it. It is never destroyed, since the interpreter goes first.
+std::list<Held>& held() {
+  static auto& instance = *new std::list<Held>;
+  return instance;
+}
+
+/// Ends the loans whose work is done.
+void return_loans() {
+  // Ending a loan may run Python code, and so another call, which must find the list in order.
+  std::list<Held> ended;
+  while (!held().empty() && held().front().done.is_reached()) {
+    ended.splice(ended.end(), held(), held().begin());
+  }
+}
+
+/// Ends them all, while their libraries are still there to take them. It is for a process's exit.
+void forget_loans() { std::exchange(held(), {}); }
+
+/// The arrays on a GPU that other libraries than PyTorch have lent to a call. Such a library does
+/// not know the call's stream. It may reuse the memory as soon as the loan ends, and read it as
+/// soon as the call returns.
+class Loans {
+ public:
+  Loans() = default;
+  Loans(const Inputs& inputs, const Executable& executable) : device_(inputs.origin().device) {
+    for (const size_t position : inputs.gpu_loans()) {
+      arrays_.push_back(nb::borrow(inputs.owner(position)));
+      is_updated_ |= std::ranges::count(executable.updated_inputs(), position) != 0;
+    }
+  }
+
+  /// Keeps them until the work so far on `stream` is done, and waits for that if any is updated.
+  void hold(Stream stream) const {
+    if (arrays_.empty()) return;
+    const Event done(device_, stream);
+    if (is_updated_) {
+      const nb::gil_scoped_release unlocked;
+      done.wait();
+    }
+    held().push_back({done, arrays_});
+    return_loans();
+  }
+
+ private:
+  std::vector<nb::object> arrays_;
+  Device device_;
+  bool is_updated_ = false;
+};
 
 /// A negative index stands for the inputs' GPU, or else the current one.
 std::optional<Device> resolve(const Device* named, const Inputs& inputs) {

@@ -29,39 +29,23 @@ void def_with_optionals(nb::module_& module, const char* name, auto function) {
   }(std::make_index_sequence<kArity>());
 }
 
-Tensors var_mean(const Tensor& x, const Axes& axes, double correction, bool keep_axes) {
-  const auto [var, mean] = ops::var_mean(x, axes, correction, keep_axes);
-  return {var, mean};
-}
-
-Tensors welford(const Tensor& x, const Axes& axes) {
-  const auto [mean, squared_deviations, count] = ops::welford(x, axes);
-  return {mean, squared_deviations, count};
-}
-
-Tensors center(const Tensor& x, const Axes& axes, const Operand& epsilon) {
-  const auto [deviation, mean, inverse_stddev] = ops::center(x, axes, epsilon);
-  return {deviation, mean, inverse_stddev};
-}
-
-Tensors layer_norm_forward(const Tensor& x, const Sizes& shape, const MaybeTensor& weight,
-                           const MaybeTensor& bias, const Operand& epsilon) {
-  const auto [output, mean, inverse] = ops::layer_norm_forward(x, shape, weight, bias, epsilon);
-  return {output, mean, inverse};
-}
-
-Tensors rms_norm_forward(const Tensor& x, const Sizes& shape, const MaybeTensor& weight,
-                         const MaybeOperand& epsilon) {
-  const auto [output, inverse_rms] = ops::rms_norm_forward(x, shape, weight, epsilon);
-  return {output, inverse_rms};
-}
-
-Tensors listed(const ops::BatchNorm& norm) { return {norm.output, norm.mean, norm.inverse_stddev}; }
+Tensors listed(const ops::VarMean& x) { return {x.var, x.mean}; }
+Tensors listed(const ops::Welford& x) { return {x.mean, x.squared_deviations, x.count}; }
+Tensors listed(const ops::Centered& x) { return {x.deviation, x.mean, x.inverse_stddev}; }
+Tensors listed(const ops::LayerNorm& x) { return {x.output, x.mean, x.inverse_stddev}; }
+Tensors listed(const ops::RmsNorm& x) { return {x.output, x.inverse_rms}; }
+Tensors listed(const ops::BatchNorm& x) { return {x.output, x.mean, x.inverse_stddev}; }
 
 Tensors listed(const ops::BatchNormForward& forward) {
   Tensors all = listed(forward.normalized);
   all.insert(all.end(), forward.running_mean_and_var.begin(), forward.running_mean_and_var.end());
   return all;
+}
+
+/// `op`, with its results as a list.
+template <typename Results, typename... Parameters>
+auto listing(Results (*op)(Parameters...)) {
+  return [op](Parameters... arguments) { return listed(op(arguments...)); };
 }
 
 template <auto kNormalize>
@@ -113,8 +97,8 @@ void bind_operators(nb::module_& module) {
   def_with_optionals<3>(module, "cummax", ops::cummax);
   def_with_optionals<5>(module, "layer_norm", ops::layer_norm);
   def_with_optionals<4>(module, "rms_norm", ops::rms_norm);
-  def_with_optionals<5>(module, "layer_norm_forward", layer_norm_forward);
-  def_with_optionals<4>(module, "rms_norm_forward", rms_norm_forward);
+  def_with_optionals<5>(module, "layer_norm_forward", listing(ops::layer_norm_forward));
+  def_with_optionals<4>(module, "rms_norm_forward", listing(ops::rms_norm_forward));
   def_with_optionals<9>(module, "batch_norm", batch_norm<ops::batch_norm>);
   def_with_optionals<9>(module, "batch_norm_forward", batch_norm<ops::batch_norm_forward>);
   def_with_optionals<3>(module, "softmax", softmax<ops::softmax>);
@@ -127,9 +111,9 @@ void bind_operators(nb::module_& module) {
       .def("argmin", ops::argmin)
       .def("var", ops::var)
       .def("std", ops::stddev)
-      .def("var_mean", var_mean)
-      .def("welford", welford)
-      .def("center", center);
+      .def("var_mean", listing(ops::var_mean))
+      .def("welford", listing(ops::welford))
+      .def("center", listing(ops::center));
 
   module.def("index_select", ops::index_select)
       .def("embedding", ops::embedding)

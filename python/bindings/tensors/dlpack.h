@@ -32,28 +32,18 @@ struct VersionedTensor {
 };
 
 constexpr nb::dlpack::dtype to_dlpack(DType dtype) {
-  using enum nb::dlpack::dtype_code;
-  const auto scalar = [](nb::dlpack::dtype_code code, uint8_t bits) {
-    return nb::dlpack::dtype{static_cast<uint8_t>(code), bits, 1};
-  };
-  switch (dtype) {
-    case DType::Bool: return scalar(Bool, 8);
-    case DType::UInt8: return scalar(UInt, 8);
-    case DType::Int8: return scalar(Int, 8);
-    case DType::Int16: return scalar(Int, 16);
-    case DType::Int32: return scalar(Int, 32);
-    case DType::Int64: return scalar(Int, 64);
-    case DType::Float16: return scalar(Float, 16);
-    case DType::BFloat16: return scalar(Bfloat, 16);
-    case DType::Float32: return scalar(Float, 32);
-    case DType::Float64: return scalar(Float, 64);
-  }
-  return {};
+  using Code = nb::dlpack::dtype_code;
+  Code code = is_floating(dtype) ? Code::Float : is_signed_integer(dtype) ? Code::Int : Code::UInt;
+  if (dtype == DType::Bool) code = Code::Bool;
+  if (dtype == DType::BFloat16) code = Code::Bfloat;
+  return {.code = static_cast<uint8_t>(code),
+          .bits = static_cast<uint8_t>(8 * size_of(dtype)),
+          .lanes = 1};
 }
 
 constexpr std::optional<DType> from_dlpack(nb::dlpack::dtype given) {
   for (const DType dtype : kAllDTypes) {
-    if (to_dlpack(dtype) == given) return dtype;
+    if (8 * size_of(dtype) == given.bits && to_dlpack(dtype) == given) return dtype;
   }
   return std::nullopt;
 }

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <memory_resource>
 #include <span>
-#include <vector>
 
 #include "bindings.h"
 #include "frit/fusion.h"

@@ -1,7 +1,5 @@
 #include "tensors/pytorch.h"
 
-#include <span>
-
 #include "tensors/arrays.h"
 
 namespace frit::python {

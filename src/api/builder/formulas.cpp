@@ -1,6 +1,5 @@
 #include "api/builder/formulas.h"
 
-#include <cmath>
 #include <numbers>
 #include <optional>
 

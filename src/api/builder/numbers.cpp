@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <optional>
-#include <utility>
+#include <string>
 
 #include "api/builder/formulas.h"
 #include "api/builder/primitives.h"

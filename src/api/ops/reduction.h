@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "api/builder/builder.h"
-#include "api/builder/promotion.h"
 #include "graph/op.h"
 
 namespace frit::api {

@@ -12,6 +12,7 @@
 #include "cuda/instructions/cooperation.h"
 #include "cuda/instructions/elementwise.h"
 #include "cuda/instructions/failures.h"
+#include "cuda/instructions/memory.h"
 #include "cuda/instructions/prelude.h"
 #include "kernel/checks/validate.h"
 #include "kernel/ir/queries.h"
@@ -38,8 +39,7 @@ class FunctionWriter {
         prelude_(prelude),
         placements_(kernel, kernel.nests[nest].body, prelude.is_ampere_or_later()),
         signature_(kernel, nest, placements_.live()),
-        values_(kernel, placements_),
-        accesses_(kernel, signature_, prelude, values_) {
+        values_(kernel, placements_) {
     for (const Id id : placements_.live()) prelude.declare(dtype(id));
     for (const std::string& line : signature_.prologue(prelude)) values_.statement(line);
     name_index<kernel::BlockIndex>("block", "blockIdx.x",
@@ -66,21 +66,16 @@ class FunctionWriter {
 
   void write_instruction(Id id) {
     values_.set_lanes(placements_.is_by_lane(id) ? placements_.lanes(id) : 1);
-    std::visit(
-        [&](const auto& op) {
-          if constexpr (requires { accesses_.write(id, op); }) {
-            accesses_.write(id, op);
-            values_.end_lanes();
-          } else {
-            write(id, op);
-          }
-        },
-        kernel_.instructions[id].operation);
+    if (write_access(id, kernel_, signature_, prelude_, values_)) {
+      values_.end_lanes();
+    } else {
+      std::visit([&](const auto& op) { write(id, op); }, kernel_.instructions[id].operation);
+    }
   }
 
   DType dtype(Id id) const { return values_.type(id).dtype; }
 
-  /// The instructions that only a CPU has.
+  /// Accesses, and the instructions that only a CPU has.
   static void write(Id /*id*/, const auto& /*op*/) { unreachable(); }
 
   void write(Id id, const kernel::Constant& op) {
@@ -294,7 +289,6 @@ class FunctionWriter {
   Placements placements_;
   Signature signature_;
   Values values_;
-  AccessWriter accesses_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <limits>
 #include <map>
 #include <utility>
 
@@ -58,8 +59,14 @@ class GraphRecording final : public runtime::Recording {
 Device::Device(int index, const InstalledGpu& installed)
     : runtime::Device(frit::Device::cuda(index)),
       gpu_(installed.properties()),
-      context_(primary_context(installed)),
-      pool_(context_, installed) {}
+      context_(primary_context(installed)) {
+  if (installed.attribute(Attribute::HasMemoryPools) == 0) return;
+  const BesideCaptures cuda(context_);
+  const PoolProperties properties{.device = installed.handle()};
+  cuda->create_pool(&pool_, &properties);
+  uint64_t everything = std::numeric_limits<uint64_t>::max();
+  cuda->set_pool_attribute(pool_, PoolAttribute::ReleaseThreshold, &everything);
+}
 
 Device& Device::at(int index) {
   // Before the lock, which a forked child may have inherited as held.
@@ -78,12 +85,36 @@ std::vector<Device*> Device::in_use() {
   return transformed(registry.devices, [](const auto& entry) { return entry.second.get(); });
 }
 
+std::byte* Device::try_allocate(size_t bytes, Stream stream) const {
+  const BesideCaptures cuda(context_);
+  const size_t some = std::max<size_t>(bytes, 1);
+  Address memory = 0;
+  const Status status = pool_ != nullptr
+                            ? cuda->allocate_in_order.unchecked(&memory, some, pool_, stream)
+                            : cuda->allocate.unchecked(&memory, some);
+  if (status == kOutOfMemory) return nullptr;
+  if (status != kSuccess) {
+    raise_status(pool_ != nullptr ? cuda->allocate_in_order.symbol : cuda->allocate.symbol, status);
+  }
+  return reinterpret_cast<std::byte*>(memory);
+}
+
+void Device::free_in_order(std::byte* memory, Stream stream) const {
+  const BesideCaptures cuda(context_);
+  if (pool_ != nullptr) {
+    cuda->free_in_order(address_of(memory), stream);
+  } else {
+    cuda->wait_for_stream(stream);
+    cuda->free(address_of(memory));
+  }
+}
+
 std::byte* Device::allocate(size_t bytes, Stream stream) {
   free_retired(stream);
-  std::byte* memory = pool_.allocate(bytes, stream);
+  std::byte* memory = try_allocate(bytes, stream);
   if (memory == nullptr && retired_memory_.size() > 0) {
     wait();
-    memory = pool_.allocate(bytes, stream);
+    memory = try_allocate(bytes, stream);
   }
   if (memory == nullptr) fail("out of memory: cannot allocate {} bytes on {}", bytes, id());
   return memory;
@@ -91,7 +122,7 @@ std::byte* Device::allocate(size_t bytes, Stream stream) {
 
 void Device::free(std::byte* memory, size_t /*bytes*/, Stream stream) noexcept {
   try {
-    pool_.free(memory, stream);
+    free_in_order(memory, stream);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The context has gone, with its memory: at exit, in a forked child, or after a fault.
   }
@@ -106,16 +137,23 @@ void Device::free_retired(Stream stream) {
   const auto can_be_followed = [](const Event&) { return true; };
   for (const auto& retired : retired_memory_.take_marked(context_, stream, can_be_followed)) {
     for (const Event& mark : retired.marks) mark.precede(stream);
-    pool_.free(retired.resource, stream);
+    free_in_order(retired.resource, stream);
   }
   if (retired_memory_.size() > kMostRetiredArrays) wait();
 }
 
 size_t Device::release_memory() {
   wait();
-  // For what the first wait let it free.
-  Entered(context_)->wait_for_stream(nullptr);
-  return pool_.trim();
+  // That wait has queued the freeing of retired memory, which must be done before the trim.
+  const Entered cuda(context_);
+  cuda->wait_for_stream(nullptr);
+  if (pool_ == nullptr) return 0;
+  uint64_t before = 0;
+  uint64_t after = 0;
+  cuda->pool_attribute(pool_, PoolAttribute::ReservedBytes, &before);
+  cuda->trim_pool(pool_, 0);
+  cuda->pool_attribute(pool_, PoolAttribute::ReservedBytes, &after);
+  return before - std::min(before, after);
 }
 
 void Device::copy_from_host(void* target, const void* source, size_t bytes, Stream stream) {
@@ -150,7 +188,7 @@ void Device::wait() {
   const auto memory = retired_memory_.take_all();
   const auto modules = retired_modules_.take_all();
   cuda->wait_for_context();
-  for (const auto& retired : memory) pool_.free(retired.resource, nullptr);
+  for (const auto& retired : memory) free_in_order(retired.resource, nullptr);
   for (const auto& retired : modules) cuda->unload_module(retired.resource);
 }
 

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "cuda/driver/gpus.h"
-#include "cuda/driver/memory_pool.h"
 #include "cuda/driver/retirements.h"
 #include "runtime/device.h"
 
@@ -51,12 +50,18 @@ class Device final : public runtime::Device {
  private:
   explicit Device(int index, const InstalledGpu& installed);
 
+  /// Both are in the order of `stream`. Null means that the GPU is full.
+  std::byte* try_allocate(size_t bytes, Stream stream) const;
+  void free_in_order(std::byte* memory, Stream stream) const;
   /// Frees, in the order of `stream`, the shared memory whose other streams it can wait for.
   void free_retired(Stream stream);
 
   Gpu gpu_;
   Handle context_;
-  MemoryPool pool_;
+  /// The driver's default pool gives up what is free at each synchronisation, so this is a pool of
+  /// Frit's own, which keeps it. Null on a GPU that has no pools, where freeing waits for the
+  /// stream.
+  Handle pool_ = nullptr;
   Retirements<std::byte*> retired_memory_;
   Retirements<Handle> retired_modules_;
   std::atomic<Address> failure_record_ = 0;

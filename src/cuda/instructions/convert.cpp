@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "support/fail.h"
+#include "support/text.h"
 
 namespace frit::cuda {
 namespace {

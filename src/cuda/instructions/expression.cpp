@@ -1,6 +1,6 @@
 #include "cuda/instructions/expression.h"
 
-#include "support/fail.h"
+#include "support/text.h"
 
 namespace frit::cuda {
 namespace {

@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <mutex>
 #include <optional>
-#include <string>
 #include <thread>
 #include <utility>
 

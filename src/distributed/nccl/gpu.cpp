@@ -1,5 +1,6 @@
 #include "distributed/nccl/gpu.h"
 
+#include <array>
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -26,22 +27,15 @@ struct NativeReduction {
   nccl::Op op;
 };
 
-nccl::Op op_of(Combine reduction) {
-  switch (reduction) {
-    case Combine::Sum: return nccl::Op::Sum;
-    case Combine::Prod: return nccl::Op::Product;
-    case Combine::Max: return nccl::Op::Max;
-    case Combine::Min: return nccl::Op::Min;
-  }
-  unreachable();
-}
+/// In the order of `Combine`.
+constexpr std::array kNcclOps = {nccl::Op::Sum, nccl::Op::Product, nccl::Op::Max, nccl::Op::Min};
 
 std::optional<NativeReduction> find_native(DType dtype, Combine reduction) {
   if (dtype == DType::Bool) {
     reduction =
         reduction == Combine::Sum || reduction == Combine::Max ? Combine::Max : Combine::Min;
   }
-  const nccl::Op op = op_of(reduction);
+  const nccl::Op op = kNcclOps[static_cast<size_t>(reduction)];
   if (is_floating(dtype) && (op == nccl::Op::Max || op == nccl::Op::Min)) return {};
   switch (dtype) {
     case DType::Bool:

@@ -30,14 +30,15 @@ std::optional<Launcher> launcher_with(std::string_view name, std::optional<int> 
 }
 
 /// Open MPI finds the other ranks through the launcher's PMIx server.
-bool has_mpi_server() { return is_set("PMIX_RANK"); }
+std::optional<Launcher> offering_mpi(std::optional<Launcher> found) {
+  if (found) found->offers_mpi = is_set("PMIX_RANK");
+  return found;
+}
 
 std::optional<Launcher> find_mpirun() {
-  std::optional<Launcher> found = launcher_with(
+  return offering_mpi(launcher_with(
       "mpirun", first_number({"OMPI_COMM_WORLD_SIZE"}), first_number({"OMPI_COMM_WORLD_RANK"}),
-      first_number({"OMPI_COMM_WORLD_LOCAL_SIZE"}), first_number({"OMPI_COMM_WORLD_LOCAL_RANK"}));
-  if (found) found->offers_mpi = has_mpi_server();
-  return found;
+      first_number({"OMPI_COMM_WORLD_LOCAL_SIZE"}), first_number({"OMPI_COMM_WORLD_LOCAL_RANK"})));
 }
 
 /// That of MPICH and its kin, whose library is not Open MPI's.
@@ -75,11 +76,9 @@ std::optional<Launcher> find_slurm() {
   // A batch script has its job's variables, but is one process until srun starts a step.
   const bool is_batch_script = is_set("SLURM_JOB_ID") && !is_set("SLURM_STEP_ID");
   if (is_batch_script || !is_set("SLURM_PROCID")) return {};
-  std::optional<Launcher> found = launcher_with(
-      "Slurm", first_number({"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}),
-      first_number({"SLURM_PROCID"}), slurm_tasks_on_this_node(), first_number({"SLURM_LOCALID"}));
-  if (found) found->offers_mpi = has_mpi_server();
-  return found;
+  return offering_mpi(launcher_with("Slurm", first_number({"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}),
+                                    first_number({"SLURM_PROCID"}), slurm_tasks_on_this_node(),
+                                    first_number({"SLURM_LOCALID"})));
 }
 
 /// The launcher may have bound this process to a few. The first process has all of its container's.
