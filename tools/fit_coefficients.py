@@ -211,7 +211,7 @@ def print_table(name: str, rows: dict[str, list[Real]]) -> None:
 
 def main() -> None:
     print("// Written by tools/fit_coefficients.py; change that script, not this file.\n")
-    print('#pragma once\n\n#include "cpu/math/floats.h"\n\nnamespace frit::cpu::math {\n')
+    print('#pragma once\n\n#include "cpu/codegen/math/floats.h"\n\nnamespace frit::cpu::math {\n')
     print("// clang-format off\n")
     for fit in FITS:
         solutions = {dtype: solve(fit, dtype) for dtype in fit.shapes}

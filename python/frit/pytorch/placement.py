@@ -13,7 +13,7 @@ from frit.pytorch.devices import crosses_devices, host_numbers
 from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.metadata import example, is_dense, tensors, why_unreadable
 from frit.pytorch.schemas import is_random, may_mutate
-from frit.pytorch.sizes import Size, Symbols
+from frit.pytorch.sizes import Size, Symbols, hint
 from frit.pytorch.symbolic_numbers import why_numbers_may_not_fit
 from frit.pytorch.updates import is_partial_write, updated
 
@@ -113,6 +113,8 @@ def _obstacle(node: fx.Node, symbols: Symbols) -> str | None:
             return "a size depends on data, or on floating-point arithmetic"
     if crosses_devices(node):
         return "it moves data between devices"
+    if lowering.may_raise(node) and any(0 in map(hint, x.shape) for x in tensors(node)):
+        return "its result is empty, so no kernel would meet its errors"
     return why_numbers_may_not_fit(node, symbols) or lowering.declines(node)
 
 

@@ -9,7 +9,7 @@ mistakes some of their layouts, and assumes that a later call's inputs overlap a
     layouts         gives results and their gradients the layouts that eager gives them
     dead_code       keeps an operator whose result is not used, if it may raise an error
     python_kernels  uses eager's kernel where PyTorch's own imitation of it differs
-    storages        finds the updates after which `as_strided` would read other elements
+    storages        finds the updates that `as_strided` or `unfold` would get wrong
     overlaps        finds the inputs that share memory with an updated one
     foreach         decomposes the operators on lists of tensors
     recomputation   splits a training graph into its forward and backward halves

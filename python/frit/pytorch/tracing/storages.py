@@ -1,7 +1,8 @@
 """Follows which memory a program updates, and which it addresses by strides of its own.
 
 Tracing gives each update's result new memory, which is dense and holds that tensor alone. So after
-an update, `as_strided` finds eager's elements only if the old memory was like that too.
+an update, `as_strided` finds eager's elements only if the old memory was like that too. And
+it traces a write through `unfold` as that operator's gradient, which zeroes what no window holds.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,8 @@ class _Storage:
     is_input: bool
     is_updated: bool = False
     needs_own_layout: bool = False
+    has_windows: bool = False
+    is_updated_after_windows: bool = False
 
 
 class Storages:
@@ -38,7 +41,10 @@ class Storages:
     ) -> None:
         self._note(arguments, is_input=True)
         for x in filter(_has_storage, written):
-            self._storages[storage_of(x)].is_updated = True
+            storage = self._storages[storage_of(x)]
+            storage.is_updated, storage.is_updated_after_windows = True, storage.has_windows
+        if operator is aten.unfold.default:
+            self._storages[storage_of(arguments["self"])].has_windows = True
         if operator.overloadpacket in _STRIDED:
             storage = self._storages[storage_of(arguments["self"])]
             storage.needs_own_layout |= not _stays_within_owner(storage, arguments)
@@ -49,6 +55,8 @@ class Storages:
     def obstacle(self) -> str | None:
         if any(x.is_updated and x.needs_own_layout for x in self._storages.values()):
             return "it updates a tensor whose memory `as_strided` addresses beyond its elements"
+        if any(x.is_updated_after_windows for x in self._storages.values()):
+            return "it updates a tensor after taking an `unfold` of it"
         return None
 
     def _note(self, tree: Any, is_input: bool) -> None:

@@ -86,6 +86,8 @@ def test_what_only_a_smaller_tensor_cannot_do_is_not_refused():
         "a result that is not used": lambda x, i: (x[i], x + 1)[1],
         "a row of it that is not used": lambda x, i: (x[:, i][0], x + 1)[1],
         "a result that gives only its shape": lambda x, i: torch.ones_like(x.index_select(0, i)),
+        "an empty selection": lambda x, i: x[:0].index_select(1, i),
+        "an unused empty selection": lambda x, i: (x[:0].index_select(1, i), x + 1)[1],
         "a scatter that is overwritten": lambda x, i: x.index_fill(0, i, 1).fill_(2),
         "a quotient that is not used": lambda x, i: (7 // i, x + 1)[1],
         "an operator of PyTorch's that is not used": lambda x, i: (x.cfloat()[i], x + 1)[1],

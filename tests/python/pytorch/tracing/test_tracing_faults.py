@@ -195,3 +195,18 @@ def test_a_returned_view_of_an_updated_input_has_its_elements(step, offset, dyna
         return noise(100).as_strided([2, 13], [13 * step, step], offset), torch.tensor([[1, 2, 3]])
 
     assert_agrees(fn, inputs, dynamic=dynamic)
+
+
+@pytest.mark.parametrize(("size", "step"), [(2, 3), (4, 4), (3, 3)])
+def test_a_write_through_windows_keeps_the_elements_between_them(size, step):
+    def fn(x):
+        x.unfold(0, size, step).fill_(-1)
+        y = x.sin()
+        y.unfold(0, size, step).mul_(2)
+        return y
+
+    assert_agrees(fn, lambda: (noise(9, 2),))
+
+
+def test_windows_of_an_updated_tensor_are_fused():
+    assert_fused(lambda x: x.sin().mul_(2).unfold(0, 3, 2).sum(-1), lambda: (noise(9, 2),))
