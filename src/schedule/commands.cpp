@@ -73,7 +73,7 @@ void require_modest_scratch(const Schedule& schedule) {
       if (!result.layout.window) continue;
       double bytes = size_of(schedule.graph()[result.tensor].dtype);
       for (const sym::Expr& extent : result.layout.window->extents) {
-        bytes *= static_cast<double>(schedule.assumptions().example(extent));
+        bytes *= static_cast<double>(schedule.example(extent));
       }
       if (bytes > kMostScratchBytes) {
         fail(
@@ -153,13 +153,7 @@ class StageEditor {
   }
 
  private:
-  const Axis& loop(int axis) const {
-    if (axis >= schedule_[stage_].rank()) {
-      fail<Error::Kind::Index>("parallelize: there is no loop {} among {}", axis,
-                               schedule_[stage_].rank());
-    }
-    return schedule_[stage_].axes[axis];
-  }
+  const Axis& loop(int axis) const { return schedule_.checked_axis("parallelize", stage_, axis); }
 
   Value image_of(const char* method, Value tensor) const {
     if (images_[tensor.id].id < 0) fail("{}: the kernel does not need the tensor", method);

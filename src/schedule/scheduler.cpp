@@ -27,12 +27,8 @@ Reason declines_scatter(const Schedule& schedule) {
   return finds<graph::Scatter>(schedule) ? Reason() : "nothing is scattered";
 }
 
-Reason declines_transpose(const Schedule& schedule) {
-  return finds<graph::Reduce, graph::Scan>(schedule);
-}
-
 Reason declines_resize(const Schedule& schedule) {
-  if (Reason reason = declines_transpose(schedule)) return reason;
+  if (Reason reason = finds<graph::Reduce, graph::Scan>(schedule)) return reason;
   for (int stage = 0; stage < schedule.stage_count(); ++stage) {
     if (has_transpose(schedule, stage)) return "its tensors are dense along different loops";
   }
@@ -49,18 +45,15 @@ Reason declines_reduction(const Schedule& schedule) {
   std::vector<bool> is_reduced(graph.size());
   for (Value value{0}; value.id < graph.size(); ++value.id) {
     const graph::Node& node = graph[value];
-    const auto comes_back = [&](Value operand) {
-      return is_reduced[operand.id] &&
-             (node.is<graph::Broadcast>() ||
-              (node.is<graph::Elementwise>() && graph[operand].rank() < node.rank()));
-    };
-    if (std::ranges::any_of(node.operands, comes_back)) {
-      return strformat("{} broadcasts a reduction", value);
+    is_reduced[value.id] = node.is<graph::Reduce>();
+    for (const Value operand : node.operands) {
+      if (!is_reduced[operand.id]) continue;
+      if (node.is<graph::Broadcast>() ||
+          (node.is<graph::Elementwise>() && graph[operand].rank() < node.rank())) {
+        return strformat("{} broadcasts a reduction", value);
+      }
+      is_reduced[value.id] = true;
     }
-    is_reduced[value.id] =
-        node.is<graph::Reduce>() || std::ranges::any_of(node.operands, [&](Value operand) -> bool {
-          return is_reduced[operand.id];
-        });
   }
   return std::nullopt;
 }
@@ -79,7 +72,7 @@ constexpr auto kSchedulers = std::to_array<Scheduler>({
     {declines_pointwise, {.name = "pointwise"}},
     // A slice only shifts an index, and a cat partitions a loop.
     {declines_resize, {.name = "resize", .cuts_wide_cats = true}},
-    {declines_transpose, {.name = "transpose", .tiles_transposes = true}},
+    {finds<graph::Reduce, graph::Scan>, {.name = "transpose", .tiles_transposes = true}},
     {finds<graph::Reduce>, {.name = "scan", .tiles_transposes = true, .has_rows = true}},
     {declines_reduction, {.name = "reduction", .tiles_transposes = true, .has_rows = true}},
     {[](const Schedule&) { return Reason(); },

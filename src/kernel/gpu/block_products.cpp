@@ -16,8 +16,8 @@ namespace frit::kernel {
 namespace {
 
 using graph::Op;
+using schedule::GemmAxis;
 using schedule::kMatrixEdge;
-using schedule::Side;
 
 /// A tensor core's result has 16 rows and this many columns. Its operands come in squares of it.
 constexpr int kHalfEdge = kMatrixEdge / 2;
@@ -259,8 +259,8 @@ void lower_block_product(GpuContext& context, int stage, const sym::Scope& scope
 
   ensure(std::get<Scratch>(context.builder.kernel().instructions[tile].operation).is_shared,
          "the tile of a product is in shared memory");
-  const OperandRing first(context, body, Side::Rows, scope, tile, 0);
-  std::array rings = {first, OperandRing(context, body, Side::Columns, scope, tile, first.bytes())};
+  const OperandRing first(context, body, GemmAxis::M, scope, tile, 0);
+  std::array rings = {first, OperandRing(context, body, GemmAxis::N, scope, tile, first.bytes())};
   const std::vector<Strip> strips = axes.back().binding == schedule::Binding::Matrix
                                         ? multiply<WarpPart>(context, stage, rings, scope)
                                         : multiply<ThreadPart>(context, stage, rings, scope);

@@ -156,7 +156,7 @@ class Launches {
 
   /// Lowers a nest on trial. A buffer needs no memory if each thread only reads back its own part.
   std::map<ScratchName, Expr> buffers_read(const Spread& spread) const {
-    if (schedule_.stages_within({spread.root, 0}).size() == 1) return {};
+    if (!schedule_.hosts_stages(spread.root)) return {};
     Kernel kernel;
     GpuContext trial(schedule_, target_, kernel, context_.builder.index_dtype());
     std::map<ScratchName, Expr> sizes;

@@ -10,9 +10,9 @@ namespace {
 
 using graph::Op;
 using schedule::Axis;
+using schedule::GemmAxis;
 using schedule::Pattern;
 using schedule::pattern_along;
-using schedule::Side;
 using sym::Expr;
 
 constexpr int kNarrowestAsyncBytes = 4;
@@ -21,16 +21,16 @@ Type vector_of(DType dtype) { return {dtype, kWidestAccessBytes / size_of(dtype)
 
 }  // namespace
 
-OperandRing::OperandRing(GpuContext& context, const Body& body, Side side, const sym::Scope& scope,
-                         Id memory, int64_t offset)
+OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis side,
+                         const sym::Scope& scope, Id memory, int64_t offset)
     : context_(context),
       builder_(context.builder),
       body_(body),
       stage_(context.schedule[body.stage]),
       lines_(stage_.axes[axis_of(side, 2)]),
       terms_(stage_.axes.back()),
-      line_count_(side == Side::Rows ? stage_.contract().staging.value().m
-                                     : stage_.contract().staging.value().n),
+      line_count_(side == GemmAxis::M ? stage_.contract().staging.value().m
+                                      : stage_.contract().staging.value().n),
       term_count_(stage_.contract().staging.value().k),
       uses_(body.load_and_casts(body.trace.roots[axis_of(side, 2)])),
       vector_(vector_of(stage_.contract().staging.value().dtype)),

@@ -17,8 +17,8 @@ class OperandRing {
   using Arrivals = std::vector<std::pair<Address, Id>>;
 
   /// It starts `offset` bytes into the shared buffer `memory`. `scope` is that around the stage.
-  OperandRing(GpuContext& context, const Body& body, schedule::Side side, const sym::Scope& scope,
-              Id memory, int64_t offset);
+  OperandRing(GpuContext& context, const Body& body, schedule::GemmAxis side,
+              const sym::Scope& scope, Id memory, int64_t offset);
 
   int64_t bytes() const;
   bool lies_along_terms() const { return lies_along_terms_; }

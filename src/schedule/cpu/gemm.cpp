@@ -1,34 +1,158 @@
 #include "schedule/cpu/gemm.h"
 
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
 #include "schedule/cpu/inner_loops.h"
-#include "schedule/cpu/packed_products.h"
-#include "schedule/cpu/streamed_products.h"
 #include "schedule/cpu/streams.h"
+#include "schedule/ir/access.h"
+#include "schedule/ir/named_loops.h"
 #include "schedule/steps/partition.h"
+#include "symbolic/rewrite.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 namespace {
 
-void apply_gemm(Schedule& schedule, const Policy& policy, auto gemm) {
-  const TileDepths depths = gemm.tile();
-  if (policy.tiles && schedule[0].rank() - depths.tile >= 2) {
-    transpose_in_scratch(schedule, {0, depths.tile}, policy.target, in_square_blocks(policy));
+using sym::Expr;
+
+/// An operand that is dense along its side is read in runs too short for the hardware to follow.
+constexpr int64_t kTermsAhead = 8;
+
+/// The loops of stage 0 inside a tile that walk one side, innermost first.
+std::vector<Axis> tile_loops(const Schedule& schedule, int stage, GemmAxis side) {
+  std::vector<Axis> loops = loops_along(schedule, side, schedule[stage].anchor.value().depth);
+  std::ranges::reverse(loops);
+  return loops;
+}
+
+/// Sets those loops to the trips that reach the line `ahead` of the stage's first.
+void move_to_line(const Schedule& schedule, int stage, GemmAxis side, int64_t ahead,
+                  sym::Substitution& trips) {
+  const Result& result = schedule[stage].results.front();
+  const int axis = axis_of(side, static_cast<int>(result.destination.size()));
+  Expr rest = schedule[stage].in_first_copy(result.destination[axis]) + ahead -
+              result.layout.window.value().corner[axis];
+  const std::vector<Axis> loops = tile_loops(schedule, stage, side);
+  for (const Axis& loop : loops) {
+    const bool is_outermost = &loop == &loops.back();
+    trips.set(loop.variable, is_outermost ? rest : sym::mod(rest, loop.extent));
+    if (!is_outermost) rest = sym::floor_div(rest, loop.extent);
   }
-  for (const graph::Value product : products_in(schedule.graph())) gemm.add_stage(product, depths);
-  bind_inner_loops(schedule, 0, policy.target, policy.vectorizes);
-  partition_at_pieces(schedule, 0);
-  if (!policy.is_small) schedule.parallelize(0, depths.tile);
-  if (policy.streams && policy.target.has_streaming_stores) stream_long_runs(schedule, 0);
 }
 
 }  // namespace
 
 void schedule_cpu_gemm(Schedule& schedule, const Policy& policy) {
-  const Side stored = arrange_product_loops(schedule, policy.cancels_reshapes);
-  if (const std::optional<Side> few = side_with_few_lines(schedule)) {
-    apply_gemm(schedule, policy, StreamedProducts(schedule, policy, stored, *few));
+  const GemmAxis stored = arrange_product_loops(schedule, policy.cancels_reshapes);
+  const auto example = [&](GemmAxis side) { return schedule.example(extent_of(schedule, side)); };
+  const GemmAxis shorter = example(GemmAxis::N) < example(GemmAxis::M) ? GemmAxis::N : GemmAxis::M;
+  for (const GemmAxis few : {shorter, other(shorter)}) {
+    if (!schedule.assumptions().decide(kMostFewLines - extent_of(schedule, few))) continue;
+    schedule_streamed_gemm(schedule, policy, stored, few);
+    return;
+  }
+  schedule_packed_gemm(schedule, policy, stored);
+}
+
+void fill_tiles(Schedule& schedule, const Policy& policy, TileDepths depths,
+                const std::function<void(graph::Value)>& add_stage) {
+  if (policy.tiles && schedule[0].rank() - depths.tile >= 2) {
+    transpose_in_scratch(schedule, {0, depths.tile}, policy.target, in_square_blocks(policy));
+  }
+  std::ranges::for_each(products_in(schedule.graph()), add_stage);
+  bind_inner_loops(schedule, 0, policy);
+  partition_at_pieces(schedule, 0);
+  if (!policy.is_small) schedule.parallelize(0, depths.tile);
+  if (policy.streams && policy.target.has_streaming_stores) stream_long_runs(schedule, 0);
+}
+
+void pack_operand(Schedule& schedule, int stage, GemmAxis side, Anchor anchor, Panels panels,
+                  const Policy& policy) {
+  const graph::Value product = schedule[stage].results.front().tensor;
+  const OperandLayout layout = layout_of(schedule, product, side);
+  const int lanes = policy.target.vector_bytes / size_of(schedule.graph()[product].dtype);
+  NamedLoops copy(schedule, schedule.pack(stage, side, anchor, panels));
+  const NamedLoops::Loop panel = copy.at(0);
+  const NamedLoops::Loop term = copy.at(1);
+  const Element source = schedule[copy.stage()].results.front().element;
+  const auto prefetch = [&](int64_t lines, int64_t terms) {
+    if (policy.prefetches) prefetch_operand(schedule, copy.stage(), source, side, {lines, terms});
+  };
+
+  if (panels.width == 1) {
+    if (layout.is_dense_along_side && !layout.is_dense_along_terms) {
+      const auto [block, member] = copy.split_whole(term, lanes);
+      copy.move_innermost({block, panel, member});
+      copy.vectorize(panel, lanes);
+    } else {
+      copy.vectorize(term, lanes);
+    }
+    return;
+  }
+
+  const NamedLoops::Loop line = copy.at(2);
+  std::vector<NamedLoops::Loop> pair;
+  if (schedule[copy.stage()].rank() == 4) pair.push_back(copy.at(3));
+  const auto group = std::ssize(pair) + 1;
+  if (layout.is_dense_along_terms) {
+    const int64_t lines = lanes / group;
+    for (int64_t next = lines; next < 2 * lines; ++next) prefetch(next, 0);
+    const auto [block, member] = copy.split_whole(line, lines);
+    copy.move_innermost({panel, block, term, member});
+    copy.move_innermost(pair);
+    copy.vectorize(term, lanes);
   } else {
-    apply_gemm(schedule, policy, PackedProducts(schedule, policy, stored));
+    for (int64_t next = 0; next < group; ++next) prefetch(0, kTermsAhead + next);
+    copy.move_innermost({term, panel, line});
+    copy.move_innermost(pair);
+    copy.vectorize(line, lanes);
+  }
+}
+
+void prefetch_operand(Schedule& schedule, int stage, Element element, GemmAxis side,
+                      const Ahead& ahead, std::optional<sym::Symbol> loop) {
+  const auto rank = static_cast<int>(element.index.size());
+  Expr& line = element.index[axis_of(side, rank)];
+  Expr& term = element.index[axis_of(other(side), rank)];
+  line = line + ahead.lines;
+  term = term + ahead.terms;
+  const Trace steps = trace(schedule.segment(), {}, std::array{std::move(element)},
+                            schedule.scope_of_body(stage), Reductions::Opaque);
+  schedule.prefetch(stage, {steps.uses.front().buffer.value(), steps.uses.front().offset, loop});
+}
+
+Element first_factor(const Schedule& schedule, int stage, GemmAxis side) {
+  const Result& result = schedule[stage].results.front();
+  Element element = side == GemmAxis::M ? result.element : schedule[stage].contract().factor;
+  // The destination runs on where the operand repeats its last line.
+  const int axis = axis_of(side, static_cast<int>(element.index.size()));
+  element.index[axis] = result.destination[axis];
+  for (Expr& position : element.index) position = schedule[stage].in_first_copy(position);
+  return element;
+}
+
+void prefetch_for_epilogue(Schedule& schedule, int stage, sym::Symbol loop, GemmAxis stored,
+                           int64_t lines, int64_t width) {
+  const std::vector<Axis> along = tile_loops(schedule, stage, stored);
+  const std::vector<Axis> down = tile_loops(schedule, stage, other(stored));
+  if (along.empty() || down.empty()) return;
+  for (const Access& access : accesses(schedule, 0)) {
+    if (access.buffer.kind == Buffer::Kind::Scratch || sym::has_lookup(access.offset) ||
+        !access.offset.contains(down.front().variable) ||
+        pattern_along(access.offset, along.front().variable) != Pattern::Dense) {
+      continue;
+    }
+    for (int64_t line = 0; line < lines; ++line) {
+      for (int64_t done = 0; done < width; done += kCacheLineBytes / access.element_bytes) {
+        sym::Substitution trips;
+        move_to_line(schedule, stage, other(stored), line, trips);
+        move_to_line(schedule, stage, stored, done, trips);
+        schedule.prefetch(stage, {access.buffer, trips(access.offset), loop});
+      }
+    }
   }
 }
 

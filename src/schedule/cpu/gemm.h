@@ -1,11 +1,63 @@
 #pragma once
 
+#include <functional>
+#include <optional>
+
+#include "schedule/steps/product_tiles.h"
 #include "schedule/steps/steps.h"
 
 namespace frit::schedule {
 
-/// Tiles the products, computes each tile into scratch memory, and applies the epilogue to it while
+/// Tiles the GEMMs, computes each tile into scratch memory, and applies the epilogue to it while
 /// it is in cache.
 void schedule_cpu_gemm(Schedule& schedule, const Policy& policy);
+
+// Its two strategies. `stored` is the axis along which the outputs are contiguous.
+
+/// For GEMMs that use each element of an operand many times. Vectors run along M or N, whose
+/// operand is packed into panels. The micro-kernel multiplies a strip of a few lines of the other
+/// operand by one panel after another, while a block of panels stays in the core's cache.
+///
+///   for each band of N:  pack its panels
+///     for each tile of M:
+///       for each block of K, strip of M, panel, k:  accumulators += broadcast * vectors
+///       epilogue
+void schedule_packed_gemm(Schedule& schedule, const Policy& policy, GemmAxis stored);
+
+/// For GEMMs whose axis `few` is this short, as in decoding. They take as long as reading the other
+/// operand does, so that is read once, unpacked, in memory order.
+inline constexpr int64_t kMostFewLines = 8;
+void schedule_streamed_gemm(Schedule& schedule, const Policy& policy, GemmAxis stored,
+                            GemmAxis few);
+
+// The steps that the strategies share. What they prefetch may be out of range.
+
+/// Once stage 0 is tiled: calls `add_stage` for each product, and binds the loops of the epilogue.
+void fill_tiles(Schedule& schedule, const Policy& policy, TileDepths depths,
+                const std::function<void(graph::Value)>& add_stage);
+
+/// Packs an operand of the product in `stage`, and binds the loops of the copy so that it moves
+/// whole vectors, transposing square blocks if the layouts differ.
+void pack_operand(Schedule& schedule, int stage, GemmAxis side, Anchor anchor, Panels panels,
+                  const Policy& policy);
+
+/// A distance in an operand.
+struct Ahead {
+  sym::Expr lines;
+  sym::Expr terms;
+};
+
+/// Has the body of `stage`, or each trip of its `loop`, fetch what lies `ahead` of an element of
+/// the operand that has `side`.
+void prefetch_operand(Schedule& schedule, int stage, Element element, GemmAxis side,
+                      const Ahead& ahead, std::optional<sym::Symbol> loop = {});
+
+/// The element of an operand, not yet packed, that a product's first unrolled copy multiplies.
+Element first_factor(const Schedule& schedule, int stage, GemmAxis side);
+
+/// Has each trip of `loop` fetch what the epilogue will read and write for the sums that it makes:
+/// `lines` rows of `width` along `stored`, the side that the epilogue walks innermost.
+void prefetch_for_epilogue(Schedule& schedule, int stage, sym::Symbol loop, GemmAxis stored,
+                           int64_t lines, int64_t width);
 
 }  // namespace frit::schedule

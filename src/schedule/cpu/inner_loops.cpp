@@ -47,16 +47,14 @@ class CpuInnerLoops final : public InnerLoops {
         !sym::exact_quotient(axes()[axis].extent, kRowsAtOnce)) {
       return;
     }
-    int size = 0;
-    for (const Use& use : schedule_.trace(stage_).uses) size += cost(use, schedule_.graph());
-    if (size > kLargestUnrolledBody) return;
+    if (cost(schedule_.trace(stage_), schedule_.graph()) > kLargestUnrolledBody) return;
     schedule_.split(stage_, axis, kRowsAtOnce);
     unroll_too(axis + 1);
   }
 
   void vectorize() {
-    const Trace trace = schedule_.trace(stage_);
-    schedule_.vectorize(stage_, vector_axis(), lanes(trace, axes()[vector_axis()]));
+    schedule_.vectorize(stage_, vector_axis(),
+                        lanes(schedule_.trace(stage_), axes()[vector_axis()]));
   }
 
  protected:
@@ -78,8 +76,8 @@ class CpuInnerLoops final : public InnerLoops {
     const int most = std::min(2 * target_.vector_bytes / widest, target_.vector_bytes);
     const int interleaved =
         std::min(kInterleavedVectors * target_.vector_bytes / widest, target_.vector_bytes);
-    if (is_one_long_chain(trace, changes) && schedule_.assumptions().example(axis.full_extent()) >=
-                                                 kFewestInterleavedTrips * interleaved) {
+    if (is_one_long_chain(trace, changes) &&
+        schedule_.example(axis.full_extent()) >= kFewestInterleavedTrips * interleaved) {
       return interleaved;
     }
     // A running sum takes two registers, so that one addition need not wait for the last.
@@ -103,8 +101,8 @@ class CpuInnerLoops final : public InnerLoops {
 
 }  // namespace
 
-void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool vectorize) {
-  CpuInnerLoops loops(schedule, stage, target);
+void bind_inner_loops(Schedule& schedule, int stage, const Policy& policy) {
+  CpuInnerLoops loops(schedule, stage, policy.target);
   if (loops.may_unroll()) {
     loops.unroll_tiny_loops();
     loops.fold_pieces(kMostFoldedPieces);
@@ -112,7 +110,7 @@ void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool 
     loops.unroll_rows_of_columns();
     loops.unroll_chosen();
   }
-  if (vectorize && !loops.is_empty()) loops.vectorize();
+  if (policy.vectorizes && !loops.is_empty()) loops.vectorize();
 }
 
 BindCopy in_square_blocks(const Policy& policy) {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "schedule/ir/schedule.h"
 #include "schedule/steps/steps.h"
-#include "target/target.h"
 
 namespace frit::schedule {
 
@@ -11,8 +9,8 @@ namespace frit::schedule {
 ///   - the halves of a cat, where they are made from the same elements;
 ///   - a short loop that repeats costly work;
 ///   - a few rows of a sum down columns.
-/// With `vectorize` false, the same loops are unrolled inside a scalar loop.
-void bind_inner_loops(Schedule& schedule, int stage, const Target& target, bool vectorize);
+/// With vectors disabled, the same loops are unrolled inside a scalar loop.
+void bind_inner_loops(Schedule& schedule, int stage, const Policy& policy);
 
 /// Has a copy transpose square blocks in registers, so that both its loads and its stores are whole
 /// vectors.

@@ -75,8 +75,7 @@ void sum_in_chunks(Schedule& schedule, int stage) {
   if (std::ranges::none_of(schedule[stage].results, rounds)) return;
   const int axis = schedule[stage].rank() - 1;
   const Axis& innermost = schedule[stage].axes[axis];
-  if (innermost.role == Role::Reduced &&
-      !schedule.assumptions().holds(2 * kSumChunk - innermost.full_extent())) {
+  if (innermost.role == Role::Reduced && !schedule.holds(2 * kSumChunk - innermost.full_extent())) {
     schedule.split(stage, axis, kSumChunk);
   }
 }
@@ -91,7 +90,7 @@ class CpuSteps : Steps {
     if (policy_.tiles && policy_.tiles_transposes) tile_transposes();
     if (policy_.nests_stages) {
       if (policy_.tiles && !policy_.is_small) tile_streams();
-      share_loops();
+      share_outer_loops(schedule_, policy_.target, inside_tiles_, parts_of_cats_);
       hold_repeated_work_from(0);
       copy_transposed_tiles(in_square_blocks(policy_));
     }
@@ -152,7 +151,7 @@ class CpuSteps : Steps {
       if (axes.empty() || axes.back().binding != Binding::Serial) continue;
       merge_contiguous_loops(schedule_, stage);
       sum_in_chunks(schedule_, stage);
-      bind_inner_loops(schedule_, stage, policy_.target, policy_.vectorizes);
+      bind_inner_loops(schedule_, stage, policy_);
     }
     for (int stage = 0; stage < schedule_.stage_count(); ++stage)
       partition_at_pieces(schedule_, stage);

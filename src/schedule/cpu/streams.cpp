@@ -27,19 +27,25 @@ constexpr int64_t kLeastLeadsInLoop = 8;
 /// A load with less than this share of the largest access is a table, and stays in cache.
 constexpr int64_t kLeastPrefetchedShare = 16;
 
-/// The consecutive elements that the innermost loops walk before they jump.
-struct Run {
-  Expr length = 1;
-  /// The loops that are not part of it.
-  std::vector<Axis> outside;
-};
-
 bool has_slope(const Expr& offset, const Axis& axis, const Expr& slope) {
   const std::optional<sym::Linear> line = sym::as_linear(offset, axis.variable);
   return line && line->slope == slope;
 }
 
-Run innermost_run(const Expr& offset, std::vector<Axis> loops) {
+/// The consecutive elements of an output that the innermost loops store before they jump.
+struct OutputRun {
+  Expr offset;
+  Expr length;
+  /// The loops that are not part of it.
+  std::vector<Axis> outside;
+  int64_t bytes = 0;
+  bool fills_lines = false;
+};
+
+OutputRun run_of(const Schedule& schedule, int stage, const Result& result) {
+  const sym::Scope scope = schedule.scope_of_body(stage);
+  const Expr offset = sym::simplify(result.layout.offset(result.destination, scope), scope);
+  std::vector<Axis> loops = schedule.loops_around(stage);
   Expr length = 1;
   while (true) {
     // The copies of an unrolled body run together, so they may come in any order.
@@ -50,30 +56,15 @@ Run innermost_run(const Expr& offset, std::vector<Axis> loops) {
     length = length * next->full_extent();
     loops.erase(std::next(next).base());
   }
-  return {length, std::move(loops)};
-}
-
-struct OutputRun {
-  Expr offset;
-  Run run;
-  int64_t bytes = 0;
-  bool fills_lines = false;
-};
-
-OutputRun run_of(const Schedule& schedule, int stage, const Result& result) {
-  const sym::Scope scope = schedule.scope_of_body(stage);
-  const Expr offset = sym::simplify(result.layout.offset(result.destination, scope), scope);
-  Run run = innermost_run(offset, schedule.loops_around(stage));
-  const Expr bytes = run.length * size_of(schedule.graph()[result.tensor].dtype);
-  const int64_t example = schedule.assumptions().example(bytes);
-  return {offset, std::move(run), example,
+  const Expr bytes = length * size_of(schedule.graph()[result.tensor].dtype);
+  const int64_t example = schedule.example(bytes);
+  return {offset, length, std::move(loops), example,
           sym::known_divisor(bytes) % kCacheLineBytes == 0 || example >= kShortestStreamedRun};
 }
 
 /// Where a load will be when it has read another `kPrefetchBytes`.
 std::optional<Expr> offset_ahead(const Access& load, std::span<const Access> body,
                                  const Schedule& schedule, int stage) {
-  const auto example = [&](const Expr& expr) { return schedule.assumptions().example(expr); };
   // The unrolled copies of a load that are close together make one stream.
   const auto is_near = [&](const Access& other) {
     const std::optional<int64_t> gap = (other.offset - load.offset).as_constant();
@@ -95,8 +86,8 @@ std::optional<Expr> offset_ahead(const Access& load, std::span<const Access> bod
     if (line->slope == 0) continue;
     const int64_t trips = divide_up(kPrefetchBytes, bytes);
     if (!straight_on || line->slope != reach) straight_on = load.offset + line->slope * trips;
-    if (kLeastLeadsInLoop * trips <= example(axis.full_extent())) break;
-    bytes *= example(axis.full_extent());
+    if (kLeastLeadsInLoop * trips <= schedule.example(axis.full_extent())) break;
+    bytes *= schedule.example(axis.full_extent());
     reach = line->slope * axis.full_extent();
   }
   return straight_on;
@@ -124,9 +115,9 @@ std::optional<Expr> offset_in_next_row(const Access& load, const Schedule& sched
 
 void tile_for_whole_lines(Schedule& schedule, int stage) {
   const OutputRun output = run_of(schedule, stage, schedule[stage].results.front());
-  const std::vector<Axis>& outside = output.run.outside;
+  const std::vector<Axis>& outside = output.outside;
   const auto next = std::ranges::find_if(
-      outside, [&](const Axis& axis) { return has_slope(output.offset, axis, output.run.length); });
+      outside, [&](const Axis& axis) { return has_slope(output.offset, axis, output.length); });
   if (output.fills_lines || output.bytes < kCacheLineBytes || next == outside.end()) return;
 
   const auto axis = static_cast<int>(next - outside.begin());
@@ -156,10 +147,9 @@ void prefetch_large_inputs(Schedule& schedule, int stage) {
     largest = std::max(largest, bytes_of[access.buffer] += access.bytes);
   for (const Access& load : all) {
     if (load.buffer.kind != Buffer::Kind::Input ||
-        bytes_of[load.buffer] * kLeastPrefetchedShare < largest) {
+        bytes_of[load.buffer] * kLeastPrefetchedShare < largest || sym::has_lookup(load.offset)) {
       continue;
     }
-    if (sym::has_lookup(load.offset)) continue;
     std::optional<Expr> ahead = offset_in_next_row(load, schedule, stage);
     if (!ahead) ahead = offset_ahead(load, all, schedule, stage);
     const auto covers = [&](const Prefetch& other) {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "schedule/gpu/inner_loops.h"
-#include "schedule/gpu/lanes.h"
 #include "schedule/gpu/teams.h"
 #include "schedule/ir/access.h"
+#include "schedule/ir/named_loops.h"
 #include "schedule/steps/partition.h"
 #include "support/rounding.h"
 #include "symbolic/polynomial.h"
@@ -33,16 +33,10 @@ constexpr int64_t kVectorsInFlight = 4;
 /// Each warp of a scan adds the totals of all those before it.
 constexpr int kMostScanningThreads = 256;
 
-/// Moves outwards the loops of a stage that `goes_first` picks by position.
-void move_outwards(Schedule& schedule, int stage, const auto& goes_first) {
-  std::vector<int> order = natural_order(schedule[stage].rank());
-  std::ranges::stable_partition(order, goes_first);
-  schedule.reorder(stage, order);
-}
-
 void put_sequential_loop_last(Schedule& schedule, int stage) {
-  move_outwards(schedule, stage,
-                [&](int axis) { return schedule[stage].axes[axis].role == Role::Parallel; });
+  NamedLoops(schedule, stage).move_outermost([&](int axis) {
+    return schedule[stage].axes[axis].role == Role::Parallel;
+  });
 }
 
 void bind_lone_stage(Schedule& schedule, int stage, const Policy& policy) {
@@ -93,8 +87,6 @@ class TeamBinder {
   }
 
  private:
-  int64_t example(const Expr& expr) const { return schedule_.assumptions().example(expr); }
-
   /// The first loop that a team's threads can divide. They run those outside it in step.
   int first_free_loop(int stage) const {
     int first = schedule_[stage].rank();
@@ -130,7 +122,7 @@ class TeamBinder {
                             power_of_two_above(kWorthRepeating * repeated));
     if (example_trips(schedule_, root_, deepest) < kWorthRepeating * room) return deepest;
     for (int axis = schedule_[root_].rank() - 1;; --axis) {
-      const int64_t extent = example(schedule_[root_].axes[axis].full_extent());
+      const int64_t extent = schedule_.example(schedule_[root_].axes[axis].full_extent());
       if (extent > room) {
         schedule_.split(root_, axis, power_of_two_below(room));
         return axis + 1;
@@ -153,8 +145,9 @@ class TeamBinder {
       room /= axes[tile - 1].full_extent().as_constant().value_or(room + 1);
       if (room == 0) break;
     }
-    move_outwards(schedule_, stage,
-                  [&](int axis) { return axis < tile && axes[axis].role == Role::Parallel; });
+    NamedLoops(schedule_, stage).move_outermost([&](int axis) {
+      return axis < tile && axes[axis].role == Role::Parallel;
+    });
   }
 
   /// As many as leave registers for all that a thread keeps, and keep the code short.
@@ -171,9 +164,7 @@ class TeamBinder {
       if (found.spans_host) {
         for (const Result& result : found.results) registers += registers_for(result.tensor);
       }
-      if (found.axes.empty() ||
-          (found.fills_scratch() && found.results.front().is<Result::Store>()))
-        continue;
+      if (found.axes.empty() || (found.fills_scratch() && !found.combines())) continue;
       std::set<graph::Value> read;
       for (const Use& use : schedule_.trace(stage).uses) {
         instructions += cost(use, graph);
@@ -218,7 +209,7 @@ class TeamBinder {
     // More threads down a tile of columns would only have more to exchange.
     if (has_totals(busiest, schedule_[busiest].rank() - 1) && stages_.size() == 2) {
       const int64_t across =
-          divide_up(example(schedule_[busiest].axes.back().full_extent()), lanes);
+          divide_up(schedule_.example(schedule_[busiest].axes.back().full_extent()), lanes);
       const int64_t useful = power_of_two_above(std::max(vectors / kShortestColumnRun, across));
       size = std::min<int64_t>({size, useful, usual_block(gpu_)});
     }
@@ -234,7 +225,7 @@ class TeamBinder {
     const std::vector<Access> all = accesses(schedule_, stage);
     if (last.role == Role::Sequential) {
       const Pattern pattern = pattern_along(large_ones(all).front().offset, last.variable);
-      const int64_t rows = example_trips(schedule_, stage) / example(last.full_extent());
+      const int64_t rows = example_trips(schedule_, stage) / schedule_.example(last.full_extent());
       return pattern == Pattern::Gathered && rows >= kWarpThreads ? 1 : kMostScanningThreads;
     }
     // A copy that turns a tile would store every lane to one bank. With the tile's rows swizzled,
@@ -267,7 +258,7 @@ class TeamBinder {
       }
       const bool serves_any_length =
           policy_.is_small && !extent.is_constant() && !has_totals(stage, axis);
-      const int64_t vectors = example(loop.most_vectors());
+      const int64_t vectors = schedule_.example(loop.most_vectors());
       const bool is_last = axis + 1 == std::ssize(axes);
       int64_t threads = std::min(threads_left, power_of_two_above(vectors));
       if (serves_any_length && is_last) threads = threads_left;
@@ -292,7 +283,7 @@ class TeamBinder {
       }
       if (!policy_.is_small) {
         const int64_t capacity = threads * (is_written_out ? rounds * loop.lanes : most_elements);
-        schedule_.assumptions().holds(2 * extent - capacity - 1);
+        schedule_.holds(2 * extent - capacity - 1);
       }
     }
   }
@@ -307,14 +298,14 @@ class TeamBinder {
 }  // namespace
 
 void bind_copy_to_shared(Schedule& schedule, TileCopy copy) {
-  move_outwards(schedule, copy.stage, [&](int axis) { return axis != copy.read; });
+  NamedLoops(schedule, copy.stage).move_outermost([&](int axis) { return axis != copy.read; });
 }
 
 void bind_to_gpu(Schedule& schedule, int root, const Policy& policy) {
-  if (schedule.stages_within({root, 0}).size() == 1) {
-    bind_lone_stage(schedule, root, policy);
-  } else {
+  if (schedule.hosts_stages(root)) {
     TeamBinder(schedule, root, policy).run();
+  } else {
+    bind_lone_stage(schedule, root, policy);
   }
 }
 

@@ -140,7 +140,7 @@ bool Schedule::reduce_across(int stage, int host) {
     return result.is<Result::Reduce>() && !result.is_partial();
   };
   if (stages_[host].fills_scratch() || guest.anchor != stages_[host].anchor ||
-      stages_within({stage, 0}).size() > 1 || !std::ranges::all_of(guest.results, reduces)) {
+      hosts_stages(stage) || !std::ranges::all_of(guest.results, reduces)) {
     return false;
   }
   // The totals come too late for the stages that run at this place.

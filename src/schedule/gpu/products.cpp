@@ -56,7 +56,7 @@ class GpuProducts {
     sym::Assumptions& assumptions = schedule.assumptions();
     Edges extents{};
     Edges edges{};
-    for (const Side side : {Side::Rows, Side::Columns}) {
+    for (const GemmAxis side : {GemmAxis::M, GemmAxis::N}) {
       const sym::Expr& extent = extent_of(schedule, side);
       const int axis = axis_of(side, 2);
       extents[axis] = assumptions.example(extent);
@@ -71,8 +71,8 @@ class GpuProducts {
       return batch * divide_up(extents[0], edges[0]) * divide_up(extents[1], edges[1]);
     };
     const bool tiles_were_few = tiles() < gpu_.processors;
-    while ((tiles() < gpu_.processors || area(edges) > most_area_ * usual_block(gpu_)) &&
-           shrink(edges)) {
+    while (tiles() < gpu_.processors || area(edges) > most_area_ * usual_block(gpu_)) {
+      if (!shrink(edges)) break;
     }
     if (tiles_were_few && !policy_.is_small) {
       // Far more work deserves larger tiles.
@@ -91,8 +91,8 @@ class GpuProducts {
   }
 
   /// Says whether the stages fit shared memory.
-  bool tile(Schedule& schedule, Side stored, const Edges& edges) const {
-    const auto edge = [&](Side side) {
+  bool tile(Schedule& schedule, GemmAxis stored, const Edges& edges) const {
+    const auto edge = [&](GemmAxis side) {
       return TileEdge{side, edges[axis_of(side, 2)], edges[axis_of(side, 2)]};
     };
     const int depth = tile_products(schedule, edge(other(stored)), edge(stored)).tile;
@@ -103,19 +103,18 @@ class GpuProducts {
     for (const Stage& stage : std::span(schedule.stages()).subspan(1)) {
       bytes = bytes + stage.results.front().layout.scratch_bytes(policy_.target);
     }
-    const int64_t room = gpu_.shared_bytes - schedule.assumptions().example(bytes);
+    const int64_t room = gpu_.shared_bytes - schedule.example(bytes);
     for (const Value product : products_) {
       const int stage = schedule.compute_product_at(product, depth, stored);
       bind(schedule, stage, edges, room);
       bytes = bytes + staging_bytes(schedule, stage);
     }
-    return schedule.assumptions().holds(gpu_.shared_bytes - bytes);
+    return schedule.holds(gpu_.shared_bytes - bytes);
   }
 
  private:
   bool has_tensor_cores(Value product) const {
-    return tensor_core_instruction(gpu_.architecture, graph_[graph_[product].operands[0]].dtype) !=
-           nullptr;
+    return tensor_core_instruction(gpu_.architecture, operand_a(graph_, product).dtype) != nullptr;
   }
 
   // The least part of a tile is a square, which a warp or one thread multiplies.
@@ -141,9 +140,13 @@ class GpuProducts {
     const std::optional<int64_t> all = schedule[stage].axes.back().extent.as_constant();
     const int64_t terms =
         std::min(power_of_two_below(most), power_of_two_above(all.value_or(most)));
-    schedule.multiply_in_block(
-        stage, {edges[0], edges[1], std::max(terms, edge_of_part(product)), slots, dtype},
-        static_cast<int>(edges[0] / part[0]), static_cast<int>(edges[1] / part[1]));
+    const Staging staging{.m = edges[0],
+                          .n = edges[1],
+                          .k = std::max(terms, edge_of_part(product)),
+                          .slots = slots,
+                          .dtype = dtype};
+    schedule.multiply_in_block(stage, staging, static_cast<int>(edges[0] / part[0]),
+                               static_cast<int>(edges[1] / part[1]));
   }
 
   const graph::Graph& graph_;
@@ -167,17 +170,18 @@ int64_t staging_bytes(const Schedule& schedule, int stage) {
 }
 
 void schedule_gpu_gemm(Schedule& schedule, const Policy& policy) {
-  const Side stored = arrange_product_loops(schedule, policy.cancels_reshapes);
+  const GemmAxis stored = arrange_product_loops(schedule, policy.cancels_reshapes);
   const GpuProducts products(schedule, policy);
   Edges edges = products.largest_edges(schedule);
-  for (const Schedule arranged = schedule; !products.tile(schedule, stored, edges);
-       schedule = arranged) {
+  const Schedule arranged = schedule;
+  while (!products.tile(schedule, stored, edges)) {
     if (!products.shrink(edges)) {
       throw Unsupported(strformat(
           "matmul: the tiles of {} products that share an epilogue do not fit this GPU's shared "
           "memory; pass some of them through segment_set",
           products_in(schedule.graph()).size()));
     }
+    schedule = arranged;
   }
   bind_to_gpu(schedule, 0, policy);
 }

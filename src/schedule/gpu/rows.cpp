@@ -16,7 +16,7 @@ using sym::Expr;
 
 /// Whether a team's registers can hold a running sum for each of so many columns.
 bool fits_registers(const Schedule& schedule, const Expr& columns, const Gpu& gpu) {
-  return schedule.assumptions().holds(largest_team(gpu) * kUsualElementsInThread - columns);
+  return schedule.holds(largest_team(gpu) * kUsualElementsInThread - columns);
 }
 
 /// Whether a stage reads reductions, and they are all in blocks, or else none is.
@@ -113,7 +113,7 @@ void hold_rows(Schedule& schedule, const Target& target) {
   const graph::Graph& graph = schedule.graph();
   std::vector<Anchor> anchors;
   for (const Stage& stage : schedule.stages()) {
-    if (stage.fills_scratch() && !stage.results.front().is<Result::Store>() &&
+    if (stage.fills_scratch() && stage.combines() &&
         std::ranges::count(anchors, stage.anchor.value()) == 0) {
       anchors.push_back(*stage.anchor);
     }
@@ -128,11 +128,11 @@ void hold_rows(Schedule& schedule, const Target& target) {
       const Expr elements = sym::product(window->extents);
       const auto covers = [&](int stage) {
         const int first = stage == anchor.stage ? anchor.depth : 0;
-        return example_trips(schedule, stage, first) >= schedule.assumptions().example(elements);
+        return example_trips(schedule, stage, first) >= schedule.example(elements);
       };
       const Expr bytes = held + elements * size_of(graph[row].dtype);
       if (std::ranges::any_of(schedule.stages_within(anchor), covers) &&
-          schedule.assumptions().holds(target.tuning.largest_table_bytes - bytes)) {
+          schedule.holds(target.tuning.largest_table_bytes - bytes)) {
         schedule.compute_at(row, anchor);
         held = bytes;
       }

@@ -23,8 +23,7 @@ RowTile gpu_row_tile(const Schedule& schedule, const RowLoops& rows, const Gpu& 
   if (!rows.interleaved_bytes) return {};
   const graph::Node& node = schedule.graph()[rows.reduction];
   if (node.is<graph::Scan>()) return {.rows = usual_block(gpu), .must_interleave = true};
-  const int64_t elements =
-      schedule.assumptions().example(sym::product(node.shape)) * rows.example_length;
+  const int64_t elements = schedule.example(sym::product(node.shape)) * rows.example_length;
   const int lanes = kWidestAccessBytes / *rows.interleaved_bytes;
   const int64_t run = std::clamp<int64_t>(elements / lanes / threads_to_fill(gpu),
                                           kShortestColumnRun, kLongestColumnRun);
@@ -41,7 +40,8 @@ class GpuSteps : Steps {
     if (policy_.cuts_wide_cats) cut_wide_cats();
     if (policy_.has_rows) tile_rows();
     if (policy_.tiles && policy_.tiles_transposes) tile_transposes();
-    if (policy_.has_rows) share_loops();
+    if (policy_.has_rows)
+      share_outer_loops(schedule_, policy_.target, inside_tiles_, parts_of_cats_);
     copy_transposed_tiles(bind_copy_to_shared);
     if (policy_.has_rows) add_passes();
     for (int stage = 0; stage < schedule_.stage_count(); ++stage)

@@ -20,7 +20,7 @@ std::vector<Access> busy_accesses(const Schedule& schedule, const std::vector<in
   const auto trips = [&](int stage) {
     int64_t count = 1;
     for (const Axis& loop : schedule.loops_around(stage)) {
-      count *= schedule.assumptions().example(loop.full_extent());
+      count *= schedule.example(loop.full_extent());
     }
     return count;
   };

@@ -1,11 +1,11 @@
 #include "schedule/ir/access.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <functional>
 #include <map>
 
-#include "support/fail.h"
 #include "symbolic/polynomial.h"
 
 namespace frit::schedule {
@@ -34,15 +34,9 @@ Expr stored_elements(const graph::Shape& shape, const graph::Shape& strides) {
 }  // namespace
 
 std::string to_string(Pattern pattern) {
-  switch (pattern) {
-    case Pattern::Broadcast: return "broadcast";
-    case Pattern::Dense: return "dense";
-    case Pattern::Reversed: return "reversed";
-    case Pattern::Strided: return "strided";
-    case Pattern::Transposed: return "transposed";
-    case Pattern::Gathered: return "gathered";
-  }
-  unreachable();
+  constexpr std::array kNames = {"broadcast", "dense",      "reversed",
+                                 "strided",   "transposed", "gathered"};
+  return kNames[static_cast<size_t>(pattern)];
 }
 
 Pattern pattern_along(const Expr& offset, sym::Symbol variable) {
@@ -86,7 +80,6 @@ Pattern pattern_along(const Access& access, std::span<const Access> body, sym::S
 std::vector<Access> accesses(const Schedule& schedule, int stage, const Trace& trace,
                              const sym::Scope& scope) {
   const graph::Graph& graph = schedule.graph();
-  const auto example = [&](const Expr& e) { return schedule.assumptions().example(e); };
   std::map<graph::Value, int> load_counts;
   for (const Use& use : trace.uses) load_counts[use.value] += use.buffer ? 1 : 0;
 
@@ -94,9 +87,11 @@ std::vector<Access> accesses(const Schedule& schedule, int stage, const Trace& t
   for (const Use& use : trace.uses) {
     if (!use.buffer) continue;
     const int width = size_of(graph[use.value].dtype);
-    const int64_t share = example(sym::product(graph[use.value].shape)) / load_counts[use.value];
-    const int64_t elements = std::min(share, example(footprint(use.offset, scope)));
-    result.push_back({*use.buffer, false, use.offset, width, elements * width});
+    const int64_t share =
+        schedule.example(sym::product(graph[use.value].shape)) / load_counts[use.value];
+    const int64_t bytes = std::min(share, schedule.example(footprint(use.offset, scope))) * width;
+    result.push_back(
+        {.buffer = *use.buffer, .offset = use.offset, .element_bytes = width, .bytes = bytes});
   }
   const std::vector<Result> stores = schedule.unrolled_results(stage, scope);
   const auto copies = std::ssize(stores) / std::ssize(schedule[stage].results);
@@ -107,10 +102,12 @@ std::vector<Access> accesses(const Schedule& schedule, int stage, const Trace& t
     if (const auto* scatter = store.as<Result::Scatter>()) {
       destination[scatter->axis] = looked_up(trace, graph, trace.roots[stores.size() + k], scope);
     }
-    const Expr offset = store.layout.offset(destination, scope);
     const int width = size_of(node.dtype);
-    result.push_back({store.layout.buffer, true, offset, width,
-                      example(sym::product(node.shape)) / copies * width});
+    result.push_back({.buffer = store.layout.buffer,
+                      .is_store = true,
+                      .offset = store.layout.offset(destination, scope),
+                      .element_bytes = width,
+                      .bytes = schedule.example(sym::product(node.shape)) / copies * width});
   }
   return result;
 }
@@ -142,10 +139,6 @@ Expr trips_from(const Schedule& schedule, int stage, int first) {
     count = count * axis.full_extent();
   }
   return count;
-}
-
-int64_t example_trips(const Schedule& schedule, int stage, int first) {
-  return schedule.assumptions().example(trips_from(schedule, stage, first));
 }
 
 Expr bytes_moved(const Schedule& schedule) {

@@ -30,7 +30,7 @@ struct Access {
   int64_t bytes = 0;
 };
 
-/// Those that have a fair share of the bytes of the largest.
+/// Drops the accesses that move under an eighth of the bytes of the largest.
 std::vector<Access> large_ones(std::vector<Access> accesses);
 
 /// The pattern of one of the accesses of a body. A store cannot skip elements, so a strided one is
@@ -51,7 +51,9 @@ std::vector<sym::Expr> index_arithmetic(const Schedule& schedule, int stage);
 /// The trips of the loops of `stage` from `first` inwards, multiplied.
 sym::Expr trips_from(const Schedule& schedule, int stage, int first);
 /// The same, in the example call.
-int64_t example_trips(const Schedule& schedule, int stage, int first = 0);
+inline int64_t example_trips(const Schedule& schedule, int stage, int first = 0) {
+  return schedule.example(trips_from(schedule, stage, first));
+}
 
 /// About how many bytes the kernel reads and writes, counting each tensor's elements once.
 sym::Expr bytes_moved(const Schedule& schedule);

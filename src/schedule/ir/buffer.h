@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graph/node.h"
-#include "symbolic/scope.h"
+#include "symbolic/simplify.h"
 
 namespace frit::schedule {
 
@@ -31,7 +31,11 @@ struct Placement {
   sym::Expr origin;
 
   /// In elements, from the start of the buffer.
-  sym::Expr offset(const Index& index, const sym::Scope& scope) const;
+  sym::Expr offset(const Index& index, const sym::Scope& scope) const {
+    sym::Expr sum = origin;
+    for (size_t axis = 0; axis < index.size(); ++axis) sum = sum + index[axis] * strides[axis];
+    return sym::recombine(sum, scope);
+  }
 };
 
 }  // namespace frit::schedule

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "schedule/ir/views.h"
-#include "support/match.h"
 
 namespace frit::schedule {
 namespace {
@@ -16,33 +15,17 @@ using Obstacle = std::string_view;
 /// Why `user` is not pointwise over `operand`; empty if it is.
 Obstacle obstacle(const Node& user, const Node& operand) {
   constexpr Obstacle kSpreads = "a broadcast after a product is not pointwise over it";
-  return match(
-      user.operation,
-      [&](const graph::Elementwise&) { return user.rank() == operand.rank() ? "" : kSpreads; },
-      [](const graph::Check&) { return Obstacle(); },
-      [&](const graph::Broadcast&) {
-        return sym::product(user.shape) == sym::product(operand.shape) ? "" : kSpreads;
-      },
-      [](const graph::Reduce&) -> Obstacle {
-        return "a reduction after a product is not pointwise over it";
-      },
-      [](const graph::Scan&) -> Obstacle {
-        return "a scan after a product is not pointwise over it";
-      },
-      [](const graph::Slice&) -> Obstacle {
-        return "a slice after a product is not pointwise over it";
-      },
-      [](const graph::Cat&) -> Obstacle {
-        return "a cat after a product is not pointwise over it";
-      },
-      [](const graph::Matmul&) -> Obstacle {
-        return "a product after a product is not pointwise over it";
-      },
-      [&](const auto&) -> Obstacle {
-        return user.is<graph::Reshape, graph::Permute, graph::Boundary>()
-                   ? ""
-                   : "a gather or a scatter after a product is not pointwise over it";
-      });
+  if (user.is<graph::Check, graph::Reshape, graph::Permute, graph::Boundary>()) return "";
+  if (user.is<graph::Elementwise>()) return user.rank() == operand.rank() ? "" : kSpreads;
+  if (user.is<graph::Broadcast>()) {
+    return sym::product(user.shape) == sym::product(operand.shape) ? "" : kSpreads;
+  }
+  if (user.is<graph::Reduce>()) return "a reduction after a product is not pointwise over it";
+  if (user.is<graph::Scan>()) return "a scan after a product is not pointwise over it";
+  if (user.is<graph::Slice>()) return "a slice after a product is not pointwise over it";
+  if (user.is<graph::Cat>()) return "a cat after a product is not pointwise over it";
+  if (user.is<graph::Matmul>()) return "a product after a product is not pointwise over it";
+  return "a gather or a scatter after a product is not pointwise over it";
 }
 
 bool is_in_memory(const graph::Graph& graph, Value operand) {
@@ -52,13 +35,24 @@ bool is_in_memory(const graph::Graph& graph, Value operand) {
 
 }  // namespace
 
-void Epilogues::start(Value product) {
-  Image image{graph_[product].shape};
-  for (int axis = 0; const sym::Expr& extent : image.product_shape) {
-    const sym::Symbol variable = product_variable(axis++);
-    image.index.push_back(extent == 1 ? sym::Expr(0) : variable);
+Index product_element(const graph::Shape& shape) {
+  Index index(shape.size());
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] != 1) index[axis] = product_variable(axis);
   }
-  images_[product] = std::move(image);
+  return index;
+}
+
+sym::Scope product_scope(const graph::Shape& shape, sym::Assumptions& assumptions) {
+  sym::Scope scope(assumptions);
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    scope = scope.with_loop({product_variable(axis), 0, shape[axis]});
+  }
+  return scope;
+}
+
+void Epilogues::start(Value product) {
+  images_[product] = {graph_[product].shape, product_element(graph_[product].shape)};
 }
 
 Obstacle Epilogues::extend(Value user, Value operand) {
@@ -104,10 +98,7 @@ Index Epilogues::index_in_user(Value user, Value operand) const {
     for (const int axis : permute->axes) index.push_back(image.index[axis]);
     return index;
   }
-  sym::Scope scope(assumptions_);
-  for (int axis = 0; const sym::Expr& extent : image.product_shape) {
-    scope = scope.with_loop({product_variable(axis++), 0, extent});
-  }
+  const sym::Scope scope = product_scope(image.product_shape, assumptions_);
   const graph::Shape& before = graph_[operand].shape;
   const Node inverse{graph::Reshape{before}, {user}, node.dtype, before};
   return index_in_operand(graph_, inverse, image.index, scope);

@@ -16,6 +16,10 @@ namespace frit::schedule {
 /// The loop over one axis of a product, which an epilogue's indices are written in.
 inline sym::Symbol product_variable(int axis) { return {sym::Symbol::Role::Loop, axis}; }
 
+/// The index that those loops walk, and their ranges.
+Index product_element(const graph::Shape& shape);
+sym::Scope product_scope(const graph::Shape& shape, sym::Assumptions& assumptions);
+
 /// Follows the elements of products forwards, node by node.
 class Epilogues {
  public:

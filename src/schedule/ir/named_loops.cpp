@@ -29,6 +29,12 @@ void NamedLoops::move_innermost(const std::vector<Loop>& loops) {
   schedule_.reorder(stage_, order);
 }
 
+void NamedLoops::move_outermost(const std::function<bool(int)>& goes_first) {
+  std::vector<int> order = natural_order(schedule_[stage_].rank());
+  std::ranges::stable_partition(order, goes_first);
+  schedule_.reorder(stage_, order);
+}
+
 void NamedLoops::vectorize(Loop loop, int lanes) {
   for (int axis = schedule_[stage_].rank() - 1; axis > position(loop); --axis) {
     schedule_.unroll(stage_, axis);

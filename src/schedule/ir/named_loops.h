@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "schedule/ir/schedule.h"
@@ -26,7 +27,7 @@ class NamedLoops {
   sym::Expr extent(Loop loop) const { return schedule_[stage_].axes[position(loop)].extent; }
   /// In a whole tile of the example call.
   int64_t example_trips(Loop loop) const {
-    return schedule_.assumptions().example(without_short_tiles(extent(loop)));
+    return schedule_.example(without_short_tiles(extent(loop)));
   }
   /// The place just inside `loop`.
   Anchor inside(Loop loop) const { return {stage_, position(loop) + 1}; }
@@ -36,6 +37,9 @@ class NamedLoops {
   Parts split_whole(Loop loop, int64_t factor);
   /// Makes these the innermost loops, in this order.
   void move_innermost(const std::vector<Loop>& loops);
+  /// Makes the loops that `goes_first` picks by position the outermost, in the order that they
+  /// have.
+  void move_outermost(const std::function<bool(int)>& goes_first);
   /// Vectorises `loop`, and unrolls the loops inside it.
   void vectorize(Loop loop, int lanes);
 

@@ -45,10 +45,7 @@ Schedule::Schedule(const Segment& segment, sym::Assumptions& assumptions)
     const graph::Node& node = graph()[output.value];
     if (const auto* scatter = node.as<graph::Scatter>()) {
       Stage& stage = stages_.emplace_back();
-      const Index index = add_axes(stage, graph()[node.operands[2]].shape);
-      for (Axis& axis : stage.axes) {
-        if (index[scatter->axis] == axis.variable) axis.role = Role::Sequential;
-      }
+      const Index index = add_axes(stage, graph()[node.operands[2]].shape, scatter->axis);
       Result& update = stage.results.emplace_back(output_result(position, index));
       update.element.value = node.operands[2];
       update.kind = Result::Scatter{scatter->combiner, scatter->axis};
@@ -74,11 +71,12 @@ Result Schedule::output_result(int position, const Index& index) const {
   return {output.value, {output.value, index}, index, {placement, node.dtype}};
 }
 
-Index Schedule::add_axes(Stage& stage, const graph::Shape& extents) {
+Index Schedule::add_axes(Stage& stage, const graph::Shape& extents, std::optional<int> sequential) {
   Index index(extents.size());
-  for (size_t axis = 0; axis < extents.size(); ++axis) {
+  for (int axis = 0; axis < std::ssize(extents); ++axis) {
     if (extents[axis] == 1) continue;
-    stage.axes.push_back({new_variable(), extents[axis]});
+    const Role role = axis == sequential ? Role::Sequential : Role::Parallel;
+    stage.axes.push_back({new_variable(), extents[axis], role});
     index[axis] = stage.axes.back().variable;
   }
   return index;
@@ -167,15 +165,10 @@ std::map<Value, Placement> Schedule::held_for(int stage) const {
   return memory;
 }
 
-Trace Schedule::trace(int stage, const sym::Scope& scope, Reductions reductions) const {
-  return trace(stage, scope, reductions, held_for(stage));
-}
-
 Trace Schedule::trace(int stage, const sym::Scope& scope, Reductions reductions,
                       const std::map<Value, Placement>& memory) const {
   const std::vector<Result> results = unrolled_results(stage, scope);
   std::vector<Element> elements;
-  elements.reserve(results.size());
   for (const Result& result : results) elements.push_back(result.element);
   for (const Result& result : results) {
     if (result.is<Result::Scatter>()) elements.push_back({result.tensor, result.element.index});

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "schedule/ir/segment.h"
-#include "schedule/ir/sides.h"
 #include "schedule/ir/stage.h"
 #include "symbolic/scope.h"
 #include "target/target.h"
@@ -81,7 +80,7 @@ class Schedule {
   /// Adds a stage inside the first `depth` loops of stage 0, and returns it. It computes the tile
   /// of `product` that the other loops walk into scratch memory, with `inner` innermost. Its loops
   /// are over the rows, the columns and the terms.
-  int compute_product_at(graph::Value product, int depth, Side inner);
+  int compute_product_at(graph::Value product, int depth, GemmAxis inner);
   /// Has each trip of a product's loop take two terms, if they are bfloat16 and even in number.
   /// Says whether it did. Both operands must then lie with the two side by side.
   bool pair_terms(int stage, int axis);
@@ -89,7 +88,7 @@ class Schedule {
   /// one operand into panels, and the product reads those instead. Its loops are over the panels
   /// and the terms and, unless their extent is 1, over the lines of a panel and the terms of a
   /// pair.
-  int pack(int stage, Side side, Anchor anchor, Panels panels);
+  int pack(int stage, GemmAxis side, Anchor anchor, Panels panels);
 
   // The rest of the primitives are for GPUs.
 
@@ -126,6 +125,9 @@ class Schedule {
   const Segment& segment() const { return *segment_; }
   const graph::Graph& graph() const { return segment_->graph; }
   sym::Assumptions& assumptions() const { return *assumptions_; }
+  int64_t example(const sym::Expr& expr) const { return assumptions_->example(expr); }
+  /// As `Assumptions::holds`, which may record a guard.
+  bool holds(const sym::Expr& non_negative) const { return assumptions_->holds(non_negative); }
   const std::vector<Stage>& stages() const { return stages_; }
   int stage_count() const { return static_cast<int>(stages_.size()); }
   const Stage& operator[](int stage) const { return stages_[stage]; }
@@ -137,6 +139,9 @@ class Schedule {
   std::vector<int> stages_at(Anchor anchor) const;
   /// The stages that run inside the loops of `anchor`: its own stage, and those anchored in it.
   std::vector<int> stages_within(Anchor anchor) const;
+  bool hosts_stages(int stage) const { return stages_within({stage, 0}).size() > 1; }
+  /// Raises the error of `primitive` if there is no such loop.
+  const Axis& checked_axis(const char* primitive, int stage, int axis) const;
 
   /// The loops around the body of `stage`, outermost first: those of the stages that it is in too.
   std::vector<Axis> loops_around(int stage) const;
@@ -153,7 +158,10 @@ class Schedule {
   std::vector<Result> unrolled_results(int stage, const sym::Scope& scope) const;
   /// What goes into them. Root `k` is for result `k`; a scatter's checks of its indices follow, or
   /// a product's factors.
-  Trace trace(int stage, const sym::Scope& scope, Reductions reductions = Reductions::Opaque) const;
+  Trace trace(int stage, const sym::Scope& scope,
+              Reductions reductions = Reductions::Opaque) const {
+    return trace(stage, scope, reductions, held_for(stage));
+  }
   Trace trace(int stage, Reductions reductions = Reductions::Opaque) const {
     return trace(stage, scope_of_body(stage), reductions);
   }
@@ -176,8 +184,9 @@ class Schedule {
                                Anchor anchor) const;
   Result& add_scratch_result(Stage& stage, graph::Value tensor, Element element, Index destination,
                              Window window);
-  /// Adds a stage's loops over `extents`, and gives the index that they walk.
-  Index add_axes(Stage& stage, const graph::Shape& extents);
+  /// Adds a stage's loops over `extents`, and gives the index that they walk. The loop over the
+  /// axis `sequential` runs in order.
+  Index add_axes(Stage& stage, const graph::Shape& extents, std::optional<int> sequential = {});
   /// The axis, which must be a serial loop with no binding yet.
   Axis& plain_axis(const char* primitive, int stage, int axis);
   /// Refuses unless every stage anchored in `stage` is outside, or inside, all of these loops.

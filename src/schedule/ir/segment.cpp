@@ -20,12 +20,9 @@ const graph::Shape& Segment::piece_starts(graph::Value cat) const {
 }
 
 int Segment::alignment(Buffer buffer) const {
-  switch (buffer.kind) {
-    case Buffer::Kind::Input: return input_alignments[buffer.position];
-    case Buffer::Kind::Output: return output_alignments[buffer.position];
-    case Buffer::Kind::Scratch: break;
-  }
-  return kWidestAccessBytes;
+  if (buffer.kind == Buffer::Kind::Scratch) return kWidestAccessBytes;
+  return (buffer.kind == Buffer::Kind::Input ? input_alignments
+                                             : output_alignments)[buffer.position];
 }
 
 graph::Shape dense_strides(const graph::Shape& shape, const std::vector<int>& order) {

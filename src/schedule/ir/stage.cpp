@@ -58,6 +58,11 @@ const Axis& Stage::vector_loop() const {
   return *found;
 }
 
+bool Stage::counts_tiles(int axis) const {
+  return std::ranges::any_of(
+      axes, [&](const Axis& other) { return other.extent.contains(axes[axis].variable); });
+}
+
 sym::Expr Stage::in_first_copy(const sym::Expr& expr) const {
   sym::Substitution first;
   for (const Axis& axis : axes) {

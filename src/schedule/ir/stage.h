@@ -100,6 +100,22 @@ struct BufferLayout : Placement {
   sym::Expr scratch_bytes(const Target& target) const;
 };
 
+/// The axes of C in the GEMM `C[M, N] = A[M, K] * B[K, N]`. Each also names the operand that has
+/// it. A *line* is the K elements at one position on such an axis: a row of A, or a column of B.
+enum class GemmAxis : uint8_t { M, N };
+
+constexpr GemmAxis other(GemmAxis axis) { return axis == GemmAxis::M ? GemmAxis::N : GemmAxis::M; }
+/// Its position in C, or in its operand, of that rank.
+constexpr int axis_of(GemmAxis axis, int rank) { return rank - (axis == GemmAxis::M ? 2 : 1); }
+
+/// The layout of a packed operand: [lines / width, K, width].
+struct Panels {
+  /// With 1, the copy is a plain matrix.
+  int64_t width = 1;
+  /// Whether halves become float32.
+  bool widens = false;
+};
+
 /// How a block of a GPU passes the operands of a GEMM's tile through shared memory.
 struct Staging {
   /// Powers of two, which the tile may not fill.
@@ -209,12 +225,16 @@ struct Stage {
 
   bool fills_scratch() const { return results.front().layout.window.has_value(); }
   bool multiplies() const { return results.front().is<Result::Contract>(); }
-  /// Of a stage that multiplies.
+  /// Whether it reduces, scans or multiplies into its first result.
+  bool combines() const { return !results.front().is<Result::Store>(); }
+  /// The stage must multiply.
   const Result::Contract& contract() const {
     return std::get<Result::Contract>(results.front().kind);
   }
-  /// Of a stage that has one.
+  /// The stage must have one.
   const Axis& vector_loop() const;
+  /// Whether the extent of another of its loops depends on the loop at `axis`.
+  bool counts_tiles(int axis) const;
   /// `expr` in the first iteration of each unrolled loop.
   sym::Expr in_first_copy(const sym::Expr& expr) const;
   int rank() const { return static_cast<int>(axes.size()); }

@@ -241,6 +241,12 @@ class Tracer {
 
 }  // namespace
 
+std::vector<Expr> Trace::boundaries() const {
+  std::vector<Expr> all;
+  for (const Use& use : uses) all.insert(all.end(), use.boundaries.begin(), use.boundaries.end());
+  return all;
+}
+
 Trace trace(const Segment& segment, const std::map<Value, Placement>& held,
             std::span<const Element> elements, const sym::Scope& scope, Reductions reductions) {
   return Tracer(segment, held, scope, reductions).run(elements);
@@ -285,6 +291,12 @@ int cost(const Use& use, const graph::Graph& graph) {
     return graph::info(elementwise->op).cost;
   }
   return static_cast<int>(use.boundaries.size());
+}
+
+int cost(const Trace& trace, const graph::Graph& graph) {
+  int total = 0;
+  for (const Use& use : trace.uses) total += cost(use, graph);
+  return total;
 }
 
 }  // namespace frit::schedule

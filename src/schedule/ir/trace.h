@@ -47,6 +47,9 @@ struct Trace {
   std::vector<Use> uses;
   /// The use that gives each element asked for.
   std::vector<int> roots;
+
+  /// The `boundaries` of all its cats.
+  std::vector<sym::Expr> boundaries() const;
 };
 
 /// What a trace makes of a reduction or a scan that is not in memory. A product is always a leaf.
@@ -83,5 +86,6 @@ std::vector<bool> changes_with(const Trace& trace, const graph::Graph& graph, sy
 
 /// About how many instructions the use takes.
 int cost(const Use& use, const graph::Graph& graph);
+int cost(const Trace& trace, const graph::Graph& graph);
 
 }  // namespace frit::schedule

@@ -19,12 +19,11 @@ struct Factoring {
 /// In `(c*i + ...) / d`, every `d / c` trips of `i` add one to the quotient.
 std::optional<Factoring> factoring_for(const sym::Atom& division, const Schedule& schedule,
                                        Anchor place) {
-  const int stage = place.stage;
-  for (int axis = place.depth; axis < schedule[stage].rank(); ++axis) {
-    const Axis& loop = schedule[stage].axes[axis];
+  for (int axis = place.depth; axis < schedule[place.stage].rank(); ++axis) {
+    const Axis& loop = schedule[place.stage].axes[axis];
     const std::optional<sym::Linear> line = sym::as_linear(division.operands()[0], loop.variable);
     if (!line || line->slope.varies() || loop.role == Role::Sequential) continue;
-    const Expr step = schedule.assumptions().example(line->slope) < 0 ? -line->slope : line->slope;
+    const Expr step = schedule.example(line->slope) < 0 ? -line->slope : line->slope;
     const std::optional<Expr> period = sym::exact_quotient(division.operands()[1], step);
     if (period && *period != 1 && *period != loop.extent &&
         sym::exact_quotient(loop.extent, *period)) {
@@ -34,33 +33,24 @@ std::optional<Factoring> factoring_for(const sym::Atom& division, const Schedule
   return std::nullopt;
 }
 
-std::optional<Factoring> next_factoring(const std::vector<Expr>& arithmetic,
-                                        const Schedule& schedule, Anchor place) {
-  std::optional<Factoring> found;
-  for (const Expr& expr : arithmetic) {
-    sym::for_each_atom(expr, [&](const sym::Atom& atom) {
-      if (!found && atom.is_division() && atom.varies()) {
-        found = factoring_for(atom, schedule, place);
-      }
-    });
-  }
-  return found;
-}
-
 /// `arithmetic` gives the expressions to simplify, as the loops now stand.
 void factor_loops(Schedule& schedule, Anchor place, const auto& arithmetic) {
-  while (const std::optional<Factoring> factoring = next_factoring(arithmetic(), schedule, place)) {
-    schedule.split(place.stage, factoring->axis, factoring->factor);
+  while (true) {
+    std::optional<Factoring> found;
+    for (const Expr& expr : arithmetic()) {
+      sym::for_each_atom(expr, [&](const sym::Atom& atom) {
+        if (!found && atom.is_division() && atom.varies())
+          found = factoring_for(atom, schedule, place);
+      });
+    }
+    if (!found) return;
+    schedule.split(place.stage, found->axis, found->factor);
   }
 }
 
 }  // namespace
 
-void cancel_reshapes(Schedule& schedule, int stage) {
-  cancel_reshapes_inside(schedule, {stage, 0});
-}
-
-void cancel_reshapes_inside(Schedule& schedule, Anchor place) {
+void cancel_reshapes(Schedule& schedule, Anchor place) {
   factor_loops(schedule, place, [&] { return index_arithmetic(schedule, place.stage); });
 }
 

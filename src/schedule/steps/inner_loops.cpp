@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "schedule/ir/named_loops.h"
 #include "symbolic/polynomial.h"
 
 namespace frit::schedule {
@@ -55,9 +56,7 @@ void InnerLoops::unroll_too(int axis) {
 }
 
 void InnerLoops::move_innermost(Schedule& schedule, int axis) const {
-  std::vector<int> order = natural_order(schedule[stage_].rank());
-  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
-  schedule.reorder(stage_, order);
+  NamedLoops(schedule, stage_).move_outermost([&](int other) { return other != axis; });
 }
 
 void InnerLoops::unroll_last(Schedule& schedule, int count) const {
@@ -72,11 +71,6 @@ int64_t InnerLoops::copies(int count) const {
   return product;
 }
 
-bool InnerLoops::counts_tiles(int axis) const {
-  return std::ranges::any_of(
-      axes(), [&](const Axis& other) { return other.extent.contains(axes()[axis].variable); });
-}
-
 double InnerLoops::cost_per_element(int count) const {
   Schedule trial = schedule_;
   unroll_last(trial, count);
@@ -84,11 +78,16 @@ double InnerLoops::cost_per_element(int count) const {
   const sym::Scope scope = trial.scope_of_body(stage_);
   const Trace trace = trial.trace(stage_, scope);
   const int64_t filled =
-      std::min<int64_t>(lanes(trace, vector), trial.assumptions().example(vector.full_extent()));
+      std::min<int64_t>(lanes(trace, vector), trial.example(vector.full_extent()));
   int64_t total = 2;  // The loop itself.
   for (const Use& use : trace.uses) total += use.buffer ? 0 : cost(use, trial.graph());
   if (vector.role == Role::Reduced) {
-    total += kCostOfCombiningLanes * filled / example_reduced_trips(rank() - count);
+    // The lanes are combined once, after all the innermost reduced loops.
+    const int end = rank() - count;
+    int first = end;
+    while (first > 0 && axes()[first - 1].role == Role::Reduced) --first;
+    total += kCostOfCombiningLanes * filled /
+             (example_trips(trial, stage_, first) / example_trips(trial, stage_, end));
   }
   const std::vector<Access> body = accesses(trial, stage_, trace, scope);
   for (const Access& access : body) {
@@ -101,21 +100,13 @@ double InnerLoops::cost_per_element(int count) const {
   return static_cast<double>(total) / static_cast<double>(filled * copies(count));
 }
 
-int64_t InnerLoops::example_reduced_trips(int end) const {
-  int first = end;
-  while (first > 0 && axes()[first - 1].role == Role::Reduced) --first;
-  return example_trips(schedule_, stage_, first) / example_trips(schedule_, stage_, end);
-}
-
 std::vector<Expr> InnerLoops::boundaries_along(int axis) const {
   const sym::Symbol variable = axes()[axis].variable;
   std::vector<Expr> points;
-  for (const Use& use : schedule_.trace(stage_).uses) {
-    for (const Expr& test : use.boundaries) {
-      if (!test.contains(variable)) continue;
-      const Expr rising = variable - test;
-      points.push_back(rising.contains(variable) ? test + variable + 1 : rising);
-    }
+  for (const Expr& test : schedule_.trace(stage_).boundaries()) {
+    if (!test.contains(variable)) continue;
+    const Expr rising = variable - test;
+    points.push_back(rising.contains(variable) ? test + variable + 1 : rising);
   }
   return points;
 }

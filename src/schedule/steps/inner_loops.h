@@ -38,16 +38,16 @@ class InnerLoops {
   const std::vector<Axis>& axes() const { return schedule_[stage_].axes; }
   int rank() const { return schedule_[stage_].rank(); }
   int vector_axis() const { return rank() - 1 - unrolled_; }
-  /// Of the body, were the last `count` loops unrolled.
+  /// How many copies of the body unrolling the last `count` loops would make.
   int64_t copies(int count) const;
-  bool counts_tiles(int axis) const;
-  /// Where the cats that a loop crosses would change pieces, were their tests of it alone.
+  bool counts_tiles(int axis) const { return schedule_[stage_].counts_tiles(axis); }
+  /// The iterations of a loop at which its cats change pieces, ignoring the other loops.
   std::vector<sym::Expr> boundaries_along(int axis) const;
 
   /// Chooses the loop at `axis`, and makes it the innermost.
   void unroll_too(int axis);
   void move_innermost(Schedule& schedule, int axis) const;
-  /// The last loop of `trial` has `count` trips, one in each piece.
+  /// Adopts `trial` if the `count` iterations of its last loop, one in each piece, share a value.
   void keep_if_pieces_share_work(const Schedule& trial, int64_t count);
 
   Schedule& schedule_;
@@ -58,10 +58,8 @@ class InnerLoops {
 
  private:
   void unroll_last(Schedule& schedule, int count) const;
-  /// In instructions, were the last `count` loops unrolled and the one before them vectorised.
+  /// In instructions, with the last `count` loops unrolled and the one before them vectorised.
   double cost_per_element(int count) const;
-  /// Of the reduced loops that end just before `end`, which keep their sums in registers.
-  int64_t example_reduced_trips(int end) const;
   /// Into how many equal parts the vector loop divides with every cat's boundary between two.
   std::optional<int64_t> equal_pieces(int64_t most) const;
 };

@@ -118,15 +118,16 @@ bool can_merge(const Schedule& schedule, int stage, int axis) {
     if (std::ranges::any_of(schedule[user].axes, counts_tiles)) return false;
     const sym::Scope scope = schedule.scope_of_body(user);
     const Trace trace = schedule.trace(user, scope);
-    if (!std::ranges::all_of(accesses(schedule, user, trace, scope), merges, &Access::offset)) {
+    const auto use_merges = [&](const Use& use) {
+      return !schedule.graph()[use.value].is<graph::Iota>() || merges(use.index[0]);
+    };
+    const auto test_merges = [&](const Expr& test) {
+      return merges(test) || is_test_of(test, outer, inner);
+    };
+    if (!std::ranges::all_of(accesses(schedule, user, trace, scope), merges, &Access::offset) ||
+        !std::ranges::all_of(trace.uses, use_merges) ||
+        !std::ranges::all_of(trace.boundaries(), test_merges))
       return false;
-    }
-    for (const Use& use : trace.uses) {
-      if (schedule.graph()[use.value].is<graph::Iota>() && !merges(use.index[0])) return false;
-      for (const Expr& test : use.boundaries) {
-        if (!merges(test) && !is_test_of(test, outer, inner)) return false;
-      }
-    }
   }
   return true;
 }

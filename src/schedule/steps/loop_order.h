@@ -5,8 +5,8 @@
 namespace frit::schedule {
 
 /// Sorts the loops of a stage by the strides of the tensors that move the most bytes; loads win
-/// ties, and alone order the loops outside whole cache lines of stores. Outputs whose layout is
-/// free then follow the loops.
+/// ties. Once the inner loops write whole cache lines, the outer loops are ordered by load strides
+/// alone. Outputs whose layout is free then follow the loops.
 void follow_largest_tensors(Schedule& schedule, int stage);
 
 /// Orders the axes of each output whose layout is free as the loops walk them.

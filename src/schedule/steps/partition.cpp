@@ -40,9 +40,7 @@ int64_t size_of_one_piece(const Trace& trace, const graph::Graph& graph) {
   return size;
 }
 
-}  // namespace
-
-std::optional<Expr> turning_point(const Expr& test, sym::Symbol variable, const sym::Scope& scope) {
+std::optional<Expr> change_point(const Expr& test, sym::Symbol variable, const sym::Scope& scope) {
   for (const sym::LoopRange& loop : scope.loops() | std::views::reverse) {
     if (loop.variable == variable) break;
     if (test.contains(loop.variable)) return std::nullopt;
@@ -54,17 +52,25 @@ std::optional<Expr> turning_point(const Expr& test, sym::Symbol variable, const 
   return sym::floor_div(line->rest, -line->slope) + 1;
 }
 
+}  // namespace
+
+std::vector<Expr> change_points(const Trace& trace, sym::Symbol variable, const sym::Scope& scope) {
+  std::vector<Expr> points;
+  for (const Expr& test : trace.boundaries()) {
+    if (const auto point = change_point(test, variable, scope)) points.push_back(*point);
+  }
+  return points;
+}
+
 std::vector<Expr> boundaries_in(const Schedule& schedule, Anchor place, const sym::Scope& scope) {
   const Axis& axis = schedule[place.stage].axes[place.depth];
   std::vector<Expr> points;
   if (!axis.is_partitioned) return points;
   for (const int stage : schedule.stages_within({place.stage, place.depth + 1})) {
     const sym::Scope inside = schedule.scope_of_body(stage, scope);
-    for (const Use& use : schedule.trace(stage, inside).uses) {
-      for (const Expr& test : use.boundaries) {
-        if (const auto point = turning_point(test, axis.variable, inside)) points.push_back(*point);
-      }
-    }
+    const std::vector<Expr> own =
+        change_points(schedule.trace(stage, inside), axis.variable, inside);
+    points.insert(points.end(), own.begin(), own.end());
   }
   return points;
 }
@@ -84,15 +90,12 @@ std::vector<int> cut_wide_cat(Schedule& schedule, int stage) {
   const Trace trace = schedule.trace(stage, scope);
   for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
     const Axis loop = schedule[stage].axes[axis];
-    const int64_t extent = schedule.assumptions().example(loop.extent);
+    const int64_t extent = schedule.example(loop.extent);
     std::map<int64_t, Expr> points;
-    for (const Use& use : trace.uses) {
-      for (const Expr& test : use.boundaries) {
-        const std::optional<Expr> point = turning_point(test, loop.variable, scope);
-        if (!point || point->varies()) continue;
-        const int64_t place = schedule.assumptions().example(*point);
-        if (place > 0 && place < extent) points.emplace(place, *point);
-      }
+    for (const Expr& point : change_points(trace, loop.variable, scope)) {
+      if (point.varies()) continue;
+      const int64_t place = schedule.example(point);
+      if (place > 0 && place < extent) points.emplace(place, point);
     }
     if (points.size() <= kMostPiecesInStage) continue;
     std::vector<int> parts = {stage};
@@ -112,13 +115,9 @@ void partition_at_pieces(Schedule& schedule, int stage) {
     const sym::Scope scope = schedule.scope_of_body(member);
     const Trace trace = schedule.trace(member, scope);
     size += size_of_one_piece(trace, schedule.graph());
-    for (const Use& use : trace.uses) {
-      for (const Expr& test : use.boundaries) {
-        for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
-          const auto point = turning_point(test, schedule[stage].axes[axis].variable, scope);
-          if (point) points[axis].insert(*point);
-        }
-      }
+    for (int axis = 0; const Axis& loop : schedule[stage].axes) {
+      const std::vector<Expr> own = change_points(trace, loop.variable, scope);
+      points[axis++].insert(own.begin(), own.end());
     }
   }
 

@@ -9,14 +9,14 @@
 
 namespace frit::schedule {
 
-/// The trip of the loop over `variable` from which `test` has changed its answer, if the loops
-/// inside it, those after it in `scope`, have no say.
+/// For each cat boundary in `trace` that no loop inside the one over `variable` affects: the
+/// iteration of that loop at which its test changes its answer.
 ///
 ///   i - 64 >= 0   changes at 64;   98 - 2*i >= 0   changes at 50
-std::optional<sym::Expr> turning_point(const sym::Expr& test, sym::Symbol variable,
-                                       const sym::Scope& scope);
+std::vector<sym::Expr> change_points(const Trace& trace, sym::Symbol variable,
+                                     const sym::Scope& scope);
 
-/// The turning points of the cats inside the loop at `place`, if it is partitioned. It is the last
+/// The change points of the cats inside the loop at `place`, if it is partitioned. It is the last
 /// loop of `scope`.
 std::vector<sym::Expr> boundaries_in(const Schedule& schedule, Anchor place,
                                      const sym::Scope& scope);

@@ -21,33 +21,28 @@ using graph::Value;
 using sym::Expr;
 using Loop = NamedLoops::Loop;
 
-/// The loops of stage 0 that walk one side of the products, outermost first.
-std::vector<Loop> loops_along(const Schedule& schedule, Side side) {
-  const Index& index = schedule.product_index();
-  const Expr& position = index[axis_of(side, static_cast<int>(index.size()))];
+std::vector<Loop> variables_along(const Schedule& schedule, GemmAxis side) {
   std::vector<Loop> loops;
-  for (const Axis& axis : schedule[0].axes) {
-    if (position.contains(axis.variable)) loops.push_back(axis.variable);
-  }
+  for (const Axis& axis : loops_along(schedule, side)) loops.push_back(axis.variable);
   return loops;
 }
 
 /// The columns, unless the largest output that has a layout of its own runs along the rows.
-Side stored_side(const Schedule& schedule) {
-  const std::vector<Loop> rows = loops_along(schedule, Side::Rows);
-  const std::vector<Loop> columns = loops_along(schedule, Side::Columns);
-  if (rows.empty() || columns.empty()) return rows.empty() ? Side::Columns : Side::Rows;
+GemmAxis stored_side(const Schedule& schedule) {
+  const std::vector<Loop> rows = variables_along(schedule, GemmAxis::M);
+  const std::vector<Loop> columns = variables_along(schedule, GemmAxis::N);
+  if (rows.empty() || columns.empty()) return rows.empty() ? GemmAxis::N : GemmAxis::M;
   std::vector<Access> stores = accesses(schedule, 0);
   std::erase_if(stores, [&](const Access& access) {
     return !access.is_store || schedule.segment().has_free_layout(access.buffer.position);
   });
-  if (stores.empty()) return Side::Columns;
+  if (stores.empty()) return GemmAxis::N;
   const Expr offset = std::ranges::max(stores, {}, &Access::bytes).offset;
   const sym::Scope scope = schedule.scope_of_body(0);
   const auto stride = [&](Loop loop) {
     return std::abs(scope.example_at_start(sym::Substitution(loop, 1)(offset) - offset));
   };
-  return stride(rows.front()) < stride(columns.front()) ? Side::Rows : Side::Columns;
+  return stride(rows.front()) < stride(columns.front()) ? GemmAxis::M : GemmAxis::N;
 }
 
 /// How many trips of a loop a tile takes, if each covers `inside` elements of its edge.
@@ -65,14 +60,14 @@ Expr trips_in_tile(const Expr& extent, const Expr& inside, TileEdge edge) {
 /// Splits one of the loops along a side, and gives those that are then inside a tile.
 std::vector<Loop> tile_side(Schedule& schedule, TileEdge edge) {
   NamedLoops loops(schedule, 0);
-  const std::vector<Loop> along = loops_along(schedule, edge.side);
+  const std::vector<Loop> along = variables_along(schedule, edge.side);
   std::vector<Loop> within;
   Expr inside = 1;
   for (size_t k = along.size(); k-- > 0;) {
     const Expr extent = loops.extent(along[k]);
     // The outermost factor is the one that varies from call to call, so it gets no guard.
     const bool may_fit = k > 0 || (inside * extent).is_constant();
-    if (!may_fit || !schedule.assumptions().holds(edge.most - inside * extent)) {
+    if (!may_fit || !schedule.holds(edge.most - inside * extent)) {
       const Expr trips = trips_in_tile(extent, inside, edge);
       if (trips != 1) within.insert(within.begin(), loops.split(along[k], trips).inner);
       break;
@@ -93,32 +88,39 @@ std::vector<Value> products_in(const graph::Graph& graph) {
   return products;
 }
 
-const Expr& extent_of(const Schedule& schedule, Side side) {
+std::vector<Axis> loops_along(const Schedule& schedule, GemmAxis side, int depth) {
+  const Index& index = schedule.product_index();
+  const Expr& position = index[axis_of(side, static_cast<int>(index.size()))];
+  std::vector<Axis> loops(schedule[0].axes.begin() + depth, schedule[0].axes.end());
+  std::erase_if(loops, [&](const Axis& axis) { return !position.contains(axis.variable); });
+  return loops;
+}
+
+const Expr& extent_of(const Schedule& schedule, GemmAxis side) {
   const graph::Node& product = schedule.graph()[products_in(schedule.graph()).front()];
   return product.shape[axis_of(side, product.rank())];
 }
 
-OperandLayout layout_of(const Schedule& schedule, Value product, Side side) {
-  Element element{schedule.graph()[product].operands[side == Side::Rows ? 0 : 1]};
+OperandLayout layout_of(const Schedule& schedule, Value product, GemmAxis side) {
+  Element element{schedule.graph()[product].operands[side == GemmAxis::M ? 0 : 1]};
   const graph::Node& operand = schedule.graph()[element.value];
-  sym::Scope scope(schedule.assumptions());
-  for (int axis = 0; axis < operand.rank(); ++axis) {
-    scope = scope.with_loop({product_variable(axis), 0, operand.shape[axis]});
-    element.index.push_back(operand.shape[axis] == 1 ? Expr(0) : product_variable(axis));
-  }
+  const sym::Scope scope = product_scope(operand.shape, schedule.assumptions());
+  element.index = product_element(operand.shape);
   const Trace steps = trace(schedule.segment(), {}, std::array{element}, scope, Reductions::Opaque);
-  const auto is_dense = [&](Side along) {
+  const auto is_dense = [&](GemmAxis along) {
     const sym::Symbol variable = product_variable(axis_of(along, operand.rank()));
     return pattern_along(steps.uses.front().offset, variable) == Pattern::Dense;
   };
-  return {is_dense(other(side)), is_dense(side), steps.uses.size() > 1};
+  return {.is_dense_along_terms = is_dense(other(side)),
+          .is_dense_along_side = is_dense(side),
+          .is_cast = steps.uses.size() > 1};
 }
 
-Side arrange_product_loops(Schedule& schedule, bool cancels) {
-  const Side side = stored_side(schedule);
-  const std::vector<Loop> along = loops_along(schedule, side);
+GemmAxis arrange_product_loops(Schedule& schedule, bool cancels) {
+  const GemmAxis side = stored_side(schedule);
+  const std::vector<Loop> along = variables_along(schedule, side);
   NamedLoops(schedule, 0).move_innermost(along);
-  if (cancels && !along.empty()) cancel_reshapes_inside(schedule, {0, schedule[0].rank() - 1});
+  if (cancels && !along.empty()) cancel_reshapes(schedule, {0, schedule[0].rank() - 1});
   lay_out_like_loops(schedule, 0);
   return side;
 }
@@ -130,8 +132,8 @@ TileDepths tile_products(Schedule& schedule, TileEdge outer, TileEdge inner) {
   std::ranges::sort(within, {}, [&](Loop loop) { return loops.position(loop); });
 
   std::vector<Loop> order;
-  const auto add_tile_loops = [&](Side side) {
-    for (const Loop loop : loops_along(schedule, side)) {
+  const auto add_tile_loops = [&](GemmAxis side) {
+    for (const Loop loop : variables_along(schedule, side)) {
       if (std::ranges::count(within, loop) == 0) order.push_back(loop);
     }
     return static_cast<int>(order.size());
@@ -140,8 +142,8 @@ TileDepths tile_products(Schedule& schedule, TileEdge outer, TileEdge inner) {
   const int count = add_tile_loops(inner.side);
   order.insert(order.end(), within.begin(), within.end());
   loops.move_innermost(order);
-  const int matrix = schedule[0].rank() - static_cast<int>(order.size());
-  return {matrix, matrix + outer_count, matrix + count};
+  const int batch = schedule[0].rank() - static_cast<int>(order.size());
+  return {.band = batch + outer_count, .tile = batch + count};
 }
 
 int64_t balanced_part(int64_t extent, int64_t most, int64_t unit) {

@@ -12,8 +12,16 @@ namespace frit::schedule {
 
 std::vector<graph::Value> products_in(const graph::Graph& graph);
 
-/// How many rows, or columns, the products have.
-const sym::Expr& extent_of(const Schedule& schedule, Side side);
+/// A, whose dtype B shares, and whose last extent is K.
+inline const graph::Node& operand_a(const graph::Graph& graph, graph::Value product) {
+  return graph[graph[product].operands[0]];
+}
+
+/// The loops of stage 0 that walk M, or N, outermost first. It skips the first `depth` loops.
+std::vector<Axis> loops_along(const Schedule& schedule, GemmAxis side, int depth = 0);
+
+/// M or N.
+const sym::Expr& extent_of(const Schedule& schedule, GemmAxis side);
 
 /// How an operand of a product lies in the memory that it is a view of.
 struct OperandLayout {
@@ -24,18 +32,18 @@ struct OperandLayout {
 };
 
 /// Of the operand that has the product's rows, or its columns.
-OperandLayout layout_of(const Schedule& schedule, graph::Value product, Side side);
+OperandLayout layout_of(const Schedule& schedule, graph::Value product, GemmAxis side);
 
 /// Moves innermost the side along which the outputs are dense, and returns it. With `cancels`, its
 /// loop is factored for the epilogue's reshapes; the other loops divide once for a whole row.
 /// Outputs whose layout is free then follow the loops.
 ///
 ///   [b*t, h*d] to [b, h, t, d]       loops [b*t, h*d] become [b*t, h, d]
-Side arrange_product_loops(Schedule& schedule, bool cancels);
+GemmAxis arrange_product_loops(Schedule& schedule, bool cancels);
 
 /// How one side is tiled.
 struct TileEdge {
-  Side side = Side::Rows;
+  GemmAxis side = GemmAxis::M;
   int64_t most = 1;
   /// It is a multiple of this, as far as the epilogue's factors allow.
   int64_t unit = 1;
@@ -43,8 +51,6 @@ struct TileEdge {
 
 /// Places in stage 0, as the number of loops outside them.
 struct TileDepths {
-  /// Where one matrix of the batch starts.
-  int matrix = 0;
   /// Where the tiles start that have the same part of the outer side.
   int band = 0;
   int tile = 0;

@@ -38,31 +38,26 @@ class Dependence {
   std::vector<std::vector<bool>> changes_;
 };
 
-struct Loops {
-  int repeating = 0;
-  /// Those from here on stay as they are.
-  int end = 0;
-};
-
-/// Tiles the loops that walk `use` inside the repeating one, if they walk over `limit` bytes of it.
-bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int use, Loops loops,
-                int64_t element_bytes, int64_t limit) {
+/// Tiles the loops that walk `use` inside the `repeating` one, if they walk over `limit` bytes of
+/// it. The loops from `end` on stay as they are.
+bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int use, int repeating,
+                int end, int64_t element_bytes, int64_t limit) {
   const int rank = schedule[stage].rank();
   int64_t bytes = element_bytes;
   int64_t row_bytes = 0;
   int tiled = -1;
-  for (int axis = rank - 1; axis > loops.repeating; --axis) {
+  for (int axis = rank - 1; axis > repeating; --axis) {
     if (!dependence.changes(use, axis)) continue;
     const Expr& extent = schedule[stage].axes[axis].extent;
     // The loop of an earlier tiling, whose last tile is short, cannot move outside its counter.
     if (extent.varies()) return false;
-    if (axis < loops.end && (tiled < 0 || bytes <= kTileBytes / 2)) {
+    if (axis < end && (tiled < 0 || bytes <= kTileBytes / 2)) {
       tiled = axis;
       row_bytes = bytes;
     }
     // A table's rows are as many as a sequence is long, which later calls may make far longer.
     const bool may_grow = !extent.is_constant() && axis != rank - 1;
-    const int64_t trips = schedule.assumptions().example(extent);
+    const int64_t trips = schedule.example(extent);
     bytes *= may_grow ? std::max(trips, limit / bytes + 1) : trips;
   }
   if (tiled < 0 || bytes <= limit) return false;
@@ -72,7 +67,7 @@ bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int
   const bool splits = extent.as_constant().value_or(rows + 1) > rows;
   if (splits) schedule.split(stage, tiled, rows);
   std::vector<int> order = natural_order(schedule[stage].rank());
-  std::stable_partition(order.begin() + loops.repeating, order.begin() + tiled + (splits ? 1 : 0),
+  std::stable_partition(order.begin() + repeating, order.begin() + tiled + (splits ? 1 : 0),
                         [&](int axis) { return dependence.changes(use, axis); });
   schedule.reorder(stage, order);
   return true;
@@ -103,7 +98,7 @@ bool is_worth_holding(const Schedule& schedule, int stage, int axis, graph::Valu
     if (use.value == value && std::ranges::any_of(use.index, moves)) return false;
   }
   const Expr bytes = sym::product(window.extents) * size_of(schedule.graph()[value].dtype);
-  return schedule.assumptions().holds(target.tuning.largest_table_bytes - bytes);
+  return schedule.holds(target.tuning.largest_table_bytes - bytes);
 }
 
 }  // namespace
@@ -119,7 +114,7 @@ void tile_for_reuse(Schedule& schedule, int stage, int loops, const Target& targ
     for (int use = 0; use < std::ssize(trace.uses); ++use) {
       if (!dependence.repeats(use, axis) || !(is_costly || trace.uses[use].buffer)) continue;
       const int width = size_of(schedule.graph()[trace.uses[use].value].dtype);
-      if (tile_table(schedule, stage, dependence, use, {axis, loops}, width, limit)) return;
+      if (tile_table(schedule, stage, dependence, use, axis, loops, width, limit)) return;
     }
   }
 }
@@ -149,9 +144,7 @@ void hold_repeated_work(Schedule& schedule, int stage, const Target& target) {
 
   for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
     if (repeated_work(schedule, stage, trace, axis) < kCostlyWork) continue;
-    // Just outside a stage, its siblings can read the values too.
-    const Anchor here{stage, axis};
-    const Anchor anchor = axis == 0 ? schedule[stage].anchor.value_or(here) : here;
+    const Anchor anchor = place_to_hold(schedule, stage, axis);
     for (const graph::Value value :
          repeated_results(trace, Dependence(schedule, stage, trace), axis)) {
       const std::optional<Window> window = schedule.window(value, anchor);

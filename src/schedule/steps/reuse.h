@@ -3,7 +3,7 @@
 #include "schedule/ir/schedule.h"
 #include "target/target.h"
 
-// Steps that keep what is needed again near the core.
+// Steps that keep reused values in the core's cache.
 
 namespace frit::schedule {
 
@@ -18,6 +18,13 @@ void tile_for_reuse(Schedule& schedule, int stage, int loops, const Target& targ
 /// Where an outer loop would compute the same costly values in every trip, computes them once into
 /// scratch memory, in a new stage.
 void hold_repeated_work(Schedule& schedule, int stage, const Target& target);
+
+/// Where to hold a value for the loops of `stage` from `depth` inwards. At depth 0 that is just
+/// outside the stage, where its siblings can read the value too.
+inline Anchor place_to_hold(const Schedule& schedule, int stage, int depth) {
+  const Anchor here{stage, depth};
+  return depth == 0 ? schedule[stage].anchor.value_or(here) : here;
+}
 
 /// The cost of the arithmetic in `trace` that the loop at `axis` repeats, and that hoisting cannot
 /// save because a loop inside it changes the values.

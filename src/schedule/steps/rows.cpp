@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "schedule/ir/access.h"
+#include "schedule/ir/named_loops.h"
 #include "schedule/steps/reuse.h"
 #include "support/rounding.h"
 #include "symbolic/polynomial.h"
@@ -37,10 +38,9 @@ bool picks_row(const Use& use, const graph::Graph& graph, sym::Symbol variable) 
 
 int64_t example_row_length(const Schedule& schedule, Value value) {
   const graph::Node& node = schedule.graph()[value];
-  const auto example = [&](const Expr& expr) { return schedule.assumptions().example(expr); };
-  if (const auto* scan = node.as<graph::Scan>()) return example(node.shape[scan->axis]);
-  return example(sym::product(schedule.graph()[node.operands[0]].shape)) /
-         example(sym::product(node.shape));
+  if (const auto* scan = node.as<graph::Scan>()) return schedule.example(node.shape[scan->axis]);
+  return schedule.example(sym::product(schedule.graph()[node.operands[0]].shape)) /
+         schedule.example(sym::product(node.shape));
 }
 
 /// The load of the largest tensor of which `variable` picks rows.
@@ -57,7 +57,7 @@ std::optional<Use> largest_load(const Schedule& schedule, int stage, sym::Symbol
   }
   for (size_t k = 0; k < trace.uses.size(); ++k) {
     const Use& use = trace.uses[k];
-    int64_t size = schedule.assumptions().example(sym::product(graph[use.value].shape));
+    int64_t size = schedule.example(sym::product(graph[use.value].shape));
     // Of a tensor that no reduction reads, each trip reads one element.
     if (!is_reduced[k]) size = std::min(size, example_trips(schedule, stage));
     if (!use.buffer || size <= largest || !use.offset.contains(variable)) continue;
@@ -89,17 +89,11 @@ std::vector<int> pass_numbers(const graph::Graph& graph) {
   return numbers;
 }
 
-/// The place just outside `anchor`'s innermost loop; nothing at the top of a nest.
-std::optional<Anchor> further_out(const Schedule& schedule, Anchor anchor) {
-  if (anchor.depth == 0) return schedule[anchor.stage].anchor;
-  return Anchor{anchor.stage, anchor.depth - 1};
-}
-
 bool computes_each_about_once(const Schedule& schedule, Value value, Anchor anchor) {
   const std::optional<Window> window = schedule.window(value, anchor);
   if (!window) return false;
   const auto example = [&](const Expr& expr) {
-    return static_cast<double>(schedule.assumptions().example(expr));
+    return static_cast<double>(schedule.example(expr));
   };
   const graph::Shape& shape = schedule.graph()[value].shape;
   const sym::Scope outer = schedule.scope_at(anchor);
@@ -124,15 +118,19 @@ Anchor anchor_for(const Schedule& schedule, int reader, const Use& use,
     }
     ++anchor.depth;
   }
-  while (const std::optional<Anchor> outer = further_out(schedule, anchor)) {
-    if (anchor.depth > 0 &&
-        picks_row(use, schedule.graph(), schedule[anchor.stage].axes[anchor.depth - 1].variable) &&
-        computes_each_about_once(schedule, use.value, anchor)) {
-      break;
+  // Then outwards, until the loop just outside picks rows, and few are computed twice.
+  while (true) {
+    const Stage& host = schedule[anchor.stage];
+    if (anchor.depth == 0) {
+      if (!host.anchor) return anchor;
+      anchor = *host.anchor;
+    } else if (picks_row(use, schedule.graph(), host.axes[anchor.depth - 1].variable) &&
+               computes_each_about_once(schedule, use.value, anchor)) {
+      return anchor;
+    } else {
+      --anchor.depth;
     }
-    anchor = *outer;
   }
-  return anchor;
 }
 
 /// The cost of all that goes into `root` and changes along the rows.
@@ -191,14 +189,13 @@ int put_rows_outermost(Schedule& schedule, int stage, std::vector<int> rows, Row
 
   // A short tile's extent needs the loop over tiles outside it, whatever that one picks.
   const std::vector<Axis>& axes = schedule[stage].axes;
-  std::vector<int> order = natural_order(axes.size());
   for (int axis = schedule[stage].rank() - 1; axis >= 0; --axis) {
     const auto needs = [&](int row) { return axes[row].extent.contains(axes[axis].variable); };
     if (std::ranges::any_of(rows, needs)) rows.push_back(axis);
   }
-  std::ranges::stable_partition(order,
-                                [&](int axis) { return std::ranges::count(rows, axis) > 0; });
-  schedule.reorder(stage, order);
+  NamedLoops(schedule, stage).move_outermost([&](int axis) {
+    return std::ranges::count(rows, axis) > 0;
+  });
   return static_cast<int>(std::set(rows.begin(), rows.end()).size());
 }
 
@@ -220,11 +217,10 @@ void compute_rows_together(Schedule& schedule, int stage,
       }
     }
   }
-  const Anchor here{stage, static_cast<int>(tile - axes.begin())};
-  const Anchor anchor = here.depth == 0 ? schedule[stage].anchor.value_or(here) : here;
+  const Anchor anchor = place_to_hold(schedule, stage, static_cast<int>(tile - axes.begin()));
   for (const Value value : values) {
     const std::optional<Window> window = schedule.window(value, anchor);
-    if (window && schedule.assumptions().holds(kRowTileElements - sym::product(window->extents))) {
+    if (window && schedule.holds(kRowTileElements - sym::product(window->extents))) {
       schedule.compute_at(value, anchor);
     }
   }
@@ -264,12 +260,10 @@ std::optional<int> add_next_pass(Schedule& schedule, const std::set<sym::Symbol>
 
 void keep_for_later_passes(Schedule& schedule, int stage, const Target& target) {
   const graph::Graph& graph = schedule.graph();
-  const Expr bytes =
-      trips_from(schedule, stage, 0) * size_of(graph[schedule[stage].results.front().tensor].dtype);
-  if (!graph[schedule[stage].results.front().tensor].is<graph::Reduce>() ||
-      !schedule.assumptions().holds(target.tuning.largest_table_bytes - bytes)) {
+  const graph::Node& node = graph[schedule[stage].results.front().tensor];
+  const Expr bytes = trips_from(schedule, stage, 0) * size_of(node.dtype);
+  if (!node.is<graph::Reduce>() || !schedule.holds(target.tuning.largest_table_bytes - bytes))
     return;
-  }
   std::set<Value> computed_later;
   for (const int other : schedule.stages_within(schedule[stage].anchor.value())) {
     if (other == stage) continue;

@@ -9,14 +9,23 @@
 
 // A row is the elements that one element of a reduction combines, or that one scan runs along,
 // whichever way they lie in memory. These steps give each reduction a stage inside the loops that
-// pick its rows. For a softmax along t of x[t, d], in tiles of 64 rows:
+// pick its rows. Take a softmax along t of x[512, 1024], whose rows are the 1024 columns. One
+// stage stores y, and reads two reductions that nothing computes yet:
 //
-//   for t: for d:                           for d0 < D / 64:
-//     y = exp(x - max[d]) / sum[d]    ->      for t: for d1 < 64:  max[d1] = max(max[d1], x)
-//                                             for t: for d1 < 64:  sum[d1] += exp(x - max[d1])
-//                                             for t: for d1 < 64:  y = exp(x - max[d1]) / sum[d1]
+//   for t < 512: for d < 1024:  y[t, d] = exp(x[t, d] - max[d]) / sum[d]
 //
-// `put_rows_outermost` makes the loop over d0. `add_next_pass` adds the sum, and then the maximum.
+// `find_row_loops` finds that d picks the rows. With tiles of 64 rows, `put_rows_outermost` splits
+// it, as d = 64*d0 + d1, and moves d0 outwards. `add_next_pass` then adds the sum and, called
+// again, the maximum, which runs first. Both go just inside d0, in scratch buffers of 64 elements.
+// Once their own loops are sorted by stride:
+//
+//   for d0 < 16:
+//     for t < 512: for d1 < 64:  max[d1] = max(max[d1], x[t, d])
+//     for t < 512: for d1 < 64:  sum[d1] += exp(x[t, d] - max[d1])
+//     for t < 512: for d1 < 64:  y[t, d] = exp(x[t, d] - max[d1]) / sum[d1]
+//
+// If 512 * 64 values are few enough to hold, `keep_for_later_passes` has the second pass store the
+// exponentials for the third.
 
 namespace frit::schedule {
 

@@ -87,15 +87,13 @@ int depth_to_share(const Schedule& schedule, const Readers& readers, int stage, 
     --depth;
   const Expr inside = trips_from(schedule, stage, depth) + trips_from(schedule, host, depth);
   // One team would do all that is inside the shared loops.
-  if (schedule.assumptions().example(inside) > kMostTripsInLoneTeam &&
+  if (schedule.example(inside) > kMostTripsInLoneTeam &&
       example_trips(schedule, host) / example_trips(schedule, host, depth) <
           target.tuning.fewest_shared_iterations) {
     return 0;
   }
   const bool both_reduce = readers.reduces(stage) && readers.reduces(host);
-  return depth > 0 && (both_reduce || schedule.assumptions().holds(kMostTripsInside - inside))
-             ? depth
-             : 0;
+  return depth > 0 && (both_reduce || schedule.holds(kMostTripsInside - inside)) ? depth : 0;
 }
 
 void match_tiles(Schedule& schedule, Readers& readers, int stage, int other) {
@@ -132,7 +130,7 @@ void share_outer_loops(Schedule& schedule, const Target& target,
     return !schedule[stage].anchor && !kept_apart.contains(stage);
   };
   for (int stage = 1; stage < schedule.stage_count(); ++stage) {
-    if (!may_share(stage) || schedule.stages_within({stage, 0}).size() > 1) continue;
+    if (!may_share(stage) || schedule.hosts_stages(stage)) continue;
     for (int host = 0; host < stage; ++host) {
       if (!may_share(host) || !readers.walk_alike(stage, host, 0)) continue;
       if (const int depth = depth_to_share(schedule, readers, stage, host, target, inside_tiles);

@@ -3,12 +3,11 @@
 #include "schedule/steps/cancel_reshapes.h"
 #include "schedule/steps/loop_order.h"
 #include "schedule/steps/partition.h"
-#include "schedule/steps/sharing.h"
 
 namespace frit::schedule {
 
 void arrange_loops(Schedule& schedule, int stage, const Config& config) {
-  if (config.cancels_reshapes) cancel_reshapes(schedule, stage);
+  if (config.cancels_reshapes) cancel_reshapes(schedule, {stage, 0});
   if (config.reorders) follow_largest_tensors(schedule, stage);
 }
 
@@ -21,7 +20,7 @@ void Steps::cut_wide_cats() {
 void Steps::tile_transposes() {
   for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
     if (tiled_.contains(stage) || !has_transpose(schedule_, stage)) continue;
-    tile_transpose(schedule_, stage, policy_.target, inside_tiles_);
+    inside_tiles_.insert(tile_transpose(schedule_, stage, policy_.target));
     tiled_.insert(stage);
     transposed_.insert(stage);
   }
@@ -33,10 +32,6 @@ void Steps::copy_transposed_tiles(const BindCopy& bind) {
     if (depth < 0 || !inside_tiles_.contains(schedule_[stage].axes[depth].variable)) continue;
     transpose_in_scratch(schedule_, {stage, depth}, policy_.target, bind);
   }
-}
-
-void Steps::share_loops() {
-  share_outer_loops(schedule_, policy_.target, inside_tiles_, parts_of_cats_);
 }
 
 }  // namespace frit::schedule

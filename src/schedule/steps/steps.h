@@ -10,7 +10,6 @@ namespace frit::schedule {
 
 /// What a scheduler has picked for one kernel. With a target, it decides the whole schedule.
 struct Config {
-  /// The scheduler's name.
   std::string_view name;
 
   // The steps that its kind of segment needs.
@@ -50,7 +49,6 @@ class Steps {
   void tile_transposes();
   /// Adds the stages that hold the tiles of those transposes.
   void copy_transposed_tiles(const BindCopy& bind);
-  void share_loops();
 
   Schedule& schedule_;
   const Policy& policy_;
@@ -58,7 +56,7 @@ class Steps {
   std::set<int> transposed_;
   /// Sharing loops would put these stages back into one function.
   std::set<int> parts_of_cats_;
-  /// The loops with which the inside of a tile begins.
+  /// The first loop inside each tile.
   std::set<sym::Symbol> inside_tiles_;
 };
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "schedule/ir/access.h"
+#include "schedule/ir/named_loops.h"
 #include "support/rounding.h"
 
 namespace frit::schedule {
@@ -22,7 +23,7 @@ std::optional<int> dense_loop(const Schedule& schedule, int stage, const Access&
   for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
     const Axis& loop = schedule[stage].axes[axis];
     if (pattern_along(access.offset, loop.variable) == Pattern::Dense && !loop.extent.varies() &&
-        schedule.assumptions().example(loop.extent) > kWidestShuffledStride) {
+        schedule.example(loop.extent) > kWidestShuffledStride) {
       return axis;
     }
   }
@@ -61,16 +62,15 @@ int gathered_loads(const Schedule& schedule, int stage) {
 /// Nothing if the stage `copy` does not transpose one tensor.
 std::optional<TileCopy> as_tile_copy(const Schedule& schedule, int copy) {
   const std::vector<Access> all = accesses(schedule, copy);
+  const std::vector<Axis>& axes = schedule[copy].axes;
   const auto loop_where_dense = [&](const Access& access) {
-    return std::ranges::find_if(schedule[copy].axes,
-                                [&](const Axis& axis) {
-                                  return pattern_along(access.offset, axis.variable) ==
-                                         Pattern::Dense;
-                                }) -
-           schedule[copy].axes.begin();
+    const auto pattern = [&](const Axis& axis) {
+      return pattern_along(access.offset, axis.variable);
+    };
+    return static_cast<int>(std::ranges::find(axes, Pattern::Dense, pattern) - axes.begin());
   };
-  const auto read = static_cast<int>(loop_where_dense(all.front()));
-  const auto written = static_cast<int>(loop_where_dense(all.back()));
+  const int read = loop_where_dense(all.front());
+  const int written = loop_where_dense(all.back());
   const int rank = schedule[copy].rank();
   if (all.size() != 2 || read == written || read == rank || written == rank) return std::nullopt;
   return TileCopy{copy, read, written};
@@ -82,25 +82,18 @@ bool has_transpose(const Schedule& schedule, int stage) {
   return find_transpose(schedule, stage).has_value();
 }
 
-void tile_transpose(Schedule& schedule, int stage, const Target& target,
-                    std::set<sym::Symbol>& inside_tiles) {
+sym::Symbol tile_transpose(Schedule& schedule, int stage, const Target& target) {
   const Transpose transpose = find_transpose(schedule, stage).value();
-  std::vector<int> order = natural_order(schedule[stage].rank());
-  std::erase(order, transpose.read);
-  std::erase(order, transpose.written);
-  order.insert(order.end(), {transpose.read, transpose.written});
-  schedule.reorder(stage, order);
-
-  const int first = schedule[stage].rank() - 2;
   const int64_t edge =
       std::max(target.tuning.transpose_edge_bytes / transpose.element_bytes, kShortestTileEdge);
-  schedule.split(stage, first + 1, edge);
+
   const int64_t rows = target.tuning.transpose_tile_bytes / (edge * transpose.element_bytes);
-  schedule.split(stage, first, std::max(power_of_two_below(rows), edge));
-  order = natural_order(schedule[stage].rank());
-  std::swap(order[first + 1], order[first + 2]);
-  schedule.reorder(stage, order);
-  inside_tiles.insert(schedule[stage].axes[first + 2].variable);
+  NamedLoops loops(schedule, stage);
+  const NamedLoops::Loop read = loops.at(transpose.read);
+  const NamedLoops::Parts writes = loops.split(loops.at(transpose.written), edge);
+  const NamedLoops::Parts reads = loops.split(read, std::max(power_of_two_below(rows), edge));
+  loops.move_innermost({reads.outer, writes.outer, reads.inner, writes.inner});
+  return reads.inner;
 }
 
 void transpose_in_scratch(Schedule& schedule, Anchor tile, const Target& target,
@@ -124,7 +117,7 @@ void transpose_in_scratch(Schedule& schedule, Anchor tile, const Target& target,
     const std::optional<Window> window = schedule.window(value, tile);
     if (!window) continue;
     const Expr bytes = sym::product(window->extents) * size_of(graph[value].dtype);
-    if (!schedule.assumptions().holds(2 * target.tuning.largest_table_bytes - bytes)) continue;
+    if (!schedule.holds(2 * target.tuning.largest_table_bytes - bytes)) continue;
     Schedule trial = schedule;
     const int copy = trial.compute_at(value, tile);
     if (gathered_loads(trial, stage) >= gathers) continue;

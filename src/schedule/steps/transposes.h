@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <set>
 
 #include "schedule/ir/schedule.h"
 #include "target/target.h"
@@ -12,12 +11,11 @@ namespace frit::schedule {
 /// another of its loops.
 bool has_transpose(const Schedule& schedule, int stage);
 
-/// Tiles those two loops, with the one that the stores walk innermost, and adds the loops inside a
-/// tile to `inside_tiles`.
+/// Tiles those two loops, with the one that the stores walk innermost, and gives the first loop
+/// inside a tile.
 ///
 ///   x[i, j] + y[j, i]       loops [i, j] become [i / 512, j / 64, 512, 64]
-void tile_transpose(Schedule& schedule, int stage, const Target& target,
-                    std::set<sym::Symbol>& inside_tiles);
+sym::Symbol tile_transpose(Schedule& schedule, int stage, const Target& target);
 
 /// A stage that copies a tile into scratch memory, and the loops along which its load and its store
 /// are contiguous.

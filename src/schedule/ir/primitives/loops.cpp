@@ -24,16 +24,20 @@ bool is_sequential(const Axis& axis) { return axis.role == Role::Sequential; }
 
 }  // namespace
 
-Axis& Schedule::plain_axis(const char* primitive, int stage, int axis) {
-  if (axis < 0 || axis >= stages_[stage].rank()) {
-    fail<Error::Kind::Index>("{}: there is no loop {} among {}", primitive, axis,
-                             stages_[stage].rank());
+const Axis& Schedule::checked_axis(const char* primitive, int stage, int axis) const {
+  const int rank = stages_[stage].rank();
+  if (axis < 0 || axis >= rank) {
+    fail<Error::Kind::Index>("{}: there is no loop {} among {}", primitive, axis, rank);
   }
-  Axis& found = stages_[stage].axes[axis];
+  return stages_[stage].axes[axis];
+}
+
+Axis& Schedule::plain_axis(const char* primitive, int stage, int axis) {
+  const Axis& found = checked_axis(primitive, stage, axis);
   if (found.binding != Binding::Serial || found.is_threaded) {
     fail("{}: loop {} is already bound to {}", primitive, axis, binding_name(found));
   }
-  return found;
+  return stages_[stage].axes[axis];
 }
 
 void Schedule::require_no_anchor_between(const char* primitive, int stage, int first,
@@ -60,14 +64,13 @@ void Schedule::substitute(sym::Symbol variable, const Expr& value) {
     for (Axis& axis : stage.axes) axis.extent = replace(axis.extent);
     for (Result& result : stage.results) {
       result.map_indices(std::ref(replace));
-      if (result.layout.cleared) {
-        result.layout.cleared = {replace(result.layout.cleared->first),
-                                 replace(result.layout.cleared->second)};
+      BufferLayout& layout = result.layout;
+      if (layout.cleared)
+        layout.cleared = {replace(layout.cleared->first), replace(layout.cleared->second)};
+      if (layout.window) {
+        for (Expr& position : layout.window->corner) position = replace(position);
       }
-      if (result.layout.window) {
-        for (Expr& position : result.layout.window->corner) position = replace(position);
-      }
-      result.layout.origin = replace(result.layout.origin);
+      layout.origin = replace(layout.origin);
     }
     for (Prefetch& prefetch : stage.prefetches) prefetch.offset = replace(prefetch.offset);
   }

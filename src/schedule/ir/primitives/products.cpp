@@ -50,20 +50,20 @@ bool Schedule::start_from_products() {
   Stage& stage = stages_.emplace_back();
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] != 1) stage.axes.push_back({product_variable(axis), shape[axis]});
-    product_index_.push_back(shape[axis] != 1 ? product_variable(axis) : Expr(0));
   }
+  product_index_ = product_element(shape);
   for (int position = 0; const graph::Output& output : graph().outputs()) {
     stage.results.push_back(output_result(position++, epilogues[output.value].index));
   }
   return true;
 }
 
-int Schedule::compute_product_at(Value product, int depth, Side inner) {
+int Schedule::compute_product_at(Value product, int depth, GemmAxis inner) {
   const graph::Node& node = graph()[product];
   const int rank = node.rank();
   Stage stage{.anchor = Anchor{0, depth}};
   Window window{.order = natural_order(rank)};
-  if (inner == Side::Rows) std::swap(window.order[rank - 2], window.order[rank - 1]);
+  if (inner == GemmAxis::M) std::swap(window.order[rank - 2], window.order[rank - 1]);
   Index destination;
   for (int axis = 0; axis < rank; ++axis) {
     const Interval run =
@@ -112,10 +112,10 @@ bool Schedule::pair_terms(int stage, int axis) {
   return true;
 }
 
-int Schedule::pack(int stage, Side side, Anchor anchor, Panels panels) {
+int Schedule::pack(int stage, GemmAxis side, Anchor anchor, Panels panels) {
   Result& product = stages_[stage].results.front();
   auto& contract = std::get<Result::Contract>(product.kind);
-  Element& operand = side == Side::Rows ? product.element : contract.factor;
+  Element& operand = side == GemmAxis::M ? product.element : contract.factor;
   const graph::Node& node = graph()[operand.value];
   const int side_axis = axis_of(side, node.rank());
   const int term_axis = axis_of(other(side), node.rank());

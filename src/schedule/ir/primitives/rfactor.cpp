@@ -11,7 +11,8 @@
 namespace frit::schedule {
 namespace {
 
-void require_factorable(const Stage& stage, const std::vector<int>& axes) {
+void require_factorable(const Schedule& schedule, int position, const std::vector<int>& axes) {
+  const Stage& stage = schedule[position];
   std::set<graph::Value> operands;
   for (const Result& result : stage.results) {
     if (!result.is<Result::Reduce>()) {
@@ -23,10 +24,8 @@ void require_factorable(const Stage& stage, const std::vector<int>& axes) {
     }
   }
   for (const int axis : axes) {
-    if (axis < 0 || axis >= stage.rank()) {
-      fail<Error::Kind::Index>("rfactor: there is no loop {} among {}", axis, stage.rank());
-    }
-    if (stage.axes[axis].role != Role::Reduced) fail("rfactor: loop {} is not reduced", axis);
+    const Axis& loop = schedule.checked_axis("rfactor", position, axis);
+    if (loop.role != Role::Reduced) fail("rfactor: loop {} is not reduced", axis);
     if (std::ranges::count(axes, axis) > 1) fail("rfactor: loop {} is named twice", axis);
   }
   const auto reduced = std::ranges::count(stage.axes, Role::Reduced, &Axis::role);
@@ -39,7 +38,7 @@ void require_factorable(const Stage& stage, const std::vector<int>& axes) {
 }  // namespace
 
 int Schedule::rfactor(int stage, const std::vector<int>& axes) {
-  require_factorable(stages_[stage], axes);
+  require_factorable(*this, stage, axes);
   const int added = stage_count();
   Stage partial = stages_[stage];
   partial.anchor = Anchor{stage, 0};

@@ -51,7 +51,7 @@ std::optional<Expr> reach_from(const Expr& corner, const std::vector<Reading>& r
   return std::ranges::all_of(readings, fits) ? std::optional<Expr>(reach) : std::nullopt;
 }
 
-/// The axes of `index` in the order of the innermost loop that walks each.
+/// The axes of the index in the order of the innermost loop that walks each.
 std::vector<int> walking_order(const Reading& reading) {
   std::vector<int> order = natural_order(reading.index.size());
   std::ranges::stable_sort(
@@ -86,7 +86,7 @@ bool cover_the_same(const Window& a, const Window& b) {
 int Schedule::cut(int stage, int axis, const Expr& point) {
   const Expr extent = plain_axis("cut", stage, axis).extent;
   const auto is_tiled = [](const Axis& loop) { return loop.extent.varies(); };
-  if (stages_[stage].anchor || stages_within({stage, 0}).size() > 1 ||
+  if (stages_[stage].anchor || hosts_stages(stage) ||
       stages_[stage].axes[axis].role != Role::Parallel ||
       std::ranges::any_of(stages_[stage].axes, is_tiled)) {
     fail("cut: stage {} is not a separate nest of whole, parallel loops", stage);
@@ -124,7 +124,7 @@ int Schedule::common_depth(int stage, int other) const {
 
 void Schedule::share_loops(int stage, Anchor anchor) {
   if (stage == anchor.stage || stages_[stage].anchor || stages_[anchor.stage].anchor ||
-      stages_within({stage, 0}).size() > 1) {
+      hosts_stages(stage)) {
     fail("share_loops: stages {} and {} are not separate nests", stage, anchor.stage);
   }
   if (anchor.depth < 0 || anchor.depth > common_depth(stage, anchor.stage)) {
@@ -211,12 +211,9 @@ int Schedule::compute_at(graph::Value value, Anchor anchor) {
     extents.push_back(outer.min(part->extents[axis], node.shape[axis] - part->corner[axis]));
   }
   Stage stage{.anchor = anchor};
-  Index destination = add_axes(stage, extents);
-  if (const auto* scan = node.as<graph::Scan>()) {
-    for (Axis& axis : stage.axes) {
-      if (destination[scan->axis] == axis.variable) axis.role = Role::Sequential;
-    }
-  }
+  const auto* scan = node.as<graph::Scan>();
+  Index destination =
+      add_axes(stage, extents, scan != nullptr ? std::optional(scan->axis) : std::nullopt);
   for (int axis = 0; axis < node.rank(); ++axis) {
     destination[axis] = destination[axis] + part->corner[axis];
   }
@@ -241,14 +238,14 @@ int Schedule::compute_at(graph::Value value, Anchor anchor) {
 Result& Schedule::add_scratch_result(Stage& stage, graph::Value tensor, Element element,
                                      Index destination, Window window) {
   const graph::Node& node = graph()[tensor];
-  Result result{tensor,
-                std::move(element),
-                std::move(destination),
-                {{{Buffer::Kind::Scratch, scratch_count_++}}, node.dtype}};
+  Result& result =
+      stage.results.emplace_back(Result{tensor, std::move(element), std::move(destination)});
+  result.layout.buffer = {Buffer::Kind::Scratch, scratch_count_++};
+  result.layout.dtype = node.dtype;
   result.layout.window = std::move(window);
   result.layout.fit_window();
   if (result.element.value != tensor) result.kind = kind_that_computes(node);
-  return stage.results.emplace_back(std::move(result));
+  return result;
 }
 
 bool Schedule::compute_with(graph::Value value, int stage) {

@@ -1,0 +1,263 @@
+
+#include <algorithm>
+
+#include "schedule/cpu/gemm.h"
+#include "schedule/ir/named_loops.h"
+#include "support/rounding.h"
+#include "symbolic/polynomial.h"
+
+namespace frit::schedule {
+namespace {
+
+using graph::Value;
+using sym::Expr;
+using Loop = NamedLoops::Loop;
+
+/// With up to this many lines on one side, packing the other would take much of the time.
+constexpr int64_t kShortSide = 128;
+/// Fewer terms do not make up for an epilogue that reads its tile across.
+constexpr int64_t kFewestTermsToTurn = 192;
+/// A wider band reads the strips less often, but leaves the cache room for fewer terms.
+constexpr int64_t kWidestBand = 256;
+/// Up to this many lines, a narrow band saves more in packing than it costs in reading strips.
+constexpr int64_t kMostLinesForNarrowBand = 1024;
+/// A larger result leaves the cache, and must be stored in long runs.
+constexpr int64_t kMostResultsForNarrowBand = int64_t{2} << 20;
+constexpr int64_t kPanelsInNarrowestBand = 4;
+/// For each thread. It is meant to stay in the shared cache.
+constexpr int64_t kMostKeptPanelBytes = int64_t{4} << 20;
+/// Enough lines for a block of panels to be worth fetching, and to be worth packing.
+constexpr int64_t kLinesOverKeptPanels = 96;
+constexpr int64_t kLinesOverPackedBlocks = 384;
+/// Rounding errors grow with the length of a block's sums.
+constexpr int64_t kLongestBlock = 2048;
+constexpr int64_t kUnrolledTerms = 4;
+/// After more blocks than this the epilogue hardly counts, and its lines would only crowd the
+/// cache.
+constexpr int64_t kMostBlocksToPrefetchFor = 2;
+/// Each line of a strip takes an address register.
+constexpr int64_t kMostLines = 8;
+constexpr int64_t kMostVectors = 4;
+/// Two multiply-adds start in each cycle, and take four; so do two loads.
+constexpr int64_t kSumsInFlight = 8;
+
+/// How much of the work on tiles of `size` is wanted. An extent that varies counts as `typical`.
+double useful_share(const Expr& extent, int64_t size, int64_t typical) {
+  const int64_t count = extent.as_constant().value_or(typical);
+  const int64_t tiles = divide_up(count, size);
+  return static_cast<double>(count) / static_cast<double>(tiles * size);
+}
+
+/// The accumulators of a micro-kernel: `lines` by `vectors` registers.
+struct Registers {
+  int lanes = 0;
+  int64_t vectors = 0;
+  int64_t lines = 0;
+
+  int64_t width() const { return lanes * vectors; }
+};
+
+/// The loops over K, outermost first.
+struct KLoops {
+  /// Absent if there is one block.
+  std::optional<Loop> block;
+  Loop step;
+  Loop unrolled;
+};
+
+/// The axis for vectors to run along. Packing the weight of a linear layer would transpose it, so
+/// with a short M it is better broadcast from where it is, and read just once.
+GemmAxis vector_axis(const Schedule& schedule, GemmAxis stored) {
+  const Value product = products_in(schedule.graph()).front();
+  const bool may_transpose =
+      layout_of(schedule, product, stored).is_dense_along_terms &&
+      schedule.example(operand_a(schedule.graph(), product).shape.back()) >= kFewestTermsToTurn &&
+      schedule.example(extent_of(schedule, stored)) > kShortSide;
+  const Expr& lines = extent_of(schedule, other(stored));
+  return may_transpose && schedule.assumptions().decide(kShortSide - lines) ? other(stored)
+                                                                            : stored;
+}
+
+class PackedGemm {
+ public:
+  PackedGemm(Schedule& schedule, const Policy& policy, GemmAxis stored)
+      : schedule_(schedule), policy_(policy), stored_(stored) {}
+
+  void run() {
+    const TileDepths depths = tile();
+    fill_tiles(schedule_, policy_, depths, [&](Value product) { add_stage(product, depths); });
+  }
+
+ private:
+  bool takes_pairs(Value product) const {
+    return policy_.target.has_dot_product(operand_a(graph_, product).dtype);
+  }
+
+  Registers registers_for(Value product) const {
+    const int lanes = policy_.target.vector_bytes / size_of(graph_[product].dtype);
+    const bool is_short = schedule_.example(width_) <= kShortSide;
+    constexpr int64_t kDividesAll = int64_t{840} * 192;
+
+    Registers best;
+    double best_rate = 0;
+    for (int64_t vectors = 1; vectors <= kMostVectors; ++vectors) {
+      // Beside the sums there are the vectors themselves, and one broadcast.
+      const int64_t most =
+          std::min((policy_.target.vector_registers - vectors - 1) / vectors, kMostLines);
+      for (int64_t lines = 1; lines <= most; ++lines) {
+        const auto sums = static_cast<double>(vectors * lines);
+        const auto loads = static_cast<double>(vectors + lines);
+        // The panel comes from the second-level cache, so its loads cost more.
+        const double cycles = std::max({sums, loads, double{kSumsInFlight}}) +
+                              static_cast<double>(3 * vectors + lines) / 8;
+        const double rate =
+            sums / cycles *
+            useful_share(width_, vectors * lanes, is_short ? 2 * lanes : kDividesAll) *
+            useful_share(height_, lines, kDividesAll);
+        if (rate <= best_rate) continue;
+        best_rate = rate;
+        best = {lanes, vectors, lines};
+      }
+    }
+    return best;
+  }
+
+  /// What one line of every product's panels takes.
+  Expr packed_line_bytes() const {
+    Expr bytes;
+    for (const Value product : products_) {
+      const graph::Node& operand = operand_a(graph_, product);
+      const DType dtype = takes_pairs(product) ? operand.dtype : graph_[product].dtype;
+      bytes = bytes + operand.shape.back() * size_of(dtype);
+    }
+    return bytes;
+  }
+
+  /// A band that fits the core's cache is still there after it has been packed.
+  int64_t widest_band(const Registers& registers) const {
+    if (across_ != stored_) return kShortSide;
+    const int64_t lines = schedule_.example(height_);
+    const auto is_read_in_place = [&](Value product) {
+      const OperandLayout layout = layout_of(schedule_, product, down_);
+      return layout.is_dense_along_terms && !layout.is_cast &&
+             !is_half(operand_a(graph_, product).dtype);
+    };
+    const int64_t results = lines * schedule_.example(width_);
+    if (lines <= kShortSide || lines > kMostLinesForNarrowBand ||
+        results > kMostResultsForNarrowBand || !std::ranges::all_of(products_, is_read_in_place)) {
+      return kWidestBand;
+    }
+    const int64_t fitting =
+        policy_.target.core_cache_bytes / 2 / schedule_.example(packed_line_bytes());
+    return std::min(std::max(fitting, kPanelsInNarrowestBand * registers.width()), kWidestBand);
+  }
+
+  TileDepths tile() {
+    const Registers registers = registers_for(products_.front());
+    const int64_t widest = widest_band(registers);
+    const Expr band_bytes =
+        packed_line_bytes() * std::min(width_.as_constant().value_or(widest), widest);
+    keeps_panels_ = !schedule_.assumptions().decide(kShortSide - height_) &&
+                    schedule_.holds(kMostKeptPanelBytes - band_bytes);
+    const int64_t lines = keeps_panels_ ? kLinesOverKeptPanels : kLinesOverPackedBlocks;
+    return tile_products(schedule_, {across_, widest, registers.width()},
+                         {down_, lines, registers.lines});
+  }
+
+  /// Each iteration of the loop over K reads `trip_bytes` of the band.
+  KLoops split_terms(NamedLoops& loops, int64_t trip_bytes) {
+    // For NEON's narrow vectors, LLVM starts the loads of later copies too early, and spills.
+    const bool unrolls = policy_.target.vector_bytes > 16 &&
+                         schedule_.assume_multiple(loops.stage(), 2, kUnrolledTerms);
+    const int64_t copies = unrolls ? kUnrolledTerms : 1;
+    const auto [step, unrolled] = loops.split(loops.at(2), copies);
+    // Whole cache lines of a strip.
+    const int64_t unit = kCacheLineBytes / size_of(DType::Float32) / copies;
+    const int64_t trips = std::min(policy_.target.core_cache_bytes / 2 / trip_bytes, kLongestBlock);
+    const int64_t most = std::max<int64_t>(trips / copies / unit, 1) * unit;
+    const std::optional<int64_t> steps = loops.extent(step).as_constant();
+    if (steps && *steps <= most) return {std::nullopt, step, unrolled};
+    const auto [block, in_block] =
+        loops.split(step, steps ? balanced_part(*steps, most, unit) : most);
+    return {block, in_block, unrolled};
+  }
+
+  /// Each panel prefetches a share of K, or all of it if it may be the only panel.
+  void prefetch_next_strip(NamedLoops& loops, Loop panel, Loop step, int64_t lines) {
+    const Element first = first_factor(schedule_, loops.stage(), down_);
+    const Expr& term = first.index[axis_of(across_, static_cast<int>(first.index.size()))];
+    const int64_t stride = sym::factor_out(term, sym::Atom(step)).slope.constant_term();
+    const bool may_be_one = across_ != stored_ && !loops.extent(panel).is_constant();
+    const int64_t panels = may_be_one ? 1 : loops.example_trips(panel);
+    const int64_t share = divide_up(loops.example_trips(step) * stride, panels);
+    const Expr taken = step * Expr(stride);
+    const auto slowing = power_of_two_below(panels);
+    const Expr wanted = panels == 1 ? taken : panel * Expr(share) + sym::floor_div(taken, slowing);
+    for (int64_t next = lines; next < 2 * lines; ++next) {
+      prefetch_operand(schedule_, loops.stage(), first, down_, {next, wanted - taken}, step);
+    }
+  }
+
+  void add_stage(Value product, TileDepths depths) {
+    const Registers registers = registers_for(product);
+    const int stage = schedule_.compute_product_at(product, depths.tile, across_);
+    NamedLoops loops(schedule_, stage);
+    const Loop width = loops.at(axis_of(across_, 2));
+    const Loop height = loops.at(axis_of(down_, 2));
+    const bool is_paired = takes_pairs(product) && schedule_.pair_terms(stage, 2);
+
+    // A pair of bfloat16 is as wide as its sum.
+    const int64_t band = std::max(loops.example_trips(width), registers.width());
+    const KLoops terms = split_terms(loops, band * size_of(graph_[product].dtype));
+    const auto [strip, line] = loops.split_whole(height, registers.lines);
+    const auto [panel, in_panel] = loops.split_whole(width, registers.width());
+    const auto [vector, lane] = loops.split(in_panel, registers.lanes);
+    loops.move_innermost({strip, panel, terms.step, lane, terms.unrolled, line, vector});
+    loops.vectorize(lane, registers.lanes);
+
+    const OperandLayout layout = layout_of(schedule_, product, down_);
+    const bool widens = !is_paired && is_half(operand_a(graph_, product).dtype);
+    const bool copies_strips = layout.is_dense_along_terms && (widens || layout.is_cast);
+    if (policy_.prefetches) {
+      // A strip that is read in place arrives while its first panel is multiplied.
+      if (copies_strips && loops.extent(terms.unrolled) != 1) {
+        prefetch_next_strip(loops, panel, terms.step, registers.lines);
+      }
+      const int64_t blocks = terms.block ? loops.example_trips(*terms.block) : 1;
+      if (across_ == stored_ && blocks <= kMostBlocksToPrefetchFor && product == products_.back()) {
+        prefetch_for_epilogue(schedule_, stage, panel, stored_, registers.lines, registers.width());
+      }
+    }
+
+    const Anchor in_block = terms.block ? loops.inside(*terms.block) : Anchor{stage, 0};
+    pack_operand(schedule_, stage, across_, keeps_panels_ ? Anchor{0, depths.band} : in_block,
+                 {.width = registers.width(), .widens = !is_paired}, policy_);
+    // A transpose takes more lines at a time than a strip has, so it packs a whole block.
+    if (copies_strips || !layout.is_dense_along_terms) {
+      pack_operand(schedule_, stage, down_, copies_strips ? loops.inside(strip) : in_block,
+                   {.widens = widens}, policy_);
+    }
+  }
+
+  Schedule& schedule_;
+  const Policy& policy_;
+  GemmAxis stored_;
+  const graph::Graph& graph_ = schedule_.graph();
+  std::vector<Value> products_ = products_in(graph_);
+  /// The axis that vectors run along, the other one, and their extents.
+  GemmAxis across_ = vector_axis(schedule_, stored_);
+  GemmAxis down_ = other(across_);
+  Expr width_ = extent_of(schedule_, across_);
+  Expr height_ = extent_of(schedule_, down_);
+  /// Whether a band's panels are packed whole, for all its tiles. If not, each tile packs a block
+  /// at a time.
+  bool keeps_panels_ = false;
+};
+
+}  // namespace
+
+void schedule_packed_gemm(Schedule& schedule, const Policy& policy, GemmAxis stored) {
+  PackedGemm(schedule, policy, stored).run();
+}
+
+}  // namespace frit::schedule
