@@ -18,8 +18,8 @@ constexpr int kLeastSwizzleBytes = 128;
 
 /// An integer as a base, plus a part that varies in multiples of `2^steady_bits`.
 ///
-/// The plan guards the alignment of parameters. So a base that depends on one is not known, and is
-/// trusted to be whatever is needed; and so is all that this cannot follow.
+/// The plan guards the alignment of parameters. So a base that depends on one is unknown, and is
+/// assumed to be aligned, as is the result of any operator that this analysis does not model.
 struct LowBits {
   std::optional<uint64_t> base;
   int steady_bits = kWordBits;
@@ -52,17 +52,16 @@ class WidthChecker {
   void visit(Id id) {
     const Operation& operation = kernel_.instructions[id].operation;
     bits_[id] = low_bits(id);
-    if (const Address* address = address_of(operation))
-      check_access(id, *address, working_type(kernel_, id));
-    if (const auto* copy = std::get_if<Copy>(&operation)) {
-      for (const Address& end : {copy->from, copy->to})
-        check_access(id, end, working_type(kernel_, id));
+    const Type type = working_type(kernel_, id);
+    if (const Address* address = address_of(operation)) check_access(id, *address, type);
+    if (const auto* copy = kernel_.as<Copy>(id)) {
+      for (const Address& end : {copy->from, copy->to}) check_access(id, end, type);
     }
-    if (const auto* load = std::get_if<LoadMatrices>(&operation)) {
+    if (const auto* load = kernel_.as<LoadMatrices>(id)) {
       check_access(id, load->address,
-                   {kernel_.instructions[load->address.buffer].type.dtype, load->address.width});
+                   {kernel_.type(load->address.buffer).dtype, load->address.width});
     }
-    if (const auto* scratch = std::get_if<Scratch>(&operation)) check_scratch(id, *scratch);
+    if (const auto* scratch = kernel_.as<Scratch>(id)) check_scratch(id, *scratch);
   }
 
  private:
@@ -92,7 +91,7 @@ class WidthChecker {
     }
   }
 
-  /// A quotient of what takes every value does so too.
+  /// If the dividend takes every value, so does the quotient.
   LowBits part_of(Id dividend) const {
     return bits_[dividend].steady_bits == 0 ? LowBits::any() : LowBits{};
   }
@@ -110,7 +109,7 @@ class WidthChecker {
     require(width <= kWidestAccessBytes / size_of(type.dtype), "which is over 16 bytes");
     require(type.lanes % width == 0, "which does not divide its lanes");
     require(!address.lane_offsets, "though each has an offset of its own");
-    const auto* scratch = std::get_if<Scratch>(&kernel_.instructions[address.buffer].operation);
+    const auto* scratch = kernel_.as<Scratch>(address.buffer);
     require(bits_[address.offset].may_be_multiple_of(width),
             scratch != nullptr && scratch->swizzle
                 ? "from a misaligned offset, and may cross a chunk of its swizzle"
@@ -122,7 +121,7 @@ class WidthChecker {
       refuse(id, "starts at an offset that is no multiple of 16 bytes");
     }
     if (!scratch.swizzle) return;
-    const int64_t bytes = scratch.swizzle->period * size_of(kernel_.instructions[id].type.dtype);
+    const int64_t bytes = scratch.swizzle->period * size_of(kernel_.type(id).dtype);
     if (bytes < kLeastSwizzleBytes || !std::has_single_bit(static_cast<uint64_t>(bytes))) {
       refuse(id, strformat("has a swizzle of {} bytes, which is no power of two from 128", bytes));
     }

@@ -28,8 +28,8 @@ constexpr int64_t kVectorLoopGrain = 1024;
 /// keeping them all live through every piece of a cat takes a register allocator quadratic time.
 constexpr size_t kMostHoistedInputs = 16;
 
-/// Runs `emit_loop`, for the loop at `place`. If the stage carries values across it, and across
-/// none outside it, this makes their registers before and stores them after.
+/// Runs `emit_loop`, for the loop at `place`. If that is the outermost loop across which the stage
+/// accumulates in registers, this makes the accumulators before, and stores them after.
 void carry_across(Context& context, schedule::Anchor place, const sym::Scope& scope,
                   const std::function<void()>& emit_loop) {
   const schedule::Stage& stage = context.schedule[place.stage];
@@ -47,27 +47,21 @@ void carry_across(Context& context, schedule::Anchor place, const sym::Scope& sc
   const int lanes = std::ranges::max(stage.axes, {}, &Axis::lanes).lanes;
 
   std::vector<Carry> carries(body.results.size());
-  std::vector<std::pair<size_t, graph::Op>> reductions;
-  for (size_t k = 0; k < carries.size(); ++k) {
-    const std::optional<graph::Op> combiner = body.results[k].combiner();
-    if (!combiner || leader_of(body, k) != k) continue;
-    const auto variable = [&](int count) {
-      return builder.variable(builder.identity(*combiner, {body.results[k].layout.dtype, count}));
-    };
-    if (body.results[k].is<schedule::Result::Scan>()) {
-      carries[k].scalar = variable(1);
-      continue;
-    }
-    carries[k] = {variable(lanes), variable(1)};
-    reductions.emplace_back(k, *combiner);
+  const std::map<size_t, graph::Op> combiners = carried_results(body);
+  const bool is_scan = stage.results.front().is<schedule::Result::Scan>();
+  for (const auto& [k, combiner] : combiners) {
+    const DType dtype = body.results[k].layout.dtype;
+    if (!is_scan) carries[k].vector = builder.variable(builder.identity(combiner, {dtype, lanes}));
+    carries[k].scalar = builder.variable(builder.identity(combiner, {dtype}));
   }
 
   context.carries[place.stage] = carries;
   emit_loop();
   context.carries.erase(place.stage);
+  if (is_scan) return;
 
   std::map<size_t, Id> totals;
-  for (const auto& [k, combiner] : reductions) {
+  for (const auto& [k, combiner] : combiners) {
     const Id across = builder.combine_lanes(combiner, builder.read(carries[k].vector));
     totals[k] = builder.apply(combiner, across, builder.read(carries[k].scalar));
   }
@@ -78,23 +72,23 @@ class Lowering {
  public:
   Lowering(const schedule::Schedule& schedule, const Target& target)
       : schedule_(schedule),
-        context_(schedule, target, kernel_),
+        context_(schedule, target),
         next_variable_(schedule.variable_count()) {}
 
   Lowered run() && {
+    Kernel& kernel = context_.kernel;
     for (const schedule::Stage& stage : schedule_.stages()) {
       for (const schedule::Result& result : stage.results) {
         if (!result.layout.window) continue;
-        scratch_offsets_[result.layout.buffer.position] = kernel_.scratch_bytes;
-        kernel_.scratch_bytes =
-            kernel_.scratch_bytes + result.layout.scratch_bytes(context_.target);
+        scratch_offsets_[result.layout.buffer.position] = kernel.scratch_bytes;
+        kernel.scratch_bytes = kernel.scratch_bytes + result.layout.scratch_bytes(context_.target);
       }
     }
     for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
-      if (!schedule_[stage].anchor) kernel_.nests.push_back(lower_nest(stage));
+      if (!schedule_[stage].anchor) kernel.nests.push_back(lower_nest(stage));
     }
-    context_.streaming.mark_stores(kernel_);
-    return {std::move(kernel_), context_.census.accesses()};
+    mark_streaming_stores(context_);
+    return {std::move(kernel), context_.census.accesses()};
   }
 
  private:
@@ -113,11 +107,7 @@ class Lowering {
 
   Expr work(int stage) const {
     const Scope scope = schedule_.scope_of_body(stage);
-    int64_t instructions = 1;
-    for (const schedule::Use& use : schedule_.trace(stage, scope).uses) {
-      instructions += cost(use, schedule_.graph());
-    }
-    Expr total = instructions;
+    Expr total = 1 + cost(schedule_.trace(stage, scope), schedule_.graph());
     for (const LoopRange& loop : scope.loops()) {
       const auto is_unrolled = [&](const Axis& axis) {
         return axis.variable == loop.variable && axis.binding == Binding::Unroll;
@@ -239,7 +229,6 @@ class Lowering {
   }
 
   const schedule::Schedule& schedule_;
-  Kernel kernel_;
   CpuContext context_;
   int next_variable_;
   std::map<int, Expr> scratch_offsets_;

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "kernel/ir/lowered.h"
-#include "schedule/ir/schedule.h"
-#include "target/target.h"
+#include "kernel/lower/context.h"
 
 namespace frit::kernel {
 

@@ -15,7 +15,8 @@ using schedule::Axis;
 using schedule::Role;
 using schedule::Use;
 
-/// The registers that hold sums. Along the terms, two lanes of bfloat16 go into each of theirs.
+/// The type of an accumulator. With vectors along K, two lanes of bfloat16 go into each of its
+/// lanes.
 Type sum_type(const schedule::Schedule& schedule, int stage) {
   const schedule::Result& result = schedule[stage].results.front();
   const Axis& loop = schedule[stage].vector_loop();
@@ -32,12 +33,11 @@ class TermWriter {
         builder_(context.builder),
         body_(body),
         lanes_(lanes),
-        scope_(scope),
         memory_(context, lanes, scope),
         loop_(context.schedule[body.stage].vector_loop()),
         sums_(sum_type(context.schedule, body.stage)) {}
 
-  /// Adds term `k` of the body to a carried sum.
+  /// Adds product `k` of the body to an accumulator.
   void add_to(const Carry& carry, size_t k) {
     const bool is_whole = lanes_.count == loop_.lanes;
     const Id variable = is_whole ? carry.vector : carry.scalar;
@@ -63,7 +63,7 @@ class TermWriter {
     if (context_.schedule[body_.stage].contract().takes_pairs)
       return load_pairs(body_.trace.uses[root]);
     Id value = load_and_cast(root);
-    if (sum.lanes == lanes_.count) value = builder_.apply(Op::Cast, sum.dtype, {value});
+    if (sum.lanes == lanes_.count) value = builder_.cast(value, sum.dtype);
     value = builder_.splat(value, lanes_.count);
     if (!lanes_.active || loop_.role != Role::Reduced) return value;
     const Type type = builder_.type(value);
@@ -75,11 +75,10 @@ class TermWriter {
     const graph::Graph& graph = context_.schedule.graph();
     const std::vector<const Use*> uses = body_.load_and_casts(root);
     const Use& load = *uses.front();
-    Id value = memory_.load(context_.address_of(*load.buffer), load.offset,
-                            std::span(&load.offset, 1), {});
+    Id value = memory_.load(context_.address_of(*load.buffer), load.offset);
     // Packing may have widened what is loaded, which is then not to be rounded again.
     for (const Use* cast : std::span(uses).subspan(1)) {
-      value = builder_.apply(Op::Cast, graph[cast->value].dtype, {value});
+      value = builder_.cast(value, graph[cast->value].dtype);
     }
     return value;
   }
@@ -87,8 +86,7 @@ class TermWriter {
   Id load_pairs(const Use& use) {
     const sym::Expr stride = sym::factor_out(use.offset, sym::Atom(loop_.variable)).slope;
     ensure(use.buffer && (stride == 0 || stride == 2), "pairs lie side by side in memory");
-    const Address address{context_.address_of(use.buffer.value()),
-                          context_.indices.scalar(lanes_.in_first(use.offset), scope_)};
+    const Address address = memory_.dense(context_.address_of(use.buffer.value()), use.offset);
     return builder_.add({DType::BFloat16, stride == 0 ? 2 : 2 * lanes_.count}, Load{address});
   }
 
@@ -96,7 +94,6 @@ class TermWriter {
   Builder& builder_;
   const Body& body_;
   const Lanes& lanes_;
-  const sym::Scope& scope_;
   Memory memory_;
   const Axis& loop_;
   Type sums_;

@@ -6,11 +6,11 @@
 
 #include "kernel/lower/body.h"
 
-// The stage of a matrix product on a CPU. Its vectors run along the terms, or else along one side.
+// The micro-kernel of a GEMM on a CPU. Its vectors run along K, or else along M or N.
 
 namespace frit::kernel {
 
-/// Runs `emit_loop`, for that loop. This makes the registers before, and stores them after.
+/// Makes the accumulators, runs `emit_loop` for the loop over K, and then stores them.
 void carry_sums(Context& context, const Body& body, const sym::Scope& scope,
                 const std::function<void()>& emit_loop);
 

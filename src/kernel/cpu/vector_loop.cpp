@@ -18,6 +18,8 @@ using sym::Expr;
 /// In a run of this many vectors, the lines at the ends hardly count.
 constexpr int64_t kVectorsInLongRun = 8;
 
+constexpr int kLeastStreamingAlignment = 16;
+
 /// Emits `body` once, with its prefetches.
 Stores lower_cpu_body(Context& context, const Body& body, const Lanes& lanes,
                       const sym::Scope& scope) {
@@ -122,8 +124,8 @@ class VectorLoop {
   /// The head and the tail share one copy of the masked body.
   void emit_both_edges(const Expr& start, const Expr& stop) {
     const Id zero = builder_.integer(0);
-    builder_.loop(zero, builder_.integer(2), 1, [&](Id side) {
-      const Id is_head = builder_.apply(Op::Eq, DType::Bool, {side, zero});
+    builder_.loop(zero, builder_.integer(2), 1, [&](Id edge) {
+      const Id is_head = builder_.apply(Op::Eq, DType::Bool, {edge, zero});
       const auto choose = [&](const Expr& in_head, const Expr& in_tail) {
         return builder_.apply(Op::Where, DType::Int64, {is_head, value(in_head), value(in_tail)});
       };
@@ -143,8 +145,7 @@ class VectorLoop {
 
   Id first_lanes(Id count, int lanes) {
     const Id numbers = builder_.add({DType::Int32, lanes}, LaneIndex{});
-    return builder_.apply(Op::Lt, DType::Bool,
-                          {numbers, builder_.apply(Op::Cast, DType::Int32, {count})});
+    return builder_.apply(Op::Lt, DType::Bool, {numbers, builder_.cast(count, DType::Int32)});
   }
 
   /// `start` is the first lane of the first vector that this copy of the body runs.
@@ -158,18 +159,18 @@ class VectorLoop {
       });
       for (const Written& written : stores) {
         const int alignment = alignment_of(written, lanes, start);
-        if (may_stream && alignment >= Streaming::kLeastAlignment) {
+        if (may_stream && alignment >= kLeastStreamingAlignment) {
           const bool is_long = lanes.count == lanes_ && may_be_long();
-          context_.streaming.offer({written.store, buffer, alignment, is_long, condition});
+          context_.streamable.push_back({written.store, buffer, alignment, is_long, condition});
         } else {
-          context_.streaming.refuse(buffer);
+          context_.ragged.insert(buffer);
         }
       }
     }
   }
 
   Id streaming_condition(bool has_edges) {
-    const Id is_asked = builder_.add({DType::Bool}, Parameter{builder_.kernel().streaming_slot()});
+    const Id is_asked = builder_.add({DType::Bool}, Parameter{context_.kernel.streaming_slot()});
     if (!has_edges) return is_asked;
     const Expr excess = length_ - kVectorsInLongRun * lanes_;
     return builder_.apply(Op::And, is_asked, context_.indices.test(excess, {}, scope_));
@@ -198,6 +199,15 @@ class VectorLoop {
 };
 
 }  // namespace
+
+void mark_streaming_stores(CpuContext& context) {
+  for (const StreamingStore& candidate : context.streamable) {
+    if (!candidate.is_in_long_run && context.ragged.contains(candidate.buffer)) continue;
+    auto& store = std::get<Store>(context.kernel.instructions[candidate.store].operation);
+    store.streams_if = candidate.condition;
+    store.alignment = candidate.alignment;
+  }
+}
 
 void lower_vector_loop(CpuContext& context, int stage, int lanes, const sym::Scope& scope,
                        Frequency frequency) {

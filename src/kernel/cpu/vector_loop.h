@@ -9,46 +9,28 @@
 
 namespace frit::kernel {
 
-/// Decides which stores bypass the cache. A line that gets both kinds of store costs far more than
-/// either kind alone, so a store streams only in the middle of a long run, or where every store to
-/// its buffer can.
-class Streaming {
- public:
-  /// The least alignment of a streaming store.
-  static constexpr int kLeastAlignment = 16;
-
-  struct Candidate {
-    Id store = 0;
-    schedule::Buffer buffer;
-    /// In bytes, given a buffer on a line boundary.
-    int alignment = 0;
-    bool is_in_long_run = false;
-    Id condition = 0;
-  };
-
-  void offer(const Candidate& candidate) { candidates_.push_back(candidate); }
-  /// Notes a store that cannot stream.
-  void refuse(schedule::Buffer buffer) { ragged_.insert(buffer); }
-
-  void mark_stores(Kernel& kernel) const {
-    for (const Candidate& candidate : candidates_) {
-      if (!candidate.is_in_long_run && ragged_.contains(candidate.buffer)) continue;
-      auto& store = std::get<Store>(kernel.instructions[candidate.store].operation);
-      store.streams_if = candidate.condition;
-      store.alignment = candidate.alignment;
-    }
-  }
-
- private:
-  std::vector<Candidate> candidates_;
-  std::set<schedule::Buffer> ragged_;
+/// A store that could bypass the cache.
+struct StreamingStore {
+  Id store = 0;
+  schedule::Buffer buffer;
+  /// In bytes, given a buffer on a line boundary.
+  int alignment = 0;
+  bool is_in_long_run = false;
+  Id condition = 0;
 };
 
 struct CpuContext final : Context {
   using Context::Context;
 
-  Streaming streaming;
+  std::vector<StreamingStore> streamable;
+  /// The buffers that have a store which cannot stream.
+  std::set<schedule::Buffer> ragged;
 };
+
+/// Decides, at the end, which stores bypass the cache. A line that gets both kinds of store costs
+/// far more than either kind alone, so a store streams only in the middle of a long run, or where
+/// every store to its buffer can.
+void mark_streaming_stores(CpuContext& context);
 
 /// How often some code runs in the example call, for the report.
 struct Frequency {

@@ -15,10 +15,9 @@ namespace {
 constexpr int kMostEarlyBytes = 128;
 
 bool loads_unwritten_input(const Kernel& kernel, Id id) {
-  const auto* load = std::get_if<Load>(&kernel.instructions[id].operation);
+  const auto* load = kernel.as<Load>(id);
   if (load == nullptr) return false;
-  const auto* buffer =
-      std::get_if<BufferParameter>(&kernel.instructions[load->address.buffer].operation);
+  const auto* buffer = kernel.as<BufferParameter>(load->address.buffer);
   return buffer != nullptr && buffer->slot < kernel.input_slots &&
          std::ranges::count(kernel.overwritten_slots, buffer->slot) == 0;
 }

@@ -87,7 +87,7 @@ std::map<ScratchName, Expr> lower_spread(GpuContext& context, const Spread& spre
   const Id number =
       builder.index(Op::Add, builder.index(Op::Mul, block, value(spread.teams_in_block)), in_block);
   const ScratchLayout& layout = spread.scratch;
-  const Id global_offset = builder.index(Op::Mul, builder.apply(Op::Cast, DType::Int64, {number}),
+  const Id global_offset = builder.index(Op::Mul, builder.cast(number, DType::Int64),
                                          context.indices.wide(layout.global_bytes));
   const Team::Seat seat{
       in_team, is_block ? value(0) : builder.index(Op::Mul, in_block, value(layout.shared_bytes)),
@@ -116,97 +116,79 @@ std::map<ScratchName, Expr> lower_spread(GpuContext& context, const Spread& spre
   return team.sizes_read();
 }
 
-class Launches {
- public:
-  Launches(const Schedule& schedule, const Target& target)
-      : schedule_(schedule),
-        target_(target),
-        context_(schedule, target, kernel_, index_dtype(schedule)) {}
+Id block_index(Builder& builder) { return builder.add({builder.index_dtype()}, BlockIndex{}); }
 
-  Lowered run() && {
-    std::vector<std::vector<Spread>> launches;
-    const bool may_share = schedule_.graph().inputs().size() <= kMostInputsInSharedLaunch;
-    for (int root = 0; root < schedule_.stage_count(); ++root) {
-      if (schedule_[root].anchor) continue;
-      Spread spread = spread_of(root);
-      const auto alike = std::ranges::find(
-          launches, spread.threads(), [](const auto& launch) { return launch.front().threads(); });
-      (may_share && alike != launches.end() ? *alike : launches.emplace_back())
-          .push_back(std::move(spread));
-    }
-    for (const std::vector<Spread>& launch : launches) kernel_.nests.push_back(lower(launch));
-    issue_loads_early(kernel_);
-    return {std::move(kernel_), context_.census.accesses()};
+/// Lowers a nest on trial. A buffer needs no memory if each thread only reads back its own part.
+std::map<ScratchName, Expr> buffers_read(const GpuContext& context, const Spread& spread) {
+  if (!context.schedule.hosts_stages(spread.root)) return {};
+  GpuContext trial(context.schedule, context.target, context.builder.index_dtype());
+  std::map<ScratchName, Expr> sizes;
+  trial.builder.nest([&] { sizes = lower_spread(trial, spread, block_index(trial.builder)); });
+  return sizes;
+}
+
+/// Also reserves the nest's part of the launch's scratch memory.
+Spread spread_of(GpuContext& context, int root) {
+  const Gpu& gpu = context.target.gpu.value();
+  const int size = schedule::team_size(context.schedule, root);
+  Spread spread{root, size, schedule::teams_in_block(size, gpu)};
+  for (const schedule::Axis& axis : context.schedule[root].axes) {
+    if (axis.is_threaded) spread.grid.push_back(sym::ceil_div(axis.full_extent(), axis.lanes));
   }
+  spread.scratch =
+      lay_out_scratch(buffers_read(context, spread), gpu.shared_bytes / spread.teams_in_block,
+                      context.schedule.assumptions());
+  spread.global_start = context.kernel.scratch_bytes;
+  context.kernel.scratch_bytes = spread.global_start + spread.teams() * spread.scratch.global_bytes;
+  return spread;
+}
 
- private:
-  Spread spread_of(int root) {
-    const Gpu& gpu = target_.gpu.value();
-    const int size = schedule::team_size(schedule_, root);
-    Spread spread{root, size, schedule::teams_in_block(size, gpu)};
-    for (const schedule::Axis& axis : schedule_[root].axes) {
-      if (axis.is_threaded) spread.grid.push_back(sym::ceil_div(axis.full_extent(), axis.lanes));
-    }
-    spread.scratch = lay_out_scratch(buffers_read(spread), gpu.shared_bytes / spread.teams_in_block,
-                                     schedule_.assumptions());
-    spread.global_start = kernel_.scratch_bytes;
-    kernel_.scratch_bytes = kernel_.scratch_bytes + spread.teams() * spread.scratch.global_bytes;
-    return spread;
-  }
-
-  /// Lowers a nest on trial. A buffer needs no memory if each thread only reads back its own part.
-  std::map<ScratchName, Expr> buffers_read(const Spread& spread) const {
-    if (!schedule_.hosts_stages(spread.root)) return {};
-    Kernel kernel;
-    GpuContext trial(schedule_, target_, kernel, context_.builder.index_dtype());
-    std::map<ScratchName, Expr> sizes;
-    trial.builder.nest([&] { sizes = lower_spread(trial, spread, block_index(trial.builder)); });
-    return sizes;
-  }
-
-  static Id block_index(Builder& builder) {
-    return builder.add({builder.index_dtype()}, BlockIndex{});
-  }
-
-  Nest lower(const std::vector<Spread>& launch) {
-    Builder& builder = context_.builder;
-    const sym::Scope scope(schedule_.assumptions());
-    Nest nest{.threads = launch.front().threads()};
-    Expr blocks;
-    nest.body = builder.nest([&] {
-      const Id block = block_index(builder);
-      for (const Spread& spread : launch) {
-        const Id first = context_.indices.scalar(blocks, scope);
-        blocks = blocks + spread.blocks();
-        nest.shared_bytes =
-            sym::max(nest.shared_bytes, spread.scratch.shared_bytes * spread.teams_in_block);
-        const auto emit = [&] {
-          lower_spread(context_, spread, builder.index(Op::Sub, block, first));
-        };
-        if (launch.size() == 1) {
-          emit();
-          continue;
-        }
-        const Id is_ours = builder.apply(
-            Op::And, builder.apply(Op::Le, DType::Bool, {first, block}),
-            builder.apply(Op::Lt, DType::Bool, {block, context_.indices.scalar(blocks, scope)}));
-        builder.branch(is_ours, [&] { builder.confine(emit); });
+Nest lower_launch(GpuContext& context, const std::vector<Spread>& launch) {
+  Builder& builder = context.builder;
+  const sym::Scope scope(context.schedule.assumptions());
+  Nest nest{.threads = launch.front().threads()};
+  Expr blocks;
+  nest.body = builder.nest([&] {
+    const Id block = block_index(builder);
+    for (const Spread& spread : launch) {
+      const Id first = context.indices.scalar(blocks, scope);
+      blocks = blocks + spread.blocks();
+      nest.shared_bytes =
+          sym::max(nest.shared_bytes, spread.scratch.shared_bytes * spread.teams_in_block);
+      const auto emit = [&] {
+        lower_spread(context, spread, builder.index(Op::Sub, block, first));
+      };
+      if (launch.size() == 1) {
+        emit();
+        continue;
       }
-    });
-    nest.grid = {blocks};
-    return nest;
-  }
-
-  const Schedule& schedule_;
-  const Target& target_;
-  Kernel kernel_;
-  GpuContext context_;
-};
+      const Id is_ours = builder.apply(
+          Op::And, builder.apply(Op::Le, DType::Bool, {first, block}),
+          builder.apply(Op::Lt, DType::Bool, {block, context.indices.scalar(blocks, scope)}));
+      builder.branch(is_ours, [&] { builder.confine(emit); });
+    }
+  });
+  nest.grid = {blocks};
+  return nest;
+}
 
 }  // namespace
 
 Lowered lower_for_gpu(const Schedule& schedule, const Target& target) {
-  return Launches(schedule, target).run();
+  GpuContext context(schedule, target, index_dtype(schedule));
+  std::vector<std::vector<Spread>> launches;
+  const bool may_share = schedule.graph().inputs().size() <= kMostInputsInSharedLaunch;
+  for (int root = 0; root < schedule.stage_count(); ++root) {
+    if (schedule[root].anchor) continue;
+    Spread spread = spread_of(context, root);
+    const auto alike = std::ranges::find(
+        launches, spread.threads(), [](const auto& launch) { return launch.front().threads(); });
+    (may_share && alike != launches.end() ? *alike : launches.emplace_back())
+        .push_back(std::move(spread));
+  }
+  for (const auto& launch : launches) context.kernel.nests.push_back(lower_launch(context, launch));
+  issue_loads_early(context.kernel);
+  return {std::move(context.kernel), context.census.accesses()};
 }
 
 }  // namespace frit::kernel

@@ -17,8 +17,6 @@ using sym::Expr;
 
 constexpr int kNarrowestAsyncBytes = 4;
 
-Type vector_of(DType dtype) { return {dtype, kWidestAccessBytes / size_of(dtype)}; }
-
 }  // namespace
 
 OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis side,
@@ -26,54 +24,45 @@ OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis side,
     : context_(context),
       builder_(context.builder),
       body_(body),
-      stage_(context.schedule[body.stage]),
-      lines_(stage_.axes[axis_of(side, 2)]),
-      terms_(stage_.axes.back()),
-      line_count_(side == GemmAxis::M ? stage_.contract().staging.value().m
-                                      : stage_.contract().staging.value().n),
-      term_count_(stage_.contract().staging.value().k),
+      staging_(context.schedule[body.stage].contract().staging.value()),
+      lines_(context.schedule[body.stage].axes[axis_of(side, 2)]),
+      terms_(context.schedule[body.stage].axes.back()),
+      line_count_(side == GemmAxis::M ? staging_.m : staging_.n),
       uses_(body.load_and_casts(body.trace.roots[axis_of(side, 2)])),
-      vector_(vector_of(stage_.contract().staging.value().dtype)),
+      vector_{staging_.dtype, kWidestAccessBytes / size_of(staging_.dtype)},
       lies_along_terms_(pattern_along(uses_[0]->offset, terms_.variable) == Pattern::Dense ||
                         pattern_along(uses_[0]->offset, lines_.variable) != Pattern::Dense),
       step_{sym::Symbol::Role::Loop, context.schedule.variable_count()},
       own_{sym::Symbol::Role::Loop, step_.index + 1},
       scope_(context.schedule.scope_of_body(
-          body.stage, scope.with_loop({step_, 0, sym::ceil_div(terms_.extent, term_count_)})
-                          .with_loop({own_, 0, std::max(line_count_, term_count_)}))) {
+          body.stage, scope.with_loop({step_, 0, sym::ceil_div(terms_.extent, staging_.k)})
+                          .with_loop({own_, 0, std::max(line_count_, staging_.k)}))) {
   // Tensor cores read eight neighbouring rows at once. Plain threads are a vector of lines apart.
   const bool is_read_apart = terms_.binding != schedule::Binding::Matrix && lies_along_terms_;
-  const int64_t row = lies_along_terms_ ? term_count_ : line_count_;
+  const int64_t row = lies_along_terms_ ? staging_.k : line_count_;
   const int64_t period =
       std::max(row * (is_read_apart ? vector_.lanes : 1), kThreadsAcrossLine * vector_.lanes);
-  const Id start = std::get<Scratch>(builder_.kernel().instructions[memory].operation).offset;
-  buffer_ = builder_.append({vector_.dtype},
-                            Scratch{builder_.index(Op::Add, start, builder_.integer(offset)), true,
-                                    Swizzle{period}, stage_.contract().staging.value().slots});
-}
-
-int64_t OperandRing::bytes() const {
-  return stage_.contract().staging.value().slots * line_count_ * term_count_ *
-         size_of(vector_.dtype);
+  const Id start = builder_.plus(context.kernel.as<Scratch>(memory)->offset, offset);
+  const Scratch ring{
+      .offset = start, .is_shared = true, .swizzle = Swizzle{period}, .slots = staging_.slots};
+  buffer_ = builder_.append({vector_.dtype}, ring);
 }
 
 Address OperandRing::at(Id step, Id line, Id term) {
-  const auto scaled = [&](Id value, int64_t factor) {
-    return builder_.index(Op::Mul, value, builder_.integer(factor));
-  };
-  const Id slot =
-      builder_.apply(Op::And, step, builder_.integer(stage_.contract().staging.value().slots - 1));
-  const Id in_slot = lies_along_terms_ ? builder_.index(Op::Add, scaled(line, term_count_), term)
-                                       : builder_.index(Op::Add, scaled(term, line_count_), line);
-  return {buffer_, builder_.index(Op::Add, in_slot, scaled(slot, line_count_ * term_count_)),
-          std::nullopt, vector_.lanes};
+  const Id slot = builder_.apply(Op::And, step, builder_.integer(staging_.slots - 1));
+  const Id in_slot = lies_along_terms_
+                         ? builder_.index(Op::Add, builder_.times(line, staging_.k), term)
+                         : builder_.index(Op::Add, builder_.times(term, line_count_), line);
+  const Id offset =
+      builder_.index(Op::Add, in_slot, builder_.times(slot, line_count_ * staging_.k));
+  return {.buffer = buffer_, .offset = offset, .width = vector_.lanes};
 }
 
 OperandRing::Arrivals OperandRing::fetch(Id step) {
   Team& team = *context_.team;
   Indices& indices = context_.indices;
   const auto [rows, row_length] =
-      lies_along_terms_ ? std::pair(line_count_, term_count_) : std::pair(term_count_, line_count_);
+      lies_along_terms_ ? std::pair(line_count_, staging_.k) : std::pair(staging_.k, line_count_);
   const Threads across{1, static_cast<int>(row_length / vector_.lanes)};
   const Threads down{across.count,
                      static_cast<int>(std::min<int64_t>(team.size() / across.count, rows))};
@@ -81,7 +70,7 @@ OperandRing::Arrivals OperandRing::fetch(Id step) {
   is_writer_ = team.is_first({used, team.size() / used});
   indices.bind(step_, step);
   indices.bind(own_, team.position(across));
-  const Expr first_term = step_ * Expr(term_count_);
+  const Expr first_term = step_ * Expr(staging_.k);
   const Expr column = own_ * Expr(vector_.lanes);
   const Axis& inner = lies_along_terms_ ? terms_ : lines_;
   const Axis& outer = lies_along_terms_ ? lines_ : terms_;
@@ -101,7 +90,7 @@ OperandRing::Arrivals OperandRing::fetch(Id step) {
     fetch_vector(lies_along_terms_ ? at(step, row, place) : at(step, place, row), lanes, is_inside,
                  arrivals);
   }
-  const schedule::Access access{uses_[0]->buffer.value(), false, uses_[0]->offset};
+  const schedule::Access access{.buffer = uses_[0]->buffer.value(), .offset = uses_[0]->offset};
   context_.census.count(body_.stage, std::span(&access, 1), lanes.variable, lanes.count, 1);
   return arrivals;
 }
@@ -118,7 +107,8 @@ void OperandRing::fetch_vector(const Address& to, const Lanes& lanes, Id is_insi
       builder_.type(is_inside).lanes == 1) {
     const Address from = memory.dense(source, load.offset, lanes.count);
     if (from.width * size_of(vector_.dtype) >= kNarrowestAsyncBytes) {
-      const Copy copy{from, {to.buffer, to.offset, std::nullopt, from.width}, is_inside};
+      const Copy copy{
+          from, {.buffer = to.buffer, .offset = to.offset, .width = from.width}, is_inside};
       const auto emit = [&] { builder_.append(vector_, copy); };
       is_writer_ ? builder_.branch(*is_writer_, emit) : emit();
       is_async_ = true;
@@ -127,14 +117,8 @@ void OperandRing::fetch_vector(const Address& to, const Lanes& lanes, Id is_insi
     }
   }
   Id value = memory.load_or_zero(source, load.offset, is_inside);
-  for (const schedule::Use* use : uses_)
-    value = builder_.apply(Op::Cast, graph[use->value].dtype, {value});
-  arrivals.emplace_back(
-      to, builder_.splat(builder_.apply(Op::Cast, vector_.dtype, {value}), lanes.count));
-}
-
-void OperandRing::finish(const Arrivals& arrivals) {
-  for (const auto& [to, value] : arrivals) builder_.append(vector_, Store{to, value, is_writer_});
+  for (const schedule::Use* use : uses_) value = builder_.cast(value, graph[use->value].dtype);
+  arrivals.emplace_back(to, builder_.splat(builder_.cast(value, vector_.dtype), lanes.count));
 }
 
 }  // namespace frit::kernel

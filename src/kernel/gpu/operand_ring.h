@@ -9,8 +9,8 @@
 namespace frit::kernel {
 
 /// A circular buffer in shared memory, through which a block passes one operand of its tile of a
-/// product, a few terms at a time. A slot lies as the operand does, so that copies are whole
-/// vectors, and is swizzled, so that reading it either way meets no bank twice.
+/// product, `Staging::k` values of k at a time. A slot has the operand's own layout, so that copies
+/// are whole vectors, and is swizzled, so that reading it along either axis has no bank conflict.
 class OperandRing {
  public:
   /// Vectors that were loaded, and where they go.
@@ -20,15 +20,20 @@ class OperandRing {
   OperandRing(GpuContext& context, const Body& body, schedule::GemmAxis side,
               const sym::Scope& scope, Id memory, int64_t offset);
 
-  int64_t bytes() const;
+  int64_t bytes() const {
+    return staging_.slots * line_count_ * staging_.k * size_of(vector_.dtype);
+  }
   bool lies_along_terms() const { return lies_along_terms_; }
   /// Whether `fetch` has left copies in flight.
   bool is_async() const { return is_async_; }
 
-  /// Starts to fill the slot for step number `step`. Terms past the last are zero. What cannot be
-  /// copied asynchronously is loaded, and must be passed to `finish`, the later the better.
+  /// Starts to fill the slot for step number `step`. Elements past the end of K are zero. What
+  /// cannot be copied asynchronously is loaded, and must be passed to `finish`, the later the
+  /// better.
   Arrivals fetch(Id step);
-  void finish(const Arrivals& arrivals);
+  void finish(const Arrivals& arrivals) {
+    for (const auto& [to, value] : arrivals) builder_.append(vector_, Store{to, value, is_writer_});
+  }
 
   /// Where 16 bytes start, in the slot for `step`.
   Address at(Id step, Id line, Id term);
@@ -39,11 +44,10 @@ class OperandRing {
   GpuContext& context_;
   Builder& builder_;
   const Body& body_;
-  const schedule::Stage& stage_;
+  const schedule::Staging& staging_;
   const schedule::Axis& lines_;
   const schedule::Axis& terms_;
   int64_t line_count_;
-  int64_t term_count_;
   /// The operand's load, and then its casts.
   std::vector<const schedule::Use*> uses_;
   Type vector_;

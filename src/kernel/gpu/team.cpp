@@ -53,7 +53,7 @@ Mask Team::is_first(Threads threads) {
 
 Id Team::open(ScratchName name, DType dtype, const Expr& bytes, std::optional<Swizzle> swizzle) {
   const bool has_place = layout_.places.contains(name);
-  Scratch scratch{builder_.integer(0), true, swizzle};
+  Scratch scratch{.offset = builder_.integer(0), .is_shared = true, .swizzle = swizzle};
   if (has_place) {
     const ScratchLayout::Place& place = layout_.places.at(name);
     scratch.is_shared = place.is_shared;
@@ -112,7 +112,7 @@ Id Team::butterfly(Partial partial, Threads threads) {
 }
 
 Address Team::elements(Id buffer, Id slot, int lanes) {
-  return {buffer, builder_.index(Op::Mul, slot, builder_.integer(lanes)), std::nullopt, lanes};
+  return {.buffer = buffer, .offset = builder_.times(slot, lanes), .width = lanes};
 }
 
 std::vector<Id> Team::combine(std::vector<Partial> partials, Threads threads, int buffer) {
@@ -162,14 +162,13 @@ std::vector<Id> Team::combine_warps(std::span<const Partial> partials, Threads i
 
   const Threads sharing{in_warp.stride, std::min(in_warp.count, warps.count)};
   const Id warps_away = builder_.index(Op::Sub, position(sharing), position(warps));
-  const Id first = builder_.index(
-      Op::Add, seat_.thread, builder_.index(Op::Mul, warps_away, builder_.integer(warps.stride)));
+  const Id first = builder_.index(Op::Add, seat_.thread, builder_.times(warps_away, warps.stride));
   std::vector<Id> totals;
   for (size_t k = 0; k < partials.size(); ++k) {
     Partial total = partials[k];
     const Type type = builder_.type(total.value);
     for (int64_t warp = 0; warp < warps.count; warp += sharing.count) {
-      const Id slot = builder_.index(Op::Add, first, builder_.integer(warp * warps.stride));
+      const Id slot = builder_.plus(first, warp * warps.stride);
       const Id part = builder_.append(type, Load{elements(buffers[k], slot, type.lanes)});
       total.value = warp == 0 ? part : builder_.apply(total.combiner, total.value, part);
     }
@@ -209,7 +208,7 @@ Scanned Team::scan(Partial partial, int count, int buffer) {
   Id total = builder_.identity(partial.combiner, type);
   Id before = total;
   for (int warp = 0; warp < warps.count; ++warp) {
-    const Id last = builder_.index(Op::Add, first, builder_.integer((warp + 1) * kWarpThreads - 1));
+    const Id last = builder_.plus(first, (warp + 1) * kWarpThreads - 1);
     const Id part = builder_.append(type, Load{elements(slots, last, 1)});
     if (warp + 1 < warps.count) before = combine_if(reaches(warps, warp + 1), total, part, before);
     total = builder_.apply(partial.combiner, total, part);

@@ -130,7 +130,7 @@ class GpuContext final : public Context {
     return team->scan({combiner, value}, threads, buffer);
   }
 
-  /// That of the nest which is being lowered.
+  /// The team of the nest that is being lowered.
   Team* team = nullptr;
 };
 

@@ -5,8 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "kernel/gpu/block_products.h"
-#include "kernel/lower/exponentials.h"
+#include "kernel/gpu/block_gemm.h"
 #include "kernel/lower/results.h"
 #include "schedule/steps/partition.h"
 #include "symbolic/alignment.h"
@@ -104,10 +103,8 @@ class TeamLoops {
   /// Threads that the stage has no use for repeat the others' work, and store nothing.
   Position at_start_of(int stage, const Position& outer) {
     const int used = threads_of(schedule_[stage], 0, schedule_[stage].rank()).count;
-    return {outer.scope,
-            {.is_writer = team_.is_first({used, team_.size() / used})},
-            {},
-            outer.elements};
+    const Lanes lanes{.is_writer = team_.is_first({used, team_.size() / used})};
+    return {.scope = outer.scope, .lanes = lanes, .elements = outer.elements};
   }
 
   void fill_scratch(int stage, const Position& at, const std::function<void()>& emit) {
@@ -175,7 +172,8 @@ class TeamLoops {
       // With one count for all the threads, and masks, unrolling needs no remainder loop.
       const Id end = context_.indices.scalar(axis.most_vectors(), at.scope);
       builder_.unrolled_loop(end, axis.threads, axis.batch, [&](Id counter) {
-        inside(enter(place, {builder_.index(Op::Add, counter, own), 0, whole, true}, at));
+        const Id unit = builder_.index(Op::Add, counter, own);
+        inside(enter(place, {.unit = unit, .range = whole, .may_be_outside = true}, at));
       });
     });
   }
@@ -185,7 +183,7 @@ class TeamLoops {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
     const Id in_vectors = context_.indices.scalar(units_of(axis) * axis.lanes, outer.scope);
     for (int first = 0; first < 2 * (axis.lanes - 1); first += axis.threads) {
-      const Id number = builder_.index(Op::Add, own, builder_.integer(first));
+      const Id number = builder_.plus(own, first);
       const Id trip = builder_.apply(Op::Where, builder_.index_dtype(),
                                      {is_below(number, axis.peeled, outer), number,
                                       builder_.index(Op::Add, number, in_vectors)});
@@ -207,7 +205,10 @@ class TeamLoops {
         (stage.spans_host || place.depth > carrying_depth(stage, context_.target));
     const int64_t step = int64_t{axis.threads} * axis.lanes;
     for (int round = 0; round < axis.rounds; ++round) {
-      Trip trip{own, int64_t{round} * axis.threads, {axis.variable, 0, axis.extent}, true};
+      Trip trip{.unit = own,
+                .skipped = int64_t{round} * axis.threads,
+                .range = {axis.variable, 0, axis.extent},
+                .may_be_outside = true};
       // Anything could be proved of a range that turned out to be empty.
       const std::optional<int64_t> extent = axis.extent.as_constant();
       if (extent && axis.peeled != 0) {
@@ -271,7 +272,7 @@ class TeamLoops {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
     const Expr length = trip.range.end - trip.range.begin;
     at.elements *= static_cast<double>(std::max<int64_t>(at.scope.example_at_start(length), 1));
-    const Id unit = builder_.index(Op::Add, trip.unit, builder_.integer(trip.skipped));
+    const Id unit = builder_.plus(trip.unit, trip.skipped);
     if (trip.may_be_outside) {
       at.lanes.guards.push_back({axis.variable, is_below(unit, units_of(axis), at)});
     }
@@ -328,16 +329,6 @@ class TeamLoops {
     };
     const bool is_parallel = schedule_[place.stage].axes[place.depth].role == Role::Parallel;
     is_parallel ? lower_loop(place, at, next) : next(at);
-  }
-
-  /// The combiner of each result of a body that has a register, by position.
-  std::map<size_t, Op> carried_results(const Body& body) const {
-    std::map<size_t, Op> combiners;
-    for (size_t k = 0; k < body.results.size(); ++k) {
-      const std::optional<Op> combiner = body.results[k].combiner();
-      if (combiner && leader_of(body, k) == k) combiners[k] = *combiner;
-    }
-    return combiners;
   }
 
   void start_carries(Anchor place, const Position& outer) {

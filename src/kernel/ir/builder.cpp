@@ -36,7 +36,7 @@ void Builder::loop(Id begin, Id end, int64_t step, const std::function<void(Id)>
 
 void Builder::unrolled_loop(Id end, int64_t step, int trips, const std::function<void(Id)>& fill) {
   loop(integer(0), end, step * trips, [&](Id first) {
-    for (int trip = 0; trip < trips; ++trip) fill(index(Op::Add, first, integer(trip * step)));
+    for (int trip = 0; trip < trips; ++trip) fill(plus(first, trip * step));
   });
   std::get<For>(kernel_.instructions[open_.back().block.back()].operation).is_unrolled = trips > 1;
 }
@@ -89,20 +89,22 @@ Id Builder::constant(Type type, const Number& value) {
   return add(type, Constant{Literal::of(value, type.dtype)});
 }
 
-Id Builder::apply(Op op, DType result, std::vector<Id> operands) {
-  if (op == Op::Cast) {
-    const Id operand = operands[0];
-    if (type(operand).dtype == result) return operand;
-    if (const auto* known = as<Constant>(operand)) {
-      return constant({result, type(operand).lanes}, known->value.number());
-    }
-    // A half that was widened only to share a cat with computed values comes back unchanged.
-    const auto* widening = as<Apply>(operand);
-    if (is_half(result) && type(operand).dtype >= DType::Float32 && widening != nullptr &&
-        widening->op == Op::Cast && type(widening->operands[0]).dtype == result) {
-      return widening->operands[0];
-    }
+Id Builder::cast(Id value, DType dtype) {
+  const Type from = type(value);
+  if (from.dtype == dtype) return value;
+  if (const auto* known = kernel_.as<Constant>(value))
+    return constant({dtype, from.lanes}, known->value.number());
+  // A half that was widened only to share a cat with computed values comes back unchanged.
+  const auto* widening = kernel_.as<Apply>(value);
+  if (is_half(dtype) && from.dtype >= DType::Float32 && widening != nullptr &&
+      widening->op == Op::Cast && type(widening->operands[0]).dtype == dtype) {
+    return widening->operands[0];
   }
+  return add({dtype, from.lanes}, Apply{Op::Cast, {value}});
+}
+
+Id Builder::apply(Op op, DType result, std::vector<Id> operands) {
+  if (op == Op::Cast) return cast(operands[0], result);
   int lanes = 1;
   for (const Id operand : operands) lanes = std::max(lanes, type(operand).lanes);
   for (Id& operand : operands) operand = splat(operand, lanes);
@@ -111,7 +113,7 @@ Id Builder::apply(Op op, DType result, std::vector<Id> operands) {
 
 Id Builder::index(Op op, Id a, Id b) {
   const auto known = [&](Id id) {
-    const auto* found = as<Constant>(id);
+    const auto* found = kernel_.as<Constant>(id);
     return found != nullptr ? std::optional(found->value.bits) : std::nullopt;
   };
   const int lanes = std::max(type(a).lanes, type(b).lanes);
@@ -125,14 +127,15 @@ Id Builder::index(Op op, Id a, Id b) {
   if (y == neutral) return splat(a, lanes);
   if (x == neutral && op != Op::Sub) return splat(b, lanes);
   if (op == Op::Mul && (x == 0U || y == 0U)) return constant({type(a).dtype, lanes}, int64_t{0});
-  return add({type(a).dtype, lanes}, Apply{op, {splat(a, lanes), splat(b, lanes)}, true});
+  return add({type(a).dtype, lanes},
+             Apply{.op = op, .operands = {splat(a, lanes), splat(b, lanes)}, .is_index = true});
 }
 
 Id Builder::splat(Id value, int lanes) {
   const Type from = type(value);
   if (from.lanes == lanes) return value;
   ensure(from.lanes == 1, "only a scalar is splatted");
-  if (const auto* known = as<Constant>(value)) return add({from.dtype, lanes}, *known);
+  if (const auto* known = kernel_.as<Constant>(value)) return add({from.dtype, lanes}, *known);
   return add({from.dtype, lanes}, Splat{value});
 }
 

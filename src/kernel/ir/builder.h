@@ -20,7 +20,7 @@ class Builder {
   Kernel& kernel() const { return kernel_; }
   /// Of offsets and counters.
   DType index_dtype() const { return index_dtype_; }
-  Type type(Id id) const { return kernel_.instructions[id].type; }
+  Type type(Id id) const { return kernel_.type(id); }
 
   /// The instructions that `fill` adds.
   Block nest(const std::function<void()>& fill);
@@ -38,7 +38,7 @@ class Builder {
   /// An instruction that must run just here: one that writes, or that reads what may be written.
   Id append(Type type, Operation operation);
 
-  /// Has `find` give `value` for this load, until the block that is open now closes.
+  /// Store-to-load forwarding: `value` stands for this load until the open block closes.
   void remember(const Load& load, Id value);
   /// The value of an equal instruction that is in scope.
   std::optional<Id> find(Type type, Operation operation) const;
@@ -54,6 +54,9 @@ class Builder {
   Id apply(graph::Op op, Id a, Id b) { return apply(op, type(a).dtype, {a, b}); }
   /// `Add`, `Sub` or `Mul`, of indices.
   Id index(graph::Op op, Id a, Id b);
+  Id plus(Id value, int64_t constant) { return index(graph::Op::Add, value, integer(constant)); }
+  Id times(Id value, int64_t constant) { return index(graph::Op::Mul, value, integer(constant)); }
+  Id cast(Id value, DType dtype);
   Id splat(Id value, int lanes);
   Id shuffle(std::vector<Id> sources, std::vector<int> picks);
   /// A scalar stays as it is.
@@ -76,11 +79,6 @@ class Builder {
   Id create(Instruction instruction, int depth);
   Block fill_block(bool is_branch, const std::function<void()>& fill);
   int innermost() const { return static_cast<int>(open_.size()) - 1; }
-
-  template <typename T>
-  const T* as(Id id) const {
-    return std::get_if<T>(&kernel_.instructions[id].operation);
-  }
 
   Kernel& kernel_;
   DType index_dtype_;

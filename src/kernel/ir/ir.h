@@ -24,6 +24,9 @@ struct Type {
   friend auto operator<=>(const Type&, const Type&) = default;
 };
 
+/// "float32x8"
+std::string to_string(Type type);
+
 /// An instruction, and the value that it gives.
 using Id = int;
 using Block = std::vector<Id>;
@@ -257,7 +260,7 @@ struct FailIf {
   friend auto operator<=>(const FailIf&, const FailIf&) = default;
 };
 
-/// The one thing that changes: a register that carries a value from trip to trip.
+/// A mutable register, which carries a value between iterations. All other values are immutable.
 struct Variable {
   Id initial = 0;
   friend auto operator<=>(const Variable&, const Variable&) = default;
@@ -323,8 +326,8 @@ struct Nest {
 /// values of `integers`. A tensor's slot holds its address, and a scalar's its bits.
 /// Offsets, counters and integers are int64, or on a GPU int32 where they all fit.
 struct Kernel {
-  /// On a GPU: the tensor in `slot` lies further on by a start that is held in memory, times one
-  /// of the `integers`, which counts bytes. The start belongs between 0 and another of them.
+  /// On a GPU: adds `start * integers[stride]` bytes to the address in `slot`. The start is loaded
+  /// from the tensor in `start_slot`, and must lie between 0 and `integers[last]`.
   struct Shift {
     int slot = 0;
     int start_slot = 0;
@@ -346,6 +349,12 @@ struct Kernel {
   /// For each thread of a CPU; for all those of a GPU together.
   sym::Expr scratch_bytes;
 
+  Type type(Id id) const { return instructions[id].type; }
+  /// Null if the instruction is not a `T`.
+  template <typename T>
+  const T* as(Id id) const {
+    return std::get_if<T>(&instructions[id].operation);
+  }
   int streaming_slot() const { return tensor_slots; }
   int integer_slot(int k) const { return tensor_slots + 1 + k; }
 };

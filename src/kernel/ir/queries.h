@@ -16,14 +16,14 @@ bool is_one_of(const Operation& operation) {
   return (std::holds_alternative<Operations>(operation) || ...);
 }
 
-/// That of a loop or a branch; else null.
+/// Null unless it is a loop or a branch.
 inline const Block* body_of(const Operation& operation) {
   if (const auto* loop = std::get_if<For>(&operation)) return &loop->body;
   if (const auto* branch = std::get_if<If>(&operation)) return &branch->body;
   return nullptr;
 }
 
-/// That of an instruction that reads or writes memory; else null.
+/// Null unless it is a `Load`, a `Store` or a `Combine`.
 inline const Address* address_of(const Operation& operation) {
   if (const auto* load = std::get_if<Load>(&operation)) return &load->address;
   if (const auto* store = std::get_if<Store>(&operation)) return &store->address;
@@ -37,11 +37,11 @@ inline Type working_type(const Kernel& kernel, Id id) {
       kernel.instructions[id].operation, [](const Store& op) { return op.value; },
       [](const Combine& op) { return op.value; }, [](const Assign& op) { return op.value; },
       [](const FailIf& op) { return op.condition; }, [&](const auto&) { return id; });
-  return kernel.instructions[value].type;
+  return kernel.type(value);
 }
 
 inline std::optional<Literal> constant_of(const Kernel& kernel, Id id) {
-  const auto* constant = std::get_if<Constant>(&kernel.instructions[id].operation);
+  const auto* constant = kernel.as<Constant>(id);
   return constant != nullptr ? std::optional(constant->value) : std::nullopt;
 }
 

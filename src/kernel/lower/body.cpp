@@ -34,7 +34,6 @@ class BodyLowering {
     for (const Use& use : body.trace.uses) values_.push_back(lower(use));
 
     std::vector<Id> results;
-    results.reserve(body.results.size());
     for (size_t k = 0; k < body.results.size(); ++k)
       results.push_back(values_[body.trace.roots[k]]);
     if (body.results.front().is<schedule::Result::Scatter>()) return scatter(body, results);
@@ -61,8 +60,8 @@ class BodyLowering {
   Id lower(const Use& use) {
     const graph::Node& node = graph_[use.value];
     if (use.buffer) {
-      return memory_.load(context_.address_of(*use.buffer), use.offset,
-                          neighbours_.at({*use.buffer, use.condition}), load_mask(use));
+      return memory_.load(context_.address_of(*use.buffer), use.offset, load_mask(use),
+                          Reuse::Unmasked, neighbours_.at({*use.buffer, use.condition}));
     }
     return match(
         node.operation,
@@ -72,8 +71,8 @@ class BodyLowering {
         },
         [&](const graph::SizeValue& op) { return context_.indices.wide(op.value); },
         [&](const graph::Iota&) {
-          const Id position = context_.indices.per_lane(use.index[0], lanes_, scope_);
-          return builder_.apply(Op::Cast, DType::Int64, {position});
+          return builder_.cast(context_.indices.per_lane(use.index[0], lanes_, scope_),
+                               DType::Int64);
         },
         [&](const graph::Elementwise& op) { return elementwise(op.op, node.dtype, use); },
         [&](const graph::Check& op) { return checked_condition(op, use); },
@@ -101,7 +100,7 @@ class BodyLowering {
   /// Fails where a divisor that is needed is zero, and replaces every zero with one.
   Id checked_divisor(Id divisor, const schedule::Condition& condition) {
     const Type type = builder_.type(divisor);
-    const auto* known = std::get_if<Constant>(&builder_.kernel().instructions[divisor].operation);
+    const auto* known = context_.kernel.as<Constant>(divisor);
     if (known != nullptr && known->value.bits != 0) return divisor;
     const Id is_zero =
         builder_.apply(Op::Eq, DType::Bool, {divisor, builder_.constant(type, false)});
@@ -118,10 +117,11 @@ class BodyLowering {
     const Id is_outside = builder_.apply(Op::Or, builder_.apply(Op::Lt, DType::Bool, {index, zero}),
                                          builder_.apply(Op::Le, DType::Bool, {extent, index}));
     const Id fails = where_needed(is_outside, use.condition);
-    builder_.add({}, FailIf{fails, builder_.splat(index, builder_.type(fails).lanes), extent});
+    builder_.add({}, FailIf{.condition = fails,
+                            .index = builder_.splat(index, builder_.type(fails).lanes),
+                            .extent = extent});
     const Id safe = builder_.apply(Op::Where, DType::Int64, {is_outside, zero, index});
-    context_.indices.bind_lookup(std::ssize(values_),
-                                 builder_.apply(Op::Cast, builder_.index_dtype(), {safe}));
+    context_.indices.bind_lookup(std::ssize(values_), builder_.cast(safe, builder_.index_dtype()));
     return safe;
   }
 

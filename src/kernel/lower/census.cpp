@@ -10,12 +10,6 @@ void Census::note_width(schedule::Buffer buffer, const sym::Expr& offset, int wi
   if (target_.aligns_vectors) widths_[{buffer, offset}] = width;
 }
 
-int Census::width_of(const schedule::Access& access, int lanes) const {
-  if (!target_.aligns_vectors) return lanes;
-  const auto found = widths_.find({access.buffer, access.offset});
-  return found != widths_.end() ? found->second : 1;
-}
-
 void Census::count(int stage, std::span<const schedule::Access> accesses,
                    std::optional<sym::Symbol> variable, int lanes, double elements) {
   decltype(busiest_) body;
@@ -25,8 +19,10 @@ void Census::count(int stage, std::span<const schedule::Access> accesses,
     if (variable && lanes > 1) {
       const Pattern pattern = schedule::pattern_along(access, accesses, *variable, lanes);
       report.pattern = to_string(pattern);
+      const auto noted = widths_.find({access.buffer, access.offset});
+      const int aligned = noted != widths_.end() ? noted->second : 1;
       if (pattern != Pattern::Broadcast && pattern != Pattern::Gathered)
-        report.vector_width = width_of(access, lanes);
+        report.vector_width = target_.aligns_vectors ? aligned : lanes;
     }
     body[{stage, access.is_store, access.buffer}].accesses.push_back(std::move(report));
   }

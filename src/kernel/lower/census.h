@@ -35,8 +35,6 @@ class Census {
     std::vector<AccessReport> accesses;
   };
 
-  int width_of(const schedule::Access& access, int lanes) const;
-
   const schedule::Schedule& schedule_;
   const Target& target_;
   std::map<std::pair<schedule::Buffer, sym::Expr>, int> widths_;

@@ -4,8 +4,7 @@ namespace frit::kernel {
 
 using schedule::Buffer;
 
-Context::Context(const schedule::Schedule& schedule, const Target& target, Kernel& kernel,
-                 DType index_dtype)
+Context::Context(const schedule::Schedule& schedule, const Target& target, DType index_dtype)
     : schedule(schedule),
       target(target),
       builder(kernel, index_dtype),
@@ -25,7 +24,7 @@ Id Context::address_of(Buffer buffer) {
   const bool is_input = buffer.kind == Buffer::Kind::Input;
   const graph::Value tensor =
       is_input ? graph.inputs()[buffer.position] : graph.outputs()[buffer.position].value;
-  const int slot = buffer.position + (is_input ? 0 : builder.kernel().input_slots);
+  const int slot = buffer.position + (is_input ? 0 : kernel.input_slots);
   const Id address = builder.add({graph[tensor].dtype}, BufferParameter{slot});
   buffers_[address] = buffer;
   return address;

@@ -12,11 +12,20 @@
 
 namespace frit::kernel {
 
+struct Lowered {
+  Kernel kernel;
+  std::vector<AccessReport> accesses;
+};
+
+inline std::string to_string(const Lowered& lowered) { return to_string(lowered.kernel); }
+
 /// The variables that hold a running result: one for whole vectors, and one for anything narrower.
 struct Carry {
   Id vector = 0;
   Id scalar = 0;
-  /// For a sum of exponentials: see `exponentials.h`.
+  /// For a sum of exponentials: the greatest element so far. The sum is of `exp(x - peak)`. The
+  /// peak stays finite, so that elements which are all -inf add zeros, and +inf makes the sum
+  /// infinite, where a difference would give NaN.
   std::optional<Id> peak;
 };
 
@@ -29,7 +38,7 @@ struct Scanned {
 /// What the parts of lowering share.
 class Context {
  public:
-  Context(const schedule::Schedule& schedule, const Target& target, Kernel& kernel,
+  Context(const schedule::Schedule& schedule, const Target& target,
           DType index_dtype = DType::Int64);
   virtual ~Context() = default;
 
@@ -48,6 +57,7 @@ class Context {
 
   const schedule::Schedule& schedule;
   const Target& target;
+  Kernel kernel;
   Builder builder;
   Indices indices;
   Census census;

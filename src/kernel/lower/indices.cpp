@@ -11,12 +11,9 @@
 #include "symbolic/rewrite.h"
 
 namespace frit::kernel {
-namespace {
 
 using graph::Op;
 using sym::Expr;
-
-}  // namespace
 
 Expr Lanes::in_first(const Expr& expr) const {
   return variable && first != *variable ? sym::Substitution(*variable, first)(expr) : expr;
@@ -129,9 +126,8 @@ Id Indices::quotient(const Expr& dividend, const Expr& divisor, const Lanes& lan
   constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
   if (builder_.index_dtype() == DType::Int64 && lanes.change(dividend) &&
       scope.proves(kLargest - sym::max(dividend, divisor))) {
-    const Id narrow = builder_.apply(Op::Cast, DType::Int32, {a});
-    const Id result = divide(narrow, builder_.apply(Op::Cast, DType::Int32, {b}));
-    return builder_.apply(Op::Cast, DType::Int64, {result});
+    const Id narrow = builder_.cast(a, DType::Int32);
+    return builder_.cast(divide(narrow, builder_.cast(b, DType::Int32)), DType::Int64);
   }
   return divide(a, b);
 }

@@ -22,7 +22,7 @@ struct Group {
 };
 
 Group group_around(const Expr& offset, std::span<const Expr> neighbours, int64_t period) {
-  std::set<int64_t> distances;
+  std::set<int64_t> distances = {0};
   for (const Expr& other : neighbours) {
     if (std::ranges::equal(other.terms(), offset.terms())) {
       distances.insert(other.constant_term() - offset.constant_term());
@@ -45,15 +45,14 @@ int64_t Memory::stride(const Expr& offset) const {
   return sym::factor_out(offset, sym::Atom(*lanes_.variable)).slope.constant_term();
 }
 
-int Memory::width(Id buffer, const Expr& offset, int count) const {
-  const int bytes = context_.schedule.segment().alignment(context_.buffer_at(buffer));
-  const int limit = std::min(count & -count, bytes / size_of(builder_.type(buffer).dtype));
-  return sym::alignment_of(lanes_.in_first(offset), limit, scope_.assumptions());
-}
-
 Address Memory::dense(Id buffer, const Expr& offset, int count) {
-  Address address{buffer, indices_.scalar(lanes_.in_first(offset), scope_)};
-  if (context_.target.aligns_vectors && count > 1) address.width = width(buffer, offset, count);
+  const Expr first = lanes_.in_first(offset);
+  Address address{buffer, indices_.scalar(first, scope_)};
+  if (context_.target.aligns_vectors && count > 1) {
+    const int bytes = context_.schedule.segment().alignment(context_.buffer_at(buffer));
+    const int limit = std::min(count & -count, bytes / size_of(builder_.type(buffer).dtype));
+    address.width = sym::alignment_of(first, limit, scope_.assumptions());
+  }
   return address;
 }
 
@@ -71,27 +70,16 @@ Mask Memory::spread(Mask mask, std::vector<int> picks) {
                           std::move(picks));
 }
 
-Id Memory::emit(Type type, const Load& load) {
-  if (reuse_ == Reuse::Nothing) return builder_.append(type, load);
-  if (reuse_ == Reuse::Unmasked) {
+Id Memory::emit(Type type, const Load& load, Reuse reuse) {
+  if (reuse == Reuse::Nothing) return builder_.append(type, load);
+  if (reuse == Reuse::Unmasked) {
     if (const std::optional<Id> known = builder_.find(type, Load{load.address})) return *known;
   }
   return builder_.add(type, load);
 }
 
-Id Memory::load_alone(Id buffer, const Expr& offset, Mask condition, Reuse reuse) {
-  const Reuse usual = std::exchange(reuse_, reuse);
-  const Id value = load(buffer, offset, std::span(&offset, 1), condition);
-  reuse_ = usual;
-  return value;
-}
-
-Id Memory::load_current(Id buffer, const Expr& offset, Mask condition) {
-  return load_alone(buffer, offset, condition, Reuse::Nothing);
-}
-
 Id Memory::load_or_zero(Id buffer, const Expr& offset, Id condition) {
-  const Id value = load_alone(buffer, offset, condition, Reuse::Equal);
+  const Id value = load(buffer, offset, condition, Reuse::Equal);
   if (pattern(offset) != Pattern::Broadcast) return value;
   // One load serves all the lanes, and it is made if any of them needs it.
   const Type type = builder_.type(value);
@@ -99,7 +87,8 @@ Id Memory::load_or_zero(Id buffer, const Expr& offset, Id condition) {
                         {condition, value, builder_.constant(type, false)});
 }
 
-Id Memory::load(Id buffer, const Expr& offset, std::span<const Expr> neighbours, Mask condition) {
+Id Memory::load(Id buffer, const Expr& offset, Mask condition, Reuse reuse,
+                std::span<const Expr> neighbours) {
   const DType dtype = builder_.type(buffer).dtype;
   const Pattern kind = pattern(offset);
   if (kind == Pattern::Broadcast) {
@@ -107,16 +96,16 @@ Id Memory::load(Id buffer, const Expr& offset, std::span<const Expr> neighbours,
       const Id needed = builder_.intersect(condition, lanes_.active).value();
       condition = builder_.combine_lanes(graph::Op::Or, needed);
     }
-    return emit({dtype}, {dense(buffer, offset), condition});
+    return emit({dtype}, {dense(buffer, offset), condition}, reuse);
   }
   const Mask mask = builder_.intersect(condition, lanes_.active);
   if (kind == Pattern::Reversed || kind == Pattern::Strided) {
-    return load_shuffled(buffer, offset, neighbours, mask);
+    return load_shuffled(buffer, offset, neighbours, mask, reuse);
   }
   const Address address =
       kind == Pattern::Dense ? dense(buffer, offset, lanes_.count) : scattered(buffer, offset);
   note_width(address, offset);
-  return emit({dtype, lanes_.count}, {address, mask});
+  return emit({dtype, lanes_.count}, {address, mask}, reuse);
 }
 
 // Loads the span from the group's lowest element to its highest, and not one element beyond: the
@@ -127,8 +116,9 @@ Id Memory::load(Id buffer, const Expr& offset, std::span<const Expr> neighbours,
 //                                      [-----]
 //
 // A GPU takes the span as one vector. With gaps in it, it would load more than a gather does.
-Id Memory::load_shuffled(Id buffer, const Expr& offset, std::span<const Expr> neighbours,
-                         Mask mask) {
+Id Memory::load_shuffled(Id buffer, const Expr& offset, std::span<const Expr> neighbours, Mask mask,
+                         Reuse reuse) {
+  const DType dtype = builder_.type(buffer).dtype;
   const int lanes = lanes_.count;
   const auto step = static_cast<int>(stride(offset));
   const int period = std::abs(step);
@@ -136,9 +126,8 @@ Id Memory::load_shuffled(Id buffer, const Expr& offset, std::span<const Expr> ne
   const int width = group.below + group.above + 1;
   const int span = period * (lanes - 1) + width;
   const bool has_any_length = context_.target.vector_registers == 0;
-  if (has_any_length && width < period) {
-    return emit({builder_.type(buffer).dtype, lanes}, {scattered(buffer, offset), mask});
-  }
+  if (has_any_length && width < period)
+    return emit({dtype, lanes}, {scattered(buffer, offset), mask}, reuse);
   const int length = has_any_length ? span : lanes;
   const auto slot_of = [&](int lane) { return step > 0 ? lane : lanes - 1 - lane; };
   const auto start_of = [&](int vector) { return std::min(vector * length, span - length); };
@@ -152,8 +141,7 @@ Id Memory::load_shuffled(Id buffer, const Expr& offset, std::span<const Expr> ne
     }
     const Address address = dense(buffer, lowest + start_of(vector), length);
     note_width(address, offset);
-    vectors.push_back(
-        emit({builder_.type(buffer).dtype, length}, {address, spread(mask, std::move(owners))}));
+    vectors.push_back(emit({dtype, length}, {address, spread(mask, std::move(owners))}, reuse));
   }
   std::vector<int> picks;
   for (int lane = 0; lane < lanes; ++lane) {

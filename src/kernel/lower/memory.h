@@ -26,6 +26,16 @@ struct Written {
 
 using Stores = std::map<schedule::Buffer, std::vector<Written>>;
 
+/// Which earlier loads of the same address may stand for a new one.
+enum class Reuse : uint8_t {
+  /// None, and it is not hoisted either. This is for a buffer that the loop writes.
+  Nothing,
+  /// Those with its mask.
+  Equal,
+  /// Those with no mask too.
+  Unmasked,
+};
+
 /// Lowers the loads and stores of one body, each in the best form that its own offset allows.
 class Memory {
  public:
@@ -36,17 +46,14 @@ class Memory {
         lanes_(lanes),
         scope_(scope) {}
 
-  /// `neighbours` are the offsets of all the loads from this buffer under this condition, its own
-  /// among them. Strided loads that interleave share their vectors. Where the condition fails, a
-  /// lane may have any value.
-  Id load(Id buffer, const sym::Expr& offset, std::span<const sym::Expr> neighbours,
-          Mask condition);
+  /// Where the condition fails, a lane may have any value. `neighbours` are the offsets of the
+  /// loads from this buffer under this condition: strided loads that interleave share their
+  /// vectors.
+  Id load(Id buffer, const sym::Expr& offset, Mask condition = {}, Reuse reuse = Reuse::Unmasked,
+          std::span<const sym::Expr> neighbours = {});
 
   /// On a GPU: the same, but those lanes are zero.
   Id load_or_zero(Id buffer, const sym::Expr& offset, Id condition);
-
-  /// What is there now, in a buffer that this loop writes.
-  Id load_current(Id buffer, const sym::Expr& offset, Mask condition = {});
 
   /// Strided writes that fill one another's gaps are interleaved, and those that make a square
   /// block are transposed, so that both are stored densely.
@@ -62,29 +69,16 @@ class Memory {
   Address dense(Id buffer, const sym::Expr& offset, int count = 1);
 
  private:
-  /// Which earlier loads of the same address may stand for a new one.
-  enum class Reuse : uint8_t {
-    /// None, and it is not hoisted either.
-    Nothing,
-    /// Those with its mask.
-    Equal,
-    /// Those with no mask too.
-    Unmasked,
-  };
-
-  Id load_alone(Id buffer, const sym::Expr& offset, Mask condition, Reuse reuse);
   Id load_shuffled(Id buffer, const sym::Expr& offset, std::span<const sym::Expr> neighbours,
-                   Mask mask);
+                   Mask mask, Reuse reuse);
   void store_interleaved(Id buffer, std::span<const Write> group, std::vector<Written>& written);
   void store_transposed(Id buffer, std::span<const Write> group, const sym::Expr& slope,
                         std::vector<Written>& written);
-  Id emit(Type type, const Load& load);
+  Id emit(Type type, const Load& load, Reuse reuse);
   Id store_vector(Address address, Id vector, Mask active);
   /// `active`, in a thread that has something to store.
   Mask store_mask(Mask active);
 
-  /// How many of `count` elements one of a GPU's instructions can move.
-  int width(Id buffer, const sym::Expr& offset, int count) const;
   void note_width(const Address& address, const sym::Expr& offset);
   Address scattered(Id buffer, const sym::Expr& offset);
   int64_t stride(const sym::Expr& offset) const;
@@ -97,8 +91,6 @@ class Memory {
   Indices& indices_;
   const Lanes& lanes_;
   const sym::Scope& scope_;
-  /// For the load that is being lowered.
-  Reuse reuse_ = Reuse::Unmasked;
 };
 
 }  // namespace frit::kernel

@@ -1,10 +1,10 @@
 #include "kernel/lower/results.h"
 
 #include <algorithm>
-#include <optional>
+#include <limits>
+#include <numbers>
 #include <utility>
 
-#include "kernel/lower/exponentials.h"
 #include "support/fail.h"
 #include "support/match.h"
 
@@ -36,6 +36,21 @@ bool reduces_in_memory(const schedule::Stage& stage, const Target& target) {
       });
 }
 
+double largest_finite(DType dtype) {
+  return dtype == DType::Float32 ? std::numeric_limits<float>::max()
+                                 : std::numeric_limits<double>::max();
+}
+
+/// Rounding the product costs as much as rounding the difference did: an error that grows with the
+/// distance from the peak, while the exponential shrinks far faster. So `exp` need not reduce its
+/// range.
+Id exp_of_difference(Builder& builder, Id x, Id peak) {
+  const DType dtype = builder.type(x).dtype;
+  const Id power = builder.apply(Op::Mul, builder.apply(Op::Sub, x, peak),
+                                 builder.constant({dtype}, std::numbers::log2e));
+  return builder.apply(Op::Exp2, dtype, {power});
+}
+
 class ResultWriter {
  public:
   ResultWriter(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope)
@@ -51,9 +66,7 @@ class ResultWriter {
     const Result& result = body_.results[k];
     match(
         result.kind,
-        [&](const Result::Store&) {
-          store(k, builder_.apply(Op::Cast, result.layout.dtype, {value}));
-        },
+        [&](const Result::Store&) { store(k, builder_.cast(value, result.layout.dtype)); },
         [&](const Result::Reduce& reduction) { reduce(k, reduction.combiner, value); },
         [&](const Result::Scan& scan) { store(k, advance(k, scan, value)); },
         [&](const Result::Scatter& update) { scatter(k, update, value); },
@@ -77,7 +90,7 @@ class ResultWriter {
 
   Id buffer_of(size_t k) { return context_.address_of(body_.results[k].layout.buffer); }
 
-  Id current(size_t k) { return memory_.load_current(buffer_of(k), body_.offsets[k]); }
+  Id current(size_t k) { return memory_.load(buffer_of(k), body_.offsets[k], {}, Reuse::Nothing); }
 
   void reduce(size_t k, Op combiner, Id value) {
     if (context_.carries.contains(body_.stage)) {
@@ -124,13 +137,19 @@ class ResultWriter {
   void accumulate(const Carry& carry, Op combiner, Id value) {
     value = builder_.splat(value, lanes_.count);
     const Type type = builder_.type(carry.vector);
-    if (carry.peak) {
-      add_exponentials(builder_, carry, value,
-                       [&](Op op, Id lanes) { return fold_into(type, op, lanes); });
+    if (!carry.peak) {
+      const Id variable = builder_.type(value) == type ? carry.vector : carry.scalar;
+      combine_into(variable, combiner, fold_into(type, combiner, value));
       return;
     }
-    const Id variable = builder_.type(value) == type ? carry.vector : carry.scalar;
-    combine_into(variable, combiner, fold_into(type, combiner, value));
+    const Id greatest =
+        builder_.apply(Op::Max, builder_.read(*carry.peak), fold_into(type, Op::Max, value));
+    const Id peak =
+        builder_.apply(Op::Min, greatest, builder_.constant(type, largest_finite(type.dtype)));
+    const Id added = fold_into(type, Op::Add, exp_of_difference(builder_, value, peak));
+    builder_.assign(carry.vector,
+                    builder_.apply(Op::Add, sum_under_peak(builder_, carry, peak), added));
+    builder_.assign(*carry.peak, peak);
   }
 
   Id advance(size_t k, const Result::Scan& scan, Id value) {
@@ -151,7 +170,7 @@ class ResultWriter {
     }
     const Id follows = context_.indices.test(result.destination[scan.axis] - 1, lanes_, scope_);
     const Expr offset = body_.offsets[k] - result.layout.strides[scan.axis];
-    const Id last = memory_.load_current(buffer_of(k), offset, follows);
+    const Id last = memory_.load(buffer_of(k), offset, follows, Reuse::Nothing);
     const Id before = builder_.apply(Op::Where, dtype,
                                      {follows, last, builder_.identity(scan.combiner, {dtype})});
     return builder_.apply(scan.combiner, before, value);
@@ -192,6 +211,24 @@ size_t leader_of(const Body& body, size_t k) {
     ++first;
   }
   return first;
+}
+
+std::map<size_t, Op> carried_results(const Body& body) {
+  std::map<size_t, Op> combiners;
+  for (size_t k = 0; k < body.results.size(); ++k) {
+    const std::optional<Op> combiner = body.results[k].combiner();
+    if (combiner && leader_of(body, k) == k) combiners[k] = *combiner;
+  }
+  return combiners;
+}
+
+Id start_peak(Builder& builder, Type type) {
+  return builder.variable(builder.constant(type, -largest_finite(type.dtype)));
+}
+
+Id sum_under_peak(Builder& builder, const Carry& carry, Id higher) {
+  const Id scale = exp_of_difference(builder, builder.read(carry.peak.value()), higher);
+  return builder.apply(Op::Mul, builder.read(carry.vector), scale);
 }
 
 void start_results(Context& context, int stage, const sym::Scope& scope) {

@@ -19,16 +19,23 @@ int carrying_depth(const schedule::Stage& stage, const Target& target);
 
 /// The first result of a body that goes to the same element as result `k`.
 size_t leader_of(const Body& body, size_t k);
+/// By position, the combiner of each leader that has one. These get accumulators.
+std::map<size_t, graph::Op> carried_results(const Body& body);
+
+/// The variable for the peak of a sum of exponentials of `type`.
+Id start_peak(Builder& builder, Type type);
+/// That sum so far, rescaled for a `higher` peak.
+Id sum_under_peak(Builder& builder, const Carry& carry, Id higher);
 
 /// Before a stage: fills the buffers that its reductions will add to with their identities, and
 /// clears what a packed copy may leave unwritten.
 void start_results(Context& context, int stage, const sym::Scope& scope);
 
-/// Deals with all that some results of `body`, given by position, have gathered.
+/// Writes the `totals` of some results of `body`, given by position, to memory or an accumulator.
 Stores store_totals(Context& context, const Body& body, const std::map<size_t, Id>& totals,
                     const Lanes& lanes, const sym::Scope& scope);
 
-/// In a body: deals with the value of each of its results.
+/// The same, given the value of each result. Those that go to one element are combined first.
 Stores store_results(Context& context, const Body& body, std::span<const Id> values,
                      const Lanes& lanes, const sym::Scope& scope);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "schedule/gpu/binding.h"
-#include "schedule/gpu/products.h"
+#include "schedule/gpu/gemm.h"
 #include "schedule/gpu/rows.h"
 #include "schedule/gpu/teams.h"
 #include "schedule/steps/loop_order.h"

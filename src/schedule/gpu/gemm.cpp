@@ -1,4 +1,4 @@
-#include "schedule/gpu/products.h"
+#include "schedule/gpu/gemm.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include "frit/error.h"
 #include "schedule/gpu/binding.h"
 #include "schedule/gpu/teams.h"
-#include "schedule/steps/product_tiles.h"
+#include "schedule/steps/gemm_tiles.h"
 #include "schedule/steps/transposes.h"
 #include "support/rounding.h"
 #include "support/text.h"

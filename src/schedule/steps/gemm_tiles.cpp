@@ -1,4 +1,4 @@
-#include "schedule/steps/product_tiles.h"
+#include "schedule/steps/gemm_tiles.h"
 
 #include <algorithm>
 #include <array>

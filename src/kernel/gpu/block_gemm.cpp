@@ -1,4 +1,4 @@
-#include "kernel/gpu/block_products.h"
+#include "kernel/gpu/block_gemm.h"
 
 #include <array>
 #include <map>
@@ -8,7 +8,7 @@
 
 #include "kernel/gpu/operand_ring.h"
 #include "kernel/ir/queries.h"
-#include "schedule/gpu/products.h"
+#include "schedule/gpu/gemm.h"
 #include "schedule/gpu/teams.h"
 #include "support/fail.h"
 
@@ -40,7 +40,7 @@ class TilePart {
         staging_(context.schedule[stage].contract().staging.value()),
         rings_(rings) {}
 
-  Id plus(Id value, int64_t more) { return builder_.index(Op::Add, value, builder_.integer(more)); }
+  Id plus(Id value, int64_t more) { return builder_.plus(value, more); }
   Id plus(Id value, Threads threads, int64_t factor) {
     return builder_.index(
         Op::Add, value, builder_.index(Op::Mul, team_.position(threads), builder_.integer(factor)));
@@ -240,7 +240,7 @@ std::vector<Strip> multiply(GpuContext& context, int stage, std::array<OperandRi
   const sym::Expr steps = sym::ceil_div(context.schedule[stage].axes.back().extent, staging.k);
   builder.loop(builder.integer(0), context.indices.scalar(steps, scope), 1, [&](Id step) {
     await(ahead - 1);
-    fetch(builder.index(Op::Add, step, builder.integer(ahead)), [&] { part.multiply(step); });
+    fetch(builder.plus(step, ahead), [&] { part.multiply(step); });
   });
   await(0);
   return part.strips();
@@ -257,8 +257,7 @@ void lower_block_product(GpuContext& context, int stage, const sym::Scope& scope
                                      staging_bytes(schedule, stage));
   context.place_scratch(result.layout.buffer, tile);
 
-  ensure(std::get<Scratch>(context.builder.kernel().instructions[tile].operation).is_shared,
-         "the tile of a product is in shared memory");
+  ensure(context.kernel.as<Scratch>(tile)->is_shared, "the tile of a product is in shared memory");
   const OperandRing first(context, body, GemmAxis::M, scope, tile, 0);
   std::array rings = {first, OperandRing(context, body, GemmAxis::N, scope, tile, first.bytes())};
   const std::vector<Strip> strips = axes.back().binding == schedule::Binding::Matrix
