@@ -56,7 +56,7 @@ void require_readers_first(const Schedule& schedule, int added) {
   }
 }
 
-/// A window may reach elements that another trip or another thread has overwritten.
+/// A window may reach elements that another iteration or another thread has overwritten.
 void require_no_updated_input(const Schedule& schedule, int added) {
   for (const Use& use : schedule.trace(added).uses) {
     for (const auto& [output, input] : schedule.segment().overwrites) {

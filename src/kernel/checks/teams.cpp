@@ -157,7 +157,7 @@ class TeamChecker {
   };
   struct Earlier {
     Id instruction = 0;
-    /// In a circular buffer: whether it was in this trip, and so of another slot.
+    /// In a circular buffer: whether it was in this iteration, and so of another slot.
     bool is_of_other_slot = false;
     /// A barrier does not wait for a copy.
     bool is_in_flight = false;
@@ -214,14 +214,14 @@ class TeamChecker {
   void check_loop(Id id, const For& loop, Unfenced& unfenced) {
     const std::optional<int64_t> begin = integer_of(kernel_, loop.begin);
     const std::optional<int64_t> end = integer_of(kernel_, loop.end);
-    const auto after_trip = [&](Unfenced before) {
+    const auto after_iteration = [&](Unfenced before) {
       for (auto& [use, earlier] : before) earlier.is_of_other_slot &= !fills(loop.body, use.buffer);
       return after_body_of(id, std::move(before));
     };
-    Unfenced after = after_trip(unfenced);
+    Unfenced after = after_iteration(unfenced);
     const auto is_new = [&](const auto& use) { return !unfenced.contains(use.first); };
-    // A second trip starts with what the first one left.
-    if (std::ranges::any_of(after, is_new)) after.merge(after_trip(after));
+    // A second iteration starts with what the first one left.
+    if (std::ranges::any_of(after, is_new)) after.merge(after_iteration(after));
     if (begin && end && *begin < *end) unfenced.clear();
     unfenced.merge(after);
   }

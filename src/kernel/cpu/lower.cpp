@@ -7,7 +7,6 @@
 
 #include "kernel/cpu/micro_kernel.h"
 #include "kernel/cpu/vector_loop.h"
-#include "kernel/lower/context.h"
 #include "kernel/lower/results.h"
 #include "schedule/steps/partition.h"
 #include "symbolic/rewrite.h"
@@ -22,7 +21,7 @@ using sym::Expr;
 using sym::LoopRange;
 using sym::Scope;
 
-/// Threads divide a vector loop in units of this many trips, so that each starts aligned.
+/// Threads divide a vector loop in units of this many iterations, so that each starts aligned.
 constexpr int64_t kVectorLoopGrain = 1024;
 /// The addresses and extents of more inputs than this would be hoisted only to be spilled, and
 /// keeping them all live through every piece of a cat takes a register allocator quadratic time.
@@ -30,10 +29,10 @@ constexpr size_t kMostHoistedInputs = 16;
 
 /// Runs `emit_loop`, for the loop at `place`. If that is the outermost loop across which the stage
 /// accumulates in registers, this makes the accumulators before, and stores them after.
-void carry_across(Context& context, schedule::Anchor place, const sym::Scope& scope,
-                  const std::function<void()>& emit_loop) {
+void accumulate_across(Context& context, schedule::Anchor place, const sym::Scope& scope,
+                       const std::function<void()>& emit_loop) {
   const schedule::Stage& stage = context.schedule[place.stage];
-  if (place.depth != carrying_depth(stage, context.target)) {
+  if (place.depth != accumulation_depth(stage, context.target)) {
     emit_loop();
     return;
   }
@@ -41,29 +40,30 @@ void carry_across(Context& context, schedule::Anchor place, const sym::Scope& sc
   const Body body(context.schedule, place.stage,
                   context.schedule.scope_of_body(place.stage, scope));
   if (stage.multiplies()) {
-    carry_sums(context, body, scope, emit_loop);
+    accumulate_gemm(context, body, scope, emit_loop);
     return;
   }
   const int lanes = std::ranges::max(stage.axes, {}, &Axis::lanes).lanes;
 
-  std::vector<Carry> carries(body.results.size());
-  const std::map<size_t, graph::Op> combiners = carried_results(body);
+  std::vector<Accumulator> accumulators(body.results.size());
+  const std::map<size_t, graph::Op> combiners = accumulated_results(body);
   const bool is_scan = stage.results.front().is<schedule::Result::Scan>();
   for (const auto& [k, combiner] : combiners) {
     const DType dtype = body.results[k].layout.dtype;
-    if (!is_scan) carries[k].vector = builder.variable(builder.identity(combiner, {dtype, lanes}));
-    carries[k].scalar = builder.variable(builder.identity(combiner, {dtype}));
+    if (!is_scan)
+      accumulators[k].vector = builder.variable(builder.identity(combiner, {dtype, lanes}));
+    accumulators[k].scalar = builder.variable(builder.identity(combiner, {dtype}));
   }
 
-  context.carries[place.stage] = carries;
+  context.accumulators[place.stage] = accumulators;
   emit_loop();
-  context.carries.erase(place.stage);
+  context.accumulators.erase(place.stage);
   if (is_scan) return;
 
   std::map<size_t, Id> totals;
   for (const auto& [k, combiner] : combiners) {
-    const Id across = builder.combine_lanes(combiner, builder.read(carries[k].vector));
-    totals[k] = builder.apply(combiner, across, builder.read(carries[k].scalar));
+    const Id across = builder.combine_lanes(combiner, builder.read(accumulators[k].vector));
+    totals[k] = builder.apply(combiner, across, builder.read(accumulators[k].scalar));
   }
   store_totals(context, body, totals, {}, scope);
 }
@@ -162,7 +162,8 @@ class Lowering {
       range.end = scope.min(range.end, axis.extent);
     }
     const auto emit = [&] {
-      carry_across(context_, place, scope, [&] { lower_pieces(place, range, {}, scope, entries); });
+      accumulate_across(context_, place, scope,
+                        [&] { lower_pieces(place, range, {}, scope, entries); });
     };
     if (axis.is_partitioned && schedule_.graph().inputs().size() > kMostHoistedInputs) {
       context_.builder.confine(emit);
@@ -184,16 +185,16 @@ class Lowering {
       return;
     }
     const auto emit = [&] { lower_loop(place, range, scope, entries); };
-    const Expr spare_trips = range.end - range.begin - 1;
-    if (scope.proves(spare_trips)) {
+    const Expr spare_iterations = range.end - range.begin - 1;
+    if (scope.proves(spare_iterations)) {
       emit();
     } else {
-      context_.builder.branch(context_.indices.test(spare_trips, {}, scope), emit);
+      context_.builder.branch(context_.indices.test(spare_iterations, {}, scope), emit);
     }
   }
 
   /// `offset`, where the loops inside the one at `place` start.
-  Expr in_first_trips(const Expr& offset, Anchor place) const {
+  Expr in_first_iterations(const Expr& offset, Anchor place) const {
     sym::Substitution first;
     for (const Axis& axis : std::span(schedule_[place.stage].axes).subspan(place.depth + 1)) {
       first.set(axis.variable, 0);
@@ -205,26 +206,26 @@ class Lowering {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
     const Scope scope = outer.with_loop(range);
     const Expr length = whole_grid_(range.end - range.begin);
-    const auto trips = static_cast<double>(
+    const auto iterations = static_cast<double>(
         std::max({outer.example_at_start(length), outer.example_at_end(length), int64_t{1}}));
     if (axis.binding == Binding::Vector) {
-      lower_vector_loop(context_, place.stage, axis.lanes, scope, {entries, trips});
+      lower_vector_loop(context_, place.stage, axis.lanes, scope, {entries, iterations});
       return;
     }
-    const auto trip = [&](Id counter) {
+    const auto iteration = [&](Id counter) {
       context_.indices.bind(range.variable, counter);
       for (const auto& [buffer, offset, loop] : schedule_[place.stage].prefetches) {
         if (loop != range.variable) continue;
-        const Id first = context_.indices.scalar(in_first_trips(offset, place), scope);
+        const Id first = context_.indices.scalar(in_first_iterations(offset, place), scope);
         context_.builder.append({}, Prefetch{{context_.address_of(buffer), first}});
       }
-      lower_from({place.stage, place.depth + 1}, scope, entries * trips);
+      lower_from({place.stage, place.depth + 1}, scope, entries * iterations);
     };
     const Id begin = context_.indices.scalar(range.begin, outer);
     if (range.end - range.begin == 1) {
-      trip(begin);
+      iteration(begin);
     } else {
-      context_.builder.loop(begin, context_.indices.scalar(range.end, outer), 1, trip);
+      context_.builder.loop(begin, context_.indices.scalar(range.end, outer), 1, iteration);
     }
   }
 

@@ -1,8 +1,5 @@
 #include "kernel/cpu/micro_kernel.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "kernel/lower/results.h"
 #include "support/fail.h"
 #include "symbolic/polynomial.h"
@@ -15,43 +12,28 @@ using schedule::Axis;
 using schedule::Role;
 using schedule::Use;
 
-/// The type of an accumulator. With vectors along K, two lanes of bfloat16 go into each of its
-/// lanes.
-Type sum_type(const schedule::Schedule& schedule, int stage) {
-  const schedule::Result& result = schedule[stage].results.front();
-  const Axis& loop = schedule[stage].vector_loop();
-  const bool is_paired =
-      loop.role == Role::Reduced && schedule.graph()[result.element.value].dtype == DType::BFloat16;
-  return {result.layout.dtype, is_paired ? loop.lanes / 2 : loop.lanes};
-}
-
 /// Loads each factor just before its first use, so that few registers are live.
-class TermWriter {
+class MicroKernel : BodyWriter {
  public:
-  TermWriter(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope)
-      : context_(context),
-        builder_(context.builder),
-        body_(body),
-        lanes_(lanes),
-        memory_(context, lanes, scope),
-        loop_(context.schedule[body.stage].vector_loop()),
-        sums_(sum_type(context.schedule, body.stage)) {}
+  using BodyWriter::BodyWriter;
 
   /// Adds product `k` of the body to an accumulator.
-  void add_to(const Carry& carry, size_t k) {
+  void add_to(const Accumulator& accumulator, size_t k) {
     const bool is_whole = lanes_.count == loop_.lanes;
-    const Id variable = is_whole ? carry.vector : carry.scalar;
+    const Id variable = is_whole ? accumulator.vector : accumulator.scalar;
     const Id before = builder_.read(variable);
     const Id after = is_whole
-                         ? plus_term(before, k)
+                         ? plus_product(before, k)
                          : builder_.apply(Op::Add, before,
-                                          builder_.combine_lanes(Op::Add, plus_term(zero(), k)));
+                                          builder_.combine_lanes(Op::Add, plus_product(zero(), k)));
     builder_.assign(variable, after);
   }
 
-  Id zero() { return builder_.identity(Op::Add, {sums_.dtype, lanes_.count}); }
+  Id zero() {
+    return builder_.identity(Op::Add, {stage_.results.front().layout.dtype, lanes_.count});
+  }
 
-  Id plus_term(Id sum, size_t k) {
+  Id plus_product(Id sum, size_t k) {
     const Type type = builder_.type(sum);
     const Id a = factor(body_.trace.roots[k], type);
     const Id b = factor(body_.trace.roots[body_.results.size() + k], type);
@@ -60,8 +42,7 @@ class TermWriter {
 
  private:
   Id factor(int root, Type sum) {
-    if (context_.schedule[body_.stage].contract().takes_pairs)
-      return load_pairs(body_.trace.uses[root]);
+    if (stage_.contract().takes_pairs) return load_pairs(body_.trace.uses[root]);
     Id value = load_and_cast(root);
     if (sum.lanes == lanes_.count) value = builder_.cast(value, sum.dtype);
     value = builder_.splat(value, lanes_.count);
@@ -72,14 +53,12 @@ class TermWriter {
   }
 
   Id load_and_cast(int root) {
-    const graph::Graph& graph = context_.schedule.graph();
     const std::vector<const Use*> uses = body_.load_and_casts(root);
     const Use& load = *uses.front();
     Id value = memory_.load(context_.address_of(*load.buffer), load.offset);
-    // Packing may have widened what is loaded, which is then not to be rounded again.
-    for (const Use* cast : std::span(uses).subspan(1)) {
-      value = builder_.cast(value, graph[cast->value].dtype);
-    }
+    // Only the graph's casts apply: a value that packing has widened is not rounded again.
+    for (const Use* cast : std::span(uses).subspan(1))
+      value = builder_.cast(value, graph_[cast->value].dtype);
     return value;
   }
 
@@ -90,61 +69,61 @@ class TermWriter {
     return builder_.add({DType::BFloat16, stride == 0 ? 2 : 2 * lanes_.count}, Load{address});
   }
 
-  Context& context_;
-  Builder& builder_;
-  const Body& body_;
-  const Lanes& lanes_;
-  Memory memory_;
-  const Axis& loop_;
-  Type sums_;
+  const Axis& loop_ = stage_.vector_loop();
 };
 
 }  // namespace
 
-void carry_sums(Context& context, const Body& body, const sym::Scope& scope,
-                const std::function<void()>& emit_loop) {
+void accumulate_gemm(Context& context, const Body& body, const sym::Scope& scope,
+                     const std::function<void()>& emit_loop) {
   Builder& builder = context.builder;
   const Axis& loop = context.schedule[body.stage].vector_loop();
-  const Type type = sum_type(context.schedule, body.stage);
-  const bool is_along_terms = loop.role == Role::Reduced;
-  std::vector<Carry> carries(body.results.size());
+  const schedule::Result& result = body.results.front();
+  const bool is_along_k = loop.role == Role::Reduced;
+  // With vectors along K, two lanes of bfloat16 go into each lane of an accumulator.
+  const bool is_paired =
+      is_along_k && context.schedule.graph()[result.element.value].dtype == DType::BFloat16;
+  const Type type{result.layout.dtype, is_paired ? loop.lanes / 2 : loop.lanes};
+  std::vector<Accumulator> accumulators(body.results.size());
   std::vector<size_t> leaders;
-  for (size_t k = 0; k < carries.size(); ++k) {
+  for (size_t k = 0; k < accumulators.size(); ++k) {
     if (const size_t leader = leader_of(body, k); leader != k) {
-      carries[k] = carries[leader];
+      accumulators[k] = accumulators[leader];
       continue;
     }
     leaders.push_back(k);
-    carries[k].vector = builder.variable(builder.identity(Op::Add, type));
-    if (is_along_terms)
-      carries[k].scalar = builder.variable(builder.identity(Op::Add, {type.dtype}));
+    accumulators[k].vector = builder.variable(builder.identity(Op::Add, type));
+    if (is_along_k)
+      accumulators[k].scalar = builder.variable(builder.identity(Op::Add, {type.dtype}));
   }
 
-  context.carries[body.stage] = carries;
+  context.accumulators[body.stage] = accumulators;
   emit_loop();
-  context.carries.erase(body.stage);
+  context.accumulators.erase(body.stage);
 
-  const Lanes lanes = is_along_terms ? Lanes{} : Lanes{loop.variable, 0, loop.lanes};
+  const Lanes lanes = is_along_k ? Lanes{} : Lanes{loop.variable, 0, loop.lanes};
   for (const size_t k : leaders) {
-    Id total = builder.read(carries[k].vector);
-    if (is_along_terms) {
+    Id total = builder.read(accumulators[k].vector);
+    if (is_along_k) {
       total = builder.combine_lanes(Op::Add, total);
-      total = builder.apply(Op::Add, total, builder.read(carries[k].scalar));
+      total = builder.apply(Op::Add, total, builder.read(accumulators[k].scalar));
     }
     store_totals(context, body, {{k, total}}, lanes, scope);
   }
 }
 
-Stores add_terms(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope) {
-  TermWriter writer(context, body, lanes, scope);
-  if (const auto carried = context.carries.find(body.stage); carried != context.carries.end()) {
+Stores lower_micro_kernel(Context& context, const Body& body, const Lanes& lanes,
+                          const sym::Scope& scope) {
+  MicroKernel writer(context, body, lanes, scope);
+  if (const auto carried = context.accumulators.find(body.stage);
+      carried != context.accumulators.end()) {
     for (size_t k = 0; k < body.results.size(); ++k) writer.add_to(carried->second[k], k);
     return {};
   }
   std::map<size_t, Id> totals;
   for (size_t k = 0; k < body.results.size(); ++k) {
     Id& total = totals.try_emplace(leader_of(body, k), writer.zero()).first->second;
-    total = writer.plus_term(total, k);
+    total = writer.plus_product(total, k);
   }
   return store_totals(context, body, totals, lanes, scope);
 }

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <vector>
 
 #include "kernel/lower/body.h"
 
@@ -11,10 +9,11 @@
 namespace frit::kernel {
 
 /// Makes the accumulators, runs `emit_loop` for the loop over K, and then stores them.
-void carry_sums(Context& context, const Body& body, const sym::Scope& scope,
-                const std::function<void()>& emit_loop);
+void accumulate_gemm(Context& context, const Body& body, const sym::Scope& scope,
+                     const std::function<void()>& emit_loop);
 
 /// Emits the multiply-adds of `body` once, for `lanes`.
-Stores add_terms(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope);
+Stores lower_micro_kernel(Context& context, const Body& body, const Lanes& lanes,
+                          const sym::Scope& scope);
 
 }  // namespace frit::kernel

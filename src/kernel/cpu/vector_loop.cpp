@@ -29,7 +29,7 @@ Stores lower_cpu_body(Context& context, const Body& body, const Lanes& lanes,
     if (loop || std::ranges::count(body.accesses, buffer, &schedule::Access::buffer) == 0) continue;
     Memory(context, lanes, scope).prefetch(context.address_of(buffer), stage.in_first_copy(offset));
   }
-  return (stage.multiplies() ? add_terms : lower_body)(context, body, lanes, scope);
+  return (stage.multiplies() ? lower_micro_kernel : lower_body)(context, body, lanes, scope);
 }
 
 class VectorLoop {
@@ -59,7 +59,7 @@ class VectorLoop {
     const bool is_whole = head == 0 && sym::is_multiple(length_, lanes_);
     const Expr stop =
         is_whole ? range_.end : start + sym::floor_div(range_.end - start, lanes_) * lanes_;
-    emit_loop(start, stop, lanes_, frequency_.trips, !is_whole);
+    emit_loop(start, stop, lanes_, frequency_.iterations, !is_whole);
     if (is_whole) return;
     if (head != 0) {
       emit_both_edges(start, stop);
@@ -77,7 +77,7 @@ class VectorLoop {
     return !length_.is_constant() || length_.constant_term() >= kVectorsInLongRun * lanes_;
   }
 
-  /// The trips to make first, so that the whole vectors of a streamed output are aligned.
+  /// The iterations to make first, so that the whole vectors of a streamed output are aligned.
   Expr head_length() const {
     if (!can_mask_ || !may_be_long()) return 0;
     for (size_t k = 0; k < body_.results.size(); ++k) {
@@ -107,17 +107,17 @@ class VectorLoop {
     emit_loop(stop + count, range_.end, 1, rest - count);
   }
 
-  void emit_loop(const Expr& begin, const Expr& end, int count, double trips,
+  void emit_loop(const Expr& begin, const Expr& end, int count, double iterations,
                  bool has_edges = false) {
     if (begin == end) return;
     if (end - begin == count) {
-      emit_body({variable(), begin, count}, begin, trips, has_edges);
+      emit_body({variable(), begin, count}, begin, iterations, has_edges);
       return;
     }
     const Id first = value(begin);
     builder_.loop(first, value(end), count, [&](Id counter) {
       context_.indices.bind(variable(), counter);
-      emit_body({variable(), variable(), count}, begin, trips, has_edges);
+      emit_body({variable(), variable(), count}, begin, iterations, has_edges);
     });
   }
 
@@ -134,7 +134,7 @@ class VectorLoop {
     });
   }
 
-  /// Fewer trips than a vector has lanes; perhaps none.
+  /// Fewer iterations than a vector has lanes; perhaps none.
   void emit_edge(Id begin, Id end) {
     builder_.branch(builder_.apply(Op::Lt, DType::Bool, {begin, end}), [&] {
       context_.indices.bind(variable(), begin);
@@ -149,9 +149,9 @@ class VectorLoop {
   }
 
   /// `start` is the first lane of the first vector that this copy of the body runs.
-  void emit_body(const Lanes& lanes, const Expr& start, double trips, bool has_edges = false) {
+  void emit_body(const Lanes& lanes, const Expr& start, double iterations, bool has_edges = false) {
     context_.census.count(stage_, body_.accesses, variable(), lanes.count,
-                          frequency_.entries * trips);
+                          frequency_.entries * iterations);
     const Id condition = streaming_condition(has_edges);
     for (const auto& [buffer, stores] : lower_cpu_body(context_, body_, lanes, scope_)) {
       const bool may_stream = std::ranges::any_of(body_.results, [&](const schedule::Result& r) {

@@ -36,11 +36,11 @@ void mark_streaming_stores(CpuContext& context);
 struct Frequency {
   /// Entries into the loop.
   double entries = 1;
-  /// Trips for each entry.
-  double trips = 1;
+  /// Iterations for each entry.
+  double iterations = 1;
 };
 
-/// Emits the body of `stage` for the innermost loop of `scope`, which makes at least one trip:
+/// Emits the body of `stage` for the innermost loop of `scope`, which makes at least one iteration:
 /// whole vectors of `lanes`, and then the edges.
 void lower_vector_loop(CpuContext& context, int stage, int lanes, const sym::Scope& scope,
                        Frequency frequency);

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "kernel/gpu/operand_ring.h"
-#include "kernel/ir/queries.h"
 #include "schedule/gpu/gemm.h"
 #include "schedule/gpu/teams.h"
 #include "support/fail.h"
@@ -30,7 +29,7 @@ struct Strip {
   Id sums = 0;
 };
 
-/// What the two ways to multiply have in common.
+/// What the tensor-core and the plain micro-kernel share.
 class TilePart {
  protected:
   TilePart(GpuContext& context, int stage, std::array<OperandRing, 2>& rings)
@@ -45,15 +44,15 @@ class TilePart {
     return builder_.index(
         Op::Add, value, builder_.index(Op::Mul, team_.position(threads), builder_.integer(factor)));
   }
-  Id new_sums(Type type) { return builder_.variable(builder_.identity(Op::Add, type)); }
+  Id new_accumulator(Type type) { return builder_.variable(builder_.identity(Op::Add, type)); }
 
   Builder& builder_;
   Team& team_;
   const std::vector<schedule::Axis>& axes_;
   const schedule::Staging& staging_;
   std::array<OperandRing, 2>& rings_;
-  /// The variables, by the row and the column at which each starts in this part.
-  std::map<std::pair<int64_t, int64_t>, Id> sums_;
+  /// By the row and the column at which each starts in this part.
+  std::map<std::pair<int64_t, int64_t>, Id> accumulators_;
 };
 
 /// A warp's rectangle of the tile, on tensor cores.
@@ -69,20 +68,20 @@ class WarpPart : TilePart {
     first_pair_ = plus(team_.position({1, 4}), across, edges_[1] / 2);
     for (int64_t row = 0; row < edges_[0]; row += kMatrixEdge) {
       for (int64_t column = 0; column < edges_[1]; column += kHalfEdge) {
-        sums_[{row, column}] = new_sums({DType::Float32, 4});
+        accumulators_[{row, column}] = new_accumulator({DType::Float32, 4});
       }
     }
   }
 
   void multiply(Id step) {
-    for (int64_t term = 0; term < staging_.k; term += kMatrixEdge) {
-      const std::vector<Id> rows = load_squares(0, step, term);
+    for (int64_t k = 0; k < staging_.k; k += kMatrixEdge) {
+      const std::vector<Id> rows = load_squares(0, step, k);
       std::vector<Id> columns;
-      for (const Id square : load_squares(1, step, term)) {
+      for (const Id square : load_squares(1, step, k)) {
         for (const int half : {0, 1})
           columns.push_back(builder_.shuffle({square}, {half, half + 2}));
       }
-      for (const auto& [place, sums] : sums_) {
+      for (const auto& [place, sums] : accumulators_) {
         builder_.append({}, MultiplyMatrices{staging_.dtype, rows[place.first / kMatrixEdge],
                                              columns[place.second / kHalfEdge], sums});
       }
@@ -93,7 +92,7 @@ class WarpPart : TilePart {
   std::vector<Strip> strips() {
     std::vector<Strip> strips;
     const Id first_row = plus(corner_[0], {4, kHalfEdge}, 1);
-    for (const auto& [place, variable] : sums_) {
+    for (const auto& [place, variable] : accumulators_) {
       const Id sums = builder_.read(variable);
       for (const int half : {0, 1}) {
         strips.push_back({plus(first_row, place.first + int64_t{half} * kHalfEdge),
@@ -105,18 +104,18 @@ class WarpPart : TilePart {
   }
 
  private:
-  /// 16 lines by 16 terms each. Eight threads point to the rows of each quarter: first the two
-  /// halves of the lines, and then the same for the later terms.
-  std::vector<Id> load_squares(int side, Id step, int64_t first_term) {
-    OperandRing& ring = rings_[side];
+  /// 16 lines by 16 values of k each. Eight threads point to the rows of each quarter: first the
+  /// two halves of the lines, and then the same for the second half of k.
+  std::vector<Id> load_squares(int operand, Id step, int64_t first_k) {
+    OperandRing& ring = rings_[operand];
     const Threads in_quarter{1, kHalfEdge};
-    Id line = plus(corner_[side], {kHalfEdge, 2}, kHalfEdge);
-    Id term = plus(builder_.integer(first_term), {2 * kHalfEdge, 2}, kHalfEdge);
-    Id& row = ring.lies_along_terms() ? line : term;
+    Id line = plus(corner_[operand], {kHalfEdge, 2}, kHalfEdge);
+    Id k = plus(builder_.integer(first_k), {2 * kHalfEdge, 2}, kHalfEdge);
+    Id& row = ring.is_k_major() ? line : k;
     row = plus(row, in_quarter, 1);
     std::vector<Id> squares;
-    for (int64_t done = 0; done < edges_[side]; done += kMatrixEdge) {
-      const LoadMatrices load{ring.at(step, plus(line, done), term), !ring.lies_along_terms()};
+    for (int64_t done = 0; done < edges_[operand]; done += kMatrixEdge) {
+      const LoadMatrices load{ring.at(step, plus(line, done), k), !ring.is_k_major()};
       squares.push_back(builder_.append({DType::Int32, 4}, load));
     }
     return squares;
@@ -127,7 +126,7 @@ class WarpPart : TilePart {
   Id first_pair_ = 0;
 };
 
-/// A thread's squares of the tile, each a vector on a side. Those of neighbouring threads are
+/// A thread's squares of the tile, each one vector long and wide. Those of neighbouring threads are
 /// neighbours, so that their loads from shared memory are.
 class ThreadPart : TilePart {
  public:
@@ -137,24 +136,25 @@ class ThreadPart : TilePart {
         threads_{{{axes_[1].threads, axes_[0].threads}, {1, axes_[1].threads}}} {
     for (const int64_t row : starts(0)) {
       for (int line = 0; line < vector_.lanes; ++line) {
-        for (const int64_t column : starts(1)) sums_[{row + line, column}] = new_sums(vector_);
+        for (const int64_t column : starts(1))
+          accumulators_[{row + line, column}] = new_accumulator(vector_);
       }
     }
   }
 
   void multiply(Id step) {
-    builder_.loop(builder_.integer(0), builder_.integer(staging_.k), vector_.lanes, [&](Id term) {
-      const auto rows = load_squares(0, step, term);
-      const auto columns = load_squares(1, step, term);
-      for (const auto& [place, variable] : sums_) {
+    builder_.loop(builder_.integer(0), builder_.integer(staging_.k), vector_.lanes, [&](Id k) {
+      const auto rows = load_squares(0, step, k);
+      const auto columns = load_squares(1, step, k);
+      for (const auto& [place, variable] : accumulators_) {
         const auto line = static_cast<int>(place.first % vector_.lanes);
         Id sums = builder_.read(variable);
-        for (int k = 0; k < vector_.lanes; ++k) {
+        for (int i = 0; i < vector_.lanes; ++i) {
           const Id scale =
-              builder_.splat(pick(0, rows.at(place.first - line), k, line, 1), vector_.lanes);
+              builder_.splat(pick(0, rows.at(place.first - line), i, line, 1), vector_.lanes);
           sums = builder_.add(
               vector_,
-              MultiplyAdd{scale, pick(1, columns.at(place.second), k, 0, vector_.lanes), sums});
+              MultiplyAdd{scale, pick(1, columns.at(place.second), i, 0, vector_.lanes), sums});
         }
         builder_.assign(variable, sums);
       }
@@ -163,7 +163,7 @@ class ThreadPart : TilePart {
 
   std::vector<Strip> strips() {
     std::vector<Strip> strips;
-    for (const auto& [place, variable] : sums_) {
+    for (const auto& [place, variable] : accumulators_) {
       strips.push_back({first_line(0, place.first),
                         plus(team_.position(threads_[1]), place.second / vector_.lanes),
                         builder_.read(variable)});
@@ -172,40 +172,40 @@ class ThreadPart : TilePart {
   }
 
  private:
-  /// Where the squares of thread 0 start along a side.
-  std::vector<int64_t> starts(int side) const {
+  /// Where the squares of thread 0 start along M (operand 0) or N (operand 1).
+  std::vector<int64_t> starts(int operand) const {
     std::vector<int64_t> lines;
-    const int64_t edge = side == 0 ? staging_.m : staging_.n;
-    for (int64_t line = 0; line < edge; line += int64_t{threads_[side].count} * vector_.lanes)
+    const int64_t edge = operand == 0 ? staging_.m : staging_.n;
+    for (int64_t line = 0; line < edge; line += int64_t{threads_[operand].count} * vector_.lanes)
       lines.push_back(line);
     return lines;
   }
 
-  Id first_line(int side, int64_t start) {
-    return plus(plus(builder_.integer(0), threads_[side], vector_.lanes), start);
+  Id first_line(int operand, int64_t start) {
+    return plus(plus(builder_.integer(0), threads_[operand], vector_.lanes), start);
   }
 
   /// By start: the rows of each square, as it lies in shared memory.
-  std::map<int64_t, std::vector<Id>> load_squares(int side, Id step, Id term) {
-    OperandRing& ring = rings_[side];
+  std::map<int64_t, std::vector<Id>> load_squares(int operand, Id step, Id k) {
+    OperandRing& ring = rings_[operand];
     std::map<int64_t, std::vector<Id>> squares;
-    for (const int64_t start : starts(side)) {
+    for (const int64_t start : starts(operand)) {
       for (int row = 0; row < vector_.lanes; ++row) {
-        const Address address = ring.lies_along_terms()
-                                    ? ring.at(step, first_line(side, start + row), term)
-                                    : ring.at(step, first_line(side, start), plus(term, row));
+        const Address address = ring.is_k_major()
+                                    ? ring.at(step, first_line(operand, start + row), k)
+                                    : ring.at(step, first_line(operand, start), plus(k, row));
         squares[start].push_back(builder_.append(vector_, Load{address}));
       }
     }
     return squares;
   }
 
-  /// Term `term` of `count` lines of a square, from `first` on.
-  Id pick(int side, const std::vector<Id>& square, int term, int first, int count) {
+  /// Element `k` of `count` lines of a square, from `first` on.
+  Id pick(int operand, const std::vector<Id>& square, int k, int first, int count) {
     std::vector<int> picks(count);
     std::iota(picks.begin(), picks.end(), first);
-    if (!rings_[side].lies_along_terms()) return builder_.shuffle({square[term]}, std::move(picks));
-    for (int& line : picks) line = line * vector_.lanes + term;
+    if (!rings_[operand].is_k_major()) return builder_.shuffle({square[k]}, std::move(picks));
+    for (int& line : picks) line = line * vector_.lanes + k;
     return builder_.shuffle(square, std::move(picks));
   }
 
@@ -213,8 +213,8 @@ class ThreadPart : TilePart {
   std::array<Threads, 2> threads_;
 };
 
-// One barrier in each step shows that its own slot has been filled, and that the last step's has
-// been read, so that the fetch for a later step may take it.
+// The main loop over K. One barrier in each step ensures both that this step's slot is full, and
+// that the previous step's has been read, so that the fetch for a later step may overwrite it.
 template <typename Part>
 std::vector<Strip> multiply(GpuContext& context, int stage, std::array<OperandRing, 2>& rings,
                             const sym::Scope& scope) {
@@ -228,7 +228,7 @@ std::vector<Strip> multiply(GpuContext& context, int stage, std::array<OperandRi
     const std::array arrivals = {rings[0].fetch(step), rings[1].fetch(step)};
     if_async(CommitCopies{});
     meanwhile();
-    for (const int side : {0, 1}) rings[side].finish(arrivals[side]);
+    for (const int operand : {0, 1}) rings[operand].finish(arrivals[operand]);
   };
   const auto await = [&](int pending) {
     if_async(AwaitCopies{pending});
@@ -248,7 +248,7 @@ std::vector<Strip> multiply(GpuContext& context, int stage, std::array<OperandRi
 
 }  // namespace
 
-void lower_block_product(GpuContext& context, int stage, const sym::Scope& scope) {
+void lower_block_gemm(GpuContext& context, int stage, const sym::Scope& scope) {
   const schedule::Schedule& schedule = context.schedule;
   const std::vector<schedule::Axis>& axes = schedule[stage].axes;
   const Body body(schedule, stage, schedule.scope_of_body(stage, scope));

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 #include <span>
-#include <vector>
 
 #include "kernel/ir/queries.h"
 #include "target/target.h"

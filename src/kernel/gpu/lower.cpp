@@ -8,7 +8,6 @@
 #include "kernel/gpu/early_loads.h"
 #include "kernel/gpu/team.h"
 #include "kernel/gpu/team_loops.h"
-#include "kernel/lower/context.h"
 #include "schedule/gpu/teams.h"
 #include "schedule/ir/access.h"
 
@@ -21,7 +20,7 @@ using sym::Expr;
 
 /// Half of what int32 holds, which leaves room for the threads past the end of a loop.
 constexpr int64_t kLargestNarrowIndex = int64_t{1} << 30;
-/// With more, a launch of each nest has fewer arguments than one of them all.
+/// With more inputs, each nest gets its own launch, which then takes fewer arguments.
 constexpr size_t kMostInputsInSharedLaunch = 32;
 
 DType index_dtype(const Schedule& schedule) {
@@ -43,7 +42,7 @@ DType index_dtype(const Schedule& schedule) {
     counts.push_back(sym::product(graph[value].shape));
   }
   for (int stage = 0; stage < schedule.stage_count(); ++stage) {
-    counts.push_back(trips_from(schedule, stage, 0));
+    counts.push_back(iterations_from(schedule, stage, 0));
   }
   const auto fits = [&](const Expr& count) {
     return schedule.assumptions().decide(kLargestNarrowIndex - count);
@@ -95,16 +94,16 @@ std::map<ScratchName, Expr> lower_spread(GpuContext& context, const Spread& spre
   Team team(builder, context.indices, scope, spread.team_size, seat, layout);
 
   const auto emit = [&] {
-    std::vector<Id> trips(spread.grid.size());
+    std::vector<Id> iterations(spread.grid.size());
     Id rest = number;
-    for (size_t loop = trips.size(); loop-- > 1;)
-      std::tie(rest, trips[loop]) = divide(rest, spread.grid[loop]);
-    if (!trips.empty()) trips[0] = rest;
+    for (size_t loop = iterations.size(); loop-- > 1;)
+      std::tie(rest, iterations[loop]) = divide(rest, spread.grid[loop]);
+    if (!iterations.empty()) iterations[0] = rest;
     context.team = &team;
-    lower_team(context, spread.root, trips);
+    lower_team(context, spread.root, iterations);
     context.team = nullptr;
   };
-  // A grid too long for one row of blocks has some to spare.
+  // A grid too long for one dimension is rounded up, so it may have spare blocks.
   const bool is_exact = spread.blocks() * spread.teams_in_block == spread.teams() &&
                         builder.index_dtype() == DType::Int32;
   if (is_exact) {

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "kernel/ir/queries.h"
-#include "schedule/gpu/teams.h"
-
 namespace frit::kernel {
 namespace {
 
@@ -19,27 +16,27 @@ constexpr int kNarrowestAsyncBytes = 4;
 
 }  // namespace
 
-OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis side,
+OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis operand,
                          const sym::Scope& scope, Id memory, int64_t offset)
     : context_(context),
       builder_(context.builder),
       body_(body),
       staging_(context.schedule[body.stage].contract().staging.value()),
-      lines_(context.schedule[body.stage].axes[axis_of(side, 2)]),
-      terms_(context.schedule[body.stage].axes.back()),
-      line_count_(side == GemmAxis::M ? staging_.m : staging_.n),
-      uses_(body.load_and_casts(body.trace.roots[axis_of(side, 2)])),
+      lines_(context.schedule[body.stage].axes[axis_of(operand, 2)]),
+      k_loop_(context.schedule[body.stage].axes.back()),
+      line_count_(operand == GemmAxis::M ? staging_.m : staging_.n),
+      uses_(body.load_and_casts(body.trace.roots[axis_of(operand, 2)])),
       vector_{staging_.dtype, kWidestAccessBytes / size_of(staging_.dtype)},
-      lies_along_terms_(pattern_along(uses_[0]->offset, terms_.variable) == Pattern::Dense ||
-                        pattern_along(uses_[0]->offset, lines_.variable) != Pattern::Dense),
+      is_k_major_(pattern_along(uses_[0]->offset, k_loop_.variable) == Pattern::Dense ||
+                  pattern_along(uses_[0]->offset, lines_.variable) != Pattern::Dense),
       step_{sym::Symbol::Role::Loop, context.schedule.variable_count()},
       own_{sym::Symbol::Role::Loop, step_.index + 1},
       scope_(context.schedule.scope_of_body(
-          body.stage, scope.with_loop({step_, 0, sym::ceil_div(terms_.extent, staging_.k)})
+          body.stage, scope.with_loop({step_, 0, sym::ceil_div(k_loop_.extent, staging_.k)})
                           .with_loop({own_, 0, std::max(line_count_, staging_.k)}))) {
   // Tensor cores read eight neighbouring rows at once. Plain threads are a vector of lines apart.
-  const bool is_read_apart = terms_.binding != schedule::Binding::Matrix && lies_along_terms_;
-  const int64_t row = lies_along_terms_ ? staging_.k : line_count_;
+  const bool is_read_apart = k_loop_.binding != schedule::Binding::Matrix && is_k_major_;
+  const int64_t row = is_k_major_ ? staging_.k : line_count_;
   const int64_t period =
       std::max(row * (is_read_apart ? vector_.lanes : 1), kThreadsAcrossLine * vector_.lanes);
   const Id start = builder_.plus(context.kernel.as<Scratch>(memory)->offset, offset);
@@ -48,11 +45,10 @@ OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis side,
   buffer_ = builder_.append({vector_.dtype}, ring);
 }
 
-Address OperandRing::at(Id step, Id line, Id term) {
+Address OperandRing::at(Id step, Id line, Id k) {
   const Id slot = builder_.apply(Op::And, step, builder_.integer(staging_.slots - 1));
-  const Id in_slot = lies_along_terms_
-                         ? builder_.index(Op::Add, builder_.times(line, staging_.k), term)
-                         : builder_.index(Op::Add, builder_.times(term, line_count_), line);
+  const Id in_slot = is_k_major_ ? builder_.index(Op::Add, builder_.times(line, staging_.k), k)
+                                 : builder_.index(Op::Add, builder_.times(k, line_count_), line);
   const Id offset =
       builder_.index(Op::Add, in_slot, builder_.times(slot, line_count_ * staging_.k));
   return {.buffer = buffer_, .offset = offset, .width = vector_.lanes};
@@ -62,7 +58,7 @@ OperandRing::Arrivals OperandRing::fetch(Id step) {
   Team& team = *context_.team;
   Indices& indices = context_.indices;
   const auto [rows, row_length] =
-      lies_along_terms_ ? std::pair(line_count_, staging_.k) : std::pair(staging_.k, line_count_);
+      is_k_major_ ? std::pair(line_count_, staging_.k) : std::pair(staging_.k, line_count_);
   const Threads across{1, static_cast<int>(row_length / vector_.lanes)};
   const Threads down{across.count,
                      static_cast<int>(std::min<int64_t>(team.size() / across.count, rows))};
@@ -70,24 +66,24 @@ OperandRing::Arrivals OperandRing::fetch(Id step) {
   is_writer_ = team.is_first({used, team.size() / used});
   indices.bind(step_, step);
   indices.bind(own_, team.position(across));
-  const Expr first_term = step_ * Expr(staging_.k);
+  const Expr first_k = step_ * Expr(staging_.k);
   const Expr column = own_ * Expr(vector_.lanes);
-  const Axis& inner = lies_along_terms_ ? terms_ : lines_;
-  const Axis& outer = lies_along_terms_ ? lines_ : terms_;
-  const Lanes lanes{inner.variable, column + (lies_along_terms_ ? first_term : 0), vector_.lanes};
+  const Axis& inner = is_k_major_ ? k_loop_ : lines_;
+  const Axis& outer = is_k_major_ ? lines_ : k_loop_;
+  const Lanes lanes{inner.variable, column + (is_k_major_ ? first_k : 0), vector_.lanes};
 
   Arrivals arrivals;
   for (int64_t done = 0; done < rows; done += down.count) {
     const Id row = builder_.index(Op::Add, team.position(down), builder_.integer(done));
-    const Id skipped = indices.scalar(lies_along_terms_ ? 0 : first_term, scope_);
+    const Id skipped = indices.scalar(is_k_major_ ? 0 : first_k, scope_);
     indices.bind(outer.variable, builder_.index(Op::Add, row, skipped));
-    Id is_inside = indices.test(terms_.extent - 1 - terms_.variable, lanes, scope_);
+    Id is_inside = indices.test(k_loop_.extent - 1 - k_loop_.variable, lanes, scope_);
     if (lines_.extent != line_count_) {
       is_inside = builder_.apply(Op::And, is_inside,
                                  indices.test(lines_.extent - 1 - lines_.variable, lanes, scope_));
     }
     const Id place = indices.scalar(column, scope_);
-    fetch_vector(lies_along_terms_ ? at(step, row, place) : at(step, place, row), lanes, is_inside,
+    fetch_vector(is_k_major_ ? at(step, row, place) : at(step, place, row), lanes, is_inside,
                  arrivals);
   }
   const schedule::Access access{.buffer = uses_[0]->buffer.value(), .offset = uses_[0]->offset};

@@ -17,13 +17,13 @@ class OperandRing {
   using Arrivals = std::vector<std::pair<Address, Id>>;
 
   /// It starts `offset` bytes into the shared buffer `memory`. `scope` is that around the stage.
-  OperandRing(GpuContext& context, const Body& body, schedule::GemmAxis side,
+  OperandRing(GpuContext& context, const Body& body, schedule::GemmAxis operand,
               const sym::Scope& scope, Id memory, int64_t offset);
 
   int64_t bytes() const {
     return staging_.slots * line_count_ * staging_.k * size_of(vector_.dtype);
   }
-  bool lies_along_terms() const { return lies_along_terms_; }
+  bool is_k_major() const { return is_k_major_; }
   /// Whether `fetch` has left copies in flight.
   bool is_async() const { return is_async_; }
 
@@ -36,7 +36,7 @@ class OperandRing {
   }
 
   /// Where 16 bytes start, in the slot for `step`.
-  Address at(Id step, Id line, Id term);
+  Address at(Id step, Id line, Id k);
 
  private:
   void fetch_vector(const Address& to, const Lanes& lanes, Id is_inside, Arrivals& arrivals);
@@ -46,12 +46,12 @@ class OperandRing {
   const Body& body_;
   const schedule::Staging& staging_;
   const schedule::Axis& lines_;
-  const schedule::Axis& terms_;
+  const schedule::Axis& k_loop_;
   int64_t line_count_;
   /// The operand's load, and then its casts.
   std::vector<const schedule::Use*> uses_;
   Type vector_;
-  bool lies_along_terms_;
+  bool is_k_major_;
   bool is_async_ = false;
   /// Where a slot has fewer vectors than the block has threads.
   Mask is_writer_;

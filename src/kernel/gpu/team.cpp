@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
-#include <utility>
-#include <vector>
 
 #include "schedule/ir/segment.h"
 
@@ -143,7 +141,7 @@ std::vector<Id> Team::combine(std::vector<Partial> partials, Threads threads, in
 }
 
 // Each thread leaves its value in its own slot, and fetches those of the same lane in other warps,
-// which no bank serves twice. Lanes that have one value divide the warps among them, and then
+// with no bank conflict. Lanes that have one value divide the warps among them, and then
 // combine again.
 std::vector<Id> Team::combine_warps(std::span<const Partial> partials, Threads in_warp,
                                     Threads warps, int buffer) {

@@ -49,8 +49,9 @@ struct Threads {
   int count = 1;
 };
 
-/// The threads of a GPU that run one trip of a nest's threaded loops together: one thread, part of
-/// a warp, a warp or a block. This is what they share: scratch memory, barriers and collectives.
+/// The threads of a GPU that run one iteration of a nest's threaded loops together: one thread,
+/// part of a warp, a warp or a block. This is what they share: scratch memory, barriers and
+/// collectives.
 class Team {
  public:
   /// Where a team is among the others.

@@ -9,7 +9,6 @@
 #include "kernel/lower/results.h"
 #include "schedule/steps/partition.h"
 #include "symbolic/alignment.h"
-#include "symbolic/simplify.h"
 
 namespace frit::kernel {
 namespace {
@@ -27,7 +26,7 @@ using sym::LoopRange;
 struct Position {
   sym::Scope scope;
   Lanes lanes;
-  /// Which rounds of the parallel loops this is, inside those that carry values.
+  /// Which rounds of the parallel loops this is, inside the accumulating loops.
   std::vector<int> rounds;
   /// How many elements of the example call come here, for the report.
   double elements = 1;
@@ -35,8 +34,8 @@ struct Position {
 
 using Continue = std::function<void(const Position&)>;
 
-/// A thread's trip of one loop: vector number `unit + skipped`.
-struct Trip {
+/// A thread's iteration of one loop: vector number `unit + skipped`.
+struct Iteration {
   Id unit = 0;
   int64_t skipped = 0;
   /// The part of the loop that it is in, if it is inside the loop at all.
@@ -65,37 +64,38 @@ Threads reducing_threads(const Stage& stage) {
   return threads_of(stage, first, last);
 }
 
-/// Whether every thread must make every trip of a loop, to exchange values inside it.
+/// Whether every thread must make every iteration of a loop, to exchange values inside it.
 bool keeps_step(const Stage& stage, const Axis& axis) {
   return axis.role != Role::Reduced && reducing_threads(stage).count > 1;
 }
 
 class TeamLoops {
  public:
-  TeamLoops(GpuContext& context, const std::vector<Id>& trips)
+  TeamLoops(GpuContext& context, const std::vector<Id>& iterations)
       : context_(context),
         schedule_(context.schedule),
         builder_(context.builder),
         team_(*context.team),
-        trips_(trips),
+        iterations_(iterations),
         next_variable_(schedule_.variable_count()) {}
 
   void lower_stage(int stage, const Position& outer) {
     if (schedule_[stage].multiplies()) {
-      lower_block_product(context_, stage, outer.scope);
+      lower_block_gemm(context_, stage, outer.scope);
       return;
     }
     std::vector<int> spanning;
     for (int other = 0; other < schedule_.stage_count(); ++other) {
       if (schedule_[other].spans_host && schedule_[other].anchor.value().stage == stage) {
         spanning.push_back(other);
-        start_carries({other, 0}, at_start_of(other, outer));
+        start_accumulators({other, 0}, at_start_of(other, outer));
       }
     }
     const auto emit = [&] { lower_from({stage, 0}, at_start_of(stage, outer)); };
     schedule_[stage].spans_host ? emit() : fill_scratch(stage, outer, emit);
     for (const int other : spanning) {
-      fill_scratch(other, outer, [&] { finish_carries({other, 0}, at_start_of(other, outer)); });
+      fill_scratch(other, outer,
+                   [&] { finish_accumulators({other, 0}, at_start_of(other, outer)); });
     }
   }
 
@@ -132,11 +132,12 @@ class TeamLoops {
       lower_body_at(place.stage, at);
       return;
     }
-    const bool carries = !stage.spans_host && place.depth == carrying_depth(stage, context_.target);
-    if (carries) start_carries(place, at);
+    const bool accumulates =
+        !stage.spans_host && place.depth == accumulation_depth(stage, context_.target);
+    if (accumulates) start_accumulators(place, at);
     lower_loop(place, at,
                [&](const Position& inside) { lower_from({place.stage, place.depth + 1}, inside); });
-    if (carries) finish_carries(place, at);
+    if (accumulates) finish_accumulators(place, at);
   }
 
   bool is_body(Anchor place) const {
@@ -149,7 +150,7 @@ class TeamLoops {
     const Axis& axis = stage.axes[place.depth];
     const LoopRange whole{axis.variable, 0, axis.extent};
     if (axis.is_threaded) {
-      const Id unit = trips_[place.depth];
+      const Id unit = iterations_[place.depth];
       const auto emit = [&] { choose_piece(place, {unit, 0, whole}, {}, at, inside); };
       // The grid has room for full tiles.
       axis.extent.varies() ? builder_.branch(is_below(unit, units_of(axis), at), emit) : emit();
@@ -178,19 +179,19 @@ class TeamLoops {
     });
   }
 
-  /// The first threads each take one of the trips that are in no whole vector.
+  /// The first threads each take one of the iterations that are in no whole vector.
   void lower_head_and_tail(Anchor place, Id own, const Position& outer, const Continue& inside) {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
     const Id in_vectors = context_.indices.scalar(units_of(axis) * axis.lanes, outer.scope);
     for (int first = 0; first < 2 * (axis.lanes - 1); first += axis.threads) {
       const Id number = builder_.plus(own, first);
-      const Id trip = builder_.apply(Op::Where, builder_.index_dtype(),
-                                     {is_below(number, axis.peeled, outer), number,
-                                      builder_.index(Op::Add, number, in_vectors)});
-      context_.indices.bind(axis.variable, trip);
+      const Id iteration = builder_.apply(Op::Where, builder_.index_dtype(),
+                                          {is_below(number, axis.peeled, outer), number,
+                                           builder_.index(Op::Add, number, in_vectors)});
+      context_.indices.bind(axis.variable, iteration);
       Position at = outer;
       at.scope = at.scope.with_loop({axis.variable, 0, axis.extent});
-      at.lanes.guards.push_back({axis.variable, is_below(trip, axis.extent, outer)});
+      at.lanes.guards.push_back({axis.variable, is_below(iteration, axis.extent, outer)});
       inside(at);
     }
   }
@@ -202,22 +203,22 @@ class TeamLoops {
     const Axis& axis = stage.axes[place.depth];
     const bool has_registers =
         axis.role == Role::Parallel &&
-        (stage.spans_host || place.depth > carrying_depth(stage, context_.target));
+        (stage.spans_host || place.depth > accumulation_depth(stage, context_.target));
     const int64_t step = int64_t{axis.threads} * axis.lanes;
     for (int round = 0; round < axis.rounds; ++round) {
-      Trip trip{.unit = own,
-                .skipped = int64_t{round} * axis.threads,
-                .range = {axis.variable, 0, axis.extent},
-                .may_be_outside = true};
-      // Anything could be proved of a range that turned out to be empty.
+      Iteration iteration{.unit = own,
+                          .skipped = int64_t{round} * axis.threads,
+                          .range = {axis.variable, 0, axis.extent},
+                          .may_be_outside = true};
+      // Only a constant extent narrows the range: an empty range would let anything be proved.
       const std::optional<int64_t> extent = axis.extent.as_constant();
       if (extent && axis.peeled != 0) {
-        trip.may_be_outside = (round + 1) * step + axis.lanes - 1 > *extent;
+        iteration.may_be_outside = (round + 1) * step + axis.lanes - 1 > *extent;
       } else if (extent) {
-        trip.range = {axis.variable, round * step, std::min(*extent, (round + 1) * step)};
-        trip.may_be_outside = (round + 1) * step - axis.lanes >= *extent;
+        iteration.range = {axis.variable, round * step, std::min(*extent, (round + 1) * step)};
+        iteration.may_be_outside = (round + 1) * step - axis.lanes >= *extent;
       }
-      Position next = enter(place, trip, at);
+      Position next = enter(place, iteration, at);
       if (has_registers) next.rounds.push_back(round);
       inside(next);
     }
@@ -235,28 +236,28 @@ class TeamLoops {
   }
 
   /// Branches at those points, by halves.
-  void choose_piece(Anchor place, const Trip& trip, schedule::Halving halving, const Position& at,
-                    const Continue& inside) {
+  void choose_piece(Anchor place, const Iteration& iteration, schedule::Halving halving,
+                    const Position& at, const Continue& inside) {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
     const sym::Scope& scope = at.scope;
-    const std::optional<Expr> point = halving.choose(branch_points(place, trip.range, at));
-    // The threads of a team may part ways, but only where none waits for another.
+    const std::optional<Expr> point = halving.choose(branch_points(place, iteration.range, at));
+    // A team may diverge only where its threads exchange nothing.
     if (!point || (!axis.is_threaded && keeps_step(schedule_[place.stage], axis))) {
-      inside(enter(place, trip, at));
+      inside(enter(place, iteration, at));
       return;
     }
-    const Id is_before = is_below(trip.unit, sym::floor_div(*point, axis.lanes), at);
+    const Id is_before = is_below(iteration.unit, sym::floor_div(*point, axis.lanes), at);
     const auto emit = [&](Id condition, const Expr& begin, const Expr& end) {
       if (scope.proves(begin - end)) return;
       builder_.branch(condition, [&] {
-        const Trip part{trip.unit, 0, {axis.variable, begin, end}};
+        const Iteration part{iteration.unit, 0, {axis.variable, begin, end}};
         const auto lower_part = [&] { choose_piece(place, part, halving, at, inside); };
         axis.is_threaded ? builder_.confine(lower_part) : lower_part();
       });
     };
-    emit(is_before, trip.range.begin, scope.min(trip.range.end, *point));
-    emit(builder_.apply(Op::Not, DType::Bool, {is_before}), scope.max(trip.range.begin, *point),
-         trip.range.end);
+    emit(is_before, iteration.range.begin, scope.min(iteration.range.end, *point));
+    emit(builder_.apply(Op::Not, DType::Bool, {is_before}),
+         scope.max(iteration.range.begin, *point), iteration.range.end);
   }
 
   static Expr units_of(const Axis& axis) {
@@ -268,29 +269,29 @@ class TeamLoops {
     return builder_.apply(Op::Lt, DType::Bool, {value, context_.indices.scalar(end, at.scope)});
   }
 
-  Position enter(Anchor place, const Trip& trip, Position at) {
+  Position enter(Anchor place, const Iteration& iteration, Position at) {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
-    const Expr length = trip.range.end - trip.range.begin;
+    const Expr length = iteration.range.end - iteration.range.begin;
     at.elements *= static_cast<double>(std::max<int64_t>(at.scope.example_at_start(length), 1));
-    const Id unit = builder_.plus(trip.unit, trip.skipped);
-    if (trip.may_be_outside) {
+    const Id unit = builder_.plus(iteration.unit, iteration.skipped);
+    if (iteration.may_be_outside) {
       at.lanes.guards.push_back({axis.variable, is_below(unit, units_of(axis), at)});
     }
     if (!is_body({place.stage, place.depth + 1}) ||
         !schedule_.stages_at({place.stage, place.depth + 1}).empty()) {
       context_.indices.bind(axis.variable, unit);
-      at.scope = at.scope.with_loop(trip.range);
+      at.scope = at.scope.with_loop(iteration.range);
       return at;
     }
 
-    // The last loop's variable is spelt out, which shows its alignment, and gives the stages of a
-    // team the same offsets for the same elements however they unroll.
+    // The last loop's variable is written as `(own + skipped) * lanes`, which shows its alignment,
+    // and gives the stages of a team the same offsets for the same elements however they unroll.
     const sym::Symbol own{sym::Symbol::Role::Loop, next_variable_++};
-    context_.indices.bind(own, trip.unit);
-    at.scope =
-        at.scope.with_loop({own, 0, sym::ceil_div(axis.extent, axis.lanes)}).with_loop(trip.range);
+    context_.indices.bind(own, iteration.unit);
+    at.scope = at.scope.with_loop({own, 0, sym::ceil_div(axis.extent, axis.lanes)})
+                   .with_loop(iteration.range);
     at.lanes.variable = axis.variable;
-    at.lanes.first = axis.peeled + (own + Expr(trip.skipped)) * axis.lanes;
+    at.lanes.first = axis.peeled + (own + Expr(iteration.skipped)) * axis.lanes;
     at.lanes.count = axis.lanes;
     if (axis.peeled == 0 &&
         sym::alignment_of(axis.extent, axis.lanes, at.scope.assumptions()) < axis.lanes &&
@@ -312,9 +313,10 @@ class TeamLoops {
     const Body body(schedule_, stage, at.scope);
     Lanes lanes = at.lanes;
     lanes.forwards = may_forward(stage, lanes);
-    if (carries_.contains(stage)) context_.carries[stage] = carries_.at(stage).at(at.rounds);
+    if (accumulators_.contains(stage))
+      context_.accumulators[stage] = accumulators_.at(stage).at(at.rounds);
     lower_body(context_, body, lanes, at.scope);
-    context_.carries.erase(stage);
+    context_.accumulators.erase(stage);
     context_.census.count(stage, body.accesses, lanes.variable, lanes.count, at.elements);
   }
 
@@ -331,40 +333,41 @@ class TeamLoops {
     is_parallel ? lower_loop(place, at, next) : next(at);
   }
 
-  void start_carries(Anchor place, const Position& outer) {
+  void start_accumulators(Anchor place, const Position& outer) {
     const Body body(schedule_, place.stage, schedule_.scope_of_body(place.stage, outer.scope));
     for_each_register(place, outer, [&](const Position& at) {
-      std::vector<Carry>& carries = carries_[place.stage][at.rounds];
-      carries.resize(body.results.size());
-      for (const auto& [k, combiner] : carried_results(body)) {
+      std::vector<Accumulator>& accumulators = accumulators_[place.stage][at.rounds];
+      accumulators.resize(body.results.size());
+      for (const auto& [k, combiner] : accumulated_results(body)) {
         const Type type{body.results[k].layout.dtype, at.lanes.count};
         const Id variable = builder_.variable(builder_.identity(combiner, type));
-        carries[k] = {variable, variable};
-        if (body.results[k].sums_exponentials()) carries[k].peak = start_peak(builder_, type);
+        accumulators[k] = {variable, variable};
+        if (body.results[k].sums_exponentials()) accumulators[k].peak = start_peak(builder_, type);
       }
     });
   }
 
   /// Sums of exponentials can be added only once they have the same peak.
-  Id ready_to_combine(const Carry& carry, Threads threads, int buffer) {
-    if (!carry.peak) return builder_.read(carry.vector);
-    const Id peak = team_.combine({{Op::Max, builder_.read(*carry.peak)}}, threads, buffer).front();
-    return sum_under_peak(builder_, carry, peak);
+  Id ready_to_combine(const Accumulator& accumulator, Threads threads, int buffer) {
+    if (!accumulator.peak) return builder_.read(accumulator.vector);
+    const Id peak =
+        team_.combine({{Op::Max, builder_.read(*accumulator.peak)}}, threads, buffer).front();
+    return sum_under_peak(builder_, accumulator, peak);
   }
 
-  void finish_carries(Anchor place, const Position& outer) {
-    const auto registers = std::move(carries_.extract(place.stage).mapped());
+  void finish_accumulators(Anchor place, const Position& outer) {
+    const auto registers = std::move(accumulators_.extract(place.stage).mapped());
     const schedule::Result& first = schedule_[place.stage].results.front();
     if (first.is<schedule::Result::Scan>()) return;
 
     const Body body(schedule_, place.stage, schedule_.scope_of_body(place.stage, outer.scope));
-    const std::map<size_t, Op> carried = carried_results(body);
+    const std::map<size_t, Op> carried = accumulated_results(body);
     const Threads threads = reducing_threads(schedule_[place.stage]);
     const int buffer = first.layout.buffer.position;
     std::vector<Team::Partial> partials;
-    for (const auto& [rounds, carries] : registers) {
+    for (const auto& [rounds, accumulators] : registers) {
       for (const auto& [k, combiner] : carried) {
-        partials.push_back({combiner, ready_to_combine(carries[k], threads, buffer)});
+        partials.push_back({combiner, ready_to_combine(accumulators[k], threads, buffer)});
       }
     }
     const std::vector<Id> combined = team_.combine(std::move(partials), threads, buffer);
@@ -384,16 +387,16 @@ class TeamLoops {
   const schedule::Schedule& schedule_;
   Builder& builder_;
   Team& team_;
-  const std::vector<Id>& trips_;
+  const std::vector<Id>& iterations_;
   int next_variable_;
-  /// By stage, while its loops that carry values are open; and then by `Position::rounds`.
-  std::map<int, std::map<std::vector<int>, std::vector<Carry>>> carries_;
+  /// By stage, while its accumulating loops are open; and then by `Position::rounds`.
+  std::map<int, std::map<std::vector<int>, std::vector<Accumulator>>> accumulators_;
 };
 
 }  // namespace
 
-void lower_team(GpuContext& context, int root, const std::vector<Id>& trips) {
-  TeamLoops(context, trips).lower_stage(root, {sym::Scope(context.schedule.assumptions())});
+void lower_team(GpuContext& context, int root, const std::vector<Id>& iterations) {
+  TeamLoops(context, iterations).lower_stage(root, {sym::Scope(context.schedule.assumptions())});
 }
 
 }  // namespace frit::kernel

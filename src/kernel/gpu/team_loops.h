@@ -6,8 +6,8 @@
 
 namespace frit::kernel {
 
-/// Emits the nest of `root` for one team of a GPU's threads, which is `context.team`. `trips` has
-/// that team's trip of each threaded loop; for a vector loop, which vector.
+/// Emits the nest of `root` for one team of a GPU's threads, which is `context.team`. `iterations`
+/// has that team's iteration of each threaded loop; for a vector loop, which vector.
 ///
 /// The result is the program of one thread. For a team of 32 that sums each row of x[n, 250], in
 /// vectors of 2, the schedule
@@ -28,6 +28,6 @@ namespace frit::kernel {
 ///   y[r] = acc if t == 0                                     `sum` never leaves its register
 ///
 /// A loop with no `rounds` stays a loop, whose step is the number of its threads.
-void lower_team(GpuContext& context, int root, const std::vector<Id>& trips);
+void lower_team(GpuContext& context, int root, const std::vector<Id>& iterations);
 
 }  // namespace frit::kernel

@@ -34,11 +34,14 @@ void Builder::loop(Id begin, Id end, int64_t step, const std::function<void(Id)>
   open_.back().block.push_back(counter);
 }
 
-void Builder::unrolled_loop(Id end, int64_t step, int trips, const std::function<void(Id)>& fill) {
-  loop(integer(0), end, step * trips, [&](Id first) {
-    for (int trip = 0; trip < trips; ++trip) fill(plus(first, trip * step));
+void Builder::unrolled_loop(Id end, int64_t step, int iterations,
+                            const std::function<void(Id)>& fill) {
+  loop(integer(0), end, step * iterations, [&](Id first) {
+    for (int iteration = 0; iteration < iterations; ++iteration)
+      fill(plus(first, iteration * step));
   });
-  std::get<For>(kernel_.instructions[open_.back().block.back()].operation).is_unrolled = trips > 1;
+  std::get<For>(kernel_.instructions[open_.back().block.back()].operation).is_unrolled =
+      iterations > 1;
 }
 
 void Builder::branch(Id condition, const std::function<void()>& fill) {

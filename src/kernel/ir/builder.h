@@ -24,10 +24,11 @@ class Builder {
 
   /// The instructions that `fill` adds.
   Block nest(const std::function<void()>& fill);
-  /// Loads are hoisted out of it, so a loop that may make no trip belongs in a `branch`.
+  /// Loads are hoisted out of it, so a loop that may make no iteration belongs in a `branch`.
   void loop(Id begin, Id end, int64_t step, const std::function<void(Id counter)>& fill);
-  /// A loop from 0 whose body is `trips` calls of `fill`. The last of those may be past `end`.
-  void unrolled_loop(Id end, int64_t step, int trips, const std::function<void(Id counter)>& fill);
+  /// A loop from 0 whose body is `iterations` calls of `fill`. The last of those may be past `end`.
+  void unrolled_loop(Id end, int64_t step, int iterations,
+                     const std::function<void(Id counter)>& fill);
   /// No load or failure is hoisted out of it.
   void branch(Id condition, const std::function<void()>& fill);
   /// Nothing that `fill` adds is hoisted out of the block that is open now.

@@ -68,8 +68,8 @@ struct Scratch {
   /// On a GPU, whether it is in the block's shared memory instead.
   bool is_shared = false;
   std::optional<Swizzle> swizzle;
-  /// With several, it is a circular buffer: each trip of a loop reads one slot, and fills the one
-  /// that the last trip read.
+  /// With several, it is a circular buffer: each iteration of a loop reads one slot, and fills the
+  /// one that the last iteration read.
   int slots = 1;
   friend auto operator<=>(const Scratch&, const Scratch&) = default;
 };
@@ -277,13 +277,14 @@ struct Assign {
   friend auto operator<=>(const Assign&, const Assign&) = default;
 };
 
-/// Its value is the counter. It makes no trip if `end <= begin`.
+/// Its value is the counter. It makes no iteration if `end <= begin`.
 struct For {
   Id begin = 0;
   Id end = 0;
   int64_t step = 1;
   Block body;
-  /// Whether its body is several trips written out, so that a back end should not unroll it again.
+  /// Whether its body is several iterations written out, so that a back end should not unroll it
+  /// again.
   bool is_unrolled = false;
   friend auto operator<=>(const For&, const For&) = default;
 };
@@ -313,7 +314,7 @@ std::vector<Id> operands_of(const Operation& operation);
 /// grid. On a GPU it is one launch.
 struct Nest {
   Block body;
-  /// The trips of its threaded loops; on a GPU, just the number of blocks.
+  /// The iterations of its threaded loops; on a GPU, just the number of blocks.
   std::vector<sym::Expr> grid;
   /// About how many instructions a scalar machine would run for the whole grid.
   sym::Expr work;

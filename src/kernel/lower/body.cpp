@@ -7,7 +7,6 @@
 #include "kernel/lower/results.h"
 #include "support/fail.h"
 #include "support/match.h"
-#include "symbolic/rewrite.h"
 
 namespace frit::kernel {
 namespace {
@@ -17,43 +16,37 @@ using schedule::Buffer;
 using schedule::Use;
 using sym::Expr;
 
-class BodyLowering {
+class BodyLowering : BodyWriter {
  public:
-  BodyLowering(Context& context, const Lanes& lanes, const sym::Scope& scope)
-      : context_(context),
-        graph_(context.schedule.graph()),
-        builder_(context.builder),
-        lanes_(lanes),
-        scope_(scope),
-        memory_(context, lanes, scope) {}
+  using BodyWriter::BodyWriter;
 
-  Stores run(const Body& body) {
-    for (const Use& use : body.trace.uses) {
+  Stores run() {
+    for (const Use& use : body_.trace.uses) {
       if (use.buffer) neighbours_[{*use.buffer, use.condition}].push_back(use.offset);
     }
-    for (const Use& use : body.trace.uses) values_.push_back(lower(use));
+    for (const Use& use : body_.trace.uses) values_.push_back(lower(use));
 
     std::vector<Id> results;
-    for (size_t k = 0; k < body.results.size(); ++k)
-      results.push_back(values_[body.trace.roots[k]]);
-    if (body.results.front().is<schedule::Result::Scatter>()) return scatter(body, results);
-    return store_results(context_, body, results, lanes_, scope_);
+    for (size_t k = 0; k < body_.results.size(); ++k)
+      results.push_back(values_[body_.trace.roots[k]]);
+    if (body_.results.front().is<schedule::Result::Scatter>()) return scatter(results);
+    return store_results(context_, body_, results, lanes_, scope_);
   }
 
  private:
   /// Skips an update whose index is out of range, since the tensor may be the caller's own.
-  Stores scatter(const Body& body, std::span<const Id> updates) {
-    const int check = body.trace.roots.at(1);
-    const Id index = values_[body.trace.uses[check].operands[0]];
+  Stores scatter(std::span<const Id> updates) {
+    const int check = body_.trace.roots.at(1);
+    const Id index = values_[body_.trace.uses[check].operands[0]];
     const Id is_inside = builder_.apply(Op::Eq, DType::Bool, {index, values_[check]});
     if (builder_.type(is_inside).lanes > 1) {
       Lanes inside = lanes_;
       inside.active = builder_.intersect(lanes_.active, is_inside);
-      return store_results(context_, body, updates, inside, scope_);
+      return store_results(context_, body_, updates, inside, scope_);
     }
     Stores written;
     builder_.branch(is_inside,
-                    [&] { written = store_results(context_, body, updates, lanes_, scope_); });
+                    [&] { written = store_results(context_, body_, updates, lanes_, scope_); });
     return written;
   }
 
@@ -149,7 +142,8 @@ class BodyLowering {
     return all;
   }
 
-  /// A load that a loop does not change is as safe past its end as inside it, and so is shared.
+  /// A loop-invariant load is safe past the end of that loop, so it needs no guard and can be
+  /// shared.
   Mask load_mask(const Use& use) {
     Mask all = mask(use.condition);
     for (const Lanes::Guard& guard : lanes_.guards) {
@@ -161,12 +155,6 @@ class BodyLowering {
     return all;
   }
 
-  Context& context_;
-  const graph::Graph& graph_;
-  Builder& builder_;
-  const Lanes& lanes_;
-  const sym::Scope& scope_;
-  Memory memory_;
   std::map<std::pair<Buffer, schedule::Condition>, std::vector<Expr>> neighbours_;
   /// For each use so far.
   std::vector<Id> values_;
@@ -191,7 +179,7 @@ std::vector<const Use*> Body::load_and_casts(int root) const {
 }
 
 Stores lower_body(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope) {
-  return BodyLowering(context, lanes, scope).run(body);
+  return BodyLowering(context, body, lanes, scope).run();
 }
 
 }  // namespace frit::kernel

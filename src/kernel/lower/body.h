@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "kernel/lower/context.h"
@@ -22,6 +21,23 @@ struct Body {
 
   /// For an operand of a product: the load that the use `root` comes from, and the casts after it.
   std::vector<const schedule::Use*> load_and_casts(int root) const;
+};
+
+/// The state of each class that emits part of a body, once, for `lanes`.
+class BodyWriter {
+ public:
+  BodyWriter(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope)
+      : context_(context), body_(body), lanes_(lanes), scope_(scope) {}
+
+ protected:
+  Context& context_;
+  const Body& body_;
+  const Lanes& lanes_;
+  const sym::Scope& scope_;
+  const graph::Graph& graph_ = context_.schedule.graph();
+  const schedule::Stage& stage_ = context_.schedule[body_.stage];
+  Builder& builder_ = context_.builder;
+  Memory memory_{context_, lanes_, scope_};
 };
 
 /// Emits `body` once, for `lanes`.

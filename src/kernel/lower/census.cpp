@@ -1,7 +1,5 @@
 #include "kernel/lower/census.h"
 
-#include <utility>
-
 namespace frit::kernel {
 
 using schedule::Pattern;
@@ -14,8 +12,10 @@ void Census::count(int stage, std::span<const schedule::Access> accesses,
                    std::optional<sym::Symbol> variable, int lanes, double elements) {
   decltype(busiest_) body;
   for (const schedule::Access& access : accesses) {
-    AccessReport report{buffer_name(schedule_, access.buffer), access.is_store, 1, "scalar",
-                        to_string(access.offset)};
+    AccessReport report{.tensor = buffer_name(schedule_, access.buffer),
+                        .is_store = access.is_store,
+                        .pattern = "scalar",
+                        .index = to_string(access.offset)};
     if (variable && lanes > 1) {
       const Pattern pattern = schedule::pattern_along(access, accesses, *variable, lanes);
       report.pattern = to_string(pattern);

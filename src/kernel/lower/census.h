@@ -13,7 +13,8 @@
 
 namespace frit::kernel {
 
-/// For the report: how each stage accesses each tensor, in the body that does most of that.
+/// For the report: how each stage accesses each tensor, in the copy of its body that covers the
+/// most elements.
 class Census {
  public:
   Census(const schedule::Schedule& schedule, const Target& target)
@@ -22,8 +23,8 @@ class Census {
   /// On a GPU, where an access may take several instructions: how many elements each of them moves.
   void note_width(schedule::Buffer buffer, const sym::Expr& offset, int width);
 
-  /// Notes a body that runs `lanes` trips of `variable` at once, and covers `elements` in all. It
-  /// comes after the widths of its accesses.
+  /// Notes a body that runs `lanes` iterations of `variable` at once, and covers `elements` in all.
+  /// It comes after the widths of its accesses.
   void count(int stage, std::span<const schedule::Access> accesses,
              std::optional<sym::Symbol> variable, int lanes, double elements);
 

@@ -20,7 +20,7 @@ struct Lowered {
 inline std::string to_string(const Lowered& lowered) { return to_string(lowered.kernel); }
 
 /// The variables that hold a running result: one for whole vectors, and one for anything narrower.
-struct Carry {
+struct Accumulator {
   Id vector = 0;
   Id scalar = 0;
   /// For a sum of exponentials: the greatest element so far. The sum is of `exp(x - peak)`. The
@@ -61,8 +61,8 @@ class Context {
   Builder builder;
   Indices indices;
   Census census;
-  /// By stage, while its loops that carry values are open: one for each of its unrolled results.
-  std::map<int, std::vector<Carry>> carries;
+  /// By stage, while its accumulating loops are open: one for each of its unrolled results.
+  std::map<int, std::vector<Accumulator>> accumulators;
 
  private:
   std::map<schedule::Buffer, Id> scratch_;

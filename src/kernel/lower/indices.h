@@ -11,7 +11,8 @@
 
 namespace frit::kernel {
 
-/// The trips of a stage's innermost loop that one body runs at once: `count` of them, from `first`.
+/// The iterations of a stage's innermost loop that one body runs at once: `count` of them, from
+/// `first`.
 struct Lanes {
   /// Absent in a stage with no loop.
   std::optional<sym::Symbol> variable;
@@ -23,7 +24,7 @@ struct Lanes {
   /// A GPU's thread may be past the end of a loop altogether, and still keep up with its team.
   struct Guard {
     sym::Symbol variable;
-    /// A bool: whether the loop has this trip.
+    /// A bool: whether the loop has this iteration.
     Id is_inside = 0;
   };
   std::vector<Guard> guards;

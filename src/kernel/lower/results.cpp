@@ -19,7 +19,7 @@ using schedule::Role;
 using sym::Expr;
 
 /// The loop across which a micro-kernel keeps its accumulators in registers; else the stage's rank.
-int depth_of_sums(const schedule::Stage& stage) {
+int micro_kernel_depth(const schedule::Stage& stage) {
   const Axis& loop = stage.vector_loop();
   const auto depth = static_cast<int>(&loop - stage.axes.data());
   if (loop.role == Role::Reduced) return depth;
@@ -28,10 +28,10 @@ int depth_of_sums(const schedule::Stage& stage) {
                                                                                    : stage.rank();
 }
 
-/// Whether a stage comes back to elements of its reductions that it has stored.
+/// Whether a stage accumulates in its buffer, across a reduced loop outside those of its registers.
 bool reduces_in_memory(const schedule::Stage& stage, const Target& target) {
   return std::ranges::any_of(
-      std::span(stage.axes).first(carrying_depth(stage, target)), [](const Axis& axis) {
+      std::span(stage.axes).first(accumulation_depth(stage, target)), [](const Axis& axis) {
         return axis.role == Role::Reduced && axis.binding != schedule::Binding::Unroll;
       });
 }
@@ -51,15 +51,9 @@ Id exp_of_difference(Builder& builder, Id x, Id peak) {
   return builder.apply(Op::Exp2, dtype, {power});
 }
 
-class ResultWriter {
+class ResultWriter : BodyWriter {
  public:
-  ResultWriter(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope)
-      : context_(context),
-        builder_(context.builder),
-        body_(body),
-        lanes_(lanes),
-        scope_(scope),
-        memory_(context, lanes, scope) {}
+  using BodyWriter::BodyWriter;
 
   /// `value` is all that this body adds to result `k`.
   void write(size_t k, Id value) {
@@ -82,8 +76,6 @@ class ResultWriter {
   }
 
  private:
-  const schedule::Stage& stage() const { return context_.schedule[body_.stage]; }
-
   void store(size_t k, Id value) {
     writes_[body_.results[k].layout.buffer].push_back({body_.offsets[k], value});
   }
@@ -93,11 +85,11 @@ class ResultWriter {
   Id current(size_t k) { return memory_.load(buffer_of(k), body_.offsets[k], {}, Reuse::Nothing); }
 
   void reduce(size_t k, Op combiner, Id value) {
-    if (context_.carries.contains(body_.stage)) {
-      accumulate(context_.carries.at(body_.stage)[k], combiner, value);
+    if (context_.accumulators.contains(body_.stage)) {
+      accumulate(context_.accumulators.at(body_.stage)[k], combiner, value);
       return;
     }
-    const bool has_started = reduces_in_memory(stage(), context_.target);
+    const bool has_started = reduces_in_memory(stage_, context_.target);
     const Id before =
         has_started ? current(k) : builder_.identity(combiner, {body_.results[k].layout.dtype});
     store(k, builder_.apply(combiner, before, value));
@@ -134,33 +126,33 @@ class ResultWriter {
     return where_inside(combiner, builder_.combine_lanes(combiner, value));
   }
 
-  void accumulate(const Carry& carry, Op combiner, Id value) {
+  void accumulate(const Accumulator& accumulator, Op combiner, Id value) {
     value = builder_.splat(value, lanes_.count);
-    const Type type = builder_.type(carry.vector);
-    if (!carry.peak) {
-      const Id variable = builder_.type(value) == type ? carry.vector : carry.scalar;
+    const Type type = builder_.type(accumulator.vector);
+    if (!accumulator.peak) {
+      const Id variable = builder_.type(value) == type ? accumulator.vector : accumulator.scalar;
       combine_into(variable, combiner, fold_into(type, combiner, value));
       return;
     }
     const Id greatest =
-        builder_.apply(Op::Max, builder_.read(*carry.peak), fold_into(type, Op::Max, value));
+        builder_.apply(Op::Max, builder_.read(*accumulator.peak), fold_into(type, Op::Max, value));
     const Id peak =
         builder_.apply(Op::Min, greatest, builder_.constant(type, largest_finite(type.dtype)));
     const Id added = fold_into(type, Op::Add, exp_of_difference(builder_, value, peak));
-    builder_.assign(carry.vector,
-                    builder_.apply(Op::Add, sum_under_peak(builder_, carry, peak), added));
-    builder_.assign(*carry.peak, peak);
+    builder_.assign(accumulator.vector,
+                    builder_.apply(Op::Add, sum_under_peak(builder_, accumulator, peak), added));
+    builder_.assign(*accumulator.peak, peak);
   }
 
   Id advance(size_t k, const Result::Scan& scan, Id value) {
-    if (context_.carries.contains(body_.stage)) {
-      const Id carry = context_.carries.at(body_.stage)[k].scalar;
-      const int threads = stage().axes.back().threads;
-      if (threads == 1) return combine_into(carry, scan.combiner, value);
-      const Id before = builder_.read(carry);
+    if (context_.accumulators.contains(body_.stage)) {
+      const Id accumulator = context_.accumulators.at(body_.stage)[k].scalar;
+      const int threads = stage_.axes.back().threads;
+      if (threads == 1) return combine_into(accumulator, scan.combiner, value);
+      const Id before = builder_.read(accumulator);
       const Scanned scanned = context_.scan(scan.combiner, where_inside(scan.combiner, value),
                                             threads, body_.results[k].layout.buffer.position);
-      builder_.assign(carry, builder_.apply(scan.combiner, before, scanned.total));
+      builder_.assign(accumulator, builder_.apply(scan.combiner, before, scanned.total));
       return builder_.apply(scan.combiner, before, scanned.prefix);
     }
     const Result& result = body_.results[k];
@@ -176,29 +168,23 @@ class ResultWriter {
     return builder_.apply(scan.combiner, before, value);
   }
 
-  Context& context_;
-  Builder& builder_;
-  const Body& body_;
-  const Lanes& lanes_;
-  const sym::Scope& scope_;
-  Memory memory_;
   std::map<Buffer, std::vector<Write>> writes_;
 };
 
 }  // namespace
 
-int carrying_depth(const schedule::Stage& stage, const Target& target) {
-  if (stage.multiplies()) return depth_of_sums(stage);
+int accumulation_depth(const schedule::Stage& stage, const Target& target) {
+  if (stage.multiplies()) return micro_kernel_depth(stage);
   int depth = stage.rank();
   while (depth > 0 && stage.axes[depth - 1].binding == schedule::Binding::Unroll) --depth;
   int first = stage.rank();
-  for (int64_t trips = 1; depth > 0 && stage.fills_scratch(); --depth) {
+  for (int64_t iterations = 1; depth > 0 && stage.fills_scratch(); --depth) {
     const Axis& axis = stage.axes[depth - 1];
     // Each round of a parallel loop that is written out has registers of its own.
     if (axis.role == Role::Parallel && axis.rounds > 0) continue;
     if (axis.role == Role::Parallel) break;
-    if (axis.role == Role::Reduced && trips >= target.tuning.longest_register_sum) break;
-    trips *= axis.full_extent().as_constant().value_or(1);
+    if (axis.role == Role::Reduced && iterations >= target.tuning.longest_register_sum) break;
+    iterations *= axis.full_extent().as_constant().value_or(1);
     first = depth - 1;
   }
   return first;
@@ -213,7 +199,7 @@ size_t leader_of(const Body& body, size_t k) {
   return first;
 }
 
-std::map<size_t, Op> carried_results(const Body& body) {
+std::map<size_t, Op> accumulated_results(const Body& body) {
   std::map<size_t, Op> combiners;
   for (size_t k = 0; k < body.results.size(); ++k) {
     const std::optional<Op> combiner = body.results[k].combiner();
@@ -226,9 +212,9 @@ Id start_peak(Builder& builder, Type type) {
   return builder.variable(builder.constant(type, -largest_finite(type.dtype)));
 }
 
-Id sum_under_peak(Builder& builder, const Carry& carry, Id higher) {
-  const Id scale = exp_of_difference(builder, builder.read(carry.peak.value()), higher);
-  return builder.apply(Op::Mul, builder.read(carry.vector), scale);
+Id sum_under_peak(Builder& builder, const Accumulator& accumulator, Id higher) {
+  const Id scale = exp_of_difference(builder, builder.read(accumulator.peak.value()), higher);
+  return builder.apply(Op::Mul, builder.read(accumulator.vector), scale);
 }
 
 void start_results(Context& context, int stage, const sym::Scope& scope) {
@@ -265,7 +251,7 @@ Stores store_results(Context& context, const Body& body, std::span<const Id> val
   std::map<size_t, Id> combined;
   for (size_t k = 0; k < values.size(); ++k) {
     if (body.results[k].sums_exponentials()) {
-      ensure(context.carries.contains(body.stage), "a sum of exponentials has registers");
+      ensure(context.accumulators.contains(body.stage), "a sum of exponentials has registers");
       ResultWriter(context, body, lanes, scope).write(leader_of(body, k), values[k]);
       continue;
     }

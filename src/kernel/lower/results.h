@@ -1,31 +1,28 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <optional>
 #include <span>
-#include <vector>
 
 #include "kernel/lower/body.h"
 
 // How a stage's values reach their buffers: stored as they are, or combined with others first.
-// Across the innermost loops that reduce, or that scan, they are carried in registers; across any
+// Across the innermost loops that reduce, or that scan, they accumulate in registers; across any
 // others, in the buffer itself.
 
 namespace frit::kernel {
 
-/// The first of the innermost loops across which a stage carries values in registers.
-int carrying_depth(const schedule::Stage& stage, const Target& target);
+/// The first of the innermost loops across which a stage accumulates in registers.
+int accumulation_depth(const schedule::Stage& stage, const Target& target);
 
 /// The first result of a body that goes to the same element as result `k`.
 size_t leader_of(const Body& body, size_t k);
 /// By position, the combiner of each leader that has one. These get accumulators.
-std::map<size_t, graph::Op> carried_results(const Body& body);
+std::map<size_t, graph::Op> accumulated_results(const Body& body);
 
 /// The variable for the peak of a sum of exponentials of `type`.
 Id start_peak(Builder& builder, Type type);
 /// That sum so far, rescaled for a `higher` peak.
-Id sum_under_peak(Builder& builder, const Carry& carry, Id higher);
+Id sum_under_peak(Builder& builder, const Accumulator& accumulator, Id higher);
 
 /// Before a stage: fills the buffers that its reductions will add to with their identities, and
 /// clears what a packed copy may leave unwritten.

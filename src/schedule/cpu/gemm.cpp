@@ -18,27 +18,28 @@ namespace {
 
 using sym::Expr;
 
-/// An operand that is dense along its side is read in runs too short for the hardware to follow.
-constexpr int64_t kTermsAhead = 8;
+/// An operand that is contiguous along M or N is read in runs too short for the hardware
+/// prefetcher.
+constexpr int64_t kPrefetchedKAhead = 8;
 
-/// The loops of stage 0 inside a tile that walk one side, innermost first.
-std::vector<Axis> tile_loops(const Schedule& schedule, int stage, GemmAxis side) {
-  std::vector<Axis> loops = loops_along(schedule, side, schedule[stage].anchor.value().depth);
+/// The loops of stage 0 inside a tile that walk M, or N, innermost first.
+std::vector<Axis> tile_loops(const Schedule& schedule, int stage, GemmAxis which) {
+  std::vector<Axis> loops = loops_along(schedule, which, schedule[stage].anchor.value().depth);
   std::ranges::reverse(loops);
   return loops;
 }
 
-/// Sets those loops to the trips that reach the line `ahead` of the stage's first.
-void move_to_line(const Schedule& schedule, int stage, GemmAxis side, int64_t ahead,
-                  sym::Substitution& trips) {
+/// Sets those loops to the iterations that reach the line `ahead` of the stage's first.
+void move_to_line(const Schedule& schedule, int stage, GemmAxis which, int64_t ahead,
+                  sym::Substitution& iterations) {
   const Result& result = schedule[stage].results.front();
-  const int axis = axis_of(side, static_cast<int>(result.destination.size()));
+  const int axis = axis_of(which, static_cast<int>(result.destination.size()));
   Expr rest = schedule[stage].in_first_copy(result.destination[axis]) + ahead -
               result.layout.window.value().corner[axis];
-  const std::vector<Axis> loops = tile_loops(schedule, stage, side);
+  const std::vector<Axis> loops = tile_loops(schedule, stage, which);
   for (const Axis& loop : loops) {
     const bool is_outermost = &loop == &loops.back();
-    trips.set(loop.variable, is_outermost ? rest : sym::mod(rest, loop.extent));
+    iterations.set(loop.variable, is_outermost ? rest : sym::mod(rest, loop.extent));
     if (!is_outermost) rest = sym::floor_div(rest, loop.extent);
   }
 }
@@ -47,7 +48,7 @@ void move_to_line(const Schedule& schedule, int stage, GemmAxis side, int64_t ah
 
 void schedule_cpu_gemm(Schedule& schedule, const Policy& policy) {
   const GemmAxis stored = arrange_product_loops(schedule, policy.cancels_reshapes);
-  const auto example = [&](GemmAxis side) { return schedule.example(extent_of(schedule, side)); };
+  const auto example = [&](GemmAxis which) { return schedule.example(extent_of(schedule, which)); };
   const GemmAxis shorter = example(GemmAxis::N) < example(GemmAxis::M) ? GemmAxis::N : GemmAxis::M;
   for (const GemmAxis few : {shorter, other(shorter)}) {
     if (!schedule.assumptions().decide(kMostFewLines - extent_of(schedule, few))) continue;
@@ -69,26 +70,26 @@ void fill_tiles(Schedule& schedule, const Policy& policy, TileDepths depths,
   if (policy.streams && policy.target.has_streaming_stores) stream_long_runs(schedule, 0);
 }
 
-void pack_operand(Schedule& schedule, int stage, GemmAxis side, Anchor anchor, Panels panels,
+void pack_operand(Schedule& schedule, int stage, GemmAxis which, Anchor anchor, Panels panels,
                   const Policy& policy) {
   const graph::Value product = schedule[stage].results.front().tensor;
-  const OperandLayout layout = layout_of(schedule, product, side);
+  const OperandLayout layout = layout_of(schedule, product, which);
   const int lanes = policy.target.vector_bytes / size_of(schedule.graph()[product].dtype);
-  NamedLoops copy(schedule, schedule.pack(stage, side, anchor, panels));
+  NamedLoops copy(schedule, schedule.pack(stage, which, anchor, panels));
   const NamedLoops::Loop panel = copy.at(0);
-  const NamedLoops::Loop term = copy.at(1);
+  const NamedLoops::Loop k_loop = copy.at(1);
   const Element source = schedule[copy.stage()].results.front().element;
-  const auto prefetch = [&](int64_t lines, int64_t terms) {
-    if (policy.prefetches) prefetch_operand(schedule, copy.stage(), source, side, {lines, terms});
+  const auto prefetch = [&](int64_t lines, int64_t k) {
+    if (policy.prefetches) prefetch_operand(schedule, copy.stage(), source, which, {lines, k});
   };
 
   if (panels.width == 1) {
-    if (layout.is_dense_along_side && !layout.is_dense_along_terms) {
-      const auto [block, member] = copy.split_whole(term, lanes);
+    if (layout.is_dense_across_k && !layout.is_dense_along_k) {
+      const auto [block, member] = copy.split_whole(k_loop, lanes);
       copy.move_innermost({block, panel, member});
       copy.vectorize(panel, lanes);
     } else {
-      copy.vectorize(term, lanes);
+      copy.vectorize(k_loop, lanes);
     }
     return;
   }
@@ -97,38 +98,38 @@ void pack_operand(Schedule& schedule, int stage, GemmAxis side, Anchor anchor, P
   std::vector<NamedLoops::Loop> pair;
   if (schedule[copy.stage()].rank() == 4) pair.push_back(copy.at(3));
   const auto group = std::ssize(pair) + 1;
-  if (layout.is_dense_along_terms) {
+  if (layout.is_dense_along_k) {
     const int64_t lines = lanes / group;
     for (int64_t next = lines; next < 2 * lines; ++next) prefetch(next, 0);
     const auto [block, member] = copy.split_whole(line, lines);
-    copy.move_innermost({panel, block, term, member});
+    copy.move_innermost({panel, block, k_loop, member});
     copy.move_innermost(pair);
-    copy.vectorize(term, lanes);
+    copy.vectorize(k_loop, lanes);
   } else {
-    for (int64_t next = 0; next < group; ++next) prefetch(0, kTermsAhead + next);
-    copy.move_innermost({term, panel, line});
+    for (int64_t next = 0; next < group; ++next) prefetch(0, kPrefetchedKAhead + next);
+    copy.move_innermost({k_loop, panel, line});
     copy.move_innermost(pair);
     copy.vectorize(line, lanes);
   }
 }
 
-void prefetch_operand(Schedule& schedule, int stage, Element element, GemmAxis side,
+void prefetch_operand(Schedule& schedule, int stage, Element element, GemmAxis which,
                       const Ahead& ahead, std::optional<sym::Symbol> loop) {
   const auto rank = static_cast<int>(element.index.size());
-  Expr& line = element.index[axis_of(side, rank)];
-  Expr& term = element.index[axis_of(other(side), rank)];
+  Expr& line = element.index[axis_of(which, rank)];
+  Expr& k = element.index[axis_of(other(which), rank)];
   line = line + ahead.lines;
-  term = term + ahead.terms;
+  k = k + ahead.k;
   const Trace steps = trace(schedule.segment(), {}, std::array{std::move(element)},
                             schedule.scope_of_body(stage), Reductions::Opaque);
   schedule.prefetch(stage, {steps.uses.front().buffer.value(), steps.uses.front().offset, loop});
 }
 
-Element first_factor(const Schedule& schedule, int stage, GemmAxis side) {
+Element first_factor(const Schedule& schedule, int stage, GemmAxis which) {
   const Result& result = schedule[stage].results.front();
-  Element element = side == GemmAxis::M ? result.element : schedule[stage].contract().factor;
+  Element element = which == GemmAxis::M ? result.element : schedule[stage].contract().factor;
   // The destination runs on where the operand repeats its last line.
-  const int axis = axis_of(side, static_cast<int>(element.index.size()));
+  const int axis = axis_of(which, static_cast<int>(element.index.size()));
   element.index[axis] = result.destination[axis];
   for (Expr& position : element.index) position = schedule[stage].in_first_copy(position);
   return element;
@@ -147,10 +148,10 @@ void prefetch_for_epilogue(Schedule& schedule, int stage, sym::Symbol loop, Gemm
     }
     for (int64_t line = 0; line < lines; ++line) {
       for (int64_t done = 0; done < width; done += kCacheLineBytes / access.element_bytes) {
-        sym::Substitution trips;
-        move_to_line(schedule, stage, other(stored), line, trips);
-        move_to_line(schedule, stage, stored, done, trips);
-        schedule.prefetch(stage, {access.buffer, trips(access.offset), loop});
+        sym::Substitution iterations;
+        move_to_line(schedule, stage, other(stored), line, iterations);
+        move_to_line(schedule, stage, stored, done, iterations);
+        schedule.prefetch(stage, {access.buffer, iterations(access.offset), loop});
       }
     }
   }

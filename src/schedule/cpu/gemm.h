@@ -38,25 +38,25 @@ void fill_tiles(Schedule& schedule, const Policy& policy, TileDepths depths,
 
 /// Packs an operand of the product in `stage`, and binds the loops of the copy so that it moves
 /// whole vectors, transposing square blocks if the layouts differ.
-void pack_operand(Schedule& schedule, int stage, GemmAxis side, Anchor anchor, Panels panels,
+void pack_operand(Schedule& schedule, int stage, GemmAxis which, Anchor anchor, Panels panels,
                   const Policy& policy);
 
 /// A distance in an operand.
 struct Ahead {
   sym::Expr lines;
-  sym::Expr terms;
+  sym::Expr k;
 };
 
-/// Has the body of `stage`, or each trip of its `loop`, fetch what lies `ahead` of an element of
-/// the operand that has `side`.
-void prefetch_operand(Schedule& schedule, int stage, Element element, GemmAxis side,
+/// Has the body of `stage`, or each iteration of its `loop`, fetch what lies `ahead` of an element
+/// of the operand that has the axis `which`.
+void prefetch_operand(Schedule& schedule, int stage, Element element, GemmAxis which,
                       const Ahead& ahead, std::optional<sym::Symbol> loop = {});
 
 /// The element of an operand, not yet packed, that a product's first unrolled copy multiplies.
-Element first_factor(const Schedule& schedule, int stage, GemmAxis side);
+Element first_factor(const Schedule& schedule, int stage, GemmAxis which);
 
-/// Has each trip of `loop` fetch what the epilogue will read and write for the sums that it makes:
-/// `lines` rows of `width` along `stored`, the side that the epilogue walks innermost.
+/// Has each iteration of `loop` fetch what the epilogue will read and write for the results that it
+/// makes: `lines` rows of `width` along `stored`, the axis that the epilogue walks innermost.
 void prefetch_for_epilogue(Schedule& schedule, int stage, sym::Symbol loop, GemmAxis stored,
                            int64_t lines, int64_t width);
 

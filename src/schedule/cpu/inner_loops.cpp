@@ -11,16 +11,16 @@ namespace frit::schedule {
 namespace {
 
 constexpr int64_t kRowsAtOnce = 4;
-/// A longer body hides the cost of its sums anyway.
+/// A longer body hides the cost of accumulating in memory anyway.
 constexpr int kLargestUnrolledBody = 30;
-/// With more, the cache makes up for what the pieces load twice.
+/// More pieces are not unrolled: the cache serves what they load twice.
 constexpr int64_t kMostFoldedPieces = 2;
 /// Even 16 registers hold this many, since x86 takes constants from memory.
 constexpr int kInterleavedVectors = 4;
 /// A larger body would spill, and take long to compile. This also rules out the C library's
 /// functions.
 constexpr int kLargestInterleavedBody = 64;
-constexpr int64_t kFewestInterleavedTrips = 3;
+constexpr int64_t kFewestInterleavedIterations = 3;
 
 class CpuInnerLoops final : public InnerLoops {
  public:
@@ -28,8 +28,8 @@ class CpuInnerLoops final : public InnerLoops {
 
   void unroll_repeats() {
     for (int axis = vector_axis() - 1; axis >= first_; --axis) {
-      const int64_t trips = axes()[axis].extent.as_constant().value_or(kMostCopies + 1);
-      if (trips > kMostUnrolledRepeats || trips * copies(unrolled_) > kMostCopies ||
+      const int64_t iterations = axes()[axis].extent.as_constant().value_or(kMostCopies + 1);
+      if (iterations > kMostUnrolledRepeats || iterations * copies(unrolled_) > kMostCopies ||
           counts_tiles(axis) ||
           repeated_work(schedule_, stage_, schedule_.trace(stage_), axis) < kCostlyWork) {
         continue;
@@ -38,7 +38,7 @@ class CpuInnerLoops final : public InnerLoops {
     }
   }
 
-  /// A sum down columns then goes to memory once for several rows.
+  /// A sum down columns then loads and stores its accumulators once for several rows.
   void unroll_rows_of_columns() {
     const int axis = vector_axis() - 1;
     if (unrolled_ > 0 || axis < first_ || axes()[axis].role != Role::Reduced ||
@@ -77,7 +77,7 @@ class CpuInnerLoops final : public InnerLoops {
     const int interleaved =
         std::min(kInterleavedVectors * target_.vector_bytes / widest, target_.vector_bytes);
     if (is_one_long_chain(trace, changes) &&
-        schedule_.example(axis.full_extent()) >= kFewestInterleavedTrips * interleaved) {
+        schedule_.example(axis.full_extent()) >= kFewestInterleavedIterations * interleaved) {
       return interleaved;
     }
     // A running sum takes two registers, so that one addition need not wait for the last.
@@ -85,8 +85,9 @@ class CpuInnerLoops final : public InnerLoops {
   }
 
  private:
-  /// Each instruction of a maths function waits for the one before, and a core looks too few trips
-  /// ahead to fill the gaps. It can fill them from several vectors whose instructions alternate.
+  /// Each instruction of a maths function waits for the one before, and a core looks too few
+  /// iterations ahead to fill the gaps. It can fill them from several vectors whose instructions
+  /// alternate.
   bool is_one_long_chain(const Trace& trace, const std::vector<bool>& changes) const {
     int size = 0;
     int costliest = 0;

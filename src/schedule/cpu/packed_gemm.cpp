@@ -13,11 +13,11 @@ using graph::Value;
 using sym::Expr;
 using Loop = NamedLoops::Loop;
 
-/// With up to this many lines on one side, packing the other would take much of the time.
-constexpr int64_t kShortSide = 128;
-/// Fewer terms do not make up for an epilogue that reads its tile across.
-constexpr int64_t kFewestTermsToTurn = 192;
-/// A wider band reads the strips less often, but leaves the cache room for fewer terms.
+/// With M this short, packing B would take much of the time; likewise N and A.
+constexpr int64_t kShortAxis = 128;
+/// A shorter K does not make up for an epilogue that reads its tile transposed.
+constexpr int64_t kShortestKToTranspose = 192;
+/// A wider band reads the strips less often, but leaves the cache room for less of K.
 constexpr int64_t kWidestBand = 256;
 /// Up to this many lines, a narrow band saves more in packing than it costs in reading strips.
 constexpr int64_t kMostLinesForNarrowBand = 1024;
@@ -29,19 +29,20 @@ constexpr int64_t kMostKeptPanelBytes = int64_t{4} << 20;
 /// Enough lines for a block of panels to be worth fetching, and to be worth packing.
 constexpr int64_t kLinesOverKeptPanels = 96;
 constexpr int64_t kLinesOverPackedBlocks = 384;
-/// Rounding errors grow with the length of a block's sums.
+/// Rounding errors grow with the length of a block of K.
 constexpr int64_t kLongestBlock = 2048;
-constexpr int64_t kUnrolledTerms = 4;
+constexpr int64_t kUnrolledK = 4;
 /// After more blocks than this the epilogue hardly counts, and its lines would only crowd the
 /// cache.
 constexpr int64_t kMostBlocksToPrefetchFor = 2;
 /// Each line of a strip takes an address register.
 constexpr int64_t kMostLines = 8;
 constexpr int64_t kMostVectors = 4;
-/// Two multiply-adds start in each cycle, and take four; so do two loads.
-constexpr int64_t kSumsInFlight = 8;
+/// Two multiply-adds start in each cycle, and each takes four cycles. Two loads also start in each.
+constexpr int64_t kAccumulatorsInFlight = 8;
 
-/// How much of the work on tiles of `size` is wanted. An extent that varies counts as `typical`.
+/// The share of the work on tiles of `size` that is not padding. An extent that varies counts as
+/// `typical`.
 double useful_share(const Expr& extent, int64_t size, int64_t typical) {
   const int64_t count = extent.as_constant().value_or(typical);
   const int64_t tiles = divide_up(count, size);
@@ -69,12 +70,12 @@ struct KLoops {
 /// with a short M it is better broadcast from where it is, and read just once.
 GemmAxis vector_axis(const Schedule& schedule, GemmAxis stored) {
   const Value product = products_in(schedule.graph()).front();
-  const bool may_transpose =
-      layout_of(schedule, product, stored).is_dense_along_terms &&
-      schedule.example(operand_a(schedule.graph(), product).shape.back()) >= kFewestTermsToTurn &&
-      schedule.example(extent_of(schedule, stored)) > kShortSide;
+  const bool may_transpose = layout_of(schedule, product, stored).is_dense_along_k &&
+                             schedule.example(operand_a(schedule.graph(), product).shape.back()) >=
+                                 kShortestKToTranspose &&
+                             schedule.example(extent_of(schedule, stored)) > kShortAxis;
   const Expr& lines = extent_of(schedule, other(stored));
-  return may_transpose && schedule.assumptions().decide(kShortSide - lines) ? other(stored)
+  return may_transpose && schedule.assumptions().decide(kShortAxis - lines) ? other(stored)
                                                                             : stored;
 }
 
@@ -95,20 +96,20 @@ class PackedGemm {
 
   Registers registers_for(Value product) const {
     const int lanes = policy_.target.vector_bytes / size_of(graph_[product].dtype);
-    const bool is_short = schedule_.example(width_) <= kShortSide;
+    const bool is_short = schedule_.example(width_) <= kShortAxis;
     constexpr int64_t kDividesAll = int64_t{840} * 192;
 
     Registers best;
     double best_rate = 0;
     for (int64_t vectors = 1; vectors <= kMostVectors; ++vectors) {
-      // Beside the sums there are the vectors themselves, and one broadcast.
+      // Beside the accumulators there are the vectors themselves, and one broadcast.
       const int64_t most =
           std::min((policy_.target.vector_registers - vectors - 1) / vectors, kMostLines);
       for (int64_t lines = 1; lines <= most; ++lines) {
         const auto sums = static_cast<double>(vectors * lines);
         const auto loads = static_cast<double>(vectors + lines);
         // The panel comes from the second-level cache, so its loads cost more.
-        const double cycles = std::max({sums, loads, double{kSumsInFlight}}) +
+        const double cycles = std::max({sums, loads, double{kAccumulatorsInFlight}}) +
                               static_cast<double>(3 * vectors + lines) / 8;
         const double rate =
             sums / cycles *
@@ -135,15 +136,15 @@ class PackedGemm {
 
   /// A band that fits the core's cache is still there after it has been packed.
   int64_t widest_band(const Registers& registers) const {
-    if (across_ != stored_) return kShortSide;
+    if (across_ != stored_) return kShortAxis;
     const int64_t lines = schedule_.example(height_);
     const auto is_read_in_place = [&](Value product) {
       const OperandLayout layout = layout_of(schedule_, product, down_);
-      return layout.is_dense_along_terms && !layout.is_cast &&
+      return layout.is_dense_along_k && !layout.is_cast &&
              !is_half(operand_a(graph_, product).dtype);
     };
     const int64_t results = lines * schedule_.example(width_);
-    if (lines <= kShortSide || lines > kMostLinesForNarrowBand ||
+    if (lines <= kShortAxis || lines > kMostLinesForNarrowBand ||
         results > kMostResultsForNarrowBand || !std::ranges::all_of(products_, is_read_in_place)) {
       return kWidestBand;
     }
@@ -157,24 +158,25 @@ class PackedGemm {
     const int64_t widest = widest_band(registers);
     const Expr band_bytes =
         packed_line_bytes() * std::min(width_.as_constant().value_or(widest), widest);
-    keeps_panels_ = !schedule_.assumptions().decide(kShortSide - height_) &&
+    keeps_panels_ = !schedule_.assumptions().decide(kShortAxis - height_) &&
                     schedule_.holds(kMostKeptPanelBytes - band_bytes);
     const int64_t lines = keeps_panels_ ? kLinesOverKeptPanels : kLinesOverPackedBlocks;
     return tile_products(schedule_, {across_, widest, registers.width()},
                          {down_, lines, registers.lines});
   }
 
-  /// Each iteration of the loop over K reads `trip_bytes` of the band.
-  KLoops split_terms(NamedLoops& loops, int64_t trip_bytes) {
+  /// Each iteration of the loop over K reads `iteration_bytes` of the band.
+  KLoops split_k(NamedLoops& loops, int64_t iteration_bytes) {
     // For NEON's narrow vectors, LLVM starts the loads of later copies too early, and spills.
-    const bool unrolls = policy_.target.vector_bytes > 16 &&
-                         schedule_.assume_multiple(loops.stage(), 2, kUnrolledTerms);
-    const int64_t copies = unrolls ? kUnrolledTerms : 1;
+    const bool unrolls =
+        policy_.target.vector_bytes > 16 && schedule_.assume_multiple(loops.stage(), 2, kUnrolledK);
+    const int64_t copies = unrolls ? kUnrolledK : 1;
     const auto [step, unrolled] = loops.split(loops.at(2), copies);
     // Whole cache lines of a strip.
     const int64_t unit = kCacheLineBytes / size_of(DType::Float32) / copies;
-    const int64_t trips = std::min(policy_.target.core_cache_bytes / 2 / trip_bytes, kLongestBlock);
-    const int64_t most = std::max<int64_t>(trips / copies / unit, 1) * unit;
+    const int64_t iterations =
+        std::min(policy_.target.core_cache_bytes / 2 / iteration_bytes, kLongestBlock);
+    const int64_t most = std::max<int64_t>(iterations / copies / unit, 1) * unit;
     const std::optional<int64_t> steps = loops.extent(step).as_constant();
     if (steps && *steps <= most) return {std::nullopt, step, unrolled};
     const auto [block, in_block] =
@@ -185,11 +187,11 @@ class PackedGemm {
   /// Each panel prefetches a share of K, or all of it if it may be the only panel.
   void prefetch_next_strip(NamedLoops& loops, Loop panel, Loop step, int64_t lines) {
     const Element first = first_factor(schedule_, loops.stage(), down_);
-    const Expr& term = first.index[axis_of(across_, static_cast<int>(first.index.size()))];
-    const int64_t stride = sym::factor_out(term, sym::Atom(step)).slope.constant_term();
+    const Expr& k = first.index[axis_of(across_, static_cast<int>(first.index.size()))];
+    const int64_t stride = sym::factor_out(k, sym::Atom(step)).slope.constant_term();
     const bool may_be_one = across_ != stored_ && !loops.extent(panel).is_constant();
-    const int64_t panels = may_be_one ? 1 : loops.example_trips(panel);
-    const int64_t share = divide_up(loops.example_trips(step) * stride, panels);
+    const int64_t panels = may_be_one ? 1 : loops.example_iterations(panel);
+    const int64_t share = divide_up(loops.example_iterations(step) * stride, panels);
     const Expr taken = step * Expr(stride);
     const auto slowing = power_of_two_below(panels);
     const Expr wanted = panels == 1 ? taken : panel * Expr(share) + sym::floor_div(taken, slowing);
@@ -204,36 +206,36 @@ class PackedGemm {
     NamedLoops loops(schedule_, stage);
     const Loop width = loops.at(axis_of(across_, 2));
     const Loop height = loops.at(axis_of(down_, 2));
-    const bool is_paired = takes_pairs(product) && schedule_.pair_terms(stage, 2);
+    const bool is_paired = takes_pairs(product) && schedule_.pair_k(stage, 2);
 
     // A pair of bfloat16 is as wide as its sum.
-    const int64_t band = std::max(loops.example_trips(width), registers.width());
-    const KLoops terms = split_terms(loops, band * size_of(graph_[product].dtype));
+    const int64_t band = std::max(loops.example_iterations(width), registers.width());
+    const KLoops k_loops = split_k(loops, band * size_of(graph_[product].dtype));
     const auto [strip, line] = loops.split_whole(height, registers.lines);
     const auto [panel, in_panel] = loops.split_whole(width, registers.width());
     const auto [vector, lane] = loops.split(in_panel, registers.lanes);
-    loops.move_innermost({strip, panel, terms.step, lane, terms.unrolled, line, vector});
+    loops.move_innermost({strip, panel, k_loops.step, lane, k_loops.unrolled, line, vector});
     loops.vectorize(lane, registers.lanes);
 
     const OperandLayout layout = layout_of(schedule_, product, down_);
     const bool widens = !is_paired && is_half(operand_a(graph_, product).dtype);
-    const bool copies_strips = layout.is_dense_along_terms && (widens || layout.is_cast);
+    const bool copies_strips = layout.is_dense_along_k && (widens || layout.is_cast);
     if (policy_.prefetches) {
       // A strip that is read in place arrives while its first panel is multiplied.
-      if (copies_strips && loops.extent(terms.unrolled) != 1) {
-        prefetch_next_strip(loops, panel, terms.step, registers.lines);
+      if (copies_strips && loops.extent(k_loops.unrolled) != 1) {
+        prefetch_next_strip(loops, panel, k_loops.step, registers.lines);
       }
-      const int64_t blocks = terms.block ? loops.example_trips(*terms.block) : 1;
+      const int64_t blocks = k_loops.block ? loops.example_iterations(*k_loops.block) : 1;
       if (across_ == stored_ && blocks <= kMostBlocksToPrefetchFor && product == products_.back()) {
         prefetch_for_epilogue(schedule_, stage, panel, stored_, registers.lines, registers.width());
       }
     }
 
-    const Anchor in_block = terms.block ? loops.inside(*terms.block) : Anchor{stage, 0};
+    const Anchor in_block = k_loops.block ? loops.inside(*k_loops.block) : Anchor{stage, 0};
     pack_operand(schedule_, stage, across_, keeps_panels_ ? Anchor{0, depths.band} : in_block,
                  {.width = registers.width(), .widens = !is_paired}, policy_);
     // A transpose takes more lines at a time than a strip has, so it packs a whole block.
-    if (copies_strips || !layout.is_dense_along_terms) {
+    if (copies_strips || !layout.is_dense_along_k) {
       pack_operand(schedule_, stage, down_, copies_strips ? loops.inside(strip) : in_block,
                    {.widens = widens}, policy_);
     }

@@ -12,7 +12,7 @@ using graph::Value;
 using sym::Expr;
 
 constexpr int64_t kMostLinesAtOnce = 4;
-/// Lines of the long operand that are read side by side.
+/// Lines of the long operand that are read at once.
 constexpr int64_t kStreams = 4;
 constexpr int64_t kMostScaledLines = 8;
 /// Enough dot products to fill the epilogue's vectors.
@@ -32,14 +32,13 @@ class StreamedGemm {
   void run() {
     const TileDepths depths = tile();
     fill_tiles(schedule_, policy_, depths, [&](Value product) {
-      runs_along_terms(product) ? add_dot_products(product, depths)
-                                : add_scaled_lines(product, depths);
+      runs_along_k(product) ? add_dot_products(product, depths) : add_scaled_lines(product, depths);
     });
   }
 
  private:
-  bool runs_along_terms(Value product) const {
-    return layout_of(schedule_, product, many_).is_dense_along_terms ||
+  bool runs_along_k(Value product) const {
+    return layout_of(schedule_, product, many_).is_dense_along_k ||
            extent_of(schedule_, many_) == 1;
   }
 
@@ -53,7 +52,7 @@ class StreamedGemm {
   TileDepths tile() {
     const Value first = products_in(graph_).front();
     TileEdge many{many_, kDotsInTile, kDotsInTile};
-    if (!runs_along_terms(first)) {
+    if (!runs_along_k(first)) {
       const int64_t lines = schedule_.example(sym::product(graph_[first].shape)) /
                             schedule_.example(extent_of(schedule_, few_));
       const auto wanted = power_of_two_above(lines / kFewestScaledTiles);
@@ -70,7 +69,7 @@ class StreamedGemm {
     NamedLoops loops(schedule_, stage);
     const NamedLoops::Loop few = loops.at(axis_of(few_, 2));
     const NamedLoops::Loop many = loops.at(axis_of(many_, 2));
-    NamedLoops::Loop term = loops.at(2);
+    NamedLoops::Loop k_loop = loops.at(2);
 
     // Even without an instruction for pairs, splitting them costs less than widening each.
     const bool is_paired = dtype == DType::BFloat16;
@@ -81,15 +80,15 @@ class StreamedGemm {
                   extent_of(schedule_, many_).as_constant().value_or(kStreams)});
     const auto [strip, line] = loops.split_whole(few, lines);
     const auto [group, stream] = loops.split_whole(many, streams);
-    loops.move_innermost({group, strip, term});
-    if (!schedule_.holds(4 * kSumChunk - loops.extent(term))) {
-      term = loops.split(term, 4 * kSumChunk).inner;
+    loops.move_innermost({group, strip, k_loop});
+    if (!schedule_.holds(4 * kSumChunk - loops.extent(k_loop))) {
+      k_loop = loops.split(k_loop, 4 * kSumChunk).inner;
     }
-    loops.move_innermost({term, line, stream});
-    loops.vectorize(term,
+    loops.move_innermost({k_loop, line, stream});
+    loops.vectorize(k_loop,
                     policy_.target.vector_bytes / (is_paired ? 2 : size_of(graph_[product].dtype)));
     if (policy_.prefetches) {
-      const int64_t line_bytes = loops.example_trips(term) * size_of(dtype);
+      const int64_t line_bytes = loops.example_iterations(k_loop) * size_of(dtype);
       const int64_t ahead = std::max(kLinePrefetchBytes / line_bytes, streams);
       const Element first = first_factor(schedule_, stage, many_);
       for (int64_t next = ahead; next < ahead + streams; ++next) {
@@ -98,7 +97,7 @@ class StreamedGemm {
     }
 
     const OperandLayout layout = layout_of(schedule_, product, few_);
-    if (extent_of(schedule_, many_) != 1 && (layout.is_cast || !layout.is_dense_along_terms)) {
+    if (extent_of(schedule_, many_) != 1 && (layout.is_cast || !layout.is_dense_along_k)) {
       pack_operand(schedule_, stage, few_, {0, depths.band}, {}, policy_);
     }
   }
@@ -109,17 +108,17 @@ class StreamedGemm {
     NamedLoops loops(schedule_, stage);
     const NamedLoops::Loop few = loops.at(axis_of(few_, 2));
     const NamedLoops::Loop many = loops.at(axis_of(many_, 2));
-    const NamedLoops::Loop term = loops.at(2);
+    const NamedLoops::Loop k_loop = loops.at(2);
 
     // Each scale stays in a register, and so does each line's vector.
     const int64_t lines = lines_at_once();
-    int64_t terms = kMostScaledLines;
-    while ((lines + 1) * terms > policy_.target.vector_registers ||
-           !schedule_.assume_multiple(stage, 2, terms)) {
-      terms /= 2;
+    int64_t k_at_once = kMostScaledLines;
+    while ((lines + 1) * k_at_once > policy_.target.vector_registers ||
+           !schedule_.assume_multiple(stage, 2, k_at_once)) {
+      k_at_once /= 2;
     }
     const auto [strip, line] = loops.split_whole(few, lines);
-    const auto [group, member] = loops.split(term, terms);
+    const auto [group, member] = loops.split(k_loop, k_at_once);
     loops.move_innermost({group, strip, many, line, member});
     loops.vectorize(many, policy_.target.vector_bytes / size_of(graph_[product].dtype));
     const graph::Node& operand = graph_[graph_[product].operands[axis_of(many_, 2)]];
@@ -128,7 +127,7 @@ class StreamedGemm {
     // With so many streams, prefetching what is in cache costs a third of the speed.
     if (policy_.prefetches && 2 * long_bytes > policy_.target.shared_cache_bytes) {
       const Element first = first_factor(schedule_, stage, many_);
-      for (int64_t next = terms; next < 2 * terms; ++next) {
+      for (int64_t next = k_at_once; next < 2 * k_at_once; ++next) {
         prefetch_operand(schedule_, stage, first, many_, {0, next});
       }
     }

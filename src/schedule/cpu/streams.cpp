@@ -22,7 +22,7 @@ using sym::Expr;
 constexpr int64_t kShortestStreamedRun = 8 * kCacheLineBytes;
 /// About what one core has in flight while it waits for memory.
 constexpr int64_t kPrefetchBytes = 4096;
-/// The start of a loop is not fetched by the trips before it, so it must be a small part.
+/// Nothing prefetches the start of a loop, so the loop must be this many prefetch distances long.
 constexpr int64_t kLeastLeadsInLoop = 8;
 /// A load with less than this share of the largest access is a table, and stays in cache.
 constexpr int64_t kLeastPrefetchedShare = 16;
@@ -76,7 +76,7 @@ std::optional<Expr> offset_ahead(const Access& load, std::span<const Access> bod
     copies *= axis.binding == Binding::Unroll ? axis.extent.constant_term() : 1;
   int64_t bytes =
       load.element_bytes * std::min<int64_t>(copies, std::ranges::count_if(body, is_near));
-  // Running past the end of a loop is right if the next one out carries straight on.
+  // Running past the end of a loop is right if the enclosing loop continues at the next address.
   std::optional<Expr> straight_on;
   Expr reach;
   for (const Axis& axis : schedule.loops_around(stage) | std::views::reverse) {
@@ -84,17 +84,18 @@ std::optional<Expr> offset_ahead(const Access& load, std::span<const Access> bod
     const std::optional<sym::Linear> line = sym::as_linear(load.offset, axis.variable);
     if (!line || line->slope.varies()) return std::nullopt;
     if (line->slope == 0) continue;
-    const int64_t trips = divide_up(kPrefetchBytes, bytes);
-    if (!straight_on || line->slope != reach) straight_on = load.offset + line->slope * trips;
-    if (kLeastLeadsInLoop * trips <= schedule.example(axis.full_extent())) break;
+    const int64_t iterations = divide_up(kPrefetchBytes, bytes);
+    if (!straight_on || line->slope != reach) straight_on = load.offset + line->slope * iterations;
+    if (kLeastLeadsInLoop * iterations <= schedule.example(axis.full_extent())) break;
     bytes *= schedule.example(axis.full_extent());
     reach = line->slope * axis.full_extent();
   }
   return straight_on;
 }
 
-/// Where a load will be in the next trip of the loop around its passes, if an earlier pass has
-/// brought this trip's elements into cache. Memory would otherwise be idle during the later passes.
+/// Where a load will be in the next iteration of the loop around its passes, if an earlier pass has
+/// brought this iteration's elements into cache. Memory would otherwise be idle during the later
+/// passes.
 std::optional<Expr> offset_in_next_row(const Access& load, const Schedule& schedule, int stage) {
   const auto reads_it = [&](int pass) {
     return std::ranges::count(accesses(schedule, pass), load.buffer, &Access::buffer) != 0;

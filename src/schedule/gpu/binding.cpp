@@ -23,12 +23,13 @@ using sym::Expr;
 constexpr int64_t kRegistersForRows = 80;
 /// In instructions, for all the rounds of a nest. Compile time is in proportion to it.
 constexpr int64_t kBudgetForRounds = 4000;
-/// Each team may repeat a stage of so many trips, so that the loops inside it can go to the grid.
-constexpr int64_t kMostTripsRepeatedByTeam = 4096;
+/// Each team may repeat a stage of so many iterations, so that the loops inside it can go to the
+/// grid.
+constexpr int64_t kMostIterationsRepeatedByTeam = 4096;
 /// Loops that do this many times the work of such stages are worth dividing.
 constexpr int64_t kWorthRepeating = 4;
 constexpr int64_t kMostElementsInLoneThread = 8;
-/// Of each tensor, in a thread that loops.
+/// How many loads of each tensor a thread that loops keeps in flight.
 constexpr int64_t kVectorsInFlight = 4;
 /// Each warp of a scan adds the totals of all those before it.
 constexpr int kMostScanningThreads = 256;
@@ -97,7 +98,7 @@ class TeamBinder {
     return first;
   }
 
-  /// Whether each trip of a loop needs a register for its running total.
+  /// Whether each iteration of a loop needs a register for its running total.
   bool has_totals(int stage, int axis) const {
     const std::vector<Axis>& axes = schedule_[stage].axes;
     return axes[axis].role == Role::Parallel &&
@@ -113,14 +114,14 @@ class TeamBinder {
       for (const int anchored : schedule_.stages_at({root_, depth})) {
         if (!schedule_[anchored].fills_scratch()) return depth;
         for (const int stage : schedule_.stages_within({anchored, 0})) {
-          repeated += example_trips(schedule_, stage);
+          repeated += example_iterations(schedule_, stage);
         }
       }
-      if (repeated > kMostTripsRepeatedByTeam) return depth;
+      if (repeated > kMostIterationsRepeatedByTeam) return depth;
     }
     int64_t room = std::max(usual_block(gpu_) * kUsualElementsInThread,
                             power_of_two_above(kWorthRepeating * repeated));
-    if (example_trips(schedule_, root_, deepest) < kWorthRepeating * room) return deepest;
+    if (example_iterations(schedule_, root_, deepest) < kWorthRepeating * room) return deepest;
     for (int axis = schedule_[root_].rank() - 1;; --axis) {
       const int64_t extent = schedule_.example(schedule_[root_].axes[axis].full_extent());
       if (extent > room) {
@@ -150,7 +151,7 @@ class TeamBinder {
     });
   }
 
-  /// As many as leave registers for all that a thread keeps, and keep the code short.
+  /// The most elements that leave registers for all that a thread keeps, and keep the code short.
   int64_t most_elements_in_thread() const {
     const graph::Graph& graph = schedule_.graph();
     const auto registers_for = [&](graph::Value value) {
@@ -178,11 +179,11 @@ class TeamBinder {
   }
 
   int choose_team_size(int64_t most_elements) const {
-    const auto trips = [&](int stage) {
-      return example_trips(schedule_, stage, first_free_loop(stage));
+    const auto iterations = [&](int stage) {
+      return example_iterations(schedule_, stage, first_free_loop(stage));
     };
-    const int busiest = std::ranges::max(stages_, {}, trips);
-    int64_t elements = trips(busiest);
+    const int busiest = std::ranges::max(stages_, {}, iterations);
+    int64_t elements = iterations(busiest);
     if (elements == 1) return 1;
     const Axis vector_loop = std::ranges::max(schedule_[busiest].axes, {}, &Axis::lanes);
     const int lanes = vector_loop.lanes;
@@ -190,8 +191,8 @@ class TeamBinder {
     const int64_t vectors = power_of_two_above(divide_up(elements, lanes));
 
     // With few rows, latency is all that counts, and each thread takes one vector.
-    const int64_t teams =
-        example_trips(schedule_, root_) / example_trips(schedule_, root_, first_free_loop(root_));
+    const int64_t teams = example_iterations(schedule_, root_) /
+                          example_iterations(schedule_, root_, first_free_loop(root_));
     const int64_t in_thread =
         std::max<int64_t>(lanes, std::min({teams * elements / threads_to_fill(gpu_),
                                            kUsualElementsInThread, most_elements}));
@@ -214,7 +215,8 @@ class TeamBinder {
       size = std::min<int64_t>({size, useful, usual_block(gpu_)});
     }
     const bool serves_any_length =
-        policy_.is_small && !trips_from(schedule_, busiest, first_free_loop(busiest)).is_constant();
+        policy_.is_small &&
+        !iterations_from(schedule_, busiest, first_free_loop(busiest)).is_constant();
     if (serves_any_length) size = std::max<int64_t>(size, kWarpThreads);
     return static_cast<int>(std::min<int64_t>(size, largest_team(gpu_)));
   }
@@ -225,11 +227,12 @@ class TeamBinder {
     const std::vector<Access> all = accesses(schedule_, stage);
     if (last.role == Role::Sequential) {
       const Pattern pattern = pattern_along(large_ones(all).front().offset, last.variable);
-      const int64_t rows = example_trips(schedule_, stage) / schedule_.example(last.full_extent());
+      const int64_t rows =
+          example_iterations(schedule_, stage) / schedule_.example(last.full_extent());
       return pattern == Pattern::Gathered && rows >= kWarpThreads ? 1 : kMostScanningThreads;
     }
-    // A copy that turns a tile would store every lane to one bank. With the tile's rows swizzled,
-    // the threads across one line of the source reach different banks.
+    // A copy that transposes a tile would store every lane to one bank. With the tile's rows
+    // swizzled, the threads across one line of the source reach different banks.
     const Access& store = all.back();
     const int64_t stride =
         sym::factor_out(store.offset, sym::Atom(last.variable)).slope.as_constant().value_or(0);
@@ -268,8 +271,8 @@ class TeamBinder {
       // Lengths that vary share a kernel within a factor of two.
       int64_t rounds = divide_up(vectors, threads);
       if (!extent.is_constant()) rounds = power_of_two_above(rounds);
-      const int64_t in_turn = elements * loop.lanes;
-      elements = in_turn * rounds;
+      const int64_t in_round = elements * loop.lanes;
+      elements = in_round * rounds;
       const bool is_written_out =
           has_totals(stage, axis) ||
           (!serves_any_length && (rounds == 1 || elements <= most_elements));
@@ -278,7 +281,7 @@ class TeamBinder {
       if (!is_written_out && loop.role != Role::Sequential && !policy_.is_small) {
         const int64_t in_flight =
             std::min(most_elements, std::max(kUsualElementsInThread, kVectorsInFlight * lanes));
-        const int64_t batches = divide_up(rounds, std::max<int64_t>(in_flight / in_turn, 1));
+        const int64_t batches = divide_up(rounds, std::max<int64_t>(in_flight / in_round, 1));
         schedule_.batch(stage, axis, static_cast<int>(divide_up(rounds, batches)));
       }
       if (!policy_.is_small) {

@@ -17,29 +17,29 @@ namespace {
 
 using graph::Value;
 
-/// For the rows, and for the columns.
+/// Along M, and along N.
 using Edges = std::array<int64_t, 2>;
 
 constexpr int64_t kLongestEdge = 128;
 constexpr int64_t kShortestEdge = 16;
 /// In one thread. More would leave a processor the registers for only one block.
-constexpr int64_t kMostBytesOfSums = 256;
+constexpr int64_t kMostAccumulatorBytes = 256;
 /// A block of one warp would share its shared memory with other teams.
 constexpr int64_t kFewestThreads = int64_t{2} * kWarpThreads;
 /// The operands of one step. With a few such steps in flight, a block keeps memory busy.
 constexpr int64_t kSlotBytes = 16 << 10;
-constexpr int64_t kMostTermsInSlot = 128;
+constexpr int64_t kLongestKInSlot = 128;
 constexpr int kAsyncSlots = 4;
 constexpr int64_t kMostTilesInProcessor = 8;
 
 int64_t area(const Edges& edges) { return edges[0] * edges[1]; }
 
-/// Of equal edges, the columns.
+/// In a square tile, it halves N.
 void halve_longer(Edges& edges) { edges[edges[0] > edges[1] ? 0 : 1] /= 2; }
 
-class GpuProducts {
+class GpuGemm {
  public:
-  GpuProducts(const Schedule& schedule, const Policy& policy)
+  GpuGemm(const Schedule& schedule, const Policy& policy)
       : graph_(schedule.graph()),
         policy_(policy),
         gpu_(policy.target.gpu.value()),
@@ -47,18 +47,18 @@ class GpuProducts {
     for (const Value product : products_) {
       const int64_t edge = edge_of_part(product);
       least_area_ = std::max(least_area_, edge * edge / threads_in_part(product));
-      most_area_ = std::min(most_area_, kMostBytesOfSums / size_of(graph_[product].dtype));
+      most_area_ = std::min(most_area_, kMostAccumulatorBytes / size_of(graph_[product].dtype));
     }
   }
 
-  /// As large as the products fill, and as still leaves a tile for each processor.
+  /// The largest tile that the products fill, and that still leaves a tile for each processor.
   Edges largest_edges(const Schedule& schedule) const {
     sym::Assumptions& assumptions = schedule.assumptions();
     Edges extents{};
     Edges edges{};
-    for (const GemmAxis side : {GemmAxis::M, GemmAxis::N}) {
-      const sym::Expr& extent = extent_of(schedule, side);
-      const int axis = axis_of(side, 2);
+    for (const GemmAxis which : {GemmAxis::M, GemmAxis::N}) {
+      const sym::Expr& extent = extent_of(schedule, which);
+      const int axis = axis_of(which, 2);
       extents[axis] = assumptions.example(extent);
       edges[axis] = std::clamp(power_of_two_above(extents[axis]), kShortestEdge, kLongestEdge);
       // A call with few rows and one with many get a plan each.
@@ -82,7 +82,7 @@ class GpuProducts {
     return edges;
   }
 
-  /// Says whether a smaller tile has room for a block's threads.
+  /// Halves the tile, unless that would leave too little work for a block. Says whether it did.
   bool shrink(Edges& edges) const {
     if (area(edges) <= least_area_ * kFewestThreads || area(edges) == kShortestEdge * kShortestEdge)
       return false;
@@ -92,8 +92,8 @@ class GpuProducts {
 
   /// Says whether the stages fit shared memory.
   bool tile(Schedule& schedule, GemmAxis stored, const Edges& edges) const {
-    const auto edge = [&](GemmAxis side) {
-      return TileEdge{side, edges[axis_of(side, 2)], edges[axis_of(side, 2)]};
+    const auto edge = [&](GemmAxis which) {
+      return TileEdge{which, edges[axis_of(which, 2)], edges[axis_of(which, 2)]};
     };
     const int depth = tile_products(schedule, edge(other(stored)), edge(stored)).tile;
     if (policy_.tiles && schedule[0].rank() - depth >= 2) {
@@ -124,7 +124,7 @@ class GpuProducts {
                                      : kWidestAccessBytes / size_of(graph_[product].dtype);
   }
 
-  /// `room` is the shared memory that the turned tiles leave for all the products.
+  /// `room` is the shared memory that the transposed tiles leave for all the products.
   void bind(Schedule& schedule, int stage, const Edges& edges, int64_t room) const {
     const Value product = schedule[stage].results.front().tensor;
     const int64_t threads = std::min<int64_t>(usual_block(gpu_), area(edges) / least_area_);
@@ -136,13 +136,12 @@ class GpuProducts {
     const int slots = gpu_.has_async_copies() ? kAsyncSlots : 2;
     const int64_t slot_bytes = std::min(kSlotBytes, room / slots / std::ssize(products_));
     const int64_t most = std::clamp<int64_t>(slot_bytes / (edges[0] + edges[1]) / size_of(dtype), 1,
-                                             kMostTermsInSlot);
+                                             kLongestKInSlot);
     const std::optional<int64_t> all = schedule[stage].axes.back().extent.as_constant();
-    const int64_t terms =
-        std::min(power_of_two_below(most), power_of_two_above(all.value_or(most)));
+    const int64_t k = std::min(power_of_two_below(most), power_of_two_above(all.value_or(most)));
     const Staging staging{.m = edges[0],
                           .n = edges[1],
-                          .k = std::max(terms, edge_of_part(product)),
+                          .k = std::max(k, edge_of_part(product)),
                           .slots = slots,
                           .dtype = dtype};
     schedule.multiply_in_block(stage, staging, static_cast<int>(edges[0] / part[0]),
@@ -155,7 +154,7 @@ class GpuProducts {
   std::vector<Value> products_;
   /// How many elements of a tile a thread can take.
   int64_t least_area_ = 1;
-  int64_t most_area_ = kMostBytesOfSums;
+  int64_t most_area_ = kMostAccumulatorBytes;
 };
 
 }  // namespace
@@ -171,7 +170,7 @@ int64_t staging_bytes(const Schedule& schedule, int stage) {
 
 void schedule_gpu_gemm(Schedule& schedule, const Policy& policy) {
   const GemmAxis stored = arrange_product_loops(schedule, policy.cancels_reshapes);
-  const GpuProducts products(schedule, policy);
+  const GpuGemm products(schedule, policy);
   Edges edges = products.largest_edges(schedule);
   const Schedule arranged = schedule;
   while (!products.tile(schedule, stored, edges)) {

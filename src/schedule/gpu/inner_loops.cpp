@@ -7,7 +7,6 @@
 #include <set>
 #include <span>
 #include <utility>
-#include <vector>
 
 #include "schedule/gpu/teams.h"
 #include "schedule/ir/access.h"
@@ -32,7 +31,7 @@ class GpuInnerLoops final : public InnerLoops {
  public:
   using InnerLoops::InnerLoops;
 
-  /// As `fold_pieces`, where the pieces are the trips of a short loop already.
+  /// As `fold_pieces`, where the pieces are the iterations of a short loop already.
   void unroll_loop_of_pieces() {
     for (int axis = vector_axis() - 1; axis >= first_ && unrolled_ == 0; --axis) {
       const int64_t count = axes()[axis].extent.as_constant().value_or(kMostCopies + 1);
@@ -43,7 +42,8 @@ class GpuInnerLoops final : public InnerLoops {
     }
   }
 
-  /// A GPU holds nothing between threads, so each takes a few trips of the loop that repeats most.
+  /// Threads cannot share what they compute, so each takes a few iterations of the loop that
+  /// repeats most.
   void unroll_costliest_repeats() {
     const Trace trace = schedule_.trace(stage_);
     std::optional<int> best;
@@ -68,7 +68,7 @@ class GpuInnerLoops final : public InnerLoops {
   }
 
  private:
-  /// What it costs that the loop at `axis` loads the same elements in every trip.
+  /// What it costs that the loop at `axis` loads the same elements in every iteration.
   int repeated_loads(int axis) const {
     int total = 0;
     for (const Access& access : accesses(schedule_, stage_)) {
@@ -80,11 +80,11 @@ class GpuInnerLoops final : public InnerLoops {
     return total;
   }
 
-  /// As many as divide the loop, and leave a GPU enough threads.
+  /// The most iterations to unroll that divide the loop, and leave a GPU enough threads.
   int64_t repeats_at_once(int axis) const {
     if (counts_tiles(axis)) return 1;
     const std::vector<Access> all = accesses(schedule_, stage_);
-    const int64_t room = example_trips(schedule_, stage_) / copies(unrolled_) /
+    const int64_t room = example_iterations(schedule_, stage_) / copies(unrolled_) /
                          (threads_to_fill(target_.gpu.value()) * most_lanes(all, target_));
     const bool rereads_much = std::ranges::any_of(large_ones(all), [&](const Access& access) {
       return !access.offset.contains(axes()[axis].variable);
@@ -96,7 +96,7 @@ class GpuInnerLoops final : public InnerLoops {
   }
 };
 
-/// In a shorter row, the head and the tail would take as many turns as the vectors.
+/// In a shorter row, the head and the tail would take as many rounds as the vectors.
 constexpr int64_t kFewestVectorsInPeeledRow = 16;
 
 /// Whether all that the team divides of `stage` is a loop along the rows that `pass` walks.
@@ -124,7 +124,7 @@ std::vector<int> peel_misaligned_rows(Schedule& schedule, const std::vector<int>
                                       const Policy& policy) {
   const auto elements = [&](int stage) {
     const auto first_own = std::ranges::count(schedule[stage].axes, true, &Axis::is_threaded);
-    return example_trips(schedule, stage, static_cast<int>(first_own));
+    return example_iterations(schedule, stage, static_cast<int>(first_own));
   };
   const int pass = std::ranges::max(stages, {}, elements);
   // The loops of a stage on its own all go to the grid, and no team takes a head or a tail.
@@ -185,8 +185,8 @@ bool has_too_many_boundaries(const Trace& trace) {
   return std::set(tests.begin(), tests.end()).size() > kMostMaskedBoundaries;
 }
 
-/// No other stage meets the elements of such a copy in the same threads.
-bool turns_tile(const Stage& stage, const Access& store) {
+/// Such a copy can have its own lanes, since other threads read what each thread stores.
+bool transposes_tile(const Stage& stage, const Access& store) {
   return stage.fills_scratch() && !stage.combines() && !stage.axes.empty() &&
          pattern_along(store.offset, stage.axes.back().variable) == Pattern::Gathered;
 }
@@ -303,7 +303,7 @@ void bind_lanes(Schedule& schedule, const std::vector<int>& stages, const Policy
     });
     if (deciding.empty()) {
       followers.push_back(stage);
-    } else if (turns_tile(schedule[stage], own[stage].back())) {
+    } else if (transposes_tile(schedule[stage], own[stage].back())) {
       vectorize_for(schedule, stage, deciding, most_lanes(own[stage], policy.target), policy);
     } else {
       widest = std::max(widest, vectorize_for(schedule, stage, deciding, most, policy));

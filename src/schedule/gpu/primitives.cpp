@@ -52,13 +52,13 @@ void Schedule::distribute(int stage, int axis, int threads, int rounds) {
   loop.rounds = rounds;
 }
 
-void Schedule::batch(int stage, int axis, int turns) {
+void Schedule::batch(int stage, int axis, int rounds) {
   Axis& loop = stages_[stage].axes.at(axis);
-  if (loop.is_threaded || loop.binding == Binding::Unroll || loop.rounds > 0 || turns < 1) {
-    fail("batch: the turns of loop {} cannot be taken {} at a time", axis, turns);
+  if (loop.is_threaded || loop.binding == Binding::Unroll || loop.rounds > 0 || rounds < 1) {
+    fail("batch: the turns of loop {} cannot be taken {} at a time", axis, rounds);
   }
   require_no_anchor_between("batch", stage, axis, stages_[stage].rank());
-  loop.batch = turns;
+  loop.batch = rounds;
 }
 
 void Schedule::peel(int stage, int axis, const sym::Expr& start) {

@@ -6,7 +6,6 @@
 
 #include "schedule/gpu/teams.h"
 #include "schedule/ir/access.h"
-#include "schedule/steps/reuse.h"
 
 namespace frit::schedule {
 namespace {
@@ -128,7 +127,7 @@ void hold_rows(Schedule& schedule, const Target& target) {
       const Expr elements = sym::product(window->extents);
       const auto covers = [&](int stage) {
         const int first = stage == anchor.stage ? anchor.depth : 0;
-        return example_trips(schedule, stage, first) >= schedule.example(elements);
+        return example_iterations(schedule, stage, first) >= schedule.example(elements);
       };
       const Expr bytes = held + elements * size_of(graph[row].dtype);
       if (std::ranges::any_of(schedule.stages_within(anchor), covers) &&

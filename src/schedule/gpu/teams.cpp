@@ -16,18 +16,18 @@ int team_size(const Schedule& schedule, int root) {
 }
 
 std::vector<Access> busy_accesses(const Schedule& schedule, const std::vector<int>& stages) {
-  constexpr int64_t kLeastShareOfTrips = 8;
-  const auto trips = [&](int stage) {
+  constexpr int64_t kLeastShareOfIterations = 8;
+  const auto iterations = [&](int stage) {
     int64_t count = 1;
     for (const Axis& loop : schedule.loops_around(stage)) {
       count *= schedule.example(loop.full_extent());
     }
     return count;
   };
-  const int64_t most = trips(std::ranges::max(stages, {}, trips));
+  const int64_t most = iterations(std::ranges::max(stages, {}, iterations));
   std::vector<Access> busy;
   for (const int stage : stages) {
-    if (trips(stage) * kLeastShareOfTrips < most) continue;
+    if (iterations(stage) * kLeastShareOfIterations < most) continue;
     std::ranges::move(accesses(schedule, stage), std::back_inserter(busy));
   }
   return busy;

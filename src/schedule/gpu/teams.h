@@ -7,8 +7,8 @@
 #include "schedule/ir/access.h"
 #include "target/target.h"
 
-// On a GPU, each trip of a nest's threaded loops goes to a team: one thread, part of a warp, a warp
-// or a whole block. These are the sizes that the steps for GPUs agree on.
+// On a GPU, each iteration of a nest's threaded loops goes to a team: one thread, part of a warp, a
+// warp or a whole block. These are the sizes that the steps for GPUs agree on.
 
 namespace frit::schedule {
 
@@ -21,7 +21,7 @@ inline constexpr int64_t kMostElementsInThread = 32;
 /// A thread that adds fewer elements of a column spends more on exchanging its sum than on them.
 inline constexpr int64_t kShortestColumnRun = 8;
 
-/// Tensor cores take squares of this many lines and terms.
+/// Tensor cores take square tiles of the operands, of this size.
 inline constexpr int kMatrixEdge = 16;
 
 inline int usual_block(const Gpu& gpu) { return std::min(256, gpu.block_threads); }

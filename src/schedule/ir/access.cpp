@@ -133,7 +133,7 @@ std::vector<Expr> index_arithmetic(const Schedule& schedule, int stage) {
   return result;
 }
 
-Expr trips_from(const Schedule& schedule, int stage, int first) {
+Expr iterations_from(const Schedule& schedule, int stage, int first) {
   Expr count = 1;
   for (const Axis& axis : std::span(schedule[stage].axes).subspan(first)) {
     count = count * axis.full_extent();

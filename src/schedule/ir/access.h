@@ -48,11 +48,11 @@ std::vector<Access> accesses(const Schedule& schedule, int stage);
 /// cats, iotas, and the indices of reductions. Those of the largest tensors come first.
 std::vector<sym::Expr> index_arithmetic(const Schedule& schedule, int stage);
 
-/// The trips of the loops of `stage` from `first` inwards, multiplied.
-sym::Expr trips_from(const Schedule& schedule, int stage, int first);
+/// The iterations of the loops of `stage` from `first` inwards, multiplied.
+sym::Expr iterations_from(const Schedule& schedule, int stage, int first);
 /// The same, in the example call.
-inline int64_t example_trips(const Schedule& schedule, int stage, int first = 0) {
-  return schedule.example(trips_from(schedule, stage, first));
+inline int64_t example_iterations(const Schedule& schedule, int stage, int first = 0) {
+  return schedule.example(iterations_from(schedule, stage, first));
 }
 
 /// About how many bytes the kernel reads and writes, counting each tensor's elements once.

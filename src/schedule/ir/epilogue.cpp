@@ -1,7 +1,6 @@
 #include "schedule/ir/epilogue.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "schedule/ir/views.h"
 

@@ -26,7 +26,7 @@ class NamedLoops {
   int position(Loop loop) const;
   sym::Expr extent(Loop loop) const { return schedule_[stage_].axes[position(loop)].extent; }
   /// In a whole tile of the example call.
-  int64_t example_trips(Loop loop) const {
+  int64_t example_iterations(Loop loop) const {
     return schedule_.example(without_short_tiles(extent(loop)));
   }
   /// The place just inside `loop`.

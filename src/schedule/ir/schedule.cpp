@@ -3,7 +3,6 @@
 #include "schedule/ir/schedule.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "support/disjoint_sets.h"
@@ -141,8 +140,8 @@ std::vector<Result> Schedule::unrolled_results(int stage, const sym::Scope& scop
     if (axis.binding != Binding::Unroll) continue;
     std::vector<Result> copies;
     for (const Result& result : results) {
-      for (int64_t trip = 0; trip < axis.extent.constant_term(); ++trip) {
-        sym::Substitution fix(axis.variable, trip);
+      for (int64_t iteration = 0; iteration < axis.extent.constant_term(); ++iteration) {
+        sym::Substitution fix(axis.variable, iteration);
         copies.emplace_back(result).map_indices(std::ref(fix));
       }
     }

@@ -23,8 +23,8 @@ class Schedule {
   /// loops are over the axes of the products.
   Schedule(const Segment& segment, sym::Assumptions& assumptions);
 
-  /// Makes a loop into one over tiles of `factor` trips and one inside a tile. The last tile may be
-  /// short, unless `factor` is known to divide the extent.
+  /// Makes a loop into one over tiles of `factor` iterations and one inside a tile. The last tile
+  /// may be short, unless `factor` is known to divide the extent.
   void split(int stage, int axis, const sym::Expr& factor);
   /// Makes one loop of `axis` and the one inside it.
   void merge(int stage, int axis);
@@ -37,7 +37,7 @@ class Schedule {
   void parallelize(int stage, int count);
   void partition(int stage, int axis);
   void stream(int stage, int result);
-  /// Only the first trip of an unrolled loop asks.
+  /// Only the first iteration of an unrolled loop asks.
   void prefetch(int stage, Prefetch element);
 
   /// Sets the order in memory of the axes of an output for which the graph has none.
@@ -53,7 +53,7 @@ class Schedule {
   /// The most loops that the two can share.
   int common_depth(int stage, int other) const;
 
-  /// The part of `value` that the stages at `anchor` use in one trip of the loops around it;
+  /// The part of `value` that the stages at `anchor` use in one iteration of the loops around it;
   /// nothing if it is unused there, or is not one box inside the tensor.
   std::optional<Window> window(graph::Value value, Anchor anchor) const;
   /// Adds a stage at `anchor` that computes that window into scratch memory, and returns it. It
@@ -69,8 +69,8 @@ class Schedule {
   ///   sum[r] += x[r, 16*i + j]      with axes {i}:   part[r, j] += x[r, 16*i + j]
   ///                                                  sum[r] += part[r, j]
   int rfactor(int stage, const std::vector<int>& axes);
-  /// Rounds the extent of a loop of a copy into scratch memory, or of a side of a product, up to a
-  /// multiple, by repeating its last trip into spare room.
+  /// Rounds the extent of a loop of a copy into scratch memory, or of a GEMM's M or N, up to a
+  /// multiple, by repeating its last iteration into spare room.
   void round_up(int stage, int axis, int64_t multiple);
 
   /// Guards on the extent of a loop being a multiple, so that splitting it leaves no short tile.
@@ -79,26 +79,25 @@ class Schedule {
 
   /// Adds a stage inside the first `depth` loops of stage 0, and returns it. It computes the tile
   /// of `product` that the other loops walk into scratch memory, with `inner` innermost. Its loops
-  /// are over the rows, the columns and the terms.
+  /// are over M, N and K.
   int compute_product_at(graph::Value product, int depth, GemmAxis inner);
-  /// Has each trip of a product's loop take two terms, if they are bfloat16 and even in number.
-  /// Says whether it did. Both operands must then lie with the two side by side.
-  bool pair_terms(int stage, int axis);
+  /// Has each iteration of the loop over K take two values of k, if the operands are bfloat16 and K
+  /// is even. Says whether it did. Each pair must then be contiguous in both operands.
+  bool pair_k(int stage, int axis);
   /// Adds a stage at `anchor`, and returns it. It copies what the product in `stage` reads there of
   /// one operand into panels, and the product reads those instead. Its loops are over the panels
-  /// and the terms and, unless their extent is 1, over the lines of a panel and the terms of a
-  /// pair.
-  int pack(int stage, GemmAxis side, Anchor anchor, Panels panels);
+  /// and K and, unless their extent is 1, over the lines of a panel and the members of a pair.
+  int pack(int stage, GemmAxis which, Anchor anchor, Panels panels);
 
   // The rest of the primitives are for GPUs.
 
-  /// Has `threads` of the team take the trips of a loop in turn, or its vectors. With `rounds`,
-  /// they need no more than that many turns each, which are written out. No stage may run inside
-  /// it.
+  /// Deals the iterations of a loop, or its vectors, round-robin to `threads` of the team. If
+  /// `rounds` is positive, that many cover the loop, and they are written out. No stage may run
+  /// inside it.
   void distribute(int stage, int axis, int threads, int rounds);
-  /// Writes out `turns` of each thread in one iteration of such a loop, so that their loads are in
+  /// Writes out several `rounds` in one iteration of such a loop, so that their loads are in
   /// flight together. Those past its end are masked.
-  void batch(int stage, int axis, int turns);
+  void batch(int stage, int axis, int rounds);
   /// Starts the vectors of a loop where `start` plus its variable is a multiple of their length.
   /// `start` may depend only on the loops around the stage's own, or on threaded ones. A scratch
   /// buffer that the loop fills is shifted to match.
@@ -111,8 +110,8 @@ class Schedule {
   bool scatter_in_any_order(int stage);
   /// Moves each `period` elements of a stage's scratch buffers to other banks of shared memory.
   void swizzle(int stage, int64_t period);
-  /// Has a block multiply the tile in `stage`, in parts: `down` by `across` of them. Each part goes
-  /// to a warp's tensor cores, or else to one thread.
+  /// Has a block multiply the tile in `stage`, in `down` parts along M by `across` along N. Each
+  /// part goes to a warp's tensor cores, or else to one thread.
   void multiply_in_block(int stage, Staging staging, int down, int across);
   /// Has the first loops of `host`, which runs at the same place, serve as the reduced loops of
   /// `stage`, if they match. Says whether they did.
@@ -132,7 +131,7 @@ class Schedule {
   int stage_count() const { return static_cast<int>(stages_.size()); }
   const Stage& operator[](int stage) const { return stages_[stage]; }
 
-  /// The element of the products that a trip of stage 0 is for; empty if there is no product.
+  /// The element of the products that an iteration of stage 0 is for; empty if there is no product.
   const Index& product_index() const { return product_index_; }
 
   /// The stages at `anchor`, in the order that they run.
@@ -153,7 +152,7 @@ class Schedule {
     return scope_of_body(stage, sym::Scope(*assumptions_));
   }
 
-  /// The results of one trip of the loops that are not unrolled, with indices simplified in
+  /// The results of one iteration of the loops that are not unrolled, with indices simplified in
   /// `scope`.
   std::vector<Result> unrolled_results(int stage, const sym::Scope& scope) const;
   /// What goes into them. Root `k` is for result `k`; a scatter's checks of its indices follow, or

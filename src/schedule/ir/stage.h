@@ -16,20 +16,20 @@ namespace frit::schedule {
 
 enum class Binding : uint8_t {
   Serial,
-  /// Runs `lanes` trips at once. Only unrolled loops may be inside it.
+  /// Runs `lanes` iterations at once. Only unrolled loops may be inside it.
   Vector,
-  /// Every trip is written out in one body, where they share what they have in common.
+  /// Every iteration is written out in one body, where they share what they have in common.
   Unroll,
-  /// The rows, the columns and the terms of a product, which a GPU's tensor cores take together.
+  /// The M, N and K of a GEMM, which a GPU's tensor cores take together.
   Matrix,
 };
 
 enum class Role : uint8_t {
-  /// Its trips store different elements, in any order.
+  /// Its iterations store different elements, in any order.
   Parallel,
-  /// Its trips are combined into the same elements, in any order.
+  /// Its iterations are combined into the same elements, in any order.
   Reduced,
-  /// Its trips run one after another: the axis of a scan or of a scatter.
+  /// Its iterations run one after another: the axis of a scan or of a scatter.
   Sequential,
 };
 
@@ -44,20 +44,20 @@ struct Axis {
   Role role = Role::Parallel;
   Binding binding = Binding::Serial;
   int lanes = 1;
-  /// Whether threads divide its trips among themselves. On a GPU each trip, or each vector, goes to
-  /// a *team* of threads, which runs all that is inside together.
+  /// Whether threads divide its iterations among themselves. On a GPU each iteration, or each
+  /// vector, goes to a *team* of threads, which runs all that is inside together.
   bool is_threaded = false;
   /// Whether it becomes one loop for each piece of the cats that it crosses. If not, their pieces
-  /// are chosen trip by trip, under masks.
+  /// are chosen iteration by iteration, under masks.
   bool is_partitioned = false;
-  /// On a GPU: how many of the team's threads take its trips, or its vectors, in turn.
+  /// On a GPU: how many of the team's threads take its iterations, or its vectors, round-robin.
   int threads = 1;
-  /// On a GPU: how many turns each of them gets, if those are written out with no loop; else 0.
+  /// On a GPU: how many rounds they make, if those are written out with no loop; else 0.
   int rounds = 0;
   /// On a GPU, where they are in a loop: how many are written out in each of its iterations.
   int batch = 1;
-  /// On a GPU: how many trips come before its first vector, which is fewer than `lanes`. Those, and
-  /// the trips after its last whole vector, run one by one.
+  /// On a GPU: how many iterations come before its first vector, which is fewer than `lanes`.
+  /// Those, and the iterations after its last whole vector, run one by one.
   sym::Expr peeled;
 
   sym::Expr full_extent() const { return without_short_tiles(extent); }
@@ -84,7 +84,7 @@ struct BufferLayout : Placement {
   /// For an output: whether its stores may bypass the cache, in a call that outgrows it.
   bool may_stream = false;
 
-  /// For a scratch buffer, like the rest: the part of the tensor that it holds.
+  /// This and the fields below are for a scratch buffer. It holds this part of the tensor.
   std::optional<Window> window;
   /// How many elements it has beyond the window, which may start as far into it.
   int margin = 0;
@@ -191,12 +191,12 @@ struct Result {
   void map_indices(const std::function<sym::Expr(const sym::Expr&)>& change);
 };
 
-/// An element of an input or an output that each trip asks the cache to fetch. It may be out of
-/// range.
+/// An element of an input or an output that each iteration asks the cache to fetch. It may be out
+/// of range.
 struct Prefetch {
   Buffer buffer;
   sym::Expr offset;
-  /// The serial loop whose trips ask for it, if they are not those of the body.
+  /// The serial loop whose iterations ask for it, if they are not those of the body.
   std::optional<sym::Symbol> loop;
 };
 

@@ -16,7 +16,7 @@ struct Factoring {
   Expr factor;
 };
 
-/// In `(c*i + ...) / d`, every `d / c` trips of `i` add one to the quotient.
+/// In `(c*i + ...) / d`, every `d / c` iterations of `i` add one to the quotient.
 std::optional<Factoring> factoring_for(const sym::Atom& division, const Schedule& schedule,
                                        Anchor place) {
   for (int axis = place.depth; axis < schedule[place.stage].rank(); ++axis) {

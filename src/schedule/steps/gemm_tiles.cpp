@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdlib>
 #include <numeric>
-#include <optional>
 
 #include "schedule/ir/access.h"
 #include "schedule/ir/epilogue.h"
@@ -21,14 +20,14 @@ using graph::Value;
 using sym::Expr;
 using Loop = NamedLoops::Loop;
 
-std::vector<Loop> variables_along(const Schedule& schedule, GemmAxis side) {
+std::vector<Loop> variables_along(const Schedule& schedule, GemmAxis which) {
   std::vector<Loop> loops;
-  for (const Axis& axis : loops_along(schedule, side)) loops.push_back(axis.variable);
+  for (const Axis& axis : loops_along(schedule, which)) loops.push_back(axis.variable);
   return loops;
 }
 
-/// The columns, unless the largest output that has a layout of its own runs along the rows.
-GemmAxis stored_side(const Schedule& schedule) {
+/// N, unless the largest output that has a fixed layout is contiguous along M.
+GemmAxis stored_axis(const Schedule& schedule) {
   const std::vector<Loop> rows = variables_along(schedule, GemmAxis::M);
   const std::vector<Loop> columns = variables_along(schedule, GemmAxis::N);
   if (rows.empty() || columns.empty()) return rows.empty() ? GemmAxis::N : GemmAxis::M;
@@ -45,22 +44,22 @@ GemmAxis stored_side(const Schedule& schedule) {
   return stride(rows.front()) < stride(columns.front()) ? GemmAxis::M : GemmAxis::N;
 }
 
-/// How many trips of a loop a tile takes, if each covers `inside` elements of its edge.
-Expr trips_in_tile(const Expr& extent, const Expr& inside, TileEdge edge) {
+/// How many iterations of a loop a tile takes, if each covers `inside` elements of its edge.
+Expr iterations_in_tile(const Expr& extent, const Expr& inside, TileEdge edge) {
   if (!inside.is_constant()) return sym::floor_div(edge.most, inside);
   const int64_t most = edge.most / inside.constant_term();
   const int64_t wanted = edge.unit / std::gcd(edge.unit, inside.constant_term());
   const int64_t unit = wanted <= most ? wanted : 1;
   if (!extent.is_constant()) return most / unit * unit;
-  const int64_t trips = extent.constant_term();
-  const int64_t tiles = divide_up(trips, most / unit * unit);
-  return divide_up(divide_up(trips, tiles + tiles % 2), unit) * unit;
+  const int64_t iterations = extent.constant_term();
+  const int64_t tiles = divide_up(iterations, most / unit * unit);
+  return divide_up(divide_up(iterations, tiles + tiles % 2), unit) * unit;
 }
 
-/// Splits one of the loops along a side, and gives those that are then inside a tile.
-std::vector<Loop> tile_side(Schedule& schedule, TileEdge edge) {
+/// Splits one of the loops along M, or N, and gives those that are then inside a tile.
+std::vector<Loop> tile_axis(Schedule& schedule, TileEdge edge) {
   NamedLoops loops(schedule, 0);
-  const std::vector<Loop> along = variables_along(schedule, edge.side);
+  const std::vector<Loop> along = variables_along(schedule, edge.which);
   std::vector<Loop> within;
   Expr inside = 1;
   for (size_t k = along.size(); k-- > 0;) {
@@ -68,8 +67,8 @@ std::vector<Loop> tile_side(Schedule& schedule, TileEdge edge) {
     // The outermost factor is the one that varies from call to call, so it gets no guard.
     const bool may_fit = k > 0 || (inside * extent).is_constant();
     if (!may_fit || !schedule.holds(edge.most - inside * extent)) {
-      const Expr trips = trips_in_tile(extent, inside, edge);
-      if (trips != 1) within.insert(within.begin(), loops.split(along[k], trips).inner);
+      const Expr iterations = iterations_in_tile(extent, inside, edge);
+      if (iterations != 1) within.insert(within.begin(), loops.split(along[k], iterations).inner);
       break;
     }
     within.insert(within.begin(), along[k]);
@@ -88,21 +87,21 @@ std::vector<Value> products_in(const graph::Graph& graph) {
   return products;
 }
 
-std::vector<Axis> loops_along(const Schedule& schedule, GemmAxis side, int depth) {
+std::vector<Axis> loops_along(const Schedule& schedule, GemmAxis which, int depth) {
   const Index& index = schedule.product_index();
-  const Expr& position = index[axis_of(side, static_cast<int>(index.size()))];
+  const Expr& position = index[axis_of(which, static_cast<int>(index.size()))];
   std::vector<Axis> loops(schedule[0].axes.begin() + depth, schedule[0].axes.end());
   std::erase_if(loops, [&](const Axis& axis) { return !position.contains(axis.variable); });
   return loops;
 }
 
-const Expr& extent_of(const Schedule& schedule, GemmAxis side) {
+const Expr& extent_of(const Schedule& schedule, GemmAxis which) {
   const graph::Node& product = schedule.graph()[products_in(schedule.graph()).front()];
-  return product.shape[axis_of(side, product.rank())];
+  return product.shape[axis_of(which, product.rank())];
 }
 
-OperandLayout layout_of(const Schedule& schedule, Value product, GemmAxis side) {
-  Element element{schedule.graph()[product].operands[side == GemmAxis::M ? 0 : 1]};
+OperandLayout layout_of(const Schedule& schedule, Value product, GemmAxis which) {
+  Element element{schedule.graph()[product].operands[which == GemmAxis::M ? 0 : 1]};
   const graph::Node& operand = schedule.graph()[element.value];
   const sym::Scope scope = product_scope(operand.shape, schedule.assumptions());
   element.index = product_element(operand.shape);
@@ -111,35 +110,35 @@ OperandLayout layout_of(const Schedule& schedule, Value product, GemmAxis side) 
     const sym::Symbol variable = product_variable(axis_of(along, operand.rank()));
     return pattern_along(steps.uses.front().offset, variable) == Pattern::Dense;
   };
-  return {.is_dense_along_terms = is_dense(other(side)),
-          .is_dense_along_side = is_dense(side),
+  return {.is_dense_along_k = is_dense(other(which)),
+          .is_dense_across_k = is_dense(which),
           .is_cast = steps.uses.size() > 1};
 }
 
 GemmAxis arrange_product_loops(Schedule& schedule, bool cancels) {
-  const GemmAxis side = stored_side(schedule);
-  const std::vector<Loop> along = variables_along(schedule, side);
+  const GemmAxis which = stored_axis(schedule);
+  const std::vector<Loop> along = variables_along(schedule, which);
   NamedLoops(schedule, 0).move_innermost(along);
   if (cancels && !along.empty()) cancel_reshapes(schedule, {0, schedule[0].rank() - 1});
   lay_out_like_loops(schedule, 0);
-  return side;
+  return which;
 }
 
 TileDepths tile_products(Schedule& schedule, TileEdge outer, TileEdge inner) {
   NamedLoops loops(schedule, 0);
-  std::vector<Loop> within = tile_side(schedule, outer);
-  for (const Loop loop : tile_side(schedule, inner)) within.push_back(loop);
+  std::vector<Loop> within = tile_axis(schedule, outer);
+  for (const Loop loop : tile_axis(schedule, inner)) within.push_back(loop);
   std::ranges::sort(within, {}, [&](Loop loop) { return loops.position(loop); });
 
   std::vector<Loop> order;
-  const auto add_tile_loops = [&](GemmAxis side) {
-    for (const Loop loop : variables_along(schedule, side)) {
+  const auto add_tile_loops = [&](GemmAxis which) {
+    for (const Loop loop : variables_along(schedule, which)) {
       if (std::ranges::count(within, loop) == 0) order.push_back(loop);
     }
     return static_cast<int>(order.size());
   };
-  const int outer_count = add_tile_loops(outer.side);
-  const int count = add_tile_loops(inner.side);
+  const int outer_count = add_tile_loops(outer.which);
+  const int count = add_tile_loops(inner.which);
   order.insert(order.end(), within.begin(), within.end());
   loops.move_innermost(order);
   const int batch = schedule[0].rank() - static_cast<int>(order.size());

@@ -5,8 +5,8 @@
 
 #include "schedule/ir/schedule.h"
 
-// What any scheduler of products does, whatever its target. Stage 0 of such a schedule stores every
-// output, and starts with the loops of the products: batch, rows and columns.
+// What any GEMM scheduler does, whatever its target. Stage 0 of such a schedule stores every
+// output, and starts with the loops of the products: batch, M and N.
 
 namespace frit::schedule {
 
@@ -18,32 +18,33 @@ inline const graph::Node& operand_a(const graph::Graph& graph, graph::Value prod
 }
 
 /// The loops of stage 0 that walk M, or N, outermost first. It skips the first `depth` loops.
-std::vector<Axis> loops_along(const Schedule& schedule, GemmAxis side, int depth = 0);
+std::vector<Axis> loops_along(const Schedule& schedule, GemmAxis which, int depth = 0);
 
 /// M or N.
-const sym::Expr& extent_of(const Schedule& schedule, GemmAxis side);
+const sym::Expr& extent_of(const Schedule& schedule, GemmAxis which);
 
 /// How an operand of a product lies in the memory that it is a view of.
 struct OperandLayout {
-  bool is_dense_along_terms = false;
-  bool is_dense_along_side = false;
+  bool is_dense_along_k = false;
+  /// Along its M or N.
+  bool is_dense_across_k = false;
   /// Whether that memory has another dtype.
   bool is_cast = false;
 };
 
-/// Of the operand that has the product's rows, or its columns.
-OperandLayout layout_of(const Schedule& schedule, graph::Value product, GemmAxis side);
+/// The layout of A for M, or of B for N.
+OperandLayout layout_of(const Schedule& schedule, graph::Value product, GemmAxis which);
 
-/// Moves innermost the side along which the outputs are dense, and returns it. With `cancels`, its
-/// loop is factored for the epilogue's reshapes; the other loops divide once for a whole row.
+/// Moves innermost the axis along which the outputs are contiguous, and returns it. With `cancels`,
+/// its loop is factored for the epilogue's reshapes; the other loops divide once for a whole row.
 /// Outputs whose layout is free then follow the loops.
 ///
 ///   [b*t, h*d] to [b, h, t, d]       loops [b*t, h*d] become [b*t, h, d]
 GemmAxis arrange_product_loops(Schedule& schedule, bool cancels);
 
-/// How one side is tiled.
+/// How M, or N, is tiled.
 struct TileEdge {
-  GemmAxis side = GemmAxis::M;
+  GemmAxis which = GemmAxis::M;
   int64_t most = 1;
   /// It is a multiple of this, as far as the epilogue's factors allow.
   int64_t unit = 1;
@@ -51,7 +52,7 @@ struct TileEdge {
 
 /// Places in stage 0, as the number of loops outside them.
 struct TileDepths {
-  /// Where the tiles start that have the same part of the outer side.
+  /// A band is the tiles that have the same part of the outer axis.
   int band = 0;
   int tile = 0;
 };
@@ -59,7 +60,7 @@ struct TileDepths {
 /// Tiles the arranged loops, so that a tile is a box of the products. An extent that is known gets
 /// tiles of about one size, and an even number of them.
 ///
-///   [m, h, 64], columns outer       becomes  [h / 4, m / 96, 96, 4, 64]
+///   [m, h, 64], N outer       becomes  [h / 4, m / 96, 96, 4, 64]
 TileDepths tile_products(Schedule& schedule, TileEdge outer, TileEdge inner);
 
 /// The size of the fewest equal parts of `extent`, each a multiple of `unit` and at most `most`.

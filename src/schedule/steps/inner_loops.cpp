@@ -87,7 +87,7 @@ double InnerLoops::cost_per_element(int count) const {
     int first = end;
     while (first > 0 && axes()[first - 1].role == Role::Reduced) --first;
     total += kCostOfCombiningLanes * filled /
-             (example_trips(trial, stage_, first) / example_trips(trial, stage_, end));
+             (example_iterations(trial, stage_, first) / example_iterations(trial, stage_, end));
   }
   const std::vector<Access> body = accesses(trial, stage_, trace, scope);
   for (const Access& access : body) {

@@ -9,7 +9,7 @@
 
 namespace frit::schedule {
 
-/// What a CPU and a GPU share of choosing the loops to unroll inside a stage's vector loop. It
+/// Chooses the loops to unroll inside a stage's vector loop, on any target. It
 /// works on the loops that no other stage runs in. The last `unrolled_` of them are chosen so far,
 /// and the one before those is to be the vector loop.
 class InnerLoops {

@@ -38,7 +38,8 @@ class Ballot {
   }
 
   bool belongs_inside(int axis, int other) const {
-    // Stores that fill whole lines either way can go in any order; loads that jump miss the cache.
+    // If stores fill whole cache lines in either order, only loads vote: theirs are the cache
+    // misses.
     const bool only_loads_care = std::ranges::all_of(voters_, [&](const Voter& voter) {
       const int64_t stride = std::min(voter.strides[axis], voter.strides[other]);
       return !voter.access.is_store || stride * voter.access.element_bytes >= 2 * kCacheLineBytes;

@@ -19,7 +19,7 @@ using sym::Expr;
 constexpr int64_t kCodeBudget = 400;
 constexpr size_t kMostPiecesInStage = 32;
 constexpr size_t kMostUnorderedPoints = 4;
-/// Halvings that leave nearly all the points. One or two may only be unlucky.
+/// Halving stops after this many steps that leave nearly all the points. One or two may be chance.
 constexpr int kMostStalledHalvings = 3;
 
 /// The size of the body where every cat takes its middle piece, which for a pad is the tensor.

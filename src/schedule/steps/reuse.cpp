@@ -28,7 +28,7 @@ class Dependence {
 
   bool changes(int use, int axis) const { return changes_[axis][use]; }
 
-  /// Whether the loop at `axis` goes through the same values of `use` in every trip.
+  /// Whether the loop at `axis` goes through the same values of `use` in every iteration.
   bool repeats(int use, int axis) const {
     return !changes(use, axis) && std::any_of(changes_.begin() + axis + 1, changes_.end(),
                                               [&](const std::vector<bool>& c) { return c[use]; });
@@ -57,8 +57,8 @@ bool tile_table(Schedule& schedule, int stage, const Dependence& dependence, int
     }
     // A table's rows are as many as a sequence is long, which later calls may make far longer.
     const bool may_grow = !extent.is_constant() && axis != rank - 1;
-    const int64_t trips = schedule.example(extent);
-    bytes *= may_grow ? std::max(trips, limit / bytes + 1) : trips;
+    const int64_t iterations = schedule.example(extent);
+    bytes *= may_grow ? std::max(iterations, limit / bytes + 1) : iterations;
   }
   if (tiled < 0 || bytes <= limit) return false;
 

@@ -7,16 +7,16 @@
 
 namespace frit::schedule {
 
-/// Where an outer loop reads the same table in every trip, and the table outgrows the cache, moves
-/// a loop over tiles of the table outside it.
+/// Where an outer loop reads the same table in every iteration, and the table outgrows the cache,
+/// moves a loop over tiles of the table outside it.
 ///
 ///   x[h, t, d] * cos[t, d]       loops [h, t, d] become [t / 64, h, 64, d]
 ///
 /// It changes only the first `loops` loops.
 void tile_for_reuse(Schedule& schedule, int stage, int loops, const Target& target);
 
-/// Where an outer loop would compute the same costly values in every trip, computes them once into
-/// scratch memory, in a new stage.
+/// Where an outer loop would compute the same costly values in every iteration, computes them once
+/// into scratch memory, in a new stage.
 void hold_repeated_work(Schedule& schedule, int stage, const Target& target);
 
 /// Where to hold a value for the loops of `stage` from `depth` inwards. At depth 0 that is just
@@ -32,7 +32,7 @@ int repeated_work(const Schedule& schedule, int stage, const Trace& trace, int a
 
 /// From this cost on, repeated work is worth avoiding.
 inline constexpr int kCostlyWork = 8;
-/// A loop of up to this many trips avoids it by being unrolled, which needs no memory.
+/// A loop of up to this many iterations avoids it by being unrolled, which needs no memory.
 inline constexpr int kMostUnrolledRepeats = 4;
 
 }  // namespace frit::schedule

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 #include <utility>
-#include <vector>
 
 #include "schedule/ir/access.h"
 #include "schedule/ir/named_loops.h"
@@ -22,7 +21,7 @@ constexpr int64_t kMostRecomputation = 4;
 /// From this cost on, a value is cheaper to store and load than to compute again.
 constexpr int kWorthKeeping = 10;
 
-/// Whether each trip of the loop over `variable` reads another row of a reduction.
+/// Whether each iteration of the loop over `variable` reads another row of a reduction.
 bool picks_row(const Use& use, const graph::Graph& graph, sym::Symbol variable) {
   const auto* scan = graph[use.value].as<graph::Scan>();
   bool picks = false;
@@ -58,8 +57,8 @@ std::optional<Use> largest_load(const Schedule& schedule, int stage, sym::Symbol
   for (size_t k = 0; k < trace.uses.size(); ++k) {
     const Use& use = trace.uses[k];
     int64_t size = schedule.example(sym::product(graph[use.value].shape));
-    // Of a tensor that no reduction reads, each trip reads one element.
-    if (!is_reduced[k]) size = std::min(size, example_trips(schedule, stage));
+    // Of a tensor that no reduction reads, each iteration reads one element.
+    if (!is_reduced[k]) size = std::min(size, example_iterations(schedule, stage));
     if (!use.buffer || size <= largest || !use.offset.contains(variable)) continue;
     largest = size;
     found = use;
@@ -261,7 +260,7 @@ std::optional<int> add_next_pass(Schedule& schedule, const std::set<sym::Symbol>
 void keep_for_later_passes(Schedule& schedule, int stage, const Target& target) {
   const graph::Graph& graph = schedule.graph();
   const graph::Node& node = graph[schedule[stage].results.front().tensor];
-  const Expr bytes = trips_from(schedule, stage, 0) * size_of(node.dtype);
+  const Expr bytes = iterations_from(schedule, stage, 0) * size_of(node.dtype);
   if (!node.is<graph::Reduce>() || !schedule.holds(target.tuning.largest_table_bytes - bytes))
     return;
   std::set<Value> computed_later;

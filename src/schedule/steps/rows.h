@@ -24,7 +24,7 @@
 //     for t < 512: for d1 < 64:  sum[d1] += exp(x[t, d] - max[d1])
 //     for t < 512: for d1 < 64:  y[t, d] = exp(x[t, d] - max[d1]) / sum[d1]
 //
-// If 512 * 64 values are few enough to hold, `keep_for_later_passes` has the second pass store the
+// On a CPU, if 512 * 64 values fit its cache, `keep_for_later_passes` has the second pass store the
 // exponentials for the third.
 
 namespace frit::schedule {

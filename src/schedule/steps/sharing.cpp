@@ -12,11 +12,11 @@ namespace {
 
 using sym::Expr;
 
-/// Shared loops must leave each stage enough trips to fill vectors, and few enough for the data to
-/// stay in cache, and for threads to have work to divide.
-constexpr int64_t kFewestTripsInside = 64;
-constexpr int64_t kMostTripsInside = 1 << 18;
-constexpr int64_t kMostTripsInLoneTeam = 1 << 17;
+/// Shared loops must leave each stage enough iterations to fill vectors, and few enough for the
+/// data to stay in cache, and for threads to have work to divide.
+constexpr int64_t kFewestIterationsInside = 64;
+constexpr int64_t kMostIterationsInside = 1 << 18;
+constexpr int64_t kMostIterationsInLoneTeam = 1 << 17;
 constexpr int64_t kLargestTile = 1 << 18;
 
 /// What each stage of outputs reads, also behind its reductions.
@@ -80,20 +80,22 @@ int depth_to_share(const Schedule& schedule, const Readers& readers, int stage, 
 
   // The work of a stage that reduces is in loops that it does not have yet.
   const auto is_starved = [&](int which) {
-    return !readers.reduces(which) && example_trips(schedule, which, depth) < kFewestTripsInside;
+    return !readers.reduces(which) &&
+           example_iterations(schedule, which, depth) < kFewestIterationsInside;
   };
   while (depth > 0 &&
          (is_starved(stage) || is_starved(host) || !readers.walk_alike(stage, host, depth)))
     --depth;
-  const Expr inside = trips_from(schedule, stage, depth) + trips_from(schedule, host, depth);
+  const Expr inside =
+      iterations_from(schedule, stage, depth) + iterations_from(schedule, host, depth);
   // One team would do all that is inside the shared loops.
-  if (schedule.example(inside) > kMostTripsInLoneTeam &&
-      example_trips(schedule, host) / example_trips(schedule, host, depth) <
+  if (schedule.example(inside) > kMostIterationsInLoneTeam &&
+      example_iterations(schedule, host) / example_iterations(schedule, host, depth) <
           target.tuning.fewest_shared_iterations) {
     return 0;
   }
   const bool both_reduce = readers.reduces(stage) && readers.reduces(host);
-  return depth > 0 && (both_reduce || schedule.holds(kMostTripsInside - inside)) ? depth : 0;
+  return depth > 0 && (both_reduce || schedule.holds(kMostIterationsInside - inside)) ? depth : 0;
 }
 
 void match_tiles(Schedule& schedule, Readers& readers, int stage, int other) {

@@ -7,8 +7,8 @@
 
 namespace frit::schedule {
 
-/// Where one stage has a loop over the tiles or blocks of what another, which reads the same input,
-/// walks whole, tiles that one to match.
+/// If two stages read the same input, and one walks it in tiles or blocks, tiles the other to
+/// match.
 void match_tiles(Schedule& schedule);
 
 /// Runs stages that read one input inside the outer loops that they have in common. No loop is

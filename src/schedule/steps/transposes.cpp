@@ -16,7 +16,7 @@ using sym::Expr;
 
 constexpr int64_t kShortestTileEdge = 64;
 /// A smaller tensor is in the first-level cache, where gathers cost less than compiling a copy.
-constexpr int64_t kFewestTrips = 4096;
+constexpr int64_t kFewestIterations = 4096;
 
 /// The loop along which `access` is dense, unless that is short enough to unroll.
 std::optional<int> dense_loop(const Schedule& schedule, int stage, const Access& access) {
@@ -39,7 +39,7 @@ struct Transpose {
 std::optional<Transpose> find_transpose(const Schedule& schedule, int stage) {
   const std::vector<Access> all = accesses(schedule, stage);
   const std::optional<int> written = dense_loop(schedule, stage, all.back());
-  if (!written || example_trips(schedule, stage) < kFewestTrips) return std::nullopt;
+  if (!written || example_iterations(schedule, stage) < kFewestIterations) return std::nullopt;
   for (const Access& load : large_ones(all)) {
     if (load.is_store ||
         pattern_along(load.offset, schedule[stage].axes[*written].variable) != Pattern::Gathered) {

@@ -1,4 +1,4 @@
-// The primitives for matrix products.
+// The primitives for GEMMs.
 
 #include <ranges>
 #include <utility>
@@ -16,8 +16,8 @@ namespace {
 using graph::Value;
 using sym::Expr;
 
-/// A packed row has room for a multiple of this many terms, which keeps panels on cache lines.
-constexpr int64_t kTermsInLine = kCacheLineBytes / sizeof(float);
+/// A packed K is rounded up to a multiple of this, which keeps panels on cache lines.
+constexpr int64_t kPackedKMultiple = kCacheLineBytes / sizeof(float);
 
 /// The consecutive positions that an index takes in some loops.
 struct Interval {
@@ -97,7 +97,7 @@ bool Schedule::assume_multiple(int stage, int axis, int64_t multiple) {
   return true;
 }
 
-bool Schedule::pair_terms(int stage, int axis) {
+bool Schedule::pair_k(int stage, int axis) {
   Axis& loop = plain_axis("pair_terms", stage, axis);
   Result& result = stages_[stage].results.front();
   if (!result.is<Result::Contract>() || loop.role != Role::Reduced) {
@@ -112,37 +112,38 @@ bool Schedule::pair_terms(int stage, int axis) {
   return true;
 }
 
-int Schedule::pack(int stage, GemmAxis side, Anchor anchor, Panels panels) {
+int Schedule::pack(int stage, GemmAxis which, Anchor anchor, Panels panels) {
   Result& product = stages_[stage].results.front();
   auto& contract = std::get<Result::Contract>(product.kind);
-  Element& operand = side == GemmAxis::M ? product.element : contract.factor;
+  Element& operand = which == GemmAxis::M ? product.element : contract.factor;
   const graph::Node& node = graph()[operand.value];
-  const int side_axis = axis_of(side, node.rank());
-  const int term_axis = axis_of(other(side), node.rank());
+  const int line_axis = axis_of(which, node.rank());
+  const int k_axis = axis_of(other(which), node.rank());
   const sym::Scope outer = scope_at(anchor);
   std::vector<Axis> inside = loops_around(stage);
   inside.erase(inside.begin(), inside.begin() + std::ssize(outer.loops()));
   for (Axis& loop : inside) loop.extent = loop.full_extent();
 
-  const int64_t terms_at_once = contract.takes_pairs ? 2 : 1;
-  const Interval lines = interval_of(product.destination[side_axis], inside);
-  Interval terms = interval_of(operand.index[term_axis], inside);
-  terms.length = terms.length + terms_at_once - 1;
+  const int64_t k_at_once = contract.takes_pairs ? 2 : 1;
+  const Interval lines = interval_of(product.destination[line_axis], inside);
+  Interval k_range = interval_of(operand.index[k_axis], inside);
+  k_range.length = k_range.length + k_at_once - 1;
   const auto within_tensor = [&](const Interval& run, int axis) {
     // A proof about an extent that varies would guard on its being a multiple of the tile.
     const Expr rest = node.shape[axis] - run.first;
     return node.shape[axis].is_constant() ? outer.min(run.length, rest)
                                           : sym::min(run.length, rest);
   };
-  const Expr line_count = within_tensor(lines, side_axis);
+  const Expr line_count = within_tensor(lines, line_axis);
   const int64_t width = panels.width;
-  const int64_t group = width > 1 ? terms_at_once : 1;
+  const int64_t group = width > 1 ? k_at_once : 1;
 
-  // A spare cache line keeps the rows of a plain copy out of one another's sets.
-  const Expr term_room = rounded_up(terms.length, kTermsInLine) + (width > 1 ? 0 : kTermsInLine);
+  // A spare cache line keeps the rows of a plain copy out of one another's cache sets.
+  const Expr k_room =
+      rounded_up(k_range.length, kPackedKMultiple) + (width > 1 ? 0 : kPackedKMultiple);
   const Window window{
       Index(4),
-      {sym::ceil_div(lines.length, width), sym::floor_div(term_room, group), width, group},
+      {sym::ceil_div(lines.length, width), sym::floor_div(k_room, group), width, group},
       natural_order(4)};
   Stage copy{.anchor = anchor};
   const auto add_loop = [&](const Expr& extent) -> Expr {
@@ -150,28 +151,28 @@ int Schedule::pack(int stage, GemmAxis side, Anchor anchor, Panels panels) {
   };
   const bool is_ragged = !sym::is_multiple(line_count, width);
   const Expr panel = add_loop(sym::ceil_div(line_count, width));
-  const Expr term = add_loop(sym::floor_div(within_tensor(terms, term_axis), group));
+  const Expr k = add_loop(sym::floor_div(within_tensor(k_range, k_axis), group));
   const Expr line =
       width > 1 ? add_loop(is_ragged ? sym::min(width, line_count - panel * width) : width) : 0;
   const Expr member = group > 1 ? add_loop(group) : 0;
   Element source = operand;
-  source.index[side_axis] = lines.first + panel * width + line;
-  source.index[term_axis] = terms.first + term * group + member;
-  BufferLayout& packed = add_scratch_result(copy, operand.value, std::move(source),
-                                            {panel, term, line, member}, window)
-                             .layout;
+  source.index[line_axis] = lines.first + panel * width + line;
+  source.index[k_axis] = k_range.first + k * group + member;
+  BufferLayout& packed =
+      add_scratch_result(copy, operand.value, std::move(source), {panel, k, line, member}, window)
+          .layout;
   if (panels.widens && is_half(node.dtype)) packed.dtype = DType::Float32;
   if (is_ragged) {
-    const Expr panel_size = term_room * width;
+    const Expr panel_size = k_room * width;
     packed.cleared = {sym::floor_div(line_count, width) * panel_size,
                       sym::ceil_div(line_count, width) * panel_size};
   }
 
   // A panel has room for the lines that a rounded loop adds. A plain copy repeats its last.
   const sym::Scope scope = scope_of_body(stage);
-  const Expr& position = width > 1 ? product.destination[side_axis] : operand.index[side_axis];
+  const Expr& position = width > 1 ? product.destination[line_axis] : operand.index[line_axis];
   const sym::Division place = sym::divide(position - lines.first, width, scope);
-  const Expr step = sym::divide(operand.index[term_axis] - terms.first, group, scope).quotient;
+  const Expr step = sym::divide(operand.index[k_axis] - k_range.first, group, scope).quotient;
   operand.index = {place.quotient, step, place.remainder, 0};
   operand.copy = packed;
   stages_.push_back(std::move(copy));

@@ -17,7 +17,7 @@ using sym::Expr;
 
 constexpr int kMostLanes = 64;
 /// Compile time grows faster than the number of copies of a body.
-constexpr int64_t kMostUnrolledTrips = 256;
+constexpr int64_t kMostUnrolledIterations = 256;
 
 bool is_unrolled(const Axis& axis) { return axis.binding == Binding::Unroll; }
 bool is_sequential(const Axis& axis) { return axis.role == Role::Sequential; }
@@ -162,11 +162,11 @@ void Schedule::unroll(int stage, int axis) {
   if (!std::ranges::all_of(std::span(stages_[stage].axes).subspan(axis + 1), is_unrolled)) {
     fail("unroll: the loops inside loop {} are not all unrolled", axis);
   }
-  int64_t room = kMostUnrolledTrips;
+  int64_t room = kMostUnrolledIterations;
   for (const Axis& loop : std::span(stages_[stage].axes).subspan(axis)) {
     room /= loop.extent.constant_term();
   }
-  if (room == 0) fail("unroll: the body would have more than {} copies", kMostUnrolledTrips);
+  if (room == 0) fail("unroll: the body would have more than {} copies", kMostUnrolledIterations);
   require_no_anchor_between("unroll", stage, axis, stages_[stage].rank());
   found.binding = Binding::Unroll;
 }

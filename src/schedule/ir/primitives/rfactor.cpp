@@ -44,8 +44,8 @@ int Schedule::rfactor(int stage, const std::vector<int>& axes) {
   partial.anchor = Anchor{stage, 0};
   Stage total{.anchor = stages_[stage].anchor, .sources = {added}};
 
-  // A kept loop inside a named one is longest in that one's first trip. Where it is shorter, the
-  // partial results keep the identity that they start with.
+  // A kept loop inside a named one is longest in that one's first iteration. Where it is shorter,
+  // the partial results keep the identity that they start with.
   sym::Substitution rename;
   Index written;
   Index read;

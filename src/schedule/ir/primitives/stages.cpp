@@ -13,7 +13,7 @@ namespace {
 
 using sym::Expr;
 
-/// The terms of `position` that change, and that only the loops of `outer` change.
+/// The summands of `position` that vary, and only with the loops of `outer`.
 Expr part_fixed_by(const sym::Scope& outer, const Expr& position) {
   Expr fixed;
   for (const auto& [varying, coefficient] : sym::summands(position)) {
