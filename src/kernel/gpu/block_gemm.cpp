@@ -39,7 +39,7 @@ class TilePart {
         staging_(context.schedule[stage].contract().staging.value()),
         rings_(rings) {}
 
-  Id plus(Id value, int64_t more) { return builder_.plus(value, more); }
+  Id plus(Id value, int64_t more) { return builder_.plus_constant(value, more); }
   Id plus(Id value, Threads threads, int64_t factor) {
     return builder_.index(
         Op::Add, value, builder_.index(Op::Mul, team_.position(threads), builder_.integer(factor)));
@@ -240,7 +240,7 @@ std::vector<Strip> multiply(GpuContext& context, int stage, std::array<OperandRi
   const sym::Expr steps = sym::ceil_div(context.schedule[stage].axes.back().extent, staging.k);
   builder.loop(builder.integer(0), context.indices.scalar(steps, scope), 1, [&](Id step) {
     await(ahead - 1);
-    fetch(builder.plus(step, ahead), [&] { part.multiply(step); });
+    fetch(builder.plus_constant(step, ahead), [&] { part.multiply(step); });
   });
   await(0);
   return part.strips();

@@ -39,7 +39,7 @@ OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis operand
   const int64_t row = is_k_major_ ? staging_.k : line_count_;
   const int64_t period =
       std::max(row * (is_read_apart ? vector_.lanes : 1), kThreadsAcrossLine * vector_.lanes);
-  const Id start = builder_.plus(context.kernel.as<Scratch>(memory)->offset, offset);
+  const Id start = builder_.plus_constant(context.kernel.as<Scratch>(memory)->offset, offset);
   const Scratch ring{
       .offset = start, .is_shared = true, .swizzle = Swizzle{period}, .slots = staging_.slots};
   buffer_ = builder_.append({vector_.dtype}, ring);
@@ -47,10 +47,11 @@ OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis operand
 
 Address OperandRing::at(Id step, Id line, Id k) {
   const Id slot = builder_.apply(Op::And, step, builder_.integer(staging_.slots - 1));
-  const Id in_slot = is_k_major_ ? builder_.index(Op::Add, builder_.times(line, staging_.k), k)
-                                 : builder_.index(Op::Add, builder_.times(k, line_count_), line);
+  const Id in_slot = is_k_major_
+                         ? builder_.index(Op::Add, builder_.times_constant(line, staging_.k), k)
+                         : builder_.index(Op::Add, builder_.times_constant(k, line_count_), line);
   const Id offset =
-      builder_.index(Op::Add, in_slot, builder_.times(slot, line_count_ * staging_.k));
+      builder_.index(Op::Add, in_slot, builder_.times_constant(slot, line_count_ * staging_.k));
   return {.buffer = buffer_, .offset = offset, .width = vector_.lanes};
 }
 

@@ -110,7 +110,7 @@ Id Team::butterfly(Partial partial, Threads threads) {
 }
 
 Address Team::elements(Id buffer, Id slot, int lanes) {
-  return {.buffer = buffer, .offset = builder_.times(slot, lanes), .width = lanes};
+  return {.buffer = buffer, .offset = builder_.times_constant(slot, lanes), .width = lanes};
 }
 
 std::vector<Id> Team::combine(std::vector<Partial> partials, Threads threads, int buffer) {
@@ -141,7 +141,7 @@ std::vector<Id> Team::combine(std::vector<Partial> partials, Threads threads, in
 }
 
 // Each thread leaves its value in its own slot, and fetches those of the same lane in other warps,
-// with no bank conflict. Lanes that have one value divide the warps among them, and then
+// with no bank conflict. Lanes that hold the same value divide the warps among them, and then
 // combine again.
 std::vector<Id> Team::combine_warps(std::span<const Partial> partials, Threads in_warp,
                                     Threads warps, int buffer) {
@@ -160,13 +160,14 @@ std::vector<Id> Team::combine_warps(std::span<const Partial> partials, Threads i
 
   const Threads sharing{in_warp.stride, std::min(in_warp.count, warps.count)};
   const Id warps_away = builder_.index(Op::Sub, position(sharing), position(warps));
-  const Id first = builder_.index(Op::Add, seat_.thread, builder_.times(warps_away, warps.stride));
+  const Id first =
+      builder_.index(Op::Add, seat_.thread, builder_.times_constant(warps_away, warps.stride));
   std::vector<Id> totals;
   for (size_t k = 0; k < partials.size(); ++k) {
     Partial total = partials[k];
     const Type type = builder_.type(total.value);
     for (int64_t warp = 0; warp < warps.count; warp += sharing.count) {
-      const Id slot = builder_.plus(first, warp * warps.stride);
+      const Id slot = builder_.plus_constant(first, warp * warps.stride);
       const Id part = builder_.append(type, Load{elements(buffers[k], slot, type.lanes)});
       total.value = warp == 0 ? part : builder_.apply(total.combiner, total.value, part);
     }
@@ -206,7 +207,7 @@ Scanned Team::scan(Partial partial, int count, int buffer) {
   Id total = builder_.identity(partial.combiner, type);
   Id before = total;
   for (int warp = 0; warp < warps.count; ++warp) {
-    const Id last = builder_.plus(first, (warp + 1) * kWarpThreads - 1);
+    const Id last = builder_.plus_constant(first, (warp + 1) * kWarpThreads - 1);
     const Id part = builder_.append(type, Load{elements(slots, last, 1)});
     if (warp + 1 < warps.count) before = combine_if(reaches(warps, warp + 1), total, part, before);
     total = builder_.apply(partial.combiner, total, part);

@@ -184,7 +184,7 @@ class TeamLoops {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
     const Id in_vectors = context_.indices.scalar(units_of(axis) * axis.lanes, outer.scope);
     for (int first = 0; first < 2 * (axis.lanes - 1); first += axis.threads) {
-      const Id number = builder_.plus(own, first);
+      const Id number = builder_.plus_constant(own, first);
       const Id iteration = builder_.apply(Op::Where, builder_.index_dtype(),
                                           {is_below(number, axis.peeled, outer), number,
                                            builder_.index(Op::Add, number, in_vectors)});
@@ -273,7 +273,7 @@ class TeamLoops {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
     const Expr length = iteration.range.end - iteration.range.begin;
     at.elements *= static_cast<double>(std::max<int64_t>(at.scope.example_at_start(length), 1));
-    const Id unit = builder_.plus(iteration.unit, iteration.skipped);
+    const Id unit = builder_.plus_constant(iteration.unit, iteration.skipped);
     if (iteration.may_be_outside) {
       at.lanes.guards.push_back({axis.variable, is_below(unit, units_of(axis), at)});
     }

@@ -38,7 +38,7 @@ void Builder::unrolled_loop(Id end, int64_t step, int iterations,
                             const std::function<void(Id)>& fill) {
   loop(integer(0), end, step * iterations, [&](Id first) {
     for (int iteration = 0; iteration < iterations; ++iteration)
-      fill(plus(first, iteration * step));
+      fill(plus_constant(first, iteration * step));
   });
   std::get<For>(kernel_.instructions[open_.back().block.back()].operation).is_unrolled =
       iterations > 1;

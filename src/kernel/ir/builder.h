@@ -55,8 +55,8 @@ class Builder {
   Id apply(graph::Op op, Id a, Id b) { return apply(op, type(a).dtype, {a, b}); }
   /// `Add`, `Sub` or `Mul`, of indices.
   Id index(graph::Op op, Id a, Id b);
-  Id plus(Id value, int64_t constant) { return index(graph::Op::Add, value, integer(constant)); }
-  Id times(Id value, int64_t constant) { return index(graph::Op::Mul, value, integer(constant)); }
+  Id plus_constant(Id value, int64_t n) { return index(graph::Op::Add, value, integer(n)); }
+  Id times_constant(Id value, int64_t n) { return index(graph::Op::Mul, value, integer(n)); }
   Id cast(Id value, DType dtype);
   Id splat(Id value, int lanes);
   Id shuffle(std::vector<Id> sources, std::vector<int> picks);

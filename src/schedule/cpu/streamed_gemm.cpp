@@ -1,4 +1,3 @@
-
 #include <algorithm>
 
 #include "schedule/cpu/gemm.h"

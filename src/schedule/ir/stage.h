@@ -52,7 +52,7 @@ struct Axis {
   bool is_partitioned = false;
   /// On a GPU: how many of the team's threads take its iterations, or its vectors, round-robin.
   int threads = 1;
-  /// On a GPU: how many rounds they make, if those are written out with no loop; else 0.
+  /// On a GPU: how many rounds those threads make, if they are written out with no loop; else 0.
   int rounds = 0;
   /// On a GPU, where they are in a loop: how many are written out in each of its iterations.
   int batch = 1;

@@ -9,9 +9,9 @@
 
 namespace frit::schedule {
 
-/// Chooses the loops to unroll inside a stage's vector loop, on any target. It
-/// works on the loops that no other stage runs in. The last `unrolled_` of them are chosen so far,
-/// and the one before those is to be the vector loop.
+/// Chooses the loops to unroll inside a stage's vector loop, on any target. It works on the loops
+/// that no other stage runs in. The last `unrolled_` of them are chosen so far, and the one before
+/// those is to be the vector loop.
 class InnerLoops {
  public:
   InnerLoops(Schedule& schedule, int stage, const Target& target);

@@ -30,7 +30,7 @@ class HandKernel : private KernelHolder, public Builder {
   Id input(int k, DType dtype = DType::Float32) { return add({dtype}, BufferParameter{k}); }
   Id output(int k, DType dtype = DType::Float32) { return input(held.input_slots + k, dtype); }
   Id shared(Id offset, DType dtype = DType::Float32, std::optional<Swizzle> swizzle = {}) {
-    return append({dtype}, Scratch{offset, true, swizzle});
+    return append({dtype}, Scratch{.offset = offset, .is_shared = true, .swizzle = swizzle});
   }
 
   Id number(int64_t value) { return constant({DType::Int32}, value); }
@@ -40,14 +40,14 @@ class HandKernel : private KernelHolder, public Builder {
   Id lane_numbers(int lanes) { return add({DType::Int32, lanes}, LaneIndex{}); }
 
   Id arithmetic(graph::Op op, Id a, Id b) {
-    return add(type(a), Apply{op, {a, splat(b, type(a).lanes)}, true});
+    return add(type(a),
+               Apply{.op = op, .operands = {a, splat(b, type(a).lanes)}, .is_index = true});
   }
   Id plus(Id a, Id b) { return arithmetic(graph::Op::Add, a, b); }
   Id times(Id a, int64_t b) { return arithmetic(graph::Op::Mul, a, number(b)); }
   Id over(Id a, int64_t b) { return add(type(a), Quotient{a, number(b)}); }
   Id modulo(Id a, int64_t b) { return arithmetic(graph::Op::Sub, a, times(over(a, b), b)); }
   Id below(Id a, Id b) { return apply(graph::Op::Lt, DType::Bool, {a, b}); }
-  Id cast(Id x, DType dtype) { return apply(graph::Op::Cast, dtype, {x}); }
 
   Id load(const Address& address, int lanes = 1, Mask mask = {}) {
     return append({type(address.buffer).dtype, lanes}, Load{address, mask});

@@ -133,7 +133,7 @@ TEST(Validate, RefusesAnOperandOfTheWrongType) {
 }
 
 /// Runs steps on a buffer that `sharers` threads have between them: S stores, L loads, C combines,
-/// B is a barrier of the block, w one of a warp, ( ) a loop that may make no trip and [ ] a branch.
+/// B is a barrier of the block, w one of a warp, ( ) a loop that may be empty and [ ] a branch.
 std::string refusal_of_steps(std::string_view steps, int sharers = 256) {
   return refusal([&](HandKernel& k) {
     const Id team = sharers == 1 ? k.thread() : k.over(k.thread(), sharers);
@@ -180,7 +180,7 @@ TEST(Validate, RefusesATeamThatTheBlockLacks) {
               HasSubstr("beyond its team"));
 }
 
-TEST(Validate, RefusesABranchThatPartsATeam) {
+TEST(Validate, RefusesABranchThatDivergesInATeam) {
   const std::vector<std::function<Id(HandKernel&)>> numbers_of_eights = {
       [](HandKernel& k) { return k.over(k.plus(k.times(k.block(), 256), k.thread()), 8); },
       [](HandKernel& k) { return k.plus(k.times(k.block(), 32), k.over(k.thread(), 8)); },
@@ -210,7 +210,7 @@ TEST(Validate, SeesACarryOutOfATeamsBits) {
               HasSubstr("may differ"));
 }
 
-TEST(Validate, RefusesALoopWhoseTripsDifferWithinATeam) {
+TEST(Validate, RefusesALoopWhoseIterationCountsDifferWithinATeam) {
   const auto with = [](int end) {
     return refusal([&](HandKernel& k) {
       k.loop(k.modulo(k.thread(), 32), k.number(end), 32, [&](Id) { k.barrier(32); });
@@ -228,7 +228,8 @@ struct Pipeline {
   int multiplying_threads = 256;
 
   void operator()(HandKernel& k) const {
-    const Id ring = k.append({DType::Float16}, Scratch{zero(k), true, std::nullopt, 4});
+    const Id ring =
+        k.append({DType::Float16}, Scratch{.offset = zero(k), .is_shared = true, .slots = 4});
     const Id sums = k.append({DType::Float32, 4}, Variable{k.constant({DType::Float32, 4}, 0.0)});
     const Id own = k.times(k.thread(), 8);
     const auto fetch = [&] {
