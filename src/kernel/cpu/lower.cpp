@@ -7,7 +7,6 @@
 
 #include "kernel/cpu/micro_kernel.h"
 #include "kernel/cpu/vector_loop.h"
-#include "kernel/lower/context.h"
 #include "kernel/lower/results.h"
 #include "schedule/steps/partition.h"
 #include "symbolic/rewrite.h"
@@ -22,18 +21,18 @@ using sym::Expr;
 using sym::LoopRange;
 using sym::Scope;
 
-/// Threads divide a vector loop in units of this many trips, so that each starts aligned.
+/// Threads divide a vector loop in units of this many iterations, so that each starts aligned.
 constexpr int64_t kVectorLoopGrain = 1024;
 /// The addresses and extents of more inputs than this would be hoisted only to be spilled, and
 /// keeping them all live through every piece of a cat takes a register allocator quadratic time.
 constexpr size_t kMostHoistedInputs = 16;
 
-/// Runs `emit_loop`, for the loop at `place`. If the stage carries values across it, and across
-/// none outside it, this makes their registers before and stores them after.
-void carry_across(Context& context, schedule::Anchor place, const sym::Scope& scope,
-                  const std::function<void()>& emit_loop) {
+/// Runs `emit_loop`, for the loop at `place`. If that is the outermost loop across which the stage
+/// accumulates in registers, this makes the accumulators before, and stores them after.
+void accumulate_across(Context& context, schedule::Anchor place, const sym::Scope& scope,
+                       const std::function<void()>& emit_loop) {
   const schedule::Stage& stage = context.schedule[place.stage];
-  if (place.depth != carrying_depth(stage, context.target)) {
+  if (place.depth != accumulation_depth(stage, context.target)) {
     emit_loop();
     return;
   }
@@ -41,35 +40,30 @@ void carry_across(Context& context, schedule::Anchor place, const sym::Scope& sc
   const Body body(context.schedule, place.stage,
                   context.schedule.scope_of_body(place.stage, scope));
   if (stage.multiplies()) {
-    carry_sums(context, body, scope, emit_loop);
+    accumulate_gemm(context, body, scope, emit_loop);
     return;
   }
   const int lanes = std::ranges::max(stage.axes, {}, &Axis::lanes).lanes;
 
-  std::vector<Carry> carries(body.results.size());
-  std::vector<std::pair<size_t, graph::Op>> reductions;
-  for (size_t k = 0; k < carries.size(); ++k) {
-    const std::optional<graph::Op> combiner = body.results[k].combiner();
-    if (!combiner || leader_of(body, k) != k) continue;
-    const auto variable = [&](int count) {
-      return builder.variable(builder.identity(*combiner, {body.results[k].layout.dtype, count}));
-    };
-    if (body.results[k].is<schedule::Result::Scan>()) {
-      carries[k].scalar = variable(1);
-      continue;
-    }
-    carries[k] = {variable(lanes), variable(1)};
-    reductions.emplace_back(k, *combiner);
+  std::vector<Accumulator> accumulators(body.results.size());
+  const std::map<size_t, graph::Op> combiners = accumulated_results(body);
+  const bool is_scan = stage.results.front().is<schedule::Result::Scan>();
+  for (const auto& [k, combiner] : combiners) {
+    const DType dtype = body.results[k].layout.dtype;
+    if (!is_scan)
+      accumulators[k].vector = builder.variable(builder.identity(combiner, {dtype, lanes}));
+    accumulators[k].scalar = builder.variable(builder.identity(combiner, {dtype}));
   }
 
-  context.carries[place.stage] = carries;
+  context.accumulators[place.stage] = accumulators;
   emit_loop();
-  context.carries.erase(place.stage);
+  context.accumulators.erase(place.stage);
+  if (is_scan) return;
 
   std::map<size_t, Id> totals;
-  for (const auto& [k, combiner] : reductions) {
-    const Id across = builder.combine_lanes(combiner, builder.read(carries[k].vector));
-    totals[k] = builder.apply(combiner, across, builder.read(carries[k].scalar));
+  for (const auto& [k, combiner] : combiners) {
+    const Id across = builder.combine_lanes(combiner, builder.read(accumulators[k].vector));
+    totals[k] = builder.apply(combiner, across, builder.read(accumulators[k].scalar));
   }
   store_totals(context, body, totals, {}, scope);
 }
@@ -78,23 +72,23 @@ class Lowering {
  public:
   Lowering(const schedule::Schedule& schedule, const Target& target)
       : schedule_(schedule),
-        context_(schedule, target, kernel_),
+        context_(schedule, target),
         next_variable_(schedule.variable_count()) {}
 
   Lowered run() && {
+    Kernel& kernel = context_.kernel;
     for (const schedule::Stage& stage : schedule_.stages()) {
       for (const schedule::Result& result : stage.results) {
         if (!result.layout.window) continue;
-        scratch_offsets_[result.layout.buffer.position] = kernel_.scratch_bytes;
-        kernel_.scratch_bytes =
-            kernel_.scratch_bytes + result.layout.scratch_bytes(context_.target);
+        scratch_offsets_[result.layout.buffer.position] = kernel.scratch_bytes;
+        kernel.scratch_bytes = kernel.scratch_bytes + result.layout.scratch_bytes(context_.target);
       }
     }
     for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
-      if (!schedule_[stage].anchor) kernel_.nests.push_back(lower_nest(stage));
+      if (!schedule_[stage].anchor) kernel.nests.push_back(lower_nest(stage));
     }
-    context_.streaming.mark_stores(kernel_);
-    return {std::move(kernel_), context_.census.accesses()};
+    mark_streaming_stores(context_);
+    return {std::move(kernel), context_.census.accesses()};
   }
 
  private:
@@ -113,11 +107,7 @@ class Lowering {
 
   Expr work(int stage) const {
     const Scope scope = schedule_.scope_of_body(stage);
-    int64_t instructions = 1;
-    for (const schedule::Use& use : schedule_.trace(stage, scope).uses) {
-      instructions += cost(use, schedule_.graph());
-    }
-    Expr total = instructions;
+    Expr total = 1 + cost(schedule_.trace(stage, scope), schedule_.graph());
     for (const LoopRange& loop : scope.loops()) {
       const auto is_unrolled = [&](const Axis& axis) {
         return axis.variable == loop.variable && axis.binding == Binding::Unroll;
@@ -172,7 +162,8 @@ class Lowering {
       range.end = scope.min(range.end, axis.extent);
     }
     const auto emit = [&] {
-      carry_across(context_, place, scope, [&] { lower_pieces(place, range, {}, scope, entries); });
+      accumulate_across(context_, place, scope,
+                        [&] { lower_pieces(place, range, {}, scope, entries); });
     };
     if (axis.is_partitioned && schedule_.graph().inputs().size() > kMostHoistedInputs) {
       context_.builder.confine(emit);
@@ -194,16 +185,16 @@ class Lowering {
       return;
     }
     const auto emit = [&] { lower_loop(place, range, scope, entries); };
-    const Expr spare_trips = range.end - range.begin - 1;
-    if (scope.proves(spare_trips)) {
+    const Expr spare_iterations = range.end - range.begin - 1;
+    if (scope.proves(spare_iterations)) {
       emit();
     } else {
-      context_.builder.branch(context_.indices.test(spare_trips, {}, scope), emit);
+      context_.builder.branch(context_.indices.test(spare_iterations, {}, scope), emit);
     }
   }
 
   /// `offset`, where the loops inside the one at `place` start.
-  Expr in_first_trips(const Expr& offset, Anchor place) const {
+  Expr in_first_iterations(const Expr& offset, Anchor place) const {
     sym::Substitution first;
     for (const Axis& axis : std::span(schedule_[place.stage].axes).subspan(place.depth + 1)) {
       first.set(axis.variable, 0);
@@ -215,31 +206,30 @@ class Lowering {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
     const Scope scope = outer.with_loop(range);
     const Expr length = whole_grid_(range.end - range.begin);
-    const auto trips = static_cast<double>(
+    const auto iterations = static_cast<double>(
         std::max({outer.example_at_start(length), outer.example_at_end(length), int64_t{1}}));
     if (axis.binding == Binding::Vector) {
-      lower_vector_loop(context_, place.stage, axis.lanes, scope, {entries, trips});
+      lower_vector_loop(context_, place.stage, axis.lanes, scope, {entries, iterations});
       return;
     }
-    const auto trip = [&](Id counter) {
+    const auto iteration = [&](Id counter) {
       context_.indices.bind(range.variable, counter);
       for (const auto& [buffer, offset, loop] : schedule_[place.stage].prefetches) {
         if (loop != range.variable) continue;
-        const Id first = context_.indices.scalar(in_first_trips(offset, place), scope);
+        const Id first = context_.indices.scalar(in_first_iterations(offset, place), scope);
         context_.builder.append({}, Prefetch{{context_.address_of(buffer), first}});
       }
-      lower_from({place.stage, place.depth + 1}, scope, entries * trips);
+      lower_from({place.stage, place.depth + 1}, scope, entries * iterations);
     };
     const Id begin = context_.indices.scalar(range.begin, outer);
     if (range.end - range.begin == 1) {
-      trip(begin);
+      iteration(begin);
     } else {
-      context_.builder.loop(begin, context_.indices.scalar(range.end, outer), 1, trip);
+      context_.builder.loop(begin, context_.indices.scalar(range.end, outer), 1, iteration);
     }
   }
 
   const schedule::Schedule& schedule_;
-  Kernel kernel_;
   CpuContext context_;
   int next_variable_;
   std::map<int, Expr> scratch_offsets_;

@@ -1,20 +1,19 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <vector>
 
 #include "kernel/lower/body.h"
 
-// The stage of a matrix product on a CPU. Its vectors run along the terms, or else along one side.
+// The micro-kernel of a GEMM on a CPU. Its vectors run along K, or else along M or N.
 
 namespace frit::kernel {
 
-/// Runs `emit_loop`, for that loop. This makes the registers before, and stores them after.
-void carry_sums(Context& context, const Body& body, const sym::Scope& scope,
-                const std::function<void()>& emit_loop);
+/// Makes the accumulators, runs `emit_loop` for the loop over K, and then stores them.
+void accumulate_gemm(Context& context, const Body& body, const sym::Scope& scope,
+                     const std::function<void()>& emit_loop);
 
 /// Emits the multiply-adds of `body` once, for `lanes`.
-Stores add_terms(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope);
+Stores lower_micro_kernel(Context& context, const Body& body, const Lanes& lanes,
+                          const sym::Scope& scope);
 
 }  // namespace frit::kernel

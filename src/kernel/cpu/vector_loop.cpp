@@ -18,6 +18,8 @@ using sym::Expr;
 /// In a run of this many vectors, the lines at the ends hardly count.
 constexpr int64_t kVectorsInLongRun = 8;
 
+constexpr int kLeastStreamingAlignment = 16;
+
 /// Emits `body` once, with its prefetches.
 Stores lower_cpu_body(Context& context, const Body& body, const Lanes& lanes,
                       const sym::Scope& scope) {
@@ -27,7 +29,7 @@ Stores lower_cpu_body(Context& context, const Body& body, const Lanes& lanes,
     if (loop || std::ranges::count(body.accesses, buffer, &schedule::Access::buffer) == 0) continue;
     Memory(context, lanes, scope).prefetch(context.address_of(buffer), stage.in_first_copy(offset));
   }
-  return (stage.multiplies() ? add_terms : lower_body)(context, body, lanes, scope);
+  return (stage.multiplies() ? lower_micro_kernel : lower_body)(context, body, lanes, scope);
 }
 
 class VectorLoop {
@@ -57,7 +59,7 @@ class VectorLoop {
     const bool is_whole = head == 0 && sym::is_multiple(length_, lanes_);
     const Expr stop =
         is_whole ? range_.end : start + sym::floor_div(range_.end - start, lanes_) * lanes_;
-    emit_loop(start, stop, lanes_, frequency_.trips, !is_whole);
+    emit_loop(start, stop, lanes_, frequency_.iterations, !is_whole);
     if (is_whole) return;
     if (head != 0) {
       emit_both_edges(start, stop);
@@ -75,7 +77,7 @@ class VectorLoop {
     return !length_.is_constant() || length_.constant_term() >= kVectorsInLongRun * lanes_;
   }
 
-  /// The trips to make first, so that the whole vectors of a streamed output are aligned.
+  /// The iterations to make first, so that the whole vectors of a streamed output are aligned.
   Expr head_length() const {
     if (!can_mask_ || !may_be_long()) return 0;
     for (size_t k = 0; k < body_.results.size(); ++k) {
@@ -105,25 +107,25 @@ class VectorLoop {
     emit_loop(stop + count, range_.end, 1, rest - count);
   }
 
-  void emit_loop(const Expr& begin, const Expr& end, int count, double trips,
+  void emit_loop(const Expr& begin, const Expr& end, int count, double iterations,
                  bool has_edges = false) {
     if (begin == end) return;
     if (end - begin == count) {
-      emit_body({variable(), begin, count}, begin, trips, has_edges);
+      emit_body({variable(), begin, count}, begin, iterations, has_edges);
       return;
     }
     const Id first = value(begin);
     builder_.loop(first, value(end), count, [&](Id counter) {
       context_.indices.bind(variable(), counter);
-      emit_body({variable(), variable(), count}, begin, trips, has_edges);
+      emit_body({variable(), variable(), count}, begin, iterations, has_edges);
     });
   }
 
   /// The head and the tail share one copy of the masked body.
   void emit_both_edges(const Expr& start, const Expr& stop) {
     const Id zero = builder_.integer(0);
-    builder_.loop(zero, builder_.integer(2), 1, [&](Id side) {
-      const Id is_head = builder_.apply(Op::Eq, DType::Bool, {side, zero});
+    builder_.loop(zero, builder_.integer(2), 1, [&](Id edge) {
+      const Id is_head = builder_.apply(Op::Eq, DType::Bool, {edge, zero});
       const auto choose = [&](const Expr& in_head, const Expr& in_tail) {
         return builder_.apply(Op::Where, DType::Int64, {is_head, value(in_head), value(in_tail)});
       };
@@ -132,7 +134,7 @@ class VectorLoop {
     });
   }
 
-  /// Fewer trips than a vector has lanes; perhaps none.
+  /// Fewer iterations than a vector has lanes; perhaps none.
   void emit_edge(Id begin, Id end) {
     builder_.branch(builder_.apply(Op::Lt, DType::Bool, {begin, end}), [&] {
       context_.indices.bind(variable(), begin);
@@ -143,14 +145,13 @@ class VectorLoop {
 
   Id first_lanes(Id count, int lanes) {
     const Id numbers = builder_.add({DType::Int32, lanes}, LaneIndex{});
-    return builder_.apply(Op::Lt, DType::Bool,
-                          {numbers, builder_.apply(Op::Cast, DType::Int32, {count})});
+    return builder_.apply(Op::Lt, DType::Bool, {numbers, builder_.cast(count, DType::Int32)});
   }
 
   /// `start` is the first lane of the first vector that this copy of the body runs.
-  void emit_body(const Lanes& lanes, const Expr& start, double trips, bool has_edges = false) {
+  void emit_body(const Lanes& lanes, const Expr& start, double iterations, bool has_edges = false) {
     context_.census.count(stage_, body_.accesses, variable(), lanes.count,
-                          frequency_.entries * trips);
+                          frequency_.entries * iterations);
     const Id condition = streaming_condition(has_edges);
     for (const auto& [buffer, stores] : lower_cpu_body(context_, body_, lanes, scope_)) {
       const bool may_stream = std::ranges::any_of(body_.results, [&](const schedule::Result& r) {
@@ -158,18 +159,18 @@ class VectorLoop {
       });
       for (const Written& written : stores) {
         const int alignment = alignment_of(written, lanes, start);
-        if (may_stream && alignment >= Streaming::kLeastAlignment) {
+        if (may_stream && alignment >= kLeastStreamingAlignment) {
           const bool is_long = lanes.count == lanes_ && may_be_long();
-          context_.streaming.offer({written.store, buffer, alignment, is_long, condition});
+          context_.streamable.push_back({written.store, buffer, alignment, is_long, condition});
         } else {
-          context_.streaming.refuse(buffer);
+          context_.ragged.insert(buffer);
         }
       }
     }
   }
 
   Id streaming_condition(bool has_edges) {
-    const Id is_asked = builder_.add({DType::Bool}, Parameter{builder_.kernel().streaming_slot()});
+    const Id is_asked = builder_.add({DType::Bool}, Parameter{context_.kernel.streaming_slot()});
     if (!has_edges) return is_asked;
     const Expr excess = length_ - kVectorsInLongRun * lanes_;
     return builder_.apply(Op::And, is_asked, context_.indices.test(excess, {}, scope_));
@@ -198,6 +199,15 @@ class VectorLoop {
 };
 
 }  // namespace
+
+void mark_streaming_stores(CpuContext& context) {
+  for (const StreamingStore& candidate : context.streamable) {
+    if (!candidate.is_in_long_run && context.ragged.contains(candidate.buffer)) continue;
+    auto& store = std::get<Store>(context.kernel.instructions[candidate.store].operation);
+    store.streams_if = candidate.condition;
+    store.alignment = candidate.alignment;
+  }
+}
 
 void lower_vector_loop(CpuContext& context, int stage, int lanes, const sym::Scope& scope,
                        Frequency frequency) {

@@ -9,29 +9,34 @@
 namespace frit::kernel {
 
 /// A circular buffer in shared memory, through which a block passes one operand of its tile of a
-/// product, a few terms at a time. A slot lies as the operand does, so that copies are whole
-/// vectors, and is swizzled, so that reading it either way meets no bank twice.
+/// product, `Staging::k` values of k at a time. A slot has the operand's own layout, so that copies
+/// are whole vectors, and is swizzled, so that reading it along either axis has no bank conflict.
 class OperandRing {
  public:
   /// Vectors that were loaded, and where they go.
   using Arrivals = std::vector<std::pair<Address, Id>>;
 
   /// It starts `offset` bytes into the shared buffer `memory`. `scope` is that around the stage.
-  OperandRing(GpuContext& context, const Body& body, schedule::Side side, const sym::Scope& scope,
-              Id memory, int64_t offset);
+  OperandRing(GpuContext& context, const Body& body, schedule::GemmAxis operand,
+              const sym::Scope& scope, Id memory, int64_t offset);
 
-  int64_t bytes() const;
-  bool lies_along_terms() const { return lies_along_terms_; }
+  int64_t bytes() const {
+    return staging_.slots * line_count_ * staging_.k * size_of(vector_.dtype);
+  }
+  bool is_k_major() const { return is_k_major_; }
   /// Whether `fetch` has left copies in flight.
   bool is_async() const { return is_async_; }
 
-  /// Starts to fill the slot for step number `step`. Terms past the last are zero. What cannot be
-  /// copied asynchronously is loaded, and must be passed to `finish`, the later the better.
+  /// Starts to fill the slot for step number `step`. Elements past the end of K are zero. What
+  /// cannot be copied asynchronously is loaded, and must be passed to `finish`, the later the
+  /// better.
   Arrivals fetch(Id step);
-  void finish(const Arrivals& arrivals);
+  void finish(const Arrivals& arrivals) {
+    for (const auto& [to, value] : arrivals) builder_.append(vector_, Store{to, value, is_writer_});
+  }
 
   /// Where 16 bytes start, in the slot for `step`.
-  Address at(Id step, Id line, Id term);
+  Address at(Id step, Id line, Id k);
 
  private:
   void fetch_vector(const Address& to, const Lanes& lanes, Id is_inside, Arrivals& arrivals);
@@ -39,15 +44,14 @@ class OperandRing {
   GpuContext& context_;
   Builder& builder_;
   const Body& body_;
-  const schedule::Stage& stage_;
+  const schedule::Staging& staging_;
   const schedule::Axis& lines_;
-  const schedule::Axis& terms_;
+  const schedule::Axis& k_loop_;
   int64_t line_count_;
-  int64_t term_count_;
   /// The operand's load, and then its casts.
   std::vector<const schedule::Use*> uses_;
   Type vector_;
-  bool lies_along_terms_;
+  bool is_k_major_;
   bool is_async_ = false;
   /// Where a slot has fewer vectors than the block has threads.
   Mask is_writer_;

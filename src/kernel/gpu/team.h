@@ -49,8 +49,9 @@ struct Threads {
   int count = 1;
 };
 
-/// The threads of a GPU that run one trip of a nest's threaded loops together: one thread, part of
-/// a warp, a warp or a block. This is what they share: scratch memory, barriers and collectives.
+/// The threads of a GPU that run one iteration of a nest's threaded loops together: one thread,
+/// part of a warp, a warp or a block. This is what they share: scratch memory, barriers and
+/// collectives.
 class Team {
  public:
   /// Where a team is among the others.
@@ -130,7 +131,7 @@ class GpuContext final : public Context {
     return team->scan({combiner, value}, threads, buffer);
   }
 
-  /// That of the nest which is being lowered.
+  /// The team of the nest that is being lowered.
   Team* team = nullptr;
 };
 

@@ -24,6 +24,9 @@ struct Type {
   friend auto operator<=>(const Type&, const Type&) = default;
 };
 
+/// "float32x8"
+std::string to_string(Type type);
+
 /// An instruction, and the value that it gives.
 using Id = int;
 using Block = std::vector<Id>;
@@ -65,8 +68,8 @@ struct Scratch {
   /// On a GPU, whether it is in the block's shared memory instead.
   bool is_shared = false;
   std::optional<Swizzle> swizzle;
-  /// With several, it is a circular buffer: each trip of a loop reads one slot, and fills the one
-  /// that the last trip read.
+  /// With several, it is a circular buffer: each iteration of a loop reads one slot, and fills the
+  /// one that the last iteration read.
   int slots = 1;
   friend auto operator<=>(const Scratch&, const Scratch&) = default;
 };
@@ -257,7 +260,7 @@ struct FailIf {
   friend auto operator<=>(const FailIf&, const FailIf&) = default;
 };
 
-/// The one thing that changes: a register that carries a value from trip to trip.
+/// A mutable register, which carries a value between iterations. All other values are immutable.
 struct Variable {
   Id initial = 0;
   friend auto operator<=>(const Variable&, const Variable&) = default;
@@ -274,13 +277,14 @@ struct Assign {
   friend auto operator<=>(const Assign&, const Assign&) = default;
 };
 
-/// Its value is the counter. It makes no trip if `end <= begin`.
+/// Its value is the counter. It makes no iteration if `end <= begin`.
 struct For {
   Id begin = 0;
   Id end = 0;
   int64_t step = 1;
   Block body;
-  /// Whether its body is several trips written out, so that a back end should not unroll it again.
+  /// Whether its body is several iterations written out, so that a back end should not unroll it
+  /// again.
   bool is_unrolled = false;
   friend auto operator<=>(const For&, const For&) = default;
 };
@@ -310,7 +314,7 @@ std::vector<Id> operands_of(const Operation& operation);
 /// grid. On a GPU it is one launch.
 struct Nest {
   Block body;
-  /// The trips of its threaded loops; on a GPU, just the number of blocks.
+  /// The iterations of its threaded loops; on a GPU, just the number of blocks.
   std::vector<sym::Expr> grid;
   /// About how many instructions a scalar machine would run for the whole grid.
   sym::Expr work;
@@ -323,8 +327,8 @@ struct Nest {
 /// values of `integers`. A tensor's slot holds its address, and a scalar's its bits.
 /// Offsets, counters and integers are int64, or on a GPU int32 where they all fit.
 struct Kernel {
-  /// On a GPU: the tensor in `slot` lies further on by a start that is held in memory, times one
-  /// of the `integers`, which counts bytes. The start belongs between 0 and another of them.
+  /// On a GPU: adds `start * integers[stride]` bytes to the address in `slot`. The start is loaded
+  /// from the tensor in `start_slot`, and must lie between 0 and `integers[last]`.
   struct Shift {
     int slot = 0;
     int start_slot = 0;
@@ -346,6 +350,12 @@ struct Kernel {
   /// For each thread of a CPU; for all those of a GPU together.
   sym::Expr scratch_bytes;
 
+  Type type(Id id) const { return instructions[id].type; }
+  /// Null if the instruction is not a `T`.
+  template <typename T>
+  const T* as(Id id) const {
+    return std::get_if<T>(&instructions[id].operation);
+  }
   int streaming_slot() const { return tensor_slots; }
   int integer_slot(int k) const { return tensor_slots + 1 + k; }
 };

@@ -7,7 +7,6 @@
 #include "kernel/lower/results.h"
 #include "support/fail.h"
 #include "support/match.h"
-#include "symbolic/rewrite.h"
 
 namespace frit::kernel {
 namespace {
@@ -17,52 +16,45 @@ using schedule::Buffer;
 using schedule::Use;
 using sym::Expr;
 
-class BodyLowering {
+class BodyLowering : BodyWriter {
  public:
-  BodyLowering(Context& context, const Lanes& lanes, const sym::Scope& scope)
-      : context_(context),
-        graph_(context.schedule.graph()),
-        builder_(context.builder),
-        lanes_(lanes),
-        scope_(scope),
-        memory_(context, lanes, scope) {}
+  using BodyWriter::BodyWriter;
 
-  Stores run(const Body& body) {
-    for (const Use& use : body.trace.uses) {
+  Stores run() {
+    for (const Use& use : body_.trace.uses) {
       if (use.buffer) neighbours_[{*use.buffer, use.condition}].push_back(use.offset);
     }
-    for (const Use& use : body.trace.uses) values_.push_back(lower(use));
+    for (const Use& use : body_.trace.uses) values_.push_back(lower(use));
 
     std::vector<Id> results;
-    results.reserve(body.results.size());
-    for (size_t k = 0; k < body.results.size(); ++k)
-      results.push_back(values_[body.trace.roots[k]]);
-    if (body.results.front().is<schedule::Result::Scatter>()) return scatter(body, results);
-    return store_results(context_, body, results, lanes_, scope_);
+    for (size_t k = 0; k < body_.results.size(); ++k)
+      results.push_back(values_[body_.trace.roots[k]]);
+    if (body_.results.front().is<schedule::Result::Scatter>()) return scatter(results);
+    return store_results(context_, body_, results, lanes_, scope_);
   }
 
  private:
   /// Skips an update whose index is out of range, since the tensor may be the caller's own.
-  Stores scatter(const Body& body, std::span<const Id> updates) {
-    const int check = body.trace.roots.at(1);
-    const Id index = values_[body.trace.uses[check].operands[0]];
+  Stores scatter(std::span<const Id> updates) {
+    const int check = body_.trace.roots.at(1);
+    const Id index = values_[body_.trace.uses[check].operands[0]];
     const Id is_inside = builder_.apply(Op::Eq, DType::Bool, {index, values_[check]});
     if (builder_.type(is_inside).lanes > 1) {
       Lanes inside = lanes_;
       inside.active = builder_.intersect(lanes_.active, is_inside);
-      return store_results(context_, body, updates, inside, scope_);
+      return store_results(context_, body_, updates, inside, scope_);
     }
     Stores written;
     builder_.branch(is_inside,
-                    [&] { written = store_results(context_, body, updates, lanes_, scope_); });
+                    [&] { written = store_results(context_, body_, updates, lanes_, scope_); });
     return written;
   }
 
   Id lower(const Use& use) {
     const graph::Node& node = graph_[use.value];
     if (use.buffer) {
-      return memory_.load(context_.address_of(*use.buffer), use.offset,
-                          neighbours_.at({*use.buffer, use.condition}), load_mask(use));
+      return memory_.load(context_.address_of(*use.buffer), use.offset, load_mask(use),
+                          Reuse::Unmasked, neighbours_.at({*use.buffer, use.condition}));
     }
     return match(
         node.operation,
@@ -72,8 +64,8 @@ class BodyLowering {
         },
         [&](const graph::SizeValue& op) { return context_.indices.wide(op.value); },
         [&](const graph::Iota&) {
-          const Id position = context_.indices.per_lane(use.index[0], lanes_, scope_);
-          return builder_.apply(Op::Cast, DType::Int64, {position});
+          return builder_.cast(context_.indices.per_lane(use.index[0], lanes_, scope_),
+                               DType::Int64);
         },
         [&](const graph::Elementwise& op) { return elementwise(op.op, node.dtype, use); },
         [&](const graph::Check& op) { return checked_condition(op, use); },
@@ -101,7 +93,7 @@ class BodyLowering {
   /// Fails where a divisor that is needed is zero, and replaces every zero with one.
   Id checked_divisor(Id divisor, const schedule::Condition& condition) {
     const Type type = builder_.type(divisor);
-    const auto* known = std::get_if<Constant>(&builder_.kernel().instructions[divisor].operation);
+    const auto* known = context_.kernel.as<Constant>(divisor);
     if (known != nullptr && known->value.bits != 0) return divisor;
     const Id is_zero =
         builder_.apply(Op::Eq, DType::Bool, {divisor, builder_.constant(type, false)});
@@ -118,10 +110,11 @@ class BodyLowering {
     const Id is_outside = builder_.apply(Op::Or, builder_.apply(Op::Lt, DType::Bool, {index, zero}),
                                          builder_.apply(Op::Le, DType::Bool, {extent, index}));
     const Id fails = where_needed(is_outside, use.condition);
-    builder_.add({}, FailIf{fails, builder_.splat(index, builder_.type(fails).lanes), extent});
+    builder_.add({}, FailIf{.condition = fails,
+                            .index = builder_.splat(index, builder_.type(fails).lanes),
+                            .extent = extent});
     const Id safe = builder_.apply(Op::Where, DType::Int64, {is_outside, zero, index});
-    context_.indices.bind_lookup(std::ssize(values_),
-                                 builder_.apply(Op::Cast, builder_.index_dtype(), {safe}));
+    context_.indices.bind_lookup(std::ssize(values_), builder_.cast(safe, builder_.index_dtype()));
     return safe;
   }
 
@@ -149,7 +142,8 @@ class BodyLowering {
     return all;
   }
 
-  /// A load that a loop does not change is as safe past its end as inside it, and so is shared.
+  /// A loop-invariant load is safe past the end of that loop, so it needs no guard and can be
+  /// shared.
   Mask load_mask(const Use& use) {
     Mask all = mask(use.condition);
     for (const Lanes::Guard& guard : lanes_.guards) {
@@ -161,12 +155,6 @@ class BodyLowering {
     return all;
   }
 
-  Context& context_;
-  const graph::Graph& graph_;
-  Builder& builder_;
-  const Lanes& lanes_;
-  const sym::Scope& scope_;
-  Memory memory_;
   std::map<std::pair<Buffer, schedule::Condition>, std::vector<Expr>> neighbours_;
   /// For each use so far.
   std::vector<Id> values_;
@@ -191,7 +179,7 @@ std::vector<const Use*> Body::load_and_casts(int root) const {
 }
 
 Stores lower_body(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope) {
-  return BodyLowering(context, lanes, scope).run(body);
+  return BodyLowering(context, body, lanes, scope).run();
 }
 
 }  // namespace frit::kernel

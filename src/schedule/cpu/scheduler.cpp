@@ -17,29 +17,30 @@
 namespace frit::schedule {
 namespace {
 
-/// So many trips divide evenly enough among the cores of any machine.
-constexpr int64_t kPlentyOfTrips = 1024;
+/// So many iterations divide evenly enough among the cores of any machine.
+constexpr int64_t kPlentyOfIterations = 1024;
 /// A shorter vector loop is not worth the tail that dividing it would need.
 constexpr int64_t kShortestDividedVectorLoop = 8192;
-constexpr int64_t kMostRepeatedTrips = 64 << 10;
+constexpr int64_t kMostRepeatedIterations = 64 << 10;
 
 /// Gives threads enough of the outer loops of a stage to divide evenly, whatever the extents.
 void bind_threads(Schedule& schedule, int stage) {
   // Every thread inside a stage's anchor runs that stage for itself.
   const auto runs_once = [&](int other) {
-    return !schedule[other].fills_scratch() || example_trips(schedule, other) > kMostRepeatedTrips;
+    return !schedule[other].fills_scratch() ||
+           example_iterations(schedule, other) > kMostRepeatedIterations;
   };
-  int64_t trips = 1;
+  int64_t iterations = 1;
   int count = 0;
   for (const Axis& axis : schedule[stage].axes) {
     const std::optional<int64_t> extent = axis.full_extent().as_constant();
     const bool is_short = extent && *extent < kShortestDividedVectorLoop;
-    if (trips >= kPlentyOfTrips || axis.role != Role::Parallel || axis.binding == Binding::Unroll ||
-        (axis.binding == Binding::Vector && is_short) ||
+    if (iterations >= kPlentyOfIterations || axis.role != Role::Parallel ||
+        axis.binding == Binding::Unroll || (axis.binding == Binding::Vector && is_short) ||
         std::ranges::any_of(schedule.stages_at({stage, count}), runs_once)) {
       break;
     }
-    trips *= extent.value_or(1);
+    iterations *= extent.value_or(1);
     ++count;
   }
   schedule.parallelize(stage, count);
@@ -75,8 +76,7 @@ void sum_in_chunks(Schedule& schedule, int stage) {
   if (std::ranges::none_of(schedule[stage].results, rounds)) return;
   const int axis = schedule[stage].rank() - 1;
   const Axis& innermost = schedule[stage].axes[axis];
-  if (innermost.role == Role::Reduced &&
-      !schedule.assumptions().holds(2 * kSumChunk - innermost.full_extent())) {
+  if (innermost.role == Role::Reduced && !schedule.holds(2 * kSumChunk - innermost.full_extent())) {
     schedule.split(stage, axis, kSumChunk);
   }
 }
@@ -91,7 +91,7 @@ class CpuSteps : Steps {
     if (policy_.tiles && policy_.tiles_transposes) tile_transposes();
     if (policy_.nests_stages) {
       if (policy_.tiles && !policy_.is_small) tile_streams();
-      share_loops();
+      share_outer_loops(schedule_, policy_.target, inside_tiles_, parts_of_cats_);
       hold_repeated_work_from(0);
       copy_transposed_tiles(in_square_blocks(policy_));
     }
@@ -152,7 +152,7 @@ class CpuSteps : Steps {
       if (axes.empty() || axes.back().binding != Binding::Serial) continue;
       merge_contiguous_loops(schedule_, stage);
       sum_in_chunks(schedule_, stage);
-      bind_inner_loops(schedule_, stage, policy_.target, policy_.vectorizes);
+      bind_inner_loops(schedule_, stage, policy_);
     }
     for (int stage = 0; stage < schedule_.stage_count(); ++stage)
       partition_at_pieces(schedule_, stage);
