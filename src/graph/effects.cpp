@@ -52,8 +52,8 @@ std::string describe_collectives(const Graph& graph, std::span<const int64_t> pa
     if (!communicates(node)) continue;
     if (const auto* loop = node.as<Loop>()) {
       const int64_t count = std::max<int64_t>(sym::evaluate(loop->count, parameters), 0);
-      parts.push_back(
-          strformat("{} trips of {{{}}}", count, describe_collectives(*loop->body, parameters)));
+      parts.push_back(strformat("{} iterations of {{{}}}", count,
+                                describe_collectives(*loop->body, parameters)));
       continue;
     }
     const Collective& collective = *node.as<Collective>();

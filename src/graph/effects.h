@@ -27,7 +27,7 @@ bool communicates(const Graph& graph);
 /// All that the ranks must agree on, where `si` is `parameters[i]`. Raises an error if they do not
 /// divide an extent that is to be split among them.
 ///
-///   all_gather of float32[4]; 16 trips of {reduce_scatter (add) of int32[32, 32]}
+///   all_gather of float32[4]; 16 iterations of {reduce_scatter (add) of int32[32, 32]}
 std::string describe_collectives(const Graph& graph, std::span<const int64_t> parameters);
 
 /// One of those.

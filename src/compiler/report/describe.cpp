@@ -140,8 +140,8 @@ class ReportWriter {
     writer.add(*body.description);
     const size_t steps = report_.steps.size() - entry - 1;
     report_.steps[entry].detail =
-        strformat("{} trip{} of the next {} step{}", bound.count(), bound.count() == 1 ? "" : "s",
-                  steps, steps == 1 ? "" : "s");
+        strformat("{} iteration{} of the next {} step{}", bound.count(),
+                  bound.count() == 1 ? "" : "s", steps, steps == 1 ? "" : "s");
   }
 
   Report& report_;
@@ -245,7 +245,7 @@ std::string describe_launches(const runtime::BoundPlan& bound) {
           return strformat("{}: {}, count {}\n", name_of(collective.kind), tensors, each.count());
         },
         [&](const runtime::LoopStep&) {
-          return strformat("loop: {}, {} trips of {{\n{}}}\n", tensors, each.count(),
+          return strformat("loop: {}, {} iterations of {{\n{}}}\n", tensors, each.count(),
                            describe_launches(each.body()));
         });
   }

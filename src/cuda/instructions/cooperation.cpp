@@ -60,7 +60,7 @@ void mma_{0}(float* c, const int* a, const int* b) {{
 }})ptx";
 
 constexpr std::string_view kProductInHalves = R"ptx(
-// Turing takes eight terms at a time.
+// Turing's instruction has a K of 8.
 void mma_{0}(float* c, const int* a, const int* b) {{
   #pragma unroll
   for (int k = 0; k < 2; ++k) {{

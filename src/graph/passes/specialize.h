@@ -10,7 +10,6 @@ namespace frit::graph {
 ///   - extents that are plain polynomials, equal in form wherever they could be unified;
 ///   - no pad, since that is a slice and a cat; no empty tensor on the way to a full one;
 ///   - matmuls of matrices only, with equal batch shapes; rows that share a weight are one matrix;
-///     halves are not widened first, since their product is float32 anyway;
 ///   - no dynamic slice whose start is fixed, since that is a slice; and no such update-slice,
 ///     which is a cat, unless it may work in an input's memory or take a collective's result;
 ///   - no loop with no iteration; a body updates the carried tensors that it only writes into;

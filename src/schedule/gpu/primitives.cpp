@@ -40,12 +40,12 @@ void Schedule::distribute(int stage, int axis, int threads, int rounds) {
   }
   if (loop.role == Role::Sequential && threads > 1 &&
       (axis + 1 != stages_[stage].rank() || !stages_[stage].fills_scratch())) {
-    fail("distribute: the trips of loop {} must run in order", axis);
+    fail("distribute: the iterations of loop {} must run in order", axis);
   }
   const int64_t one_by_one = loop.peeled != 0 ? loop.lanes - 1 : 0;
   const int64_t capacity = int64_t{threads} * loop.lanes * rounds + one_by_one;
   if (rounds > 0 && !assumptions_->holds(capacity - loop.full_extent())) {
-    fail("distribute: loop {} has more than {} trips", axis, capacity);
+    fail("distribute: loop {} has more than {} iterations", axis, capacity);
   }
   require_no_anchor_between("distribute", stage, axis, stages_[stage].rank());
   loop.threads = threads;
@@ -55,7 +55,7 @@ void Schedule::distribute(int stage, int axis, int threads, int rounds) {
 void Schedule::batch(int stage, int axis, int rounds) {
   Axis& loop = stages_[stage].axes.at(axis);
   if (loop.is_threaded || loop.binding == Binding::Unroll || loop.rounds > 0 || rounds < 1) {
-    fail("batch: the turns of loop {} cannot be taken {} at a time", axis, rounds);
+    fail("batch: the rounds of loop {} cannot be taken {} at a time", axis, rounds);
   }
   require_no_anchor_between("batch", stage, axis, stages_[stage].rank());
   loop.batch = rounds;

@@ -31,7 +31,7 @@ void print(const Schedule& schedule, int stage, size_t indent, std::string& text
                    binding_name(axis), axis.lanes > 1 ? strformat(" of {}", axis.lanes) : "",
                    axis.threads > 1 ? strformat(", {} threads", axis.threads) : "",
                    axis.rounds > 1 ? strformat(", {} rounds", axis.rounds) : "",
-                   axis.batch > 1 ? strformat(", {} turns at a time", axis.batch) : "",
+                   axis.batch > 1 ? strformat(", {} rounds at a time", axis.batch) : "",
                    axis.peeled != 0 ? ", peeled" : "",
                    axis.is_partitioned ? ", piece by piece" : ""));
     ++indent;

@@ -54,12 +54,12 @@ def test_a_slice_of_a_slice_lands_in_place(start):
 
 
 def two_buffers(ops, a, b, x):
-    def trip(i, a, b):
+    def iteration(i, a, b):
         first, second = (ops.reduce_scatter(plane(ops, x, k, clamp=True)) for k in (i * 2 - 3, i))
         b = ops.dynamic_update_slice(b, ops.unsqueeze(second, 0), [3 - i, 0, 0])
         return ops.dynamic_update_slice(a, first, [i * 6 - 4, 0], clamp=True), b
 
-    return ops.for_loop(4, trip, [a, b])
+    return ops.for_loop(4, iteration, [a, b])
 
 
 @pytest.mark.parametrize("disabled", ["", "slice_fusion"])
@@ -79,12 +79,12 @@ def test_a_loop_scatters_planes_into_two_buffers(disabled, monkeypatch):
 
 def test_a_product_is_written_straight_into_the_collectives_buffer():
     def body(ops, x, weights):
-        def trip(i, out):
+        def iteration(i, out):
             product = ops.matmul(x, ops.cast(plane(ops, weights, i), DataType.Float))
             scattered = ops.unsqueeze(ops.reduce_scatter(product), 0)
             return ops.dynamic_update_slice(out, scattered, [i, 0, 0])
 
-        return ops.for_loop(weights.size(0), trip, ops.full([4, 2, 16], 0.0, DataType.Float))
+        return ops.for_loop(weights.size(0), iteration, ops.full([4, 2, 16], 0.0, DataType.Float))
 
     x, weights = np.eye(2, 8, dtype=np.float32), STACK.astype(np.float16)
     fd = define(body, x, weights)
@@ -146,7 +146,7 @@ def test_collectives_are_never_merged_dropped_or_reordered():
     assert [step.detail for step in fd.explain([STACK]).steps if step.kind != "kernel"] == [
         "all_reduce (minimum) of int64[8, 16]",
         "all_gather of int32[4, 8, 16]",
-        "2 trips of the next 1 step",
+        "2 iterations of the next 1 step",
         "all_to_all of int32[4, 8, 16]",
         *["all_reduce (add) of int32[4, 8, 16]"] * 2,
     ]

@@ -43,21 +43,21 @@ def test_one_kernel_serves_every_trip_count_with_no_copy():
         assert_allclose(fd.execute([X, WEIGHTS, count])[0], expected, rtol=1e-5, atol=1e-6)
     report = fd.explain([X, WEIGHTS, 5])
     assert [step.kind for step in report.steps] == ["loop", "kernel"]
-    assert report.steps[0].detail == "5 trips of the next 1 step"
+    assert report.steps[0].detail == "5 iterations of the next 1 step"
     assert (report.copies, report.intermediate_bytes) == ([], X.nbytes)
     assert report.bytes_moved == 5 * report.kernels[0].bytes_moved
-    assert "5 trips" in str(report)
+    assert "5 iterations" in str(report)
 
 
 @on_both
 @pytest.mark.parametrize("updates", [0, 1])
 def test_each_trip_writes_its_plane_in_place(updates):
     def body(ops, out, x, weights):
-        def trip(i, out):
+        def iteration(i, out):
             product = ops.matmul(x, plane(ops, weights, i))
             return ops.dynamic_update_slice(out, ops.unsqueeze(product, 0), [i, 0, 0])
 
-        return ops.for_loop(weights.size(0), trip, out)
+        return ops.for_loop(weights.size(0), iteration, out)
 
     out = np.zeros((5, 3, 8), np.float32)
     fd = define(body, out, X, WEIGHTS, updates=updates)
@@ -90,11 +90,11 @@ def test_loops_nest():
 @pytest.mark.parametrize("updates", [0, 1])
 def test_a_body_sees_the_first_value_of_what_it_carries_and_the_old_value_of_a_trip(updates):
     def body(ops, x):
-        def trip(i, y, total):
+        def iteration(i, y, total):
             changed = ops.dynamic_update_slice(y, x[:1] + y[2:], [i, 0])
             return changed, total + changed * y
 
-        return ops.for_loop(3, trip, [x, ops.flip(x, [0])])
+        return ops.for_loop(3, iteration, [x, ops.flip(x, [0])])
 
     define(body, X, updates=updates).validate([X.copy()])
 
@@ -102,12 +102,12 @@ def test_a_body_sees_the_first_value_of_what_it_carries_and_the_old_value_of_a_t
 @on_both
 def test_starts_may_come_from_a_table_or_be_carried():
     def body(ops, x, table):
-        def trip(i, total, place):
+        def iteration(i, total, place):
             looked_up = ops.dynamic_slice(table, [i], [1])[0]
             parts = (ops.dynamic_slice(x, [start], [2], clamp=True) for start in (looked_up, place))
             return sum(parts, total), place + looked_up
 
-        return ops.for_loop(table.size(0), trip, [x[:2], 0])[0]
+        return ops.for_loop(table.size(0), iteration, [x[:2], 0])[0]
 
     table = np.array([3, 0, 2, 9], np.int64)
     define(body, X[0], table).validate([X[0], table])
@@ -124,10 +124,10 @@ def test_empty_and_unused_values_may_be_carried():
 @on_both
 def test_each_trip_draws_new_random_numbers():
     def body(ops, x):
-        def trip(i, drawn):
+        def iteration(i, drawn):
             return ops.dynamic_update_slice(drawn, ops.rand_like(drawn[:1]), [i, 0])
 
-        return ops.for_loop(3, trip, x)
+        return ops.for_loop(3, iteration, x)
 
     (drawn,) = define(body, X).validate([X])
     assert len(np.unique(drawn)) == drawn.size

@@ -31,7 +31,7 @@ RANKS = {
     "no row": ((2, 0, 7), (7, 5)),
 }
 
-# Rows, terms and columns.
+# M, K and N.
 SIZES = {
     "one row": (1, 200, 131),
     "a few rows": (6, 203, 70),

@@ -11,11 +11,11 @@ def case_a_loop_with_static_slices_is_one_graph(place):
     shape = (2 * place.size, 8)
 
     def body(ops, result, x):
-        def trip(i, result):
+        def iteration(i, result):
             block = ops.reduce_scatter(2 * plane(ops, x, i, shape), op="max")
             return [ops.dynamic_update_slice(result, block, [2 * i, 0])]
 
-        return ops.for_loop(3, trip, [result])[0]
+        return ops.for_loop(3, iteration, [result])[0]
 
     zeros = [np.zeros((6, 8), np.float32), np.zeros((3, *shape), np.float32)]
     result, source = map(place.put, zeros)

@@ -64,11 +64,11 @@ def case_a_loop_clamps_both_of_its_starts(place):
     buffer = place.everyones((32, 32), salt=1)[place.rank]
 
     def body(ops, buffer, x):
-        def trip(i, buffer):
+        def iteration(i, buffer):
             block = ops.reduce_scatter(plane(ops, x, 5 * i - 32, shape, clamp=True))
             return [ops.dynamic_update_slice(buffer, block, [6 * i - 16, 0], clamp=True)]
 
-        return ops.for_loop(16, trip, [buffer])[0]
+        return ops.for_loop(16, iteration, [buffer])[0]
 
     expected = buffer
     for i in range(16):
@@ -86,11 +86,11 @@ def case_a_loop_over_layers_has_a_count_known_at_run_time(place):
     result = np.full((5, 4, 24), -1, np.float32)
 
     def body(ops, result, x, weights, count):
-        def trip(i, result):
+        def iteration(i, result):
             block = ops.reduce_scatter(ops.matmul(x, plane(ops, weights, i, (16, 24))))
             return [ops.dynamic_update_slice(result, ops.unsqueeze(block, 0), [i, 0, 0])]
 
-        return ops.for_loop(count, trip, [result])[0]
+        return ops.for_loop(count, iteration, [result])[0]
 
     arrays = [result, x[place.rank], weights[place.rank]]
     fd = define(body, *arrays, 0, updates=1)
@@ -107,13 +107,13 @@ def case_one_trip_scatters_planes_of_two_buffers(place):
     result = np.zeros((12, 8), np.int32)
 
     def body(ops, result, a, b):
-        def trip(i, result):
+        def iteration(i, result):
             for k, source in enumerate((a, b)):
                 block = ops.reduce_scatter(plane(ops, source, i, shape))
                 result = ops.dynamic_update_slice(result, block, [4 * i + 2 * k, 0])
             return [result]
 
-        return ops.for_loop(3, trip, [result])[0]
+        return ops.for_loop(3, iteration, [result])[0]
 
     inputs = [result, a[place.rank], b[place.rank]]
     fd = define(body, *inputs, updates=1)

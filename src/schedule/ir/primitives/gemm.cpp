@@ -98,10 +98,10 @@ bool Schedule::assume_multiple(int stage, int axis, int64_t multiple) {
 }
 
 bool Schedule::pair_k(int stage, int axis) {
-  Axis& loop = plain_axis("pair_terms", stage, axis);
+  Axis& loop = plain_axis("pair_k", stage, axis);
   Result& result = stages_[stage].results.front();
   if (!result.is<Result::Contract>() || loop.role != Role::Reduced) {
-    fail("pair_terms: loop {} is not over the terms of a product", axis);
+    fail("pair_k: loop {} is not over the K of a GEMM", axis);
   }
   if (graph()[result.element.value].dtype != DType::BFloat16 || !assume_multiple(stage, axis, 2)) {
     return false;

@@ -139,7 +139,7 @@ void Schedule::reorder(int stage, const std::vector<int>& order) {
 void Schedule::vectorize(int stage, int axis, int lanes) {
   Axis& found = plain_axis("vectorize", stage, axis);
   if (found.role == Role::Sequential)
-    fail("vectorize: the trips of loop {} must run in order", axis);
+    fail("vectorize: the iterations of loop {} must run in order", axis);
   if (lanes < 2 || lanes > kMostLanes || !std::has_single_bit(static_cast<unsigned>(lanes))) {
     fail("vectorize: {} lanes is not a power of two from 2 to {}", lanes, kMostLanes);
   }
@@ -154,7 +154,7 @@ void Schedule::vectorize(int stage, int axis, int lanes) {
 void Schedule::unroll(int stage, int axis) {
   Axis& found = plain_axis("unroll", stage, axis);
   if (graph()[stages_[stage].results.front().tensor].is<graph::Scan, graph::Scatter>()) {
-    fail("unroll: the trips of a scan or a scatter cannot share a body");
+    fail("unroll: the iterations of a scan or a scatter cannot share a body");
   }
   if (!found.extent.is_constant()) {
     fail("unroll: the extent of loop {}, {}, is not a constant", axis, found.extent);
@@ -181,7 +181,7 @@ void Schedule::parallelize(int stage, int count) {
     if (is_unrolled(axes[axis])) fail("parallelize: loop {} is unrolled", axis);
     if (axes[axis].peeled != 0) fail("parallelize: loop {} is peeled for a team", axis);
     if (axes[axis].role != Role::Parallel) {
-      fail("parallelize: the trips of loop {} are not independent", axis);
+      fail("parallelize: the iterations of loop {} are not independent", axis);
     }
     for (const int other : stages_at({stage, axis})) {
       if (!stages_[other].fills_scratch()) {

@@ -12,7 +12,7 @@ namespace {
 constexpr int kDeepestLoop = 3;
 
 /// Grows the body of a loop. All its tensors have one dtype and equal extents, so that any of them
-/// can be an operand of any step, or be carried to the next trip in any place.
+/// can be an operand of any step, or be carried to the next iteration in any place.
 class Body {
  public:
   /// `operands`, in `outer`, are the tensors and then an int64 scalar. `is_exact` lets it compute.
@@ -72,7 +72,7 @@ class Body {
     return apply(Op::Sub, {x, combined_along(axis)});
   }
 
-  /// It changes from trip to trip, or is the same in all.
+  /// It changes from iteration to iteration, or is the same in all.
   Value draw_integer() {
     if (random_.percent(50)) return random_.pick({trip_, trip_, scalar_});
     return apply(random_.pick({Op::Mul, Op::Sub}), {random_.pick({trip_, scalar_}), trip_});

@@ -4,8 +4,8 @@
 
 namespace frit::fuzz {
 
-/// `x`, which has an axis, after a few trips of a loop. Any other tensors that the loop carries go
-/// into the pool.
+/// `x`, which has an axis, after a few iterations of a loop. Any other tensors that the loop
+/// carries go into the pool.
 Value carry_through_a_loop(Builder& builder, Value x);
 
 }  // namespace frit::fuzz
