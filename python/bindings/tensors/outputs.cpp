@@ -9,7 +9,8 @@ namespace {
 
 bool uses_pytorch(const Origin& origin, Device device) {
   if (origin.has_arrays && (device.is_cpu() || !origin.device.is_cpu())) return origin.has_pytorch;
-  return nb::cast<bool>(import_module("frit.runtime.arrays").attr("find_pytorch")(!device.is_cpu()));
+  return nb::cast<bool>(
+      import_module("frit.runtime.arrays").attr("find_pytorch")(!device.is_cpu()));
 }
 
 }  // namespace
