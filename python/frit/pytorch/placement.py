@@ -113,9 +113,20 @@ def _obstacle(node: fx.Node, symbols: Symbols) -> str | None:
             return "a size depends on data, or on floating-point arithmetic"
     if crosses_devices(node):
         return "it moves data between devices"
-    if lowering.may_raise(node) and any(0 in map(hint, x.shape) for x in tensors(node)):
+    if lowering.may_raise(node) and _drops_its_indices(node):
         return "its result is empty, so no kernel would meet its errors"
     return why_numbers_may_not_fit(node, symbols) or lowering.declines(node)
+
+
+def _drops_its_indices(node: fx.Node) -> bool:
+    """Whether the result is empty, though there are indices to check."""
+
+    def is_empty(x: torch.Tensor) -> bool:
+        return 0 in map(hint, x.shape)
+
+    operands = [x for operand in node.all_input_nodes[1:] for x in tensors(operand)]
+    indices = [x for x in operands if not x.is_floating_point()]
+    return any(map(is_empty, tensors(node))) and not any(map(is_empty, indices))
 
 
 def _describe_foreign(node: fx.Node) -> str:

@@ -115,7 +115,7 @@ def awkward_rows(length):
 def test_a_running_maximum_keeps_the_results_of_infinities_and_nans(program, length):
     x = awkward_rows(length)
     fd = define(program, [x])
-    expected = as_list(program(TorchOps, x))
+    expected = [each.float() for each in as_list(program(TorchOps, x.double()))]
     torch.testing.assert_close(fd.execute([x]), expected, rtol=2e-5, atol=1e-30, equal_nan=True)
     assert "exp2f" in fd.explain([x]).kernels[0].source
 

@@ -72,7 +72,11 @@ def test_inputs_are_updated(case, dynamic):
         return noise(5, 12)[1:, ::2], noise(6, 4).t()
 
     work = assert_agrees(case, pair, with_gaps, dynamic=dynamic)
-    assert set(work.left_to_pytorch) <= {"mm", "slice_scatter", "copy"}
+    # AOTAutograd cannot be trusted with the strides of the view that `shift` returns.
+    view = "all, since it updates an input that has gaps in memory, and returns a view of it"
+    assert set(work.left_to_pytorch) <= (
+        {view} if case is shift else {"mm", "slice_scatter", "copy"}
+    )
 
 
 def test_an_update_writes_straight_into_its_input():
