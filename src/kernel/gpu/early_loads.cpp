@@ -1,6 +1,7 @@
 #include "kernel/gpu/early_loads.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <span>
 
@@ -40,9 +41,9 @@ void put_loads_first(const Kernel& kernel, std::span<Id> run) {
         type.lanes * std::max(size_of(type.dtype), 4 / std::get<Load>(operation).address.width);
     if (bytes <= kMostEarlyBytes) early.insert(id);
   }
-  for (auto id = run.rbegin(); id != run.rend(); ++id) {
-    if (!early.contains(*id)) continue;
-    for (const Id operand : operands_of(kernel.instructions[*id].operation)) early.insert(operand);
+  for (const Id id : run | std::views::reverse) {
+    if (!early.contains(id)) continue;
+    for (const Id operand : operands_of(kernel.instructions[id].operation)) early.insert(operand);
   }
   std::ranges::stable_partition(run, [&](Id id) { return early.contains(id); });
 }

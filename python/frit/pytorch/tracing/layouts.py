@@ -70,9 +70,9 @@ def laying_out_tangents(module: fx.GraphModule) -> AbstractContextManager[Any]:
             with module.graph.inserting_before(output):
                 module.graph.call_function(_reorder_gradient, (node, memory_order(x)))
     module.recompile()
-    return torch._functorch.config.patch(
-        {} if may_guess else {"guess_tangent_strides_as_outputs": False}
-    )
+    settings = {} if may_guess else {"guess_tangent_strides_as_outputs": False}
+    patch: AbstractContextManager[Any] = torch._functorch.config.patch(settings)
+    return patch
 
 
 def _has_tangent(x: object) -> TypeGuard[torch.Tensor]:
