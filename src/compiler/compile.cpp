@@ -16,6 +16,7 @@
 #include "schedule/gpu/scheduler.h"
 #include "schedule/ir/access.h"
 #include "schedule/scheduler.h"
+#include "segment/chains/chains.h"
 #include "segment/cuts/segmenter.h"
 #include "segment/gpu/reductions.h"
 #include "segment/reductions.h"
@@ -95,7 +96,12 @@ Prepared run_passes(const graph::Rewritten& source, plan::Frame frame, const Exa
   const graph::Rewritten checked = run("checks", source, [&](const segment::Example& input) {
     return segment::place_checks(input, frame.temporaries);
   });
-  const graph::Rewritten split = run("reductions", checked, [&](const segment::Example& input) {
+  const graph::Rewritten chained = run("chains", checked, [&](const segment::Example& input) {
+    return is_automatic && options.enables(Feature::Chain)
+               ? segment::form_chains(input)
+               : graph::Rewritten::unchanged(input.graph);
+  });
+  const graph::Rewritten split = run("reductions", chained, [&](const segment::Example& input) {
     return passes_for(target).plan_reductions(input, frame.strides, is_automatic);
   });
   plan::ReshapedOutputs reshaped = run("last reshapes", split, [&](const segment::Example& input) {

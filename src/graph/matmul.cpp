@@ -29,4 +29,14 @@ MatmulOperands as_matrices(const Matmul& matmul, const Shape& first, const Shape
   return operands;
 }
 
+Chains::Chains(const Graph& graph) {
+  const auto continues = [&](Value operand) {
+    return contains(operand) && !graph[operand].is<Boundary>();
+  };
+  for (const Node& node : graph.nodes()) {
+    const bool has_tile = node.is<Matmul>() && node.as<Matmul>()->tile;
+    is_member_.push_back(has_tile || std::ranges::any_of(node.operands, continues));
+  }
+}
+
 }  // namespace frit::graph

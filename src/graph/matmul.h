@@ -1,6 +1,8 @@
 #pragma once
 
-#include "graph/node.h"
+#include <vector>
+
+#include "graph/graph.h"
 
 namespace frit::graph {
 
@@ -23,5 +25,17 @@ struct MatmulOperands {
 ///
 ///   [8, 3, 5] and [5]      are  [8] of 3 x 5  and  [1] of 5 x 1
 MatmulOperands as_matrices(const Matmul& matmul, const Shape& first, const Shape& second);
+
+/// The nodes that the kernels of chains compute: each product that has a `Matmul::tile`, and all
+/// that follows it, up to and including a boundary.
+class Chains {
+ public:
+  explicit Chains(const Graph& graph);
+
+  bool contains(Value value) const { return is_member_[value.id]; }
+
+ private:
+  std::vector<bool> is_member_;
+};
 
 }  // namespace frit::graph

@@ -120,6 +120,15 @@ struct Slice {
   friend auto operator<=>(const Slice&, const Slice&) = default;
 };
 
+/// Element `[i0, i1, ...]` is the operand's at `index`, which is written in those loop variables.
+/// Only the compiler adds it.
+struct Reindex {
+  Shape shape;
+  std::vector<sym::Expr> index;
+
+  friend auto operator<=>(const Reindex&, const Reindex&) = default;
+};
+
 /// `extent` elements along `axis`, from the second operand on. That *start* is an int32 or int64
 /// scalar. One at which they do not all exist is an error. If the result has no elements, only a
 /// start that is a constant or a size is checked.
@@ -215,8 +224,22 @@ struct Scatter {
 /// As in PyTorch, batches broadcast, and a vector is a row (`a`) or a column (`b`) whose axis the
 /// result lacks. Specialising leaves only the plain form: matrices with equal batch shapes.
 struct Matmul {
+  /// A chain's kernel takes this many rows at a time, and walks their columns in blocks.
+  struct Tile {
+    int64_t rows = 1;
+    int64_t columns = 1;
+
+    friend auto operator<=>(const Tile&, const Tile&) = default;
+  };
+
   /// Whether `b`, which then has no batch, is `[j, k]`, as the weight of a linear layer is.
   bool transposes_second = false;
+  /// Whether the zeros of `a` are a mask's, so that they need not turn an infinity or a NaN of `b`
+  /// into NaN.
+  bool may_skip_zeros = false;
+  /// Only the compiler sets it, for the products of a chain: see `segment/chains/chains.h`. A third
+  /// operand then has a bool for each block of each tile, and the chain may skip the false ones.
+  std::optional<Tile> tile;
 
   friend auto operator<=>(const Matmul&, const Matmul&) = default;
 };
@@ -274,7 +297,7 @@ struct Boundary {
 
 using Operation =
     std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise, Check, Reshape,
-                 Permute, Broadcast, Slice, DynamicSlice, UpdateSlice, Pad, Cat, Reduce, Scan,
+                 Permute, Broadcast, Slice, Reindex, DynamicSlice, UpdateSlice, Pad, Cat, Reduce, Scan,
                  Gather, Scatter, Matmul, Collective, Loop, LoopResult, Boundary>;
 
 /// "reshape", or an elementwise operator's own name.
@@ -310,7 +333,7 @@ struct Node {
   bool is_pointwise() const { return is<Elementwise, Check>(); }
   bool is_probe() const { return is<Boundary>() && as<Boundary>()->is_probe; }
   /// Whether it only changes how its one operand is indexed.
-  bool is_view() const { return is<Reshape, Permute, Broadcast, Slice>(); }
+  bool is_view() const { return is<Reshape, Permute, Broadcast, Slice, Reindex>(); }
   /// Whether it is always in memory, and so is never computed within the kernel of a reader.
   bool is_stored() const {
     return is<Boundary, Scatter, UpdateSlice, Collective, Loop, LoopResult>();

@@ -25,6 +25,7 @@ std::string attributes(const Operation& operation) {
       [](const Slice& slice) {
         return strformat("axis={}, start={}, step={}", slice.axis, slice.start, slice.step);
       },
+      [](const Reindex& reindex) { return bracketed(reindex.index); },
       [](const DynamicSlice& slice) {
         return strformat("axis={}{}", slice.axis, slice.clamps ? ", clamped" : "");
       },
@@ -56,6 +57,7 @@ std::string attributes(const Operation& operation) {
                          scatter.axis);
       },
       [](const Matmul& matmul) {
+        if (matmul.tile) return strformat("tile={}x{}", matmul.tile->rows, matmul.tile->columns);
         return std::string(matmul.transposes_second ? "transposed" : "");
       },
       [](const auto& /*told_by_the_type*/) { return std::string(); });
@@ -76,6 +78,7 @@ std::string_view name_of(const Operation& operation) {
       [](const Permute&) -> Name { return "permute"; },
       [](const Broadcast&) -> Name { return "broadcast"; },
       [](const Slice&) -> Name { return "slice"; }, [](const Pad&) -> Name { return "pad"; },
+      [](const Reindex&) -> Name { return "reindex"; },
       [](const Cat&) -> Name { return "cat"; }, [](const Reduce&) -> Name { return "reduce"; },
       [](const Scan&) -> Name { return "scan"; }, [](const Gather&) -> Name { return "gather"; },
       [](const Scatter&) -> Name { return "scatter"; },

@@ -151,6 +151,8 @@ class Typing {
     return {only().dtype, std::move(shape)};
   }
 
+  TensorType operator()(const Reindex& reindex) const { return {only().dtype, reindex.shape}; }
+
   TensorType operator()(const DynamicSlice& slice) const {
     ensure(operands_.size() == 2 && is_start(operands_[1]), "a dynamic slice has one start");
     Shape shape = operands_[0]->shape;
@@ -276,7 +278,7 @@ class Typing {
   }
 
   TensorType operator()(const Matmul& matmul) const {
-    ensure(operands_.size() == 2, "a product has two operands");
+    ensure(operands_.size() == 2 || matmul.tile, "a product has two operands");
     const Node& a = *operands_[0];
     const Node& b = *operands_[1];
     ensure(!matmul.transposes_second || b.rank() <= 2, "a transposed operand has no batch");

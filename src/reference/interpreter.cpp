@@ -126,6 +126,9 @@ class Evaluation {
   void operator()(const graph::Loop& /*loop*/) const { unreachable(); }
   void operator()(const graph::LoopResult& /*result*/) const { unreachable(); }
 
+  // No definition has one.
+  void operator()(const graph::Reindex& /*reindex*/) const { unreachable(); }
+
   void operator()(const graph::Pad& pad) const {
     fill_from(Window(operands_[1]).broadcast(sizes()));
     const int64_t before = pad.before.constant_term();

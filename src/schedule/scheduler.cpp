@@ -4,7 +4,9 @@
 #include <array>
 #include <vector>
 
+#include "schedule/ir/chain_passes.h"
 #include "schedule/ir/epilogue.h"
+#include "schedule/steps/gemm_tiles.h"
 #include "schedule/steps/transposes.h"
 #include "support/text.h"
 
@@ -21,6 +23,10 @@ Reason finds(const Schedule& schedule) {
     if (node.is<Operations...>()) return strformat("{} is a {}", value, node.label);
   }
   return std::nullopt;
+}
+
+Reason declines_chain(const Schedule& schedule) {
+  return start_of_chain(schedule.graph()) ? Reason() : "there is no chain of products";
 }
 
 Reason declines_scatter(const Schedule& schedule) {
@@ -66,6 +72,7 @@ struct Scheduler {
 
 /// The narrower come first.
 constexpr auto kSchedulers = std::to_array<Scheduler>({
+    {declines_chain, {.name = "chain", .is_chain = true}},
     {declines_matmul, {.name = "matmul", .is_gemm = true}},
     // An update may be to any element.
     {declines_scatter, {.name = "scatter", .nests_stages = false}},
@@ -97,7 +104,7 @@ Config pick_config(Schedule& schedule, const Options& options, bool is_small) {
     config.is_small = is_small;
     return config;
   };
-  if (schedule.product_index().empty()) {
+  if (products_in(schedule.graph()).empty()) {
     for (int stage = 0; stage < schedule.stage_count(); ++stage)
       arrange_loops(schedule, stage, for_this_call({}));
   }

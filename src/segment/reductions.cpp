@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/matmul.h"
 #include "support/rounding.h"
 
 namespace frit::segment {
@@ -149,7 +150,9 @@ ReductionPlanner::ReductionPlanner(const Example& example, const std::vector<Sha
       is_broadcast_(find_broadcast(example.graph)) {}
 
 graph::Rewritten ReductionPlanner::run() && {
+  const graph::Chains chains(example_.graph);
   result_.rewrite(example_.graph, [&](Value value, const std::vector<Value>& operands) {
+    if (chains.contains(value)) return result_.graph.add(example_.graph[value].operation, operands);
     return rewrite(value, operands);
   });
   return std::move(result_);

@@ -18,7 +18,7 @@ constexpr auto kDumpWords = std::to_array<std::string_view>(
     {"fusion_args", "kernel_args", "graph", "passes", "segments", "schedule", "kernel", "source"});
 constexpr auto kFeatureWords =
     std::to_array<std::string_view>({"vectorize", "reorder", "cancel_reshape", "tile", "stream",
-                                     "prefetch", "slice_fusion", "disk_cache"});
+                                     "prefetch", "chain", "slice_fusion", "disk_cache"});
 
 std::string without_case_or_spaces(std::string_view text) {
   std::string result;

@@ -27,6 +27,7 @@ enum class Feature : uint8_t {
   Tile,
   Stream,
   Prefetch,
+  Chain,
   SliceFusion,
   DiskCache,
 };

@@ -36,6 +36,9 @@ struct Gpu {
 /// A long float32 sum is added up in chunks of this many elements, whose sums are then added.
 inline constexpr int64_t kSumChunk = 4096;
 
+/// A GEMM with up to this many rows, as in decoding, is bound by reading its other operand.
+inline constexpr int64_t kMostFewLines = 8;
+
 /// The thresholds of the passes that serve every target. tuning.cpp has their values.
 struct Tuning {
   /// With fewer rows than this, threads cannot divide a reduction by rows.
@@ -60,6 +63,8 @@ struct Tuning {
   int64_t longest_register_sum;
   /// How many GEMMs may share an epilogue. On a GPU each has a tile in shared memory.
   int64_t most_products;
+  /// The most rows in a tile of a chain of GEMMs; 0 if the target has no scheduler for chains.
+  int64_t most_chain_rows;
 
   /// The most scratch memory that one tensor may take.
   int64_t largest_table_bytes;

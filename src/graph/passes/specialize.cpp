@@ -300,7 +300,8 @@ class Simplifier {
     a = reshape(a, first.shape());
     b = reshape(b, second.shape());
     second.batch = first.batch;
-    return reshape(unique(Matmul{}, {a, broadcast(b, second.shape())}), shape);
+    const Matmul plain{.may_skip_zeros = op.may_skip_zeros};
+    return reshape(unique(plain, {a, broadcast(b, second.shape())}), shape);
   }
 
   Value pad(const Pad& op, Value value, Value fill, const Shape& shape) {

@@ -32,7 +32,7 @@ constexpr size_t kMostHoistedInputs = 16;
 void accumulate_across(Context& context, schedule::Anchor place, const sym::Scope& scope,
                        const std::function<void()>& emit_loop) {
   const schedule::Stage& stage = context.schedule[place.stage];
-  if (place.depth != accumulation_depth(stage, context.target)) {
+  if (stage.results.empty() || place.depth != accumulation_depth(stage, context.target)) {
     emit_loop();
     return;
   }
@@ -61,6 +61,11 @@ void accumulate_across(Context& context, schedule::Anchor place, const sym::Scop
   if (is_scan) return;
 
   std::map<size_t, Id> totals;
+  if (lanes > 1 && stage.vector_loop().role == schedule::Role::Parallel) {
+    for (const auto& [k, combiner] : combiners) totals[k] = builder.read(accumulators[k].vector);
+    store_totals(context, body, totals, {stage.vector_loop().variable, 0, lanes}, scope);
+    return;
+  }
   for (const auto& [k, combiner] : combiners) {
     const Id across = builder.combine_lanes(combiner, builder.read(accumulators[k].vector));
     totals[k] = builder.apply(combiner, across, builder.read(accumulators[k].scalar));
@@ -137,22 +142,59 @@ class Lowering {
     grid.push_back(units);
   }
 
+  /// Gives the results of a stage their scratch memory. No load from it is hoisted above this.
+  void place_scratch(const schedule::Result& result, const Scope& scope) {
+    if (!result.layout.window) return;
+    const Id offset =
+        context_.indices.scalar(scratch_offsets_.at(result.layout.buffer.position), scope);
+    context_.place_scratch(result.layout.buffer,
+                           context_.builder.append({result.layout.dtype}, Scratch{offset}));
+  }
+
+  /// Whether a result collects values from all the iterations of its stage's host.
+  bool outlasts_host_loop(int stage, const schedule::Result& result) const {
+    if (!schedule_[stage].spans_host) return false;
+    const Axis& loop = schedule_[schedule_[stage].anchor.value().stage].axes.back();
+    return !result.layout.origin.contains(loop.variable);
+  }
+
+  void start_stage(int stage, const Scope& scope) {
+    for (const schedule::Result& result : schedule_[stage].results) {
+      if (!outlasts_host_loop(stage, result)) place_scratch(result, scope);
+    }
+    if (!schedule_[stage].spans_host) start_results(context_, stage, scope);
+    for (const int guest : schedule_.stages_at({stage, schedule_[stage].rank()})) {
+      if (!schedule_[guest].spans_host) continue;
+      for (const schedule::Result& result : schedule_[guest].results) {
+        if (outlasts_host_loop(guest, result)) place_scratch(result, scope);
+      }
+      start_results(context_, guest, scope);
+    }
+  }
+
   /// Emits all that is inside the loops of `place`.
   void lower_from(Anchor place, const Scope& scope, double entries) {
+    const std::optional<schedule::Flag>& flag = schedule_[place.stage].runs_if;
+    if (!flag || place.depth < schedule_[place.stage].rank()) {
+      lower_contents(place, scope, entries);
+      return;
+    }
+    const Lanes one;
+    context_.builder.branch(
+        Memory(context_, one, scope).load(context_.address_of(flag->buffer), flag->offset),
+        [&] { lower_contents(place, scope, entries); });
+  }
+
+  void lower_contents(Anchor place, const Scope& scope, double entries) {
     for (const int stage : schedule_.stages_at(place)) {
-      for (const schedule::Result& result : schedule_[stage].results) {
-        if (!result.layout.window) continue;
-        const int buffer = result.layout.buffer.position;
-        const Id offset = context_.indices.scalar(scratch_offsets_.at(buffer), scope);
-        context_.place_scratch(result.layout.buffer,
-                               context_.builder.append({result.layout.dtype}, Scratch{offset}));
-      }
-      start_results(context_, stage, scope);
+      start_stage(stage, scope);
       lower_from({stage, 0}, scope, entries);
     }
     const std::vector<Axis>& axes = schedule_[place.stage].axes;
     if (place.depth == std::ssize(axes) || axes[place.depth].binding == Binding::Unroll) {
-      lower_scalar_body(context_, place.stage, scope, entries);
+      if (!schedule_[place.stage].results.empty()) {
+        lower_scalar_body(context_, place.stage, scope, entries);
+      }
       return;
     }
     const Axis& axis = axes[place.depth];
@@ -202,9 +244,20 @@ class Lowering {
     return first(offset);
   }
 
+  /// 0, n - 1, 1, n - 2, ...
+  Id from_both_ends(Id counter, const Axis& axis, const Scope& scope) {
+    Builder& builder = context_.builder;
+    const Id one = builder.integer(1);
+    const Id half = builder.apply(graph::Op::ShiftRight, counter, one);
+    const Id is_odd = builder.cast(builder.apply(graph::Op::And, counter, one), DType::Bool);
+    const Id from_last = builder.apply(graph::Op::Sub, context_.indices.scalar(axis.extent - 1, scope), half);
+    return builder.apply(graph::Op::Where, DType::Int64, {is_odd, from_last, half});
+  }
+
   void lower_loop(Anchor place, const LoopRange& range, const Scope& outer, double entries) {
     const Axis& axis = schedule_[place.stage].axes[place.depth];
-    const Scope scope = outer.with_loop(range);
+    const Scope scope =
+        outer.with_loop(axis.alternates_ends ? LoopRange{axis.variable, 0, axis.extent} : range);
     const Expr length = whole_grid_(range.end - range.begin);
     const auto iterations = static_cast<double>(
         std::max({outer.example_at_start(length), outer.example_at_end(length), int64_t{1}}));
@@ -213,7 +266,8 @@ class Lowering {
       return;
     }
     const auto iteration = [&](Id counter) {
-      context_.indices.bind(range.variable, counter);
+      context_.indices.bind(range.variable,
+                            axis.alternates_ends ? from_both_ends(counter, axis, outer) : counter);
       for (const auto& [buffer, offset, loop] : schedule_[place.stage].prefetches) {
         if (loop != range.variable) continue;
         const Id first = context_.indices.scalar(in_first_iterations(offset, place), scope);

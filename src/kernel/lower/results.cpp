@@ -18,22 +18,31 @@ using schedule::Result;
 using schedule::Role;
 using sym::Expr;
 
+/// Where a vector loop is one vector of different results, the reduced loop just outside it. Each
+/// lane of a register then accumulates one result.
+std::optional<int> depth_across_one_vector(const schedule::Stage& stage) {
+  const auto loop = std::ranges::find(stage.axes, schedule::Binding::Vector, &Axis::binding);
+  if (loop == stage.axes.end() || loop == stage.axes.begin() || loop->role != Role::Parallel ||
+      loop->extent != loop->lanes || loop[-1].role != Role::Reduced) {
+    return std::nullopt;
+  }
+  return static_cast<int>(loop - stage.axes.begin()) - 1;
+}
+
 /// The loop across which a micro-kernel keeps its accumulators in registers; else the stage's rank.
 int micro_kernel_depth(const schedule::Stage& stage) {
   const Axis& loop = stage.vector_loop();
-  const auto depth = static_cast<int>(&loop - stage.axes.data());
-  if (loop.role == Role::Reduced) return depth;
-  const bool is_one_vector = loop.extent == loop.lanes;
-  return is_one_vector && depth > 0 && stage.axes[depth - 1].role == Role::Reduced ? depth - 1
-                                                                                   : stage.rank();
+  if (loop.role == Role::Reduced) return static_cast<int>(&loop - stage.axes.data());
+  return depth_across_one_vector(stage).value_or(stage.rank());
 }
 
 /// Whether a stage accumulates in its buffer, across a reduced loop outside those of its registers.
 bool reduces_in_memory(const schedule::Stage& stage, const Target& target) {
-  return std::ranges::any_of(
-      std::span(stage.axes).first(accumulation_depth(stage, target)), [](const Axis& axis) {
-        return axis.role == Role::Reduced && axis.binding != schedule::Binding::Unroll;
-      });
+  const auto reduces = [](const Axis& axis) {
+    return axis.role == Role::Reduced && axis.binding != schedule::Binding::Unroll;
+  };
+  return stage.spans_host ||
+         std::ranges::any_of(std::span(stage.axes).first(accumulation_depth(stage, target)), reduces);
 }
 
 double largest_finite(DType dtype) {
@@ -175,6 +184,10 @@ class ResultWriter : BodyWriter {
 
 int accumulation_depth(const schedule::Stage& stage, const Target& target) {
   if (stage.multiplies()) return micro_kernel_depth(stage);
+  if (const std::optional<int> depth = depth_across_one_vector(stage);
+      depth && target.vector_registers != 0) {
+    return *depth;
+  }
   int depth = stage.rank();
   while (depth > 0 && stage.axes[depth - 1].binding == schedule::Binding::Unroll) --depth;
   int first = stage.rank();

@@ -24,11 +24,15 @@ void schedule_cpu_gemm(Schedule& schedule, const Policy& policy);
 ///       epilogue
 void schedule_packed_gemm(Schedule& schedule, const Policy& policy, GemmAxis stored);
 
-/// For GEMMs whose axis `few` is this short, as in decoding. They take as long as reading the other
+/// For GEMMs whose axis `few` is at most `kMostFewLines`, as in decoding. They take as long as reading the other
 /// operand does, so that is read once, unpacked, in memory order.
-inline constexpr int64_t kMostFewLines = 8;
 void schedule_streamed_gemm(Schedule& schedule, const Policy& policy, GemmAxis stored,
                             GemmAxis few);
+
+/// Binds the loops of one such product in `stage`. If its short operand must be copied, that is
+/// done at `packing`; with none, it is already contiguous along K.
+void bind_streamed_product(Schedule& schedule, int stage, const Policy& policy, GemmAxis few,
+                           std::optional<Anchor> packing);
 
 // The steps that the strategies share. What they prefetch may be out of range.
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "schedule/cpu/gemm.h"
+#include "schedule/cpu/micro_kernel.h"
 #include "schedule/ir/named_loops.h"
 #include "support/rounding.h"
 #include "symbolic/polynomial.h"
@@ -30,32 +31,9 @@ constexpr int64_t kLinesOverKeptPanels = 96;
 constexpr int64_t kLinesOverPackedBlocks = 384;
 /// Rounding errors grow with the length of a block of K.
 constexpr int64_t kLongestBlock = 2048;
-constexpr int64_t kUnrolledK = 4;
 /// After more blocks than this the epilogue hardly counts, and its lines would only crowd the
 /// cache.
 constexpr int64_t kMostBlocksToPrefetchFor = 2;
-/// Each line of a strip takes an address register.
-constexpr int64_t kMostLines = 8;
-constexpr int64_t kMostVectors = 4;
-/// Two multiply-adds start in each cycle, and each takes four cycles. Two loads also start in each.
-constexpr int64_t kAccumulatorsInFlight = 8;
-
-/// The share of the work on tiles of `size` that is not padding. An extent that varies counts as
-/// `typical`.
-double useful_share(const Expr& extent, int64_t size, int64_t typical) {
-  const int64_t count = extent.as_constant().value_or(typical);
-  const int64_t tiles = divide_up(count, size);
-  return static_cast<double>(count) / static_cast<double>(tiles * size);
-}
-
-/// The accumulators of a micro-kernel: `lines` by `vectors` registers.
-struct Registers {
-  int lanes = 0;
-  int64_t vectors = 0;
-  int64_t lines = 0;
-
-  int64_t width() const { return lanes * vectors; }
-};
 
 /// The loops over K, outermost first.
 struct KLoops {
@@ -96,30 +74,9 @@ class PackedGemm {
   Registers registers_for(Value product) const {
     const int lanes = policy_.target.vector_bytes / size_of(graph_[product].dtype);
     const bool is_short = schedule_.example(width_) <= kShortAxis;
-    constexpr int64_t kDividesAll = int64_t{840} * 192;
-
-    Registers best;
-    double best_rate = 0;
-    for (int64_t vectors = 1; vectors <= kMostVectors; ++vectors) {
-      // Beside the accumulators there are the vectors themselves, and one broadcast.
-      const int64_t most =
-          std::min((policy_.target.vector_registers - vectors - 1) / vectors, kMostLines);
-      for (int64_t lines = 1; lines <= most; ++lines) {
-        const auto sums = static_cast<double>(vectors * lines);
-        const auto loads = static_cast<double>(vectors + lines);
-        // The panel comes from the second-level cache, so its loads cost more.
-        const double cycles = std::max({sums, loads, double{kAccumulatorsInFlight}}) +
-                              static_cast<double>(3 * vectors + lines) / 8;
-        const double rate =
-            sums / cycles *
-            useful_share(width_, vectors * lanes, is_short ? 2 * lanes : kDividesAll) *
-            useful_share(height_, lines, kDividesAll);
-        if (rate <= best_rate) continue;
-        best_rate = rate;
-        best = {lanes, vectors, lines};
-      }
-    }
-    return best;
+    return choose_registers(policy_.target, lanes,
+                            width_.as_constant().value_or(is_short ? 2 * lanes : kAnyExtent),
+                            height_.as_constant().value_or(kAnyExtent));
   }
 
   /// What one line of every product's panels takes.
@@ -166,11 +123,8 @@ class PackedGemm {
 
   /// Each iteration of the loop over K reads `iteration_bytes` of the band.
   KLoops split_k(NamedLoops& loops, int64_t iteration_bytes) {
-    // For NEON's narrow vectors, LLVM starts the loads of later copies too early, and spills.
-    const bool unrolls =
-        policy_.target.vector_bytes > 16 && schedule_.assume_multiple(loops.stage(), 2, kUnrolledK);
-    const int64_t copies = unrolls ? kUnrolledK : 1;
-    const auto [step, unrolled] = loops.split(loops.at(2), copies);
+    const auto [step, unrolled] = unroll_k(loops, schedule_, policy_.target);
+    const int64_t copies = loops.example_iterations(unrolled);
     // Whole cache lines of a strip.
     const int64_t unit = kCacheLineBytes / size_of(DType::Float32) / copies;
     const int64_t iterations =
@@ -204,17 +158,13 @@ class PackedGemm {
     const int stage = schedule_.compute_product_at(product, depths.tile, across_);
     NamedLoops loops(schedule_, stage);
     const Loop width = loops.at(axis_of(across_, 2));
-    const Loop height = loops.at(axis_of(down_, 2));
     const bool is_paired = takes_pairs(product) && schedule_.pair_k(stage, 2);
 
     // A pair of bfloat16 is as wide as its sum.
     const int64_t band = std::max(loops.example_iterations(width), registers.width());
     const KLoops k_loops = split_k(loops, band * size_of(graph_[product].dtype));
-    const auto [strip, line] = loops.split_whole(height, registers.lines);
-    const auto [panel, in_panel] = loops.split_whole(width, registers.width());
-    const auto [vector, lane] = loops.split(in_panel, registers.lanes);
-    loops.move_innermost({strip, panel, k_loops.step, lane, k_loops.unrolled, line, vector});
-    loops.vectorize(lane, registers.lanes);
+    const auto [strip, panel] =
+        bind_micro_kernel(loops, across_, {k_loops.step, k_loops.unrolled}, registers);
 
     const OperandLayout layout = layout_of(schedule_, product, down_);
     const bool widens = !is_paired && is_half(operand_a(graph_, product).dtype);

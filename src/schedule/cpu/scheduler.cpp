@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedule/cpu/chain.h"
 #include "schedule/cpu/gemm.h"
 #include "schedule/cpu/inner_loops.h"
 #include "schedule/cpu/streams.h"
@@ -174,7 +175,13 @@ class CpuSteps : Steps {
 }  // namespace
 
 void schedule_for_cpu(Schedule& schedule, const Policy& policy) {
-  policy.is_gemm ? schedule_cpu_gemm(schedule, policy) : CpuSteps(schedule, policy).run();
+  if (policy.is_chain) {
+    schedule_cpu_chain(schedule, policy);
+  } else if (policy.is_gemm) {
+    schedule_cpu_gemm(schedule, policy);
+  } else {
+    CpuSteps(schedule, policy).run();
+  }
 }
 
 }  // namespace frit::schedule

@@ -94,8 +94,8 @@ std::vector<Access> accesses(const Schedule& schedule, int stage, const Trace& t
         {.buffer = *use.buffer, .offset = use.offset, .element_bytes = width, .bytes = bytes});
   }
   const std::vector<Result> stores = schedule.unrolled_results(stage, scope);
-  const auto copies = std::ssize(stores) / std::ssize(schedule[stage].results);
   for (size_t k = 0; k < stores.size(); ++k) {
+    const auto copies = std::ssize(stores) / std::ssize(schedule[stage].results);
     const Result& store = stores[k];
     const graph::Node& node = graph[store.tensor];
     Index destination = store.destination;

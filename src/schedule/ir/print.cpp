@@ -21,6 +21,11 @@ void print(const Schedule& schedule, int stage, size_t indent, std::string& text
     text += std::string(2 * indent, ' ') + content + "\n";
   };
   for (int depth = 0; depth <= schedule[stage].rank(); ++depth) {
+    if (const std::optional<Flag>& flag = schedule[stage].runs_if;
+        flag && depth == schedule[stage].rank()) {
+      line(strformat("if {}[{}]:", buffer_name(schedule, flag->buffer), flag->offset));
+      ++indent;
+    }
     for (const int inner : schedule.stages_at({stage, depth})) print(schedule, inner, indent, text);
     if (depth == schedule[stage].rank()) break;
     const Axis& axis = schedule[stage].axes[depth];

@@ -36,7 +36,7 @@ DisjointSets families_of(const Segment& segment) {
 
 Schedule::Schedule(const Segment& segment, sym::Assumptions& assumptions)
     : segment_(&segment), assumptions_(&assumptions) {
-  if (start_from_products()) return;
+  if (start_from_chain() || start_from_products()) return;
   DisjointSets families = families_of(segment);
   std::map<std::pair<int, graph::Shape>, int> stage_of;
   for (int position = 0; position < std::ssize(graph().outputs()); ++position) {

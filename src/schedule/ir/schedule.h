@@ -20,7 +20,7 @@ class Schedule {
  public:
   /// One stage for each group of outputs that have one shape and share their work, with a serial
   /// loop for each axis whose extent is not 1. The outputs of products are all in one stage, whose
-  /// loops are over the axes of the products.
+  /// loops are over the axes of the products. A chain starts as `ChainStages` lays it out.
   Schedule(const Segment& segment, sym::Assumptions& assumptions);
 
   /// Makes a loop into one over tiles of `factor` iterations and one inside a tile. The last tile
@@ -35,6 +35,7 @@ class Schedule {
   void unroll(int stage, int axis);
   /// Gives the first `count` loops of a stage that has no anchor to threads.
   void parallelize(int stage, int count);
+  void alternate_ends(int stage, int axis);
   void partition(int stage, int axis);
   void stream(int stage, int result);
   /// Only the first iteration of an unrolled loop asks.
@@ -171,9 +172,13 @@ class Schedule {
   int variable_count() const { return variable_count_; }
 
  private:
+  friend class ChainStages;
+
   sym::Symbol new_variable() { return {sym::Symbol::Role::Loop, variable_count_++}; }
   /// Adds the one stage, if the segment is products and their epilogue.
   bool start_from_products();
+  /// Adds all the stages, if the segment is a chain.
+  bool start_from_chain();
   /// The result that stores the element of an output at `index`.
   Result output_result(int position, const Index& index) const;
   std::map<graph::Value, Placement> held_for(int stage) const;

@@ -50,6 +50,9 @@ struct Axis {
   /// Whether it becomes one loop for each piece of the cats that it crosses. If not, their pieces
   /// are chosen iteration by iteration, under masks.
   bool is_partitioned = false;
+  /// Whether its iterations are taken from both ends in turn, so that threads get equal work where
+  /// that grows along it.
+  bool alternates_ends = false;
   /// On a GPU: how many of the team's threads take its iterations, or its vectors, round-robin.
   int threads = 1;
   /// On a GPU: how many rounds those threads make, if they are written out with no loop; else 0.
@@ -200,6 +203,12 @@ struct Prefetch {
   std::optional<sym::Symbol> loop;
 };
 
+/// A bool in an input.
+struct Flag {
+  Buffer buffer;
+  sym::Expr offset;
+};
+
 /// Where a stage runs: inside the first `depth` loops of another, before that one's own work.
 struct Anchor {
   int stage = 0;
@@ -210,7 +219,8 @@ struct Anchor {
 
 /// A loop nest and what it stores. Its indices are expressions over its own loops and those around
 /// it. A stage stores either outputs, or tensors that later stages read from scratch memory.
-/// Reductions, scans and products are always of the second kind.
+/// Reductions, scans and products are always of the second kind. A stage with no results only lends
+/// its loops to others.
 struct Stage {
   /// Outermost first.
   std::vector<Axis> axes;
@@ -222,9 +232,11 @@ struct Stage {
   /// Whether its reductions run across the loops around it in its anchor's stage too. Their results
   /// are then ready when that stage ends.
   bool spans_host = false;
+  /// If that is false, an iteration of its innermost loop does nothing.
+  std::optional<Flag> runs_if;
 
-  bool fills_scratch() const { return results.front().layout.window.has_value(); }
-  bool multiplies() const { return results.front().is<Result::Contract>(); }
+  bool fills_scratch() const { return results.empty() || results.front().layout.window; }
+  bool multiplies() const { return !results.empty() && results.front().is<Result::Contract>(); }
   /// Whether it reduces, scans or multiplies into its first result.
   bool combines() const { return !results.front().is<Result::Store>(); }
   /// The stage must multiply.

@@ -4,6 +4,7 @@
 
 #include "support/fail.h"
 #include "support/match.h"
+#include "symbolic/rewrite.h"
 #include "symbolic/simplify.h"
 
 namespace frit::schedule {
@@ -68,6 +69,15 @@ Index through_broadcast(const Shape& from, const Shape& to, const Index& index,
   return result;
 }
 
+Index through_reindex(Index formulas, const Index& index, const sym::Scope& scope) {
+  sym::Substitution at;
+  for (int axis = 0; axis < std::ssize(index); ++axis) {
+    at.set({sym::Symbol::Role::Loop, axis}, index[axis]);
+  }
+  for (Expr& position : formulas) position = sym::simplify(at(position), scope);
+  return formulas;
+}
+
 }  // namespace
 
 Index index_in_operand(const graph::Graph& graph, const graph::Node& view, Index index,
@@ -89,6 +99,7 @@ Index index_in_operand(const graph::Graph& graph, const graph::Node& view, Index
         position = slice.extent == 1 ? slice.start : slice.start + position * slice.step;
         return std::move(index);
       },
+      [&](const graph::Reindex& reindex) { return through_reindex(reindex.index, index, scope); },
       [](const auto&) -> Index { unreachable(); });
 }
 

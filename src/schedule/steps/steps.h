@@ -14,6 +14,7 @@ struct Config {
 
   // The steps that its kind of segment needs.
   bool is_gemm = false;
+  bool is_chain = false;
   /// If not, there are no tiles, and no stage runs in another.
   bool nests_stages = true;
   bool cuts_wide_cats = false;

@@ -5,6 +5,7 @@
 #include <limits>
 #include <optional>
 
+#include "graph/matmul.h"
 #include "schedule/ir/epilogue.h"
 #include "schedule/ir/segment.h"
 #include "segment/cuts/rows.h"
@@ -53,7 +54,11 @@ class Leveller {
       const int floor = run == 0 ? 0 : run_ends[run - 1] + 1;
       run_ends.resize(run + 1, floor);
       levels_.of.push_back(floor);
-      if (example_.elements(value) > 0) visit(value);
+      if (chains_.contains(value)) {
+        levels_.of.back() = level_of_chain(value);
+      } else if (example_.elements(value) > 0) {
+        visit(value);
+      }
       run_ends[run] = std::max(run_ends[run], levels_.of.back());
       levels_.is_fusing.push_back(is_fusing(value));
       if (blocks_writes(graph_, graph_[value])) {
@@ -67,6 +72,20 @@ class Leveller {
   }
 
  private:
+  /// One kernel computes a whole chain. Its nodes are consecutive, and come after all that it reads.
+  int level_of_chain(Value member) const {
+    const Value before{member.id - 1};
+    if (chains_.contains(before)) return levels_.of[before.id];
+    int level = levels_.of.back();
+    for (Value next = member; next.id < graph_.size() && chains_.contains(next); ++next.id) {
+      for (const Value operand : graph_[next].operands) {
+        if (operand >= member) continue;
+        level = std::max(level, levels_.of[operand.id] + (forced_.contains(operand) ? 1 : 0));
+      }
+    }
+    return level;
+  }
+
   void visit(Value value) {
     const Node& node = graph_[value];
     if (node.is<Reduce, graph::Scan>()) pending_[value.id] = start(value);
@@ -196,6 +215,7 @@ class Leveller {
   const Graph& graph_;
   const std::map<Value, std::string>& forced_;
   const std::multimap<Value, Value>& waits_;
+  const graph::Chains chains_{graph_};
   std::vector<std::optional<Pending>> pending_;
   schedule::Epilogues epilogues_;
   DisjointSets same_epilogue_;

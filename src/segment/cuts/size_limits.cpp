@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/matmul.h"
 #include "graph/passes/rebuild.h"
 #include "schedule/ir/epilogue.h"
 #include "support/hash.h"
@@ -60,7 +61,7 @@ std::optional<Value> place_to_store(const Graph& graph, Value operand,
   Value best = operand;
   for (const Value next : chain | std::views::reverse) {
     const Node& node = graph[next];
-    if (node.is<graph::Slice, graph::Broadcast>()) break;
+    if (node.is<graph::Slice, graph::Broadcast, graph::Reindex>()) break;
     const int saving = size_of(graph[best].dtype) - size_of(node.dtype);
     const bool is_only_use = node.operands[0] == best && use_counts[best.id] == 1;
     if (saving > 0 || (saving == 0 && is_only_use)) best = next;
@@ -70,12 +71,13 @@ std::optional<Value> place_to_store(const Graph& graph, Value operand,
 
 /// The tensors that must be in memory because a matmul reads them, each with the reason. A matmul
 /// reads an element once for every tile, so only views and casts may lie between it and memory.
-std::map<Value, std::string> stored_operands(const Graph& graph) {
+std::map<Value, std::string> stored_operands(const Graph& graph, const graph::Chains& chains) {
   const std::vector<int> use_counts = graph::count_uses(graph);
   std::map<Value, std::string> cuts;
   for (const Node& node : graph.nodes()) {
     if (!node.is<graph::Matmul>()) continue;
     for (const Value operand : node.operands) {
+      if (chains.contains(operand)) continue;
       if (const std::optional<Value> stored = place_to_store(graph, operand, use_counts)) {
         cuts[*stored] = "a product reads it, and would compute it again for every tile";
       }
@@ -127,12 +129,14 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
   std::vector<Need> needs(graph.size());
   const Need whole{{{0, 1.0}}};
   for (const graph::Output& output : graph.outputs()) needs[output.value.id] = whole;
-  std::map<Value, std::string> cuts = stored_operands(graph);
+  const graph::Chains chains(graph);
+  std::map<Value, std::string> cuts = stored_operands(graph, chains);
   for (const Value value : graph.values() | std::views::reverse) {
     const Node& node = graph[value];
     Need need = std::move(needs[value.id]);
     if (need.routes.empty() && !node.is_stored()) continue;
-    if (std::string reason = reason_to_cut(node, need); !reason.empty()) {
+    const bool may_be_cut = !chains.contains(value) || node.is_stored();
+    if (std::string reason = reason_to_cut(node, need); may_be_cut && !reason.empty()) {
       cuts.try_emplace(value, std::move(reason));
     }
     if (cuts.contains(value) || node.rank() == 0 || node.is<Reduce, graph::Scan, graph::Matmul>()) {
@@ -174,6 +178,7 @@ std::vector<int> runs_of_nodes(const Example& example) {
   for (const Node& node : graph.nodes()) sizes.push_back(code_size(node));
   for (const graph::Output& output : graph.outputs()) sizes[output.value.id] += kSizeOfNest;
 
+  const graph::Chains chains(graph);
   std::vector<int> runs(graph.size());
   for (int first = 0, run = 0; first < graph.size(); ++run) {
     int end = first;
@@ -184,6 +189,7 @@ std::vector<int> runs_of_nodes(const Example& example) {
         narrowest = end;
     }
     if (end < graph.size()) end = narrowest;
+    while (end < graph.size() && chains.contains({end - 1}) && chains.contains({end})) ++end;
     std::fill(runs.begin() + first, runs.begin() + end, run);
     first = end;
   }

@@ -63,7 +63,7 @@ class StoragePlanner {
       return add_dynamic_slice(*slice, operands[0], operands[1]);
     }
     if (node.is<graph::Scatter>()) operands[0] = writable({value, 0}, waits);
-    if (node.is<graph::Matmul>()) {
+    if (const auto* matmul = node.as<graph::Matmul>(); matmul != nullptr && !matmul->tile) {
       for (Value& operand : operands) operand = unfused(operand);
     }
     return wait(graph_.add(node.operation, operands), waits);

@@ -73,6 +73,7 @@ void Schedule::substitute(sym::Symbol variable, const Expr& value) {
       layout.origin = replace(layout.origin);
     }
     for (Prefetch& prefetch : stage.prefetches) prefetch.offset = replace(prefetch.offset);
+    if (stage.runs_if) stage.runs_if->offset = replace(stage.runs_if->offset);
   }
 }
 
@@ -190,6 +191,13 @@ void Schedule::parallelize(int stage, int count) {
     }
   }
   for (Axis& axis : axes) axis.is_threaded = true;
+}
+
+void Schedule::alternate_ends(int stage, int axis) {
+  if (checked_axis("alternate_ends", stage, axis).role != Role::Parallel) {
+    fail("alternate_ends: the iterations of loop {} are not independent", axis);
+  }
+  stages_[stage].axes[axis].alternates_ends = true;
 }
 
 void Schedule::partition(int stage, int axis) {

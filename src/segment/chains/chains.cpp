@@ -1,0 +1,166 @@
+#include "segment/chains/chains.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <utility>
+
+#include "graph/matmul.h"
+#include "schedule/ir/segment.h"
+#include "segment/chains/find.h"
+#include "segment/chains/masks.h"
+
+namespace frit::segment {
+namespace {
+
+class ChainWriter {
+ public:
+  ChainWriter(const Graph& source, FoundChains found)
+      : source_(source), found_(std::move(found)), only_users_(source.size()) {
+    for (const Chain& chain : found_.chains) {
+      for (const Consumer& consumer : chain.consumers) chain_of_[consumer.node] = &chain;
+    }
+    const std::vector<int> uses = graph::count_uses(source);
+    for (const Value value : source.values()) {
+      for (const Value operand : source[value].operands) {
+        if (uses[operand.id] == 1 && uses[value.id] > 0) only_users_[operand.id] = value;
+      }
+    }
+  }
+
+  graph::Rewritten run() && {
+    result_.images.resize(source_.size());
+    for (const Value input : source_.inputs()) copy(input);
+    for (const Value value : source_.values()) {
+      if (!found_.scores.contains(value)) copy(value);
+    }
+    result_.add_outputs(source_);
+    return std::move(result_);
+  }
+
+ private:
+  bool is_copied(Value value) const { return result_.images[value.id].id >= 0; }
+
+  /// Adds `root` after all that it needs. A consumer needs the inputs of its whole chain.
+  void copy(Value root) {
+    for (std::vector<Value> pending = {root}; !pending.empty();) {
+      const Value value = pending.back();
+      const auto chain = chain_of_.find(value);
+      std::vector<Value> needs = source_[value].operands;
+      if (chain != chain_of_.end()) {
+        needs.clear();
+        for (const Chain::Input& input : chain->second->inputs) needs.push_back(input.source);
+      }
+      std::erase_if(needs, [&](Value need) { return is_copied(need); });
+      pending.insert(pending.end(), needs.rbegin(), needs.rend());
+      if (!needs.empty()) continue;
+      pending.pop_back();
+      if (is_copied(value)) continue;
+      if (chain != chain_of_.end()) {
+        add_chain(*chain->second);
+      } else {
+        add_copy(value);
+      }
+    }
+  }
+
+  Value add_copy(Value value) {
+    const Node& node = source_[value];
+    result_.images[value.id] = graph_.add(node.operation, result_.images_of(node.operands));
+    result_.credit(value);
+    return result_.images[value.id];
+  }
+
+  void add_chain(const Chain& chain) {
+    const Graph& frame = chain.frame.graph;
+    const graph::Chains members(frame);
+    graph::Rewritten inner;
+    inner.images.resize(frame.size());
+    for (const bool is_member : {false, true}) {
+      for (const Value value : frame.values()) {
+        if (members.contains(value) != is_member) continue;
+        const Node& node = frame[value];
+        const auto* input = node.as<graph::TensorInput>();
+        inner.images[value.id] = input != nullptr
+                                     ? add_input(chain.inputs[input->position], node.shape)
+                                     : graph_.add(node.operation, inner.images_of(node.operands));
+        result_.credit(chain.frame.origins[value.id]);
+      }
+    }
+    for (size_t k = 0; k < chain.consumers.size(); ++k) {
+      add_result(chain.consumers[k], inner.images[frame.outputs()[k].value.id]);
+    }
+    for (const Consumer& consumer : chain.consumers) finish_reduction(consumer);
+  }
+
+  /// A chain may read an input many times over, or skip a part of it, so what is computed is stored.
+  Value add_input(const Chain::Input& input, const Shape& shape) {
+    Value source = result_.images[input.source.id];
+    if (!input.is_operand && !graph_[source].operands.empty() && !graph_[source].is_stored()) {
+      const auto [place, is_new] = stored_.try_emplace(source);
+      if (is_new) place->second = graph_.add(graph::Boundary{"a chain of products reads it"}, {source});
+      source = place->second;
+    }
+    return graph_.add(graph::Reindex{shape, input.index}, {source});
+  }
+
+  /// Gives `framed` the shape of its consumer, and stores it after the views and casts that follow.
+  void add_result(const Consumer& consumer, Value framed) {
+    const Node& node = source_[consumer.node];
+    if (!node.is<graph::Matmul>()) {
+      Shape shape = source_[node.operands[0]].shape;
+      shape[consumer.axis] = 1;
+      framed = graph_.add(graph::Reshape{.shape = shape, .infers = false}, {framed});
+    } else if (consumer.operand == 1) {
+      std::vector<int> axes = schedule::natural_order(node.rank());
+      std::swap(axes.rbegin()[0], axes.rbegin()[1]);
+      framed = graph_.add(graph::Permute{axes}, {framed});
+    }
+    Value last = consumer.node;
+    result_.images[last.id] = framed;
+    result_.credit(last);
+    while (node.is<graph::Matmul>() && only_rearranges(only_users_[last.id])) {
+      last = only_users_[last.id];
+      framed = add_copy(last);
+    }
+    result_.images[last.id] = graph_.add(graph::Boundary{"it ends a chain of products"}, {framed});
+    result_.credit(last);
+  }
+
+  bool only_rearranges(Value user) const {
+    return user.id >= 0 &&
+           (source_[user].is<graph::Reshape, graph::Permute>() || source_[user].applies(Op::Cast));
+  }
+
+  /// Reduces the axes that are not the chain's columns.
+  void finish_reduction(const Consumer& consumer) {
+    const auto* reduce = source_[consumer.node].as<Reduce>();
+    if (reduce == nullptr || reduce->axes.size() == 1) return;
+    Reduce rest = *reduce;
+    std::erase(rest.axes, consumer.axis);
+    Value& image = result_.images[consumer.node.id];
+    image = graph_.add(rest, {image});
+    result_.credit(consumer.node);
+  }
+
+  const Graph& source_;
+  const FoundChains found_;
+  std::map<Value, const Chain*> chain_of_;
+  /// For each node that has one use, the node that uses it; else an id of -1.
+  std::vector<Value> only_users_;
+  /// The boundaries of the inputs so far.
+  std::map<Value, Value> stored_;
+  graph::Rewritten result_;
+  Graph& graph_ = result_.graph;
+};
+
+}  // namespace
+
+graph::Rewritten form_chains(const Example& example) {
+  FoundChains found = find_chains(example);
+  if (found.chains.empty()) return graph::Rewritten::unchanged(example.graph);
+  for (Chain& chain : found.chains) skip_masked_blocks(chain);
+  return ChainWriter(example.graph, std::move(found)).run();
+}
+
+}  // namespace frit::segment

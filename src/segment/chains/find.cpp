@@ -1,0 +1,296 @@
+#include "segment/chains/find.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "graph/effects.h"
+#include "schedule/ir/epilogue.h"
+#include "segment/chains/framer.h"
+#include "support/disjoint_sets.h"
+#include "support/rounding.h"
+#include "symbolic/simplify.h"
+
+namespace frit::segment {
+namespace {
+
+using schedule::product_variable;
+
+/// Up to this K, a GEMM takes little longer than storing its result and reading it again.
+constexpr int64_t kLongestShortK = 256;
+/// With a longer K, the result must be this many times as large as the operands.
+constexpr int64_t kLeastGrowth = 2;
+constexpr int64_t kFewestColumns = 16;
+/// With fewer tiles than this, each of more multiply-adds than that, threads would be left idle.
+constexpr int64_t kFewestTiles = 8;
+constexpr int64_t kMostSerialWork = 4 << 20;
+
+/// The rows of a tile fill whole vectors of any CPU.
+constexpr int64_t kRowUnit = 16;
+constexpr int64_t kColumnsInBlock = 96;
+/// Vectors then run along the columns, and a longer block leaves fewer sums across lanes.
+constexpr int64_t kColumnsForFewRows = 256;
+
+/// A set of scores, with all that reads them.
+struct Candidate {
+  Scores scores;
+  std::vector<Value> products;
+  /// By whether they run along M.
+  std::map<bool, std::vector<Consumer>> consumers;
+  bool is_valid = true;
+};
+
+class ChainFinder {
+ public:
+  explicit ChainFinder(const Example& example)
+      : example_(example), graph_(example.graph), images_(graph_, example.assumptions) {}
+
+  FoundChains run() && {
+    std::vector<Candidate> candidates = find_candidates();
+    const auto size = [&](const Candidate& each) { return example_.elements(each.products[0]); };
+    std::ranges::stable_sort(candidates, std::greater(), size);
+    // In the order of the graph.
+    std::map<Value, std::pair<const Candidate*, bool>> consumers;
+    for (const Candidate& candidate : candidates) {
+      if (!claim(candidate)) continue;
+      found_.scores.insert(candidate.scores.nodes.begin(), candidate.scores.nodes.end());
+      for (const auto& [is_transposed, group] : candidate.consumers) {
+        for (const Consumer& each : group) consumers[each.node] = {&candidate, is_transposed};
+      }
+    }
+    for (const auto& [node, place] : consumers) add_to_chain(node, *place.first, place.second);
+    for (const Framer& framer : framers_) found_.chains.push_back(framer.chain());
+    return std::move(found_);
+  }
+
+ private:
+  int64_t example(const Expr& expr) const { return example_.assumptions.example(expr); }
+  int64_t k_of(Value product) const {
+    return example(graph_[graph_[product].operands[0]].shape.back());
+  }
+
+  bool may_start_chain(Value value) const {
+    if (!graph_[value].is<graph::Matmul>()) return false;
+    const Sizes sizes = example_.sizes(value);
+    const int64_t m = sizes.rbegin()[1];
+    const int64_t n = sizes.back();
+    return k_of(value) <= kLongestShortK || m * n >= kLeastGrowth * (m + n) * k_of(value);
+  }
+
+  /// Follows products forwards, and groups those that meet element for element.
+  std::vector<Candidate> find_candidates() {
+    DisjointSets groups(graph_.size());
+    std::vector<std::pair<Value, int>> other_uses;
+    std::set<Value> needed_whole;
+    for (const Value value : graph_.values()) {
+      const Node& node = graph_[value];
+      if (may_start_chain(value)) images_.start(value);
+      const bool may_extend = node.is_view() || (node.is<graph::Elementwise>() && !can_fail(graph_, node));
+      for (int k = 0; k < std::ssize(node.operands); ++k) {
+        const Value operand = node.operands[k];
+        if (!images_.contains(operand)) continue;
+        if (!may_extend) {
+          other_uses.emplace_back(value, k);
+          continue;
+        }
+        if (!images_.extend(value, operand).empty()) needed_whole.insert(operand);
+        groups.join(value.id, operand.id);
+      }
+    }
+    for (const graph::Output& output : graph_.outputs()) needed_whole.insert(output.value);
+
+    std::map<int, Candidate> by_group;
+    for (const Value value : graph_.values()) {
+      if (!images_.contains(value)) continue;
+      Candidate& candidate = by_group[groups.find(value.id)];
+      candidate.scores.shape = images_[value].product_shape;
+      candidate.scores.nodes.insert(value);
+      if (graph_[value].is<graph::Matmul>()) candidate.products.push_back(value);
+      if (needed_whole.contains(value)) candidate.is_valid = false;
+    }
+    for (const auto& [user, k] : other_uses) {
+      Candidate& candidate = by_group[groups.find(graph_[user].operands[k].id)];
+      candidate.is_valid = candidate.is_valid && add_consumer(candidate, user, k);
+    }
+    std::vector<Candidate> candidates;
+    for (auto& [group, candidate] : by_group) {
+      if (candidate.is_valid && pays(candidate)) candidates.push_back(std::move(candidate));
+    }
+    return candidates;
+  }
+
+  /// The axes of operand `k` along which `node` may take a whole row, innermost first.
+  std::vector<int> consumed_axes(const Node& node, int k) const {
+    if (const auto* reduce = node.as<Reduce>(); reduce != nullptr && !reduce->blocks) {
+      return {reduce->axes.rbegin(), reduce->axes.rend()};
+    }
+    if (const auto* gather = node.as<graph::Gather>()) {
+      const bool picks_one = k == 0 && node.shape[gather->axis] == 1 && is_floating(node.dtype);
+      return picks_one ? std::vector{gather->axis} : std::vector<int>();
+    }
+    return node.is<graph::Matmul>() ? std::vector{node.rank() - 1 - k} : std::vector<int>();
+  }
+
+  bool add_consumer(Candidate& candidate, Value user, int k) const {
+    const Node& node = graph_[user];
+    const auto is_score = [&](Value operand) { return candidate.scores.nodes.contains(operand); };
+    if (std::ranges::count_if(node.operands, is_score) > 1) return false;
+    const int rank = static_cast<int>(candidate.scores.shape.size());
+    for (const int axis : consumed_axes(node, k)) {
+      for (const bool is_transposed : {false, true}) {
+        const Consumer consumer{user, k, axis};
+        if (!keeps_rows(consumer, candidate.scores.shape, rank - (is_transposed ? 2 : 1))) continue;
+        candidate.consumers[is_transposed].push_back(consumer);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /// Whether it runs along the axis `columns` of the products, and has their rows in their order.
+  bool keeps_rows(const Consumer& consumer, Shape rows, int columns) const {
+    const Node& node = graph_[consumer.node];
+    const Value operand = node.operands[consumer.operand];
+    Index index = images_[operand].index;
+    if (index[consumer.axis] != product_variable(columns)) return false;
+    const sym::Scope scope = schedule::product_scope(rows, example_.assumptions);
+    const auto flattened = [&](const Index& positions, const Shape& shape) {
+      Expr flat;
+      for (size_t axis = 0; axis < shape.size(); ++axis) flat = flat * shape[axis] + positions[axis];
+      return sym::recombine(flat, scope);
+    };
+    Shape kept = graph_[operand].shape;
+    kept[consumer.axis] = rows[columns] = 1;
+    index[consumer.axis] = 0;
+    // The other operand of a GEMM has its batch axes.
+    const bool keeps_batch =
+        kept.size() == rows.size() && std::equal(kept.begin(), kept.end() - 2, rows.begin());
+    return (keeps_batch || !node.is<graph::Matmul>()) &&
+           flattened(index, kept) == flattened(schedule::product_element(rows), rows);
+  }
+
+  static const Expr& rows_of(const Candidate& candidate, bool is_transposed) {
+    return candidate.scores.shape.rbegin()[is_transposed ? 0 : 1];
+  }
+
+  bool pays(const Candidate& candidate) const {
+    const int64_t k = std::ranges::max(candidate.products | std::views::transform([&](Value product) { return k_of(product); }));
+    const int64_t elements = example_.elements(candidate.products[0]);
+    for (const auto& [is_transposed, consumers] : candidate.consumers) {
+      const int64_t rows = example(rows_of(candidate, is_transposed));
+      const int64_t columns = example(rows_of(candidate, !is_transposed));
+      const int64_t tiles =
+          elements / (rows * columns) * divide_up(rows, example_.target.tuning.most_chain_rows);
+      if (columns < kFewestColumns || (tiles < kFewestTiles && elements / tiles * k > kMostSerialWork)) {
+        return false;
+      }
+      const auto is_wide = [&](const Consumer& consumer) {
+        const int64_t width = example_.elements(consumer.node) / (elements / columns);
+        return width > std::max(kLongestShortK, 2 * k);
+      };
+      if (std::ranges::any_of(consumers, is_wide)) return false;
+    }
+    // Two chains compute the same scores only if both add along K in order, as all but the one for
+    // few rows do.
+    const auto has_many_rows = [&](bool is_transposed) {
+      return example_.assumptions.holds(rows_of(candidate, is_transposed) - kMostFewLines - 1);
+    };
+    return candidate.consumers.size() == 1 || (has_many_rows(false) && has_many_rows(true));
+  }
+
+  /// A GEMM starts one chain or ends one, and a consumer has one operand from a chain.
+  bool claim(const Candidate& candidate) {
+    std::vector<Value> nodes = candidate.products;
+    for (const auto& [is_transposed, consumers] : candidate.consumers) {
+      for (const Consumer& consumer : consumers) nodes.push_back(consumer.node);
+    }
+    const size_t count = nodes.size();
+    std::set<Value> own(nodes.begin(), nodes.end());
+    std::erase_if(own, [&](Value node) { return claimed_.contains(node); });
+    if (own.size() != count) return false;
+    claimed_.merge(own);
+    return true;
+  }
+
+  /// The most rows that leave little of the last tile unused.
+  graph::Matmul::Tile tile_for(const Expr& rows) const {
+    if (example_.assumptions.decide(kMostFewLines - rows)) {
+      return {rows.as_constant().value_or(kMostFewLines), kColumnsForFewRows};
+    }
+    const int64_t most = example_.target.tuning.most_chain_rows;
+    const int64_t count = rows.as_constant().value_or(most * most);
+    const auto cost = [&](int64_t size) { return divide_up(count, size) * (size + kRowUnit / 4); };
+    int64_t best = kRowUnit;
+    for (int64_t size = best; size <= most; size += kRowUnit) best = std::ranges::min(size, best, {}, cost);
+    return {best, kColumnsInBlock};
+  }
+
+  void add_to_chain(Value node, const Candidate& candidate, bool is_transposed) {
+    const Consumer consumer =
+        *std::ranges::find(candidate.consumers.at(is_transposed), node, &Consumer::node);
+    const auto [open, is_new] = open_.try_emplace({&candidate, is_transposed});
+    if (!is_new) {
+      Framer longer = framers_[open->second];
+      longer.add(consumer);
+      if (may_run_at_once(longer.chain(), open->second)) {
+        framers_[chain_of_[node] = open->second] = std::move(longer);
+        return;
+      }
+    }
+    chain_of_[node] = open->second = framers_.size();
+    framers_
+        .emplace_back(example_, images_, candidate.scores, is_transposed,
+                      tile_for(rows_of(candidate, is_transposed)))
+        .add(consumer);
+  }
+
+  /// A chain runs at its first consumer, so its inputs move up to there. They may pass no node
+  /// whose place in the order matters, and may not need the chain itself.
+  bool may_run_at_once(const Chain& chain, size_t number) const {
+    for (Value value = chain.consumers.front().node; value < chain.consumers.back().node; ++value.id) {
+      const Node& node = graph_[value];
+      if (node.is_probe() || (node.is_stored() && !node.is<graph::Boundary>())) return false;
+    }
+    std::vector<Value> pending;
+    std::vector<bool> is_seen(graph_.size());
+    for (const Chain::Input& input : chain.inputs) pending.push_back(input.source);
+    while (!pending.empty()) {
+      const Value value = pending.back();
+      pending.pop_back();
+      if (is_seen[value.id]) continue;
+      is_seen[value.id] = true;
+      const auto other = chain_of_.find(value);
+      if (other == chain_of_.end()) {
+        pending.insert(pending.end(), graph_[value].operands.begin(), graph_[value].operands.end());
+        continue;
+      }
+      if (other->second == number) return false;
+      for (const Chain::Input& input : framers_[other->second].chain().inputs) {
+        pending.push_back(input.source);
+      }
+    }
+    return true;
+  }
+
+  const Example& example_;
+  const Graph& graph_;
+  schedule::Epilogues images_;
+  std::set<Value> claimed_;
+  std::vector<Framer> framers_;
+  /// The framer that the next consumer of some scores, along M or not, tries to join.
+  std::map<std::pair<const Candidate*, bool>, size_t> open_;
+  /// The framer of each consumer so far.
+  std::map<Value, size_t> chain_of_;
+  FoundChains found_;
+};
+
+}  // namespace
+
+FoundChains find_chains(const Example& example) {
+  if (example.target.tuning.most_chain_rows == 0) return {};
+  return ChainFinder(example).run();
+}
+
+}  // namespace frit::segment
