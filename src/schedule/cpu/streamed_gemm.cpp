@@ -116,7 +116,7 @@ class StreamedProduct {
     loops.vectorize(many, policy_.target.vector_bytes / size_of(graph_[product_].dtype));
     const graph::Node& operand = graph_[graph_[product_].operands[axis_of(many_, 2)]];
     const int64_t long_bytes =
-        schedule_.example(sym::product_(operand.shape)) * size_of(operand.dtype);
+        schedule_.example(sym::product(operand.shape)) * size_of(operand.dtype);
     // With so many streams, prefetching what is in cache costs a third of the speed.
     if (policy_.prefetches && 2 * long_bytes > policy_.target.shared_cache_bytes) {
       const Element first = first_factor(schedule_, stage_, many_);

@@ -17,7 +17,7 @@ namespace frit::segment {
 namespace {
 
 /// With fewer blocks than this in a row, the table costs more than it can save.
-constexpr int64_t kFewestBlocks = 2;
+constexpr int64_t kFewestBlocksToSkip = 2;
 
 /// The conditions of the selects that have 0 or -inf on one side, and that no product decides.
 std::vector<Mask> masks_in(const Frame& frame, const graph::Chains& members) {
@@ -146,7 +146,7 @@ class BlockSkipper {
 
 void skip_masked_blocks(Chain& chain) {
   const Expr& columns = chain.shape.back();
-  if (columns.is_constant() && columns.constant_term() < kFewestBlocks * chain.tile.columns) return;
+  if (columns.is_constant() && columns.constant_term() < kFewestBlocksToSkip * chain.tile.columns) return;
   for (const Mask& mask : masks_in(chain.frame, graph::Chains(chain.frame.graph))) {
     const MaskedValues masked(chain.frame, mask);
     if (!masked.consumers_take_nothing()) continue;
