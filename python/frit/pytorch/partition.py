@@ -171,7 +171,11 @@ def _steps(nodes: list[fx.Node], roles: _Roles, phases: _Phases) -> list[fx.Node
                 for group in _trace_back(results, roles, phases)
             )
             outputs = [node for node in results if node in needed and not is_update(node)]
-            steps.append(Region(device, inputs, body, outputs, list(filter(is_update, results))))
+            updates = list(filter(is_update, results))
+            # A graph needs an output, even if it is only there for its errors.
+            steps.append(
+                Region(device, inputs, body, outputs or ([] if updates else results[-1:]), updates)
+            )
             needed.update(inputs)
     return steps[::-1]
 

@@ -71,6 +71,8 @@ class RandomRounding(TorchDispatchMode):
             if name not in _EXACT_UP_TO_ZEROS:
                 values = self._with_error(values, scale)  # noqa: PLW2901
             x.copy_(torch.where(values == 0, self._uniform(x) * 0, values))
+            # Arithmetic may give any NaN, which a view as integers would show.
+            x.masked_fill_(x.isnan(), torch.nan)
         return results
 
     def _uniform(self, x: torch.Tensor) -> torch.Tensor:
@@ -89,17 +91,19 @@ class RandomRounding(TorchDispatchMode):
             size = size + limits.tiny
             exact = torch.where(self._uniform(x) > 0, exact, exact.clamp(limits.min, limits.max))
         error = _ERROR_OF_HALVES if x.dtype in _HALVES else _ERROR
-        return exact + self._uniform(x) * size * (error * limits.eps)
+        reach = size * (error * limits.eps)
+        # Where terms cancel, one of the possible results is exactly zero.
+        cancels = (exact.abs() < reach) & (self._uniform(x) > 0.5)
+        return torch.where(cancels, 0, exact + self._uniform(x) * reach)
 
 
 def _with_probabilities_in_range(name: str, args) -> tuple:
-    """An error of this module's own must not take one beyond 1, which eager would refuse."""
+    """An error of this module's own must not take one beyond 0 or 1, which eager would refuse."""
     args = list(args)
     for position in _PROBABILITIES.get(name, ()):
         x = args[position]
-        args[position] = torch.where(
-            x < 1 + 8 * _ERROR * torch.finfo(x.dtype).eps, x.clamp(max=1), x
-        )
+        is_near = (x - 0.5).abs() < 0.5 + 8 * _ERROR * torch.finfo(x.dtype).eps
+        args[position] = torch.where(is_near, x.clamp(0, 1), x)
     return tuple(args)
 
 

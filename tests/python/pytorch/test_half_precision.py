@@ -139,3 +139,16 @@ def test_an_option_rounds_after_every_operator(dtype):
     x, y = noise(256, dtype=dtype), noise(256, dtype=dtype, seed=1)
     compiled = torch.compile(fn, backend=backend, options={"emulate_precision_casts": True})
     torch.testing.assert_close(compiled(x, y), fn(x, y), **EXACTLY)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@table(
+    {
+        "nextafter": lambda x: torch.nextafter(x[:, None], x),
+        "remainder": lambda x: x % 0.1,
+        "fmod": lambda x: x.fmod(0.1),
+    }
+)
+def test_an_operator_that_depends_on_the_last_bit_of_a_half_is_exact(case, dtype):
+    values = [0.0, -0.0, 1.0, -2.5, 3.25, 6e-8, torch.inf, -torch.inf, torch.nan]
+    assert_fused(case, lambda: (torch.tensor(values, dtype=dtype),), **EXACTLY)

@@ -122,3 +122,14 @@ def test_a_rare_outcome_is_rarer_than_a_float32_can_tell(case):
 def test_explain_passes_keywords_on():
     report = frit.explain(lambda x, *, scale: x * scale, noise(4), scale=noise(4))
     assert {tensor.label for tensor in report.tensors} >= {"x", "scale"}
+
+
+def test_hardtanh_truncates_its_bounds_for_integers():
+    def fn(x):
+        return torch.nn.functional.hardtanh(x, -2.5, 0.5)
+
+    assert_fused(fn, lambda: (noise(9, dtype=torch.int32),))
+
+
+def test_an_exponent_that_is_nearly_whole_is_not_taken_as_whole():
+    assert_agrees(lambda x: (x**1e-50, x ** (2 + 1e-9)), lambda: (torch.tensor([-2.0, 0, 3]),))

@@ -2,12 +2,17 @@
 
 import math
 
+import numpy as np
+
 from frit.graph.builder import GraphBuilder
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.elementwise import Operand, lower_arithmetic
 from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import widened
 from frit.pytorch.schemas import aten
+
+# Eager has it in float32, whatever the dtype.
+_SIXTH = float(np.float32(1 / 6))
 
 
 def _gelu_backward(
@@ -110,7 +115,7 @@ lower_arithmetic(
         aten.gelu_backward: _gelu_backward,
         aten.elu_backward: _elu_backward,
         aten.hardshrink_backward: _outside,
-        aten.hardsigmoid_backward: lambda ops, grad, x: ops.where(abs(x) < 3, grad / 6, 0),
+        aten.hardsigmoid_backward: lambda ops, grad, x: ops.where(abs(x) < 3, grad * _SIXTH, 0),
         aten.hardswish_backward: _hardswish_backward,
         aten.hardtanh_backward: lambda ops, grad, x, low, high: ops.where(
             (x <= low) | (x >= high), 0, grad

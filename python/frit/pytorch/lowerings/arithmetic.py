@@ -4,10 +4,13 @@ import math
 import sys
 from typing import Any
 
+import numpy as np
 import torch
+from torch import fx
 from torch._inductor import inductor_prims
 
 from frit.graph.builder import GraphBuilder
+from frit.graph.dtypes import DataType
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.elementwise import (
     Formula,
@@ -54,9 +57,14 @@ def _clamp_in_dtype(b: Builder, x: Value, low: Any = None, high: Any = None) -> 
 
 lowers(Kind.ARITHMETIC, aten.clamp, aten.clamp_min)(_clamp_in_dtype)
 lowers(Kind.ARITHMETIC, aten.clamp_max)(lambda b, x, high: _clamp_in_dtype(b, x, None, high))
-lowers(Kind.ARITHMETIC, aten.hardtanh)(
-    lambda b, x, low=-1, high=1: _clamp_in_dtype(b, x, low, high)
-)
+
+
+@lowers(Kind.ARITHMETIC, aten.hardtanh)
+def _hardtanh(b: Builder, x: Value, low: Any = -1, high: Any = 1) -> Any:
+    """Unlike `clamp` it keeps an integer dtype, and truncates its bounds."""
+    if not b.result.is_floating_point():
+        low, high = (int(n) if isinstance(n, float) else n for n in (low, high))
+    return _clamp_in_dtype(b, x, low, high)
 
 
 def _logaddexp(ops: GraphBuilder, x: Operand, y: Operand, base_2: bool = False) -> Operand:
@@ -75,6 +83,30 @@ def _hypot(ops: GraphBuilder, x: Operand, y: Operand) -> Operand:
 def _lcm(ops: GraphBuilder, x: Operand, y: Operand) -> Operand:
     divisor = ops.gcd(x, y)
     return abs(ops.div(x, ops.where(divisor == 0, 1, divisor)) * y)
+
+
+def _nextafter(ops: GraphBuilder, x: Operand, y: Operand) -> Operand:
+    """Frit's would take a half only to the next float32, so this steps its bits."""
+    dtype = x.dtype()
+    if dtype not in (DataType.Half, DataType.BFloat16):
+        return ops.nextafter(x, y)
+    step = ops.cast(ops.where(ops.eq(x < y, x > 0), 1, -1), DataType.Int16)
+    bits = ops.where(
+        x == 0,
+        ops.bitcast(y, DataType.Int16) & -(1 << 15) | 1,
+        ops.bitcast(x, DataType.Int16) + step,
+    )
+    moved = ops.where(ops.isnan(x), x, ops.bitcast(bits, dtype))
+    return ops.where(ops.eq(x, y) | ops.isnan(y), y, moved)
+
+
+def _why_pytorch_raises_to_power(node: fx.Node) -> str | None:
+    """A negative number to such a power is NaN, but would not be with the exponent rounded."""
+    exponent = node.args[1]
+    if not isinstance(exponent, float) or example(node).dtype == torch.float64:
+        return None
+    is_rounded_to_whole = not exponent.is_integer() and float(np.float32(exponent)).is_integer()
+    return "float32 cannot tell its exponent from a whole number" if is_rounded_to_whole else None
 
 
 def _entropy(ops: GraphBuilder, x: Operand) -> Operand:
@@ -98,7 +130,7 @@ lower_arithmetic(
         **_namesakes("abs neg sign ceil floor trunc frac reciprocal sqrt rsqrt"),
         **_namesakes("exp exp2 expm1 log log2 log10 log1p erf erfc erfinv lgamma"),
         **_namesakes("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
-        **_namesakes("mul pow minimum maximum gcd lerp"),
+        **_namesakes("mul minimum maximum gcd lerp"),
         aten.add: lambda ops, x, y, alpha=1: x + _scaled(y, alpha),
         aten.sub: lambda ops, x, y, alpha=1: x - _scaled(y, alpha),
         aten.rsub: lambda ops, x, y, alpha=1: y - _scaled(x, alpha),
@@ -125,14 +157,29 @@ lower_arithmetic(
     }
 )
 
-lower_arithmetic(
-    {**_namesakes("floor_divide fmod remainder"), aten.div: _div},
-    may_raise=lambda node: not example(node).is_floating_point(),
+lower_arithmetic(_namesakes("pow"), declines=_why_pytorch_raises_to_power)
+
+
+def _divides_integers(node: fx.Node) -> bool:
+    return not example(node).is_floating_point()
+
+
+def _remainder(name: str) -> Formula:
+    return lambda ops, x, y: ops.cast(getattr(ops, name)(x, y), x.dtype())
+
+
+lower_arithmetic({**_namesakes("floor_divide"), aten.div: _div}, may_raise=_divides_integers)
+
+# A remainder magnifies any difference in the rounding of its operands.
+lower_exact(
+    {aten.fmod: _remainder("fmod"), aten.remainder: _remainder("remainder")},
+    may_raise=_divides_integers,
 )
 
 lower_exact(
     {
-        **_namesakes("eq ne lt le gt ge isnan isinf isneginf isposinf signbit nextafter"),
+        **_namesakes("eq ne lt le gt ge isnan isinf isneginf isposinf signbit"),
+        aten.nextafter: _nextafter,
         aten.heaviside: lambda ops, x, y: ops.where(x == 0, y, ops.cast(x > 0, y.dtype())),
         **_namesakes("bitwise_not bitwise_and bitwise_or bitwise_xor"),
         **_namesakes("bitwise_left_shift bitwise_right_shift"),

@@ -28,10 +28,12 @@ def lower_arithmetic(formulas: Mapping[Any, Formula], **details: Any) -> None:
         lowers(Kind.ARITHMETIC, operator, **details)(functools.partial(arithmetic, formula))
 
 
-def lower_exact(formulas: Mapping[Any, Formula], dtype: torch.dtype | None = None) -> None:
+def lower_exact(
+    formulas: Mapping[Any, Formula], dtype: torch.dtype | None = None, **details: Any
+) -> None:
     """Register formulas whose operands are rounded to `dtype`, or else to their common dtype."""
     for operator, formula in formulas.items():
-        lowers(Kind.EXACT, operator)(functools.partial(_exact, formula, dtype))
+        lowers(Kind.EXACT, operator, **details)(functools.partial(_exact, formula, dtype))
 
 
 def arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Value | list[Value]:

@@ -62,7 +62,7 @@ class Oversight(TorchDispatchMode):
         )
         with precision.requiring_rounding() if writes_halves else contextlib.nullcontext():
             results = self._call(operator, arguments, written)
-        self._storages.note_results(results)
+        self._storages.note_results(operator, arguments, results)
         return results
 
     def _call(
@@ -78,6 +78,8 @@ class Oversight(TorchDispatchMode):
         ):
             # Tracing also calls this for `max_pool1d`, whose eager kernel takes no integers.
             self.refusal = self.refusal or "eager may refuse to pool integers"
+        if operator is aten.view.default:
+            self._check_view(arguments)
         # Any other operator runs in PyTorch as it was called, and so raises its own errors.
         is_replaced = _may_be_fused(functional) or any(x.is_out for x in parameters(operator))
         if not (is_replaced and can_rehearse(arguments)):
@@ -93,6 +95,14 @@ class Oversight(TorchDispatchMode):
         if torch.Tag.inplace in operator.tags and self._would_change_layout(functional, arguments):
             return aten.copy_.default(written[0], functional(**arguments))
         return operator(**arguments)
+
+    def _check_view(self, arguments: dict[str, Any]) -> None:
+        """Tracing takes a `view` that the strides do not allow for a `reshape`."""
+        if _is_backward() or not can_rehearse(arguments):
+            return
+        error = self._rehearse(Call.of(aten.view.default, arguments), torch.device("meta")).error
+        if error is not None:
+            self.refusal = self.refusal or f"eager refuses {aten.view.default}: {error}"
 
     def _outcome(self, call: Call, is_aliased: bool) -> Outcome:
         """Rehearses at full size only if shrinking loses an overlap, or may cause the error."""
@@ -124,7 +134,7 @@ def _is_aliased(written: Sequence[torch.Tensor], arguments: Mapping[str, Any]) -
 
 
 def _may_be_fused(operator: OpOverload) -> bool:
-    """Whether it or its reader may be fused. For views, tracing already runs eager's own code."""
+    """Whether it or its reader may be fused. For most views, tracing runs eager's own code."""
     if lowering := lowering_of(operator):
         return lowering.kind is not Kind.VIEW
     return torch.Tag.pointwise in operator.tags or operator.overloadpacket is aten.isin

@@ -30,10 +30,11 @@ def split(
         return forward, backward
 
     dead_code.drop_harmless(joint.graph)
+    detached = {x.name for x in joint.graph.nodes if x.target is aten.detach.default}
     for node in joint.graph.nodes:
-        if node.target is aten.detach.default:
+        if node.name in detached:
             # Autograd detaches each result that it saves, and the partitioner would take that for
-            # an operator too costly to repeat. In a traced graph the two mean the same.
+            # an operator too costly to repeat. Inside a graph the two mean the same.
             node.target = aten.alias.default
         elif is_random(node.target):
             # Inside a checkpoint, PyTorch replays the draw.
@@ -49,6 +50,10 @@ def split(
                 node.meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
         forward, backward = partition()
 
+    # An alias that is returned would follow its base in requiring a gradient.
+    for node in forward.graph.nodes:
+        if node.name in detached and node.target is aten.alias.default:
+            node.target = aten.detach.default
     precision.require_rounding(_repeated(forward, backward) + _repeated(backward, forward))
     _save_copies_of_updated_inputs(forward, kwargs["num_fwd_outputs"])
     return forward, backward

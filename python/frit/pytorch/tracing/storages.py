@@ -1,8 +1,10 @@
 """Follows which memory a program updates, and which it addresses by strides of its own.
 
 Tracing gives each update's result new memory, which is dense and holds that tensor alone. So after
-an update, `as_strided` finds eager's elements only if the old memory was like that too. And
-it traces a write through `unfold` as that operator's gradient, which zeroes what no window holds.
+an update, `as_strided` finds eager's elements only if the old memory was like that too.
+
+It traces a write through `unfold` or `expand` as that operator's gradient, which is a sum. And a
+traced update reads all its operands before it writes, which eager's does not.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,14 +13,20 @@ from typing import Any
 
 import torch
 from torch._ops import OpOverload
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_leaves
+from torch.utils.weak import WeakTensorKeyDictionary
 
-from frit.pytorch.metadata import is_dense, storage_of
+from frit.pytorch.metadata import has_gaps, is_dense, storage_of, tensors_in
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import has_hint, last_offset
 
 _STRIDED = (aten.as_strided, aten.as_strided_, aten.as_strided_copy, aten.as_strided_scatter)
+# Their result has the strides of their first operand, gaps included.
+_STRIDE_KEEPERS = (aten.diagonal_scatter, aten.select_scatter, aten.slice_scatter)
+_REPEATS = (aten.unfold.default, aten.expand.default)
+_SPLITS = (aten.split, aten.split_with_sizes, aten.unbind)
 
 
 @dataclass
@@ -28,13 +36,17 @@ class _Storage:
     is_input: bool
     is_updated: bool = False
     needs_own_layout: bool = False
-    has_windows: bool = False
-    is_updated_after_windows: bool = False
+    is_written_through_repeats: bool = False
+    # Whether autograd follows a view of it that is one of several results.
+    is_split_with_gradients: bool = False
+    is_read_while_written: bool = False
 
 
 class Storages:
     def __init__(self) -> None:
         self._storages: dict[StorageWeakRef, _Storage] = {}
+        # The results of `unfold` and `expand`, and their views.
+        self._repeating = WeakTensorKeyDictionary()
 
     def note_call(
         self, operator: OpOverload, arguments: Mapping[str, Any], written: Sequence[torch.Tensor]
@@ -42,21 +54,38 @@ class Storages:
         self._note(arguments, is_input=True)
         for x in filter(_has_storage, written):
             storage = self._storages[storage_of(x)]
-            storage.is_updated, storage.is_updated_after_windows = True, storage.has_windows
-        if operator is aten.unfold.default:
-            self._storages[storage_of(arguments["self"])].has_windows = True
+            storage.is_updated = True
+            storage.is_written_through_repeats |= x in self._repeating
+            storage.is_read_while_written |= _is_read_elsewhere(x, operator, arguments)
         if operator.overloadpacket in _STRIDED:
             storage = self._storages[storage_of(arguments["self"])]
             storage.needs_own_layout |= not _stays_within_owner(storage, arguments)
+        if operator.overloadpacket in _STRIDE_KEEPERS and has_gaps(arguments["self"]):
+            self._storages[storage_of(arguments["self"])].needs_own_layout = True
+        if operator.overloadpacket in _SPLITS and arguments["self"].requires_grad:
+            self._storages[storage_of(arguments["self"])].is_split_with_gradients = True
 
-    def note_results(self, results: Any) -> None:
+    def note_results(
+        self, operator: OpOverload, arguments: Mapping[str, Any], results: Any
+    ) -> None:
         self._note(results, is_input=False)
+        if operator.is_view and (
+            operator in _REPEATS or tensors_in(arguments)[0] in self._repeating
+        ):
+            self._repeating.update(dict.fromkeys(tensors_in(results)))
 
     def obstacle(self) -> str | None:
         if any(x.is_updated and x.needs_own_layout for x in self._storages.values()):
-            return "it updates a tensor whose memory `as_strided` addresses beyond its elements"
-        if any(x.is_updated_after_windows for x in self._storages.values()):
-            return "it updates a tensor after taking an `unfold` of it"
+            return "it updates a tensor, and then depends on memory beyond that tensor's elements"
+        if any(x.is_written_through_repeats for x in self._storages.values()):
+            return "it updates a tensor through an `unfold` or an `expand` of it"
+        if any(x.is_read_while_written for x in self._storages.values()):
+            return "an update reads the memory that it writes, in an order of its own"
+        if any(
+            x.is_input and x.is_updated and x.is_split_with_gradients
+            for x in self._storages.values()
+        ):
+            return "it updates an input, and splits it while it has a gradient"
         return None
 
     def _note(self, tree: Any, is_input: bool) -> None:
@@ -66,6 +95,33 @@ class Storages:
 
 def _has_storage(x: Any) -> bool:
     return isinstance(x, torch.Tensor) and x.layout == torch.strided
+
+
+def _is_read_elsewhere(
+    written: torch.Tensor, operator: OpOverload, arguments: Mapping[str, Any]
+) -> bool:
+    """Whether the operator may read an element of `written` other than to compute that element."""
+    if torch.Tag.pointwise in operator.tags or operator is aten.copy_.default:
+        return False
+    operands = [x for x in tensors_in(arguments) if _has_storage(x)]
+    sharing = [x for x in operands if storage_of(x) == storage_of(written)]
+    if operator._opname.startswith("_foreach_"):
+        # Each list may have it, at one position. Other views of a flat buffer do no harm.
+        lists = [each for each in arguments.values() if isinstance(each, (list, tuple))]
+        positions = {k for each in lists for k, x in enumerate(each) if x is written}
+        return len(positions) > 1 or any(
+            x is not written and _may_overlap(x, written) for x in sharing
+        )
+    return sum(x is written or _may_overlap(x, written) for x in sharing) > 1
+
+
+def _may_overlap(x: torch.Tensor, y: torch.Tensor) -> bool:
+    def span(z: torch.Tensor) -> tuple[Any, Any]:
+        first = z.storage_offset()
+        return first * z.itemsize, (first + last_offset(z.shape, z.stride()) + 1) * z.itemsize
+
+    (x_start, x_end), (y_start, y_end) = span(x), span(y)
+    return not (statically_known_true(x_end <= y_start) or statically_known_true(y_end <= x_start))
 
 
 def _stays_within_owner(storage: _Storage, arguments: Mapping[str, Any]) -> bool:

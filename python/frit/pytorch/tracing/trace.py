@@ -18,7 +18,7 @@ from torch._guards import TracingContext
 from torch.autograd import forward_ad
 from torch.fx._lazy_graph_module import _LazyGraphModule
 
-from frit.pytorch.metadata import has_gaps, tensors
+from frit.pytorch.metadata import example, has_gaps, tensors
 from frit.pytorch.tracing import foreach, layouts
 from frit.pytorch.tracing.overlaps import Overlaps
 from frit.pytorch.tracing.oversight import Oversight
@@ -54,6 +54,8 @@ class _Inputs:
                 self.obstacle = (
                     "it updates an input that has gaps in memory, and returns a view of it"
                 )
+            if _returns_resized_elements(context.fw_metadata, forward):
+                self.obstacle = "it returns a view of an input as another dtype, with dynamic sizes"
         # It merges inputs that may overlap into one, at offsets that no guard checks.
         origins = (node.meta.get("desc") for node in forward.find_nodes(op="placeholder"))
         merged = (descriptors.SyntheticBaseAOTInput, descriptors.ViewBaseAOTInput)
@@ -68,6 +70,20 @@ def _returns_view_of_updated_gaps(traced: ViewAndMutationMeta, forward: fx.Graph
     return any(
         position in viewed and usage.mutates_data and any(map(has_gaps, tensors(node)))
         for position, (usage, node) in enumerate(zip(traced.input_info, inputs, strict=False))
+    )
+
+
+def _returns_resized_elements(traced: ViewAndMutationMeta, forward: fx.Graph) -> bool:
+    """AOTAutograd would make that view in the input's dtype, with the strides of the other."""
+    inputs = forward.find_nodes(op="placeholder")[len(traced.tokens) :]
+    returned = forward.output_node().args[0][
+        len(traced.tokens) + traced.num_mutated_inp_runtime_indices :
+    ]
+    return any(
+        usage.output_type is OutputType.alias_of_input
+        and usage.dynamic_dims
+        and example(node).dtype != example(inputs[usage.base_idx]).dtype
+        for usage, node in zip(traced.output_info, returned, strict=False)
     )
 
 

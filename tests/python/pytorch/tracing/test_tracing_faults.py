@@ -4,7 +4,15 @@ import pytest
 import torch
 import torch._functorch.config
 import torch.nn.functional as F
-from agreement import EXACTLY, assert_agrees, assert_fused, noise, static_and_dynamic, table
+from agreement import (
+    EXACTLY,
+    assert_agrees,
+    assert_fused,
+    assert_refused,
+    noise,
+    static_and_dynamic,
+    table,
+)
 
 import frit
 from frit.pytorch import backend
@@ -210,3 +218,91 @@ def test_a_write_through_windows_keeps_the_elements_between_them(size, step):
 
 def test_windows_of_an_updated_tensor_are_fused():
     assert_fused(lambda x: x.sin().mul_(2).unfold(0, 3, 2).sum(-1), lambda: (noise(9, 2),))
+
+
+def test_a_write_through_an_expansion_is_exact():
+    def fn(x, y):
+        doubled = x * 2
+        doubled.expand(2, -1, -1)[1, :-1] = y[:-1]
+        return doubled
+
+    assert_agrees(fn, lambda: (noise(4, 6) * 1e8, noise(4, 6, seed=1)), **EXACTLY)
+
+
+def test_an_expansion_that_is_only_read_leaves_an_update_fused():
+    def fn(x):
+        total = x.expand(2, -1, -1).sum(0)
+        return total, x.add_(1)
+
+    assert_fused(fn, lambda: (noise(4, 6),))
+
+
+@table(
+    {
+        "scatter": lambda x, i: x[1:].view(-1, 6).scatter_add_(0, i[:, None].expand(3, 6), x[1:]),
+        "index_add": lambda x, i: x[:3, :2].detach().index_add_(0, i, x[:3, :2]),
+        "foreach": lambda x, i: torch._foreach_add_([x[:3, :3].t()], [x[:3, :3]]),
+        "foreach, crosswise": lambda x, i: torch._foreach_add_([x[0], x[1]], [x[1], x[0]]),
+    }
+)
+def test_an_update_that_reads_its_target_sees_its_own_writes(case):
+    def fn(x, i):
+        case(x, i)
+
+    assert_agrees(fn, lambda: (noise(4, 12)[:, :6], torch.tensor([1, 2, 0])))
+
+
+def test_a_foreach_update_of_views_of_one_buffer_is_fused():
+    def fn(flat):
+        torch._foreach_add_([flat[:4], flat[4:8]], [flat[8:12], flat[12:]])
+
+    assert assert_agrees(fn, lambda: (noise(16),)).regions > 0
+
+
+@table(
+    {
+        "used": lambda x: x.transpose(0, 2).view(-1) + 1,
+        "unused": lambda x: (x.transpose(0, 2).view(-1), x + 1)[1],
+    }
+)
+def test_a_view_that_the_strides_do_not_allow_is_refused(case):
+    assert_refused(case, lambda: (noise(2, 1, 4),), same_message=True)
+
+
+def test_a_detached_result_needs_no_gradient_beside_a_view_that_does():
+    def fn(x):
+        doubled = x * 2
+        return doubled.detach(), doubled.view(-1)
+
+    results = torch.compile(fn, backend=backend)(noise(4, 6).requires_grad_())
+    assert [x.requires_grad for x in results] == [False, True]
+
+
+def test_a_split_of_an_updated_input_is_a_view_of_it():
+    def fn(x, y):
+        return x.view(-1).scatter_(0, torch.tensor([1]), y).split([1, 23])[-1]
+
+    x = noise(4, 6)
+    result = torch.compile(fn, backend=backend)(x, noise(1).requires_grad_())
+    assert result.data_ptr() == x[0, 1].data_ptr()
+
+
+def test_a_view_scatter_keeps_the_strides_of_an_updated_input():
+    def fn(x):
+        return x.mul_(2).diagonal_scatter(x[0, :4] + 1)
+
+    assert_agrees(fn, lambda: (noise(4, 12)[:, :6],))
+
+
+def test_a_dynamic_view_as_a_narrower_dtype_may_be_returned():
+    def fn(x):
+        return x.view(torch.int16)[:, 3:]
+
+    assert_agrees(fn, lambda: (noise(4, 5, dtype=torch.int64),), dynamic=True)
+
+
+def test_an_unused_scatter_of_no_indices_compiles():
+    def fn(x, i):
+        (x * 2).scatter_(0, i, x)
+
+    assert_agrees(fn, lambda: (noise(4, 6), torch.zeros(0, 6, dtype=torch.int64)))
