@@ -107,7 +107,7 @@ class StreamedProduct {
     // Each scale stays in a register, and so does each line's vector.
     int64_t k_at_once = kMostScaledLines;
     while ((lines_ + 1) * k_at_once > policy_.target.vector_registers ||
-           !schedule_.assume_multiple(stage_, 2, k_at_once)) {
+           (k_at_once > 1 && !schedule_.assume_multiple(stage_, 2, k_at_once))) {
       k_at_once /= 2;
     }
     const auto [strip, line] = loops.split_whole(few, lines_);
