@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "bindings.h"
+#include "frit/attention.h"
 #include "frit/elementwise.h"
 #include "frit/error.h"
 #include "frit/indexing.h"
@@ -69,6 +70,29 @@ std::optional<ops::RandomKey> key_of(const std::string& name, const MaybeOperand
   return std::nullopt;
 }
 
+Tensors attention_forward(const Tensor& query, const Tensor& key, const Tensor& value,
+                          const MaybeTensor& bias, const MaybeTensor& mask, const Operand& dropout,
+                          bool is_causal, const MaybeOperand& scale, bool groups_heads,
+                          const MaybeOperand& seed, const MaybeOperand& offset) {
+  const auto [output, logsumexp] =
+      ops::attention(query, key, value,
+                     {bias, mask, is_causal, scale, groups_heads, dropout,
+                      key_of("attention_forward", seed, offset)});
+  return {output, logsumexp};
+}
+
+Tensors attention_backward(const Tensor& gradient, const Tensor& query, const Tensor& key,
+                           const Tensor& value, const Tensor& output, const Tensor& logsumexp,
+                           const MaybeTensor& bias, const MaybeTensor& mask, const Operand& dropout,
+                           bool is_causal, const MaybeOperand& scale, bool groups_heads,
+                           const MaybeOperand& seed, const MaybeOperand& offset) {
+  const ops::AttentionGradients all =
+      ops::attention_backward(gradient, query, key, value, {output, logsumexp},
+                              {bias, mask, is_causal, scale, groups_heads, dropout,
+                               key_of("attention_backward", seed, offset)});
+  return {all.query, all.key, all.value};
+}
+
 void def_distribution(nb::module_& module, const char* name, decltype(&ops::uniform) draw) {
   def_with_optionals<7>(
       module, name,
@@ -103,6 +127,8 @@ void bind_operators(nb::module_& module) {
   def_with_optionals<9>(module, "batch_norm_forward", batch_norm<ops::batch_norm_forward>);
   def_with_optionals<3>(module, "softmax", softmax<ops::softmax>);
   def_with_optionals<3>(module, "log_softmax", softmax<ops::log_softmax>);
+  def_with_optionals<11>(module, "attention_forward", attention_forward);
+  def_with_optionals<14>(module, "attention_backward", attention_backward);
   module.def("max", ops::max)
       .def("min", ops::min)
       .def("any", ops::any)

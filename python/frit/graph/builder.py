@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, cast, overload
 
 from frit import _core
+from frit.graph.attention import AttentionOperators
 from frit.graph.collectives import CollectiveOperators
 from frit.graph.creation import CreationOperators
 from frit.graph.dtypes import DataType, to_core
@@ -22,6 +23,7 @@ class GraphBuilder(
     ElementwiseOperators,
     MovementOperators,
     ReductionOperators,
+    AttentionOperators,
     IndexingOperators,
     CreationOperators,
     CollectiveOperators,

@@ -40,7 +40,6 @@ def _group(feature: str, names: str) -> dict[str, Missing]:
 MISSING_OPERATORS = {
     **_group("sorting", "argsort topk"),
     **_group("grouped and scaled matrix products", "grouped_mm scaled_mm cutlass_nvfp4_grouped_mm"),
-    **_group("attention", "sdpfa_fwd sdpfa_bwd"),
     **_group(
         "quantisation",
         "nv_block_quantize nv_grouped_block_quantize preprocess_grouped_matmul_input_sf",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "graph/typing.h"
 #include "support/fail.h"
 #include "support/transformed.h"
 
@@ -41,6 +42,15 @@ Wire broadcast_to(Wire x, const graph::Shape& shape) {
 Wire with_shape(Wire x, const graph::Shape& shape) {
   return x.shape() == shape ? x
                             : x.builder->add(graph::Reshape{.shape = shape, .infers = false}, {x});
+}
+
+Wire requiring_shape(Wire x, const graph::Shape& shape, std::string_view role) {
+  if (!graph::may_be_equal(x.shape(), shape)) {
+    fail("{}: the {} has the shape {}, not {}", x.builder->name(), role, bracketed(x.shape()),
+         bracketed(shape));
+  }
+  if (x.shape() == shape) return x;
+  return x.builder->add(graph::Reshape{.shape = shape, .infers = false, .is_check = true}, {x});
 }
 
 void broadcast_together(std::span<Wire> operands, std::optional<int> free_axis) {

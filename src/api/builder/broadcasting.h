@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include "api/builder/builder.h"
 
@@ -12,6 +13,9 @@ Wire broadcast_to(Wire x, const graph::Shape& shape);
 
 /// A reshape that needs no check: `shape` is known to hold just the elements of `x`.
 Wire with_shape(Wire x, const graph::Shape& shape);
+
+/// `x` as a tensor of `shape`, which it must have. `role` names it in the error.
+Wire requiring_shape(Wire x, const graph::Shape& shape, std::string_view role);
 
 /// Gives one shape to those of `operands` that have axes, except along `free_axis`.
 ///

@@ -10,7 +10,6 @@
 #include "api/ops/reduction.h"
 #include "api/ops/vocabulary.h"
 #include "frit/reductions.h"
-#include "graph/typing.h"
 
 namespace frit::ops {
 namespace {
@@ -22,16 +21,6 @@ Wire in_real_arithmetic(Wire x) { return api::cast(x, api::widened(api::real_dty
 Wire below_maximum(const Reduction& rows) {
   const Wire x = in_real_arithmetic(rows.input());
   return x - rows.spread(rows.reduce(Op::Max, x));
-}
-
-/// `x` as a tensor of `shape`, which it must have.
-Wire requiring_shape(Wire x, const Shape& shape, std::string_view role) {
-  if (!graph::may_be_equal(x.shape(), shape)) {
-    fail("{}: the {} has the shape {}, not {}", x.builder->name(), role, bracketed(x.shape()),
-         bracketed(shape));
-  }
-  if (x.shape() == shape) return x;
-  return x.builder->add(graph::Reshape{.shape = shape, .infers = false, .is_check = true}, {x});
 }
 
 /// The last axes of a tensor, for `layer_norm` and `rms_norm`.

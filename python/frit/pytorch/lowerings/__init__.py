@@ -8,6 +8,7 @@ stays whole, every node keeps the strides that eager gives it, and no cast is ad
 from frit.pytorch.lowerings import (  # noqa: F401
     activations,
     arithmetic,
+    attention,
     factories,
     losses,
     matmul,

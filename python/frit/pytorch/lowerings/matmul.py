@@ -17,15 +17,22 @@ from frit.pytorch.sizes import hint
 _LONGEST_DOT = 1 << 20
 
 
-def _why_pytorch_multiplies(node: fx.Node) -> str | None:
-    result = example(node)
-    if not result.is_floating_point():
+def why_pytorch_multiplies(node: fx.Node, dtype: torch.dtype) -> str | None:
+    """For any operator that is made of GEMMs of `dtype`."""
+    if not dtype.is_floating_point:
         return "Frit multiplies only floating-point matrices"
     if is_for_gpu(node):
         return "PyTorch's product is tuned for each GPU"
-    if _has_matrix_unit(result.dtype):
-        return f"PyTorch's product is faster, since it uses this CPU's AMX for {result.dtype}"
-    if node.target is aten.dot.default and widened(result.dtype) == result.dtype:
+    if _has_matrix_unit(dtype):
+        return f"PyTorch's product is faster, since it uses this CPU's AMX for {dtype}"
+    return None
+
+
+def _why_pytorch_runs_gemm(node: fx.Node) -> str | None:
+    dtype = example(node).dtype
+    if reason := why_pytorch_multiplies(node, dtype):
+        return reason
+    if node.target is aten.dot.default and widened(dtype) == dtype:
         length = hint(example(node.all_input_nodes[0]).shape[0])
         if length > _LONGEST_DOT and torch.get_num_threads() > 1:
             return "PyTorch's product is faster, since its threads divide one long sum"
@@ -52,7 +59,7 @@ def _scaled(b: Builder, x: Tensor, factor: Number) -> Tensor:
     return x * b.scalar(factor, widened(b.result.dtype))
 
 
-_lowers_gemm = functools.partial(lowers, Kind.EXACT, declines=_why_pytorch_multiplies)
+_lowers_gemm = functools.partial(lowers, Kind.EXACT, declines=_why_pytorch_runs_gemm)
 
 
 @_lowers_gemm(aten.mm.default, aten.bmm.default, aten.mv.default, aten.dot.default)

@@ -16,6 +16,7 @@ from frit.pytorch.aliases import base_of
 from frit.pytorch.metadata import example, is_backward, tensors
 from frit.pytorch.schemas import aten, is_random
 from frit.pytorch.tracing.dead_code import DeadCode
+from frit.pytorch.tracing.large_products import recompute_large_products
 
 _RECOMPUTED = (CheckpointPolicy.MUST_RECOMPUTE, CheckpointPolicy.PREFER_RECOMPUTE)
 
@@ -30,6 +31,7 @@ def split(
         return forward, backward
 
     dead_code.drop_harmless(joint.graph)
+    recompute_large_products(joint.graph)
     detached = {x.name for x in joint.graph.nodes if x.target is aten.detach.default}
     for node in joint.graph.nodes:
         if node.name in detached:

@@ -19,7 +19,7 @@ from torch.autograd import forward_ad
 from torch.fx._lazy_graph_module import _LazyGraphModule
 
 from frit.pytorch.metadata import example, has_gaps, tensors
-from frit.pytorch.tracing import foreach, layouts
+from frit.pytorch.tracing import flex_attention, foreach, layouts
 from frit.pytorch.tracing.overlaps import Overlaps
 from frit.pytorch.tracing.oversight import Oversight
 from frit.pytorch.tracing.python_kernels import only_where_faithful
@@ -102,6 +102,7 @@ def trace(
         before_fallback(reason, args)
         return _run_eagerly(module, args)
 
+    flex_attention.write_out(module)
     oversight, inputs = Oversight(), _Inputs()
     try:
         compiled = _compile(module, example_inputs, compile_aten, oversight, inputs)

@@ -1,0 +1,90 @@
+"""Has the backward pass recompute the large matrices inside chains of matmuls.
+
+A chain never stores the scores of attention, or the logits of a loss. Saving them for the gradient
+would, so it computes them again from their operands, in chains of its own.
+"""
+
+import math
+import operator
+
+import torch
+from torch import fx
+from torch.utils.checkpoint import CheckpointPolicy
+
+from frit.pytorch.aliases import is_view
+from frit.pytorch.lowerings import Kind, find_lowering
+from frit.pytorch.metadata import example, is_backward, tensors
+from frit.pytorch.schemas import aten
+from frit.pytorch.sizes import has_hint, hint
+
+_PRODUCTS = (aten.mm.default, aten.bmm.default, aten.addmm.default, aten.baddbmm.default)
+# The gradient then takes five GEMMs or more for every three, which pays only if the result is this
+# many times as large as the operands.
+_LEAST_GROWTH = 4
+
+
+def recompute_large_products(joint: fx.Graph) -> None:
+    for product in joint.nodes:
+        if product.target in _PRODUCTS and not is_backward(product) and _is_large(product):
+            scores = _scores_from(product)
+            for node in scores and scores | _masks_of(scores, product):
+                node.meta.setdefault("recompute", CheckpointPolicy.MUST_RECOMPUTE)
+                node.meta.setdefault("ac_graph_id", 0)
+
+
+def _elements(node: fx.Node) -> int:
+    """Of its largest result; 0 if that depends on data."""
+    shapes = (x.shape for x in tensors(node) if all(map(has_hint, x.shape)))
+    return max((math.prod(map(hint, shape)) for shape in shapes), default=0)
+
+
+def _is_large(product: fx.Node) -> bool:
+    operands = sum(_elements(x) for x in product.args[-2:] if isinstance(x, fx.Node))
+    return _elements(product) >= _LEAST_GROWTH * operands > 0
+
+
+def _can_repeat(node: fx.Node) -> bool:
+    lowering = find_lowering(node)
+    if lowering is None:
+        return node.target is operator.getitem
+    return lowering.kind not in (Kind.RANDOM, Kind.UPDATE) and lowering.declines(node) is None
+
+
+def _scores_from(product: fx.Node) -> set[fx.Node]:
+    """The product and all that follows it at its size, or nothing if one of those must be stored."""
+    scores, pending = set(), [product]
+    while pending:
+        node = pending.pop()
+        if not _can_repeat(node):
+            return set()
+        is_consumer = node is not product and (
+            node.target in _PRODUCTS or _elements(node) < _elements(product)
+        )
+        if is_consumer and is_view(node):
+            return set()
+        if not is_consumer and node not in scores:
+            scores.add(node)
+            pending += [user for user in node.users if not is_backward(user)]
+    return scores
+
+
+def _masks_of(scores: set[fx.Node], product: fx.Node) -> set[fx.Node]:
+    """The other tensors of a matrix's size that go into them, as far as those are pointwise."""
+    least = math.prod(map(hint, example(product).shape[-2:]))
+    masks: set[fx.Node] = set()
+    pending = [x for node in scores - {product} for x in node.all_input_nodes]
+    while pending:
+        node = pending.pop()
+        if node in masks or node in scores or _elements(node) < least or not _is_cheap(node):
+            continue
+        masks.add(node)
+        pending += node.all_input_nodes
+    return masks
+
+
+def _is_cheap(node: fx.Node) -> bool:
+    lowering = find_lowering(node)
+    if lowering is None or not _can_repeat(node):
+        return False
+    is_pointwise = torch.Tag.pointwise in getattr(node.target, "tags", ())
+    return is_pointwise or lowering.kind in (Kind.VIEW, Kind.FACTORY, Kind.MOVEMENT)
