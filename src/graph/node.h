@@ -234,9 +234,9 @@ struct Matmul {
 
   /// Whether `b`, which then has no batch, is `[j, k]`, as the weight of a linear layer is.
   bool transposes_second = false;
-  /// Whether the zeros of `a` are a mask's, so that they need not turn an infinity or a NaN of `b`
-  /// into NaN.
-  bool may_skip_zeros = false;
+  /// Whether a zero of `a` adds nothing, even where `b` is infinite or NaN: it is a mask's. The
+  /// operands are then not halves.
+  bool skips_zeros = false;
   /// Only the compiler sets it, for the products of a chain: see `segment/chains/chains.h`. A third
   /// operand then has a bool for each block of each tile, and the chain may skip the false ones.
   std::optional<Tile> tile;
@@ -297,8 +297,8 @@ struct Boundary {
 
 using Operation =
     std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise, Check, Reshape,
-                 Permute, Broadcast, Slice, Reindex, DynamicSlice, UpdateSlice, Pad, Cat, Reduce, Scan,
-                 Gather, Scatter, Matmul, Collective, Loop, LoopResult, Boundary>;
+                 Permute, Broadcast, Slice, Reindex, DynamicSlice, UpdateSlice, Pad, Cat, Reduce,
+                 Scan, Gather, Scatter, Matmul, Collective, Loop, LoopResult, Boundary>;
 
 /// "reshape", or an elementwise operator's own name.
 std::string_view name_of(const Operation& operation);

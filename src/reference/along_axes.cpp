@@ -99,23 +99,28 @@ void multiply(const graph::Matmul& matmul, std::span<const ArrayView> operands,
   const int64_t m = first.rows.constant_term();
   const int64_t k = first.columns.constant_term();
   const int64_t n = second.columns.constant_term();
-  const int64_t row_stride = matmul.transposes_second ? 1 : n;
-  const int64_t column_stride = matmul.transposes_second ? k : 1;
   const std::vector<Real> a = widened<Real>(operands[0]);
-  const std::vector<Real> b = widened<Real>(operands[1]);
+  std::vector<Real> b = widened<Real>(operands[1]);
+  if (matmul.transposes_second) {
+    const std::vector<Real> columns = b;
+    for (int64_t place = 0; place < k * n; ++place) b[place] = columns[place % n * k + place / n];
+  }
 
+  // Row by row, so that the inner loop is contiguous. Each sum still takes its terms in order.
   const std::span<const int64_t> batch = result.layout().sizes;
   auto* elements = static_cast<Real*>(result.data());
-  for (int64_t place = 0, count = result.layout().element_count(); place < count; ++place) {
-    const int64_t number = place / (m * n);
-    const int64_t row = (matrix_for(number, first.batch, batch) * m + place / n % m) * k;
-    const int64_t column =
-        matrix_for(number, second.batch, batch) * k * n + place % n * column_stride;
-    Accumulator<Real> total = 0;
-    for (int64_t p = 0; p < k; ++p) {
-      total += Accumulator<Real>{a[row + p]} * b[column + p * row_stride];
+  std::vector<Accumulator<Real>> totals(n);
+  for (int64_t row = 0; row * n < result.layout().element_count(); ++row) {
+    const Real* scales = a.data() + (matrix_for(row / m, first.batch, batch) * m + row % m) * k;
+    const Real* line = b.data() + matrix_for(row / m, second.batch, batch) * k * n;
+    std::ranges::fill(totals, 0);
+    for (int64_t p = 0; p < k; ++p, line += n) {
+      const Accumulator<Real> scale = scales[p];
+      if (scale == 0 && matmul.skips_zeros) continue;
+      for (int64_t column = 0; column < n; ++column) totals[column] += scale * line[column];
     }
-    elements[place] = static_cast<Real>(total);
+    std::ranges::transform(totals, elements + row * n,
+                           [](auto total) { return static_cast<Real>(total); });
   }
 }
 

@@ -59,7 +59,8 @@ TEST(Generators, ReachEveryOperationAndEveryOperatorOnEveryDtype) {
       moved[name_of(node.operation)].insert(node.dtype);
     }
   });
-  EXPECT_EQ(operations.size(), std::variant_size_v<graph::Operation>);
+  // Only the compiler adds a `Reindex`.
+  EXPECT_EQ(operations.size(), std::variant_size_v<graph::Operation> - 1);
   for (const auto& [name, dtypes] : moved) EXPECT_EQ(dtypes.size(), kAllDTypes.size()) << name;
   for (const graph::OpInfo& row : graph::all_ops()) {
     for (const DType dtype : kAllDTypes) {

@@ -24,7 +24,7 @@ class AttentionOperators(Primitives):
         scale: Operand | None = None,
         enable_gqa: bool = False,
     ) -> Tensor:
-        """PyTorch's. A Bool `attn_mask` keeps where it is true; any other is added to the scores."""
+        """PyTorch's. A Bool `attn_mask` keeps where it is true, and any other is added."""
         is_bool = isinstance(attn_mask, Tensor) and attn_mask.dtype() == DataType.Bool
         bias, mask = (None, attn_mask) if is_bool else (attn_mask, None)
         options = (bias, mask, dropout_p, is_causal, scale, enable_gqa)

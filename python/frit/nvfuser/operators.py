@@ -135,7 +135,7 @@ class Operators(GraphBuilder):
         philox_offset: Tensor,
         scale: Operand | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The gradients of the query, the key and the value, for `sdpfa_fwd` with no bias or mask."""
+        """The gradients of the query, the key and the value, where there is no bias or mask."""
         is_known = is_causal is None or isinstance(is_causal, bool)
         mask = None if is_known else self._causal_mask(query, key, is_causal)
         options = (

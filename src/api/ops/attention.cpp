@@ -93,7 +93,7 @@ class Scores {
   /// `a[..., heads, L, X] @ b[..., heads, X, Y]`. The heads of a group are the rows of one GEMM, so
   /// that they read `b` once.
   Wire by_heads(Wire a, Wire b, bool has_masked_zeros) const {
-    const graph::Matmul product{.may_skip_zeros = has_masked_zeros && is_visible_};
+    const graph::Matmul product{.skips_zeros = has_masked_zeros && is_visible_};
     if (!options_.groups_heads) return builder_.add(product, {a, b});
     const Wire grouped = builder_.add(product, {in_groups(a, b), b});
     Shape shape = grouped.shape();
@@ -107,7 +107,7 @@ class Scores {
       a = in_groups(a, target);
       b = in_groups(b, target);
     }
-    const Wire sums = builder_.add(graph::Matmul{.may_skip_zeros = is_visible_.has_value()},
+    const Wire sums = builder_.add(graph::Matmul{.skips_zeros = is_visible_.has_value()},
                                    {with_matrices_transposed(a), widened(b)});
     return api::requiring_shape(api::cast(sums, target.dtype()), target.shape(), "gradient");
   }

@@ -300,7 +300,7 @@ class Simplifier {
     a = reshape(a, first.shape());
     b = reshape(b, second.shape());
     second.batch = first.batch;
-    const Matmul plain{.may_skip_zeros = op.may_skip_zeros};
+    const Matmul plain{.skips_zeros = op.skips_zeros};
     return reshape(unique(plain, {a, broadcast(b, second.shape())}), shape);
   }
 

@@ -22,10 +22,11 @@ class MicroKernel : BodyWriter {
     const bool is_whole = lanes_.count == loop_.lanes;
     const Id variable = is_whole ? accumulator.vector : accumulator.scalar;
     const Id before = builder_.read(variable);
-    const Id after = is_whole
-                         ? plus_product(before, k)
-                         : builder_.apply(Op::Add, before,
-                                          builder_.combine_lanes(Op::Add, plus_product(zero(), k)));
+    const Id after =
+        is_whole ? plus_product(before, k, accumulator.skips_zeros)
+                 : builder_.apply(Op::Add, before,
+                                  builder_.combine_lanes(
+                                      Op::Add, plus_product(zero(), k, accumulator.skips_zeros)));
     builder_.assign(variable, after);
   }
 
@@ -33,11 +34,11 @@ class MicroKernel : BodyWriter {
     return builder_.identity(Op::Add, {stage_.results.front().layout.dtype, lanes_.count});
   }
 
-  Id plus_product(Id sum, size_t k) {
+  Id plus_product(Id sum, size_t k, bool skips_zeros) {
     const Type type = builder_.type(sum);
     const Id a = factor(body_.trace.roots[k], type);
     const Id b = factor(body_.trace.roots[body_.results.size() + k], type);
-    return builder_.add(type, MultiplyAdd{a, b, sum});
+    return builder_.multiply_add(a, b, sum, skips_zeros);
   }
 
  private:
@@ -72,6 +73,31 @@ class MicroKernel : BodyWriter {
   const Axis& loop_ = stage_.vector_loop();
 };
 
+/// Testing each factor for zero would be slow, and it matters only where a sum has become NaN. So
+/// only then does the loop run again, with those tests.
+void repeat_if_nan(Context& context, int stage, const std::vector<size_t>& leaders, Role role,
+                   const std::function<void()>& emit_loop) {
+  Builder& builder = context.builder;
+  std::vector<Accumulator>& accumulators = context.accumulators.at(stage);
+  std::vector<Id> variables;
+  for (const size_t k : leaders) {
+    variables.push_back(accumulators[k].vector);
+    if (role == Role::Reduced) variables.push_back(accumulators[k].scalar);
+  }
+  std::vector<Id> sums;
+  for (const Id variable : variables) sums.push_back(builder.read(variable));
+  for (size_t next = 0; next + 1 < sums.size(); next += 2) {
+    sums.push_back(builder.apply(Op::Add, sums[next], sums[next + 1]));
+  }
+  const Id is_nan = builder.apply(Op::Ne, DType::Bool, {sums.back(), sums.back()});
+  builder.branch(builder.combine_lanes(Op::Or, is_nan), [&] {
+    for (const Id variable : variables)
+      builder.assign(variable, builder.identity(Op::Add, builder.type(variable)));
+    for (Accumulator& accumulator : accumulators) accumulator.skips_zeros = true;
+    emit_loop();
+  });
+}
+
 }  // namespace
 
 void accumulate_gemm(Context& context, const Body& body, const sym::Scope& scope,
@@ -99,6 +125,9 @@ void accumulate_gemm(Context& context, const Body& body, const sym::Scope& scope
 
   context.accumulators[body.stage] = accumulators;
   emit_loop();
+  if (context.schedule[body.stage].contract().skips_zeros) {
+    repeat_if_nan(context, body.stage, leaders, loop.role, emit_loop);
+  }
   context.accumulators.erase(body.stage);
 
   const Lanes lanes = is_along_k ? Lanes{} : Lanes{loop.variable, 0, loop.lanes};
@@ -123,7 +152,7 @@ Stores lower_micro_kernel(Context& context, const Body& body, const Lanes& lanes
   std::map<size_t, Id> totals;
   for (size_t k = 0; k < body.results.size(); ++k) {
     Id& total = totals.try_emplace(leader_of(body, k), writer.zero()).first->second;
-    total = writer.plus_product(total, k);
+    total = writer.plus_product(total, k, context.schedule[body.stage].contract().skips_zeros);
   }
   return store_totals(context, body, totals, lanes, scope);
 }

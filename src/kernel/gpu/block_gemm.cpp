@@ -37,6 +37,7 @@ class TilePart {
         team_(*context.team),
         axes_(context.schedule[stage].axes),
         staging_(context.schedule[stage].contract().staging.value()),
+        skips_zeros_(context.schedule[stage].contract().skips_zeros),
         rings_(rings) {}
 
   Id plus(Id value, int64_t more) { return builder_.plus_constant(value, more); }
@@ -50,6 +51,7 @@ class TilePart {
   Team& team_;
   const std::vector<schedule::Axis>& axes_;
   const schedule::Staging& staging_;
+  bool skips_zeros_;
   std::array<OperandRing, 2>& rings_;
   /// By the row and the column at which each starts in this part.
   std::map<std::pair<int64_t, int64_t>, Id> accumulators_;
@@ -152,9 +154,8 @@ class ThreadPart : TilePart {
         for (int i = 0; i < vector_.lanes; ++i) {
           const Id scale =
               builder_.splat(pick(0, rows.at(place.first - line), i, line, 1), vector_.lanes);
-          sums = builder_.add(
-              vector_,
-              MultiplyAdd{scale, pick(1, columns.at(place.second), i, 0, vector_.lanes), sums});
+          const Id factor = pick(1, columns.at(place.second), i, 0, vector_.lanes);
+          sums = builder_.multiply_add(scale, factor, sums, skips_zeros_);
         }
         builder_.assign(variable, sums);
       }

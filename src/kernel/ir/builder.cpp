@@ -134,6 +134,14 @@ Id Builder::index(Op op, Id a, Id b) {
              Apply{.op = op, .operands = {splat(a, lanes), splat(b, lanes)}, .is_index = true});
 }
 
+Id Builder::multiply_add(Id a, Id b, Id sum, bool skips_zeros) {
+  if (skips_zeros) {
+    const Id zero = constant(type(a), false);
+    b = apply(Op::Where, type(b).dtype, {apply(Op::Eq, DType::Bool, {a, zero}), zero, b});
+  }
+  return add(type(sum), MultiplyAdd{a, b, sum});
+}
+
 Id Builder::splat(Id value, int lanes) {
   const Type from = type(value);
   if (from.lanes == lanes) return value;

@@ -58,6 +58,8 @@ class Builder {
   Id plus_constant(Id value, int64_t n) { return index(graph::Op::Add, value, integer(n)); }
   Id times_constant(Id value, int64_t n) { return index(graph::Op::Mul, value, integer(n)); }
   Id cast(Id value, DType dtype);
+  /// `sum + a * b`. With `skips_zeros` it is `sum` where `a` is zero, whatever `b` is.
+  Id multiply_add(Id a, Id b, Id sum, bool skips_zeros);
   Id splat(Id value, int lanes);
   Id shuffle(std::vector<Id> sources, std::vector<int> picks);
   /// A scalar stays as it is.

@@ -27,6 +27,8 @@ struct Accumulator {
   /// peak stays finite, so that elements which are all -inf add zeros, and +inf makes the sum
   /// infinite, where a difference would give NaN.
   std::optional<Id> peak;
+  /// For a GEMM: whether each product tests its first factor for zero.
+  bool skips_zeros = false;
 };
 
 struct Scanned {

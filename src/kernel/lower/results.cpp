@@ -41,8 +41,10 @@ bool reduces_in_memory(const schedule::Stage& stage, const Target& target) {
   const auto reduces = [](const Axis& axis) {
     return axis.role == Role::Reduced && axis.binding != schedule::Binding::Unroll;
   };
-  return stage.spans_host ||
-         std::ranges::any_of(std::span(stage.axes).first(accumulation_depth(stage, target)), reduces);
+  // A GPU's threads have registers enough to keep such results across the host's loops.
+  return (stage.spans_host && target.vector_registers != 0) ||
+         std::ranges::any_of(std::span(stage.axes).first(accumulation_depth(stage, target)),
+                             reduces);
 }
 
 double largest_finite(DType dtype) {

@@ -75,12 +75,12 @@ class StreamedProduct {
     const auto [strip, line] = loops.split_whole(few, lines_);
     const auto [group, stream] = loops.split_whole(many, streams);
     loops.move_innermost({group, strip, k_loop});
-    if (!schedule_.holds(4 * kSumChunk - loops.extent(k_loop))) {
+    if (!schedule_.holds(4 * kSumChunk - without_short_tiles(loops.extent(k_loop)))) {
       k_loop = loops.split(k_loop, 4 * kSumChunk).inner;
     }
     loops.move_innermost({k_loop, line, stream});
-    loops.vectorize(k_loop,
-                    policy_.target.vector_bytes / (is_paired ? 2 : size_of(graph_[product_].dtype)));
+    loops.vectorize(
+        k_loop, policy_.target.vector_bytes / (is_paired ? 2 : size_of(graph_[product_].dtype)));
     if (policy_.prefetches) {
       const int64_t line_bytes = loops.example_iterations(k_loop) * size_of(dtype);
       const int64_t ahead = std::max(kLinePrefetchBytes / line_bytes, streams);

@@ -161,6 +161,8 @@ struct Result {
   /// `tensor[destination] += element * factor`, over K.
   struct Contract {
     Element factor;
+    /// As in `graph::Matmul`.
+    bool skips_zeros = false;
     /// Whether each iteration takes the next k too.
     bool takes_pairs = false;
     std::optional<Staging> staging;

@@ -13,6 +13,10 @@
 namespace frit::segment {
 namespace {
 
+bool reduces_other_axes(const Node& consumer) {
+  return consumer.is<Reduce>() && consumer.as<Reduce>()->axes.size() > 1;
+}
+
 class ChainWriter {
  public:
   ChainWriter(const Graph& source, FoundChains found)
@@ -93,12 +97,14 @@ class ChainWriter {
     for (const Consumer& consumer : chain.consumers) finish_reduction(consumer);
   }
 
-  /// A chain may read an input many times over, or skip a part of it, so what is computed is stored.
+  /// A chain may read an input many times over, or skip a part of it, so what is computed is
+  /// stored.
   Value add_input(const Chain::Input& input, const Shape& shape) {
     Value source = result_.images[input.source.id];
     if (!input.is_operand && !graph_[source].operands.empty() && !graph_[source].is_stored()) {
       const auto [place, is_new] = stored_.try_emplace(source);
-      if (is_new) place->second = graph_.add(graph::Boundary{"a chain of products reads it"}, {source});
+      if (is_new)
+        place->second = graph_.add(graph::Boundary{"a chain of products reads it"}, {source});
       source = place->second;
     }
     return graph_.add(graph::Reindex{shape, input.index}, {source});
@@ -119,11 +125,13 @@ class ChainWriter {
     Value last = consumer.node;
     result_.images[last.id] = framed;
     result_.credit(last);
-    while (node.is<graph::Matmul>() && only_rearranges(only_users_[last.id])) {
+    while (!reduces_other_axes(node) && only_rearranges(only_users_[last.id])) {
       last = only_users_[last.id];
       framed = add_copy(last);
     }
-    result_.images[last.id] = graph_.add(graph::Boundary{"it ends a chain of products"}, {framed});
+    const bool is_output = std::ranges::count(source_.outputs(), last, &graph::Output::value) != 0;
+    const graph::Boundary end{.reason = "it ends a chain of products", .is_row_major = !is_output};
+    result_.images[last.id] = graph_.add(end, {framed});
     result_.credit(last);
   }
 
@@ -134,9 +142,8 @@ class ChainWriter {
 
   /// Reduces the axes that are not the chain's columns.
   void finish_reduction(const Consumer& consumer) {
-    const auto* reduce = source_[consumer.node].as<Reduce>();
-    if (reduce == nullptr || reduce->axes.size() == 1) return;
-    Reduce rest = *reduce;
+    if (!reduces_other_axes(source_[consumer.node])) return;
+    Reduce rest = *source_[consumer.node].as<Reduce>();
     std::erase(rest.axes, consumer.axis);
     Value& image = result_.images[consumer.node.id];
     image = graph_.add(rest, {image});

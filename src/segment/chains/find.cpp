@@ -72,7 +72,8 @@ class ChainFinder {
   }
 
   bool may_start_chain(Value value) const {
-    if (!graph_[value].is<graph::Matmul>()) return false;
+    const auto* matmul = graph_[value].as<graph::Matmul>();
+    if (matmul == nullptr || matmul->skips_zeros) return false;
     const Sizes sizes = example_.sizes(value);
     const int64_t m = sizes.rbegin()[1];
     const int64_t n = sizes.back();
@@ -87,7 +88,8 @@ class ChainFinder {
     for (const Value value : graph_.values()) {
       const Node& node = graph_[value];
       if (may_start_chain(value)) images_.start(value);
-      const bool may_extend = node.is_view() || (node.is<graph::Elementwise>() && !can_fail(graph_, node));
+      const bool may_extend =
+          node.is_view() || (node.is<graph::Elementwise>() && !can_fail(graph_, node));
       for (int k = 0; k < std::ssize(node.operands); ++k) {
         const Value operand = node.operands[k];
         if (!images_.contains(operand)) continue;
@@ -130,7 +132,10 @@ class ChainFinder {
       const bool picks_one = k == 0 && node.shape[gather->axis] == 1 && is_floating(node.dtype);
       return picks_one ? std::vector{gather->axis} : std::vector<int>();
     }
-    return node.is<graph::Matmul>() ? std::vector{node.rank() - 1 - k} : std::vector<int>();
+    // In a chain the scores are the first operand, so that one must be the one whose zeros count.
+    const auto* matmul = node.as<graph::Matmul>();
+    if (matmul == nullptr || (k == 1 && matmul->skips_zeros)) return {};
+    return {node.rank() - 1 - k};
   }
 
   bool add_consumer(Candidate& candidate, Value user, int k) const {
@@ -158,7 +163,8 @@ class ChainFinder {
     const sym::Scope scope = schedule::product_scope(rows, example_.assumptions);
     const auto flattened = [&](const Index& positions, const Shape& shape) {
       Expr flat;
-      for (size_t axis = 0; axis < shape.size(); ++axis) flat = flat * shape[axis] + positions[axis];
+      for (size_t axis = 0; axis < shape.size(); ++axis)
+        flat = flat * shape[axis] + positions[axis];
       return sym::recombine(flat, scope);
     };
     Shape kept = graph_[operand].shape;
@@ -176,14 +182,16 @@ class ChainFinder {
   }
 
   bool pays(const Candidate& candidate) const {
-    const int64_t k = std::ranges::max(candidate.products | std::views::transform([&](Value product) { return k_of(product); }));
+    const int64_t k = std::ranges::max(
+        candidate.products | std::views::transform([&](Value product) { return k_of(product); }));
     const int64_t elements = example_.elements(candidate.products[0]);
     for (const auto& [is_transposed, consumers] : candidate.consumers) {
       const int64_t rows = example(rows_of(candidate, is_transposed));
       const int64_t columns = example(rows_of(candidate, !is_transposed));
       const int64_t tiles =
           elements / (rows * columns) * divide_up(rows, example_.target.tuning.most_chain_rows);
-      if (columns < kFewestColumns || (tiles < kFewestTiles && elements / tiles * k > kMostSerialWork)) {
+      if (columns < kFewestColumns ||
+          (tiles < kFewestTiles && elements / tiles * k > kMostSerialWork)) {
         return false;
       }
       const auto is_wide = [&](const Consumer& consumer) {
@@ -223,7 +231,8 @@ class ChainFinder {
     const int64_t count = rows.as_constant().value_or(most * most);
     const auto cost = [&](int64_t size) { return divide_up(count, size) * (size + kRowUnit / 4); };
     int64_t best = kRowUnit;
-    for (int64_t size = best; size <= most; size += kRowUnit) best = std::ranges::min(size, best, {}, cost);
+    for (int64_t size = best; size <= most; size += kRowUnit)
+      best = std::ranges::min(size, best, {}, cost);
     return {best, kColumnsInBlock};
   }
 
@@ -249,7 +258,8 @@ class ChainFinder {
   /// A chain runs at its first consumer, so its inputs move up to there. They may pass no node
   /// whose place in the order matters, and may not need the chain itself.
   bool may_run_at_once(const Chain& chain, size_t number) const {
-    for (Value value = chain.consumers.front().node; value < chain.consumers.back().node; ++value.id) {
+    for (Value value = chain.consumers.front().node; value < chain.consumers.back().node;
+         ++value.id) {
       const Node& node = graph_[value];
       if (node.is_probe() || (node.is_stored() && !node.is<graph::Boundary>())) return false;
     }

@@ -25,7 +25,8 @@ std::vector<T> transposed(std::vector<T> axes) {
 }
 
 bool mentions(const Index& index, sym::Symbol variable) {
-  return std::ranges::any_of(index, [&](const Expr& position) { return position.contains(variable); });
+  return std::ranges::any_of(index,
+                             [&](const Expr& position) { return position.contains(variable); });
 }
 
 /// Whether it is a few cheap operators on positions and scalars, with no tensor to read.
@@ -38,7 +39,8 @@ bool is_index_arithmetic(const Graph& graph, Value value) {
     const auto* elementwise = node.as<graph::Elementwise>();
     const bool is_cheap =
         elementwise != nullptr
-            ? (node.rank() == 0 || info(elementwise->op).cost <= kMostCost) && !can_fail(graph, node)
+            ? (node.rank() == 0 || info(elementwise->op).cost <= kMostCost) &&
+                  !can_fail(graph, node)
             : node.is_view() || (node.operands.empty() && !node.is<graph::TensorInput>());
     if (!is_cheap || nodes.size() > kMostNodes) return false;
     nodes.insert(node.operands.begin(), node.operands.end());
@@ -194,9 +196,8 @@ Value Framer::add_second_product(const Consumer& consumer, Value scores) {
   Frame& frame = chain_.frame;
   const Value other = frame.cast(
       add_operand(node.operands[1 - consumer.operand], consumer.operand == 1), node.dtype);
-  const graph::Matmul product{
-      .may_skip_zeros = consumer.operand == 0 && node.as<graph::Matmul>()->may_skip_zeros,
-      .tile = chain_.tile};
+  const graph::Matmul product{.skips_zeros = node.as<graph::Matmul>()->skips_zeros,
+                              .tile = chain_.tile};
   scores = frame.cast(scores, node.dtype);
 
   // A scale for each row that waits for a reduction would cost a pass of its own, so it is applied
@@ -205,8 +206,10 @@ Value Framer::add_second_product(const Consumer& consumer, Value scores) {
   if (last.applies(Op::Mul) || last.applies(Op::Div)) {
     const Value scale = frame.narrowest(last.operands[1]);
     if (graph::Chains(frame.graph).contains(scale) && frame.graph[scale].shape.back() == 1) {
-      return frame.apply(*last.as<graph::Elementwise>(),
-                         {frame.add(product, {last.operands[0], other}), scale});
+      const Value scaled = frame.apply(*last.as<graph::Elementwise>(),
+                                       {frame.add(product, {last.operands[0], other}), scale});
+      // A sum is never -0.0.
+      return frame.apply(Op::Add, {scaled, frame.constant(0.0, node.dtype)});
     }
   }
   return frame.add(product, {scores, other});
@@ -222,10 +225,11 @@ Value Framer::add_gather(const Element& indices, Value scores) {
                                     {frame.add(graph::Iota{along.back()})});
   Shape rows = chain_.shape;
   rows.back() = 1;
-  const Value checked = frame.add(graph::Gather{columns},
-                                  {frame.broadcast(positions, chain_.shape),
-                                   frame.broadcast(add_input(behind_views(indices)), rows)});
-  const Value picked = frame.add(graph::Boundary{"its errors must be met before a chain"}, {checked});
+  const Value checked =
+      frame.add(graph::Gather{columns}, {frame.broadcast(positions, chain_.shape),
+                                         frame.broadcast(add_input(behind_views(indices)), rows)});
+  const Value picked =
+      frame.add(graph::Boundary{"its errors must be met before a chain"}, {checked});
 
   const DType dtype = frame.graph[scores].dtype;
   const DType wide = is_half(dtype) ? DType::Float32 : dtype;

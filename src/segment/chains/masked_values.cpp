@@ -61,7 +61,8 @@ std::optional<Masked> MaskedValues::evaluate(const Node& node) {
   if (node.operands.empty() || !is_floating(node.dtype)) return std::nullopt;
   const std::optional<Masked>& first = (*this)[node.operands[0]];
   const auto becomes = [&](double from, double to) {
-    return first && first->limit == from ? std::optional(Masked{to, first->may_be_nan}) : std::nullopt;
+    return first && first->limit == from ? std::optional(Masked{to, first->may_be_nan})
+                                         : std::nullopt;
   };
   if (node.is<graph::Broadcast>() && first) return Masked{first->limit, first->may_be_nan, 0};
   if (!node.is<graph::Elementwise>()) return std::nullopt;
@@ -88,7 +89,8 @@ std::optional<Masked> MaskedValues::evaluate(const Node& node) {
     case Op::Exp2: return becomes(-kInfinity, 0);
     case Op::Add: return (result = both_zero()) ? result : either(-kInfinity);
     case Op::Sub: return (result = both_zero()) ? result : absorb(node, 0, -kInfinity);
-    case Op::Mul: return (result = either(0)) || (result = scales_infinity(0)) ? result : scales_infinity(1);
+    case Op::Mul:
+      return (result = either(0)) || (result = scales_infinity(0)) ? result : scales_infinity(1);
     case Op::Div:
       if ((result = scales_infinity(0))) return result;
       return is_same_along_rows(node.operands[1]) ? absorb(node, 0, 0) : std::nullopt;
@@ -131,7 +133,7 @@ bool MaskedValues::takes_nothing(const Node& consumer) {
     return reduce->combiner == (element->limit == 0 ? Op::Add : Op::Max);
   }
   return element->limit == 0 &&
-         (consumer.as<graph::Matmul>()->may_skip_zeros || require_finite(consumer.operands[1]));
+         (consumer.as<graph::Matmul>()->skips_zeros || require_finite(consumer.operands[1]));
 }
 
 bool MaskedValues::require_finite(Value value) {

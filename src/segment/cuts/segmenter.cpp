@@ -47,6 +47,8 @@ std::vector<bool> cheaper_to_store(const Example& example, const std::vector<boo
   const Graph& graph = example.graph;
   std::vector<bool> stores(graph.size());
   std::vector<Recipe> recipes(graph.size());
+  // What is pointwise in the frame of a chain may be as large as its scores, so it is never stored.
+  std::vector<bool> is_framed(graph.size());
   for (const Value value : graph.values()) {
     const Node& node = graph[value];
     const auto elements = static_cast<double>(example.elements(value));
@@ -69,8 +71,12 @@ std::vector<bool> cheaper_to_store(const Example& example, const std::vector<boo
 
     const double from_memory =
         static_cast<double>(example.bytes(value)) * (is_in_memory[value.id] ? 1 : kPassesToStore);
-    stores[value.id] = is_in_memory[value.id] || node.is<Reduce, graph::Scan, graph::Matmul>() ||
-                       from_memory < recipe.cost() || recipe.sources.size() > kMostSources;
+    const bool must_store = is_in_memory[value.id] || node.is<Reduce, graph::Scan, graph::Matmul>();
+    const auto is_in_frame = [&](Value operand) -> bool { return is_framed[operand.id]; };
+    is_framed[value.id] = !must_store && (node.is<graph::Reindex>() ||
+                                          std::ranges::any_of(node.operands, is_in_frame));
+    const bool is_costly = from_memory < recipe.cost() || recipe.sources.size() > kMostSources;
+    stores[value.id] = must_store || (is_costly && !is_framed[value.id]);
     if (stores[value.id]) recipe = {{{value, from_memory}}};
     if (!is_needed_later[value.id]) continue;
     for (auto& [source, cost] : recipe.sources) {

@@ -36,7 +36,8 @@ Value add_first_input(Builder& builder) {
 Generator draw_generator(Builder& builder) {
   const auto tables = {elementwise_generators(), movement_generators(), reduction_generators(),
                        indexing_generators(),    update_generators(),   idiom_generators(),
-                       product_generators(),     window_generators(),   error_generators()};
+                       product_generators(),     window_generators(),   error_generators(),
+                       chain_generators()};
   int total = 0;
   for (const auto table : tables) {
     for (const Generator& row : table) total += row.weight;
@@ -120,7 +121,7 @@ void add_outputs(Builder& builder) {
 
 std::string draw_disabled_features(Random& random) {
   std::vector<std::string_view> words = {"vectorize", "reorder",  "cancel_reshape", "tile",
-                                         "stream",    "prefetch", "slice_fusion"};
+                                         "stream",    "prefetch", "slice_fusion",   "chain"};
   random.shuffle(words);
   words.resize(random.percent(15) ? random.pick({1, 1, 2, 3}) : 0);
   return join(words, ",");

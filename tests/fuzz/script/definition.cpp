@@ -255,6 +255,7 @@ class Writer {
   Text spell(const graph::Check& x) { return call_of("check", name(0), "'" + x.message + "'"); }
   Text spell(const graph::Reshape& x) { return call_of("reshape", tensor(0), sizes(x.shape)); }
   Text spell(const graph::Permute& x) { return call_of("permute", tensor(0), bracketed(x.axes)); }
+  static Text spell(const graph::Reindex& /*only_the_compilers*/) { unreachable(); }
   Text spell(const graph::Broadcast& x) { return call_of("expand", tensor(0), sizes(x.shape)); }
   Text spell(const graph::Boundary& /*boundary*/) { return call_of("segment_set", tensor(0)); }
 

@@ -165,7 +165,7 @@ def test_a_few_rows_read_the_weight_in_vectors_and_do_not_pack_it(dtype, layout)
 
 REFUSALS = {
     "softmax": (lambda ops, y: ops.softmax(y, 1), "a reduction, which is not pointwise"),
-    "sum": (lambda ops, y: ops.sum(y, [0]), "a reduction after a product"),
+    "sum": (lambda ops, y: ops.sum(ops.reshape(y, [-1, 8]), [0]), "a reduction after a product"),
     "layer norm": (lambda ops, y: ops.layer_norm(y, [N]), "product"),
     "rms norm": (lambda ops, y: ops.rms_norm(y, [N]), "reduction"),
     "slice": (lambda ops, y: y[:, :64] * y[:, 64:128], "a slice after a product"),
@@ -208,11 +208,11 @@ def test_a_constant_operand():
     assert schedulers(report) == ["pointwise", "matmul"]
 
 
-def test_an_mlp_is_its_norm_and_two_products():
+def test_a_wide_mlp_is_its_norm_and_two_products():
     def mlp(ops, x, up, down):
-        return x + ops.linear(ops.gelu(ops.linear(ops.layer_norm(x, [K]), up)), down)
+        return x + ops.linear(ops.gelu(ops.linear(ops.layer_norm(x, [300]), up)), down)
 
-    report = checked(mlp, noise(M, K), noise(N, K) / 8, noise(K, N) / 8)
+    report = checked(mlp, noise(M, 300), noise(N, 300) / 16, noise(300, N) / 8)
     assert schedulers(report) == ["normalization", "matmul", "matmul"]
 
 

@@ -174,6 +174,35 @@ class Blanks:
     def matrix(self) -> str:
         return self._draft.operand([*self._shape[-1:], self._draft.extent()], self._dtype)
 
+    # For attention, with `x` as the query
+
+    @cached_property
+    def _key_shape(self) -> list[PerCall]:
+        count = self._constant(self._random.choice([16, 50, 200, 290]))
+        return [*self._shape[:-2], count, *self._shape[-1:]]
+
+    @cached_property
+    def keys(self) -> str:
+        return self._draft.operand(self._key_shape, self._dtype)
+
+    @cached_property
+    def values(self) -> str:
+        return self._draft.operand(self._key_shape, self._dtype)
+
+    @property
+    def as_heads(self) -> str:
+        return f"{self.x}[None]"
+
+    @property
+    def score_mask(self) -> str:
+        keys = f"torch.arange({self.keys}.size(-2))"
+        distance = f"({keys} - {self.k} * torch.arange({self.x}.size(-2))[:, None])"
+        if self._random.random() < 0.25:
+            return self._draft.operand([*self._shape[-2:-1], self._key_shape[-2]], torch.bool)
+        return self._random.choice(
+            [f"({distance} {test})" for test in ("<= 0", "> 0", "< 99", "> 120")]
+        )
+
     # Indices along `dim`
 
     @cached_property

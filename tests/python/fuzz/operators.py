@@ -200,6 +200,14 @@ REDUCTIONS = [
         F.linear({x}, {matrix}.t())
         torch.addmm({columns}, {x}.t(), {alike}, beta={i}, alpha={k})
         torch.baddbmm({columns}, {x}.mT, {alike})
+        ({x} @ {keys}.mT / 8).softmax(-1) @ {values}
+        ({x} @ {keys}.mT / 8).masked_fill({score_mask}, -torch.inf).softmax(-1) @ {values}
+        torch.where({score_mask}, ({x} @ {keys}.mT).tanh() * {k}, -torch.inf).softmax(-1) @ {values}
+        (({x} * {number}) @ {keys}.mT * {score_mask}).relu() @ {values}
+        ({x} @ {keys}.mT).logsumexp(-1)
+        ({keys} @ {x}.mT).abs().sum({dim})
+        F.scaled_dot_product_attention({as_heads}, {keys}[None], {values}[None], is_causal={flag})
+        F.scaled_dot_product_attention({as_heads}, {keys}[None], {values}[None], {score_mask})
     """),
 ]
 

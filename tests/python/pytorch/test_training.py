@@ -75,13 +75,11 @@ def mask_that_hides_all_from_one_query(q, k):
         ),
     }
 )
-def test_attention_stays_whole_and_has_eagers_gradients(case):
+def test_attention_is_fused_and_has_eagers_gradients(case):
     def inputs():
         return [noise(2, length, 4, 8, seed=seed) for seed, length in enumerate((5, 7, 7))]
 
-    work = assert_agrees(case, inputs, gradients=True, **LOOSELY)
-    whole = "_scaled_dot_product_flash_attention_for_cpu"
-    assert work.left_to_pytorch == [whole, f"{whole}_backward"]
+    assert_fused(case, inputs, gradients=True, **LOOSELY)
 
 
 def test_attention_with_a_learnt_bias_has_eagers_gradients():

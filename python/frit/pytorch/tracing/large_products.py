@@ -51,7 +51,7 @@ def _can_repeat(node: fx.Node) -> bool:
 
 
 def _scores_from(product: fx.Node) -> set[fx.Node]:
-    """The product and all that follows it at its size, or nothing if one of those must be stored."""
+    """The product and all that follows it at its size, or nothing if one must be stored."""
     scores, pending = set(), [product]
     while pending:
         node = pending.pop()

@@ -29,14 +29,16 @@ namespace frit::schedule {
 ///
 /// Unless the rows are few, they are innermost in scratch memory, so that a vector holds several
 /// rows: reductions then combine no lanes, and `e` is already the panel that the second product
-/// needs. Stages that touch only scratch memory always compute a whole tile. What is beyond the last
-/// row is never stored to an output.
+/// needs. Stages that touch only scratch memory always compute a whole tile. What is beyond the
+/// last row is never stored to an output.
 ///
 /// A stage is added before those that it reads, so this works backwards.
 class ChainStages {
  public:
   ChainStages(Schedule& schedule, graph::Value first)
-      : schedule_(schedule), first_(graph_[first]), tile_(first_.as<graph::Matmul>()->tile.value()) {}
+      : schedule_(schedule),
+        first_(graph_[first]),
+        tile_(first_.as<graph::Matmul>()->tile.value()) {}
 
   void add_all() {
     graph::Shape tiles(first_.shape.begin(), first_.shape.end() - 1);
@@ -46,7 +48,8 @@ class ChainStages {
     const Expr first_row = tile_index_.back() * tile_.rows;
     rows_ = {first_row, has_few_rows() ? rows() : part(rows(), first_row, tile_.rows), tile_.rows};
 
-    for (int position = 0; position < std::ssize(graph_.outputs()); ++position) add_output(position);
+    for (int position = 0; position < std::ssize(graph_.outputs()); ++position)
+      add_output(position);
     for (const graph::Value result : transposed_) add_copy(result, in_tile_, whole(result), false);
     const std::vector<ChainPass> passes = passes_of_chain(graph_);
     for (const ChainPass& pass : passes | std::views::reverse) add_pass(pass);
@@ -66,8 +69,12 @@ class ChainStages {
   bool has_few_rows() const { return tile_.rows <= kMostFewLines; }
   const Expr& rows() const { return first_.shape.rbegin()[1]; }
   const Expr& columns() const { return first_.shape.back(); }
-  Span padded_rows() const { return has_few_rows() ? rows_ : Span{rows_.first, tile_.rows, tile_.rows}; }
-  Span whole(Value value) const { return {0, graph_[value].shape.back(), graph_[value].shape.back()}; }
+  Span padded_rows() const {
+    return has_few_rows() ? rows_ : Span{rows_.first, tile_.rows, tile_.rows};
+  }
+  Span whole(Value value) const {
+    return {0, graph_[value].shape.back(), graph_[value].shape.back()};
+  }
 
   static Expr part(const Expr& extent, const Expr& first, int64_t size) {
     if (sym::exact_quotient(extent, size)) return size;
@@ -98,7 +105,8 @@ class ChainStages {
   /// Adds a loop over `span`, and gives the position that it walks.
   Expr walk(Stage& stage, const Span& span, Role role = Role::Parallel) {
     if (span.count == 1) return span.first;
-    return span.first + stage.axes.emplace_back(Axis{schedule_.new_variable(), span.count, role}).variable;
+    return span.first +
+           stage.axes.emplace_back(Axis{schedule_.new_variable(), span.count, role}).variable;
   }
 
   /// Adds the loops over some rows and columns, and gives the row and the column.
@@ -116,7 +124,8 @@ class ChainStages {
   void add(Stage stage) {
     const bool is_for_all = stage.spans_host || stage.anchor == in_tile_;
     for (Stage& reader : schedule_.stages_) {
-      if (is_for_all || reader.anchor == stage.anchor) reader.sources.push_back(schedule_.stage_count());
+      if (is_for_all || reader.anchor == stage.anchor)
+        reader.sources.push_back(schedule_.stage_count());
     }
     schedule_.stages_.push_back(std::move(stage));
   }
@@ -137,10 +146,12 @@ class ChainStages {
     const Value output = graph_.outputs()[position].value;
     const Value source = framed(output);
     std::vector<Value> path;
-    for (Value value = output; value != source; value = graph_[value].operands[0]) path.push_back(value);
+    for (Value value = output; value != source; value = graph_[value].operands[0])
+      path.push_back(value);
     Epilogues images(graph_, schedule_.assumptions());
     images.start(source);
-    for (const Value value : path | std::views::reverse) images.extend(value, graph_[value].operands[0]);
+    for (const Value value : path | std::views::reverse)
+      images.extend(value, graph_[value].operands[0]);
 
     const sym::Scope scope = product_scope(graph_[source].shape, schedule_.assumptions());
     const Expr offset =
@@ -175,28 +186,32 @@ class ChainStages {
   void add_pass(const ChainPass& pass) {
     Stage host{.anchor = in_tile_};
     const Expr blocks = sym::ceil_div(columns(), tile_.columns);
-    const Expr block = host.axes.emplace_back(Axis{schedule_.new_variable(), blocks, Role::Sequential}).variable;
+    const Expr block =
+        host.axes.emplace_back(Axis{schedule_.new_variable(), blocks, Role::Sequential}).variable;
     const Anchor in_block{schedule_.stage_count(), 1};
     if (first_.operands.size() > 2) host.runs_if = flag_of(block);
     schedule_.stages_.push_back(std::move(host));
 
     const Expr first = block * tile_.columns;
     const Span span{first, part(columns(), first, tile_.columns), tile_.columns};
-    for (const Value product : pass.second_products) add_product(product, in_block, whole(product), span, true);
+    for (const Value product : pass.second_products)
+      add_product(product, in_block, whole(product), span, true);
     add_pointwise(pass, in_block, span, {0, columns(), blocks * tile_.columns});
     for (const Value product : pass.first_products) {
       add_product(product, in_block, span, whole(graph_[product].operands[0]), false);
     }
     if (has_few_rows()) return;
     for (const Value input : pass.inputs) add_copy(input, in_block, span, true);
-    for (const Value value : pass.row_values | std::views::reverse) add_copy(value, in_tile_, whole(value), true);
+    for (const Value value : pass.row_values | std::views::reverse)
+      add_copy(value, in_tile_, whole(value), true);
   }
 
   Flag flag_of(const Expr& block) const {
     Element entry{first_.operands[2], tile_index_};
     entry.index.push_back(block);
     const Use load = trace(schedule_.segment(), {}, std::array{entry}, schedule_.scope_at(in_tile_),
-                           Reductions::Opaque).uses.front();
+                           Reductions::Opaque)
+                         .uses.front();
     return {load.buffer.value(), load.offset};
   }
 
@@ -204,7 +219,8 @@ class ChainStages {
   void add_product(Value product, Anchor anchor, const Span& n, const Span& k, bool spans_host) {
     Stage stage{.anchor = anchor, .spans_host = spans_host};
     const auto loop = [&](const Span& span, Role role) {
-      return span.first + stage.axes.emplace_back(Axis{schedule_.new_variable(), span.count, role}).variable;
+      return span.first +
+             stage.axes.emplace_back(Axis{schedule_.new_variable(), span.count, role}).variable;
     };
     Index destination = tile_index_;
     destination.back() = loop(padded_rows(), Role::Parallel);
@@ -212,9 +228,10 @@ class ChainStages {
     Element a{graph_[product].operands[0], destination};
     Element b{graph_[product].operands[1], destination};
     a.index.back() = b.index.rbegin()[1] = loop(k, Role::Reduced);
-    schedule_.add_scratch_result(stage, product, std::move(a), std::move(destination),
-                                 window_of(product, n, !has_few_rows()))
-        .kind = Result::Contract{std::move(b)};
+    schedule_
+        .add_scratch_result(stage, product, std::move(a), std::move(destination),
+                            window_of(product, n, !has_few_rows()))
+        .kind = Result::Contract{std::move(b), graph_[product].as<graph::Matmul>()->skips_zeros};
     add(std::move(stage));
   }
 
@@ -227,7 +244,8 @@ class ChainStages {
                                    index_in(tensor, row, column),
                                    window_of(tensor, columns, !has_few_rows()));
     };
-    for (const Value value : pass.reductions) add_result(value, graph_[value].operands[0], whole(value));
+    for (const Value value : pass.reductions)
+      add_result(value, graph_[value].operands[0], whole(value));
     for (const Value value : pass.kept) add_result(value, value, all);
     for (const Value value : pass.operands) add_result(value, value, block);
     if (!stage.results.empty()) add(std::move(stage));

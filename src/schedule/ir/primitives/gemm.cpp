@@ -84,7 +84,7 @@ int Schedule::compute_product_at(Value product, int depth, GemmAxis inner) {
   Element second{node.operands[1], destination};
   first.index[rank - 1] = second.index[rank - 2] = stage.axes.back().variable;
   add_scratch_result(stage, product, std::move(first), std::move(destination), std::move(window))
-      .kind = Result::Contract{std::move(second)};
+      .kind = Result::Contract{std::move(second), node.as<graph::Matmul>()->skips_zeros};
   stages_[0].sources.push_back(stage_count());
   stages_.push_back(std::move(stage));
   return stage_count() - 1;

@@ -1,0 +1,169 @@
+"""Chains of products that are written out: their results, and that they store no scores."""
+
+import math
+
+import pytest
+import torch
+from fusions import define, interpret
+from products import whole
+
+import frit
+from frit import DataType
+
+QUERIES, KEYS, SIZE = 150, 330, 16
+
+
+def noise(*shape, seed=0):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+
+
+def operands(queries=QUERIES):
+    return [noise(2, n, SIZE, seed=seed) for seed, n in enumerate([queries, KEYS, KEYS])]
+
+
+def scores(ops, query, key):
+    return query @ ops.transpose(key, -1, -2)
+
+
+def distances(ops, x):
+    return ops.unsqueeze(ops.iota(x.size(-2)), 1) - ops.iota(x.size(-1))
+
+
+def masked_attention(is_visible):
+    def attend(ops, query, key, value):
+        x = scores(ops, query, key)
+        return ops.softmax(ops.where(is_visible(ops, distances(ops, x)), x, -math.inf), -1) @ value
+
+    return attend
+
+
+causal = masked_attention(lambda ops, distance: distance >= 0)
+
+
+def chains_in(report):
+    return [kernel for kernel in report.kernels if kernel.scheduler == "chain"]
+
+
+def check(body, inputs, chains=1, static=True):
+    fd = define(body, *inputs, static=static)
+    expected = interpret(fd, inputs)
+    torch.testing.assert_close(fd.execute(inputs), expected, rtol=1e-4, atol=1e-4, equal_nan=True)
+    report = fd.explain(inputs)
+    assert len(chains_in(report)) == chains
+    assert chains == 0 or report.intermediate_bytes < inputs[0].shape[-2] * KEYS * 4
+    return report
+
+
+CHAINS = {
+    "attention": lambda ops, q, k, v: ops.softmax(scores(ops, q, k) * 0.25, -1) @ v,
+    "capped": lambda ops, q, k, v: ops.softmax(ops.tanh(scores(ops, q, k)) * 5, -1) @ v,
+    "no softmax": lambda ops, q, k, v: ops.relu(scores(ops, q, k)) @ v,
+    "gated": lambda ops, q, k, v: (ops.silu(scores(ops, q, k)) * scores(ops, q, v)) @ v,
+    "along the columns": lambda ops, q, k, v: (
+        ops.transpose(ops.softmax(scores(ops, k, q), -2), -1, -2) @ v
+    ),
+    "normalised": lambda ops, q, k, v: ops.layer_norm(scores(ops, q, k), [KEYS]) @ v,
+    "nearest": lambda ops, q, k, v: ops.argmax(scores(ops, q, k), -1),
+    "heads last": lambda ops, q, k, v: ops.flatten(
+        ops.permute(ops.softmax(scores(ops, q, k), -1) @ v, [1, 0, 2]), 1, 2
+    ),
+}
+
+
+@pytest.mark.parametrize("queries", [QUERIES, 3])
+@pytest.mark.parametrize("body", CHAINS.values(), ids=CHAINS)
+def test_a_chain_is_one_kernel(body, queries):
+    assert len(check(body, operands(queries)).kernels) == 1
+
+
+def test_one_plan_serves_other_lengths():
+    fd = define(causal, *operands())
+    fd.execute(operands(300))
+    compiled = frit.stats().kernels_compiled
+    for queries in (100, 129, 1000):
+        inputs = operands(queries)
+        torch.testing.assert_close(fd.execute(inputs), interpret(fd, inputs), rtol=1e-4, atol=1e-4)
+    assert frit.stats().kernels_compiled == compiled
+
+
+def test_consumers_along_both_axes_make_two_chains():
+    def both(ops, query, key, value):
+        weights = ops.softmax(scores(ops, query, key), -1)
+        return weights @ value, ops.transpose(weights, -1, -2) @ query
+
+    check(both, operands(), chains=2)
+
+
+def test_scores_that_are_needed_anyway_are_computed_once():
+    def with_weights(ops, query, key, value):
+        weights = ops.softmax(scores(ops, query, key), -1)
+        return weights @ value, weights
+
+    check(with_weights, operands(), chains=0)
+
+
+def test_a_consumer_that_needs_an_earlier_one_in_memory_has_a_later_chain():
+    def rescaled(ops, query, key, value):
+        x = scores(ops, query, key)
+        return x @ (value * ops.max(x))
+
+    check(rescaled, [whole(2, n, SIZE, seed=n) for n in (QUERIES, KEYS, KEYS)], chains=2)
+
+
+def loss(ops, query, key, labels):
+    return ops.take_along_axis(ops.log_softmax(scores(ops, query, key), -1), labels, -1)
+
+
+def test_a_loss_picks_its_label_in_the_chain_and_checks_it():
+    labels = torch.randint(KEYS, (2, QUERIES, 1), generator=torch.Generator().manual_seed(0))
+    inputs = [*operands()[:2], labels]
+    check(loss, inputs)
+    labels[1, 77] = KEYS
+    with pytest.raises(IndexError, match=str(KEYS)):
+        define(loss, *inputs).execute(inputs)
+
+
+MASKS = {
+    "causal": lambda ops, distance: distance >= 0,
+    "window": lambda ops, distance: ops.abs(distance) < 40,
+    "two windows": lambda ops, distance: ((distance >= 0) & (distance < 9)) | (distance < -290),
+    "stripes": lambda ops, distance: ops.eq(distance // 120 % 2, 0),
+    "rows with nothing": lambda ops, distance: distance > 100,
+}
+
+
+@pytest.mark.parametrize("static", [False, True], ids=["dynamic", "static"])
+@pytest.mark.parametrize("is_visible", MASKS.values(), ids=MASKS)
+def test_masked_blocks_are_skipped(is_visible, static):
+    report = check(masked_attention(is_visible), operands(), static=static)
+    assert any("which blocks a mask covers" in cut.reason for cut in report.cuts)
+
+
+@pytest.mark.parametrize("junk", [math.nan, math.inf, -math.inf])
+def test_zero_times_what_is_not_finite_is_nan_under_a_mask_too(junk):
+    query, key, value = operands()
+    value[1, -1, 3] = key[0, -1] = junk
+    check(causal, [query, key, value])
+    (output,) = define(causal, query, key, value).execute([query, key, value])
+    assert output[1, :, 3].isnan().all()
+    assert output.isnan().sum() == QUERIES
+
+
+def test_positions_that_wrap_are_not_skipped():
+    def shifted(ops, query, key, value, offset):
+        x = scores(ops, query, key)
+        return ops.where(distances(ops, x) + offset < 0, x, 0.0) @ value
+
+    check(shifted, [*operands(), 2**63 - 5])
+
+
+@pytest.mark.parametrize("cpu", ["x86-64-v3", "like-znver5", "like-neoverse-n1"])
+@pytest.mark.parametrize("dtype", [DataType.BFloat16, DataType.Double])
+def test_other_cpus_and_dtypes(cpu, dtype, monkeypatch):
+    def in_dtype(ops, *tensors):
+        query, key, value = (ops.cast(x, dtype) for x in tensors)
+        x = ops.matmul(query, ops.transpose(key, -1, -2), dtype=DataType.Float)
+        return ops.matmul(ops.cast(ops.clamp(x, -2, 2), dtype), value, dtype=DataType.Float)
+
+    monkeypatch.setenv("FRIT_CPU", cpu)
+    check(in_dtype, [whole(2, n, SIZE, seed=n) for n in (QUERIES, KEYS, KEYS)])
