@@ -7,6 +7,7 @@ import torch
 
 from benchmarks import (
     ablation,
+    attention,
     compilation,
     generation,
     kernels,
@@ -27,6 +28,7 @@ from benchmarks.workloads import NAMES
 SUITES = {
     "kernels": kernels.run,
     "matmul": matmul.run,
+    "attention": attention.run,
     "models": models.run,
     "generation": generation.run,
     "ablation": ablation.run,

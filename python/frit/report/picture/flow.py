@@ -9,7 +9,13 @@ from dataclasses import dataclass, field
 from frit.report.picture.markup import amount, type_text
 from frit.report.records import KernelReport, Plan, StepReport, TensorReport
 
-_FAMILIES = {"matmul": "matmul", "reduction": "rows", "normalization": "rows", "scan": "rows"}
+_FAMILIES = {
+    "matmul": "matmul",
+    "chain": "matmul",
+    "reduction": "rows",
+    "normalization": "rows",
+    "scan": "rows",
+}
 
 
 @dataclass(eq=False)
