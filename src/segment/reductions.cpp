@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/matmul.h"
+#include "segment/split_k.h"
 #include "support/rounding.h"
 
 namespace frit::segment {
@@ -160,6 +161,10 @@ graph::Rewritten ReductionPlanner::run() && {
 
 Value ReductionPlanner::rewrite(Value value, const std::vector<Value>& operands) {
   const Node& node = example_.graph[value];
+  if (const auto* matmul = node.as<graph::Matmul>(); matmul != nullptr && may_split_) {
+    if (const auto split = add_with_k_split(result_.graph, *matmul, operands, example_))
+      return *split;
+  }
   return node.is<Reduce>() ? add(value, operands[0]) : result_.graph.add(node.operation, operands);
 }
 

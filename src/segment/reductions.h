@@ -16,6 +16,7 @@ namespace frit::segment {
 ///     short runs, is done in blocks whose results are reduced again. The blocks depend on the
 ///     shape alone, so the result is the same for any number of threads. They grow with the
 ///     reduced extent, so that their results never number more than `most_partial_results`.
+///   - Likewise a GEMM whose result is too small to divide: see `split_k.h`.
 graph::Rewritten plan_reductions(const Example& example, const std::vector<Shape>& input_strides,
                                  bool may_split);
 

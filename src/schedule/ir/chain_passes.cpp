@@ -71,7 +71,7 @@ class PassFinder {
         pass.first_products.insert(value);
       } else if (node.is<graph::Elementwise, graph::Broadcast>()) {
         needed.insert(node.operands.begin(), node.operands.end());
-      } else {
+      } else if (node.operands.empty() || !graph_[node.operands[0]].is<graph::Iota>()) {
         pass.inputs.insert(value);
       }
     }
@@ -128,6 +128,8 @@ std::optional<Value> start_of_chain(const graph::Graph& graph) {
   return std::nullopt;
 }
 
-std::vector<ChainPass> passes_of_chain(const graph::Graph& graph) { return PassFinder(graph).run(); }
+std::vector<ChainPass> passes_of_chain(const graph::Graph& graph) {
+  return PassFinder(graph).run();
+}
 
 }  // namespace frit::schedule

@@ -181,31 +181,38 @@ class ChainFinder {
     return candidate.scores.shape.rbegin()[is_transposed ? 0 : 1];
   }
 
+  /// A no is guarded where larger sizes would give a yes, since those would else store their
+  /// scores.
+  bool pays(const Candidate& candidate, bool is_transposed) const {
+    int64_t k = 0;
+    for (const Value product : candidate.products) k = std::max(k, k_of(product));
+    const Shape& shape = candidate.scores.shape;
+    const Expr& rows = rows_of(candidate, is_transposed);
+    const Expr& columns = rows_of(candidate, !is_transposed);
+    if (columns.is_constant() && columns.constant_term() < kFewestColumns) return false;
+
+    const Expr batch = sym::product(std::span(shape).first(shape.size() - 2));
+    const Expr tiles = batch * sym::ceil_div(rows, example_.target.tuning.most_chain_rows);
+    const int64_t work = example(sym::product(shape)) / example(tiles) * k;
+    if (work > kMostSerialWork && example_.assumptions.holds(kFewestTiles - 1 - tiles))
+      return false;
+
+    return std::ranges::none_of(candidate.consumers.at(is_transposed), [&](const Consumer& each) {
+      return example_.elements(each.node) / example(batch * rows) > std::max(kLongestShortK, 2 * k);
+    });
+  }
+
   bool pays(const Candidate& candidate) const {
-    const int64_t k = std::ranges::max(
-        candidate.products | std::views::transform([&](Value product) { return k_of(product); }));
-    const int64_t elements = example_.elements(candidate.products[0]);
     for (const auto& [is_transposed, consumers] : candidate.consumers) {
-      const int64_t rows = example(rows_of(candidate, is_transposed));
-      const int64_t columns = example(rows_of(candidate, !is_transposed));
-      const int64_t tiles =
-          elements / (rows * columns) * divide_up(rows, example_.target.tuning.most_chain_rows);
-      if (columns < kFewestColumns ||
-          (tiles < kFewestTiles && elements / tiles * k > kMostSerialWork)) {
-        return false;
-      }
-      const auto is_wide = [&](const Consumer& consumer) {
-        const int64_t width = example_.elements(consumer.node) / (elements / columns);
-        return width > std::max(kLongestShortK, 2 * k);
-      };
-      if (std::ranges::any_of(consumers, is_wide)) return false;
+      if (!pays(candidate, is_transposed)) return false;
     }
     // Two chains compute the same scores only if both add along K in order, as all but the one for
     // few rows do.
     const auto has_many_rows = [&](bool is_transposed) {
-      return example_.assumptions.holds(rows_of(candidate, is_transposed) - kMostFewLines - 1);
+      return example_.assumptions.decide(rows_of(candidate, is_transposed) - kMostFewLines - 1);
     };
-    return candidate.consumers.size() == 1 || (has_many_rows(false) && has_many_rows(true));
+    return candidate.consumers.size() == 1 ||
+           (candidate.consumers.size() == 2 && has_many_rows(false) && has_many_rows(true));
   }
 
   /// A GEMM starts one chain or ends one, and a consumer has one operand from a chain.

@@ -256,3 +256,14 @@ def test_each_cpu_multiplies_with_its_widest_instruction(target, dtype, instruct
     inputs = layer(rows, dtype)
     (kernel,) = define(EPILOGUES["bias"], *inputs).explain(inputs, target).kernels
     assert instruction in kernel.source
+
+
+@pytest.mark.parametrize("static", [False, True], ids=["dynamic", "static"])
+@pytest.mark.parametrize("sizes", [(1, 1 << 18, 1), (40, 8192, 70), (3, 70_001, 5)], ids=str)
+def test_threads_divide_a_long_k_if_the_result_is_small(sizes, static):
+    m, k, n = sizes
+    a, b = whole(m, k), whole(k, n, seed=1)
+    fd = define(lambda ops, a, b: ops.relu(a @ b), a, b, static=static)
+    assert_exact(fd.execute([a, b])[0], (a @ b).relu())
+    partial_sums = max(cut.bytes for cut in fd.explain([a, b]).cuts)
+    assert 4 <= partial_sums // (4 * m * n) <= 512

@@ -3,7 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_agrees, assert_fused, floats, noise, static_and_dynamic, table
+from agreement import assert_fused, floats, noise, static_and_dynamic, table
 from backends import on_both
 
 import frit
@@ -99,11 +99,7 @@ def test_attention_trains(dynamic):
         return x + swiglu(attended.transpose(1, 2).flatten(2).repeat(1, 1, 2))
 
     inputs = floats((2, 5, 16), (48, 16), (5, 8), (5, 8))
-    work = assert_agrees(fn, inputs, dynamic=dynamic, gradients=True, rtol=1e-4, atol=1e-4)
-    assert set(work.left_to_pytorch) <= {
-        "_scaled_dot_product_flash_attention_for_cpu",
-        "_scaled_dot_product_flash_attention_for_cpu_backward",
-    }
+    assert_fused(fn, inputs, dynamic=dynamic, gradients=True, rtol=1e-4, atol=1e-4)
 
 
 def test_inductors_settings_are_accepted():

@@ -5,17 +5,10 @@ With dropout, or a mask that needs a gradient, tracing writes it out as matmuls 
 
 from typing import Any
 
-from torch import fx
-
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.matmul import why_pytorch_multiplies
 from frit.pytorch.lowerings.registry import Kind, lowers
-from frit.pytorch.metadata import example
 from frit.pytorch.schemas import aten
-
-
-def _why_pytorch_attends(node: fx.Node) -> str | None:
-    return why_pytorch_multiplies(node, example(node.all_input_nodes[0]).dtype)
 
 
 def _options(
@@ -38,7 +31,9 @@ def _options(
     }
 
 
-@lowers(Kind.EXACT, aten._scaled_dot_product_flash_attention_for_cpu, declines=_why_pytorch_attends)
+@lowers(
+    Kind.EXACT, aten._scaled_dot_product_flash_attention_for_cpu, declines=why_pytorch_multiplies
+)
 def _attention(
     b: Builder, query: Value, key: Value, value: Value, *args: Any, **kwargs: Any
 ) -> list[Value]:
@@ -50,7 +45,7 @@ def _attention(
 @lowers(
     Kind.EXACT,
     aten._scaled_dot_product_flash_attention_for_cpu_backward,
-    declines=_why_pytorch_attends,
+    declines=why_pytorch_multiplies,
 )
 def _attention_backward(b: Builder, *args: Any, **kwargs: Any) -> list[Value]:
     """Its tensors are the gradient, the query, the key, the value, the output and the logsumexp."""

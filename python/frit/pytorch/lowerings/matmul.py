@@ -9,33 +9,19 @@ from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.registry import Kind, lowers
-from frit.pytorch.metadata import DATA_TYPES, example, widened
+from frit.pytorch.metadata import DATA_TYPES, tensors, widened
 from frit.pytorch.schemas import aten
-from frit.pytorch.sizes import hint
-
-# Frit's threads divide the elements of a result, and a dot product has one.
-_LONGEST_DOT = 1 << 20
 
 
-def why_pytorch_multiplies(node: fx.Node, dtype: torch.dtype) -> str | None:
-    """For any operator that is made of GEMMs of `dtype`."""
+def why_pytorch_multiplies(node: fx.Node) -> str | None:
+    """For any operator that is made of GEMMs."""
+    dtype = tensors(node)[0].dtype
     if not dtype.is_floating_point:
         return "Frit multiplies only floating-point matrices"
     if is_for_gpu(node):
         return "PyTorch's product is tuned for each GPU"
     if _has_matrix_unit(dtype):
         return f"PyTorch's product is faster, since it uses this CPU's AMX for {dtype}"
-    return None
-
-
-def _why_pytorch_runs_gemm(node: fx.Node) -> str | None:
-    dtype = example(node).dtype
-    if reason := why_pytorch_multiplies(node, dtype):
-        return reason
-    if node.target is aten.dot.default and widened(dtype) == dtype:
-        length = hint(example(node.all_input_nodes[0]).shape[0])
-        if length > _LONGEST_DOT and torch.get_num_threads() > 1:
-            return "PyTorch's product is faster, since its threads divide one long sum"
     return None
 
 
@@ -59,7 +45,7 @@ def _scaled(b: Builder, x: Tensor, factor: Number) -> Tensor:
     return x * b.scalar(factor, widened(b.result.dtype))
 
 
-_lowers_gemm = functools.partial(lowers, Kind.EXACT, declines=_why_pytorch_runs_gemm)
+_lowers_gemm = functools.partial(lowers, Kind.EXACT, declines=why_pytorch_multiplies)
 
 
 @_lowers_gemm(aten.mm.default, aten.bmm.default, aten.mv.default, aten.dot.default)

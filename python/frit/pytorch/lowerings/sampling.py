@@ -31,11 +31,15 @@ def _extents(b: Builder) -> list[int | Scalar]:
     return [b.size(extent) for extent in b.result.shape]
 
 
+def draw_dtype(p: Operand) -> DataType:
+    """Of the uniform number that is compared with the probability `p`."""
+    is_moderate = isinstance(p, (int, float)) and _RARE <= p <= 1 - _RARE
+    return DataType.Float if is_moderate else DataType.Double
+
+
 def _is_success(b: Builder, p: Operand) -> Operand:
     """A Bernoulli draw: never true for a probability of 0, and always for 1."""
-    is_moderate = isinstance(p, (int, float)) and _RARE <= p <= 1 - _RARE
-    dtype = DataType.Float if is_moderate else DataType.Double
-    return b.ops.uniform(0.0, 1.0, _extents(b), dtype=dtype) < p
+    return b.ops.uniform(0.0, 1.0, _extents(b), dtype=draw_dtype(p)) < p
 
 
 @lowers(Kind.RANDOM, aten.rand.default, aten.randn.default)

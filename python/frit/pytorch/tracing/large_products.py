@@ -13,6 +13,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from frit.pytorch.aliases import is_view
 from frit.pytorch.lowerings import Kind, find_lowering
+from frit.pytorch.lowerings.seeded_masks import seeded_mask
 from frit.pytorch.metadata import example, is_backward, tensors
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import has_hint, hint
@@ -27,9 +28,36 @@ def recompute_large_products(joint: fx.Graph) -> None:
     for product in joint.nodes:
         if product.target in _PRODUCTS and not is_backward(product) and _is_large(product):
             scores = _scores_from(product)
+            for dropout in [x for x in scores if x.target is aten.native_dropout.default]:
+                _draw_from_seed(dropout)
+                scores.remove(dropout)
             for node in scores and scores | _masks_of(scores, product):
                 node.meta.setdefault("recompute", CheckpointPolicy.MUST_RECOMPUTE)
                 node.meta.setdefault("ac_graph_id", 0)
+
+
+def _draw_from_seed(dropout: fx.Node) -> None:
+    """The node itself comes to draw only a seed, which is saved in place of its mask."""
+    x, p, _ = dropout.args
+    assert isinstance(p, float)
+    results = {user.args[1]: user for user in dropout.users}
+    output, mask = results[0], results[1]
+    output.prepend(mask)
+    mask.target, mask.args = seeded_mask, (x, dropout, 1 - p)
+    # That multiplies by the mask and the scale, as the forward operator does.
+    output.target, output.args = aten.native_dropout_backward.default, (x, mask, 1 / (1 - p))
+    seed = example(output).new_empty((), dtype=torch.float64)
+    dropout.target, dropout.args, dropout.meta["val"] = aten.rand.default, ([],), seed
+    dropout.kwargs = {"dtype": seed.dtype, "device": seed.device}
+
+
+def _can_draw_from_seed(node: fx.Node) -> bool:
+    """Inside a checkpoint, PyTorch replays the draw itself."""
+    if node.target is not aten.native_dropout.default or "recompute" in node.meta:
+        return False
+    _, p, is_training = node.args
+    is_whole = sorted(user.args[1] for user in node.users) == [0, 1]  # type: ignore[type-var]
+    return is_whole and is_training is not False and isinstance(p, float) and 0 < p < 1
 
 
 def _elements(node: fx.Node) -> int:
@@ -47,6 +75,8 @@ def _can_repeat(node: fx.Node) -> bool:
     lowering = find_lowering(node)
     if lowering is None:
         return node.target is operator.getitem
+    if node.target is aten.native_dropout.default:
+        return _can_draw_from_seed(node)
     return lowering.kind not in (Kind.RANDOM, Kind.UPDATE) and lowering.declines(node) is None
 
 

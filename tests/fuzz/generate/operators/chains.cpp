@@ -186,7 +186,7 @@ class ChainDrawer {
 
 Value chain(Builder& builder) { return ChainDrawer(builder).run(); }
 
-constexpr auto kChainGenerators = std::to_array<Generator>({{6, chain}});
+constexpr auto kChainGenerators = std::to_array<Generator>({{12, chain}});
 
 }  // namespace
 

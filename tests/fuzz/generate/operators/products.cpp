@@ -52,7 +52,9 @@ Value draw_rows(Builder& builder, Expr& columns) {
                                               {40, 300, 300},
                                               {200, 20, 140},
                                               {200, 700, 20},
-                                              {20, 2500, 20}});
+                                              {20, 2500, 20},
+                                              {3, 60000, 3},
+                                              {70, 6000, 70}});
   Shape shape = {draw_size(builder, m), draw_size(builder, k)};
   if (random.percent(30)) shape.insert(shape.begin(), draw_size(builder, 3));
   columns = draw_size(builder, n);

@@ -68,16 +68,34 @@ def test_halves_are_as_accurate_as_eagers():
     assert (ours - exact).abs().mean() <= 1.05 * (eager - exact).abs().mean()
 
 
-def test_the_gradient_of_dropout_uses_the_same_draw():
+@pytest.mark.parametrize("size", [32, 8], ids=["saved", "drawn again"])
+def test_the_gradient_of_dropout_uses_the_same_draw(size):
     def attend(q, k, v):
         return F.scaled_dot_product_attention(q, k, v, dropout_p=0.5)
 
-    q, k, _ = heads(32)
-    identity = torch.eye(32).repeat(2, 4, 1, 1).requires_grad_()
-    weights = torch.compile(attend, backend=backend)(q, k, identity)
-    assert 0.45 < (weights == 0).float().mean() < 0.55
+    q, k = noise(2, 4, 128, size) / 3, noise(2, 4, 128, size, seed=1) / 3
+    identity = torch.eye(128).repeat(2, 4, 1, 1).requires_grad_()
+    compiled = torch.compile(attend, backend=backend)
+    weights = compiled(q, k, identity)
+    assert 0.48 < (weights == 0).float().mean() < 0.52
+    assert not torch.equal(compiled(q, k, identity) == 0, weights == 0)
     (gradient,) = torch.autograd.grad(weights.sum(), identity)
     torch.testing.assert_close(gradient[..., 0], weights.sum(-2))
+
+
+def test_dropout_saves_no_mask():
+    def attend(q, k, v):
+        return F.scaled_dot_product_attention(q, k, v, dropout_p=0.1, is_causal=True)
+
+    leaves = [x.requires_grad_() for x in heads()]
+    assert saved_elements(attend, *leaves) == leaves[0].numel()
+
+
+def test_pytorch_would_draw_the_same_mask_from_a_seed():
+    def inputs():
+        return noise(5, 70).t(), torch.tensor(0.3, dtype=torch.float64)
+
+    assert_fused(lambda like, seed: torch.ops.frit.seeded_mask(like, seed, 0.5), inputs)
 
 
 @static_and_dynamic

@@ -88,10 +88,3 @@ def test_a_cpu_with_a_matrix_unit_leaves_halves_to_pytorch(monkeypatch):
     (fallback,) = frit.explain(lambda x: (x @ x).relu(), noise(32, 32).bfloat16()).fallbacks
     assert fallback.name == "aten.mm.default"
     assert "AMX" in fallback.reason
-
-
-@pytest.mark.parametrize(("threads", "fallbacks"), [(1, []), (2, ["aten.dot.default"])])
-def test_a_long_dot_is_left_to_pytorchs_threads(monkeypatch, threads, fallbacks):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    report = frit.explain(lambda x: x @ x, torch.ones(2**20 + 1))
-    assert [fallback.name for fallback in report.fallbacks] == fallbacks
