@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "graph/graph.h"
@@ -26,6 +27,11 @@ struct MatmulOperands {
 ///   [8, 3, 5] and [5]      are  [8] of 3 x 5  and  [1] of 5 x 1
 MatmulOperands as_matrices(const Matmul& matmul, const Shape& first, const Shape& second);
 
+/// For a first product of a chain: its table of the blocks that may not be skipped, if it has one.
+inline std::optional<Value> block_table(const Node& product) {
+  return product.operands.size() > 2 ? std::optional(product.operands[2]) : std::nullopt;
+}
+
 /// The nodes that the kernels of chains compute: each product that has a `Matmul::tile`, and all
 /// that follows it, up to and including a boundary.
 class Chains {
@@ -33,6 +39,10 @@ class Chains {
   explicit Chains(const Graph& graph);
 
   bool contains(Value value) const { return is_member_[value.id]; }
+  /// Whether it is a reduction or a product that takes the rows of a chain's scores.
+  bool is_consumer(const Node& node) const {
+    return node.is<Reduce, Matmul>() && contains(node.operands[0]);
+  }
 
  private:
   std::vector<bool> is_member_;

@@ -47,7 +47,7 @@ const std::map<std::string, std::map<std::string, int>> kRanks = {
     {"support", {{".", 0}, {"os", 1}}},
     {"graph", {{".", 0}, {"passes", 1}}},
     {"schedule", {{"ir", 0}, {"steps", 1}, {"cpu", 2}, {"gpu", 2}, {".", 3}}},
-    {"segment", {{".", 0}, {"places", 1}, {"gpu", 1}, {"storage", 2}, {"cuts", 3}}},
+    {"segment", {{".", 0}, {"places", 1}, {"gpu", 1}, {"chains", 1}, {"storage", 2}, {"cuts", 3}}},
     {"kernel", {{"ir", 0}, {"checks", 1}, {"lower", 1}, {"cpu", 2}, {"gpu", 2}}},
     {"cpu", {{"host", 0}, {"codegen", 1}, {".", 2}}},
     {"cuda", {{"driver", 0}, {"instructions", 0}, {"nvrtc", 1}, {"codegen", 1}, {".", 2}}},

@@ -230,6 +230,10 @@ AttentionGradients attention_backward(const Tensor& output_gradient, const Tenso
                                       const Attention& forward, const AttentionOptions& options) {
   Builder builder(query, "scaled_dot_product_attention_backward");
   const Scores scores(builder, query, key, value, options);
+  if (!options.dropout_key && builder.take(options.dropout).as_real() != 0) {
+    fail("{}: dropout needs the seed and the offset of the forward pass; give both passes the same",
+         builder.name());
+  }
   const api::Reduction rows(scores.logits(), {-1});
   Shape shape = scores.logits().shape();
   shape.pop_back();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "graph/matmul.h"
 #include "schedule/cpu/gemm.h"
 #include "schedule/cpu/inner_loops.h"
 #include "schedule/cpu/micro_kernel.h"
@@ -32,8 +33,8 @@ class CpuChain {
       }
     }
     if (policy_.is_small) return;
-    const bool skips_blocks = graph_[first_].operands.size() > 2;
-    if (skips_blocks && in_tile_.depth > 0) schedule_.alternate_ends(0, in_tile_.depth - 1);
+    if (graph::block_table(graph_[first_]) && in_tile_.depth > 0)
+      schedule_.alternate_ends(0, in_tile_.depth - 1);
     schedule_.parallelize(0, in_tile_.depth);
   }
 
@@ -41,7 +42,9 @@ class CpuChain {
   bool has_few_rows() const { return tile_.rows <= kMostFewLines; }
   bool is_first_product(int stage) const { return !schedule_[stage].spans_host; }
   Value product_of(int stage) const { return schedule_[stage].results.front().tensor; }
-  int lanes_for(Value value) const { return policy_.target.vector_bytes / size_of(graph_[value].dtype); }
+  int lanes_for(Value value) const {
+    return policy_.target.vector_bytes / size_of(graph_[value].dtype);
+  }
 
   /// Vectors run along the rows. The other operand is broadcast from where it lies.
   void bind_product(int stage) {
@@ -53,7 +56,8 @@ class CpuChain {
       copy_second_operand(stage, takes_pairs || !layout.is_dense_across_k);
     }
     if (takes_pairs) schedule_.pair_k(stage, 2);
-    const int64_t height = schedule_[stage].axes[1].full_extent().as_constant().value_or(kAnyExtent);
+    const int64_t height =
+        schedule_[stage].axes[1].full_extent().as_constant().value_or(kAnyExtent);
     const Registers registers = choose_registers(policy_.target, lanes_for(product), tile_.rows,
                                                  height, Padding::NotAlongVectors);
     bind_micro_kernel(loops, GemmAxis::M, unroll_k(loops, schedule_, policy_.target), registers);
@@ -67,8 +71,9 @@ class CpuChain {
     if (!is_along_k) schedule_.reorder(stage, {0, 2, 1});
     const int copy = schedule_.compute_at(graph_[product_of(stage)].operands[1], {stage, 0});
     if (!is_along_k) schedule_.reorder(stage, {0, 2, 1});
-    schedule_.reorder(copy, is_along_k && schedule_[copy].rank() == 2 ? std::vector{1, 0}
-                                                       : natural_order(schedule_[copy].rank()));
+    schedule_.reorder(copy, is_along_k && schedule_[copy].rank() == 2
+                                ? std::vector{1, 0}
+                                : natural_order(schedule_[copy].rank()));
     bind_pointwise(copy);
   }
 
@@ -127,6 +132,8 @@ class CpuChain {
 
 }  // namespace
 
-void schedule_cpu_chain(Schedule& schedule, const Policy& policy) { CpuChain(schedule, policy).run(); }
+void schedule_cpu_chain(Schedule& schedule, const Policy& policy) {
+  CpuChain(schedule, policy).run();
+}
 
 }  // namespace frit::schedule

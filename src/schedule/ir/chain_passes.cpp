@@ -26,10 +26,7 @@ class PassFinder {
   }
 
  private:
-  bool is_consumer(Value value) const {
-    const Node& node = graph_[value];
-    return node.is<graph::Reduce, graph::Matmul>() && members_.contains(node.operands[0]);
-  }
+  bool is_consumer(Value value) const { return members_.is_consumer(graph_[value]); }
 
   /// Whether it comes from the first products, element for element.
   bool is_score(Value value) const { return is_score_[value.id]; }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
+#include <set>
 #include <utility>
 
 #include "graph/matmul.h"
@@ -23,6 +23,7 @@ class ChainWriter {
       : source_(source), found_(std::move(found)), only_users_(source.size()) {
     for (const Chain& chain : found_.chains) {
       for (const Consumer& consumer : chain.consumers) chain_of_[consumer.node] = &chain;
+      for (const Chain::Input& input : chain.inputs) read_by_chains_.insert(input.source);
     }
     const std::vector<int> uses = graph::count_uses(source);
     for (const Value value : source.values()) {
@@ -125,7 +126,8 @@ class ChainWriter {
     Value last = consumer.node;
     result_.images[last.id] = framed;
     result_.credit(last);
-    while (!reduces_other_axes(node) && only_rearranges(only_users_[last.id])) {
+    while (!reduces_other_axes(node) && !read_by_chains_.contains(last) &&
+           only_rearranges(only_users_[last.id])) {
       last = only_users_[last.id];
       framed = add_copy(last);
     }
@@ -153,6 +155,8 @@ class ChainWriter {
   const Graph& source_;
   const FoundChains found_;
   std::map<Value, const Chain*> chain_of_;
+  /// Another chain looks behind views, so these must be stored even if only a view uses them.
+  std::set<Value> read_by_chains_;
   /// For each node that has one use, the node that uses it; else an id of -1.
   std::vector<Value> only_users_;
   /// The boundaries of the inputs so far.

@@ -181,8 +181,6 @@ class ChainFinder {
     return candidate.scores.shape.rbegin()[is_transposed ? 0 : 1];
   }
 
-  /// A no is guarded where larger sizes would give a yes, since those would else store their
-  /// scores.
   bool pays(const Candidate& candidate, bool is_transposed) const {
     int64_t k = 0;
     for (const Value product : candidate.products) k = std::max(k, k_of(product));
@@ -193,8 +191,8 @@ class ChainFinder {
 
     const Expr batch = sym::product(std::span(shape).first(shape.size() - 2));
     const Expr tiles = batch * sym::ceil_div(rows, example_.target.tuning.most_chain_rows);
-    const int64_t work = example(sym::product(shape)) / example(tiles) * k;
-    if (work > kMostSerialWork && example_.assumptions.holds(kFewestTiles - 1 - tiles))
+    const Expr work = sym::min(rows, example_.target.tuning.most_chain_rows) * columns * k;
+    if (!example_.assumptions.decide(sym::max(tiles - kFewestTiles, kMostSerialWork - work)))
       return false;
 
     return std::ranges::none_of(candidate.consumers.at(is_transposed), [&](const Consumer& each) {

@@ -71,8 +71,7 @@ void Framer::add(Consumer consumer) {
 
   Value result;
   if (const auto* reduce = node.as<Reduce>()) {
-    const int columns = static_cast<int>(chain_.shape.size()) - 1;
-    result = chain_.frame.add(Reduce{reduce->combiner, {columns}}, {scores});
+    result = add_reduction(reduce->combiner, scores);
     if (reduce->axes.size() == 1) known_[{consumer.node, row}] = result;
   } else if (node.is<graph::Gather>()) {
     result = known_[{consumer.node, row}] = add_gather({node.operands[1], row}, scores);
@@ -189,6 +188,18 @@ Value Framer::add_first_product(Value product) {
     operands.push_back(stays_narrow ? operand : chain_.frame.cast(operand, node.dtype));
   }
   return chain_.frame.add(graph::Matmul{.tile = chain_.tile}, operands);
+}
+
+Value Framer::add_reduction(Op combiner, Value scores) {
+  // The sums of a row's blocks are added in order, and this many columns make a few hundred.
+  constexpr int64_t kLongestNarrowRow = 32 << 10;
+  Frame& frame = chain_.frame;
+  const DType dtype = frame.graph[scores].dtype;
+  const bool widens = dtype == DType::Float32 && (combiner == Op::Add || combiner == Op::Mul) &&
+                      !example_->assumptions.holds(kLongestNarrowRow - chain_.shape.back());
+  const Reduce along_columns{combiner, {static_cast<int>(chain_.shape.size()) - 1}};
+  return frame.cast(frame.add(along_columns, {frame.cast(scores, widens ? DType::Float64 : dtype)}),
+                    dtype);
 }
 
 Value Framer::add_second_product(const Consumer& consumer, Value scores) {

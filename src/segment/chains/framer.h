@@ -41,6 +41,7 @@ class Framer {
   Value add_input(const Element& element);
   Value add_operand(Value operand, bool transposes);
   Value add_first_product(Value product);
+  Value add_reduction(Op combiner, Value scores);
   Value add_second_product(const Consumer& consumer, Value scores);
   Value add_gather(const Element& indices, Value scores);
   void follow_rows_up_to(Value end);
@@ -54,7 +55,8 @@ class Framer {
   sym::Symbol column_;
   Chain chain_;
   std::map<Element, Value> known_;
-  /// The consumers that reduce, and the views and pointwise operators after them, up to `followed_`.
+  /// The consumers that reduce, and the views and pointwise operators after them, up to
+  /// `followed_`.
   std::set<Value> after_rows_;
   Value followed_;
 };

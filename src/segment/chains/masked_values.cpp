@@ -50,7 +50,7 @@ MaskedValues::MaskedValues(const Frame& frame, Mask mask) : frame_(frame), mask_
     const double bound = largest(node);
     largest_.push_back(bound <= largest_finite(node.dtype) ? bound : kInfinity);
     values_.push_back(is_needed[value.id] ? evaluate(node) : std::nullopt);
-    if (node.is<Reduce, graph::Matmul>() && members.contains(node.operands[0])) {
+    if (members.is_consumer(node)) {
       consumers_take_nothing_ = consumers_take_nothing_ && takes_nothing(node);
     }
   }

@@ -63,7 +63,7 @@ class BlockSkipper {
   void copy(Value value) {
     const Node& node = source_[value];
     std::vector<Value> operands = copy_.images_of(node.operands);
-    const bool consumes = node.is<Reduce, graph::Matmul>() && members_.contains(node.operands[0]);
+    const bool consumes = members_.is_consumer(node);
     if (node.is<graph::Matmul>() && !consumes) operands.push_back(is_needed_);
     Value& result = copy_.images[value.id];
     result = frame_.add(node.operation, operands);
@@ -79,7 +79,8 @@ class BlockSkipper {
     const int columns = static_cast<int>(chain_.shape.size()) - 1;
     Value needed = may_be(frame_, image(mask.condition), !mask.hides_if, chain_.tile);
     for (const Value checked : masked_.must_be_moderate()) {
-      const DType dtype = source_[checked].dtype == DType::Float64 ? DType::Float64 : DType::Float32;
+      const DType dtype =
+          source_[checked].dtype == DType::Float64 ? DType::Float64 : DType::Float32;
       const Value size = frame_.apply(Op::Abs, {frame_.cast(image(checked), dtype)});
       Value is_moderate = frame_.apply(Op::Le, {size, frame_.constant(kLargestModerate, dtype)});
       if (source_[checked].rank() != 0) {
@@ -112,8 +113,9 @@ class BlockSkipper {
       if (const std::optional<Masked>& theirs = masked_[operand]; !theirs) {
         operands.push_back(frame_.narrowest(image(operand)));
       } else {
-        operands.push_back(theirs->may_be_nan ? under_mask_.at(operand)
-                                              : frame_.constant(theirs->limit, source_[operand].dtype));
+        operands.push_back(theirs->may_be_nan
+                               ? under_mask_.at(operand)
+                               : frame_.constant(theirs->limit, source_[operand].dtype));
       }
     }
     return frame_.apply(*node.as<graph::Elementwise>(), operands);
@@ -125,8 +127,8 @@ class BlockSkipper {
     if (skipped == under_mask_.end()) return result;
     const Op combiner = consumer.is<Reduce>() ? consumer.as<Reduce>()->combiner : Op::Add;
     const Value identity = frame_.add(graph::Constant{graph::identity(combiner, consumer.dtype)});
-    return frame_.apply(combiner,
-                        {result, frame_.apply(Op::Where, {skips_nothing_, identity, skipped->second})});
+    return frame_.apply(
+        combiner, {result, frame_.apply(Op::Where, {skips_nothing_, identity, skipped->second})});
   }
 
   const Chain& chain_;
@@ -146,7 +148,8 @@ class BlockSkipper {
 
 void skip_masked_blocks(Chain& chain) {
   const Expr& columns = chain.shape.back();
-  if (columns.is_constant() && columns.constant_term() < kFewestBlocksToSkip * chain.tile.columns) return;
+  if (columns.is_constant() && columns.constant_term() < kFewestBlocksToSkip * chain.tile.columns)
+    return;
   for (const Mask& mask : masks_in(chain.frame, graph::Chains(chain.frame.graph))) {
     const MaskedValues masked(chain.frame, mask);
     if (!masked.consumers_take_nothing()) continue;

@@ -12,6 +12,7 @@
 #include "segment/cuts/size_limits.h"
 #include "segment/storage/checks.h"
 #include "support/disjoint_sets.h"
+#include "support/fail.h"
 
 namespace frit::segment {
 namespace {
@@ -72,7 +73,8 @@ class Leveller {
   }
 
  private:
-  /// One kernel computes a whole chain. Its nodes are consecutive, and come after all that it reads.
+  /// One kernel computes a whole chain. Its nodes are consecutive, and come after all that it
+  /// reads.
   int level_of_chain(Value member) const {
     const Value before{member.id - 1};
     if (chains_.contains(before)) return levels_.of[before.id];
@@ -80,6 +82,8 @@ class Leveller {
     for (Value next = member; next.id < graph_.size() && chains_.contains(next); ++next.id) {
       for (const Value operand : graph_[next].operands) {
         if (operand >= member) continue;
+        ensure(!chains_.contains(operand) || graph_[operand].is_stored(),
+               "a chain's nodes are consecutive");
         level = std::max(level, levels_.of[operand.id] + (forced_.contains(operand) ? 1 : 0));
       }
     }

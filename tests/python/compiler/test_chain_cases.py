@@ -167,3 +167,22 @@ def test_other_cpus_and_dtypes(cpu, dtype, monkeypatch):
 
     monkeypatch.setenv("FRIT_CPU", cpu)
     check(in_dtype, [whole(2, n, SIZE, seed=n) for n in (QUERIES, KEYS, KEYS)])
+
+
+def test_a_chain_may_read_what_another_gives_only_to_a_view():
+    def program(ops, query, key, value):
+        mixed = ops.relu(scores(ops, query, key)) @ value
+        peaks = ops.max(scores(ops, mixed, key), [-1])
+        totals = ops.sum(scores(ops, query, value), [-1])
+        return totals, ops.sum(scores(ops, query, query) - ops.unsqueeze(peaks, 1), [-1])
+
+    check(program, [whole(2, n, SIZE, seed=n) for n in (QUERIES, KEYS, KEYS)], chains=4)
+
+
+def test_a_long_row_is_summed_accurately():
+    query, key = torch.full((512, 1), 0.1), torch.ones(1 << 20, 1)
+    fd = define(lambda ops, query, key: ops.sum(scores(ops, query, key), [-1]), query, key)
+    assert len(chains_in(fd.explain([query, key]))) == 1
+    torch.testing.assert_close(
+        fd.execute([query, key])[0], query[:, 0] * len(key), rtol=1e-6, atol=0
+    )

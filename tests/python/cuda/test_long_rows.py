@@ -115,11 +115,11 @@ def awkward_rows(length):
 def test_a_running_maximum_keeps_the_results_of_infinities_and_nans(program, length):
     x = awkward_rows(length)
     fd = define(program, [x])
-    (ours,) = fd.execute([x])
-    # The logarithm of a sum near 1 shows that sum's last bit, which eager too may have wrong.
-    (eager,), (exact,) = (as_list(program(TorchOps, each)) for each in (x, x.double()))
-    expected = torch.where((ours - exact).abs() < (ours - eager).abs(), exact.float(), eager)
-    torch.testing.assert_close(ours, expected, rtol=2e-5, atol=1e-30, equal_nan=True)
+    references = (as_list(program(TorchOps, each)) for each in (x, x.double()))
+    for ours, eager, exact in zip(fd.execute([x]), *references, strict=True):
+        # The logarithm of a sum near 1 shows that sum's last bit, which eager too may have wrong.
+        expected = torch.where((ours - exact).abs() < (ours - eager).abs(), exact.float(), eager)
+        torch.testing.assert_close(ours, expected, rtol=2e-5, atol=1e-30, equal_nan=True)
     assert "exp2f" in fd.explain([x]).kernels[0].source
 
 

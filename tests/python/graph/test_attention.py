@@ -160,3 +160,12 @@ def test_bad_dtypes_and_probabilities_are_refused():
         run(mixed, *operands())
     with pytest.raises(frit.Error, match=r"probability 1\.5"):
         run(attending(dropout_p=1.5), *operands())
+
+
+def test_the_gradient_of_dropout_needs_the_forward_seed():
+    def step(ops, query, key, value):
+        output, logsumexp = ops.attention_forward(query, key, value, dropout_p=0.1)
+        return ops.attention_backward(output, query, key, value, output, logsumexp, dropout_p=0.1)
+
+    with pytest.raises(frit.Error, match="seed and the offset"):
+        define(step, *operands())

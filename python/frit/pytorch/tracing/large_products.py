@@ -16,9 +16,10 @@ from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.lowerings.seeded_masks import seeded_mask
 from frit.pytorch.metadata import example, is_backward, tensors
 from frit.pytorch.schemas import aten
-from frit.pytorch.sizes import has_hint, hint
+from frit.pytorch.sizes import constant, has_hint, hint
 
 _PRODUCTS = (aten.mm.default, aten.bmm.default, aten.addmm.default, aten.baddbmm.default)
+_COMPARISONS = tuple(getattr(aten, name).Tensor for name in ("eq", "ne", "lt", "le", "gt", "ge"))
 # The gradient then takes five GEMMs or more for every three, which pays only if the result is this
 # many times as large as the operands.
 _LEAST_GROWTH = 4
@@ -67,6 +68,9 @@ def _elements(node: fx.Node) -> int:
 
 
 def _is_large(product: fx.Node) -> bool:
+    # Later calls may make it as large as they like.
+    if example(product).ndim == 3 and all(constant(n) is None for n in example(product).shape[1:]):
+        return _elements(product) > 0
     operands = sum(_elements(x) for x in product.args[-2:] if isinstance(x, fx.Node))
     return _elements(product) >= _LEAST_GROWTH * operands > 0
 
@@ -80,12 +84,19 @@ def _can_repeat(node: fx.Node) -> bool:
     return lowering.kind not in (Kind.RANDOM, Kind.UPDATE) and lowering.declines(node) is None
 
 
+def _may_find_maximum(node: fx.Node) -> bool:
+    """Scores that are computed again may differ in their last bit from a maximum that was saved."""
+    return node.target in _COMPARISONS and all(
+        x.is_floating_point() for y in node.all_input_nodes for x in tensors(y)
+    )
+
+
 def _scores_from(product: fx.Node) -> set[fx.Node]:
     """The product and all that follows it at its size, or nothing if one must be stored."""
     scores, pending = set(), [product]
     while pending:
         node = pending.pop()
-        if not _can_repeat(node):
+        if not _can_repeat(node) or _may_find_maximum(node):
             return set()
         is_consumer = node is not product and (
             node.target in _PRODUCTS or _elements(node) < _elements(product)

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "graph/matmul.h"
 #include "schedule/ir/access.h"
 #include "schedule/ir/chain_passes.h"
 #include "schedule/ir/epilogue.h"
@@ -189,7 +190,7 @@ class ChainStages {
     const Expr block =
         host.axes.emplace_back(Axis{schedule_.new_variable(), blocks, Role::Sequential}).variable;
     const Anchor in_block{schedule_.stage_count(), 1};
-    if (first_.operands.size() > 2) host.runs_if = flag_of(block);
+    if (const auto table = graph::block_table(first_)) host.runs_if = flag_of(*table, block);
     schedule_.stages_.push_back(std::move(host));
 
     const Expr first = block * tile_.columns;
@@ -206,8 +207,8 @@ class ChainStages {
       add_copy(value, in_tile_, whole(value), true);
   }
 
-  Flag flag_of(const Expr& block) const {
-    Element entry{first_.operands[2], tile_index_};
+  Flag flag_of(Value table, const Expr& block) const {
+    Element entry{table, tile_index_};
     entry.index.push_back(block);
     const Use load = trace(schedule_.segment(), {}, std::array{entry}, schedule_.scope_at(in_tile_),
                            Reductions::Opaque)
