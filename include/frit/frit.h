@@ -9,7 +9,6 @@
 
 // IWYU pragma: begin_exports
 #include "frit/array.h"
-#include "frit/attention.h"
 #include "frit/collectives.h"
 #include "frit/combine.h"
 #include "frit/command_buffer.h"

@@ -9,10 +9,10 @@
 #include <utility>
 
 #include "bindings.h"
-#include "frit/attention.h"
 #include "frit/elementwise.h"
 #include "frit/error.h"
 #include "frit/indexing.h"
+#include "frit/ops.h"
 #include "frit/random.h"
 
 namespace frit::python {

@@ -161,7 +161,7 @@ void note_layout(Coverage& coverage, const ArrayView& x) {
 
 TEST(Generators, ReachEveryKindOfArgumentAndOutput) {
   Coverage coverage;
-  for (uint64_t seed = 0; seed < 1000; ++seed) {
+  for (uint64_t seed = 0; seed < 3000; ++seed) {
     const Case test = generate_case(seed);
     coverage.note("a bad index", test.may_index_out_of_range);
     coverage.note("a failed check", test.may_fail_a_check);

@@ -1,8 +1,6 @@
 // Attention and its gradient, written out. The compiler finds the chains in them, as it does in any
 // attention that a user writes.
 
-#include "frit/attention.h"
-
 #include <algorithm>
 #include <array>
 #include <numeric>
