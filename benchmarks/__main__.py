@@ -16,10 +16,10 @@ from benchmarks import (
     overhead,
     replay,
     scaling,
-    slices,
 )
 from benchmarks.gpu import model as gpu_model
 from benchmarks.gpu import products as gpu_products
+from benchmarks.ranks import slices
 from benchmarks.settings import Settings
 from benchmarks.table import failed_rows
 from benchmarks.timing import keep_freed_memory

@@ -45,7 +45,7 @@ def _first_call(route: str, inputs: list[Tensor]) -> float:
 
 def _cold_and_warm(route: str) -> tuple[float, float]:
     """The first includes the compiler's start-up. The second needs a new kernel, for its dtype."""
-    cold = _first_call(route, [x.bfloat16() for x in _inputs(128)])
+    cold = _first_call(route, [x.double() for x in _inputs(128)])
     return cold, _first_call(route, _inputs(128))
 
 

@@ -28,8 +28,8 @@ def _scatter_loop(settings: Settings) -> None:
     rows = [2] if settings.is_quick else [4, 32, 256, 2048]
     mpirun = "mpirun --allow-run-as-root --oversubscribe -n 2 --mca btl self,vader"
     command = [*mpirun.split(), "--mca", "oob_tcp_if_include", "lo", sys.executable]
-    command += ["-m", "benchmarks.scatter_loop", *map(str, rows)]
-    subprocess.run(command, cwd=Path(__file__).parents[1], check=True)
+    command += ["-m", "benchmarks.ranks.scatter_loop", *map(str, rows)]
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
 
 
 def _cache_update(settings: Settings) -> None:
