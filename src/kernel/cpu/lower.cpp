@@ -250,7 +250,8 @@ class Lowering {
     const Id one = builder.integer(1);
     const Id half = builder.apply(graph::Op::ShiftRight, counter, one);
     const Id is_odd = builder.cast(builder.apply(graph::Op::And, counter, one), DType::Bool);
-    const Id from_last = builder.apply(graph::Op::Sub, context_.indices.scalar(axis.extent - 1, scope), half);
+    const Id from_last =
+        builder.apply(graph::Op::Sub, context_.indices.scalar(axis.extent - 1, scope), half);
     return builder.apply(graph::Op::Where, DType::Int64, {is_odd, from_last, half});
   }
 

@@ -24,8 +24,8 @@ void schedule_cpu_gemm(Schedule& schedule, const Policy& policy);
 ///       epilogue
 void schedule_packed_gemm(Schedule& schedule, const Policy& policy, GemmAxis stored);
 
-/// For GEMMs whose axis `few` is at most `kMostFewLines`, as in decoding. They take as long as reading the other
-/// operand does, so that is read once, unpacked, in memory order.
+/// For GEMMs whose axis `few` is at most `kMostFewLines`, as in decoding. They take as long as
+/// reading the other operand does, so that is read once, unpacked, in memory order.
 void schedule_streamed_gemm(Schedule& schedule, const Policy& policy, GemmAxis stored,
                             GemmAxis few);
 

@@ -46,7 +46,8 @@ class BoundsWriter {
       case Op::Add:
       case Op::Sub:
       case Op::Abs: return node.dtype == DType::Int64;
-      default: return is_comparison(elementwise->op) && is_integer(frame_.graph[node.operands[0]].dtype);
+      default:
+        return is_comparison(elementwise->op) && is_integer(frame_.graph[node.operands[0]].dtype);
     }
   }
 
@@ -59,9 +60,11 @@ class BoundsWriter {
     const int rank = frame_.graph[value].rank();
     const auto reduced = [&](Op combiner) {
       Value result = value;
-      for (const auto [axis, size] : {Reduce::Blocks{rank - 1, tile_.columns}, {rank - 2, tile_.rows}}) {
+      for (const auto [axis, size] :
+           {Reduce::Blocks{rank - 1, tile_.columns}, {rank - 2, tile_.rows}}) {
         if (rank == 0 || frame_.graph[value].shape[axis] == 1) continue;
-        result = frame_.add(Reduce{combiner_for(combiner, dtype), {axis}, {{axis, size}}}, {result});
+        result =
+            frame_.add(Reduce{combiner_for(combiner, dtype), {axis}, {{axis, size}}}, {result});
       }
       return result;
     };
@@ -81,13 +84,17 @@ class BoundsWriter {
       case Op::Le: return {apply(op, a.high, b.low), apply(op, a.low, b.high)};
       case Op::Eq: return equal(a, b);
       case Op::Ne: return negated(equal(a, b));
-      case Op::Add: return unless_overflow(a, b, {apply(op, a.low, b.low), apply(op, a.high, b.high)});
-      case Op::Sub: return unless_overflow(a, b, {apply(op, a.low, b.high), apply(op, a.high, b.low)});
+      case Op::Add:
+        return unless_overflow(a, b, {apply(op, a.low, b.low), apply(op, a.high, b.high)});
+      case Op::Sub:
+        return unless_overflow(a, b, {apply(op, a.low, b.high), apply(op, a.high, b.low)});
       default: return unless_overflow(a, a, magnitude(a));
     }
   }
 
-  Bounds negated(Bounds a) { return {frame_.apply(Op::Not, {a.high}), frame_.apply(Op::Not, {a.low})}; }
+  Bounds negated(Bounds a) {
+    return {frame_.apply(Op::Not, {a.high}), frame_.apply(Op::Not, {a.low})};
+  }
 
   Bounds equal(Bounds a, Bounds b) {
     return {apply(Op::And, apply(Op::Le, a.high, b.low), apply(Op::Le, b.high, a.low)),
@@ -104,8 +111,9 @@ class BoundsWriter {
   /// Integers wrap, so the `result` of large operands could be anything.
   Bounds unless_overflow(Bounds a, Bounds b, Bounds result) {
     constexpr int64_t kLarge = int64_t{1} << 61;
-    const Value is_safe = apply(Op::And, apply(Op::Lt, integer(-kLarge), apply(Op::Min, a.low, b.low)),
-                                apply(Op::Lt, apply(Op::Max, a.high, b.high), integer(kLarge)));
+    const Value is_safe =
+        apply(Op::And, apply(Op::Lt, integer(-kLarge), apply(Op::Min, a.low, b.low)),
+              apply(Op::Lt, apply(Op::Max, a.high, b.high), integer(kLarge)));
     using Limits = std::numeric_limits<int64_t>;
     return {frame_.apply(Op::Where, {is_safe, result.low, integer(Limits::min())}),
             frame_.apply(Op::Where, {is_safe, result.high, integer(Limits::max())})};

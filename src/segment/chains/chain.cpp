@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace frit::segment {
 
 Value Frame::add(const graph::Operation& operation, const std::vector<Value>& operands) {

@@ -4,8 +4,8 @@
 
 namespace frit::segment {
 
-/// If a mask makes all that a chain's consumers take into their identities, gives its first products
-/// a table of the blocks that the mask does not wholly cover. The kernel skips the others.
+/// If a mask makes all that a chain's consumers take into their identities, gives its first
+/// products a table of the blocks that the mask does not wholly cover. The kernel skips the others.
 ///
 ///   x = where(i >= j, s, -inf)     where i < j:   -inf     which a maximum ignores
 ///   e = exp(x - max(x))                           0        which a sum ignores
