@@ -42,8 +42,8 @@ class AttentionOperators(Primitives):
         is_causal: bool = False,
         scale: Operand | None = None,
         enable_gqa: bool = False,
-        rng_seed: Size | None = None,
-        rng_offset: Size | None = None,
+        rng_seed: Size | Tensor | None = None,
+        rng_offset: Size | Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The output, and for its gradient the logsumexp of each row of the scores."""
 
@@ -62,8 +62,8 @@ class AttentionOperators(Primitives):
         is_causal: bool = False,
         scale: Operand | None = None,
         enable_gqa: bool = False,
-        rng_seed: Size | None = None,
-        rng_offset: Size | None = None,
+        rng_seed: Size | Tensor | None = None,
+        rng_offset: Size | Tensor | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The gradients of the query, the key and the value.
 

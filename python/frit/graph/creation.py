@@ -32,8 +32,8 @@ class CreationOperators(Primitives):
         maxval: Operand,
         shape: Sequence[Size],
         *,
-        rng_seed: Size | None = None,
-        rng_offset: Size | None = None,
+        rng_seed: Size | Tensor | None = None,
+        rng_offset: Size | Tensor | None = None,
         dtype: DataType = DataType.Float,
     ) -> Tensor:
         """From `minval` up to, but not including, `maxval`."""
@@ -45,19 +45,25 @@ class CreationOperators(Primitives):
         std: Operand,
         shape: Sequence[Size],
         *,
-        rng_seed: Size | None = None,
-        rng_offset: Size | None = None,
+        rng_seed: Size | Tensor | None = None,
+        rng_offset: Size | Tensor | None = None,
         dtype: DataType = DataType.Float,
     ) -> Tensor: ...
 
     @primitive
     def rand_like(
-        self, arg: Tensor, rng_seed: Size | None = None, rng_offset: Size | None = None
+        self,
+        arg: Tensor,
+        rng_seed: Size | Tensor | None = None,
+        rng_offset: Size | Tensor | None = None,
     ) -> Tensor:
         """Uniform in [0, 1), with the shape and dtype of `arg`."""
 
     @primitive
     def randn_like(
-        self, arg: Tensor, rng_seed: Size | None = None, rng_offset: Size | None = None
+        self,
+        arg: Tensor,
+        rng_seed: Size | Tensor | None = None,
+        rng_offset: Size | Tensor | None = None,
     ) -> Tensor:
         """Standard normal, with the shape and dtype of `arg`."""

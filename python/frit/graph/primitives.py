@@ -93,6 +93,7 @@ _CONVERTERS: dict[object, _Converter] = {
     Tensor: Primitives._tensor,
     Operand: Primitives._operand,
     Size: Primitives._operand,
+    Size | Tensor: Primitives._operand,
     Sequence[Tensor]: Primitives._tensors,
     Sequence[Operand]: Primitives._operands,
     Sequence[Size]: Primitives._operands,

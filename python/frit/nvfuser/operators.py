@@ -111,13 +111,11 @@ class Operators(GraphBuilder):
         scale: Operand | None = None,
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The output, each row's logsumexp, and the seed and offset of its dropout."""
-        seed = cast(
-            "Tensor", self.cast(self.uniform(0, 2.0**53, [], dtype=DataType.Double), DataType.Int)
-        )
+        seed = self.cast(self.uniform(0, 2.0**53, [], dtype=DataType.Double), DataType.Int)
         offset = self.full([], 0, DataType.Int)
         if is_causal is not None and not isinstance(is_causal, bool):
             causal = self._causal_mask(query, key, is_causal)
-            mask = causal if mask is None else cast("Tensor", self.logical_and(causal, mask))
+            mask = causal if mask is None else self.logical_and(causal, mask)
         options = (bias, mask, dropout_p, is_causal is True, scale, True, seed, offset)
         return (*self.attention_forward(query, key, value, *options), seed, offset)
 
@@ -138,23 +136,16 @@ class Operators(GraphBuilder):
         """The gradients of the query, the key and the value, where there is no bias or mask."""
         is_known = is_causal is None or isinstance(is_causal, bool)
         mask = None if is_known else self._causal_mask(query, key, is_causal)
-        options = (
-            None,
-            mask,
-            dropout_p,
-            is_causal is True,
-            scale,
-            True,
-            philox_seed,
-            philox_offset,
+        options = (None, mask, dropout_p, is_causal is True, scale, True)
+        return self.attention_backward(
+            grad_output, query, key, value, output, logsumexp, *options, philox_seed, philox_offset
         )
-        return self.attention_backward(grad_output, query, key, value, output, logsumexp, *options)
 
     def _causal_mask(self, query: Tensor, key: Tensor, is_causal: Any) -> Tensor:
         """nvFuser's `is_causal` may be a scalar that is known only at run time."""
         rows = self.unsqueeze(self.iota(self.size(query, -2)), 1)
         is_earlier = self.le(self.iota(self.size(key, -2)), rows)
-        return cast("Tensor", self.logical_or(is_earlier, self.logical_not(is_causal)))
+        return self.logical_or(is_earlier, self.logical_not(is_causal))
 
     def at(self, arg: Sequence[Scalar], index: int) -> Scalar:
         return Vector(arg).at(index)

@@ -77,8 +77,8 @@ class Scores {
     builder_.require({probability},
                      [name = std::string(builder_.name())](std::span<const Number> values) {
                        const double given = as_double(values[0]);
-                       if (!(given >= 0 && given <= 1))
-                         fail("{}: the dropout probability {} is not between 0 and 1", name, given);
+                       if (given >= 0 && given <= 1) return;
+                       fail("{}: the dropout probability {} is not between 0 and 1", name, given);
                      });
     const Tensor like = builder_.tensor(api::cast(logits_, DType::Float32));
     const Wire is_kept = builder_.take(rand_like(like, options_.dropout_key)) >=

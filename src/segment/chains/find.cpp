@@ -124,7 +124,7 @@ class ChainFinder {
   }
 
   /// The axes of operand `k` along which `node` may take a whole row, innermost first.
-  std::vector<int> consumed_axes(const Node& node, int k) const {
+  static std::vector<int> consumed_axes(const Node& node, int k) {
     if (const auto* reduce = node.as<Reduce>(); reduce != nullptr && !reduce->blocks) {
       return {reduce->axes.rbegin(), reduce->axes.rend()};
     }

@@ -80,20 +80,21 @@ std::optional<Masked> MaskedValues::evaluate(const Node& node) {
     if (!first || !second || first->limit != 0 || second->limit != 0) return std::nullopt;
     return Masked{0, first->may_be_nan || second->may_be_nan};
   };
-  std::optional<Masked> result;
+  const auto first_of = [](const std::optional<Masked>& a, const std::optional<Masked>& b) {
+    return a ? a : b;
+  };
   switch (node.as<graph::Elementwise>()->op) {
     case Op::Where: return evaluate_where(node);
     case Op::Cast: return first ? becomes(first->limit, first->limit) : std::nullopt;
     case Op::Neg: return becomes(0, 0);
     case Op::Exp:
     case Op::Exp2: return becomes(-kInfinity, 0);
-    case Op::Add: return (result = both_zero()) ? result : either(-kInfinity);
-    case Op::Sub: return (result = both_zero()) ? result : absorb(node, 0, -kInfinity);
-    case Op::Mul:
-      return (result = either(0)) || (result = scales_infinity(0)) ? result : scales_infinity(1);
+    case Op::Add: return first_of(both_zero(), either(-kInfinity));
+    case Op::Sub: return first_of(both_zero(), absorb(node, 0, -kInfinity));
+    case Op::Mul: return first_of(either(0), first_of(scales_infinity(0), scales_infinity(1)));
     case Op::Div:
-      if ((result = scales_infinity(0))) return result;
-      return is_same_along_rows(node.operands[1]) ? absorb(node, 0, 0) : std::nullopt;
+      return first_of(scales_infinity(0),
+                      is_same_along_rows(node.operands[1]) ? absorb(node, 0, 0) : std::nullopt);
     default: return std::nullopt;
   }
 }

@@ -37,8 +37,8 @@ def _options(
 def _attention(
     b: Builder, query: Value, key: Value, value: Value, *args: Any, **kwargs: Any
 ) -> list[Value]:
-    operands = (b.rounded(x).tensor for x in (query, key, value))
-    results = b.ops.attention_forward(*operands, **_options(b, query, key, *args, **kwargs))
+    q, k, v = (b.rounded(x).tensor for x in (query, key, value))
+    results = b.ops.attention_forward(q, k, v, **_options(b, query, key, *args, **kwargs))
     return [Value(x, fake.shape, fake.dtype) for x, fake in zip(results, b.results, strict=True)]
 
 
@@ -48,8 +48,7 @@ def _attention(
     declines=why_pytorch_multiplies,
 )
 def _attention_backward(b: Builder, *args: Any, **kwargs: Any) -> list[Value]:
-    """Its tensors are the gradient, the query, the key, the value, the output and the logsumexp."""
-    tensors, rest = args[:6], args[6:]
-    options = _options(b, tensors[1], tensors[2], *rest, **kwargs)
-    results = b.ops.attention_backward(*(b.rounded(x).tensor for x in tensors), **options)
+    grad, q, k, v, output, logsumexp = (b.rounded(x).tensor for x in args[:6])
+    options = _options(b, args[1], args[2], *args[6:], **kwargs)
+    results = b.ops.attention_backward(grad, q, k, v, output, logsumexp, **options)
     return [Value(x, fake.shape, fake.dtype) for x, fake in zip(results, b.results, strict=True)]

@@ -62,5 +62,5 @@ def _attend(
 def _by_heads(a: Tensor, b: Tensor) -> Tensor:
     """``a @ b``. The heads of `a` that share a head of `b` are the rows of one GEMM."""
     size = a.shape[1] // b.shape[1]
-    grouped = a.unflatten(1, (b.shape[1], size)).flatten(2, 3) @ b
-    return grouped.unflatten(2, (size, a.shape[2])).flatten(1, 2)
+    grouped: Tensor = a.unflatten(1, (b.shape[1], size)).flatten(2, 3) @ b
+    return torch.unflatten(grouped, 2, (size, a.shape[2])).flatten(1, 2)

@@ -76,12 +76,12 @@ def _returns_view_of_updated_gaps(traced: ViewAndMutationMeta, forward: fx.Graph
 def _returns_resized_elements(traced: ViewAndMutationMeta, forward: fx.Graph) -> bool:
     """AOTAutograd would make that view in the input's dtype, with the strides of the other."""
     inputs = forward.find_nodes(op="placeholder")[len(traced.tokens) :]
-    returned = forward.output_node().args[0][
-        len(traced.tokens) + traced.num_mutated_inp_runtime_indices :
-    ]
+    outputs: Any = forward.output_node().args[0]
+    returned = outputs[len(traced.tokens) + traced.num_mutated_inp_runtime_indices :]
     return any(
         usage.output_type is OutputType.alias_of_input
         and usage.dynamic_dims
+        and usage.base_idx is not None
         and example(node).dtype != example(inputs[usage.base_idx]).dtype
         for usage, node in zip(traced.output_info, returned, strict=False)
     )
