@@ -7,6 +7,7 @@ import torch
 
 from benchmarks import (
     ablation,
+    attention,
     compilation,
     generation,
     kernels,
@@ -15,10 +16,10 @@ from benchmarks import (
     overhead,
     replay,
     scaling,
-    slices,
 )
 from benchmarks.gpu import model as gpu_model
 from benchmarks.gpu import products as gpu_products
+from benchmarks.ranks import slices
 from benchmarks.settings import Settings
 from benchmarks.table import failed_rows
 from benchmarks.timing import keep_freed_memory
@@ -27,6 +28,7 @@ from benchmarks.workloads import NAMES
 SUITES = {
     "kernels": kernels.run,
     "matmul": matmul.run,
+    "attention": attention.run,
     "models": models.run,
     "generation": generation.run,
     "ablation": ablation.run,

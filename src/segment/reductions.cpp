@@ -6,6 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/matmul.h"
+#include "segment/split_k.h"
 #include "support/rounding.h"
 
 namespace frit::segment {
@@ -149,7 +151,9 @@ ReductionPlanner::ReductionPlanner(const Example& example, const std::vector<Sha
       is_broadcast_(find_broadcast(example.graph)) {}
 
 graph::Rewritten ReductionPlanner::run() && {
+  const graph::Chains chains(example_.graph);
   result_.rewrite(example_.graph, [&](Value value, const std::vector<Value>& operands) {
+    if (chains.contains(value)) return result_.graph.add(example_.graph[value].operation, operands);
     return rewrite(value, operands);
   });
   return std::move(result_);
@@ -157,6 +161,10 @@ graph::Rewritten ReductionPlanner::run() && {
 
 Value ReductionPlanner::rewrite(Value value, const std::vector<Value>& operands) {
   const Node& node = example_.graph[value];
+  if (const auto* matmul = node.as<graph::Matmul>(); matmul != nullptr && may_split_) {
+    if (const auto split = add_with_k_split(result_.graph, *matmul, operands, example_))
+      return *split;
+  }
   return node.is<Reduce>() ? add(value, operands[0]) : result_.graph.add(node.operation, operands);
 }
 

@@ -59,7 +59,8 @@ TEST(Generators, ReachEveryOperationAndEveryOperatorOnEveryDtype) {
       moved[name_of(node.operation)].insert(node.dtype);
     }
   });
-  EXPECT_EQ(operations.size(), std::variant_size_v<graph::Operation>);
+  // Only the compiler adds a `Reindex`.
+  EXPECT_EQ(operations.size(), std::variant_size_v<graph::Operation> - 1);
   for (const auto& [name, dtypes] : moved) EXPECT_EQ(dtypes.size(), kAllDTypes.size()) << name;
   for (const graph::OpInfo& row : graph::all_ops()) {
     for (const DType dtype : kAllDTypes) {
@@ -160,7 +161,7 @@ void note_layout(Coverage& coverage, const ArrayView& x) {
 
 TEST(Generators, ReachEveryKindOfArgumentAndOutput) {
   Coverage coverage;
-  for (uint64_t seed = 0; seed < 1000; ++seed) {
+  for (uint64_t seed = 0; seed < 3000; ++seed) {
     const Case test = generate_case(seed);
     coverage.note("a bad index", test.may_index_out_of_range);
     coverage.note("a failed check", test.may_fail_a_check);

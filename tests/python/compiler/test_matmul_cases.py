@@ -165,7 +165,7 @@ def test_a_few_rows_read_the_weight_in_vectors_and_do_not_pack_it(dtype, layout)
 
 REFUSALS = {
     "softmax": (lambda ops, y: ops.softmax(y, 1), "a reduction, which is not pointwise"),
-    "sum": (lambda ops, y: ops.sum(y, [0]), "a reduction after a product"),
+    "sum": (lambda ops, y: ops.sum(ops.reshape(y, [-1, 8]), [0]), "a reduction after a product"),
     "layer norm": (lambda ops, y: ops.layer_norm(y, [N]), "product"),
     "rms norm": (lambda ops, y: ops.rms_norm(y, [N]), "reduction"),
     "slice": (lambda ops, y: y[:, :64] * y[:, 64:128], "a slice after a product"),
@@ -208,11 +208,11 @@ def test_a_constant_operand():
     assert schedulers(report) == ["pointwise", "matmul"]
 
 
-def test_an_mlp_is_its_norm_and_two_products():
+def test_a_wide_mlp_is_its_norm_and_two_products():
     def mlp(ops, x, up, down):
-        return x + ops.linear(ops.gelu(ops.linear(ops.layer_norm(x, [K]), up)), down)
+        return x + ops.linear(ops.gelu(ops.linear(ops.layer_norm(x, [300]), up)), down)
 
-    report = checked(mlp, noise(M, K), noise(N, K) / 8, noise(K, N) / 8)
+    report = checked(mlp, noise(M, 300), noise(N, 300) / 16, noise(300, N) / 8)
     assert schedulers(report) == ["normalization", "matmul", "matmul"]
 
 
@@ -256,3 +256,14 @@ def test_each_cpu_multiplies_with_its_widest_instruction(target, dtype, instruct
     inputs = layer(rows, dtype)
     (kernel,) = define(EPILOGUES["bias"], *inputs).explain(inputs, target).kernels
     assert instruction in kernel.source
+
+
+@pytest.mark.parametrize("static", [False, True], ids=["dynamic", "static"])
+@pytest.mark.parametrize("sizes", [(1, 1 << 18, 1), (40, 8192, 70), (3, 70_001, 5)], ids=str)
+def test_threads_divide_a_long_k_if_the_result_is_small(sizes, static):
+    m, k, n = sizes
+    a, b = whole(m, k), whole(k, n, seed=1)
+    fd = define(lambda ops, a, b: ops.relu(a @ b), a, b, static=static)
+    assert_exact(fd.execute([a, b])[0], (a @ b).relu())
+    partial_sums = max(cut.bytes for cut in fd.explain([a, b]).cuts)
+    assert 4 <= partial_sums // (4 * m * n) <= 512
