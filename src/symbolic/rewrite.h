@@ -17,6 +17,10 @@ Expr map_atoms(const Expr& expr, const std::function<Expr(const Atom&)>& replace
 void for_each_atom(const Expr& expr, const std::function<void(const Atom&)>& visit);
 
 bool has_lookup(const Expr& expr);
+/// The `source` that the atom of a `lookup` was given.
+inline int source_of_lookup(const Atom& atom) {
+  return static_cast<int>(atom.operands()[1].constant_term());
+}
 
 /// Replaces symbols, all at once. It remembers its work, so that the extents of a whole graph,
 /// which nest in one another, cost time in proportion to their number.

@@ -38,6 +38,8 @@ inline constexpr int64_t kSumChunk = 4096;
 
 /// A GEMM with up to this many rows, as in decoding, is bound by reading its other operand.
 inline constexpr int64_t kMostFewLines = 8;
+/// One tile of a GEMM takes up to this many rows, so that its other operand is read once.
+inline constexpr int64_t kMostLinesInOneTile = 128;
 
 /// The thresholds of the passes that serve every target. tuning.cpp has their values.
 struct Tuning {
@@ -93,6 +95,8 @@ struct Target {
   int narrowest_masked_bytes = 0;
   /// The row of `kMatrixInstructions` that its vector unit has, if any.
   const MatrixInstruction* dot_product = nullptr;
+  /// Whether one instruction picks the lanes of a register by the indices in another.
+  bool permutes_by_index = false;
   bool has_prefetches = true;
   /// Whether the host can read its memory without waiting for it.
   bool shares_host_memory = true;

@@ -219,6 +219,10 @@ class Generator {
     return shuffle(values_of(op.sources), op.picks);
   }
 
+  Value value_of(Type /*type*/, const kernel::Permute& op) {
+    return permute(values_[op.table], values_[op.indices]);
+  }
+
   Value value_of(Type /*type*/, const kernel::CombineLanes& op) {
     return combine_lanes(op.combiner, values_[op.vector]);
   }

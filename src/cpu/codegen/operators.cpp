@@ -119,6 +119,26 @@ Value shuffle(const Value& a, const Value& b, int count, const std::function<int
                           count, picks);
 }
 
+Value permute(const Value& table, const Value& indices) {
+  Writer& writer = *table.writer;
+  const auto [dtype, lanes] = indices.type;
+  const Value bits = bitcast(table, dtype);
+  if (writer.machine().has_avx512) {
+    const std::string name = strformat("llvm.x86.avx512.permvar.{}.{}",
+                                       dtype == DType::Int16 ? "hi" : "si", 8 * size_of(dtype) * lanes);
+    return bitcast(writer.call(bits.type, name, {bits, indices}), table.type.dtype);
+  }
+  // Only a host that runs another CPU's schedule comes here.
+  const Value picks = indices & (lanes - 1);
+  Value result = bits;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const Value pick = writer.define({dtype}, "extractelement {}, i32 {}", picks, lane);
+    const Value element = writer.define({dtype}, "extractelement {}, {}", bits, pick);
+    result = writer.define(bits.type, "insertelement {}, {}, i32 {}", result, element, lane);
+  }
+  return bitcast(result, table.type.dtype);
+}
+
 Value abs(const Value& x) {
   if (is_floating(x.type.dtype)) return intrinsic("fabs", {x});
   if (!is_signed_integer(x.type.dtype)) return x;

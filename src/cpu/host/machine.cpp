@@ -105,6 +105,7 @@ Machine describe(Family family, const std::string& cpu, const Features& features
     target.vector_bytes = 64;
     target.vector_registers = 32;
     target.narrowest_masked_bytes = 1;
+    target.permutes_by_index = true;
     for (const MatrixInstruction& row : kMatrixInstructions) {
       if (!features.contains(row.cpu_feature)) continue;
       target.dot_product = machine.dot_product = &row;

@@ -155,6 +155,11 @@ class OperandChecker {
     require(std::ranges::all_of(op.picks, is_inside), "picks a lane that its sources lack");
   }
 
+  void check(Type result, const Permute& op) const {
+    expect(op.table, result);
+    expect(op.indices, {size_of(result.dtype) == 2 ? DType::Int16 : DType::Int32, result.lanes});
+  }
+
   void check(Type result, const CombineLanes& op) const {
     expect(op.vector, {result.dtype, type(op.vector).lanes});
     expect_result(result, {result.dtype});

@@ -269,10 +269,10 @@ class Lowering {
     const auto iteration = [&](Id counter) {
       context_.indices.bind(range.variable,
                             axis.alternates_ends ? from_both_ends(counter, axis, outer) : counter);
-      for (const auto& [buffer, offset, loop] : schedule_[place.stage].prefetches) {
-        if (loop != range.variable) continue;
-        const Id first = context_.indices.scalar(in_first_iterations(offset, place), scope);
-        context_.builder.append({}, Prefetch{{context_.address_of(buffer), first}});
+      for (const schedule::Prefetch& wanted : schedule_[place.stage].prefetches) {
+        if (wanted.loop != range.variable) continue;
+        const Id first = context_.indices.scalar(in_first_iterations(wanted.offset, place), scope);
+        context_.builder.append({}, Prefetch{{context_.address_of(wanted.buffer), first}});
       }
       lower_from({place.stage, place.depth + 1}, scope, entries * iterations);
     };

@@ -1,6 +1,7 @@
 #include "kernel/cpu/micro_kernel.h"
 
 #include "kernel/lower/results.h"
+#include "kernel/lower/values.h"
 #include "support/fail.h"
 #include "symbolic/polynomial.h"
 
@@ -12,7 +13,7 @@ using schedule::Axis;
 using schedule::Role;
 using schedule::Use;
 
-/// Loads each factor just before its first use, so that few registers are live.
+/// Computes each factor just before its first use, so that few registers are live.
 class MicroKernel : BodyWriter {
  public:
   using BodyWriter::BodyWriter;
@@ -36,31 +37,22 @@ class MicroKernel : BodyWriter {
 
   Id plus_product(Id sum, size_t k, bool skips_zeros) {
     const Type type = builder_.type(sum);
-    const Id a = factor(body_.trace.roots[k], type);
-    const Id b = factor(body_.trace.roots[body_.results.size() + k], type);
+    const Id a = factor(body_.trace.roots[2 * k], type);
+    const Id b = factor(body_.trace.roots[2 * k + 1], type);
+    if (k + 1 == body_.results.size() && !stage_.contract().takes_pairs) values_.finish();
     return builder_.multiply_add(a, b, sum, skips_zeros);
   }
 
  private:
   Id factor(int root, Type sum) {
     if (stage_.contract().takes_pairs) return load_pairs(body_.trace.uses[root]);
-    Id value = load_and_cast(root);
+    Id value = values_.at(root);
     if (sum.lanes == lanes_.count) value = builder_.cast(value, sum.dtype);
     value = builder_.splat(value, lanes_.count);
     if (!lanes_.active || loop_.role != Role::Reduced) return value;
     const Type type = builder_.type(value);
     return builder_.apply(Op::Where, type.dtype,
                           {*lanes_.active, value, builder_.constant(type, false)});
-  }
-
-  Id load_and_cast(int root) {
-    const std::vector<const Use*> uses = body_.load_and_casts(root);
-    const Use& load = *uses.front();
-    Id value = memory_.load(context_.address_of(*load.buffer), load.offset);
-    // Only the graph's casts apply: a value that packing has widened is not rounded again.
-    for (const Use* cast : std::span(uses).subspan(1))
-      value = builder_.cast(value, graph_[cast->value].dtype);
-    return value;
   }
 
   Id load_pairs(const Use& use) {
@@ -71,6 +63,7 @@ class MicroKernel : BodyWriter {
   }
 
   const Axis& loop_ = stage_.vector_loop();
+  TraceValues values_{context_, body_.trace, lanes_, scope_};
 };
 
 /// Testing each factor for zero would be slow, and it matters only where a sum has become NaN. So

@@ -20,16 +20,39 @@ constexpr int64_t kVectorsInLongRun = 8;
 
 constexpr int kLeastStreamingAlignment = 16;
 
+/// Asks for what lies `distance` beyond each cache line that `body` loads from `buffer`.
+void prefetch_beyond_loads(Memory& memory, const Body& body, schedule::Buffer buffer, Id address,
+                           const Expr& distance) {
+  std::vector<Expr> asked;
+  for (const schedule::Access& access : body.accesses) {
+    const auto shares_line = [&](const Expr& other) {
+      const std::optional<int64_t> gap = (access.offset - other).as_constant();
+      return gap && *gap >= 0 && *gap * access.element_bytes < kCacheLineBytes;
+    };
+    if (access.buffer != buffer || std::ranges::any_of(asked, shares_line)) continue;
+    asked.push_back(access.offset);
+    memory.prefetch(address, access.offset + distance);
+  }
+}
+
 /// Emits `body` once, with its prefetches.
 Stores lower_cpu_body(Context& context, const Body& body, const Lanes& lanes,
                       const sym::Scope& scope) {
   const schedule::Stage& stage = context.schedule[body.stage];
-  for (const auto& [buffer, offset, loop] : stage.prefetches) {
+  Memory memory(context, lanes, scope);
+  for (const auto& [buffer, offset, loop, follows_loads] : stage.prefetches) {
     // The inputs of other pieces are theirs to fetch.
-    if (loop || std::ranges::count(body.accesses, buffer, &schedule::Access::buffer) == 0) continue;
-    Memory(context, lanes, scope).prefetch(context.address_of(buffer), stage.in_first_copy(offset));
+    const bool is_read = std::ranges::count(body.accesses, buffer, &schedule::Access::buffer) != 0;
+    if (is_read && !loop && !follows_loads)
+      memory.prefetch(context.address_of(buffer), stage.in_first_copy(offset));
   }
-  return (stage.multiplies() ? lower_micro_kernel : lower_body)(context, body, lanes, scope);
+  Stores stores = (stage.multiplies() ? lower_micro_kernel : lower_body)(context, body, lanes, scope);
+  // Only now are the indices known that a load may have looked up.
+  for (const auto& [buffer, offset, loop, follows_loads] : stage.prefetches) {
+    if (follows_loads)
+      prefetch_beyond_loads(memory, body, buffer, context.address_of(buffer), offset);
+  }
+  return stores;
 }
 
 class VectorLoop {

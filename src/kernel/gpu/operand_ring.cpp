@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "kernel/lower/values.h"
+#include "schedule/steps/gemm_tiles.h"
+
 namespace frit::kernel {
 namespace {
 
@@ -25,10 +28,11 @@ OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis operand
       lines_(context.schedule[body.stage].axes[axis_of(operand, 2)]),
       k_loop_(context.schedule[body.stage].axes.back()),
       line_count_(operand == GemmAxis::M ? staging_.m : staging_.n),
-      uses_(body.load_and_casts(body.trace.roots[axis_of(operand, 2)])),
+      trace_(context.schedule.trace_operand(body.stage, operand, context.schedule.scope_of_body(body.stage, scope))),
+      main_load_(main_load(trace_, context.schedule)),
       vector_{staging_.dtype, kWidestAccessBytes / size_of(staging_.dtype)},
-      is_k_major_(pattern_along(uses_[0]->offset, k_loop_.variable) == Pattern::Dense ||
-                  pattern_along(uses_[0]->offset, lines_.variable) != Pattern::Dense),
+      is_k_major_(pattern_along(main_load_.offset, k_loop_.variable) == Pattern::Dense ||
+                  pattern_along(main_load_.offset, lines_.variable) != Pattern::Dense),
       step_{sym::Symbol::Role::Loop, context.schedule.variable_count()},
       own_{sym::Symbol::Role::Loop, step_.index + 1},
       scope_(context.schedule.scope_of_body(
@@ -84,38 +88,46 @@ OperandRing::Arrivals OperandRing::fetch(Id step) {
                                  indices.test(lines_.extent - 1 - lines_.variable, lanes, scope_));
     }
     const Id place = indices.scalar(column, scope_);
-    fetch_vector(is_k_major_ ? at(step, row, place) : at(step, place, row), lanes, is_inside,
-                 arrivals);
+    const Address to = is_k_major_ ? at(step, row, place) : at(step, place, row);
+    if (!copy_vector(to, lanes, is_inside)) arrivals.emplace_back(to, compute_vector(lanes, is_inside));
   }
-  const schedule::Access access{.buffer = uses_[0]->buffer.value(), .offset = uses_[0]->offset};
+  const schedule::Access access{.buffer = main_load_.buffer.value(), .offset = main_load_.offset};
   context_.census.count(body_.stage, std::span(&access, 1), lanes.variable, lanes.count, 1);
   return arrivals;
 }
 
-void OperandRing::fetch_vector(const Address& to, const Lanes& lanes, Id is_inside,
-                               Arrivals& arrivals) {
-  const graph::Graph& graph = context_.schedule.graph();
-  const schedule::Use& load = *uses_.front();
-  const Id source = context_.address_of(load.buffer.value());
-  Memory memory(context_, lanes, scope_);
-  if (context_.target.gpu.value().has_async_copies() && uses_.size() == 1 &&
-      graph[load.value].dtype == vector_.dtype &&
-      pattern_along(load.offset, lanes.variable.value()) == Pattern::Dense &&
-      builder_.type(is_inside).lanes == 1) {
-    const Address from = memory.dense(source, load.offset, lanes.count);
-    if (from.width * size_of(vector_.dtype) >= kNarrowestAsyncBytes) {
-      const Copy copy{
-          from, {.buffer = to.buffer, .offset = to.offset, .width = from.width}, is_inside};
-      const auto emit = [&] { builder_.append(vector_, copy); };
-      is_writer_ ? builder_.branch(*is_writer_, emit) : emit();
-      is_async_ = true;
-      context_.census.note_width(*load.buffer, load.offset, from.width);
-      return;
-    }
+bool OperandRing::copy_vector(const Address& to, const Lanes& lanes, Id is_inside) {
+  const schedule::Use& load = main_load_;
+  if (!context_.target.gpu.value().has_async_copies() || trace_.uses.size() != 1 ||
+      context_.schedule.graph()[load.value].dtype != vector_.dtype ||
+      pattern_along(load.offset, lanes.variable.value()) != Pattern::Dense ||
+      builder_.type(is_inside).lanes != 1) {
+    return false;
   }
-  Id value = memory.load_or_zero(source, load.offset, is_inside);
-  for (const schedule::Use* use : uses_) value = builder_.cast(value, graph[use->value].dtype);
-  arrivals.emplace_back(to, builder_.splat(builder_.cast(value, vector_.dtype), lanes.count));
+  const Id source = context_.address_of(load.buffer.value());
+  const Address from = Memory(context_, lanes, scope_).dense(source, load.offset, lanes.count);
+  if (from.width * size_of(vector_.dtype) < kNarrowestAsyncBytes) return false;
+  const Copy copy{from, {.buffer = to.buffer, .offset = to.offset, .width = from.width}, is_inside};
+  const auto emit = [&] { builder_.append(vector_, copy); };
+  is_writer_ ? builder_.branch(*is_writer_, emit) : emit();
+  is_async_ = true;
+  context_.census.note_width(*load.buffer, load.offset, from.width);
+  return true;
+}
+
+Id OperandRing::compute_vector(Lanes lanes, Id is_inside) {
+  if (trace_.uses.size() == 1) {
+    const Id source = context_.address_of(main_load_.buffer.value());
+    const Id value = Memory(context_, lanes, scope_).load_or_zero(source, main_load_.offset, is_inside);
+    return builder_.splat(builder_.cast(value, vector_.dtype), lanes.count);
+  }
+  const Id is_any_inside = builder_.combine_lanes(Op::Or, is_inside);
+  lanes.guards = {{lines_.variable, is_any_inside}, {k_loop_.variable, is_any_inside}};
+  if (is_inside != is_any_inside) lanes.active = is_inside;
+  TraceValues values(context_, trace_, lanes, scope_);
+  values.finish();
+  const Id value = builder_.cast(values.at(trace_.roots.front()), vector_.dtype);
+  return builder_.apply(Op::Where, vector_.dtype, {is_inside, value, builder_.constant(vector_, false)});
 }
 
 }  // namespace frit::kernel

@@ -39,7 +39,10 @@ class OperandRing {
   Address at(Id step, Id line, Id k);
 
  private:
-  void fetch_vector(const Address& to, const Lanes& lanes, Id is_inside, Arrivals& arrivals);
+  /// Says whether it could start an asynchronous copy.
+  bool copy_vector(const Address& to, const Lanes& lanes, Id is_inside);
+  /// It is zero in the lanes that are outside the tile, or beyond K.
+  Id compute_vector(Lanes lanes, Id is_inside);
 
   GpuContext& context_;
   Builder& builder_;
@@ -48,8 +51,8 @@ class OperandRing {
   const schedule::Axis& lines_;
   const schedule::Axis& k_loop_;
   int64_t line_count_;
-  /// The operand's load, and then its casts.
-  std::vector<const schedule::Use*> uses_;
+  schedule::Trace trace_;
+  schedule::Use main_load_;
   Type vector_;
   bool is_k_major_;
   bool is_async_ = false;

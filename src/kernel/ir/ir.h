@@ -134,6 +134,14 @@ struct Shuffle {
   friend auto operator<=>(const Shuffle&, const Shuffle&) = default;
 };
 
+/// On a CPU: lane `k` is lane `indices[k] % lanes` of `table`. The indices are integers as wide as
+/// its elements.
+struct Permute {
+  Id table = 0;
+  Id indices = 0;
+  friend auto operator<=>(const Permute&, const Permute&) = default;
+};
+
 /// The scalar that combines a vector's lanes, in halves.
 struct CombineLanes {
   graph::Op combiner = graph::Op::Or;
@@ -297,7 +305,7 @@ struct If {
 
 using Operation =
     std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound, ThreadIndex, BlockIndex,
-                 Apply, MultiplyAdd, Quotient, LaneIndex, Splat, Shuffle, CombineLanes, Exchange,
+                 Apply, MultiplyAdd, Quotient, LaneIndex, Splat, Shuffle, Permute, CombineLanes, Exchange,
                  Barrier, Load, Store, Combine, Copy, CommitCopies, AwaitCopies, LoadMatrices,
                  MultiplyMatrices, Prefetch, FailIf, Variable, Read, Assign, For, If>;
 

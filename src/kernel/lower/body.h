@@ -12,15 +12,12 @@ namespace frit::kernel {
 struct Body {
   int stage = 0;
   schedule::Trace trace;
-  /// Root `k` of the trace goes to offset `offsets[k]` of result `k`.
+  /// Result `k` goes to `offsets[k]` in its buffer.
   std::vector<schedule::Result> results;
   std::vector<sym::Expr> offsets;
   std::vector<schedule::Access> accesses;
 
   Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scope);
-
-  /// For an operand of a product: the load that the use `root` comes from, and the casts after it.
-  std::vector<const schedule::Use*> load_and_casts(int root) const;
 };
 
 /// The state of each class that emits part of a body, once, for `lanes`.

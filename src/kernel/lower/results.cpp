@@ -29,13 +29,6 @@ std::optional<int> depth_across_one_vector(const schedule::Stage& stage) {
   return static_cast<int>(loop - stage.axes.begin()) - 1;
 }
 
-/// The loop across which a micro-kernel keeps its accumulators in registers; else the stage's rank.
-int micro_kernel_depth(const schedule::Stage& stage) {
-  const Axis& loop = stage.vector_loop();
-  if (loop.role == Role::Reduced) return static_cast<int>(&loop - stage.axes.data());
-  return depth_across_one_vector(stage).value_or(stage.rank());
-}
-
 /// Whether a stage accumulates in its buffer, across a reduced loop outside those of its registers.
 bool reduces_in_memory(const schedule::Stage& stage, const Target& target) {
   const auto reduces = [](const Axis& axis) {
@@ -185,7 +178,6 @@ class ResultWriter : BodyWriter {
 }  // namespace
 
 int accumulation_depth(const schedule::Stage& stage, const Target& target) {
-  if (stage.multiplies()) return micro_kernel_depth(stage);
   if (const std::optional<int> depth = depth_across_one_vector(stage);
       depth && target.vector_registers != 0) {
     return *depth;

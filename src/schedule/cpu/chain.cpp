@@ -5,6 +5,7 @@
 
 #include "graph/matmul.h"
 #include "schedule/cpu/gemm.h"
+#include "schedule/cpu/gemm_operands.h"
 #include "schedule/cpu/inner_loops.h"
 #include "schedule/cpu/micro_kernel.h"
 #include "schedule/ir/access.h"
@@ -52,7 +53,7 @@ class CpuChain {
     NamedLoops loops(schedule_, stage);
     const bool takes_pairs = is_half(operand_a(graph_, product).dtype);
     const OperandLayout layout = layout_of(schedule_, product, GemmAxis::N);
-    if (layout.is_cast || (takes_pairs && !layout.is_dense_along_k)) {
+    if (layout.is_computed || (takes_pairs && !layout.is_dense_along_k)) {
       copy_second_operand(stage, takes_pairs || !layout.is_dense_across_k);
     }
     if (takes_pairs) schedule_.pair_k(stage, 2);

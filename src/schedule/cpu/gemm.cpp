@@ -1,14 +1,11 @@
 #include "schedule/cpu/gemm.h"
 
 #include <algorithm>
-#include <array>
-#include <utility>
 #include <vector>
 
 #include "schedule/cpu/inner_loops.h"
 #include "schedule/cpu/streams.h"
 #include "schedule/ir/access.h"
-#include "schedule/ir/named_loops.h"
 #include "schedule/steps/partition.h"
 #include "symbolic/rewrite.h"
 #include "target/target.h"
@@ -17,10 +14,6 @@ namespace frit::schedule {
 namespace {
 
 using sym::Expr;
-
-/// An operand that is contiguous along M or N is read in runs too short for the hardware
-/// prefetcher.
-constexpr int64_t kPrefetchedKAhead = 8;
 
 /// The loops of stage 0 inside a tile that walk M, or N, innermost first.
 std::vector<Axis> tile_loops(const Schedule& schedule, int stage, GemmAxis which) {
@@ -68,71 +61,6 @@ void fill_tiles(Schedule& schedule, const Policy& policy, TileDepths depths,
   partition_at_pieces(schedule, 0);
   if (!policy.is_small) schedule.parallelize(0, depths.tile);
   if (policy.streams && policy.target.has_streaming_stores) stream_long_runs(schedule, 0);
-}
-
-void pack_operand(Schedule& schedule, int stage, GemmAxis which, Anchor anchor, Panels panels,
-                  const Policy& policy) {
-  const graph::Value product = schedule[stage].results.front().tensor;
-  const OperandLayout layout = layout_of(schedule, product, which);
-  const int lanes = policy.target.vector_bytes / size_of(schedule.graph()[product].dtype);
-  NamedLoops copy(schedule, schedule.pack(stage, which, anchor, panels));
-  const NamedLoops::Loop panel = copy.at(0);
-  const NamedLoops::Loop k_loop = copy.at(1);
-  const Element source = schedule[copy.stage()].results.front().element;
-  const auto prefetch = [&](int64_t lines, int64_t k) {
-    if (policy.prefetches) prefetch_operand(schedule, copy.stage(), source, which, {lines, k});
-  };
-
-  if (panels.width == 1) {
-    if (layout.is_dense_across_k && !layout.is_dense_along_k) {
-      const auto [block, member] = copy.split_whole(k_loop, lanes);
-      copy.move_innermost({block, panel, member});
-      copy.vectorize(panel, lanes);
-    } else {
-      copy.vectorize(k_loop, lanes);
-    }
-    return;
-  }
-
-  const NamedLoops::Loop line = copy.at(2);
-  std::vector<NamedLoops::Loop> pair;
-  if (schedule[copy.stage()].rank() == 4) pair.push_back(copy.at(3));
-  const auto group = std::ssize(pair) + 1;
-  if (layout.is_dense_along_k) {
-    const int64_t lines = lanes / group;
-    for (int64_t next = lines; next < 2 * lines; ++next) prefetch(next, 0);
-    const auto [block, member] = copy.split_whole(line, lines);
-    copy.move_innermost({panel, block, k_loop, member});
-    copy.move_innermost(pair);
-    copy.vectorize(k_loop, lanes);
-  } else {
-    for (int64_t next = 0; next < group; ++next) prefetch(0, kPrefetchedKAhead + next);
-    copy.move_innermost({k_loop, panel, line});
-    copy.move_innermost(pair);
-    copy.vectorize(line, lanes);
-  }
-}
-
-void prefetch_operand(Schedule& schedule, int stage, Element element, GemmAxis which,
-                      const Ahead& ahead, std::optional<sym::Symbol> loop) {
-  const auto rank = static_cast<int>(element.index.size());
-  Expr& line = element.index[axis_of(which, rank)];
-  Expr& k = element.index[axis_of(other(which), rank)];
-  line = line + ahead.lines;
-  k = k + ahead.k;
-  const Trace steps = trace(schedule.segment(), {}, std::array{std::move(element)},
-                            schedule.scope_of_body(stage), Reductions::Opaque);
-  schedule.prefetch(stage, {steps.uses.front().buffer.value(), steps.uses.front().offset, loop});
-}
-
-Element first_factor(const Schedule& schedule, int stage, GemmAxis which) {
-  const Result& result = schedule[stage].results.front();
-  Element element = which == GemmAxis::M ? result.element : schedule[stage].contract().factor;
-  // The destination runs on where the operand repeats its last line.
-  const int axis = axis_of(which, static_cast<int>(element.index.size()));
-  element.index[axis] = result.destination[axis];
-  for (Expr& position : element.index) position = schedule[stage].in_first_copy(position);
-  return element;
 }
 
 void prefetch_for_epilogue(Schedule& schedule, int stage, sym::Symbol loop, GemmAxis stored,

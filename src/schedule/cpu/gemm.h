@@ -40,25 +40,6 @@ void bind_streamed_product(Schedule& schedule, int stage, const Policy& policy, 
 void fill_tiles(Schedule& schedule, const Policy& policy, TileDepths depths,
                 const std::function<void(graph::Value)>& add_stage);
 
-/// Packs an operand of the product in `stage`, and binds the loops of the copy so that it moves
-/// whole vectors, transposing square blocks if the layouts differ.
-void pack_operand(Schedule& schedule, int stage, GemmAxis which, Anchor anchor, Panels panels,
-                  const Policy& policy);
-
-/// A distance in an operand.
-struct Ahead {
-  sym::Expr lines;
-  sym::Expr k;
-};
-
-/// Has the body of `stage`, or each iteration of its `loop`, fetch what lies `ahead` of an element
-/// of the operand that has the axis `which`.
-void prefetch_operand(Schedule& schedule, int stage, Element element, GemmAxis which,
-                      const Ahead& ahead, std::optional<sym::Symbol> loop = {});
-
-/// The element of an operand, not yet packed, that a product's first unrolled copy multiplies.
-Element first_factor(const Schedule& schedule, int stage, GemmAxis which);
-
 /// Has each iteration of `loop` fetch what the epilogue will read and write for the results that it
 /// makes: `lines` rows of `width` along `stored`, the axis that the epilogue walks innermost.
 void prefetch_for_epilogue(Schedule& schedule, int stage, sym::Symbol loop, GemmAxis stored,

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <numeric>
 
 #include "schedule/cpu/gemm.h"
+#include "schedule/cpu/gemm_operands.h"
 #include "schedule/cpu/micro_kernel.h"
 #include "schedule/ir/named_loops.h"
 #include "support/rounding.h"
@@ -14,7 +16,7 @@ using sym::Expr;
 using Loop = NamedLoops::Loop;
 
 /// With M this short, packing B would take much of the time; likewise N and A.
-constexpr int64_t kShortAxis = 128;
+constexpr int64_t kShortAxis = kMostLinesInOneTile;
 /// A shorter K does not make up for an epilogue that reads its tile transposed.
 constexpr int64_t kShortestKToTranspose = 192;
 /// A wider band reads the strips less often, but leaves the cache room for less of K.
@@ -96,7 +98,7 @@ class PackedGemm {
     const int64_t lines = schedule_.example(height_);
     const auto is_read_in_place = [&](Value product) {
       const OperandLayout layout = layout_of(schedule_, product, down_);
-      return layout.is_dense_along_k && !layout.is_cast &&
+      return layout.is_dense_along_k && !layout.is_computed &&
              !is_half(operand_a(graph_, product).dtype);
     };
     const int64_t results = lines * schedule_.example(width_);
@@ -121,12 +123,12 @@ class PackedGemm {
                          {down_, lines, registers.lines});
   }
 
-  /// Each iteration of the loop over K reads `iteration_bytes` of the band.
-  KLoops split_k(NamedLoops& loops, int64_t iteration_bytes) {
+  /// Each iteration of the loop over K reads `iteration_bytes` of the band. A block has whole periods.
+  KLoops split_k(NamedLoops& loops, int64_t iteration_bytes, int64_t period) {
     const auto [step, unrolled] = unroll_k(loops, schedule_, policy_.target);
     const int64_t copies = loops.example_iterations(unrolled);
     // Whole cache lines of a strip.
-    const int64_t unit = kCacheLineBytes / size_of(DType::Float32) / copies;
+    const int64_t unit = std::lcm(kCacheLineBytes / size_of(DType::Float32), period) / copies;
     const int64_t iterations =
         std::min(policy_.target.core_cache_bytes / 2 / iteration_bytes, kLongestBlock);
     const int64_t most = std::max<int64_t>(iterations / copies / unit, 1) * unit;
@@ -162,13 +164,14 @@ class PackedGemm {
 
     // A pair of bfloat16 is as wide as its sum.
     const int64_t band = std::max(loops.example_iterations(width), registers.width());
-    const KLoops k_loops = split_k(loops, band * size_of(graph_[product].dtype));
+    const OperandLayout layout = layout_of(schedule_, product, down_);
+    const int64_t panel_period = layout_of(schedule_, product, across_).k_period;
+    const KLoops k_loops = split_k(loops, band * size_of(graph_[product].dtype), std::lcm(layout.k_period, panel_period));
     const auto [strip, panel] =
         bind_micro_kernel(loops, across_, {k_loops.step, k_loops.unrolled}, registers);
 
-    const OperandLayout layout = layout_of(schedule_, product, down_);
     const bool widens = !is_paired && is_half(operand_a(graph_, product).dtype);
-    const bool copies_strips = layout.is_dense_along_k && (widens || layout.is_cast);
+    const bool copies_strips = layout.is_dense_along_k && (widens || layout.is_computed);
     if (policy_.prefetches) {
       // A strip that is read in place arrives while its first panel is multiplied.
       if (copies_strips && loops.extent(k_loops.unrolled) != 1) {
@@ -182,11 +185,11 @@ class PackedGemm {
 
     const Anchor in_block = k_loops.block ? loops.inside(*k_loops.block) : Anchor{stage, 0};
     pack_operand(schedule_, stage, across_, keeps_panels_ ? Anchor{0, depths.band} : in_block,
-                 {.width = registers.width(), .widens = !is_paired}, policy_);
+                 {.width = registers.width(), .widens = !is_paired, .k_multiple = panel_period}, policy_);
     // A transpose takes more lines at a time than a strip has, so it packs a whole block.
     if (copies_strips || !layout.is_dense_along_k) {
       pack_operand(schedule_, stage, down_, copies_strips ? loops.inside(strip) : in_block,
-                   {.widens = widens}, policy_);
+                   {.widens = widens, .k_multiple = layout.k_period}, policy_);
     }
   }
 

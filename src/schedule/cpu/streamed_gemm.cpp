@@ -1,7 +1,13 @@
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "schedule/cpu/gemm.h"
+#include "schedule/cpu/gemm_operands.h"
+#include "schedule/cpu/inner_loops.h"
+#include "schedule/ir/access.h"
 #include "schedule/ir/named_loops.h"
+#include "schedule/steps/partition.h"
 #include "support/rounding.h"
 
 namespace frit::schedule {
@@ -20,6 +26,8 @@ constexpr int64_t kDotsInTile = 48;
 constexpr int64_t kNarrowestScaledTile = 256;
 constexpr int64_t kWidestScaledTile = 4096;
 constexpr int64_t kFewestScaledTiles = 4;
+/// After this many values of k, the accumulators are added to memory and start again.
+constexpr int64_t kLongestDot = 4 * kSumChunk;
 /// About what one core has in flight while it waits for memory.
 constexpr int64_t kLinePrefetchBytes = 4096;
 
@@ -75,26 +83,34 @@ class StreamedProduct {
     const auto [strip, line] = loops.split_whole(few, lines_);
     const auto [group, stream] = loops.split_whole(many, streams);
     loops.move_innermost({group, strip, k_loop});
-    if (!schedule_.holds(4 * kSumChunk - without_short_tiles(loops.extent(k_loop)))) {
-      k_loop = loops.split(k_loop, 4 * kSumChunk).inner;
-    }
-    loops.move_innermost({k_loop, line, stream});
-    loops.vectorize(
-        k_loop, policy_.target.vector_bytes / (is_paired ? 2 : size_of(graph_[product_].dtype)));
-    if (policy_.prefetches) {
-      const int64_t line_bytes = loops.example_iterations(k_loop) * size_of(dtype);
-      const int64_t ahead = std::max(kLinePrefetchBytes / line_bytes, streams);
-      const Element first = first_factor(schedule_, stage_, many_);
-      for (int64_t next = ahead; next < ahead + streams; ++next) {
-        prefetch_operand(schedule_, stage_, first, many_, {next, 0});
-      }
-    }
+    const OperandLayout long_layout = layout_of(schedule_, product_, many_);
+    const int64_t line_bytes = loops.example_iterations(k_loop) * size_of(dtype);
+    const bool is_long = !schedule_.holds(kLongestDot - without_short_tiles(loops.extent(k_loop)));
 
-    if (!packing || extent_of(schedule_, product_, many_) == 1) return;
+    // The few lines are packed first, so that only the other operand's reshapes divide K.
     const OperandLayout layout = layout_of(schedule_, product_, few_);
-    if (layout.is_cast || !layout.is_dense_along_k) {
-      pack_operand(schedule_, stage_, few_, *packing, {}, policy_);
+    if (packing && extent_of(schedule_, product_, many_) != 1 &&
+        (layout.is_computed || !layout.is_dense_along_k)) {
+      pack_operand(schedule_, stage_, few_, *packing, {.k_multiple = layout.k_period}, policy_);
     }
+    const int lanes = policy_.target.vector_bytes / (is_paired ? 2 : size_of(graph_[product_].dtype));
+    FactoredK k = factor_k(schedule_, stage_, lanes, kMostUnrolledAlongK);
+    if (is_long) {
+      NamedLoops::Loop& outermost = k.serial.empty() ? k.vector : k.serial.front();
+      const int64_t inside = example_iterations(schedule_, stage_, loops.position(outermost) + 1);
+      outermost = loops.split(outermost, std::max<int64_t>(kLongestDot / inside, 1)).inner;
+    }
+    loops.move_innermost(k.serial);
+    loops.move_innermost({k.vector});
+    loops.move_innermost(k.unrolled);
+    loops.move_innermost({line, stream});
+    loops.vectorize(k.vector, k.lanes);
+    partition_at_pieces(schedule_, stage_);
+    if (policy_.prefetches) {
+      const int64_t ahead = std::max(kLinePrefetchBytes / line_bytes, streams);
+      read_ahead(schedule_, stage_, first_factor(schedule_, stage_, many_), many_, {ahead, 0});
+    }
+    if (long_layout.is_computed) compute_shared_values_ahead(k.vector, loops.inside(group));
   }
 
   /// For each k, scales a contiguous run of the long operand, and adds it to the tile.
@@ -119,14 +135,45 @@ class StreamedProduct {
         schedule_.example(sym::product(operand.shape)) * size_of(operand.dtype);
     // With so many streams, prefetching what is in cache costs a third of the speed.
     if (policy_.prefetches && 2 * long_bytes > policy_.target.shared_cache_bytes) {
-      const Element first = first_factor(schedule_, stage_, many_);
-      for (int64_t next = k_at_once; next < 2 * k_at_once; ++next) {
-        prefetch_operand(schedule_, stage_, first, many_, {0, next});
+      read_ahead(schedule_, stage_, first_factor(schedule_, stage_, many_), many_, {0, k_at_once});
+    }
+    partition_at_pieces(schedule_, stage_);
+  }
+
+ private:
+  /// What the lanes of `vector` share, such as a group's widened scale, would be computed one value
+  /// at a time. So a stage at `anchor` computes it in vectors, and the product only loads it.
+  void compute_shared_values_ahead(NamedLoops::Loop vector, Anchor anchor) {
+    const Trace trace = schedule_.trace_operand(stage_, many_, schedule_.scope_of_body(stage_));
+    const std::vector<bool> in_lanes = changes_with(trace, graph_, vector);
+    const std::vector<Axis>& axes = schedule_[stage_].axes;
+    const auto outer_k = std::ranges::find(axes, Role::Reduced, &Axis::role);
+    const std::vector<bool> along_k = changes_with(trace, graph_, outer_k->variable);
+    std::set<Value> shared;
+    for (size_t user = 0; user < trace.uses.size(); ++user) {
+      for (const int k : trace.uses[user].operands) {
+        const Use& use = trace.uses[k];
+        const auto has_lanes = [&](const Expr& position) { return position.contains(vector); };
+        if (in_lanes[user] && !in_lanes[k] && along_k[k] && !use.buffer &&
+            std::ranges::none_of(use.index, has_lanes)) {
+          shared.insert(use.value);
+        }
+      }
+    }
+    for (const Value value : shared | std::views::reverse) {
+      for (const Anchor place : {anchor, Anchor{stage_, 0}}) {
+        const std::optional<Window> window = schedule_.window(value, place);
+        if (!window || !schedule_.holds(policy_.target.tuning.largest_table_bytes -
+                                        sym::product(window->extents) * size_of(graph_[value].dtype))) {
+          continue;
+        }
+        const int copy = schedule_.compute_at(value, place);
+        bind_inner_loops(schedule_, copy, policy_);
+        break;
       }
     }
   }
 
- private:
   Schedule& schedule_;
   int stage_;
   const Policy& policy_;

@@ -27,11 +27,6 @@ Obstacle obstacle(const Node& user, const Node& operand) {
   return "a gather or a scatter after a product is not pointwise over it";
 }
 
-bool is_in_memory(const graph::Graph& graph, Value operand) {
-  while (passes_to_product(graph[operand])) operand = graph[operand].operands[0];
-  return graph[operand].is<graph::TensorInput>();
-}
-
 }  // namespace
 
 Index product_element(const graph::Shape& shape) {
@@ -70,9 +65,6 @@ Obstacle Epilogues::cover_graph() {
     for (const Value operand : node.operands) {
       const Obstacle reason = contains(operand) ? extend(value, operand) : "";
       if (!reason.empty()) return reason;
-      if (node.is<graph::Matmul>() && !is_in_memory(graph_, operand)) {
-        return "an operand of a product would be computed again for every tile";
-      }
     }
     if (node.is<graph::Matmul>()) start(value);
     reduces |= node.is<graph::Reduce, graph::Scan>();

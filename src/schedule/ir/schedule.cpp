@@ -3,6 +3,7 @@
 #include "schedule/ir/schedule.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "support/disjoint_sets.h"
@@ -164,14 +165,21 @@ std::map<Value, Placement> Schedule::held_for(int stage) const {
   return memory;
 }
 
+Trace Schedule::trace_operand(int stage, GemmAxis which, const sym::Scope& scope) const {
+  const std::array element = {unrolled_results(stage, scope).front().operand(which)};
+  return schedule::trace(segment(), held_for(stage), element, scope, Reductions::Opaque);
+}
+
 Trace Schedule::trace(int stage, const sym::Scope& scope, Reductions reductions,
                       const std::map<Value, Placement>& memory) const {
   const std::vector<Result> results = unrolled_results(stage, scope);
   std::vector<Element> elements;
-  for (const Result& result : results) elements.push_back(result.element);
+  for (const Result& result : results) {
+    elements.push_back(result.element);
+    if (const auto* contract = result.as<Result::Contract>()) elements.push_back(contract->factor);
+  }
   for (const Result& result : results) {
     if (result.is<Result::Scatter>()) elements.push_back({result.tensor, result.element.index});
-    if (const auto* contract = result.as<Result::Contract>()) elements.push_back(contract->factor);
   }
   return schedule::trace(segment(), memory, elements, scope, reductions);
 }

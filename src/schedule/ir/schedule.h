@@ -156,8 +156,8 @@ class Schedule {
   /// The results of one iteration of the loops that are not unrolled, with indices simplified in
   /// `scope`.
   std::vector<Result> unrolled_results(int stage, const sym::Scope& scope) const;
-  /// What goes into them. Root `k` is for result `k`; a scatter's checks of its indices follow, or
-  /// a product's factors.
+  /// What goes into them. Root `k` is for result `k`, and a scatter's checks of its indices follow.
+  /// A product has two roots for each result: its elements of A and of B.
   Trace trace(int stage, const sym::Scope& scope,
               Reductions reductions = Reductions::Opaque) const {
     return trace(stage, scope, reductions, held_for(stage));
@@ -165,7 +165,9 @@ class Schedule {
   Trace trace(int stage, Reductions reductions = Reductions::Opaque) const {
     return trace(stage, scope_of_body(stage), reductions);
   }
-  /// The elements of `value` that go into them, even if it is a view or a cat.
+  /// What goes into one operand of the product in `stage`, in its first unrolled copy.
+  Trace trace_operand(int stage, GemmAxis which, const sym::Scope& scope) const;
+  /// The elements of `value` that go into the results, even if it is a view or a cat.
   std::vector<Index> indices_read(int stage, graph::Value value) const;
 
   /// How many loop variables the stages have used.

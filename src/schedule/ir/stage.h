@@ -117,6 +117,8 @@ struct Panels {
   int64_t width = 1;
   /// Whether halves become float32.
   bool widens = false;
+  /// The part of K that is packed at a time is known to be a multiple of this.
+  int64_t k_multiple = 1;
 };
 
 /// How a block of a GPU passes the operands of a GEMM's tile through shared memory.
@@ -188,6 +190,10 @@ struct Result {
     return std::get_if<T>(&kind);
   }
 
+  /// For a product: its element of A for M, or of B for N.
+  const Element& operand(GemmAxis which) const {
+    return which == GemmAxis::M ? element : std::get<Contract>(kind).factor;
+  }
   /// What combines its values, unless they are stored as they are.
   std::optional<graph::Op> combiner() const;
   bool is_partial() const { return is<Reduce>() && as<Reduce>()->is_partial; }
@@ -203,6 +209,8 @@ struct Prefetch {
   sym::Expr offset;
   /// The serial loop whose iterations ask for it, if they are not those of the body.
   std::optional<sym::Symbol> loop;
+  /// Whether `offset` counts from each of the body's loads from that buffer.
+  bool follows_loads = false;
 };
 
 /// A bool in an input.

@@ -11,6 +11,7 @@
 #include "schedule/steps/cancel_reshapes.h"
 #include "schedule/steps/loop_order.h"
 #include "support/rounding.h"
+#include "symbolic/polynomial.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::schedule {
@@ -77,7 +78,30 @@ std::vector<Loop> tile_axis(Schedule& schedule, TileEdge edge) {
   return within;
 }
 
+/// A short divisor of `extent` that the divisors of `variable` in the offsets of `steps` divide.
+int64_t period_along(const Trace& steps, sym::Symbol variable, const Expr& extent) {
+  constexpr int64_t kLongestPeriod = 256;
+  int64_t period = 1;
+  for (const Use& use : steps.uses) {
+    sym::for_each_atom(use.offset, [&](const sym::Atom& atom) {
+      if (!atom.is_division() || !atom.contains(variable)) return;
+      const int64_t divisor = atom.operands()[1].as_constant().value_or(1);
+      const int64_t longer = std::lcm(period, std::min(divisor, kLongestPeriod + 1));
+      if (longer <= kLongestPeriod && sym::exact_quotient(extent, longer)) period = longer;
+    });
+  }
+  return period;
+}
+
 }  // namespace
+
+const Use& main_load(const Trace& operand, const Schedule& schedule) {
+  const auto bytes = [&](const Use& use) {
+    const graph::Node& node = schedule.graph()[use.value];
+    return use.buffer ? schedule.example(sym::product(node.shape)) * size_of(node.dtype) : -1;
+  };
+  return *std::ranges::max_element(operand.uses, {}, bytes);
+}
 
 std::vector<Value> products_in(const graph::Graph& graph) {
   std::vector<Value> products;
@@ -106,13 +130,20 @@ OperandLayout layout_of(const Schedule& schedule, Value product, GemmAxis which)
   const sym::Scope scope = product_scope(operand.shape, schedule.assumptions());
   element.index = product_element(operand.shape);
   const Trace steps = trace(schedule.segment(), {}, std::array{element}, scope, Reductions::Opaque);
+  const Expr& offset = main_load(steps, schedule).offset;
   const auto is_dense = [&](GemmAxis along) {
-    const sym::Symbol variable = product_variable(axis_of(along, operand.rank()));
-    return pattern_along(steps.uses.front().offset, variable) == Pattern::Dense;
+    const int axis = axis_of(along, operand.rank());
+    const sym::Symbol variable = product_variable(axis);
+    if (pattern_along(offset, variable) == Pattern::Dense) return true;
+    const Expr last = operand.shape[axis] - 1;
+    const int64_t span = scope.example_at_start(sym::Substitution(variable, last)(offset) - offset);
+    return steps.uses.size() > 1 && span > 0 && span <= schedule.example(last);
   };
+  const int k_axis = axis_of(other(which), operand.rank());
   return {.is_dense_along_k = is_dense(other(which)),
           .is_dense_across_k = is_dense(which),
-          .is_cast = steps.uses.size() > 1};
+          .is_computed = steps.uses.size() > 1,
+          .k_period = period_along(steps, product_variable(k_axis), operand.shape[k_axis])};
 }
 
 GemmAxis arrange_product_loops(Schedule& schedule, bool cancels) {

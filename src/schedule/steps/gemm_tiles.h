@@ -23,13 +23,19 @@ std::vector<Axis> loops_along(const Schedule& schedule, GemmAxis which, int dept
 /// M or N.
 const sym::Expr& extent_of(const Schedule& schedule, GemmAxis which);
 
-/// How an operand of a product lies in the memory that it is a view of.
+/// Of the loads in the trace of an operand's element, the one from the most memory.
+const Use& main_load(const Trace& operand, const Schedule& schedule);
+
+/// How an operand of a product lies in the memory of its main load.
 struct OperandLayout {
+  /// Several elements may come from one in memory, as nibbles do.
   bool is_dense_along_k = false;
   /// Along its M or N.
   bool is_dense_across_k = false;
-  /// Whether that memory has another dtype.
-  bool is_cast = false;
+  /// Whether it is more than a view of that memory.
+  bool is_computed = false;
+  /// Each run of this many values of k is computed alike, as a group with one scale is. It divides K.
+  int64_t k_period = 1;
 };
 
 /// The layout of A for M, or of B for N.

@@ -4,8 +4,7 @@
 #include <utility>
 
 #include "graph/matmul.h"
-#include "graph/passes/rebuild.h"
-#include "schedule/ir/epilogue.h"
+#include "segment/cuts/operands.h"
 #include "support/hash.h"
 #include "support/text.h"
 
@@ -43,47 +42,6 @@ bool merges_axes(const Graph& graph, const Node& node) {
   };
   return long_axes(operand) > 1 && long_axes(operand) >= long_axes(node) &&
          !std::ranges::all_of(operand.shape, is_kept);
-}
-
-/// Which tensor to store on the way to `operand`, if any: the narrowest that has all the elements
-/// of the one that is computed. Where nothing else reads them, they go on through reshapes and
-/// permutes first, so that they lie as the matmul wants them.
-std::optional<Value> place_to_store(const Graph& graph, Value operand,
-                                    const std::vector<int>& use_counts) {
-  std::vector<Value> chain;
-  for (; schedule::passes_to_product(graph[operand]); operand = graph[operand].operands[0]) {
-    chain.push_back(operand);
-  }
-  if (graph[operand].is_stored() || graph[operand].is<graph::TensorInput, graph::DynamicSlice>()) {
-    return std::nullopt;
-  }
-  if (graph[operand].operands.empty()) return chain.front();  // A scalar or an iota, spread out.
-  Value best = operand;
-  for (const Value next : chain | std::views::reverse) {
-    const Node& node = graph[next];
-    if (node.is<graph::Slice, graph::Broadcast, graph::Reindex>()) break;
-    const int saving = size_of(graph[best].dtype) - size_of(node.dtype);
-    const bool is_only_use = node.operands[0] == best && use_counts[best.id] == 1;
-    if (saving > 0 || (saving == 0 && is_only_use)) best = next;
-  }
-  return best;
-}
-
-/// The tensors that must be in memory because a matmul reads them, each with the reason. A matmul
-/// reads an element once for every tile, so only views and casts may lie between it and memory.
-std::map<Value, std::string> stored_operands(const Graph& graph, const graph::Chains& chains) {
-  const std::vector<int> use_counts = graph::count_uses(graph);
-  std::map<Value, std::string> cuts;
-  for (const Node& node : graph.nodes()) {
-    if (!node.is<graph::Matmul>()) continue;
-    for (const Value operand : node.operands) {
-      if (chains.contains(operand)) continue;
-      if (const std::optional<Value> stored = place_to_store(graph, operand, use_counts)) {
-        cuts[*stored] = "a product reads it, and would compute it again for every tile";
-      }
-    }
-  }
-  return cuts;
 }
 
 /// How an output comes to need a tensor.
@@ -130,7 +88,7 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
   const Need whole{{{0, 1.0}}};
   for (const graph::Output& output : graph.outputs()) needs[output.value.id] = whole;
   const graph::Chains chains(graph);
-  std::map<Value, std::string> cuts = stored_operands(graph, chains);
+  std::map<Value, std::string> cuts = stored_for_products(example, chains);
   for (const Value value : graph.values() | std::views::reverse) {
     const Node& node = graph[value];
     Need need = std::move(needs[value.id]);

@@ -83,10 +83,12 @@ std::vector<Coverage> find_coverage(const Example& example) {
         cover(operand, part_read(example, node, coverage[value.id], k));
         continue;
       }
-      // What lies behind the views and casts is stored for the matmul.
+      // A check on a view or a cast would put arithmetic into an operand that has none.
       cover(operand, std::min(coverage[value.id], Coverage::Some));
-      while (schedule::passes_to_product(graph[operand])) operand = graph[operand].operands[0];
-      if (!graph[operand].operands.empty()) cover(operand, Coverage::All);
+      while (schedule::passes_to_product(graph[operand]) && !graph[operand].is<graph::Slice>())
+        operand = graph[operand].operands[0];
+      if (!graph[operand].operands.empty() && !graph[operand].is<graph::Slice>())
+        cover(operand, Coverage::All);
     }
   }
   return coverage;

@@ -1,5 +1,6 @@
 // The primitives for GEMMs.
 
+#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -151,7 +152,9 @@ int Schedule::pack(int stage, GemmAxis which, Anchor anchor, Panels panels) {
   };
   const bool is_ragged = !sym::is_multiple(line_count, width);
   const Expr panel = add_loop(sym::ceil_div(line_count, width));
-  const Expr k = add_loop(sym::floor_div(within_tensor(k_range, k_axis), group));
+  const int64_t k_unit = std::lcm(panels.k_multiple, group);
+  const Expr k =
+      add_loop(sym::floor_div(within_tensor(k_range, k_axis), k_unit) * (k_unit / group));
   const Expr line =
       width > 1 ? add_loop(is_ragged ? sym::min(width, line_count - panel * width) : width) : 0;
   const Expr member = group > 1 ? add_loop(group) : 0;
