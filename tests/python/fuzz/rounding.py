@@ -36,6 +36,10 @@ _ROUNDED_ONCE = _names("""
     add sub rsub mul div reciprocal sqrt rsqrt pow exp exp2 expm1 log log2 log10 log1p erf erfc
     sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh sigmoid hypot
 """)
+# At NaN, eager's kernel for contiguous operands gives another gradient than its general one.
+_HAVE_TWO_KERNELS = {
+    f"{x}_backward" for x in _names("elu hardshrink hardswish hardtanh softshrink")
+}
 _PROBABILITIES = {"binary_cross_entropy": (0, 1), "binary_cross_entropy_backward": (1, 2)}
 # In units of the dtype's epsilon. Halves are computed in float32, and then rounded once.
 _ERROR, _ERROR_OF_HALVES = 4, 1
@@ -56,6 +60,8 @@ class RandomRounding(TorchDispatchMode):
             return operator(*args, **kwargs)
 
         args = _with_probabilities_in_range(name, args)
+        if name in _HAVE_TWO_KERNELS:
+            args = tree_map_only(torch.Tensor, torch.Tensor.contiguous, args)
         is_pointwise = torch.Tag.pointwise in operator.tags
         is_compound = name not in _EXACT_UP_TO_ZEROS | _ROUNDED_ONCE or "alpha" in kwargs
         is_compound |= _rounds_a_term_first(name, args)

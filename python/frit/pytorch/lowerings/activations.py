@@ -1,4 +1,8 @@
-"""Activation functions and their gradients. Each comparison treats NaN as eager's does."""
+"""Activation functions and their gradients.
+
+Each comparison treats NaN as eager's does on a contiguous tensor. For some gradients, eager's
+kernel for other layouts differs.
+"""
 
 import math
 
@@ -51,7 +55,7 @@ def _elu_backward(
     x: Operand,
 ) -> Operand:
     slope = x + alpha * scale if is_result else ops.exp(x * input_scale) * (alpha * scale)
-    return ops.where(x <= 0, grad * input_scale * slope, grad * scale)
+    return ops.where(x > 0, grad * scale, grad * input_scale * slope)
 
 
 def _softplus(ops: GraphBuilder, x: Operand, beta: Operand = 1, threshold: Operand = 20) -> Operand:
@@ -79,11 +83,11 @@ def _logit_backward(ops: GraphBuilder, grad: Operand, x: Operand, eps: Operand =
 
 
 def _hardswish_backward(ops: GraphBuilder, grad: Operand, x: Operand) -> Operand:
-    return ops.where(x <= -3, 0, ops.where(x < 3, grad * (x / 3 + 0.5), grad))
+    return ops.where(x <= -3, 0, ops.where(x >= 3, grad, grad * (x / 3 + 0.5)))
 
 
-def _outside(ops: GraphBuilder, value: Operand, x: Operand, bound: Operand = 0.5) -> Operand:
-    return ops.where(abs(x) <= bound, 0, value)
+def _shrink_backward(ops: GraphBuilder, grad: Operand, x: Operand, bound: Operand) -> Operand:
+    return ops.where(abs(x) > bound, grad, 0)
 
 
 def _leaky(ops: GraphBuilder, value: Operand, x: Operand, slope: Operand) -> Operand:
@@ -98,7 +102,7 @@ lower_arithmetic(
         aten.gelu: lambda ops, x, approximate="none": ops.gelu(x, approximate=approximate),
         aten.elu: _elu,
         aten.celu: lambda ops, x, alpha=1: _elu(ops, x, alpha, 1, 1 / alpha),
-        aten.hardshrink: lambda ops, x, bound=0.5: _outside(ops, x, x, bound),
+        aten.hardshrink: lambda ops, x, bound=0.5: ops.where(abs(x) <= bound, 0, x),
         aten.hardsigmoid: lambda ops, x: ops.clamp(x + 3, 0, 6) / 6,
         aten.hardswish: lambda ops, x: x * ops.clamp(x + 3, 0, 6) / 6,
         aten.leaky_relu: lambda ops, x, slope=0.01: _leaky(ops, x, x, slope),
@@ -114,11 +118,11 @@ lower_arithmetic(
         aten.silu_backward: _silu_backward,
         aten.gelu_backward: _gelu_backward,
         aten.elu_backward: _elu_backward,
-        aten.hardshrink_backward: _outside,
+        aten.hardshrink_backward: _shrink_backward,
         aten.hardsigmoid_backward: lambda ops, grad, x: ops.where(abs(x) < 3, grad * _SIXTH, 0),
         aten.hardswish_backward: _hardswish_backward,
         aten.hardtanh_backward: lambda ops, grad, x, low, high: ops.where(
-            (x <= low) | (x >= high), 0, grad
+            (x > low) & (x < high), grad, 0
         ),
         aten.leaky_relu_backward: lambda ops, grad, x, slope, _: _leaky(ops, grad, x, slope),
         aten.logit_backward: _logit_backward,
@@ -131,7 +135,7 @@ lower_arithmetic(
         aten.softplus_backward: lambda ops, grad, x, beta, threshold: ops.where(
             x * beta > threshold, grad, grad * ops.sigmoid(x * beta)
         ),
-        aten.softshrink_backward: _outside,
+        aten.softshrink_backward: _shrink_backward,
         aten.threshold_backward: lambda ops, grad, x, threshold: ops.where(x <= threshold, 0, grad),
     }
 )

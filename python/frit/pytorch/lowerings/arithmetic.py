@@ -20,7 +20,7 @@ from frit.pytorch.lowerings.elementwise import (
     lower_exact,
 )
 from frit.pytorch.lowerings.registry import Kind, lowers
-from frit.pytorch.metadata import example
+from frit.pytorch.metadata import example, widened
 from frit.pytorch.schemas import aten
 
 
@@ -101,12 +101,22 @@ def _nextafter(ops: GraphBuilder, x: Operand, y: Operand) -> Operand:
 
 
 def _why_pytorch_raises_to_power(node: fx.Node) -> str | None:
-    """A negative number to such a power is NaN, but would not be with the exponent rounded."""
+    """A negative base has a sign, or is NaN, by whether the exponent is odd, even or neither."""
     exponent = node.args[1]
-    if not isinstance(exponent, float) or example(node).dtype == torch.float64:
+    dtype = widened(example(node).dtype)
+    if not isinstance(exponent, (int, float)) or dtype != torch.float32 or abs(exponent) > 2**64:
         return None
-    is_rounded_to_whole = not exponent.is_integer() and float(np.float32(exponent)).is_integer()
-    return "float32 cannot tell its exponent from a whole number" if is_rounded_to_whole else None
+    rounded = float(np.float32(exponent))
+    is_changed = rounded.is_integer() and rounded % 2 != exponent % 2
+    return "float32 cannot tell its exponent from an even or an odd number" if is_changed else None
+
+
+def _may_have_negative_exponent(node: fx.Node) -> bool:
+    return (
+        isinstance(node.args[1], fx.Node)
+        and node.target is aten.pow.Tensor_Scalar
+        and not example(node).is_floating_point()
+    )
 
 
 def _entropy(ops: GraphBuilder, x: Operand) -> Operand:
@@ -157,7 +167,9 @@ lower_arithmetic(
     }
 )
 
-lower_arithmetic(_namesakes("pow"), declines=_why_pytorch_raises_to_power)
+lower_arithmetic(
+    _namesakes("pow"), declines=_why_pytorch_raises_to_power, may_raise=_may_have_negative_exponent
+)
 
 
 def _divides_integers(node: fx.Node) -> bool:

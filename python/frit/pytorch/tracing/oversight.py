@@ -22,7 +22,7 @@ from frit.pytorch.tracing.storages import Storages
 
 
 class Oversight(TorchDispatchMode):
-    """Gives results eager's layouts, and notes what keeps the traced graph from being run."""
+    """Gives results eager's dtypes and layouts, and notes why the traced graph may not run."""
 
     supports_higher_order_operators = True
 
@@ -91,7 +91,10 @@ class Oversight(TorchDispatchMode):
                 self.refusal = self.refusal or f"eager refuses {operator}: {outcome.error}"
             return operator(**arguments)
         if not returns_operand(operator):
-            return laid_out(operator(**arguments), outcome.orders)
+            results = operator(**arguments)
+            if outcome.dtype is not None and results.dtype != outcome.dtype:
+                results = aten._to_copy.default(results, dtype=outcome.dtype)
+            return laid_out(results, outcome.orders)
         if torch.Tag.inplace in operator.tags and self._would_change_layout(functional, arguments):
             return aten.copy_.default(written[0], functional(**arguments))
         return operator(**arguments)

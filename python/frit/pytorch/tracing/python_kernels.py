@@ -43,6 +43,8 @@ def _never(*_args: Any, **_options: Any) -> bool:
 # For each operator, whether its Python kernel is right for some arguments.
 _IS_FAITHFUL: dict[OpOverload, Callable[..., bool]] = {
     **{getattr(aten, name).vec: _resizes_like_eager for name in _RESIZES.split()},
+    # It takes integers, and its gradient at NaN is another.
+    aten.hardshrink.default: _never,
     # These do not check their targets.
     aten.multi_margin_loss.default: _never,
     aten.multilabel_margin_loss_forward.default: _never,
@@ -58,7 +60,15 @@ def only_where_faithful() -> Iterator[None]:
                 for key, kernel in operator.py_kernels.items()
             }
             stack.enter_context(_with_kernels(operator, kernels))
+        pools = {DispatchKey.CompositeImplicitAutograd: _max_pool1d}
+        stack.enter_context(_with_kernels(aten.max_pool1d.default, pools))
         yield
+
+
+def _max_pool1d(x: torch.Tensor, *args: Any, **options: Any) -> Any:
+    """With no gradient, eager has a CPU kernel of its own, whose result is contiguous."""
+    pooled = aten.max_pool1d_with_indices.default(x, *args, **options)[0]
+    return pooled.contiguous() if x.is_cpu and not pooled.requires_grad else pooled
 
 
 def _choose(operator: OpOverload, kernel: Callable[..., Any], *args: Any, **options: Any) -> Any:

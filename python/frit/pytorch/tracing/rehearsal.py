@@ -37,6 +37,8 @@ _POSITIONS = ("index", "indices", "target", "mask")
 class Outcome:
     error: str | None = None
     orders: tuple[Order, ...] = ()
+    # If the result is one tensor.
+    dtype: torch.dtype | None = None
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,8 @@ class Call:
                 results = self.operator(**self._stand_ins(device))
             except (RuntimeError, IndexError, ValueError, TypeError, OverflowError) as error:
                 return Outcome(str(error).strip().partition("\n")[0])
-            return Outcome(orders=tuple(map(order_of, tree_leaves(results))))
+            dtype = results.dtype if isinstance(results, torch.Tensor) else None
+            return Outcome(orders=tuple(map(order_of, tree_leaves(results))), dtype=dtype)
 
     def _tensors(self) -> list[_Tensor]:
         return [x for x in tree_leaves(self.arguments) if isinstance(x, _Tensor)]

@@ -40,6 +40,8 @@ class _Storage:
     # Whether autograd follows a view of it that is one of several results.
     is_split_with_gradients: bool = False
     is_read_while_written: bool = False
+    # Whether a gradient would keep its offset in the traced call, which has no guard.
+    has_offset_in_gradient: bool = False
 
 
 class Storages:
@@ -60,6 +62,8 @@ class Storages:
         if operator.overloadpacket in _STRIDED:
             storage = self._storages[storage_of(arguments["self"])]
             storage.needs_own_layout |= not _stays_within_owner(storage, arguments)
+            has_offset = arguments.get("storage_offset") is not None
+            storage.has_offset_in_gradient |= has_offset and arguments["self"].requires_grad
         if operator.overloadpacket in _STRIDE_KEEPERS and has_gaps(arguments["self"]):
             self._storages[storage_of(arguments["self"])].needs_own_layout = True
         if operator.overloadpacket in _SPLITS and arguments["self"].requires_grad:
@@ -70,13 +74,15 @@ class Storages:
     ) -> None:
         self._note(results, is_input=False)
         if operator.is_view and (
-            operator in _REPEATS or tensors_in(arguments)[0] in self._repeating
+            operator in _REPEATS or any(x in self._repeating for x in tensors_in(arguments)[:1])
         ):
             self._repeating.update(dict.fromkeys(tensors_in(results)))
 
     def obstacle(self) -> str | None:
         if any(x.is_updated and x.needs_own_layout for x in self._storages.values()):
             return "it updates a tensor, and then depends on memory beyond that tensor's elements"
+        if any(x.is_input and x.has_offset_in_gradient for x in self._storages.values()):
+            return "it needs the gradient of an `as_strided` at an offset into an input"
         if any(x.is_written_through_repeats for x in self._storages.values()):
             return "it updates a tensor through an `unfold` or an `expand` of it"
         if any(x.is_read_while_written for x in self._storages.values()):

@@ -3,7 +3,7 @@
 import functools
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -50,6 +50,7 @@ class _Inputs:
             usages = context.fw_metadata.input_info
             updated = [position for position, usage in enumerate(usages) if usage.mutates_data]
             self.updated = updated if not updated or len(usages) == count else None
+            _keep_views_from_replaying_twice(context.fw_metadata)
             if _returns_view_of_updated_gaps(context.fw_metadata, forward):
                 self.obstacle = (
                     "it updates an input that has gaps in memory, and returns a view of it"
@@ -61,6 +62,16 @@ class _Inputs:
         merged = (descriptors.SyntheticBaseAOTInput, descriptors.ViewBaseAOTInput)
         if any(isinstance(origin, merged) for origin in origins):
             self.obstacle = _OVERLAP
+
+
+def _keep_views_from_replaying_twice(traced: ViewAndMutationMeta) -> None:
+    """AOTAutograd makes `y.detach()` from the output `y`, by all the views that led to `y` again.
+
+    With no list of views, it goes by the traced strides.
+    """
+    for position, usage in enumerate(traced.output_info):
+        if usage.output_type is OutputType.alias_of_intermediate_base_is_user_output:
+            traced.output_info[position] = replace(usage, view_meta_sequence=None)
 
 
 def _returns_view_of_updated_gaps(traced: ViewAndMutationMeta, forward: fx.Graph) -> bool:

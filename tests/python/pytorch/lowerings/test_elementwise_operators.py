@@ -232,3 +232,19 @@ def test_sizes_and_python_numbers_as_operands(dynamic):
         return x * n**-0.5, x / n + count, x * scale, x.long() < n / 2, x.clamp(max=n), x > count
 
     assert_fused(fn, lambda: (noise(4, 6), 2, 0.5), lambda: (noise(5, 9), 3, 1.5), dynamic=dynamic)
+
+
+@pytest.mark.parametrize("exponent", [2**32 + 5, 2.0**24 + 1, 2**32 + 4])
+def test_a_large_exponent_keeps_its_parity(exponent):
+    assert_agrees(lambda x: x**exponent, lambda: (torch.tensor([-1.0, -2.0, 1.0]),))
+
+
+@pytest.mark.parametrize("name", ["elu", "hardshrink", "hardswish", "hardtanh", "softshrink"])
+def test_an_activation_has_eagers_gradient_at_nan(name):
+    def gradient(function):
+        x = torch.full([64], torch.nan, requires_grad=True)
+        return torch.autograd.grad(function(x), x, torch.ones(64))
+
+    function = getattr(F, name)
+    compiled = torch.compile(function, backend="frit", fullgraph=True)
+    torch.testing.assert_close(gradient(compiled), gradient(function), equal_nan=True)

@@ -19,6 +19,7 @@ BAD_ROWS = torch.tensor([0, 9])
         "a factory's number": lambda x, i: x + torch.full([], 300, dtype=torch.uint8),
         "a pad's number": lambda x, i: F.pad(x.char(), (1, 1), value=200),
         "pooling of integers": lambda x, i: F.max_pool1d(x.byte(), 2),
+        "shrinking of integers": lambda x, i: F.hardshrink(x.int()),
         "a negative power of integers": lambda x, i: x.long() ** -1,
         "an operator whose result is not used": lambda x, i: (x.long().softmax(0), x + 1)[1],
         "in a checkpoint": lambda x, i: torch.utils.checkpoint.checkpoint(
@@ -41,6 +42,15 @@ def test_eager_raises_its_own_error(case, columns):
 def test_a_bound_beyond_the_dtype_is_refused():
     """Dynamo may be the first to say so, in its own words."""
     assert_refused(lambda x: x.byte().clamp(min=256), lambda: (noise(4, 6),))
+
+
+def test_an_unused_power_of_integers_raises_once_its_exponent_is_negative():
+    def fn(x, n):
+        return (x**n, x + 1)[1]
+
+    compiled = torch.compile(fn, backend=backend, dynamic=True)
+    compiled(BAD_ROWS, 3)
+    assert_refused(fn, lambda: (BAD_ROWS, -2), compiled)
 
 
 def test_a_graph_that_only_subscripts_raises():

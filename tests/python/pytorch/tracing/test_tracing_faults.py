@@ -306,3 +306,38 @@ def test_an_unused_scatter_of_no_indices_compiles():
         (x * 2).scatter_(0, i, x)
 
     assert_agrees(fn, lambda: (noise(4, 6), torch.zeros(0, 6, dtype=torch.int64)))
+
+
+def test_a_gradient_follows_the_offset_of_an_input():
+    def at(offset):
+        return lambda: (noise(12)[offset : offset + 8].requires_grad_(),)
+
+    assert_agrees(lambda x: x.as_strided([2, 2], [2, 1], 3) * 2, at(3), at(0), gradients=True)
+
+
+@pytest.mark.parametrize("gradients", [False, True])
+def test_pooling_along_one_axis_has_eagers_strides(gradients):
+    def inputs():
+        return (noise(2, 8, 5).requires_grad_(gradients),)
+
+    assert_agrees(lambda x: F.max_pool1d(x.mT, 2), inputs, gradients=gradients)
+
+
+def test_an_empty_tensor_may_become_complex():
+    x = torch.zeros(6, 0, requires_grad=True)
+    torch.compile(lambda x: x * 2j, backend=backend)(x).real.sum().backward()
+    assert x.grad.shape == (6, 0)
+
+
+@static_and_dynamic
+@table({"a row": lambda x: x[1], "a transpose": lambda x: x.t(), "a slice": lambda x: x[:, 1:]})
+def test_a_view_may_be_returned_beside_its_detached_self(case, dynamic):
+    def fn(x):
+        view = case(x * 2)
+        return view, view.detach(), view.detach()[1:]
+
+    assert_agrees(fn, lambda: (noise(4, 4).requires_grad_(),), dynamic=dynamic)
+
+
+def test_a_power_of_bools_has_eagers_dtype():
+    assert_agrees(lambda x: (x**True, x**True + x), lambda: (noise(4, dtype=torch.bool),))
