@@ -1,6 +1,9 @@
 #include "symbolic/simplify.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <set>
 #include <optional>
 #include <set>
 
@@ -163,6 +166,20 @@ Expr simplify_test(Expr test) {
     const Expr& divisor = atom.operands()[1];
     test = slope == 1 ? dividend + rest * divisor : (rest + 1) * divisor - 1 - dividend;
   }
+}
+
+Expr simplify_test(Expr test, const Scope& scope) {
+  test = simplify_test(std::move(test));
+  std::set<int64_t, std::greater<>> steps;
+  for (const auto& [varying, coefficient] : summands(test)) {
+    if (varying != 1) steps.insert(std::abs(coefficient.as_constant().value_or(1)));
+  }
+  for (const int64_t step : steps) {
+    if (step == *steps.rbegin()) break;
+    const Expr coarse = divide(test, step, scope).quotient;
+    if (coarse.depth() <= test.depth()) return coarse;
+  }
+  return test;
 }
 
 bool is_multiple(const Expr& expr, int64_t divisor) {

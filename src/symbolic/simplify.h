@@ -30,6 +30,9 @@ Expr simplify(const Expr& expr, const Scope& scope);
 /// An expression that is non-negative just where `test` is, with no division at its top if it can
 /// be avoided: `i / 3 - 2` becomes `i - 6`.
 Expr simplify_test(Expr test);
+/// The same, and without the inner loops that cannot change its sign: where `0 <= j < 64`,
+/// `64*i + j - 128` becomes `i - 2`.
+Expr simplify_test(Expr test, const Scope& scope);
 
 /// Whether `expr` is a multiple of `divisor`, whatever its symbols stand for.
 bool is_multiple(const Expr& expr, int64_t divisor);

@@ -9,6 +9,8 @@
 #include "schedule/ir/named_loops.h"
 #include "schedule/steps/partition.h"
 #include "support/rounding.h"
+#include "symbolic/polynomial.h"
+#include "symbolic/simplify.h"
 
 namespace frit::schedule {
 namespace {
@@ -80,11 +82,11 @@ class StreamedProduct {
     const int64_t streams =
         std::min({(policy_.target.vector_registers - 2 * parts + 1) / (lines_ + parts), kStreams,
                   extent_of(schedule_, product_, many_).as_constant().value_or(kStreams)});
+    const bool has_whole_groups = sym::is_multiple(loops.extent(many), streams);
     const auto [strip, line] = loops.split_whole(few, lines_);
     const auto [group, stream] = loops.split_whole(many, streams);
     loops.move_innermost({group, strip, k_loop});
-    const OperandLayout long_layout = layout_of(schedule_, product_, many_);
-    const int64_t line_bytes = loops.example_iterations(k_loop) * size_of(dtype);
+    const int64_t line_bytes = divide_up(loops.example_iterations(k_loop) * layout_of(schedule_, product_, many_).element_bits, 8);
     const bool is_long = !schedule_.holds(kLongestDot - without_short_tiles(loops.extent(k_loop)));
 
     // The few lines are packed first, so that only the other operand's reshapes divide K.
@@ -106,11 +108,10 @@ class StreamedProduct {
     loops.move_innermost({line, stream});
     loops.vectorize(k.vector, k.lanes);
     partition_at_pieces(schedule_, stage_);
-    if (policy_.prefetches) {
-      const int64_t ahead = std::max(kLinePrefetchBytes / line_bytes, streams);
+    const int64_t ahead = std::max(kLinePrefetchBytes / line_bytes, streams);
+    if (policy_.prefetches)
       read_ahead(schedule_, stage_, first_factor(schedule_, stage_, many_), many_, {ahead, 0});
-    }
-    if (long_layout.is_computed) compute_shared_values_ahead(k.vector, loops.inside(group));
+    if (has_whole_groups) compute_shared_values_ahead(k.vector, loops.inside(group), ahead);
   }
 
   /// For each k, scales a contiguous run of the long operand, and adds it to the tile.
@@ -143,10 +144,10 @@ class StreamedProduct {
  private:
   /// What the lanes of `vector` share, such as a group's widened scale, would be computed one value
   /// at a time. So a stage at `anchor` computes it in vectors, and the product only loads it.
-  void compute_shared_values_ahead(NamedLoops::Loop vector, Anchor anchor) {
+  void compute_shared_values_ahead(NamedLoops::Loop vector, Anchor anchor, int64_t lines_ahead) {
     const Trace trace = schedule_.trace_operand(stage_, many_, schedule_.scope_of_body(stage_));
     const std::vector<bool> in_lanes = changes_with(trace, graph_, vector);
-    const std::vector<Axis>& axes = schedule_[stage_].axes;
+    const std::vector<Axis> axes = schedule_[stage_].axes;
     const auto outer_k = std::ranges::find(axes, Role::Reduced, &Axis::role);
     const std::vector<bool> along_k = changes_with(trace, graph_, outer_k->variable);
     std::set<Value> shared;
@@ -161,15 +162,18 @@ class StreamedProduct {
       }
     }
     for (const Value value : shared | std::views::reverse) {
-      for (const Anchor place : {anchor, Anchor{stage_, 0}}) {
-        const std::optional<Window> window = schedule_.window(value, place);
-        if (!window || !schedule_.holds(policy_.target.tuning.largest_table_bytes -
-                                        sym::product(window->extents) * size_of(graph_[value].dtype))) {
-          continue;
-        }
-        const int copy = schedule_.compute_at(value, place);
-        bind_inner_loops(schedule_, copy, policy_);
-        break;
+      const std::optional<Window> window = schedule_.window(value, anchor);
+      const int64_t most = policy_.target.tuning.largest_table_bytes / size_of(graph_[value].dtype);
+      if (!window || !schedule_.holds(most - sym::product(window->extents))) continue;
+      const int copy = schedule_.compute_at(value, anchor);
+      bind_inner_loops(schedule_, copy, policy_);
+      if (!policy_.prefetches) continue;
+      const Axis& group = axes[anchor.depth - 1];
+      const int64_t streams = axes.back().extent.constant_term();
+      for (const Access& load : accesses(schedule_, copy)) {
+        const Expr step = sym::factor_out(load.offset, sym::Atom(group.variable)).slope;
+        if (load.is_store || step == 0 || step.varies()) continue;
+        schedule_.prefetch(copy, {.buffer = load.buffer, .offset = step * (2 * lines_ahead / streams), .follows_loads = true});
       }
     }
   }

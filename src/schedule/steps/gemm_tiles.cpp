@@ -130,19 +130,24 @@ OperandLayout layout_of(const Schedule& schedule, Value product, GemmAxis which)
   const sym::Scope scope = product_scope(operand.shape, schedule.assumptions());
   element.index = product_element(operand.shape);
   const Trace steps = trace(schedule.segment(), {}, std::array{element}, scope, Reductions::Opaque);
-  const Expr& offset = main_load(steps, schedule).offset;
+  const Use& load = main_load(steps, schedule);
+  const Expr& offset = load.offset;
+  const auto span = [&](int axis) {
+    const Expr end = sym::Substitution(product_variable(axis), operand.shape[axis] - 1)(offset);
+    return scope.example_at_start(end - offset);
+  };
   const auto is_dense = [&](GemmAxis along) {
     const int axis = axis_of(along, operand.rank());
-    const sym::Symbol variable = product_variable(axis);
-    if (pattern_along(offset, variable) == Pattern::Dense) return true;
-    const Expr last = operand.shape[axis] - 1;
-    const int64_t span = scope.example_at_start(sym::Substitution(variable, last)(offset) - offset);
-    return steps.uses.size() > 1 && span > 0 && span <= schedule.example(last);
+    return pattern_along(offset, product_variable(axis)) == Pattern::Dense ||
+           (steps.uses.size() > 1 && span(axis) > 0 && span(axis) < schedule.example(operand.shape[axis]));
   };
   const int k_axis = axis_of(other(which), operand.rank());
+  const int64_t bits = int64_t{8} * size_of(schedule.graph()[load.value].dtype);
+  const int64_t k = schedule.example(operand.shape[k_axis]);
   return {.is_dense_along_k = is_dense(other(which)),
           .is_dense_across_k = is_dense(which),
           .is_computed = steps.uses.size() > 1,
+          .element_bits = is_dense(other(which)) ? divide_up(bits * (span(k_axis) + 1), k) : bits,
           .k_period = period_along(steps, product_variable(k_axis), operand.shape[k_axis])};
 }
 

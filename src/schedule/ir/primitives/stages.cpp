@@ -7,6 +7,7 @@
 #include "support/fail.h"
 #include "symbolic/polynomial.h"
 #include "symbolic/rewrite.h"
+#include "symbolic/simplify.h"
 
 namespace frit::schedule {
 namespace {
@@ -291,6 +292,10 @@ void Schedule::round_up(int stage, int axis, int64_t multiple) {
     fail("round_up: loop {} is not a whole axis of a copy or a product in scratch memory", axis);
   }
   if (sym::exact_quotient(loop.extent, multiple)) return;
+  if (sym::is_multiple(loop.extent, multiple)) {
+    loop.extent = sym::floor_div(loop.extent, multiple) * multiple;
+    return;
+  }
   Expr& room = result.layout.window->extents[along];
   room = sym::ceil_div(room, multiple) * multiple;
   result.layout.fit_window();
