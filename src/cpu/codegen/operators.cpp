@@ -124,8 +124,9 @@ Value permute(const Value& table, const Value& indices) {
   const auto [dtype, lanes] = indices.type;
   const Value bits = bitcast(table, dtype);
   if (writer.machine().has_avx512) {
-    const std::string name = strformat("llvm.x86.avx512.permvar.{}.{}",
-                                       dtype == DType::Int16 ? "hi" : "si", 8 * size_of(dtype) * lanes);
+    const std::string name =
+        strformat("llvm.x86.avx512.permvar.{}.{}", dtype == DType::Int16 ? "hi" : "si",
+                  8 * size_of(dtype) * lanes);
     return bitcast(writer.call(bits.type, name, {bits, indices}), table.type.dtype);
   }
   // Only a host that runs another CPU's schedule comes here.

@@ -46,7 +46,8 @@ Stores lower_cpu_body(Context& context, const Body& body, const Lanes& lanes,
     if (is_read && !loop && !follows_loads)
       memory.prefetch(context.address_of(buffer), stage.in_first_copy(offset));
   }
-  Stores stores = (stage.multiplies() ? lower_micro_kernel : lower_body)(context, body, lanes, scope);
+  Stores stores =
+      (stage.multiplies() ? lower_micro_kernel : lower_body)(context, body, lanes, scope);
   // Only now are the indices known that a load may have looked up.
   for (const auto& [buffer, offset, loop, follows_loads] : stage.prefetches) {
     if (follows_loads)

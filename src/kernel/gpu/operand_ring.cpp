@@ -28,7 +28,8 @@ OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis operand
       lines_(context.schedule[body.stage].axes[axis_of(operand, 2)]),
       k_loop_(context.schedule[body.stage].axes.back()),
       line_count_(operand == GemmAxis::M ? staging_.m : staging_.n),
-      trace_(context.schedule.trace_operand(body.stage, operand, context.schedule.scope_of_body(body.stage, scope))),
+      trace_(context.schedule.trace_operand(body.stage, operand,
+                                            context.schedule.scope_of_body(body.stage, scope))),
       main_load_(main_load(trace_, context.schedule)),
       vector_{staging_.dtype, kWidestAccessBytes / size_of(staging_.dtype)},
       is_k_major_(pattern_along(main_load_.offset, k_loop_.variable) == Pattern::Dense ||
@@ -89,7 +90,8 @@ OperandRing::Arrivals OperandRing::fetch(Id step) {
     }
     const Id place = indices.scalar(column, scope_);
     const Address to = is_k_major_ ? at(step, row, place) : at(step, place, row);
-    if (!copy_vector(to, lanes, is_inside)) arrivals.emplace_back(to, compute_vector(lanes, is_inside));
+    if (!copy_vector(to, lanes, is_inside))
+      arrivals.emplace_back(to, compute_vector(lanes, is_inside));
   }
   const schedule::Access access{.buffer = main_load_.buffer.value(), .offset = main_load_.offset};
   context_.census.count(body_.stage, std::span(&access, 1), lanes.variable, lanes.count, 1);
@@ -118,7 +120,8 @@ bool OperandRing::copy_vector(const Address& to, const Lanes& lanes, Id is_insid
 Id OperandRing::compute_vector(Lanes lanes, Id is_inside) {
   if (trace_.uses.size() == 1) {
     const Id source = context_.address_of(main_load_.buffer.value());
-    const Id value = Memory(context_, lanes, scope_).load_or_zero(source, main_load_.offset, is_inside);
+    const Id value =
+        Memory(context_, lanes, scope_).load_or_zero(source, main_load_.offset, is_inside);
     return builder_.splat(builder_.cast(value, vector_.dtype), lanes.count);
   }
   const Id is_any_inside = builder_.combine_lanes(Op::Or, is_inside);
@@ -127,7 +130,8 @@ Id OperandRing::compute_vector(Lanes lanes, Id is_inside) {
   TraceValues values(context_, trace_, lanes, scope_);
   values.finish();
   const Id value = builder_.cast(values.at(trace_.roots.front()), vector_.dtype);
-  return builder_.apply(Op::Where, vector_.dtype, {is_inside, value, builder_.constant(vector_, false)});
+  return builder_.apply(Op::Where, vector_.dtype,
+                        {is_inside, value, builder_.constant(vector_, false)});
 }
 
 }  // namespace frit::kernel

@@ -305,9 +305,9 @@ struct If {
 
 using Operation =
     std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound, ThreadIndex, BlockIndex,
-                 Apply, MultiplyAdd, Quotient, LaneIndex, Splat, Shuffle, Permute, CombineLanes, Exchange,
-                 Barrier, Load, Store, Combine, Copy, CommitCopies, AwaitCopies, LoadMatrices,
-                 MultiplyMatrices, Prefetch, FailIf, Variable, Read, Assign, For, If>;
+                 Apply, MultiplyAdd, Quotient, LaneIndex, Splat, Shuffle, Permute, CombineLanes,
+                 Exchange, Barrier, Load, Store, Combine, Copy, CommitCopies, AwaitCopies,
+                 LoadMatrices, MultiplyMatrices, Prefetch, FailIf, Variable, Read, Assign, For, If>;
 
 struct Instruction {
   Type type;

@@ -125,7 +125,9 @@ std::vector<std::optional<Tabulated>> tabulate(const schedule::Trace& trace,
   for (size_t k = 0; k < found.size(); ++k) {
     if (!found[k]) continue;
     const graph::Node& node = graph[trace.uses[k].value];
-    const auto fits = [&](DType dtype) { return size_of(dtype) * lanes.count <= target.vector_bytes; };
+    const auto fits = [&](DType dtype) {
+      return size_of(dtype) * lanes.count <= target.vector_bytes;
+    };
     ++use_counts[found[k]->nibble];
     // A gather that fails picks its indices, a word at a time.
     if ((found[k]->is_picked && !(is_floating(node.dtype) && fits(node.dtype))) ||

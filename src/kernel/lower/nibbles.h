@@ -11,7 +11,8 @@
 // those, and one instruction then picks each lane's:
 //
 //   low  = (float(w & 15) - 8) * scale        table = (float(0, 1, ... 15) - 8) * scale
-//   high = (float(w >> 4) - 8) * scale        low = permute(table, w), high = permute(table, w >> 4)
+//   high = (float(w >> 4) - 8) * scale        low = permute(table, w), high = permute(table, w >>
+//   4)
 //
 // The operators are the program's own, so no bit of the result changes.
 

@@ -95,7 +95,8 @@ Id TraceValues::pick_wide_lanes(Id table) {
     return builder_.cast(pick_lanes(builder_.cast(words, DType::Int32)), DType::Int64);
   };
   const Id high = pick_word(builder_.apply(Op::ShiftRight, table, word_bits));
-  const Id low = builder_.apply(Op::And, pick_word(table), builder_.constant({DType::Int64}, int64_t{0xffffffff}));
+  const Id low = builder_.apply(Op::And, pick_word(table),
+                                builder_.constant({DType::Int64}, int64_t{0xffffffff}));
   return builder_.apply(Op::Or, builder_.apply(Op::ShiftLeft, high, word_bits), low);
 }
 
@@ -129,8 +130,8 @@ Id TraceValues::choose_piece(DType dtype, const Use& use) {
 Id TraceValues::checked_condition(const graph::Check& check, const Use& use) {
   const Id holds = operand(use, 0);
   const Id is_false = builder_.apply(Op::Not, DType::Bool, {holds});
-  builder_.add({},
-               FailIf{.condition = where_needed(is_false, use.condition), .message = check.message});
+  builder_.add(
+      {}, FailIf{.condition = where_needed(is_false, use.condition), .message = check.message});
   return holds;
 }
 

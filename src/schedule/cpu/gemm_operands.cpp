@@ -120,10 +120,13 @@ FactoredK factor_k(Schedule& schedule, int stage, int lanes, int64_t most_copies
   cancel_reshapes(schedule, {stage, first});
   FactoredK k{.lanes = lanes};
   for (int axis = first; axis < schedule[stage].rank(); ++axis) k.serial.push_back(loops.at(axis));
-  const auto length = [&](Loop loop) { return loops.extent(loop).as_constant().value_or(kAnyExtent); };
+  const auto length = [&](Loop loop) {
+    return loops.extent(loop).as_constant().value_or(kAnyExtent);
+  };
 
   int64_t copies = 1;
-  while (k.serial.size() > 1 && length(k.serial.back()) < std::min<int64_t>(lanes, kShortestVectorLoop) &&
+  while (k.serial.size() > 1 &&
+         length(k.serial.back()) < std::min<int64_t>(lanes, kShortestVectorLoop) &&
          copies * length(k.serial.back()) <= kMostUnrolledAlongK) {
     copies *= length(k.serial.back());
     k.unrolled.insert(k.unrolled.begin(), k.serial.back());
@@ -135,11 +138,14 @@ FactoredK factor_k(Schedule& schedule, int stage, int lanes, int64_t most_copies
 
   // The vectors of a group are unrolled, which shows each one's piece of a cat.
   int64_t run = length(k.vector);
-  for (const Expr& point : change_points(schedule.trace(stage), k.vector, schedule.scope_of_body(stage)))
+  for (const Expr& point :
+       change_points(schedule.trace(stage), k.vector, schedule.scope_of_body(stage)))
     run = std::gcd(run, point.as_constant().value_or(0));
   k.lanes = static_cast<int>(std::gcd(run, lanes));
   if (k.lanes < 4) k.lanes = lanes;
-  if (!loops.extent(k.vector).is_constant() || length(k.vector) % k.lanes != 0 || copies * length(k.vector) / k.lanes > most_copies) return k;
+  if (!loops.extent(k.vector).is_constant() || length(k.vector) % k.lanes != 0 ||
+      copies * length(k.vector) / k.lanes > most_copies)
+    return k;
   const auto [vectors, lane] = loops.split(k.vector, k.lanes);
   k.vector = lane;
   k.unrolled.insert(k.unrolled.begin(), vectors);
@@ -161,15 +167,18 @@ FactoredK factor_k(Schedule& schedule, int stage, int lanes, int64_t most_copies
 void read_ahead(Schedule& schedule, int stage, const Element& element, GemmAxis which,
                 const Ahead& ahead) {
   const Use here = main_load_ahead(schedule, stage, element, which, {});
-  const Expr distance = main_load_ahead(schedule, stage, element, which, ahead).offset - here.offset;
+  const Expr distance =
+      main_load_ahead(schedule, stage, element, which, ahead).offset - here.offset;
   if (sym::has_lookup(distance)) return;
-  schedule.prefetch(stage, {.buffer = here.buffer.value(), .offset = distance, .follows_loads = true});
+  schedule.prefetch(stage,
+                    {.buffer = here.buffer.value(), .offset = distance, .follows_loads = true});
 }
 
 void prefetch_operand(Schedule& schedule, int stage, const Element& element, GemmAxis which,
                       const Ahead& ahead, sym::Symbol loop) {
   const Use load = main_load_ahead(schedule, stage, element, which, ahead);
-  if (!sym::has_lookup(load.offset)) schedule.prefetch(stage, {load.buffer.value(), load.offset, loop});
+  if (!sym::has_lookup(load.offset))
+    schedule.prefetch(stage, {load.buffer.value(), load.offset, loop});
 }
 
 Element first_factor(const Schedule& schedule, int stage, GemmAxis which) {

@@ -123,7 +123,8 @@ class PackedGemm {
                          {down_, lines, registers.lines});
   }
 
-  /// Each iteration of the loop over K reads `iteration_bytes` of the band. A block has whole periods.
+  /// Each iteration of the loop over K reads `iteration_bytes` of the band. A block has whole
+  /// periods.
   KLoops split_k(NamedLoops& loops, int64_t iteration_bytes, int64_t period) {
     const auto [step, unrolled] = unroll_k(loops, schedule_, policy_.target);
     const int64_t copies = loops.example_iterations(unrolled);
@@ -166,7 +167,8 @@ class PackedGemm {
     const int64_t band = std::max(loops.example_iterations(width), registers.width());
     const OperandLayout layout = layout_of(schedule_, product, down_);
     const int64_t panel_period = layout_of(schedule_, product, across_).k_period;
-    const KLoops k_loops = split_k(loops, band * size_of(graph_[product].dtype), std::lcm(layout.k_period, panel_period));
+    const KLoops k_loops = split_k(loops, band * size_of(graph_[product].dtype),
+                                   std::lcm(layout.k_period, panel_period));
     const auto [strip, panel] =
         bind_micro_kernel(loops, across_, {k_loops.step, k_loops.unrolled}, registers);
 
@@ -185,7 +187,8 @@ class PackedGemm {
 
     const Anchor in_block = k_loops.block ? loops.inside(*k_loops.block) : Anchor{stage, 0};
     pack_operand(schedule_, stage, across_, keeps_panels_ ? Anchor{0, depths.band} : in_block,
-                 {.width = registers.width(), .widens = !is_paired, .k_multiple = panel_period}, policy_);
+                 {.width = registers.width(), .widens = !is_paired, .k_multiple = panel_period},
+                 policy_);
     // A transpose takes more lines at a time than a strip has, so it packs a whole block.
     if (copies_strips || !layout.is_dense_along_k) {
       pack_operand(schedule_, stage, down_, copies_strips ? loops.inside(strip) : in_block,

@@ -86,7 +86,8 @@ class StreamedProduct {
     const auto [strip, line] = loops.split_whole(few, lines_);
     const auto [group, stream] = loops.split_whole(many, streams);
     loops.move_innermost({group, strip, k_loop});
-    const int64_t line_bytes = divide_up(loops.example_iterations(k_loop) * layout_of(schedule_, product_, many_).element_bits, 8);
+    const int64_t line_bytes = divide_up(
+        loops.example_iterations(k_loop) * layout_of(schedule_, product_, many_).element_bits, 8);
     const bool is_long = !schedule_.holds(kLongestDot - without_short_tiles(loops.extent(k_loop)));
 
     // The few lines are packed first, so that only the other operand's reshapes divide K.
@@ -95,7 +96,8 @@ class StreamedProduct {
         (layout.is_computed || !layout.is_dense_along_k)) {
       pack_operand(schedule_, stage_, few_, *packing, {.k_multiple = layout.k_period}, policy_);
     }
-    const int lanes = policy_.target.vector_bytes / (is_paired ? 2 : size_of(graph_[product_].dtype));
+    const int lanes =
+        policy_.target.vector_bytes / (is_paired ? 2 : size_of(graph_[product_].dtype));
     FactoredK k = factor_k(schedule_, stage_, lanes, kMostUnrolledAlongK);
     if (is_long) {
       NamedLoops::Loop& outermost = k.serial.empty() ? k.vector : k.serial.front();
@@ -173,7 +175,9 @@ class StreamedProduct {
       for (const Access& load : accesses(schedule_, copy)) {
         const Expr step = sym::factor_out(load.offset, sym::Atom(group.variable)).slope;
         if (load.is_store || step == 0 || step.varies()) continue;
-        schedule_.prefetch(copy, {.buffer = load.buffer, .offset = step * (2 * lines_ahead / streams), .follows_loads = true});
+        schedule_.prefetch(copy, {.buffer = load.buffer,
+                                  .offset = step * (2 * lines_ahead / streams),
+                                  .follows_loads = true});
       }
     }
   }

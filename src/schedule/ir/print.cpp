@@ -42,7 +42,8 @@ void print(const Schedule& schedule, int stage, size_t indent, std::string& text
     ++indent;
   }
   for (const Prefetch& prefetch : schedule[stage].prefetches) {
-    line(strformat("prefetch {}[{}{}]{}", buffer_name(schedule, prefetch.buffer), prefetch.follows_loads ? "each load + " : "", prefetch.offset,
+    line(strformat("prefetch {}[{}{}]{}", buffer_name(schedule, prefetch.buffer),
+                   prefetch.follows_loads ? "each load + " : "", prefetch.offset,
                    prefetch.loop ? strformat(", once for each {}", *prefetch.loop) : ""));
   }
   const sym::Scope scope = schedule.scope_of_body(stage);

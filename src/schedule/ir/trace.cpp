@@ -198,7 +198,8 @@ class Tracer {
   /// Non-negative where the index is in `piece` or beyond it.
   Expr reaches(const Request& request, size_t piece) {
     const int axis = graph_[request.value].as<graph::Cat>()->axis;
-    return sym::simplify_test(request.index[axis] - segment_.piece_starts(request.value)[piece], scope_);
+    return sym::simplify_test(request.index[axis] - segment_.piece_starts(request.value)[piece],
+                              scope_);
   }
 
   Request in_piece(Request request, size_t piece) {

@@ -139,7 +139,8 @@ OperandLayout layout_of(const Schedule& schedule, Value product, GemmAxis which)
   const auto is_dense = [&](GemmAxis along) {
     const int axis = axis_of(along, operand.rank());
     return pattern_along(offset, product_variable(axis)) == Pattern::Dense ||
-           (steps.uses.size() > 1 && span(axis) > 0 && span(axis) < schedule.example(operand.shape[axis]));
+           (steps.uses.size() > 1 && span(axis) > 0 &&
+            span(axis) < schedule.example(operand.shape[axis]));
   };
   const int k_axis = axis_of(other(which), operand.rank());
   const int64_t bits = int64_t{8} * size_of(schedule.graph()[load.value].dtype);

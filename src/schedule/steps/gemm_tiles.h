@@ -36,7 +36,8 @@ struct OperandLayout {
   bool is_computed = false;
   /// About how much of that memory an element takes.
   int64_t element_bits = 0;
-  /// Each run of this many values of k is computed alike, as a group with one scale is. It divides K.
+  /// Each run of this many values of k is computed alike, as a group with one scale is. It divides
+  /// K.
   int64_t k_period = 1;
 };
 

@@ -40,8 +40,10 @@ TEST(SimplifyTest, KeepsTheAnswerAtEveryPoint) {
     const Expr test = (seed % 2 == 0 ? quotient : -quotient) + nests.index(1);
     const Expr before = over_points(test);
     const Expr after = over_points(simplify_test(test));
+    const Expr in_scope = over_points(simplify_test(test, scope));
     for (const Point& point : points_in(scope)) {
       ASSERT_EQ(evaluate(after, point) >= 0, evaluate(before, point) >= 0) << to_string(test);
+      ASSERT_EQ(evaluate(in_scope, point) >= 0, evaluate(before, point) >= 0) << to_string(test);
     }
   }
 }

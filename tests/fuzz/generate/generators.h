@@ -18,6 +18,7 @@ std::span<const Generator> elementwise_generators();
 std::span<const Generator> movement_generators();
 std::span<const Generator> reduction_generators();
 std::span<const Generator> product_generators();
+std::span<const Generator> weight_generators();
 std::span<const Generator> chain_generators();
 std::span<const Generator> indexing_generators();
 std::span<const Generator> window_generators();

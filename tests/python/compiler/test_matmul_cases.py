@@ -203,6 +203,18 @@ def test_an_operand_that_is_computed_is_computed_once_and_still_multiplied():
     }
 
 
+@pytest.mark.parametrize("rows", [1, M])
+@pytest.mark.parametrize("dtype", [DataType.Float, DataType.Half], ids=str)
+def test_a_product_decodes_an_operand_that_is_smaller_in_memory(rows, dtype):
+    def program(ops, x, packed, scales):
+        levels = ops.cat([packed & 15, packed >> 4], 2)
+        weight = ops.reshape((ops.cast(levels, DataType.Float) - 8.0) * scales, [N, -1])
+        return ops.linear(ops.cast(x, dtype), ops.cast(weight, dtype))
+
+    packed = torch.randint(256, (N, 10, 16), dtype=torch.uint8)
+    one_kernel(program, whole(rows, 320), packed, whole(N, 10, 1, seed=1))
+
+
 def test_a_constant_operand():
     report = checked(lambda ops, b: ops.full([3, K], 2.0, DataType.Float) @ b, noise(K, N))
     assert schedulers(report) == ["pointwise", "matmul"]

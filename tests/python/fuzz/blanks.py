@@ -174,6 +174,19 @@ class Blanks:
     def matrix(self) -> str:
         return self._draft.operand([*self._shape[-1:], self._draft.extent()], self._dtype)
 
+    @cached_property
+    def levels(self) -> str:
+        """A quantised weight, for `x`."""
+        dtype = self._random.choice([torch.int8, torch.uint8])
+        return self._draft.operand([self._draft.extent(), *self._shape[-1:]], dtype)
+
+    @property
+    def nibbles(self) -> str:
+        halves = f"[{self.levels} & 15, {self.levels} >> 4]"
+        return self._random.choice(
+            [f"torch.cat({halves}, -1)", f"torch.stack({halves}, -1).flatten(-2)"]
+        )
+
     # For attention, with `x` as the query
 
     @cached_property

@@ -198,6 +198,10 @@ REDUCTIONS = [
         {x} @ {columns}
         {x} @ {alike}.mT
         F.linear({x}, {matrix}.t())
+        F.linear({x}, {levels}.to({x}.dtype) * {columns})
+        F.linear({x}, ({levels} & 15).to({x}.dtype) - {k})
+        F.linear({x}.repeat_interleave(2, -1), {nibbles}.to({x}.dtype) / 4)
+        {x} @ {levels}.t().mul({number}).to({x}.dtype)
         torch.addmm({columns}, {x}.t(), {alike}, beta={i}, alpha={k})
         torch.baddbmm({columns}, {x}.mT, {alike})
         ({x} @ {keys}.mT / 8).softmax(-1) @ {values}
