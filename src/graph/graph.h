@@ -40,6 +40,14 @@ class Graph {
     return add(Elementwise{op}, std::move(operands));
   }
   Value cast(Value value, DType dtype) { return add(Elementwise{Op::Cast, dtype}, {value}); }
+  /// These two add nothing if it has that shape.
+  Value broadcast(Value value, Shape shape) {
+    return (*this)[value].shape == shape ? value : add(Broadcast{std::move(shape)}, {value});
+  }
+  Value reshape(Value value, Shape shape) {
+    if ((*this)[value].shape == shape) return value;
+    return add(Reshape{.shape = std::move(shape), .infers = false}, {value});
+  }
   Value constant(Number number, DType dtype) { return add(Constant{Literal::of(number, dtype)}); }
 
   /// Declares the next input. An extent of -1 becomes a new symbol.

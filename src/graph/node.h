@@ -177,15 +177,23 @@ struct Reduce {
     friend auto operator<=>(const Blocks&, const Blocks&) = default;
   };
 
+  /// What a sum adds for each element `x`.
+  enum class Form : uint8_t {
+    Plain,
+    /// `exp(x - m)`, where `m` is the greatest of the elements, clamped to be finite. It is for a
+    /// GPU: see `segment/gpu/reductions.cpp`.
+    Exponentials,
+    /// `x`, which is a product that need not be rounded first, as in a `Matmul`.
+    Products,
+  };
+
   /// One for which `is_combiner` holds.
   Op combiner = Op::Add;
   /// In rising order.
   std::vector<int> axes;
   std::optional<Blocks> blocks;
-  /// For `Add`: whether it sums `exp(x - m)`, where `m` is the greatest of the elements `x`,
-  /// clamped to be finite. Only the compiler sets it, for a GPU: see
-  /// `segment/gpu/dependent_sums.h`.
-  bool sums_exponentials = false;
+  /// Only the compiler sets it.
+  Form form = Form::Plain;
 
   friend auto operator<=>(const Reduce&, const Reduce&) = default;
 };
@@ -226,17 +234,30 @@ struct Scatter {
 struct Matmul {
   /// A chain's kernel takes this many rows at a time, and walks their columns in blocks.
   struct Tile {
+    enum class Kind : uint8_t {
+      /// One thread takes the tile, and a vector holds several rows.
+      RowsInLanes,
+      /// The same for few rows, with vectors along the columns.
+      ColumnsInLanes,
+      /// A GPU's block takes it. Shared memory has no room for whole rows of scores, so each pass
+      /// computes them again.
+      Shared,
+    };
+
     int64_t rows = 1;
     int64_t columns = 1;
+    Kind kind = Kind::RowsInLanes;
 
     friend auto operator<=>(const Tile&, const Tile&) = default;
   };
 
   /// Whether `b`, which then has no batch, is `[j, k]`, as the weight of a linear layer is.
   bool transposes_second = false;
-  /// Whether a zero of `a` adds nothing, even where `b` is infinite or NaN: it is a mask's. The
-  /// operands are then not halves.
+  /// Whether a zero of `a` adds nothing, even where `b` is infinite or NaN: it is a mask's. On a
+  /// CPU the operands are then not halves.
   bool skips_zeros = false;
+  /// Whether `a` may be rounded to the half that `b` was widened from, to use tensor cores.
+  bool may_round_first = false;
   /// Only the compiler sets it, for the products of a chain: see `segment/chains/chains.h`. A third
   /// operand then has a bool for each block of each tile, and the chain may skip the false ones.
   std::optional<Tile> tile;

@@ -47,8 +47,8 @@ std::string attributes(const Operation& operation) {
                 ? strformat(", blocks of {} on axis {}", reduce.blocks->size, reduce.blocks->axis)
                 : "";
         return strformat("{}{}, axes={}{}", reduce.combiner,
-                         reduce.sums_exponentials ? " exponentials" : "", bracketed(reduce.axes),
-                         blocks);
+                         reduce.form == Reduce::Form::Exponentials ? " exponentials" : "",
+                         bracketed(reduce.axes), blocks);
       },
       [](const Scan& scan) { return strformat("{}, axis={}", scan.combiner, scan.axis); },
       [](const Gather& gather) { return strformat("axis={}", gather.axis); },

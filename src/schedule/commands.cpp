@@ -170,9 +170,6 @@ class StageEditor {
 
 int replay(const Commands& commands, std::span<const Value> images, const Target& target,
            Schedule& schedule) {
-  if (!schedule.product_index().empty()) {
-    throw Unsupported("schedule: a matrix product cannot be scheduled by hand");
-  }
   for (const auto& [stage, action] : commands) {
     if (stage >= schedule.stage_count()) fail("schedule: these inputs give no stage {}", stage);
     std::visit(StageEditor(schedule, stage, images, target), action);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "graph/graph.h"
@@ -16,6 +17,10 @@ using graph::Reduce;
 using graph::Shape;
 using graph::Value;
 using sym::Expr;
+
+/// The reason for a cut between the two stages of a reduction.
+inline constexpr std::string_view kPartialResults =
+    "it holds partial results, which a second stage reduces";
 
 using Sizes = std::vector<int64_t>;
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/matmul.h"
+#include "schedule/ir/segment.h"
 #include "segment/split_k.h"
 #include "support/rounding.h"
 
@@ -134,6 +135,44 @@ std::optional<Reduce> without_short_run(const ReductionLayout& layout) {
                                                                   : std::nullopt;
 }
 
+/// By extreme, the kind of the first reduction that depends on it.
+std::map<Value, RowBlocks::Dependent> find_dependents(const Graph& graph) {
+  std::map<Value, RowBlocks::Dependent> found;
+  for (const Value value : graph.values()) {
+    if (!graph[value].is<Reduce>()) continue;
+    if (const auto sum = find_sum_of_exponentials(graph, value))
+      found.try_emplace(sum->maximum, RowBlocks::Dependent::SumOfExponentials);
+    if (const auto pick = find_pick_at_extreme(graph, value))
+      found.try_emplace(pick->extreme, RowBlocks::Dependent::Pick);
+  }
+  return found;
+}
+
+/// `a[..., m, k] @ b[..., k, n]` as a sum along the last axis of [..., m, n, k], which every
+/// primitive of a schedule applies to.
+Value add_as_sum(Graph& graph, const Node& product, const std::vector<Value>& operands) {
+  Shape shape = product.shape;
+  shape.push_back(graph[operands[0]].shape.back());
+  const auto rank = static_cast<int>(shape.size());
+  const auto factor = [&](int k) {
+    Value wide = operands[k];
+    if (graph[wide].dtype != product.dtype) wide = graph.cast(wide, product.dtype);
+    std::vector<int> axes = schedule::natural_order(rank - 1);
+    if (k == 1) std::swap(axes.rbegin()[0], axes.rbegin()[1]);
+    Shape own = shape;
+    own[rank - 2 - k] = 1;
+    return graph.broadcast(graph.reshape(graph.add(graph::Permute{axes}, {wide}), own), shape);
+  };
+  const Value a = factor(0);
+  Value b = factor(1);
+  if (product.as<graph::Matmul>()->skips_zeros) {
+    const Value zero = graph.constant(0.0, product.dtype);
+    b = graph.apply(Op::Where, {graph.apply(Op::Eq, {a, zero}), zero, b});
+  }
+  const Reduce sum{.combiner = Op::Add, .axes = {rank - 1}, .form = Reduce::Form::Products};
+  return graph.reshape(graph.add(sum, {graph.apply(Op::Mul, {a, b})}), product.shape);
+}
+
 Value add_whole(Graph& graph, const Reduce& reduce, Value operand, bool is_long) {
   const bool rounds = reduce.combiner == Op::Add || reduce.combiner == Op::Mul;
   if (!is_long || !rounds || graph[operand].dtype != DType::Float32)
@@ -148,7 +187,8 @@ ReductionPlanner::ReductionPlanner(const Example& example, const std::vector<Sha
     : example_(example),
       may_split_(may_split),
       strides_(guess_strides(example, input_strides)),
-      is_broadcast_(find_broadcast(example.graph)) {}
+      is_broadcast_(find_broadcast(example.graph)),
+      dependents_(find_dependents(example.graph)) {}
 
 graph::Rewritten ReductionPlanner::run() && {
   const graph::Chains chains(example_.graph);
@@ -161,11 +201,61 @@ graph::Rewritten ReductionPlanner::run() && {
 
 Value ReductionPlanner::rewrite(Value value, const std::vector<Value>& operands) {
   const Node& node = example_.graph[value];
-  if (const auto* matmul = node.as<graph::Matmul>(); matmul != nullptr && may_split_) {
+  if (const auto* matmul = node.as<graph::Matmul>()) {
+    if (!may_split_) return add_as_sum(result_.graph, node, operands);
     if (const auto split = add_with_k_split(result_.graph, *matmul, operands, example_))
       return *split;
   }
-  return node.is<Reduce>() ? add(value, operands[0]) : result_.graph.add(node.operation, operands);
+  if (!node.is<Reduce>()) return result_.graph.add(node.operation, operands);
+  const std::optional<Value> joined =
+      may_split_ ? add_in_one_pass(value, operands[0]) : std::nullopt;
+  return joined ? *joined : add(value, operands[0]);
+}
+
+std::optional<Value> ReductionPlanner::add_in_one_pass(Value source, Value operand) {
+  const Graph& graph = example_.graph;
+  const auto& reduce = std::get<Reduce>(graph[source].operation);
+  const ReductionLayout layout = layout_of(source, reduce, operand);
+  const auto blocks_for = [&](Value extreme, RowBlocks::Dependent dependent) {
+    return blocks_.contains(extreme) && dependents_.at(extreme) == dependent ? &blocks_.at(extreme)
+                                                                             : nullptr;
+  };
+  if (const auto sum = find_sum_of_exponentials(graph, source)) {
+    if (RowBlocks* blocks = blocks_for(sum->maximum, RowBlocks::Dependent::SumOfExponentials))
+      return blocks->add_sum_of_exponentials(image(sum->shift));
+  }
+  if (auto pick = find_pick_at_extreme(graph, source)) {
+    pick->picked = image(pick->picked);
+    pick->otherwise = image(pick->otherwise);
+    if (RowBlocks* blocks = blocks_for(pick->extreme, RowBlocks::Dependent::Pick))
+      return blocks->add_pick(*pick, reduce.combiner);
+  }
+  if (auto centred = find_centred_sum(graph, source);
+      centred && reads_rows_again(layout, graph[source].dtype)) {
+    centred->x = image(centred->x);
+    centred->centre = image(centred->centre);
+    return centred_sums_.add(*centred, reduce.axes,
+                             [&](Value offsets) { return add(source, offsets); });
+  }
+
+  const auto dependent = dependents_.find(source);
+  if (dependent == dependents_.end() || !takes_blocks(dependent->second) ||
+      reduce.axes.size() != 1 || !reads_rows_again(layout, graph[source].dtype)) {
+    return std::nullopt;
+  }
+  // The last block may be all fill, and each leaves results.
+  const Expr fewest = layout.length() - kFewestBlocks / 2 * kRowBlock;
+  if (!example_.assumptions.holds(
+          sym::min(fewest, tuning_.most_partial_results * kRowBlock - sym::product(layout.shape))))
+    return std::nullopt;
+  return blocks_.try_emplace(source, result_.graph, operand, reduce, dependent->second)
+      .first->second.extreme();
+}
+
+bool ReductionPlanner::reads_rows_again(const ReductionLayout& layout, DType dtype) const {
+  return !layout.is_by_columns() && (first_part(layout, true) ||
+                                     !example_.assumptions.holds(tuning_.longest_cached_row_bytes -
+                                                                 layout.length() * size_of(dtype)));
 }
 
 int64_t ReductionPlanner::block_length(const ReductionLayout& layout, int axis, int64_t /*inside*/,

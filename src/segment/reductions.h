@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "graph/passes/rebuild.h"
-#include "segment/example.h"
+#include "segment/dependent/blocks.h"
+#include "segment/dependent/centred_sums.h"
 
 namespace frit::segment {
 
@@ -17,6 +19,9 @@ namespace frit::segment {
 ///     shape alone, so the result is the same for any number of threads. They grow with the
 ///     reduced extent, so that their results never number more than `most_partial_results`.
 ///   - Likewise a GEMM whose result is too small to divide: see `split_k.h`.
+///   - With `may_split`, one that would read a long row again joins the pass that it waits for: see
+///     `dependent/patterns.h`.
+///   - Without it, for a schedule by hand, a GEMM becomes a sum of products.
 graph::Rewritten plan_reductions(const Example& example, const std::vector<Shape>& input_strides,
                                  bool may_split);
 
@@ -31,6 +36,7 @@ struct ReductionLayout {
   std::vector<int> order;
 
   int64_t size(int axis) const { return assumptions.example(shape[axis]); }
+  Expr length() const { return row_length(shape, reduce.axes); }
   bool is_reduced(int axis) const { return std::ranges::count(reduce.axes, axis) != 0; }
   /// Whether neighbours in memory belong to different rows.
   bool is_by_columns() const { return !order.empty() && !is_reduced(order.front()); }
@@ -56,7 +62,12 @@ class ReductionPlanner {
   /// threads busy.
   virtual int64_t block_length(const ReductionLayout& layout, int axis, int64_t inside,
                                BlockLimits limits) const;
+  /// Whether a second pass over the rows would read them from memory.
+  virtual bool reads_rows_again(const ReductionLayout& layout, DType dtype) const;
+  /// Whether that kind of reduction avoids it by `RowBlocks`.
+  virtual bool takes_blocks(RowBlocks::Dependent /*dependent*/) const { return true; }
 
+  Value image(Value source) const { return result_.images[source.id]; }
   /// Adds the reduction that `source` is, or only a `part` of it, of another operand.
   Value add(Value source, Value operand, const std::optional<Reduce>& part = {});
   ReductionLayout layout_of(Value source, const Reduce& reduce, Value operand) const;
@@ -67,6 +78,8 @@ class ReductionPlanner {
   graph::Rewritten result_;
 
  private:
+  /// Adds a dependent reduction, or the extreme that one needs, so that they make one pass.
+  std::optional<Value> add_in_one_pass(Value source, Value operand);
   /// The first of two reductions, if it should be split.
   std::optional<Reduce> first_part(const ReductionLayout& layout, bool is_broadcast) const;
   /// Reduces the inner axes whole, one axis in blocks, and leaves those outside it for later.
@@ -74,6 +87,10 @@ class ReductionPlanner {
 
   std::vector<Sizes> strides_;
   std::vector<bool> is_broadcast_;
+  /// By extreme: the first reduction that depends on it, and its blocks if it has any.
+  std::map<Value, RowBlocks::Dependent> dependents_;
+  std::map<Value, RowBlocks> blocks_;
+  CentredSums centred_sums_{result_.graph};
 };
 
 }  // namespace frit::segment

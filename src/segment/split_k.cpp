@@ -36,10 +36,6 @@ std::optional<int64_t> block_of_k(const Shape& a, const Shape& b, const Example&
   return pays ? std::optional(block) : std::nullopt;
 }
 
-Value reshaped(Graph& graph, Value value, Shape shape) {
-  return graph.add(graph::Reshape{.shape = std::move(shape), .infers = false}, {value});
-}
-
 }  // namespace
 
 std::optional<Value> add_with_k_split(Graph& graph, const graph::Matmul& matmul,
@@ -65,10 +61,10 @@ std::optional<Value> add_with_k_split(Graph& graph, const graph::Matmul& matmul,
   std::vector<int> blocks_first = schedule::natural_order(rank + 1);
   std::swap(blocks_first[rank - 2], blocks_first[rank - 1]);
 
-  const Value parts = graph.add(matmul, {graph.add(graph::Permute{blocks_first},
-                                                   {reshaped(graph, part_of(0, 0, covered), a)}),
-                                         reshaped(graph, part_of(1, 0, covered), b)});
-  const Value sum = reshaped(graph, graph.add(Reduce{Op::Add, {rank - 2}}, {parts}), result);
+  const Value parts = graph.add(
+      matmul, {graph.add(graph::Permute{blocks_first}, {graph.reshape(part_of(0, 0, covered), a)}),
+               graph.reshape(part_of(1, 0, covered), b)});
+  const Value sum = graph.reshape(graph.add(Reduce{Op::Add, {rank - 2}}, {parts}), result);
   if (covered == k) return sum;
   const Value last =
       graph.add(matmul, {part_of(0, covered, k - covered), part_of(1, covered, k - covered)});

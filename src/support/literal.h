@@ -45,4 +45,10 @@ Int truncate_to(Float value) {
   return fits ? static_cast<Int>(whole) : kLowest;
 }
 
+/// Of float32 or float64.
+constexpr double largest_finite(DType dtype) {
+  return dtype == DType::Float32 ? std::numeric_limits<float>::max()
+                                 : std::numeric_limits<double>::max();
+}
+
 }  // namespace frit

@@ -67,6 +67,10 @@ struct Tuning {
   int64_t most_products;
   /// The most rows in a tile of a chain of GEMMs; 0 if the target has no scheduler for chains.
   int64_t most_chain_rows;
+  /// The memory that such a tile must fit, if threads share it; else 0.
+  int64_t shared_chain_bytes;
+  /// A pass over a row of more bytes does not find it in cache.
+  int64_t longest_cached_row_bytes;
 
   /// The most scratch memory that one tensor may take.
   int64_t largest_table_bytes;

@@ -90,8 +90,9 @@ class Scores {
 
   /// `a[..., heads, L, X] @ b[..., heads, X, Y]`. The heads of a group are the rows of one GEMM, so
   /// that they read `b` once.
-  Wire by_heads(Wire a, Wire b, bool has_masked_zeros) const {
-    const graph::Matmul product{.skips_zeros = has_masked_zeros && is_visible_};
+  Wire by_heads(Wire a, Wire b, bool takes_weights) const {
+    const graph::Matmul product{.skips_zeros = takes_weights && is_visible_,
+                                .may_round_first = takes_weights};
     if (!options_.groups_heads) return builder_.add(product, {a, b});
     const Wire grouped = builder_.add(product, {in_groups(a, b), b});
     Shape shape = grouped.shape();
@@ -105,8 +106,9 @@ class Scores {
       a = in_groups(a, target);
       b = in_groups(b, target);
     }
-    const Wire sums = builder_.add(graph::Matmul{.skips_zeros = is_visible_.has_value()},
-                                   {with_matrices_transposed(a), widened(b)});
+    const Wire sums =
+        builder_.add(graph::Matmul{.skips_zeros = is_visible_.has_value(), .may_round_first = true},
+                     {with_matrices_transposed(a), widened(b)});
     return api::requiring_shape(api::cast(sums, target.dtype()), target.shape(), "gradient");
   }
 

@@ -300,7 +300,7 @@ class Simplifier {
     a = reshape(a, first.shape());
     b = reshape(b, second.shape());
     second.batch = first.batch;
-    const Matmul plain{.skips_zeros = op.skips_zeros};
+    const Matmul plain{.skips_zeros = op.skips_zeros, .may_round_first = op.may_round_first};
     return reshape(unique(plain, {a, broadcast(b, second.shape())}), shape);
   }
 

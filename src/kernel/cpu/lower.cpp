@@ -36,41 +36,28 @@ void accumulate_across(Context& context, schedule::Anchor place, const sym::Scop
     emit_loop();
     return;
   }
-  Builder& builder = context.builder;
   const Body body(context.schedule, place.stage,
                   context.schedule.scope_of_body(place.stage, scope));
-  if (stage.multiplies()) {
-    accumulate_gemm(context, body, scope, emit_loop);
-    return;
-  }
-  const int lanes = std::ranges::max(stage.axes, {}, &Axis::lanes).lanes;
+  const schedule::Result& first = stage.results.front();
+  const Axis widest = std::ranges::max(stage.axes, {}, &Axis::lanes);
+  const bool joins_lanes = widest.role != schedule::Role::Parallel;
+  // With vectors along K, two lanes of bfloat16 go into each lane of an accumulator.
+  const bool is_paired = joins_lanes && stage.multiplies() &&
+                         context.schedule.graph()[first.element.value].dtype == DType::BFloat16;
+  const bool is_scan = first.is<schedule::Result::Scan>();
+  const int lanes = is_scan ? 1 : widest.lanes / (is_paired ? 2 : 1);
 
-  std::vector<Accumulator> accumulators(body.results.size());
-  const std::map<size_t, graph::Op> combiners = accumulated_results(body);
-  const bool is_scan = stage.results.front().is<schedule::Result::Scan>();
-  for (const auto& [k, combiner] : combiners) {
-    const DType dtype = body.results[k].layout.dtype;
-    if (!is_scan)
-      accumulators[k].vector = builder.variable(builder.identity(combiner, {dtype, lanes}));
-    accumulators[k].scalar = builder.variable(builder.identity(combiner, {dtype}));
-  }
-
+  const Accumulators accumulators = start_accumulators(context.builder, body, lanes, joins_lanes);
   context.accumulators[place.stage] = accumulators;
   emit_loop();
+  if (stage.multiplies() && stage.contract().skips_zeros)
+    repeat_if_nan(context, accumulators, emit_loop);
   context.accumulators.erase(place.stage);
   if (is_scan) return;
 
-  std::map<size_t, Id> totals;
-  if (lanes > 1 && stage.vector_loop().role == schedule::Role::Parallel) {
-    for (const auto& [k, combiner] : combiners) totals[k] = builder.read(accumulators[k].vector);
-    store_totals(context, body, totals, {stage.vector_loop().variable, 0, lanes}, scope);
-    return;
-  }
-  for (const auto& [k, combiner] : combiners) {
-    const Id across = builder.combine_lanes(combiner, builder.read(accumulators[k].vector));
-    totals[k] = builder.apply(combiner, across, builder.read(accumulators[k].scalar));
-  }
-  store_totals(context, body, totals, {}, scope);
+  const Lanes each = joins_lanes || lanes == 1 ? Lanes{} : Lanes{widest.variable, 0, lanes};
+  for (const auto& [k, accumulator] : accumulators)
+    store_totals(context, body, {{k, accumulator.total()}}, each, scope);
 }
 
 class Lowering {
@@ -151,22 +138,15 @@ class Lowering {
                            context_.builder.append({result.layout.dtype}, Scratch{offset}));
   }
 
-  /// Whether a result collects values from all the iterations of its stage's host.
-  bool outlasts_host_loop(int stage, const schedule::Result& result) const {
-    if (!schedule_[stage].spans_host) return false;
-    const Axis& loop = schedule_[schedule_[stage].anchor.value().stage].axes.back();
-    return !result.layout.origin.contains(loop.variable);
-  }
-
   void start_stage(int stage, const Scope& scope) {
     for (const schedule::Result& result : schedule_[stage].results) {
-      if (!outlasts_host_loop(stage, result)) place_scratch(result, scope);
+      if (!schedule_.outlasts_host_loop(stage, result)) place_scratch(result, scope);
     }
     if (!schedule_[stage].spans_host) start_results(context_, stage, scope);
     for (const int guest : schedule_.stages_at({stage, schedule_[stage].rank()})) {
       if (!schedule_[guest].spans_host) continue;
       for (const schedule::Result& result : schedule_[guest].results) {
-        if (outlasts_host_loop(guest, result)) place_scratch(result, scope);
+        if (schedule_.outlasts_host_loop(guest, result)) place_scratch(result, scope);
       }
       start_results(context_, guest, scope);
     }
@@ -174,15 +154,7 @@ class Lowering {
 
   /// Emits all that is inside the loops of `place`.
   void lower_from(Anchor place, const Scope& scope, double entries) {
-    const std::optional<schedule::Flag>& flag = schedule_[place.stage].runs_if;
-    if (!flag || place.depth < schedule_[place.stage].rank()) {
-      lower_contents(place, scope, entries);
-      return;
-    }
-    const Lanes one;
-    context_.builder.branch(
-        Memory(context_, one, scope).load(context_.address_of(flag->buffer), flag->offset),
-        [&] { lower_contents(place, scope, entries); });
+    where_stage_runs(context_, place, scope, [&] { lower_contents(place, scope, entries); });
   }
 
   void lower_contents(Anchor place, const Scope& scope, double entries) {

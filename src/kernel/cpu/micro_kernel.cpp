@@ -20,15 +20,11 @@ class MicroKernel : BodyWriter {
 
   /// Adds product `k` of the body to an accumulator.
   void add_to(const Accumulator& accumulator, size_t k) {
-    const bool is_whole = lanes_.count == loop_.lanes;
-    const Id variable = is_whole ? accumulator.vector : accumulator.scalar;
-    const Id before = builder_.read(variable);
-    const Id after =
-        is_whole ? plus_product(before, k, accumulator.skips_zeros)
-                 : builder_.apply(Op::Add, before,
-                                  builder_.combine_lanes(
-                                      Op::Add, plus_product(zero(), k, accumulator.skips_zeros)));
-    builder_.assign(variable, after);
+    if (lanes_.count == loop_.lanes) {
+      accumulator.assign(plus_product(accumulator.read(), k, context_.tests_factors));
+    } else {
+      accumulator.update(plus_product(zero(), k, context_.tests_factors), {});
+    }
   }
 
   Id zero() {
@@ -66,72 +62,23 @@ class MicroKernel : BodyWriter {
   TraceValues values_{context_, body_.trace, lanes_, scope_};
 };
 
-/// Testing each factor for zero would be slow, and it matters only where a sum has become NaN. So
-/// only then does the loop run again, with those tests.
-void repeat_if_nan(Context& context, int stage, const std::vector<size_t>& leaders, Role role,
+}  // namespace
+
+void repeat_if_nan(Context& context, const Accumulators& accumulators,
                    const std::function<void()>& emit_loop) {
   Builder& builder = context.builder;
-  std::vector<Accumulator>& accumulators = context.accumulators.at(stage);
-  std::vector<Id> variables;
-  for (const size_t k : leaders) {
-    variables.push_back(accumulators[k].vector);
-    if (role == Role::Reduced) variables.push_back(accumulators[k].scalar);
-  }
   std::vector<Id> sums;
-  for (const Id variable : variables) sums.push_back(builder.read(variable));
+  for (const auto& [k, accumulator] : accumulators) sums.push_back(accumulator.total());
   for (size_t next = 0; next + 1 < sums.size(); next += 2) {
     sums.push_back(builder.apply(Op::Add, sums[next], sums[next + 1]));
   }
   const Id is_nan = builder.apply(Op::Ne, DType::Bool, {sums.back(), sums.back()});
   builder.branch(builder.combine_lanes(Op::Or, is_nan), [&] {
-    for (const Id variable : variables)
-      builder.assign(variable, builder.identity(Op::Add, builder.type(variable)));
-    for (Accumulator& accumulator : accumulators) accumulator.skips_zeros = true;
+    for (const auto& [k, accumulator] : accumulators) accumulator.restart();
+    context.tests_factors = true;
     emit_loop();
+    context.tests_factors = false;
   });
-}
-
-}  // namespace
-
-void accumulate_gemm(Context& context, const Body& body, const sym::Scope& scope,
-                     const std::function<void()>& emit_loop) {
-  Builder& builder = context.builder;
-  const Axis& loop = context.schedule[body.stage].vector_loop();
-  const schedule::Result& result = body.results.front();
-  const bool is_along_k = loop.role == Role::Reduced;
-  // With vectors along K, two lanes of bfloat16 go into each lane of an accumulator.
-  const bool is_paired =
-      is_along_k && context.schedule.graph()[result.element.value].dtype == DType::BFloat16;
-  const Type type{result.layout.dtype, is_paired ? loop.lanes / 2 : loop.lanes};
-  std::vector<Accumulator> accumulators(body.results.size());
-  std::vector<size_t> leaders;
-  for (size_t k = 0; k < accumulators.size(); ++k) {
-    if (const size_t leader = leader_of(body, k); leader != k) {
-      accumulators[k] = accumulators[leader];
-      continue;
-    }
-    leaders.push_back(k);
-    accumulators[k].vector = builder.variable(builder.identity(Op::Add, type));
-    if (is_along_k)
-      accumulators[k].scalar = builder.variable(builder.identity(Op::Add, {type.dtype}));
-  }
-
-  context.accumulators[body.stage] = accumulators;
-  emit_loop();
-  if (context.schedule[body.stage].contract().skips_zeros) {
-    repeat_if_nan(context, body.stage, leaders, loop.role, emit_loop);
-  }
-  context.accumulators.erase(body.stage);
-
-  const Lanes lanes = is_along_k ? Lanes{} : Lanes{loop.variable, 0, loop.lanes};
-  for (const size_t k : leaders) {
-    Id total = builder.read(accumulators[k].vector);
-    if (is_along_k) {
-      total = builder.combine_lanes(Op::Add, total);
-      total = builder.apply(Op::Add, total, builder.read(accumulators[k].scalar));
-    }
-    store_totals(context, body, {{k, total}}, lanes, scope);
-  }
 }
 
 Stores lower_micro_kernel(Context& context, const Body& body, const Lanes& lanes,
@@ -139,7 +86,8 @@ Stores lower_micro_kernel(Context& context, const Body& body, const Lanes& lanes
   MicroKernel writer(context, body, lanes, scope);
   if (const auto carried = context.accumulators.find(body.stage);
       carried != context.accumulators.end()) {
-    for (size_t k = 0; k < body.results.size(); ++k) writer.add_to(carried->second[k], k);
+    for (size_t k = 0; k < body.results.size(); ++k)
+      writer.add_to(carried->second.at(leader_of(body, k)), k);
     return {};
   }
   std::map<size_t, Id> totals;

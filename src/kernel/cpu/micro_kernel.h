@@ -8,9 +8,10 @@
 
 namespace frit::kernel {
 
-/// Makes the accumulators, runs `emit_loop` for the loop over K, and then stores them.
-void accumulate_gemm(Context& context, const Body& body, const sym::Scope& scope,
-                     const std::function<void()>& emit_loop);
+/// For a GEMM that skips zeros. Testing each factor would be slow, and it matters only where a sum
+/// has become NaN. So only then does the loop over K run again, with those tests.
+void repeat_if_nan(Context& context, const Accumulators& accumulators,
+                   const std::function<void()>& emit_loop);
 
 /// Emits the multiply-adds of `body` once, for `lanes`.
 Stores lower_micro_kernel(Context& context, const Body& body, const Lanes& lanes,

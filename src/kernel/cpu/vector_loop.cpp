@@ -51,7 +51,8 @@ Stores lower_cpu_body(Context& context, const Body& body, const Lanes& lanes,
   // Only now are the indices known that a load may have looked up.
   for (const auto& [buffer, offset, loop, follows_loads] : stage.prefetches) {
     if (follows_loads)
-      prefetch_beyond_loads(memory, body, buffer, context.address_of(buffer), offset);
+      prefetch_beyond_loads(memory, body, buffer, context.address_of(buffer),
+                            stage.in_first_copy(offset));
   }
   return stores;
 }

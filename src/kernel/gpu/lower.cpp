@@ -134,9 +134,8 @@ Spread spread_of(GpuContext& context, int root) {
   for (const schedule::Axis& axis : context.schedule[root].axes) {
     if (axis.is_threaded) spread.grid.push_back(sym::ceil_div(axis.full_extent(), axis.lanes));
   }
-  spread.scratch =
-      lay_out_scratch(buffers_read(context, spread), gpu.shared_bytes / spread.teams_in_block,
-                      context.schedule.assumptions());
+  spread.scratch = lay_out_scratch(buffers_read(context, spread),
+                                   gpu.shared_bytes / spread.teams_in_block, context.schedule);
   spread.global_start = context.kernel.scratch_bytes;
   context.kernel.scratch_bytes = spread.global_start + spread.teams() * spread.scratch.global_bytes;
   return spread;

@@ -19,17 +19,17 @@ constexpr int kNarrowestAsyncBytes = 4;
 
 }  // namespace
 
-OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis operand,
-                         const sym::Scope& scope, Id memory, int64_t offset)
+OperandRing::OperandRing(GpuContext& context, int stage, GemmAxis operand, const sym::Scope& scope,
+                         Id memory, int64_t offset)
     : context_(context),
       builder_(context.builder),
-      body_(body),
-      staging_(context.schedule[body.stage].contract().staging.value()),
-      lines_(context.schedule[body.stage].axes[axis_of(operand, 2)]),
-      k_loop_(context.schedule[body.stage].axes.back()),
+      stage_(stage),
+      staging_(context.schedule[stage].contract().staging.value()),
+      lines_(context.schedule[stage].axes[axis_of(operand, 2)]),
+      k_loop_(context.schedule[stage].axes.back()),
       line_count_(operand == GemmAxis::M ? staging_.m : staging_.n),
-      trace_(context.schedule.trace_operand(body.stage, operand,
-                                            context.schedule.scope_of_body(body.stage, scope))),
+      trace_(context.schedule.trace_operand(stage, operand,
+                                            context.schedule.scope_of_body(stage, scope))),
       main_load_(main_load(trace_, context.schedule)),
       vector_{staging_.dtype, kWidestAccessBytes / size_of(staging_.dtype)},
       is_k_major_(pattern_along(main_load_.offset, k_loop_.variable) == Pattern::Dense ||
@@ -37,8 +37,8 @@ OperandRing::OperandRing(GpuContext& context, const Body& body, GemmAxis operand
       step_{sym::Symbol::Role::Loop, context.schedule.variable_count()},
       own_{sym::Symbol::Role::Loop, step_.index + 1},
       scope_(context.schedule.scope_of_body(
-          body.stage, scope.with_loop({step_, 0, sym::ceil_div(k_loop_.extent, staging_.k)})
-                          .with_loop({own_, 0, std::max(line_count_, staging_.k)}))) {
+          stage, scope.with_loop({step_, 0, sym::ceil_div(k_loop_.extent, staging_.k)})
+                     .with_loop({own_, 0, std::max(line_count_, staging_.k)}))) {
   // Tensor cores read eight neighbouring rows at once. Plain threads are a vector of lines apart.
   const bool is_read_apart = k_loop_.binding != schedule::Binding::Matrix && is_k_major_;
   const int64_t row = is_k_major_ ? staging_.k : line_count_;
@@ -94,13 +94,14 @@ OperandRing::Arrivals OperandRing::fetch(Id step) {
       arrivals.emplace_back(to, compute_vector(lanes, is_inside));
   }
   const schedule::Access access{.buffer = main_load_.buffer.value(), .offset = main_load_.offset};
-  context_.census.count(body_.stage, std::span(&access, 1), lanes.variable, lanes.count, 1);
+  context_.census.count(stage_, std::span(&access, 1), lanes.variable, lanes.count, 1);
   return arrivals;
 }
 
 bool OperandRing::copy_vector(const Address& to, const Lanes& lanes, Id is_inside) {
   const schedule::Use& load = main_load_;
   if (!context_.target.gpu.value().has_async_copies() || trace_.uses.size() != 1 ||
+      load.buffer.value().kind == schedule::Buffer::Kind::Scratch ||
       context_.schedule.graph()[load.value].dtype != vector_.dtype ||
       pattern_along(load.offset, lanes.variable.value()) != Pattern::Dense ||
       builder_.type(is_inside).lanes != 1) {

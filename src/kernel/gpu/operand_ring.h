@@ -17,8 +17,8 @@ class OperandRing {
   using Arrivals = std::vector<std::pair<Address, Id>>;
 
   /// It starts `offset` bytes into the shared buffer `memory`. `scope` is that around the stage.
-  OperandRing(GpuContext& context, const Body& body, schedule::GemmAxis operand,
-              const sym::Scope& scope, Id memory, int64_t offset);
+  OperandRing(GpuContext& context, int stage, schedule::GemmAxis operand, const sym::Scope& scope,
+              Id memory, int64_t offset);
 
   int64_t bytes() const {
     return staging_.slots * line_count_ * staging_.k * size_of(vector_.dtype);
@@ -46,7 +46,7 @@ class OperandRing {
 
   GpuContext& context_;
   Builder& builder_;
-  const Body& body_;
+  int stage_;
   const schedule::Staging& staging_;
   const schedule::Axis& lines_;
   const schedule::Axis& k_loop_;

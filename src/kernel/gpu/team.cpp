@@ -19,10 +19,16 @@ int lanes_in_access(Type type) {
 }  // namespace
 
 ScratchLayout lay_out_scratch(const std::map<ScratchName, sym::Expr>& sizes, int64_t shared_bytes,
-                              sym::Assumptions& assumptions) {
+                              const schedule::Schedule& schedule) {
+  sym::Assumptions& assumptions = schedule.assumptions();
+  std::set<int> tiles;
+  for (const schedule::Stage& stage : schedule.stages()) {
+    if (stage.multiplies()) tiles.insert(stage.results.front().layout.buffer.position);
+  }
   std::vector<std::pair<ScratchName, sym::Expr>> by_size(sizes.begin(), sizes.end());
-  std::ranges::stable_sort(by_size, {},
-                           [&](const auto& entry) { return assumptions.example(entry.second); });
+  std::ranges::stable_sort(by_size, {}, [&](const auto& entry) {
+    return std::pair(!tiles.contains(entry.first.buffer), assumptions.example(entry.second));
+  });
   ScratchLayout layout;
   for (const auto& [name, bytes] : by_size) {
     const bool fits = assumptions.decide(shared_bytes - layout.shared_bytes - bytes);

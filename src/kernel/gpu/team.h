@@ -38,9 +38,10 @@ struct ScratchLayout {
   sym::Expr global_bytes;
 };
 
-/// Gives shared memory to the smallest buffers while it lasts, and global memory to the rest.
+/// Gives shared memory to the tiles of products, and then to the smallest buffers while it lasts.
+/// The rest get global memory.
 ScratchLayout lay_out_scratch(const std::map<ScratchName, sym::Expr>& sizes, int64_t shared_bytes,
-                              sym::Assumptions& assumptions);
+                              const schedule::Schedule& schedule);
 
 /// Some of a team's threads: `count` of them, whose numbers are `stride` apart. Both are powers of
 /// two, so the set is that of the threads whose numbers differ only in one run of bits.

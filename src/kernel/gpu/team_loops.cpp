@@ -81,21 +81,27 @@ class TeamLoops {
 
   void lower_stage(int stage, const Position& outer) {
     if (schedule_[stage].multiplies()) {
-      lower_block_gemm(context_, stage, outer.scope);
+      lower_product(stage, outer.scope);
       return;
     }
     std::vector<int> spanning;
     for (int other = 0; other < schedule_.stage_count(); ++other) {
-      if (schedule_[other].spans_host && schedule_[other].anchor.value().stage == stage) {
-        spanning.push_back(other);
+      if (!schedule_[other].spans_host || schedule_[other].anchor.value().stage != stage) continue;
+      spanning.push_back(other);
+      if (schedule_[other].multiplies()) {
+        products_.try_emplace(other, context_, other);
+      } else {
         start_accumulators({other, 0}, at_start_of(other, outer));
       }
     }
-    const auto emit = [&] { lower_from({stage, 0}, at_start_of(stage, outer)); };
-    schedule_[stage].spans_host ? emit() : fill_scratch(stage, outer, emit);
+    fill_scratch(stage, false, outer, [&] { lower_from({stage, 0}, at_start_of(stage, outer)); });
     for (const int other : spanning) {
-      fill_scratch(other, outer,
-                   [&] { finish_accumulators({other, 0}, at_start_of(other, outer)); });
+      if (schedule_[other].multiplies()) {
+        products_.at(other).store(outer.scope);
+      } else {
+        fill_scratch(other, true, outer,
+                     [&] { finish_accumulators({other, 0}, at_start_of(other, outer)); });
+      }
     }
   }
 
@@ -107,10 +113,23 @@ class TeamLoops {
     return {.scope = outer.scope, .lanes = lanes, .elements = outer.elements};
   }
 
-  void fill_scratch(int stage, const Position& at, const std::function<void()>& emit) {
+  void lower_product(int stage, const sym::Scope& scope) {
+    if (schedule_[stage].spans_host) {
+      products_.at(stage).multiply(scope);
+      return;
+    }
+    BlockGemm product(context_, stage);
+    product.multiply(scope);
+    product.store(scope);
+  }
+
+  /// Has `emit` fill the buffers of a stage that outlast its host's loop, or else the others.
+  void fill_scratch(int stage, bool outlasting, const Position& at,
+                    const std::function<void()>& emit) {
     std::vector<Id> buffers;
     for (const schedule::Result& result : schedule_[stage].results) {
-      if (!result.layout.window) continue;
+      if (!result.layout.window || schedule_.outlasts_host_loop(stage, result) != outlasting)
+        continue;
       const int position = result.layout.buffer.position;
       std::optional<Swizzle> swizzle;
       if (result.layout.swizzle_period) swizzle = {*result.layout.swizzle_period};
@@ -119,21 +138,25 @@ class TeamLoops {
       context_.place_scratch(result.layout.buffer, buffers.back());
     }
     team_.await_readers(buffers);
-    start_results(context_, stage, at.scope);
+    if (!buffers.empty()) start_results(context_, stage, at.scope);
     emit();
     team_.await_writers(buffers);
   }
 
   /// Emits all that is inside the loops of `place`.
   void lower_from(Anchor place, const Position& at) {
+    where_stage_runs(context_, place, at.scope, [&] { lower_contents(place, at); });
+  }
+
+  void lower_contents(Anchor place, const Position& at) {
     for (const int stage : schedule_.stages_at(place)) lower_stage(stage, at);
     const Stage& stage = schedule_[place.stage];
     if (is_body(place)) {
-      lower_body_at(place.stage, at);
+      if (!stage.results.empty()) lower_body_at(place.stage, at);
       return;
     }
-    const bool accumulates =
-        !stage.spans_host && place.depth == accumulation_depth(stage, context_.target);
+    const bool accumulates = !stage.spans_host && !stage.results.empty() &&
+                             place.depth == accumulation_depth(stage, context_.target);
     if (accumulates) start_accumulators(place, at);
     lower_loop(place, at,
                [&](const Position& inside) { lower_from({place.stage, place.depth + 1}, inside); });
@@ -336,23 +359,9 @@ class TeamLoops {
   void start_accumulators(Anchor place, const Position& outer) {
     const Body body(schedule_, place.stage, schedule_.scope_of_body(place.stage, outer.scope));
     for_each_register(place, outer, [&](const Position& at) {
-      std::vector<Accumulator>& accumulators = accumulators_[place.stage][at.rounds];
-      accumulators.resize(body.results.size());
-      for (const auto& [k, combiner] : accumulated_results(body)) {
-        const Type type{body.results[k].layout.dtype, at.lanes.count};
-        const Id variable = builder_.variable(builder_.identity(combiner, type));
-        accumulators[k] = {variable, variable};
-        if (body.results[k].sums_exponentials()) accumulators[k].peak = start_peak(builder_, type);
-      }
+      accumulators_[place.stage][at.rounds] =
+          kernel::start_accumulators(builder_, body, at.lanes.count, false);
     });
-  }
-
-  /// Sums of exponentials can be added only once they have the same peak.
-  Id ready_to_combine(const Accumulator& accumulator, Threads threads, int buffer) {
-    if (!accumulator.peak) return builder_.read(accumulator.vector);
-    const Id peak =
-        team_.combine({{Op::Max, builder_.read(*accumulator.peak)}}, threads, buffer).front();
-    return sum_under_peak(builder_, accumulator, peak);
   }
 
   void finish_accumulators(Anchor place, const Position& outer) {
@@ -361,13 +370,14 @@ class TeamLoops {
     if (first.is<schedule::Result::Scan>()) return;
 
     const Body body(schedule_, place.stage, schedule_.scope_of_body(place.stage, outer.scope));
-    const std::map<size_t, Op> carried = accumulated_results(body);
     const Threads threads = reducing_threads(schedule_[place.stage]);
     const int buffer = first.layout.buffer.position;
     std::vector<Team::Partial> partials;
     for (const auto& [rounds, accumulators] : registers) {
-      for (const auto& [k, combiner] : carried) {
-        partials.push_back({combiner, ready_to_combine(accumulators[k], threads, buffer)});
+      for (const auto& [k, accumulator] : accumulators) {
+        if (const std::optional<Id> peak = accumulator.peak())
+          accumulator.raise_peak(team_.combine({{Op::Max, *peak}}, threads, buffer).front());
+        partials.push_back({accumulator.combiner(), accumulator.total()});
       }
     }
     const std::vector<Id> combined = team_.combine(std::move(partials), threads, buffer);
@@ -375,7 +385,7 @@ class TeamLoops {
     auto next = combined.begin();
     for_each_register(place, outer, [&](const Position& at) {
       std::map<size_t, Id> totals;
-      for (const auto& [k, combiner] : carried) totals[k] = *next++;
+      for (const auto& [k, accumulator] : registers.at(at.rounds)) totals[k] = *next++;
       Lanes lanes = at.lanes;
       lanes.is_writer = builder_.intersect(lanes.is_writer, team_.is_first(threads));
       lanes.forwards = may_forward(place.stage, lanes);
@@ -390,7 +400,9 @@ class TeamLoops {
   const std::vector<Id>& iterations_;
   int next_variable_;
   /// By stage, while its accumulating loops are open; and then by `Position::rounds`.
-  std::map<int, std::map<std::vector<int>, std::vector<Accumulator>>> accumulators_;
+  std::map<int, std::map<std::vector<int>, Accumulators>> accumulators_;
+  /// By stage, those that span their host.
+  std::map<int, BlockGemm> products_;
 };
 
 }  // namespace

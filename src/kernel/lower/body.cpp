@@ -55,6 +55,19 @@ Body::Body(const schedule::Schedule& schedule, int stage, const sym::Scope& scop
   }
 }
 
+void where_stage_runs(Context& context, schedule::Anchor place, const sym::Scope& scope,
+                      const std::function<void()>& emit) {
+  const schedule::Stage& stage = context.schedule[place.stage];
+  if (!stage.runs_if || place.depth < stage.rank()) {
+    emit();
+    return;
+  }
+  const Lanes one;
+  const auto& [buffer, offset] = *stage.runs_if;
+  context.builder.branch(Memory(context, one, scope).load(context.address_of(buffer), offset),
+                         emit);
+}
+
 Stores lower_body(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope) {
   return BodyLowering(context, body, lanes, scope).run();
 }

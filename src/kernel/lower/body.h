@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "kernel/lower/context.h"
@@ -36,6 +37,11 @@ class BodyWriter {
   Builder& builder_ = context_.builder;
   Memory memory_{context_, lanes_, scope_};
 };
+
+/// Runs `emit`, for what is inside the loops of `place`, under the flag of its stage if that
+/// applies.
+void where_stage_runs(Context& context, schedule::Anchor place, const sym::Scope& scope,
+                      const std::function<void()>& emit);
 
 /// Emits `body` once, for `lanes`.
 Stores lower_body(Context& context, const Body& body, const Lanes& lanes, const sym::Scope& scope);

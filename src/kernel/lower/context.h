@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernel/ir/builder.h"
+#include "kernel/lower/accumulator.h"
 #include "kernel/lower/census.h"
 #include "kernel/lower/indices.h"
 #include "schedule/ir/schedule.h"
@@ -18,18 +19,6 @@ struct Lowered {
 };
 
 inline std::string to_string(const Lowered& lowered) { return to_string(lowered.kernel); }
-
-/// The variables that hold a running result: one for whole vectors, and one for anything narrower.
-struct Accumulator {
-  Id vector = 0;
-  Id scalar = 0;
-  /// For a sum of exponentials: the greatest element so far. The sum is of `exp(x - peak)`. The
-  /// peak stays finite, so that elements which are all -inf add zeros, and +inf makes the sum
-  /// infinite, where a difference would give NaN.
-  std::optional<Id> peak;
-  /// For a GEMM: whether each product tests its first factor for zero.
-  bool skips_zeros = false;
-};
 
 struct Scanned {
   /// Over the threads up to this one, and over them all.
@@ -63,8 +52,10 @@ class Context {
   Builder builder;
   Indices indices;
   Census census;
-  /// By stage, while its accumulating loops are open: one for each of its unrolled results.
-  std::map<int, std::vector<Accumulator>> accumulators;
+  /// By stage, while its accumulating loops are open.
+  std::map<int, Accumulators> accumulators;
+  /// Whether the GEMM that is being lowered tests each first factor for zero.
+  bool tests_factors = false;
 
  private:
   std::map<schedule::Buffer, Id> scratch_;

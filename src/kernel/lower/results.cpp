@@ -1,8 +1,6 @@
 #include "kernel/lower/results.h"
 
 #include <algorithm>
-#include <limits>
-#include <numbers>
 #include <utility>
 
 #include "support/fail.h"
@@ -40,21 +38,6 @@ bool reduces_in_memory(const schedule::Stage& stage, const Target& target) {
                              reduces);
 }
 
-double largest_finite(DType dtype) {
-  return dtype == DType::Float32 ? std::numeric_limits<float>::max()
-                                 : std::numeric_limits<double>::max();
-}
-
-/// Rounding the product costs as much as rounding the difference did: an error that grows with the
-/// distance from the peak, while the exponential shrinks far faster. So `exp` need not reduce its
-/// range.
-Id exp_of_difference(Builder& builder, Id x, Id peak) {
-  const DType dtype = builder.type(x).dtype;
-  const Id power = builder.apply(Op::Mul, builder.apply(Op::Sub, x, peak),
-                                 builder.constant({dtype}, std::numbers::log2e));
-  return builder.apply(Op::Exp2, dtype, {power});
-}
-
 class ResultWriter : BodyWriter {
  public:
   using BodyWriter::BodyWriter;
@@ -90,7 +73,9 @@ class ResultWriter : BodyWriter {
 
   void reduce(size_t k, Op combiner, Id value) {
     if (context_.accumulators.contains(body_.stage)) {
-      accumulate(context_.accumulators.at(body_.stage)[k], combiner, value);
+      context_.accumulators.at(body_.stage)
+          .at(k)
+          .update(builder_.splat(value, lanes_.count), lanes_);
       return;
     }
     const bool has_started = reduces_in_memory(stage_, context_.target);
@@ -107,56 +92,17 @@ class ResultWriter : BodyWriter {
     }
   }
 
-  /// `value`, with the identity in the lanes that are outside the loops.
-  Id where_inside(Op combiner, Id value) {
-    const Mask inside = lanes_.inside(builder_);
-    if (!inside) return value;
-    const Type type = builder_.type(value);
-    return builder_.apply(Op::Where, type.dtype,
-                          {*inside, value, builder_.identity(combiner, type)});
-  }
-
-  Id combine_into(Id variable, Op combiner, Id value) {
-    const Id before = builder_.read(variable);
-    const Id after = builder_.apply(combiner, before, value);
-    builder_.assign(variable, after);
-    return after;
-  }
-
-  /// Combines the lanes of `value` that are inside the loops, unless it is of `type` already.
-  Id fold_into(Type type, Op combiner, Id value) {
-    if (builder_.type(value) == type) return where_inside(combiner, value);
-    if (lanes_.active) return builder_.combine_lanes(combiner, where_inside(combiner, value));
-    return where_inside(combiner, builder_.combine_lanes(combiner, value));
-  }
-
-  void accumulate(const Accumulator& accumulator, Op combiner, Id value) {
-    value = builder_.splat(value, lanes_.count);
-    const Type type = builder_.type(accumulator.vector);
-    if (!accumulator.peak) {
-      const Id variable = builder_.type(value) == type ? accumulator.vector : accumulator.scalar;
-      combine_into(variable, combiner, fold_into(type, combiner, value));
-      return;
-    }
-    const Id greatest =
-        builder_.apply(Op::Max, builder_.read(*accumulator.peak), fold_into(type, Op::Max, value));
-    const Id peak =
-        builder_.apply(Op::Min, greatest, builder_.constant(type, largest_finite(type.dtype)));
-    const Id added = fold_into(type, Op::Add, exp_of_difference(builder_, value, peak));
-    builder_.assign(accumulator.vector,
-                    builder_.apply(Op::Add, sum_under_peak(builder_, accumulator, peak), added));
-    builder_.assign(*accumulator.peak, peak);
-  }
-
   Id advance(size_t k, const Result::Scan& scan, Id value) {
     if (context_.accumulators.contains(body_.stage)) {
-      const Id accumulator = context_.accumulators.at(body_.stage)[k].scalar;
+      const Accumulator& accumulator = context_.accumulators.at(body_.stage).at(k);
       const int threads = stage_.axes.back().threads;
-      if (threads == 1) return combine_into(accumulator, scan.combiner, value);
-      const Id before = builder_.read(accumulator);
-      const Scanned scanned = context_.scan(scan.combiner, where_inside(scan.combiner, value),
-                                            threads, body_.results[k].layout.buffer.position);
-      builder_.assign(accumulator, builder_.apply(scan.combiner, before, scanned.total));
+      const Id before = accumulator.read();
+      const Scanned scanned =
+          threads == 1 ? Scanned{value, value}
+                       : context_.scan(scan.combiner,
+                                       identity_outside(builder_, scan.combiner, value, lanes_),
+                                       threads, body_.results[k].layout.buffer.position);
+      accumulator.assign(builder_.apply(scan.combiner, before, scanned.total));
       return builder_.apply(scan.combiner, before, scanned.prefix);
     }
     const Result& result = body_.results[k];
@@ -206,22 +152,13 @@ size_t leader_of(const Body& body, size_t k) {
   return first;
 }
 
-std::map<size_t, Op> accumulated_results(const Body& body) {
-  std::map<size_t, Op> combiners;
+Accumulators start_accumulators(Builder& builder, const Body& body, int lanes, bool joins_lanes) {
+  Accumulators started;
   for (size_t k = 0; k < body.results.size(); ++k) {
-    const std::optional<Op> combiner = body.results[k].combiner();
-    if (combiner && leader_of(body, k) == k) combiners[k] = *combiner;
+    if (body.results[k].combiner() && leader_of(body, k) == k)
+      started.try_emplace(k, builder, body.results[k], lanes, joins_lanes);
   }
-  return combiners;
-}
-
-Id start_peak(Builder& builder, Type type) {
-  return builder.variable(builder.constant(type, -largest_finite(type.dtype)));
-}
-
-Id sum_under_peak(Builder& builder, const Accumulator& accumulator, Id higher) {
-  const Id scale = exp_of_difference(builder, builder.read(accumulator.peak.value()), higher);
-  return builder.apply(Op::Mul, builder.read(accumulator.vector), scale);
+  return started;
 }
 
 void start_results(Context& context, int stage, const sym::Scope& scope) {
@@ -257,8 +194,11 @@ Stores store_results(Context& context, const Body& body, std::span<const Id> val
                      const Lanes& lanes, const sym::Scope& scope) {
   std::map<size_t, Id> combined;
   for (size_t k = 0; k < values.size(); ++k) {
-    if (body.results[k].sums_exponentials()) {
-      ensure(context.accumulators.contains(body.stage), "a sum of exponentials has registers");
+    const graph::Reduce::Form form = body.results[k].form();
+    const bool has_registers = context.accumulators.contains(body.stage);
+    ensure(has_registers || form != graph::Reduce::Form::Exponentials,
+           "a sum of exponentials has registers");
+    if (has_registers && form != graph::Reduce::Form::Plain) {
       ResultWriter(context, body, lanes, scope).write(leader_of(body, k), values[k]);
       continue;
     }

@@ -16,13 +16,8 @@ int accumulation_depth(const schedule::Stage& stage, const Target& target);
 
 /// The first result of a body that goes to the same element as result `k`.
 size_t leader_of(const Body& body, size_t k);
-/// By position, the combiner of each leader that has one. These get accumulators.
-std::map<size_t, graph::Op> accumulated_results(const Body& body);
-
-/// The variable for the peak of a sum of exponentials of `type`.
-Id start_peak(Builder& builder, Type type);
-/// That sum so far, rescaled for a `higher` peak.
-Id sum_under_peak(Builder& builder, const Accumulator& accumulator, Id higher);
+/// One for each leader that combines its values.
+Accumulators start_accumulators(Builder& builder, const Body& body, int lanes, bool joins_lanes);
 
 /// Before a stage: fills the buffers that its reductions will add to with their identities, and
 /// clears what a packed copy may leave unwritten.

@@ -40,7 +40,7 @@ class CpuChain {
   }
 
  private:
-  bool has_few_rows() const { return tile_.rows <= kMostFewLines; }
+  bool has_few_rows() const { return tile_.kind == graph::Matmul::Tile::Kind::ColumnsInLanes; }
   bool is_first_product(int stage) const { return !schedule_[stage].spans_host; }
   Value product_of(int stage) const { return schedule_[stage].results.front().tensor; }
   int lanes_for(Value value) const {
@@ -127,7 +127,7 @@ class CpuChain {
   const Policy& policy_;
   const graph::Graph& graph_ = schedule_.graph();
   Value first_ = start_of_chain(graph_).value();
-  graph::Matmul::Tile tile_ = graph_[first_].as<graph::Matmul>()->tile.value();
+  graph::Matmul::Tile tile_ = tile_of_chain(graph_);
   Anchor in_tile_{0, schedule_[0].rank()};
 };
 

@@ -67,7 +67,9 @@ class TeamBinder {
         policy_(policy),
         gpu_(policy.target.gpu.value()),
         stages_(schedule.stages_within({root, 0})) {
-    std::erase_if(stages_, [&](int stage) { return schedule[stage].multiplies(); });
+    std::erase_if(stages_, [&](int stage) {
+      return schedule[stage].results.empty() || schedule[stage].multiplies();
+    });
   }
 
   void run() {

@@ -1,7 +1,6 @@
 #include "schedule/gpu/gemm.h"
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "frit/error.h"
@@ -16,9 +15,6 @@ namespace frit::schedule {
 namespace {
 
 using graph::Value;
-
-/// Along M, and along N.
-using Edges = std::array<int64_t, 2>;
 
 constexpr int64_t kLongestEdge = 128;
 constexpr int64_t kShortestEdge = 16;
@@ -37,6 +33,22 @@ int64_t area(const Edges& edges) { return edges[0] * edges[1]; }
 /// In a square tile, it halves N.
 void halve_longer(Edges& edges) { edges[edges[0] > edges[1] ? 0 : 1] /= 2; }
 
+/// The least part of a tile is a square, which a warp or one thread multiplies.
+struct LeastPart {
+  /// That of the operands in shared memory.
+  DType dtype;
+  int64_t edge;
+  int threads;
+
+  static LeastPart of(const graph::Graph& graph, Value product, const Gpu& gpu) {
+    const DType own = operand_a(graph, product).dtype;
+    if (tensor_core_instruction(gpu.architecture, own) != nullptr)
+      return {own, kMatrixEdge, kWarpThreads};
+    const DType wide = graph[product].dtype;
+    return {wide, kWidestAccessBytes / size_of(wide), 1};
+  }
+};
+
 class GpuGemm {
  public:
   GpuGemm(const Schedule& schedule, const Policy& policy)
@@ -45,8 +57,8 @@ class GpuGemm {
         gpu_(policy.target.gpu.value()),
         products_(products_in(graph_)) {
     for (const Value product : products_) {
-      const int64_t edge = edge_of_part(product);
-      least_area_ = std::max(least_area_, edge * edge / threads_in_part(product));
+      const LeastPart part = LeastPart::of(graph_, product, gpu_);
+      least_area_ = std::max(least_area_, part.edge * part.edge / part.threads);
       most_area_ = std::min(most_area_, kMostAccumulatorBytes / size_of(graph_[product].dtype));
     }
   }
@@ -104,50 +116,21 @@ class GpuGemm {
       bytes = bytes + stage.results.front().layout.scratch_bytes(policy_.target);
     }
     const int64_t room = gpu_.shared_bytes - schedule.example(bytes);
+    const int slots = gpu_.has_async_copies() ? kAsyncSlots : 2;
+    const BlockTile block{
+        .edges = edges,
+        .threads = std::min<int64_t>(usual_block(gpu_), area(edges) / least_area_),
+        .slots = slots,
+        .slot_bytes = std::min(kSlotBytes, room / slots / std::ssize(products_))};
     for (const Value product : products_) {
       const int stage = schedule.compute_product_at(product, depth, stored);
-      bind(schedule, stage, edges, room);
+      bind_block_gemm(schedule, stage, gpu_, block);
       bytes = bytes + staging_bytes(schedule, stage);
     }
     return schedule.holds(gpu_.shared_bytes - bytes);
   }
 
  private:
-  bool has_tensor_cores(Value product) const {
-    return tensor_core_instruction(gpu_.architecture, operand_a(graph_, product).dtype) != nullptr;
-  }
-
-  // The least part of a tile is a square, which a warp or one thread multiplies.
-  int threads_in_part(Value product) const { return has_tensor_cores(product) ? kWarpThreads : 1; }
-  int64_t edge_of_part(Value product) const {
-    return has_tensor_cores(product) ? kMatrixEdge
-                                     : kWidestAccessBytes / size_of(graph_[product].dtype);
-  }
-
-  /// `room` is the shared memory that the transposed tiles leave for all the products.
-  void bind(Schedule& schedule, int stage, const Edges& edges, int64_t room) const {
-    const Value product = schedule[stage].results.front().tensor;
-    const int64_t threads = std::min<int64_t>(usual_block(gpu_), area(edges) / least_area_);
-    Edges part = edges;
-    while (area(edges) / area(part) * threads_in_part(product) < threads) halve_longer(part);
-
-    const DType dtype =
-        graph_[has_tensor_cores(product) ? graph_[product].operands[0] : product].dtype;
-    const int slots = gpu_.has_async_copies() ? kAsyncSlots : 2;
-    const int64_t slot_bytes = std::min(kSlotBytes, room / slots / std::ssize(products_));
-    const int64_t most = std::clamp<int64_t>(slot_bytes / (edges[0] + edges[1]) / size_of(dtype), 1,
-                                             kLongestKInSlot);
-    const std::optional<int64_t> all = schedule[stage].axes.back().extent.as_constant();
-    const int64_t k = std::min(power_of_two_below(most), power_of_two_above(all.value_or(most)));
-    const Staging staging{.m = edges[0],
-                          .n = edges[1],
-                          .k = std::max(k, edge_of_part(product)),
-                          .slots = slots,
-                          .dtype = dtype};
-    schedule.multiply_in_block(stage, staging, static_cast<int>(edges[0] / part[0]),
-                               static_cast<int>(edges[1] / part[1]));
-  }
-
   const graph::Graph& graph_;
   const Policy& policy_;
   const Gpu& gpu_;
@@ -158,6 +141,26 @@ class GpuGemm {
 };
 
 }  // namespace
+
+void bind_block_gemm(Schedule& schedule, int stage, const Gpu& gpu, const BlockTile& tile) {
+  const Edges& edges = tile.edges;
+  const LeastPart least =
+      LeastPart::of(schedule.graph(), schedule[stage].results.front().tensor, gpu);
+  Edges part = edges;
+  while (area(edges) / area(part) * least.threads < tile.threads) halve_longer(part);
+
+  const int64_t most = std::clamp<int64_t>(
+      tile.slot_bytes / (edges[0] + edges[1]) / size_of(least.dtype), 1, kLongestKInSlot);
+  const std::optional<int64_t> all = schedule[stage].axes.back().full_extent().as_constant();
+  const int64_t k = std::min(power_of_two_below(most), power_of_two_above(all.value_or(most)));
+  const Staging staging{.m = edges[0],
+                        .n = edges[1],
+                        .k = std::max(k, least.edge),
+                        .slots = tile.slots,
+                        .dtype = least.dtype};
+  schedule.multiply_in_block(stage, staging, static_cast<int>(edges[0] / part[0]),
+                             static_cast<int>(edges[1] / part[1]));
+}
 
 int64_t staging_bytes(const Schedule& schedule, int stage) {
   const Staging& staging = schedule[stage].contract().staging.value();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedule/gpu/binding.h"
+#include "schedule/gpu/chain.h"
 #include "schedule/gpu/gemm.h"
 #include "schedule/gpu/rows.h"
 #include "schedule/gpu/teams.h"
@@ -85,7 +86,13 @@ class GpuSteps : Steps {
 }  // namespace
 
 void schedule_for_gpu(Schedule& schedule, const Policy& policy) {
-  policy.is_gemm ? schedule_gpu_gemm(schedule, policy) : GpuSteps(schedule, policy).run();
+  if (policy.is_chain) {
+    schedule_gpu_chain(schedule, policy);
+  } else if (policy.is_gemm) {
+    schedule_gpu_gemm(schedule, policy);
+  } else {
+    GpuSteps(schedule, policy).run();
+  }
 }
 
 }  // namespace frit::schedule

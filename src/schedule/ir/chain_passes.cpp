@@ -97,7 +97,7 @@ class PassFinder {
       const bool is_repeated = elementwise != nullptr && !pass.operands.contains(value) &&
                                info(elementwise->op).cost <= kMostRepeatedCost &&
                                std::ranges::all_of(node.operands, is_at_hand);
-      if (!wanted.contains(value) || is_repeated) continue;
+      if (!keeps_scores_ || !wanted.contains(value) || is_repeated) continue;
       pass.kept.insert(value);
       kept_.insert(value);
     }
@@ -108,6 +108,7 @@ class PassFinder {
 
   const graph::Graph& graph_;
   const graph::Chains members_{graph_};
+  const bool keeps_scores_ = tile_of_chain(graph_).kind != graph::Matmul::Tile::Kind::Shared;
   std::vector<bool> is_score_;
   std::vector<ChainPass> passes_;
   /// The scores and consumers that the passes so far have computed, and the scores that they keep.
@@ -123,6 +124,10 @@ std::optional<Value> start_of_chain(const graph::Graph& graph) {
     if (matmul != nullptr && matmul->tile) return value;
   }
   return std::nullopt;
+}
+
+graph::Matmul::Tile tile_of_chain(const graph::Graph& graph) {
+  return graph[start_of_chain(graph).value()].as<graph::Matmul>()->tile.value();
 }
 
 std::vector<ChainPass> passes_of_chain(const graph::Graph& graph) {

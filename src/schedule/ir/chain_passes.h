@@ -30,6 +30,7 @@ struct ChainPass {
 
 /// One of the first products, if the graph is a chain.
 std::optional<graph::Value> start_of_chain(const graph::Graph& graph);
+graph::Matmul::Tile tile_of_chain(const graph::Graph& graph);
 
 std::vector<ChainPass> passes_of_chain(const graph::Graph& graph);
 

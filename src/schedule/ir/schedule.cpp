@@ -106,6 +106,12 @@ std::vector<int> Schedule::stages_within(Anchor anchor) const {
   return found;
 }
 
+bool Schedule::outlasts_host_loop(int stage, const Result& result) const {
+  if (!stages_[stage].spans_host) return false;
+  const Axis& loop = stages_[stages_[stage].anchor.value().stage].axes.back();
+  return result.combiner() || !result.layout.origin.contains(loop.variable);
+}
+
 std::vector<Axis> Schedule::loops_around(int stage) const {
   std::vector<Axis> loops;
   if (const std::optional<Anchor>& anchor = stages_[stage].anchor) {

@@ -140,6 +140,8 @@ class Schedule {
   /// The stages that run inside the loops of `anchor`: its own stage, and those anchored in it.
   std::vector<int> stages_within(Anchor anchor) const;
   bool hosts_stages(int stage) const { return stages_within({stage, 0}).size() > 1; }
+  /// Whether a result collects values from all the iterations of its stage's host.
+  bool outlasts_host_loop(int stage, const Result& result) const;
   /// Raises the error of `primitive` if there is no such loop.
   const Axis& checked_axis(const char* primitive, int stage, int axis) const;
 

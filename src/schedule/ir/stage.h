@@ -142,8 +142,7 @@ struct Result {
   /// `tensor[destination] += element`, over the reduced loops in any order.
   struct Reduce {
     graph::Op combiner = graph::Op::Add;
-    /// As in `graph::Reduce`.
-    bool sums_exponentials = false;
+    graph::Reduce::Form form = graph::Reduce::Form::Plain;
     /// Whether the buffer holds partial results, with one axis for each loop that is not reduced.
     /// The stage that combines them reads them in place of `element.value`.
     bool is_partial = false;
@@ -197,7 +196,9 @@ struct Result {
   /// What combines its values, unless they are stored as they are.
   std::optional<graph::Op> combiner() const;
   bool is_partial() const { return is<Reduce>() && as<Reduce>()->is_partial; }
-  bool sums_exponentials() const { return is<Reduce>() && as<Reduce>()->sums_exponentials; }
+  graph::Reduce::Form form() const {
+    return is<Reduce>() ? as<Reduce>()->form : graph::Reduce::Form::Plain;
+  }
   /// Applies `change` to each position in `element`, a factor and `destination`.
   void map_indices(const std::function<sym::Expr(const sym::Expr&)>& change);
 };

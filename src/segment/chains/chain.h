@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -10,6 +11,9 @@
 namespace frit::segment {
 
 using schedule::Index;
+
+/// With fewer, the scores are no larger than a row's results.
+inline constexpr int64_t kFewestColumns = 16;
 
 /// A reduction, a gather or a GEMM that takes all the columns of a row at once.
 struct Consumer {
@@ -53,6 +57,8 @@ struct Chain {
     Index index;
     /// Whether a GEMM reads it. Those are stored anyway.
     bool is_operand = false;
+    /// Its axis that walks the columns.
+    std::optional<int> column_axis;
   };
 
   /// Output `k` is consumer `k`, as [batch..., rows, 1], or as a GEMM of the same rows.

@@ -9,6 +9,8 @@
 #include "schedule/ir/segment.h"
 #include "segment/chains/find.h"
 #include "segment/chains/masks.h"
+#include "segment/chains/parts.h"
+#include "support/transformed.h"
 
 namespace frit::segment {
 namespace {
@@ -19,15 +21,15 @@ bool reduces_other_axes(const Node& consumer) {
 
 class ChainWriter {
  public:
-  ChainWriter(const Graph& source, FoundChains found)
-      : source_(source), found_(std::move(found)), only_users_(source.size()) {
+  ChainWriter(const Example& example, FoundChains found)
+      : example_(example), found_(std::move(found)), only_users_(source_.size()) {
     for (const Chain& chain : found_.chains) {
       for (const Consumer& consumer : chain.consumers) chain_of_[consumer.node] = &chain;
       for (const Chain::Input& input : chain.inputs) read_by_chains_.insert(input.source);
     }
-    const std::vector<int> uses = graph::count_uses(source);
-    for (const Value value : source.values()) {
-      for (const Value operand : source[value].operands) {
+    const std::vector<int> uses = graph::count_uses(source_);
+    for (const Value value : source_.values()) {
+      for (const Value operand : source_[value].operands) {
         if (uses[operand.id] == 1 && uses[value.id] > 0) only_users_[operand.id] = value;
       }
     }
@@ -77,6 +79,30 @@ class ChainWriter {
   }
 
   void add_chain(const Chain& chain) {
+    const int64_t count = count_parts(chain, example_);
+    const std::vector<Value> results = count == 1 ? add_frame(chain) : add_in_parts(chain, count);
+    for (size_t k = 0; k < chain.consumers.size(); ++k)
+      add_result(chain.consumers[k], results[k], count == 1);
+    for (const Consumer& consumer : chain.consumers) finish_reduction(consumer);
+  }
+
+  std::vector<Value> add_in_parts(const Chain& chain, int64_t count) {
+    std::vector<std::vector<Value>> parts;
+    for (const Chain& part : divide_columns(chain, count)) {
+      for (Value& output : parts.emplace_back(add_frame(part)))
+        output =
+            graph_.add(graph::Boundary{.reason = kPartialResults, .is_row_major = true}, {output});
+    }
+    const Graph& frame = chain.frame.graph;
+    std::vector<Value> inputs;
+    for (size_t k = 0; k < chain.inputs.size(); ++k)
+      inputs.push_back(add_input(chain.inputs[k], frame[frame.inputs()[k]].shape));
+    return merge_parts(chain, parts, inputs, result_);
+  }
+
+  /// Gives its outputs.
+  std::vector<Value> add_frame(Chain chain) {
+    skip_masked_blocks(chain);
     const Graph& frame = chain.frame.graph;
     const graph::Chains members(frame);
     graph::Rewritten inner;
@@ -92,10 +118,8 @@ class ChainWriter {
         result_.credit(chain.frame.origins[value.id]);
       }
     }
-    for (size_t k = 0; k < chain.consumers.size(); ++k) {
-      add_result(chain.consumers[k], inner.images[frame.outputs()[k].value.id]);
-    }
-    for (const Consumer& consumer : chain.consumers) finish_reduction(consumer);
+    return transformed(frame.outputs(),
+                       [&](const graph::Output& output) { return inner.images[output.value.id]; });
   }
 
   /// A chain may read an input many times over, or skip a part of it, so what is computed is
@@ -111,8 +135,9 @@ class ChainWriter {
     return graph_.add(graph::Reindex{shape, input.index}, {source});
   }
 
-  /// Gives `framed` the shape of its consumer, and stores it after the views and casts that follow.
-  void add_result(const Consumer& consumer, Value framed) {
+  /// Gives `framed` the shape of its consumer, and stores what is in a chain's kernel after the
+  /// views and casts that follow.
+  void add_result(const Consumer& consumer, Value framed, bool is_in_kernel) {
     const Node& node = source_[consumer.node];
     if (!node.is<graph::Matmul>()) {
       Shape shape = source_[node.operands[0]].shape;
@@ -126,6 +151,7 @@ class ChainWriter {
     Value last = consumer.node;
     result_.images[last.id] = framed;
     result_.credit(last);
+    if (!is_in_kernel) return;
     while (!reduces_other_axes(node) && !read_by_chains_.contains(last) &&
            only_rearranges(only_users_[last.id])) {
       last = only_users_[last.id];
@@ -152,7 +178,8 @@ class ChainWriter {
     result_.credit(consumer.node);
   }
 
-  const Graph& source_;
+  const Example& example_;
+  const Graph& source_ = example_.graph;
   const FoundChains found_;
   std::map<Value, const Chain*> chain_of_;
   /// Another chain looks behind views, so these must be stored even if only a view uses them.
@@ -170,8 +197,7 @@ class ChainWriter {
 graph::Rewritten form_chains(const Example& example) {
   FoundChains found = find_chains(example);
   if (found.chains.empty()) return graph::Rewritten::unchanged(example.graph);
-  for (Chain& chain : found.chains) skip_masked_blocks(chain);
-  return ChainWriter(example.graph, std::move(found)).run();
+  return ChainWriter(example, std::move(found)).run();
 }
 
 }  // namespace frit::segment

@@ -9,8 +9,9 @@
 #include "graph/effects.h"
 #include "schedule/ir/epilogue.h"
 #include "segment/chains/framer.h"
+#include "segment/chains/parts.h"
+#include "segment/chains/tiles.h"
 #include "support/disjoint_sets.h"
-#include "support/rounding.h"
 #include "symbolic/simplify.h"
 
 namespace frit::segment {
@@ -22,16 +23,10 @@ using schedule::product_variable;
 constexpr int64_t kLongestShortK = 256;
 /// With a longer K, the result must be this many times as large as the operands.
 constexpr int64_t kLeastGrowth = 2;
-constexpr int64_t kFewestColumns = 16;
-/// With fewer tiles than this, each of more multiply-adds than that, threads would be left idle.
+/// With fewer tiles than this, each of more multiply-adds than that, threads must divide the
+/// columns.
 constexpr int64_t kFewestTiles = 8;
 constexpr int64_t kMostSerialWork = 4 << 20;
-
-/// The rows of a tile fill whole vectors of any CPU.
-constexpr int64_t kRowUnit = 16;
-constexpr int64_t kColumnsInBlock = 96;
-/// Vectors then run along the columns, and a longer block leaves fewer sums across lanes.
-constexpr int64_t kColumnsForFewRows = 256;
 
 /// A set of scores, with all that reads them.
 struct Candidate {
@@ -190,14 +185,20 @@ class ChainFinder {
     if (columns.is_constant() && columns.constant_term() < kFewestColumns) return false;
 
     const Expr batch = sym::product(std::span(shape).first(shape.size() - 2));
-    const Expr tiles = batch * sym::ceil_div(rows, example_.target.tuning.most_chain_rows);
-    const Expr work = sym::min(rows, example_.target.tuning.most_chain_rows) * columns * k;
-    if (!example_.assumptions.decide(sym::max(tiles - kFewestTiles, kMostSerialWork - work)))
+    const auto is_wide = [&](const Consumer& each) {
+      return example_.elements(each.node) / example(batch * rows) > std::max(kLongestShortK, 2 * k);
+    };
+    if (std::ranges::any_of(candidate.consumers.at(is_transposed), is_wide) ||
+        !tile_for(candidate, is_transposed))
       return false;
 
-    return std::ranges::none_of(candidate.consumers.at(is_transposed), [&](const Consumer& each) {
-      return example_.elements(each.node) / example(batch * rows) > std::max(kLongestShortK, 2 * k);
-    });
+    const Expr tiles = batch * sym::ceil_div(rows, example_.target.tuning.most_chain_rows);
+    const Expr work = sym::min(rows, example_.target.tuning.most_chain_rows) * columns * k;
+    if (example_.assumptions.decide(sym::max(tiles - kFewestTiles, kMostSerialWork - work)))
+      return true;
+    Framer trial = start_framer(candidate, is_transposed);
+    for (const Consumer& consumer : candidate.consumers.at(is_transposed)) trial.add(consumer);
+    return count_parts(trial.chain(), example_) > 1;
   }
 
   bool pays(const Candidate& candidate) const {
@@ -227,18 +228,21 @@ class ChainFinder {
     return true;
   }
 
-  /// The most rows that leave little of the last tile unused.
-  graph::Matmul::Tile tile_for(const Expr& rows) const {
-    if (example_.assumptions.decide(kMostFewLines - rows)) {
-      return {rows.as_constant().value_or(kMostFewLines), kColumnsForFewRows};
+  std::optional<graph::Matmul::Tile> tile_for(const Candidate& candidate,
+                                              bool is_transposed) const {
+    std::vector<ResultRow> products;
+    for (const Value product : candidate.products) products.push_back({graph_[product].dtype});
+    for (const Consumer& each : candidate.consumers.at(is_transposed)) {
+      const Node& node = graph_[each.node];
+      if (node.is<graph::Matmul>())
+        products.push_back({node.dtype, node.shape.rbegin()[each.operand]});
     }
-    const int64_t most = example_.target.tuning.most_chain_rows;
-    const int64_t count = rows.as_constant().value_or(most * most);
-    const auto cost = [&](int64_t size) { return divide_up(count, size) * (size + kRowUnit / 4); };
-    int64_t best = kRowUnit;
-    for (int64_t size = best; size <= most; size += kRowUnit)
-      best = std::ranges::min(size, best, {}, cost);
-    return {best, kColumnsInBlock};
+    return choose_chain_tile(rows_of(candidate, is_transposed), products, example_);
+  }
+
+  Framer start_framer(const Candidate& candidate, bool is_transposed) const {
+    return {example_, images_, candidate.scores, is_transposed,
+            tile_for(candidate, is_transposed).value()};
   }
 
   void add_to_chain(Value node, const Candidate& candidate, bool is_transposed) {
@@ -254,10 +258,7 @@ class ChainFinder {
       }
     }
     chain_of_[node] = open->second = framers_.size();
-    framers_
-        .emplace_back(example_, images_, candidate.scores, is_transposed,
-                      tile_for(rows_of(candidate, is_transposed)))
-        .add(consumer);
+    framers_.emplace_back(start_framer(candidate, is_transposed)).add(consumer);
   }
 
   /// A chain runs at its first consumer, so its inputs move up to there. They may pass no node

@@ -162,29 +162,43 @@ Value Framer::add_input(const Element& element) {
     shape.push_back(mentions(index, product_variable(axis)) ? chain_.shape[axis] : 1);
   }
   const int position = static_cast<int>(chain_.inputs.size());
-  chain_.inputs.push_back({source, index});
+  const bool has_columns = mentions(index, product_variable(rank - 1));
+  chain_.inputs.push_back({.source = source,
+                           .index = index,
+                           .column_axis = has_columns ? std::optional(rank - 1) : std::nullopt});
   return chain_.frame.add(graph::TensorInput{position, example_->graph[source].dtype, shape});
 }
 
-Value Framer::add_operand(Value operand, bool transposes) {
-  const Node& node = example_->graph[operand];
-  const Shape shape = transposes ? transposed(node.shape) : node.shape;
-  const Index index = product_element(shape);
+Value Framer::add_operand(Value operand, bool transposes, std::optional<int> column_axis,
+                          bool keeps_half) {
+  const Graph& graph = example_->graph;
+  const Shape shape = transposes ? transposed(graph[operand].shape) : graph[operand].shape;
+  Index index = transposes ? transposed(product_element(shape)) : product_element(shape);
+  if (keeps_half) {
+    const sym::Scope scope = schedule::product_scope(shape, example_->assumptions);
+    for (; graph[operand].is_view(); operand = graph[operand].operands[0])
+      index = schedule::index_in_operand(graph, graph[operand], index, scope);
+    const Node& node = graph[operand];
+    if (node.applies(Op::Cast) && is_half(graph[node.operands[0]].dtype))
+      operand = node.operands[0];
+  }
   const int position = static_cast<int>(chain_.inputs.size());
-  chain_.inputs.push_back({operand, transposes ? transposed(index) : index, true});
-  return chain_.frame.add(graph::TensorInput{position, node.dtype, shape});
+  chain_.inputs.push_back(
+      {.source = operand, .index = index, .is_operand = true, .column_axis = column_axis});
+  return chain_.frame.add(graph::TensorInput{position, graph[operand].dtype, shape});
 }
 
 Value Framer::add_first_product(Value product) {
   const Node& node = example_->graph[product];
   const Node& a = example_->graph[node.operands[0]];
   // Without an instruction for them, pairs of halves pay only where vectors run along K.
-  const bool has_few_rows = chain_.tile.rows <= kMostFewLines;
-  const bool stays_narrow = has_few_rows || (example_->target.has_dot_product(a.dtype) &&
-                                             sym::is_multiple(a.shape.back(), 2));
+  const bool stays_narrow =
+      chain_.tile.kind != graph::Matmul::Tile::Kind::RowsInLanes ||
+      (example_->target.has_dot_product(a.dtype) && sym::is_multiple(a.shape.back(), 2));
   std::vector<Value> operands;
   for (const int k : {0, 1}) {
-    const Value operand = add_operand(node.operands[is_transposed_ ? 1 - k : k], is_transposed_);
+    const Value operand = add_operand(node.operands[is_transposed_ ? 1 - k : k], is_transposed_,
+                                      k == 1 ? std::optional(node.rank() - 1) : std::nullopt);
     operands.push_back(stays_narrow ? operand : chain_.frame.cast(operand, node.dtype));
   }
   return chain_.frame.add(graph::Matmul{.tile = chain_.tile}, operands);
@@ -205,11 +219,17 @@ Value Framer::add_reduction(Op combiner, Value scores) {
 Value Framer::add_second_product(const Consumer& consumer, Value scores) {
   const Node& node = example_->graph[consumer.node];
   Frame& frame = chain_.frame;
-  const Value other = frame.cast(
-      add_operand(node.operands[1 - consumer.operand], consumer.operand == 1), node.dtype);
-  const graph::Matmul product{.skips_zeros = node.as<graph::Matmul>()->skips_zeros,
-                              .tile = chain_.tile};
-  scores = frame.cast(scores, node.dtype);
+  const auto& original = std::get<graph::Matmul>(node.operation);
+  // Only tensor cores gain from halves here.
+  const bool may_be_narrow = chain_.tile.kind == graph::Matmul::Tile::Kind::Shared;
+  Value other =
+      add_operand(node.operands[1 - consumer.operand], consumer.operand == 1, node.rank() - 2,
+                  may_be_narrow && original.may_round_first && consumer.operand == 0);
+  if (!may_be_narrow) other = frame.cast(other, node.dtype);
+  const auto times_other = [&](Value first) {
+    const graph::Matmul product{.skips_zeros = original.skips_zeros, .tile = chain_.tile};
+    return frame.add(product, {frame.cast(first, frame.graph[other].dtype), other});
+  };
 
   // A scale for each row that waits for a reduction would cost a pass of its own, so it is applied
   // to the result instead.
@@ -217,13 +237,13 @@ Value Framer::add_second_product(const Consumer& consumer, Value scores) {
   if (last.applies(Op::Mul) || last.applies(Op::Div)) {
     const Value scale = frame.narrowest(last.operands[1]);
     if (graph::Chains(frame.graph).contains(scale) && frame.graph[scale].shape.back() == 1) {
-      const Value scaled = frame.apply(*last.as<graph::Elementwise>(),
-                                       {frame.add(product, {last.operands[0], other}), scale});
+      const Value scaled =
+          frame.apply(*last.as<graph::Elementwise>(), {times_other(last.operands[0]), scale});
       // A sum is never -0.0.
       return frame.apply(Op::Add, {scaled, frame.constant(0.0, node.dtype)});
     }
   }
-  return frame.add(product, {scores, other});
+  return times_other(scores);
 }
 
 /// A maximum over the one column that the index picks. A gather of positions checks that index.

@@ -39,7 +39,9 @@ class Framer {
   bool is_computed_inside(const Element& element) const;
   Value add_element(const Element& element, const std::vector<Element>& operands);
   Value add_input(const Element& element);
-  Value add_operand(Value operand, bool transposes);
+  /// With `keeps_half`, it is the half that `operand` was widened from, if there is one.
+  Value add_operand(Value operand, bool transposes, std::optional<int> column_axis,
+                    bool keeps_half = false);
   Value add_first_product(Value product);
   Value add_reduction(Op combiner, Value scores);
   Value add_second_product(const Consumer& consumer, Value scores);

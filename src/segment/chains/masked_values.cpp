@@ -20,7 +20,7 @@ std::optional<double> constant_in(const Node& node) {
   return as_double(constant->value.number());
 }
 
-double largest_finite(DType dtype) {
+double surely_finite(DType dtype) {
   constexpr double kLargestFloat16 = 65504;
   constexpr double kBelowLargestBFloat16 = 1e38;
   return dtype == DType::Float16 ? kLargestFloat16 : kBelowLargestBFloat16;
@@ -48,7 +48,7 @@ MaskedValues::MaskedValues(const Frame& frame, Mask mask) : frame_(frame), mask_
   for (const Value value : graph_.values()) {
     const Node& node = graph_[value];
     const double bound = largest(node);
-    largest_.push_back(bound <= largest_finite(node.dtype) ? bound : kInfinity);
+    largest_.push_back(bound <= surely_finite(node.dtype) ? bound : kInfinity);
     values_.push_back(is_needed[value.id] ? evaluate(node) : std::nullopt);
     if (members.is_consumer(node)) {
       consumers_take_nothing_ = consumers_take_nothing_ && takes_nothing(node);
@@ -154,7 +154,7 @@ double MaskedValues::largest(const Node& node) const {
   if (!is_floating(node.dtype)) return std::ldexp(1, 8 * size_of(node.dtype));
   if (const std::optional<double> constant = constant_in(node)) return std::abs(*constant);
   // The test of a float16 shows only that it is finite.
-  if (node.is_input()) return std::min(kLargestModerate, largest_finite(node.dtype));
+  if (node.is_input()) return std::min(kLargestModerate, surely_finite(node.dtype));
   const auto of = [&](int k) { return largest_[node.operands[k].id]; };
   if (node.is<graph::Broadcast>()) return of(0);
   if (node.is<graph::Matmul>()) return kLongestK * of(0) * of(1);

@@ -197,7 +197,7 @@ class Leveller {
                                 : theirs.rows == rows_read(example_, reduction);
     if (keeps_rows) return {};
     return is_partial(graph_, graph_[reduction].operands[0])
-               ? "it holds partial results, which a second stage reduces"
+               ? kPartialResults
                : "a later reduction runs across its rows";
   }
 

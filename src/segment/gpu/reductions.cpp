@@ -4,17 +4,12 @@
 
 #include "schedule/gpu/teams.h"
 #include "segment/example.h"
-#include "segment/gpu/dependent_sums.h"
 
 namespace frit::segment {
 namespace {
 
 /// One thread stores so many updates in order sooner than two more kernels start.
 constexpr int64_t kMostOrderedUpdates = 16;
-
-Value spread(Graph& graph, Value value, const Shape& shape) {
-  return graph[value].shape == shape ? value : graph.add(graph::Broadcast{shape}, {value});
-}
 
 /// `indices` at their own rank, with an extent of 1 where they only repeat across other axes.
 Value without_repeats(Graph& graph, Value indices, int axis) {
@@ -23,9 +18,7 @@ Value without_repeats(Graph& graph, Value indices, int axis) {
   Shape shape = graph[source].shape;
   shape.insert(shape.begin(), graph[indices].rank() - shape.size(), 1);
   if (shape[axis] != graph[indices].shape[axis]) return indices;
-  return graph[source].shape == shape
-             ? source
-             : graph.add(graph::Reshape{.shape = shape, .infers = false}, {source});
+  return graph.reshape(source, shape);
 }
 
 /// Adds an overwriting scatter to `graph`, for a GPU. If its axis is long, every update first takes
@@ -47,15 +40,14 @@ Value add_settled_scatter(Graph& graph, const graph::Scatter& scatter, std::vect
   Shape along(shape.size(), 1);
   along[axis] = shape[axis];
 
-  const Value numbers = graph.add(graph::Reshape{.shape = along, .infers = false},
-                                  {graph.add(graph::Iota{shape[axis]})});
+  const Value numbers = graph.reshape(graph.add(graph::Iota{shape[axis]}), along);
   const Value zero = graph.constant(int64_t{0}, DType::Int64);
   const Value last = graph.add(
       graph::Scatter{Op::Max, axis},
-      {spread(graph, zero, targets), indices, spread(graph, numbers, Shape(graph[indices].shape))});
+      {graph.broadcast(zero, targets), indices, graph.broadcast(numbers, graph[indices].shape)});
   const Value winners = graph.add(graph::Gather{axis}, {last, indices});
-  operands[1] = spread(graph, indices, shape);
-  operands[2] = graph.add(graph::Gather{axis}, {operands[2], spread(graph, winners, shape)});
+  operands[1] = graph.broadcast(indices, shape);
+  operands[2] = graph.add(graph::Gather{axis}, {operands[2], graph.broadcast(winners, shape)});
   return graph.add(scatter, operands);
 }
 
@@ -73,29 +65,56 @@ class GpuReductionPlanner final : public ReductionPlanner {
       return add_settled_scatter(result_.graph, *scatter, operands, example_.assumptions);
     }
     if (may_split_ && node.is<Reduce>()) {
-      if (const std::optional<Value> sum = add_to_earlier_pass(value, operands[0])) return *sum;
+      if (const std::optional<Value> sum = add_running_sum(value, operands[0])) return *sum;
     }
     return ReductionPlanner::rewrite(value, operands);
   }
 
-  /// Has a sum over rows that would be read again share the pass that it waits for.
-  std::optional<Value> add_to_earlier_pass(Value source, Value operand) {
-    const Node& node = example_.graph[source];
-    const auto& reduce = std::get<Reduce>(node.operation);
-    const ReductionLayout layout = layout_of(source, reduce, operand);
-    const Expr length = row_length(layout.shape, reduce.axes);
-    const auto fits = [&](int64_t most) { return example_.assumptions.holds(most - length); };
-    if (layout.is_by_columns() || fits(schedule::longest_row_in_registers(gpu_)))
-      return std::nullopt;
+  bool takes_blocks(RowBlocks::Dependent dependent) const override {
+    return dependent != RowBlocks::Dependent::SumOfExponentials;
+  }
 
-    std::optional<CentredSum> centred = find_centred_sum(example_.graph, source);
-    if (!centred) return add_sum_of_exponentials(result_.graph, reduce, operand);
-    // A second pass over shared memory costs less than float64 does on most GPUs.
-    if (fits(tuning_.largest_table_bytes / size_of(node.dtype))) return std::nullopt;
-    centred->x = result_.images[centred->x.id];
-    centred->centre = result_.images[centred->centre.id];
-    return centred_sums_.add(*centred, reduce.axes,
-                             [&](Value offsets) { return add(source, offsets); });
+  bool reads_rows_again(const ReductionLayout& layout, DType dtype) const override {
+    return is_beyond_registers(layout) &&
+           !example_.assumptions.holds(tuning_.longest_cached_row_bytes -
+                                       layout.length() * size_of(dtype));
+  }
+
+  bool is_beyond_registers(const ReductionLayout& layout) const {
+    return !layout.is_by_columns() &&
+           !example_.assumptions.holds(schedule::longest_row_in_registers(gpu_) - layout.length());
+  }
+
+  /// A thread's sum of exponentials can keep up with its running maximum: when that rises, the sum
+  /// is scaled down. So a block makes one pass, and needs no second kernel to merge anything.
+  ///
+  ///   m = max(x),  s = sum(exp(x - c))      is      m = max(x),  s = sum_exponentials(x) * exp(m -
+  ///   c)
+  ///
+  /// It is split into blocks as the maximum was.
+  std::optional<Value> add_running_sum(Value source, Value operand) {
+    const std::optional<BelowMaximum> below = find_sum_of_exponentials(example_.graph, source);
+    if (!below || !is_beyond_registers(layout_of(
+                      source, std::get<Reduce>(example_.graph[source].operation), operand)))
+      return std::nullopt;
+    Graph& graph = result_.graph;
+    const Value x = image(below->x);
+    const Value maximum = image(below->maximum);
+    const bool is_split = graph[maximum].operands[0] != x;
+    const Value first = is_split ? graph[maximum].operands[0] : maximum;
+    if (!graph[first].is<Reduce>() || graph[first].operands[0] != x) return std::nullopt;
+
+    Reduce running = *graph[first].as<Reduce>();
+    running.combiner = Op::Add;
+    running.form = Reduce::Form::Exponentials;
+    const Value partial = graph.add(std::move(running), {x});
+    if (!is_split) return add_rescaled(graph, partial, first, image(below->shift));
+
+    // Both come from the kernel that reads the blocks.
+    const Value totals = graph.add(graph::Boundary{kPartialResults}, {partial});
+    const Value maxima = graph.add(graph::Boundary{kPartialResults}, {first});
+    const Reduce second{Op::Add, graph[maximum].as<Reduce>()->axes};
+    return graph.add(second, {add_rescaled(graph, totals, maxima, image(below->shift))});
   }
 
   int64_t block_length(const ReductionLayout& layout, int axis, int64_t inside,
@@ -123,7 +142,6 @@ class GpuReductionPlanner final : public ReductionPlanner {
   }
 
   const Gpu& gpu_ = example_.target.gpu.value();
-  CentredSums centred_sums_{result_.graph};
 };
 
 }  // namespace

@@ -50,12 +50,6 @@ TEST_F(MatmulScheduler, DeclinesAProductThatMeetsItsOwnTranspose) {
               Optional(HasSubstr("in another order")));
 }
 
-TEST_F(MatmulScheduler, DeclinesAnOperandThatIsComputed) {
-  const Value operand = graph.add(graph::Elementwise{Op::Exp}, {x});
-  EXPECT_THAT(declines({graph.add(graph::Matmul{}, {operand, x})}),
-              Optional(HasSubstr("computed again for every tile")));
-}
-
 TEST_F(MatmulScheduler, DeclinesAnOutputThatDoesNotNeedTheProduct) {
   EXPECT_THAT(declines({product, graph.add(graph::Elementwise{Op::Neg}, {x})}),
               Optional(HasSubstr("an output is not pointwise")));

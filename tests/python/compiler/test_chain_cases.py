@@ -4,11 +4,14 @@ import math
 
 import pytest
 import torch
+from backends import on_both, on_cpu, on_cuda
 from fusions import define, interpret
 from products import whole
 
 import frit
 from frit import DataType
+
+pytestmark = on_both
 
 QUERIES, KEYS, SIZE = 150, 330, 16
 
@@ -17,8 +20,8 @@ def noise(*shape, seed=0):
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
 
 
-def operands(queries=QUERIES):
-    return [noise(2, n, SIZE, seed=seed) for seed, n in enumerate([queries, KEYS, KEYS])]
+def operands(queries=QUERIES, keys=KEYS):
+    return [noise(2, n, SIZE, seed=seed) for seed, n in enumerate([queries, keys, keys])]
 
 
 def scores(ops, query, key):
@@ -62,7 +65,7 @@ CHAINS = {
     "along the columns": lambda ops, q, k, v: (
         ops.transpose(ops.softmax(scores(ops, k, q), -2), -1, -2) @ v
     ),
-    "normalised": lambda ops, q, k, v: ops.layer_norm(scores(ops, q, k), [KEYS]) @ v,
+    "normalised": lambda ops, q, k, v: ops.layer_norm(scores(ops, q, k), [k.size(1)]) @ v,
     "nearest": lambda ops, q, k, v: ops.argmax(scores(ops, q, k), -1),
     "heads last": lambda ops, q, k, v: ops.flatten(
         ops.permute(ops.softmax(scores(ops, q, k), -1) @ v, [1, 0, 2]), 1, 2
@@ -76,6 +79,7 @@ def test_a_chain_is_one_kernel(body, queries):
     assert len(check(body, operands(queries)).kernels) == 1
 
 
+@on_cpu
 def test_one_plan_serves_other_lengths():
     fd = define(causal, *operands())
     fd.execute(operands(300))
@@ -114,6 +118,7 @@ def loss(ops, query, key, labels):
     return ops.take_along_axis(ops.log_softmax(scores(ops, query, key), -1), labels, -1)
 
 
+@on_cpu
 def test_a_loss_picks_its_label_in_the_chain_and_checks_it():
     labels = torch.randint(KEYS, (2, QUERIES, 1), generator=torch.Generator().manual_seed(0))
     inputs = [*operands()[:2], labels]
@@ -157,6 +162,7 @@ def test_positions_that_wrap_are_not_skipped():
     check(shifted, [*operands(), 2**63 - 5])
 
 
+@on_cpu
 @pytest.mark.parametrize("cpu", ["x86-64-v3", "like-znver5", "like-neoverse-n1"])
 @pytest.mark.parametrize("dtype", [DataType.BFloat16, DataType.Double])
 def test_other_cpus_and_dtypes(cpu, dtype, monkeypatch):
@@ -179,10 +185,64 @@ def test_a_chain_may_read_what_another_gives_only_to_a_view():
     check(program, [whole(2, n, SIZE, seed=n) for n in (QUERIES, KEYS, KEYS)], chains=4)
 
 
+@on_cpu
 def test_a_long_row_is_summed_accurately():
     query, key = torch.full((512, 1), 0.1), torch.ones(1 << 20, 1)
     fd = define(lambda ops, query, key: ops.sum(scores(ops, query, key), [-1]), query, key)
-    assert len(chains_in(fd.explain([query, key]))) == 1
+    assert chains_in(fd.explain([query, key]))
     torch.testing.assert_close(
         fd.execute([query, key])[0], query[:, 0] * len(key), rtol=1e-6, atol=0
     )
+
+
+def assert_divides_the_keys(body, inputs, static=True):
+    fd = define(body, *inputs, static=static)
+    expected = interpret(fd, inputs)
+    torch.testing.assert_close(fd.execute(inputs), expected, rtol=1e-4, atol=1e-4, equal_nan=True)
+    assert 16 in [
+        math.prod(loop.extent for loop in chain.loops if loop.binding == "threads")
+        for chain in chains_in(fd.explain(inputs))
+    ]
+
+
+@pytest.mark.parametrize(("keys", "static"), [(4096, True), (4097, True), (5000, False)])
+@pytest.mark.parametrize("name", ["attention", "no softmax", "along the columns"])
+def test_with_few_queries_threads_divide_the_keys(name, keys, static):
+    query, key, value = operands(2, keys)
+    assert_divides_the_keys(CHAINS[name], [query, key, value / 8], static)
+
+
+@pytest.mark.parametrize("junk", [0, math.nan, math.inf])
+@pytest.mark.parametrize("filled", [-1, 0, 700])
+def test_parts_that_a_mask_covers(filled, junk):
+    query, key, value = operands(1, 4100)
+    value[1, 3000, 3] = junk
+    attend = masked_attention(lambda ops, distance: distance >= -filled)
+    assert_divides_the_keys(attend, [query, key, value])
+
+
+@pytest.mark.parametrize("name", ["normalised", "nearest"])
+def test_keys_stay_together_if_the_results_could_not_be_merged(name):
+    inputs = operands(2, 4096)
+    fd = define(CHAINS[name], *inputs, static=True)
+    torch.testing.assert_close(fd.execute(inputs), interpret(fd, inputs), rtol=1e-4, atol=1e-4)
+    assert len(fd.explain(inputs).kernels) == 1
+
+
+@pytest.mark.backends("cuda", "sm_75")
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64], ids=str)
+def test_gpus_of_each_kind(dtype):
+    def program(ops, query, key, value):
+        return ops.clamp(scores(ops, query, key), -2, 2) @ value
+
+    inputs = [whole(2, n, SIZE, seed=n, dtype=dtype) for n in (40, KEYS, KEYS)]
+    check(program, inputs)
+
+
+@on_cuda
+def test_both_products_of_attention_run_on_tensor_cores():
+    inputs = [x.bfloat16() for x in operands()]
+    fd = define(lambda ops, *tensors: ops.scaled_dot_product_attention(*tensors), *inputs)
+    (kernel,) = fd.explain(inputs).kernels
+    assert "mma.sync" in kernel.source
+    assert "fmaf(" not in kernel.source

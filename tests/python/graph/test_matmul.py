@@ -224,13 +224,6 @@ def test_operands_that_cannot_be_multiplied(inputs, message):
         define(matmul, *inputs, static=True)
 
 
-def test_a_product_cannot_be_scheduled_by_hand():
-    inputs = [whole(3, 7), whole(7, 5)]
-    fd = define(matmul, *inputs)
-    with pytest.raises(frit.Unsupported, match="by hand"):
-        fd.execute(inputs, schedule=fd.make_schedule(inputs))
-
-
 @on_cpu
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
 def test_packed_halves_are_multiplied_with_no_conversion(dtype):

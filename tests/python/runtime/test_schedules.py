@@ -250,3 +250,25 @@ def test_a_schedule_is_for_the_definition_as_it_stood():
     case.fd.add_output(case.unused)
     with pytest.raises(frit.Error, match="before it changed"):
         case.validate()
+
+
+def test_a_product_gets_a_micro_kernel(backend):
+    inputs = [floats(12, 40), floats(40, 32)]
+    with frit.FusionDefinition() as fd:
+        a, b = (fd.from_array(x, static_sizes=True) for x in inputs)
+        product = a @ b
+        fd.add_output(fd.ops.relu(product))
+    tiles = fd.make_schedule(inputs)
+    fd.validate(inputs, schedule=tiles)
+    tiles.split(1, 8)
+    tiles.split(0, 4)
+    tiles.reorder([2, 0, 1, 3])
+    sums = tiles.compute_at(product, 2)
+    tiles.compute_at(b, 1)
+    sums.reorder([2, 1, 0])
+    sums.parallelize(2, "unroll")
+    sums.vectorize(1, 8)
+    tiles.parallelize(0, "threads")
+    fd.validate(inputs, schedule=tiles)
+    (kernel,) = fd.explain(inputs, schedule=tiles).kernels
+    assert backend.is_cuda or kernel.source.count("= call <8 x float> @llvm.fma") == 4

@@ -12,7 +12,6 @@
 #include "schedule/ir/schedule.h"
 #include "symbolic/polynomial.h"
 #include "symbolic/rewrite.h"
-#include "target/target.h"
 
 namespace frit::schedule {
 
@@ -28,10 +27,10 @@ namespace frit::schedule {
 ///     y[48, d] = o / l
 ///     out[b, rows of the tile, d] = y
 ///
-/// Unless the rows are few, they are innermost in scratch memory, so that a vector holds several
-/// rows: reductions then combine no lanes, and `e` is already the panel that the second product
-/// needs. Stages that touch only scratch memory always compute a whole tile. What is beyond the
-/// last row is never stored to an output.
+/// With `Kind::RowsInLanes`, the rows are innermost in scratch memory, so that a vector holds
+/// several rows: reductions then combine no lanes, and `e` is already the panel that the second
+/// product needs. Stages that touch only scratch memory always compute a whole tile. What is beyond
+/// the last row is never stored to an output.
 ///
 /// A stage is added before those that it reads, so this works backwards.
 class ChainStages {
@@ -67,11 +66,14 @@ class ChainStages {
     Expr room;
   };
 
-  bool has_few_rows() const { return tile_.rows <= kMostFewLines; }
+  using Kind = graph::Matmul::Tile::Kind;
+
+  bool has_few_rows() const { return tile_.kind == Kind::ColumnsInLanes; }
+  bool has_rows_in_lanes() const { return tile_.kind == Kind::RowsInLanes; }
   const Expr& rows() const { return first_.shape.rbegin()[1]; }
   const Expr& columns() const { return first_.shape.back(); }
   Span padded_rows() const {
-    return has_few_rows() ? rows_ : Span{rows_.first, tile_.rows, tile_.rows};
+    return has_rows_in_lanes() ? Span{rows_.first, tile_.rows, tile_.rows} : rows_;
   }
   Span whole(Value value) const {
     return {0, graph_[value].shape.back(), graph_[value].shape.back()};
@@ -159,11 +161,11 @@ class ChainStages {
         schedule_.output_result(position, {}).layout.offset(images[output].index, scope);
     const bool is_by_rows =
         pattern_along(offset, product_variable(first_.rank() - 1)) == Pattern::Dense;
-    if (is_by_rows && !has_few_rows()) transposed_.insert(source);
+    if (is_by_rows && has_rows_in_lanes()) transposed_.insert(source);
 
     Stage stage{.anchor = in_tile_};
     const auto [row, column] =
-        walk(stage, rows_, whole(source), Role::Parallel, !is_by_rows && !has_few_rows());
+        walk(stage, rows_, whole(source), Role::Parallel, !is_by_rows && has_rows_in_lanes());
     sym::Substitution here;
     for (int axis = 0; const Expr& at : index_in(source, row, column)) {
       here.set(product_variable(axis++), at);
@@ -201,7 +203,7 @@ class ChainStages {
     for (const Value product : pass.first_products) {
       add_product(product, in_block, span, whole(graph_[product].operands[0]), false);
     }
-    if (has_few_rows()) return;
+    if (!has_rows_in_lanes()) return;
     for (const Value input : pass.inputs) add_copy(input, in_block, span, true);
     for (const Value value : pass.row_values | std::views::reverse)
       add_copy(value, in_tile_, whole(value), true);
@@ -229,21 +231,22 @@ class ChainStages {
     Element a{graph_[product].operands[0], destination};
     Element b{graph_[product].operands[1], destination};
     a.index.back() = b.index.rbegin()[1] = loop(k, Role::Reduced);
-    schedule_
-        .add_scratch_result(stage, product, std::move(a), std::move(destination),
-                            window_of(product, n, !has_few_rows()))
-        .kind = Result::Contract{std::move(b), graph_[product].as<graph::Matmul>()->skips_zeros};
+    Result& result =
+        schedule_.add_scratch_result(stage, product, std::move(a), std::move(destination),
+                                     window_of(product, n, has_rows_in_lanes()));
+    result.kind = Result::Contract{std::move(b), graph_[product].as<graph::Matmul>()->skips_zeros};
+    result.layout.buffer = buffers_.try_emplace(product, result.layout.buffer).first->second;
     add(std::move(stage));
   }
 
   void add_pointwise(const ChainPass& pass, Anchor anchor, const Span& block, const Span& all) {
-    Stage stage{.anchor = anchor, .spans_host = true};
+    Stage stage{.anchor = anchor, .spans_host = has_rows_in_lanes() || !pass.reductions.empty()};
     const Role role = pass.reductions.empty() ? Role::Parallel : Role::Reduced;
-    const auto [row, column] = walk(stage, padded_rows(), block, role, !has_few_rows());
+    const auto [row, column] = walk(stage, padded_rows(), block, role, has_rows_in_lanes());
     const auto add_result = [&](Value tensor, Value element, const Span& columns) {
       schedule_.add_scratch_result(stage, tensor, {element, index_in(element, row, column)},
                                    index_in(tensor, row, column),
-                                   window_of(tensor, columns, !has_few_rows()));
+                                   window_of(tensor, columns, has_rows_in_lanes()));
     };
     for (const Value value : pass.reductions)
       add_result(value, graph_[value].operands[0], whole(value));
@@ -262,6 +265,8 @@ class ChainStages {
   Span rows_;
   /// The results whose outputs are contiguous along their columns.
   std::set<Value> transposed_;
+  /// The passes that compute one product share its buffer.
+  std::map<Value, Buffer> buffers_;
 };
 
 bool Schedule::start_from_chain() {

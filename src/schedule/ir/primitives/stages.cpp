@@ -73,7 +73,7 @@ Window operand_window(Window window, const graph::Reduce& reduce, const graph::S
 /// `node` is a reduction, a scan or a matmul, whose factor is left to the caller.
 Result::Kind kind_that_computes(const graph::Node& node) {
   if (const auto* reduce = node.as<graph::Reduce>())
-    return Result::Reduce{reduce->combiner, reduce->sums_exponentials};
+    return Result::Reduce{reduce->combiner, reduce->form};
   if (const auto* scan = node.as<graph::Scan>()) return Result::Scan{scan->combiner, scan->axis};
   return Result::Contract{};
 }

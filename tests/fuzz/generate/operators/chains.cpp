@@ -52,7 +52,8 @@ class ChainDrawer {
 
   Value draw_scores() {
     using Limits = std::array<int64_t, 2>;
-    const auto [m, n] = random_.pick<Limits>({{8, 40}, {8, 900}, {40, 40}, {40, 500}, {230, 230}});
+    const auto [m, n] =
+        random_.pick<Limits>({{8, 40}, {8, 900}, {40, 40}, {40, 500}, {230, 230}, {12, 6000}});
     Shape shape = {draw_size(builder_, m), draw_size(builder_, random_.pick({8, 40}))};
     for (int count = random_.pick({0, 1, 1, 2}); count > 0; --count)
       shape.insert(shape.begin(), draw_size(builder_, 3));
