@@ -19,7 +19,7 @@
 #include "segment/chains/chains.h"
 #include "segment/cuts/segmenter.h"
 #include "segment/gpu/reductions.h"
-#include "segment/reductions.h"
+#include "segment/reductions/planner.h"
 #include "segment/storage/checks.h"
 #include "support/os/float_environment.h"
 #include "support/os/stopwatch.h"

@@ -9,7 +9,7 @@
 
 #include "graph/matmul.h"
 #include "schedule/ir/epilogue.h"
-#include "segment/dependent/blocks.h"
+#include "segment/reductions/row_blocks.h"
 #include "support/transformed.h"
 #include "symbolic/polynomial.h"
 #include "symbolic/rewrite.h"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "segment/reductions.h"
+#include "segment/reductions/planner.h"
 
 namespace frit::segment {
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "segment/dependent/patterns.h"
+#include "segment/reductions/dependent.h"
 
 // A sum of `x - c`, or of its square, follows from sums about any other centre, such as the first
 // element:

@@ -1,4 +1,4 @@
-#include "segment/split_k.h"
+#include "segment/reductions/split_k.h"
 
 #include <algorithm>
 #include <utility>

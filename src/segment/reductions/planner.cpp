@@ -1,4 +1,4 @@
-#include "segment/reductions.h"
+#include "segment/reductions/planner.h"
 
 #include <cstdlib>
 #include <functional>
@@ -8,7 +8,7 @@
 
 #include "graph/matmul.h"
 #include "schedule/ir/segment.h"
-#include "segment/split_k.h"
+#include "segment/reductions/split_k.h"
 #include "support/rounding.h"
 
 namespace frit::segment {

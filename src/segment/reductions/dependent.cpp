@@ -1,4 +1,4 @@
-#include "segment/dependent/patterns.h"
+#include "segment/reductions/dependent.h"
 
 namespace frit::segment {
 namespace {

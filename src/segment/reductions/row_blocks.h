@@ -1,6 +1,6 @@
 #pragma once
 
-#include "segment/dependent/patterns.h"
+#include "segment/reductions/dependent.h"
 
 // A row that is too long for the cache is taken in blocks that fit. Each block is reduced as a row
 // of its own, to a tuple: its extreme, and what depends on that. The tuples are then merged.

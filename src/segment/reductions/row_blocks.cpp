@@ -1,4 +1,4 @@
-#include "segment/dependent/blocks.h"
+#include "segment/reductions/row_blocks.h"
 
 #include <limits>
 #include <utility>

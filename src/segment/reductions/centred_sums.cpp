@@ -1,4 +1,4 @@
-#include "segment/dependent/centred_sums.h"
+#include "segment/reductions/centred_sums.h"
 
 namespace frit::segment {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "graph/passes/rebuild.h"
-#include "segment/dependent/blocks.h"
-#include "segment/dependent/centred_sums.h"
+#include "segment/reductions/centred_sums.h"
+#include "segment/reductions/row_blocks.h"
 
 namespace frit::segment {
 
@@ -20,7 +20,7 @@ namespace frit::segment {
 ///     reduced extent, so that their results never number more than `most_partial_results`.
 ///   - Likewise a GEMM whose result is too small to divide: see `split_k.h`.
 ///   - With `may_split`, one that would read a long row again joins the pass that it waits for: see
-///     `dependent/patterns.h`.
+///     `dependent.h`.
 ///   - Without it, for a schedule by hand, a GEMM becomes a sum of products.
 graph::Rewritten plan_reductions(const Example& example, const std::vector<Shape>& input_strides,
                                  bool may_split);
