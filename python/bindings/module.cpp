@@ -68,6 +68,7 @@ NB_MODULE(_core, module) {
   bind_schedules(module);
   bind_arrays(module);
   bind_execution(module);
+  bind_updates(module);
   bind_ranks(module);
   bind_reports(module);
   bind_profiling(module);

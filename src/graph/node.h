@@ -227,7 +227,8 @@ struct Scatter {
 
 /// `result[..., i, j]` is the sum over `k` of `a[..., i, k] * b[..., k, j]`, in an order that is
 /// unspecified, but the same in every call. A product need not be rounded before it is added. The
-/// operands have one floating dtype; halves give float32, which front ends then round once.
+/// operands have one floating dtype, or int8. Halves give float32, which front ends then round
+/// once, and int8 gives int32, which wraps.
 ///
 /// As in PyTorch, batches broadcast, and a vector is a row (`a`) or a column (`b`) whose axis the
 /// result lacks. Specialising leaves only the plain form: matrices with equal batch shapes.

@@ -288,7 +288,8 @@ class Typing {
            reason);
     };
     if (a.dtype != b.dtype) refuse("the dtypes differ; cast one of them");
-    if (!is_floating(a.dtype)) refuse("the dtype is not floating; cast them");
+    if (!is_floating(a.dtype) && a.dtype != DType::Int8)
+      refuse("the dtype is neither floating nor int8; cast them");
     if (a.rank() == 0 || b.rank() == 0) refuse("each needs at least one axis");
     const auto [first, second] = as_matrices(matmul, a.shape, b.shape);
     if (differ(first.columns, second.rows)) {
@@ -307,6 +308,7 @@ class Typing {
     }
     if (a.rank() > 1) shape.push_back(first.rows);
     if (b.rank() > 1) shape.push_back(second.columns);
+    if (a.dtype == DType::Int8) return {DType::Int32, std::move(shape)};
     return {is_half(a.dtype) ? DType::Float32 : a.dtype, std::move(shape)};
   }
 

@@ -109,13 +109,14 @@ void multiply(const graph::Matmul& matmul, std::span<const ArrayView> operands,
   // Row by row, so that the inner loop is contiguous. Each sum still takes its terms in order.
   const std::span<const int64_t> batch = result.layout().sizes;
   auto* elements = static_cast<Real*>(result.data());
-  std::vector<Accumulator<Real>> totals(n);
+  using Total = std::conditional_t<std::integral<Real>, int64_t, Accumulator<Real>>;
+  std::vector<Total> totals(n);
   for (int64_t row = 0; row * n < result.layout().element_count(); ++row) {
     const Real* scales = a.data() + (matrix_for(row / m, first.batch, batch) * m + row % m) * k;
     const Real* line = b.data() + matrix_for(row / m, second.batch, batch) * k * n;
     std::ranges::fill(totals, 0);
     for (int64_t p = 0; p < k; ++p, line += n) {
-      const Accumulator<Real> scale = scales[p];
+      const Total scale = scales[p];
       if (scale == 0 && matmul.skips_zeros) continue;
       for (int64_t column = 0; column < n; ++column) totals[column] += scale * line[column];
     }
@@ -184,6 +185,8 @@ void compute_matmul(const graph::Matmul& matmul, std::span<const ArrayView> oper
                     const Array& result) {
   if (result.layout().dtype == DType::Float64) {
     multiply<double>(matmul, operands, result);
+  } else if (result.layout().dtype == DType::Int32) {
+    multiply<int32_t>(matmul, operands, result);
   } else {
     multiply<float>(matmul, operands, result);
   }

@@ -23,7 +23,7 @@ constexpr double kSumError = 32;
 constexpr double kProductError = 4;
 
 bool depends_on_order(const graph::Node& node) {
-  if (node.is<graph::Matmul>()) return true;
+  if (node.is<graph::Matmul>()) return is_floating(node.dtype);
   const auto* reduce = node.as<graph::Reduce>();
   return reduce != nullptr && is_floating(node.dtype) &&
          (reduce->combiner == Op::Add || reduce->combiner == Op::Mul);

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "target/instructions.h"
 
@@ -97,10 +99,11 @@ struct Target {
   /// The narrowest element that one instruction loads or stores under a mask of lanes; 0 if the
   /// machine has no such instruction.
   int narrowest_masked_bytes = 0;
-  /// The row of `kMatrixInstructions` that its vector unit has, if any.
-  const MatrixInstruction* dot_product = nullptr;
-  /// Whether one instruction picks the lanes of a register by the indices in another.
-  bool permutes_by_index = false;
+  /// The rows of `kMatrixInstructions` that its vector unit has.
+  std::vector<const MatrixInstruction*> dot_products;
+  /// How many registers a table of 16 float32 takes, if lanes can be picked from it by index; else
+  /// 0.
+  int registers_in_table = 0;
   bool has_prefetches = true;
   /// Whether the host can read its memory without waiting for it.
   bool shares_host_memory = true;
@@ -118,10 +121,19 @@ struct Target {
   bool masks(int element_bytes) const {
     return narrowest_masked_bytes != 0 && element_bytes >= narrowest_masked_bytes;
   }
-  bool has_dot_product(DType dtype) const {
-    return dot_product != nullptr && dot_product->operands == dtype;
+  /// Null if it has none for a GEMM of that dtype.
+  const MatrixInstruction* dot_product(DType dtype) const {
+    const auto found = std::ranges::find(dot_products, dtype, &MatrixInstruction::operands);
+    return found != dot_products.end() ? *found : nullptr;
   }
 };
+
+/// In a CPU's dot product along K, how many elements go into each lane of an accumulator. Even with
+/// no instruction for pairs of bfloat16, splitting them costs less than widening each.
+inline int factors_in_lane(const Target& target, DType dtype) {
+  if (const MatrixInstruction* dot = target.dot_product(dtype)) return dot->k;
+  return dtype == DType::BFloat16 ? 2 : 1;
+}
 
 Tuning cpu_tuning(int64_t core_cache_bytes);
 Tuning gpu_tuning(const Gpu& gpu);

@@ -63,6 +63,14 @@ def place(graph: fx.Graph, symbols: Symbols) -> Placement:
     return placement
 
 
+def is_one_region(graph: fx.Graph) -> bool:
+    """Whether PyTorch runs no operator of the graph, and all that Frit runs is on one device."""
+    roles = place(graph, Symbols(graph)).roles
+    calls = [node for node in graph.nodes if node.op == "call_function"]
+    devices = {x.device for node in calls for x in tensors(node)}
+    return len(devices) == 1 and all(roles[node] is not Role.EAGER for node in calls)
+
+
 def kind_of(node: fx.Node) -> Kind:
     """The kind of a view or a fused node. Taking one of several results counts as a view."""
     lowering = find_lowering(node)

@@ -11,7 +11,7 @@ the end. For a KV cache that would be a copy of the cache for each token:
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -78,7 +78,7 @@ def _is_view_of_input(node: fx.Node, dtype: torch.dtype) -> bool:
     return is_input and any(x.dtype == dtype for x in tensors(node))
 
 
-def write_in_place(graph: fx.Graph) -> None:
+def write_in_place(graph: fx.Graph, is_one_region: Callable[[fx.Graph], bool]) -> None:
     """Rewrites a graph for inference. Call it while AOTAutograd is compiling that graph."""
     own_outputs = _outputs_with_own_memory(graph)
     order = {node: position for position, node in enumerate(graph.nodes)}
@@ -88,6 +88,9 @@ def write_in_place(graph: fx.Graph) -> None:
         if (versions := _versions(write_back))
         and _can_share_memory(versions, write_back, own_outputs, order)
     }
+    # Each write ends a region. But one region makes a single update of an input in place anyway.
+    if not chains or (all(len(x) == 2 for x in chains.values()) and is_one_region(graph)):
+        return
     for write_back, versions in chains.items():
         write_back.replace_all_uses_with(functools.reduce(_write, versions))
         graph.erase_node(write_back)

@@ -62,8 +62,7 @@ class Program:
     ) -> list[Any]:
         targets = self.admit(inputs, "execute")
         # First, since a call that fails or is interrupted may have written them too.
-        for target in targets.values():
-            updates.mark_changed(target)
+        updates.mark_changed(targets.values())
         return self.with_returned_inputs(self.executable.run_seeded(inputs, seed, device), targets)
 
     def targets(self, inputs: Sequence[object]) -> dict[int, Any]:
@@ -96,8 +95,9 @@ class Program:
         targets = self.targets(inputs)
         try:
             self.check_vectors(inputs, operator)
-            for position, target in targets.items():
-                updates.require_writable(target, position)
+            if not updates.are_surely_writable(list(targets.values())):
+                for position, target in targets.items():
+                    updates.require_writable(target, position)
         except Error as error:
             self.withdraw(error)
             raise

@@ -1,20 +1,35 @@
 """The checks and the bookkeeping for updating another library's array in place."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from frit import _core
 from frit.runtime.arrays import borrow, is_pytorch, why_copied
 from frit.support.errors import BadValueError, Unsupported
 
 _READ_ONLY = "is read-only"
 
 
-def flattened(inputs: Sequence[object]) -> list[Any]:
+def flattened(inputs: Sequence[object]) -> Sequence[Any]:
     """The inputs by position: a vector is as many scalars."""
+    if not any(issubclass(kind, list | tuple) for kind in set(map(type, inputs))):
+        return inputs
     return [x for item in inputs for x in (item if isinstance(item, list | tuple) else (item,))]
+
+
+def are_surely_writable(targets: list[Any]) -> bool:
+    """Spares `require_writable` in the usual case, since a model may have hundreds of targets."""
+    if not targets or not _core.are_plain_tensors(targets):
+        return not targets
+    torch = sys.modules["torch"]
+    return (
+        torch.autograd.forward_ad._current_level < 0
+        and not (torch.is_grad_enabled() and any(x.requires_grad for x in targets))
+        and (torch.is_inference_mode_enabled() or not any(x.is_inference() for x in targets))
+    )
 
 
 def require_writable(target: Any, position: int) -> None:
@@ -23,10 +38,10 @@ def require_writable(target: Any, position: int) -> None:
         raise BadValueError(f"execute: input {position} is updated in place, but {obstacle}")
 
 
-def mark_changed(target: Any) -> None:
+def mark_changed(targets: Iterable[Any]) -> None:
     """Autograd notices that a tensor it saved has changed only by the tensor's version."""
-    if is_pytorch(target) and not target.is_inference():
-        sys.modules["torch"].autograd.graph.increment_version(target)
+    if torch := sys.modules.get("torch"):
+        torch.autograd.graph.increment_version([x for x in targets if isinstance(x, torch.Tensor)])
 
 
 def why_indirect(array: object) -> str | None:

@@ -7,6 +7,7 @@
 #include "cpu/codegen/elementwise.h"
 #include "cpu/codegen/memory_writer.h"
 #include "cpu/codegen/operators.h"
+#include "cpu/codegen/products.h"
 #include "cpu/codegen/writer.h"
 #include "support/fail.h"
 #include "support/match.h"
@@ -217,6 +218,10 @@ class Generator {
 
   Value value_of(Type /*type*/, const kernel::Shuffle& op) {
     return shuffle(values_of(op.sources), op.picks);
+  }
+
+  Value value_of(Type type, const kernel::Regroup& op) {
+    return regroup(values_[op.value], type.dtype);
   }
 
   Value value_of(Type /*type*/, const kernel::Permute& op) {

@@ -11,9 +11,6 @@ namespace frit::cpu {
 /// an integer `Div` or `Rem` must not be zero in any lane. May open new blocks.
 Value write_elementwise(graph::Op op, DType result, std::span<const Value> operands);
 
-/// What `kernel::MultiplyAdd` gives.
-Value write_multiply_add(const Value& a, const Value& b, const Value& sum);
-
 /// The scalar that combines the lanes of `value`, which may be a scalar already.
 Value combine_lanes(graph::Op combiner, Value value);
 

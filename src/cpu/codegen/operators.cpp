@@ -119,6 +119,11 @@ Value shuffle(const Value& a, const Value& b, int count, const std::function<int
                           count, picks);
 }
 
+Value regroup(const Value& x, DType dtype) {
+  const Type type{dtype, x.type.lanes * size_of(x.type.dtype) / size_of(dtype)};
+  return x.writer->define(type, "bitcast {} to {}", x, type);
+}
+
 Value permute(const Value& table, const Value& indices) {
   Writer& writer = *table.writer;
   const auto [dtype, lanes] = indices.type;
@@ -129,7 +134,23 @@ Value permute(const Value& table, const Value& indices) {
                   8 * size_of(dtype) * lanes);
     return bitcast(writer.call(bits.type, name, {bits, indices}), table.type.dtype);
   }
-  // Only a host that runs another CPU's schedule comes here.
+  if (writer.machine().has_avx2 && dtype == DType::Int32 && lanes == 16) {
+    const auto half = [](const Value& whole, int which) {
+      return shuffle(whole, whole, 8, [&](int lane) { return 8 * which + lane; });
+    };
+    const auto pick = [&](const Value& own) {
+      const auto from = [&](int which) {
+        return writer.call(own.type, "llvm.x86.avx2.permd", {half(bits, which), own});
+      };
+      const Value low = from(0);
+      const Value high = from(1);
+      return select((own << 28) < 0, high, low);
+    };
+    const Value first = pick(half(indices, 0));
+    return bitcast(shuffle(first, pick(half(indices, 1)), lanes, std::identity()),
+                   table.type.dtype);
+  }
+  // A schedule for another CPU comes here, and so does a table of halves without AVX-512.
   const Value picks = indices & (lanes - 1);
   Value result = bits;
   for (int lane = 0; lane < lanes; ++lane) {
@@ -187,6 +208,8 @@ Value splat(const Value& scalar, int lanes) {
 // Folds in one source at a time, since machines shuffle two registers at once.
 Value shuffle(std::span<const Value> sources, std::span<const int> picks) {
   const auto lanes = static_cast<int>(picks.size());
+  if (sources.size() == 1)
+    return shuffle(sources[0], sources[0], lanes, [&](int lane) { return picks[lane]; });
   std::set<int> used;
   for (const int pick : picks) used.insert(pick / lanes);
   const int first = *used.begin();

@@ -68,6 +68,8 @@ Value splat(const Value& scalar, int lanes);
 Value shuffle(const Value& a, const Value& b, int count, const std::function<int(int)>& source);
 /// Lane `k` is element `picks[k]` of the sources laid end to end. All have the result's type.
 Value shuffle(std::span<const Value> sources, std::span<const int> picks);
+/// What `kernel::Regroup` gives.
+Value regroup(const Value& x, DType dtype);
 /// What `kernel::Permute` gives.
 Value permute(const Value& table, const Value& indices);
 

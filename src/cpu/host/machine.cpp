@@ -89,6 +89,10 @@ Machine describe(Family family, const std::string& cpu, const Features& features
   Machine machine{.triple = triple_of(family), .cpu = cpu, .is_x86 = family == Family::X86};
   Target& target = machine.target;
   target.name = "cpu:" + (family == Family::AArch64 && cpu == "generic" ? "aarch64" : cpu);
+  for (const MatrixInstruction& row : kMatrixInstructions) {
+    if (features.contains(row.cpu_feature)) machine.dot_products.push_back(&row);
+  }
+  target.dot_products = machine.dot_products;
   if (family == Family::AArch64) {
     target.vector_registers = 32;
     machine.has_fma = true;
@@ -105,15 +109,12 @@ Machine describe(Family family, const std::string& cpu, const Features& features
     target.vector_bytes = 64;
     target.vector_registers = 32;
     target.narrowest_masked_bytes = 1;
-    target.permutes_by_index = true;
-    for (const MatrixInstruction& row : kMatrixInstructions) {
-      if (!features.contains(row.cpu_feature)) continue;
-      target.dot_product = machine.dot_product = &row;
-      break;
-    }
+    target.registers_in_table = 1;
   } else if (features.contains("avx2")) {
     target.vector_bytes = 32;
     target.narrowest_masked_bytes = 4;
+    target.registers_in_table = 2;
+    machine.has_avx2 = true;
   }
   return machine;
 }

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "target/target.h"
 
@@ -18,9 +19,11 @@ struct Machine {
 
   bool is_x86 = false;
   bool has_fma = false;
+  /// At most one of these.
+  bool has_avx2 = false;
   bool has_avx512 = false;
-  /// The instruction that this CPU has. With "like-NAME", `target` may name another.
-  const MatrixInstruction* dot_product = nullptr;
+  /// The instructions that this CPU has. With "like-NAME", `target` may name others.
+  std::vector<const MatrixInstruction*> dot_products;
   bool converts_float16 = false;
   /// Whether an instruction narrows to bfloat16 and keeps subnormals, as x86's does not.
   bool converts_bfloat16 = false;

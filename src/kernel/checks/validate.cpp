@@ -128,12 +128,23 @@ class OperandChecker {
   }
 
   void check(Type result, const MultiplyAdd& op) const {
-    require(result.dtype >= DType::Float32, "adds products to something that is no float");
+    const DType dtype = type(op.a).dtype;
+    const bool is_grouped = dtype != result.dtype;
+    require(is_grouped ? size_of(result.dtype) == 4 && size_of(dtype) < 4 &&
+                             is_floating(dtype) == is_floating(result.dtype)
+                       : dtype >= DType::Float32,
+            "adds products to a sum of the wrong dtype");
     expect(op.sum, result);
-    for (const Id factor : {op.a, op.b}) {
-      const Type pairs{DType::BFloat16, type(factor).lanes == 2 ? 2 : 2 * result.lanes};
-      expect(factor, type(op.a).dtype == DType::BFloat16 ? pairs : result);
-    }
+    const int group = size_of(result.dtype) / size_of(dtype);
+    for (const Id factor : {op.a, op.b})
+      expect(factor,
+             {dtype, is_grouped && type(factor).lanes == group ? group : group * result.lanes});
+  }
+
+  void check(Type result, const Regroup& op) const {
+    const Type from = type(op.value);
+    require(from.lanes * size_of(from.dtype) == result.lanes * size_of(result.dtype),
+            "changes the number of bytes");
   }
 
   void check(Type result, const Quotient& op) const {

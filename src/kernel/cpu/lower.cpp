@@ -41,17 +41,20 @@ void accumulate_across(Context& context, schedule::Anchor place, const sym::Scop
   const schedule::Result& first = stage.results.front();
   const Axis widest = std::ranges::max(stage.axes, {}, &Axis::lanes);
   const bool joins_lanes = widest.role != schedule::Role::Parallel;
-  // With vectors along K, two lanes of bfloat16 go into each lane of an accumulator.
-  const bool is_paired = joins_lanes && stage.multiplies() &&
-                         context.schedule.graph()[first.element.value].dtype == DType::BFloat16;
+  const int group =
+      joins_lanes && stage.multiplies()
+          ? std::min(factors_in_lane(context.target,
+                                     context.schedule.graph()[first.element.value].dtype),
+                     widest.lanes)
+          : 1;
   const bool is_scan = first.is<schedule::Result::Scan>();
-  const int lanes = is_scan ? 1 : widest.lanes / (is_paired ? 2 : 1);
+  const int lanes = is_scan ? 1 : widest.lanes / group;
 
   const Accumulators accumulators = start_accumulators(context.builder, body, lanes, joins_lanes);
   context.accumulators[place.stage] = accumulators;
   emit_loop();
-  if (stage.multiplies() && stage.contract().skips_zeros)
-    repeat_if_nan(context, accumulators, emit_loop);
+  if (stage.multiplies() && (stage.contract().skips_zeros || stage.contract().word_copies))
+    repeat_unless_finite(context, accumulators, emit_loop);
   context.accumulators.erase(place.stage);
   if (is_scan) return;
 
@@ -160,7 +163,9 @@ class Lowering {
   void lower_contents(Anchor place, const Scope& scope, double entries) {
     for (const int stage : schedule_.stages_at(place)) {
       start_stage(stage, scope);
-      lower_from({stage, 0}, scope, entries);
+      const auto emit = [&] { lower_from({stage, 0}, scope, entries); };
+      // A micro-kernel has no register to spare for what the packing beside it would hoist.
+      schedule_[place.stage].multiplies() ? context_.builder.confine(emit) : emit();
     }
     const std::vector<Axis>& axes = schedule_[place.stage].axes;
     if (place.depth == std::ssize(axes) || axes[place.depth].binding == Binding::Unroll) {

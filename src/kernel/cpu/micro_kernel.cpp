@@ -1,5 +1,6 @@
 #include "kernel/cpu/micro_kernel.h"
 
+#include "kernel/cpu/word_kernel.h"
 #include "kernel/lower/results.h"
 #include "kernel/lower/values.h"
 #include "support/fail.h"
@@ -20,10 +21,11 @@ class MicroKernel : BodyWriter {
 
   /// Adds product `k` of the body to an accumulator.
   void add_to(const Accumulator& accumulator, size_t k) {
+    const bool skips_zeros = context_.is_careful && stage_.contract().skips_zeros;
     if (lanes_.count == loop_.lanes) {
-      accumulator.assign(plus_product(accumulator.read(), k, context_.tests_factors));
+      accumulator.assign(plus_product(accumulator.read(), k, skips_zeros));
     } else {
-      accumulator.update(plus_product(zero(), k, context_.tests_factors), {});
+      accumulator.update(plus_product(zero(), k, skips_zeros), {});
     }
   }
 
@@ -35,15 +37,20 @@ class MicroKernel : BodyWriter {
     const Type type = builder_.type(sum);
     const Id a = factor(body_.trace.roots[2 * k], type);
     const Id b = factor(body_.trace.roots[2 * k + 1], type);
-    if (k + 1 == body_.results.size() && !stage_.contract().takes_pairs) values_.finish();
+    if (k + 1 == body_.results.size() && stage_.contract().k_at_once == 1) values_.finish();
     return builder_.multiply_add(a, b, sum, skips_zeros);
   }
 
  private:
   Id factor(int root, Type sum) {
-    if (stage_.contract().takes_pairs) return load_pairs(body_.trace.uses[root]);
+    if (stage_.contract().k_at_once > 1) return load_groups(body_.trace.uses[root]);
     Id value = values_.at(root);
-    if (sum.lanes == lanes_.count) value = builder_.cast(value, sum.dtype);
+    const MatrixInstruction* dot = context_.target.dot_product(builder_.type(value).dtype);
+    if (sum.lanes == lanes_.count) {
+      value = builder_.cast(value, sum.dtype);
+    } else if (dot != nullptr) {
+      value = builder_.cast(value, dot->factors);
+    }
     value = builder_.splat(value, lanes_.count);
     if (!lanes_.active || loop_.role != Role::Reduced) return value;
     const Type type = builder_.type(value);
@@ -51,11 +58,13 @@ class MicroKernel : BodyWriter {
                           {*lanes_.active, value, builder_.constant(type, false)});
   }
 
-  Id load_pairs(const Use& use) {
+  Id load_groups(const Use& use) {
+    const int count = stage_.contract().k_at_once;
     const sym::Expr stride = sym::factor_out(use.offset, sym::Atom(loop_.variable)).slope;
-    ensure(use.buffer && (stride == 0 || stride == 2), "pairs lie side by side in memory");
-    const Address address = memory_.dense(context_.address_of(use.buffer.value()), use.offset);
-    return builder_.add({DType::BFloat16, stride == 0 ? 2 : 2 * lanes_.count}, Load{address});
+    ensure(use.buffer && (stride == 0 || stride == count), "groups lie side by side in memory");
+    const Id buffer = context_.address_of(use.buffer.value());
+    const Type type{builder_.type(buffer).dtype, stride == 0 ? count : count * lanes_.count};
+    return builder_.add(type, Load{memory_.dense(buffer, use.offset)});
   }
 
   const Axis& loop_ = stage_.vector_loop();
@@ -64,25 +73,30 @@ class MicroKernel : BodyWriter {
 
 }  // namespace
 
-void repeat_if_nan(Context& context, const Accumulators& accumulators,
-                   const std::function<void()>& emit_loop) {
+void repeat_unless_finite(Context& context, const Accumulators& accumulators,
+                          const std::function<void()>& emit_loop) {
   Builder& builder = context.builder;
   std::vector<Id> sums;
   for (const auto& [k, accumulator] : accumulators) sums.push_back(accumulator.total());
   for (size_t next = 0; next + 1 < sums.size(); next += 2) {
     sums.push_back(builder.apply(Op::Add, sums[next], sums[next + 1]));
   }
-  const Id is_nan = builder.apply(Op::Ne, DType::Bool, {sums.back(), sums.back()});
+  const Id gap = builder.apply(Op::Sub, sums.back(), sums.back());
+  const Id is_nan = builder.apply(Op::Ne, DType::Bool, {gap, gap});
   builder.branch(builder.combine_lanes(Op::Or, is_nan), [&] {
     for (const auto& [k, accumulator] : accumulators) accumulator.restart();
-    context.tests_factors = true;
+    context.is_careful = true;
     emit_loop();
-    context.tests_factors = false;
+    context.is_careful = false;
   });
 }
 
 Stores lower_micro_kernel(Context& context, const Body& body, const Lanes& lanes,
                           const sym::Scope& scope) {
+  if (context.schedule[body.stage].contract().word_copies && !context.is_careful) {
+    lower_word_kernel(context, body, lanes, scope);
+    return {};
+  }
   MicroKernel writer(context, body, lanes, scope);
   if (const auto carried = context.accumulators.find(body.stage);
       carried != context.accumulators.end()) {

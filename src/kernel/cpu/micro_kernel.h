@@ -8,10 +8,10 @@
 
 namespace frit::kernel {
 
-/// For a GEMM that skips zeros. Testing each factor would be slow, and it matters only where a sum
-/// has become NaN. So only then does the loop over K run again, with those tests.
-void repeat_if_nan(Context& context, const Accumulators& accumulators,
-                   const std::function<void()>& emit_loop);
+/// A GEMM that skips zeros, or that takes words, has a quick form that is right unless a sum is not
+/// finite. Only then does the loop over K run again, in the careful form.
+void repeat_unless_finite(Context& context, const Accumulators& accumulators,
+                          const std::function<void()>& emit_loop);
 
 /// Emits the multiply-adds of `body` once, for `lanes`.
 Stores lower_micro_kernel(Context& context, const Body& body, const Lanes& lanes,

@@ -135,6 +135,7 @@ Id Builder::index(Op op, Id a, Id b) {
 }
 
 Id Builder::multiply_add(Id a, Id b, Id sum, bool skips_zeros) {
+  if (type(a).dtype == DType::Int32) return apply(Op::Add, sum, apply(Op::Mul, a, b));
   if (skips_zeros) {
     const Id zero = constant(type(a), false);
     b = apply(Op::Where, type(b).dtype, {apply(Op::Eq, DType::Bool, {a, zero}), zero, b});

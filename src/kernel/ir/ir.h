@@ -100,9 +100,10 @@ struct Apply {
   friend auto operator<=>(const Apply&, const Apply&) = default;
 };
 
-/// `sum + a * b`, in one rounding where the machine can. If `a` and `b` are bfloat16, each holds a
-/// pair for every lane of the float32 sum, or one pair for all, and both products are added.
-/// Subnormals may then count as zero, in the operands and in the result.
+/// `sum + a * b`, of floats, in one rounding where the machine can. On a CPU the factors may
+/// instead be bfloat16 for a float32 sum, or narrow integers for an int32 one. Each then holds 32
+/// bits of them for every lane, or for all, and all their products are added. Subnormals may then
+/// count as zero, in the operands and in the result.
 struct MultiplyAdd {
   Id a = 0;
   Id b = 0;
@@ -140,6 +141,12 @@ struct Permute {
   Id table = 0;
   Id indices = 0;
   friend auto operator<=>(const Permute&, const Permute&) = default;
+};
+
+/// On a CPU: the same bytes, as lanes of another integer dtype.
+struct Regroup {
+  Id value = 0;
+  friend auto operator<=>(const Regroup&, const Regroup&) = default;
 };
 
 /// The scalar that combines a vector's lanes, in halves.
@@ -303,11 +310,11 @@ struct If {
   friend auto operator<=>(const If&, const If&) = default;
 };
 
-using Operation =
-    std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound, ThreadIndex, BlockIndex,
-                 Apply, MultiplyAdd, Quotient, LaneIndex, Splat, Shuffle, Permute, CombineLanes,
-                 Exchange, Barrier, Load, Store, Combine, Copy, CommitCopies, AwaitCopies,
-                 LoadMatrices, MultiplyMatrices, Prefetch, FailIf, Variable, Read, Assign, For, If>;
+using Operation = std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound,
+                               ThreadIndex, BlockIndex, Apply, MultiplyAdd, Quotient, LaneIndex,
+                               Splat, Shuffle, Permute, Regroup, CombineLanes, Exchange, Barrier,
+                               Load, Store, Combine, Copy, CommitCopies, AwaitCopies, LoadMatrices,
+                               MultiplyMatrices, Prefetch, FailIf, Variable, Read, Assign, For, If>;
 
 struct Instruction {
   Type type;

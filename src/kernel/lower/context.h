@@ -54,8 +54,8 @@ class Context {
   Census census;
   /// By stage, while its accumulating loops are open.
   std::map<int, Accumulators> accumulators;
-  /// Whether the GEMM that is being lowered tests each first factor for zero.
-  bool tests_factors = false;
+  /// Whether the GEMM that is being lowered must be right for infinities and NaNs too.
+  bool is_careful = false;
 
  private:
   std::map<schedule::Buffer, Id> scratch_;

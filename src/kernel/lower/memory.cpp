@@ -1,12 +1,14 @@
 #include "kernel/lower/memory.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <set>
 #include <utility>
 
 #include "symbolic/alignment.h"
 #include "symbolic/polynomial.h"
+#include "symbolic/rewrite.h"
 #include "target/target.h"
 
 namespace frit::kernel {
@@ -102,6 +104,9 @@ Id Memory::load(Id buffer, const Expr& offset, Mask condition, Reuse reuse,
   if (kind == Pattern::Reversed || kind == Pattern::Strided) {
     return load_shuffled(buffer, offset, neighbours, mask, reuse);
   }
+  if (kind == Pattern::Gathered && !mask) {
+    if (const std::optional<Id> value = load_nearby(buffer, offset, reuse)) return *value;
+  }
   const Address address =
       kind == Pattern::Dense ? dense(buffer, offset, lanes_.count) : scattered(buffer, offset);
   note_width(address, offset);
@@ -150,6 +155,24 @@ Id Memory::load_shuffled(Id buffer, const Expr& offset, std::span<const Expr> ne
     picks.push_back(vector * length + element - start_of(vector));
   }
   return builder_.shuffle(std::move(vectors), std::move(picks));
+}
+
+// For an offset such as `i / 4`, whose lanes all lie within one short vector.
+std::optional<Id> Memory::load_nearby(Id buffer, const Expr& offset, Reuse reuse) {
+  if (context_.target.vector_registers == 0 || !lanes_.first.is_constant()) return std::nullopt;
+  const int lanes = lanes_.count;
+  const Expr first = lanes_.in_first(offset);
+  std::vector<int> picks;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const Expr own = sym::Substitution(lanes_.variable.value(), lanes_.first + lane)(offset);
+    const int64_t distance = (own - first).as_constant().value_or(-1);
+    if (distance < 0 || distance >= lanes) return std::nullopt;
+    picks.push_back(static_cast<int>(distance));
+  }
+  const Type span{builder_.type(buffer).dtype, std::ranges::max(picks) + 1};
+  if (!std::has_single_bit(static_cast<unsigned>(span.lanes))) return std::nullopt;
+  const Id loaded = emit(span, {dense(buffer, first)}, reuse);
+  return span.lanes == 1 ? loaded : builder_.shuffle({loaded}, std::move(picks));
 }
 
 void Memory::prefetch(Id buffer, const Expr& offset) {

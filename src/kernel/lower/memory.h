@@ -70,6 +70,7 @@ class Memory {
  private:
   Id load_shuffled(Id buffer, const sym::Expr& offset, std::span<const sym::Expr> neighbours,
                    Mask mask, Reuse reuse);
+  std::optional<Id> load_nearby(Id buffer, const sym::Expr& offset, Reuse reuse);
   void store_interleaved(Id buffer, std::span<const Write> group, std::vector<Written>& written);
   void store_transposed(Id buffer, std::span<const Write> group, const sym::Expr& slope,
                         std::vector<Written>& written);

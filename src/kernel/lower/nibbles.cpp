@@ -114,8 +114,11 @@ std::vector<std::optional<Tabulated>> tabulate(const schedule::Trace& trace,
   const auto takes_bits = [&](const Use& use) {
     return graph[use.value].applies(Op::And) || graph[use.value].applies(Op::ShiftRight);
   };
-  if (!target.permutes_by_index || lanes.count < kNibbleValues ||
-      std::ranges::none_of(trace.uses, takes_bits)) {
+  const auto gathers = [&](const Use& use) { return graph[use.value].is<graph::Gather>(); };
+  // Picking from two registers costs as much as arithmetic does, but far less than a gather.
+  const bool pays = target.registers_in_table == 1 ||
+                    (target.registers_in_table > 1 && std::ranges::any_of(trace.uses, gathers));
+  if (!pays || lanes.count < kNibbleValues || std::ranges::none_of(trace.uses, takes_bits)) {
     return std::vector<std::optional<Tabulated>>(trace.uses.size());
   }
   auto found = NibbleFinder(trace, graph, lanes.variable.value()).run();
@@ -126,7 +129,7 @@ std::vector<std::optional<Tabulated>> tabulate(const schedule::Trace& trace,
     if (!found[k]) continue;
     const graph::Node& node = graph[trace.uses[k].value];
     const auto fits = [&](DType dtype) {
-      return size_of(dtype) * lanes.count <= target.vector_bytes;
+      return size_of(dtype) * lanes.count <= target.registers_in_table * target.vector_bytes;
     };
     ++use_counts[found[k]->nibble];
     // A gather that fails picks its indices, a word at a time.

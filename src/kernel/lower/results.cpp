@@ -47,7 +47,9 @@ class ResultWriter : BodyWriter {
     const Result& result = body_.results[k];
     match(
         result.kind,
-        [&](const Result::Store&) { store(k, builder_.cast(value, result.layout.dtype)); },
+        [&](const Result::Store& plain) {
+          store(k, scaled(builder_.cast(value, result.layout.dtype), plain.factors, k));
+        },
         [&](const Result::Reduce& reduction) { reduce(k, reduction.combiner, value); },
         [&](const Result::Scan& scan) { store(k, advance(k, scan, value)); },
         [&](const Result::Scatter& update) { scatter(k, update, value); },
@@ -65,6 +67,13 @@ class ResultWriter : BodyWriter {
  private:
   void store(size_t k, Id value) {
     writes_[body_.results[k].layout.buffer].push_back({body_.offsets[k], value});
+  }
+
+  /// The copies of one result are consecutive.
+  Id scaled(Id value, const std::vector<double>& factors, size_t k) {
+    if (factors.empty()) return value;
+    return builder_.apply(Op::Mul, value,
+                          builder_.constant(builder_.type(value), factors[k % factors.size()]));
   }
 
   Id buffer_of(size_t k) { return context_.address_of(body_.results[k].layout.buffer); }

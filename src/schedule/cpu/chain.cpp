@@ -56,7 +56,7 @@ class CpuChain {
     if (layout.is_computed || (takes_pairs && !layout.is_dense_along_k)) {
       copy_second_operand(stage, takes_pairs || !layout.is_dense_across_k);
     }
-    if (takes_pairs) schedule_.pair_k(stage, 2);
+    if (takes_pairs) schedule_.group_k(stage, 2, 2);
     const int64_t height =
         schedule_[stage].axes[1].full_extent().as_constant().value_or(kAnyExtent);
     const Registers registers = choose_registers(policy_.target, lanes_for(product), tile_.rows,

@@ -62,20 +62,20 @@ class OperandPacker {
 
   void bind_panels() {
     const Loop line = copy_.at(2);
-    std::vector<Loop> pair;
-    if (schedule_[copy_.stage()].rank() == 4) pair.push_back(copy_.at(3));
-    const auto group = std::ssize(pair) + 1;
+    std::vector<Loop> in_group;
+    if (schedule_[copy_.stage()].rank() == 4) in_group.push_back(copy_.at(3));
+    const int64_t group = in_group.empty() ? 1 : copy_.example_iterations(in_group[0]);
     if (layout_.is_dense_along_k) {
       const int64_t lines = lanes_ / group;
       prefetch({lines, 0});
       const auto [block, member] = copy_.split_whole(line, lines);
-      pair.insert(pair.begin(), member);
+      in_group.insert(in_group.begin(), member);
       copy_.move_innermost({panel_, block});
-      vectorize_along_k(pair, kMostCopiesInTranspose);
+      vectorize_along_k(in_group, kMostCopiesInTranspose);
     } else {
       prefetch({0, kPrefetchedKAhead});
       copy_.move_innermost({k_loop_, panel_, line});
-      copy_.move_innermost(pair);
+      copy_.move_innermost(in_group);
       copy_.vectorize(line, lanes_);
     }
     partition_at_pieces(schedule_, copy_.stage());
@@ -90,7 +90,10 @@ class OperandPacker {
 
   void vectorize_along_k(const std::vector<Loop>& unrolled, int64_t most_copies) {
     copy_.move_innermost({k_loop_});
-    const FactoredK k = factor_k(schedule_, copy_.stage(), lanes_, most_copies);
+    const FactoredK k =
+        factor_k(schedule_, copy_.stage(),
+                 unrolled.empty() ? lanes_ * registers_in_vector(layout_, policy_.target) : lanes_,
+                 most_copies);
     copy_.move_innermost(unrolled);
     copy_.vectorize(k.vector, k.lanes);
   }

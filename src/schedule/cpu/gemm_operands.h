@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -18,6 +19,11 @@ void pack_operand(Schedule& schedule, int stage, GemmAxis which, Anchor anchor, 
 
 /// The most vectors along K of one line that a loop body has.
 inline constexpr int64_t kMostUnrolledAlongK = 8;
+
+/// How many registers a vector of an operand's elements should fill.
+inline int registers_in_vector(const OperandLayout& layout, const Target& target) {
+  return layout.has_table ? std::max(target.registers_in_table, 1) : 1;
+}
 
 /// The loops that a loop over K has become, outermost first.
 struct FactoredK {

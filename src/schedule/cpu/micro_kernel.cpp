@@ -46,9 +46,11 @@ Registers choose_registers(const Target& target, int lanes, int64_t width, int64
 }
 
 NamedLoops::Parts unroll_k(NamedLoops& loops, Schedule& schedule, const Target& target) {
-  // For NEON's narrow vectors, LLVM starts the loads of later copies too early, and spills.
-  const bool unrolls =
-      target.vector_bytes > 16 && schedule.assume_multiple(loops.stage(), 2, kUnrolledK);
+  // For NEON's narrow vectors, LLVM starts the loads of later copies too early, and spills. It
+  // also does when it reorders a chain of integer additions.
+  const bool unrolls = is_floating(schedule[loops.stage()].results.front().layout.dtype) &&
+                       target.vector_bytes > 16 &&
+                       schedule.assume_multiple(loops.stage(), 2, kUnrolledK);
   return loops.split(loops.at(2), unrolls ? kUnrolledK : 1);
 }
 

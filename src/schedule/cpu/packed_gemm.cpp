@@ -69,8 +69,8 @@ class PackedGemm {
   }
 
  private:
-  bool takes_pairs(Value product) const {
-    return policy_.target.has_dot_product(operand_a(graph_, product).dtype);
+  const MatrixInstruction* dot_product_for(Value product) const {
+    return policy_.target.dot_product(operand_a(graph_, product).dtype);
   }
 
   Registers registers_for(Value product) const {
@@ -86,7 +86,8 @@ class PackedGemm {
     Expr bytes;
     for (const Value product : products_) {
       const graph::Node& operand = operand_a(graph_, product);
-      const DType dtype = takes_pairs(product) ? operand.dtype : graph_[product].dtype;
+      const MatrixInstruction* dot = dot_product_for(product);
+      const DType dtype = dot != nullptr ? dot->factors : graph_[product].dtype;
       bytes = bytes + operand.shape.back() * size_of(dtype);
     }
     return bytes;
@@ -99,7 +100,7 @@ class PackedGemm {
     const auto is_read_in_place = [&](Value product) {
       const OperandLayout layout = layout_of(schedule_, product, down_);
       return layout.is_dense_along_k && !layout.is_computed &&
-             !is_half(operand_a(graph_, product).dtype);
+             operand_a(graph_, product).dtype == graph_[product].dtype;
     };
     const int64_t results = lines * schedule_.example(width_);
     if (lines <= kShortAxis || lines > kMostLinesForNarrowBand ||
@@ -161,9 +162,12 @@ class PackedGemm {
     const int stage = schedule_.compute_product_at(product, depths.tile, across_);
     NamedLoops loops(schedule_, stage);
     const Loop width = loops.at(axis_of(across_, 2));
-    const bool is_paired = takes_pairs(product) && schedule_.pair_k(stage, 2);
+    const MatrixInstruction* dot = dot_product_for(product);
+    const DType dtype = dot != nullptr && schedule_.group_k(stage, 2, dot->k)
+                            ? dot->factors
+                            : graph_[product].dtype;
 
-    // A pair of bfloat16 is as wide as its sum.
+    // A group of factors is as wide as its sum.
     const int64_t band = std::max(loops.example_iterations(width), registers.width());
     const OperandLayout layout = layout_of(schedule_, product, down_);
     const int64_t panel_period = layout_of(schedule_, product, across_).k_period;
@@ -172,7 +176,7 @@ class PackedGemm {
     const auto [strip, panel] =
         bind_micro_kernel(loops, across_, {k_loops.step, k_loops.unrolled}, registers);
 
-    const bool widens = !is_paired && is_half(operand_a(graph_, product).dtype);
+    const bool widens = dtype != operand_a(graph_, product).dtype;
     const bool copies_strips = layout.is_dense_along_k && (widens || layout.is_computed);
     if (policy_.prefetches) {
       // A strip that is read in place arrives while its first panel is multiplied.
@@ -187,12 +191,11 @@ class PackedGemm {
 
     const Anchor in_block = k_loops.block ? loops.inside(*k_loops.block) : Anchor{stage, 0};
     pack_operand(schedule_, stage, across_, keeps_panels_ ? Anchor{0, depths.band} : in_block,
-                 {.width = registers.width(), .widens = !is_paired, .k_multiple = panel_period},
-                 policy_);
+                 {.width = registers.width(), .dtype = dtype, .k_multiple = panel_period}, policy_);
     // A transpose takes more lines at a time than a strip has, so it packs a whole block.
     if (copies_strips || !layout.is_dense_along_k) {
       pack_operand(schedule_, stage, down_, copies_strips ? loops.inside(strip) : in_block,
-                   {.widens = widens, .k_multiple = layout.k_period}, policy_);
+                   {.dtype = dtype, .k_multiple = layout.k_period}, policy_);
     }
   }
 

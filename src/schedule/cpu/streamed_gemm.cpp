@@ -5,6 +5,7 @@
 #include "schedule/cpu/gemm.h"
 #include "schedule/cpu/gemm_operands.h"
 #include "schedule/cpu/inner_loops.h"
+#include "schedule/cpu/word_products.h"
 #include "schedule/ir/access.h"
 #include "schedule/ir/named_loops.h"
 #include "schedule/steps/partition.h"
@@ -74,31 +75,23 @@ class StreamedProduct {
     NamedLoops loops(schedule_, stage_);
     const NamedLoops::Loop few = loops.at(axis_of(few_, 2));
     const NamedLoops::Loop many = loops.at(axis_of(many_, 2));
-    NamedLoops::Loop k_loop = loops.at(2);
+    const int64_t line_bytes =
+        divide_up(loops.example_iterations(loops.at(2)) * layout_.element_bits, 8);
+    const bool is_long =
+        !schedule_.holds(kLongestDot - without_short_tiles(loops.extent(loops.at(2))));
+    const int lanes = width_ * policy_.target.vector_bytes / size_of(graph_[product_].dtype);
+    // Where a table of 16 is one register, plain decoding keeps up with memory.
+    const bool may_take_words = packing && dtype == DType::Float32 && layout_.is_computed &&
+                                layout_.element_bits <= 8 && policy_.target.registers_in_table != 1;
+    const std::optional<FactoredK> words =
+        may_take_words ? factor_k_by_words(schedule_, stage_, many_, lanes) : std::nullopt;
 
-    // Even without an instruction for pairs, splitting them costs less than widening each.
-    const bool is_paired = dtype == DType::BFloat16;
-    const int64_t parts = is_paired && !policy_.target.has_dot_product(DType::BFloat16) ? 2 : 1;
-    const int64_t streams =
-        std::min({(policy_.target.vector_registers - 2 * parts + 1) / (lines_ + parts), kStreams,
-                  extent_of(schedule_, product_, many_).as_constant().value_or(kStreams)});
-    const bool has_whole_groups = sym::is_multiple(loops.extent(many), streams);
+    const bool has_whole_groups = sym::is_multiple(loops.extent(many), streams(words.has_value()));
     const auto [strip, line] = loops.split_whole(few, lines_);
-    const auto [group, stream] = loops.split_whole(many, streams);
-    loops.move_innermost({group, strip, k_loop});
-    const int64_t line_bytes = divide_up(
-        loops.example_iterations(k_loop) * layout_of(schedule_, product_, many_).element_bits, 8);
-    const bool is_long = !schedule_.holds(kLongestDot - without_short_tiles(loops.extent(k_loop)));
-
-    // The few lines are packed first, so that only the other operand's reshapes divide K.
-    const OperandLayout layout = layout_of(schedule_, product_, few_);
-    if (packing && extent_of(schedule_, product_, many_) != 1 &&
-        (layout.is_computed || !layout.is_dense_along_k)) {
-      pack_operand(schedule_, stage_, few_, *packing, {.k_multiple = layout.k_period}, policy_);
-    }
-    const int lanes =
-        policy_.target.vector_bytes / (is_paired ? 2 : size_of(graph_[product_].dtype));
-    FactoredK k = factor_k(schedule_, stage_, lanes, kMostUnrolledAlongK);
+    const auto [group, stream] = loops.split_whole(many, streams(words.has_value()));
+    loops.move_outermost([&, outer = group](int axis) { return loops.at(axis) == outer; });
+    FactoredK k =
+        words ? *words : pack_and_factor_k(packing, lanes * factors_in_lane(policy_.target, dtype));
     if (is_long) {
       NamedLoops::Loop& outermost = k.serial.empty() ? k.vector : k.serial.front();
       const int64_t inside = example_iterations(schedule_, stage_, loops.position(outermost) + 1);
@@ -110,10 +103,13 @@ class StreamedProduct {
     loops.move_innermost({line, stream});
     loops.vectorize(k.vector, k.lanes);
     partition_at_pieces(schedule_, stage_);
-    const int64_t ahead = std::max(kLinePrefetchBytes / line_bytes, streams);
+    if (words) pack_for_words(schedule_, stage_, many_, packing.value());
+    const int64_t ahead =
+        std::max(kLinePrefetchBytes / line_bytes, loops.example_iterations(stream));
     if (policy_.prefetches)
       read_ahead(schedule_, stage_, first_factor(schedule_, stage_, many_), many_, {ahead, 0});
-    if (has_whole_groups) compute_shared_values_ahead(k.vector, loops.inside(group), ahead);
+    if (has_whole_groups && !words)
+      compute_shared_values_ahead(k.vector, loops.inside(group), ahead);
   }
 
   /// For each k, scales a contiguous run of the long operand, and adds it to the tile.
@@ -131,8 +127,10 @@ class StreamedProduct {
     }
     const auto [strip, line] = loops.split_whole(few, lines_);
     const auto [group, member] = loops.split(k_loop, k_at_once);
+    const int lanes = policy_.target.vector_bytes / size_of(graph_[product_].dtype);
     loops.move_innermost({group, strip, many, line, member});
-    loops.vectorize(many, policy_.target.vector_bytes / size_of(graph_[product_].dtype));
+    // Whole vectors show which lanes share an element in memory, as the fields of a word do.
+    loops.vectorize(layout_.is_computed ? loops.split(many, lanes).inner : many, lanes);
     const graph::Node& operand = graph_[graph_[product_].operands[axis_of(many_, 2)]];
     const int64_t long_bytes =
         schedule_.example(sym::product(operand.shape)) * size_of(operand.dtype);
@@ -144,6 +142,28 @@ class StreamedProduct {
   }
 
  private:
+  /// How many lines of the long operand the registers can take at once.
+  int64_t streams(bool takes_words) const {
+    const DType dtype = operand_a(graph_, product_).dtype;
+    const int64_t parts =
+        dtype == DType::BFloat16 && policy_.target.dot_product(dtype) == nullptr ? 2 : 1;
+    const int64_t registers = policy_.target.vector_registers / width_;
+    // The totals of words are seldom touched, and may spill.
+    const int64_t fitting =
+        takes_words ? registers / 2 / lines_ : (registers - 2 * parts + 1) / (lines_ + parts);
+    return std::min({std::max<int64_t>(fitting, 1), kStreams,
+                     extent_of(schedule_, product_, many_).as_constant().value_or(kStreams)});
+  }
+
+  /// The few lines are packed first, so that only the other operand's reshapes divide K.
+  FactoredK pack_and_factor_k(std::optional<Anchor> packing, int lanes) {
+    const OperandLayout layout = layout_of(schedule_, product_, few_);
+    if (packing && extent_of(schedule_, product_, many_) != 1 &&
+        (layout.is_computed || !layout.is_dense_along_k))
+      pack_operand(schedule_, stage_, few_, *packing, {.k_multiple = layout.k_period}, policy_);
+    return factor_k(schedule_, stage_, lanes, kMostUnrolledAlongK);
+  }
+
   /// What the lanes of `vector` share, such as a group's widened scale, would be computed one value
   /// at a time. So a stage at `anchor` computes it in vectors, and the product only loads it.
   void compute_shared_values_ahead(NamedLoops::Loop vector, Anchor anchor, int64_t lines_ahead) {
@@ -189,6 +209,8 @@ class StreamedProduct {
   GemmAxis many_ = other(few_);
   const graph::Graph& graph_ = schedule_.graph();
   Value product_ = schedule_[stage_].results.front().tensor;
+  OperandLayout layout_ = layout_of(schedule_, product_, many_);
+  int width_ = registers_in_vector(layout_, policy_.target);
   int64_t lines_ = lines_at_once(schedule_, extent_of(schedule_, product_, few_));
 };
 

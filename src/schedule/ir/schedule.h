@@ -82,13 +82,18 @@ class Schedule {
   /// of `product` that the other loops walk into scratch memory, with `inner` innermost. Its loops
   /// are over M, N and K.
   int compute_product_at(graph::Value product, int depth, GemmAxis inner);
-  /// Has each iteration of the loop over K take two values of k, if the operands are bfloat16 and K
-  /// is even. Says whether it did. Each pair must then be contiguous in both operands.
-  bool pair_k(int stage, int axis);
+  /// Has each iteration of the loop over K take `count` values of k, if that divides K. Says
+  /// whether it did. Each such group must then be contiguous in both operands, and make 32 bits.
+  bool group_k(int stage, int axis, int count);
   /// Adds a stage at `anchor`, and returns it. It copies what the product in `stage` reads there of
   /// one operand into panels, and the product reads those instead. Its loops are over the panels
-  /// and K and, unless their extent is 1, over the lines of a panel and the members of a pair.
+  /// and K and, unless their extent is 1, over the lines of a panel and the members of a group.
   int pack(int stage, GemmAxis which, Anchor anchor, Panels panels);
+  /// Likewise, for a product whose vectors run along K, once its loops are bound. The copy has an
+  /// axis for each loop over K, and so is dense however those walk it. Beside it are the same
+  /// elements times `factors`, one for each unrolled iteration, and their sums over those
+  /// iterations.
+  int pack_by_loops(int stage, GemmAxis which, Anchor anchor, std::vector<double> factors);
 
   // The rest of the primitives are for GPUs.
 

@@ -82,7 +82,7 @@ struct Window {
 
 /// How a result lies in its buffer.
 struct BufferLayout : Placement {
-  /// The tensor's own, unless packing widens halves to float32.
+  /// The tensor's own, unless packing widens it.
   DType dtype = DType::Float32;
   /// For an output: whether its stores may bypass the cache, in a call that outgrows it.
   bool may_stream = false;
@@ -115,8 +115,8 @@ constexpr int axis_of(GemmAxis axis, int rank) { return rank - (axis == GemmAxis
 struct Panels {
   /// With 1, the copy is a plain matrix.
   int64_t width = 1;
-  /// Whether halves become float32.
-  bool widens = false;
+  /// That of the copy, if it is wider than the operand's.
+  std::optional<DType> dtype;
   /// The part of K that is packed at a time is known to be a multiple of this.
   int64_t k_multiple = 1;
 };
@@ -135,10 +135,20 @@ struct Staging {
   bool is_for_tensor_cores() const { return is_half(dtype); }
 };
 
+/// Two more copies of a packed operand, with its layout: see `Schedule::pack_by_loops`.
+struct WordCopies {
+  GemmAxis of = GemmAxis::M;
+  Buffer scaled;
+  Buffer sums;
+};
+
 /// What each iteration of a stage computes, and how that reaches memory.
 struct Result {
   /// `tensor[destination] = element`
-  struct Store {};
+  struct Store {
+    /// If there are any: for each copy of the unrolled loops, a number to multiply by first.
+    std::vector<double> factors;
+  };
   /// `tensor[destination] += element`, over the reduced loops in any order.
   struct Reduce {
     graph::Op combiner = graph::Op::Add;
@@ -164,8 +174,9 @@ struct Result {
     Element factor;
     /// As in `graph::Matmul`.
     bool skips_zeros = false;
-    /// Whether each iteration takes the next k too.
-    bool takes_pairs = false;
+    /// How many consecutive values of k each iteration takes, for a dot-product instruction.
+    int k_at_once = 1;
+    std::optional<WordCopies> word_copies;
     std::optional<Staging> staging;
   };
   using Kind = std::variant<Store, Reduce, Scan, Scatter, Contract>;

@@ -145,9 +145,14 @@ OperandLayout layout_of(const Schedule& schedule, Value product, GemmAxis which)
   const int k_axis = axis_of(other(which), operand.rank());
   const int64_t bits = int64_t{8} * size_of(schedule.graph()[load.value].dtype);
   const int64_t k = schedule.example(operand.shape[k_axis]);
+  const std::vector<bool> changes = changes_with(steps, schedule.graph(), product_variable(k_axis));
+  const auto is_looked_up = [&](const Use& use) {
+    return schedule.graph()[use.value].is<graph::Gather>() && changes[&use - steps.uses.data()];
+  };
   return {.is_dense_along_k = is_dense(other(which)),
           .is_dense_across_k = is_dense(which),
           .is_computed = steps.uses.size() > 1,
+          .has_table = std::ranges::any_of(steps.uses, is_looked_up),
           .element_bits = is_dense(other(which)) ? divide_up(bits * (span(k_axis) + 1), k) : bits,
           .k_period = period_along(steps, product_variable(k_axis), operand.shape[k_axis])};
 }

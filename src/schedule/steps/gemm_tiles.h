@@ -34,6 +34,8 @@ struct OperandLayout {
   bool is_dense_across_k = false;
   /// Whether it is more than a view of that memory.
   bool is_computed = false;
+  /// Whether an index that changes along K is looked up, as in a table of levels.
+  bool has_table = false;
   /// About how much of that memory an element takes.
   int64_t element_bits = 0;
   /// Each run of this many values of k is computed alike, as a group with one scale is. It divides

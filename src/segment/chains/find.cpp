@@ -68,7 +68,7 @@ class ChainFinder {
 
   bool may_start_chain(Value value) const {
     const auto* matmul = graph_[value].as<graph::Matmul>();
-    if (matmul == nullptr || matmul->skips_zeros) return false;
+    if (matmul == nullptr || matmul->skips_zeros || !is_floating(graph_[value].dtype)) return false;
     const Sizes sizes = example_.sizes(value);
     const int64_t m = sizes.rbegin()[1];
     const int64_t n = sizes.back();
@@ -129,7 +129,7 @@ class ChainFinder {
     }
     // In a chain the scores are the first operand, so that one must be the one whose zeros count.
     const auto* matmul = node.as<graph::Matmul>();
-    if (matmul == nullptr || (k == 1 && matmul->skips_zeros)) return {};
+    if (matmul == nullptr || !is_floating(node.dtype) || (k == 1 && matmul->skips_zeros)) return {};
     return {node.rank() - 1 - k};
   }
 

@@ -194,7 +194,7 @@ Value Framer::add_first_product(Value product) {
   // Without an instruction for them, pairs of halves pay only where vectors run along K.
   const bool stays_narrow =
       chain_.tile.kind != graph::Matmul::Tile::Kind::RowsInLanes ||
-      (example_->target.has_dot_product(a.dtype) && sym::is_multiple(a.shape.back(), 2));
+      (example_->target.dot_product(a.dtype) != nullptr && sym::is_multiple(a.shape.back(), 2));
   std::vector<Value> operands;
   for (const int k : {0, 1}) {
     const Value operand = add_operand(node.operands[is_transposed_ ? 1 - k : k], is_transposed_,

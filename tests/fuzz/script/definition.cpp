@@ -322,6 +322,12 @@ class Writer {
   }
 
   Text spell(const graph::Matmul& matmul) {
+    if (operand(0).dtype == DType::Int8) {
+      const Text second = matmul.transposes_second && operand(1).rank() == 2
+                              ? call_of("transpose", name(1), "0", "1")
+                              : name(1);
+      return call_of("matmul", name(0), second, "dtype=" + spell_dtype(node().dtype));
+    }
     Text product = call_of(matmul.transposes_second ? "linear" : "matmul", name(0), name(1));
     if (!is_half(operand(0).dtype)) return product;
     lack("a product of halves that is not rounded to a half");

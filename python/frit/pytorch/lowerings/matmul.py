@@ -15,9 +15,11 @@ from frit.pytorch.schemas import aten
 
 def why_pytorch_multiplies(node: fx.Node) -> str | None:
     """For any operator that is made of GEMMs."""
-    dtype = tensors(node)[0].dtype
-    if not dtype.is_floating_point:
-        return "Frit multiplies only floating-point matrices"
+    dtype = tensors(node.all_input_nodes[0] if node.target is aten._int_mm.default else node)[
+        0
+    ].dtype
+    if not dtype.is_floating_point and dtype != torch.int8:
+        return "Frit multiplies only floating-point and int8 matrices"
     if is_for_gpu(node):
         return "PyTorch's product is tuned for each GPU"
     if _has_matrix_unit(dtype):
@@ -30,7 +32,7 @@ def _has_matrix_unit(dtype: torch.dtype) -> bool:
         return False
     if dtype == torch.float16:
         return bool(torch.cpu._is_amx_fp16_supported())
-    return dtype == torch.bfloat16 and bool(torch.cpu._is_amx_tile_supported())
+    return dtype in (torch.bfloat16, torch.int8) and bool(torch.cpu._is_amx_tile_supported())
 
 
 def _accumulator(b: Builder, x: Value, y: Value) -> Tensor:
@@ -62,3 +64,16 @@ def _gemm_with_bias(
     if not (isinstance(beta, (int, float)) and beta == 0):
         total = total + _scaled(b, b.widen(b.broadcastable(b.rounded(bias))), beta)
     return b.rounded(b.computed(total))
+
+
+@_lowers_gemm(aten._int_mm.default)
+def _integer_gemm(b: Builder, x: Value, y: Value) -> Value:
+    return b.computed(_accumulator(b, x, y))
+
+
+@_lowers_gemm(aten._weight_int8pack_mm.default)
+def _gemm_with_int8_weight(b: Builder, x: Value, levels: Value, scales: Value) -> Value:
+    """`levels` is [N, K], with a scale for each row."""
+    weight = b.held_as(b.permute(levels, [1, 0]), torch.float32)
+    sums = b.ops.matmul(b.widen(b.rounded(x)), weight)
+    return b.rounded(b.computed(sums * b.widen(b.rounded(scales))))

@@ -13,6 +13,7 @@ import torch
 from torch._subclasses.fake_tensor import get_plain_tensors, is_fake
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
+from frit import _core
 from frit.pytorch.sizes import last_offset
 from frit.runtime.arrays import numpy_view_at
 
@@ -30,9 +31,11 @@ class Overlaps:
         ]
         if len(self._inputs) < 2 or not any(is_updated for _, is_updated, _ in self._inputs):
             self._inputs = []
+        self._updated = [position for position, is_updated, _ in self._inputs if is_updated]
+        self._others = [position for position, is_updated, _ in self._inputs if not is_updated]
 
-    def exist(self, args: Sequence[Any]) -> bool:
-        if not self._inputs:
+    def exist(self, args: tuple[Any, ...]) -> bool:
+        if not self._inputs or _core.lie_apart(args, self._updated, self._others):
             return False
         spans = [
             (x.data_ptr(), is_updated, x)

@@ -19,6 +19,7 @@ from torch.autograd import forward_ad
 from torch.fx._lazy_graph_module import _LazyGraphModule
 
 from frit.pytorch.metadata import example, has_gaps, tensors
+from frit.pytorch.placement import is_one_region
 from frit.pytorch.tracing import flex_attention, foreach, layouts
 from frit.pytorch.tracing.overlaps import Overlaps
 from frit.pytorch.tracing.oversight import Oversight
@@ -162,7 +163,7 @@ def _compile(
 
     def inference_compiler(aten: fx.GraphModule, examples: Sequence[Any]) -> Boxed:
         dead_code.drop_harmless(aten.graph)
-        write_in_place(aten.graph)
+        write_in_place(aten.graph, is_one_region)
         return forward_compiler(aten, examples)
 
     def backward_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Boxed:

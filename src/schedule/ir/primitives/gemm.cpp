@@ -98,18 +98,15 @@ bool Schedule::assume_multiple(int stage, int axis, int64_t multiple) {
   return true;
 }
 
-bool Schedule::pair_k(int stage, int axis) {
-  Axis& loop = plain_axis("pair_k", stage, axis);
-  Result& result = stages_[stage].results.front();
-  if (!result.is<Result::Contract>() || loop.role != Role::Reduced) {
-    fail("pair_k: loop {} is not over the K of a GEMM", axis);
-  }
-  if (graph()[result.element.value].dtype != DType::BFloat16 || !assume_multiple(stage, axis, 2)) {
-    return false;
-  }
-  loop.extent = sym::floor_div(loop.extent, 2);
-  result.as<Result::Contract>()->takes_pairs = true;
-  substitute(loop.variable, loop.variable * Expr(2));
+bool Schedule::group_k(int stage, int axis, int count) {
+  Axis& loop = plain_axis("group_k", stage, axis);
+  auto* contract = stages_[stage].results.front().as<Result::Contract>();
+  if (contract == nullptr || loop.role != Role::Reduced)
+    fail("group_k: loop {} is not over the K of a GEMM", axis);
+  if (!assume_multiple(stage, axis, count)) return false;
+  loop.extent = sym::floor_div(loop.extent, count);
+  contract->k_at_once = count;
+  substitute(loop.variable, loop.variable * Expr(count));
   return true;
 }
 
@@ -125,7 +122,7 @@ int Schedule::pack(int stage, GemmAxis which, Anchor anchor, Panels panels) {
   inside.erase(inside.begin(), inside.begin() + std::ssize(outer.loops()));
   for (Axis& loop : inside) loop.extent = loop.full_extent();
 
-  const int64_t k_at_once = contract.takes_pairs ? 2 : 1;
+  const int64_t k_at_once = contract.k_at_once;
   const Interval lines = interval_of(product.destination[line_axis], inside);
   Interval k_range = interval_of(operand.index[k_axis], inside);
   k_range.length = k_range.length + k_at_once - 1;
@@ -164,7 +161,7 @@ int Schedule::pack(int stage, GemmAxis which, Anchor anchor, Panels panels) {
   BufferLayout& packed =
       add_scratch_result(copy, operand.value, std::move(source), {panel, k, line, member}, window)
           .layout;
-  if (panels.widens && is_half(node.dtype)) packed.dtype = DType::Float32;
+  packed.dtype = panels.dtype.value_or(node.dtype);
   if (is_ragged) {
     const Expr panel_size = k_room * width;
     packed.cleared = {sym::floor_div(line_count, width) * panel_size,
@@ -178,6 +175,55 @@ int Schedule::pack(int stage, GemmAxis which, Anchor anchor, Panels panels) {
   const Expr step = sym::divide(operand.index[k_axis] - k_range.first, group, scope).quotient;
   operand.index = {place.quotient, step, place.remainder, 0};
   operand.copy = packed;
+  stages_.push_back(std::move(copy));
+  return stage_count() - 1;
+}
+
+int Schedule::pack_by_loops(int stage, GemmAxis which, Anchor anchor, std::vector<double> factors) {
+  Result& product = stages_[stage].results.front();
+  auto& contract = std::get<Result::Contract>(product.kind);
+  Element& operand = which == GemmAxis::M ? product.element : contract.factor;
+  const int line_axis = axis_of(which, graph()[operand.value].rank());
+  const Window& tile = product.layout.window.value();
+  const Expr first_line = tile.corner[line_axis];
+  const Expr lines =
+      sym::min(tile.extents[line_axis], graph()[operand.value].shape[line_axis] - first_line);
+
+  Stage copy{.axes = {{new_variable(), lines}}, .anchor = anchor};
+  Index read = {operand.index[line_axis] - first_line};
+  Index written = {copy.axes[0].variable};
+  Index summed = written;
+  graph::Shape extents = {tile.extents[line_axis]};
+  sym::Substitution rename;
+  int lane_axis = 0;
+  for (Axis loop : stages_[stage].axes) {
+    if (loop.role != Role::Reduced) continue;
+    const bool is_unrolled = loop.binding == Binding::Unroll;
+    if (loop.binding == Binding::Vector) lane_axis = copy.rank();
+    read.emplace_back(loop.variable);
+    written.emplace_back(new_variable());
+    rename.set(loop.variable, written.back());
+    summed.push_back(is_unrolled ? 0 : written.back());
+    extents.push_back(loop.full_extent());
+    copy.axes.push_back({.variable = written.back().as_symbol().value(),
+                         .extent = rename(loop.extent),
+                         .role = is_unrolled ? Role::Reduced : Role::Parallel,
+                         .binding = loop.binding,
+                         .lanes = loop.lanes});
+  }
+  Window window{Index(extents.size()), extents, natural_order(extents.size())};
+  std::erase(window.order, lane_axis);
+  window.order.push_back(lane_axis);
+
+  Element source = operand;
+  for (Expr& position : source.index) position = rename(position);
+  source.index[line_axis] = first_line + written[0];
+  operand.index = std::move(read);
+  operand.copy = add_scratch_result(copy, operand.value, source, written, window).layout;
+  add_scratch_result(copy, operand.value, source, written, window).kind =
+      Result::Store{std::move(factors)};
+  add_scratch_result(copy, operand.value, source, summed, window).kind = Result::Reduce{};
+  contract.word_copies = {which, copy.results[1].layout.buffer, copy.results[2].layout.buffer};
   stages_.push_back(std::move(copy));
   return stage_count() - 1;
 }

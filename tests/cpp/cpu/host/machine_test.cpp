@@ -47,7 +47,7 @@ TEST(Machine, OneThatIsLikeAnotherHasItsTargetAndTheHostsInstructions) {
   EXPECT_EQ(machine.cpu, find_machine("").cpu);
   EXPECT_EQ(machine.target.vector_bytes, 64);
   EXPECT_EQ(machine.target.vector_registers, 32);
-  EXPECT_TRUE(machine.target.has_dot_product(DType::BFloat16));
+  EXPECT_NE(machine.target.dot_product(DType::BFloat16), nullptr);
 }
 
 TEST(Machine, UnknownAnd32BitNamesAreErrors) {

@@ -96,11 +96,23 @@ Value project_heads(Builder& builder) {
   return builder.add(graph::Permute{axes}, {split});
 }
 
+/// Of any int8, since their sums are exact in any order.
+Value multiply_integers(Builder& builder) {
+  Expr columns;
+  const Shape rows = builder.shape(draw_rows(builder, columns));
+  const bool transposes = builder.random().percent(50);
+  const Shape weight = transposes ? Shape{columns, rows.back()} : Shape{rows.back(), columns};
+  const Value a = draw_tensor_operand(builder, rows, DType::Int8);
+  return builder.add(graph::Matmul{transposes},
+                     {a, builder.add_tensor_input(DType::Int8, builder.sizes(weight))});
+}
+
 constexpr auto kProductGenerators = std::to_array<Generator>({
     {4, multiply},
     {1, multiply_by_a_batch},
     {3, linear},
     {1, gate},
+    {2, multiply_integers},
     {2, project_heads},
 });
 
