@@ -85,7 +85,11 @@ def _measure(
     step(torch.compile(model, backend="aot_eager"), tokens)
     torch.compiler.reset()
     calls = {name: partial(step, torch.compile(model, backend=name), tokens) for name in backends}
-    first = {name: seconds_for(call) for name, call in calls.items()}
+    first = {}
+    for name, call in calls.items():
+        # Dynamo reads this setting too, to treat parameters as constants.
+        with torch._inductor.config.patch(freezing=name == "inductor" and step is infer):
+            first[name] = seconds_for(call)
     for got, expected in zip(calls["frit"](), step(model, tokens), strict=True):
         require_close(got, expected, "Frit", tolerance=1e-4)
     return race({**calls, "eager": partial(step, model, tokens)}), first

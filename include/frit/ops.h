@@ -80,8 +80,8 @@ Tensor dynamic_update_slice(const Tensor& x, const Tensor& update,
 Tensor triu(const Tensor& x, const Operand& diagonal = 0);
 Tensor tril(const Tensor& x, const Operand& diagonal = 0);
 
-// Matrix products. The operands have one floating dtype, and so has the result. Halves are summed
-// in float32, and rounded once.
+// Matrix products. The operands have one floating dtype, or int8, and so has the result. Halves
+// are summed in float32, and rounded once; int8 is summed in int32.
 
 /// PyTorch's: the last two axes are matrices, and those before them broadcast. A vector is a row in
 /// `a` and a column in `b`, and the result lacks that axis. With a `dtype`, the sums are cast
@@ -90,6 +90,9 @@ Tensor matmul(const Tensor& a, const Tensor& b, std::optional<DType> dtype = std
 
 /// `x[..., k]` times the transpose of `weight[n, k]`, plus `bias`, which broadcasts to that.
 Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {});
+/// Multiplies each group of `rows` [T, K] by its own one of `matrices` [G, K, N]. Group `g` ends at
+/// row `ends[g]`, where the next begins. Rows after the last group give zeros.
+Tensor grouped_mm(const Tensor& rows, const Tensor& matrices, const Tensor& ends);
 
 // Attention: `softmax(query @ key^T * scale + bias) @ value`, as PyTorch's
 // `scaled_dot_product_attention`.

@@ -100,6 +100,7 @@ void bind_definition(nb::module_& module) {
       .def("cat", ops::cat)
       .def("matmul", ops::matmul, nb::arg(), nb::arg(), nb::arg().none())
       .def("linear", ops::linear, nb::arg(), nb::arg(), nb::arg().none())
+      .def("grouped_mm", ops::grouped_mm)
       .def("triu", ops::triu)
       .def("tril", ops::tril)
       .def("full", ops::full)

@@ -1,5 +1,6 @@
 """The examples and the benchmarks run, on small sizes."""
 
+import io
 import re
 import runpy
 import string
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import mpirun
 import pytest
+
+import frit
 
 ROOT = Path(__file__).parents[2]
 
@@ -133,3 +136,12 @@ def test_the_benchmarks_refuse_to_time_a_stand_in_for_the_driver(monkeypatch, ca
     with pytest.raises(SystemExit):
         runpy.run_module("benchmarks", run_name="__main__")
     assert "an emulator's times mean nothing" in capsys.readouterr().err
+
+
+def test_the_chat_example_answers_each_line(run_with_pytorch, tmp_path, monkeypatch):
+    save_tiny_llama(tmp_path, string.ascii_lowercase)
+    monkeypatch.setattr(sys, "stdin", io.StringIO("f r i t\n\nm o r e\n"))
+    before = frit.stats().launches
+    output = run_with_pytorch("chat.py", "--model", str(tmp_path), "--bits", "4", "--tokens", "8")
+    assert len(output.splitlines()) == 2
+    assert frit.stats().launches > before

@@ -13,7 +13,14 @@ import frit
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # The first needs a GPU. test_examples.py runs the others' code, in processes of its own.
-NOT_RUN = {"cuda.md", "README.md", "schedules.md", "distributed.md", "command-buffers.md"}
+NOT_RUN = {
+    "cuda.md",
+    "README.md",
+    "generation.md",
+    "schedules.md",
+    "distributed.md",
+    "command-buffers.md",
+}
 
 
 def blocks_of(page):

@@ -54,6 +54,13 @@ class GraphBuilder(
         """``arg1 @ arg2.T + bias``, rounded once. The weight `arg2` is ``[n, k]``."""
 
     @primitive
+    def grouped_mm(self, mat1: Tensor, mat2: Tensor, offsets: Tensor) -> Tensor:
+        """Multiplies each group of rows of `mat1` by its own matrix of `mat2`, ``[groups, k, n]``.
+
+        Group ``g`` ends at row ``offsets[g]``. Rows after the last group give zeros.
+        """
+
+    @primitive
     def check(self, condition: Operand, message: str) -> None:
         """Makes each call raise `frit.Error` with `message`, unless all of `condition` is true.
 

@@ -39,7 +39,7 @@ def _group(feature: str, names: str) -> dict[str, Missing]:
 
 MISSING_OPERATORS = {
     **_group("sorting", "argsort topk"),
-    **_group("grouped and scaled matrix products", "grouped_mm scaled_mm cutlass_nvfp4_grouped_mm"),
+    **_group("scaled matrix products", "scaled_mm cutlass_nvfp4_grouped_mm"),
     **_group(
         "quantisation",
         "nv_block_quantize nv_grouped_block_quantize preprocess_grouped_matmul_input_sf",

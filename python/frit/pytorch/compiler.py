@@ -1,5 +1,6 @@
 """The backend: from an ATen graph to a function that calls Frit's regions and PyTorch."""
 
+import functools
 import logging
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +11,7 @@ from torch import fx
 
 from frit.pytorch import precision
 from frit.pytorch.devices import inline_host_literals
+from frit.pytorch.freezing import compile_frozen
 from frit.pytorch.metadata import example
 from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import Placement, Role, place
@@ -32,16 +34,20 @@ def backend(
 ) -> Callable[..., Any]:
     """Compile a graph that Dynamo captured. Use it as `torch.compile(fn, backend="frit")`.
 
-    The option `emulate_precision_casts` rounds halves after every operator, as eager does. Other
-    options, and a `mode`, tune Inductor and are ignored.
+    The option `emulate_precision_casts` rounds halves after every operator, as eager does.
+    `freezing` keeps what depends on weights alone between calls. Other options, and a `mode`, tune
+    Inductor and are ignored.
     """
+    options = options or {}
 
     def compile_aten(aten: fx.GraphModule) -> Boxed:
-        if options and options.get("emulate_precision_casts"):
+        if options.get("emulate_precision_casts"):
             precision.require_rounding(aten.graph.nodes)
         return compile_graph(aten, launcher)[0]
 
-    return trace(module, example_inputs, compile_aten, log_fallback)
+    freezes = options.get("freezing")
+    frozen = functools.partial(compile_frozen, compile_rest=compile_aten) if freezes else None
+    return trace(module, example_inputs, compile_aten, log_fallback, frozen)
 
 
 def log_fallback(reason: str, _args: Sequence[Any]) -> None:

@@ -163,9 +163,7 @@ class Lowering {
   void lower_contents(Anchor place, const Scope& scope, double entries) {
     for (const int stage : schedule_.stages_at(place)) {
       start_stage(stage, scope);
-      const auto emit = [&] { lower_from({stage, 0}, scope, entries); };
-      // A micro-kernel has no register to spare for what the packing beside it would hoist.
-      schedule_[place.stage].multiplies() ? context_.builder.confine(emit) : emit();
+      lower_from({stage, 0}, scope, entries);
     }
     const std::vector<Axis>& axes = schedule_[place.stage].axes;
     if (place.depth == std::ssize(axes) || axes[place.depth].binding == Binding::Unroll) {

@@ -333,7 +333,7 @@ def test_elementwise_operands_are_positional():
 
 
 @names(
-    "complex argsort topk grouped_mm scaled_mm cutlass_nvfp4_grouped_mm "
+    "complex argsort topk scaled_mm cutlass_nvfp4_grouped_mm "
     "nv_block_quantize nv_grouped_block_quantize preprocess_grouped_matmul_input_sf"
 )
 def test_a_missing_operator_says_so(name):

@@ -8,7 +8,7 @@ from torch import fx
 from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.devices import is_for_gpu
-from frit.pytorch.lowerings.registry import Kind, lowers
+from frit.pytorch.lowerings.registry import Kind, lowers, lowers_checked
 from frit.pytorch.metadata import DATA_TYPES, tensors, widened
 from frit.pytorch.schemas import aten
 
@@ -77,3 +77,16 @@ def _gemm_with_int8_weight(b: Builder, x: Value, levels: Value, scales: Value) -
     weight = b.held_as(b.permute(levels, [1, 0]), torch.float32)
     sums = b.ops.matmul(b.widen(b.rounded(x)), weight)
     return b.rounded(b.computed(sums * b.widen(b.rounded(scales))))
+
+
+def _declines_groups(node: fx.Node) -> str | None:
+    rows, matrices, *rest = (x for operand in node.all_input_nodes for x in tensors(operand))
+    if (rows.ndim, matrices.ndim, len(rest)) != (2, 3, 1) or tensors(node)[0].dtype != rows.dtype:
+        return "Frit groups only the rows of one matrix, with no bias and no other dtype"
+    return why_pytorch_multiplies(node)
+
+
+@lowers_checked(Kind.EXACT, aten._grouped_mm.default, declines=_declines_groups)
+def _grouped_gemm(b: Builder, x: Value, y: Value, offs: Value, *_: object, **__: object) -> Value:
+    product = b.ops.grouped_mm(b.rounded(x).tensor, b.rounded(y).tensor, offs.tensor)
+    return Value(product, b.result.shape, b.result.dtype)

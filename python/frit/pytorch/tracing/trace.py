@@ -104,10 +104,12 @@ def trace(
     example_inputs: Sequence[Any],
     compile_aten: Callable[[fx.GraphModule], Boxed],
     before_fallback: Callable[[str, Sequence[Any]], None],
+    compile_inference: Callable[[fx.GraphModule], Boxed] | None = None,
 ) -> Callable[..., Any]:
     """A function that does what `module` does, with ATen graphs wherever those can.
 
     Where they cannot, it tells `before_fallback` the reason and the arguments, and runs `module`.
+    `compile_inference`, if given, compiles the graphs that have no backward pass.
     """
 
     def fall_back(args: Sequence[Any], reason: str) -> Any:
@@ -117,7 +119,14 @@ def trace(
     flex_attention.write_out(module)
     oversight, inputs = Oversight(), _Inputs()
     try:
-        compiled = _compile(module, example_inputs, compile_aten, oversight, inputs)
+        compiled = _compile(
+            module,
+            example_inputs,
+            compile_aten,
+            compile_inference or compile_aten,
+            oversight,
+            inputs,
+        )
     except RestartAnalysis:
         raise
     except Exception as error:
@@ -152,6 +161,7 @@ def _compile(
     module: fx.GraphModule,
     example_inputs: Sequence[Any],
     compile_aten: Callable[[fx.GraphModule], Boxed],
+    compile_inference: Callable[[fx.GraphModule], Boxed],
     oversight: Oversight,
     inputs: _Inputs,
 ) -> Callable[..., Any]:
@@ -161,10 +171,11 @@ def _compile(
         inputs.note(aten.graph, len(example_inputs))
         return _boxed(compile_aten(aten))
 
-    def inference_compiler(aten: fx.GraphModule, examples: Sequence[Any]) -> Boxed:
+    def inference_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Boxed:
         dead_code.drop_harmless(aten.graph)
         write_in_place(aten.graph, is_one_region)
-        return forward_compiler(aten, examples)
+        inputs.note(aten.graph, len(example_inputs))
+        return _boxed(compile_inference(aten))
 
     def backward_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Boxed:
         compiled = compile_aten(aten)

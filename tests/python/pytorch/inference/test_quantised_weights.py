@@ -78,3 +78,48 @@ def test_chosen_experts_are_read_where_they_lie(rows):
 
 def test_an_expert_that_does_not_exist_is_an_error():
     assert_refused(chosen_experts, lambda: (whole(2, 1, K), whole(8, N, K), torch.tensor([5, 8])))
+
+
+@pytest.mark.parametrize("junk", [torch.inf, -torch.inf, torch.nan, 3e38])
+def test_an_activation_that_is_not_finite_gives_eagers_result(junk):
+    weight_format = FORMATS["int4 in halves of a group"]
+
+    def inputs():
+        x = whole(1, K)
+        x[0, 77] = junk
+        return x, *weight_format.make(N, K)
+
+    assert_fused(lambda x, *weight: F.linear(x, weight_format.decode(*weight)), inputs)
+
+
+def int8(*shape, seed=0):
+    """With the extremes, whose products overflow 16 bits in pairs."""
+    levels = torch.randint(-128, 128, shape, generator=torch.Generator().manual_seed(seed))
+    levels[0], levels[-1] = -128, 127
+    return levels.to(torch.int8)
+
+
+@pytest.mark.parametrize("cpu", ["", "like-znver5", "like-neoverse-n1", "like-aarch64"])
+@pytest.mark.parametrize(("rows", "k"), [(1, K), (3, 77), (40, K), (200, 77)])
+def test_integer_products_are_exact(rows, k, cpu, monkeypatch):
+    monkeypatch.setenv("FRIT_CPU", cpu)
+    assert_fused(
+        lambda x, weight, other: (torch._int_mm(x, weight.T), torch._int_mm(x, other)),
+        lambda: (int8(rows, k), int8(N, k, seed=1), int8(k, 50, seed=2)),
+    )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_pytorchs_own_int8_layer(dtype):
+    def inputs():
+        return whole(3, K, dtype=dtype), int8(N, K), whole(N, dtype=dtype, seed=1)
+
+    assert_fused(torch.ops.aten._weight_int8pack_mm, inputs)
+
+
+def test_grouped_mm():
+    def inputs():
+        experts = whole(4, N, K, dtype=torch.bfloat16, seed=1).mT
+        return whole(9, K, dtype=torch.bfloat16), experts, torch.tensor([2, 2, 8, 9]).int()
+
+    assert_fused(lambda x, experts, ends: F.grouped_mm(x, experts, offs=ends), inputs)
