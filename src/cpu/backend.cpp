@@ -1,6 +1,7 @@
 #include "cpu/backend.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -21,6 +22,17 @@ namespace {
 /// A few microseconds, which is what it costs to wake a thread and wait for it.
 constexpr int64_t kLeastWorkPerThread = 150'000;
 
+/// So much scratch memory is on each thread's stack, which is already in that core's cache.
+constexpr int64_t kStackScratchBytes = 48 << 10;
+
+bool is_on_stack(const runtime::Launch& launch) {
+  return launch.scratch_bytes <= kStackScratchBytes;
+}
+
+struct alignas(kCacheLineBytes) StackScratch {
+  std::array<std::byte, kStackScratchBytes> bytes;
+};
+
 /// What the threads of one launch share.
 struct Call {
   std::span<const NestFunction> nests;
@@ -29,7 +41,12 @@ struct Call {
   std::byte* scratch;
   Failure failure;
 
+  std::byte* scratch_of(int thread, StackScratch& own) const {
+    return is_on_stack(launch) ? own.bytes.data() : scratch + thread * launch.scratch_bytes;
+  }
+
   void run_alone() {
+    StackScratch stack;
     for (size_t nest = 0; nest < nests.size(); ++nest) {
       const std::vector<int64_t>& extents = launch.grids[nest].extents;
       const InlineBuffer<int64_t> bounds(2 * extents.size());
@@ -37,13 +54,14 @@ struct Call {
         bounds[2 * loop] = 0;
         bounds[2 * loop + 1] = extents[loop];
       }
-      nests[nest](slots, bounds.span().data(), scratch, &failure);
+      nests[nest](slots, bounds.span().data(), scratch_of(0, stack), &failure);
     }
   }
 
   /// Nests do not depend on one another, so a thread goes from one to the next without waiting.
   void run_share(int thread, int thread_count) {
-    std::byte* own_scratch = scratch + thread * launch.scratch_bytes;
+    StackScratch stack;
+    std::byte* own_scratch = scratch_of(thread, stack);
     for (size_t nest = 0; nest < nests.size(); ++nest) {
       // Rotating spreads the nests that are too small to divide.
       const auto share = static_cast<int>((thread + nest) % thread_count);
@@ -83,8 +101,7 @@ class CpuKernel final : public runtime::Kernel {
 
     const int threads = threads_for(launch);
     const runtime::Temporary scratch =
-        launch.scratch_bytes > 0 ? queue.allocate_temporary(threads * launch.scratch_bytes)
-                                 : nullptr;
+        is_on_stack(launch) ? nullptr : queue.allocate_temporary(threads * launch.scratch_bytes);
     Call call{nests_, launch, slots.span().data(), scratch.get()};
     if (threads == 1) {
       call.run_alone();
@@ -98,7 +115,14 @@ class CpuKernel final : public runtime::Kernel {
   }
 
   int64_t scratch_bytes(const runtime::Launch& launch) const override {
-    return threads_for(launch) * launch.scratch_bytes;
+    return is_on_stack(launch) ? 0 : threads_for(launch) * launch.scratch_bytes;
+  }
+
+  bool wakes_threads(const runtime::Launch& launch) const override {
+    return threads_for(launch) > 1;
+  }
+  void keeping_threads(const std::function<void()>& work) const override {
+    cpu::keeping_threads(work);
   }
 
  private:

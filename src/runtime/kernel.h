@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -43,6 +44,11 @@ class Kernel {
 
   /// The size of the temporary that `run` would now ask its queue for, as its scratch memory.
   virtual int64_t scratch_bytes(const Launch& launch) const { return launch.scratch_bytes; }
+
+  /// Whether `run` would now wake other threads of the host.
+  virtual bool wakes_threads(const Launch& /*launch*/) const { return false; }
+  /// Runs `work` with those threads kept awake, which makes each launch in it cheaper.
+  virtual void keeping_threads(const std::function<void()>& work) const { work(); }
 };
 
 }  // namespace frit::runtime

@@ -22,6 +22,8 @@ constexpr int64_t kLongWork = 500'000;
 /// With so many iterations, a loop's launches alone take that long.
 constexpr int64_t kLongLoop = 64;
 
+constexpr int64_t kFewestLaunchesForTeam = 3;
+
 uint64_t slot_for(const void* address) { return reinterpret_cast<uintptr_t>(address); }
 
 }  // namespace
@@ -50,8 +52,14 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> 
     const auto* size = std::get_if<HostInteger::Size>(&integer.source);
     sizes_.push_back(size != nullptr ? sym::evaluate(size->value, parameters) : 0);
   }
+  int64_t threaded_launches = 0;
   for (const Step& step : plan_->steps) {
     const BoundStep& bound = steps_.emplace_back(step, parameters, device);
+    const auto* action = step.as<KernelStep>();
+    if (action != nullptr && action->kernel && action->kernel->wakes_threads(bound.launch()) &&
+        ++threaded_launches == kFewestLaunchesForTeam) {
+      threaded_ = action->kernel.get();
+    }
     for (const Grid& grid : bound.launch().grids) is_long_ |= grid.work >= kLongWork;
     if (step.as<CollectiveStep>() != nullptr) ++collective_count_;
     if (step.as<LoopStep>() != nullptr) {
@@ -73,9 +81,12 @@ void BoundPlan::run(std::span<const Argument> arguments, OutputAllocator& output
   fill_slots(arguments, slots.span(), queue);
   std::optional<LongWork> long_work;
   if (is_long_) long_work.emplace(outputs);
-  walk(slots.span(), queue, [&](const BoundStep& step, std::span<uint64_t> addresses) {
-    step.run(addresses, queue, nullptr);
-  });
+  const auto run_steps = [&] {
+    walk(slots.span(), queue, [&](const BoundStep& step, std::span<uint64_t> addresses) {
+      step.run(addresses, queue, nullptr);
+    });
+  };
+  threaded_ != nullptr ? threaded_->keeping_threads(run_steps) : run_steps();
 }
 
 void BoundPlan::run_with_others(const Agreement& agreement, std::span<const Argument> arguments,

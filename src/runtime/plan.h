@@ -142,6 +142,8 @@ class BoundPlan {
   int64_t collective_count_ = 0;
   /// Whether the calling thread has much to do, which it never has for a GPU.
   bool is_long_ = false;
+  /// If many of its kernels wake threads, one of those.
+  const Kernel* threaded_ = nullptr;
 };
 
 /// Tells an `OutputAllocator` of long work for as long as it lives.

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
 #include <optional>
 #include <string_view>
 
+#include "cpu/host/team.h"
 #include "support/os/launcher.h"
 #include "support/os/libraries.h"
 
@@ -84,11 +86,26 @@ int whole_team() {
   return std::min(openmp()->max_threads(), share);
 }
 
+/// The team that this thread leads, if any.
+thread_local struct {
+  Team* team = nullptr;
+  int size = 0;
+} led;
+
+bool leads_team() { return led.team != nullptr && !is_forked_child; }
+
 }  // namespace
 
-int available_threads() { return may_start_threads() ? whole_team() : 1; }
+int available_threads() {
+  if (leads_team()) return led.size;
+  return may_start_threads() ? whole_team() : 1;
+}
 
 void run_on_threads(int threads, ThreadBody body, void* context) {
+  if (threads > 1 && leads_team()) {
+    led.team->run(std::min(threads, led.size), led.size, body, context);
+    return;
+  }
   if (threads <= 1 || !may_start_threads()) {
     body(context, 0, 1);
     return;
@@ -110,6 +127,35 @@ void run_on_threads(int threads, ThreadBody body, void* context) {
         if (thread < count) shared.body(shared.context, thread, count);
       },
       &job, static_cast<unsigned>(team), 0);
+}
+
+void keeping_threads(const std::function<void()>& work) {
+  if (leads_team() || available_threads() == 1) {
+    work();
+    return;
+  }
+  struct Session {
+    Team team;
+    const std::function<void()>& work;
+    std::exception_ptr error;
+  } session{.work = work};
+  const auto body = [](void* context, int thread, int thread_count) {
+    auto& [team, job, error] = *static_cast<Session*>(context);
+    if (thread != 0) {
+      team.serve(thread);
+      return;
+    }
+    led = {&team, thread_count};
+    try {
+      job();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    led = {};
+    team.dismiss();
+  };
+  run_on_threads(available_threads(), body, &session);
+  if (session.error) std::rethrow_exception(session.error);
 }
 
 std::string thread_runtime() { return std::string(openmp() ? file_name(openmp()->path) : "none"); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 // Threads are OpenMP's, because a second pool would fight PyTorch's for cores. No OpenMP runtime is
@@ -14,6 +15,9 @@ using ThreadBody = void (*)(void* context, int thread, int thread_count);
 
 /// Runs `body` once on each of at most `threads` threads, the caller among them, and waits.
 void run_on_threads(int threads, ThreadBody body, void* context);
+
+/// Runs `work` on this thread, while the others wait nearby for its calls of `run_on_threads`.
+void keeping_threads(const std::function<void()>& work);
 
 /// The file name of the OpenMP library in use, or "none".
 std::string thread_runtime();

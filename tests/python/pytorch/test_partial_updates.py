@@ -203,3 +203,16 @@ def test_autograd_notices_a_partial_update():
     torch.compile(by_slices, backend="frit")(cache, row, position)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+def test_layers_that_each_update_a_cache_are_one_region():
+    def layers(x, position, *caches):
+        for cache in caches:
+            x = cache.index_copy_(0, position, x * 2).sum(0, keepdim=True)
+        return x
+
+    def inputs():
+        return noise(1, 8), torch.tensor([3]), *(noise(50, 8, seed=seed) for seed in range(3))
+
+    assert assert_agrees(layers, inputs).regions == 1
+    assert not frit.explain(layers, *inputs()).copies

@@ -2,8 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdlib>
+#include <stdexcept>
+#include <thread>
 
 namespace frit::cpu {
 namespace {
@@ -45,6 +49,26 @@ TEST_F(Threads, AParallelRegionStartsNoMore) {
       },
       &available);
   EXPECT_THAT(available, ElementsAre(1, 1, 0, 0));
+}
+
+TEST_F(Threads, ATeamRunsJobAfterJobAndWakesFromSleep) {
+  const int size = std::min(available_threads(), 4);
+  Counts expected{};
+  std::fill_n(expected.begin(), size, size);
+  keeping_threads([&] {
+    for (int job = 0; job < 1000; ++job) {
+      if (job % 200 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      ASSERT_EQ(run_on(size), expected);
+      ASSERT_THAT(run_on(1), ElementsAre(1, 0, 0, 0));
+    }
+  });
+}
+
+TEST_F(Threads, AnErrorDismissesTheTeam) {
+  const int size = available_threads();
+  EXPECT_THROW(keeping_threads([] { throw std::range_error("in a step"); }), std::range_error);
+  EXPECT_EQ(available_threads(), size);
+  EXPECT_THAT(run_on(3), ElementsAre(3, 3, 3, 0));
 }
 
 TEST_F(Threads, AForkedChildRunsOnOne) {
