@@ -56,9 +56,9 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> 
   for (const Step& step : plan_->steps) {
     const BoundStep& bound = steps_.emplace_back(step, parameters, device);
     const auto* action = step.as<KernelStep>();
-    if (action != nullptr && action->kernel && action->kernel->wakes_threads(bound.launch()) &&
-        ++threaded_launches == kFewestLaunchesForTeam) {
-      threaded_ = action->kernel.get();
+    if (action != nullptr && action->kernel && action->kernel->wakes_threads(bound.launch())) {
+      ++threaded_launches;
+      if (threaded_launches == kFewestLaunchesForTeam) threaded_ = action->kernel.get();
     }
     for (const Grid& grid : bound.launch().grids) is_long_ |= grid.work >= kLongWork;
     if (step.as<CollectiveStep>() != nullptr) ++collective_count_;
@@ -86,7 +86,11 @@ void BoundPlan::run(std::span<const Argument> arguments, OutputAllocator& output
       step.run(addresses, queue, nullptr);
     });
   };
-  threaded_ != nullptr ? threaded_->keeping_threads(run_steps) : run_steps();
+  if (threaded_ != nullptr) {
+    threaded_->keeping_threads(run_steps);
+  } else {
+    run_steps();
+  }
 }
 
 void BoundPlan::run_with_others(const Agreement& agreement, std::span<const Argument> arguments,

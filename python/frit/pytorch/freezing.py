@@ -5,6 +5,7 @@
 The result is kept until one of those weights is written, replaced or freed.
 """
 
+import functools
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import torch
 from torch import fx
 from torch._guards import TracingContext
 from torch._ops import OpOverload
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from frit.pytorch.aliases import is_view, views_of
 from frit.pytorch.metadata import example, static_bytes, storage_of, tensors
@@ -31,6 +33,20 @@ class _Result:
 _results: weakref.WeakValueDictionary[Hashable, _Result] = weakref.WeakValueDictionary()
 
 
+class _OptimiserSteps:
+    """Counts them, since a fused step leaves the versions of its parameters as they were."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        register_optimizer_step_post_hook(self._add_one)
+
+    def _add_one(self, *_: object) -> None:
+        self.count += 1
+
+
+_optimiser_steps = functools.cache(_OptimiserSteps)
+
+
 class _Constant:
     """One tensor that depends only on the frozen inputs at `positions`."""
 
@@ -45,7 +61,8 @@ class _Constant:
         self._compute = fx.GraphModule({}, graph).forward
         self._formula = _formula(nodes)
         # Several modules of one class share a graph.
-        self._own: dict[tuple[Any, ...], _Result] = {}
+        self._own: dict[Hashable, _Result] = {}
+        self._watches: dict[Hashable, list[weakref.ref[torch.UntypedStorage]]] = {}
 
     def value(self, args: Sequence[Any]) -> torch.Tensor:
         weights = [args[position] for position in self._positions]
@@ -53,15 +70,20 @@ class _Constant:
             return self._computed(weights)
         # A weak reference keeps a later storage from being taken for this one.
         identity = tuple((storage_of(x), x.data_ptr()) for x in weights)
-        versions = [x._version for x in weights]
+        versions = [_optimiser_steps().count, *(x._version for x in weights)]
         result = self._own.get(identity)
         if result is None or result.versions != versions:
             result = _results.get((self._formula, identity))
             if result is None or result.versions != versions:
                 result = _Result(versions, self._computed(weights))
-            self._own = {k: v for k, v in self._own.items() if not any(x.expired() for x, _ in k)}
             self._own[identity] = _results[self._formula, identity] = result
+            forget = functools.partial(self._forget, identity)
+            self._watches[identity] = [weakref.ref(x.untyped_storage(), forget) for x in weights]
         return result.tensor
+
+    def _forget(self, identity: Hashable, _: object) -> None:
+        self._own.pop(identity, None)
+        self._watches.pop(identity, None)
 
     def _computed(self, weights: list[torch.Tensor]) -> torch.Tensor:
         with torch.inference_mode(False), torch.no_grad():

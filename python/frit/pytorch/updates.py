@@ -88,7 +88,7 @@ def write_in_place(graph: fx.Graph, is_one_region: Callable[[fx.Graph], bool]) -
         if (versions := _versions(write_back))
         and _can_share_memory(versions, write_back, own_outputs, order)
     }
-    # Each write ends a region. But one region makes a single update of an input in place anyway.
+    # Writes would split the graph. One region that updates each input once is already in place.
     if not chains or (all(len(x) == 2 for x in chains.values()) and is_one_region(graph)):
         return
     for write_back, versions in chains.items():

@@ -22,8 +22,10 @@ def flattened(inputs: Sequence[object]) -> Sequence[Any]:
 
 def are_surely_writable(targets: list[Any]) -> bool:
     """Spares `require_writable` in the usual case, since a model may have hundreds of targets."""
-    if not targets or not _core.are_plain_tensors(targets):
-        return not targets
+    if not targets:
+        return True
+    if not _core.are_plain_tensors(targets):
+        return False
     torch = sys.modules["torch"]
     return (
         torch.autograd.forward_ad._current_level < 0

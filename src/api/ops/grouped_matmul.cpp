@@ -41,7 +41,7 @@ Wire pick(Wire x, Wire indices) {
 Tensor grouped_mm(const Tensor& rows, const Tensor& matrices, const Tensor& ends) {
   Builder builder(rows, "grouped_mm");
   const Wire a = builder.take(rows);
-  const Wire b = builder.take(matrices);
+  Wire b = builder.take(matrices);
   if (a.rank() != 2 || b.rank() != 3) {
     throw Unsupported(
         strformat("grouped_mm: only [rows, K] times [groups, K, N] is supported, not {} times {}",
@@ -49,8 +49,18 @@ Tensor grouped_mm(const Tensor& rows, const Tensor& matrices, const Tensor& ends
   }
   if (!is_integer(ends.dtype()))
     fail<Error::Kind::Type>("grouped_mm: the offsets are {}, not integers", ends.dtype());
+  if (a.dtype() != b.dtype()) {
+    fail<Error::Kind::Type>(
+        "grouped_mm: the rows are {}, but the matrices are {}; cast one of them", a.dtype(),
+        b.dtype());
+  }
   const Expr row_count = a.shape()[0];
   const Expr groups = b.shape()[0];
+  const Expr columns = b.shape()[2];
+  b = api::requiring_shape(b, {groups, a.shape()[1], columns}, "matrices");
+  builder.require({builder.size(groups)}, [](std::span<const Number> count) {
+    if (std::get<int64_t>(count[0]) == 0) fail("grouped_mm: there must be at least one matrix");
+  });
   const Wire last =
       api::cast(api::requiring_shape(builder.take(ends), {groups}, "offsets"), DType::Int64);
   const Wire group_numbers = positions(builder, groups);
@@ -80,7 +90,6 @@ Tensor grouped_mm(const Tensor& rows, const Tensor& matrices, const Tensor& ends
       builder.add(graph::Matmul{},
                   {with_shape(padded, {tile_count, tile, a.shape()[1]}), pick(b, group_of_tile)});
 
-  const Expr columns = b.shape()[2];
   const Wire row_numbers = positions(builder, row_count);
   const Wire group_of_row = count_ended(last, row_numbers);
   const Wire result = pick(with_shape(api::cast(products, a.dtype()), {tile_count * tile, columns}),

@@ -43,7 +43,7 @@ void Team::serve(int thread) {
   }
 }
 
-void Team::run(int threads, int size, ThreadBody body, void* context) {
+void Team::run(int threads, int size, ThreadBody body, void* context) noexcept {
   job_.body = body;
   job_.context = context;
   job_.threads = threads;

@@ -16,7 +16,8 @@ class Team {
   void serve(int thread);
 
   /// Runs `body` on the first `threads` of a team of `size`, the leader among them, and waits.
-  void run(int threads, int size, ThreadBody body, void* context);
+  /// `body` must not throw, since the others may still be using `context`.
+  void run(int threads, int size, ThreadBody body, void* context) noexcept;
   void dismiss();
 
  private:

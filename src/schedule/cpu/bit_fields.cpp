@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <map>
 #include <utility>
 
 namespace frit::schedule {
@@ -41,7 +42,13 @@ class FieldFinder {
   };
 
   /// It recurses only as deep as an operand that a GEMM computes, which is a few dozen nodes.
-  std::optional<Found> find(int position) const {
+  std::optional<Found> find(int position) {
+    if (!found_.contains(position)) found_.emplace(position, derive(position));
+    return found_.at(position);
+  }
+
+ private:
+  std::optional<Found> derive(int position) {
     const Use& use = trace_.uses[position];
     const graph::Node& node = graph_[use.value];
     if (!use.condition.empty()) return std::nullopt;
@@ -64,9 +71,8 @@ class FieldFinder {
     return std::nullopt;
   }
 
- private:
   /// Says whether it is still of that form.
-  bool apply(Op op, DType dtype, int other, Found& found) const {
+  bool apply(Op op, DType dtype, int other, Found& found) {
     BitField& field = found.field;
     if (op == Op::Cast) {
       if (found.range) return found.range->fits(dtype);
@@ -106,7 +112,7 @@ class FieldFinder {
     return true;
   }
 
-  std::optional<Range> range_of(int position) const {
+  std::optional<Range> range_of(int position) {
     if (const std::optional<int64_t> known = constant_in(position)) return Range{*known, *known};
     if (const std::optional<Found> found = find(position); found && found->range)
       return found->range;
@@ -134,7 +140,7 @@ class FieldFinder {
       number = constant_in(use.operands[0]);
     } else if (node.applies(Op::Add) || node.applies(Op::Mul)) {
       const std::optional<int64_t> a = constant_in(use.operands[0]);
-      const std::optional<int64_t> b = constant_in(use.operands[1]);
+      const std::optional<int64_t> b = a ? constant_in(use.operands[1]) : std::nullopt;
       if (a && b) number = node.applies(Op::Add) ? *a + *b : *a * *b;
     }
     return number && Range{*number, *number}.fits(node.dtype) ? number : std::nullopt;
@@ -142,6 +148,7 @@ class FieldFinder {
 
   const Trace& trace_;
   const graph::Graph& graph_;
+  std::map<int, std::optional<Found>> found_;
 };
 
 }  // namespace

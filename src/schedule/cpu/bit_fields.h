@@ -37,8 +37,8 @@ std::optional<BitField> as_bit_field(const Trace& trace, const graph::Graph& gra
 std::optional<int> place_in_word(const BitField& field, const BitField& first, const Trace& trace,
                                  const graph::Graph& graph);
 
-/// Where in its word a field is when it is converted, which leaves it 2 to that power too large. A
-/// mask alone takes it, unless the word's sign bit must be its own, or must not.
+/// Where in its word a field is when it is converted, which leaves it 2 to that power too large.
+/// Most are only masked. A signed field moves up to the sign bit, and an unsigned one off it.
 inline int place_to_convert(const BitField& field, int place) {
   const int top = 32 - field.width;
   if (field.is_signed) return top;

@@ -114,7 +114,11 @@ class OperandPacker {
 void pack_operand(Schedule& schedule, int stage, GemmAxis which, Anchor anchor, Panels panels,
                   const Policy& policy) {
   OperandPacker packer(schedule, stage, which, anchor, panels, policy);
-  panels.width == 1 ? packer.bind_plain_copy() : packer.bind_panels();
+  if (panels.width == 1) {
+    packer.bind_plain_copy();
+  } else {
+    packer.bind_panels();
+  }
 }
 
 FactoredK factor_k(Schedule& schedule, int stage, int lanes, int64_t most_copies) {

@@ -41,18 +41,22 @@ Trace trace_word(const Schedule& schedule, int stage, GemmAxis which,
   return trace(schedule.segment(), {}, elements, scope, Reductions::Opaque);
 }
 
-/// What multiplies each element of the other operand, if the roots are fields of one word.
+/// What multiplies each element of the other operand, if the roots are fields of one word. They
+/// must read its last element, or loading the word could pass the end of their tensor.
 std::optional<std::vector<double>> factors_for(const Trace& word, const graph::Graph& graph) {
   const std::optional<BitField> first = as_bit_field(word, graph, word.roots.front());
   std::vector<double> factors;
+  bool reads_last_element = false;
   for (const int root : word.roots) {
     const std::optional<BitField> field = as_bit_field(word, graph, root);
     const std::optional<int> place =
         first && field ? place_in_word(*field, *first, word, graph) : std::nullopt;
     if (!field || !place) return std::nullopt;
     factors.push_back(std::ldexp(1, -place_to_convert(*field, *place)));
+    const int element_bits = 8 * size_of(graph[word.uses[field->load].value].dtype);
+    reads_last_element |= *place - field->shift + element_bits == 32;
   }
-  return factors;
+  return reads_last_element ? std::optional(factors) : std::nullopt;
 }
 
 class WordFinder {

@@ -135,8 +135,8 @@ class ChainWriter {
     return graph_.add(graph::Reindex{shape, input.index}, {source});
   }
 
-  /// Gives `framed` the shape of its consumer, and stores what is in a chain's kernel after the
-  /// views and casts that follow.
+  /// Gives `framed` the shape of its consumer. If a chain's kernel computes it, it is stored after
+  /// the views and casts that follow.
   void add_result(const Consumer& consumer, Value framed, bool is_in_kernel) {
     const Node& node = source_[consumer.node];
     if (!node.is<graph::Matmul>()) {

@@ -19,7 +19,7 @@ namespace {
 
 /// A shorter part would not outweigh the kernels that merge them.
 constexpr int64_t kShortestPart = 512;
-/// A length that grows compiles again each time that it has grown so much.
+/// The counts are 2, 8, 32 and so on, so that a growing length seldom compiles again.
 constexpr int64_t kStepBetweenCounts = 4;
 
 /// How the nodes of a frame depend on its columns and on its consumers.
@@ -79,11 +79,12 @@ class Dependences {
     return below && shift_in(below->x) == nullptr;
   }
 
-  /// Rounding on the way to tensor cores is no worse below a part's own maximum.
-  bool is_only_for_product(Value value) const {
-    return std::ranges::all_of(frame_.nodes(), [&](const Node& user) {
-      return user.is<graph::Matmul>() || std::ranges::count(user.operands, value) == 0;
-    });
+  /// Weights on their way to tensor cores. Below a part's own maximum they still lie in [0, 1].
+  bool is_exponential_for_product(Value value) const {
+    return frame_[frame_[value].operands[0]].applies(Op::Exp) &&
+           std::ranges::all_of(frame_.nodes(), [&](const Node& user) {
+             return user.is<graph::Matmul>() || std::ranges::count(user.operands, value) == 0;
+           });
   }
 
   bool is_linear(Value value) const {
@@ -91,7 +92,7 @@ class Dependences {
     if (const auto* reduce = node.as<Reduce>()) return reduce->combiner == Op::Add;
     return node.is<graph::Matmul>() || node.applies(Op::Mul) ||
            (node.applies(Op::Cast) && is_floating(node.dtype) &&
-            (!is_half(node.dtype) || is_only_for_product(value)));
+            (!is_half(node.dtype) || is_exponential_for_product(value)));
   }
 
   const Graph& frame_;

@@ -88,8 +88,8 @@ class GpuReductionPlanner final : public ReductionPlanner {
   /// A thread's sum of exponentials can keep up with its running maximum: when that rises, the sum
   /// is scaled down. So a block makes one pass, and needs no second kernel to merge anything.
   ///
-  ///   m = max(x),  s = sum(exp(x - c))      is      m = max(x),  s = sum_exponentials(x) * exp(m -
-  ///   c)
+  ///   before:  m = max(x),  s = sum(exp(x - c))
+  ///   after:   m = max(x),  s = sum_exponentials(x) * exp(m - c)
   ///
   /// It is split into blocks as the maximum was.
   std::optional<Value> add_running_sum(Value source, Value operand) {

@@ -24,6 +24,8 @@ constexpr int64_t kMostBlockElements = 256 << 10;
 constexpr int64_t kEnoughBlocks = 128;
 /// Where there is room for the results of fewer blocks than this, threads have rows enough.
 constexpr int64_t kFewestBlocks = 16;
+/// In a shorter row, the fill of the last block would be a large share of the work.
+constexpr int64_t kShortestRowInBlocks = 8 * kRowBlock;
 /// Up to this length, a tile of columns stays in cache between the passes of a normalisation.
 constexpr int64_t kLongestCachedColumn = 2048;
 /// A shorter run of reduced elements does not fill vectors.
@@ -243,11 +245,9 @@ std::optional<Value> ReductionPlanner::add_in_one_pass(Value source, Value opera
       reduce.axes.size() != 1 || !reads_rows_again(layout, graph[source].dtype)) {
     return std::nullopt;
   }
-  // The last block may be all fill, and each leaves results.
-  const Expr fewest = layout.length() - kFewestBlocks / 2 * kRowBlock;
-  if (!example_.assumptions.holds(
-          sym::min(fewest, tuning_.most_partial_results * kRowBlock - sym::product(layout.shape))))
-    return std::nullopt;
+  const Expr spare_length = layout.length() - kShortestRowInBlocks;
+  const Expr spare_room = tuning_.most_partial_results * kRowBlock - sym::product(layout.shape);
+  if (!example_.assumptions.holds(sym::min(spare_length, spare_room))) return std::nullopt;
   return blocks_.try_emplace(source, result_.graph, operand, reduce, dependent->second)
       .first->second.extreme();
 }

@@ -55,8 +55,7 @@ Value RowBlocks::add_pick(const PickAtExtreme& pick, Op combiner) {
   return graph_.add(Reduce{combiner, {axis_}}, {where_equal(extremes_, extreme_, picks)});
 }
 
-/// The axis becomes two. No tensor may be empty, so a row that might need no fill gets a block of
-/// it.
+/// The axis becomes two. A dynamic length always gets some fill, since no tensor may be empty.
 Value RowBlocks::in_blocks(Value tensor, Value fill) {
   Shape shape = graph_[tensor].shape;
   const Expr length = shape[axis_];

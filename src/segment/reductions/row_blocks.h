@@ -5,10 +5,10 @@
 // A row that is too long for the cache is taken in blocks that fit. Each block is reduced as a row
 // of its own, to a tuple: its extreme, and what depends on that. The tuples are then merged.
 //
-//   m = max(x)                     m_b = max(x_b)                      m = max(m_b)
-//   s = sum(exp(x - m))            s_b = sum(exp(x_b - m_b))           s = sum(s_b * exp(m_b - m))
-//   i = min(where(x == m, j, n))   i_b = min(where(x_b == m_b, j, n))  i = min(where(m_b == m, i_b,
-//   n))
+//   The row                  Each block                     The merge
+//   m = max(x)               m_b = max(x_b)                 m = max(m_b)
+//   s = sum(exp(x - m))      s_b = sum(exp(x_b - m_b))      s = sum(s_b * exp(m_b - m))
+//   i = first j of x == m    i_b = first j of x_b == m_b    i = least i_b of m_b == m
 
 namespace frit::segment {
 

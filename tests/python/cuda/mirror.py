@@ -72,7 +72,7 @@ class Mirror:
     """The inputs of one call. In `inputs`, each host array has given way to its copy."""
 
     def __init__(self, inputs, device):
-        self.inputs = updates.flattened(inputs)
+        self.inputs = list(updates.flattened(inputs))
         self._borrowed = {
             position: arrays.borrow(x, "execute", f"input {position}")
             for position, x in enumerate(self.inputs)

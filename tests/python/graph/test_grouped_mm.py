@@ -53,6 +53,22 @@ def test_offsets_that_do_not_fit_are_an_error(ends):
         define(grouped, *inputs).execute(inputs)
 
 
+@pytest.mark.parametrize("static", [False, True], ids=["dynamic", "static"])
+@pytest.mark.parametrize(
+    ("matrices", "message"),
+    [
+        (whole(1, K - 1, N), r"grouped_mm: .*\[1, 23, 40\]"),
+        (whole(1, K, N).double(), "the rows are float32, but the matrices are float64"),
+        (whole(0, K, N), "grouped_mm: there must be at least one matrix"),
+    ],
+    ids=["K", "dtype", "none"],
+)
+def test_matrices_that_do_not_fit_are_an_error(matrices, message, static):
+    inputs = [whole(4, K), matrices, torch.tensor([4])[: len(matrices)]]
+    with pytest.raises(frit.Error, match=message):
+        define(grouped, *inputs, static=static).execute(inputs)
+
+
 def test_other_ranks_are_refused():
     with pytest.raises(frit.Unsupported, match=r"not \[4, 24\] times \[24, 40\]"):
         define(grouped, whole(4, K), whole(K, N), torch.tensor([4]), static=True)

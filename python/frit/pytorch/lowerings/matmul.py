@@ -15,9 +15,8 @@ from frit.pytorch.schemas import aten
 
 def why_pytorch_multiplies(node: fx.Node) -> str | None:
     """For any operator that is made of GEMMs."""
-    dtype = tensors(node.all_input_nodes[0] if node.target is aten._int_mm.default else node)[
-        0
-    ].dtype
+    of_operand_dtype = node.all_input_nodes[0] if node.target is aten._int_mm.default else node
+    dtype = tensors(of_operand_dtype)[0].dtype
     if not dtype.is_floating_point and dtype != torch.int8:
         return "Frit multiplies only floating-point and int8 matrices"
     if is_for_gpu(node):

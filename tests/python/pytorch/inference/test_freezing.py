@@ -61,7 +61,13 @@ def replace_data(model):
     model.up.data = noise(12, 2, seed=9)
 
 
+def take_fused_step(model):
+    model.up.grad = noise(12, 2, seed=9)
+    torch.optim.AdamW([model.up], lr=0.5, fused=True).step()
+
+
 CHANGES = {
+    "a fused optimiser's step": take_fused_step,
     "an update": lambda model: model.down.mul_(2),
     "an update of a view": lambda model: model.weight[3].zero_(),
     "a compiled update": lambda model: torch.compile(lambda x: x.add_(1), backend=backend)(
@@ -85,6 +91,14 @@ def test_a_changed_weight_gives_the_new_answer(case, folds):
     assert_same(compiled, model)
     gc.collect()
     assert [fold() is not None for fold in folds] == [False, True]
+
+
+def test_a_result_is_freed_with_its_weights(folds):
+    model = Adapted()
+    assert_same(frozen(model), model)
+    del model
+    gc.collect()
+    assert [fold() for fold in folds] == [None]
 
 
 def test_without_freezing_a_write_through_data_is_seen(folds):

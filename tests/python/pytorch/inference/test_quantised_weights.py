@@ -1,5 +1,8 @@
 """A GEMM decodes a weight as it reads it, so the decoded weight is never in memory."""
 
+import ctypes
+import mmap
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -51,6 +54,21 @@ def test_the_schedules_of_other_cpus(case, cpu, monkeypatch):
         pytest.skip("needs AVX2")
     monkeypatch.setenv("FRIT_CPU", cpu)
     assert_decodes_in_place(case, 2)
+
+
+def test_no_word_is_read_past_the_last_byte(monkeypatch):
+    def layer(x, words, scales):
+        bits = torch.cat([(words[..., 3:] >> bit) & 1 for bit in range(8)], -1)
+        return F.linear(x, bits.float().flatten(1) * scales)
+
+    monkeypatch.setenv("FRIT_CPU", "like-znver3")
+    size = 8 * mmap.PAGESIZE
+    memory = torch.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), dtype=torch.uint8)
+    end = ctypes.c_void_p(memory.data_ptr() + size)
+    assert ctypes.CDLL(None).mprotect(end, mmap.PAGESIZE, 0) == 0
+    words = memory[:size].view(-1, 128, 4).random_()
+    inputs = whole(1, 1024), words, whole(len(words), 1)
+    assert torch.equal(torch.compile(layer, backend="frit")(*inputs), layer(*inputs))
 
 
 def test_a_nibble_beyond_its_table_is_an_error():

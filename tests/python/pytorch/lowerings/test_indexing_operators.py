@@ -114,12 +114,14 @@ def test_index_copy_updates_a_cache(dtype):
     def fn(cache, position, key):
         return cache.index_copy_(2, position, -key) * 2
 
-    work = assert_agrees(
-        fn,
-        lambda: (noise(1, 3, 9, 8, dtype=dtype), torch.tensor([4]), noise(1, 3, 1, 8, dtype=dtype)),
-    )
-    # One region writes the row, and the next reads the cache.
-    assert (work.regions, work.left_to_pytorch) == (2, [])
+    def make():
+        return noise(1, 3, 9, 8, dtype=dtype), torch.tensor([4]), noise(1, 3, 1, 8, dtype=dtype)
+
+    work = assert_agrees(fn, make)
+    assert (work.regions, work.left_to_pytorch) == (1, [])
+    # One kernel writes the row, and the next reads the cache. None copies it.
+    report = frit.explain(fn, *make())
+    assert (len(report.kernels), report.intermediate_bytes) == (2, 0), str(report)
 
 
 def test_a_source_may_be_larger_than_its_index():
