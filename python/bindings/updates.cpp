@@ -23,8 +23,8 @@ std::optional<ArrayView> plain_view(nb::handle object) {
 }
 
 bool are_plain_tensors(const nb::list& objects) {
-  return std::all_of(objects.begin(), objects.end(),
-                     [](nb::handle object) { return plain_view(object).has_value(); });
+  return std::ranges::all_of(objects,
+                             [](nb::handle object) { return plain_view(object).has_value(); });
 }
 
 /// Whether the memory of each updated tensor is clear of every other's, from its first byte to its

@@ -68,7 +68,9 @@ class CommandBuffer:
         return self._program.explain(self._inputs, "cuda" if is_on_gpu else None)
 
 
-def _written_tensors(outputs: list[Any], inputs: list[Any], targets: dict[int, Any]) -> list[Any]:
+def _written_tensors(
+    outputs: list[Any], inputs: Sequence[Any], targets: dict[int, Any]
+) -> list[Any]:
     """The written tensors that autograd may have saved. A view shares its input's version."""
     if not any(map(is_pytorch, [*outputs, *targets.values()])):
         return []

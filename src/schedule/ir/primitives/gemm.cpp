@@ -196,7 +196,7 @@ int Schedule::pack_by_loops(int stage, GemmAxis which, Anchor anchor, std::vecto
   graph::Shape extents = {tile.extents[line_axis]};
   sym::Substitution rename;
   int lane_axis = 0;
-  for (Axis loop : stages_[stage].axes) {
+  for (const Axis& loop : stages_[stage].axes) {
     if (loop.role != Role::Reduced) continue;
     const bool is_unrolled = loop.binding == Binding::Unroll;
     if (loop.binding == Binding::Vector) lane_axis = copy.rank();
