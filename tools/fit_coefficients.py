@@ -44,6 +44,22 @@ def odd_remainder(function: Function) -> Function:
     return lambda square: (function(mp.sqrt(square)) / mp.sqrt(square) - 1) / square
 
 
+def erfc_remainder(centred: Real) -> Real:
+    t = centred + 0.5
+    x = 3 * t / (1 - t)
+    return ((1 + 2 * x) * mp.exp(x**2) * mp.erfc(x) - 1) / t
+
+
+def lgamma_ratio(t: Real) -> Real:
+    x = 1.5 * (1 + t) / (1 - t)
+    return mp.loggamma(x) / ((x - 1) * (x - 2))
+
+
+def stirling_remainder(square: Real) -> Real:
+    x = 1 / mp.sqrt(square)
+    return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+
 # Each interval is a little wider than exact reduction would need.
 FITS = [
     Fit(
@@ -68,6 +84,27 @@ FITS = [
         {"float32": (3, 0, 0.0301), "float64": (6, 0, 0.0301)},
     ),
     Fit(
+        "kSinh",
+        "sinh(r) = r + r^3 P(r^2), for |r| <= ln(2) / 2",
+        odd_remainder(mp.sinh),
+        lambda square: square,
+        {"float32": (2, 0, 0.1203), "float64": (5, 0, 0.1203)},
+    ),
+    Fit(
+        "kCosh",
+        "cosh(r) = 1 + r^2 P(r^2), on the same interval",
+        lambda square: (mp.cosh(mp.sqrt(square)) - 1) / square,
+        lambda square: square,
+        {"float32": (3, 0, 0.1203), "float64": (6, 0, 0.1203)},
+    ),
+    Fit(
+        "kErfc",
+        "(1 + 2 x) e^(x^2) erfc(x) = 1 + t P(t - 1/2), with t = x / (x + 3), until erfc(x) is 0",
+        erfc_remainder,
+        lambda centred: centred + 0.5,
+        {"float32": (10, -0.5, 0.272), "float64": (23, -0.5, 0.402)},
+    ),
+    Fit(
         "kErf",
         "erfc(x) = e^(-x - x P(x)), from 0 until erf(x) rounds to 1",
         lambda x: -mp.log(mp.erfc(x)) / x - 1,
@@ -89,6 +126,20 @@ FITS = [
         {"float64": (8, 0, 0.0295)},
     ),
     Fit(
+        "kLgamma",
+        "lgamma(x) = (x - 1) (x - 2) P((x - 3/2) / (x + 3/2)), for x from 1/2 to 4",
+        lgamma_ratio,
+        lambda t: 1 / lgamma_ratio(t),
+        {"float32": (12, -0.5, 0.455), "float64": (27, -0.5, 0.455)},
+    ),
+    Fit(
+        "kStirling",
+        "lgamma(x) = (x - 1/2) ln(x) - x + ln(2 pi) / 2 + P(1 / x^2) / x, for x >= 4",
+        stirling_remainder,
+        mp.sqrt,
+        {"float32": (3, 0, 0.0625), "float64": (8, 0, 0.0625)},
+    ),
+    Fit(
         "kSin",
         "sin(r) = r + r^3 P(r^2), for |r| <= pi / 4",
         odd_remainder(mp.sin),
@@ -96,11 +147,32 @@ FITS = [
         {"float32": (3, 0, 0.69), "float64": (6, 0, 0.618)},
     ),
     Fit(
+        "kSinPi",
+        "sin(pi r) / pi = r + r^3 P(r^2), for |r| <= 1/2",
+        odd_remainder(lambda r: mp.sinpi(r) / mp.pi),
+        lambda square: square / mp.sincpi(mp.sqrt(square)),
+        {"float32": (4, 0, 0.25), "float64": (8, 0, 0.25)},
+    ),
+    Fit(
         "kCos",
         "cos(r) = 1 + r^2 P(r^2), for |r| <= pi / 4",
         lambda square: (mp.cos(mp.sqrt(square)) - 1) / square,
         lambda square: square / mp.cos(mp.sqrt(square)),
         {"float32": (4, 0, 0.69), "float64": (7, 0, 0.618)},
+    ),
+    Fit(
+        "kAsin",
+        "asin(r) = r + r^3 P(r^2), for |r| <= 1/2",
+        odd_remainder(mp.asin),
+        lambda square: square,
+        {"float32": (5, 0, 0.25), "float64": (12, 0, 0.25)},
+    ),
+    Fit(
+        "kAtan",
+        "atan(r) = r + r^3 P(r^2), for |r| <= 1",
+        odd_remainder(mp.atan),
+        lambda square: square**1.5 / mp.atan(mp.sqrt(square)),
+        {"float32": (8, 0, 1), "float64": (20, 0, 1)},
     ),
 ]
 

@@ -25,7 +25,7 @@ EXPONENT_BITS = 0x7FF << 52
 def documented_bounds() -> dict[str, float]:
     rows = re.findall(r"^\| ((?:`\w+`(?:, )?)+) \| ([\d.]+) \|", MANUAL.read_text(), re.MULTILINE)
     bounds = {name: float(bound) for names, bound in rows for name in re.findall(r"\w+", names)}
-    del bounds["pow"]  # It has two arguments.
+    del bounds["pow"], bounds["atan2"]  # They have two arguments.
     return bounds
 
 

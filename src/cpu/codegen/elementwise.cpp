@@ -38,6 +38,10 @@ Value approximate(Op op, std::span<const Value> operands, Value (*inlined)(Argum
   }
 }
 
+Value float_remainder(const Value& a, const Value& b) {
+  return a.writer->machine().has_fma ? math::fmod(a, b) : call_library("fmod", std::array{a, b});
+}
+
 // The integer operators that take more than one instruction. Only a zero divisor is undefined.
 
 int bits_in(const Value& x) { return 8 * size_of(x.type.dtype); }
@@ -135,7 +139,7 @@ Value write_elementwise(Op op, DType result, std::span<const Value> operands) {
     case Op::Sub: return a - b;
     case Op::Mul: return a * b;
     case Op::Div: return is_float ? a / b : integer_divide(a, b);
-    case Op::Rem: return is_float ? call_library("fmod", operands) : a - integer_divide(a, b) * b;
+    case Op::Rem: return is_float ? float_remainder(a, b) : a - integer_divide(a, b) * b;
     case Op::Pow: return is_float ? approximate(op, operands, math::pow) : integer_power(a, b);
     case Op::Min: return extremum(a, b, b < a);
     case Op::Max: return extremum(a, b, b > a);
@@ -159,6 +163,7 @@ Value write_elementwise(Op op, DType result, std::span<const Value> operands) {
     case Op::Trunc: return intrinsic("trunc", {a});
     case Op::Round: return intrinsic("roundeven", {a});
     case Op::Sqrt: return intrinsic("sqrt", {a});
+    case Op::NextAfter: return call_library("nextafter", operands);
 
     case Op::Exp: return approximate(op, operands, math::exp);
     case Op::Exp2: return approximate(op, operands, math::exp2);
@@ -169,23 +174,20 @@ Value write_elementwise(Op op, DType result, std::span<const Value> operands) {
     case Op::Log1p: return approximate(op, operands, math::log1p);
     case Op::Sin: return approximate(op, operands, math::sin);
     case Op::Cos: return approximate(op, operands, math::cos);
+    case Op::Tan: return approximate(op, operands, math::tan);
+    case Op::Asin: return approximate(op, operands, math::asin);
+    case Op::Acos: return approximate(op, operands, math::acos);
+    case Op::Atan: return approximate(op, operands, math::atan);
+    case Op::Atan2: return approximate(op, operands, math::atan2);
+    case Op::Sinh: return approximate(op, operands, math::sinh);
+    case Op::Cosh: return approximate(op, operands, math::cosh);
     case Op::Tanh: return approximate(op, operands, math::tanh);
+    case Op::Asinh: return approximate(op, operands, math::asinh);
+    case Op::Acosh: return approximate(op, operands, math::acosh);
+    case Op::Atanh: return approximate(op, operands, math::atanh);
     case Op::Erf: return approximate(op, operands, math::erf);
-
-    // The rare ones, which have the names of C's functions.
-    case Op::NextAfter:
-    case Op::Tan:
-    case Op::Asin:
-    case Op::Acos:
-    case Op::Atan:
-    case Op::Atan2:
-    case Op::Sinh:
-    case Op::Cosh:
-    case Op::Asinh:
-    case Op::Acosh:
-    case Op::Atanh:
-    case Op::Erfc:
-    case Op::Lgamma: return call_library(graph::info(op).name, operands);
+    case Op::Erfc: return approximate(op, operands, math::erfc);
+    case Op::Lgamma: return approximate(op, operands, math::lgamma);
   }
   unreachable();
 }

@@ -17,8 +17,7 @@ constexpr int kLargestUnrolledBody = 30;
 constexpr int64_t kMostFoldedPieces = 2;
 /// Even 16 registers hold this many, since x86 takes constants from memory.
 constexpr int kInterleavedVectors = 4;
-/// A larger body would spill, and take long to compile. This also rules out the C library's
-/// functions.
+/// A larger body would spill, and take long to compile.
 constexpr int kLargestInterleavedBody = 64;
 constexpr int64_t kFewestInterleavedIterations = 3;
 

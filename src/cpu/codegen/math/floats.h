@@ -49,6 +49,8 @@ inline Value fma(const Value& a, const Operand& b, const Operand& c) {
   return intrinsic("fma", {a, b.like(a), c.like(a)});
 }
 
+inline Value square_root(const Value& x) { return intrinsic("sqrt", {x}); }
+
 /// `table[0] + table[1] x + ...`
 inline Value polynomial(const Value& x, const Table& table) {
   const std::span<const double> coefficients = table.of(x);

@@ -29,17 +29,17 @@ struct Function {
 };
 
 constexpr auto kFunctions = std::to_array<Function>({
-    {Op::Exp, expl, 1, 1, -750, 750},
-    {Op::Exp2, exp2l, 1, 1, -1100, 1100},
-    {Op::Expm1, expm1l, 2, 2, -45, 95},
-    {Op::Log, logl, 1, 1, 0, 4},
-    {Op::Log2, log2l, 1.5, 1.5, 0, 4},
-    {Op::Log10, log10l, 2, 2, 0, 4},
-    {Op::Log1p, log1pl, 1, 1, -1, 3},
-    {Op::Sin, sinl, 2, 2, -0x1p20, 0x1p20},
-    {Op::Cos, cosl, 2, 2, -0x1p20, 0x1p20},
-    {Op::Tanh, tanhl, 2.5, 3, -21, 21},
-    {Op::Erf, erfl, 2, 2, -6.5, 6.5},
+    {Op::Exp, expl, 1, 1, -750, 750},       {Op::Exp2, exp2l, 1, 1, -1100, 1100},
+    {Op::Expm1, expm1l, 2, 2, -45, 95},     {Op::Log, logl, 1, 1, 0, 4},
+    {Op::Log2, log2l, 1.5, 1.5, 0, 4},      {Op::Log10, log10l, 2, 2, 0, 4},
+    {Op::Log1p, log1pl, 1, 1, -1, 3},       {Op::Sin, sinl, 2, 2, -0x1p20, 0x1p20},
+    {Op::Cos, cosl, 2, 2, -0x1p20, 0x1p20}, {Op::Tan, tanl, 4, 4, -0x1p20, 0x1p20},
+    {Op::Asin, asinl, 2.5, 2.5, -1, 1},     {Op::Acos, acosl, 1.5, 1.5, -1, 1},
+    {Op::Atan, atanl, 2, 2, -8, 8},         {Op::Sinh, sinhl, 2.5, 2.5, -712, 712},
+    {Op::Cosh, coshl, 2, 2, -712, 712},     {Op::Tanh, tanhl, 2.5, 3, -21, 21},
+    {Op::Asinh, asinhl, 2, 2, -8, 8},       {Op::Acosh, acoshl, 2.5, 2.5, 1, 1.1},
+    {Op::Atanh, atanhl, 2.5, 2.5, -1, 1},   {Op::Erf, erfl, 2, 2, -6.5, 6.5},
+    {Op::Erfc, erfcl, 5, 5, -6, 28},        {Op::Lgamma, lgammal, 8, 8, -12, 10},
 });
 
 constexpr int kSamplesOfEachKind = 1 << 14;
@@ -160,7 +160,9 @@ TYPED_TEST(Math, ZerosAndInfinitiesGiveExactResults) {
   const std::vector<TypeParam> arguments{0.0, -0.0, INFINITY, -INFINITY};
   for (const Function& function : kFunctions) {
     std::vector<Exact> exact(arguments.size());
-    std::ranges::transform(arguments, exact.begin(), function.exact);
+    // Some of the limits are pi / 2, which is then the nearest float.
+    std::ranges::transform(arguments, exact.begin(),
+                           [&](Exact x) { return static_cast<TypeParam>(function.exact(x)); });
     expect_within<TypeParam>(0, function.op, {arguments}, exact);
   }
 }
@@ -188,6 +190,35 @@ TYPED_TEST(Math, PowStaysWithinItsBound) {
   }
   expect_within(sizeof(T) == 4 ? 1 : 1.5, Op::Pow, columns, exact);
 }
+
+/// On every pair of special values, and on pairs whose ratio is of any size, or nearly whole.
+template <typename T>
+void expect_pairs_within(double bound, Op op, Exact (*function)(Exact, Exact)) {
+  std::vector<std::vector<T>> columns(2);
+  std::vector<Exact> exact;
+  const auto add = [&](T x, T y) {
+    columns[0].push_back(x);
+    columns[1].push_back(y);
+    exact.push_back(function(x, y));
+  };
+  for (const T x : special_values<T>()) {
+    for (const T y : special_values<T>()) add(x, y);
+  }
+  Sampler sampler;
+  for (int i = 0; i < kSamplesOfEachKind; ++i) {
+    const T y = sampler.between(-4, 4);
+    add(sampler.between(-4, 4), y);
+    add(y * std::round(std::exp2(sampler.between(0, 56))), y);
+    add(sampler.any_bits<T>(), sampler.any_bits<T>());
+  }
+  expect_within(bound, op, columns, exact);
+}
+
+TYPED_TEST(Math, Atan2StaysWithinItsBound) {
+  expect_pairs_within<TypeParam>(2.5, Op::Atan2, atan2l);
+}
+
+TYPED_TEST(Math, RemaindersAreExact) { expect_pairs_within<TypeParam>(0, Op::Rem, fmodl); }
 
 TYPED_TEST(Math, WholePowersAreExact) {
   using T = TypeParam;
