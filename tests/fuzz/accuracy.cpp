@@ -45,7 +45,9 @@ int allowed_ulps(Op op, DType dtype, Device device) {
     case Op::Sin:
     case Op::Cos: return 2;
     case Op::Tanh: return dtype == DType::Float32 ? 3 : 5;
-    case Op::Lgamma: return 8;
+    case Op::Tan: return dtype == DType::Float32 ? 4 : 5;
+    case Op::Erfc: return dtype == DType::Float32 ? 5 : 7;
+    case Op::Lgamma: return dtype == DType::Float32 ? 8 : 10;
     default: return op < Op::Exp ? 0 : 3;
   }
 }

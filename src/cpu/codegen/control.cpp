@@ -33,10 +33,10 @@ Values iterate(const Values& initial, const std::function<Iteration(const Values
 }
 
 Value for_each_lane(std::span<const Value> operands,
-                    const std::function<Value(const Values&)>& scalar) {
+                    const std::function<Value(const Values&)>& body, int lanes) {
   Writer& writer = *operands.front().writer;
   const Type type = operands.front().type;
-  if (type.lanes == 1) return scalar({operands.begin(), operands.end()});
+  if (type.lanes <= lanes) return body({operands.begin(), operands.end()});
 
   // Results overwrite the first operand.
   std::vector<std::string> slots;
@@ -51,10 +51,10 @@ Value for_each_lane(std::span<const Value> operands,
     for (size_t i = 0; i < operands.size(); ++i) {
       const DType dtype = operands[i].type.dtype;
       addresses.push_back(write_pointer(writer, dtype, slots[i], lane.name));
-      elements.push_back(write_load(writer, {dtype, 1}, {addresses[i]}, {}));
+      elements.push_back(write_load(writer, {dtype, lanes}, {addresses[i]}, {}));
     }
-    write_store(scalar(elements), {addresses.front()}, {});
-    const Value next_lane = lane + 1;
+    write_store(body(elements), {addresses.front()}, {});
+    const Value next_lane = lane + lanes;
     return Iteration{{next_lane}, next_lane < type.lanes};
   });
   return write_load(writer, type, {slots.front()}, {});

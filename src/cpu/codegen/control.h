@@ -22,10 +22,10 @@ struct Iteration {
 /// Runs `step` on the state, once or more, and returns the last state that it gave.
 Values iterate(const Values& initial, const std::function<Iteration(const Values&)>& step);
 
-/// Applies `scalar` to each lane in a loop, so that its code is written once. The result has the
-/// first operand's type, which is not bool.
+/// Applies `body` in a loop to each run of `lanes` lanes, so that its code is written once. The
+/// result has the first operand's type, which is not bool.
 Value for_each_lane(std::span<const Value> operands,
-                    const std::function<Value(const Values&)>& scalar);
+                    const std::function<Value(const Values&)>& body, int lanes = 1);
 
 /// Applies `part` to each run of `lanes` lanes, and joins the results. Opens no block of its own.
 Value for_each_part(const Values& operands, int lanes,

@@ -14,7 +14,7 @@ import frit
 TARGETS = {"cpu:x86-64-v3": (32, 62), "cpu:aarch64": (16, 183)}
 
 # A sine or a cosine hands a huge angle to libm, in a branch that real positions do not take.
-MAY_CALL = {"from_positions": {"sinf", "cosf"}}
+MAY_CALL = {"from_positions": {"sin", "cos"}}
 
 
 def elf_machine(binary):
@@ -59,7 +59,7 @@ def test_rope_fills_vectors_and_calls_nothing(form, dtype, target):
 @pytest.mark.parametrize(("target", "lanes"), [("x86-64-v4", 16), ("x86-64-v3", 8), ("aarch64", 4)])
 @pytest.mark.parametrize(
     ("function", "length", "vectors"),
-    [("gelu", 4096, 4), ("gelu", 32, 1), ("relu", 4096, 1), ("atan", 4096, 1)],
+    [("gelu", 4096, 4), ("gelu", 32, 1), ("relu", 4096, 1), ("lgamma", 4096, 1)],
 )
 def test_a_long_loop_of_inline_maths_interleaves_vectors(function, length, vectors, target, lanes):
     inputs = [torch.ones(length)]

@@ -213,7 +213,7 @@ def test_shapes_that_do_not_fit_are_both_shown(mistake, static):
         ),
         (
             [whole(3, 7).int(), whole(7, 5).int()],
-            r"int32\[3, 7\] by int32\[7, 5\]: .* not floating",
+            r"int32\[3, 7\] by int32\[7, 5\]: .* neither floating nor int8",
         ),
         ([whole(), whole(7, 5)], r"float32\[\] by float32\[7, 5\]: each needs at least one axis"),
     ],

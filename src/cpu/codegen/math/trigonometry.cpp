@@ -59,7 +59,11 @@ Value at_any_size(const Value& x, Value (*moderate)(const Value&), std::string_v
   const Value usual = moderate(x);
   return unless_rare(usual, abs(x) > for_dtype(x, 0x1p20, 0x1p40), [&] {
     if (x.type.dtype == DType::Float64) return call_library(name, std::array{x});
-    return convert(at_any_size(convert(x, DType::Float64), moderate, name), DType::Float32);
+    const auto widened = [&](const Values& part) {
+      return convert(at_any_size(convert(part[0], DType::Float64), moderate, name), DType::Float32);
+    };
+    // A register at a time, since this code adds to the compile time of every sine.
+    return for_each_lane(std::array{x}, widened, x.writer->machine().target.vector_bytes / 8);
   });
 }
 

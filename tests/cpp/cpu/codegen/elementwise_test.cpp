@@ -64,26 +64,13 @@ T on_floats(Op op, T a, T b) {
     case Op::Round: return std::nearbyint(a);
     case Op::Sqrt: return std::sqrt(a);
     case Op::NextAfter: return std::nextafter(a, b);
-    case Op::Tan: return std::tan(a);
-    case Op::Asin: return std::asin(a);
-    case Op::Acos: return std::acos(a);
-    case Op::Atan: return std::atan(a);
-    case Op::Atan2: return std::atan2(a, b);
-    case Op::Sinh: return std::sinh(a);
-    case Op::Cosh: return std::cosh(a);
-    case Op::Asinh: return std::asinh(a);
-    case Op::Acosh: return std::acosh(a);
-    case Op::Atanh: return std::atanh(a);
-    case Op::Erfc: return std::erfc(a);
-    case Op::Lgamma: return std::lgamma(a);
     default: unreachable();
   }
 }
 
 /// These are held to bounds, in math_test.cpp.
 bool is_inlined_maths(Op op, DType dtype) {
-  return (op >= Op::Exp && op <= Op::Cos) || op == Op::Tanh || op == Op::Erf ||
-         (op == Op::Pow && is_floating(dtype));
+  return op >= Op::Exp || (op == Op::Pow && is_floating(dtype));
 }
 
 Literal expected_result(Op op, DType result, const Column& operands) {
