@@ -88,8 +88,9 @@ def write_in_place(graph: fx.Graph, is_one_region: Callable[[fx.Graph], bool]) -
         if (versions := _versions(write_back))
         and _can_share_memory(versions, write_back, own_outputs, order)
     }
-    # Writes would split the graph. One region that updates each input once is already in place.
-    if not chains or (all(len(x) == 2 for x in chains.values()) and is_one_region(graph)):
+    # Writes would split the graph, and one region already makes a lone scatter in place.
+    are_lone_scatters = all(len(x) == 2 and is_among(x[1], _SCATTERS) for x in chains.values())
+    if not chains or (are_lone_scatters and is_one_region(graph)):
         return
     for write_back, versions in chains.items():
         write_back.replace_all_uses_with(functools.reduce(_write, versions))

@@ -56,6 +56,14 @@ def unbound(cache, row, position):
     return keys[:, :7] * values[:, :7]
 
 
+def by_one_slice(cache, row, position):
+    cache[:, :, 5:6] = row
+
+
+def by_one_select(cache, row, position):
+    cache[:, :, 5] = row[:, :, 0]
+
+
 KINDS = {
     f.__name__: f
     for f in (
@@ -66,6 +74,8 @@ KINDS = {
         through_other_views,
         through_whole_views,
         unbound,
+        by_one_slice,
+        by_one_select,
     )
 }
 
@@ -82,7 +92,6 @@ def test_a_part_is_updated(case, dynamic):
 
 
 @table(KINDS)
-@pytest.mark.sweep(every=3)
 def test_the_cost_does_not_grow_with_the_rest(case):
     short, long = (frit.explain(case, *arguments(length)) for length in (100, 1000))
     assert short.bytes_moved == long.bytes_moved < arguments(100)[0].nbytes
