@@ -122,7 +122,7 @@ Value sinh(const Value& x) {
   return select(a < 0x1p-60, x, copy_sign(2 * hyperbolic_halves(a).sinh, x));
 }
 
-/// Within 2 ULP. Even.
+/// Within 2.5 ULP. Even.
 Value cosh(const Value& x) { return 2 * hyperbolic_halves(abs(x)).cosh; }
 
 /// Within 2.5 ULP in float32, and 3 in float64. Odd, and never beyond 1.

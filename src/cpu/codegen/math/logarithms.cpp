@@ -187,7 +187,7 @@ Value atanh(const Value& x) {
   return copy_sign(0.5 * log_of_one_plus(2 * a / (1 - a)), x);
 }
 
-/// Within 8 ULP.
+/// Within 9 ULP.
 Value lgamma(const Value& x) {
   const Value a = abs(x);
   const Value log_a = log(a);
