@@ -15,8 +15,9 @@ using graph::Op;
 using schedule::Pattern;
 using sym::Expr;
 
-/// In a run of this many vectors, the lines at the ends hardly count.
-constexpr int64_t kVectorsInLongRun = 8;
+/// A line that gets both streaming and plain stores stalls for about 100 ns. The two at the ends of
+/// a run cost less than streaming gains only if it has this many elements.
+constexpr int64_t kLongRun = 8192;
 
 constexpr int kLeastStreamingAlignment = 16;
 
@@ -35,16 +36,27 @@ void prefetch_beyond_loads(Memory& memory, const Body& body, schedule::Buffer bu
   }
 }
 
+/// The other pieces of a cat fetch their own inputs, and their own walks through a shared one.
+bool is_for(const Body& body, const schedule::Prefetch& prefetch, const schedule::Stage& stage) {
+  const auto keeps_pace = [&](const schedule::Prefetch& ahead) {
+    return ahead.buffer == prefetch.buffer &&
+           std::ranges::any_of(body.accesses, [&](const schedule::Access& access) {
+             return access.buffer == ahead.buffer &&
+                    !(stage.in_first_copy(ahead.offset) - access.offset).varies();
+           });
+  };
+  return std::ranges::count(body.accesses, prefetch.buffer, &schedule::Access::buffer) != 0 &&
+         (keeps_pace(prefetch) || std::ranges::none_of(stage.prefetches, keeps_pace));
+}
+
 /// Emits `body` once, with its prefetches.
 Stores lower_cpu_body(Context& context, const Body& body, const Lanes& lanes,
                       const sym::Scope& scope) {
   const schedule::Stage& stage = context.schedule[body.stage];
   Memory memory(context, lanes, scope);
-  for (const auto& [buffer, offset, loop, follows_loads] : stage.prefetches) {
-    // The inputs of other pieces are theirs to fetch.
-    const bool is_read = std::ranges::count(body.accesses, buffer, &schedule::Access::buffer) != 0;
-    if (is_read && !loop && !follows_loads)
-      memory.prefetch(context.address_of(buffer), stage.in_first_copy(offset));
+  for (const schedule::Prefetch& prefetch : stage.prefetches) {
+    if (!prefetch.loop && !prefetch.follows_loads && is_for(body, prefetch, stage))
+      memory.prefetch(context.address_of(prefetch.buffer), stage.in_first_copy(prefetch.offset));
   }
   Stores stores =
       (stage.multiplies() ? lower_micro_kernel : lower_body)(context, body, lanes, scope);
@@ -98,9 +110,7 @@ class VectorLoop {
  private:
   sym::Symbol variable() const { return range_.variable; }
   Id value(const Expr& expr) { return context_.indices.scalar(expr, scope_); }
-  bool may_be_long() const {
-    return !length_.is_constant() || length_.constant_term() >= kVectorsInLongRun * lanes_;
-  }
+  bool may_be_long() const { return !length_.is_constant() || length_.constant_term() >= kLongRun; }
 
   /// The iterations to make first, so that the whole vectors of a streamed output are aligned.
   Expr head_length() const {
@@ -197,7 +207,7 @@ class VectorLoop {
   Id streaming_condition(bool has_edges) {
     const Id is_asked = builder_.add({DType::Bool}, Parameter{context_.kernel.streaming_slot()});
     if (!has_edges) return is_asked;
-    const Expr excess = length_ - kVectorsInLongRun * lanes_;
+    const Expr excess = length_ - kLongRun;
     return builder_.apply(Op::And, is_asked, context_.indices.test(excess, {}, scope_));
   }
 

@@ -1,4 +1,4 @@
-"""Uses eager's kernel where PyTorch's own imitation of it differs.
+"""Uses eager's kernel where PyTorch's own imitation of it differs, or is much slower.
 
 While it traces, PyTorch replaces a few operators by Python that calls simpler ones. Frit can fuse
 those, but some of them give other values than eager, or skip its checks.
@@ -36,13 +36,19 @@ def _resizes_like_eager(image: torch.Tensor, *args: Any) -> bool:
     )
 
 
+def _fuses_resize(image: torch.Tensor, *args: Any) -> bool:
+    """Along rows, the imitation gathers each element. Eager's CPU kernels are far faster."""
+    gathers_elements = image.is_cpu and image.stride(-1) == 1
+    return not gathers_elements and _resizes_like_eager(image, *args)
+
+
 def _never(*_args: Any, **_options: Any) -> bool:
     return False
 
 
-# For each operator, whether its Python kernel is right for some arguments.
-_IS_FAITHFUL: dict[OpOverload, Callable[..., bool]] = {
-    **{getattr(aten, name).vec: _resizes_like_eager for name in _RESIZES.split()},
+# For each operator, whether to use its Python kernel for some arguments.
+_USES_PYTHON: dict[OpOverload, Callable[..., bool]] = {
+    **{getattr(aten, name).vec: _fuses_resize for name in _RESIZES.split()},
     # It takes integers, and its gradient at NaN is another.
     aten.hardshrink.default: _never,
     # These do not check their targets.
@@ -52,9 +58,9 @@ _IS_FAITHFUL: dict[OpOverload, Callable[..., bool]] = {
 
 
 @contextlib.contextmanager
-def only_where_faithful() -> Iterator[None]:
+def only_where_sound() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
-        for operator in _IS_FAITHFUL:
+        for operator in _USES_PYTHON:
             kernels = {
                 key: functools.partial(_choose, operator, kernel) if key in _KEYS else kernel
                 for key, kernel in operator.py_kernels.items()
@@ -72,7 +78,7 @@ def _max_pool1d(x: torch.Tensor, *args: Any, **options: Any) -> Any:
 
 
 def _choose(operator: OpOverload, kernel: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    if _IS_FAITHFUL[operator](*args, **options):
+    if _USES_PYTHON[operator](*args, **options):
         return kernel(*args, **options)
     with contextlib.ExitStack() as stack:
         # Eager's kernel for one overload calls the other.

@@ -23,7 +23,7 @@ from frit.pytorch.placement import is_one_region
 from frit.pytorch.tracing import flex_attention, foreach, layouts
 from frit.pytorch.tracing.overlaps import Overlaps
 from frit.pytorch.tracing.oversight import Oversight
-from frit.pytorch.tracing.python_kernels import only_where_faithful
+from frit.pytorch.tracing.python_kernels import only_where_sound
 from frit.pytorch.tracing.recomputation import split
 from frit.pytorch.updates import write_in_place
 
@@ -199,7 +199,7 @@ def _compile(
         torch._functorch.config.patch(backward_pass_autocast="off"),
         layouts.laying_out_tangents(module),
         dead_code,
-        only_where_faithful(),
+        only_where_sound(),
         oversight,
     ):
         traced: Callable[..., Any] = tracer(module, example_inputs)

@@ -136,11 +136,19 @@ def test_as_strided_sees_the_memory_of_an_updated_input(case):
 )
 @static_and_dynamic
 def test_a_resize_picks_the_elements_that_eager_does(case, dynamic):
-    assert_agrees(case, lambda: (noise(2, 2, 3, 4),), dynamic=dynamic, gradients=True)
+    def channels_last():
+        return (noise(2, 2, 3, 4).contiguous(memory_format=torch.channels_last),)
+
+    assert_agrees(
+        case, lambda: (noise(2, 2, 3, 4),), channels_last, dynamic=dynamic, gradients=True
+    )
 
 
-def test_an_ordinary_resize_is_fused():
-    assert_fused(lambda x: F.interpolate(x, scale_factor=2) + 1, lambda: (noise(2, 2, 3, 4),))
+def test_a_channels_last_resize_is_fused():
+    def image():
+        return (noise(2, 2, 3, 4).contiguous(memory_format=torch.channels_last),)
+
+    assert_fused(lambda x: F.interpolate(x, scale_factor=2) + 1, image)
 
 
 @table(
