@@ -21,6 +21,7 @@ from torch._functorch._aot_autograd.schemas import OutputType
 from torch._guards import TracingContext
 
 from frit.pytorch.aliases import is_view, operands, readers_of, views_of
+from frit.pytorch.flat_puts import flatten_put
 from frit.pytorch.metadata import example, tensors
 from frit.pytorch.schemas import argument, aten, is_among
 from frit.pytorch.sizes import expression
@@ -80,11 +81,15 @@ def _is_view_of_input(node: fx.Node, dtype: torch.dtype) -> bool:
 
 def write_in_place(graph: fx.Graph, is_one_region: Callable[[fx.Graph], bool]) -> None:
     """Rewrites a graph for inference. Call it while AOTAutograd is compiling that graph."""
+    write_backs = graph.find_nodes(op="call_function", target=aten.copy_.default)
+    for version in {x: None for write_back in write_backs for x in _versions(write_back)}:
+        if version.target is aten.index_put.default:
+            flatten_put(version)
     own_outputs = _outputs_with_own_memory(graph)
     order = {node: position for position, node in enumerate(graph.nodes)}
     chains = {
         write_back: versions
-        for write_back in graph.find_nodes(op="call_function", target=aten.copy_.default)
+        for write_back in write_backs
         if (versions := _versions(write_back))
         and _can_share_memory(versions, write_back, own_outputs, order)
     }

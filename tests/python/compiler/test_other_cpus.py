@@ -59,14 +59,14 @@ def test_rope_fills_vectors_and_calls_nothing(form, dtype, target):
 @pytest.mark.parametrize(("length", "streams"), [(96, False), (20_000, True)])
 def test_rows_with_ragged_ends_stream_only_if_they_are_long(length, streams):
     inputs = [torch.empty(2**22 // length, length)]
-    fd = define(lambda ops, x: ops.pad(x, [3, 3]), inputs, static=True)
+    fd = define(lambda ops, x: ops.pad(x, [3, 3]), inputs)
     (kernel,) = fd.explain(inputs, "cpu:x86-64-v3").kernels
     assert ("!nontemporal" in kernel.source) == streams
 
 
 def test_a_piece_of_a_cat_prefetches_only_for_itself():
     inputs = [torch.empty(2**22)]
-    fd = define(lambda ops, x: ops.cat([x, ops.flip(x, [0])], 0), inputs, static=True)
+    fd = define(lambda ops, x: ops.cat([x, ops.flip(x, [0])], 0), inputs)
     (kernel,) = fd.explain(inputs, "cpu:x86-64-v3").kernels
     assert kernel.source.count("call void @llvm.prefetch") == 2
 

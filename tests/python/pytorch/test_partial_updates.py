@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from agreement import assert_agrees, mm, noise, static_and_dynamic, table
+from agreement import assert_agrees, assert_refused, mm, noise, static_and_dynamic, table
 from backends import on_both
 
 import frit
@@ -56,6 +56,12 @@ def unbound(cache, row, position):
     return keys[:, :7] * values[:, :7]
 
 
+def by_two_indices(cache, row, position):
+    cache[:, torch.arange(3), position - torch.arange(3) * 4] = row[:, :, 0]
+    cache.index_put_((position - 4, position - 5, position), row[0, 0], accumulate=True)
+    return cache[:, :, :7].sum(2)
+
+
 def by_one_slice(cache, row, position):
     cache[:, :, 5:6] = row
 
@@ -74,6 +80,7 @@ KINDS = {
         through_other_views,
         through_whole_views,
         unbound,
+        by_two_indices,
         by_one_slice,
         by_one_select,
     )
@@ -97,6 +104,13 @@ def test_the_cost_does_not_grow_with_the_rest(case):
     assert short.bytes_moved == long.bytes_moved < arguments(100)[0].nbytes
     assert short.intermediate_bytes == long.intermediate_bytes
     assert all(copy.bytes < 1000 for copy in long.copies)
+
+
+def test_each_of_two_indices_is_checked_against_its_own_axis():
+    def fn(cache, row, position):
+        cache[position - 5, position] = row[0, 0]
+
+    assert_refused(fn, arguments)
 
 
 def test_a_position_may_be_an_integer_that_varies():
