@@ -44,8 +44,6 @@ Value float_remainder(const Value& a, const Value& b) {
 
 // The integer operators that take more than one instruction. Only a zero divisor is undefined.
 
-int bits_in(const Value& x) { return 8 * size_of(x.type.dtype); }
-
 Value integer_divide(const Value& a, const Value& b) {
   const DType dtype = a.type.dtype;
   // No vector unit divides integers, but a float with digits to spare never rounds a quotient up

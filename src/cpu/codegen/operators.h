@@ -73,6 +73,9 @@ Value regroup(const Value& x, DType dtype);
 /// What `kernel::Permute` gives.
 Value permute(const Value& table, const Value& indices);
 
+/// Of one lane.
+inline int bits_in(const Value& x) { return 8 * size_of(x.type.dtype); }
+
 /// The magnitude. The lowest integer stays as it is.
 Value abs(const Value& x);
 

@@ -49,6 +49,11 @@ inline Value fma(const Value& a, const Operand& b, const Operand& c) {
   return intrinsic("fma", {a, b.like(a), c.like(a)});
 }
 
+/// 1 or 0, of the type of `model`.
+inline Value one_where(const Value& condition, const Value& model) {
+  return select(condition, 1, Operand(0).like(model));
+}
+
 inline Value square_root(const Value& x) { return intrinsic("sqrt", {x}); }
 
 /// `table[0] + table[1] x + ...`

@@ -78,7 +78,7 @@ Value log_of_one_plus(const Value& x, const std::optional<Value>& doublings = {}
 /// ln(1 + `excess`), which tends to ln(2 a). That takes over before the square of `a` overflows.
 Value log_of_about_twice(const Value& a, const Value& excess) {
   const Value is_large = a > 0x1p60;
-  return log_of_one_plus(select(is_large, a, excess), select(is_large, 1, Operand(0).like(a)));
+  return log_of_one_plus(select(is_large, a, excess), one_where(is_large, a));
 }
 
 /// ln(1 + f) times a constant of two words, plus `extra`.

@@ -30,8 +30,6 @@ Reduced reduce(const Value& a) {
   return {n.biased_bits, sin_r, fma(square, polynomial(square, kCos), 1)};
 }
 
-int bits_in(const Value& x) { return 8 * size_of(x.type.dtype); }
-
 /// sin(a + quadrants pi / 2), for a >= 0.
 Value shifted_sin(const Value& a, int quadrants) {
   const Reduced angle = reduce(a);
@@ -71,10 +69,6 @@ Value at_any_size(const Value& x, Value (*moderate)(const Value&), std::string_v
 Value turned(const Value& quadrants, const Value& angle) {
   const std::span<const double> words = kHalfPi.of(angle);
   return fma(quadrants, words[0], fma(quadrants, words[1], angle));
-}
-
-Value one_where(const Value& condition, const Value& model) {
-  return select(condition, 1, Operand(0).like(model));
 }
 
 /// For a in [0, 1]: asin(a) up to 1/2, and beyond that acos(a), which is 2 asin(sqrt((1 - a) / 2)).
