@@ -23,6 +23,7 @@ Shape Matrices::shape() const {
 MatmulOperands as_matrices(const Matmul& matmul, const Shape& first, const Shape& second) {
   const size_t rank = std::max({first.size(), second.size(), size_t{2}});
   MatmulOperands operands{with_rank(first, rank), with_rank(second, rank)};
+  if (matmul.row_groups > 0) std::swap(operands.first.rows, operands.first.columns);
   if (matmul.transposes_second || second.size() == 1) {
     std::swap(operands.second.rows, operands.second.columns);
   }

@@ -32,6 +32,11 @@ inline std::optional<Value> block_table(const Node& product) {
   return product.operands.size() > 2 ? std::optional(product.operands[2]) : std::nullopt;
 }
 
+/// Whether it is a product of a chain that sums over the rows, and not over the columns.
+inline bool sums_rows(const Node& node) {
+  return node.is<Matmul>() && node.as<Matmul>()->row_groups > 0;
+}
+
 /// The nodes that the kernels of chains compute: each product that has a `Matmul::tile`, and all
 /// that follows it, up to and including a boundary.
 class Chains {
@@ -39,7 +44,7 @@ class Chains {
   explicit Chains(const Graph& graph);
 
   bool contains(Value value) const { return is_member_[value.id]; }
-  /// Whether it is a reduction or a product that takes the rows of a chain's scores.
+  /// Whether it is a reduction or a product that takes a chain's scores.
   bool is_consumer(const Node& node) const {
     return node.is<Reduce, Matmul>() && contains(node.operands[0]);
   }

@@ -262,6 +262,9 @@ struct Matmul {
   /// Only the compiler sets it, for the products of a chain: see `segment/chains/chains.h`. A third
   /// operand then has a bool for each block of each tile, and the chain may skip the false ones.
   std::optional<Tile> tile;
+  /// If positive, it is a chain's product of `a` transposed, which sums over the rows. The tiles
+  /// are dealt round-robin to this many groups, and the result has their sums, end to end along M.
+  int64_t row_groups = 0;
 
   friend auto operator<=>(const Matmul&, const Matmul&) = default;
 };

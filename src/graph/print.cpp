@@ -57,6 +57,7 @@ std::string attributes(const Operation& operation) {
                          scatter.axis);
       },
       [](const Matmul& matmul) {
+        if (matmul.row_groups > 0) return strformat("row_groups={}", matmul.row_groups);
         if (matmul.tile) return strformat("tile={}x{}", matmul.tile->rows, matmul.tile->columns);
         return std::string(matmul.transposes_second ? "transposed" : "");
       },

@@ -306,7 +306,7 @@ class Typing {
       shape.push_back(theirs.is_constant() ? sym::stretch(theirs, ours)
                                            : sym::stretch(ours, theirs));
     }
-    if (a.rank() > 1) shape.push_back(first.rows);
+    if (a.rank() > 1) shape.push_back(first.rows * std::max<int64_t>(matmul.row_groups, 1));
     if (b.rank() > 1) shape.push_back(second.columns);
     if (a.dtype == DType::Int8) return {DType::Int32, std::move(shape)};
     return {is_half(a.dtype) ? DType::Float32 : a.dtype, std::move(shape)};

@@ -110,6 +110,8 @@ struct Target {
   bool has_streaming_stores = false;
   /// If not, only the last of the updates that overwrite one element is computed.
   bool scatters_in_order = true;
+  /// The machine's hardware threads, however many are in use: their number may change no bit.
+  int64_t threads = 8;
   /// A core's own cache.
   int64_t core_cache_bytes = int64_t{512} << 10;
   /// The cache that cores share.

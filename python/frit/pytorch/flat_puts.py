@@ -10,13 +10,13 @@ though, can be updated where it lies:
 Looking the positions up checks each index against its own axis. The `arange` is never stored.
 """
 
+import functools
 import math
-from typing import Any
 
 import torch
 from torch import fx
 
-from frit.pytorch.metadata import example
+from frit.pytorch.metadata import add_before, example
 from frit.pytorch.schemas import argument, aten
 
 
@@ -34,19 +34,13 @@ def flatten_put(put: fx.Node) -> None:
     ):
         return
 
-    def add(target: Any, *args: Any, **options: Any) -> fx.Node:
-        node = put.graph.call_function(target, args, options)
-        with example(put).fake_mode:
-            node.meta["val"] = target(*fx.map_arg(args, example), **options)
-        return node
-
+    add = functools.partial(add_before, put)
     count = math.prod(shape[first:end])
-    with put.graph.inserting_before(put):
-        numbers = add(aten.arange.default, count, device=example(put).device)
-        table = add(aten.view.default, numbers, shape[first:end])
-        positions = add(aten.index.Tensor, table, indices)
-        flat = add(aten.view.default, base, [*shape[:first], count, *shape[end:]])
-        rest = argument(put, "values"), argument(put, "accumulate")
-        written = add(aten.index_put.default, flat, [*subscript[:first], positions], *rest)
-        put.replace_all_uses_with(add(aten.view.default, written, shape))
+    numbers = add(aten.arange.default, count, device=example(put).device)
+    table = add(aten.view.default, numbers, shape[first:end])
+    positions = add(aten.index.Tensor, table, indices)
+    flat = add(aten.view.default, base, [*shape[:first], count, *shape[end:]])
+    rest = argument(put, "values"), argument(put, "accumulate")
+    written = add(aten.index_put.default, flat, [*subscript[:first], positions], *rest)
+    put.replace_all_uses_with(add(aten.view.default, written, shape))
     put.graph.erase_node(put)

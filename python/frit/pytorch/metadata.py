@@ -50,6 +50,16 @@ def tensors_in(tree: Any) -> list[torch.Tensor]:
     return [x for x in tree_leaves(tree) if isinstance(x, torch.Tensor)]
 
 
+def add_before(node: fx.Node, target: Any, *args: Any, **options: Any) -> fx.Node:
+    """Adds a call, with an example of its result, and with what else is known of `node`."""
+    with node.graph.inserting_before(node):
+        added = node.graph.call_function(target, args, options)
+    with tensors(node)[0].fake_mode:  # type: ignore[attr-defined]
+        added.meta = {**node.meta, "val": target(*fx.map_arg(args, example), **options)}
+    added.meta.pop("tensor_meta", None)
+    return added
+
+
 def is_backward(node: fx.Node) -> bool:
     """Whether autograd made the node, and not the user's program."""
     return bool(node.meta.get("partitioner_tag") == "is_backward")

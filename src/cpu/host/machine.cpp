@@ -146,6 +146,7 @@ Machine describe_host() {
   Machine machine = describe(kHostFamily, cpu, *features);
   machine.features = changes;
   machine.is_runnable = true;
+  machine.target.threads = std::max(sysconf(_SC_NPROCESSORS_CONF), 1L);
   if (const int64_t own = host_cache_bytes(2); own > 0) machine.target.core_cache_bytes = own;
   if (const int64_t shared = host_cache_bytes(3); shared > 0) {
     machine.target.shared_cache_bytes = shared;

@@ -146,8 +146,8 @@ class Lowering {
       if (!schedule_.outlasts_host_loop(stage, result)) place_scratch(result, scope);
     }
     if (!schedule_[stage].spans_host) start_results(context_, stage, scope);
-    for (const int guest : schedule_.stages_at({stage, schedule_[stage].rank()})) {
-      if (!schedule_[guest].spans_host) continue;
+    for (const int guest : schedule_.stages_within({stage, schedule_[stage].rank()})) {
+      if (schedule_.spanned_host(guest) != stage) continue;
       for (const schedule::Result& result : schedule_[guest].results) {
         if (schedule_.outlasts_host_loop(guest, result)) place_scratch(result, scope);
       }

@@ -29,20 +29,26 @@ class CpuChain {
         bind_pointwise(stage);
       } else if (has_few_rows()) {
         bind_product_of_few_rows(stage);
+      } else if (schedule_[stage].spans_outer_host) {
+        bind_sum_of_rows(stage);
       } else {
         bind_product(stage);
       }
     }
     if (policy_.is_small) return;
-    if (graph::block_table(graph_[first_]) && in_tile_.depth > 0)
-      schedule_.alternate_ends(0, in_tile_.depth - 1);
-    schedule_.parallelize(0, in_tile_.depth);
+    const int depth = schedule_[0].rank();
+    if (graph::block_table(graph_[first_]) && depth > 0) schedule_.alternate_ends(0, depth - 1);
+    schedule_.parallelize(0, depth);
   }
 
  private:
   bool has_few_rows() const { return tile_.kind == graph::Matmul::Tile::Kind::ColumnsInLanes; }
   bool is_first_product(int stage) const { return !schedule_[stage].spans_host; }
   Value product_of(int stage) const { return schedule_[stage].results.front().tensor; }
+  /// Where the pass of a product runs.
+  Anchor tile_of(int stage) const {
+    return schedule_[schedule_[stage].anchor.value().stage].anchor.value();
+  }
   int lanes_for(Value value) const {
     return policy_.target.vector_bytes / size_of(graph_[value].dtype);
   }
@@ -63,8 +69,22 @@ class CpuChain {
                                                  height, Padding::NotAlongVectors);
     bind_micro_kernel(loops, GemmAxis::M, unroll_k(loops, schedule_, policy_.target), registers);
     if (is_first_product(stage)) {
-      pack_operand(schedule_, stage, GemmAxis::M, in_tile_, {.width = registers.width()}, policy_);
+      pack_operand(schedule_, stage, GemmAxis::M, tile_of(stage), {.width = registers.width()},
+                   policy_);
     }
+  }
+
+  /// Vectors run along the other operand, which is packed once for each tile.
+  void bind_sum_of_rows(int stage) {
+    const Value product = product_of(stage);
+    NamedLoops loops(schedule_, stage);
+    const Registers registers =
+        choose_registers(policy_.target, lanes_for(product),
+                         graph_[product].shape.back().as_constant().value_or(kAnyExtent),
+                         kStripsOfColumns, Padding::OnlyAlongVectors);
+    bind_micro_kernel(loops, GemmAxis::N, unroll_k(loops, schedule_, policy_.target), registers);
+    pack_operand(schedule_, stage, GemmAxis::N, tile_of(stage), {.width = registers.width()},
+                 policy_);
   }
 
   /// The copy is contiguous along whichever of N and K the product's loops walk last.
@@ -84,7 +104,7 @@ class CpuChain {
     if (is_first_product(stage) || !width || *width % lanes_for(product) != 0 ||
         !layout_of(schedule_, product, GemmAxis::N).is_dense_across_k) {
       bind_streamed_product(schedule_, stage, policy_, GemmAxis::M,
-                            is_first_product(stage) ? std::optional(in_tile_) : std::nullopt);
+                            is_first_product(stage) ? std::optional(tile_of(stage)) : std::nullopt);
       return;
     }
     NamedLoops loops(schedule_, stage);
@@ -128,7 +148,6 @@ class CpuChain {
   const graph::Graph& graph_ = schedule_.graph();
   Value first_ = start_of_chain(graph_).value();
   graph::Matmul::Tile tile_ = tile_of_chain(graph_);
-  Anchor in_tile_{0, schedule_[0].rank()};
 };
 
 }  // namespace

@@ -30,6 +30,7 @@ Registers choose_registers(const Target& target, int lanes, int64_t width, int64
     // Beside the accumulators there are the vectors themselves, and one broadcast.
     const int64_t most = std::min((target.vector_registers - vectors - 1) / vectors, kMostLines);
     for (int64_t lines = 1; lines <= most; ++lines) {
+      if (padding == Padding::OnlyAlongVectors && height % lines != 0) continue;
       const auto sums = static_cast<double>(vectors * lines);
       const auto loads = static_cast<double>(vectors + lines);
       // The panel comes from the second-level cache, so its loads cost more.

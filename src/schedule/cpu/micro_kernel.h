@@ -20,7 +20,7 @@ struct Registers {
 /// Stands for a long extent that varies: every tile divides it.
 inline constexpr int64_t kAnyExtent = int64_t{840} * 192;
 
-enum class Padding : uint8_t { Allowed, NotAlongVectors };
+enum class Padding : uint8_t { Allowed, NotAlongVectors, OnlyAlongVectors };
 
 /// The fastest tile for a result of `width` along the vectors, by `height`.
 Registers choose_registers(const Target& target, int lanes, int64_t width, int64_t height,

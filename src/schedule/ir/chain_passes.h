@@ -28,6 +28,9 @@ struct ChainPass {
   std::set<graph::Value> operands;
 };
 
+/// A product that sums over the rows takes the columns of a block in strips that divide this.
+inline constexpr int64_t kStripsOfColumns = 24;
+
 /// One of the first products, if the graph is a chain.
 std::optional<graph::Value> start_of_chain(const graph::Graph& graph);
 graph::Matmul::Tile tile_of_chain(const graph::Graph& graph);

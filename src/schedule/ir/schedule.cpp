@@ -106,6 +106,12 @@ std::vector<int> Schedule::stages_within(Anchor anchor) const {
   return found;
 }
 
+std::optional<int> Schedule::spanned_host(int stage) const {
+  if (!stages_[stage].spans_host) return std::nullopt;
+  const int host = stages_[stage].anchor.value().stage;
+  return stages_[stage].spans_outer_host ? stages_[host].anchor.value().stage : host;
+}
+
 bool Schedule::outlasts_host_loop(int stage, const Result& result) const {
   if (!stages_[stage].spans_host) return false;
   const Axis& loop = stages_[stages_[stage].anchor.value().stage].axes.back();

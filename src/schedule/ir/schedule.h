@@ -145,6 +145,8 @@ class Schedule {
   /// The stages that run inside the loops of `anchor`: its own stage, and those anchored in it.
   std::vector<int> stages_within(Anchor anchor) const;
   bool hosts_stages(int stage) const { return stages_within({stage, 0}).size() > 1; }
+  /// The outermost stage across whose loops the reductions of `stage` run, if it is another.
+  std::optional<int> spanned_host(int stage) const;
   /// Whether a result collects values from all the iterations of its stage's host.
   bool outlasts_host_loop(int stage, const Result& result) const;
   /// Raises the error of `primitive` if there is no such loop.

@@ -254,6 +254,8 @@ struct Stage {
   /// Whether its reductions run across the loops around it in its anchor's stage too. Their results
   /// are then ready when that stage ends.
   bool spans_host = false;
+  /// Whether they run across the loops of that stage's own host as well.
+  bool spans_outer_host = false;
   /// If that is false, an iteration of its innermost loop does nothing.
   std::optional<Flag> runs_if;
 

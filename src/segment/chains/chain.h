@@ -15,12 +15,15 @@ using schedule::Index;
 /// With fewer, the scores are no larger than a row's results.
 inline constexpr int64_t kFewestColumns = 16;
 
-/// A reduction, a gather or a GEMM that takes all the columns of a row at once.
+/// A reduction, a gather or a GEMM that takes all the columns of a row at once, or a GEMM that sums
+/// over the rows.
 struct Consumer {
   Value node;
-  /// The operand that comes from the first products, and its axis that walks the columns.
+  /// The operand that comes from the first products, and the axis of it that is consumed.
   int operand = 0;
   int axis = 0;
+  /// As in `graph::Matmul`.
+  int64_t row_groups = 0;
 };
 
 /// A graph in the frame of a chain. Each tensor is a scalar, or has the axes [batch..., rows,
@@ -53,15 +56,24 @@ struct Frame {
 struct Chain {
   /// What an input of the frame is a view of.
   struct Input {
+    enum class Kind : uint8_t {
+      Tensor,
+      /// The number of each column, in place of `source`.
+      Columns,
+      /// `source` picks a column in each row, and must be checked.
+      Picks,
+    };
+
     Value source;
     Index index;
+    Kind kind = Kind::Tensor;
     /// Whether a GEMM reads it. Those are stored anyway.
     bool is_operand = false;
     /// Its axis that walks the columns.
     std::optional<int> column_axis;
   };
 
-  /// Output `k` is consumer `k`, as [batch..., rows, 1], or as a GEMM of the same rows.
+  /// Output `k` is consumer `k`, as [batch..., rows, 1], or as a GEMM's result.
   Frame frame;
   std::vector<Input> inputs;
   std::vector<Consumer> consumers;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graph/matmul.h"
+#include "schedule/ir/epilogue.h"
 #include "schedule/ir/segment.h"
 #include "segment/chains/find.h"
 #include "segment/chains/masks.h"
@@ -79,19 +80,33 @@ class ChainWriter {
   }
 
   void add_chain(const Chain& chain) {
+    columns_ = chain.shape.back();
     const int64_t count = count_parts(chain, example_);
-    const std::vector<Value> results = count == 1 ? add_frame(chain) : add_in_parts(chain, count);
-    for (size_t k = 0; k < chain.consumers.size(); ++k)
-      add_result(chain.consumers[k], results[k], count == 1);
-    for (const Consumer& consumer : chain.consumers) finish_reduction(consumer);
+    std::vector<Value> results = count == 1 ? add_frame(chain) : add_in_parts(chain, count);
+    for (size_t k = 0; k < results.size(); ++k) {
+      if (chain.consumers[k].row_groups > 1) {
+        results[k] = add_partial(results[k]);
+      } else {
+        add_result(chain.consumers[k], results[k], count == 1);
+      }
+    }
+    // The nodes of the kernel are consecutive, and end here.
+    for (size_t k = 0; const Consumer& consumer : chain.consumers) {
+      if (consumer.row_groups > 1)
+        add_result(consumer, add_sum_of_groups(consumer, results[k]), false);
+      finish_reduction(consumer);
+      ++k;
+    }
+  }
+
+  Value add_partial(Value result) {
+    return graph_.add(graph::Boundary{.reason = kPartialResults, .is_row_major = true}, {result});
   }
 
   std::vector<Value> add_in_parts(const Chain& chain, int64_t count) {
     std::vector<std::vector<Value>> parts;
     for (const Chain& part : divide_columns(chain, count)) {
-      for (Value& output : parts.emplace_back(add_frame(part)))
-        output =
-            graph_.add(graph::Boundary{.reason = kPartialResults, .is_row_major = true}, {output});
+      for (Value& output : parts.emplace_back(add_frame(part))) output = add_partial(output);
     }
     const Graph& frame = chain.frame.graph;
     std::vector<Value> inputs;
@@ -122,9 +137,27 @@ class ChainWriter {
                        [&](const graph::Output& output) { return inner.images[output.value.id]; });
   }
 
+  Value add_input(const Chain::Input& input, const Shape& shape) {
+    if (input.kind == Chain::Input::Kind::Tensor) return add_view(input, shape);
+    const Value columns = graph_.add(graph::Iota{columns_});
+    if (input.kind == Chain::Input::Kind::Columns)
+      return graph_.add(graph::Reindex{shape, input.index}, {columns});
+    // A gather of the columns' numbers checks the picks.
+    const Shape rows = shape.empty() ? Shape{1} : shape;
+    const int axis = static_cast<int>(rows.size()) - 1;
+    Shape all = rows;
+    all.back() = columns_;
+    const Value checked =
+        graph_.add(graph::Gather{axis},
+                   {graph_.add(graph::Reindex{all, {schedule::product_variable(axis)}}, {columns}),
+                    add_view(input, rows)});
+    return graph_.add(graph::Boundary{"its errors must be met before a chain"},
+                      {graph_.reshape(checked, shape)});
+  }
+
   /// A chain may read an input many times over, or skip a part of it, so what is computed is
   /// stored.
-  Value add_input(const Chain::Input& input, const Shape& shape) {
+  Value add_view(const Chain::Input& input, const Shape& shape) {
     Value source = result_.images[input.source.id];
     if (!input.is_operand && !graph_[source].operands.empty() && !graph_[source].is_stored()) {
       const auto [place, is_new] = stored_.try_emplace(source);
@@ -163,6 +196,17 @@ class ChainWriter {
     result_.credit(last);
   }
 
+  Value add_sum_of_groups(const Consumer& consumer, Value framed) {
+    const Node& node = source_[consumer.node];
+    const int axis = node.rank() - 2;
+    Shape total = graph_[framed].shape;
+    total[axis] = node.shape.rbegin()[1 - consumer.operand];
+    Shape groups = total;
+    groups.insert(groups.begin() + axis, consumer.row_groups);
+    return graph_.reshape(graph_.add(Reduce{Op::Add, {axis}}, {graph_.reshape(framed, groups)}),
+                          total);
+  }
+
   bool only_rearranges(Value user) const {
     return user.id >= 0 &&
            (source_[user].is<graph::Reshape, graph::Permute>() || source_[user].applies(Op::Cast));
@@ -188,6 +232,8 @@ class ChainWriter {
   std::vector<Value> only_users_;
   /// The boundaries of the inputs so far.
   std::map<Value, Value> stored_;
+  /// Those of the whole chain that is being added.
+  Expr columns_;
   graph::Rewritten result_;
   Graph& graph_ = result_.graph;
 };

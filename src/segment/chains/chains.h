@@ -12,8 +12,10 @@
 //   e = exp(s - max(s, n))       [b, m, n]    max is a consumer
 //   o = (e / sum(e, n)) @ v      [b, m, d]    so are the sum, and the second product
 //
-// Consumers along the other axis, such as `e^T @ g` in the gradient, make a second chain, which
-// computes the first products again, transposed.
+// A GEMM along the other axis, such as `e^T @ g` in the gradient, gets a term from every tile. One
+// thread of a CPU can add those up, so the tiles are dealt to *groups*, which threads divide, and
+// the groups' sums are added afterwards. Where that does not pay, or a reduction runs along that
+// axis too, a second chain computes the first products again, transposed.
 
 namespace frit::segment {
 

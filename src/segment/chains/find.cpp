@@ -9,6 +9,7 @@
 #include "graph/effects.h"
 #include "schedule/ir/epilogue.h"
 #include "segment/chains/framer.h"
+#include "segment/chains/masks.h"
 #include "segment/chains/parts.h"
 #include "segment/chains/tiles.h"
 #include "support/disjoint_sets.h"
@@ -113,7 +114,8 @@ class ChainFinder {
     }
     std::vector<Candidate> candidates;
     for (auto& [group, candidate] : by_group) {
-      if (candidate.is_valid && pays(candidate)) candidates.push_back(std::move(candidate));
+      if (candidate.is_valid && pays(candidate))
+        candidates.push_back(with_axes_joined(std::move(candidate)));
     }
     return candidates;
   }
@@ -196,9 +198,7 @@ class ChainFinder {
     const Expr work = sym::min(rows, example_.target.tuning.most_chain_rows) * columns * k;
     if (example_.assumptions.decide(sym::max(tiles - kFewestTiles, kMostSerialWork - work)))
       return true;
-    Framer trial = start_framer(candidate, is_transposed);
-    for (const Consumer& consumer : candidate.consumers.at(is_transposed)) trial.add(consumer);
-    return count_parts(trial.chain(), example_) > 1;
+    return count_parts(trial_chain(candidate, is_transposed), example_) > 1;
   }
 
   bool pays(const Candidate& candidate) const {
@@ -212,6 +212,54 @@ class ChainFinder {
     };
     return candidate.consumers.size() == 1 ||
            (candidate.consumers.size() == 2 && has_many_rows(false) && has_many_rows(true));
+  }
+
+  /// The same consumers in one chain, if all those along its rows are GEMMs and nothing is lost.
+  std::optional<Candidate> joined(Candidate candidate, bool is_transposed) const {
+    using Kind = graph::Matmul::Tile::Kind;
+    const std::vector<Consumer> others = candidate.consumers.at(!is_transposed);
+    const auto is_gemm = [&](const Consumer& each) {
+      return graph_[each.node].is<graph::Matmul>();
+    };
+    if (!std::ranges::all_of(others, is_gemm) ||
+        tile_for(candidate, is_transposed).value().kind != Kind::RowsInLanes)
+      return std::nullopt;
+    Shape shape = candidate.scores.shape;
+    if (is_transposed) std::swap(shape.rbegin()[0], shape.rbegin()[1]);
+    const std::optional<int64_t> groups = count_row_groups(shape, total_width(others), example_);
+    if (!groups) return std::nullopt;
+
+    const bool skipped = can_skip_blocks(trial_chain(candidate, false)) ||
+                         can_skip_blocks(trial_chain(candidate, true));
+    std::vector<Consumer>& all = candidate.consumers.at(is_transposed);
+    for (const Consumer& each : others) all.emplace_back(each).row_groups = *groups;
+    std::ranges::sort(all, {}, &Consumer::node);
+    candidate.consumers.erase(!is_transposed);
+    if (skipped && !can_skip_blocks(trial_chain(candidate, is_transposed))) return std::nullopt;
+    return candidate;
+  }
+
+  /// It prefers the orientation in which the sums over the rows are smaller.
+  Candidate with_axes_joined(Candidate candidate) const {
+    if (candidate.consumers.size() == 1) return candidate;
+    const auto size_of_results = [&](bool is_transposed) {
+      return rows_of(candidate, is_transposed) * total_width(candidate.consumers.at(is_transposed));
+    };
+    const bool first = !example_.assumptions.decide(size_of_results(false) - size_of_results(true));
+    for (const bool is_transposed : {first, !first}) {
+      if (std::optional<Candidate> one = joined(candidate, is_transposed)) return std::move(*one);
+    }
+    return candidate;
+  }
+
+  /// Of the results of the GEMMs among them.
+  Expr total_width(const std::vector<Consumer>& consumers) const {
+    Expr width;
+    for (const Consumer& each : consumers) {
+      const Node& node = graph_[each.node];
+      if (node.is<graph::Matmul>()) width = width + node.shape.rbegin()[each.operand];
+    }
+    return width;
   }
 
   /// A GEMM starts one chain or ends one, and a consumer has one operand from a chain.
@@ -243,6 +291,12 @@ class ChainFinder {
   Framer start_framer(const Candidate& candidate, bool is_transposed) const {
     return {example_, images_, candidate.scores, is_transposed,
             tile_for(candidate, is_transposed).value()};
+  }
+
+  Chain trial_chain(const Candidate& candidate, bool is_transposed) const {
+    Framer trial = start_framer(candidate, is_transposed);
+    for (const Consumer& consumer : candidate.consumers.at(is_transposed)) trial.add(consumer);
+    return trial.chain();
   }
 
   void add_to_chain(Value node, const Candidate& candidate, bool is_transposed) {

@@ -151,7 +151,7 @@ Value Framer::add_element(const Element& element, const std::vector<Element>& op
                                 : frame.apply(*node.as<graph::Elementwise>(), values);
 }
 
-Value Framer::add_input(const Element& element) {
+Value Framer::add_input(const Element& element, Chain::Input::Kind kind) {
   auto [source, index] = element;
   const int rank = static_cast<int>(chain_.shape.size());
   sym::Substitution to_frame(row_, product_variable(rank - 2));
@@ -165,8 +165,11 @@ Value Framer::add_input(const Element& element) {
   const bool has_columns = mentions(index, product_variable(rank - 1));
   chain_.inputs.push_back({.source = source,
                            .index = index,
+                           .kind = kind,
                            .column_axis = has_columns ? std::optional(rank - 1) : std::nullopt});
-  return chain_.frame.add(graph::TensorInput{position, example_->graph[source].dtype, shape});
+  const DType dtype =
+      kind == Chain::Input::Kind::Tensor ? example_->graph[source].dtype : DType::Int64;
+  return chain_.frame.add(graph::TensorInput{position, dtype, shape});
 }
 
 Value Framer::add_operand(Value operand, bool transposes, std::optional<int> column_axis,
@@ -222,19 +225,22 @@ Value Framer::add_second_product(const Consumer& consumer, Value scores) {
   const auto& original = std::get<graph::Matmul>(node.operation);
   // Only tensor cores gain from halves here.
   const bool may_be_narrow = chain_.tile.kind == graph::Matmul::Tile::Kind::Shared;
-  Value other =
-      add_operand(node.operands[1 - consumer.operand], consumer.operand == 1, node.rank() - 2,
-                  may_be_narrow && original.may_round_first && consumer.operand == 0);
+  const bool sums_rows = consumer.row_groups > 0;
+  Value other = add_operand(node.operands[1 - consumer.operand], consumer.operand == 1,
+                            sums_rows ? std::nullopt : std::optional(node.rank() - 2),
+                            may_be_narrow && original.may_round_first && consumer.operand == 0);
   if (!may_be_narrow) other = frame.cast(other, node.dtype);
   const auto times_other = [&](Value first) {
-    const graph::Matmul product{.skips_zeros = original.skips_zeros, .tile = chain_.tile};
+    const graph::Matmul product{.skips_zeros = original.skips_zeros,
+                                .tile = chain_.tile,
+                                .row_groups = consumer.row_groups};
     return frame.add(product, {frame.cast(first, frame.graph[other].dtype), other});
   };
 
   // A scale for each row that waits for a reduction would cost a pass of its own, so it is applied
   // to the result instead.
   const Node last = frame.graph[scores];
-  if (last.applies(Op::Mul) || last.applies(Op::Div)) {
+  if (!sums_rows && (last.applies(Op::Mul) || last.applies(Op::Div))) {
     const Value scale = frame.narrowest(last.operands[1]);
     if (graph::Chains(frame.graph).contains(scale) && frame.graph[scale].shape.back() == 1) {
       const Value scaled =
@@ -246,28 +252,31 @@ Value Framer::add_second_product(const Consumer& consumer, Value scores) {
   return times_other(scores);
 }
 
-/// A maximum over the one column that the index picks. A gather of positions checks that index.
+/// A maximum over the one column that the index picks.
 Value Framer::add_gather(const Element& indices, Value scores) {
+  using Kind = Chain::Input::Kind;
   Frame& frame = chain_.frame;
   const int columns = static_cast<int>(chain_.shape.size()) - 1;
-  Shape along(chain_.shape.size(), 1);
-  along.back() = chain_.shape.back();
-  const Value positions = frame.add(graph::Reindex{along, {product_variable(columns)}},
-                                    {frame.add(graph::Iota{along.back()})});
-  Shape rows = chain_.shape;
-  rows.back() = 1;
-  const Value checked =
-      frame.add(graph::Gather{columns}, {frame.broadcast(positions, chain_.shape),
-                                         frame.broadcast(add_input(behind_views(indices)), rows)});
-  const Value picked =
-      frame.add(graph::Boundary{"its errors must be met before a chain"}, {checked});
+  const Value positions = add_input({indices.first, {column_}}, Kind::Columns);
+  const Value picked = add_input(behind_views(indices), Kind::Picks);
+
+  // What is subtracted from a whole row may wait for a pass, so it is subtracted after the pick.
+  std::vector<Value> subtracted;
+  for (; frame.graph[scores].applies(Op::Sub); scores = frame.graph[scores].operands[0]) {
+    const Value term = frame.narrowest(frame.graph[scores].operands[1]);
+    if (!graph::Chains(frame.graph).contains(term) || frame.graph[term].shape.back() != 1) break;
+    subtracted.push_back(term);
+  }
 
   const DType dtype = frame.graph[scores].dtype;
   const DType wide = is_half(dtype) ? DType::Float32 : dtype;
   const Value lowest = frame.constant(-std::numeric_limits<double>::infinity(), wide);
   const Value masked = frame.apply(
       Op::Where, {frame.apply(Op::Eq, {positions, picked}), frame.cast(scores, wide), lowest});
-  return frame.cast(frame.add(Reduce{Op::Max, {columns}}, {masked}), dtype);
+  Value result = frame.cast(frame.add(Reduce{Op::Max, {columns}}, {masked}), dtype);
+  for (const Value term : subtracted | std::views::reverse)
+    result = frame.apply(Op::Sub, {result, term});
+  return result;
 }
 
 }  // namespace frit::segment

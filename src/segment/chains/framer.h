@@ -38,7 +38,7 @@ class Framer {
   Element behind_views(Element element) const;
   bool is_computed_inside(const Element& element) const;
   Value add_element(const Element& element, const std::vector<Element>& operands);
-  Value add_input(const Element& element);
+  Value add_input(const Element& element, Chain::Input::Kind kind = Chain::Input::Kind::Tensor);
   /// With `keeps_half`, it is the half that `operand` was widened from, if there is one.
   Value add_operand(Value operand, bool transposes, std::optional<int> column_axis,
                     bool keeps_half = false);

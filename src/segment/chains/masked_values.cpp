@@ -122,14 +122,15 @@ std::optional<Masked> MaskedValues::absorb(const Node& node, int k, double limit
   const Value other = node.operands[1 - k];
   const double constant = constant_in(graph_[other]).value_or(0);
   const bool is_harmless = constant != 0 && std::isfinite(constant);
-  if (!is_harmless && is_same_along_rows(other)) return Masked{limit, true};
+  const bool is_tested = sums_rows_ && !node.applies(Op::Div) && largest_[other.id] < kInfinity;
+  if (!is_harmless && !is_tested && is_same_along_rows(other)) return Masked{limit, true};
   if (!is_harmless && !require_finite(other)) return std::nullopt;
   return Masked{limit, own->may_be_nan, k};
 }
 
 bool MaskedValues::takes_nothing(const Node& consumer) {
   const std::optional<Masked>& element = (*this)[consumer.operands[0]];
-  if (!element) return false;
+  if (!element || (element->may_be_nan && graph::sums_rows(consumer))) return false;
   if (const auto* reduce = consumer.as<Reduce>()) {
     return reduce->combiner == (element->limit == 0 ? Op::Add : Op::Max);
   }

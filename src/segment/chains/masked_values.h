@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <set>
 #include <vector>
@@ -59,6 +60,8 @@ class MaskedValues {
   const Frame& frame_;
   const Graph& graph_ = frame_.graph;
   Mask mask_;
+  /// A sum over the rows could not be given the NaN of a row's skipped elements afterwards.
+  bool sums_rows_ = std::ranges::any_of(graph_.nodes(), graph::sums_rows);
   std::vector<std::optional<Masked>> values_;
   /// For each node, a bound on its magnitude, given moderate inputs; infinity if none is known.
   std::vector<double> largest_;

@@ -144,18 +144,23 @@ class BlockSkipper {
   Value skips_nothing_;
 };
 
-}  // namespace
-
-void skip_masked_blocks(Chain& chain) {
+std::optional<MaskedValues> find_mask_that_skips(const Chain& chain) {
   const Expr& columns = chain.shape.back();
   if (columns.is_constant() && columns.constant_term() < kFewestBlocksToSkip * chain.tile.columns)
-    return;
+    return std::nullopt;
   for (const Mask& mask : masks_in(chain.frame, graph::Chains(chain.frame.graph))) {
-    const MaskedValues masked(chain.frame, mask);
-    if (!masked.consumers_take_nothing()) continue;
-    chain.frame = BlockSkipper(chain, masked).run();
-    return;
+    if (MaskedValues masked(chain.frame, mask); masked.consumers_take_nothing()) return masked;
   }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool can_skip_blocks(const Chain& chain) { return find_mask_that_skips(chain).has_value(); }
+
+void skip_masked_blocks(Chain& chain) {
+  if (const std::optional<MaskedValues> masked = find_mask_that_skips(chain))
+    chain.frame = BlockSkipper(chain, *masked).run();
 }
 
 }  // namespace frit::segment

@@ -16,4 +16,7 @@ namespace frit::segment {
 /// added to the results in their place.
 void skip_masked_blocks(Chain& chain);
 
+/// Whether that would add a table.
+bool can_skip_blocks(const Chain& chain);
+
 }  // namespace frit::segment

@@ -21,6 +21,12 @@ namespace {
 constexpr int64_t kShortestPart = 512;
 /// The counts are 2, 8, 32 and so on, so that a growing length seldom compiles again.
 constexpr int64_t kStepBetweenCounts = 4;
+/// A part may take this many times a core's own cache, since the shared cache backs that.
+constexpr int64_t kCachesForEachPart = 2;
+
+/// A part that a large finite mask covers has weights of 1 where the whole has 0. Its sums are
+/// this many times too small until they are rescaled, so that they cannot overflow.
+constexpr double kHeadroom = 1 << 16;
 
 /// How the nodes of a frame depend on its columns and on its consumers.
 class Dependences {
@@ -46,13 +52,19 @@ class Dependences {
     const auto found = shifted_.find(value);
     return found != shifted_.end() ? &found->second : nullptr;
   }
+  /// Weights in float16 would underflow, and their sums are far from overflowing.
+  bool has_headroom() const {
+    return std::ranges::none_of(
+        shifted_, [&](const auto& entry) { return frame_[entry.first].dtype == DType::Float16; });
+  }
 
  private:
   /// Says whether a part can compute it.
   bool visit(Value value) {
     const Node& node = frame_[value];
     if (!node.is<graph::TensorInput, graph::Constant, graph::Elementwise, graph::Broadcast, Reduce,
-                 graph::Matmul>()) {
+                 graph::Matmul>() ||
+        graph::sums_rows(node)) {
       return false;
     }
     const auto count = [&](auto test) { return std::ranges::count_if(node.operands, test); };
@@ -124,9 +136,11 @@ class PartWriter {
       const bool consumes = std::ranges::count(dependences.consumers(), value) != 0;
       if (dependences.follows_rows(value) && !consumes) continue;
       const BelowMaximum* below = dependences.shift_in(value);
-      copy_.images[value.id] = below != nullptr && source_[value].applies(Op::Sub)
-                                   ? add_own_shift(*below)
-                                   : add_copy(source_[value]);
+      const Node& node = source_[value];
+      Value& image = copy_.images[value.id];
+      image = below != nullptr && node.applies(Op::Sub) ? add_own_shift(*below) : add_copy(node);
+      if (below != nullptr && node.applies(Op::Exp) && dependences.has_headroom())
+        image = frame_.apply(Op::Mul, {image, frame_.constant(1 / kHeadroom, node.dtype)});
       frame_.credit(whole_.frame.origins[value.id]);
       if (consumes) frame_.graph.add_output({copy_.images[value.id]});
     }
@@ -189,6 +203,22 @@ class PartWriter {
   graph::Rewritten copy_;
 };
 
+/// What one column of a tile reads and keeps, if the results of a part are a few numbers for each
+/// row; else 0.
+int64_t cached_bytes_of_column(const Chain& chain, const Example& example) {
+  if (chain.tile.kind != graph::Matmul::Tile::Kind::RowsInLanes) return 0;
+  const Graph& frame = chain.frame.graph;
+  const graph::Chains members(frame);
+  int64_t bytes = 0;
+  for (const Node& node : frame.nodes()) {
+    if (!node.is<graph::Matmul>()) continue;
+    if (members.is_consumer(node)) return 0;
+    const int64_t k = example.assumptions.example(frame[node.operands[0]].shape.back());
+    bytes += (k + chain.tile.rows) * size_of(node.dtype);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 int64_t count_parts(const Chain& chain, const Example& example) {
@@ -197,15 +227,21 @@ int64_t count_parts(const Chain& chain, const Example& example) {
                      sym::ceil_div(shape.rbegin()[1], chain.tile.rows);
   const int64_t wanted = example.target.tuning.fewest_rows;
   sym::Assumptions& assumptions = example.assumptions;
-  if (assumptions.example(tiles) >= wanted || !Dependences(chain.frame.graph).can_merge()) return 1;
+  const int64_t column_bytes = cached_bytes_of_column(chain, example);
+  const auto needs_more = [&](int64_t count) {
+    const int64_t room = count * kCachesForEachPart * example.target.core_cache_bytes;
+    return assumptions.example(tiles) * count < wanted ||
+           !assumptions.decide(room - shape.back() * column_bytes);
+  };
+  if (!needs_more(1) || !Dependences(chain.frame.graph).can_merge()) return 1;
   int64_t count = 1;
-  for (int64_t more = 2; assumptions.example(tiles) * count < wanted &&
-                         assumptions.decide(shape.back() - more * kShortestPart);
+  for (int64_t more = 2;
+       needs_more(count) && assumptions.decide(shape.back() - more * kShortestPart);
        more *= kStepBetweenCounts) {
     count = more;
   }
-  // With many tiles, the parts' results would take memory for nothing.
-  return count > 1 && assumptions.holds(wanted - tiles) ? count : 1;
+  // With many tiles, the parts of a second product would take memory for nothing.
+  return count > 1 && (column_bytes > 0 || assumptions.holds(wanted - tiles)) ? count : 1;
 }
 
 std::vector<Chain> divide_columns(const Chain& whole, int64_t count) {
@@ -238,6 +274,8 @@ std::vector<Value> merge_parts(const Chain& whole, const std::vector<std::vector
       shape.insert(shape.begin() + axis, 1);
       results = add_rescaled(graph, results, by_part.at(below->maximum),
                              graph.reshape(copy.images[below->shift.id], shape));
+      if (dependences.has_headroom())
+        results = graph.apply(Op::Mul, {results, graph.constant(kHeadroom, graph[results].dtype)});
     }
     const Node& node = frame[consumer];
     const Op combiner = node.is<Reduce>() ? node.as<Reduce>()->combiner : Op::Add;

@@ -7,7 +7,8 @@
 
 // Threads divide the tiles of a chain. If those are few, as when one query meets many keys, the
 // columns are cut into *parts*, which become one more batch axis. Each part has its own maximum,
-// and the parts' results are merged as in segment/reductions/row_blocks.h.
+// and the parts' results are merged as in segment/reductions/row_blocks.h. So are the columns of a
+// chain that only reduces, such as a loss over a vocabulary, if they outgrow the cache.
 //
 //   s = q[b, 1, d] @ k[b, d, 4096]         s_p = q[b, 8, 1, d] @ k[b, 8, d, 512]
 //   o = exp(s - m) @ v                     o_p = exp(s_p - m_p) @ v_p,  o = sum(o_p * exp(m_p - m))

@@ -21,6 +21,13 @@ constexpr int64_t kWidestSharedRowBytes = 1024;
 /// So many more rows and columns leave room for padding, and for the operands to pass through.
 constexpr int64_t kSharedMargin = 8;
 
+/// With so many groups for each thread, an uneven division leaves little idle time.
+constexpr int64_t kGroupsForEachThread = 4;
+/// The scores are at least this many times as large as the groups' sums.
+constexpr int64_t kScoresForEachSum = 16;
+/// One thread takes so few scores about as fast as several would.
+constexpr int64_t kMostSerialScores = 32 << 10;
+
 /// The most rows that leave little of the last tile unused.
 Tile tile_for_one_thread(const Expr& rows, const Example& example) {
   if (example.assumptions.decide(kMostFewLines - rows)) {
@@ -62,6 +69,25 @@ std::optional<Tile> choose_chain_tile(const Expr& rows, const std::vector<Result
                                       const Example& example) {
   if (example.target.tuning.shared_chain_bytes == 0) return tile_for_one_thread(rows, example);
   return shared_tile(rows, products, example);
+}
+
+std::optional<int64_t> count_row_groups(const Shape& shape, const Expr& width,
+                                        const Example& example) {
+  sym::Assumptions& assumptions = example.assumptions;
+  if (assumptions.decide(kMostSerialScores - sym::product(shape))) return 1;
+  const Expr batch = sym::product(std::span(shape).first(shape.size() - 2));
+  const int64_t threads = example.target.threads;
+  const auto is_balanced = [&](const Expr& groups) {
+    return sym::exact_quotient(groups, threads) ||
+           assumptions.decide(groups - kGroupsForEachThread * threads);
+  };
+  int64_t count = 1;
+  while (!is_balanced(batch * count)) count *= 2;
+  const Expr rows_in_group =
+      sym::max(width * kScoresForEachSum, example.target.tuning.most_chain_rows);
+  if (count > 1 && !assumptions.decide(shape.rbegin()[1] - rows_in_group * count))
+    return std::nullopt;
+  return count;
 }
 
 }  // namespace frit::segment

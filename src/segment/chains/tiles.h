@@ -19,4 +19,10 @@ std::optional<graph::Matmul::Tile> choose_chain_tile(const Expr& rows,
                                                      const std::vector<ResultRow>& products,
                                                      const Example& example);
 
+/// How many groups should share the tiles of a chain over [batch..., rows, columns], whose sums
+/// over the rows are `width` wide in all. Nothing if so many that every thread has work would cost
+/// more than they save.
+std::optional<int64_t> count_row_groups(const Shape& shape, const Expr& width,
+                                        const Example& example);
+
 }  // namespace frit::segment

@@ -90,12 +90,38 @@ def test_one_plan_serves_other_lengths():
     assert frit.stats().kernels_compiled == compiled
 
 
-def test_consumers_along_both_axes_make_two_chains():
-    def both(ops, query, key, value):
-        weights = ops.softmax(scores(ops, query, key), -1)
-        return weights @ value, ops.transpose(weights, -1, -2) @ query
+def both_axes(ops, query, key, value):
+    x = scores(ops, query, key)
+    weights = ops.softmax(ops.where(distances(ops, x) >= 0, x, -math.inf), -1)
+    gradient = ops.where(distances(ops, x) >= 0, weights, 0.0)
+    return weights @ value, ops.transpose(gradient, -1, -2) @ query
 
-    check(both, operands(), chains=2)
+
+def test_consumers_along_both_axes_make_two_chains_if_threads_would_be_idle(monkeypatch):
+    monkeypatch.setenv("FRIT_CPU", "like-znver5")
+    check(both_axes, operands(), chains=2)
+
+
+@on_cpu
+@pytest.mark.parametrize("static", [False, True], ids=["dynamic", "static"])
+@pytest.mark.parametrize("cpu", ["like-znver3", "like-znver5", "like-neoverse-n1"])
+@pytest.mark.parametrize(
+    ("batch", "queries", "width"), [(32, 150, 16), (33, 70, 21), (2, 700, 5), (1, 2100, 8)]
+)
+def test_one_chain_sums_along_both_axes(batch, queries, width, cpu, static, monkeypatch):
+    monkeypatch.setenv("FRIT_CPU", cpu)
+    inputs = [noise(batch, n, width, seed=seed) for seed, n in enumerate([queries, KEYS, KEYS])]
+    report = check(both_axes, inputs, static=static)
+    assert any("which blocks a mask covers" in cut.reason for cut in report.cuts)
+
+
+@on_cpu
+@pytest.mark.parametrize("junk", [math.nan, math.inf])
+def test_a_sum_over_the_rows_meets_what_is_not_finite_under_its_mask(junk, monkeypatch):
+    monkeypatch.setenv("FRIT_CPU", "like-znver3")
+    query, key, value = (noise(32, n, SIZE, seed=n) for n in (QUERIES, KEYS, KEYS))
+    query[1, 0, 3] = value[2, -1, 0] = junk
+    check(both_axes, [query, key, value])
 
 
 def test_scores_that_are_needed_anyway_are_computed_once():
@@ -126,6 +152,21 @@ def test_a_loss_picks_its_label_in_the_chain_and_checks_it():
     labels[1, 77] = KEYS
     with pytest.raises(IndexError, match=str(KEYS)):
         define(loss, *inputs).execute(inputs)
+
+
+@on_cpu
+@pytest.mark.parametrize("static", [False, True], ids=["dynamic", "static"])
+def test_a_loss_takes_a_vocabulary_that_outgrows_the_cache_in_parts(static, monkeypatch):
+    monkeypatch.setenv("FRIT_CPU", "like-znver3")
+    labels = torch.randint(5003, (2, 600, 1), generator=torch.Generator().manual_seed(0))
+    labels[0, :2, 0] = torch.tensor([0, 5002])
+    inputs = [*operands(600, 5003)[:2], labels]
+    fd = define(loss, *inputs, static=static)
+    torch.testing.assert_close(fd.execute(inputs), interpret(fd, inputs), rtol=1e-4, atol=1e-4)
+    assert len(chains_in(fd.explain(inputs))) == 2  # The equal parts, and the rest.
+    labels[1, 77] = 5003
+    with pytest.raises(IndexError, match="5003"):
+        fd.execute(inputs)
 
 
 MASKS = {
@@ -219,6 +260,16 @@ def test_parts_that_a_mask_covers(filled, junk):
     value[1, 3000, 3] = junk
     attend = masked_attention(lambda ops, distance: distance >= -filled)
     assert_divides_the_keys(attend, [query, key, value])
+
+
+def test_huge_values_under_a_finite_mask_do_not_overflow_their_part():
+    def attend(ops, query, key, value, bias):
+        return ops.softmax(scores(ops, query, key) + bias, -1) @ value
+
+    query, key, value = operands(1, 4096)
+    bias = torch.zeros(4096)
+    bias[100:], value[:, 100:] = torch.finfo(torch.float32).min, 1e38
+    assert_divides_the_keys(attend, [query, key, value, bias])
 
 
 @pytest.mark.parametrize("name", ["normalised", "nearest"])

@@ -4,6 +4,7 @@ A chain never stores the scores of attention, or the logits of a loss. Saving th
 would, so it computes them again from their operands, in chains of its own.
 """
 
+import functools
 import math
 import operator
 
@@ -14,11 +15,12 @@ from torch.utils.checkpoint import CheckpointPolicy
 from frit.pytorch.aliases import is_view
 from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.lowerings.seeded_masks import seeded_mask
-from frit.pytorch.metadata import example, is_backward, tensors
+from frit.pytorch.metadata import add_before, example, is_backward, tensors, widened
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import constant, has_hint, hint
 
 _PRODUCTS = (aten.mm.default, aten.bmm.default, aten.addmm.default, aten.baddbmm.default)
+_SOFTMAXES = (aten._softmax.default, aten._log_softmax.default)
 _COMPARISONS = tuple(getattr(aten, name).Tensor for name in ("eq", "ne", "lt", "le", "gt", "ge"))
 # The gradient then takes five GEMMs or more for every three, which pays only if the result is this
 # many times as large as the operands.
@@ -28,6 +30,8 @@ _LEAST_GROWTH = 4
 def recompute_large_products(joint: fx.Graph) -> None:
     for product in joint.nodes:
         if product.target in _PRODUCTS and not is_backward(product) and _is_large(product):
+            for softmax in [x for x in _scores_from(product) if x.target in _SOFTMAXES]:
+                _save_row_statistics(softmax)
             scores = _scores_from(product)
             for dropout in [x for x in scores if x.target is aten.native_dropout.default]:
                 _draw_from_seed(dropout)
@@ -35,6 +39,35 @@ def recompute_large_products(joint: fx.Graph) -> None:
             for node in scores and scores | _masks_of(scores, product):
                 node.meta.setdefault("recompute", CheckpointPolicy.MUST_RECOMPUTE)
                 node.meta.setdefault("ac_graph_id", 0)
+
+
+def _save_row_statistics(softmax: fx.Node) -> None:
+    """Writes it out, so that the backward pass needs no passes to find each row's maximum and sum."""
+    if "recompute" in softmax.meta:
+        return
+    add = functools.partial(add_before, softmax)
+    x, axis, _ = softmax.args
+    dtype = example(softmax).dtype
+    if widened(dtype) != example(x).dtype:  # type: ignore[arg-type]
+        x = add(aten._to_copy.default, x, dtype=widened(dtype))
+    maximum = add(aten.amax.default, x, [axis], True)
+    shifted = add(aten.sub.Tensor, x, maximum)
+    weights = add(aten.exp.default, shifted)
+    total = add(aten.sum.dim_IntList, weights, [axis], True)
+    if softmax.target is aten._softmax.default:
+        normaliser = add(aten.reciprocal.default, total)
+        result = add(aten.mul.Tensor, weights, normaliser)
+    else:
+        normaliser = add(aten.log.default, total)
+        result = add(aten.sub.Tensor, shifted, normaliser)
+    maximum.meta["recompute"] = normaliser.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    if widened(dtype) != dtype:
+        result = add(aten._to_copy.default, result, dtype=dtype)
+    # Later operators were traced with a contiguous result.
+    if not example(result).is_contiguous():
+        result = add(aten.clone.default, result, memory_format=torch.contiguous_format)
+    softmax.replace_all_uses_with(result)
+    softmax.graph.erase_node(softmax)
 
 
 def _draw_from_seed(dropout: fx.Node) -> None:

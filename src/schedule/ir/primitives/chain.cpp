@@ -32,6 +32,15 @@ namespace frit::schedule {
 /// product needs. Stages that touch only scratch memory always compute a whole tile. What is beyond
 /// the last row is never stored to an output.
 ///
+/// If a product sums over the rows, one thread takes all the tiles of a group:
+///
+///   for b, group:                                 stage 0
+///     for tile of the group:                      a stage with no results
+///       for block:
+///         ...
+///         g[n, d] += e^T @ q                      it spans the pass and the tiles
+///     out[b, group, n, d] = g
+///
 /// A stage is added before those that it reads, so this works backwards.
 class ChainStages {
  public:
@@ -41,10 +50,7 @@ class ChainStages {
         tile_(first_.as<graph::Matmul>()->tile.value()) {}
 
   void add_all() {
-    graph::Shape tiles(first_.shape.begin(), first_.shape.end() - 1);
-    tiles.back() = has_few_rows() ? 1 : sym::ceil_div(tiles.back(), tile_.rows);
-    tile_index_ = schedule_.add_axes(schedule_.stages_.emplace_back(), tiles);
-    in_tile_ = {0, schedule_[0].rank()};
+    add_tile_loops();
     const Expr first_row = tile_index_.back() * tile_.rows;
     rows_ = {first_row, has_few_rows() ? rows() : part(rows(), first_row, tile_.rows), tile_.rows};
 
@@ -75,6 +81,10 @@ class ChainStages {
   Span padded_rows() const {
     return has_rows_in_lanes() ? Span{rows_.first, tile_.rows, tile_.rows} : rows_;
   }
+  /// This group's rows in the result of a sum over the rows: one for each column.
+  Span group_rows() const {
+    return {group_ * columns(), columns(), sym::ceil_div(columns(), tile_.columns) * tile_.columns};
+  }
   Span whole(Value value) const {
     return {0, graph_[value].shape.back(), graph_[value].shape.back()};
   }
@@ -82,6 +92,26 @@ class ChainStages {
   static Expr part(const Expr& extent, const Expr& first, int64_t size) {
     if (sym::exact_quotient(extent, size)) return size;
     return sym::min(size, extent - first);
+  }
+
+  void add_tile_loops() {
+    const Expr tiles = has_few_rows() ? 1 : sym::ceil_div(rows(), tile_.rows);
+    int64_t groups = 0;
+    for (const graph::Node& node : graph_.nodes()) {
+      if (graph::sums_rows(node)) groups = node.as<graph::Matmul>()->row_groups;
+    }
+    graph::Shape outer(first_.shape.begin(), first_.shape.end() - 1);
+    outer.back() = groups > 0 ? groups : tiles;
+    tile_index_ = schedule_.add_axes(schedule_.stages_.emplace_back(), outer);
+    in_tile_ = in_group_ = {0, schedule_[0].rank()};
+    if (groups == 0) return;
+
+    group_ = tile_index_.back();
+    const Axis round{schedule_.new_variable(), sym::ceil_div(tiles - group_, groups),
+                     Role::Sequential};
+    tile_index_.back() = group_ + round.variable * Expr(groups);
+    in_tile_ = {schedule_.stage_count(), 1};
+    schedule_.stages_.push_back({.axes = {round}, .anchor = in_group_});
   }
 
   /// The index of `value` at a row and a column of this tile.
@@ -105,11 +135,15 @@ class ChainStages {
     return window;
   }
 
-  /// Adds a loop over `span`, and gives the position that it walks.
-  Expr walk(Stage& stage, const Span& span, Role role = Role::Parallel) {
-    if (span.count == 1) return span.first;
+  /// Gives the position that it walks.
+  Expr add_loop(Stage& stage, const Span& span, Role role) {
     return span.first +
            stage.axes.emplace_back(Axis{schedule_.new_variable(), span.count, role}).variable;
+  }
+
+  /// The same, with no loop over a single position.
+  Expr walk(Stage& stage, const Span& span, Role role = Role::Parallel) {
+    return span.count == 1 ? span.first : add_loop(stage, span, role);
   }
 
   /// Adds the loops over some rows and columns, and gives the row and the column.
@@ -145,6 +179,11 @@ class ChainStages {
     }
   }
 
+  bool is_sum_of_rows(Value value) const {
+    while (graph_[value].applies(graph::Op::Cast)) value = graph_[value].operands[0];
+    return graph::sums_rows(graph_[value]);
+  }
+
   void add_output(int position) {
     const Value output = graph_.outputs()[position].value;
     const Value source = framed(output);
@@ -161,11 +200,12 @@ class ChainStages {
         schedule_.output_result(position, {}).layout.offset(images[output].index, scope);
     const bool is_by_rows =
         pattern_along(offset, product_variable(first_.rank() - 1)) == Pattern::Dense;
-    if (is_by_rows && has_rows_in_lanes()) transposed_.insert(source);
+    const bool is_of_group = is_sum_of_rows(source);
+    if (is_by_rows && has_rows_in_lanes() && !is_of_group) transposed_.insert(source);
 
-    Stage stage{.anchor = in_tile_};
-    const auto [row, column] =
-        walk(stage, rows_, whole(source), Role::Parallel, !is_by_rows && has_rows_in_lanes());
+    Stage stage{.anchor = is_of_group ? in_group_ : in_tile_};
+    const auto [row, column] = walk(stage, is_of_group ? group_rows() : rows_, whole(source),
+                                    Role::Parallel, !is_by_rows && has_rows_in_lanes());
     sym::Substitution here;
     for (int axis = 0; const Expr& at : index_in(source, row, column)) {
       here.set(product_variable(axis++), at);
@@ -197,8 +237,13 @@ class ChainStages {
 
     const Expr first = block * tile_.columns;
     const Span span{first, part(columns(), first, tile_.columns), tile_.columns};
-    for (const Value product : pass.second_products)
-      add_product(product, in_block, whole(product), span, true);
+    for (const Value product : pass.second_products) {
+      if (graph::sums_rows(graph_[product])) {
+        add_sum_of_rows(product, in_block, span);
+      } else {
+        add_product(product, in_block, whole(product), span, true);
+      }
+    }
     add_pointwise(pass, in_block, span, {0, columns(), blocks * tile_.columns});
     for (const Value product : pass.first_products) {
       add_product(product, in_block, span, whole(graph_[product].operands[0]), false);
@@ -221,10 +266,7 @@ class ChainStages {
   /// Its loops are over M, N and K.
   void add_product(Value product, Anchor anchor, const Span& n, const Span& k, bool spans_host) {
     Stage stage{.anchor = anchor, .spans_host = spans_host};
-    const auto loop = [&](const Span& span, Role role) {
-      return span.first +
-             stage.axes.emplace_back(Axis{schedule_.new_variable(), span.count, role}).variable;
-    };
+    const auto loop = [&](const Span& span, Role role) { return add_loop(stage, span, role); };
     Index destination = tile_index_;
     destination.back() = loop(padded_rows(), Role::Parallel);
     destination.push_back(loop(n, Role::Parallel));
@@ -236,6 +278,28 @@ class ChainStages {
                                      window_of(product, n, has_rows_in_lanes()));
     result.kind = Result::Contract{std::move(b), graph_[product].as<graph::Matmul>()->skips_zeros};
     result.layout.buffer = buffers_.try_emplace(product, result.layout.buffer).first->second;
+    add(std::move(stage));
+  }
+
+  /// Its M is the columns of the block, up to a whole strip, and its K the rows that there are.
+  void add_sum_of_rows(Value product, Anchor anchor, Span block) {
+    const graph::Node& node = graph_[product];
+    Stage stage{.anchor = anchor, .spans_host = true, .spans_outer_host = true};
+    block.count = sym::ceil_div(block.count, kStripsOfColumns) * kStripsOfColumns;
+    const Expr m = add_loop(stage, block, Role::Parallel);
+    const Expr n = add_loop(stage, whole(product), Role::Parallel);
+    const Expr k = add_loop(stage, rows_, Role::Reduced);
+    const Span own = group_rows();
+    Window window = window_of(product, whole(product), false);
+    window.corner.rbegin()[1] = own.first;
+    window.extents.rbegin()[1] = own.room;
+    Index destination = window.corner;
+    destination.rbegin()[1] = own.first + m;
+    destination.back() = n;
+    Element a{node.operands[0], index_in(node.operands[0], k, m)};
+    Element b{node.operands[1], index_in(node.operands[1], k, n)};
+    schedule_.add_scratch_result(stage, product, std::move(a), std::move(destination), window)
+        .kind = Result::Contract{std::move(b), node.as<graph::Matmul>()->skips_zeros};
     add(std::move(stage));
   }
 
@@ -262,6 +326,9 @@ class ChainStages {
   /// The batch, and the number of the tile.
   Index tile_index_;
   Anchor in_tile_;
+  /// Where no product sums over the rows, these are the tile's place and 0.
+  Anchor in_group_;
+  Expr group_;
   Span rows_;
   /// The results whose outputs are contiguous along their columns.
   std::set<Value> transposed_;

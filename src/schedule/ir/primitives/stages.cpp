@@ -282,6 +282,7 @@ bool Schedule::compute_with(graph::Value value, int stage) {
 
 void Schedule::round_up(int stage, int axis, int64_t multiple) {
   Axis& loop = plain_axis("round_up", stage, axis);
+  if (sym::exact_quotient(loop.extent, multiple)) return;
   Result& result = stages_[stage].results.front();
   const auto walked = std::ranges::find_if(
       result.destination, [&](const Expr& position) { return position.contains(loop.variable); });
@@ -291,7 +292,6 @@ void Schedule::round_up(int stage, int axis, int64_t multiple) {
       *walked != result.layout.window->corner[along] + loop.variable) {
     fail("round_up: loop {} is not a whole axis of a copy or a product in scratch memory", axis);
   }
-  if (sym::exact_quotient(loop.extent, multiple)) return;
   if (sym::is_multiple(loop.extent, multiple)) {
     loop.extent = sym::floor_div(loop.extent, multiple) * multiple;
     return;
