@@ -42,7 +42,7 @@ def recompute_large_products(joint: fx.Graph) -> None:
 
 
 def _save_row_statistics(softmax: fx.Node) -> None:
-    """Writes it out, so that the backward pass needs no passes to find each row's maximum and sum."""
+    """Writes it out, so that the backward pass need not find each row's maximum and sum again."""
     if "recompute" in softmax.meta:
         return
     add = functools.partial(add_before, softmax)
