@@ -14,17 +14,13 @@
 namespace frit::python {
 namespace {
 
-/// That of a tensor which a call reads and writes where it lies.
-std::optional<ArrayView> plain_view(nb::handle object) {
-  const PyTorch* torch = PyTorch::connected();
-  const std::optional<ArrayView> view = torch != nullptr ? torch->view(object) : std::nullopt;
-  return view && reinterpret_cast<uintptr_t>(view->data) % size_of(view->dtype) == 0 ? view
-                                                                                     : std::nullopt;
-}
-
+/// Whether a call reads and writes each where it lies.
 bool are_plain_tensors(const nb::list& objects) {
-  return std::ranges::all_of(objects,
-                             [](nb::handle object) { return plain_view(object).has_value(); });
+  const PyTorch* torch = PyTorch::connected();
+  return torch != nullptr && std::ranges::all_of(objects, [&](nb::handle object) {
+           const std::optional<ArrayView> view = torch->view(object);
+           return view && reinterpret_cast<uintptr_t>(view->data) % size_of(view->dtype) == 0;
+         });
 }
 
 /// Whether the memory of each updated tensor is clear of every other's, from its first byte to its
@@ -36,10 +32,13 @@ bool lie_apart(const nb::tuple& arguments, const std::vector<size_t>& updated,
     uintptr_t end;
     bool is_updated;
   };
+  const PyTorch* torch = PyTorch::connected();
+  if (torch == nullptr) return false;
   std::vector<Span> spans;
+  spans.reserve(updated.size() + others.size());
   for (const auto* positions : {&updated, &others}) {
     for (const size_t position : *positions) {
-      const std::optional<ArrayView> view = plain_view(arguments[position]);
+      const std::optional<ArrayView> view = torch->memory_of(arguments[position]);
       if (!view) return false;
       // PyTorch has no negative strides.
       int64_t last = 0;

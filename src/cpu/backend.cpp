@@ -21,6 +21,8 @@ namespace {
 
 /// A few microseconds, which is what it costs to wake a thread and wait for it.
 constexpr int64_t kLeastWorkPerThread = 150'000;
+/// A team's threads are awake already.
+constexpr int64_t kLeastWorkInTeam = 25'000;
 
 /// So much scratch memory is on each thread's stack, which is already in that core's cache.
 constexpr int64_t kStackScratchBytes = 48 << 10;
@@ -74,10 +76,8 @@ struct Call {
 };
 
 int threads_for(const runtime::Launch& launch) {
-  int64_t useful = 0;
-  for (const runtime::Grid& grid : launch.grids) {
-    if (!grid.extents.empty()) useful += grid.work / kLeastWorkPerThread;
-  }
+  const int64_t useful =
+      launch.divisible_work / (leads_team() ? kLeastWorkInTeam : kLeastWorkPerThread);
   return useful < 2 ? 1 : static_cast<int>(std::min<int64_t>(useful, available_threads()));
 }
 

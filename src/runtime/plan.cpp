@@ -12,6 +12,7 @@
 #include "support/match.h"
 #include "support/os/interrupt.h"
 #include "support/starts.h"
+#include "support/transformed.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::runtime {
@@ -53,6 +54,7 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> 
     sizes_.push_back(size != nullptr ? sym::evaluate(size->value, parameters) : 0);
   }
   int64_t threaded_launches = 0;
+  steps_.reserve(plan_->steps.size());
   for (const Step& step : plan_->steps) {
     const BoundStep& bound = steps_.emplace_back(step, parameters, device);
     const auto* action = step.as<KernelStep>();
@@ -68,6 +70,29 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> 
     }
   }
   is_long_ &= device.id().is_cpu();
+  place_intermediates();
+}
+
+void BoundPlan::place_intermediates() {
+  const int first = plan_->input_count + plan_->output_count;
+  const std::vector<int64_t> sizes =
+      transformed(std::span(layouts_).subspan(plan_->output_count),
+                  [](const Layout& each) -> int64_t { return each.byte_count(); });
+  // A GPU's own allocations let its tools find a kernel that overruns one.
+  if (device_.id().is_cpu()) arena_ = lay_out_arena(plan_->steps, sizes, first);
+  arena_.offsets.resize(sizes.size());
+  std::vector<bool> is_allocated(sizes.size());
+  for (size_t step = 0; step < plan_->steps.size(); ++step) {
+    for (const Operand& operand : plan_->steps[step].operands) {
+      const int k = operand.tensor.value_or(-1) - first;
+      if (k < 0 || arena_.offsets[k] || is_allocated[k]) continue;
+      is_allocated[k] = true;
+      allocations_.push_back({first + k, step});
+    }
+    for (const int tensor : plan_->steps[step].frees) {
+      if (is_allocated[tensor - first]) releases_.push_back({tensor, step});
+    }
+  }
 }
 
 void BoundPlan::run(std::span<const Argument> arguments, OutputAllocator& outputs,
@@ -166,26 +191,30 @@ void BoundPlan::walk(std::span<uint64_t> slots, const Queue& queue, const Act& a
     require_start(kAnyDynamicSlice, integers[start], integers[last]);
   }
 
-  const int first_intermediate = plan_->input_count + plan_->output_count;
-  std::vector<Temporary> intermediates(plan_->tensors.size() - first_intermediate);
-  for (const BoundStep& bound : steps_) {
-    const Step& step = bound.step();
-    const InlineBuffer<uint64_t> addresses(step.operands.size());
-    for (int k = 0; k < std::ssize(step.operands); ++k) {
-      const int tensor = step.operands[k].tensor.value_or(-1);
-      if (tensor >= first_intermediate && !intermediates[tensor - first_intermediate]) {
-        Temporary& memory = intermediates[tensor - first_intermediate];
-        memory = queue.allocate_temporary(layout(tensor).byte_count());
-        slots[tensor] = slot_for(memory.get());
-      }
-      addresses[k] = bound.address(k, slots, integers.span());
+  const int first = plan_->input_count + plan_->output_count;
+  const Temporary arena = arena_.bytes > 0 ? queue.allocate_temporary(arena_.bytes) : nullptr;
+  for (size_t k = 0; k < arena_.offsets.size(); ++k)
+    slots[first + k] = slot_for(arena.get()) + arena_.offsets[k].value_or(0);
+  std::vector<Temporary> memory(allocations_.empty() ? 0 : arena_.offsets.size());
+  auto allocation = allocations_.begin();
+  auto release = releases_.begin();
+  for (size_t step = 0; step < steps_.size(); ++step) {
+    for (; allocation != allocations_.end() && allocation->step == step; ++allocation) {
+      const int tensor = allocation->tensor;
+      memory[tensor - first] = queue.allocate_temporary(layout(tensor).byte_count());
+      slots[tensor] = slot_for(memory[tensor - first].get());
     }
-    if (step.as<LoopStep>() != nullptr) {
+    const BoundStep& bound = steps_[step];
+    const InlineBuffer<uint64_t> addresses(bound.operand_count());
+    for (int k = 0; k < bound.operand_count(); ++k)
+      addresses[k] = bound.address(k, slots, integers.span());
+    if (bound.is_loop()) {
       walk_loop(bound, addresses.span(), queue, act);
     } else {
       act(bound, addresses.span());
     }
-    for (const int tensor : step.frees) intermediates[tensor - first_intermediate].reset();
+    for (; release != releases_.end() && release->step == step; ++release)
+      memory[release->tensor - first].reset();
   }
 }
 

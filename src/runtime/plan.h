@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "frit/array.h"
+#include "runtime/arena.h"
 #include "runtime/communicator.h"
 #include "runtime/device.h"
 #include "runtime/step.h"
@@ -125,9 +126,16 @@ class BoundPlan {
  private:
   void run_with_others(const Agreement& agreement, std::span<const Argument> arguments,
                        std::span<uint64_t> slots, const Queue& queue) const;
+  void place_intermediates();
   void work_out_integers(std::span<const uint64_t> slots, std::span<int64_t> integers) const;
   static void walk_loop(const BoundStep& loop, std::span<const uint64_t> addresses,
                         const Queue& queue, const Act& act);
+
+  /// The first or the last step of an intermediate that is outside the arena.
+  struct Milestone {
+    int tensor = 0;
+    size_t step = 0;
+  };
 
   std::shared_ptr<const Plan> plan_;
   Device& device_;
@@ -138,6 +146,10 @@ class BoundPlan {
   /// For each of the plan's integers, its value if it is a size.
   std::vector<int64_t> sizes_;
   std::vector<BoundStep> steps_;
+  Arena arena_;
+  /// In the order of the steps.
+  std::vector<Milestone> allocations_;
+  std::vector<Milestone> releases_;
   /// Summed over the iterations of loops.
   int64_t collective_count_ = 0;
   /// Whether the calling thread has much to do, which it never has for a GPU.

@@ -23,6 +23,7 @@ Launch bind_launch(const SymbolicLaunch& symbolic, std::span<const int64_t> para
   for (const SymbolicLaunch::Grid& grid : symbolic.grids) {
     launch.grids.push_back(
         {sym::evaluate(grid.extents, parameters), value(grid.work), value(grid.shared_bytes)});
+    if (!grid.extents.empty()) launch.divisible_work += launch.grids.back().work;
   }
   return launch;
 }
@@ -63,6 +64,7 @@ BoundStep::BoundStep(const Step& step, std::span<const int64_t> parameters, Devi
   const auto bind = [&](const Shift& shift) {
     return BoundShift{shift.start, value(shift.last), value(shift.stride)};
   };
+  operands_.reserve(step.operands.size());
   for (const Operand& operand : step.operands) {
     operands_.push_back({operand.tensor.value_or(-1), value(operand.offset)});
     for (const Shift& shift : operand.shifts) operands_.back().shifts.push_back(bind(shift));

@@ -128,6 +128,8 @@ class BoundStep {
   bool reads_starts_on_host() const { return reads_starts_on_host_; }
 
   const Step& step() const { return *step_; }
+  int operand_count() const { return static_cast<int>(operands_.size()); }
+  bool is_loop() const { return body_ != nullptr; }
   /// Of a kernel.
   const Launch& launch() const { return launch_; }
   /// Of a collective or a loop.

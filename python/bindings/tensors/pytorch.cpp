@@ -62,11 +62,18 @@ void PyTorch::connect(nb::handle torch, nb::handle hooks) {
 }
 
 std::optional<ArrayView> PyTorch::view(nb::handle object) const {
-  const nb::handle type = object.type();
-  if (exchange_ == nullptr || !(type.is(tensor_type_) || type.is(parameter_type_))) return {};
   // DLPack cannot express a lazy negation.
-  if (is_neg_(object).is(nb::handle(Py_True))) return {};
+  return is_plain(object) && !is_neg_(object).is(nb::handle(Py_True)) ? memory_of(object)
+                                                                      : std::nullopt;
+}
 
+bool PyTorch::is_plain(nb::handle object) const {
+  return exchange_ != nullptr &&
+         (object.type().is(tensor_type_) || object.type().is(parameter_type_));
+}
+
+std::optional<ArrayView> PyTorch::memory_of(nb::handle object) const {
+  if (!is_plain(object)) return {};
   nb::dlpack::dltensor tensor;
   const auto describe = [&] {
     if (exchange_->describe(object.ptr(), &tensor) == 0) return true;

@@ -33,6 +33,8 @@ class PyTorch {
   /// The view of a plain tensor on the CPU or a GPU, valid until Python code next runs. Anything
   /// else is left to the package.
   std::optional<ArrayView> view(nb::handle object) const;
+  /// The same, but quicker, for a caller that reads no element: they may be lazily negated.
+  std::optional<ArrayView> memory_of(nb::handle object) const;
 
   nb::object allocate(const Layout& layout, Device device) const;
   Place place_of(nb::handle tensor) const;
@@ -46,6 +48,8 @@ class PyTorch {
 
  private:
   PyTorch(nb::handle torch, nb::handle hooks);
+
+  bool is_plain(nb::handle object) const;
 
   static inline const PyTorch* instance_ = nullptr;
 

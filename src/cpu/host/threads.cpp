@@ -92,9 +92,9 @@ thread_local struct {
   int size = 0;
 } led;
 
-bool leads_team() { return led.team != nullptr && !is_forked_child; }
-
 }  // namespace
+
+bool leads_team() { return led.team != nullptr && !is_forked_child; }
 
 int available_threads() {
   if (leads_team()) return led.size;

@@ -19,6 +19,9 @@ void run_on_threads(int threads, ThreadBody body, void* context);
 /// Runs `work` on this thread, while the others wait nearby for its calls of `run_on_threads`.
 void keeping_threads(const std::function<void()>& work);
 
+/// Whether this thread is inside such `work`.
+bool leads_team();
+
 /// The file name of the OpenMP library in use, or "none".
 std::string thread_runtime();
 

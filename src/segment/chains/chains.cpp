@@ -127,9 +127,11 @@ class ChainWriter {
         if (members.contains(value) != is_member) continue;
         const Node& node = frame[value];
         const auto* input = node.as<graph::TensorInput>();
+        const std::vector<Value> operands = inner.images_of(node.operands);
         inner.images[value.id] = input != nullptr
                                      ? add_input(chain.inputs[input->position], node.shape)
-                                     : graph_.add(node.operation, inner.images_of(node.operands));
+                                 : is_member ? graph_.add(node.operation, operands)
+                                             : add_shared(node.operation, operands);
         result_.credit(chain.frame.origins[value.id]);
       }
     }
@@ -137,35 +139,40 @@ class ChainWriter {
                        [&](const graph::Output& output) { return inner.images[output.value.id]; });
   }
 
+  /// For what lies before a chain's kernel. The layers of a model then share a mask's table.
+  Value add_shared(const graph::Operation& operation, const std::vector<Value>& operands = {}) {
+    const auto [place, is_new] = shared_.try_emplace({operands, operation});
+    if (is_new) place->second = graph_.add(operation, operands);
+    return place->second;
+  }
+
   Value add_input(const Chain::Input& input, const Shape& shape) {
     if (input.kind == Chain::Input::Kind::Tensor) return add_view(input, shape);
-    const Value columns = graph_.add(graph::Iota{columns_});
+    const Value columns = add_shared(graph::Iota{columns_});
     if (input.kind == Chain::Input::Kind::Columns)
-      return graph_.add(graph::Reindex{shape, input.index}, {columns});
+      return add_shared(graph::Reindex{shape, input.index}, {columns});
     // A gather of the columns' numbers checks the picks.
     const Shape rows = shape.empty() ? Shape{1} : shape;
     const int axis = static_cast<int>(rows.size()) - 1;
     Shape all = rows;
     all.back() = columns_;
     const Value checked =
-        graph_.add(graph::Gather{axis},
-                   {graph_.add(graph::Reindex{all, {schedule::product_variable(axis)}}, {columns}),
+        add_shared(graph::Gather{axis},
+                   {add_shared(graph::Reindex{all, {schedule::product_variable(axis)}}, {columns}),
                     add_view(input, rows)});
-    return graph_.add(graph::Boundary{"its errors must be met before a chain"},
-                      {graph_.reshape(checked, shape)});
+    return add_shared(graph::Boundary{"its errors must be met before a chain"},
+                      {add_shared(graph::Reshape{.shape = shape, .infers = false}, {checked})});
   }
 
   /// A chain may read an input many times over, or skip a part of it, so what is computed is
   /// stored.
   Value add_view(const Chain::Input& input, const Shape& shape) {
     Value source = result_.images[input.source.id];
-    if (!input.is_operand && !graph_[source].operands.empty() && !graph_[source].is_stored()) {
-      const auto [place, is_new] = stored_.try_emplace(source);
-      if (is_new)
-        place->second = graph_.add(graph::Boundary{"a chain of products reads it"}, {source});
-      source = place->second;
-    }
-    return graph_.add(graph::Reindex{shape, input.index}, {source});
+    if (!input.is_operand && !graph_[source].operands.empty() && !graph_[source].is_stored())
+      source = add_shared(graph::Boundary{"a chain of products reads it"}, {source});
+    const graph::Reindex view{shape, input.index};
+    // Each operand has a node of its own, since a schedule may copy it.
+    return input.is_operand ? graph_.add(view, {source}) : add_shared(view, {source});
   }
 
   /// Gives `framed` the shape of its consumer. If a chain's kernel computes it, it is stored after
@@ -230,8 +237,7 @@ class ChainWriter {
   std::set<Value> read_by_chains_;
   /// For each node that has one use, the node that uses it; else an id of -1.
   std::vector<Value> only_users_;
-  /// The boundaries of the inputs so far.
-  std::map<Value, Value> stored_;
+  std::map<std::pair<std::vector<Value>, graph::Operation>, Value> shared_;
   /// Those of the whole chain that is being added.
   Expr columns_;
   graph::Rewritten result_;

@@ -12,8 +12,8 @@ using Tile = graph::Matmul::Tile;
 /// The rows of a tile fill whole vectors of any CPU, and whole tensor cores.
 constexpr int64_t kRowUnit = 16;
 constexpr int64_t kColumnsInBlock = 96;
-/// Vectors then run along the columns, and a longer block leaves fewer sums across lanes.
-constexpr int64_t kColumnsForFewRows = 256;
+/// A static cache is read up to the end of the block in which its filled part ends.
+constexpr int64_t kColumnsForFewRows = 64;
 
 constexpr int64_t kColumnsInSharedBlock = 64;
 /// Each row of a shared tile has four threads, whose registers hold this much of a result.
