@@ -18,6 +18,7 @@
 #include "schedule/scheduler.h"
 #include "segment/chains/chains.h"
 #include "segment/cuts/segmenter.h"
+#include "segment/cuts/steps_of_loops.h"
 #include "segment/gpu/reductions.h"
 #include "segment/reductions/planner.h"
 #include "segment/storage/checks.h"
@@ -96,7 +97,11 @@ Prepared run_passes(const graph::Rewritten& source, plan::Frame frame, const Exa
   const graph::Rewritten checked = run("checks", source, [&](const segment::Example& input) {
     return segment::place_checks(input, frame.temporaries);
   });
-  const graph::Rewritten chained = run("chains", checked, [&](const segment::Example& input) {
+  const graph::Rewritten stepped = run("loop steps", checked, [&](const segment::Example& input) {
+    return is_automatic ? segment::address_steps_of_loops(input)
+                        : graph::Rewritten::unchanged(input.graph);
+  });
+  const graph::Rewritten chained = run("chains", stepped, [&](const segment::Example& input) {
     return is_automatic && options.enables(Feature::Chain)
                ? segment::form_chains(input)
                : graph::Rewritten::unchanged(input.graph);

@@ -243,6 +243,14 @@ class Builder:
         shape = first.shape_with(axis, sum(x.shape[axis] for x in pieces))
         return replace(first, tensor=self.ops.cat([x.tensor for x in pieces], axis), shape=shape)
 
+    def overwrite(self, base: Value, update: Value, axis: int, start: Size) -> Value:
+        """`base`, with `update` from `start` on along `axis`."""
+        base, update = self._held_alike([base, update])
+        starts = [self.size(start, base, axis) if k == axis else 0 for k in range(base.ndim)]
+        return replace(
+            base, tensor=self.ops.dynamic_update_slice(base.tensor, update.tensor, starts)
+        )
+
     def where(self, condition: Tensor, chosen: Value, otherwise: Value) -> Value:
         x, y = (self.broadcastable(x) for x in self._held_alike([chosen, otherwise]))
         tensor = self.ops.where(condition, x.tensor, y.tensor)

@@ -157,7 +157,7 @@ def _worth_keeping(graph: fx.Graph, frozen: dict[fx.Node, int]) -> list[fx.Node]
         readers = {user for view in views_of(node) for user in view.users} - constant
         weights = sum(static_bytes(example(x)) for x in _ancestors(node) if x in frozen)
         # The caller could change a tensor that is returned.
-        is_private = all(user.op != "output" for user in readers)
+        is_private = all(user.op != "output" and not may_mutate(user) for user in readers)
         return bool(readers) and is_private and 0 < sum(map(static_bytes, tensors(node))) <= weights
 
     return [x for x in sorted(constant) if x not in frozen and not is_view(x) and pays(x)]

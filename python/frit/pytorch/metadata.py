@@ -9,7 +9,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_leaves
 
 from frit.graph.dtypes import DataType
-from frit.pytorch.sizes import constant, hint
+from frit.pytorch.sizes import constant, has_hint, hint
 
 DATA_TYPES = {
     torch.bool: DataType.Bool,
@@ -115,6 +115,12 @@ def is_dense(x: torch.Tensor) -> bool:
 def storage_of(x: torch.Tensor) -> StorageWeakRef:
     """A key that is the same for a tensor and its views."""
     return StorageWeakRef(x.untyped_storage())
+
+
+def example_bytes(node: fx.Node) -> int:
+    """Of its results in the call that was traced, leaving out any whose size depends on data."""
+    known = (x for x in tensors(node) if all(map(has_hint, x.shape)))
+    return sum(math.prod(map(hint, x.shape)) * x.element_size() for x in known)
 
 
 def static_bytes(x: torch.Tensor) -> int:

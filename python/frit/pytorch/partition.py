@@ -10,11 +10,14 @@ device:
 No node has an earlier phase than its operands, so there is no cycle. PyTorch's operators keep
 their order, and so do their side effects. A write into a part of an input follows the reads of its
 old value, and every earlier node that may raise an error. Other updates go in the last region.
+
+A program that works in chunks stays in chunks: once PyTorch has read several large tensors for the
+last time, no later node joins the region that made them.
 """
 
 import bisect
 import operator
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -22,12 +25,16 @@ from typing import TypeAlias
 import torch
 from torch import fx
 
-from frit.pytorch.aliases import operands
+from frit.pytorch.aliases import operands, readers_of
 from frit.pytorch.devices import device_of
 from frit.pytorch.lowerings import Kind, may_raise
+from frit.pytorch.metadata import example_bytes
 from frit.pytorch.placement import Role, is_update, kind_of
 from frit.pytorch.schemas import may_mutate
 from frit.pytorch.updates import is_partial_write, readers_before
+
+# How much more than eager a region may keep alive. Making it takes far longer than starting another.
+_MOST_SPENT_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -74,12 +81,13 @@ def _predecessors(nodes: list[fx.Node], roles: _Roles) -> _Predecessors:
 def _earliest_phases(predecessors: _Predecessors, roles: _Roles) -> _Phases:
     """The earliest phases give the fewest regions, and put independent chains in one."""
     phases: _Phases = {}
-    last_eager = last_mutation = latest = 0
+    last_eager = last_barrier = latest = spent = 0
+    freed = _bytes_freed(list(predecessors), roles)
     for node, earlier in predecessors.items():
         ready = max((phases.get(operand, 0) for operand in earlier), default=0)
         if roles[node] is Role.FUSED:
             goes_last = is_update(node) and not is_partial_write(node)
-            phase = (latest if goes_last else max(ready, last_mutation)) | 1
+            phase = (latest if goes_last else max(ready, last_barrier)) | 1
         elif roles[node] is Role.WINDOW:
             phase = ready + ready % 2
         elif roles[node] is Role.VIEW or node.op == "get_attr" or node.target is operator.getitem:
@@ -90,10 +98,29 @@ def _earliest_phases(predecessors: _Predecessors, roles: _Roles) -> _Phases:
             phase = max(ready, latest if is_barrier else last_eager)
             last_eager = phase = phase + phase % 2
             if is_barrier:
-                last_mutation = phase
+                last_barrier = phase
+        spent += freed[node]
+        if spent > _MOST_SPENT_BYTES:
+            last_barrier, spent = max(last_barrier, phase), 0
+            last_eager = max(last_eager, phase + phase % 2)
         phases[node] = phase
         latest = max(latest, phase)
     return phases
+
+
+def _bytes_freed(nodes: list[fx.Node], roles: _Roles) -> Counter[fx.Node]:
+    """By their last readers, the sizes of the tensors that pass between Frit and PyTorch."""
+    positions = {node: position for position, node in enumerate(nodes)}
+    freed: Counter[fx.Node] = Counter()
+    for node in nodes:
+        if node.op != "call_function" or roles[node] not in (Role.FUSED, Role.EAGER):
+            continue
+        readers = [x for x in readers_of(node) if x in positions]
+        if node.target is not operator.getitem and any(
+            roles[x] is not roles[node] for x in readers
+        ):
+            freed[max(readers, key=positions.__getitem__)] += example_bytes(node)
+    return freed
 
 
 def _postpone(predecessors: _Predecessors, roles: _Roles, phases: _Phases) -> None:

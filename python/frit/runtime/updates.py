@@ -30,7 +30,7 @@ def are_surely_writable(targets: list[Any]) -> bool:
     return (
         torch.autograd.forward_ad._current_level < 0
         and not (torch.is_grad_enabled() and any(x.requires_grad for x in targets))
-        and (torch.is_inference_mode_enabled() or not any(x.is_inference() for x in targets))
+        and (torch.is_inference_mode_enabled() or not any(map(torch.Tensor.is_inference, targets)))
     )
 
 

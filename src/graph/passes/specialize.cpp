@@ -20,6 +20,22 @@ namespace {
 using sym::Expr;
 
 constexpr size_t kMostFlattenedPieces = 64;
+/// Up to this share of a buffer, an update is worth a kernel of its own, to save a copy of the
+/// rest.
+constexpr int64_t kBufferForEachUpdate = 8;
+
+/// The update-slices that fill a buffer which is read in between, as a loop fills its history.
+/// Each reader of a cat would compute or copy all the earlier ones.
+std::set<Value> find_filling_updates(const Graph& graph) {
+  const std::vector<int> uses = count_uses(graph);
+  std::set<Value> found;
+  for (const Value value : graph.values()) {
+    if (!graph[value].is<UpdateSlice>() || uses[value.id] == 0) continue;
+    const Value base = graph[value].operands[0];
+    if (graph[base].is<UpdateSlice>() && uses[base.id] > 1) found.insert({base, value});
+  }
+  return found;
+}
 
 /// Copies a graph, with each node in its simplest form.
 class Simplifier {
@@ -78,6 +94,8 @@ class Simplifier {
         const Node& loop = source_[node.operands[0]];
         if (!iterates(*loop.as<Loop>())) return result_.images[loop.operands[carried->position].id];
       }
+      if (filling_updates_.contains(value) && !is_empty(shape))
+        return update_slice(*node.as<UpdateSlice>(), operands, true);
       return add(map_sizes(node.operation, resolve), operands, node.dtype, shape);
     });
   }
@@ -99,7 +117,7 @@ class Simplifier {
         [&](const Broadcast&) { return broadcast(operands[0], shape); },
         [&](const Slice& op) { return slice(op, operands[0]); },
         [&](const DynamicSlice& op) { return dynamic_slice(op, operands[0], operands[1]); },
-        [&](const UpdateSlice& op) { return update_slice(op, operands); },
+        [&](const UpdateSlice& op) { return update_slice(op, operands, false); },
         [&](const Collective& op) { return graph_.add(op, operands); },
         [&](const Pad& op) { return pad(op, operands[0], operands[1], shape); },
         [&](const Cat& op) { return cat(op, operands); },
@@ -209,14 +227,17 @@ class Simplifier {
     return first ? slice({op.axis, *first, op.extent}, value) : unique(op, {value, start});
   }
 
-  Value update_slice(const UpdateSlice& op, std::vector<Value> operands) {
+  Value update_slice(const UpdateSlice& op, std::vector<Value> operands, bool fills_buffer) {
     const Value base = operands[0];
     const Value update = operands[1];
     const Shape whole = graph_[base].shape;
     const Shape part = graph_[update].shape;
     if (is_empty(part)) return base;
     const auto* input = graph_[first_base(graph_, base)].as<TensorInput>();
-    const bool may_be_in_place = input != nullptr && targets_.contains(input->position);
+    const bool may_be_in_place =
+        (input != nullptr && targets_.contains(input->position)) ||
+        (fills_buffer && assumptions_.example(sym::product(whole) -
+                                              sym::product(part) * kBufferForEachUpdate) >= 0);
     const bool may_land = collective_behind(graph_, update).has_value();
 
     Shape corner;
@@ -326,6 +347,7 @@ class Simplifier {
 
   const Graph& source_;
   sym::Assumptions& assumptions_;
+  const std::set<Value> filling_updates_ = find_filling_updates(source_);
   /// The positions of the inputs that may be overwritten.
   std::set<int> targets_;
   Rewritten result_;

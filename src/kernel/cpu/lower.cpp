@@ -51,6 +51,8 @@ void accumulate_across(Context& context, schedule::Anchor place, const sym::Scop
   const int lanes = is_scan ? 1 : widest.lanes / group;
 
   const Accumulators accumulators = start_accumulators(context.builder, body, lanes, joins_lanes);
+  if (is_scan && first.as<schedule::Result::Scan>()->resumes)
+    resume_scan(context, body, accumulators, stage.axes[place.depth].variable, scope);
   context.accumulators[place.stage] = accumulators;
   emit_loop();
   if (stage.multiplies() && (stage.contract().skips_zeros || stage.contract().word_copies))

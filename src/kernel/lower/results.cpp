@@ -56,6 +56,23 @@ class ResultWriter : BodyWriter {
         [&](const Result::Contract&) { reduce(k, Op::Add, value); });
   }
 
+  /// What a scan has reached before the element that `place` makes of this one.
+  Id scanned_before(size_t k, sym::Substitution place) {
+    const Result& result = body_.results[k];
+    const auto& scan = std::get<Result::Scan>(result.kind);
+    const Expr position = place(result.destination[scan.axis]);
+    const Id identity = builder_.identity(scan.combiner, {result.layout.dtype});
+    if (position == 0) return identity;
+    const schedule::Window& window = result.layout.window.value();
+    // A tile's first element follows the buffer's last.
+    const Expr is_first = scan.resumes ? 1 - sym::min(position - window.corner[scan.axis], 1) : 0;
+    const Expr back = is_first * window.extents[scan.axis] - 1;
+    const Id follows = context_.indices.test(position - 1, lanes_, scope_);
+    const Expr offset = place(body_.offsets[k]) + back * result.layout.strides[scan.axis];
+    const Id last = memory_.load(buffer_of(k), offset, follows, Reuse::Nothing);
+    return builder_.apply(Op::Where, result.layout.dtype, {follows, last, identity});
+  }
+
   Stores finish() {
     Stores written;
     for (auto& [buffer, group] : writes_) {
@@ -114,17 +131,7 @@ class ResultWriter : BodyWriter {
       accumulator.assign(builder_.apply(scan.combiner, before, scanned.total));
       return builder_.apply(scan.combiner, before, scanned.prefix);
     }
-    const Result& result = body_.results[k];
-    const DType dtype = builder_.type(value).dtype;
-    if (result.destination[scan.axis] == 0) {
-      return builder_.apply(scan.combiner, builder_.identity(scan.combiner, {dtype}), value);
-    }
-    const Id follows = context_.indices.test(result.destination[scan.axis] - 1, lanes_, scope_);
-    const Expr offset = body_.offsets[k] - result.layout.strides[scan.axis];
-    const Id last = memory_.load(buffer_of(k), offset, follows, Reuse::Nothing);
-    const Id before = builder_.apply(Op::Where, dtype,
-                                     {follows, last, builder_.identity(scan.combiner, {dtype})});
-    return builder_.apply(scan.combiner, before, value);
+    return builder_.apply(scan.combiner, scanned_before(k, {}), value);
   }
 
   std::map<Buffer, std::vector<Write>> writes_;
@@ -190,6 +197,14 @@ void start_results(Context& context, int stage, const sym::Scope& scope) {
            *combiner);
     }
   }
+}
+
+void resume_scan(Context& context, const Body& body, const Accumulators& accumulators,
+                 sym::Symbol step, const sym::Scope& scope) {
+  const Lanes scalar;
+  ResultWriter writer(context, body, scalar, scope);
+  for (const auto& [k, accumulator] : accumulators)
+    accumulator.assign(writer.scanned_before(k, {step, 0}));
 }
 
 Stores store_totals(Context& context, const Body& body, const std::map<size_t, Id>& totals,

@@ -31,4 +31,8 @@ Stores store_totals(Context& context, const Body& body, const std::map<size_t, I
 Stores store_results(Context& context, const Body& body, std::span<const Id> values,
                      const Lanes& lanes, const sym::Scope& scope);
 
+/// Starts the accumulators of a scan where its previous tile ended. `step` is its loop's variable.
+void resume_scan(Context& context, const Body& body, const Accumulators& accumulators,
+                 sym::Symbol step, const sym::Scope& scope);
+
 }  // namespace frit::kernel

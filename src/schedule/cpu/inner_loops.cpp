@@ -1,9 +1,13 @@
 #include "schedule/cpu/inner_loops.h"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
+#include "schedule/cpu/micro_kernel.h"
 #include "schedule/ir/named_loops.h"
 #include "schedule/steps/inner_loops.h"
+#include "schedule/steps/loop_order.h"
 #include "schedule/steps/reuse.h"
 #include "symbolic/polynomial.h"
 
@@ -20,6 +24,11 @@ constexpr int kInterleavedVectors = 4;
 /// A larger body would spill, and take long to compile.
 constexpr int kLargestInterleavedBody = 64;
 constexpr int64_t kFewestInterleavedIterations = 3;
+/// A shorter loop leaves much of its vectors empty, or spends long starting.
+constexpr int64_t kShortestFullRun = 32;
+/// So many uses repay filling a table.
+constexpr int64_t kFewestRepeats = 16;
+constexpr int64_t kMostRepeats = 256;
 
 class CpuInnerLoops final : public InnerLoops {
  public:
@@ -99,9 +108,22 @@ class CpuInnerLoops final : public InnerLoops {
   }
 };
 
+/// Each then runs in a register, where a part of a vector would pass through memory at every step.
+bool scans_few_columns(const Schedule& schedule, int stage, const Target& target) {
+  const std::vector<Axis>& axes = schedule[stage].axes;
+  return schedule[stage].results.front().is<Result::Scan>() && axes.size() > 1 &&
+         axes.rbegin()[1].role == Role::Sequential && axes.back().role == Role::Parallel &&
+         axes.back().extent.as_constant().value_or(kAnyExtent) < target.vector_registers / 2 &&
+         schedule.stages_at({stage, schedule[stage].rank()}).empty();
+}
+
 }  // namespace
 
 void bind_inner_loops(Schedule& schedule, int stage, const Policy& policy) {
+  if (scans_few_columns(schedule, stage, policy.target)) {
+    schedule.unroll(stage, schedule[stage].rank() - 1);
+    return;
+  }
   CpuInnerLoops loops(schedule, stage, policy.target);
   if (loops.may_unroll()) {
     loops.unroll_tiny_loops();
@@ -111,6 +133,31 @@ void bind_inner_loops(Schedule& schedule, int stage, const Policy& policy) {
     loops.unroll_chosen();
   }
   if (policy.vectorizes && !loops.is_empty()) loops.vectorize();
+}
+
+void spread_values_of_groups(Schedule& schedule, int stage, const Target& target) {
+  const std::vector<Axis> axes = schedule[stage].axes;
+  const int rank = schedule[stage].rank();
+  const auto iterations = [&](int axis) { return schedule.example(axes[axis].full_extent()); };
+  if (rank < 3 || iterations(rank - 1) >= kShortestFullRun ||
+      iterations(rank - 3) < kFewestRepeats ||
+      iterations(rank - 1) * iterations(rank - 2) < kShortestFullRun ||
+      schedule.stages_within({stage, rank - 2}).size() > 1 ||
+      schedule[stage].counts_tiles(rank - 3) || axes[rank - 3].role == Role::Sequential)
+    return;
+  Schedule trial = schedule;
+  // Inside a tile of the repeating loop, the tables come after all the stages that they read.
+  trial.split(stage, rank - 3, kMostRepeats);
+  const graph::Graph& graph = schedule.graph();
+  for (const graph::Value value : graph.values() | std::views::reverse) {
+    if (graph[value].is<graph::Broadcast>() && graph[graph[value].operands[0]].rank() > 0)
+      trial.spread_at(value, {stage, rank - 2});
+  }
+  merge_contiguous_loops(trial, stage);
+  const sym::Expr table = axes[rank - 1].extent * axes[rank - 2].extent;
+  if (trial[stage].axes.back().extent == table &&
+      schedule.holds(target.tuning.largest_table_bytes / size_of(DType::Float64) - table))
+    schedule = std::move(trial);
 }
 
 BindCopy in_square_blocks(const Policy& policy) {

@@ -16,4 +16,10 @@ void bind_inner_loops(Schedule& schedule, int stage, const Policy& policy);
 /// vectors.
 BindCopy in_square_blocks(const Policy& policy);
 
+/// Where the two innermost loops walk groups of a few channels, and only values for each group keep
+/// them from merging, stores those for each channel.
+///
+///   x[hw, 32, 10] - mean[32]       loops [hw, 32, 10] become [hw, 320]
+void spread_values_of_groups(Schedule& schedule, int stage, const Target& target);
+
 }  // namespace frit::schedule

@@ -54,6 +54,9 @@ constexpr int64_t kFewestRowsInTile = 4;
 constexpr int64_t kNarrowestColumnTile = 64;
 constexpr int64_t kWidestColumnTile = 1024;
 
+constexpr int64_t kScanTileBytes = 16 << 10;
+constexpr int64_t kShortestScanTile = 4;
+
 /// Short rows, and rows that interleave, go a tile at a time. `has_passes` if they are read again.
 RowTile cpu_row_tile(const RowLoops& rows, bool has_passes, const Target& target) {
   const auto fitting = [&](int64_t elements) {
@@ -97,6 +100,7 @@ class CpuSteps : Steps {
       copy_transposed_tiles(in_square_blocks(policy_));
     }
     if (policy_.has_rows) add_passes();
+    if (policy_.has_rows && policy_.tiles && !policy_.is_small) tile_long_scans();
     bind_to_vectors();
     if (!policy_.is_small) bind_outer_loops();
   }
@@ -147,11 +151,28 @@ class CpuSteps : Steps {
     }
   }
 
+  /// A whole scan would take as much scratch memory as its result, or twice that.
+  void tile_long_scans() {
+    for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+      const Result& result = schedule_[stage].results.front();
+      if (!result.is<Result::Scan>()) continue;
+      const sym::Expr bytes = result.layout.scratch_bytes(policy_.target);
+      const int64_t length = schedule_.example(
+          schedule_.graph()[result.tensor].shape[result.as<Result::Scan>()->axis]);
+      const int64_t tile = power_of_two_below(
+          std::max<int64_t>(kScanTileBytes * length / schedule_.example(bytes), kShortestScanTile));
+      if (length > tile && !schedule_.holds(policy_.target.core_cache_bytes - bytes))
+        schedule_.scan_in_tiles(stage, tile);
+    }
+  }
+
   void bind_to_vectors() {
     for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
       const std::vector<Axis>& axes = schedule_[stage].axes;
       if (axes.empty() || axes.back().binding != Binding::Serial) continue;
       merge_contiguous_loops(schedule_, stage);
+      if (policy_.nests_stages && policy_.tiles && !policy_.is_small)
+        spread_values_of_groups(schedule_, stage, policy_.target);
       sum_in_chunks(schedule_, stage);
       bind_inner_loops(schedule_, stage, policy_);
     }

@@ -60,6 +60,9 @@ class Schedule {
   /// Adds a stage at `anchor` that computes that window into scratch memory, and returns it. It
   /// runs before the stages that are there already, so readers come before what they read.
   int compute_at(graph::Value value, Anchor anchor);
+  /// Likewise computes a broadcast for each iteration of the two innermost loops of the anchor's
+  /// stage, if that reads it, and the other loops inside `anchor` only repeat it.
+  void spread_at(graph::Value broadcast, Anchor anchor);
   /// Has the stage of a reduction compute `value` too, in the same pass, if it fits those loops: it
   /// is a reduction of the same kind, or a tensor of the shape that is reduced. Says whether it
   /// did.
@@ -70,6 +73,9 @@ class Schedule {
   ///   sum[r] += x[r, 16*i + j]      with axes {i}:   part[r, j] += x[r, 16*i + j]
   ///                                                  sum[r] += part[r, j]
   int rfactor(int stage, const std::vector<int>& axes);
+  /// Splits the loop that reads a scan, and computes the scan a tile at a time inside it, if
+  /// nothing else reads it. Says whether it did.
+  bool scan_in_tiles(int stage, int64_t tile);
   /// Rounds the extent of a loop of a copy into scratch memory, or of a GEMM's M or N, up to a
   /// multiple, by repeating its last iteration into spare room.
   void round_up(int stage, int axis, int64_t multiple);

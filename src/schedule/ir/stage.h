@@ -161,6 +161,8 @@ struct Result {
   struct Scan {
     graph::Op combiner = graph::Op::Add;
     int axis = 0;
+    /// Whether the buffer holds a tile along `axis`, which goes on from the end of the one before.
+    bool resumes = false;
   };
   /// As a store or a reduction, but the destination along `axis` is looked up in the indices.
   struct Scatter {

@@ -18,6 +18,7 @@ using sym::Expr;
 
 /// How many times over a stage may compute a reduction, as where a stencil reads neighbouring rows.
 constexpr int64_t kMostRecomputation = 4;
+constexpr int64_t kLongestShortExtent = 32;
 /// From this cost on, a value is cheaper to store and load than to compute again.
 constexpr int kWorthKeeping = 10;
 
@@ -175,14 +176,19 @@ int put_rows_outermost(Schedule& schedule, int stage, std::vector<int> rows, Row
     const int axis = rows.back();
     if (tile.must_interleave && !interleaves_rows(schedule, stage, variable_of(axis), taken)) break;
     const Expr extent = schedule[stage].axes[axis].extent;
-    if (extent.as_constant().value_or(room + 1) > room) {
+    // A short extent that varies would else take the whole tile.
+    const bool is_short = !extent.is_constant() && !extent.varies() && taken == 1 &&
+                          rows.size() > 1 && room > kLongestShortExtent &&
+                          schedule.holds(kLongestShortExtent - 1 - extent);
+    const int64_t most = extent.as_constant().value_or(is_short ? kLongestShortExtent : room + 1);
+    if (most > room) {
       schedule.split(stage, axis, power_of_two_below(room));
       inside_tiles.insert(variable_of(axis + 1));
       break;
     }
     inside_tiles.insert(variable_of(axis));
-    room /= extent.constant_term();
-    taken *= extent.constant_term();
+    room /= most;
+    taken *= most;
     rows.pop_back();
   }
 

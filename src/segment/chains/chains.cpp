@@ -168,7 +168,9 @@ class ChainWriter {
   /// stored.
   Value add_view(const Chain::Input& input, const Shape& shape) {
     Value source = result_.images[input.source.id];
-    if (!input.is_operand && !graph_[source].operands.empty() && !graph_[source].is_stored())
+    const Node& node = graph_[source];
+    if (!input.is_operand && !node.operands.empty() && !node.is_stored() &&
+        !node.is<graph::DynamicSlice>())
       source = add_shared(graph::Boundary{"a chain of products reads it"}, {source});
     const graph::Reindex view{shape, input.index};
     // Each operand has a node of its own, since a schedule may copy it.

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "graph/matmul.h"
+#include "graph/passes/rebuild.h"
 #include "schedule/ir/epilogue.h"
 #include "schedule/ir/segment.h"
 #include "segment/cuts/rows.h"
@@ -16,6 +17,9 @@
 
 namespace frit::segment {
 namespace {
+
+/// How much more a plan may keep alive than the graph's own order would.
+constexpr int64_t kMostSpentBytes = 8 << 20;
 
 /// The reductions behind a node that its kernel may yet compute.
 struct Pending {
@@ -47,11 +51,16 @@ class Leveller {
         matmul_counts_(graph_.size()) {}
 
   Levels run() && {
-    const std::vector<int> runs = runs_of_nodes(example_);
+    const std::vector<int> by_size = runs_of_nodes(example_);
     levels_.leaves_epilogue.resize(graph_.size());
+    std::vector<int> runs;
     std::vector<int> run_ends;
     for (const Value value : graph_.values()) {
-      const size_t run = runs[value.id];
+      const bool starts_run =
+          value.id == 0 || by_size[value.id] != by_size[value.id - 1] || would_crowd_memory(value);
+      if (starts_run) spent_.clear();
+      const size_t run = run_ends.size() - (starts_run ? 0 : 1);
+      runs.push_back(static_cast<int>(run));
       const int floor = run == 0 ? 0 : run_ends[run - 1] + 1;
       run_ends.resize(run + 1, floor);
       levels_.of.push_back(floor);
@@ -62,6 +71,7 @@ class Leveller {
       }
       run_ends[run] = std::max(run_ends[run], levels_.of.back());
       levels_.is_fusing.push_back(is_fusing(value));
+      note_spent_operands(value);
       if (blocks_writes(graph_, graph_[value])) {
         levels_.after_checks = std::max(levels_.after_checks, levels_.of.back() + 1);
       }
@@ -73,6 +83,27 @@ class Leveller {
   }
 
  private:
+  /// Whether it is a product that would run before much that the graph has already finished with is
+  /// freed. A program that works in chunks would then have all its chunks alive at once.
+  bool would_crowd_memory(Value value) const {
+    if (!graph_[value].is<graph::Matmul>() || chains_.contains(value)) return false;
+    int level = 0;
+    for (const Value operand : graph_[value].operands)
+      level = std::max(level, levels_.of[operand.id]);
+    int64_t bytes = 0;
+    for (auto entry = spent_.upper_bound(level); entry != spent_.end(); ++entry)
+      bytes += entry->second;
+    return bytes > kMostSpentBytes;
+  }
+
+  void note_spent_operands(Value user) {
+    for (const Value operand : graph_[user].operands) {
+      const bool is_stored = forced_.contains(operand) || levels_.leaves_epilogue[operand.id];
+      if (--uses_left_[operand.id] == 0 && is_stored)
+        spent_[levels_.of.back()] += example_.bytes(operand);
+    }
+  }
+
   /// One kernel computes a whole chain. Its nodes are consecutive, and come after all that it
   /// reads.
   int level_of_chain(Value member) const {
@@ -227,6 +258,9 @@ class Leveller {
   std::vector<int> matmul_counts_;
   /// By epilogue, the level at which something outside it needs it.
   std::map<int, int> fixed_levels_;
+  std::vector<int> uses_left_ = graph::count_uses(graph_);
+  /// The bytes of this run's stored tensors, by the level of the last node that reads them.
+  std::map<int, int64_t> spent_;
   Levels levels_;
 };
 

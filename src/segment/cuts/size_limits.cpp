@@ -15,6 +15,14 @@ namespace {
 constexpr size_t kMostRoutes = 32;
 /// Routes that take different parts of a tensor repeat no work, and cost only their code.
 constexpr size_t kMostDisjointRoutes = 256;
+/// A tensor that is read so many times over, through different slices, is a stencil's input.
+constexpr double kFewestReadsOfStencil = 3.5;
+/// A tensor that is gathered from is computed at least so many times over.
+constexpr int64_t kFewestGathersOfEach = 2;
+/// In instructions for each element, about what storing a tensor and loading it costs.
+constexpr double kCostOfStoring = 24;
+/// A kernel more would cost a smaller tensor more than repeating its work does.
+constexpr int64_t kFewestElementsToStore = 16 << 10;
 /// Each reshape that merges axes may triple the size of an index, if it does not cancel.
 constexpr int kMostMerges = 7;
 /// In instructions. LLVM's time grows faster than a kernel does.
@@ -49,11 +57,49 @@ struct Need {
   /// Sequences of views and pieces, as hashes. Each may ask for another index, and so for another
   /// copy of the tensor's code. With each, the fraction of the tensor that it reads.
   std::map<uint64_t, double> routes;
+  /// The same, where only slices tell routes apart.
+  std::map<uint64_t, double> windows;
+  /// How many of its elements gathers take.
+  int64_t gathered = 0;
   /// Along the costliest way. Each piece of a cat gets a copy of it.
   int64_t code_after = 0;
   /// The most reshapes on a route that merge axes.
   int merges = 0;
 };
+
+/// For each node, about how many instructions compute one of its elements from memory.
+std::vector<double> work_of_elements(const Graph& graph) {
+  std::vector<double> work;
+  for (const Node& node : graph.nodes()) {
+    const auto* elementwise = node.as<graph::Elementwise>();
+    double own = elementwise != nullptr ? graph::info(elementwise->op).cost : 0;
+    for (const Value operand : node.operands) {
+      own = node.is<graph::Cat>() ? std::max(own, work[operand.id]) : own + work[operand.id];
+    }
+    const bool is_loaded =
+        node.is_stored() || node.is<graph::TensorInput, Reduce, graph::Scan, graph::Matmul>();
+    work.push_back(node.rank() == 0 ? 0 : is_loaded ? 1 : std::min(own, 2 * kCostOfStoring));
+  }
+  return work;
+}
+
+/// Fusing a tensor into a stencil or a gather computes each of its elements many times.
+std::string reason_not_to_repeat(const Example& example, Value value, const Need& need,
+                                 double work) {
+  const Node& node = example.graph[value];
+  const int64_t elements = example.elements(value);
+  if (!node.is<graph::Elementwise, graph::Cat>() || work <= 1 || elements == 0) return "";
+  const auto pays = [&](double repeats) { return (repeats - 1) * work >= kCostOfStoring; };
+  double reads = 0;
+  for (const auto& [window, fraction] : need.windows) reads += fraction;
+  if (elements >= kFewestElementsToStore && reads >= kFewestReadsOfStencil && pays(reads))
+    return "a stencil would compute each of its elements several times";
+  const int64_t gathers = need.gathered / elements;
+  if (need.gathered >= kFewestElementsToStore && gathers >= kFewestGathersOfEach &&
+      work >= graph::info(Op::Exp2).cost && pays(static_cast<double>(gathers)))
+    return "a gather would compute each of its elements several times";
+  return "";
+}
 
 std::string reason_to_cut(const Node& node, const Need& need) {
   if (const auto* boundary = node.as<graph::Boundary>()) {
@@ -85,7 +131,8 @@ std::string reason_to_cut(const Node& node, const Need& need) {
 std::map<Value, std::string> forced_cuts(const Example& example) {
   const Graph& graph = example.graph;
   std::vector<Need> needs(graph.size());
-  const Need whole{{{0, 1.0}}};
+  const Need whole{.routes = {{0, 1.0}}, .windows = {{0, 1.0}}};
+  const std::vector<double> work = work_of_elements(graph);
   for (const graph::Output& output : graph.outputs()) needs[output.value.id] = whole;
   const graph::Chains chains(graph);
   std::map<Value, std::string> cuts = stored_for_products(example, chains);
@@ -94,9 +141,9 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
     Need need = std::move(needs[value.id]);
     if (need.routes.empty() && !node.is_stored()) continue;
     const bool may_be_cut = !chains.contains(value) || node.is_stored();
-    if (std::string reason = reason_to_cut(node, need); may_be_cut && !reason.empty()) {
-      cuts.try_emplace(value, std::move(reason));
-    }
+    std::string reason = reason_to_cut(node, need);
+    if (reason.empty()) reason = reason_not_to_repeat(example, value, need, work[value.id]);
+    if (may_be_cut && !reason.empty()) cuts.try_emplace(value, std::move(reason));
     if (cuts.contains(value) || node.rank() == 0 || node.is<Reduce, graph::Scan, graph::Matmul>()) {
       need = whole;  // It is computed once, wherever it is read.
     }
@@ -112,6 +159,11 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
       for (const auto& [route, fraction] : need.routes) {
         theirs.routes[node.is_pointwise() ? route : hash_combine(route, step)] = fraction * part;
       }
+      for (const auto& [window, fraction] : need.windows)
+        theirs.windows[node.is<graph::Slice>() ? hash_combine(window, step) : window] =
+            fraction * part;
+      if (node.is<graph::Gather>() && k == 0) theirs.gathered += example.elements(value);
+      if (node.is_view()) theirs.gathered += need.gathered;
     }
   }
   return cuts;

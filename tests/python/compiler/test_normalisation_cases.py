@@ -3,9 +3,10 @@
 import dataclasses
 import functools
 
+import fusions
 import pytest
 import torch
-from backends import on_both_and_a_tiny_gpu
+from backends import on_both_and_a_tiny_gpu, on_cpu
 from programs import (
     assert_one_kernel,
     assert_passes_over,
@@ -206,3 +207,18 @@ def test_a_sum_that_is_broadcast_back_beside_a_reshape():
         return ops.reshape(totals, [10, 3, 4]) + ops.reshape(x, [10, 3, 4])
 
     assert_one_kernel(planned(program, noise(10, 12)), "normalization")
+
+
+@on_cpu
+@pytest.mark.parametrize("static", [False, True], ids=["dynamic", "static"])
+@pytest.mark.parametrize("members", [4, 10])
+def test_vectors_run_across_the_short_groups_of_a_channels_last_norm(members, static):
+    def group_norm(ops, x):
+        x = ops.reshape(x, [x.size(0), x.size(1), 16, -1])
+        centred = x - ops.mean(x, [1, 3], keepdim=True)
+        return centred * ops.rsqrt(ops.mean(centred * centred, [1, 3], keepdim=True))
+
+    x = noise(2, 700, 16 * members)
+    fd = fusions.define(group_norm, x, static=static)
+    fd.validate([x])
+    assert [x.extent for x in fd.explain([x]).kernels[-1].loops if x.stage == 0][-1] == 16 * members

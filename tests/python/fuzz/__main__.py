@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from fuzz.check import Outcome, Verdict, check
-from fuzz.generate import generate
+from fuzz.generate import LARGE, SMALL, generate
 from fuzz.program import Program
 from fuzz.shrink import shrink
 
@@ -32,6 +32,7 @@ def main() -> int:
     parser.add_argument(
         "--only", type=int, nargs="+", metavar="SEED", help="try these, and say more"
     )
+    parser.add_argument("--large", action="store_true", help="use the sizes of --speed")
     parser.add_argument("--shrink", type=int, default=80, metavar="ATTEMPTS")
     parser.add_argument("--scripts", type=Path, default=Path("build/fuzz"), metavar="FOLDER")
     settings = parser.parse_args()
@@ -41,7 +42,7 @@ def main() -> int:
     torch._logging.set_logs(all=logging.CRITICAL)
     counts = collections.Counter()
     for seed in settings.only or range(settings.seed, settings.seed + settings.programs):
-        program = generate(seed)
+        program = generate(seed, LARGE if settings.large else SMALL)
         outcome = check(program)
         counts[outcome.verdict] += 1
         if outcome.verdict is Verdict.FAILS:

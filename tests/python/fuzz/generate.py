@@ -3,7 +3,7 @@
 import contextlib
 import random
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch._subclasses import FakeTensorMode
@@ -24,8 +24,22 @@ from fuzz.program import (
     variables,
 )
 
-_EXTENTS = [1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 6, 6, 7, 8, 8, 12, 13, 16, 17, 32, 37]
-_MOST_ELEMENTS = 20_000
+
+@dataclass(frozen=True)
+class Scale:
+    extents: tuple[int, ...]
+    # Of the first input, and of any tensor.
+    fewest_elements: int
+    most_elements: int
+    # Whether inputs may be invalid, empty, not finite or overlapping, and vary between calls.
+    has_corners: bool
+
+
+_SMALL_EXTENTS = 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 6, 6, 7, 8, 8, 12, 13, 16, 17, 32, 37
+_LARGE_EXTENTS = 1, 2, 3, 4, 8, 12, 16, 32, 50, 64, 128, 197, 256, 768, 1000, 4096, 32000, 500_000
+SMALL = Scale(_SMALL_EXTENTS, 0, 20_000, has_corners=True)
+LARGE = Scale(_LARGE_EXTENTS, 300_000, 8_000_000, has_corners=False)
+
 _HIGHEST_RANK = 5
 _TRIES = 6
 
@@ -45,10 +59,10 @@ TABLES = [
 ]
 
 
-def generate(seed: int) -> Program:
-    """A program that depends on `seed` alone, for one version of PyTorch."""
-    draft = Draft(seed)
-    draft.may_be_invalid = draft.random.random() < 0.2
+def generate(seed: int, scale: Scale = SMALL) -> Program:
+    """A program that depends on its arguments alone, for one version of PyTorch."""
+    draft = Draft(seed, scale)
+    draft.may_be_invalid = draft.random.random() < 0.2 and scale.has_corners
     update_share = draft.random.choice([0, 0, 0.2, 0.4, 0.4])
     for _ in range(draft.random.randint(3, 9)):
         if draft.random.random() < update_share:
@@ -71,12 +85,14 @@ def _raises(program: Program) -> bool:
 
 
 class Draft:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, scale: Scale = SMALL) -> None:
         self.random = random.Random(seed)
-        self._seed = seed
+        self._seed, self._scale = seed, scale
         # With None, the first call is static, and the second makes dynamic what has changed.
         self._dynamic = self.random.choices([False, True, None], [80, 15, 5])[0]
         self.calls = self.random.choice([1, 2]) if self._dynamic is False else 3
+        if not scale.has_corners:
+            self.calls = 1
         self.has_gradients = self.random.random() < 0.22
         # Whether to keep one thing that eager refuses, and whether that has happened.
         self.may_be_invalid = self.is_invalid = False
@@ -86,8 +102,9 @@ class Draft:
         self._scopes = [new_scope(call=call) for call in range(self.calls)]
         rank = self.random.choice([0, *[1, 2, 2, 2, 3, 3, 3, 4] * 3])
         while True:
-            shape = [self.extent() for _ in range(rank)]
-            if torch.Size(map(max, shape)).numel() <= _MOST_ELEMENTS // 4:
+            shape = [self.extent() for _ in range(rank if scale.has_corners else max(rank, 1))]
+            elements = torch.Size(map(max, shape)).numel()
+            if scale.fewest_elements <= elements <= scale.most_elements // 4:
                 break
         self._add_tensor(shape, self.random.choice(FLOATS if self.has_gradients else DTYPES))
 
@@ -106,8 +123,9 @@ class Draft:
         return self.random.choice(self.random.choice([made[-1:], made[-3:], self._tensors]))
 
     def extent(self) -> PerCall:
-        first = 0 if self.random.random() < 0.02 else self.random.choice(_EXTENTS)
-        if self._dynamic is False or first < 2 or self.random.random() < 0.4:
+        is_empty = self.random.random() < 0.02 and self._scale.has_corners
+        first = 0 if is_empty else self.random.choice(self._scale.extents)
+        if self._dynamic is False or self.calls == 1 or first < 2 or self.random.random() < 0.4:
             return (first,) * self.calls
         # Multiples keep a reshape valid.
         return first, first * 2, self.random.choice([first * 3, first + 1, first + 2, 2, 1])
@@ -125,7 +143,15 @@ class Draft:
             options.append((f"repeated={self.random.randrange(rank)}", 0.12))
         return ", ".join([str(order), *(x for x, share in options if self.random.random() < share)])
 
+    def require_modest(self, shape: list[PerCall]) -> None:
+        if (
+            not self._scale.has_corners
+            and torch.Size(map(max, shape)).numel() > self._scale.most_elements
+        ):
+            raise ValueError("too large an operand")
+
     def operand(self, shape: list[PerCall], dtype: torch.dtype) -> str:
+        self.require_modest(shape)
         known = [x for x in self._tensors if self.dtype(x) == dtype and self.shape(x) == shape]
         if known and self.random.random() < 0.6:
             return self.random.choice(known)
@@ -147,7 +173,8 @@ class Draft:
         return name
 
     def _add_tensor(self, shape: list[PerCall], dtype: torch.dtype) -> str:
-        kind = self.random.choices(["quarters", "normal", "special"], [60, 35, 5])[0]
+        shares = [60, 35, 5 * self._scale.has_corners]
+        kind = self.random.choices(["quarters", "normal", "special"], shares)[0]
         seed = self.random.randrange(1000)
         values = f"numbers({spell_shape(shape)}, {dtype}, {seed} + call, {kind!r})"
         requires_grad = self.has_gradients and dtype in FLOATS and self.random.random() < 0.8
@@ -162,6 +189,7 @@ class Draft:
             statement = None
             try:
                 statement = Statement(name, template.format_map(Blanks(self, subject)))
+                self._rehearse(statement)
                 self._run(statement)
                 is_valid = is_update or self._is_modest(name)
             except REFUSALS:
@@ -175,6 +203,18 @@ class Draft:
                 return name or subject
             del self._inputs[inputs:], self._tensors[tensors:]
         return None
+
+    def _rehearse(self, statement: Statement) -> None:
+        """At real sizes, a result that is too large might not fit memory."""
+        if self._scale.has_corners or statement.name is None:
+            return
+        with FakeTensorMode(allow_non_fake_inputs=True), warnings.catch_warnings(action="ignore"):
+            scope = tree_map_only(torch.Tensor, _fake, self._scopes[0])
+            exec(str(statement), scope)
+        self.require_modest([(extent,) for extent in scope[statement.name].shape])
+        x = scope[variables(statement.source)[0]] if variables(statement.source) else None
+        if "@" in statement.source or "attention" in statement.source:
+            self.require_modest([(extent,) for extent in (*x.shape[:-1], *x.shape[-2:-1])])
 
     def _keeps_refused(self, statement: Statement) -> bool:
         """Mostly what tracing accepts, since Dynamo raises the other errors itself."""
@@ -204,7 +244,7 @@ class Draft:
         target = self.random.choice([self._tensors[0], self._tensors[0], self.pick(), self.pick()])
         if self._scopes[0][target].requires_grad and target.startswith("x"):
             target = self.add("{x} * 2", target) or target
-        elif target.startswith("x") and self.random.random() < 0.2:
+        elif target.startswith("x") and self.random.random() < 0.2 and self._scale.has_corners:
             self._add_alias(target)
         for _ in range(self.random.choice([0, 0, 1, 1, 1, 2, 3])):
             target = self.add(self.random.choice(operators.VIEWS), target) or target
@@ -230,10 +270,10 @@ class Draft:
 
     def _is_modest(self, name: str) -> bool:
         results = [scope[name] for scope in self._scopes]
-        is_empty = results[0].numel() == 0
+        is_empty, most = results[0].numel() == 0, self._scale.most_elements
         return (
             len({(x.ndim, x.dtype) for x in results}) == 1
-            and all(x.numel() <= _MOST_ELEMENTS and x.ndim <= _HIGHEST_RANK for x in results)
+            and all(x.numel() <= most and x.ndim <= _HIGHEST_RANK for x in results)
             and not (is_empty and self.random.random() < 0.8)
         )
 

@@ -70,6 +70,15 @@ def by_one_select(cache, row, position):
     cache[:, :, 5] = row[:, :, 0]
 
 
+def through_pieces(cache, row, position):
+    cache.split([5, 1, cache.size(2) - 6], 2)[1].add_(row)
+    cache[:, :, :4].chunk(2, 2)[1].mul_(2)
+
+
+def on_a_diagonal(cache, row, position):
+    return cache.diagonal(1, 2, 3).add_(row[:, :, 0, 1:]).sum()
+
+
 KINDS = {
     f.__name__: f
     for f in (
@@ -83,6 +92,7 @@ KINDS = {
         by_two_indices,
         by_one_slice,
         by_one_select,
+        through_pieces,
     )
 }
 
@@ -104,6 +114,100 @@ def test_the_cost_does_not_grow_with_the_rest(case):
     assert short.bytes_moved == long.bytes_moved < arguments(100)[0].nbytes
     assert short.intermediate_bytes == long.intermediate_bytes
     assert all(copy.bytes < 1000 for copy in long.copies)
+
+
+@torch.library.custom_op("frit_tests::write_row", mutates_args=("target",))
+def write_row(row: torch.Tensor, target: torch.Tensor) -> None:
+    target[:, :, :1] = row
+    ADDRESSES.append(target.data_ptr())
+
+
+ADDRESSES = []
+
+
+def by_a_custom_operator(cache, row, position):
+    before = cache[:, :, :2].sum()
+    write_row(row * 2, cache)
+    cache[:, :, 1] += before
+    write_row(row, cache[:, :, 3:5])
+    return cache[:, :, :7].sum(2)
+
+
+def adds_halves(cache, row, position):
+    cache.index_add_(2, position, row)
+    cache[0].index_put_((position - 4, position), row[0, 0], accumulate=True)
+
+
+def at_axes_apart(cache, row, position):
+    cache[position - 4, :, position] = row[0, :, 0]
+
+
+def takes_a_mean(cache, row, position):
+    cache.index_reduce_(2, position, row, "mean")
+
+
+@static_and_dynamic
+@pytest.mark.parametrize("case", [adds_halves, at_axes_apart, takes_a_mean, on_a_diagonal])
+def test_what_a_kernel_could_not_write_alone_is_still_written_in_place(case, dynamic):
+    def halves():
+        cache, row, position = arguments(100)
+        return cache.bfloat16(), row.bfloat16(), position
+
+    work = assert_agrees(case, halves, dynamic=dynamic)
+    assert all(name.endswith("_") for name in work.left_to_pytorch)
+    assert all(copy.bytes < 1000 for copy in frit.explain(case, *halves()).copies)
+
+
+@static_and_dynamic
+def test_a_custom_operator_is_given_the_input_itself(dynamic):
+    assert_agrees(by_a_custom_operator, arguments, dynamic=dynamic)
+    cache, row, position = arguments()
+    torch.compile(by_a_custom_operator, backend="frit", dynamic=dynamic)(cache, row, position)
+    assert ADDRESSES[-2:] == [cache.data_ptr(), cache[:, :, 3:].data_ptr()]
+
+
+@pytest.mark.parametrize("freezing", [False, True])
+def test_a_custom_operator_mutates_a_temporary_only_after_its_last_read(freezing):
+    weight = torch.nn.Parameter(noise(2, 3, 10, 4), requires_grad=False)
+
+    def fn(row):
+        spent, kept = weight * 2, weight * 3
+        old = spent.sum(2)
+        write_row(row, spent)
+        write_row(spent[:, :, 1:2], new := kept.clone())
+        return old, spent + kept + new
+
+    compiled = torch.compile(fn, backend="frit", options={"freezing": freezing})
+    for seed in range(2):
+        torch.testing.assert_close(compiled(row := noise(2, 3, 1, 4, seed=seed)), fn(row))
+
+
+def test_a_graph_with_a_backward_pass_writes_only_the_part():
+    def fn(queue, row):
+        queue[5] = row.detach()
+        return (queue[:7] * row).sum()
+
+    def inputs():
+        return noise(1000, 4), noise(4, seed=1).requires_grad_()
+
+    (queue, row), (expected, same_row) = inputs(), inputs()
+    torch.compile(fn, backend="frit")(queue, row).backward()
+    fn(expected, same_row).backward()
+    torch.testing.assert_close((queue, row.grad), (expected, same_row.grad))
+    assert frit.explain(fn, *inputs()).bytes_moved < queue.nbytes / 10
+
+
+@static_and_dynamic
+def test_a_buffer_that_a_loop_fills_and_reads_is_written_once(dynamic):
+    def fn(row):
+        past = torch.zeros(2000, row.size(0))
+        for step in range(6):
+            past[step] = row
+            row = (past[: step + 1] * row).sum(0).tanh()
+        return past
+
+    assert_agrees(fn, lambda: (noise(8),), dynamic=dynamic)
+    assert frit.explain(fn, noise(8)).bytes_moved < 1.1 * 2000 * 8 * 4
 
 
 def test_each_of_two_indices_is_checked_against_its_own_axis():

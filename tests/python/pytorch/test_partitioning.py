@@ -96,3 +96,11 @@ def test_a_fault_in_frit_is_not_hidden(monkeypatch):
 def test_integer_division_by_zero_raises():
     with pytest.raises(frit.Error, match="zero"):
         torch.compile(lambda x: 5 // x, backend=backend)(torch.arange(3))
+
+
+@pytest.mark.parametrize(("rows", "regions"), [(8, 2), (1200, 4)])
+def test_large_chunks_are_made_one_at_a_time(rows, regions):
+    def fn(x, w):
+        return torch.cat([(chunk * w).topk(2).values for chunk in x.chunk(3)])
+
+    assert assert_agrees(fn, lambda: (noise(3 * rows, 1), noise(1000, seed=1))).regions == regions

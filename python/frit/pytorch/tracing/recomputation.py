@@ -13,10 +13,11 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from frit.pytorch import precision
 from frit.pytorch.aliases import base_of
-from frit.pytorch.metadata import example, is_backward, tensors
+from frit.pytorch.metadata import example, example_bytes, is_backward, tensors
 from frit.pytorch.schemas import aten, is_random
 from frit.pytorch.tracing.dead_code import DeadCode
 from frit.pytorch.tracing.large_products import recompute_large_products
+from frit.pytorch.updates import versions_of_inputs
 
 _RECOMPUTED = (CheckpointPolicy.MUST_RECOMPUTE, CheckpointPolicy.PREFER_RECOMPUTE)
 
@@ -95,9 +96,16 @@ def _save_copies_of_updated_inputs(forward: fx.GraphModule, result_count: int) -
     updated_later = [x.mutated_input for x in described]
     updated |= {x for x in inputs if x.meta.get("desc") in updated_later}
 
+    # A saved part of a later version would keep that from sharing the input's memory.
+    versions = versions_of_inputs(graph)
+
+    def needs_copy(saved: fx.Node) -> bool:
+        base = base_of(saved)
+        return base in updated or (base in versions and example_bytes(saved) < example_bytes(base))
+
     results = list(output.args[0])
     for position, saved in enumerate(results[result_count:], result_count):
-        if tensors(saved) and base_of(saved) in updated:
+        if tensors(saved) and needs_copy(saved):
             with graph.inserting_after(max(saved, inputs[-1])):
                 results[position] = graph.call_function(aten.clone.default, (saved,))
             results[position].meta["val"] = example(saved).clone()

@@ -168,6 +168,7 @@ def _compile(
     dead_code = oversight.dead_code
 
     def forward_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Boxed:
+        write_in_place(aten.graph, is_one_region)
         inputs.note(aten.graph, len(example_inputs))
         return _boxed(compile_aten(aten))
 

@@ -154,7 +154,8 @@ void Schedule::vectorize(int stage, int axis, int lanes) {
 
 void Schedule::unroll(int stage, int axis) {
   Axis& found = plain_axis("unroll", stage, axis);
-  if (graph()[stages_[stage].results.front().tensor].is<graph::Scan, graph::Scatter>()) {
+  const graph::Node& node = graph()[stages_[stage].results.front().tensor];
+  if (node.is<graph::Scatter>() || (node.is<graph::Scan>() && is_sequential(found))) {
     fail("unroll: the iterations of a scan or a scatter cannot share a body");
   }
   if (!found.extent.is_constant()) {

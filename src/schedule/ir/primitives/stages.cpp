@@ -280,6 +280,78 @@ bool Schedule::compute_with(graph::Value value, int stage) {
   return true;
 }
 
+void Schedule::spread_at(Value broadcast, Anchor anchor) {
+  const int stage = anchor.stage;
+  const std::vector<Index> indices = indices_read(stage, broadcast);
+  if (indices.size() != 1) return;
+  const std::span<const Axis> inside = std::span(stages_[stage].axes).subspan(anchor.depth);
+  graph::Shape narrow = graph()[graph()[broadcast].operands[0]].shape;
+  narrow.insert(narrow.begin(), indices[0].size() - narrow.size(), 1);
+
+  Window window{indices[0], graph::Shape(narrow.size(), 1)};
+  Stage table{.anchor = anchor};
+  Index element = window.corner;
+  for (const Axis& loop : inside.last(2)) {
+    const auto axis = std::ranges::find(indices[0], Expr(loop.variable)) - indices[0].begin();
+    if (axis == std::ssize(narrow) || loop.extent.varies()) return;
+    window.corner[axis] = 0;
+    window.extents[axis] = loop.extent;
+    window.order.push_back(static_cast<int>(axis));
+    element[axis] = table.axes.emplace_back(Axis{new_variable(), loop.extent}).variable;
+  }
+  std::vector<int> repeated;
+  for (int axis = 0; axis < std::ssize(narrow); ++axis) {
+    if (std::ranges::count(window.order, axis) != 0) continue;
+    window.order.insert(window.order.begin(), axis);
+    const auto moves = [&](const Axis& loop) { return element[axis].contains(loop.variable); };
+    if (narrow[axis] != 1 && std::ranges::any_of(inside, moves)) return;
+    if (narrow[axis] != 1) continue;
+    element[axis] = window.corner[axis] = 0;
+    repeated.push_back(axis);
+  }
+  table.sources = stages_[stage].sources;
+  std::erase_if(table.sources, [&](int source) { return stages_[source].anchor == anchor; });
+  BufferLayout& layout =
+      add_scratch_result(table, broadcast, {broadcast, element}, element, window).layout;
+  for (const int axis : repeated) layout.strides[axis] = 0;
+  stages_[stage].sources.push_back(stage_count());
+  stages_.push_back(std::move(table));
+}
+
+bool Schedule::scan_in_tiles(int stage, int64_t tile) {
+  const Anchor place = stages_[stage].anchor.value();
+  const Value tensor = stages_[stage].results.front().tensor;
+  const int along = std::get<Result::Scan>(stages_[stage].results.front().kind).axis;
+  const std::vector<Axis>& loops = stages_[place.stage].axes;
+  if (place.depth == std::ssize(loops) || loops[place.depth].role != Role::Parallel ||
+      loops[place.depth].extent != graph()[tensor].shape[along] || hosts_stages(stage))
+    return false;
+  const Expr position = loops[place.depth].variable;
+  for (const int other : stages_within(place)) {
+    const auto is_elsewhere = [&](const Index& index) {
+      return other != place.stage || index[along] != position;
+    };
+    if (other != stage && std::ranges::any_of(indices_read(other, tensor), is_elsewhere))
+      return false;
+  }
+
+  split(place.stage, place.depth, tile);
+  Axis& tiles = stages_[place.stage].axes[place.depth];
+  tiles.role = Role::Sequential;
+  const Expr first = tiles.variable * Expr(tile);
+  Stage& scan = stages_[stage];
+  scan.anchor = {place.stage, place.depth + 1};
+  Axis& steps = *std::ranges::find(scan.axes, Role::Sequential, &Axis::role);
+  steps.extent = stages_[place.stage].axes[place.depth + 1].extent;
+  Result& result = scan.results.front();
+  result.map_indices(sym::Substitution(steps.variable, first + steps.variable));
+  result.layout.window.value().corner[along] = first;
+  result.layout.window.value().extents[along] = tile;
+  result.layout.fit_window();
+  std::get<Result::Scan>(result.kind).resumes = true;
+  return true;
+}
+
 void Schedule::round_up(int stage, int axis, int64_t multiple) {
   Axis& loop = plain_axis("round_up", stage, axis);
   if (sym::exact_quotient(loop.extent, multiple)) return;

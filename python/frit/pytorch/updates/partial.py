@@ -21,29 +21,22 @@ from torch._functorch._aot_autograd.schemas import OutputType
 from torch._guards import TracingContext
 
 from frit.pytorch.aliases import is_view, operands, readers_of, views_of
-from frit.pytorch.flat_puts import flatten_put
-from frit.pytorch.metadata import example, tensors
+from frit.pytorch.metadata import add_before, example, tensors
 from frit.pytorch.schemas import argument, aten, is_among
 from frit.pytorch.sizes import expression
+from frit.pytorch.updates import by_pytorch
+from frit.pytorch.updates.by_pytorch import SCATTERS
+from frit.pytorch.updates.flat_puts import flatten_put
 
 # Each operator that replaces a view of its first operand, with that view.
 _VIEW_SCATTERS = {
     aten.slice_scatter.default: aten.slice.Tensor,
     aten.select_scatter.default: aten.select.int,
+    aten.diagonal_scatter.default: aten.diagonal.default,
 }
 # Views of all of a tensor. Tracing undoes each with another of its kind.
 _RESHAPES = (aten.alias, aten.squeeze, aten.unsqueeze, aten.view.default)
 _PERMUTATIONS = (aten.permute, aten.t, aten.transpose)
-# These change only the elements that their indices name.
-_SCATTERS = (
-    aten.index_add,
-    aten.index_copy,
-    aten.index_fill,
-    aten.index_put,
-    aten.scatter,
-    aten.scatter_add,
-    aten.scatter_reduce,
-)
 
 
 def updated(tensor: torch.Tensor, _write: torch.Tensor) -> torch.Tensor:
@@ -80,13 +73,14 @@ def _is_view_of_input(node: fx.Node, dtype: torch.dtype) -> bool:
 
 
 def write_in_place(graph: fx.Graph, is_one_region: Callable[[fx.Graph], bool]) -> None:
-    """Rewrites a graph for inference. Call it while AOTAutograd is compiling that graph."""
+    """Call it while AOTAutograd is compiling the graph."""
     write_backs = graph.find_nodes(op="call_function", target=aten.copy_.default)
-    for version in {x: None for write_back in write_backs for x in _versions(write_back)}:
+    for version in sorted(versions_of_inputs(graph)):
         if version.target is aten.index_put.default:
             flatten_put(version)
     own_outputs = _outputs_with_own_memory(graph)
     order = {node: position for position, node in enumerate(graph.nodes)}
+    by_pytorch.overwrite_temporaries(graph, order)
     chains = {
         write_back: versions
         for write_back in write_backs
@@ -94,12 +88,21 @@ def write_in_place(graph: fx.Graph, is_one_region: Callable[[fx.Graph], bool]) -
         and _can_share_memory(versions, write_back, own_outputs, order)
     }
     # Writes would split the graph, and one region already makes a lone scatter in place.
-    are_lone_scatters = all(len(x) == 2 and is_among(x[1], _SCATTERS) for x in chains.values())
+    are_lone_scatters = all(
+        len(x) == 2 and is_among(x[1], SCATTERS) and not by_pytorch.is_for_pytorch(x[1])
+        for x in chains.values()
+    )
     if not chains or (are_lone_scatters and is_one_region(graph)):
         return
     for write_back, versions in chains.items():
         write_back.replace_all_uses_with(functools.reduce(_write, versions))
         graph.erase_node(write_back)
+
+
+def versions_of_inputs(graph: fx.Graph) -> set[fx.Node]:
+    """The values that inputs have between partial updates."""
+    write_backs = graph.find_nodes(op="call_function", target=aten.copy_.default)
+    return {x for write_back in write_backs for x in _versions(write_back)}
 
 
 def _outputs_with_own_memory(graph: fx.Graph) -> set[Any]:
@@ -173,10 +176,10 @@ def _axes(permutation: fx.Node) -> list[int]:
 
 def _changed_tensor(node: fx.Node) -> fx.Node | None:
     """The tensor of which `node` is a partial update."""
-    if is_among(node, _SCATTERS):
+    if is_among(node, SCATTERS):
         return node.all_input_nodes[0]
     change = _change_through_view(node)
-    return change.base if change else None
+    return change.base if change else by_pytorch.mutated_by_custom_operator(node)
 
 
 def _versions(write_back: fx.Node) -> list[fx.Node]:
@@ -215,19 +218,26 @@ def _can_share_memory(
 def _write(current: fx.Node, version: fx.Node) -> fx.Node:
     """Replaces `version` by a write into the input, which `current` stands for until then."""
     window, value, replaced = current, version, []
-    while (change := _change_through_view(value)) and change.base is window and change.windows():
-        window, *twins = sorted(change.windows())
+    while (change := _change_through_view(value)) and change.base is window:
+        made = change.windows() or [add_before(value, change.view, window, *change.arguments)]
+        window, *twins = sorted(made)
         for twin in twins:
             twin.replace_all_uses_with(window)
         replaced.append(value)
         value = change.value
 
     graph = version.graph
+    is_private = value is version or len(value.users) == 1
     with graph.inserting_before(version.next):
-        write = graph.call_function(aten.copy_.default, (window, value))
+        if is_private and _changed_tensor(value) is window and by_pytorch.is_for_pytorch(value):
+            by_pytorch.overwrite_operand(value)
+            write = value
+        else:
+            write = graph.call_function(aten.copy_.default, (window, value))
+            write.meta["val"] = example(window)
         after = graph.call_function(updated, (current, write))
-    write.meta["val"], after.meta["val"] = example(window), example(current)
-    version.replace_all_uses_with(after, lambda user: user is not write)
+    after.meta["val"] = example(current)
+    version.replace_all_uses_with(after, lambda user: user not in (write, after))
     for node in replaced:
         if not node.users:
             graph.erase_node(node)

@@ -1,0 +1,11 @@
+"""Undoes the copies with which tracing makes a function's updates functional."""
+
+from frit.pytorch.updates.partial import (
+    is_partial_write,
+    readers_before,
+    updated,
+    versions_of_inputs,
+    write_in_place,
+)
+
+__all__ = ["is_partial_write", "readers_before", "updated", "versions_of_inputs", "write_in_place"]
