@@ -243,10 +243,10 @@ class Builder:
         shape = first.shape_with(axis, sum(x.shape[axis] for x in pieces))
         return replace(first, tensor=self.ops.cat([x.tensor for x in pieces], axis), shape=shape)
 
-    def overwrite(self, base: Value, update: Value, axis: int, start: Size) -> Value:
-        """`base`, with `update` from `start` on along `axis`."""
+    def overwrite(self, base: Value, update: Value, axis: int, start: int) -> Value:
+        """`base`, with `update` from `start` on along `axis`. It may be written in place."""
         base, update = self._held_alike([base, update])
-        starts = [self.size(start, base, axis) if k == axis else 0 for k in range(base.ndim)]
+        starts = [start if k == axis else 0 for k in range(base.ndim)]
         return replace(
             base, tensor=self.ops.dynamic_update_slice(base.tensor, update.tensor, starts)
         )

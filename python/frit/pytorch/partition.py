@@ -33,7 +33,7 @@ from frit.pytorch.placement import Role, is_update, kind_of
 from frit.pytorch.schemas import may_mutate
 from frit.pytorch.updates import is_partial_write, readers_before
 
-# How much more than eager a region may keep alive. Making it takes far longer than starting another.
+# How much more than eager a region may keep alive. Making that takes far longer than a new region.
 _MOST_SPENT_BYTES = 4 << 20
 
 

@@ -23,16 +23,25 @@ constexpr size_t kMostFlattenedPieces = 64;
 /// Up to this share of a buffer, an update is worth a kernel of its own, to save a copy of the
 /// rest.
 constexpr int64_t kBufferForEachUpdate = 8;
+/// More than a circular pad has, whose few pieces fuse well.
+constexpr int kFewestVersionsRead = 8;
 
 /// The update-slices that fill a buffer which is read in between, as a loop fills its history.
 /// Each reader of a cat would compute or copy all the earlier ones.
 std::set<Value> find_filling_updates(const Graph& graph) {
   const std::vector<int> uses = count_uses(graph);
-  std::set<Value> found;
+  std::vector<int> versions_read(graph.size());
   for (const Value value : graph.values()) {
     if (!graph[value].is<UpdateSlice>() || uses[value.id] == 0) continue;
     const Value base = graph[value].operands[0];
-    if (graph[base].is<UpdateSlice>() && uses[base.id] > 1) found.insert({base, value});
+    versions_read[value.id] = versions_read[base.id] + (uses[base.id] > 1 ? 1 : 0);
+  }
+  std::set<Value> found;
+  for (const Value value : graph.values() | std::views::reverse) {
+    if (!graph[value].is<UpdateSlice>()) continue;
+    if (versions_read[value.id] >= kFewestVersionsRead) found.insert(value);
+    if (found.contains(value) && graph[graph[value].operands[0]].is<UpdateSlice>())
+      found.insert(graph[value].operands[0]);
   }
   return found;
 }

@@ -128,7 +128,7 @@ class Segmenter {
         is_in_memory[value.id] = true;
       }
     }
-    add_updates(updates, inputs_overlap);
+    add_updates(updates, storage.last_updates, inputs_overlap);
     cheaper_to_store_ = cheaper_to_store(example, is_in_memory, levels_.leaves_epilogue);
   }
 
@@ -187,17 +187,21 @@ class Segmenter {
   }
 
   /// An input is overwritten only when every other kernel has read it: directly, with the last of
-  /// what is computed from it, and after the checks; from a buffer, after everything.
-  void add_updates(const std::vector<int>& updates, bool inputs_overlap) {
+  /// what is computed from it, and after the checks; from a buffer, or beside other readers, after
+  /// everything.
+  void add_updates(const std::vector<int>& updates, const std::set<int>& last,
+                   bool inputs_overlap) {
     if (updates.empty()) return;
     const auto value_of = [&](int output) { return graph_.outputs()[output].value; };
-    const auto is_buffered = [&](int output) { return graph_[value_of(output)].is_stored(); };
+    const auto goes_last = [&](int output) {
+      return graph_[value_of(output)].is_stored() || last.contains(output);
+    };
 
     // Updates that read one another's targets must share a kernel.
     DisjointSets groups(graph_.size());
     std::vector<bool> reads_target(graph_.size());
     for (const int output : updates) {
-      if (is_buffered(output)) continue;
+      if (goes_last(output)) continue;
       const Value target = graph_.target_of(graph_.outputs()[output]);
       reads_target[target.id] = true;
       groups.join(target.id, value_of(output).id);
@@ -217,8 +221,8 @@ class Segmenter {
 
     int after_everything = levels_.run_ends.back() + 2;
     for (const int output : updates) {
-      add_copy(output, is_buffered(output) ? after_everything
-                                           : group_levels[groups.find(value_of(output).id)]);
+      add_copy(output, goes_last(output) ? after_everything
+                                         : group_levels[groups.find(value_of(output).id)]);
       after_everything += inputs_overlap ? 1 : 0;
     }
   }

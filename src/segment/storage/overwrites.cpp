@@ -1,6 +1,7 @@
 #include "segment/storage/overwrites.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <ranges>
 #include <tuple>
@@ -8,6 +9,7 @@
 #include "graph/memory.h"
 #include "graph/passes/rebuild.h"
 #include "segment/storage/checks.h"
+#include "support/transformed.h"
 
 namespace frit::segment {
 namespace {
@@ -190,6 +192,27 @@ bool can_update_directly(const Graph& graph, const std::vector<graph::Output>& o
                               [&](Value reader) -> bool { return follows_matmul[reader.id]; });
 }
 
+/// Whether all that it reads is unchanged by every update, or is kept by an earlier kernel, or is
+/// the element being written. Its code must be short, since all such updates share a kernel.
+bool can_update_last(const Graph& graph, const std::set<Value>& targets,
+                     const graph::Output& update) {
+  constexpr size_t kMostNodes = 24;
+  // Each with whether it is read at the element being written.
+  std::set<std::pair<Value, bool>, std::greater<>> needed = {{update.value, true}};
+  for (const auto& [value, is_aligned] : needed) {  // Operands come later, so it reaches them.
+    const Node& node = graph[value];
+    if (targets.contains(graph::first_base(graph, value)) &&
+        !(is_aligned && value == graph.target_of(update)))
+      return false;
+    if (node.is_stored() || node.is<Reduce>()) continue;
+    if (node.is<graph::Matmul, graph::Scan>() || needed.size() > kMostNodes) return false;
+    for (const Value operand : node.operands)
+      needed.emplace(operand, is_aligned && node.is<graph::Elementwise>() &&
+                                  graph[operand].shape == node.shape);
+  }
+  return true;
+}
+
 /// Probes run before any update, so it does not matter how they alone read its target.
 std::vector<bool> needed_beside_probes(const Graph& graph,
                                        const std::vector<graph::Output>& outputs) {
@@ -210,8 +233,8 @@ Overwrites find_overwrites(const Example& example, bool may_write_inputs) {
   return OverwriteFinder(example, may_write_inputs).run();
 }
 
-std::vector<bool> updates_to_buffer(const Graph& graph, const std::vector<graph::Output>& outputs,
-                                    bool inputs_overlap) {
+std::vector<UpdateTime> time_updates(const Graph& graph, const std::vector<graph::Output>& outputs,
+                                     bool inputs_overlap) {
   const std::vector<bool> is_beside_probes = needed_beside_probes(graph, outputs);
   std::vector<std::vector<Value>> users(graph.size());
   std::vector<bool> follows_matmul(graph.size());
@@ -230,9 +253,14 @@ std::vector<bool> updates_to_buffer(const Graph& graph, const std::vector<graph:
     if (graph[output.value].is_stored()) return graph[memory].is<graph::TensorInput>();
     return inputs_overlap || !can_update_directly(graph, outputs, users, follows_matmul, output);
   };
-  std::vector<bool> flags;
-  for (const graph::Output& output : outputs) flags.push_back(needs_buffer(output));
-  return flags;
+  std::set<Value> targets;
+  for (const graph::Output& output : outputs) targets.insert(graph.target_of(output));
+  return transformed(outputs, [&](const graph::Output& output) {
+    if (!needs_buffer(output)) return UpdateTime::WithReaders;
+    const bool may_be_last = !inputs_overlap && !graph[output.value].is_stored() &&
+                             can_update_last(graph, targets, output);
+    return may_be_last ? UpdateTime::Last : UpdateTime::Buffered;
+  });
 }
 
 }  // namespace frit::segment

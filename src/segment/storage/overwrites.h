@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <set>
 #include <utility>
@@ -32,11 +33,18 @@ struct Overwrites {
 ///   y = update_slice(x, u);  z = x + y                        x is copied
 Overwrites find_overwrites(const Example& example, bool may_write_inputs);
 
-/// For each of `outputs`, which `graph` is yet to be given: whether it updates an input, and needs
-/// memory of its own first, since it might overwrite elements that are still to be read. A value
-/// that is not stored goes without only if every read of its target is of the element being
-/// written.
-std::vector<bool> updates_to_buffer(const Graph& graph, const std::vector<graph::Output>& outputs,
-                                    bool inputs_overlap);
+/// When an output that updates an input is written.
+enum class UpdateTime : uint8_t {
+  /// In the stage that reads its target, which all read only the element being written.
+  WithReaders,
+  /// After all other kernels. It reads no updated input but that element of its own target.
+  Last,
+  /// It needs memory of its own first, since it might overwrite elements that are still to be read.
+  Buffered,
+};
+
+/// For each of `outputs`, which `graph` is yet to be given. Only those of updates mean anything.
+std::vector<UpdateTime> time_updates(const Graph& graph, const std::vector<graph::Output>& outputs,
+                                     bool inputs_overlap);
 
 }  // namespace frit::segment

@@ -190,9 +190,10 @@ class StoragePlanner {
   void add_outputs() {
     std::vector<graph::Output> outputs = source_.outputs();
     for (graph::Output& output : outputs) output.value = result_.images[output.value.id];
-    const std::vector<bool> buffered = updates_to_buffer(graph_, outputs, rules_.inputs_overlap);
+    const std::vector<UpdateTime> times = time_updates(graph_, outputs, rules_.inputs_overlap);
     for (size_t k = 0; k < outputs.size(); ++k) {
-      if (buffered[k] && example_.elements(source_.outputs()[k].value) > 0) {
+      if (times[k] == UpdateTime::Last) result_.last_updates.insert(static_cast<int>(k));
+      if (times[k] == UpdateTime::Buffered && example_.elements(source_.outputs()[k].value) > 0) {
         outputs[k].value = stored(outputs[k].value, "it overwrites an input that is still read");
         result_.credit(source_.outputs()[k].value);
       }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "graph/passes/rebuild.h"
@@ -21,6 +22,8 @@ struct Storage : graph::Rewritten {
   std::multimap<Value, Value> waits;
   /// The boundaries and collectives that are written straight into an update-slice, and into which.
   std::map<Value, Value> landings;
+  /// The outputs that have no buffer, and yet must wait for every other reader of their targets.
+  std::set<int> last_updates;
 };
 
 struct StorageRules {

@@ -201,7 +201,7 @@ def test_a_graph_with_a_backward_pass_writes_only_the_part():
 def test_a_buffer_that_a_loop_fills_and_reads_is_written_once(dynamic):
     def fn(row):
         past = torch.zeros(2000, row.size(0))
-        for step in range(6):
+        for step in range(12):
             past[step] = row
             row = (past[: step + 1] * row).sum(0).tanh()
         return past

@@ -164,19 +164,22 @@ def _overwrite(b: Builder, base: Value, update: Value, axis: int, start: Size, s
     count, extent = update.shape[axis], base.shape[axis]
     if count == 0:
         return base
-    if step == 1:
-        return b.overwrite(base, update, axis, start)
+    if step == 1 and (first := constant(start)) is not None:
+        return b.overwrite(base, update, axis, first)
     column = (constant(start) or 0) % step
     start = start - column
     span = count * step
     # The last row may hang over the end. It is then padded, and cropped again.
-    overhang = 0 if statically_known_true(start + span <= extent) else step - 1 - column
+    overhang = (
+        0 if step == 1 or statically_known_true(start + span <= extent) else step - 1 - column
+    )
     end = start + span - overhang
-    window = b.pad(b.slice(base, axis, start, end), axis, 0, overhang)
-    rows = b.reshape(window, base.shape_with(axis, count, step))
-    left, right = b.slice(rows, axis + 1, 0, column), b.slice(rows, axis + 1, column + 1, step)
-    rows = b.cat([left, b.unsqueeze(update, axis + 1), right], axis + 1)
-    update = b.pad(b.reshape(rows, base.shape_with(axis, span)), axis, 0, -overhang)
+    if step != 1:
+        window = b.pad(b.slice(base, axis, start, end), axis, 0, overhang)
+        rows = b.reshape(window, base.shape_with(axis, count, step))
+        left, right = b.slice(rows, axis + 1, 0, column), b.slice(rows, axis + 1, column + 1, step)
+        rows = b.cat([left, b.unsqueeze(update, axis + 1), right], axis + 1)
+        update = b.pad(b.reshape(rows, base.shape_with(axis, span)), axis, 0, -overhang)
     return b.cat([b.slice(base, axis, 0, start), update, b.slice(base, axis, end, extent)], axis)
 
 
