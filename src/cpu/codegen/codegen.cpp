@@ -4,9 +4,11 @@
 #include <map>
 #include <vector>
 
+#include "cpu/codegen/convert.h"
 #include "cpu/codegen/elementwise.h"
 #include "cpu/codegen/memory_writer.h"
 #include "cpu/codegen/operators.h"
+#include "cpu/codegen/paired_lanes.h"
 #include "cpu/codegen/products.h"
 #include "cpu/codegen/writer.h"
 #include "support/fail.h"
@@ -21,7 +23,10 @@ using kernel::Id;
 class Generator {
  public:
   Generator(const kernel::Kernel& kernel, const Machine& machine)
-      : kernel_(kernel), writer_(machine), values_(kernel.instructions.size()) {}
+      : kernel_(kernel),
+        writer_(machine),
+        values_(kernel.instructions.size()),
+        is_paired_cast_(find_paired_casts(kernel, machine)) {}
 
   std::string run() {
     for (size_t nest = 0; nest < kernel_.nests.size(); ++nest) {
@@ -73,6 +78,11 @@ class Generator {
             } else {
               write_store(values_[store.value], locate(store.address), optional(store.mask));
             }
+          },
+          [&](const kernel::Apply& op) {
+            values_[id] = is_paired_cast_[id]
+                              ? convert_paired(values_[op.operands[0]], type.dtype)
+                              : write_elementwise(op.op, type.dtype, values_of(op.operands));
           },
           [&](const auto& op) { values_[id] = value_of(type, op); });
     }
@@ -198,10 +208,6 @@ class Generator {
     return write_load(writer_, type, {word("%bounds", 2 * op.loop + (op.is_end ? 1 : 0))}, {});
   }
 
-  Value value_of(Type type, const kernel::Apply& op) {
-    return write_elementwise(op.op, type.dtype, values_of(op.operands));
-  }
-
   Value value_of(Type /*type*/, const kernel::MultiplyAdd& op) {
     return write_multiply_add(values_[op.a], values_[op.b], values_[op.sum]);
   }
@@ -250,6 +256,7 @@ class Generator {
   const kernel::Kernel& kernel_;
   Writer writer_;
   std::vector<Value> values_;
+  std::vector<bool> is_paired_cast_;
   bool has_streamed_ = false;
 };
 

@@ -77,6 +77,36 @@ Value narrow_to_bfloat16(const Value& x) {
   return upper_halves(rounded, DType::BFloat16);
 }
 
+Value widen_paired(const Value& x) {
+  const Value pairs = regroup(x, DType::Int32);
+  const auto in_order = [](int lane) { return lane; };
+  return bitcast(shuffle(pairs << 16, pairs & ~0xffff, x.type.lanes, in_order), DType::Float32);
+}
+
+/// It rounds in 16 bits, and so takes twice as many lanes in each instruction.
+Value narrow_paired(const Value& x) {
+  const int lanes = x.type.lanes;
+  const Value even = shuffle(x, x, lanes / 2, [](int lane) { return lane; });
+  const Value odd = shuffle(x, x, lanes / 2, [&](int lane) { return lanes / 2 + lane; });
+  const auto blend = [&](const Value& low, const Value& high) {
+    return shuffle(regroup(low, DType::Int16), regroup(high, DType::Int16), lanes,
+                   [&](int lane) { return lane % 2 * lanes + lane; });
+  };
+  const Value first = bitcast(even, DType::Int32);
+  const Value second = bitcast(odd, DType::Int32);
+  const Value upper = blend(shift_right_unsigned(first, 16), second);
+  const Value lower = blend(first, second << 16);
+  // The mean's top bit is the carry out of `lower + 0x7fff + (upper & 1)`.
+  const Value mean = for_each_part({lower, (upper & 1) | 0x7ffe}, 16, [](const Values& part) {
+    return part[0].writer->call(part[0].type, "llvm.x86.avx2.pavg.w", {part[0], part[1]});
+  });
+  const auto nans = [](const Value& half) {
+    return conversion("sext", is_nan(half), DType::Int32);
+  };
+  return bitcast((upper + shift_right_unsigned(mean, 15)) | blend(nans(even), nans(odd)),
+                 DType::BFloat16);
+}
+
 constexpr int kFloat16Rebias = (127 - 15) << 23;
 
 Value widen_float16(const Value& x) {
@@ -142,6 +172,11 @@ Value convert(const Value& x, DType dtype) {
   }
   if (!is_floating(dtype)) return truncate_to_integer(x, dtype);
   return conversion(dtype == DType::Float64 ? "fpext" : "fptrunc", x, dtype);
+}
+
+Value convert_paired(const Value& x, DType dtype) {
+  return dtype == DType::BFloat16 ? narrow_paired(convert(x, DType::Float32))
+                                  : convert(widen_paired(x), dtype);
 }
 
 }  // namespace frit::cpu

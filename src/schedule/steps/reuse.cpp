@@ -109,8 +109,7 @@ void tile_for_reuse(Schedule& schedule, int stage, int loops, const Target& targ
   for (int axis = 0; axis < loops; ++axis) {
     const bool is_costly = repeated_work(schedule, stage, trace, axis) >= kCostlyWork;
     // A table that is only loaded streams well enough from the shared cache, while it is small.
-    const int64_t limit =
-        is_costly ? target.tuning.largest_table_bytes : 2 * target.core_cache_bytes;
+    const int64_t limit = is_costly ? target.tuning.largest_table_bytes : target.core_cache_bytes;
     for (int use = 0; use < std::ssize(trace.uses); ++use) {
       if (!dependence.repeats(use, axis) || !(is_costly || trace.uses[use].buffer)) continue;
       const int width = size_of(schedule.graph()[trace.uses[use].value].dtype);

@@ -21,6 +21,8 @@ constexpr int64_t kMostRecomputation = 4;
 constexpr int64_t kLongestShortExtent = 32;
 /// From this cost on, a value is cheaper to store and load than to compute again.
 constexpr int kWorthKeeping = 10;
+/// Most machines round to bfloat16 by integer arithmetic.
+constexpr int kCostOfRounding = 7;
 
 /// Whether each iteration of the loop over `variable` reads another row of a reduction.
 bool picks_row(const Use& use, const graph::Graph& graph, sym::Symbol variable) {
@@ -141,7 +143,9 @@ int cost_along_rows(const Trace& trace, const graph::Graph& graph, const std::ve
   int total = 0;
   for (int use = root; use >= 0; --use) {
     if (!needed[use] || !changes[use]) continue;
-    total += cost(trace.uses[use], graph);
+    const graph::Node& node = graph[trace.uses[use].value];
+    const bool rounds = node.applies(graph::Op::Cast) && node.dtype == DType::BFloat16;
+    total += rounds && !trace.uses[use].buffer ? kCostOfRounding : cost(trace.uses[use], graph);
     for (const int operand : trace.uses[use].operands) needed[operand] = true;
   }
   return total;
@@ -285,7 +289,10 @@ void keep_for_later_passes(Schedule& schedule, int stage, const Target& target) 
   for (int k = static_cast<int>(trace.uses.size()) - 1; k >= 0; --k) {
     const Use& use = trace.uses[k];
     if (!is_open[k]) continue;
-    if (computed_later.contains(use.value) &&
+    const graph::Node& kept = graph[use.value];
+    const bool widens = kept.applies(graph::Op::Cast) && !use.operands.empty() &&
+                        size_of(kept.dtype) > size_of(graph[kept.operands[0]].dtype);
+    if (computed_later.contains(use.value) && !widens &&
         use.index == schedule[stage].results[0].element.index &&
         cost_along_rows(trace, graph, changes, k) >= kWorthKeeping &&
         schedule.compute_with(use.value, stage)) {

@@ -110,3 +110,13 @@ def test_the_instructions_that_run_have_those_widths(case):
         wide = sum(count for size, count in moved.items() if size >= least * itemsize)
         # A vector that straddles an edge goes in pieces.
         assert wide >= 0.999 * sum(counts) > 0, (tensor, moved)
+
+
+@pytest.mark.parametrize("factor", [1 + 2**-8, 1 + 2**-9, 1.37, -3e38, 2**-9, float("nan")])
+def test_every_bfloat16_is_widened_and_rounded_in_its_own_lane(factor):
+    x = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(torch.bfloat16)
+    with frit.FusionDefinition() as fd:
+        wide = fd.ops.cast(fd.from_array(x), frit.DataType.Float)
+        fd.add_output(fd.ops.cast(wide * factor, frit.DataType.BFloat16))
+    expected = (x.float() * factor).bfloat16()
+    torch.testing.assert_close(fd.execute([x])[0], expected, rtol=0, atol=0, equal_nan=True)

@@ -10,9 +10,9 @@ from collections.abc import Callable
 import torch
 
 from benchmarks.timing import keep_freed_memory, race
+from fuzz import ordinary
 from fuzz.generate import LARGE, generate
 from fuzz.harness import REFUSALS, numbers
-from fuzz.program import Program
 
 # Eager's time over Frit's. A compiled call's own cost, and noise, explain a smaller gap.
 LOSS = 0.8
@@ -33,11 +33,10 @@ def step(function: Callable, inputs: list) -> Callable[[], object]:
     return lambda: torch.autograd.grad(roots(), leaves, upstream, allow_unused=True)
 
 
-def seconds(program: Program) -> dict[str, float] | None:
+def seconds(function: Callable, inputs: Callable, dynamic: bool | None) -> dict[str, float] | None:
     """None if it raises an error, as one may once it has updated its inputs often enough."""
-    function, inputs = program.load()
     torch.compiler.reset()
-    compiled = torch.compile(function, backend="frit", dynamic=program.dynamic, fullgraph=True)
+    compiled = torch.compile(function, backend="frit", dynamic=dynamic)
     try:
         with warnings.catch_warnings(action="ignore"):
             return race({"eager": step(function, inputs(0)), "frit": step(compiled, inputs(0))})
@@ -50,22 +49,29 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="the first program's; others count up")
     parser.add_argument("--programs", type=int, default=100)
     parser.add_argument("--only", type=int, nargs="+", metavar="SEED", help="time these")
+    parser.add_argument("--ordinary", action="store_true", help="use fuzz/ordinary.py's, by number")
     settings = parser.parse_args()
 
     torch._logging.set_logs(all=logging.CRITICAL)
     keep_freed_memory()
-    seeds = settings.only or range(settings.seed, settings.seed + settings.programs)
+    seeds = range(settings.seed, settings.seed + settings.programs)
+    seeds = settings.only or (range(len(ordinary.SOURCES)) if settings.ordinary else seeds)
     gains = {}
     for seed in seeds:
-        program = generate(seed, LARGE)
-        times = seconds(program)
+        if settings.ordinary:
+            text = ordinary.SOURCES[seed]
+            times = seconds(*ordinary.load(text), dynamic=False)
+        else:
+            program = generate(seed, LARGE)
+            text = f"{program}with dynamic={program.dynamic}\n"
+            times = seconds(*program.load(), program.dynamic)
         if times is None or max(times.values()) < SHORTEST_SECONDS:
             continue
         gains[seed] = times["eager"] / times["frit"]
         if gains[seed] < LOSS or settings.only:
-            print(f"Seed {seed}: {gains[seed]:.2f} of eager's speed, which takes", end=" ")
-            print(f"{1e3 * times['eager']:.2f} ms, with dynamic={program.dynamic}")
-            print(program, flush=True)
+            eager = f"{1e3 * times['eager']:.2f} ms"
+            print(f"Seed {seed}: {gains[seed]:.2f} of eager's speed, which takes {eager}")
+            print(text, flush=True)
     losers = sorted((seed for seed in gains if gains[seed] < LOSS), key=gains.__getitem__)
     print(f"{len(gains)} of {len(seeds)} programs ran for long enough to time")
     if gains:
