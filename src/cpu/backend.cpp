@@ -21,7 +21,7 @@ namespace {
 
 /// A few microseconds, which is what it costs to wake a thread and wait for it.
 constexpr int64_t kLeastWorkPerThread = 150'000;
-/// A team's threads are awake already.
+/// Inside `keeping_threads` they are awake already.
 constexpr int64_t kLeastWorkInTeam = 25'000;
 
 /// So much scratch memory is on each thread's stack, which is already in that core's cache.

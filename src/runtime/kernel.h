@@ -25,7 +25,7 @@ struct Grid {
 struct Launch {
   std::vector<int64_t> integers;
   std::vector<Grid> grids;
-  /// That of the grids which have a loop.
+  /// The total work of the grids that threads can divide.
   int64_t divisible_work = 0;
   /// For each thread of a CPU; for all those of a GPU together.
   int64_t scratch_bytes = 0;

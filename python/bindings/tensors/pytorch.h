@@ -33,7 +33,7 @@ class PyTorch {
   /// The view of a plain tensor on the CPU or a GPU, valid until Python code next runs. Anything
   /// else is left to the package.
   std::optional<ArrayView> view(nb::handle object) const;
-  /// The same, but quicker, for a caller that reads no element: they may be lazily negated.
+  /// The same, but quicker, and only for its addresses: the tensor may be lazily negated.
   std::optional<ArrayView> memory_of(nb::handle object) const;
 
   nb::object allocate(const Layout& layout, Device device) const;

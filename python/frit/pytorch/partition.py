@@ -33,7 +33,8 @@ from frit.pytorch.placement import Role, is_update, kind_of
 from frit.pytorch.schemas import may_mutate
 from frit.pytorch.updates import is_partial_write, readers_before
 
-# How much more than eager a region may keep alive. Making that takes far longer than a new region.
+# A tensor is *spent* once its last reader has run, and eager then frees it. A region may keep this
+# many such bytes alive. Computing that much takes far longer than starting one more region.
 _MOST_SPENT_BYTES = 4 << 20
 
 

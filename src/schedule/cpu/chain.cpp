@@ -81,7 +81,7 @@ class CpuChain {
     const Registers registers =
         choose_registers(policy_.target, lanes_for(product),
                          graph_[product].shape.back().as_constant().value_or(kAnyExtent),
-                         kStripsOfColumns, Padding::OnlyAlongVectors);
+                         kColumnMultiple, Padding::OnlyAlongVectors);
     bind_micro_kernel(loops, GemmAxis::N, unroll_k(loops, schedule_, policy_.target), registers);
     pack_operand(schedule_, stage, GemmAxis::N, tile_of(stage), {.width = registers.width()},
                  policy_);

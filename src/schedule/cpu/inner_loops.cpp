@@ -108,7 +108,8 @@ class CpuInnerLoops final : public InnerLoops {
   }
 };
 
-/// Each then runs in a register, where a part of a vector would pass through memory at every step.
+/// Each column's total can then stay in a register. A partly filled vector of them would pass
+/// through memory at every step.
 bool scans_few_columns(const Schedule& schedule, int stage, const Target& target) {
   const std::vector<Axis>& axes = schedule[stage].axes;
   return schedule[stage].results.front().is<Result::Scan>() && axes.size() > 1 &&

@@ -16,8 +16,9 @@ void bind_inner_loops(Schedule& schedule, int stage, const Policy& policy);
 /// vectors.
 BindCopy in_square_blocks(const Policy& policy);
 
-/// Where the two innermost loops walk groups of a few channels, and only values for each group keep
-/// them from merging, stores those for each channel.
+/// For a channels-last group norm and its like. The two innermost loops walk groups and their few
+/// channels, and cannot merge if an operand has one value for each group. This copies each such
+/// operand to a table with one value for each channel, and merges them.
 ///
 ///   x[hw, 32, 10] - mean[32]       loops [hw, 32, 10] become [hw, 320]
 void spread_values_of_groups(Schedule& schedule, int stage, const Target& target);

@@ -28,8 +28,9 @@ struct ChainPass {
   std::set<graph::Value> operands;
 };
 
-/// A product that sums over the rows takes the columns of a block in strips that divide this.
-inline constexpr int64_t kStripsOfColumns = 24;
+/// A product that sums over the rows rounds a block's columns up to a multiple of this, which its
+/// micro-kernel's height divides.
+inline constexpr int64_t kColumnMultiple = 24;
 
 /// One of the first products, if the graph is a chain.
 std::optional<graph::Value> start_of_chain(const graph::Graph& graph);

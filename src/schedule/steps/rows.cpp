@@ -180,7 +180,7 @@ int put_rows_outermost(Schedule& schedule, int stage, std::vector<int> rows, Row
     const int axis = rows.back();
     if (tile.must_interleave && !interleaves_rows(schedule, stage, variable_of(axis), taken)) break;
     const Expr extent = schedule[stage].axes[axis].extent;
-    // A short extent that varies would else take the whole tile.
+    // A short extent that varies would otherwise take the whole tile.
     const bool is_short = !extent.is_constant() && !extent.varies() && taken == 1 &&
                           rows.size() > 1 && room > kLongestShortExtent &&
                           schedule.holds(kLongestShortExtent - 1 - extent);

@@ -240,7 +240,7 @@ class ChainWriter {
   /// For each node that has one use, the node that uses it; else an id of -1.
   std::vector<Value> only_users_;
   std::map<std::pair<std::vector<Value>, graph::Operation>, Value> shared_;
-  /// Those of the whole chain that is being added.
+  /// How many columns the chain being added has, over all its parts.
   Expr columns_;
   graph::Rewritten result_;
   Graph& graph_ = result_.graph;

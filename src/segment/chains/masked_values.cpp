@@ -122,6 +122,7 @@ std::optional<Masked> MaskedValues::absorb(const Node& node, int k, double limit
   const Value other = node.operands[1 - k];
   const double constant = constant_in(graph_[other]).value_or(0);
   const bool is_harmless = constant != 0 && std::isfinite(constant);
+  // A sum over the rows cannot take a NaN, so there the value of a row is tested to be finite.
   const bool is_tested = sums_rows_ && !node.applies(Op::Div) && largest_[other.id] < kInfinity;
   if (!is_harmless && !is_tested && is_same_along_rows(other)) return Masked{limit, true};
   if (!is_harmless && !require_finite(other)) return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedule/ir/chain_passes.h"
 #include "support/rounding.h"
 
 namespace frit::segment {
@@ -12,7 +13,9 @@ using Tile = graph::Matmul::Tile;
 /// The rows of a tile fill whole vectors of any CPU, and whole tensor cores.
 constexpr int64_t kRowUnit = 16;
 constexpr int64_t kColumnsInBlock = 96;
-/// A static cache is read up to the end of the block in which its filled part ends.
+static_assert(kColumnsInBlock % schedule::kColumnMultiple == 0);
+/// A mask skips whole blocks, so with short ones little of a KV cache is read beyond its filled
+/// part.
 constexpr int64_t kColumnsForFewRows = 64;
 
 constexpr int64_t kColumnsInSharedBlock = 64;

@@ -18,7 +18,8 @@
 namespace frit::segment {
 namespace {
 
-/// How much more a plan may keep alive than the graph's own order would.
+/// A tensor is *spent* after its last reader in the graph's order. A plan may keep this many such
+/// bytes alive.
 constexpr int64_t kMostSpentBytes = 8 << 20;
 
 /// The reductions behind a node that its kernel may yet compute.

@@ -35,7 +35,7 @@ Overwrites find_overwrites(const Example& example, bool may_write_inputs);
 
 /// When an output that updates an input is written.
 enum class UpdateTime : uint8_t {
-  /// In the stage that reads its target, which all read only the element being written.
+  /// Together with all the reads of its target, each of which is of the element being written.
   WithReaders,
   /// After all other kernels. It reads no updated input but that element of its own target.
   Last,

@@ -222,3 +222,21 @@ def test_vectors_run_across_the_short_groups_of_a_channels_last_norm(members, st
     fd = fusions.define(group_norm, x, static=static)
     fd.validate([x])
     assert [x.extent for x in fd.explain([x]).kernels[-1].loops if x.stage == 0][-1] == 16 * members
+
+
+@on_cpu
+@pytest.mark.parametrize("axis", [0, 2])
+def test_values_of_groups_are_read_only_inside_their_piece_of_a_cat(axis):
+    def joined(ops, x, table, ids):
+        scales = [ops.index_select(table, ids[k * 40 : k * 40 + 20], 0) for k in range(2)]
+        return ops.index_select(ops.cat([x * scale for scale in scales], axis), ids[:7], 0)
+
+    # The ids between the two slices are out of range, and unused.
+    ids = torch.tensor([3, 1] * 10 + [999] * 20 + [0, 2] * 10)
+    inputs = [noise(20, 64, 16, 10), noise(4, 1, 16, 1), ids]
+    fusions.define(joined, *inputs, static=True).validate(inputs)
+
+    def whole(ops, x, table, ids):
+        return ops.cat([x * ops.index_select(table, ids[k : k + 20], 0) for k in (0, 40)], axis)
+
+    fusions.define(whole, *inputs, static=True).validate(inputs)

@@ -10,6 +10,8 @@ from backends import on_both, on_cuda
 from device_array import DeviceArray
 from programs import accesses, assert_vectorised, cut, define, divisors, extents, fuse, noise
 
+import frit
+
 LONG = 2**20
 HEADS = (4, 1, 1)
 

@@ -40,7 +40,8 @@ def seconds(function: Callable, inputs: Callable, dynamic: bool | None) -> dict[
     try:
         with warnings.catch_warnings(action="ignore"):
             return race({"eager": step(function, inputs(0)), "frit": step(compiled, inputs(0))})
-    except REFUSALS:
+    except REFUSALS as error:
+        print(f"Not timed: {type(error).__name__}: {str(error).strip()[:200]}", flush=True)
         return None
 
 

@@ -15,7 +15,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 from frit.pytorch.aliases import is_view
 from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.lowerings.seeded_masks import seeded_mask
-from frit.pytorch.metadata import add_before, example, is_backward, tensors, widened
+from frit.pytorch.metadata import add_before, example, is_backward, static_bytes, tensors, widened
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import constant, has_hint, hint
 
@@ -30,8 +30,11 @@ _LEAST_GROWTH = 4
 def recompute_large_products(joint: fx.Graph) -> None:
     for product in joint.nodes:
         if product.target in _PRODUCTS and not is_backward(product) and _is_large(product):
-            for softmax in [x for x in _scores_from(product) if x.target in _SOFTMAXES]:
-                _save_row_statistics(softmax)
+            # With few rows, the two passes may add up a score in different orders. A huge one could
+            # then lie far above the maximum that was saved.
+            if static_bytes(example(product)):
+                for softmax in [x for x in _scores_from(product) if x.target in _SOFTMAXES]:
+                    _save_row_statistics(softmax)
             scores = _scores_from(product)
             for dropout in [x for x in scores if x.target is aten.native_dropout.default]:
                 _draw_from_seed(dropout)

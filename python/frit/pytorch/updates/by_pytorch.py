@@ -96,7 +96,10 @@ def _has_own_memory(node: fx.Node) -> bool:
 
 
 def _needs_pass(scatter: fx.Node) -> bool:
-    """Frit adds halves in float32, scatters along one axis, and counts for a mean."""
+    """Whether its lowering touches all of the base.
+
+    That widens a half before it adds to it, flattens several indexed axes, and counts for a mean.
+    """
     dtype = example(scatter).dtype
     if is_among(scatter, (aten.index_put,)):
         indices = [example(x) for x in argument(scatter, "indices") if x is not None]

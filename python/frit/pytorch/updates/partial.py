@@ -20,7 +20,7 @@ from torch import fx
 from torch._functorch._aot_autograd.schemas import OutputType
 from torch._guards import TracingContext
 
-from frit.pytorch.aliases import is_view, operands, readers_of, views_of
+from frit.pytorch.aliases import base_of, is_view, operands, readers_of, views_of
 from frit.pytorch.metadata import add_before, example, tensors
 from frit.pytorch.schemas import argument, aten, is_among
 from frit.pytorch.sizes import expression
@@ -215,6 +215,19 @@ def _can_share_memory(
     return own_outputs.isdisjoint(views_of(versions[-1]))
 
 
+def _may_run_in_place(change: fx.Node, current: fx.Node, replaced: list[fx.Node]) -> bool:
+    """Whether PyTorch should make `change` in the input itself.
+
+    That writes earlier than the nodes in `replaced`, which put its result back, would have.
+    """
+    if not by_pytorch.is_for_pytorch(change):
+        return False
+    if is_among(change, SCATTERS) and current in map(base_of, change.all_input_nodes[1:]):
+        return False
+    later = {x for x in readers_of(current) if x > change and x.target is not aten.copy_.default}
+    return not replaced or (len(change.users) == 1 and later <= set(replaced))
+
+
 def _write(current: fx.Node, version: fx.Node) -> fx.Node:
     """Replaces `version` by a write into the input, which `current` stands for until then."""
     window, value, replaced = current, version, []
@@ -227,9 +240,8 @@ def _write(current: fx.Node, version: fx.Node) -> fx.Node:
         value = change.value
 
     graph = version.graph
-    is_private = value is version or len(value.users) == 1
     with graph.inserting_before(version.next):
-        if is_private and _changed_tensor(value) is window and by_pytorch.is_for_pytorch(value):
+        if _changed_tensor(value) is window and _may_run_in_place(value, current, replaced):
             by_pytorch.overwrite_operand(value)
             write = value
         else:

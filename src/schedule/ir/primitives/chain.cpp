@@ -107,11 +107,11 @@ class ChainStages {
     if (groups == 0) return;
 
     group_ = tile_index_.back();
-    const Axis round{schedule_.new_variable(), sym::ceil_div(tiles - group_, groups),
-                     Role::Sequential};
-    tile_index_.back() = group_ + round.variable * Expr(groups);
+    const Axis member{schedule_.new_variable(), sym::ceil_div(tiles - group_, groups),
+                      Role::Sequential};
+    tile_index_.back() = group_ + member.variable * Expr(groups);
     in_tile_ = {schedule_.stage_count(), 1};
-    schedule_.stages_.push_back({.axes = {round}, .anchor = in_group_});
+    schedule_.stages_.push_back({.axes = {member}, .anchor = in_group_});
   }
 
   /// The index of `value` at a row and a column of this tile.
@@ -285,7 +285,7 @@ class ChainStages {
   void add_sum_of_rows(Value product, Anchor anchor, Span block) {
     const graph::Node& node = graph_[product];
     Stage stage{.anchor = anchor, .spans_host = true, .spans_outer_host = true};
-    block.count = sym::ceil_div(block.count, kStripsOfColumns) * kStripsOfColumns;
+    block.count = sym::ceil_div(block.count, kColumnMultiple) * kColumnMultiple;
     const Expr m = add_loop(stage, block, Role::Parallel);
     const Expr n = add_loop(stage, whole(product), Role::Parallel);
     const Expr k = add_loop(stage, rows_, Role::Reduced);
@@ -326,7 +326,7 @@ class ChainStages {
   /// The batch, and the number of the tile.
   Index tile_index_;
   Anchor in_tile_;
-  /// Where no product sums over the rows, these are the tile's place and 0.
+  /// The place and the number of the group. Without sums over the rows, each tile is a group 0.
   Anchor in_group_;
   Expr group_;
   Span rows_;

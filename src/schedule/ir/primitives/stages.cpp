@@ -283,7 +283,9 @@ bool Schedule::compute_with(graph::Value value, int stage) {
 void Schedule::spread_at(Value broadcast, Anchor anchor) {
   const int stage = anchor.stage;
   const std::vector<Index> indices = indices_read(stage, broadcast);
-  if (indices.size() != 1) return;
+  if (indices.size() != 1 || std::ranges::any_of(indices[0], sym::has_lookup)) return;
+  const graph::Shape& shape = graph()[broadcast].shape;
+  const sym::Scope outer = scope_at(anchor);
   const std::span<const Axis> inside = std::span(stages_[stage].axes).subspan(anchor.depth);
   graph::Shape narrow = graph()[graph()[broadcast].operands[0]].shape;
   narrow.insert(narrow.begin(), indices[0].size() - narrow.size(), 1);
@@ -293,7 +295,7 @@ void Schedule::spread_at(Value broadcast, Anchor anchor) {
   Index element = window.corner;
   for (const Axis& loop : inside.last(2)) {
     const auto axis = std::ranges::find(indices[0], Expr(loop.variable)) - indices[0].begin();
-    if (axis == std::ssize(narrow) || loop.extent.varies()) return;
+    if (axis == std::ssize(narrow) || loop.extent != shape[axis]) return;
     window.corner[axis] = 0;
     window.extents[axis] = loop.extent;
     window.order.push_back(static_cast<int>(axis));
@@ -304,8 +306,13 @@ void Schedule::spread_at(Value broadcast, Anchor anchor) {
     if (std::ranges::count(window.order, axis) != 0) continue;
     window.order.insert(window.order.begin(), axis);
     const auto moves = [&](const Axis& loop) { return element[axis].contains(loop.variable); };
-    if (narrow[axis] != 1 && std::ranges::any_of(inside, moves)) return;
-    if (narrow[axis] != 1) continue;
+    if (narrow[axis] != 1) {
+      // In a piece of a cat, the outer loops also reach positions that the tensor lacks.
+      if (std::ranges::any_of(inside, moves) || !outer.proves(element[axis]) ||
+          !outer.proves(shape[axis] - 1 - element[axis]))
+        return;
+      continue;
+    }
     element[axis] = window.corner[axis] = 0;
     repeated.push_back(axis);
   }
