@@ -70,7 +70,8 @@ class Program:
         if not self._updated or not isinstance(inputs, list | tuple):
             return {}
         flat = updates.flattened(inputs)
-        return {position: flat[position] for position in self._updated if position < len(flat)}
+        count = len(flat)
+        return {position: flat[position] for position in self._updated if position < count}
 
     def check_vectors(self, inputs: Sequence[object], operator: str) -> None:
         """A list may stand for any run of single scalars, but for a vector only as a whole."""

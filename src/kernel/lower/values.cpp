@@ -150,9 +150,11 @@ Id TraceValues::checked_divisor(Id divisor, const schedule::Condition& condition
 Id TraceValues::checked_index(const Use& use) {
   const Id zero = builder_.constant({DType::Int64}, int64_t{0});
   const Id extent = context_.indices.wide(schedule::indexed_extent(graph_, use.value));
+  const Id last = builder_.apply(Op::Sub, extent, builder_.constant({DType::Int64}, int64_t{1}));
+  // One comparison: the index or its distance from the end is negative.
   const auto is_outside = [&](Id index) {
-    return builder_.apply(Op::Or, builder_.apply(Op::Lt, DType::Bool, {index, zero}),
-                          builder_.apply(Op::Le, DType::Bool, {extent, index}));
+    const Id signs = builder_.apply(Op::Or, index, builder_.apply(Op::Sub, last, index));
+    return builder_.apply(Op::Lt, DType::Bool, {signs, zero});
   };
   const auto check = [&](Id index) {
     const Id fails = where_needed(is_outside(index), use.condition);

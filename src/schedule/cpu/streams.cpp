@@ -26,6 +26,8 @@ constexpr int64_t kPrefetchBytes = 4096;
 constexpr int64_t kLeastLeadsInLoop = 8;
 /// A load with less than this share of the largest access is a table, and stays in cache.
 constexpr int64_t kLeastPrefetchedShare = 16;
+/// In a smaller tensor, much that is fetched lies beyond its end, or in another thread's share.
+constexpr int64_t kSmallestPrefetchedBytes = 64 * kPrefetchBytes;
 
 bool has_slope(const Expr& offset, const Axis& axis, const Expr& slope) {
   const std::optional<sym::Linear> line = sym::as_linear(offset, axis.variable);
@@ -151,6 +153,10 @@ void prefetch_large_inputs(Schedule& schedule, int stage) {
         bytes_of[load.buffer] * kLeastPrefetchedShare < largest || sym::has_lookup(load.offset)) {
       continue;
     }
+    const graph::Node& input = schedule.graph()[schedule.graph().inputs()[load.buffer.position]];
+    const std::optional<int64_t> size =
+        (sym::product(input.shape) * load.element_bytes).as_constant();
+    if (size && *size < kSmallestPrefetchedBytes) continue;
     std::optional<Expr> ahead = offset_in_next_row(load, schedule, stage);
     if (!ahead) ahead = offset_ahead(load, all, schedule, stage);
     const auto covers = [&](const Prefetch& other) {
