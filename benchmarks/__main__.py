@@ -9,6 +9,7 @@ from benchmarks import (
     ablation,
     attention,
     compilation,
+    convolution,
     generation,
     kernels,
     matmul,
@@ -28,6 +29,7 @@ from benchmarks.workloads import NAMES
 SUITES = {
     "kernels": kernels.run,
     "matmul": matmul.run,
+    "convolution": convolution.run,
     "attention": attention.run,
     "models": models.run,
     "generation": generation.run,

@@ -61,6 +61,11 @@ Tensor select(const Tensor& x, const Operand& index, int64_t axis);
 /// Reverses the order of the elements along `axes`.
 Tensor flip(const Tensor& x, const Axes& axes);
 
+/// The windows of `size` elements, `dilation` apart, that start at every `step`th position along
+/// `axis`. That axis then counts them, and a new last axis runs through each.
+Tensor unfold(const Tensor& x, int64_t axis, const Operand& size, int64_t step,
+              int64_t dilation = 1);
+
 // Tensors made of pieces.
 
 /// `widths` holds pairs (before, after), that of the last axis first. A negative width crops.
@@ -93,6 +98,58 @@ Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>
 /// Multiplies each group of `rows` [T, K] by its own one of `matrices` [G, K, N]. Group `g` ends at
 /// row `ends[g]`, where the next begins. Rows after the last group give zeros.
 Tensor grouped_mm(const Tensor& rows, const Tensor& matrices, const Tensor& ends);
+
+// Convolution and pooling, as in PyTorch, along any number of last axes, the *spatial* ones. Halves
+// are summed in float32, and rounded once.
+
+/// One number for each spatial axis, or one for all.
+using PerAxis = std::vector<int64_t>;
+
+struct ConvOptions {
+  PerAxis stride = {1};
+  /// The zeros at each end. With none given, the result has the size of the input.
+  std::optional<PerAxis> padding = PerAxis{0};
+  PerAxis dilation = {1};
+  int64_t groups = 1;
+};
+
+/// `x` is [N, C, ...] or [C, ...], `weight` is [F, C / groups, ...], and `bias` is [F]. All have
+/// one floating dtype.
+Tensor conv(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {},
+            const ConvOptions& options = {});
+
+/// The gradient of `conv` with respect to its input, so `weight` is [C, F / groups, ...].
+/// `output_padding` lengthens the result, since a stride maps several sizes to one.
+Tensor conv_transpose(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {},
+                      const ConvOptions& options = {}, const Sizes& output_padding = {0});
+
+struct PoolOptions {
+  /// The window. It has an entry for each spatial axis.
+  PerAxis size;
+  /// By default, the window's size.
+  PerAxis stride;
+  PerAxis padding = {0};
+  PerAxis dilation = {1};
+  /// Whether a last window may hang over the end of the padding.
+  bool ceil_mode = false;
+};
+
+struct Maxima {
+  Tensor values;
+  /// Row-major positions among the spatial axes: of the first maximum, or of the last NaN.
+  Tensor indices;
+};
+
+Maxima max_pool(const Tensor& x, const PoolOptions& options);
+
+/// Divides by `divisor`, or else by the number of elements in each window, with or without padding.
+Tensor avg_pool(const Tensor& x, const PoolOptions& options, bool counts_padding = true,
+                std::optional<int64_t> divisor = std::nullopt);
+
+/// Along an axis of extent `L`, window `i` of `n` runs from `floor(i * L / n)` up to
+/// `ceil((i + 1) * L / n)`.
+Maxima adaptive_max_pool(const Tensor& x, const Sizes& output_size);
+Tensor adaptive_avg_pool(const Tensor& x, const Sizes& output_size);
 
 // Attention: `softmax(query @ key^T * scale + bias) @ value`, as PyTorch's
 // `scaled_dot_product_attention`.

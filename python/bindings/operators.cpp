@@ -3,10 +3,13 @@
 #include "frit/reductions.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <string>
 #include <utility>
+#include <variant>
 
 #include "bindings.h"
 #include "frit/elementwise.h"
@@ -36,6 +39,8 @@ Tensors listed(const ops::Centered& x) { return {x.deviation, x.mean, x.inverse_
 Tensors listed(const ops::LayerNorm& x) { return {x.output, x.mean, x.inverse_stddev}; }
 Tensors listed(const ops::RmsNorm& x) { return {x.output, x.inverse_rms}; }
 Tensors listed(const ops::BatchNorm& x) { return {x.output, x.mean, x.inverse_stddev}; }
+
+Tensors listed(const ops::Maxima& x) { return {x.values, x.indices}; }
 
 Tensors listed(const ops::BatchNormForward& forward) {
   Tensors all = listed(forward.normalized);
@@ -91,6 +96,40 @@ Tensors attention_backward(const Tensor& gradient, const Tensor& query, const Te
                               {bias, mask, is_causal, scale, groups_heads, dropout,
                                key_of("attention_backward", seed, offset)});
   return {all.query, all.key, all.value};
+}
+
+using ops::PerAxis;
+
+Tensor conv(const Tensor& x, const Tensor& weight, const MaybeTensor& bias, const PerAxis& stride,
+            const std::optional<PerAxis>& padding, const PerAxis& dilation, int64_t groups) {
+  return ops::conv(x, weight, bias, {stride, padding, dilation, groups});
+}
+
+Tensor conv_transpose(const Tensor& x, const Tensor& weight, const MaybeTensor& bias,
+                      const PerAxis& stride, const PerAxis& padding, const Sizes& output_padding,
+                      int64_t groups, const PerAxis& dilation) {
+  return ops::conv_transpose(x, weight, bias, {stride, padding, dilation, groups}, output_padding);
+}
+
+/// One number for the window stands for every axis but the batch and the channels.
+PerAxis window_for(const Tensor& x, const std::variant<int64_t, PerAxis>& given) {
+  const auto* size = std::get_if<int64_t>(&given);
+  return size != nullptr ? PerAxis(std::max(x.rank() - 2, 1), *size) : std::get<PerAxis>(given);
+}
+
+Tensors max_pool(const Tensor& x, const std::variant<int64_t, PerAxis>& size,
+                 const std::optional<PerAxis>& stride, const PerAxis& padding,
+                 const PerAxis& dilation, bool ceil_mode) {
+  return listed(ops::max_pool(
+      x, {window_for(x, size), stride.value_or(PerAxis()), padding, dilation, ceil_mode}));
+}
+
+Tensor avg_pool(const Tensor& x, const std::variant<int64_t, PerAxis>& size,
+                const std::optional<PerAxis>& stride, const PerAxis& padding, bool ceil_mode,
+                bool counts_padding, std::optional<int64_t> divisor) {
+  return ops::avg_pool(x,
+                       {window_for(x, size), stride.value_or(PerAxis()), padding, {1}, ceil_mode},
+                       counts_padding, divisor);
 }
 
 void def_distribution(nb::module_& module, const char* name, decltype(&ops::uniform) draw) {
@@ -152,6 +191,14 @@ void bind_operators(nb::module_& module) {
       .def("scatter_max", ops::scatter_max)
       .def("index_add", ops::index_add)
       .def("index_put_accumulate", ops::index_put_accumulate);
+
+  def_with_optionals<7>(module, "_conv", conv);
+  def_with_optionals<8>(module, "conv_transpose", conv_transpose);
+  def_with_optionals<6>(module, "_max_pool", max_pool);
+  def_with_optionals<7>(module, "avg_pool", avg_pool);
+  module.def("_adaptive_max_pool", listing(ops::adaptive_max_pool))
+      .def("adaptive_avg_pool", ops::adaptive_avg_pool)
+      .def("unfold", ops::unfold);
 
   def_distribution(module, "uniform", ops::uniform);
   def_distribution(module, "normal", ops::normal);

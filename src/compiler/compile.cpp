@@ -20,6 +20,7 @@
 #include "segment/cuts/segmenter.h"
 #include "segment/cuts/steps_of_loops.h"
 #include "segment/gpu/reductions.h"
+#include "segment/layouts/layouts.h"
 #include "segment/reductions/planner.h"
 #include "segment/storage/checks.h"
 #include "support/os/float_environment.h"
@@ -101,7 +102,11 @@ Prepared run_passes(const graph::Rewritten& source, plan::Frame frame, const Exa
     return is_automatic ? segment::address_steps_of_loops(input)
                         : graph::Rewritten::unchanged(input.graph);
   });
-  const graph::Rewritten chained = run("chains", stepped, [&](const segment::Example& input) {
+  const graph::Rewritten laid_out = run("layouts", stepped, [&](const segment::Example& input) {
+    return is_automatic ? segment::lay_out_operands(input, frame.strides)
+                        : graph::Rewritten::unchanged(input.graph);
+  });
+  const graph::Rewritten chained = run("chains", laid_out, [&](const segment::Example& input) {
     return is_automatic && options.enables(Feature::Chain)
                ? segment::form_chains(input)
                : graph::Rewritten::unchanged(input.graph);

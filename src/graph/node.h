@@ -120,6 +120,23 @@ struct Slice {
   friend auto operator<=>(const Slice&, const Slice&) = default;
 };
 
+/// Sliding windows along `axis`, which then counts them. A new last axis runs through each. Element
+/// `j < size` of window `i < count` is the operand's `i * step + j * dilation`, which must exist.
+///
+///   x[8], 3 windows of 2, step 2, dilation 3      [[x0, x3], [x2, x5], [x4, x7]]
+struct Unfold {
+  int axis = 0;
+  sym::Expr count;
+  sym::Expr size;
+  int64_t step = 1;
+  int64_t dilation = 1;
+
+  /// How much of the axis they span, if there is any element in them.
+  sym::Expr reach() const { return (count - 1) * step + (size - 1) * dilation + 1; }
+
+  friend auto operator<=>(const Unfold&, const Unfold&) = default;
+};
+
 /// Element `[i0, i1, ...]` is the operand's at `index`, which is written in those loop variables.
 /// Only the compiler adds it.
 struct Reindex {
@@ -154,6 +171,9 @@ struct Pad {
   int axis = 0;
   sym::Expr before;
   sym::Expr after;
+  /// Whether it is a convolution's own. A GEMM may then leave out its products with those zeros, as
+  /// PyTorch's do, even where the other factor is infinite.
+  bool is_implicit = false;
 
   friend auto operator<=>(const Pad&, const Pad&) = default;
 };
@@ -161,6 +181,8 @@ struct Pad {
 /// The operands end to end along `axis`. They have one dtype and rank, and may be empty.
 struct Cat {
   int axis = 0;
+  /// As for the `Pad` that it comes from.
+  bool is_implicit = false;
 
   friend auto operator<=>(const Cat&, const Cat&) = default;
 };
@@ -192,7 +214,6 @@ struct Reduce {
   /// In rising order.
   std::vector<int> axes;
   std::optional<Blocks> blocks;
-  /// Only the compiler sets it.
   Form form = Form::Plain;
 
   friend auto operator<=>(const Reduce&, const Reduce&) = default;
@@ -322,8 +343,8 @@ struct Boundary {
 
 using Operation =
     std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise, Check, Reshape,
-                 Permute, Broadcast, Slice, Reindex, DynamicSlice, UpdateSlice, Pad, Cat, Reduce,
-                 Scan, Gather, Scatter, Matmul, Collective, Loop, LoopResult, Boundary>;
+                 Permute, Broadcast, Slice, Unfold, Reindex, DynamicSlice, UpdateSlice, Pad, Cat,
+                 Reduce, Scan, Gather, Scatter, Matmul, Collective, Loop, LoopResult, Boundary>;
 
 /// "reshape", or an elementwise operator's own name.
 std::string_view name_of(const Operation& operation);
@@ -358,7 +379,9 @@ struct Node {
   bool is_pointwise() const { return is<Elementwise, Check>(); }
   bool is_probe() const { return is<Boundary>() && as<Boundary>()->is_probe; }
   /// Whether it only changes how its one operand is indexed.
-  bool is_view() const { return is<Reshape, Permute, Broadcast, Slice, Reindex>(); }
+  bool is_view() const { return is<Reshape, Permute, Broadcast, Slice, Unfold, Reindex>(); }
+  /// Whether it is a view that may leave out elements.
+  bool is_partial_view() const { return is<Slice, Unfold>(); }
   /// Whether it is always in memory, and so is never computed within the kernel of a reader.
   bool is_stored() const {
     return is<Boundary, Scatter, UpdateSlice, Collective, Loop, LoopResult>();

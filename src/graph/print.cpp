@@ -25,6 +25,10 @@ std::string attributes(const Operation& operation) {
       [](const Slice& slice) {
         return strformat("axis={}, start={}, step={}", slice.axis, slice.start, slice.step);
       },
+      [](const Unfold& unfold) {
+        return strformat("axis={}, step={}, dilation={}", unfold.axis, unfold.step,
+                         unfold.dilation);
+      },
       [](const Reindex& reindex) { return bracketed(reindex.index); },
       [](const DynamicSlice& slice) {
         return strformat("axis={}{}", slice.axis, slice.clamps ? ", clamped" : "");
@@ -79,6 +83,7 @@ std::string_view name_of(const Operation& operation) {
       [](const Permute&) -> Name { return "permute"; },
       [](const Broadcast&) -> Name { return "broadcast"; },
       [](const Slice&) -> Name { return "slice"; }, [](const Pad&) -> Name { return "pad"; },
+      [](const Unfold&) -> Name { return "unfold"; },
       [](const Reindex&) -> Name { return "reindex"; }, [](const Cat&) -> Name { return "cat"; },
       [](const Reduce&) -> Name { return "reduce"; }, [](const Scan&) -> Name { return "scan"; },
       [](const Gather&) -> Name { return "gather"; },

@@ -151,6 +151,19 @@ class Typing {
     return {only().dtype, std::move(shape)};
   }
 
+  TensorType operator()(const Unfold& unfold) const {
+    ensure(unfold.step > 0 && unfold.dilation > 0, "windows move forwards");
+    Shape shape = only().shape;
+    const Expr whole = std::exchange(shape[checked(unfold.axis)], unfold.count);
+    const bool has_elements = is_negative(-unfold.count) && is_negative(-unfold.size);
+    if (has_elements && is_negative(whole - unfold.reach())) {
+      fail("{}: the windows span {} elements, more than axis {} of {} has", label_, unfold.reach(),
+           unfold.axis, bracketed(only().shape));
+    }
+    shape.push_back(unfold.size);
+    return {only().dtype, std::move(shape)};
+  }
+
   TensorType operator()(const Reindex& reindex) const { return {only().dtype, reindex.shape}; }
 
   TensorType operator()(const DynamicSlice& slice) const {

@@ -101,6 +101,12 @@ class Evaluation {
             .sliced(slice.axis, slice.start.constant_term(), sizes()[slice.axis], slice.step));
   }
 
+  void operator()(const graph::Unfold& unfold) const {
+    fill_from(Window(operands_[0])
+                  .unfolded(unfold.axis, sizes()[unfold.axis], sizes().back(), unfold.step,
+                            unfold.dilation));
+  }
+
   void operator()(const graph::DynamicSlice& slice) const {
     fill_from(slice_at(Window(operands_[0]), slice.axis, operands_[1], sizes(), slice.clamps));
   }

@@ -37,6 +37,13 @@ Window Window::sliced(int axis, int64_t start, int64_t extent, int64_t step) con
   return result;
 }
 
+Window Window::unfolded(int axis, int64_t count, int64_t size, int64_t step,
+                        int64_t dilation) const {
+  Window result = sliced(axis, 0, count, step);
+  result.axes_.push_back(sliced(axis, 0, size, dilation).axes_[axis]);
+  return result;
+}
+
 template <size_t kElementBytes>
 void Window::copy_elements_to(const Window& target) const {
   constexpr auto kBytes = static_cast<int64_t>(kElementBytes);

@@ -14,10 +14,11 @@ class Window {
  public:
   explicit Window(const ArrayView& view);
 
-  /// These three mean what the nodes of the same names do.
+  /// These four mean what the nodes of the same names do.
   Window permuted(std::span<const int> axes) const;
   Window broadcast(std::span<const int64_t> sizes) const;
   Window sliced(int axis, int64_t start, int64_t extent, int64_t step = 1) const;
+  Window unfolded(int axis, int64_t count, int64_t size, int64_t step, int64_t dilation) const;
 
   /// `target` has the same sizes and dtype, and does not overlap this window.
   void copy_to(const Window& target) const;

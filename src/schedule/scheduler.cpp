@@ -4,9 +4,11 @@
 #include <array>
 #include <vector>
 
+#include "graph/windows.h"
+#include "schedule/ir/access.h"
 #include "schedule/ir/chain_passes.h"
 #include "schedule/ir/epilogue.h"
-#include "schedule/steps/gemm_tiles.h"
+#include "schedule/steps/gemm/tiles.h"
 #include "schedule/steps/transposes.h"
 #include "support/text.h"
 
@@ -42,8 +44,28 @@ Reason declines_resize(const Schedule& schedule) {
 }
 
 Reason declines_pointwise(const Schedule& schedule) {
-  if (Reason reason = finds<graph::Slice, graph::Cat>(schedule)) return reason;
+  if (Reason reason = finds<graph::Slice, graph::Unfold, graph::Cat>(schedule)) return reason;
   return declines_resize(schedule);
+}
+
+Reason declines_windows(const Schedule& schedule) {
+  const graph::Graph& graph = schedule.graph();
+  const std::vector<bool> reduces_windows = graph::find_window_reductions(graph);
+  for (const Value value : graph.values()) {
+    if (graph[value].is<graph::Reduce, graph::Scan>() && !reduces_windows[value.id])
+      return strformat("{} does not reduce windows", value);
+  }
+  for (int stage = 0; stage < schedule.stage_count(); ++stage) {
+    if (schedule[stage].rank() == 0) continue;
+    const auto is_gathered = [&](const Access& access) {
+      return !access.is_store &&
+             pattern_along(access.offset, schedule[stage].axes.back().variable) ==
+                 Pattern::Gathered;
+    };
+    if (std::ranges::any_of(large_ones(accesses(schedule, stage)), is_gathered))
+      return "its windows lie far apart";
+  }
+  return std::nullopt;
 }
 
 Reason declines_reduction(const Schedule& schedule) {
@@ -81,6 +103,8 @@ constexpr auto kSchedulers = std::to_array<Scheduler>({
     {declines_resize, {.name = "resize", .cuts_wide_cats = true}},
     {finds<graph::Reduce, graph::Scan>, {.name = "transpose", .tiles_transposes = true}},
     {finds<graph::Reduce>, {.name = "scan", .tiles_transposes = true, .has_rows = true}},
+    {declines_windows,
+     {.name = "window", .tiles_transposes = true, .has_rows = true, .has_windows = true}},
     {declines_reduction, {.name = "reduction", .tiles_transposes = true, .has_rows = true}},
     {[](const Schedule&) { return Reason(); },
      {.name = "normalization", .tiles_transposes = true, .has_rows = true, .keeps_values = true}},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <functional>
+#include <numeric>
 #include <optional>
 #include <set>
 
@@ -54,7 +55,9 @@ std::optional<Division> divide_by_a_factor(const Expr& dividend, const Expr& div
                                            const Scope& scope) {
   for (const Summand& part : summands(dividend)) {
     const bool is_negative = scope.assumptions().example(part.coefficient) < 0;
-    const Expr factor = is_negative ? -part.coefficient : part.coefficient;
+    Expr factor = is_negative ? -part.coefficient : part.coefficient;
+    if (factor.is_constant() && divisor.is_constant())
+      factor = std::gcd(factor.constant_term(), divisor.constant_term());
     const std::optional<Expr> cofactor = exact_quotient(divisor, factor);
     if (part.varying == 1 || factor == 1 || !cofactor || !scope.proves(factor - 1)) continue;
     if (const auto first = divide_exactly(take_multiples(dividend, factor), factor, scope)) {

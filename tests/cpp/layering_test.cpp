@@ -49,6 +49,7 @@ const std::map<std::string, std::map<std::string, int>> kRanks = {
     {"schedule", {{"ir", 0}, {"steps", 1}, {"cpu", 2}, {"gpu", 2}, {".", 3}}},
     {"segment",
      {{".", 0},
+      {"layouts", 1},
       {"places", 1},
       {"reductions", 1},
       {"gpu", 2},
@@ -60,7 +61,7 @@ const std::map<std::string, std::map<std::string, int>> kRanks = {
     {"cuda", {{"driver", 0}, {"instructions", 0}, {"nvrtc", 1}, {"codegen", 1}, {".", 2}}},
     {"distributed", {{"mpi", 0}, {"nccl", 1}, {".", 2}}},
     {"compiler", {{"call", 0}, {"report", 0}, {".", 1}}},
-    {"api", {{"builder", 0}, {"ops", 1}, {".", 1}}},
+    {"api", {{"builder", 0}, {"ops", 1}, {"windows", 2}, {".", 1}}},
 };
 
 const std::set<fs::path> kTypeHeaders = {"array.h", "combine.h",   "device.h", "dtype.h",

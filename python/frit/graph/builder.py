@@ -13,9 +13,10 @@ from frit.graph.dtypes import DataType, to_core
 from frit.graph.elementwise import ElementwiseOperators
 from frit.graph.indexing import IndexingOperators
 from frit.graph.movement import MovementOperators
-from frit.graph.primitives import primitive
+from frit.graph.primitives import listed, primitive
 from frit.graph.reductions import ReductionOperators
 from frit.graph.values import Operand, Scalar, Size, Tensor, Vector
+from frit.graph.windows import WindowOperators
 from frit.support.arguments import integer, wrong_type
 
 
@@ -24,6 +25,7 @@ class GraphBuilder(
     MovementOperators,
     ReductionOperators,
     AttentionOperators,
+    WindowOperators,
     IndexingOperators,
     CreationOperators,
     CollectiveOperators,
@@ -96,10 +98,6 @@ class GraphBuilder(
             _core.for_loop(self._fusion, iterations, define, initial)
         )
         return results if isinstance(carried, list | tuple) else results[0]
-
-
-def listed(values: object) -> Sequence[object]:
-    return values if isinstance(values, list | tuple) else [values]
 
 
 class Graph:

@@ -11,7 +11,7 @@ operator and the argument's role, such as "permute: dims[1] must be an integer".
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, cast
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias, TypeVar, cast
 
 from frit import _core
 from frit.graph.dtypes import DataType, to_core
@@ -21,6 +21,12 @@ from frit.support.errors import BadValueError
 
 Dims: TypeAlias = int | Sequence[int] | None
 """Some axes; None stands for all of them."""
+
+PerAxis: TypeAlias = Annotated[int | Sequence[int], "per axis"]
+"""A number for each spatial axis, or one for all."""
+
+Window: TypeAlias = Annotated[int | Sequence[int], "window"]
+"""A size for each spatial axis. One number stands for every axis after the first two."""
 
 Combiner: TypeAlias = Literal["sum", "prod", "max", "min"]
 
@@ -75,6 +81,19 @@ def _dims(_ops: Primitives, given: object, operator: str, role: str) -> list[int
     return None if given is None else [integer(given, operator, "dim")]
 
 
+def _window(_ops: Primitives, given: object, operator: str, role: str) -> int | list[int]:
+    convert = integers if isinstance(given, list | tuple) else integer
+    return convert(given, operator, role)
+
+
+def _per_axis(_ops: Primitives, given: object, operator: str, role: str) -> list[int]:
+    return integers(listed(given), operator, role)
+
+
+def listed(values: object) -> Sequence[object]:
+    return values if isinstance(values, list | tuple) else [values]
+
+
 def _string(_ops: Primitives, given: object, operator: str, role: str) -> str:
     if type(given) is not str:
         raise wrong_type(operator, role, "a string", given)
@@ -104,7 +123,10 @@ _CONVERTERS: dict[object, _Converter] = {
     Sequence[bool]: lambda _, x, *where: [bool(flag) for flag in sequence(x, *where)],
     Sequence[int]: lambda _, x, *where: integers(x, *where),
     DataType: lambda _, x, operator, role: to_core(x, operator),
+    Size | Sequence[Size]: lambda ops, x, *where: ops._operands(listed(x), *where),
     Dims: _dims,
+    PerAxis: _per_axis,
+    Window: _window,
     Combiner: _combiner,
 }
 _OPTIONAL: dict[object, _Converter] = {
@@ -127,9 +149,12 @@ def _converter(parameter: inspect.Parameter) -> _Converter:
 
 
 def primitive(declaration: _Declaration, *, takes_fusion: bool = False) -> _Declaration:
-    """The declaration has no body. Its parameters are in the order of the extension's."""
-    name = declaration.__name__
-    call = getattr(_core, name)
+    """The declaration has no body. Its parameters are in the order of the extension's.
+
+    It has a leading underscore if a public method of the same name wraps it.
+    """
+    name = declaration.__name__.removeprefix("_")
+    call = getattr(_core, declaration.__name__)
     parameters = list(inspect.signature(declaration).parameters.values())[1:]
     defaults = [(x.name, x.default) for x in parameters]
     conversions = [(_converter(x), x.name) for x in parameters]

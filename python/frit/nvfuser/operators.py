@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, cast
 
 from frit import _core
-from frit.graph.builder import GraphBuilder, listed
+from frit.graph.builder import GraphBuilder
 from frit.graph.dtypes import DataType
-from frit.graph.primitives import Dims
+from frit.graph.primitives import Dims, listed
 from frit.graph.values import Operand, Scalar, Size, Tensor, Vector
 from frit.nvfuser import values
 from frit.nvfuser.missing import MISSING_OPERATORS

@@ -23,6 +23,7 @@ DATA_TYPES = {
     torch.float32: DataType.Float,
     torch.float64: DataType.Double,
 }
+_FREE_LAYOUT = "frit_free_layout"
 
 
 def widened(dtype: torch.dtype) -> torch.dtype:
@@ -94,6 +95,15 @@ def stride_order(x: torch.Tensor) -> list[int]:
 def memory_order(x: torch.Tensor) -> tuple[int, ...]:
     """The axes from outermost to innermost."""
     return tuple(sorted(range(x.ndim), key=stride_order(x).__getitem__, reverse=True))
+
+
+def free_layout(node: fx.Node) -> None:
+    """Releases its result from the strides that it was traced with."""
+    node.meta[_FREE_LAYOUT] = True
+
+
+def has_free_layout(node: fx.Node) -> bool:
+    return _FREE_LAYOUT in node.meta
 
 
 def has_gaps(x: torch.Tensor) -> bool:

@@ -12,7 +12,14 @@ from frit.graph.dtypes import DataType
 from frit.graph.values import Scalar
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings import find_lowering
-from frit.pytorch.metadata import DATA_TYPES, example, examples, stride_order, tensors
+from frit.pytorch.metadata import (
+    DATA_TYPES,
+    example,
+    examples,
+    has_free_layout,
+    stride_order,
+    tensors,
+)
 from frit.pytorch.partition import Region
 from frit.pytorch.precision import Rounding, roundings
 from frit.pytorch.sizes import expression, static_shape
@@ -123,4 +130,6 @@ class _Writer:
     def add_output(self, node: fx.Node) -> None:
         x = example(node)
         tensor = self._graph.ops.cast(self.results[node].tensor, DATA_TYPES[x.dtype])
-        self._graph.add_output(self._graph.ops.stride_order(tensor, stride_order(x)))
+        if not has_free_layout(node):
+            tensor = self._graph.ops.stride_order(tensor, stride_order(x))
+        self._graph.add_output(tensor)

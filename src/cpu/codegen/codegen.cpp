@@ -204,6 +204,12 @@ class Generator {
             write_pointer(writer_, DType::UInt8, "%scratch", values_[op.offset].name)};
   }
 
+  Value value_of(Type type, const kernel::BufferOrZeros& op) {
+    return {&writer_, type,
+            write_pointer_or_zeros(values_[op.condition], locate({op.buffer, op.offset}).pointer,
+                                   op.length * size_of(type.dtype))};
+  }
+
   Value value_of(Type type, const kernel::ShareBound& op) {
     return write_load(writer_, type, {word("%bounds", 2 * op.loop + (op.is_end ? 1 : 0))}, {});
   }

@@ -1,6 +1,9 @@
 #include "cpu/codegen/memory_writer.h"
 
+#include <algorithm>
+
 #include "cpu/codegen/operators.h"
+#include "support/rounding.h"
 
 namespace frit::cpu {
 namespace {
@@ -49,14 +52,8 @@ Value load_masked(Writer& writer, Type type, const Location& from,
 }
 
 Value load_plain(Writer& writer, Type type, std::string pointer, const std::optional<Value>& mask) {
-  if (mask) {
-    // One bool for all lanes needs no masked instruction: it picks where to load from.
-    writer.declare(strformat("@zeros = private constant [{} x i8] zeroinitializer, align {}",
-                             kMostVectorBytes, kCacheLineBytes));
-    const std::string chosen = writer.new_register();
-    writer.emit("{} = select {}, ptr {}, ptr @zeros", chosen, *mask, pointer);
-    pointer = chosen;
-  }
+  // One bool for all lanes needs no masked instruction: it picks where to load from.
+  if (mask) pointer = write_pointer_or_zeros(*mask, pointer, kMostVectorBytes);
   return writer.define(type, "load {}, ptr {}, align {}", type, pointer, size_of(type.dtype));
 }
 
@@ -67,6 +64,17 @@ std::string write_pointer(Writer& writer, DType dtype, const std::string& base,
   std::string pointer = writer.new_register();
   writer.emit("{} = getelementptr {}, ptr {}, i64 {}", pointer, in_memory({dtype}), base, offset);
   return pointer;
+}
+
+std::string write_pointer_or_zeros(const Value& condition, const std::string& pointer,
+                                   int64_t bytes) {
+  Writer& writer = *condition.writer;
+  const int64_t size = power_of_two_above(std::max<int64_t>(bytes, kMostVectorBytes));
+  writer.declare(strformat("@zeros{0} = private constant [{0} x i8] zeroinitializer, align {1}",
+                           size, kCacheLineBytes));
+  std::string chosen = writer.new_register();
+  writer.emit("{} = select {}, ptr {}, ptr @zeros{}", chosen, condition, pointer, size);
+  return chosen;
 }
 
 Value write_load(Writer& writer, Type type, const Location& from,

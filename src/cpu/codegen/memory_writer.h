@@ -19,6 +19,10 @@ struct Location {
 std::string write_pointer(Writer& writer, DType dtype, const std::string& base,
                           const std::string& offset);
 
+/// `pointer` if the scalar `condition` is true, and otherwise one to that many `bytes` of zeros.
+std::string write_pointer_or_zeros(const Value& condition, const std::string& pointer,
+                                   int64_t bytes);
+
 /// `mask` has a lane for each of the result's, or one for all.
 Value write_load(Writer& writer, Type type, const Location& from, const std::optional<Value>& mask);
 

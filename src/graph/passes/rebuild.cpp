@@ -33,6 +33,7 @@ Operation map_sizes(Operation operation, const SizeMap& replace) {
       [&](Reshape& reshape) { all(reshape.shape); },
       [&](Broadcast& broadcast) { all(broadcast.shape); },
       [&](Slice& slice) { each(slice.start, slice.extent); },
+      [&](Unfold& unfold) { each(unfold.count, unfold.size); },
       [&](DynamicSlice& slice) { each(slice.extent); },
       [&](Loop& loop) {
         each(loop.count);

@@ -123,8 +123,10 @@ class Simplifier {
     return match(
         operation, [&](const Elementwise& op) { return elementwise(op, operands, shape); },
         [&](const Reshape&) { return reshape(operands[0], shape); },
+        [&](const Permute& op) { return permute(op, operands[0]); },
         [&](const Broadcast&) { return broadcast(operands[0], shape); },
         [&](const Slice& op) { return slice(op, operands[0]); },
+        [&](const Unfold& op) { return unfold(op, operands[0], shape); },
         [&](const DynamicSlice& op) { return dynamic_slice(op, operands[0], operands[1]); },
         [&](const UpdateSlice& op) { return update_slice(op, operands, false); },
         [&](const Collective& op) { return graph_.add(op, operands); },
@@ -199,6 +201,14 @@ class Simplifier {
                                         : unique(Reshape{.shape = shape, .infers = false}, {value});
   }
 
+  Value permute(Permute op, Value value) {
+    if (const auto* earlier = graph_[value].as<Permute>()) {
+      for (int& axis : op.axes) axis = earlier->axes[axis];
+      value = graph_[value].operands[0];
+    }
+    return std::ranges::is_sorted(op.axes) ? value : unique(op, {value});
+  }
+
   Value broadcast(Value value, const Shape& shape) {
     if (graph_[value].shape == shape) return value;
     if (graph_[value].is<Broadcast>()) value = graph_[value].operands[0];
@@ -209,6 +219,12 @@ class Simplifier {
     const bool is_whole =
         op.start == 0 && op.step == 1 && op.extent == graph_[value].shape[op.axis];
     return is_whole ? value : unique(op, {value});
+  }
+
+  Value unfold(Unfold op, Value value, const Shape& shape) {
+    op.size = assumptions_.example(op.size);
+    if (op.size == 1) return reshape(slice({op.axis, 0, op.count, op.step}, value), shape);
+    return unique(op, {value});
   }
 
   /// The start that takes effect, if the plan is specialised to it. `last` is the greatest that
@@ -351,7 +367,7 @@ class Simplifier {
     if (is_positive(first)) pieces.push_back(filler(first));
     pieces.push_back(slice({op.axis, first - op.before, last - first}, value));
     if (is_positive(total - last)) pieces.push_back(filler(total - last));
-    return cat({op.axis}, pieces);
+    return cat({op.axis, op.is_implicit}, pieces);
   }
 
   const Graph& source_;

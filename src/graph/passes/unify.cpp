@@ -41,6 +41,7 @@ class Unifier {
         [&](const Broadcast&) { unify_broadcast(operand_shape(node), node.shape); },
         [&](const Reshape& reshape) { unify_reshape(operand_shape(node), reshape, node.shape); },
         [&](const Slice& slice) { require_in_range(slice, operand_shape(node)[slice.axis]); },
+        [&](const Unfold& unfold) { pin_windows(unfold, operand_shape(node)[unfold.axis]); },
         [&](const DynamicSlice&) { require_within(node, node.shape, operand_shape(node)); },
         [&](const UpdateSlice&) {
           require_within(node, graph_[node.operands[1]].shape, node.shape);
@@ -97,6 +98,13 @@ class Unifier {
       assumptions_.holds(assumptions_.resolve(index));
       assumptions_.holds(assumptions_.resolve(whole - 1 - index));
     }
+  }
+
+  /// Schedulers unroll a window, so its size is a constant.
+  void pin_windows(const Unfold& unfold, const Expr& whole) {
+    assumptions_.unify(unfold.size, example(unfold.size));
+    if (example(unfold.count * unfold.size) > 0)
+      assumptions_.holds(assumptions_.resolve(whole - unfold.reach()));
   }
 
   void require_within(const Node& slice, const Shape& part, const Shape& whole) {

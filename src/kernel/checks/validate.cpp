@@ -52,8 +52,8 @@ class OperandChecker {
   }
 
   void expect(Id operand, Type wanted) const {
-    require(!is<BufferParameter, Scratch, Variable, Barrier, Store, Combine, Copy, CommitCopies,
-                AwaitCopies, MultiplyMatrices, Prefetch, FailIf, Assign>(operand),
+    require(!is<BufferParameter, Scratch, BufferOrZeros, Variable, Barrier, Store, Combine, Copy,
+                CommitCopies, AwaitCopies, MultiplyMatrices, Prefetch, FailIf, Assign>(operand),
             "uses v{}, which is not a value", operand);
     require(type(operand) == wanted, "needs v{} to be {}, not {}", operand, wanted, type(operand));
   }
@@ -67,7 +67,8 @@ class OperandChecker {
   }
 
   void check_access(const Address& address, const Mask& mask, Type moved) const {
-    require(is<BufferParameter, Scratch>(address.buffer), "accesses something that is no buffer");
+    require(is<BufferParameter, Scratch, BufferOrZeros>(address.buffer),
+            "accesses something that is no buffer");
     const DType held = type(address.buffer).dtype;
     require(moved.dtype == held, "moves {} in a buffer of {}", moved.dtype, held);
     expect_index(address.offset);
@@ -76,6 +77,7 @@ class OperandChecker {
   }
 
   void check_write(const Address& address, const Mask& mask, Id value) const {
+    require(!is<BufferOrZeros>(address.buffer), "writes to what may be zeros");
     expect(value, type(value));
     check_access(address, mask, type(value));
     const auto* parameter = kernel_.as<BufferParameter>(address.buffer);
@@ -110,6 +112,10 @@ class OperandChecker {
   }
 
   void check(Type /*result*/, const Scratch& op) const { expect_index(op.offset); }
+
+  void check(Type result, const BufferOrZeros& op) const {
+    check_access({op.buffer, op.offset}, op.condition, result);
+  }
 
   void check(Type result, const Apply& op) const {
     require(std::ssize(op.operands) == graph::info(op.op).arity,

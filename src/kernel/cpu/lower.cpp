@@ -181,8 +181,10 @@ class Lowering {
       range.end = scope.min(range.end, axis.extent);
     }
     const auto emit = [&] {
-      accumulate_across(context_, place, scope,
-                        [&] { lower_pieces(place, range, {}, scope, entries); });
+      accumulate_across(context_, place, scope, [&] {
+        unless_all_padding(context_, place, scope,
+                           [&] { lower_pieces(place, range, {}, scope, entries); });
+      });
     };
     if (axis.is_partitioned && schedule_.graph().inputs().size() > kMostHoistedInputs) {
       context_.builder.confine(emit);

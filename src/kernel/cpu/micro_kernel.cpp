@@ -1,5 +1,7 @@
 #include "kernel/cpu/micro_kernel.h"
 
+#include <set>
+
 #include "kernel/cpu/word_kernel.h"
 #include "kernel/lower/results.h"
 #include "kernel/lower/values.h"
@@ -89,6 +91,46 @@ void repeat_unless_finite(Context& context, const Accumulators& accumulators,
     emit_loop();
     context.is_careful = false;
   });
+}
+
+void unless_all_padding(Context& context, schedule::Anchor place, const sym::Scope& scope,
+                        const std::function<void()>& emit_loop) {
+  const schedule::Stage& stage = context.schedule[place.stage];
+  const bool is_innermost = place.depth + 1 < stage.rank() &&
+                            stage.axes[place.depth + 1].binding == schedule::Binding::Vector;
+  if (!stage.multiplies() || !is_innermost || !context.accumulators.contains(place.stage)) {
+    emit_loop();
+    return;
+  }
+  const graph::Graph& graph = context.schedule.graph();
+  const sym::Scope inside = context.schedule.scope_of_body(place.stage, scope);
+  const schedule::Trace trace = context.schedule.trace(place.stage, inside);
+  std::set<schedule::Condition> lines;
+  for (size_t root = 0; root < trace.roots.size(); root += 2) {
+    const Use* use = &trace.uses[trace.roots[root]];
+    while (const std::optional<int> piece = schedule::piece_among_zeros(trace, graph, *use)) {
+      if (!graph[use->value].as<graph::Cat>()->is_implicit) break;
+      use = &trace.uses[*piece];
+    }
+    schedule::Condition tests = use->condition;
+    std::erase_if(tests, [&](const sym::Expr& test) {
+      return inside.innermost_loop(test) >= std::ssize(scope.loops());
+    });
+    lines.insert(std::move(tests));
+  }
+  if (lines.contains({})) {
+    emit_loop();
+    return;
+  }
+  Builder& builder = context.builder;
+  Mask any;
+  for (const schedule::Condition& tests : lines) {
+    Mask all;
+    for (const sym::Expr& test : tests)
+      all = builder.intersect(all, context.indices.test(test, {}, scope));
+    any = any ? builder.apply(Op::Or, *any, all.value()) : all;
+  }
+  builder.branch(any.value(), emit_loop);
 }
 
 Stores lower_micro_kernel(Context& context, const Body& body, const Lanes& lanes,

@@ -17,4 +17,9 @@ void repeat_unless_finite(Context& context, const Accumulators& accumulators,
 Stores lower_micro_kernel(Context& context, const Body& body, const Lanes& lanes,
                           const sym::Scope& scope);
 
+/// Runs `emit_loop`, for the loop at `place`, unless that is a GEMM's over a run of K in which
+/// every line is a convolution's padding.
+void unless_all_padding(Context& context, schedule::Anchor place, const sym::Scope& scope,
+                        const std::function<void()>& emit_loop);
+
 }  // namespace frit::kernel

@@ -6,7 +6,7 @@
 
 #include "kernel/lower/results.h"
 #include "kernel/lower/values.h"
-#include "schedule/cpu/bit_fields.h"
+#include "schedule/cpu/gemm/bit_fields.h"
 
 namespace frit::kernel {
 namespace {

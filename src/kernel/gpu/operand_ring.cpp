@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernel/lower/values.h"
-#include "schedule/steps/gemm_tiles.h"
+#include "schedule/steps/gemm/tiles.h"
 
 namespace frit::kernel {
 namespace {

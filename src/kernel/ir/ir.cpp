@@ -45,6 +45,7 @@ std::string describe(Id id, const Instruction& instruction) {
       [&](const Parameter& op) { return value(strformat("slot {}", op.slot)); },
       [&](const BufferParameter& op) { return value(strformat("buffer in slot {}", op.slot)); },
       [&](const Scratch& op) { return call(op.is_shared ? "shared" : "scratch"); },
+      [&](const BufferOrZeros&) { return call("buffer_or_zeros"); },
       [&](const ThreadIndex&) { return call("thread_index"); },
       [&](const BlockIndex&) { return call("block_index"); },
       [&](const Exchange& op) {
@@ -111,6 +112,7 @@ void print(const Kernel& kernel, const Block& block, size_t indent, std::string&
 std::vector<Id> operands_of(const Operation& operation) {
   return match(
       operation, [](const Scratch& op) { return present({op.offset}); },
+      [](const BufferOrZeros& op) { return present({op.buffer, op.offset, op.condition}); },
       [](const Apply& op) { return op.operands; },
       [](const MultiplyAdd& op) { return present({op.a, op.b, op.sum}); },
       [](const Quotient& op) { return present({op.dividend, op.divisor}); },

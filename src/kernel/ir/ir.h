@@ -32,7 +32,7 @@ using Id = int;
 using Block = std::vector<Id>;
 
 /// Which lanes take part: a bool for each, or one for all. Without it, all do. A lane that does not
-/// touches no memory, and what it loads is zero on a GPU, and unspecified on a CPU.
+/// touches no memory, and what it loads is zero.
 using Mask = std::optional<Id>;
 
 /// The same in every lane.
@@ -72,6 +72,16 @@ struct Scratch {
   /// one that the last iteration read.
   int slots = 1;
   friend auto operator<=>(const Scratch&, const Scratch&) = default;
+};
+
+/// On a CPU: a buffer to load from. It is the part of `buffer` from `offset` on if the scalar
+/// `condition` is true, and otherwise `length` zeros.
+struct BufferOrZeros {
+  Id buffer = 0;
+  Id offset = 0;
+  Id condition = 0;
+  int64_t length = 0;
+  friend auto operator<=>(const BufferOrZeros&, const BufferOrZeros&) = default;
 };
 
 /// Where this call's share of a threaded loop begins, or ends.
@@ -310,11 +320,12 @@ struct If {
   friend auto operator<=>(const If&, const If&) = default;
 };
 
-using Operation = std::variant<Constant, Parameter, BufferParameter, Scratch, ShareBound,
-                               ThreadIndex, BlockIndex, Apply, MultiplyAdd, Quotient, LaneIndex,
-                               Splat, Shuffle, Permute, Regroup, CombineLanes, Exchange, Barrier,
-                               Load, Store, Combine, Copy, CommitCopies, AwaitCopies, LoadMatrices,
-                               MultiplyMatrices, Prefetch, FailIf, Variable, Read, Assign, For, If>;
+using Operation =
+    std::variant<Constant, Parameter, BufferParameter, Scratch, BufferOrZeros, ShareBound,
+                 ThreadIndex, BlockIndex, Apply, MultiplyAdd, Quotient, LaneIndex, Splat, Shuffle,
+                 Permute, Regroup, CombineLanes, Exchange, Barrier, Load, Store, Combine, Copy,
+                 CommitCopies, AwaitCopies, LoadMatrices, MultiplyMatrices, Prefetch, FailIf,
+                 Variable, Read, Assign, For, If>;
 
 struct Instruction {
   Type type;

@@ -46,7 +46,9 @@ void Accumulator::update(Id value, const Lanes& lanes) const {
     raise_peak(higher);
   }
   value = fold_into(type, combiner_, value, lanes);
-  builder.assign(variable, merged(builder.read(variable), value));
+  const Id before = builder.read(variable);
+  builder.assign(variable, adds_products_ ? plus_unrounded(builder, before, value)
+                                          : builder.apply(combiner_, before, value));
 }
 
 void Accumulator::restart() const {
@@ -79,11 +81,10 @@ Id Accumulator::fold_into(Type type, Op combiner, Id value, const Lanes& lanes) 
   return identity_outside(builder, combiner, builder.combine_lanes(combiner, value), lanes);
 }
 
-Id Accumulator::merged(Id before, Id value) const {
-  const auto* product = builder_->kernel().as<Apply>(value);
-  if (!adds_products_ || product == nullptr || product->op != Op::Mul)
-    return builder_->apply(combiner_, before, value);
-  return builder_->multiply_add(product->operands[0], product->operands[1], before, false);
+Id plus_unrounded(Builder& builder, Id sum, Id product) {
+  const auto* factors = builder.kernel().as<Apply>(product);
+  if (factors == nullptr || factors->op != Op::Mul) return builder.apply(Op::Add, sum, product);
+  return builder.multiply_add(factors->operands[0], factors->operands[1], sum, false);
 }
 
 Id identity_outside(Builder& builder, Op combiner, Id value, const Lanes& lanes) {

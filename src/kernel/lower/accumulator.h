@@ -38,7 +38,6 @@ class Accumulator {
 
  private:
   Id fold_into(Type type, graph::Op combiner, Id value, const Lanes& lanes) const;
-  Id merged(Id before, Id value) const;
 
   Builder* builder_;
   graph::Op combiner_;
@@ -54,5 +53,8 @@ using Accumulators = std::map<size_t, Accumulator>;
 
 /// `value`, with the identity in the lanes that are outside the loops.
 Id identity_outside(Builder& builder, graph::Op combiner, Id value, const Lanes& lanes);
+
+/// `sum + product`, as one multiply-add if `product` is a multiplication.
+Id plus_unrounded(Builder& builder, Id sum, Id product);
 
 }  // namespace frit::kernel

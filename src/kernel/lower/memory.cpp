@@ -89,6 +89,34 @@ Id Memory::load_or_zero(Id buffer, const Expr& offset, Id condition) {
                         {condition, value, builder_.constant(type, false)});
 }
 
+std::optional<Id> Memory::load_from_run(Id buffer, const Expr& offset, Id condition,
+                                        const schedule::Condition& tests,
+                                        std::span<const Expr> neighbours) {
+  const int depth = scope_.innermost_loop(offset);
+  const auto is_outside = [&](const Expr& test) { return scope_.innermost_loop(test) < depth; };
+  const Pattern kind = pattern(offset);
+  if (context_.target.vector_registers == 0 || depth < 0 ||
+      !std::ranges::all_of(tests, is_outside) ||
+      (kind != Pattern::Dense && kind != Pattern::Broadcast) || builder_.type(condition).lanes > 1)
+    return std::nullopt;
+  const sym::LoopRange& loop = scope_.loops()[depth];
+  const std::optional<sym::Linear> line = sym::as_linear(offset, loop.variable);
+  const int64_t step = line ? line->slope.as_constant().value_or(0) : 0;
+  const int64_t end = schedule::without_short_tiles(loop.end).as_constant().value_or(0);
+  if (step <= 0 || end <= 0 || end > schedule::kLongestRunOfZeros / step ||
+      !scope_.proves(loop.begin))
+    return std::nullopt;
+
+  const int skipped = group_around(offset, neighbours, step).below;
+  const Expr within = loop.variable * Expr(step) + skipped;
+  const DType dtype = builder_.type(buffer).dtype;
+  const Id run =
+      builder_.add({dtype}, BufferOrZeros{buffer, indices_.scalar(offset - within, scope_),
+                                          condition, step * end + lanes_.count});
+  if (kind == Pattern::Broadcast) return builder_.add({dtype}, Load{dense(run, within)});
+  return builder_.add({dtype, lanes_.count}, Load{dense(run, within), lanes_.active});
+}
+
 Id Memory::load(Id buffer, const Expr& offset, Mask condition, Reuse reuse,
                 std::span<const Expr> neighbours) {
   const DType dtype = builder_.type(buffer).dtype;

@@ -54,6 +54,13 @@ class Memory {
   /// On a GPU: the same, but those lanes are zero.
   Id load_or_zero(Id buffer, const sym::Expr& offset, Id condition);
 
+  /// On a CPU: the same, if the innermost loop that changes `offset` walks a short run of elements,
+  /// and changes none of the `tests` that make `condition`. The loads in it then need no mask,
+  /// since they read either that run or zeros.
+  std::optional<Id> load_from_run(Id buffer, const sym::Expr& offset, Id condition,
+                                  const schedule::Condition& tests,
+                                  std::span<const sym::Expr> neighbours);
+
   /// Strided writes that fill one another's gaps are interleaved, and those that make a square
   /// block are transposed, so that both are stored densely.
   std::vector<Written> store(Id buffer, std::vector<Write> writes);

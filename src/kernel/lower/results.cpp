@@ -16,15 +16,19 @@ using schedule::Result;
 using schedule::Role;
 using sym::Expr;
 
-/// Where a vector loop is one vector of different results, the reduced loop just outside it. Each
-/// lane of a register then accumulates one result.
+/// Where a vector loop is one vector of different results, the reduced loop just outside it, or a
+/// GEMM's run of them. Each lane of a register then accumulates one result.
 std::optional<int> depth_across_one_vector(const schedule::Stage& stage) {
   const auto loop = std::ranges::find(stage.axes, schedule::Binding::Vector, &Axis::binding);
   if (loop == stage.axes.end() || loop == stage.axes.begin() || loop->role != Role::Parallel ||
-      loop->extent != loop->lanes || loop[-1].role != Role::Reduced) {
+      loop->extent != loop->lanes || loop->is_partitioned || loop[-1].role != Role::Reduced) {
     return std::nullopt;
   }
-  return static_cast<int>(loop - stage.axes.begin()) - 1;
+  auto outermost = loop - 1;
+  while (stage.multiplies() && outermost != stage.axes.begin() &&
+         outermost[-1].role == Role::Reduced)
+    --outermost;
+  return static_cast<int>(outermost - stage.axes.begin());
 }
 
 /// Whether a stage accumulates in its buffer, across a reduced loop outside those of its registers.
@@ -54,6 +58,14 @@ class ResultWriter : BodyWriter {
         [&](const Result::Scan& scan) { store(k, advance(k, scan, value)); },
         [&](const Result::Scatter& update) { scatter(k, update, value); },
         [&](const Result::Contract&) { reduce(k, Op::Add, value); });
+  }
+
+  /// `products` are all that this body adds to result `k`, which has no register.
+  void add_products(size_t k, std::span<const Id> products) {
+    Id sum = builder_.splat(reduced_so_far(k, Op::Add), lanes_.count);
+    for (const Id product : products)
+      sum = plus_unrounded(builder_, sum, builder_.splat(product, lanes_.count));
+    store(k, sum);
   }
 
   /// What a scan has reached before the element that `place` makes of this one.
@@ -104,10 +116,12 @@ class ResultWriter : BodyWriter {
           .update(builder_.splat(value, lanes_.count), lanes_);
       return;
     }
+    store(k, builder_.apply(combiner, reduced_so_far(k, combiner), value));
+  }
+
+  Id reduced_so_far(size_t k, Op combiner) {
     const bool has_started = reduces_in_memory(stage_, context_.target);
-    const Id before =
-        has_started ? current(k) : builder_.identity(combiner, {body_.results[k].layout.dtype});
-    store(k, builder_.apply(combiner, before, value));
+    return has_started ? current(k) : builder_.identity(combiner, {body_.results[k].layout.dtype});
   }
 
   void scatter(size_t k, const Result::Scatter& update, Id value) {
@@ -216,23 +230,27 @@ Stores store_totals(Context& context, const Body& body, const std::map<size_t, I
 
 Stores store_results(Context& context, const Body& body, std::span<const Id> values,
                      const Lanes& lanes, const sym::Scope& scope) {
+  ResultWriter writer(context, body, lanes, scope);
   std::map<size_t, Id> combined;
+  std::map<size_t, std::vector<Id>> products;
   for (size_t k = 0; k < values.size(); ++k) {
     const graph::Reduce::Form form = body.results[k].form();
-    const bool has_registers = context.accumulators.contains(body.stage);
-    ensure(has_registers || form != graph::Reduce::Form::Exponentials,
-           "a sum of exponentials has registers");
-    if (has_registers && form != graph::Reduce::Form::Plain) {
-      ResultWriter(context, body, lanes, scope).write(leader_of(body, k), values[k]);
-      continue;
-    }
     const std::optional<Op> combiner = body.results[k].combiner();
-    const auto [entry, is_first] =
-        combined.try_emplace(combiner ? leader_of(body, k) : k, values[k]);
-    if (combiner && !is_first)
-      entry->second = context.builder.apply(*combiner, entry->second, values[k]);
+    const size_t leader = combiner ? leader_of(body, k) : k;
+    if (form == graph::Reduce::Form::Plain) {
+      const auto [entry, is_first] = combined.try_emplace(leader, values[k]);
+      if (!is_first)
+        entry->second = context.builder.apply(combiner.value(), entry->second, values[k]);
+    } else if (context.accumulators.contains(body.stage)) {
+      writer.write(leader, values[k]);
+    } else {
+      ensure(form == graph::Reduce::Form::Products, "a sum of exponentials has registers");
+      products[leader].push_back(values[k]);
+    }
   }
-  return store_totals(context, body, combined, lanes, scope);
+  for (const auto& [k, addends] : products) writer.add_products(k, addends);
+  for (const auto& [k, value] : combined) writer.write(k, value);
+  return writer.finish();
 }
 
 }  // namespace frit::kernel

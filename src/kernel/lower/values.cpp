@@ -106,9 +106,20 @@ Id TraceValues::load(const Use& use) {
     const Lanes all{lanes_.variable, lanes_.first, lanes_.count};
     return Memory(context_, all, scope_).load(buffer, use.offset);
   }
-  return Memory(context_, lanes_, scope_)
-      .load(buffer, use.offset, load_mask(use), Reuse::Unmasked,
-            neighbours_.at({*use.buffer, use.condition}));
+  Memory memory(context_, lanes_, scope_);
+  const Mask needed = load_mask(use);
+  const std::vector<Expr>& neighbours = neighbours_.at({*use.buffer, use.condition});
+  if (use.condition.empty())
+    return memory.load(buffer, use.offset, needed, Reuse::Unmasked, neighbours);
+
+  const std::optional<Id> in_run =
+      memory.load_from_run(buffer, use.offset, needed.value(), use.condition, neighbours);
+  const Id value =
+      in_run ? *in_run : memory.load(buffer, use.offset, needed, Reuse::Unmasked, neighbours);
+  const auto* plain = context_.kernel.as<Load>(value);
+  if (in_run || (plain != nullptr && plain->mask && builder_.type(value).lanes == lanes_.count))
+    zero_where_unneeded_.insert(static_cast<int>(values_.size()));
+  return value;
 }
 
 Id TraceValues::elementwise(Op op, DType dtype, const Use& use) {
@@ -119,6 +130,11 @@ Id TraceValues::elementwise(Op op, DType dtype, const Use& use) {
 }
 
 Id TraceValues::choose_piece(DType dtype, const Use& use) {
+  const std::optional<int> padded = schedule::piece_among_zeros(trace_, graph_, use);
+  if (padded && zero_where_unneeded_.contains(*padded) && !current()) {
+    zero_where_unneeded_.insert(static_cast<int>(values_.size()));
+    return values_[*padded];
+  }
   Id chosen = operand(use, 0);
   for (size_t k = 0; k < use.boundaries.size(); ++k) {
     const Id is_reached = context_.indices.test(use.boundaries[k], lanes_, scope_);

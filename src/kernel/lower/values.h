@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -56,6 +57,8 @@ class TraceValues {
   /// For each use so far.
   std::vector<Id> values_;
   std::map<int, Id> tables_;
+  /// The uses that are zero wherever their condition fails. A pad need not choose zeros again.
+  std::set<int> zero_where_unneeded_;
 };
 
 }  // namespace frit::kernel

@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "graph/matmul.h"
-#include "schedule/cpu/gemm.h"
-#include "schedule/cpu/gemm_operands.h"
+#include "schedule/cpu/gemm/gemm.h"
+#include "schedule/cpu/gemm/micro_kernel.h"
+#include "schedule/cpu/gemm/operands.h"
 #include "schedule/cpu/inner_loops.h"
-#include "schedule/cpu/micro_kernel.h"
 #include "schedule/ir/access.h"
 #include "schedule/ir/chain_passes.h"
 #include "schedule/ir/named_loops.h"

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <utility>
 
-#include "schedule/cpu/micro_kernel.h"
+#include "schedule/cpu/gemm/micro_kernel.h"
 #include "schedule/ir/named_loops.h"
 #include "schedule/steps/inner_loops.h"
 #include "schedule/steps/loop_order.h"
@@ -33,6 +33,8 @@ constexpr int64_t kMostRepeats = 256;
 class CpuInnerLoops final : public InnerLoops {
  public:
   using InnerLoops::InnerLoops;
+
+  void choose_last(int count) { unrolled_ = count; }
 
   void unroll_repeats() {
     for (int axis = vector_axis() - 1; axis >= first_; --axis) {
@@ -134,6 +136,13 @@ void bind_inner_loops(Schedule& schedule, int stage, const Policy& policy) {
     loops.unroll_chosen();
   }
   if (policy.vectorizes && !loops.is_empty()) loops.vectorize();
+}
+
+void bind_vector_loop(Schedule& schedule, int stage, const Policy& policy, int unrolled) {
+  CpuInnerLoops loops(schedule, stage, policy.target);
+  loops.choose_last(unrolled);
+  loops.unroll_chosen();
+  if (policy.vectorizes) loops.vectorize();
 }
 
 void spread_values_of_groups(Schedule& schedule, int stage, const Target& target) {

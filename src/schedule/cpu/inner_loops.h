@@ -23,4 +23,7 @@ BindCopy in_square_blocks(const Policy& policy);
 ///   x[hw, 32, 10] - mean[32]       loops [hw, 32, 10] become [hw, 320]
 void spread_values_of_groups(Schedule& schedule, int stage, const Target& target);
 
+/// Unrolls that many innermost loops, and vectorises the one outside them.
+void bind_vector_loop(Schedule& schedule, int stage, const Policy& policy, int unrolled);
+
 }  // namespace frit::schedule

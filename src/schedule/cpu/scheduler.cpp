@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "schedule/cpu/butterflies.h"
 #include "schedule/cpu/chain.h"
-#include "schedule/cpu/gemm.h"
+#include "schedule/cpu/gemm/gemm.h"
 #include "schedule/cpu/inner_loops.h"
 #include "schedule/cpu/streams.h"
+#include "schedule/cpu/windows.h"
 #include "schedule/ir/access.h"
 #include "schedule/ir/schedule.h"
 #include "schedule/steps/loop_order.h"
@@ -91,6 +93,7 @@ class CpuSteps : Steps {
 
   void run() {
     if (policy_.cuts_wide_cats) cut_wide_cats();
+    if (policy_.cuts_wide_cats && !policy_.is_small) unroll_butterflies();
     if (policy_.has_rows) tile_rows();
     if (policy_.tiles && policy_.tiles_transposes) tile_transposes();
     if (policy_.nests_stages) {
@@ -106,12 +109,26 @@ class CpuSteps : Steps {
   }
 
  private:
+  void unroll_butterflies() {
+    for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+      if (parts_of_cats_.contains(stage) || !bind_butterflies(schedule_, stage, policy_)) continue;
+      tiled_.insert(stage);
+      parts_of_cats_.insert(stage);
+      complete_.insert(stage);
+    }
+  }
+
   void tile_rows() {
     // Blocks are matched before tiles divide them, and tiles afterwards.
     match_tiles(schedule_);
     for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
       const std::optional<RowLoops> rows = find_row_loops(schedule_, stage);
       if (!rows) continue;
+      if (policy_.has_windows && std::ssize(rows->loops) == schedule_[stage].rank()) {
+        tile_for_windows(schedule_, stage, inside_tiles_);
+        tiled_.insert(stage);
+        continue;
+      }
       const RowTile tile =
           cpu_row_tile(*rows, std::ssize(rows->loops) < schedule_[stage].rank(), policy_.target);
       const int outside = put_rows_outermost(schedule_, stage, rows->loops, tile, inside_tiles_);
@@ -134,6 +151,7 @@ class CpuSteps : Steps {
     // Holding a tensor adds a stage, which this loop then reaches.
     const int known = schedule_.stage_count();
     for (int stage = first; stage < schedule_.stage_count(); ++stage) {
+      if (complete_.contains(stage)) continue;
       if (stage >= known) arrange_loops(schedule_, stage, policy_);
       hold_repeated_work(schedule_, stage, policy_.target);
     }
@@ -170,14 +188,20 @@ class CpuSteps : Steps {
     for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
       const std::vector<Axis>& axes = schedule_[stage].axes;
       if (axes.empty() || axes.back().binding != Binding::Serial) continue;
+      if (policy_.has_windows && schedule_[stage].combines()) {
+        bind_window_loops(schedule_, stage, policy_);
+        complete_.insert(stage);
+        continue;
+      }
       merge_contiguous_loops(schedule_, stage);
       if (policy_.nests_stages && policy_.tiles && !policy_.is_small)
         spread_values_of_groups(schedule_, stage, policy_.target);
       sum_in_chunks(schedule_, stage);
       bind_inner_loops(schedule_, stage, policy_);
     }
-    for (int stage = 0; stage < schedule_.stage_count(); ++stage)
-      partition_at_pieces(schedule_, stage);
+    for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
+      if (!complete_.contains(stage)) partition_at_pieces(schedule_, stage);
+    }
   }
 
   void bind_outer_loops() {
@@ -191,6 +215,9 @@ class CpuSteps : Steps {
       if (streams && !schedule_[stage].fills_scratch()) stream_long_runs(schedule_, stage);
     }
   }
+
+  /// The stages whose inner loops the general steps leave alone.
+  std::set<int> complete_;
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include "frit/error.h"
 #include "schedule/gpu/binding.h"
 #include "schedule/gpu/teams.h"
-#include "schedule/steps/gemm_tiles.h"
+#include "schedule/steps/gemm/tiles.h"
 #include "schedule/steps/transposes.h"
 #include "support/rounding.h"
 #include "support/text.h"

@@ -12,6 +12,9 @@ namespace frit::schedule {
 /// Up to this stride, loading whole vectors and shuffling them beats a gather.
 inline constexpr int64_t kWidestShuffledStride = 8;
 
+/// In elements. A longer run of padding is not read from a buffer of zeros, but masked.
+inline constexpr int64_t kLongestRunOfZeros = 4096;
+
 /// How the lanes of a vector lie in memory.
 enum class Pattern : uint8_t { Broadcast, Dense, Reversed, Strided, Transposed, Gathered };
 

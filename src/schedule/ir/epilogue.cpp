@@ -22,6 +22,7 @@ Obstacle obstacle(const Node& user, const Node& operand) {
   if (user.is<graph::Reduce>()) return "a reduction after a product is not pointwise over it";
   if (user.is<graph::Scan>()) return "a scan after a product is not pointwise over it";
   if (user.is<graph::Slice>()) return "a slice after a product is not pointwise over it";
+  if (user.is<graph::Unfold>()) return "a window after a product is not pointwise over it";
   if (user.is<graph::Cat>()) return "a cat after a product is not pointwise over it";
   if (user.is<graph::Matmul>()) return "a product after a product is not pointwise over it";
   return "a gather or a scatter after a product is not pointwise over it";

@@ -268,6 +268,17 @@ const Expr& indexed_extent(const graph::Graph& graph, Value value) {
       .shape[gather != nullptr ? gather->axis : node.as<graph::Scatter>()->axis];
 }
 
+std::optional<int> piece_among_zeros(const Trace& trace, const graph::Graph& graph,
+                                     const Use& use) {
+  if (use.boundaries.empty()) return std::nullopt;
+  std::vector<int> pieces = use.operands;
+  std::erase_if(pieces, [&](int piece) {
+    const auto* constant = graph[trace.uses[piece].value].as<graph::Constant>();
+    return constant != nullptr && constant->value.bits == 0;
+  });
+  return pieces.size() == 1 ? std::optional(pieces[0]) : std::nullopt;
+}
+
 bool awaits_stage(const Use& use, const graph::Graph& graph) {
   return !use.buffer && graph[use.value].is<graph::Reduce, graph::Scan, graph::Matmul>();
 }

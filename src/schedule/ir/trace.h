@@ -78,6 +78,9 @@ sym::Expr looked_up(const Trace& trace, const graph::Graph& graph, int use,
 /// For a gather or a scatter, the extent that its indices must be below.
 const sym::Expr& indexed_extent(const graph::Graph& graph, graph::Value value);
 
+/// If `use` chooses among the pieces of a cat, of which all but one are zero: that one's use.
+std::optional<int> piece_among_zeros(const Trace& trace, const graph::Graph& graph, const Use& use);
+
 /// Whether `use` is of a reduction, a scan or a product that no stage computes yet.
 bool awaits_stage(const Use& use, const graph::Graph& graph);
 

@@ -99,6 +99,11 @@ Index index_in_operand(const graph::Graph& graph, const graph::Node& view, Index
         position = slice.extent == 1 ? slice.start : slice.start + position * slice.step;
         return std::move(index);
       },
+      [&](const graph::Unfold& unfold) {
+        index[unfold.axis] = index[unfold.axis] * unfold.step + index.back() * unfold.dilation;
+        index.pop_back();
+        return std::move(index);
+      },
       [&](const graph::Reindex& reindex) { return through_reindex(reindex.index, index, scope); },
       [](const auto&) -> Index { unreachable(); });
 }

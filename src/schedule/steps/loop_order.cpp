@@ -31,8 +31,13 @@ class Ballot {
       });
       const int64_t start = scope.example_at_start(offset);
       for (const Axis& axis : stage_.axes) {
-        const Expr next = sym::Substitution(axis.variable, 1)(offset);
-        voter.strides.push_back(std::abs(scope.example_at_start(next) - start));
+        const auto distance = [&](int64_t steps) {
+          const Expr later = sym::Substitution(axis.variable, steps)(offset);
+          return std::abs(scope.example_at_start(later) - start);
+        };
+        // An index such as `i / 2` stays put at first.
+        const int64_t last = std::max<int64_t>(scope.example_at_start(axis.extent) - 1, 1);
+        voter.strides.push_back(distance(1) != 0 ? distance(1) : distance(last) / last);
       }
     }
   }
@@ -55,7 +60,8 @@ class Ballot {
       lead += vote;
       lead_among_loads += access.is_store ? 0 : vote;
     }
-    return (lead != 0 ? lead : lead_among_loads) > 0;
+    if (lead != 0 || lead_among_loads != 0) return (lead != 0 ? lead : lead_among_loads) > 0;
+    return only_repeats(other) && !walk_one_axis(axis, other) && is_dense_in_a_load(axis);
   }
 
  private:
@@ -63,6 +69,24 @@ class Ballot {
     Access access;
     std::vector<int64_t> strides;
   };
+
+  /// Whether the loop is a factor of an axis, as in upsampling, and no access has a view on it.
+  /// Such an axis should not become the dense one.
+  bool only_repeats(int axis) const {
+    const auto is_indifferent = [&](const Voter& voter) {
+      return voter.access.is_store ? has_free_layout(schedule_, voter.access.buffer)
+                                   : voter.strides[axis] == 0;
+    };
+    const auto shares_axis = [&](int other) { return other != axis && walk_one_axis(axis, other); };
+    return std::ranges::all_of(voters_, is_indifferent) &&
+           std::ranges::any_of(natural_order(stage_.rank()), shares_axis);
+  }
+
+  bool is_dense_in_a_load(int axis) const {
+    return std::ranges::any_of(voters_, [&](const Voter& voter) {
+      return !voter.access.is_store && voter.strides[axis] == 1;
+    });
+  }
 
   bool walk_one_axis(int axis, int other) const {
     return std::ranges::any_of(stage_.results[0].destination, [&](const Expr& position) {

@@ -21,6 +21,8 @@ struct Config {
   bool tiles_transposes = false;
   /// Whether reductions and scans get stages, inside the loops that pick their rows.
   bool has_rows = false;
+  /// Whether all those rows are sliding windows.
+  bool has_windows = false;
   /// Whether a pass over a row keeps costly values for the later ones.
   bool keeps_values = false;
 

@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "graph/effects.h"
+#include "graph/windows.h"
 #include "schedule/ir/epilogue.h"
+#include "schedule/ir/views.h"
 #include "segment/chains/framer.h"
 #include "segment/chains/masks.h"
 #include "segment/chains/parts.h"
@@ -67,9 +69,22 @@ class ChainFinder {
     return example(graph_[graph_[product].operands[0]].shape.back());
   }
 
+  /// Whether a GEMM's second operand has been packed for a GEMM's own kernel.
+  bool lies_in_panels(Value operand) const {
+    const int rank = graph_[operand].rank();
+    const Expr panel = kCacheLineBytes / size_of(graph_[operand].dtype);
+    const Expr lane = sym::mod(product_variable(rank - 1), panel);
+    const sym::Scope scope = schedule::product_scope(graph_[operand].shape, example_.assumptions);
+    Index index = schedule::product_element(graph_[operand].shape);
+    for (; graph_[operand].is_view(); operand = graph_[operand].operands[0])
+      index = schedule::index_in_operand(graph_, graph_[operand], std::move(index), scope);
+    return !index.empty() && index.back() == lane;
+  }
+
   bool may_start_chain(Value value) const {
     const auto* matmul = graph_[value].as<graph::Matmul>();
     if (matmul == nullptr || matmul->skips_zeros || !is_floating(graph_[value].dtype)) return false;
+    if (is_among_windows_[value.id] || lies_in_panels(graph_[value].operands[1])) return false;
     const Sizes sizes = example_.sizes(value);
     const int64_t m = sizes.rbegin()[1];
     const int64_t n = sizes.back();
@@ -137,6 +152,9 @@ class ChainFinder {
 
   bool add_consumer(Candidate& candidate, Value user, int k) const {
     const Node& node = graph_[user];
+    if (node.is<graph::Matmul>() &&
+        (is_among_windows_[user.id] || lies_in_panels(node.operands[1])))
+      return false;
     const auto is_score = [&](Value operand) { return candidate.scores.nodes.contains(operand); };
     if (std::ranges::count_if(node.operands, is_score) > 1) return false;
     const int rank = static_cast<int>(candidate.scores.shape.size());
@@ -347,6 +365,8 @@ class ChainFinder {
   const Example& example_;
   const Graph& graph_;
   schedule::Epilogues images_;
+  /// A chain would store its result with the rows innermost, and not channels-last.
+  const std::vector<bool> is_among_windows_ = graph::find_products_among_windows(graph_);
   std::set<Value> claimed_;
   std::vector<Framer> framers_;
   /// The framer that the next consumer of some scores, along M or not, tries to join.

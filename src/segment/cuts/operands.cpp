@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/passes/rebuild.h"
+#include "graph/windows.h"
 #include "schedule/ir/epilogue.h"
 
 namespace frit::segment {
@@ -35,7 +36,7 @@ std::optional<Value> place_to_store(const Graph& graph, Value operand,
   Value best = operand;
   for (const Value next : chain | std::views::reverse) {
     const Node& node = graph[next];
-    if (node.is<graph::Slice, graph::Broadcast, graph::Reindex>()) break;
+    if (node.is_partial_view() || node.is<graph::Broadcast, graph::Reindex>()) break;
     const int saving = size_of(graph[best].dtype) - size_of(node.dtype);
     const bool is_only_use = node.operands[0] == best && use_counts[best.id] == 1;
     if (saving > 0 || (saving == 0 && is_only_use)) best = next;
@@ -70,6 +71,12 @@ class OperandPlanner {
     const std::optional<Value> whole = place_to_store(graph_, operand, use_counts_);
     if (!whole) return {};
     if (product.as<graph::Matmul>()->tile) return {*whole};
+    // Windows read each element several times, so only padding is left for the GEMM to compute.
+    if (graph::unfolded_tensor(graph_, operand)) {
+      const Value image = graph::behind_padding(graph_, operand);
+      if (is_in_memory(graph_[image])) return {};
+      return {graph_[image].operands.empty() ? *whole : image};
+    }
     const std::optional<Ingredients> ingredients = ingredients_of(*whole);
     const bool pays = ingredients && ingredients->bytes > 0 &&
                       (ingredients->bytes < example_.bytes(*whole) || is_read_once(product, k));

@@ -1,13 +1,31 @@
 #include "segment/cuts/piece.h"
 
+#include <algorithm>
 #include <ranges>
 #include <utility>
 
 #include "graph/memory.h"
+#include "graph/windows.h"
 #include "schedule/ir/segment.h"
 #include "support/disjoint_sets.h"
 
 namespace frit::segment {
+namespace {
+
+/// For each node, whether it depends on a scan, or on a reduction that is not of windows.
+std::vector<bool> find_readers_of_rows(const Graph& graph,
+                                       const std::vector<bool>& reduces_windows) {
+  std::vector<bool> found;
+  for (const Value value : graph.values()) {
+    const Node& node = graph[value];
+    found.push_back((node.is<Reduce, graph::Scan>() && !reduces_windows[value.id]) ||
+                    std::ranges::any_of(node.operands,
+                                        [&](Value operand) -> bool { return found[operand.id]; }));
+  }
+  return found;
+}
+
+}  // namespace
 
 Piece extract(const Graph& graph, std::vector<Piece::Result> results,
               const std::function<bool(Value)>& stored) {
@@ -59,7 +77,7 @@ Piece extract(const Graph& graph, std::vector<Piece::Result> results,
   return piece;
 }
 
-std::vector<std::vector<Piece::Result>> group_by_matmul(const Piece& piece) {
+std::vector<std::vector<Piece::Result>> group_by_scheduler(const Piece& piece) {
   const Graph& graph = piece.graph;
   DisjointSets epilogues(graph.size());
   std::vector<bool> needs_matmul(graph.size());
@@ -71,10 +89,16 @@ std::vector<std::vector<Piece::Result>> group_by_matmul(const Piece& piece) {
       epilogues.join(value.id, operand.id);
     }
   }
+  const std::vector<bool> reduces_windows = graph::find_window_reductions(graph);
+  const std::vector<bool> needs_rows = find_readers_of_rows(graph, reduces_windows);
+  const bool has_windows = std::ranges::count(reduces_windows, true) != 0;
   std::map<int, std::vector<Piece::Result>> by_epilogue;
   for (const Piece::Result& result : piece.results) {
     const int id = piece.images.at(result.value).id;
-    by_epilogue[needs_matmul[id] ? epilogues.find(id) : -1].push_back(result);
+    by_epilogue[needs_matmul[id]                ? epilogues.find(id)
+                : has_windows && needs_rows[id] ? -2
+                                                : -1]
+        .push_back(result);
   }
   std::vector<std::vector<Piece::Result>> groups;
   for (auto& [epilogue, results] : by_epilogue) groups.push_back(std::move(results));

@@ -33,7 +33,8 @@ Piece extract(const Graph& graph, std::vector<Piece::Result> results,
               const std::function<bool(Value)>& stored);
 
 /// The results of `piece`, grouped into kernels: first those that need none of its matmuls, and
-/// then a group for each matmul, or for several that share an epilogue.
-std::vector<std::vector<Piece::Result>> group_by_matmul(const Piece& piece);
+/// then a group for each matmul, or for several that share an epilogue. Reductions of windows are
+/// kept apart from other reductions, since they have a scheduler of their own.
+std::vector<std::vector<Piece::Result>> group_by_scheduler(const Piece& piece);
 
 }  // namespace frit::segment

@@ -94,6 +94,10 @@ std::optional<Rows> rows_in_user(const Example& example, Value user, int operand
         return true;
       },
       [&](const graph::Slice& slice) { return after[slice.axis].empty(); },
+      [&](const graph::Unfold& unfold) {
+        after.emplace_back();
+        return after[unfold.axis].empty();
+      },
       [&](const graph::Cat& cat) { return after[cat.axis].empty(); },
       [&](const graph::Gather& gather) { return operand == 1 || after[gather.axis].empty(); },
       [&](const graph::Boundary&) { return true; }, [](const auto& /*scatter*/) { return false; });

@@ -157,7 +157,7 @@ class Segmenter {
       return stored != stored_at_.end() && stored->second < level;
     };
     Piece whole = extract(graph_, std::move(results), is_stored);
-    std::vector<std::vector<Piece::Result>> groups = group_by_matmul(whole);
+    std::vector<std::vector<Piece::Result>> groups = group_by_scheduler(whole);
     if (groups.size() == 1) {
       segmentation_.pieces.push_back(std::move(whole));
       return;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/matmul.h"
+#include "graph/windows.h"
 #include "segment/cuts/operands.h"
 #include "support/hash.h"
 #include "support/text.h"
@@ -65,6 +66,8 @@ struct Need {
   int64_t code_after = 0;
   /// The most reshapes on a route that merge axes.
   int merges = 0;
+  /// Whether windows slide over it. They read padding in place.
+  bool is_unfolded = false;
 };
 
 /// For each node, about how many instructions compute one of its elements from memory.
@@ -89,6 +92,7 @@ std::string reason_not_to_repeat(const Example& example, Value value, const Need
   const Node& node = example.graph[value];
   const int64_t elements = example.elements(value);
   if (!node.is<graph::Elementwise, graph::Cat>() || work <= 1 || elements == 0) return "";
+  if (need.is_unfolded && graph::padded_tensor(example.graph, node)) return "";
   const auto pays = [&](double repeats) { return (repeats - 1) * work >= kCostOfStoring; };
   double reads = 0;
   for (const auto& [window, fraction] : need.windows) reads += fraction;
@@ -101,7 +105,7 @@ std::string reason_not_to_repeat(const Example& example, Value value, const Need
   return "";
 }
 
-std::string reason_to_cut(const Node& node, const Need& need) {
+std::string reason_to_cut(const Graph& graph, const Node& node, const Need& need) {
   if (const auto* boundary = node.as<graph::Boundary>()) {
     return std::string(boundary->reason.empty() ? "it is a boundary" : boundary->reason);
   }
@@ -110,9 +114,10 @@ std::string reason_to_cut(const Node& node, const Need& need) {
   if (node.is<graph::Collective>()) return "a collective writes it";
   if (node.is<graph::Loop, graph::LoopResult>()) return "a loop writes it";
   if (node.is<graph::DynamicSlice>()) return "";
+  const bool is_padding = need.is_unfolded && graph::padded_tensor(graph, node);
   double reads = 0;
   for (const auto& [route, fraction] : need.routes) reads += fraction;
-  if (node.rank() > 0 && !node.operands.empty() && !node.is_view() &&
+  if (node.rank() > 0 && !node.operands.empty() && !node.is_view() && !is_padding &&
       need.routes.size() > (reads > 2 ? kMostRoutes : kMostDisjointRoutes)) {
     return strformat("it would be computed at {} different indices", need.routes.size());
   }
@@ -141,7 +146,7 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
     Need need = std::move(needs[value.id]);
     if (need.routes.empty() && !node.is_stored()) continue;
     const bool may_be_cut = !chains.contains(value) || node.is_stored();
-    std::string reason = reason_to_cut(node, need);
+    std::string reason = reason_to_cut(graph, node, need);
     if (reason.empty()) reason = reason_not_to_repeat(example, value, need, work[value.id]);
     if (may_be_cut && !reason.empty()) cuts.try_emplace(value, std::move(reason));
     if (cuts.contains(value) || node.rank() == 0 || node.is<Reduce, graph::Scan, graph::Matmul>()) {
@@ -152,7 +157,7 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
       theirs.code_after = std::max(theirs.code_after, need.code_after + code_size(node));
       theirs.merges = std::max(theirs.merges, need.merges + (merges_axes(graph, node) ? 1 : 0));
       const uint64_t step = hash_combine(value.id, k);
-      const double part = node.is<graph::Slice>()
+      const double part = node.is_partial_view()
                               ? static_cast<double>(example.elements(value)) /
                                     static_cast<double>(example.elements(node.operands[k]))
                               : 1;
@@ -164,6 +169,8 @@ std::map<Value, std::string> forced_cuts(const Example& example) {
             fraction * part;
       if (node.is<graph::Gather>() && k == 0) theirs.gathered += example.elements(value);
       if (node.is_view()) theirs.gathered += need.gathered;
+      theirs.is_unfolded |= node.is<graph::Unfold>() ||
+                            (need.is_unfolded && (node.is_view() || node.is<graph::Cat>()));
     }
   }
   return cuts;

@@ -1,14 +1,12 @@
 #include "segment/reductions/planner.h"
 
-#include <cstdlib>
-#include <functional>
 #include <limits>
-#include <numeric>
 #include <utility>
 
 #include "graph/matmul.h"
 #include "schedule/ir/segment.h"
 #include "segment/reductions/split_k.h"
+#include "segment/strides.h"
 #include "support/rounding.h"
 
 namespace frit::segment {
@@ -33,59 +31,6 @@ constexpr int64_t kShortestRun = 32;
 /// Leaving such a run for later pays only if the rest shrinks the input this much.
 constexpr int64_t kLeastShrinkage = 32;
 
-Sizes strides_through_reshape(const Sizes& from, const Sizes& strides, const Sizes& to) {
-  Sizes result(to.size());
-  size_t axis = from.size();
-  int64_t axis_step = 1;
-  int64_t step = 1;
-  for (size_t k = to.size(); k-- > 0; step *= to[k]) {
-    while (axis > 0 && axis_step * from[axis - 1] <= step) axis_step *= from[--axis];
-    result[k] = axis > 0 ? strides[axis - 1] * (step / axis_step) : 0;
-  }
-  return result;
-}
-
-/// For each node, about how its axes lie in the memory that it is computed from.
-std::vector<Sizes> guess_strides(const Example& example, const std::vector<Shape>& input_strides) {
-  std::vector<Sizes> strides;
-  const auto stored_elements = [&](Value value) {
-    const Sizes sizes = example.sizes(value);
-    int64_t count = sizes.empty() ? 0 : 1;
-    for (size_t k = 0; k < sizes.size(); ++k) count *= strides[value.id][k] != 0 ? sizes[k] : 1;
-    return count;
-  };
-  for (const Value value : example.graph.values()) {
-    const Node& node = example.graph[value];
-    Sizes result(node.shape.size(), 1);
-    const Value source =
-        node.operands.empty() ? value : std::ranges::max(node.operands, {}, stored_elements);
-    if (const auto* input = node.as<graph::TensorInput>()) {
-      std::ranges::transform(
-          input_strides[input->position], result.begin(),
-          [&](const Expr& stride) { return std::abs(example.assumptions.example(stride)); });
-    } else if (example.elements(value) == 0 || source == value || example.elements(source) == 0) {
-      // Nothing is read.
-    } else if (node.is<graph::Matmul, graph::Collective, graph::LoopResult>()) {
-      const Sizes sizes = example.sizes(value);
-      std::exclusive_scan(sizes.rbegin(), sizes.rend(), result.rbegin(), int64_t{1},
-                          std::multiplies());
-    } else if (const auto* permute = node.as<graph::Permute>()) {
-      for (int k = 0; k < node.rank(); ++k) result[k] = strides[source.id][permute->axes[k]];
-    } else if (node.is<graph::Reshape>()) {
-      result =
-          strides_through_reshape(example.sizes(source), strides[source.id], example.sizes(value));
-    } else {
-      const Sizes from = example.sizes(source);
-      for (size_t back = 1; back <= result.size(); ++back) {
-        const bool is_new = back > from.size() || from[from.size() - back] == 1;
-        result[result.size() - back] = is_new ? 0 : strides[source.id][from.size() - back];
-      }
-    }
-    strides.push_back(std::move(result));
-  }
-  return strides;
-}
-
 /// For each node, whether it is broadcast before anything reduces it.
 std::vector<bool> find_broadcast(const Graph& graph) {
   std::vector<bool> is_broadcast(graph.size());
@@ -105,6 +50,9 @@ bool is_long(const ReductionLayout& layout, const Reduce& part, bool has_chunks,
     length = length *
              (part.blocks && part.blocks->axis == axis ? part.blocks->size : layout.shape[axis]);
   }
+  // A GEMM's sums are no shorter.
+  if (part.form == Reduce::Form::Products && layout.assumptions.holds(kSumChunk - length))
+    return false;
   const bool by_columns =
       layout.order.empty() || std::ranges::count(part.axes, layout.order.front()) == 0;
   if (by_columns) return !layout.assumptions.holds(tuning.longest_narrow_column - length);

@@ -28,6 +28,7 @@ bool reads_all_of(const Example& example, const Node& node, int operand) {
   if (const auto* slice = node.as<graph::Slice>()) {
     return slice->extent == example.graph[node.operands[0]].shape[slice->axis];
   }
+  if (node.is<graph::Unfold>()) return false;
   if (const auto* scatter = node.as<graph::Scatter>(); scatter != nullptr && operand == 2) {
     return scatter->combiner || example.target.scatters_in_order;
   }
@@ -85,9 +86,9 @@ std::vector<Coverage> find_coverage(const Example& example) {
       }
       // A check on a view or a cast would put arithmetic into an operand that has none.
       cover(operand, std::min(coverage[value.id], Coverage::Some));
-      while (schedule::passes_to_product(graph[operand]) && !graph[operand].is<graph::Slice>())
+      while (schedule::passes_to_product(graph[operand]) && !graph[operand].is_partial_view())
         operand = graph[operand].operands[0];
-      if (!graph[operand].operands.empty() && !graph[operand].is<graph::Slice>())
+      if (!graph[operand].operands.empty() && !graph[operand].is_partial_view())
         cover(operand, Coverage::All);
     }
   }

@@ -37,7 +37,7 @@ Generator draw_generator(Builder& builder) {
   const auto tables = {elementwise_generators(), movement_generators(), reduction_generators(),
                        indexing_generators(),    update_generators(),   idiom_generators(),
                        product_generators(),     window_generators(),   error_generators(),
-                       chain_generators(),       weight_generators()};
+                       chain_generators(),       weight_generators(),   sliding_generators()};
   int total = 0;
   for (const auto table : tables) {
     for (const Generator& row : table) total += row.weight;

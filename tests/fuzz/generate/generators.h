@@ -22,6 +22,7 @@ std::span<const Generator> weight_generators();
 std::span<const Generator> chain_generators();
 std::span<const Generator> indexing_generators();
 std::span<const Generator> window_generators();
+std::span<const Generator> sliding_generators();
 /// These add an output that overwrites an input.
 std::span<const Generator> update_generators();
 /// Checks, and errors in the elements that no output needs, or that an update follows.

@@ -269,6 +269,15 @@ class Writer {
            at_axis(slice.axis + 1, slice.axis, range, ":");
   }
 
+  Text spell(const graph::Unfold& unfold) {
+    // Padding makes room for one window, which there may not be.
+    graph::Shape widths(2 * (operand(0).rank() - unfold.axis), 0);
+    widths.back() = unfold.size * unfold.dilation;
+    return call_of("unfold", call_of("pad", name(0), sizes(widths)), unfold.axis, size(unfold.size),
+                   unfold.step, unfold.dilation) +
+           at_axis(unfold.axis + 1, unfold.axis, ":" + size(unfold.count), ":");
+  }
+
   Text spell(const graph::DynamicSlice& slice) {
     std::vector<Text> extents(node().rank());
     for (int axis = 0; axis < node().rank(); ++axis) {

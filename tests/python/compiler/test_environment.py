@@ -115,4 +115,12 @@ def test_each_graph_pass_is_dumped_with_its_name_and_time(monkeypatch, capfd):
     monkeypatch.setenv("FRIT_DUMP", "passes")
     define(doubled, [noise(8)]).execute([noise(8)])
     names = re.findall(r"\(([a-z ]+): [\d.]+ ms\)", capfd.readouterr().err)
-    assert names == ["checks", "loop steps", "chains", "reductions", "last reshapes", "storage"]
+    assert names == [
+        "checks",
+        "loop steps",
+        "layouts",
+        "chains",
+        "reductions",
+        "last reshapes",
+        "storage",
+    ]

@@ -187,6 +187,34 @@ class Blanks:
             [f"torch.cat({halves}, -1)", f"torch.stack({halves}, -1).flatten(-2)"]
         )
 
+    # For convolution and pooling, with `x` as the image
+
+    @property
+    def spatial(self) -> int:
+        if not 3 <= self._rank <= 5:
+            raise ValueError(f"{self.x} is not an image")
+        return self._rank - 2
+
+    @cached_property
+    def window(self) -> int:
+        return self._random.choice([1, 2, 3, 3])
+
+    @property
+    def padding(self) -> int:
+        return self._random.choice([0, 1, 1, 2])
+
+    def _weight(self, filters: PerCall, channels: PerCall) -> str:
+        window = [self._constant(self._random.choice([1, 2, 3, 3])) for _ in range(self.spatial)]
+        return self._draft.operand([filters, channels, *window], self._dtype)
+
+    @property
+    def filters(self) -> str:
+        return self._weight(self._draft.extent(), self._shape[min(self.spatial, 1)])
+
+    @property
+    def depthwise(self) -> str:
+        return self._weight(self._shape[min(self.spatial, 1)], self._constant(1))
+
     # For attention, with `x` as the query
 
     @cached_property

@@ -51,6 +51,7 @@ TABLES = [
     (operators.READING_VIEWS, 4),
     (operators.MOVEMENT, 18),
     (operators.REDUCTIONS, 14),
+    (operators.WINDOWS, 5),
     (operators.INDEXING, 6),
     (operators.SCATTERS, 6),
     (operators.FOREIGN, 8),

@@ -215,6 +215,22 @@ REDUCTIONS = [
     """),
 ]
 
+WINDOWS = _lines("""
+    F.conv{spatial}d({x}, {filters}, None, {k}, {padding}, {other_k})
+    F.conv{spatial}d({x}, {filters}, padding='same').relu()
+    F.conv{spatial}d({x}, {depthwise}, {channels}, {k}, {padding}, groups={x}.size(1))
+    F.conv_transpose{spatial}d({x}, {filters}.transpose(0, 1), None, {k}, {padding}, {k} - 1)
+    F.conv_transpose{spatial}d({x}, {depthwise}, {channels}, {k}, 0, 0, {x}.size(1), {other_k})
+    F.conv1d({x}.reshape(1, 1, -1), {columns}[None, None, :5], stride={k})
+    F.max_pool{spatial}d({x}, {window}, {k}, {window} // 2, ceil_mode={flag})
+    F.max_pool{spatial}d({x}, {window}, {k}, 0, {other_k}, return_indices=True)[{piece}]
+    F.avg_pool{spatial}d({x}, {window}, {k}, {window} // 2, {flag}, {piece} == 0)
+    F.adaptive_avg_pool{spatial}d({x}, {window})
+    F.adaptive_max_pool{spatial}d({x}, {window}, return_indices=True)[{piece}]
+    F.max_pool1d({x}, 2)
+    F.avg_pool2d({x}, 2, 1)
+""")
+
 INDEXING = _lines("""
     {x}.gather({dim}, {places})
     {x}.index_select({dim}, {index})
@@ -281,6 +297,4 @@ FOREIGN = _lines("""
     {x}.logcumsumexp({dim})
     torch.special.i0e({x})
     torch.isin({x}.round(), {y})
-    F.max_pool1d({x}, 2)
-    F.avg_pool2d({x}, 2, 1)
 """)

@@ -25,5 +25,6 @@ from frit.pytorch.lowerings import (  # noqa: F401
 )
 from frit.pytorch.lowerings.indexing import gathers, scatters, subscripts  # noqa: F401
 from frit.pytorch.lowerings.registry import Kind, find_lowering, lowering_of, may_raise
+from frit.pytorch.lowerings.windows import convolution, pooling  # noqa: F401
 
 __all__ = ["Kind", "find_lowering", "lowering_of", "may_raise"]

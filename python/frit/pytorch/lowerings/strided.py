@@ -1,6 +1,6 @@
 """Diagonals, sliding windows and `as_strided`, with their scatters and gradients.
 
-Where these are not slices and reshapes, they are gathers at computed positions.
+Where these are not views of Frit's, they are gathers at computed positions.
 """
 
 import math
@@ -107,21 +107,16 @@ def _diagonal_backward(b: Builder, grad: Value, _shape: Shape, *diagonal: int) -
 # Sliding windows
 
 
-def _why_pytorch_unfolds(node: fx.Node) -> str | None:
-    are_tiles = argument(node, "size") == argument(node, "step")
-    return None if are_tiles else _is_too_large(example(node).shape)
-
-
-@lowers(Kind.VIEW, aten.unfold.default, declines=_why_pytorch_unfolds)
+@lowers(Kind.VIEW, aten.unfold.default)
 def _unfold(b: Builder, x: Value, dim: int, size: int, step: int) -> Value:
     if x.ndim == 0:
         return b.expand(x, [size])
     axis, count = x.axis(dim), b.result.shape[x.axis(dim)]
-    if size == step:
-        windows = b.reshape(b.slice(x, axis, 0, count * size), x.shape_with(axis, count, size))
-    else:
-        windows = select(b, x, axis, _lattice(b, [count, size], [step, 1]))
-    return b.permute(windows, _with_last(windows.ndim, axis + 1))
+    if size != step:
+        return replace(x, tensor=b.ops.unfold(x.tensor, axis, size, step))
+    # Unlike windows, a reshape fuses with the product or the reduction before it.
+    tiles = b.reshape(b.slice(x, axis, 0, count * size), x.shape_with(axis, count, size))
+    return b.permute(tiles, _with_last(tiles.ndim, axis + 1))
 
 
 @lowers(Kind.ARITHMETIC, aten.unfold_backward, declines=must_add_in_order)

@@ -17,6 +17,7 @@ from frit.pytorch.metadata import example, example_bytes, is_backward, tensors
 from frit.pytorch.schemas import aten, is_random
 from frit.pytorch.tracing.dead_code import DeadCode
 from frit.pytorch.tracing.large_products import recompute_large_products
+from frit.pytorch.tracing.saved_layouts import free_saved_layouts
 from frit.pytorch.updates import versions_of_inputs
 
 _RECOMPUTED = (CheckpointPolicy.MUST_RECOMPUTE, CheckpointPolicy.PREFER_RECOMPUTE)
@@ -59,6 +60,7 @@ def split(
             node.target = aten.detach.default
     precision.require_rounding(_repeated(forward, backward) + _repeated(backward, forward))
     _save_copies_of_updated_inputs(forward, kwargs["num_fwd_outputs"])
+    free_saved_layouts(forward.graph, backward.graph, kwargs["num_fwd_outputs"])
     return forward, backward
 
 

@@ -12,6 +12,7 @@ from frit.report.records import KernelReport, Plan, StepReport, TensorReport
 _FAMILIES = {
     "matmul": "matmul",
     "chain": "matmul",
+    "window": "rows",
     "reduction": "rows",
     "normalization": "rows",
     "scan": "rows",

@@ -129,6 +129,7 @@ int Schedule::pack(int stage, GemmAxis which, Anchor anchor, Panels panels) {
   const auto within_tensor = [&](const Interval& run, int axis) {
     // A proof about an extent that varies would guard on its being a multiple of the tile.
     const Expr rest = node.shape[axis] - run.first;
+    if (axis == k_axis && sym::exact_quotient(rest, run.length)) return run.length;
     return node.shape[axis].is_constant() ? outer.min(run.length, rest)
                                           : sym::min(run.length, rest);
   };

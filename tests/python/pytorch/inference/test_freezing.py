@@ -10,7 +10,8 @@ from agreement import noise, table
 from torch import nn
 from weight_formats import FORMATS
 
-from frit.pytorch import backend, freezing
+from frit.pytorch import backend
+from frit.pytorch.freezing import kept
 
 
 class Adapted(nn.Module):
@@ -33,13 +34,13 @@ def frozen(function, **options):
 @pytest.fixture
 def folds(monkeypatch):
     """A weak reference to each constant that has been computed."""
-    made, compute = [], freezing._Constant._computed
+    made, compute = [], kept._Constant._computed
 
     def watched(*args):
         made.append(weakref.ref(result := compute(*args)))
         return result
 
-    monkeypatch.setattr(freezing._Constant, "_computed", watched)
+    monkeypatch.setattr(kept._Constant, "_computed", watched)
     with torch.no_grad():
         yield made
 

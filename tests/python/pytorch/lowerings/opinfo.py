@@ -34,6 +34,8 @@ SAMPLES_IN_A_SHARE = 4
 # The gradient of these is a product of rounded matrices whose terms cancel, so chance decides which
 # of its elements err most. Each may err as much as eager's worst one.
 CANCELLING = ("nn.functional.linear_cross_entropy bfloat16",)
+# Where OpInfo itself allows a larger absolute error between two orders of a sum: that one.
+OWN_TOLERANCES = {"nn.functional.conv_transpose3d float32": 1.3e-4}
 
 
 class Verdict(enum.Enum):
@@ -181,7 +183,10 @@ def judge(sample: Sample, run: Run) -> tuple[Verdict, str]:
         verdict, exacts = Verdict.AS_ACCURATE, flat(run_eagerly(sample.in_float64()))
         cancels = sample.name.startswith(CANCELLING)
         for position, (pair, exact) in enumerate(zip(pairs, exacts, strict=True)):
-            if (is_wrong := ~is_as_accurate(*pair, exact, cancels)).any():
+            is_wrong = ~is_as_accurate(*pair, exact, cancels)
+            if allowed := OWN_TOLERANCES.get(sample.name.partition(" #")[0]):
+                is_wrong &= ~((pair[0] - exact).abs() <= allowed)
+            if is_wrong.any():
                 ours, theirs, truth = (x[is_wrong][0].item() for x in (*pair, exact))
                 return Verdict.FAILS, (
                     f"values of output {position} differ in {is_wrong.sum()} of {is_wrong.numel()} "

@@ -9,12 +9,7 @@ aten = torch.ops.aten
 
 # None of these is pointwise, a reduction, a view or indexing, except where its shape is data.
 NOT_CLAIMED = {
-    "convolution": "convolution convolution_backward col2im",
-    "pooling": """
-        _adaptive_avg_pool2d _adaptive_avg_pool2d_backward _adaptive_avg_pool3d avg_pool2d
-        avg_pool2d_backward avg_pool3d max_pool2d_with_indices max_pool2d_with_indices_backward
-        max_pool3d_with_indices _embedding_bag
-    """,
+    "sums of overlapping blocks, or of bags": "col2im _embedding_bag",
     "resampling": "grid_sampler_2d",
     "distances between all pairs": "_cdist_forward _pdist_forward",
     "sorting": "sort topk randperm",

@@ -48,7 +48,7 @@ def test_dynamic_shapes():
 
 def test_many_overlapping_windows_are_read_through_strides():
     work = assert_agrees(lambda x: (-x).unfold(1, 3, 1) * 2, lambda: (noise(64, 64),))
-    assert (work.regions, work.left_to_pytorch) == (2, [])
+    assert (work.regions, work.left_to_pytorch) == (1, [])
 
 
 def test_an_offset_counts_from_the_start_of_an_inputs_memory():

@@ -2,10 +2,10 @@
 #include <ranges>
 #include <set>
 
-#include "schedule/cpu/gemm.h"
-#include "schedule/cpu/gemm_operands.h"
+#include "schedule/cpu/gemm/gemm.h"
+#include "schedule/cpu/gemm/operands.h"
+#include "schedule/cpu/gemm/word_products.h"
 #include "schedule/cpu/inner_loops.h"
-#include "schedule/cpu/word_products.h"
 #include "schedule/ir/access.h"
 #include "schedule/ir/named_loops.h"
 #include "schedule/steps/partition.h"

@@ -11,8 +11,8 @@ import torch
 import transformers
 from torch import Tensor
 
-from benchmarks import llama_cpp_peer
 from benchmarks.contenders import require_close
+from benchmarks.generation import llama_cpp_peer
 from benchmarks.settings import Settings
 from benchmarks.table import Table
 from benchmarks.timing import race

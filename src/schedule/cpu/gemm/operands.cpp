@@ -1,11 +1,11 @@
-#include "schedule/cpu/gemm_operands.h"
+#include "schedule/cpu/gemm/operands.h"
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 #include <utility>
 
-#include "schedule/cpu/micro_kernel.h"
+#include "schedule/cpu/gemm/micro_kernel.h"
 #include "schedule/steps/cancel_reshapes.h"
 #include "schedule/steps/partition.h"
 #include "support/rounding.h"
@@ -75,8 +75,13 @@ class OperandPacker {
     } else {
       prefetch({0, kPrefetchedKAhead});
       copy_.move_innermost({k_loop_, panel_, line});
+      // Each vector then shows which run it lies in.
+      const bool splits = layout_.line_run && copy_.extent(line).is_constant();
+      const NamedLoops::Parts parts =
+          splits ? copy_.split(line, lanes_) : NamedLoops::Parts{line, line};
+      if (splits) copy_.move_innermost({parts.inner, parts.outer});
       copy_.move_innermost(in_group);
-      copy_.vectorize(line, lanes_);
+      copy_.vectorize(parts.inner, lanes_);
     }
     partition_at_pieces(schedule_, copy_.stage());
   }

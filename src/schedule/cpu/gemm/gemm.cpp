@@ -1,4 +1,4 @@
-#include "schedule/cpu/gemm.h"
+#include "schedule/cpu/gemm/gemm.h"
 
 #include <algorithm>
 #include <vector>
@@ -14,6 +14,9 @@ namespace frit::schedule {
 namespace {
 
 using sym::Expr;
+
+/// A dot product of shorter runs spends most of its time between them.
+constexpr int64_t kShortestDottedRun = 32;
 
 /// The loops of stage 0 inside a tile that walk M, or N, innermost first.
 std::vector<Axis> tile_loops(const Schedule& schedule, int stage, GemmAxis which) {
@@ -44,6 +47,11 @@ void schedule_cpu_gemm(Schedule& schedule, const Policy& policy) {
   const auto example = [&](GemmAxis which) { return schedule.example(extent_of(schedule, which)); };
   const GemmAxis shorter = example(GemmAxis::N) < example(GemmAxis::M) ? GemmAxis::N : GemmAxis::M;
   for (const GemmAxis few : {shorter, other(shorter)}) {
+    const OperandLayout layout =
+        layout_of(schedule, products_in(schedule.graph()).front(), other(few));
+    const std::optional<Expr>& run = layout.k_run ? layout.k_run : layout.line_run;
+    const bool has_short_runs = run && schedule.example(*run) < kShortestDottedRun;
+    if ((layout.panel_width && !layout.is_dense_across_k) || has_short_runs) continue;
     if (!schedule.assumptions().decide(kMostFewLines - extent_of(schedule, few))) continue;
     schedule_streamed_gemm(schedule, policy, stored, few);
     return;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "schedule/ir/schedule.h"
+#include "schedule/steps/gemm/operand_layout.h"
 
 // What any GEMM scheduler does, whatever its target. Stage 0 of such a schedule stores every
 // output, and starts with the loops of the products: batch, M and N.
@@ -22,29 +23,6 @@ std::vector<Axis> loops_along(const Schedule& schedule, GemmAxis which, int dept
 
 /// M or N.
 const sym::Expr& extent_of(const Schedule& schedule, GemmAxis which);
-
-/// Of the loads in the trace of an operand's element, the one from the most memory.
-const Use& main_load(const Trace& operand, const Schedule& schedule);
-
-/// How an operand of a product lies in the memory of its main load.
-struct OperandLayout {
-  /// Several elements may come from one in memory, as nibbles do.
-  bool is_dense_along_k = false;
-  /// Along its M or N.
-  bool is_dense_across_k = false;
-  /// Whether it is more than a view of that memory.
-  bool is_computed = false;
-  /// Whether an index that changes along K is looked up, as in a table of levels.
-  bool has_table = false;
-  /// About how much of that memory an element takes.
-  int64_t element_bits = 0;
-  /// Each run of this many values of k is computed alike, as a group with one scale is. It divides
-  /// K.
-  int64_t k_period = 1;
-};
-
-/// The layout of A for M, or of B for N.
-OperandLayout layout_of(const Schedule& schedule, graph::Value product, GemmAxis which);
 
 /// Moves innermost the axis along which the outputs are contiguous, and returns it. With `cancels`,
 /// its loop is factored for the epilogue's reshapes; the other loops divide once for a whole row.

@@ -1,4 +1,4 @@
-#include "schedule/cpu/bit_fields.h"
+#include "schedule/cpu/gemm/bit_fields.h"
 
 #include <algorithm>
 #include <bit>

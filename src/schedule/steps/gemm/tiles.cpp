@@ -1,17 +1,14 @@
-#include "schedule/steps/gemm_tiles.h"
+#include "schedule/steps/gemm/tiles.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <numeric>
 
 #include "schedule/ir/access.h"
-#include "schedule/ir/epilogue.h"
 #include "schedule/ir/named_loops.h"
 #include "schedule/steps/cancel_reshapes.h"
 #include "schedule/steps/loop_order.h"
 #include "support/rounding.h"
-#include "symbolic/polynomial.h"
 #include "symbolic/rewrite.h"
 
 namespace frit::schedule {
@@ -78,30 +75,7 @@ std::vector<Loop> tile_axis(Schedule& schedule, TileEdge edge) {
   return within;
 }
 
-/// A short divisor of `extent` that the divisors of `variable` in the offsets of `steps` divide.
-int64_t period_along(const Trace& steps, sym::Symbol variable, const Expr& extent) {
-  constexpr int64_t kLongestPeriod = 256;
-  int64_t period = 1;
-  for (const Use& use : steps.uses) {
-    sym::for_each_atom(use.offset, [&](const sym::Atom& atom) {
-      if (!atom.is_division() || !atom.contains(variable)) return;
-      const int64_t divisor = atom.operands()[1].as_constant().value_or(1);
-      const int64_t longer = std::lcm(period, std::min(divisor, kLongestPeriod + 1));
-      if (longer <= kLongestPeriod && sym::exact_quotient(extent, longer)) period = longer;
-    });
-  }
-  return period;
-}
-
 }  // namespace
-
-const Use& main_load(const Trace& operand, const Schedule& schedule) {
-  const auto bytes = [&](const Use& use) {
-    const graph::Node& node = schedule.graph()[use.value];
-    return use.buffer ? schedule.example(sym::product(node.shape)) * size_of(node.dtype) : -1;
-  };
-  return *std::ranges::max_element(operand.uses, {}, bytes);
-}
 
 std::vector<Value> products_in(const graph::Graph& graph) {
   std::vector<Value> products;
@@ -122,39 +96,6 @@ std::vector<Axis> loops_along(const Schedule& schedule, GemmAxis which, int dept
 const Expr& extent_of(const Schedule& schedule, GemmAxis which) {
   const graph::Node& product = schedule.graph()[products_in(schedule.graph()).front()];
   return product.shape[axis_of(which, product.rank())];
-}
-
-OperandLayout layout_of(const Schedule& schedule, Value product, GemmAxis which) {
-  Element element{schedule.graph()[product].operands[which == GemmAxis::M ? 0 : 1]};
-  const graph::Node& operand = schedule.graph()[element.value];
-  const sym::Scope scope = product_scope(operand.shape, schedule.assumptions());
-  element.index = product_element(operand.shape);
-  const Trace steps = trace(schedule.segment(), {}, std::array{element}, scope, Reductions::Opaque);
-  const Use& load = main_load(steps, schedule);
-  const Expr& offset = load.offset;
-  const auto span = [&](int axis) {
-    const Expr end = sym::Substitution(product_variable(axis), operand.shape[axis] - 1)(offset);
-    return scope.example_at_start(end - offset);
-  };
-  const auto is_dense = [&](GemmAxis along) {
-    const int axis = axis_of(along, operand.rank());
-    return pattern_along(offset, product_variable(axis)) == Pattern::Dense ||
-           (steps.uses.size() > 1 && span(axis) > 0 &&
-            span(axis) < schedule.example(operand.shape[axis]));
-  };
-  const int k_axis = axis_of(other(which), operand.rank());
-  const int64_t bits = int64_t{8} * size_of(schedule.graph()[load.value].dtype);
-  const int64_t k = schedule.example(operand.shape[k_axis]);
-  const std::vector<bool> changes = changes_with(steps, schedule.graph(), product_variable(k_axis));
-  const auto is_looked_up = [&](const Use& use) {
-    return schedule.graph()[use.value].is<graph::Gather>() && changes[&use - steps.uses.data()];
-  };
-  return {.is_dense_along_k = is_dense(other(which)),
-          .is_dense_across_k = is_dense(which),
-          .is_computed = steps.uses.size() > 1,
-          .has_table = std::ranges::any_of(steps.uses, is_looked_up),
-          .element_bits = is_dense(other(which)) ? divide_up(bits * (span(k_axis) + 1), k) : bits,
-          .k_period = period_along(steps, product_variable(k_axis), operand.shape[k_axis])};
 }
 
 GemmAxis arrange_product_loops(Schedule& schedule, bool cancels) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "schedule/ir/named_loops.h"
-#include "schedule/steps/gemm_tiles.h"
+#include "schedule/steps/gemm/tiles.h"
 #include "schedule/steps/steps.h"
 
 // How a CPU's GEMMs read their operands. What these prefetch may be out of range.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "schedule/ir/named_loops.h"
 
@@ -27,7 +28,8 @@ Registers choose_registers(const Target& target, int lanes, int64_t width, int64
                            Padding padding = Padding::Allowed);
 
 /// Splits the loop over K into steps, and the few iterations in each that are to be unrolled.
-NamedLoops::Parts unroll_k(NamedLoops& loops, Schedule& schedule, const Target& target);
+NamedLoops::Parts unroll_k(NamedLoops& loops, Schedule& schedule, const Target& target,
+                           int axis = 2);
 
 struct MicroKernelLoops {
   NamedLoops::Loop strip;
@@ -35,8 +37,8 @@ struct MicroKernelLoops {
 };
 
 /// Leaves the loops `[..., strip, panel, k.outer]` around an unrolled tile, with vectors along
-/// `across`.
+/// `across`. A loop over `runs` of K goes just outside `k.outer`.
 MicroKernelLoops bind_micro_kernel(NamedLoops& loops, GemmAxis across, NamedLoops::Parts k,
-                                   Registers registers);
+                                   Registers registers, std::optional<NamedLoops::Loop> runs = {});
 
 }  // namespace frit::schedule

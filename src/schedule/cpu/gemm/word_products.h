@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "schedule/cpu/gemm_operands.h"
+#include "schedule/cpu/gemm/operands.h"
 
 // Where an operand's elements are bit fields, each lane of a dot product takes a whole 32-bit word.
 // A field then costs a mask, a conversion and a multiply-add. The rest is done once for each word,

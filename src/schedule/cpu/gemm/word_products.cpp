@@ -1,11 +1,11 @@
-#include "schedule/cpu/word_products.h"
+#include "schedule/cpu/gemm/word_products.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <vector>
 
-#include "schedule/cpu/bit_fields.h"
+#include "schedule/cpu/gemm/bit_fields.h"
 #include "schedule/steps/cancel_reshapes.h"
 #include "schedule/steps/partition.h"
 #include "symbolic/polynomial.h"

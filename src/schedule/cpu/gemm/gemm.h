@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "schedule/steps/gemm_tiles.h"
+#include "schedule/steps/gemm/tiles.h"
 #include "schedule/steps/steps.h"
 
 namespace frit::schedule {

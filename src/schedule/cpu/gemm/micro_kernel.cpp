@@ -1,4 +1,4 @@
-#include "schedule/cpu/micro_kernel.h"
+#include "schedule/cpu/gemm/micro_kernel.h"
 
 #include <algorithm>
 
@@ -46,23 +46,25 @@ Registers choose_registers(const Target& target, int lanes, int64_t width, int64
   return best;
 }
 
-NamedLoops::Parts unroll_k(NamedLoops& loops, Schedule& schedule, const Target& target) {
+NamedLoops::Parts unroll_k(NamedLoops& loops, Schedule& schedule, const Target& target, int axis) {
   // For NEON's narrow vectors, LLVM starts the loads of later copies too early, and spills. It
   // also does when it reorders a chain of integer additions.
   const bool unrolls = is_floating(schedule[loops.stage()].results.front().layout.dtype) &&
                        target.vector_bytes > 16 &&
-                       schedule.assume_multiple(loops.stage(), 2, kUnrolledK);
-  return loops.split(loops.at(2), unrolls ? kUnrolledK : 1);
+                       schedule.assume_multiple(loops.stage(), axis, kUnrolledK);
+  return loops.split(loops.at(axis), unrolls ? kUnrolledK : 1);
 }
 
 MicroKernelLoops bind_micro_kernel(NamedLoops& loops, GemmAxis across, NamedLoops::Parts k,
-                                   Registers registers) {
+                                   Registers registers, std::optional<NamedLoops::Loop> runs) {
   const NamedLoops::Loop width = loops.at(axis_of(across, 2));
   const NamedLoops::Loop height = loops.at(axis_of(other(across), 2));
   const auto [strip, line] = loops.split_whole(height, registers.lines);
   const auto [panel, in_panel] = loops.split_whole(width, registers.width());
   const auto [vector, lane] = loops.split(in_panel, registers.lanes);
-  loops.move_innermost({strip, panel, k.outer, lane, k.inner, line, vector});
+  std::vector order = {strip, panel, k.outer, lane, k.inner, line, vector};
+  if (runs) order.insert(order.begin() + 2, *runs);
+  loops.move_innermost(order);
   loops.vectorize(lane, registers.lanes);
   return {strip, panel};
 }
