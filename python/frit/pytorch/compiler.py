@@ -11,7 +11,7 @@ from torch import fx
 
 from frit.pytorch import precision
 from frit.pytorch.devices import inline_host_literals
-from frit.pytorch.freezing import compile_frozen
+from frit.pytorch.freezing import can_freeze, compile_frozen
 from frit.pytorch.metadata import example
 from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import Placement, Role, place
@@ -45,7 +45,7 @@ def backend(
             precision.require_rounding(aten.graph.nodes)
         return compile_graph(aten, launcher)[0]
 
-    freezes = options.get("freezing")
+    freezes = options.get("freezing") and can_freeze(example_inputs)
     frozen = functools.partial(compile_frozen, compile_rest=compile_aten) if freezes else None
     return trace(module, example_inputs, compile_aten, log_fallback, frozen)
 

@@ -5,10 +5,10 @@
 Batch norms are first folded into convolutions, and weights laid out for the kernels that read them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from torch import fx
+from torch import fx, nn
 
 from frit.pytorch.freezing.batch_norms import fold_batch_norms
 from frit.pytorch.freezing.constants import Constants
@@ -18,6 +18,11 @@ from frit.pytorch.metadata import example
 from frit.pytorch.placement import Role, place
 from frit.pytorch.sizes import Symbols
 from frit.pytorch.tracing import Boxed
+
+
+def can_freeze(inputs: Sequence[Any]) -> bool:
+    """A parameter that was made in inference mode has no version, so each call would pack it."""
+    return not any(isinstance(x, nn.Parameter) and x.is_inference() for x in inputs)
 
 
 def compile_frozen(

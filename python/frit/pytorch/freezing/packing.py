@@ -5,7 +5,7 @@ region moves no data. So the kernel finds the packed copy by its strides, like a
 """
 
 import functools
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import fx
@@ -16,12 +16,20 @@ from frit.pytorch.lowerings.windows.convolution import Geometry
 from frit.pytorch.metadata import add_before, example
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import constant
+from frit.pytorch.tracing.large_products import is_large
 
 _GEMMS = (aten.mm.default, aten.addmm.default)
 # A panel has this much of each row of a GEMM's second operand: a cache line.
 _PANEL_BYTES = 64
 # With no more rows, a GEMM reads its weight once and unpacked anyway.
 _MOST_STREAMED_ROWS = 8
+
+
+class _Layout(NamedTuple):
+    """The weight is reshaped to `shape`, whose axes then lie in `order`, outermost first."""
+
+    shape: list[int]
+    order: list[int]
 
 
 def pack_weights(fused: list[fx.Node], constants: Constants) -> None:
@@ -48,56 +56,68 @@ def _panel_width(weight: fx.Node, columns: int) -> int | None:
 
 
 def _pack_matrix(gemm: fx.Node, constants: Constants) -> None:
+    """Not if the result is large. That may be a chain's, and many rows share each call's packing."""
     weight = gemm.args[-1]
     assert isinstance(weight, fx.Node)
     rows, (k, n) = constant(example(gemm).shape[0]), example(weight).shape
-    if (rows is None or rows > _MOST_STREAMED_ROWS) and (width := _panel_width(weight, n)):
-        packed = _kept_as(gemm, weight, [k, n // width, width], [1, 0, 2], constants)
-        gemm.update_arg(len(gemm.args) - 1, packed)
+    is_streamed = rows is not None and rows <= _MOST_STREAMED_ROWS
+    if not is_streamed and not is_large(gemm) and (width := _panel_width(weight, n)):
+        layout = _Layout([k, n // width, width], [1, 0, 2])
+        gemm.update_arg(len(gemm.args) - 1, _kept_as(gemm, weight, layout, constants))
 
 
 def _pack_filters(conv: fx.Node, constants: Constants) -> None:
     x, weight, bias, *settings = conv.args
     assert isinstance(weight, fx.Node)
-    filters, channels, *window = shape = example(weight).shape
-    geometry = Geometry.of(len(shape), *settings)
-    taps = list(range(2, len(shape)))
-    if geometry.is_transposed:
-        return
-    if channels == 1 and geometry.groups > 1:
-        packed = _kept_as(conv, weight, shape, [*taps, 0, 1], constants)
-    elif (width := _panel_width(weight, filters // geometry.groups)) is None:
-        by_group = [geometry.groups, filters // geometry.groups, channels, *window]
-        is_panel = by_group[1] > _MOST_STREAMED_ROWS or geometry.groups > 1
-        order = (
-            [0, *(1 + axis for axis in taps), 2, 1]
-            if is_panel
-            else [0, 1, *(1 + axis for axis in taps), 2]
-        )
-        packed = _kept_as(conv, weight, by_group, order, constants)
-    elif winograd.pays(example(conv), example(weight), geometry):
+    filters, channels = example(weight).shape[:2]
+    geometry = Geometry.of(example(weight).ndim, *settings)
+    width = _panel_width(weight, filters)
+    if width and winograd.pays(example(conv), example(weight), geometry):
         transformed = winograd.transform_filters(functools.partial(constants.add, conv), weight)
-        panels = [16, channels, filters // width, width]
+        layout = _Layout([16, channels, filters // width, width], [0, 2, 1, 3])
         conv.target = winograd.convolution
-        conv.args = (
-            x,
-            _kept_as(conv, transformed, panels, [0, 2, 1, 3], constants),
-            bias,
-            geometry.padding,
-        )
-        return
+        conv.args = (x, _kept_as(conv, transformed, layout, constants), bias, geometry.padding)
     else:
-        panels = [filters // width, width, channels, *window]
-        packed = _kept_as(conv, weight, panels, [0, *(1 + axis for axis in taps), 2, 1], constants)
-    conv.update_arg(1, packed)
+        layout_of = _transposed_layout if geometry.is_transposed else _direct_layout
+        conv.update_arg(1, _kept_as(conv, weight, layout_of(weight, geometry), constants))
 
 
-def _kept_as(
-    user: fx.Node, weight: fx.Node, shape: Sequence[int], order: list[int], constants: Constants
-) -> fx.Node:
-    """`weight`, by way of a copy that has the axes of `shape` in `order`, outermost first."""
+def _direct_layout(weight: fx.Node, geometry: Geometry) -> _Layout:
+    """For a weight [G * F, C, taps...]. Its GEMM runs along N = F, and K = (taps..., C)."""
+    filters, channels, *window = example(weight).shape
+    groups, in_group = geometry.groups, filters // geometry.groups
+    taps = list(range(3, 3 + len(window)))
+    width = _panel_width(weight, in_group) or in_group
+    shape = [filters // width, width, channels, *window]
+    if channels == 1 and groups > 1:
+        return _Layout(shape, [*taps, 0, 1, 2])
+    if groups == 1 and filters <= _MOST_STREAMED_ROWS:
+        return _Layout(shape, [0, 1, *taps, 2])
+    return _Layout(shape, [0, *taps, 2, 1])
+
+
+def _transposed_layout(weight: fx.Node, geometry: Geometry) -> _Layout:
+    """For a weight [G * C, F, taps...].
+
+    If the stride divides the taps, tap `stride * j + phase` goes to one GEMM, which runs along
+    N = (phases..., F), and K = (j..., C).
+    """
+    channels, filters, *window = example(weight).shape
+    by_group, rank = [geometry.groups, channels // geometry.groups], len(window)
+    axes = list(zip(window, geometry.stride, geometry.dilation, strict=True))
+    width = _panel_width(weight, filters)
+    if width and all(size % stride == 0 and dilation == 1 for size, stride, dilation in axes):
+        split = [n for size, stride, _ in axes for n in (size // stride, stride)]
+        steps, phases = range(4, 4 + 2 * rank, 2), range(5, 5 + 2 * rank, 2)
+        return _Layout([*by_group, filters // width, width, *split], [0, *phases, 2, *steps, 1, 3])
+    return _Layout([*by_group, filters, *window], [*range(3, 3 + rank), 0, 1, 2])
+
+
+def _kept_as(user: fx.Node, weight: fx.Node, layout: _Layout, constants: Constants) -> fx.Node:
+    """`weight`, by way of a copy in `layout`."""
     add, unpack = functools.partial(constants.add, user), functools.partial(add_before, user)
-    permuted = add(aten.permute.default, add(aten.reshape.default, weight, list(shape)), order)
+    shape, order = layout
+    permuted = add(aten.permute.default, add(aten.reshape.default, weight, shape), order)
     if example(permuted).is_contiguous():
         return weight
     packed = add(aten.clone.default, permuted, memory_format=torch.contiguous_format)

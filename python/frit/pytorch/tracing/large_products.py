@@ -22,14 +22,14 @@ from frit.pytorch.sizes import constant, has_hint, hint
 _PRODUCTS = (aten.mm.default, aten.bmm.default, aten.addmm.default, aten.baddbmm.default)
 _SOFTMAXES = (aten._softmax.default, aten._log_softmax.default)
 _COMPARISONS = tuple(getattr(aten, name).Tensor for name in ("eq", "ne", "lt", "le", "gt", "ge"))
-# The gradient then takes five GEMMs or more for every three, which pays only if the result is this
+# The gradient then takes four GEMMs or more for every three, which pays only if the result is this
 # many times as large as the operands.
 _LEAST_GROWTH = 4
 
 
 def recompute_large_products(joint: fx.Graph) -> None:
     for product in joint.nodes:
-        if product.target in _PRODUCTS and not is_backward(product) and _is_large(product):
+        if product.target in _PRODUCTS and not is_backward(product) and is_large(product):
             # With few rows, the two passes may add up a score in different orders. A huge one could
             # then lie far above the maximum that was saved.
             if static_bytes(example(product)):
@@ -103,7 +103,8 @@ def _elements(node: fx.Node) -> int:
     return max((math.prod(map(hint, shape)) for shape in shapes), default=0)
 
 
-def _is_large(product: fx.Node) -> bool:
+def is_large(product: fx.Node) -> bool:
+    """Whether the result of a matmul is several times as large as its operands."""
     # Later calls may make it as large as they like.
     if example(product).ndim == 3 and all(constant(n) is None for n in example(product).shape[1:]):
         return _elements(product) > 0

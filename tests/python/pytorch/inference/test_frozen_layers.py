@@ -50,6 +50,9 @@ LAYERS = {
     "depthwise": lambda: with_norm(nn.Conv2d(16, 16, 5, padding=2, groups=16)),
     "transposed": lambda: with_norm(nn.ConvTranspose2d(16, 32, 4, 2, 1)),
     "transposed, uneven": lambda: with_norm(nn.ConvTranspose2d(16, 24, 3, 2, 1, 1)),
+    "transposed, depthwise": lambda: with_norm(nn.ConvTranspose2d(16, 16, 4, 2, groups=16))[::2],
+    "transposed, groups": lambda: with_norm(nn.ConvTranspose2d(16, 32, (4, 3), (2, 3), groups=2))[::2],
+    "transposed, no stride": lambda: with_norm(nn.ConvTranspose2d(16, 16, 3)),
     "Winograd's": lambda: with_norm(nn.Conv2d(16, 512, 3, padding=(0, 2))),
 }
 
@@ -113,6 +116,24 @@ def test_winograd_keeps_a_special_value_inside_its_windows(special, operators):
         x[0, row, row, column] = special
     assert torch.equal(frozen(model)(x).isfinite(), model(x).isfinite())
     assert winograd.convolution in operators
+
+
+def test_a_transposed_convolution_is_not_taken_for_winograds():
+    model = nn.ConvTranspose2d(64, 64, 3, padding=1)
+    assert_same(frozen(model), model, noise(2, 64, 13, 13))
+
+
+def test_a_large_result_of_a_frozen_weight_stays_in_a_chain():
+    model, x = nn.Linear(32, 4096), noise(2048, 32)
+
+    def nearest(x):
+        return model(x).amax(-1)
+
+    compiled = frozen(nearest)
+    torch.testing.assert_close(compiled(x), nearest(x))
+    with torch.profiler.profile() as profile:
+        compiled(x)
+    assert any("chain_matmul" in event.name for event in profile.events())
 
 
 def test_winograds_operator_is_a_convolution_in_pytorch_too():

@@ -41,7 +41,7 @@ _LONGEST_SUM = 128
 def pays(result: torch.Tensor, weight: torch.Tensor, geometry: Geometry) -> bool:
     filters, channels, *window = weight.shape
     is_plain = {*geometry.stride, *geometry.dilation, geometry.groups} == {1}
-    if window != [3, 3] or not is_plain or weight.dtype != torch.float32:
+    if window != [3, 3] or not is_plain or geometry.is_transposed or weight.dtype != torch.float32:
         return False
     batch, _, *image = map(hint, result.shape)
     tiles = batch * math.prod((extent + 1) // 2 for extent in image)
