@@ -29,13 +29,17 @@ Registers choose_registers(const Target& target, int lanes, int64_t width, int64
     if (padding == Padding::NotAlongVectors && width % (vectors * lanes) != 0) continue;
     // Beside the accumulators there are the vectors themselves, and one broadcast.
     const int64_t most = std::min((target.vector_registers - vectors - 1) / vectors, kMostLines);
+    // A tile that ends inside a panel still fetches the rest of its cache lines.
+    const int64_t per_line = std::max<int64_t>(kCacheLineBytes / target.vector_bytes, 1);
+    const int64_t fetched =
+        padding == Padding::NotAlongVectors ? divide_up(vectors, per_line) * per_line : vectors;
     for (int64_t lines = 1; lines <= most; ++lines) {
       if (padding == Padding::OnlyAlongVectors && height % lines != 0) continue;
       const auto sums = static_cast<double>(vectors * lines);
       const auto loads = static_cast<double>(vectors + lines);
       // The panel comes from the second-level cache, so its loads cost more.
       const double cycles = std::max({sums, loads, double{kAccumulatorsInFlight}}) +
-                            static_cast<double>(3 * vectors + lines) / 8;
+                            static_cast<double>(3 * fetched + lines) / 8;
       const double rate =
           sums / cycles * useful_share(width, vectors * lanes) * useful_share(height, lines);
       if (rate <= best_rate) continue;

@@ -133,7 +133,7 @@ class PackedGemm {
     const int64_t narrowest = std::min(registers.width() * kPanelsInNarrowestBand, width);
     const int64_t fitting =
         policy_.target.core_cache_bytes / 2 / schedule_.example(packed_line_bytes());
-    int64_t widest = std::clamp(fitting, narrowest, 2 * kWidestBand);
+    int64_t widest = std::clamp(fitting, narrowest, 3 * kWidestBand);
     // Few strips leave threads only the bands to divide.
     if (schedule_.assumptions().decide(kShortAxis - height_))
       widest = std::min(widest, std::max(width / 2, registers.width()));
