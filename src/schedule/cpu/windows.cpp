@@ -18,6 +18,8 @@ namespace {
 /// With fewer columns in a tile, windows share too few loads.
 constexpr int64_t kFewestColumnsInTile = 4;
 constexpr int64_t kMostColumnsInTile = 8;
+/// Each of these keeps a cache line of sums in registers.
+constexpr int64_t kMostColumnsForLongRow = 6;
 /// The most taps that a body has, for all its columns.
 constexpr int64_t kMostUnrolledTaps = 56;
 /// A shorter row of vectors is mostly edges, and better masked throughout.
@@ -64,7 +66,7 @@ void tile_for_windows(Schedule& schedule, int stage, std::set<sym::Symbol>& insi
   std::vector<NamedLoops::Loop> within;
   if (row) {
     const int64_t most = *row > graph::kLongestShortWindow
-                             ? kMostColumnsInTile
+                             ? kMostColumnsForLongRow
                              : std::min(kMostUnrolledTaps / *row, kMostColumnsInTile);
     const sym::Expr extent = schedule[stage].axes[rank - 2].extent;
     int64_t columns = divisor_up_to(extent.as_constant().value_or(most), most).value();
@@ -119,11 +121,14 @@ void bind_window_loops(Schedule& schedule, int stage, const Policy& policy) {
   for (size_t left = taps.size(); slides && left > 0; --left)
     unroll_last(taps, graph::kLongestShortWindow);
   const DType dtype = schedule.graph()[schedule[stage].results.front().tensor].dtype;
-  const int lanes = policy.target.vector_bytes / std::min(size_of(dtype), 4);
-  // A long row stays a loop, with one vector of each column in a register.
+  int lanes = policy.target.vector_bytes / std::min(size_of(dtype), 4);
+  // A long row stays a loop, with the sums of each column in registers.
   const bool has_long_row = unrolled.empty() && sym::exact_quotient(loops.extent(vector), lanes);
   unroll_last(parallel, kMostColumnsInTile);
   if (has_long_row) {
+    // Its taps often share a few sets of the cache, so each uses all of the line that it fetches.
+    const int line = kCacheLineBytes / size_of(dtype);
+    if (line > lanes && sym::exact_quotient(loops.extent(vector), line)) lanes = line;
     const NamedLoops::Parts parts = loops.split(vector, lanes);
     parallel.push_back(parts.outer);
     vector = parts.inner;
