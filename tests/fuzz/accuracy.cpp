@@ -47,7 +47,7 @@ int allowed_ulps(Op op, DType dtype, Device device) {
     case Op::Tanh: return dtype == DType::Float32 ? 3 : 5;
     case Op::Tan: return dtype == DType::Float32 ? 4 : 5;
     case Op::Erfc: return dtype == DType::Float32 ? 5 : 7;
-    case Op::Lgamma: return dtype == DType::Float32 ? 9 : 11;
+    case Op::Lgamma: return dtype == DType::Float32 ? 8 : 10;
     default: return op < Op::Exp ? 0 : 3;
   }
 }

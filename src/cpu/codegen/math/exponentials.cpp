@@ -69,9 +69,9 @@ Halves hyperbolic_halves(const Value& a) {
   const Value rising = from_exponent_field(n.biased_bits, dtype);
   const Value falling = select(a < 40, from_exponent_field(2 * quarter - n.biased_bits, dtype), 0);
   const Value odd = rising - falling;
-  const Value even = rising + falling;
+  const auto [even, even_low] = exact_sum(rising, falling);
   return {odd + fma(even, sinh_r, odd * cosh_r_less_one),
-          even + fma(odd, sinh_r, even * cosh_r_less_one)};
+          even + fma(odd, sinh_r, fma(even, cosh_r_less_one, even_low))};
 }
 
 }  // namespace
@@ -122,7 +122,7 @@ Value sinh(const Value& x) {
   return select(a < 0x1p-60, x, copy_sign(2 * hyperbolic_halves(a).sinh, x));
 }
 
-/// Within 2.5 ULP. Even.
+/// Within 2 ULP. Even.
 Value cosh(const Value& x) { return 2 * hyperbolic_halves(abs(x)).cosh; }
 
 /// Within 2.5 ULP in float32, and 3 in float64. Odd, and never beyond 1.

@@ -187,7 +187,7 @@ Value atanh(const Value& x) {
   return copy_sign(0.5 * log_of_one_plus(2 * a / (1 - a)), x);
 }
 
-/// Within 9 ULP.
+/// Within 8 ULP.
 Value lgamma(const Value& x) {
   const Value a = abs(x);
   const Value log_a = log(a);
@@ -197,7 +197,7 @@ Value lgamma(const Value& x) {
     const Value r = abs(a - intrinsic("roundeven", {a}));
     const Value square = r * r;
     const Value log_sine = log(fma(square * r, polynomial(square, kSinPi), r));
-    const Value result = -log_sine - (of_magnitude + log_a);
+    const Value result = (-log_sine - of_magnitude) - log_a;
     // Beside its zeros, that difference cancels too many digits.
     const Value is_accurate = abs(result) > at_least(0.5 * abs(log_sine), 0.75);
     return unless_rare(result, (x < 0) & ~is_accurate,
