@@ -17,6 +17,7 @@ from benchmarks import (
     overhead,
     replay,
     scaling,
+    serving,
 )
 from benchmarks.gpu import model as gpu_model
 from benchmarks.gpu import products as gpu_products
@@ -32,6 +33,8 @@ SUITES = {
     "convolution": convolution.run,
     "attention": attention.run,
     "models": models.run,
+    "serving": serving.run_inference,
+    "training": serving.run_training,
     "generation": generation.run,
     "ablation": ablation.run,
     "compile": compilation.run,

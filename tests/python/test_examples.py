@@ -118,6 +118,7 @@ def test_a_benchmark_runs():
 @pytest.mark.exhaustive
 def test_the_benchmarks_run():
     names = ["kernels", "overhead", "scaling", "matmul", "slices", "replay", "roll_add"]
+    names += ["convolution", "serving", "training"]
     output = python("-m", "benchmarks", "--quick", "--no-inductor", *names)
     for row in (
         "roll_add",
@@ -126,6 +127,8 @@ def test_the_benchmarks_run():
         "vit, scores",
         "KV cache",
         "a kernel each",
+        "resnet stem",
+        "tiny, batch 1",
     ):
         assert row in output
 

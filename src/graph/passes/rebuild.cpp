@@ -72,6 +72,13 @@ std::set<Value> missing_nodes(const Graph& graph, Value value,
   return missing;
 }
 
+Value UniqueNodes::add(Graph& graph, const Operation& operation,
+                       const std::vector<Value>& operands) {
+  const auto [place, is_new] = known_.try_emplace({operands, operation});
+  if (is_new) place->second = graph.add(operation, operands);
+  return place->second;
+}
+
 Rewritten Rewritten::unchanged(Graph source) {
   std::vector<Value> same(source.size());
   std::ranges::copy(source.values(), same.begin());

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "graph/graph.h"
@@ -25,6 +27,15 @@ std::vector<bool> needed_nodes(const Graph& graph, const std::vector<bool>& is_d
 /// `value` and all that it is computed from, stopping short of the nodes that are known.
 std::set<Value> missing_nodes(const Graph& graph, Value value,
                               const std::function<bool(Value)>& is_known);
+
+/// Adds nodes to one graph, each only once: equal operations on equal operands give one value.
+class UniqueNodes {
+ public:
+  Value add(Graph& graph, const Operation& operation, const std::vector<Value>& operands);
+
+ private:
+  std::map<std::pair<std::vector<Value>, Operation>, Value> known_;
+};
 
 /// A graph that a pass made from another.
 struct Rewritten {

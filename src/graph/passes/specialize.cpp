@@ -163,9 +163,7 @@ class Simplifier {
   }
 
   Value unique(const Operation& operation, const std::vector<Value>& operands) {
-    const auto [place, is_new] = known_.try_emplace({operands, operation});
-    if (is_new) place->second = graph_.add(operation, operands);
-    return place->second;
+    return known_.add(graph_, operation, operands);
   }
 
   Value elementwise(const Elementwise& op, std::vector<Value> operands, const Shape& shape) {
@@ -377,7 +375,7 @@ class Simplifier {
   std::set<int> targets_;
   Rewritten result_;
   Graph& graph_ = result_.graph;
-  std::map<std::pair<std::vector<Value>, Operation>, Value> known_;
+  UniqueNodes known_;
 };
 
 }  // namespace

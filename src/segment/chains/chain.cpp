@@ -5,9 +5,7 @@
 namespace frit::segment {
 
 Value Frame::add(const graph::Operation& operation, const std::vector<Value>& operands) {
-  const auto [place, is_new] = known_.try_emplace({operands, operation});
-  if (is_new) place->second = graph.add(operation, operands);
-  return place->second;
+  return known_.add(graph, operation, operands);
 }
 
 Value Frame::apply(graph::Elementwise operation, std::vector<Value> operands) {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "graph/passes/rebuild.h"
 #include "schedule/ir/buffer.h"
 #include "segment/example.h"
 
@@ -50,7 +50,7 @@ struct Frame {
   void credit(Value origin) { origins.resize(graph.size(), origin); }
 
  private:
-  std::map<std::pair<std::vector<Value>, graph::Operation>, Value> known_;
+  graph::UniqueNodes known_;
 };
 
 struct Chain {

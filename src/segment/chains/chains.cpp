@@ -141,9 +141,7 @@ class ChainWriter {
 
   /// For what lies before a chain's kernel. The layers of a model then share a mask's table.
   Value add_shared(const graph::Operation& operation, const std::vector<Value>& operands = {}) {
-    const auto [place, is_new] = shared_.try_emplace({operands, operation});
-    if (is_new) place->second = graph_.add(operation, operands);
-    return place->second;
+    return shared_.add(graph_, operation, operands);
   }
 
   Value add_input(const Chain::Input& input, const Shape& shape) {
@@ -239,7 +237,7 @@ class ChainWriter {
   std::set<Value> read_by_chains_;
   /// For each node that has one use, the node that uses it; else an id of -1.
   std::vector<Value> only_users_;
-  std::map<std::pair<std::vector<Value>, graph::Operation>, Value> shared_;
+  graph::UniqueNodes shared_;
   /// How many columns the chain being added has, over all its parts.
   Expr columns_;
   graph::Rewritten result_;

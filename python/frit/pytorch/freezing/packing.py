@@ -56,7 +56,7 @@ def _panel_width(weight: fx.Node, columns: int) -> int | None:
 
 
 def _pack_matrix(gemm: fx.Node, constants: Constants) -> None:
-    """Not if the result is large. That may be a chain's, and many rows share each call's packing."""
+    """Not if the result is large: it may be a chain's, and many rows share a call's packing."""
     weight = gemm.args[-1]
     assert isinstance(weight, fx.Node)
     rows, (k, n) = constant(example(gemm).shape[0]), example(weight).shape

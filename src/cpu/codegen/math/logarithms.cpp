@@ -192,7 +192,9 @@ Value lgamma(const Value& x) {
   const Value a = abs(x);
   const Value log_a = log(a);
   const Value of_magnitude = lgamma_of_positive(a, log_a);
-  return unless_rare(of_magnitude, x < 0, [&] {
+  // Near the largest float, a rounding error would decide whether the result overflows.
+  const Value is_huge = x > for_dtype(x, 4e36, 2.5e305);
+  return unless_rare(of_magnitude, (x < 0) | is_huge, [&] {
     // The reflection formula: gamma(-a) gamma(a) a sin(pi a) = -pi.
     const Value r = abs(a - intrinsic("roundeven", {a}));
     const Value square = r * r;
@@ -200,8 +202,9 @@ Value lgamma(const Value& x) {
     const Value result = (-log_sine - of_magnitude) - log_a;
     // Beside its zeros, that difference cancels too many digits.
     const Value is_accurate = abs(result) > at_least(0.5 * abs(log_sine), 0.75);
-    return unless_rare(result, (x < 0) & ~is_accurate,
-                       [&] { return call_library("lgamma", std::array{x}); });
+    return unless_rare(result, ((x < 0) & ~is_accurate) | is_huge, [&] {
+      return convert(call_library("lgamma", std::array{convert(x, DType::Float64)}), x.type.dtype);
+    });
   });
 }
 

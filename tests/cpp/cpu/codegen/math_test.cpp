@@ -96,6 +96,7 @@ template <typename T>
 std::vector<T> arguments_for(const Function& function) {
   Sampler sampler;
   std::vector<T> values = special_values<T>();
+  values.push_back(4.08500343e36F);  // The first at which lgamma overflows in float32.
   for (int i = 0; i < kSamplesOfEachKind; ++i) {
     const double any_scale = std::exp2(sampler.between(-42, 42));
     values.push_back(sampler.between(function.low, function.high));

@@ -51,7 +51,9 @@ LAYERS = {
     "transposed": lambda: with_norm(nn.ConvTranspose2d(16, 32, 4, 2, 1)),
     "transposed, uneven": lambda: with_norm(nn.ConvTranspose2d(16, 24, 3, 2, 1, 1)),
     "transposed, depthwise": lambda: with_norm(nn.ConvTranspose2d(16, 16, 4, 2, groups=16))[::2],
-    "transposed, groups": lambda: with_norm(nn.ConvTranspose2d(16, 32, (4, 3), (2, 3), groups=2))[::2],
+    "transposed, groups": lambda: with_norm(nn.ConvTranspose2d(16, 32, (4, 3), (2, 3), groups=2))[
+        ::2
+    ],
     "transposed, no stride": lambda: with_norm(nn.ConvTranspose2d(16, 16, 3)),
     "Winograd's": lambda: with_norm(nn.Conv2d(16, 512, 3, padding=(0, 2))),
 }
