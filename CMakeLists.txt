@@ -25,6 +25,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/toolchain.cmake)
 find_package(fmt 8 REQUIRED)
+# Stored models need these two, as headers only.
+find_path(FRIT_JSON_DIR nlohmann/json.hpp HINTS ${FRIT_OFFLINE_DIR}/usr/include REQUIRED)
+find_path(FRIT_XXHASH_DIR xxhash.h HINTS ${FRIT_OFFLINE_DIR}/usr/include REQUIRED)
 
 file(GLOB_RECURSE frit_sources CONFIGURE_DEPENDS src/*.cpp)
 if(FRIT_WITH_LLVM)
@@ -46,6 +49,7 @@ if(FRIT_SANITIZE)
 endif()
 add_library(frit::frit ALIAS frit)
 target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
+target_include_directories(frit SYSTEM PRIVATE ${FRIT_JSON_DIR} ${FRIT_XXHASH_DIR})
 target_compile_features(frit PUBLIC cxx_std_20)
 # The reference interpreter must round each operation, as kernels do.
 target_compile_options(frit PRIVATE -ffp-contract=off -fno-semantic-interposition)

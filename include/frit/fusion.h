@@ -44,6 +44,10 @@ class Fusion {
   /// the call sees the old elements. Returns the position of `input` among the inputs.
   size_t add_update(const Tensor& input, const Tensor& value);
 
+  /// Says that every extent of -1 will vary between calls. After its first call on a CPU, a large
+  /// fusion then compiles a few plans for other shapes, in the background.
+  void expect_varying_extents();
+
  private:
   friend class api::Builder;
   friend class Executable;

@@ -34,6 +34,7 @@ void bind_values(nb::module_& module) {
       .def("define_tensor", &Fusion::define_tensor)
       .def("define_scalar", &Fusion::define_scalar)
       .def("constant", &Fusion::constant, nb::arg(), nb::arg("dtype") = nb::none())
+      .def("expect_varying_extents", &Fusion::expect_varying_extents)
       .def("add_output", &Fusion::add_output)
       .def("add_update", &Fusion::add_update);
 }

@@ -1,6 +1,8 @@
 // Running an executable on Python's arrays, at once or through a command buffer.
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
@@ -18,6 +20,7 @@
 #include "frit/communicator.h"
 #include "frit/error.h"
 #include "frit/fusion.h"
+#include "frit/model.h"
 #include "frit/schedule.h"
 #include "tensors/inputs.h"
 #include "tensors/outputs.h"
@@ -121,17 +124,22 @@ struct Call {
   Outputs outputs;
 };
 
-nb::list run_seeded(const Executable& executable, nb::handle sequence, std::optional<int64_t> seed,
+const Executable& executable_of(const Executable& executable) { return executable; }
+const Executable& executable_of(const Model& model) { return model.executable(); }
+
+template <typename Runnable>
+nb::list run_seeded(const Runnable& runnable, nb::handle sequence, std::optional<int64_t> seed,
                     const Device* named) {
-  Call call(executable, sequence, named);
+  Call call(executable_of(runnable), sequence, named);
   call.options.seed = seed;
-  executable.run(call.inputs.arguments(), call.outputs, call.options);
-  Loans(call.inputs, executable).hold(call.options.stream);
+  runnable.run(call.inputs.arguments(), call.outputs, call.options);
+  Loans(call.inputs, executable_of(runnable)).hold(call.options.stream);
   return call.outputs.finish();
 }
 
-nb::list run(const Executable& executable, nb::handle sequence, const Device* named) {
-  return run_seeded(executable, sequence, std::nullopt, named);
+template <typename Runnable>
+nb::list run(const Runnable& runnable, nb::handle sequence, const Device* named) {
+  return run_seeded(runnable, sequence, std::nullopt, named);
 }
 
 auto unlocked(const auto& work) {
@@ -171,6 +179,25 @@ nb::object explain(const Executable& executable, nb::handle sequence, std::strin
   const RunOptions options{.returns_views = Outputs(inputs, inputs.origin().device).allows_views()};
   return to_python(
       unlocked([&] { return executable.explain(inputs.arguments(), target, options); }));
+}
+
+nb::object explain_model(const Model& model, nb::handle sequence, std::string_view target) {
+  const Inputs inputs(sequence, model.executable());
+  return to_python(unlocked([&] { return model.explain(inputs.arguments(), target); }));
+}
+
+/// `sequence` has an argument for each input, of which the last `weight_count` are stored.
+void save_model(const Fusion& fusion, std::vector<std::string> names, nb::handle sequence,
+                size_t weight_count, std::string signature, const nb::callable& write) {
+  const Inputs inputs(sequence, Executable(fusion));
+  std::vector<ArrayView> weights;
+  for (const Argument& weight : inputs.arguments().last(weight_count))
+    weights.push_back(std::get<ArrayView>(weight));
+  save(fusion, {std::move(names), weights, std::move(signature)}, [&](auto bytes) {
+    if (bytes.empty()) return;
+    auto* start = const_cast<char*>(reinterpret_cast<const char*>(bytes.data()));
+    write(nb::steal(PyMemoryView_FromMemory(start, std::ssize(bytes), PyBUF_READ)));
+  });
 }
 
 /// A command buffer, and the Python objects whose memory it uses.
@@ -270,14 +297,26 @@ void bind_execution(nb::module_& module) {
   nb::class_<Executable>(module, "Executable")
       .def(nb::init<const Fusion&>())
       .def(nb::init<const Stage&>())
-      .def("run", run, inputs, nb::arg().none())
-      .def("run_seeded", run_seeded, inputs, seed, device)
+      .def("run", run<Executable>, inputs, nb::arg().none())
+      .def("run_seeded", run_seeded<Executable>, inputs, seed, device)
       .def("interpret", interpret, inputs, seed)
       .def("interpret_perturbed", interpret_perturbed, inputs, seed)
       .def_prop_ro("communicates", &Executable::communicates)
       .def_prop_ro("is_random", &Executable::is_random)
       .def_prop_ro("updated_inputs", &Executable::updated_inputs)
       .def("explain", explain, inputs, nb::arg());
+  nb::class_<Model>(module, "Model")
+      .def("run", run<Model>, inputs, nb::arg().none())
+      .def("run_seeded", run_seeded<Model>, inputs, seed, device)
+      .def_prop_ro("executable", &Model::executable)
+      .def("explain", explain_model, inputs, nb::arg())
+      .def("reset", &Model::reset)
+      .def_prop_ro("has_state", &Model::has_state)
+      .def_prop_ro("input_names", &Model::input_names)
+      .def_prop_ro("weight_names", &Model::weight_names)
+      .def_prop_ro("signature", &Model::signature);
+  module.def("load", load, nb::call_guard<nb::gil_scoped_release>());
+  module.def("save", save_model);
   nb::class_<CapturedCall>(module, "CapturedCall")
       .def(nb::init<const Executable&, nb::handle, const Device*>(), nb::arg(), nb::arg().none(),
            nb::arg().none())

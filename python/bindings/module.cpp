@@ -5,7 +5,6 @@
 #include "bindings.h"
 #include "frit/communicator.h"
 #include "frit/error.h"
-#include "frit/interrupt.h"
 
 namespace frit::python {
 namespace {

@@ -8,7 +8,8 @@
 For PyTorch code, use ``torch.compile(model, backend="frit")``.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from frit import _core, multidevice, ops, pytorch_utils, schedule
 from frit._core import MemoryType, ParallelType, release_memory
@@ -47,6 +48,7 @@ from frit.report import (
 )
 from frit.runtime.command_buffer import CommandBuffer
 from frit.runtime.devices import register_nvrtc_wheels, synchronize
+from frit.runtime.model import Model, load
 from frit.runtime.own_array import Array
 from frit.runtime.profiling import FusionProfile, KernelProfile, PythonProfiler
 from frit.runtime.ranks import Communicator
@@ -60,6 +62,7 @@ from frit.support.errors import (
     InternalError,
     Unsupported,
 )
+from frit.support.files import PathLike
 
 __version__ = _core.version
 
@@ -77,6 +80,22 @@ def explain(
     from frit.pytorch import explain  # Only now, since it imports PyTorch.
 
     return explain(fn, *args, target=target, **kwargs)
+
+
+def export(
+    model: object,
+    args: tuple[object, ...] | None = None,
+    path: PathLike | None = None,
+    kwargs: Mapping[str, object] | None = None,
+    dynamic_shapes: Any = None,
+) -> None:
+    """Writes a PyTorch module, or an ``ExportedProgram``, to a file that `load` opens.
+
+    `args`, `kwargs` and `dynamic_shapes` are those of ``torch.export.export``.
+    """
+    from frit.pytorch.export import export  # Only now, since it imports PyTorch.
+
+    export(model, args, path, kwargs, dynamic_shapes)
 
 
 __all__ = [
@@ -109,6 +128,7 @@ __all__ = [
     "LoopReport",
     "LruFusionCache",
     "MemoryType",
+    "Model",
     "OperatorReport",
     "Operators",
     "ParallelType",
@@ -135,6 +155,8 @@ __all__ = [
     "define_tensor",
     "execute_with_dtensors",
     "explain",
+    "export",
+    "load",
     "manual_seed",
     "multidevice",
     "ops",

@@ -46,6 +46,14 @@ std::vector<size_t> targets_of(const graph::Graph& graph) {
   return positions;
 }
 
+Options options_for(const api::Definition& definition) {
+  // A plan with fewer takes no longer to compile than a few calls of a model take to run.
+  constexpr size_t kFewestStepsToCompileAhead = 24;
+  Options options = Options::from_environment();
+  if (definition.extents_vary) options.compile_ahead_from(kFewestStepsToCompileAhead);
+  return options;
+}
+
 /// How the interpreter reaches the other ranks. They agree before each collective.
 reference::Peers peers_for(const graph::Graph& graph, std::span<const Argument> arguments) {
   if (!graph::communicates(graph)) return {};
@@ -97,22 +105,24 @@ bool CommandBuffer::is_long() const { return state_->commands->is_long(); }
 struct Executable::State {
   explicit State(const api::Definition& definition)
       : State(api::live_part(definition, api::Views::Copied), definition.graph.inputs().size(),
-              api::Preconditions(definition), std::nullopt) {
+              api::Preconditions(definition), std::nullopt, options_for(definition)) {
     if (std::ranges::any_of(definition.graph.outputs(), &graph::Output::may_be_view)) {
-      viewing.emplace(api::live_part(definition, api::Views::Returned).graph);
+      viewing.emplace(api::live_part(definition, api::Views::Returned).graph, std::nullopt,
+                      options_for(definition));
     }
   }
 
   explicit State(const api::HandSchedule& schedule)
-      : State(schedule.live, schedule.input_count, schedule.preconditions, schedule.commands()) {}
+      : State(schedule.live, schedule.input_count, schedule.preconditions, schedule.commands(),
+              Options::from_environment()) {}
 
   State(graph::Rewritten live, size_t declared_inputs, api::Preconditions required,
-        std::optional<schedule::Commands> commands)
+        std::optional<schedule::Commands> commands, Options options)
       : graph(std::move(live.graph)),
         ids(graph.size()),
         input_count(declared_inputs),
         preconditions(std::move(required)),
-        copying(graph, std::move(commands)) {
+        copying(graph, std::move(commands), std::move(options)) {
     for (int id = 0; id < std::ssize(live.images); ++id) {
       if (live.images[id].id >= 0) ids[live.images[id].id] = id;
     }

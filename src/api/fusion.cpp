@@ -60,6 +60,8 @@ size_t Fusion::add_update(const Tensor& input, const Tensor& value) {
   return update.updates.value();
 }
 
+void Fusion::expect_varying_extents() { definition_->extents_vary = true; }
+
 DType Value::dtype() const { return definition_->graph[{node_}].dtype; }
 
 int Value::rank() const { return definition_->graph[{node_}].rank(); }

@@ -162,7 +162,7 @@ class StepCompiler {
     if (example_.commands != nullptr) require_one_kernel(segmentation);
 
     Description description{target_.name};
-    KernelBatch kernels(*example_.variant.backend, example_.purpose, options_);
+    Kernels kernels{{*example_.variant.backend, example_.purpose, options_}};
     for (const segment::Piece& piece : segmentation.pieces) {
       example_.poll();
       if (!piece.node) {
@@ -187,17 +187,66 @@ class StepCompiler {
       description.cuts.push_back({planner.tensor_holding(cut.value), cut.reason});
     }
     Compiled compiled{std::move(planner).finish(prepared.output_shapes), std::move(description)};
-    link(std::move(kernels).compile(example_.poll), compiled);
+    link(std::move(kernels.batch).compile(example_.disk, example_.poll), compiled);
     return compiled;
   }
 
  private:
+  /// What scheduling and lowering made of a segment. The layers of a model share it.
+  struct Planned {
+    schedule::Schedule schedule;
+    runtime::SymbolicLaunch launch;
+    /// Without what differs between its uses.
+    Description::Kernel description;
+    size_t place_in_batch = 0;
+    /// Which operands such a start shifts is no part of the segment, so the kernel is its step's
+    /// own.
+    bool holds_starts = false;
+  };
+
+  /// The kernels of one list of steps.
+  struct Kernels {
+    KernelBatch batch;
+    std::map<schedule::Segment, std::optional<Planned>, schedule::ByComputation> planned;
+  };
+
   Description::Kernel add_kernel(const segment::Piece& piece, const graph::Graph& source,
                                  const Prepared& prepared, plan::Planner& planner,
-                                 KernelBatch& kernels) {
-    const schedule::Segment segment = planner.begin_kernel(piece);
+                                 Kernels& kernels) {
+    auto& [segment, planned] = *kernels.planned.try_emplace(planner.begin_kernel(piece)).first;
+    const auto outline = [&](std::string_view scheduler) {
+      return Outline::of(piece, scheduler, source, prepared.storage.origins);
+    };
+    const bool holds_starts = !target_.shares_host_memory && !planner.step().held_starts.empty();
+    if (planned && !holds_starts && !planned->holds_starts) {
+      kernels.batch.repeat(planned->place_in_batch);
+    } else {
+      auto [schedule, scheduler] = make_schedule(segment, piece, prepared);
+      kernel::Lowered lowered =
+          logged(options_, Dump::Kernel, "lower", [&] { return passes_.lower(schedule, target_); });
+      if (holds_starts) add_held_starts(lowered.kernel, planner.step());
+      planned = {
+          .schedule = schedule,
+          .launch = launch_of(lowered.kernel, schedule, cache_bytes_),
+          .description = {std::string(scheduler), loops_of(schedule), std::move(lowered.accesses)},
+          .place_in_batch = kernels.batch.add(lowered.kernel, outline(scheduler).label),
+          .holds_starts = holds_starts};
+    }
+    Description::Kernel kernel = planned->description;
+    kernel.copies = copies_in(piece, prepared.storage);
+    kernel.outline = outline(kernel.scheduler);
+    planner.end_kernel(
+        planned->schedule,
+        {.launch = planned->launch, .number = kernel_count_++, .label = kernel.outline.label});
+    return kernel;
+  }
+
+  /// With the name of its scheduler.
+  std::pair<schedule::Schedule, std::string_view> make_schedule(const schedule::Segment& segment,
+                                                                const segment::Piece& piece,
+                                                                const Prepared& prepared) {
     std::string_view scheduler = "by hand";
-    const schedule::Schedule schedule = logged(options_, Dump::Schedule, "schedule", [&] {
+    schedule::Schedule schedule = logged(options_, Dump::Schedule, "schedule", [&] {
       schedule::Schedule result(segment, assumptions_);
       if (example_.commands != nullptr) {
         replay_on(piece, prepared, *example_.commands, target_, result);
@@ -208,22 +257,7 @@ class StepCompiler {
       }
       return result;
     });
-    Outline outline = Outline::of(piece, scheduler, source, prepared.storage.origins);
-    kernel::Lowered lowered =
-        logged(options_, Dump::Kernel, "lower", [&] { return passes_.lower(schedule, target_); });
-    if (!target_.shares_host_memory) add_held_starts(lowered.kernel, planner.step());
-    kernels.add(lowered.kernel, outline.label);
-
-    const int64_t cache_bytes =
-        options_.stream_bytes().value_or(std::min(target_.shared_cache_bytes, kMostCacheReliedOn));
-    planner.end_kernel(schedule, {.launch = launch_of(lowered.kernel, schedule, cache_bytes),
-                                  .number = kernel_count_++,
-                                  .label = outline.label});
-    return {.scheduler = std::string(scheduler),
-            .loops = loops_of(schedule),
-            .accesses = std::move(lowered.accesses),
-            .copies = copies_in(piece, prepared.storage),
-            .outline = std::move(outline)};
+    return {std::move(schedule), scheduler};
   }
 
   const Example& example_;
@@ -231,6 +265,8 @@ class StepCompiler {
   const TargetPasses passes_ = passes_for(target_);
   sym::Assumptions& assumptions_;
   const Options& options_;
+  const int64_t cache_bytes_ =
+      options_.stream_bytes().value_or(std::min(target_.shared_cache_bytes, kMostCacheReliedOn));
   int kernel_count_ = 0;
 };
 
@@ -261,7 +297,7 @@ Prepared prepare(const graph::Graph& definition, const Example& example,
 Compiled compile(const graph::Graph& definition, const Example& example, const Options& options) {
   const Stopwatch stopwatch;
   const DefaultFloatEnvironment exact;
-  sym::Assumptions assumptions(example.parameters);
+  sym::Assumptions assumptions(example.parameters, example.peers);
   const Prepared prepared = prepare(definition, example, assumptions, options);
   Compiled compiled = StepCompiler(example, assumptions, options).compile(definition, prepared);
   compiled.plan.guards = assumptions.guards();

@@ -14,6 +14,7 @@
 #include "schedule/commands.h"
 #include "segment/storage/storage.h"
 #include "support/options.h"
+#include "support/os/disk_cache.h"
 #include "symbolic/assumptions.h"
 
 namespace frit::compiler {
@@ -22,12 +23,15 @@ namespace frit::compiler {
 struct Example {
   std::span<const Argument> arguments;
   std::vector<int64_t> parameters;
+  /// Those of other calls that it should serve too. See `sym::Assumptions`.
+  std::vector<std::vector<int64_t>> peers;
   /// For each of the graph's symbols, whether an earlier call gave it another value.
   const std::vector<bool>& has_varied;
   const Variant& variant;
   /// A schedule by hand, if there is one.
   const schedule::Commands* commands = nullptr;
   backend::Purpose purpose = backend::Purpose::Run;
+  DiskCache disk = DiskCache::from_environment();
   /// Is called between passes and kernels, and may throw to end the compilation.
   std::function<void()> poll = [] {};
 };

@@ -52,9 +52,10 @@ KernelCache& kernel_cache() {
 
 /// Runs `work` on the caller and on up to `most - 1` other threads. It raises an error of any.
 void run_on_cores(size_t most, const std::function<void()>& work) {
+  // Once, since it reads the environment, which another thread may later be changing.
+  static const int share = share_of_cores();
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
-  const int threads =
-      std::min({static_cast<int>(most), cores, share_of_cores(), kMostCompilerThreads});
+  const int threads = std::min({static_cast<int>(most), cores, share, kMostCompilerThreads});
   std::vector<std::future<void>> helpers;
   // One for which the system has no thread is deferred.
   for (int k = 1; k < threads; ++k) helpers.push_back(std::async(work));
@@ -64,11 +65,12 @@ void run_on_cores(size_t most, const std::function<void()>& work) {
 
 }  // namespace
 
-void KernelBatch::add(const kernel::Kernel& kernel, std::string_view label) {
+size_t KernelBatch::add(const kernel::Kernel& kernel, std::string_view label) {
   backend::Source source = backend_.generate(kernel);
   Key key{&backend_, kernel.input_slots, kernel.tensor_slots, source.text};
   Job job{std::move(source), std::string(label), kernel_cache().find(key)};
   order_.push_back(&jobs_.try_emplace(std::move(key), std::move(job)).first->second);
+  return order_.size() - 1;
 }
 
 void KernelBatch::run(Job& job, const DiskCache& disk) const {
@@ -87,7 +89,9 @@ void KernelBatch::run(Job& job, const DiskCache& disk) const {
   job.seconds = stopwatch.seconds();
 }
 
-std::vector<KernelBatch::Code> KernelBatch::compile(const std::function<void()>& poll) && {
+std::vector<KernelBatch::Code> KernelBatch::compile(const DiskCache& disk,
+                                                    const std::function<void()>& poll) && {
+  const DiskCache used = options_.enables(Feature::DiskCache) ? disk : DiskCache({}, 0);
   std::vector<std::pair<const Key, Job>*> missing;
   for (auto& entry : jobs_) {
     if (!entry.second.code) missing.push_back(&entry);
@@ -97,13 +101,11 @@ std::vector<KernelBatch::Code> KernelBatch::compile(const std::function<void()>&
                     [](const auto* entry) { return entry->second.source.text.size(); });
   for (std::atomic<size_t> next = 0; next < missing.size();) {
     poll();
-    const DiskCache disk =
-        options_.enables(Feature::DiskCache) ? DiskCache::from_environment() : DiskCache({}, 0);
     const Stopwatch since_poll;
     run_on_cores(missing.size() - next, [&] {
       for (size_t taken = next++; taken < missing.size(); taken = next++) {
         auto& [key, job] = *missing[taken];
-        run(job, disk);
+        run(job, used);
         kernel_cache().insert(key, job.code);
         if (since_poll.seconds() > kSecondsBetweenPolls) break;
       }

@@ -28,10 +28,12 @@ class KernelBatch {
   KernelBatch(const backend::Backend& backend, backend::Purpose purpose, const Options& options)
       : backend_(backend), purpose_(purpose), options_(options) {}
 
-  void add(const kernel::Kernel& kernel, std::string_view label);
+  /// Gives a number with which `repeat` adds the same kernel again.
+  size_t add(const kernel::Kernel& kernel, std::string_view label);
+  void repeat(size_t earlier) { order_.push_back(order_[earlier]); }
 
   /// The code of each kernel, in order. It calls `poll` now and then, while no helper thread runs.
-  std::vector<Code> compile(const std::function<void()>& poll) &&;
+  std::vector<Code> compile(const DiskCache& disk, const std::function<void()>& poll) &&;
 
  private:
   struct Job {

@@ -5,20 +5,12 @@
 #include "compiler/backends.h"
 #include "compiler/call/host_scalars.h"
 #include "compiler/collectives.h"
-#include "compiler/compile.h"
 #include "graph/effects.h"
 #include "runtime/placement.h"
 #include "support/fail.h"
 #include "support/os/fork_delay.h"
-#include "support/os/interrupt.h"
 
 namespace frit::compiler {
-namespace {
-
-/// Far more than the layouts and special sizes that one graph meets in practice.
-constexpr size_t kMostPlans = 64;
-
-}  // namespace
 
 /// A plan whose guards admit a call, and the call's parameters with those that the guards derive.
 struct Program::Match {
@@ -37,13 +29,10 @@ struct Program::Match {
 };
 
 Program::Program(graph::Graph graph, std::optional<schedule::Commands> commands, Options options)
-    : graph_(std::move(graph)),
-      commands_(std::move(commands)),
-      options_(std::move(options)),
+    : plans_(std::make_shared<Plans>(std::move(graph), std::move(commands), std::move(options))),
       communicates_(graph::communicates(graph_)),
       overlaps_(graph_),
-      signatures_(graph_),
-      has_varied_(graph_.symbol_count()) {}
+      signatures_(graph_) {}
 
 void Program::run(std::span<const Argument> arguments, OutputAllocator& outputs,
                   std::optional<Device> requested, Stream stream) const {
@@ -103,7 +92,8 @@ const Program& Program::with_swapped(const std::vector<int>& positions) const {
   const std::lock_guard lock(mutex_);
   std::unique_ptr<Program>& program = swapped_[positions];
   if (!program) {
-    program = std::make_unique<Program>(with_kinds_swapped(graph_, positions), commands_, options_);
+    program = std::make_unique<Program>(with_kinds_swapped(graph_, positions), plans_->commands,
+                                        options_);
   }
   return *program;
 }
@@ -130,43 +120,8 @@ Program::Match Program::match(std::span<const Argument> arguments, const backend
   overlaps_.check_targets(arguments);
   const std::string collectives = graph::describe_collectives(graph_, parameters);
   const Variant variant = Variant::of(backend, arguments, overlaps_.found_in(arguments));
-  std::optional<ForkDelay> delay(std::in_place);
-  std::unique_lock lock(mutex_);
-  for (const auto& [plan_variant, compiled] : plans_) {
-    Match found{compiled, parameters, collectives};
-    if (plan_variant == variant && compiled->plan.guards.admit(found.parameters)) return found;
-  }
-
-  std::vector<bool> has_varied = has_varied_;
-  for (size_t symbol = 0; symbol < has_varied.size() && !first_seen_.empty(); ++symbol) {
-    if (parameters[symbol] != first_seen_[symbol]) has_varied[symbol] = true;
-  }
-  // Another thread may compile the same plan meanwhile, which only costs time.
-  const auto poll = [&] {
-    if (!is_interrupt_check_due()) return;
-    lock.unlock();
-    delay.reset();
-    check_interrupt();
-    delay.emplace();
-    lock.lock();
-  };
-  const Example example{.arguments = arguments,
-                        .parameters = parameters,
-                        .has_varied = has_varied,
-                        .variant = variant,
-                        .commands = commands_ ? &*commands_ : nullptr,
-                        .purpose = purpose,
-                        .poll = poll};
-  Match found{std::make_shared<const Compiled>(compile(graph_, example, options_)), parameters,
-              collectives};
-  ensure(found.compiled->plan.guards.admit(found.parameters), "a plan admits its own example");
-
-  // Only a valid call counts as having been seen.
-  has_varied_ = std::move(has_varied);
-  if (first_seen_.empty()) first_seen_ = parameters;
-  if (plans_.size() == kMostPlans) plans_.pop_front();
-  plans_.emplace_back(variant, found.compiled);
-  return found;
+  auto [compiled, derived] = plans_->match(arguments, parameters, variant, purpose);
+  return {std::move(compiled), std::move(derived), collectives};
 }
 
 }  // namespace frit::compiler

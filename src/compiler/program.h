@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -12,6 +11,7 @@
 #include "compiler/call/call.h"
 #include "compiler/call/overlaps.h"
 #include "compiler/call/signature_cache.h"
+#include "compiler/plans.h"
 #include "frit/array.h"
 #include "frit/report.h"
 #include "graph/graph.h"
@@ -20,8 +20,6 @@
 #include "support/options.h"
 
 namespace frit::compiler {
-
-struct Compiled;
 
 /// A graph, and the plans compiled for the inputs that it has met. Any number of threads may use
 /// one at once. By default the FRIT_ variables are read when it is made.
@@ -61,19 +59,15 @@ class Program {
   Match match(std::span<const Argument> arguments, const backend::Backend& backend,
               backend::Purpose purpose) const;
 
-  const graph::Graph graph_;
-  const std::optional<schedule::Commands> commands_;
-  const Options options_;
+  const std::shared_ptr<Plans> plans_;
+  const graph::Graph& graph_ = plans_->graph;
+  const Options& options_ = plans_->options;
   const bool communicates_;
   const Overlaps overlaps_;
   mutable SignatureCache signatures_;
 
-  /// Guards the rest, and is held while compiling, so that threads do not compile one plan twice.
+  /// Guards the next.
   mutable std::mutex mutex_;
-  /// Oldest first, which is also most specialised first.
-  mutable std::deque<std::pair<Variant, std::shared_ptr<const Compiled>>> plans_;
-  mutable std::vector<int64_t> first_seen_;
-  mutable std::vector<bool> has_varied_;
   mutable std::map<std::vector<int>, std::unique_ptr<Program>> swapped_;
 };
 

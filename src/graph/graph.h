@@ -25,6 +25,8 @@ struct Output {
   /// A number for the computed tensor that the user made it from by views alone; none for an input.
   /// It shares memory only within that family, even if a pass finds another tensor to be equal.
   std::optional<int> family;
+
+  friend auto operator<=>(const Output&, const Output&) = default;
 };
 
 /// A program over tensors. Nodes never change and come after their operands, so that a pass is one

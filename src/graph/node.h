@@ -386,6 +386,8 @@ struct Node {
   bool is_stored() const {
     return is<Boundary, Scatter, UpdateSlice, Collective, Loop, LoopResult>();
   }
+
+  friend auto operator<=>(const Node&, const Node&) = default;
 };
 
 }  // namespace frit::graph

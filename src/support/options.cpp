@@ -16,9 +16,9 @@ namespace {
 // In the order of the enums.
 constexpr auto kDumpWords = std::to_array<std::string_view>(
     {"fusion_args", "kernel_args", "graph", "passes", "segments", "schedule", "kernel", "source"});
-constexpr auto kFeatureWords =
-    std::to_array<std::string_view>({"vectorize", "reorder", "cancel_reshape", "tile", "stream",
-                                     "prefetch", "chain", "slice_fusion", "disk_cache"});
+constexpr auto kFeatureWords = std::to_array<std::string_view>(
+    {"vectorize", "reorder", "cancel_reshape", "tile", "stream", "prefetch", "chain",
+     "slice_fusion", "disk_cache", "compile_ahead"});
 
 std::string without_case_or_spaces(std::string_view text) {
   std::string result;

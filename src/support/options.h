@@ -30,6 +30,7 @@ enum class Feature : uint8_t {
   Chain,
   SliceFusion,
   DiskCache,
+  CompileAhead,
 };
 
 class Options {
@@ -47,6 +48,12 @@ class Options {
   bool enables(Feature what) const {
     return ((disabled_ >> static_cast<unsigned>(what)) & 1U) == 0;
   }
+
+  /// Of a graph whose extents are expected to vary, if its first plan has this many steps.
+  std::optional<size_t> compiles_ahead_from() const {
+    return enables(Feature::CompileAhead) ? compiles_ahead_from_ : std::nullopt;
+  }
+  void compile_ahead_from(size_t steps) { compiles_ahead_from_ = steps; }
 
   /// The CPU to compile for; empty for this machine's.
   const std::string& cpu() const { return cpu_; }
@@ -69,6 +76,7 @@ class Options {
   unsigned disabled_ = 0;
   std::string cpu_;
   std::optional<int64_t> stream_bytes_;
+  std::optional<size_t> compiles_ahead_from_;
 };
 
 }  // namespace frit

@@ -45,6 +45,13 @@ bool has_negative_part(const Expr& expr) {
          std::ranges::any_of(expr.terms(), [](const Term& term) { return term.coefficient < 0; });
 }
 
+/// -1 if it has none, which fails every guard.
+int64_t value_in(const Assumptions::Parameters& peer, const Expr& expr) try {
+  return evaluate(expr, peer);
+} catch (const Error&) {
+  return -1;
+}
+
 }  // namespace
 
 bool Guards::admit(std::vector<int64_t>& parameters) const {
@@ -60,15 +67,23 @@ bool Guards::admit(std::vector<int64_t>& parameters) const {
 
 bool Assumptions::holds(const Expr& expr) {
   if (example(expr) < 0) return false;
-  if (!expr.is_constant()) guards_.non_negative.insert(expr);
+  if (!expr.is_constant() && guards_.non_negative.insert(expr).second)
+    std::erase_if(peers_, [&](const Parameters& peer) { return value_in(peer, expr) < 0; });
   return true;
+}
+
+bool Assumptions::is_shared(const Expr& expr) const {
+  if (example(expr) < 0) return false;
+  return peers_.empty() || expr.is_constant() || guards_.non_negative.contains(expr) ||
+         std::ranges::all_of(peers_, [&](const Parameters& x) { return value_in(x, expr) >= 0; });
 }
 
 bool Assumptions::decide(const Expr& expr) { return holds(expr) || !holds(-expr - 1); }
 
 void Assumptions::require_zero(const Expr& expr) {
   ensure(example(expr) == 0, "an assumption is true of the example");
-  if (expr != 0) guards_.zero.insert(expr);
+  if (expr != 0 && guards_.zero.insert(expr).second)
+    std::erase_if(peers_, [&](const Parameters& peer) { return value_in(peer, expr) != 0; });
 }
 
 void Assumptions::unify(const Expr& a, const Expr& b) {
@@ -109,6 +124,7 @@ Expr Assumptions::shorten_sum(const Expr& start, const Expr& extent) {
 Symbol Assumptions::derive(const Expr& value) {
   guards_.derived.push_back(value);
   example_.push_back(example(value));
+  for (Parameters& peer : peers_) peer.push_back(value_in(peer, value));
   return {.index = static_cast<int>(example_.size()) - 1};
 }
 
@@ -184,7 +200,7 @@ bool Assumptions::make_divisible(const Expr& dividend, const Expr& divisor) {
     if (!line || divisor.contains(symbol) || replacements_.contains(symbol)) continue;
     const Expr factor = without_shared_factors(divisor, line->slope);
     const int64_t value = example(symbol);
-    if (factor == 1 || value <= 0 || example(factor) <= 0 || value % example(factor) != 0 ||
+    if (factor == 1 || value <= 0 || example(factor) <= 0 || !is_shared(-mod(symbol, factor)) ||
         !fold_quotient(line->slope * factor * symbol + line->rest, divisor)) {
       continue;
     }

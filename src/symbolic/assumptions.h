@@ -26,13 +26,20 @@ struct Guards {
 /// as a guard. No expression given to it may have a loop variable.
 class Assumptions {
  public:
-  explicit Assumptions(std::vector<int64_t> example) : example_(std::move(example)) {}
+  using Parameters = std::vector<int64_t>;
+
+  /// `peers` are other calls that the result should serve too, unless a guard must exclude them.
+  explicit Assumptions(Parameters example, std::vector<Parameters> peers = {})
+      : example_(std::move(example)), peers_(std::move(peers)) {}
 
   /// The value in the example. This leaves no guard, so it may steer speed, but never meaning.
   int64_t example(const Expr& expr) const { return evaluate(expr, example_); }
 
   /// Whether `expr >= 0`. Only a yes may be relied on.
   bool holds(const Expr& expr);
+  /// Whether `expr >= 0` in the example and in each peer that is left, so that assuming it would
+  /// exclude none. This leaves no guard.
+  bool is_shared(const Expr& expr) const;
   /// Whether `expr >= 0`. Either answer may be relied on.
   bool decide(const Expr& expr);
 
@@ -60,7 +67,8 @@ class Assumptions {
   Symbol derive(const Expr& value);
   void replace(Symbol symbol, const Expr& value);
 
-  std::vector<int64_t> example_;
+  Parameters example_;
+  std::vector<Parameters> peers_;
   Guards guards_;
   std::map<Symbol, Expr> replacements_;
   std::map<Atom, Expr> resolved_;

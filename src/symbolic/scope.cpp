@@ -20,7 +20,7 @@ class Prover {
   bool prove(const Expr& expr, bool use_facts) {
     if (--fuel_ < 0) return false;
     if (!expr.varies()) {
-      if (scope_.assumptions().example(expr) < 0) return false;
+      if (!scope_.assumptions().is_shared(expr)) return false;
       premises_.push_back(expr);
       return true;
     }

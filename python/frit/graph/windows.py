@@ -31,7 +31,7 @@ class WindowOperators(Primitives):
         groups: int = 1,
     ) -> Tensor:
         """`input` is ``[n, c, ...]`` or ``[c, ...]``, and `weight` is ``[f, c / groups, ...]``."""
-        if isinstance(padding, str) and padding not in ("valid", "same"):
+        if isinstance(padding, str | None) and padding not in ("valid", "same"):
             raise BadValueError(f"conv: padding is {padding!r}; use numbers, 'valid' or 'same'")
         widths = {"valid": 0, "same": None}[padding] if isinstance(padding, str) else padding
         return self._conv(input, weight, bias, stride, widths, dilation, groups)

@@ -38,9 +38,7 @@ class Names:
         return Argument(self._plain(source), "parameter" if _MEMBER.search(source) else "input")
 
     def of_module(self, node: fx.Node) -> str:
-        """The path of the innermost module that called `node`; empty for the outermost."""
-        paths = [path for path, _ in (node.meta.get("nn_module_stack") or {}).values()]
-        return self._plain(paths[-1]) if paths else ""
+        return self._plain(module_path(node))
 
     def _plain(self, source: str) -> str:
         """``L['fn']._modules['mlp']._parameters['weight']`` is ``mlp.weight``."""
@@ -51,6 +49,12 @@ class Names:
             if (found := pattern.match(source)) and int(found[1]) < len(names):
                 return names[int(found[1])] + source[found.end() :]
         return _OWNER.sub("", source)
+
+
+def module_path(node: fx.Node) -> str:
+    """Of the innermost module that called `node`, as its tracer spells it. Empty if there is none."""
+    paths = [path for path, _ in (node.meta.get("nn_module_stack") or {}).values()]
+    return str(paths[-1]) if paths else ""
 
 
 def _positional_names(fn: Callable[..., Any]) -> tuple[str, ...]:

@@ -51,7 +51,7 @@ def place(graph: fx.Graph, symbols: Symbols) -> Placement:
             placement.roles[node] = Role.WINDOW
         elif node.target is operator.getitem:
             placement.roles[node] = placement.roles[node.all_input_nodes[0]]
-        elif reason := _obstacle(node, symbols):
+        elif reason := obstacle(node, symbols):
             _leave_to_pytorch(placement, node, reason)
         elif node in arguments and kind_of(node) is not Kind.FACTORY:
             # So no region waits for another in the same phase, and no kernel computes one number.
@@ -98,7 +98,7 @@ def _leave_to_pytorch(placement: Placement, node: fx.Node, reason: str) -> None:
         placement.reasons[node] = COPY_BACK if is_update(node) else reason
 
 
-def _obstacle(node: fx.Node, symbols: Symbols) -> str | None:
+def obstacle(node: fx.Node, symbols: Symbols) -> str | None:
     """Why Frit cannot run `node`."""
     lowering = find_lowering(node)
     if lowering is None or not tensors(node):

@@ -51,26 +51,22 @@ class Fusion:
 
 def define(region: Region) -> Fusion:
     graph = Graph(GraphBuilder())
-    writer = _Writer(graph, region.device)
+    writer = Writer(graph, region.device)
     for node in region.inputs:
         writer.add_input(node)
-    for node, rounding in roundings(region).items():
-        writer.add_node(node, rounding)
-    for node in region.outputs:
-        writer.add_output(node)
-    for node in region.updates:
-        target = writer.results[node.all_input_nodes[0]]
-        graph.add_update(target.tensor, writer.results[node].tensor)
+    writer.add_body(region)
+    # Dynamo makes an extent symbolic only once it has varied, or if the user asks.
+    graph.fusion.expect_varying_extents()
     return Fusion(region, Program(graph.fusion), writer.inputs, writer.results)
 
 
-class _Writer:
+class Writer:
     def __init__(self, graph: Graph, device: torch.device) -> None:
         self.inputs: list[fx.Node | Item | sympy.Symbol] = []
         self.results: dict[fx.Node, Any] = {}
         self._graph = graph
         self._device = device
-        self._symbols: dict[sympy.Expr, Scalar] = {}
+        self.symbols: dict[sympy.Expr, Scalar] = {}
 
     def add_input(self, node: fx.Node) -> None:
         x = example(node)
@@ -86,8 +82,8 @@ class _Writer:
         tensor = self._graph.define_tensor(static_shape(x.shape), DATA_TYPES[x.dtype])
         self.inputs.append(node)
         for axis, extent in enumerate(map(expression, x.shape)):
-            if extent.is_Symbol and extent not in self._symbols:
-                self._symbols[extent] = tensor.size(axis)
+            if extent.is_Symbol and extent not in self.symbols:
+                self.symbols[extent] = tensor.size(axis)
         return Value(tensor, x.shape, x.dtype)
 
     def _add_host_number(self, node: fx.Node, x: torch.Tensor) -> Value:
@@ -97,15 +93,25 @@ class _Writer:
 
     def _symbol(self, symbol: sympy.Expr) -> Scalar:
         """The extent of an input if one has it, or else a new input."""
-        if symbol not in self._symbols:
-            self._symbols[symbol] = self._graph.define_scalar(DataType.Int)
+        if symbol not in self.symbols:
+            self.symbols[symbol] = self._graph.define_scalar(DataType.Int)
             self.inputs.append(symbol)
-        return self._symbols[symbol]
+        return self.symbols[symbol]
 
     def _result(self, node: fx.Node) -> Any:
         return self.results[node] if node in self.results else example(node)
 
-    def add_node(self, node: fx.Node, rounding: Rounding) -> None:
+    def add_body(self, region: Region) -> None:
+        """With the outputs and the updates."""
+        for node, rounding in roundings(region).items():
+            self._add_node(node, rounding)
+        for node in region.outputs:
+            self._add_output(node)
+        for node in region.updates:
+            target = self.results[node.all_input_nodes[0]]
+            self._graph.add_update(target.tensor, self.results[node].tensor)
+
+    def _add_node(self, node: fx.Node, rounding: Rounding) -> None:
         may_stay_wide = rounding is Rounding.NEVER
         builder = Builder(self._graph.ops, self._symbol, examples(node), may_stay_wide, node)
         result = self._lower(node, builder)
@@ -127,7 +133,7 @@ class _Writer:
         pairs = zip(result, wanted, strict=True)
         return {i: replace(value, shape=x.shape) for value, (i, x) in pairs}
 
-    def add_output(self, node: fx.Node) -> None:
+    def _add_output(self, node: fx.Node) -> None:
         x = example(node)
         tensor = self._graph.ops.cast(self.results[node].tensor, DATA_TYPES[x.dtype])
         if not has_free_layout(node):

@@ -75,15 +75,15 @@ class Symbols:
 
     def can_compute(self, size: Size) -> bool:
         """Whether `evaluate` can work `size` out from the graph's inputs."""
-        return isinstance(size, int) or self._can_compute(expression(size))
+        return isinstance(size, int) or self.can_compute_expression(expression(size))
 
-    def _can_compute(self, expr: sympy.Expr) -> bool:
+    def can_compute_expression(self, expr: sympy.Expr) -> bool:
         if expr.is_Integer or expr in self.sources:
             return True
         if expr not in self._computable:
             is_power = isinstance(expr, _POWERS) and expr.args[1].is_Integer and expr.args[1] > 0
             is_known = is_power or isinstance(expr, _OPERATIONS)
-            self._computable[expr] = is_known and all(map(self._can_compute, expr.args))
+            self._computable[expr] = is_known and all(map(self.can_compute_expression, expr.args))
         return self._computable[expr]
 
 

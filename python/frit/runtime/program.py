@@ -24,19 +24,23 @@ class Program:
 
     def __init__(
         self,
-        source: _core.Fusion | _core.Stage,
+        source: _core.Fusion | _core.Stage | _core.Model,
         returned_inputs: Mapping[int, int] | None = None,
         vectors: Sequence[DeclaredVector] = (),
     ) -> None:
         """`returned_inputs` maps the place of an output to the updated input that it is."""
-        self.executable = _core.Executable(source)
+        self.executable = (
+            source.executable if isinstance(source, _core.Model) else _core.Executable(source)
+        )
+        # A model adds its weights to each call.
+        self._runnable = source if isinstance(source, _core.Model) else self.executable
         self._is_random = self.executable.is_random
         self._updated = self.executable.updated_inputs
         self.returned_inputs = dict(sorted((returned_inputs or {}).items()))
         self._vectors = tuple(vectors)
 
         # Most calls need none of this, and go straight to the extension.
-        self.run: Callable[[Sequence[object], _core.Device | None], list[Any]] = self.executable.run
+        self.run: Callable[[Sequence[object], _core.Device | None], list[Any]] = self._runnable.run
         if self._is_random or self._updated or self._vectors:
             self.run = lambda inputs, device: self.run_seeded(
                 inputs, self.draw_seed(inputs, device), device
@@ -49,7 +53,7 @@ class Program:
     def explain(self, inputs: Sequence[object], target: str | None = None) -> Report:
         """`target` is by default the inputs' device. Meta and fake tensors will do."""
         self.check_vectors(inputs, "explain")
-        report: Report = self.executable.explain(with_stand_ins(inputs), target or "")
+        report: Report = self._runnable.explain(with_stand_ins(inputs), target or "")
         return report
 
     def draw_seed(
@@ -63,7 +67,7 @@ class Program:
         targets = self.admit(inputs, "execute")
         # First, since a call that fails or is interrupted may have written them too.
         updates.mark_changed(targets.values())
-        return self.with_returned_inputs(self.executable.run_seeded(inputs, seed, device), targets)
+        return self.with_returned_inputs(self._runnable.run_seeded(inputs, seed, device), targets)
 
     def targets(self, inputs: Sequence[object]) -> dict[int, Any]:
         """The inputs that a call overwrites, by position. The extension reports any missing."""

@@ -1,20 +1,24 @@
 """Writes the files that users ask for."""
 
+import contextlib
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-def write_atomically(destination: PathLike, contents: bytes) -> None:
+@contextlib.contextmanager
+def replacing(destination: PathLike) -> Iterator[BinaryIO]:
     """Leaves the earlier file or the new one, whatever fails. Links and permissions are kept."""
     path = Path(destination).expanduser()
     if path.exists() and not path.is_file():
         # A pipe or a device cannot be replaced.
-        path.write_bytes(contents)
+        with path.open("wb") as file:
+            yield file
         return
     path = path.resolve()
     draft = path.with_name(f".frit-{secrets.token_hex(8)}")
@@ -22,7 +26,7 @@ def write_atomically(destination: PathLike, contents: bytes) -> None:
         with draft.open("xb") as file:
             if path.exists():
                 shutil.copymode(path, draft)
-            file.write(contents)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -30,3 +34,8 @@ def write_atomically(destination: PathLike, contents: bytes) -> None:
         raise OSError(error.errno, error.strerror, os.fspath(destination)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_atomically(destination: PathLike, contents: bytes) -> None:
+    with replacing(destination) as file:
+        file.write(contents)

@@ -58,6 +58,8 @@ struct Definition {
   /// Whether each node was made for a body that has ended, or for an operator that then failed.
   /// Those beyond the last such node have no entry.
   std::vector<bool> enclosed;
+  /// See `Fusion::expect_varying_extents`.
+  bool extents_vary = false;
 
   /// Marks the nodes from `first` on, but for inputs.
   void enclose(graph::Value first);

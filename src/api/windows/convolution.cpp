@@ -243,7 +243,7 @@ Tensor conv(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& 
   Builder builder(x, "conv");
   const Convolution conv(builder, x, weight, bias, options, false);
   if (!options.padding && std::ranges::max(conv.stride) > 1)
-    fail("conv: no padding keeps the input's size with the stride {}", bracketed(conv.stride));
+    fail("conv: the padding \"same\" needs a stride of 1, not {}", bracketed(conv.stride));
   std::vector<Slide> slides;
   for (int axis = 0; axis < conv.rank; ++axis) {
     Slide& slide = slides.emplace_back(

@@ -63,14 +63,20 @@ void require_of_shapes(Builder& builder, const std::vector<Shape>& shapes, Shape
 void require_windows(Wire x, std::span<const Slide> slides) {
   const std::vector<Shape> shapes = {x.shape(), transformed(slides, &Slide::size),
                                      transformed(slides, &Slide::count)};
-  require_of_shapes(*x.builder, shapes, [name = std::string(x.builder->name())](auto known) {
-    const auto& sizes = known[1];
-    const auto& counts = known[2];
-    const int64_t shortest = std::ranges::min(std::span(known[0]).last(sizes.size()));
-    if (std::min({shortest, std::ranges::min(sizes), std::ranges::min(counts)}) > 0) return;
-    fail("{}: windows of {} do not fit the input {}: the result's last axes would be {}", name,
-         bracketed(sizes), bracketed(known[0]), bracketed(counts));
-  });
+  require_of_shapes(
+      *x.builder, shapes,
+      [name = std::string(x.builder->name()),
+       dilation = transformed(slides, &Slide::dilation)](auto known) {
+        const auto& sizes = known[1];
+        const auto& counts = known[2];
+        const int64_t shortest = std::ranges::min(std::span(known[0]).last(sizes.size()));
+        if (std::min({shortest, std::ranges::min(sizes), std::ranges::min(counts)}) > 0) return;
+        fail(
+            "{}: windows of {} do not fit the input {}: with this padding, and the dilation {}, "
+            "the "
+            "result's last axes would be {}",
+            name, bracketed(sizes), bracketed(known[0]), bracketed(dilation), bracketed(counts));
+      });
 }
 
 std::vector<int> axes_from(int first, int count) {

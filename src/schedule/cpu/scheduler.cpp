@@ -188,7 +188,7 @@ class CpuSteps : Steps {
     for (int stage = 0; stage < schedule_.stage_count(); ++stage) {
       const std::vector<Axis>& axes = schedule_[stage].axes;
       if (axes.empty() || axes.back().binding != Binding::Serial) continue;
-      if (policy_.has_windows && schedule_[stage].combines()) {
+      if (policy_.has_windows && schedule_[stage].combines() && !schedule_.hosts_stages(stage)) {
         bind_window_loops(schedule_, stage, policy_);
         complete_.insert(stage);
         continue;

@@ -137,8 +137,10 @@ class Schedule {
   const graph::Graph& graph() const { return segment_->graph; }
   sym::Assumptions& assumptions() const { return *assumptions_; }
   int64_t example(const sym::Expr& expr) const { return assumptions_->example(expr); }
-  /// As `Assumptions::holds`, which may record a guard.
-  bool holds(const sym::Expr& non_negative) const { return assumptions_->holds(non_negative); }
+  /// As `Assumptions::holds`, which may record a guard, unless that would exclude a peer.
+  bool holds(const sym::Expr& non_negative) const {
+    return assumptions_->is_shared(non_negative) && assumptions_->holds(non_negative);
+  }
   const std::vector<Stage>& stages() const { return stages_; }
   int stage_count() const { return static_cast<int>(stages_.size()); }
   const Stage& operator[](int stage) const { return stages_[stage]; }

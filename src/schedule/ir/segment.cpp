@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <ranges>
+#include <tuple>
 
 #include "target/target.h"
 
@@ -23,6 +24,14 @@ int Segment::alignment(Buffer buffer) const {
   if (buffer.kind == Buffer::Kind::Scratch) return kWidestAccessBytes;
   return (buffer.kind == Buffer::Kind::Input ? input_alignments
                                              : output_alignments)[buffer.position];
+}
+
+bool ByComputation::operator()(const Segment& a, const Segment& b) const {
+  const auto parts = [](const Segment& x) {
+    return std::tie(x.input_strides, x.output_strides, x.overwrites, x.input_alignments,
+                    x.output_alignments, x.graph.outputs(), x.graph.nodes());
+  };
+  return parts(a) < parts(b);
 }
 
 graph::Shape dense_strides(const graph::Shape& shape, const std::vector<int>& order) {

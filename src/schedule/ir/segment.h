@@ -41,6 +41,11 @@ struct Segment {
   }
 };
 
+/// Orders segments by all but their names, so that two are equivalent if one kernel serves both.
+struct ByComputation {
+  bool operator()(const Segment& a, const Segment& b) const;
+};
+
 /// The strides of a dense tensor whose axes lie in `order`, outermost first.
 graph::Shape dense_strides(const graph::Shape& shape, const std::vector<int>& order);
 

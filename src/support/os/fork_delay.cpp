@@ -34,4 +34,9 @@ ForkDelay::ForkDelay() {
 
 ForkDelay::~ForkDelay() { --delays; }
 
+void ForkDelay::wait_for_all() {
+  wait_for_delays();
+  open_gate();
+}
+
 }  // namespace frit

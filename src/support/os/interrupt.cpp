@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "frit/interrupt.h"
+#include "frit/error.h"
 #include "support/os/stopwatch.h"
 
 namespace frit {

@@ -1,6 +1,6 @@
 #pragma once
 
-// See "frit/interrupt.h". The check may run any code of the user's, and wait for an interpreter's
+// See "frit/error.h". The check may run any code of the user's, and wait for an interpreter's
 // lock. So its caller may hold no `ForkDelay`, nor a lock that such code or its holder could need.
 
 namespace frit {

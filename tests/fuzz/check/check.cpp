@@ -149,7 +149,10 @@ void trace_graph(const graph::Graph& graph) {
 Finding find_disagreement(const Case& test) {
   trace_graph(test.graph);
   if (test.schedule) trace::append(describe(*test.schedule));
-  const compiler::Program program(test.graph, test.schedule);
+  Options options = Options::from_environment();
+  // Later calls then run general plans.
+  if (test.seed % 16 == 0 && !test.schedule) options.compile_ahead_from(1);
+  const compiler::Program program(test.graph, test.schedule, options);
   for (size_t call = 0; call < test.calls.size(); ++call) {
     if (Finding finding = check_call(test, program, call)) return finding;
   }

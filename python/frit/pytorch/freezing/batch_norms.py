@@ -10,14 +10,10 @@ from frit.pytorch.metadata import example
 from frit.pytorch.schemas import argument, aten
 
 
-def fold_batch_norms(fused: list[fx.Node], constants: Constants) -> set[fx.Node]:
-    """Returns the inputs that hold the running statistics of those that were folded."""
-    statistics: set[fx.Node] = set()
+def fold_batch_norms(fused: list[fx.Node], constants: Constants) -> None:
     for conv in fused:
         if conv.target is aten.convolution.default and (norm := _norm_to_fold(conv, constants)):
-            statistics |= {argument(norm, "running_mean"), argument(norm, "running_var")}
             _fold(conv, norm, constants)
-    return statistics
 
 
 def _norm_to_fold(conv: fx.Node, constants: Constants) -> fx.Node | None:
@@ -28,7 +24,6 @@ def _norm_to_fold(conv: fx.Node, constants: Constants) -> fx.Node | None:
     weights = [x for x in (*conv.args[1:3], *norm.args[1:5]) if isinstance(x, fx.Node)]
     is_foldable = (
         all(x in constants for x in weights)
-        and all(x in constants.inputs for x in norm.args[3:5])
         and constants.fits_its_weights(weights[0])
         and {example(x).dtype for x in weights} in ({torch.float32}, {torch.float64})
         and (not argument(conv, "transposed") or argument(conv, "groups") == 1)

@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch._guards import TracingContext
 from torch._ops import OpOverload
 
 from frit.pytorch.aliases import is_view, views_of
@@ -15,9 +14,9 @@ from frit.pytorch.schemas import is_random, may_mutate
 class Constants:
     """Those nodes, and any that a rewrite adds to them."""
 
-    def __init__(self, graph: fx.Graph) -> None:
+    def __init__(self, graph: fx.Graph, inputs: dict[fx.Node, int]) -> None:
         # With their positions.
-        self.inputs = _frozen_inputs(graph)
+        self.inputs = {node: position for node, position in inputs.items() if _is_plain(node)}
         self._nodes = set(self.inputs)
         self._packed: set[fx.Node] = set()
         for node in graph.nodes:
@@ -62,20 +61,6 @@ class Constants:
         for node in sorted(self._nodes.difference(self.inputs), reverse=True):
             if not node.users:
                 node.graph.erase_node(node)
-
-
-def _frozen_inputs(graph: fx.Graph) -> dict[fx.Node, int]:
-    """The positions of the parameters and buffers that a graph for inference does not write."""
-    traced = TracingContext.get().fw_metadata
-    inputs = graph.find_nodes(op="placeholder")
-    # An effect adds inputs, and the positions then mean nothing.
-    if traced is None or len(inputs) != len(traced.input_info):
-        return {}
-    return {
-        inputs[position]: position
-        for position in traced.static_input_indices
-        if not traced.input_info[position].mutates_data and _is_plain(inputs[position])
-    }
 
 
 def _is_plain(node: fx.Node) -> bool:

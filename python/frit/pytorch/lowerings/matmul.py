@@ -11,6 +11,7 @@ from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.registry import Kind, lowers, lowers_checked
 from frit.pytorch.metadata import DATA_TYPES, tensors, widened
 from frit.pytorch.schemas import aten
+from frit.pytorch.standalone import has_pytorch
 
 
 def why_pytorch_multiplies(node: fx.Node) -> str | None:
@@ -21,7 +22,7 @@ def why_pytorch_multiplies(node: fx.Node) -> str | None:
         return "Frit multiplies only floating-point and int8 matrices"
     if is_for_gpu(node):
         return "PyTorch's product is tuned for each GPU"
-    if _has_matrix_unit(dtype):
+    if has_pytorch() and _has_matrix_unit(dtype):
         return f"PyTorch's product is faster, since it uses this CPU's AMX for {dtype}"
     return None
 

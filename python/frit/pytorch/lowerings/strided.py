@@ -24,6 +24,7 @@ from frit.pytorch.lowerings.registry import Kind, lowers
 from frit.pytorch.metadata import example
 from frit.pytorch.schemas import argument, aten
 from frit.pytorch.sizes import Shape, Size, constant, hint, last_offset
+from frit.pytorch.standalone import has_pytorch
 
 # Like a view, their result has the storage offset of their first operand.
 _OFFSET_KEEPERS = (
@@ -41,7 +42,7 @@ _MOST_GATHERED = 8 << 10
 
 
 def _is_too_large(shape: Shape) -> str | None:
-    if math.prod(map(hint, shape)) <= _MOST_GATHERED:
+    if math.prod(map(hint, shape)) <= _MOST_GATHERED or not has_pytorch():
         return None
     return "PyTorch's strides reach its elements faster than a list of positions"
 

@@ -16,8 +16,8 @@ mistakes some of their layouts, and assumes that a later call's inputs overlap a
 """
 
 from frit.pytorch.tracing.dead_code import keep_unused_subscripts
-from frit.pytorch.tracing.trace import Boxed, trace
+from frit.pytorch.tracing.trace import Boxed, trace, trace_inference
 
-__all__ = ["Boxed", "trace"]
+__all__ = ["Boxed", "trace", "trace_inference"]
 
 keep_unused_subscripts()

@@ -14,6 +14,7 @@ from torch._C import DispatchKey
 from torch._ops import OpOverload
 
 from frit.pytorch.schemas import aten
+from frit.pytorch.standalone import has_pytorch
 
 _KEYS = (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd)
 _RESIZES = """
@@ -39,7 +40,7 @@ def _resizes_like_eager(image: torch.Tensor, *args: Any) -> bool:
 def _fuses_resize(image: torch.Tensor, *args: Any) -> bool:
     """Along rows, the imitation gathers each element. Eager's CPU kernels are far faster."""
     gathers_elements = image.is_cpu and image.stride(-1) == 1
-    return not gathers_elements and _resizes_like_eager(image, *args)
+    return not (gathers_elements and has_pytorch()) and _resizes_like_eager(image, *args)
 
 
 def _never(*_args: Any, **_options: Any) -> bool:

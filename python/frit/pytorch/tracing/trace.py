@@ -25,7 +25,8 @@ from frit.pytorch.tracing.overlaps import Overlaps
 from frit.pytorch.tracing.oversight import Oversight
 from frit.pytorch.tracing.python_kernels import only_where_sound
 from frit.pytorch.tracing.recomputation import split
-from frit.pytorch.updates import write_in_place
+from frit.pytorch.updates import flatten_puts, write_in_place
+from frit.support.errors import Unsupported
 
 # Takes its arguments as one list. A compiled graph empties that, to free each at its last use.
 Boxed: TypeAlias = Callable[[list[Any]], Any]
@@ -126,6 +127,7 @@ def trace(
             compile_inference or compile_aten,
             oversight,
             inputs,
+            functools.partial(write_in_place, is_one_region=is_one_region),
         )
     except RestartAnalysis:
         raise
@@ -157,6 +159,38 @@ def trace(
     return run
 
 
+class _InterceptedError(Exception):
+    """Carries the arguments of a graph out of AOTAutograd's wrappers."""
+
+
+def trace_inference(
+    module: fx.GraphModule, example_inputs: Sequence[Any], args: Sequence[Any]
+) -> tuple[fx.GraphModule, list[Any]]:
+    """One ATen graph, whose updates come last, and what it takes for `args`: tensor subclasses are
+    unwrapped. Raises an error where `trace` would fall back."""
+    graphs = []
+
+    def keep(aten: fx.GraphModule) -> Boxed:
+        def intercept(unwrapped: list[Any]) -> None:
+            raise _InterceptedError(*unwrapped)
+
+        graphs.append(aten)
+        return intercept
+
+    flex_attention.write_out(module)
+    oversight, inputs = Oversight(), _Inputs()
+    with torch.no_grad():
+        compiled = _compile(module, example_inputs, keep, keep, oversight, inputs, flatten_puts)
+        overlap = Overlaps(example_inputs, inputs.updated).exist(args) and _OVERLAP
+        if reason := inputs.obstacle or oversight.obstacle or oversight.refusal or overlap:
+            raise Unsupported(f"export: only PyTorch can run this model, since {reason}")
+        try:
+            compiled(*args)
+        except _InterceptedError as intercepted:
+            return graphs[0], list(intercepted.args)
+    raise AssertionError("AOTAutograd did not call the graph")
+
+
 def _compile(
     module: fx.GraphModule,
     example_inputs: Sequence[Any],
@@ -164,17 +198,18 @@ def _compile(
     compile_inference: Callable[[fx.GraphModule], Boxed],
     oversight: Oversight,
     inputs: _Inputs,
+    rewrite_updates: Callable[[fx.Graph], None],
 ) -> Callable[..., Any]:
     dead_code = oversight.dead_code
 
     def forward_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Boxed:
-        write_in_place(aten.graph, is_one_region)
+        rewrite_updates(aten.graph)
         inputs.note(aten.graph, len(example_inputs))
         return _boxed(compile_aten(aten))
 
     def inference_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Boxed:
         dead_code.drop_harmless(aten.graph)
-        write_in_place(aten.graph, is_one_region)
+        rewrite_updates(aten.graph)
         inputs.note(aten.graph, len(example_inputs))
         return _boxed(compile_inference(aten))
 

@@ -1,6 +1,7 @@
 """Undoes the copies with which tracing makes a function's updates functional."""
 
 from frit.pytorch.updates.partial import (
+    flatten_puts,
     is_partial_write,
     readers_before,
     updated,
@@ -8,4 +9,11 @@ from frit.pytorch.updates.partial import (
     write_in_place,
 )
 
-__all__ = ["is_partial_write", "readers_before", "updated", "versions_of_inputs", "write_in_place"]
+__all__ = [
+    "flatten_puts",
+    "is_partial_write",
+    "readers_before",
+    "updated",
+    "versions_of_inputs",
+    "write_in_place",
+]

@@ -75,9 +75,7 @@ def _is_view_of_input(node: fx.Node, dtype: torch.dtype) -> bool:
 def write_in_place(graph: fx.Graph, is_one_region: Callable[[fx.Graph], bool]) -> None:
     """Call it while AOTAutograd is compiling the graph."""
     write_backs = graph.find_nodes(op="call_function", target=aten.copy_.default)
-    for version in sorted(versions_of_inputs(graph)):
-        if version.target is aten.index_put.default:
-            flatten_put(version)
+    flatten_puts(graph)
     own_outputs = _outputs_with_own_memory(graph)
     order = {node: position for position, node in enumerate(graph.nodes)}
     by_pytorch.overwrite_temporaries(graph, order)
@@ -97,6 +95,13 @@ def write_in_place(graph: fx.Graph, is_one_region: Callable[[fx.Graph], bool]) -
     for write_back, versions in chains.items():
         write_back.replace_all_uses_with(functools.reduce(_write, versions))
         graph.erase_node(write_back)
+
+
+def flatten_puts(graph: fx.Graph) -> None:
+    """Those into inputs become scatters, which a kernel can make in place."""
+    for version in sorted(versions_of_inputs(graph)):
+        if version.target is aten.index_put.default:
+            flatten_put(version)
 
 
 def versions_of_inputs(graph: fx.Graph) -> set[fx.Node]:

@@ -93,7 +93,7 @@ int Schedule::compute_product_at(Value product, int depth, GemmAxis inner) {
 
 bool Schedule::assume_multiple(int stage, int axis, int64_t multiple) {
   Expr& extent = plain_axis("assume_multiple", stage, axis).extent;
-  if (extent.varies() || !assumptions_->holds(-sym::mod(extent, multiple))) return false;
+  if (extent.varies() || !holds(-sym::mod(extent, multiple))) return false;
   extent = sym::floor_div(extent, multiple) * multiple;
   return true;
 }

@@ -118,6 +118,27 @@ def test_modules_that_share_a_graph_keep_their_own_results(folds):
     assert len(folds) == 2
 
 
+def test_a_write_of_whole_weights_through_an_alias_is_noticed(folds):
+    model = Adapted()
+    compiled, vector = frozen(model), nn.utils.parameters_to_vector(model.parameters())
+    for seed in range(3):
+        vector += noise(len(vector), seed=seed)
+        nn.utils.vector_to_parameters(vector, model.parameters())
+        assert_same(compiled, model)
+    model.up.data.mul_(3)
+    assert_same(compiled, model)
+
+
+def test_the_steps_of_another_models_optimiser_change_nothing(folds):
+    teacher, student = Adapted(), nn.Parameter(noise(3))
+    student.grad = noise(3)
+    compiled, optimiser = frozen(teacher), torch.optim.Adam([student], fused=True)
+    for _ in range(3):
+        assert_same(compiled, teacher)
+        optimiser.step()
+    assert len(folds) == 1
+
+
 def test_weights_that_have_no_version_are_not_trusted(folds):
     with torch.inference_mode():
         model = Adapted()

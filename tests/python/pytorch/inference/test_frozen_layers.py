@@ -89,6 +89,20 @@ def test_statistics_that_training_updates_give_the_new_answer():
     assert_same(compiled, model.eval(), x)
 
 
+def test_statistics_that_the_model_folds_itself_give_the_new_answer():
+    model, x = with_norm(nn.Conv2d(4, 160, 3)), noise(2, 4, 9, 9)
+
+    def folded(x):
+        return torch.conv2d(x, model[0].weight * model[1].running_var.rsqrt().view(-1, 1, 1, 1))
+
+    compiled = frozen(folded)
+    assert_same(compiled, folded, x)
+    model.train()(x)
+    assert_same(compiled, folded, x)
+    model[1].running_var.data[3] = 7
+    assert_same(compiled, folded, x)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
 def test_a_packed_weight_serves_any_number_of_rows_until_it_changes(dtype):
     model = nn.Sequential(nn.Linear(40, 96), nn.GELU(), nn.Linear(96, 21)).to(dtype)
