@@ -3,6 +3,8 @@ project(frit VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FRIT_BUILD_TESTS "Build the C++ tests and examples" OFF)
 option(FRIT_BUILD_PYTHON "Build the Python extension" OFF)
+option(FRIT_SELF_CONTAINED
+  "Link Frit, libstdc++, zlib and zstd into the Python extension, and build no library" OFF)
 option(FRIT_WITH_LLVM "Build the CPU back end, which needs LLVM" ON)
 option(FRIT_BUILD_BY_FOLDER
   "Compile each folder as one unit: far quicker from scratch, and slower after one edit" OFF)
@@ -24,6 +26,10 @@ endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/toolchain.cmake)
+if(FRIT_SELF_CONTAINED)
+  include(cmake/self_contained.cmake)
+endif()
+find_package(Threads REQUIRED)
 find_package(fmt 8 REQUIRED)
 # Stored models need these two, as headers only.
 find_path(FRIT_JSON_DIR nlohmann/json.hpp HINTS ${FRIT_OFFLINE_DIR}/usr/include REQUIRED)
@@ -37,7 +43,11 @@ else()
   list(FILTER frit_sources EXCLUDE REGEX "/src/cpu/")
   list(APPEND frit_sources src/cpu/absent.cpp)
 endif()
-add_library(frit SHARED ${frit_sources})
+if(FRIT_SELF_CONTAINED)
+  add_library(frit OBJECT ${frit_sources})
+else()
+  add_library(frit SHARED ${frit_sources})
+endif()
 frit_build_by_folder(frit)
 # LLVM's headers stay out of the other files.
 set_source_files_properties(src/cpu/host/jit.cpp src/cpu/host/machine.cpp PROPERTIES
@@ -54,14 +64,17 @@ target_compile_features(frit PUBLIC cxx_std_20)
 # The reference interpreter must round each operation, as kernels do.
 target_compile_options(frit PRIVATE -ffp-contract=off -fno-semantic-interposition)
 target_link_libraries(frit PRIVATE frit_warnings $<TARGET_NAME_IF_EXISTS:frit_llvm>
-  fmt::fmt-header-only ${CMAKE_DL_LIBS})
-target_link_options(frit PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-  LINKER:--gc-sections LINKER:--as-needed
-  # It is part of each key of the disk cache.
-  LINKER:--build-id)
-
-include(cmake/package.cmake)
+  fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+# The build ID is part of each key of the disk cache.
+set(frit_link_options LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id)
+if(FRIT_SELF_CONTAINED)
+  target_link_options(frit INTERFACE
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/self_contained.map ${frit_link_options})
+else()
+  target_link_options(frit PRIVATE
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map ${frit_link_options})
+  include(cmake/package.cmake)
+endif()
 
 if(FRIT_BUILD_PYTHON)
   add_subdirectory(python/bindings)

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "support/os/fork_delay.h"
+#include "support/os/thread_id.h"
 
 namespace frit {
 namespace {
@@ -31,7 +32,7 @@ void run_steps(const std::function<bool()>& step) {
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
   // On Linux this is the thread's own priority, which its helpers inherit.
-  setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + kAddedNiceness);
+  setpriority(PRIO_PROCESS, thread_id(), getpriority(PRIO_PROCESS, thread_id()) + kAddedNiceness);
   for (bool has_more = true; has_more;) {
     const ForkDelay delay;
     try {

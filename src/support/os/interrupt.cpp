@@ -6,6 +6,7 @@
 
 #include "frit/error.h"
 #include "support/os/stopwatch.h"
+#include "support/os/thread_id.h"
 
 namespace frit {
 namespace {
@@ -23,7 +24,7 @@ bool is_interrupt_check_due() {
   thread_local Stopwatch since_last;
   if (since_last.seconds() < kSecondsBetweenChecks) return false;
   since_last = {};
-  return gettid() == getpid();
+  return thread_id() == getpid();
 }
 
 void check_interrupt() {
