@@ -110,8 +110,8 @@ class FusionExecutorCache:
     def get_scheduled_ir(
         self, inputs: Sequence[object], tensor_transforms: bool = False, device: object = 0
     ) -> str:
-        """The text of `FusionDefinition.explain`."""
-        return str(self._definition.explain(inputs))
+        """The `table` of the report from `FusionDefinition.explain`."""
+        return self._definition.explain(inputs).table()
 
     def get_most_recent_scheduled_ir(self, tensor_transforms: bool = False) -> str:
         history = self._definition._history

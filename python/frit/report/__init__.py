@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from frit import _core
+from frit.report.printing import module_table, printed
 from frit.report.records import AccessReport as AccessReport
 from frit.report.records import CacheUsage as CacheUsage
+from frit.report.records import GraphBreak as GraphBreak
 from frit.report.records import KernelReport as KernelReport
 from frit.report.records import LaunchReport as LaunchReport
 from frit.report.records import LoopReport as LoopReport
@@ -21,10 +23,14 @@ from frit.support.files import PathLike, write_atomically
 
 @dataclass
 class Report(Plan):
-    """The plan for one set of inputs. ``str(report)`` is a table, and notebooks show a picture."""
+    """The plan for one set of inputs. ``str(report)`` is a summary; notebooks show a picture."""
 
     def __str__(self) -> str:
-        return _core.tabulate(self)
+        return printed(self)
+
+    def table(self, module: str | None = None) -> str:
+        """The loops and accesses of every kernel, or of those in a `module` such as "layers.0"."""
+        return module_table(self, module) if module else _core.tabulate(self)
 
     def to_html(self, path: PathLike | None = None) -> str:
         """A page that draws the plan, and needs no other file. Given a `path`, writes it too."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from frit import _core
 
+_FEW_STEPS = 8
+
 
 @dataclass
 class LoopReport:
@@ -127,6 +129,8 @@ class StepReport:
     """For a step that is no kernel, what it does or why."""
     module: str = ""
     """For a step that PyTorch runs, the path of the module that called it."""
+    seconds: float | None = None
+    """How long it took, if `frit.explain` measured that."""
 
 
 @dataclass
@@ -137,6 +141,17 @@ class Remark:
     """The tensor or the operator."""
     reason: str
     bytes: int = 0
+
+
+@dataclass
+class GraphBreak:
+    """A place where Dynamo stopped tracing. It is the innermost frame outside PyTorch."""
+
+    reason: str
+    file: str
+    line: int
+    source: str
+    """The text of that line."""
 
 
 @dataclass
@@ -157,6 +172,12 @@ class Plan:
     steps: list[StepReport] = field(default_factory=list, repr=False)
     """In the order that they run."""
     tensors: list[TensorReport] = field(default_factory=list, repr=False)
+    graph_breaks: list[GraphBreak] = field(default_factory=list)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether its text and its picture show every step."""
+        return len(self.steps) <= _FEW_STEPS
 
 
 @dataclass(frozen=True)

@@ -160,6 +160,27 @@ def test_tensors_are_followed_through_pytorch_and_graph_breaks_and_names_are_esc
         assert remark.reason in text(card)
 
 
+def test_equal_layers_are_drawn_once_and_stay_connected():
+    def layer():
+        return torch.nn.Sequential(
+            torch.nn.Linear(32, 32), torch.nn.GELU(), torch.nn.Linear(32, 32)
+        )
+
+    model = torch.nn.Sequential(*(layer() for _ in range(6)))
+    with torch.no_grad():
+        report = frit.explain(model, X)
+    assert len(report.steps) == 12
+    page = parsed(report.to_html())
+    cards = find(page, "card")
+    # The last kernel differs, since it writes the output.
+    assert [text(find(x, "title")[0]).partition(" x ")[2] for x in cards] == ["6", "5", ""]
+    assert any(box.endswith("from 1") for box in boxes(cards[2]))
+    assert {x.get("href") for x in page.iter() if x.get("href")} == {
+        f"#{x.get('id')}" for x in cards
+    }
+    assert "* x 6" in text(find(page, "summary")[0])
+
+
 def test_pytorchs_copy_into_an_input_is_a_step():
     report = frit.explain(lambda x: x.mul_(2).sum(), noise(4).requires_grad_() * 1)
     assert flow_of(report)[1:] == [("aten.copy_.default", ["mul"], ["x"])]

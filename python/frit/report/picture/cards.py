@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from frit.report.picture.flow import Flow, Step, Value
-from frit.report.picture.markup import Content, amount, element, table
+from frit.report.picture.markup import Content, element, table
 from frit.report.picture.operators import draw_operators
 from frit.report.records import KernelReport, LoopReport
+from frit.report.text import amount, duration
 
 
 def cards(flow: Flow) -> Iterator[Element]:
@@ -40,10 +41,12 @@ def _heading(step: Step) -> Element:
         facts = f"{step.report.name} · {amount(step.kernel.bytes_moved)} moved"
     else:
         facts = f"{step.report.name} · runs in PyTorch" if step.family == "pytorch" else ""
+    if step.report.seconds is not None:
+        facts += f" · {duration(step.report.seconds)}"
     return element(
         "div.heading",
         element("span.number", str(step.number)),
-        element("span.title", step.title),
+        element("span.title", step.heading),
         element("span.modules", ", ".join(step.modules)),
         element("span.facts", facts),
     )

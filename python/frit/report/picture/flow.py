@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from frit.report.picture.markup import amount, type_text
+from frit.report.layers import Layers, owner
 from frit.report.records import KernelReport, Plan, StepReport, TensorReport
+from frit.report.text import amount, times, type_text
 
 _FAMILIES = {
     "matmul": "matmul",
@@ -54,6 +57,12 @@ class Step:
     kernel: KernelReport | None
     reads: list[Value] = field(default_factory=list)
     writes: list[Value] = field(default_factory=list)
+    count: int = 1
+    """How many equal steps it stands for, itself included."""
+
+    @property
+    def heading(self) -> str:
+        return times(self.title, self.count)
 
     @property
     def title(self) -> str:
@@ -83,6 +92,11 @@ class Step:
 
 
 class Flow:
+    """In a large plan, a step that repeats an earlier one, as in an equal layer, is folded into it.
+
+    Later steps then read its results from that earlier step.
+    """
+
     def __init__(self, report: Plan) -> None:
         self.tensors = {tensor.name: tensor for tensor in report.tensors}
         self.steps: list[Step] = []
@@ -91,9 +105,17 @@ class Flow:
         kernels = {kernel.name: kernel for kernel in report.kernels}
         cuts, copies = ({r.name: r.reason for r in part} for part in (report.cuts, report.copies))
         latest: dict[str, Value] = {}
+        layers = Layers(report)
+        originals: dict[Hashable, Step] = {}
         for number, entry in enumerate(report.steps, 1):
             kernel = kernels.get(entry.name) if entry.kind == "kernel" else None
             step = Step(number, f"{prefix}-{number}", entry, kernel)
+            original = originals.setdefault(self._likeness(step, layers), step)
+            if original is not step and not report.is_small:
+                original.count += 1
+                names = (self.base(name).name for name in entry.outputs)
+                latest.update(zip(names, original.writes, strict=True))
+                continue
             for tensor in map(self.base, entry.inputs):
                 value = latest.setdefault(tensor.name, Value(tensor))
                 if step not in value.readers[-1:]:
@@ -105,6 +127,22 @@ class Flow:
                 latest[tensor.name] = value
                 step.writes.append(value)
             self.steps.append(step)
+
+    def _likeness(self, step: Step, layers: Layers) -> Hashable:
+        """Equal for steps with the same operators, loops and shapes, in equal layers."""
+        entry = step.report
+        # A stored model has no modules, but its weights have their paths.
+        paths = (self.base(name).label for name in entry.inputs)
+        weights = [re.sub(r"\d+(?=\.)", "*", path) for path in paths if "." in path]
+        types = [
+            tuple((x.dtype, *x.shape) for x in map(self.tensors.__getitem__, names))
+            for names in (entry.inputs, entry.outputs)
+        ]
+        roles = tuple(self.base(name).role for name in entry.outputs)
+        # Not the source, in which each layer's dropout has its own random stream.
+        loops = [(x.extent, x.binding) for x in step.kernel.loops] if step.kernel else []
+        code = entry.detail, *(op.primitive for op in entry.operators), *loops
+        return layers.pattern(owner(entry)), step.title, code, roles, *types, *weights
 
     def base(self, name: str) -> TensorReport:
         """The tensor that owns the memory."""

@@ -7,8 +7,9 @@ from xml.etree.ElementTree import Element
 from frit.report.picture.drawing import Drawing, Line
 from frit.report.picture.flow import Step, Value
 from frit.report.picture.layout import Box
-from frit.report.picture.markup import element, table, type_text
+from frit.report.picture.markup import element, table
 from frit.report.records import OperatorReport
+from frit.report.text import type_text
 
 # A larger graph is a tangle, and is listed instead.
 _MOST_BOXES = 160

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from frit.report.picture.drawing import Drawing
 from frit.report.picture.flow import Flow, Value
 from frit.report.picture.layout import Box
-from frit.report.picture.markup import amount
+from frit.report.text import amount
 
 # More tensors than this share a box, if they have the same writer, readers and reason to be cut.
 _MOST_APART = 2
@@ -43,8 +43,8 @@ def draw_overview(flow: Flow) -> Element:
         box = drawing.add(
             f"{step.family}.solid",
             [
-                [("note", str(step.number)), ("name", step.title)],
-                *([("note", module)] for module in step.modules[: max(step.gemm_count, 1)][:3]),
+                [("note", str(step.number)), ("name", step.heading)],
+                *([("note", x)] for x in step.modules[: max(step.gemm_count, 1)][:3]),
             ],
             [boxes[x] for x in reads],
             "\n".join(filter(None, [step.report.name, step.report.detail, *step.modules])),

@@ -1,13 +1,15 @@
-"""Puts the parts together: the totals, the overview, and a card for each step."""
+"""Puts the parts together: the totals, the summary, the overview, and a card for each step."""
 
 from importlib import resources
 from xml.etree.ElementTree import Element, tostring
 
 from frit.report.picture.cards import cards
 from frit.report.picture.flow import Flow
-from frit.report.picture.markup import amount, element
+from frit.report.picture.markup import element, table
 from frit.report.picture.overview import draw_overview
 from frit.report.records import Plan
+from frit.report.summary import summarise
+from frit.report.text import amount
 
 
 def document(report: Plan) -> str:
@@ -36,6 +38,7 @@ def _picture(report: Plan, setting: str) -> Element:
         f"div.report.{setting}",
         element("style", resources.files(__package__).joinpath("style.css").read_text("utf-8")),
         _totals(report),
+        _summary(report),
         element(
             "div.columns",
             _overview(flow) if len(flow.steps) > 1 else None,
@@ -68,6 +71,17 @@ def _totals(report: Plan) -> Element:
             (element("div", element("span.figure", x), f" {what}") for x, what in figures),
         ),
     )
+
+
+def _summary(report: Plan) -> list[Element]:
+    return [
+        element(
+            "div.summary",
+            element("div.caption", section.heading),
+            element("div.scroll", table(section.columns, section.rows)),
+        )
+        for section in summarise(report)
+    ]
 
 
 def _overview(flow: Flow) -> Element:

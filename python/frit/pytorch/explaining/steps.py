@@ -12,6 +12,7 @@ from torch._ops import OpOverload
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from frit.pytorch.builder import Value
+from frit.pytorch.explaining.timing import Timings
 from frit.pytorch.metadata import examples, static_bytes, storage_of, tensors
 from frit.pytorch.names import Argument, Names
 from frit.pytorch.partition import Region, partition
@@ -61,7 +62,9 @@ class Steps:
     def input_at(self, place: Place | None, node: fx.Node, x: torch.Tensor) -> TensorReport:
         if place and (known := self._results.get(place[0]) or self._inputs.get(place)):
             return known
-        tensor = self.add_tensor(x, *self._arguments.get(place, Argument(node.name, "input")))
+        # Freezing adds inputs, which it computes from parameters.
+        role = "parameter" if node.name.startswith("frozen_") else "input"
+        tensor = self.add_tensor(x, *self._arguments.get(place, Argument(node.name, role)))
         if place:
             self._inputs[place] = tensor
         return tensor
@@ -96,14 +99,20 @@ class GraphSteps:
         # What each node gives, result by result. Any other node stands for its first operand.
         self._made: dict[fx.Node, list[TensorReport | None]] = {}
 
-    def add(self, placement: Placement, parts: Sequence[Part], results: Sequence[object]) -> None:
-        """`parts` and `results` are those of the run."""
+    def add(
+        self,
+        placement: Placement,
+        parts: Sequence[Part],
+        results: Sequence[object],
+        timings: Timings,
+    ) -> None:
+        """`parts`, `results` and `timings` are those of the run."""
         regions = iter(parts)
         for step in partition(self._graph, placement.roles):
             if isinstance(step, Region):
-                self._add_region(next(regions))
+                self._add_region(next(regions), timings)
             elif reason := placement.reasons.get(step):
-                self._add_operator(step, reason)
+                self._add_operator(step, reason, timings.of_operator(step))
         for node, x in zip(self._returned(), results, strict=True):
             for tensor in self._tensors_of(node):
                 self._whole.note_result(x, tensor)
@@ -119,7 +128,7 @@ class GraphSteps:
         returned: Sequence[object] = output.args[0]
         return returned
 
-    def _add_region(self, part: Part) -> None:
+    def _add_region(self, part: Part, timings: Timings) -> None:
         fusion, report = part.fusion, part.report
         name_after([self._caller(*item) for item in fusion.results.items()], report)
         own = {tensor.name: tensor for tensor in report.tensors}
@@ -136,6 +145,8 @@ class GraphSteps:
             tensor = own[f"out{position}"]
             tensor.label, tensor.role = node.name, "intermediate"
             self._made[node] = [tensor]
+        for number, step in enumerate(x for x in report.steps if x.kind == "kernel"):
+            step.seconds = timings.of_kernel(fusion, number)
         for step in report.steps:
             inputs, outputs = ([own[x].name for x in xs] for xs in (step.inputs, step.outputs))
             self._whole.report.steps.append(
@@ -149,7 +160,7 @@ class GraphSteps:
         name = node.target._opname if isinstance(node.target, OpOverload) else node.name
         return Caller(last, name, node.name, self._whole.names.of_module(node))
 
-    def _add_operator(self, node: fx.Node, reason: str) -> None:
+    def _add_operator(self, node: fx.Node, reason: str, seconds: float | None) -> None:
         arguments = zip(node.args, parameters(node.target), strict=False)
         written = [x for x, parameter in arguments if parameter.is_write]
         if not written:
@@ -168,6 +179,7 @@ class GraphSteps:
             self._names_of(written or [node]),
             detail=reason,
             module=self._whole.names.of_module(node),
+            seconds=seconds,
         )
         self._whole.report.steps.append(step)
 
