@@ -5,6 +5,7 @@
     operators           `fd.ops`: the strict builder, with a transcript and nvFuser's quirks
     recording           inputs and outputs; what `replay` and `caches` make again from text
     definition          executing, explaining, capturing and validating
+    copying             pickles and copies
     inspection          `fd.fusion` and `fd.fec`
     fusion_definition   ids, `repr`, segments, and descriptions of the last call
 """

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from frit.nvfuser.caches.caches import FusionCache
-from frit.nvfuser.definition import Definition
+from frit.nvfuser.copying import Copyable
 from frit.nvfuser.history import required
 from frit.nvfuser.inspection import Fusion, FusionExecutorCache
 from frit.nvfuser.missing import Missing
@@ -17,7 +17,7 @@ from frit.support.arguments import integer, wrong_type
 from frit.support.errors import BadValueError
 
 
-class FusionDefinition(Definition):
+class FusionDefinition(Copyable):
     """A tensor program, written with nvFuser's API.
 
     Define it in a ``with`` block, or in a subclass's `definition`. A call that raises an error
@@ -84,7 +84,7 @@ class FusionDefinition(Definition):
     def scheduled_fusion_ir_for(
         self, inputs: Sequence[object], tensor_transforms: bool = False, **ignored: bool
     ) -> str:
-        """The text of `explain`."""
+        """The `table` of the report from `explain`."""
         return self.fec.get_scheduled_ir(inputs)
 
     def last_scheduled_fusion_ir(self, tensor_transforms: bool = False, **ignored: bool) -> str:

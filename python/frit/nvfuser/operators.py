@@ -80,6 +80,10 @@ class Operators(GraphBuilder):
 
     def __init__(self) -> None:
         super().__init__()
+        # A value is pickled as its definition and its name.
+        self._owner: Callable[[], object] = lambda: None
+        # In a copy, the index of each value by its name in the original. Loops may renumber them.
+        self._original_names: dict[str, int] = {}
         self._transcript = Transcript()
         # The operators that another one calls stay out of the transcript.
         self._is_in_operator = False

@@ -1,5 +1,6 @@
 """The inputs, operators and outputs of a definition, as nvFuser's calls declare them."""
 
+import weakref
 from collections.abc import Sequence
 from typing import Any, overload
 
@@ -142,6 +143,7 @@ class Recording:
 
     def _clear(self) -> None:
         self.ops = Operators()
+        self.ops._owner = weakref.ref(self)
         self._graph = Graph(self.ops)
         # A later update may turn an output into an updated input, so `_finish` adds the outputs.
         self._outputs: list[_core.Value] = []

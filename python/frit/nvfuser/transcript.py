@@ -68,7 +68,7 @@ class Body:
     def operands(self) -> list[Name]:
         """The values that it reads from the enclosing scope."""
         own = {*self.parameters, *(name for call in self.calls for name in call.results)}
-        used = _leaves([*(call.operands for call in self.calls), self.returned], Name)
+        used = leaves([*(call.operands for call in self.calls), self.returned], Name)
         return [name for name in used if name not in own]
 
     @property
@@ -97,17 +97,17 @@ class Call:
 
     @property
     def operands(self) -> tuple[Name, ...]:
-        taken = [body.operands for body in _leaves(self.args, Body)]
-        return tuple(_leaves([self.args, *self.kwargs.values(), taken], Name))
+        taken = [body.operands for body in leaves(self.args, Body)]
+        return tuple(leaves([self.args, *self.kwargs.values(), taken], Name))
 
     @property
     def results(self) -> tuple[Name, ...]:
-        return tuple(_leaves([self.result], Name))
+        return tuple(leaves([self.result], Name))
 
     @property
     def line(self) -> str:
         """The call as Python. For a loop, the definition of its body comes first."""
-        return "".join(body.source for body in _leaves(self.args, Body)) + self._statement()
+        return "".join(body.source for body in leaves(self.args, Body)) + self._statement()
 
     def _statement(self) -> str:
         named = [f"{name}={literal(value)}" for name, value in self.kwargs.items()]
@@ -179,19 +179,19 @@ class Transcript:
 
 
 def values_in(arguments: Iterable[object]) -> Iterator[Value]:
-    return _leaves(arguments, Value)
+    return leaves(arguments, Value)
 
 
 def _indented(lines: Iterable[str]) -> str:
     return textwrap.indent("".join(f"{line}\n" for line in lines), "    ")
 
 
-def _leaves(arguments: Iterable[object], kind: type) -> Iterator[Any]:
+def leaves(arguments: Iterable[object], kind: type) -> Iterator[Any]:
     for argument in arguments:
         if isinstance(argument, kind):
             yield argument
         elif isinstance(argument, list | tuple):
-            yield from _leaves(argument, kind)
+            yield from leaves(argument, kind)
 
 
 def _snapshot(arguments: Iterable[object]) -> list[object]:

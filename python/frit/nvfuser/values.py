@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from frit.graph import values as graph
 from frit.nvfuser.missing import MISSING_TENSOR_METHODS
 from frit.nvfuser.transcript import NamedValue, TensorName, Transcript
 from frit.support.arguments import item_at
+from frit.support.errors import BadTypeError
 
 
 class Value(NamedValue):
@@ -28,12 +30,27 @@ class Value(NamedValue):
     def uses(self) -> list[Expr]:
         return [op for op in self._operations() if self.index in op._operands]
 
+    def __copy__(self) -> Value:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        definition = self._ops._owner()
+        if definition is None:
+            raise BadTypeError(f"cannot pickle {self._name!r}: its definition has been freed")
+        return value_in_copy, (definition, repr(self._name))
+
     def _operations(self) -> list[Expr]:
         return [
             Expr(self._ops._value, call.line, call.operands, call.results)
             for call in self._ops._transcript.calls
             if call.method.startswith("ops.")
         ]
+
+
+def value_in_copy(copy: Any, name: str) -> Value:
+    """Pickles refer to this function by name."""
+    value: Value = copy.ops._value(copy.ops._original_names[name])
+    return value
 
 
 class Scalar(Value, graph.Scalar):
