@@ -57,6 +57,12 @@ class Model {
 /// it cannot be read, or is truncated, altered or of a newer format.
 Model load(const std::filesystem::path& path);
 
+/// A fusion's graph as a model's file has it, and back. The graph's shapes and errors are all
+/// there, but not the tests that operators make of a call's scalars, such as that a fill value
+/// fits.
+std::string graph_text(const Fusion& fusion);
+Fusion fusion_from(std::string_view text);
+
 struct ModelContents {
   /// One for each input of the fusion. Those of the weights must differ.
   std::vector<std::string> names;

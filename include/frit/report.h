@@ -179,4 +179,7 @@ CacheUsage cache_usage();
 /// Removes the cache's own files, and no others. An `Error` names one that could not be removed.
 void clear_cache();
 
+/// Empty if the cache is off. Otherwise it names this build of Frit, for other caches' keys.
+std::string cache_tag();
+
 }  // namespace frit

@@ -316,7 +316,7 @@ void bind_execution(nb::module_& module) {
       .def_prop_ro("weight_names", &Model::weight_names)
       .def_prop_ro("signature", &Model::signature);
   module.def("load", load, nb::call_guard<nb::gil_scoped_release>());
-  module.def("save", save_model);
+  module.def("save", save_model).def("graph_text", graph_text).def("fusion_from", fusion_from);
   nb::class_<CapturedCall>(module, "CapturedCall")
       .def(nb::init<const Executable&, nb::handle, const Device*>(), nb::arg(), nb::arg().none(),
            nb::arg().none())

@@ -195,6 +195,7 @@ void bind_reports(nb::module_& module) {
   });
   module.def("stats", [] { return to_dataclass(stats()); });
   module.def("cache_usage", [] { return to_dataclass(cache_usage()); });
+  module.def("cache_tag", cache_tag);
   module.def("clear_cache", clear_cache);
   module.def("system_info", [] { return to_dataclass(system_info()); });
 }

@@ -35,6 +35,7 @@ from frit.nvfuser.values import Expr
 from frit.nvfuser_version import version
 from frit.report import (
     AccessReport,
+    GraphBreak,
     KernelReport,
     LaunchReport,
     LoopReport,
@@ -74,7 +75,7 @@ register_nvrtc_wheels()
 
 
 def explain(
-    fn: Callable[..., object], *args: object, target: str | None = None, **kwargs: object
+    fn: Callable[..., object], /, *args: object, target: str | None = None, **kwargs: object
 ) -> Report:
     """Describes what ``torch.compile(fn, backend="frit")(*args, **kwargs)`` would run."""
     from frit.pytorch import explain  # Only now, since it imports PyTorch.
@@ -118,6 +119,7 @@ __all__ = [
     "FusionExecutorCache",
     "FusionGuard",
     "FusionProfile",
+    "GraphBreak",
     "InternalError",
     "IterDomain",
     "KernelExecutor",

@@ -33,6 +33,12 @@ SystemInfo system_info() {
 
 CacheUsage cache_usage() { return DiskCache::from_environment().usage(); }
 
+std::string cache_tag() {
+  const bool is_on = Options::from_environment().enables(Feature::DiskCache) &&
+                     !DiskCache::from_environment().is_off();
+  return is_on ? own_build_id() : "";
+}
+
 void clear_cache() { DiskCache::from_environment().clear(); }
 
 void synchronize() { cuda::synchronize(); }

@@ -16,3 +16,4 @@ set_tests_properties(Package.ServesAnotherProject PROPERTIES FIXTURES_REQUIRED i
 # Built here too, for the warnings and the linter.
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples in_tree)
 target_link_libraries(rope PRIVATE frit_warnings)
+target_link_libraries(generate PRIVATE frit_warnings)

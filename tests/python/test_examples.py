@@ -71,6 +71,29 @@ def test_generation_gives_eagers_tokens_and_compiles_once(run_with_pytorch, tmp_
     assert "the same as eager" in output
 
 
+def test_an_exported_llama_gives_eagers_tokens(run_with_pytorch, tmp_path):
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    from examples.quantised import quantise
+
+    save_tiny_llama(tmp_path, string.ascii_lowercase)
+    path = str(tmp_path / "llama.frit")
+    arguments = ["--model", str(tmp_path), "--prompt", "f r i t", "--context", "32", path]
+    prompt = [[int(x) for x in run_with_pytorch("export_llama.py", *arguments).split()[-5:]]]
+    eager = AutoModelForCausalLM.from_pretrained(tmp_path)
+    quantise(eager, 4)
+    expected = eager.generate(torch.tensor(prompt), max_new_tokens=12, eos_token_id=None)[0, 5:]
+
+    model = frit.load(path)
+    for _ in range(2):
+        tokens = [model(torch.tensor(prompt)).argmax()]
+        while len(tokens) < 12:
+            tokens.append(model(tokens[-1].view(1, 1)).argmax())
+        assert torch.equal(torch.stack(tokens), expected)
+        model.reset()
+
+
 @pytest.mark.exhaustive
 def test_the_training_example_learns(run_with_pytorch):
     output = run_with_pytorch("train.py", "--layers", "1", "--steps", "100")

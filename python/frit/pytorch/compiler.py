@@ -7,12 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import sympy
+import torch
 from torch import fx
 
+from frit import _core
 from frit.pytorch import precision
+from frit.pytorch.caching.pickling import store_as
 from frit.pytorch.devices import inline_host_literals
 from frit.pytorch.freezing import can_freeze, compile_frozen
-from frit.pytorch.metadata import example
+from frit.pytorch.metadata import example, tensors
 from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import Placement, Role, place
 from frit.pytorch.region import Fusion, Item, define
@@ -21,6 +24,7 @@ from frit.pytorch.sizes import Symbols, evaluate, expression
 from frit.pytorch.tracing import Boxed, trace
 from frit.runtime.devices import find_device
 from frit.runtime.profiling import open_profilers, profiled
+from frit.runtime.program import Program
 from frit.support.errors import InternalError
 
 Launcher: TypeAlias = Callable[[Fusion], Boxed]
@@ -47,7 +51,8 @@ def backend(
 
     freezes = options.get("freezing") and can_freeze(example_inputs)
     frozen = functools.partial(compile_frozen, compile_rest=compile_aten) if freezes else None
-    return trace(module, example_inputs, compile_aten, log_fallback, frozen)
+    settings = f"{bool(options.get('emulate_precision_casts'))} {bool(freezes)}"
+    return trace(module, example_inputs, compile_aten, log_fallback, frozen, settings)
 
 
 def log_fallback(reason: str, _args: Sequence[Any]) -> None:
@@ -68,8 +73,22 @@ def compile_graph(module: fx.GraphModule, launch: Launcher) -> tuple[Boxed, Plac
 
 
 def launcher(fusion: Fusion) -> Boxed:
-    program, run = fusion.program, fusion.program.run
-    device = None if fusion.device is None else find_device(fusion.device, "execute")
+    launch = _launcher(fusion.program, fusion.device, fusion)
+    # Its stored form would lack the operators' tests of numbers, which guards make only of sizes.
+    if all(
+        isinstance(x, sympy.Symbol) or (isinstance(x, fx.Node) and tensors(x))
+        for x in fusion.inputs
+    ):
+        store_as(launch, lambda: (_restored, (_core.graph_text(fusion.definition), fusion.device)))
+    return launch
+
+
+def _restored(graph: str, device: torch.device | None) -> Boxed:
+    return _launcher(Program(_core.fusion_from(graph)), device, None)
+
+
+def _launcher(program: Program, place: torch.device | None, fusion: Fusion | None) -> Boxed:
+    run, device = program.run, None if place is None else find_device(place, "execute")
 
     def fused_region(inputs: list[Any]) -> list[Any]:
         try:
@@ -77,7 +96,8 @@ def launcher(fusion: Fusion) -> Boxed:
                 return profiled(program, run, inputs, device)[0]
             return run(inputs, device)
         except InternalError as error:
-            attach_region(error, fusion, inputs)
+            if fusion is not None:
+                attach_region(error, fusion, inputs)
             raise
 
     return fused_region

@@ -7,6 +7,7 @@ import sympy
 import torch
 from torch import fx
 
+from frit import _core
 from frit.graph.builder import Graph, GraphBuilder
 from frit.graph.dtypes import DataType
 from frit.graph.values import Scalar
@@ -36,6 +37,7 @@ class Item:
 @dataclass(frozen=True)
 class Fusion:
     region: Region
+    definition: _core.Fusion
     program: Program
     # What to pass to the program: the results of nodes, and the values of symbols.
     inputs: list[fx.Node | Item | sympy.Symbol]
@@ -57,7 +59,7 @@ def define(region: Region) -> Fusion:
     writer.add_body(region)
     # Dynamo makes an extent symbolic only once it has varied, or if the user asks.
     graph.fusion.expect_varying_extents()
-    return Fusion(region, Program(graph.fusion), writer.inputs, writer.results)
+    return Fusion(region, graph.fusion, Program(graph.fusion), writer.inputs, writer.results)
 
 
 class Writer:

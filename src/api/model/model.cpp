@@ -45,13 +45,6 @@ api::StoredWeight as_stored(const ArrayView& weight, std::vector<Array>& copies)
   return {{layout, static_cast<const std::byte*>(data)}, std::move(order)};
 }
 
-Executable read_executable(const api::Container& container) {
-  Fusion fusion;
-  api::read_graph(container.metadata.at(kGraphKey), fusion);
-  fusion.expect_varying_extents();
-  return Executable(fusion);
-}
-
 }  // namespace
 
 struct Model::State {
@@ -99,7 +92,7 @@ struct Model::State {
   MappedFile file;
   api::Container container = api::read_container(file.bytes());
   std::string signature = container.metadata.at(kSignatureKey);
-  Executable executable = read_executable(container);
+  Executable executable{fusion_from(container.metadata.at(kGraphKey))};
   std::vector<std::string> input_names;
   std::vector<std::string> weight_names;
   api::Weights weights{read_inputs()};
@@ -150,6 +143,17 @@ Model load(const std::filesystem::path& path) try {
   fail("load: {} is invalid: {}", path.string(), error.what());
 }
 
+std::string graph_text(const Fusion& fusion) {
+  return api::write_graph(api::Builder(fusion, "save").definition());
+}
+
+Fusion fusion_from(std::string_view text) {
+  Fusion fusion;
+  api::read_graph(text, fusion);
+  fusion.expect_varying_extents();
+  return fusion;
+}
+
 void save(const Fusion& fusion, const ModelContents& contents,
           const std::function<void(std::span<const std::byte>)>& write) {
   const api::Definition& definition = api::Builder(fusion, "save").definition();
@@ -171,7 +175,7 @@ void save(const Fusion& fusion, const ModelContents& contents,
       fail("save: two weights are called {}", contents.names[position]);
     inputs[position++]["axis_order"] = weight.axis_order;
   }
-  container.metadata = {{kGraphKey, api::write_graph(definition)},
+  container.metadata = {{kGraphKey, graph_text(fusion)},
                         {kInputsKey, inputs.dump()},
                         {kSignatureKey, contents.signature}};
   api::write_container(container, write);

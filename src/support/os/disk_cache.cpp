@@ -77,17 +77,6 @@ int read_own_build_id(dl_phdr_info* library, size_t /*size*/, void* result) {
   return 1;
 }
 
-/// The linker's hash of Frit's own library, in hexadecimal.
-const std::string& own_build_id() {
-  static const std::string id = [] {
-    std::string found;
-    dl_iterate_phdr(read_own_build_id, &found);
-    ensure(!found.empty(), "the library is linked with a build ID");
-    return found;
-  }();
-  return id;
-}
-
 std::string heading_for(std::string_view key) {
   return strformat("frit {} {}\n{}", own_build_id(), key.size(), key);
 }
@@ -159,6 +148,16 @@ void evict_down_to(int64_t room, const fs::path& shard) {
 }
 
 }  // namespace
+
+const std::string& own_build_id() {
+  static const std::string id = [] {
+    std::string found;
+    dl_iterate_phdr(read_own_build_id, &found);
+    ensure(!found.empty(), "the library is linked with a build ID");
+    return found;
+  }();
+  return id;
+}
 
 DiskCache DiskCache::from_environment() {
   const auto under = [](const char* variable, const char* rest) {

@@ -23,6 +23,8 @@ class DiskCache {
   /// From FRIT_CACHE_DIR, else XDG_CACHE_HOME or HOME, and from FRIT_CACHE_MIB.
   static DiskCache from_environment();
 
+  bool is_off() const { return directory_.empty() || most_bytes_ == 0; }
+
   std::optional<std::string> find(std::string_view key) const;
   /// Makes room by removing what was used longest ago. A failure is not an error.
   void store(std::string_view key, std::string_view value) const;
@@ -31,11 +33,13 @@ class DiskCache {
   void clear() const;
 
  private:
-  bool is_off() const { return directory_.empty() || most_bytes_ == 0; }
   std::filesystem::path path_for(std::string_view heading) const;
 
   std::filesystem::path directory_;
   int64_t most_bytes_;
 };
+
+/// The linker's hash of Frit's own library, in hexadecimal.
+const std::string& own_build_id();
 
 }  // namespace frit

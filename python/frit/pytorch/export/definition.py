@@ -21,14 +21,14 @@ from frit.pytorch.names import module_path
 from frit.pytorch.partition import Region
 from frit.pytorch.placement import Role, is_update, obstacle, place
 from frit.pytorch.region import Writer
-from frit.pytorch.schemas import aten, may_mutate
+from frit.pytorch.schemas import aten, is_among, may_mutate
 from frit.pytorch.sizes import Symbols, expression, hint
 from frit.pytorch.tracing import trace_inference
 from frit.support.errors import Unsupported
 
 _HOST = torch.device("cpu")
 # Tracing has tested these, or made guards of them.
-_ASSERTIONS = (aten._assert_tensor_metadata.default, aten.sym_constrain_range_for_size.default)
+_MET_ASSERTIONS = (aten._assert_tensor_metadata.default, aten.sym_constrain_range_for_size.default)
 
 
 def define_model(program: FlatProgram) -> tuple[_core.Fusion, list[tuple[str, Any]]]:
@@ -37,11 +37,13 @@ def define_model(program: FlatProgram) -> tuple[_core.Fusion, list[tuple[str, An
     for name, x in zip([*program.inputs, *program.weights], examples, strict=True):
         _require_storable(name, x)
     fake_mode = detect_fake_mode(examples)
-    assert fake_mode is not None and fake_mode.shape_env is not None
+    assert fake_mode is not None
+    assert fake_mode.shape_env is not None
+    varying = _varying_axes(program)
     stand_ins = list(map(_stand_in, program.inputs.values()))
     with tracing(TracingContext(fake_mode)):
         module, args = trace_inference(
-            program.module, examples, [*stand_ins, *program.weights.values()]
+            program.module, examples, (*stand_ins, *program.weights.values())
         )
     inputs = module.graph.find_nodes(op="placeholder")[: len(stand_ins)]
     weights = _frozen_weights(module, args, len(inputs))
@@ -54,11 +56,23 @@ def define_model(program: FlatProgram) -> tuple[_core.Fusion, list[tuple[str, An
     for node in region.inputs[len(inputs) :]:
         writer.add_input(node)
     writer.add_body(region)
+    for node in _assertions(module.graph):
+        message = str(node.args[1]) if node.args[1:] else "an assertion failed"
+        graph.ops.check(writer.results[node.all_input_nodes[0]].tensor != 0, message)
     checks.add_checks(fake_mode.shape_env)
+    if fixed := sorted(varying - _varying_axes(program)):
+        raise Unsupported(f"export: an operator needs {', '.join(fixed)} to be static")
 
     names = {id(x): name for name, x in program.weights.items()}
     stored = [(names.get(id(weights[x]), x.name), weights[x]) for x in region.inputs[len(inputs) :]]
     return graph.fusion, [*zip(program.inputs, stand_ins, strict=True), *stored]
+
+
+def _varying_axes(program: FlatProgram) -> set[str]:
+    """Tracing and lowering may yet fix one."""
+    shapes = {name: x.shape for name, x in program.inputs.items() if isinstance(x, torch.Tensor)}
+    extents = {f"{name}.shape[{k}]": n for name in shapes for k, n in enumerate(shapes[name])}
+    return {name for name, extent in extents.items() if not expression(extent).is_Integer}
 
 
 def _require_storable(name: str, x: Any) -> None:
@@ -87,13 +101,20 @@ def _frozen_weights(module: fx.GraphModule, args: list[Any], first: int) -> dict
     return values | {x: getattr(module, x.target) for x in graph.find_nodes(op="get_attr")}
 
 
+def _assertions(graph: fx.Graph) -> list[fx.Node]:
+    """Those about a tensor's value, which become checks."""
+    return [node for node in graph.nodes if is_among(node, [aten._assert_async])]
+
+
 def _whole_region(graph: fx.Graph, inputs: Sequence[fx.Node]) -> Region:
     """Raises an error that names each operator which Frit cannot run."""
     symbols = Symbols(graph)
     roles = place(graph, symbols).roles
-    calls = [x for x in graph.nodes if x.op == "call_function" and x.target not in _ASSERTIONS]
+    calls = [x for x in graph.nodes if x.op == "call_function" and x.target not in _MET_ASSERTIONS]
+    calls = [x for x in calls if not is_among(x, [aten._assert_async])]
     outputs = list(graph.output_node().args[0])  # type: ignore[arg-type]
     needed = {*outputs, *(x for x in calls if may_mutate(x) or may_raise(x) or not x.users)}
+    needed.update(node.all_input_nodes[0] for node in _assertions(graph))
     refusals: dict[str, str] = {}
     for node in reversed(calls):
         if node not in needed or roles[node] is Role.SIZE:

@@ -22,7 +22,7 @@ _BUILT_IN = {tuple: "tuple", list: "list", dict: "dict", collections.OrderedDict
 
 @dataclass(frozen=True)
 class FlatProgram:
-    """`module` takes the inputs and then the weights, updates them in place, and returns tensors."""
+    """`module` takes the inputs and then the weights, may update them, and returns tensors."""
 
     module: fx.GraphModule
     # Their names, with the traced examples of the inputs and the values of the weights.

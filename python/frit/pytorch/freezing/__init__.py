@@ -5,6 +5,7 @@
 Batch norms are first folded into convolutions, and weights laid out for the kernels that read them.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -58,14 +59,12 @@ def compile_frozen(
     """Call it while AOTAutograd compiles the graph."""
     kept = freeze(module.graph, _unwritten_weights(module.graph))
     compiled = compile_rest(module)
-    if kept is None:
-        return compiled
+    return compiled if kept is None else functools.partial(_run_frozen, kept, compiled)
 
-    def run(args: list[Any]) -> Any:
-        args += kept.tensors(args)
-        return compiled(args)
 
-    return run
+def _run_frozen(kept: Kept, compiled: Boxed, args: list[Any]) -> Any:
+    args += kept.tensors(args)
+    return compiled(args)
 
 
 def _unwritten_weights(graph: fx.Graph) -> dict[fx.Node, int]:

@@ -69,7 +69,7 @@ class _Instance:
 
 
 class Kept:
-    """The constants of one graph. A model has hundreds, so a call tests all their weights at once."""
+    """The constants of one graph. There may be hundreds, so a call tests all weights at once."""
 
     def __init__(self, roots: list[fx.Node], inputs: dict[fx.Node, int]) -> None:
         self._constants = [_Constant(root, inputs) for root in roots]

@@ -3,7 +3,9 @@
 AOTAutograd traces with fake tensors, and so runs none of eager's kernels. It misses their errors,
 mistakes some of their layouts, and assumes that a later call's inputs overlap as the first's do.
 
-    trace           runs AOTAutograd, and decides which calls its graphs may serve
+    trace           runs AOTAutograd
+    admission       decides which calls its graphs may serve
+    ahead_of_time   lets `aot_compile` store them
     oversight       the dispatch mode, which checks each operator against its rehearsal
     rehearsal       runs eager's kernel on small stand-ins, to learn its errors and layouts
     layouts         gives results and their gradients the layouts that eager gives them

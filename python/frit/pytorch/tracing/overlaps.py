@@ -27,7 +27,7 @@ class Overlaps:
         self._inputs = [
             (position, updated is None or position in updated, is_traceable_wrapper_subclass(x))
             for position, x in enumerate(example_inputs)
-            if isinstance(x, torch.Tensor) and not is_fake(x)
+            if isinstance(x, torch.Tensor)
         ]
         if len(self._inputs) < 2 or not any(is_updated for _, is_updated, _ in self._inputs):
             self._inputs = []
@@ -41,7 +41,7 @@ class Overlaps:
             (x.data_ptr(), is_updated, x)
             for position, is_updated, is_wrapper in self._inputs
             for x in (_plain_tensors(args[position]) if is_wrapper else (args[position],))
-            if x.layout is torch.strided
+            if x.layout is torch.strided and not is_fake(x)
         ]
         spans.sort(key=operator.itemgetter(0))
         # The spans that started earlier and have not yet ended. Usually there are none.

@@ -1,9 +1,10 @@
-"""Runs AOTAutograd, and decides which calls its graphs may serve."""
+"""Runs AOTAutograd, and hands its graphs to a compiler."""
 
+import contextlib
 import functools
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,16 +13,14 @@ import torch._functorch.config
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import RestartAnalysis
-from torch._functorch._aot_autograd import descriptors
-from torch._functorch._aot_autograd.schemas import OutputType, ViewAndMutationMeta
-from torch._guards import TracingContext
-from torch.autograd import forward_ad
+from torch._functorch._aot_autograd.schemas import SerializableAOTDispatchCompiler
 from torch.fx._lazy_graph_module import _LazyGraphModule
 
-from frit.pytorch.metadata import example, has_gaps, tensors
+from frit.pytorch.caching import entries
 from frit.pytorch.placement import is_one_region
 from frit.pytorch.tracing import flex_attention, foreach, layouts
-from frit.pytorch.tracing.overlaps import Overlaps
+from frit.pytorch.tracing.admission import Admission
+from frit.pytorch.tracing.ahead_of_time import Storable
 from frit.pytorch.tracing.oversight import Oversight
 from frit.pytorch.tracing.python_kernels import only_where_sound
 from frit.pytorch.tracing.recomputation import split
@@ -30,87 +29,24 @@ from frit.support.errors import Unsupported
 
 # Takes its arguments as one list. A compiled graph empties that, to free each at its last use.
 Boxed: TypeAlias = Callable[[list[Any]], Any]
+Compiler: TypeAlias = Callable[[fx.GraphModule], Boxed]
 
 _DEVICE_TYPES = ("cpu", "cuda")
-
-_OVERLAP = "it updates an input that shares memory with another"
-_DUAL = "its inputs may have tangents, which kernels would drop"
-
-
-@dataclass
-class _Inputs:
-    """What AOTAutograd found about the inputs of Dynamo's graph."""
-
-    # Positions, or None if they are unknown, as when it has unwrapped a subclass.
-    updated: list[int] | None = None
-    # Why its wrapper around the graph would give other values than eager.
-    obstacle: str | None = None
-
-    def note(self, forward: fx.Graph, count: int) -> None:
-        context = TracingContext.try_get()
-        if context and context.fw_metadata:
-            usages = context.fw_metadata.input_info
-            updated = [position for position, usage in enumerate(usages) if usage.mutates_data]
-            self.updated = updated if not updated or len(usages) == count else None
-            _keep_views_from_replaying_twice(context.fw_metadata)
-            if _returns_view_of_updated_gaps(context.fw_metadata, forward):
-                self.obstacle = (
-                    "it updates an input that has gaps in memory, and returns a view of it"
-                )
-            if _returns_resized_elements(context.fw_metadata, forward):
-                self.obstacle = "it returns a view of an input as another dtype, with dynamic sizes"
-        # It merges inputs that may overlap into one, at offsets that no guard checks.
-        origins = (node.meta.get("desc") for node in forward.find_nodes(op="placeholder"))
-        merged = (descriptors.SyntheticBaseAOTInput, descriptors.ViewBaseAOTInput)
-        if any(isinstance(origin, merged) for origin in origins):
-            self.obstacle = _OVERLAP
-
-
-def _keep_views_from_replaying_twice(traced: ViewAndMutationMeta) -> None:
-    """AOTAutograd makes `y.detach()` from the output `y`, by all the views that led to `y` again.
-
-    With no list of views, it goes by the traced strides.
-    """
-    for position, usage in enumerate(traced.output_info):
-        if usage.output_type is OutputType.alias_of_intermediate_base_is_user_output:
-            traced.output_info[position] = replace(usage, view_meta_sequence=None)
-
-
-def _returns_view_of_updated_gaps(traced: ViewAndMutationMeta, forward: fx.Graph) -> bool:
-    """AOTAutograd may make that view with the strides of the update's result, which is dense."""
-    viewed = {x.base_idx for x in traced.output_info if x.output_type is OutputType.alias_of_input}
-    inputs = forward.find_nodes(op="placeholder")[len(traced.tokens) :]
-    return any(
-        position in viewed and usage.mutates_data and any(map(has_gaps, tensors(node)))
-        for position, (usage, node) in enumerate(zip(traced.input_info, inputs, strict=False))
-    )
-
-
-def _returns_resized_elements(traced: ViewAndMutationMeta, forward: fx.Graph) -> bool:
-    """AOTAutograd would make that view in the input's dtype, with the strides of the other."""
-    inputs = forward.find_nodes(op="placeholder")[len(traced.tokens) :]
-    outputs: Any = forward.output_node().args[0]
-    returned = outputs[len(traced.tokens) + traced.num_mutated_inp_runtime_indices :]
-    return any(
-        usage.output_type is OutputType.alias_of_input
-        and usage.dynamic_dims
-        and usage.base_idx is not None
-        and example(node).dtype != example(inputs[usage.base_idx]).dtype
-        for usage, node in zip(traced.output_info, returned, strict=False)
-    )
 
 
 def trace(
     module: fx.GraphModule,
     example_inputs: Sequence[Any],
-    compile_aten: Callable[[fx.GraphModule], Boxed],
+    compile_aten: Compiler,
     before_fallback: Callable[[str, Sequence[Any]], None],
-    compile_inference: Callable[[fx.GraphModule], Boxed] | None = None,
+    compile_inference: Compiler | None = None,
+    cache_settings: str | None = None,
 ) -> Callable[..., Any]:
     """A function that does what `module` does, with ATen graphs wherever those can.
 
     Where they cannot, it tells `before_fallback` the reason and the arguments, and runs `module`.
-    `compile_inference`, if given, compiles the graphs that have no backward pass.
+    `compile_inference`, if given, compiles the graphs that have no backward pass. With
+    `cache_settings`, which names all that the compilers depend on, their results may be cached.
     """
 
     def fall_back(args: Sequence[Any], reason: str) -> Any:
@@ -118,43 +54,35 @@ def trace(
         return _run_eagerly(module, args)
 
     flex_attention.write_out(module)
-    oversight, inputs = Oversight(), _Inputs()
+    oversight = Oversight()
+    if cache_settings is not None and not entries.should_cache(module, example_inputs):
+        cache_settings = None
+    stages = _Stages(
+        functools.partial(write_in_place, is_one_region=is_one_region),
+        compile_aten,
+        compile_inference or compile_aten,
+    )
     try:
-        compiled = _compile(
-            module,
-            example_inputs,
-            compile_aten,
-            compile_inference or compile_aten,
-            oversight,
-            inputs,
-            functools.partial(write_in_place, is_one_region=is_one_region),
-        )
+        compiled, admission = _compile(module, example_inputs, stages, oversight, cache_settings)
     except RestartAnalysis:
         raise
     except Exception as error:
         # No lowering need cope with a graph that will not be run.
         excuse = oversight.obstacle or oversight.refusal
-        if excuse is None and _is_fault_of_frit(error):
+        if entries.is_demanded() or (excuse is None and _is_fault_of_frit(error)):
             raise
         message = str(error).strip().partition("\n")[0]
         return lambda *args: fall_back(args, excuse or f"AOTAutograd cannot trace it: {message}")
-
-    overlaps = Overlaps(example_inputs, inputs.updated)
-    obstacle, refusal = inputs.obstacle or oversight.obstacle, oversight.refusal
+    if entries.is_demanded():
+        return Storable(compiled, admission)
 
     def run(*args: Any) -> Any:
-        nonlocal refusal
-        if reason := obstacle or refusal:
-            results = fall_back(args, reason)
-            # It did not raise, so only the rehearsal's made-up elements were refused.
-            refusal = None
-            return results
-        # Dynamo has a guard against neither of these.
-        if forward_ad._current_level >= 0:
-            return fall_back(args, _DUAL)
-        if overlaps.exist(args):
-            return fall_back(args, _OVERLAP)
-        return compiled(*args)
+        if (reason := admission.why_refused(args)) is None:
+            return compiled(*args)
+        results = fall_back(args, reason)
+        # It did not raise, so only the rehearsal's made-up elements were refused.
+        admission.refusal = None
+        return results
 
     return run
 
@@ -164,7 +92,7 @@ class _InterceptedError(Exception):
 
 
 def trace_inference(
-    module: fx.GraphModule, example_inputs: Sequence[Any], args: Sequence[Any]
+    module: fx.GraphModule, example_inputs: Sequence[Any], args: tuple[Any, ...]
 ) -> tuple[fx.GraphModule, list[Any]]:
     """One ATen graph, whose updates come last, and what it takes for `args`: tensor subclasses are
     unwrapped. Raises an error where `trace` would fall back."""
@@ -178,11 +106,10 @@ def trace_inference(
         return intercept
 
     flex_attention.write_out(module)
-    oversight, inputs = Oversight(), _Inputs()
     with torch.no_grad():
-        compiled = _compile(module, example_inputs, keep, keep, oversight, inputs, flatten_puts)
-        overlap = Overlaps(example_inputs, inputs.updated).exist(args) and _OVERLAP
-        if reason := inputs.obstacle or oversight.obstacle or oversight.refusal or overlap:
+        stages = _Stages(flatten_puts, keep, keep)
+        compiled, admission = _compile(module, example_inputs, stages, Oversight(), None)
+        if reason := admission.why_refused(args):
             raise Unsupported(f"export: only PyTorch can run this model, since {reason}")
         try:
             compiled(*args)
@@ -191,37 +118,47 @@ def trace_inference(
     raise AssertionError("AOTAutograd did not call the graph")
 
 
+@dataclass(frozen=True)
+class _Stages:
+    """What happens to the graphs that AOTAutograd traces."""
+
+    rewrite_updates: Callable[[fx.Graph], None]
+    compile_training: Compiler
+    compile_inference: Compiler
+
+
 def _compile(
     module: fx.GraphModule,
     example_inputs: Sequence[Any],
-    compile_aten: Callable[[fx.GraphModule], Boxed],
-    compile_inference: Callable[[fx.GraphModule], Boxed],
+    stages: _Stages,
     oversight: Oversight,
-    inputs: _Inputs,
-    rewrite_updates: Callable[[fx.Graph], None],
-) -> Callable[..., Any]:
+    cache_settings: str | None,
+) -> tuple[Callable[..., Any], Admission]:
     dead_code = oversight.dead_code
+    admissions: list[Admission] = []
 
-    def forward_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Boxed:
-        rewrite_updates(aten.graph)
-        inputs.note(aten.graph, len(example_inputs))
-        return _boxed(compile_aten(aten))
+    def finish(compiled: Boxed, admission: Admission | None) -> Any:
+        if cache_settings is None:
+            return _boxed(compiled)
+        # What was found of these inputs need not be true of another process's.
+        obstacle = admission and (admission.obstacle or admission.refusal)
+        return entries.Entry(compiled, admission, obstacle)
 
-    def inference_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Boxed:
+    def compile_forward(compiler: Compiler, aten: fx.GraphModule, _examples: Sequence[Any]) -> Any:
+        stages.rewrite_updates(aten.graph)
+        admissions.append(Admission.of(aten.graph, example_inputs, oversight))
+        return finish(compiler(aten), admissions[-1])
+
+    def inference_compiler(aten: fx.GraphModule, examples: Sequence[Any]) -> Any:
         dead_code.drop_harmless(aten.graph)
-        rewrite_updates(aten.graph)
-        inputs.note(aten.graph, len(example_inputs))
-        return _boxed(compile_inference(aten))
+        return compile_forward(stages.compile_inference, aten, examples)
 
-    def backward_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Boxed:
-        compiled = compile_aten(aten)
+    def backward_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Any:
+        return finish(functools.partial(_in_traced_dtypes, stages.compile_training(aten)), None)
 
-        def in_traced_dtypes(args: list[Any]) -> Any:
-            with torch._C._DisableAutocast():
-                return compiled(args)
-
-        return _boxed(in_traced_dtypes)
-
+    forward_compiler: Any = functools.partial(compile_forward, stages.compile_training)
+    if cache_settings is not None:
+        forward_compiler = SerializableAOTDispatchCompiler(entries.Entry, forward_compiler)
     tracer = aot_autograd(
         fw_compiler=forward_compiler,
         bw_compiler=backward_compiler,
@@ -231,6 +168,8 @@ def _compile(
         keep_inference_input_mutations=True,
     )
     with (
+        contextlib.nullcontext() if cache_settings is None else entries.caching(cache_settings),
+        entries.receiving_notes(admissions.append),
         # By default the caller's autocast would reach gradients that the forward pass kept from it.
         torch._functorch.config.patch(backward_pass_autocast="off"),
         layouts.laying_out_tangents(module),
@@ -239,7 +178,12 @@ def _compile(
         oversight,
     ):
         traced: Callable[..., Any] = tracer(module, example_inputs)
-    return traced
+    return traced, admissions[-1]
+
+
+def _in_traced_dtypes(backward: Boxed, args: list[Any]) -> Any:
+    with torch._C._DisableAutocast():
+        return backward(args)
 
 
 def _is_fault_of_frit(error: Exception) -> bool:

@@ -3,7 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_agrees, assert_fused, assert_refused, static_and_dynamic, table
+from agreement import assert_agrees, assert_fused, assert_refused, floats, static_and_dynamic, table
 from products import whole
 from torch import nn
 
@@ -120,3 +120,9 @@ def test_cudnn_keeps_the_convolutions_of_a_gpu():
     assert [fallback.reason for fallback in report.fallbacks] == [
         "cuDNN's convolution is tuned for each GPU"
     ]
+
+
+def test_a_window_over_an_extent_of_two_has_a_gradient():
+    assert_fused(lambda x: F.avg_pool2d(x, 2, 1), floats((2, 24, 11, 2)), gradients=True)
+    calls = floats((2, 8, 2, 6)), floats((3, 8, 5, 2))
+    assert_fused(lambda x: F.avg_pool2d(x, 2, 2, 1), *calls, gradients=True, dynamic=True)
