@@ -67,6 +67,8 @@ target_link_libraries(frit PRIVATE frit_warnings $<TARGET_NAME_IF_EXISTS:frit_ll
   fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
 # The build ID is part of each key of the disk cache.
 set(frit_link_options LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id)
+# See src/support/os/background.cpp.
+list(APPEND frit_link_options LINKER:--wrap=__cxa_atexit)
 if(FRIT_SELF_CONTAINED)
   target_link_options(frit INTERFACE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/self_contained.map ${frit_link_options})

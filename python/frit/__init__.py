@@ -75,7 +75,7 @@ register_nvrtc_wheels()
 
 
 def explain(
-    fn: Callable[..., object], /, *args: object, target: str | None = None, **kwargs: object
+    fn: Callable[..., object], *args: object, target: str | None = None, **kwargs: object
 ) -> Report:
     """Describes what ``torch.compile(fn, backend="frit")(*args, **kwargs)`` would run."""
     from frit.pytorch import explain  # Only now, since it imports PyTorch.

@@ -7,6 +7,7 @@
 
 #include "api/builder/definition.h"
 #include "api/hand_schedule.h"
+#include "api/model/graph_format.h"
 #include "api/preconditions.h"
 #include "compiler/backends.h"
 #include "compiler/collectives.h"
@@ -52,6 +53,16 @@ Options options_for(const api::Definition& definition) {
   Options options = Options::from_environment();
   if (definition.extents_vary) options.compile_ahead_from(kFewestStepsToCompileAhead);
   return options;
+}
+
+/// Empty unless its plans are worth keeping on disk, and it has a stored form.
+std::string key_for(const api::Definition& definition) try {
+  // A smaller graph is planned in a few milliseconds.
+  constexpr int kFewestNodesToKeepPlans = 200;
+  const bool pays = definition.graph.size() >= kFewestNodesToKeepPlans && !cache_tag().empty();
+  return pays ? api::write_graph(definition) : "";
+} catch (const Unsupported&) {
+  return {};
 }
 
 /// How the interpreter reaches the other ranks. They agree before each collective.
@@ -105,7 +116,8 @@ bool CommandBuffer::is_long() const { return state_->commands->is_long(); }
 struct Executable::State {
   explicit State(const api::Definition& definition)
       : State(api::live_part(definition, api::Views::Copied), definition.graph.inputs().size(),
-              api::Preconditions(definition), std::nullopt, options_for(definition)) {
+              api::Preconditions(definition), std::nullopt, options_for(definition),
+              key_for(definition)) {
     if (std::ranges::any_of(definition.graph.outputs(), &graph::Output::may_be_view)) {
       viewing.emplace(api::live_part(definition, api::Views::Returned).graph, std::nullopt,
                       options_for(definition));
@@ -114,15 +126,15 @@ struct Executable::State {
 
   explicit State(const api::HandSchedule& schedule)
       : State(schedule.live, schedule.input_count, schedule.preconditions, schedule.commands(),
-              Options::from_environment()) {}
+              Options::from_environment(), {}) {}
 
   State(graph::Rewritten live, size_t declared_inputs, api::Preconditions required,
-        std::optional<schedule::Commands> commands, Options options)
+        std::optional<schedule::Commands> commands, Options options, std::string graph_key)
       : graph(std::move(live.graph)),
         ids(graph.size()),
         input_count(declared_inputs),
         preconditions(std::move(required)),
-        copying(graph, std::move(commands), std::move(options)) {
+        copying(graph, std::move(commands), std::move(options), std::move(graph_key)) {
     for (int id = 0; id < std::ssize(live.images); ++id) {
       if (live.images[id].id >= 0) ids[live.images[id].id] = id;
     }

@@ -61,6 +61,12 @@ class Backend {
 
   /// `kernel` was lowered for that target.
   virtual Source generate(const kernel::Kernel& kernel) const = 0;
+
+  /// All that its target and its sources depend on, but for Frit itself. Empty if it cannot restore
+  /// a source.
+  virtual std::string fingerprint() const { return {}; }
+  /// What `generate` gave in an earlier process, for a kernel of so many nests.
+  virtual Source restore(std::string /*text*/, size_t /*nest_count*/) const { return {}; }
 };
 
 }  // namespace frit::backend

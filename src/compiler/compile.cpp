@@ -7,6 +7,7 @@
 
 #include "compiler/by_hand.h"
 #include "compiler/kernel_cache.h"
+#include "compiler/plan_cache.h"
 #include "graph/passes/rebuild.h"
 #include "graph/passes/specialize.h"
 #include "kernel/cpu/lower.h"
@@ -143,11 +144,14 @@ void link(std::span<const std::shared_ptr<const backend::Code>> codes, Compiled&
 /// Compiles the steps of one call's plan, and of the bodies within it.
 class StepCompiler {
  public:
-  StepCompiler(const Example& example, sym::Assumptions& assumptions, const Options& options)
+  /// It adds to `kernels`, unless an earlier process has planned them all.
+  StepCompiler(const Example& example, sym::Assumptions& assumptions, const Options& options,
+               PlannedKernels& kernels)
       : example_(example),
         target_(example.variant.target()),
         assumptions_(assumptions),
-        options_(options) {}
+        options_(options),
+        kernels_(kernels) {}
 
   /// `prepared` is from `source`, which is the definition, or else the body of its node `loop`.
   Compiled compile(const graph::Graph& source, const Prepared& prepared,
@@ -162,7 +166,7 @@ class StepCompiler {
     if (example_.commands != nullptr) require_one_kernel(segmentation);
 
     Description description{target_.name};
-    Kernels kernels{{*example_.variant.backend, example_.purpose, options_}};
+    KernelBatch kernels(*example_.variant.backend, example_.purpose, options_);
     for (const segment::Piece& piece : segmentation.pieces) {
       example_.poll();
       if (!piece.node) {
@@ -187,58 +191,55 @@ class StepCompiler {
       description.cuts.push_back({planner.tensor_holding(cut.value), cut.reason});
     }
     Compiled compiled{std::move(planner).finish(prepared.output_shapes), std::move(description)};
-    link(std::move(kernels.batch).compile(example_.disk, example_.poll), compiled);
+    link(std::move(kernels).compile(example_.disk, example_.poll), compiled);
     return compiled;
   }
 
  private:
-  /// What scheduling and lowering made of a segment. The layers of a model share it.
-  struct Planned {
-    schedule::Schedule schedule;
-    runtime::SymbolicLaunch launch;
-    /// Without what differs between its uses.
-    Description::Kernel description;
-    size_t place_in_batch = 0;
-    /// Which operands such a start shifts is no part of the segment, so the kernel is its step's
-    /// own.
-    bool holds_starts = false;
-  };
-
-  /// The kernels of one list of steps.
-  struct Kernels {
-    KernelBatch batch;
-    std::map<schedule::Segment, std::optional<Planned>, schedule::ByComputation> planned;
-  };
-
   Description::Kernel add_kernel(const segment::Piece& piece, const graph::Graph& source,
                                  const Prepared& prepared, plan::Planner& planner,
-                                 Kernels& kernels) {
-    auto& [segment, planned] = *kernels.planned.try_emplace(planner.begin_kernel(piece)).first;
-    const auto outline = [&](std::string_view scheduler) {
-      return Outline::of(piece, scheduler, source, prepared.storage.origins);
-    };
-    const bool holds_starts = !target_.shares_host_memory && !planner.step().held_starts.empty();
-    if (planned && !holds_starts && !planned->holds_starts) {
-      kernels.batch.repeat(planned->place_in_batch);
+                                 KernelBatch& batch) {
+    schedule::Segment segment = planner.begin_kernel(piece);
+    const int number = kernel_count_++;
+    if (number < std::ssize(kernels_.uses)) {
+      assumptions_.require(kernels_.distinct[kernels_.uses[number]].guards);
+    } else if (!target_.shares_host_memory && !planner.step().held_starts.empty()) {
+      // Which operands such a start shifts is no part of the segment, so no step shares the kernel.
+      kernels_.uses.push_back(plan_kernel(segment, piece, prepared, &planner.step()));
     } else {
-      auto [schedule, scheduler] = make_schedule(segment, piece, prepared);
-      kernel::Lowered lowered =
-          logged(options_, Dump::Kernel, "lower", [&] { return passes_.lower(schedule, target_); });
-      if (holds_starts) add_held_starts(lowered.kernel, planner.step());
-      planned = {
-          .schedule = schedule,
-          .launch = launch_of(lowered.kernel, schedule, cache_bytes_),
-          .description = {std::string(scheduler), loops_of(schedule), std::move(lowered.accesses)},
-          .place_in_batch = kernels.batch.add(lowered.kernel, outline(scheduler).label),
-          .holds_starts = holds_starts};
+      const auto [place, is_new] = planned_.try_emplace(std::move(segment));
+      if (is_new) place->second = plan_kernel(place->first, piece, prepared, nullptr);
+      kernels_.uses.push_back(place->second);
     }
-    Description::Kernel kernel = planned->description;
+
+    const PlannedKernel& planned = kernels_.distinct[kernels_.uses[number]];
+    Description::Kernel kernel = planned.description;
     kernel.copies = copies_in(piece, prepared.storage);
-    kernel.outline = outline(kernel.scheduler);
-    planner.end_kernel(
-        planned->schedule,
-        {.launch = planned->launch, .number = kernel_count_++, .label = kernel.outline.label});
+    kernel.outline = Outline::of(piece, kernel.scheduler, source, prepared.storage.origins);
+    batch.add(planned, kernel.outline.label);
+    planner.end_kernel(planned.output_strides,
+                       {.launch = planned.launch, .number = number, .label = kernel.outline.label});
     return kernel;
+  }
+
+  /// Schedules and lowers a segment, and gives its position among the distinct kernels.
+  size_t plan_kernel(const schedule::Segment& segment, const segment::Piece& piece,
+                     const Prepared& prepared, const runtime::Step* with_held_starts) {
+    const sym::Guards before = assumptions_.guards();
+    const auto scheduled = make_schedule(segment, piece, prepared);
+    const schedule::Schedule& schedule = scheduled.first;
+    kernel::Lowered lowered =
+        logged(options_, Dump::Kernel, "lower", [&] { return passes_.lower(schedule, target_); });
+    if (with_held_starts != nullptr) add_held_starts(lowered.kernel, *with_held_starts);
+    kernels_.distinct.push_back({.output_strides = plan::chosen_strides(schedule),
+                                 .launch = launch_of(lowered.kernel, schedule, cache_bytes_),
+                                 .description = {std::string(scheduled.second), loops_of(schedule),
+                                                 std::move(lowered.accesses)},
+                                 .source = example_.variant.backend->generate(lowered.kernel),
+                                 .input_slots = lowered.kernel.input_slots,
+                                 .tensor_slots = lowered.kernel.tensor_slots,
+                                 .guards = assumptions_.guards().beyond(before)});
+    return kernels_.distinct.size() - 1;
   }
 
   /// With the name of its scheduler.
@@ -267,8 +268,22 @@ class StepCompiler {
   const Options& options_;
   const int64_t cache_bytes_ =
       options_.stream_bytes().value_or(std::min(target_.shared_cache_bytes, kMostCacheReliedOn));
+  PlannedKernels& kernels_;
+  /// The layers of a model have equal segments, and share their kernels.
+  std::map<schedule::Segment, size_t, schedule::ByComputation> planned_;
   int kernel_count_ = 0;
 };
+
+/// Empty if the plan is not to be kept on disk.
+std::string plan_key(const Example& example, const Options& options) {
+  const std::string machine = example.variant.backend->fingerprint();
+  if (example.graph_key.empty() || machine.empty() || options.dumps_anything()) return {};
+  const auto listed = [](const auto& numbers) { return bracketed(numbers); };
+  return strformat("plan {} {} {} {} {} {} {}", machine, options.fingerprint(),
+                   example.variant.inputs_overlap, listed(example.parameters),
+                   join(example.has_varied, "", [](bool has) { return has ? 1 : 0; }),
+                   join(example.peers, "", listed), example.graph_key);
+}
 
 }  // namespace
 
@@ -299,7 +314,13 @@ Compiled compile(const graph::Graph& definition, const Example& example, const O
   const DefaultFloatEnvironment exact;
   sym::Assumptions assumptions(example.parameters, example.peers);
   const Prepared prepared = prepare(definition, example, assumptions, options);
-  Compiled compiled = StepCompiler(example, assumptions, options).compile(definition, prepared);
+  const std::string key = plan_key(example, options);
+  const std::optional<PlannedKernels> stored =
+      key.empty() ? std::nullopt : find_planned(example.disk, key, *example.variant.backend);
+  PlannedKernels kernels = stored.value_or(PlannedKernels());
+  Compiled compiled =
+      StepCompiler(example, assumptions, options, kernels).compile(definition, prepared);
+  if (!key.empty() && !stored) store_planned(example.disk, key, kernels);
   compiled.plan.guards = assumptions.guards();
   compiled.description.compile_seconds = stopwatch.seconds();
   compile_seconds += compiled.description.compile_seconds;

@@ -32,6 +32,8 @@ struct Example {
   const schedule::Commands* commands = nullptr;
   backend::Purpose purpose = backend::Purpose::Run;
   DiskCache disk = DiskCache::from_environment();
+  /// Text that is equal only for equal graphs, if the plan is to be kept on disk.
+  std::string_view graph_key;
   /// Is called between passes and kernels, and may throw to end the compilation.
   std::function<void()> poll = [] {};
 };

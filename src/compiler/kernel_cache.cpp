@@ -65,12 +65,12 @@ void run_on_cores(size_t most, const std::function<void()>& work) {
 
 }  // namespace
 
-size_t KernelBatch::add(const kernel::Kernel& kernel, std::string_view label) {
-  backend::Source source = backend_.generate(kernel);
-  Key key{&backend_, kernel.input_slots, kernel.tensor_slots, source.text};
-  Job job{std::move(source), std::string(label), kernel_cache().find(key)};
-  order_.push_back(&jobs_.try_emplace(std::move(key), std::move(job)).first->second);
-  return order_.size() - 1;
+void KernelBatch::add(const PlannedKernel& kernel, std::string_view label) {
+  const auto [place, is_new] =
+      jobs_.try_emplace({&backend_, kernel.input_slots, kernel.tensor_slots, kernel.source.text});
+  if (is_new)
+    place->second = {kernel.source, std::string(label), kernel_cache().find(place->first)};
+  order_.push_back(&place->second);
 }
 
 void KernelBatch::run(Job& job, const DiskCache& disk) const {

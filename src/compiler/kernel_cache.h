@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "compiler/plan_cache.h"
 #include "kernel/ir/ir.h"
 #include "support/options.h"
 #include "support/os/disk_cache.h"
@@ -28,9 +29,7 @@ class KernelBatch {
   KernelBatch(const backend::Backend& backend, backend::Purpose purpose, const Options& options)
       : backend_(backend), purpose_(purpose), options_(options) {}
 
-  /// Gives a number with which `repeat` adds the same kernel again.
-  size_t add(const kernel::Kernel& kernel, std::string_view label);
-  void repeat(size_t earlier) { order_.push_back(order_[earlier]); }
+  void add(const PlannedKernel& kernel, std::string_view label);
 
   /// The code of each kernel, in order. It calls `poll` now and then, while no helper thread runs.
   std::vector<Code> compile(const DiskCache& disk, const std::function<void()>& poll) &&;

@@ -58,6 +58,7 @@ Plans::Match Plans::match(std::span<const Argument> arguments,
                         .variant = variant,
                         .commands = commands ? &*commands : nullptr,
                         .purpose = purpose,
+                        .graph_key = graph_key_,
                         .poll = poll};
   Match found{std::make_shared<const Compiled>(compile(graph, example, options)), parameters};
   ensure(found.compiled->plan.guards.admit(found.parameters), "a plan admits its own example");
@@ -145,6 +146,7 @@ void Plans::compile_next_ahead(const Poll& poll) {
                         .has_varied = has_varied,
                         .variant = before.variant,
                         .disk = before.disk,
+                        .graph_key = graph_key_,
                         .poll = poll};
   std::shared_ptr<const Compiled> compiled;
   try {

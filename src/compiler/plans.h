@@ -33,8 +33,12 @@ class Plans : public std::enable_shared_from_this<Plans> {
     std::vector<int64_t> parameters;
   };
 
-  Plans(graph::Graph graph, std::optional<schedule::Commands> commands, Options options)
-      : graph(std::move(graph)), commands(std::move(commands)), options(std::move(options)) {}
+  Plans(graph::Graph graph, std::optional<schedule::Commands> commands, Options options,
+        std::string graph_key)
+      : graph(std::move(graph)),
+        commands(std::move(commands)),
+        options(std::move(options)),
+        graph_key_(std::move(graph_key)) {}
 
   /// Compiles a plan, if none admits the call. Any number of threads may call this at once.
   Match match(std::span<const Argument> arguments, const std::vector<int64_t>& parameters,
@@ -66,6 +70,8 @@ class Plans : public std::enable_shared_from_this<Plans> {
   std::deque<Sample> valid_samples(const Sample& first) const;
   /// Adds the next general plan, or ends `ahead_`. It needs `compiling_`, which `poll` may release.
   void compile_next_ahead(const Poll& poll);
+
+  const std::string graph_key_;
 
   /// Guards the list alone, so that finding a plan never waits for a compilation.
   mutable std::mutex listing_;

@@ -28,8 +28,10 @@ struct Program::Match {
   }
 };
 
-Program::Program(graph::Graph graph, std::optional<schedule::Commands> commands, Options options)
-    : plans_(std::make_shared<Plans>(std::move(graph), std::move(commands), std::move(options))),
+Program::Program(graph::Graph graph, std::optional<schedule::Commands> commands, Options options,
+                 std::string graph_key)
+    : plans_(std::make_shared<Plans>(std::move(graph), std::move(commands), std::move(options),
+                                     std::move(graph_key))),
       communicates_(graph::communicates(graph_)),
       overlaps_(graph_),
       signatures_(graph_) {}

@@ -25,9 +25,10 @@ namespace frit::compiler {
 /// one at once. By default the FRIT_ variables are read when it is made.
 class Program {
  public:
-  /// With `commands`, those schedule its one kernel, in place of a scheduler.
+  /// With `commands`, those schedule its one kernel, in place of a scheduler. With a
+  /// `graph_key`, which no other graph has, its plans are kept on disk.
   explicit Program(graph::Graph graph, std::optional<schedule::Commands> commands = std::nullopt,
-                   Options options = Options::from_environment());
+                   Options options = Options::from_environment(), std::string graph_key = {});
 
   /// Compiles a plan first, if none fits the arguments. See `RunOptions` for the last two.
   void run(std::span<const Argument> arguments, OutputAllocator& outputs,

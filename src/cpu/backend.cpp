@@ -163,10 +163,19 @@ class Backend final : public backend::Backend {
   const Target& target() const override { return machine_.target; }
 
   backend::Source generate(const kernel::Kernel& kernel) const override {
-    return {cpu::generate(kernel, machine_),
-            [this, nest_count = kernel.nests.size()](std::string text, std::string_view,
-                                                     backend::Purpose,
-                                                     const backend::Remember& remember) {
+    return restore(cpu::generate(kernel, machine_), kernel.nests.size());
+  }
+
+  std::string fingerprint() const override {
+    const Target& own = target();
+    return strformat("{} {} {} {} {} {} {}", own.name, machine_.triple, machine_.cpu,
+                     machine_.features, own.threads, own.core_cache_bytes, own.shared_cache_bytes);
+  }
+
+  backend::Source restore(std::string source, size_t nest_count) const override {
+    return {std::move(source),
+            [this, nest_count](std::string text, std::string_view, backend::Purpose,
+                               const backend::Remember& remember) {
               return std::make_shared<Code>(std::move(text), nest_count, machine_, remember);
             }};
   }

@@ -262,18 +262,24 @@ schedule::Segment Planner::begin_kernel(const Piece& piece) {
   return segment;
 }
 
-void Planner::end_kernel(const schedule::Schedule& schedule, runtime::KernelStep kernel) {
-  runtime::Step& step = plan_.steps.back();
-  step.action = std::move(kernel);
+OutputStrides chosen_strides(const schedule::Schedule& schedule) {
+  OutputStrides chosen;
   for (const schedule::Stage& stage : schedule.stages()) {
     for (const schedule::Result& result : stage.results) {
       const auto [kind, position] = result.layout.buffer;
-      if (kind != schedule::Buffer::Kind::Output) continue;
-      if (schedule.segment().output_strides.contains(position)) continue;
-      plan_.tensors[step.operands[step.input_count + position].tensor.value()].strides =
-          result.layout.strides;
+      if (kind == schedule::Buffer::Kind::Output &&
+          !schedule.segment().output_strides.contains(position))
+        chosen.emplace_back(position, result.layout.strides);
     }
   }
+  return chosen;
+}
+
+void Planner::end_kernel(const OutputStrides& strides, runtime::KernelStep kernel) {
+  runtime::Step& step = plan_.steps.back();
+  step.action = std::move(kernel);
+  for (const auto& [position, chosen] : strides)
+    plan_.tensors[step.operands[step.input_count + position].tensor.value()].strides = chosen;
 }
 
 void Planner::add_collective(const Piece& piece) {

@@ -28,6 +28,11 @@ struct Frame {
   std::set<int> temporaries;
 };
 
+/// The layouts that a kernel chose, with the positions of those outputs.
+using OutputStrides = std::vector<std::pair<int, graph::Shape>>;
+
+OutputStrides chosen_strides(const schedule::Schedule& schedule);
+
 /// Builds a plan a step at a time, because each kernel chooses the layouts that later ones read.
 /// Pieces come in order. A kernel and a loop are first begun, which gives what to compile for them.
 class Planner {
@@ -41,7 +46,7 @@ class Planner {
 
   /// The piece with its tensors as they will lie in memory, and its held starts as further inputs.
   schedule::Segment begin_kernel(const segment::Piece& piece);
-  void end_kernel(const schedule::Schedule& schedule, runtime::KernelStep kernel);
+  void end_kernel(const OutputStrides& strides, runtime::KernelStep kernel);
 
   void add_collective(const segment::Piece& piece);
 

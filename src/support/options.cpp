@@ -71,6 +71,10 @@ Options Options::from_environment() {
   return options;
 }
 
+std::string Options::fingerprint() const {
+  return strformat("{} {} {}", disabled_, cpu_, stream_bytes_.value_or(-1));
+}
+
 void Options::print(Dump what, std::string_view text) {
   const std::string block =
       strformat("=== frit: {} ===\n{}{}", kDumpWords[static_cast<size_t>(what)], text,

@@ -55,6 +55,10 @@ class Options {
   }
   void compile_ahead_from(size_t steps) { compiles_ahead_from_ = steps; }
 
+  bool dumps_anything() const { return dumped_ != 0; }
+  /// Those that change a plan, as text.
+  std::string fingerprint() const;
+
   /// The CPU to compile for; empty for this machine's.
   const std::string& cpu() const { return cpu_; }
 

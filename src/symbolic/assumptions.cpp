@@ -1,6 +1,7 @@
 #include "symbolic/assumptions.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <optional>
 
@@ -65,6 +66,15 @@ bool Guards::admit(std::vector<int64_t>& parameters) const {
   }
 }
 
+Guards Guards::beyond(const Guards& earlier) const {
+  ensure(derived.size() == earlier.derived.size(), "no parameter was derived in between");
+  Guards added;
+  std::ranges::set_difference(zero, earlier.zero, std::inserter(added.zero, added.zero.end()));
+  std::ranges::set_difference(non_negative, earlier.non_negative,
+                              std::inserter(added.non_negative, added.non_negative.end()));
+  return added;
+}
+
 bool Assumptions::holds(const Expr& expr) {
   if (example(expr) < 0) return false;
   if (!expr.is_constant() && guards_.non_negative.insert(expr).second)
@@ -84,6 +94,11 @@ void Assumptions::require_zero(const Expr& expr) {
   ensure(example(expr) == 0, "an assumption is true of the example");
   if (expr != 0 && guards_.zero.insert(expr).second)
     std::erase_if(peers_, [&](const Parameters& peer) { return value_in(peer, expr) != 0; });
+}
+
+void Assumptions::require(const Guards& guards) {
+  for (const Expr& expr : guards.zero) require_zero(expr);
+  for (const Expr& expr : guards.non_negative) ensure(holds(expr), "a guard admits the example");
 }
 
 void Assumptions::unify(const Expr& a, const Expr& b) {

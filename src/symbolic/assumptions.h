@@ -20,6 +20,8 @@ struct Guards {
 
   /// Appends the derived parameters, and tests the conditions.
   bool admit(std::vector<int64_t>& parameters) const;
+  /// The conditions that `earlier` lacks. It has the same parameters.
+  Guards beyond(const Guards& earlier) const;
 };
 
 /// Answers a compiler's questions about parameters from one example call, and records each answer
@@ -45,6 +47,8 @@ class Assumptions {
 
   /// Requires `expr == 0`, which is so in the example.
   void require_zero(const Expr& expr);
+  /// Requires their conditions, which the example meets.
+  void require(const Guards& guards);
   /// Requires `a == b` and, if it can be solved for a symbol, has `resolve` replace that symbol.
   void unify(const Expr& a, const Expr& b);
 

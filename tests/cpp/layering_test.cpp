@@ -61,7 +61,7 @@ const std::map<std::string, std::map<std::string, int>> kRanks = {
     {"cuda", {{"driver", 0}, {"instructions", 0}, {"nvrtc", 1}, {"codegen", 1}, {".", 2}}},
     {"distributed", {{"mpi", 0}, {"nccl", 1}, {".", 2}}},
     {"compiler", {{"call", 0}, {"report", 0}, {".", 1}}},
-    {"api", {{"builder", 0}, {"ops", 1}, {"windows", 2}, {"model", 1}, {".", 1}}},
+    {"api", {{"builder", 0}, {"ops", 1}, {"windows", 2}, {"model", 1}, {".", 2}}},
 };
 
 const std::set<fs::path> kTypeHeaders = {"array.h", "combine.h", "device.h",

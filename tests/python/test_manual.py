@@ -39,6 +39,9 @@ def assumed_names():
         "torch": torch,
         **dict.fromkeys(["model", "layer"], network),
         **dict.fromkeys(["tokens", "hidden_states"], torch.ones(2, 4)),
+        "images": torch.ones(1, 3, 8, 4),
+        "filters": torch.ones(5, 3, 3, 3),
+        "biases": torch.ones(5),
         "array": ones(3, 64),
         "arrays": [ones(3, 4), ones(5, 4), ones(5)],
     }

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +20,7 @@ def replacing(destination: PathLike) -> Iterator[BinaryIO]:
             yield file
         return
     path = path.resolve()
-    draft = path.with_name(f".frit-{secrets.token_hex(8)}")
+    draft = path.with_name(f".frit-{os.urandom(8).hex()}")
     try:
         with draft.open("xb") as file:
             if path.exists():

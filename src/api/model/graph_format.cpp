@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <tuple>
@@ -13,6 +12,7 @@
 #include "graph/passes/arguments.h"
 #include "support/fail.h"
 #include "support/transformed.h"
+#include "symbolic/expr_json.h"
 
 namespace frit::api {
 namespace {
@@ -77,17 +77,13 @@ constexpr auto kForms = [] {
       form("boundary", field("is_row_major", &Boundary::is_row_major)));
 }();
 
-/// These two are in the order of their enums.
-constexpr auto kAtomKinds = std::to_array<std::string_view>(
-    {"symbol", "floor_div", "mod", "min", "max", "if_negative", "stretch"});
+/// In the order of its enum.
 constexpr auto kSumForms = std::to_array<std::string_view>({"plain", "exponentials", "products"});
 
 void for_each_of(const auto& tuple, const auto& visit) {
   std::apply([&](const auto&... items) { (visit(items), ...); }, tuple);
 }
 
-/// An expression is a number, or `[constant, term...]`. A term is `[coefficient, atom...]`, whose
-/// atoms are positions in one list, so that what expressions share is stored once.
 class GraphWriter {
  public:
   json write(const Definition& definition) {
@@ -103,7 +99,8 @@ class GraphWriter {
                          {"axis_order", write(output.axis_order)},
                          {"updates", write(output.updates)}});
     }
-    return {{"atoms", atoms_}, {"nodes", std::move(nodes)}, {"outputs", std::move(outputs)}};
+    return {
+        {"atoms", sizes_.atoms()}, {"nodes", std::move(nodes)}, {"outputs", std::move(outputs)}};
   }
 
  private:
@@ -128,26 +125,7 @@ class GraphWriter {
     return entry;
   }
 
-  json write(const sym::Expr& expr) {
-    if (expr.is_constant()) return expr.constant_term();
-    json sum = {expr.constant_term()};
-    for (const sym::Term& term : expr.terms()) {
-      json product = {term.coefficient};
-      for (const sym::Atom& atom : term.factors) product.push_back(position_of(atom));
-      sum.push_back(std::move(product));
-    }
-    return sum;
-  }
-
-  size_t position_of(const sym::Atom& atom) {
-    if (const auto known = positions_.find(atom); known != positions_.end()) return known->second;
-    json entry = {kAtomKinds.at(static_cast<size_t>(atom.kind()))};
-    if (atom.is_symbol()) entry.push_back(atom.symbol().index);
-    for (const sym::Expr& operand : atom.operands()) entry.push_back(write(operand));
-    atoms_.push_back(std::move(entry));
-    return positions_[atom] = atoms_.size() - 1;
-  }
-
+  json write(const sym::Expr& expr) { return sizes_.write(expr); }
   static json write(DType dtype) { return to_string(dtype); }
   static json write(graph::Op op) { return graph::info(op).name; }
   static json write(graph::Reduce::Form sum) { return kSumForms.at(static_cast<size_t>(sum)); }
@@ -167,8 +145,7 @@ class GraphWriter {
     return plain;
   }
 
-  json atoms_ = json::array();
-  std::map<sym::Atom, size_t> positions_;
+  sym::ExprWriter sizes_;
 };
 
 class GraphReader {
@@ -181,7 +158,7 @@ class GraphReader {
     const json& nodes = stored_.at("nodes");
     auto next = nodes.begin();
     while (next != nodes.end() && add_input(*next)) ++next;
-    for (const json& atom : stored_.at("atoms")) atoms_.push_back(read_atom(atom));
+    sizes_.emplace(stored_.at("atoms"), graph_.symbol_count());
     for (; next != nodes.end(); ++next) add_node(*next);
     for (const json& entry : stored_.at("outputs")) {
       graph::Output output{value_at(entry.at("node"))};
@@ -219,7 +196,7 @@ class GraphReader {
                   [&](const auto& each) { read(entry.at(each.name), operation.*each.member); });
       found = std::move(operation);
     });
-    if (!found) fail("it has the unknown primitive {}", kind);
+    if (!found) fail("is invalid: it has the unknown primitive {}", kind);
     Builder builder(fusion_, entry.at("label").get_ref<const std::string&>());
     std::vector<Wire> operands;
     for (const json& operand : entry.at("operands"))
@@ -234,25 +211,7 @@ class GraphReader {
     });
   }
 
-  sym::Expr read_atom(const json& entry) const {
-    const auto kind = static_cast<sym::Atom::Kind>(position_in(kAtomKinds, entry.at(0)));
-    if (kind == sym::Atom::Kind::Symbol)
-      return sym::Symbol{.index = below(graph_.symbol_count(), entry.at(1))};
-    std::vector<sym::Expr> operands(kind == sym::Atom::Kind::IfNegative ? 3 : 2);
-    for (size_t k = 0; k < operands.size(); ++k) read(entry.at(k + 1), operands[k]);
-    return sym::apply(kind, operands);
-  }
-
-  void read(const json& entry, sym::Expr& expr) const {
-    expr = (entry.is_array() ? entry.at(0) : entry).get<int64_t>();
-    for (size_t term = 1; term < entry.size(); ++term) {
-      sym::Expr product = entry[term].at(0).get<int64_t>();
-      for (size_t k = 1; k < entry[term].size(); ++k)
-        product = product * atoms_[below(std::ssize(atoms_), entry[term][k])];
-      expr = expr + product;
-    }
-  }
-
+  void read(const json& entry, sym::Expr& expr) const { expr = sizes_.value().read(entry); }
   static void read(const json& entry, DType& dtype) {
     dtype = kDTypes[position_in(kDTypes, entry, &DTypeInfo::name)].dtype;
   }
@@ -282,12 +241,13 @@ class GraphReader {
   template <typename Table, typename Name = std::identity>
   static size_t position_in(const Table& table, const json& entry, Name name = {}) {
     const auto found = std::ranges::find(table, entry.get<std::string_view>(), name);
-    if (found == table.end()) fail("it has the unknown name {}", entry.dump());
+    if (found == table.end()) fail("is invalid: it has the unknown name {}", entry.dump());
     return found - table.begin();
   }
 
   static int below(int64_t count, const json& entry) {
-    if (entry < 0 || entry >= count) fail("it refers to entry {} of {}", entry.dump(), count);
+    if (entry < 0 || entry >= count)
+      fail("is invalid: it refers to entry {} of {}", entry.dump(), count);
     return entry;
   }
 
@@ -297,7 +257,7 @@ class GraphReader {
   Fusion& fusion_;
   Definition& definition_;
   graph::Graph& graph_ = definition_.graph;
-  std::vector<sym::Expr> atoms_;
+  std::optional<sym::ExprReader> sizes_;
 };
 
 }  // namespace

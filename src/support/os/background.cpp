@@ -1,11 +1,13 @@
 #include "support/os/background.h"
 
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
-#include <cstdlib>
+#include <memory>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -20,13 +22,17 @@ namespace {
 constexpr int kAddedNiceness = 10;
 
 std::atomic<bool> is_exiting = false;
+std::atomic<int> background_threads = 0;
+[[maybe_unused]] const int kNoneInChild =
+    pthread_atfork(nullptr, nullptr, [] { background_threads = 0; });
 
-void stop_before_exit() {
-  is_exiting = true;
-  ForkDelay::wait_for_all();
-}
+struct Departure {
+  ~Departure() { --background_threads; }
+};
 
 void run_steps(const std::function<bool()>& step) {
+  // Made first, so that it outlasts the thread's other objects, which may refer to static ones.
+  thread_local const Departure departure;
   // The program's own threads handle its signals.
   sigset_t all;
   sigfillset(&all);
@@ -41,21 +47,42 @@ void run_steps(const std::function<bool()>& step) {
       has_more = false;
     }
   }
-  // Ending would destroy its thread-local objects, which may refer to static ones.
-  while (is_exiting) pause();
+}
+
+struct ExitHandler {
+  void (*function)(void*);
+  void* argument;
+};
+
+void run_after_background(void* handler) {
+  is_exiting = true;
+  while (background_threads > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  const std::unique_ptr<ExitHandler> own(static_cast<ExitHandler*>(handler));
+  own->function(own->argument);
 }
 
 }  // namespace
 
 void run_in_background(std::function<bool()> step) {
-  // It then runs before the destructors of the static objects that earlier work has made.
-  [[maybe_unused]] static const int registered = std::atexit(stop_before_exit);
+  ++background_threads;
   try {
     std::thread(run_steps, std::move(step)).detach();
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const std::system_error&) {
+    --background_threads;
   }
 }
 
 bool is_process_exiting() { return is_exiting; }
 
 }  // namespace frit
+
+// The linker sends each of this library's static destructors here, to make it wait for the
+// background. One handler from `atexit` could not: LLVM makes static objects as it first needs
+// them, and the latest are destroyed first.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" int __real___cxa_atexit(void (*function)(void*), void* argument, void* library);
+extern "C" int __wrap___cxa_atexit(void (*function)(void*), void* argument, void* library) {
+  return __real___cxa_atexit(frit::run_after_background, new frit::ExitHandler{function, argument},
+                             library);
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

@@ -34,9 +34,4 @@ ForkDelay::ForkDelay() {
 
 ForkDelay::~ForkDelay() { --delays; }
 
-void ForkDelay::wait_for_all() {
-  wait_for_delays();
-  open_gate();
-}
-
 }  // namespace frit

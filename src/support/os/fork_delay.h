@@ -10,9 +10,6 @@ class ForkDelay {
   ~ForkDelay();
   ForkDelay(const ForkDelay&) = delete;
   ForkDelay& operator=(const ForkDelay&) = delete;
-
-  /// Returns once none is left.
-  static void wait_for_all();
 };
 
 }  // namespace frit

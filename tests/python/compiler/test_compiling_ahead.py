@@ -102,3 +102,35 @@ def test_equal_layers_are_scheduled_once(monkeypatch, capfd):
     report = network.explain([np.ones((4, 20, 32), np.float32), WEIGHT], "")
     assert len(report.kernels) >= 80
     assert 0 < capfd.readouterr().err.count("(schedule: ") <= 8
+
+
+def test_plans_on_disk_serve_a_later_process(tmp_path, monkeypatch):
+    monkeypatch.setenv("FRIT_CACHE_DIR", str(tmp_path))
+    monkeypatch.delenv("FRIT_CACHE_MIB")
+
+    def serve(layers=30):
+        network = deep_network(layers)
+        results = [run(network, shape) for shape in [(4, 20), *SHAPES]]
+        wait_for_plans(network)
+        report = network.explain([np.ones((3, 129, 32), np.float32), WEIGHT], "")
+        return results, [(x.loops, x.accesses, x.source) for x in report.kernels]
+
+    def plan_files():
+        files = (path for path in tmp_path.rglob("*") if path.is_file())
+        return {x: x.stat().st_ino for x in files if b"\nplan " in x.read_bytes()[:100]}
+
+    first, written = serve(), plan_files()
+    assert len(written) > 2
+    np.testing.assert_equal(serve(), first)
+    assert plan_files() == written
+    serve(31)
+    assert len(plan_files()) > len(written)
+
+
+def test_a_process_may_exit_while_the_background_first_uses_llvm(tmp_path):
+    """The first plan of the later processes is on disk, but not all the others are."""
+    program = "import time, test_compiling_ahead as t; n = t.deep_network(); t.run(n, (4, 20))"
+    settings = {**os.environ, "FRIT_CACHE_DIR": str(tmp_path), "FRIT_CACHE_MIB": "64"}
+    for pause in (0, 0.02, 0.05, 0.1):
+        command = [sys.executable, "-c", f"{program}; time.sleep({pause})"]
+        subprocess.run(command, cwd=os.path.dirname(__file__), env=settings, check=True)

@@ -36,7 +36,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {Op::Cos, cosl, 2, 2, -0x1p20, 0x1p20}, {Op::Tan, tanl, 4, 4, -0x1p20, 0x1p20},
     {Op::Asin, asinl, 2.5, 2.5, -1, 1},     {Op::Acos, acosl, 1.5, 1.5, -1, 1},
     {Op::Atan, atanl, 2, 2, -8, 8},         {Op::Sinh, sinhl, 2.5, 2.5, -712, 712},
-    {Op::Cosh, coshl, 2, 2, -712, 712}, {Op::Tanh, tanhl, 2.5, 3, -21, 21},
+    {Op::Cosh, coshl, 2, 2, -712, 712},     {Op::Tanh, tanhl, 2.5, 3, -21, 21},
     {Op::Asinh, asinhl, 2, 2, -8, 8},       {Op::Acosh, acoshl, 2.5, 2.5, 1, 1.1},
     {Op::Atanh, atanhl, 2.5, 2.5, -1, 1},   {Op::Erf, erfl, 2, 2, -6.5, 6.5},
     {Op::Erfc, erfcl, 5, 5, -6, 28},        {Op::Lgamma, lgammal, 8, 8, -12, 10},
