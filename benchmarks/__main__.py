@@ -22,6 +22,7 @@ from benchmarks import (
 from benchmarks.gpu import model as gpu_model
 from benchmarks.gpu import products as gpu_products
 from benchmarks.ranks import slices
+from benchmarks.serving import starting
 from benchmarks.settings import Settings
 from benchmarks.table import failed_rows
 from benchmarks.timing import keep_freed_memory
@@ -35,6 +36,7 @@ SUITES = {
     "models": models.run,
     "serving": serving.run_inference,
     "training": serving.run_training,
+    "start": starting.run,
     "generation": generation.run,
     "ablation": ablation.run,
     "compile": compilation.run,

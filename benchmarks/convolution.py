@@ -135,7 +135,7 @@ def _contenders(module: nn.Module, x: Tensor) -> dict[str, Callable[[], object]]
 
 def _packed_by_onednn(module: nn.Module, x: Tensor) -> Callable[[Tensor], Tensor]:
     """The calls that Inductor makes with frozen weights. One axis becomes two."""
-    weight, bias = map(module.get_parameter, ("weight", "bias"))
+    weight, bias = (module.get_parameter(name).detach() for name in ("weight", "bias"))
     extra = int(x.ndim == 3)
     padding, stride, dilation = (
         [first] * extra + list(getattr(module, name))

@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("--prompt", default="Explain what a compiler does.")
     args = parser.parse_args()
 
-    model = AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32).eval()
+    model = AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32)
     if args.bits < 32:
         quantise(model, args.bits)
     length = torch.export.Dim("length", max=args.context - 1)

@@ -83,7 +83,7 @@ def _time_inference(peers: list[str], network: Network, batch: int) -> dict[str,
 def _time_training(network: Network, batch: int) -> dict[str, float]:
     """Eager PyTorch runs twice: as the model is written, and converted to channels-last."""
     model, x = network.make_module(), network.make_input(batch)
-    converted = copy.deepcopy(model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    converted = copy.deepcopy(model).to(memory_format=torch.channels_last)
     upstream = torch.randn_like(model(x))
 
     def step(module: Callable[[Tensor], Tensor], weights: nn.Module) -> Tensor:

@@ -66,7 +66,7 @@ class Backend {
   /// a source.
   virtual std::string fingerprint() const { return {}; }
   /// What `generate` gave in an earlier process, for a kernel of so many nests.
-  virtual Source restore(std::string /*text*/, size_t /*nest_count*/) const { return {}; }
+  virtual Source restore(std::string_view /*text*/, size_t /*nest_count*/) const { return {}; }
 };
 
 }  // namespace frit::backend

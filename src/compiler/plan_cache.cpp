@@ -94,7 +94,8 @@ std::optional<PlannedKernels> find_planned(const DiskCache& disk, const std::str
   read_into(kernels.distinct, stored.at("kernels"), exprs);
   for (size_t k = 0; PlannedKernel& kernel : kernels.distinct) {
     const size_t length = stored.at("lengths").at(k++);
-    kernel.source = backend.restore(bytes->substr(position, length), kernel.launch.grids.size());
+    kernel.source = backend.restore(std::string_view(*bytes).substr(position, length),
+                                    kernel.launch.grids.size());
     position += length;
   }
   return kernels;

@@ -172,8 +172,8 @@ class Backend final : public backend::Backend {
                      machine_.features, own.threads, own.core_cache_bytes, own.shared_cache_bytes);
   }
 
-  backend::Source restore(std::string source, size_t nest_count) const override {
-    return {std::move(source),
+  backend::Source restore(std::string_view source, size_t nest_count) const override {
+    return {std::string(source),
             [this, nest_count](std::string text, std::string_view, backend::Purpose,
                                const backend::Remember& remember) {
               return std::make_shared<Code>(std::move(text), nest_count, machine_, remember);

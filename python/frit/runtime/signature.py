@@ -115,7 +115,7 @@ def _parts(tree: Tree, given: Any, path: str) -> Sequence[object]:
 
 @functools.cache
 def _named_tuple(*fields: str) -> Any:
-    return collections.namedtuple("Result", fields)  # type: ignore[misc]
+    return collections.namedtuple("Result", fields)
 
 
 def _arranged(tree: Tree, outputs: list[Any]) -> Any:

@@ -117,8 +117,9 @@ class GraphWriter {
       const auto* operation = node.as<typename Row::Operation>();
       if (operation == nullptr) return;
       entry["kind"] = row.name;
-      for_each_of(row.fields,
-                  [&](const auto& each) { entry[each.name] = write(operation->*each.member); });
+      for_each_of(row.fields, [&](const auto& each) {
+        entry[each.name] = this->write(operation->*each.member);
+      });
     });
     if (!entry.contains("kind"))
       throw Unsupported(strformat("save: a stored model cannot have {}", node.label));

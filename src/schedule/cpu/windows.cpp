@@ -42,8 +42,8 @@ bool slides_along(const Schedule& schedule, int stage, sym::Symbol loop) {
   return false;
 }
 
-/// The length of a row of the stage's first window, if its vectors run across the windows and not
-/// along with them.
+/// The width of the stage's first window. Nothing unless the innermost loop is over channels, that
+/// is, over an axis along which no window slides.
 std::optional<int64_t> row_of_window(const Schedule& schedule, int stage) {
   const std::vector<Use> uses = schedule.trace(stage).uses;
   const auto reduction = std::ranges::find_if(

@@ -112,7 +112,7 @@ def _whole_region(graph: fx.Graph, inputs: Sequence[fx.Node]) -> Region:
     roles = place(graph, symbols).roles
     calls = [x for x in graph.nodes if x.op == "call_function" and x.target not in _MET_ASSERTIONS]
     calls = [x for x in calls if not is_among(x, [aten._assert_async])]
-    outputs = list(graph.output_node().args[0])  # type: ignore[arg-type]
+    outputs: list[fx.Node] = list(graph.output_node().args[0])  # type: ignore[arg-type]
     needed = {*outputs, *(x for x in calls if may_mutate(x) or may_raise(x) or not x.users)}
     needed.update(node.all_input_nodes[0] for node in _assertions(graph))
     refusals: dict[str, str] = {}

@@ -11,7 +11,7 @@ import ctypes
 import functools
 import operator
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -21,6 +21,7 @@ from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 from frit.pytorch.sizes import last_offset
 
 _SAMPLE_BYTES = 64
+storage_address: Callable[[Tensor], int] = torch._C._storage_address  # type: ignore[attr-defined]
 _version_of = operator.attrgetter("_version")
 
 
@@ -33,9 +34,7 @@ class _OptimiserSteps:
     def _count(self, optimiser: Optimizer, *_: object) -> None:
         self.total += 1
         stepped = (x for group in optimiser.param_groups for x in group["params"])
-        self.by_storage.update(
-            map(torch._C._storage_address, filter(torch._C._has_storage, stepped))
-        )
+        self.by_storage.update(map(storage_address, filter(torch._C._has_storage, stepped)))
 
 
 _optimiser_steps = functools.cache(_OptimiserSteps)
@@ -54,7 +53,7 @@ class Watch:
     """Over some weights, which it does not keep alive. They must stay at their addresses."""
 
     def __init__(self, weights: Sequence[Tensor]) -> None:
-        self._storages = list(map(torch._C._storage_address, weights))
+        self._storages = list(map(storage_address, weights))
         self._compared = [_compared_memory(x) for x in weights if x.is_cpu and x.numel()]
         self._total_steps = -1
         self._own_steps = 0

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from frit.pytorch.freezing.changes import Watch
+from frit.pytorch.freezing.changes import Watch, storage_address
 from frit.pytorch.freezing.constants import ancestors
 from frit.pytorch.metadata import example, storage_of
 
@@ -78,7 +78,7 @@ class Kept:
 
     def tensors(self, args: Sequence[Any]) -> list[Tensor]:
         weights = [args[position] for position in self._positions]
-        identity = *map(torch._C._storage_address, weights), *map(Tensor.data_ptr, weights)
+        identity = *map(storage_address, weights), *map(Tensor.data_ptr, weights)
         if (instance := self._instances.get(identity)) is None:
             forget = functools.partial(self._forget, identity)
             finalisers = [weakref.ref(x.untyped_storage(), forget) for x in weights]

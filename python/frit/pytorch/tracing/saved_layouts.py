@@ -21,7 +21,7 @@ def free_saved_layouts(forward: fx.Graph, backward: fx.Graph, result_count: int)
     if all(roles[node] is not Role.FUSED for node in convolutions):
         return
     output = forward.output_node()
-    results = list(output.args[0])  # type: ignore[arg-type]
+    results: list[fx.Node] = list(output.args[0])  # type: ignore[arg-type]
     received = {node.name: node for node in backward.find_nodes(op="placeholder")}
     for saved in results[result_count:]:
         if (

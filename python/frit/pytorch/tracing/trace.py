@@ -141,7 +141,7 @@ def _compile(
         if cache_settings is None:
             return _boxed(compiled)
         # What was found of these inputs need not be true of another process's.
-        obstacle = admission and (admission.obstacle or admission.refusal)
+        obstacle = (admission.obstacle or admission.refusal) if admission else None
         return entries.Entry(compiled, admission, obstacle)
 
     def compile_forward(compiler: Compiler, aten: fx.GraphModule, _examples: Sequence[Any]) -> Any:

@@ -171,7 +171,7 @@ Value butterfly(Builder& builder) {
   const Value windows =
       padded_windows(builder, image, 1, window, draw_scalar_operand(builder, DType::Float32));
   std::vector<int> axes = in_a_row(0, 2 * rank + 2);
-  std::rotate(axes.begin(), axes.end() - rank, axes.end());
+  std::ranges::rotate(axes, axes.end() - rank);
   Value x = builder.add(graph::Permute{axes}, {windows});
   for (int axis = 0; axis < rank; ++axis) {
     std::vector<Value> pieces;

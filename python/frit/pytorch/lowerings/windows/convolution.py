@@ -34,9 +34,10 @@ class Geometry:
     @classmethod
     def of(cls, rank: int, *settings: Any) -> "Geometry":
         """`rank` is the weight's."""
-        return cls(
-            *(list(x) * ((rank - 2) // len(x)) if isinstance(x, Sequence) else x for x in settings)
-        )
+        each: list[Any] = [
+            list(x) * ((rank - 2) // len(x)) if isinstance(x, Sequence) else x for x in settings
+        ]
+        return cls(*each)
 
 
 def why_pytorch_convolves(node: fx.Node) -> str | None:
@@ -64,7 +65,8 @@ def _convolve_back(
 @lowers(Kind.EXACT, aten.convolution.default, declines=why_pytorch_convolves)
 def _convolution(b: Builder, x: Value, weight: Value, bias: Value | None, *settings: Any) -> Value:
     g = Geometry.of(weight.ndim, *settings)
-    operands = b.rounded(x).tensor, b.rounded(weight).tensor, bias and b.rounded(bias).tensor
+    offsets = None if bias is None else b.rounded(bias).tensor
+    operands = b.rounded(x).tensor, b.rounded(weight).tensor, offsets
     if g.is_transposed:
         result = _convolve_back(b, *operands, g, g.output_padding)
     else:
@@ -72,47 +74,51 @@ def _convolution(b: Builder, x: Value, weight: Value, bias: Value | None, *setti
     return Value(result, b.result.shape, x.dtype)
 
 
-def _weight_gradient(b: Builder, x: Value, y: Value, weight: Value, g: Geometry) -> Tensor:
-    """For `y = conv(x, weight)`: the sum over all pixels of `y` times its window of `x`."""
-    ops, rank = b.ops, x.ndim - 2
-    spatial = list(range(2, x.ndim))
-    image = b.permute(x, [0, *spatial, 1])
-    for axis, width in enumerate(g.padding, 1):
-        image = b.pad(image, axis, width, width)
+def _windows_of(b: Builder, x: Value, y: Value, weight: Value, g: Geometry) -> Tensor:
+    """Those that give `y`, as [N, pixels..., G, C, taps...]."""
+    image = b.permute(x, [0, *range(2, x.ndim), 1])
+    for axis, padding in enumerate(g.padding, 1):
+        image = b.pad(image, axis, padding, padding)
     windows = image.tensor
-    for axis, size in enumerate(weight.tensor.shape()[2:]):
-        windows = ops.unfold(windows, axis + 1, size, g.stride[axis], g.dilation[axis])
+    _, channels, *sizes = weight.tensor.shape()
+    for axis, size in enumerate(sizes):
+        windows = b.ops.unfold(windows, axis + 1, size, g.stride[axis], g.dilation[axis])
         # After a transposed convolution, `x` may have room for more windows than there are.
         windows = windows[(*[slice(None)] * (axis + 1), slice(y.tensor.size(axis + 2)))]
+    return b.ops.reshape(windows, [*windows.shape()[: x.ndim - 1], g.groups, channels, *sizes])
 
-    pixels, taps = list(range(rank + 1)), list(range(rank + 3, 2 * rank + 3))
+
+def _weight_gradient(b: Builder, x: Value, y: Value, weight: Value, g: Geometry) -> Tensor:
+    """For `y = conv(x, weight)`: the sum over all pixels of `y` times its window of `x`."""
+    ops, rank, wide = b.ops, x.ndim - 2, DATA_TYPES[widened(x.dtype)]
     filters, channels, *sizes = weight.tensor.shape()
-    image_shape, width = windows.shape()[: rank + 1], filters // g.groups
-    windows = ops.reshape(windows, [*image_shape, g.groups, channels, *sizes])
-    outputs = ops.reshape(b.permute(y, [0, *spatial, 1]).tensor, [*image_shape, g.groups, width])
-    wide = DATA_TYPES[widened(x.dtype)]
+    windows = _windows_of(b, x, y, weight, g)
+    by_group = [*windows.shape()[: rank + 2], filters // g.groups]
+    # [N, pixels..., G, F]. The next line names the axes of this and of the windows.
+    outputs = ops.reshape(b.permute(y, [0, *range(2, y.ndim), 1]).tensor, by_group)
+    pixels, group, channel = list(range(rank + 1)), rank + 1, rank + 2
+    taps = list(range(rank + 3, 2 * rank + 3))
+
     if hint(weight.shape[1]) == 1 and g.groups > 1:
         factors = ops.broadcast(ops.cast(outputs, wide), [False] * (rank + 3) + [True] * rank)
-        stretched = ops.expand(windows, [*image_shape, g.groups, width, *sizes])
-        sums = ops.sum(ops.cast(stretched, wide) * factors, pixels)
-        return ops.reshape(sums, weight.tensor.shape())
+        products = ops.cast(ops.expand(windows, [*by_group, *sizes]), wide) * factors
+        return ops.reshape(ops.sum(products, pixels), weight.tensor.shape())
     if hint(weight.shape[1]) < _FEWEST_PACKED_CHANNELS and g.groups == 1:
-        # Too few to pack in vectors, so the windows are the operand that is read in place.
-        rows = ops.permute(windows, [0, rank + 1, *taps, rank + 2, *pixels[1:]])
+        # [N, taps * C, pixels] @ [N, pixels, F], since so few channels cannot be packed in vectors.
+        rows = ops.permute(windows, [0, group, *taps, channel, *pixels[1:]])
         rows = ops.flatten(ops.flatten(rows, -rank), 1, -2)
         by_image = ops.matmul(rows, ops.flatten(outputs, 1, -2), dtype=wide)
         sums = ops.permute(ops.sum(by_image, [0]), [1, 0])
     else:
-        rows = ops.flatten(ops.permute(outputs, [rank + 1, rank + 2, *pixels]), 2)
-        columns = ops.permute(windows, [rank + 1, *pixels, *taps, rank + 2])
+        # [G, F, N * pixels] @ [G, N * pixels, taps * C]
+        rows = ops.flatten(ops.permute(outputs, [group, channel, *pixels]), 2)
+        columns = ops.permute(windows, [group, *pixels, *taps, channel])
         columns = ops.flatten(ops.flatten(columns, rank + 2), 1, rank + 1)
         sums = ops.matmul(rows, columns, dtype=wide)
     sums = ops.reshape(sums, [filters, *sizes, channels])
-    if (
-        stride_order(b.results[1] if b.results[1] is not None else b.result)[1] != 0
-        and math.prod(map(hint, weight.shape[2:])) > 1
-    ):
-        # The GEMM's tiles would scatter their elements all over it.
+    is_channels_last = stride_order(b.results[1] if b.results[1] is not None else b.result)[1] == 0
+    if not is_channels_last and math.prod(map(hint, weight.shape[2:])) > 1:
+        # The GEMM's tiles would scatter their elements all over the result.
         sums = ops.segment_set(sums)
     return ops.permute(sums, [0, rank + 1, *pixels[1:]])
 

@@ -76,8 +76,8 @@ def _max_pool(
     ceil_mode: bool = False,
 ) -> list[Value]:
     x, slides = b.rounded(x), _slides(b, size, stride, padding, dilation)
-    settings: Any = _settings(slides, "size", "stride", "padding", "dilation")
-    both = b.ops.max_pool(x.tensor, *settings, ceil_mode=ceil_mode, return_indices=True)
+    size, stride, padding, dilation = _settings(slides, "size", "stride", "padding", "dilation")
+    both = b.ops.max_pool(x.tensor, size, stride, padding, dilation, ceil_mode, return_indices=True)
     return _with_indices(b, x, both)
 
 
