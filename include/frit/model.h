@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -69,6 +70,8 @@ struct ModelContents {
   /// For its last inputs.
   std::span<const ArrayView> weights;
   std::string signature;
+  /// By name, the inputs that a call must pass with no gaps, and their axes from the outermost.
+  std::map<std::string, std::vector<int>> required_orders = {};
 };
 
 /// Passes the bytes of a model's file to `write`, in order. Loops and collectives are refused.

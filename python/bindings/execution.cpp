@@ -1,6 +1,7 @@
 // Running an executable on Python's arrays, at once or through a command buffer.
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -10,6 +11,7 @@
 #include <cstdint>
 #include <exception>
 #include <list>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -188,12 +190,16 @@ nb::object explain_model(const Model& model, nb::handle sequence, std::string_vi
 
 /// `sequence` has an argument for each input, of which the last `weight_count` are stored.
 void save_model(const Fusion& fusion, std::vector<std::string> names, nb::handle sequence,
-                size_t weight_count, std::string signature, const nb::callable& write) {
+                size_t weight_count, std::string signature,
+                std::map<std::string, std::vector<int>> required_orders,
+                const nb::callable& write) {
   const Inputs inputs(sequence, Executable(fusion));
   std::vector<ArrayView> weights;
   for (const Argument& weight : inputs.arguments().last(weight_count))
     weights.push_back(std::get<ArrayView>(weight));
-  save(fusion, {std::move(names), weights, std::move(signature)}, [&](auto bytes) {
+  const ModelContents contents{std::move(names), weights, std::move(signature),
+                               std::move(required_orders)};
+  save(fusion, contents, [&](auto bytes) {
     if (bytes.empty()) return;
     auto* start = const_cast<char*>(reinterpret_cast<const char*>(bytes.data()));
     write(nb::steal(PyMemoryView_FromMemory(start, std::ssize(bytes), PyBUF_READ)));

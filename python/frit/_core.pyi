@@ -5,7 +5,7 @@ The operators that only `frit.graph` calls are declared there.
 """
 
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 version: str
@@ -190,6 +190,7 @@ def save(
     arguments: Sequence[object],
     weight_count: int,
     signature: str,
+    required_orders: Mapping[str, Sequence[int]],
     write: Callable[[memoryview], object],
     /,
 ) -> None: ...

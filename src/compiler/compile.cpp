@@ -274,7 +274,7 @@ class StepCompiler {
   int kernel_count_ = 0;
 };
 
-/// Empty if the plan is not to be kept on disk.
+/// Empty if the plan is not to be kept on disk. Only a CPU's are, which ignore alignments.
 std::string plan_key(const Example& example, const Options& options) {
   const std::string machine = example.variant.backend->fingerprint();
   if (example.graph_key.empty() || machine.empty() || options.dumps_anything()) return {};

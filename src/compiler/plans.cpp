@@ -40,7 +40,7 @@ Plans::Match Plans::match(std::span<const Argument> arguments,
     delay.emplace();
     lock = take_turn();
   };
-  // A mistake need not wait for any plan.
+  // Checks the shapes, so that a bad call raises its error before it waits for a plan.
   if (ahead_) graph::with_constant_shapes(graph, parameters);
   while (true) {
     if (std::optional<Match> found = find(parameters, variant)) return *std::move(found);

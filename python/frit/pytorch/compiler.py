@@ -74,7 +74,8 @@ def compile_graph(module: fx.GraphModule, launch: Launcher) -> tuple[Boxed, Plac
 
 def launcher(fusion: Fusion) -> Boxed:
     launch = _launcher(fusion.program, fusion.device, fusion)
-    # Its stored form would lack the operators' tests of numbers, which guards make only of sizes.
+    # A stored graph does not test that a scalar fits its use. Guards do that for sizes, so a region
+    # can be stored only if it takes no other scalar.
     if all(
         isinstance(x, sympy.Symbol) or (isinstance(x, fx.Node) and tensors(x))
         for x in fusion.inputs
@@ -84,7 +85,9 @@ def launcher(fusion: Fusion) -> Boxed:
 
 
 def _restored(graph: str, device: torch.device | None) -> Boxed:
-    return _launcher(Program(_core.fusion_from(graph)), device, None)
+    fusion = _core.fusion_from(graph)
+    fusion.expect_varying_extents()
+    return _launcher(Program(fusion), device, None)
 
 
 def _launcher(program: Program, place: torch.device | None, fusion: Fusion | None) -> Boxed:

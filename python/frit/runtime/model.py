@@ -34,8 +34,13 @@ class Model:
         with self._turn:
             return self._signature.result(self._program.run(inputs, None))
 
-    def explain(self, /, *args: object, target: str | None = None, **kwargs: object) -> Report:
-        """Describes what that call would run, and changes no state."""
+    def explain(self, /, *args: object, **kwargs: Any) -> Report:
+        """Describes what that call would run, and changes no state.
+
+        It also takes a definition's `target`, unless the module has an argument of that name.
+        """
+        is_taken = "target" in self._signature.parameters.parameters
+        target = None if is_taken else kwargs.pop("target", None)
         report = self._program.explain(self._signature.inputs(args, kwargs), target)
         tensors = {tensor.name: tensor for tensor in report.tensors}
         for position, name in enumerate(self._loaded.input_names + self._loaded.weight_names):

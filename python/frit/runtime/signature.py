@@ -54,12 +54,10 @@ class Signature:
         kinds = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
         self.parameters = inspect.Signature(
             [
-                inspect.Parameter(name, kind, default=tree.get("value", inspect.Parameter.empty))
+                inspect.Parameter(name, kind)
                 for kind, trees in zip(kinds, (positional, keywords), strict=True)
-                for name, tree in trees.items()
-            ],
-            # A constant, which may be left out, can come before a tensor.
-            __validate_parameters__=False,
+                for name in trees
+            ]
         )
 
     @classmethod

@@ -10,6 +10,7 @@
 #include "api/builder/builder.h"
 #include "api/model/container.h"
 #include "api/model/graph_format.h"
+#include "api/model/inputs.h"
 #include "api/model/weights.h"
 #include "graph/passes/arguments.h"
 #include "graph/typing.h"
@@ -26,6 +27,7 @@ using nlohmann::json;
 constexpr const char* kGraphKey = "frit.graph";
 constexpr const char* kInputsKey = "frit.inputs";
 constexpr const char* kSignatureKey = "frit.signature";
+constexpr const char* kRequiredOrderKey = "required_order";
 
 /// `copies` keeps the elements, if `weight` does not have them densely on the CPU.
 api::StoredWeight as_stored(const ArrayView& weight, std::vector<Array>& copies) {
@@ -45,6 +47,20 @@ api::StoredWeight as_stored(const ArrayView& weight, std::vector<Array>& copies)
   return {{layout, static_cast<const std::byte*>(data)}, std::move(order)};
 }
 
+std::optional<std::vector<int>> required_order_in(const json& entry) {
+  if (!entry.contains(kRequiredOrderKey)) return std::nullopt;
+  std::vector<int> order = entry.at(kRequiredOrderKey);
+  if (!graph::is_permutation(order, static_cast<int>(order.size())))
+    fail("is invalid: an input has the axis order {}", bracketed(order));
+  return order;
+}
+
+Executable executable_from(std::string_view graph) {
+  Fusion fusion = fusion_from(graph);
+  fusion.expect_varying_extents();
+  return Executable(fusion);
+}
+
 }  // namespace
 
 struct Model::State {
@@ -54,14 +70,15 @@ struct Model::State {
     std::vector<api::StoredWeight> stored;
     for (const json& entry : json::parse(container.metadata.at(kInputsKey))) {
       const std::string name = entry.at("name");
+      const size_t position = inputs.size() + stored.size();
+      const bool is_updated = std::ranges::count(executable.updated_inputs(), position) != 0;
       if (!entry.contains("axis_order") && stored.empty()) {
+        inputs.push_back({name, required_order_in(entry), is_updated});
         input_names.push_back(name);
         continue;
       }
-      const size_t position = input_names.size() + stored.size();
       const api::StoredWeight& weight = stored.emplace_back(
-          api::StoredWeight{container.tensors.at(name), entry.at("axis_order"),
-                            std::ranges::count(executable.updated_inputs(), position) != 0});
+          api::StoredWeight{container.tensors.at(name), entry.at("axis_order"), is_updated});
       if (!graph::is_permutation(weight.axis_order,
                                  static_cast<int>(weight.tensor.layout.sizes.size())))
         fail("is invalid: {} has the axis order {}", name, bracketed(weight.axis_order));
@@ -70,29 +87,32 @@ struct Model::State {
     return stored;
   }
 
-  std::vector<Argument> joined(std::span<const Argument> inputs,
+  std::vector<Argument> joined(std::span<const Argument> given,
                                std::span<const Argument> placed) const {
-    if (inputs.size() != input_names.size()) {
-      fail("execute: the model takes {} inputs, {}, but was given {}", input_names.size(),
-           bracketed(input_names), inputs.size());
+    if (given.size() != inputs.size()) {
+      fail("execute: the model takes {} inputs, {}, but was given {}", inputs.size(),
+           bracketed(input_names), given.size());
     }
-    std::vector<Argument> arguments(inputs.begin(), inputs.end());
+    std::vector<Argument> arguments(given.begin(), given.end());
     arguments.insert(arguments.end(), placed.begin(), placed.end());
     return arguments;
   }
 
   /// Calls `run` with the inputs and the weights.
-  auto with_weights(std::span<const Argument> inputs, RunOptions options, const auto& run) {
-    options.device = runtime::device_of(inputs, options.device);
+  auto with_weights(std::span<const Argument> given, RunOptions options, const auto& run) {
+    options.device = runtime::device_of(given, options.device);
     options.returns_views = false;
     const auto placed = weights.on(*options.device, options.stream);
-    return run(joined(inputs, placed->arguments), options);
+    const std::vector<Argument> arguments = joined(given, placed->arguments);
+    api::check_memory(inputs, given);
+    return run(arguments, options);
   }
 
   MappedFile file;
   api::Container container = api::read_container(file.bytes());
   std::string signature = container.metadata.at(kSignatureKey);
-  Executable executable{fusion_from(container.metadata.at(kGraphKey))};
+  Executable executable = executable_from(container.metadata.at(kGraphKey));
+  std::vector<api::ModelInput> inputs;
   std::vector<std::string> input_names;
   std::vector<std::string> weight_names;
   api::Weights weights{read_inputs()};
@@ -150,7 +170,6 @@ std::string graph_text(const Fusion& fusion) {
 Fusion fusion_from(std::string_view text) {
   Fusion fusion;
   api::read_graph(text, fusion);
-  fusion.expect_varying_extents();
   return fusion;
 }
 
@@ -168,6 +187,10 @@ void save(const Fusion& fusion, const ModelContents& contents,
   std::vector<Array> copies;
   json inputs = json::array();
   for (const std::string& name : contents.names) inputs.push_back({{"name", name}});
+  for (json& input : inputs) {
+    const auto order = contents.required_orders.find(input.at("name"));
+    if (order != contents.required_orders.end()) input[kRequiredOrderKey] = order->second;
+  }
   for (size_t position = count - contents.weights.size();
        const ArrayView& view : contents.weights) {
     const api::StoredWeight weight = as_stored(view, copies);

@@ -85,12 +85,11 @@ bool can_sum_to(int64_t distance, std::span<const Progression> progressions, int
   return false;
 }
 
-/// Whether some byte belongs to an element of each. It is exact, so `x[::2]` and `x[1::2]` share
-/// none, and nor do two blocks of a matrix's columns.
-///
-/// Count the bytes of `a` up from its first, and those of `b` down from its last. The two meet if
-/// the sum of `stride * index`, over the axes of both and the bytes of their elements, can be the
-/// distance between those ends. That is a bounded subset sum, which is quick for strides.
+}  // namespace
+
+// Count the bytes of `a` up from its first, and those of `b` down from its last. The two meet if
+// the sum of `stride * index`, over the axes of both and the bytes of their elements, can be the
+// distance between those ends. That is a bounded subset sum, which is quick for strides.
 bool share_elements(const ArrayView& a, const ArrayView& b) {
   const auto [a_begin, a_end] = runtime::reach_of(a);
   const auto [b_begin, b_end] = runtime::reach_of(b);
@@ -105,8 +104,6 @@ bool share_elements(const ArrayView& a, const ArrayView& b) {
   add_progressions(b, progressions);
   return can_sum_to(distance, merged(std::move(progressions)), reach);
 }
-
-}  // namespace
 
 Overlaps::Overlaps(const graph::Graph& graph) {
   for (const graph::Output& output : graph.outputs()) {

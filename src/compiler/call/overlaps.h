@@ -8,6 +8,10 @@
 
 namespace frit::compiler {
 
+/// Whether some byte belongs to an element of each. It is exact, so `x[::2]` and `x[1::2]` share
+/// none, and nor do two blocks of a matrix's columns.
+bool share_elements(const ArrayView& a, const ArrayView& b);
+
 /// Checks the memory of the inputs that a graph updates.
 class Overlaps {
  public:

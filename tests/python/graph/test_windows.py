@@ -217,7 +217,7 @@ MISTAKES = {
     "strides": (lambda ops, x, w: ops.conv(x, w, stride=(1, 1, 1)), r"\[1, 1, 1\] needs one entry"),
     "negative padding": (lambda ops, x, w: ops.conv(x, w, padding=-1), r"\[-1\] must be from 0"),
     "a word": (lambda ops, x, w: ops.conv(x, w, padding="full"), "padding is 'full'"),
-    "same": (lambda ops, x, w: ops.conv(x, w, None, 2, "same"), r"with the stride \[2, 2\]"),
+    "same": (lambda ops, x, w: ops.conv(x, w, None, 2, "same"), r"a stride of 1, not \[2, 2\]"),
     "ranks": (lambda ops, x, w: ops.conv(x[0, 0], w), "at least three axes"),
     "bias": (lambda ops, x, w: ops.conv(x, w, x[0, 0, 0]), r"\[8\].*\[6\]"),
     "dtypes": (lambda ops, x, w: ops.conv(x, ops.cast(w, frit.DataType.Half)), "weight is float16"),

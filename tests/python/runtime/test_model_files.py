@@ -43,7 +43,7 @@ def test_the_weights_and_the_state_follow_the_inputs_to_a_gpu_and_back():
     for first, second in ((on_gpu, on_host), (on_host, on_gpu)):
         model.reset()
         for call, inputs in enumerate((first, second)):
-            assert_as_recorded({k: x.cpu() for k, x in model(*inputs).items()}, call)
+            assert_as_recorded({k: x.cpu() for k, x in model(*inputs, scale=2.5).items()}, call)
 
 
 def refusal(contents, tmp_path):
@@ -91,4 +91,4 @@ def test_a_path_that_cannot_be_read_is_named(tmp_path):
 def test_a_path_may_start_at_home_and_hold_any_letters(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "modèle 1").write_bytes(STORED)
-    assert repr(frit.load("~/modèle 1")) == "<frit.Model (x, index, *, scale=2.5)>"
+    assert repr(frit.load("~/modèle 1")) == "<frit.Model (x, index, *, scale)>"

@@ -20,6 +20,7 @@ from torch._functorch._aot_autograd.autograd_cache import (
 )
 from torch._inductor.output_code import OutputCode
 from torch._ops import OperatorBase, OpOverloadPacket
+from torch.nn.attention import _cur_sdpa_kernel_backends
 
 from frit import _core
 from frit.pytorch.caching.pickling import dumps
@@ -28,14 +29,16 @@ _on_load: ContextVar[Callable[[Any], None]] = ContextVar("on_load")
 
 
 class Entry(OutputCode):
-    """A compiled graph. Loading it passes its `notes` to the callback of `receiving_notes`."""
+    """A compiled graph. Loading a forward one passes its `Admission` to `receiving_admissions`."""
 
-    def __init__(self, run: Callable[[list[Any]], Any], notes: Any, obstacle: str | None) -> None:
+    def __init__(
+        self, run: Callable[[list[Any]], Any], admission: Any, obstacle: str | None
+    ) -> None:
         """`obstacle` says why it must not be stored."""
         # AOTAutograd's wrappers copy this mark only from an instance.
         self._boxed_call = True
         self._run: Any = run
-        self._notes, self._obstacle = notes, obstacle
+        self._admission, self._obstacle = admission, obstacle
         self._stored: bytes | None = None
 
     def __call__(self, inputs: Sequence[Any]) -> Any:
@@ -52,15 +55,15 @@ class Entry(OutputCode):
     def post_compile(self, *_: Any, **__: Any) -> None:
         assert self._stored is not None
         self._run = pickle.loads(self._stored)
-        if self._notes is not None:
-            _on_load.get()(self._notes)
+        if self._admission is not None:
+            _on_load.get()(self._admission)
 
     def set_triton_bundle(self, _bundle: Any) -> None:
         pass
 
 
 @contextlib.contextmanager
-def receiving_notes(callback: Callable[[Any], None]) -> Iterator[None]:
+def receiving_admissions(callback: Callable[[Any], None]) -> Iterator[None]:
     token = _on_load.set(callback)
     try:
         yield
@@ -68,15 +71,15 @@ def receiving_notes(callback: Callable[[Any], None]) -> Iterator[None]:
         _on_load.reset(token)
 
 
-def is_demanded() -> bool:
-    """Whether `aot_compile` needs an entry, whatever the cache's settings."""
+def is_for_aot_compile() -> bool:
+    """That needs an entry, whatever the cache's settings."""
     return bool(torch._functorch.config.force_autograd_cache)
 
 
 def should_cache(module: fx.GraphModule, inputs: Sequence[Any]) -> bool:
     """The key has no code of a custom operator or a tensor subclass, which tracing runs."""
     plain = (torch.Tensor, torch.nn.Parameter)
-    return is_demanded() or (
+    return is_for_aot_compile() or (
         bool(_core.cache_tag())
         and hasattr(AOTAutogradCacheDetails, "_init_fx_graph_hash_details")
         and not any(_is_custom(node.target) for node in module.graph.nodes)
@@ -99,9 +102,11 @@ def caching(settings: str) -> Iterator[None]:
         key.frit = _core.cache_tag(), _source_hash(), settings
         key.pytorch = torch.__version__, torch.version.git_version, torch.get_default_dtype()
         # `aot_compile` takes any graph, so it must find no earlier entry.
-        key.tag = uuid.uuid4().hex if is_demanded() else torch.compiler.config.cache_key_tag
+        key.tag = uuid.uuid4().hex if is_for_aot_compile() else torch.compiler.config.cache_key_tag
         # Tracing copies the layouts of eager's kernels, which depend on these.
         key.backends = torch.backends.mkldnn.enabled, torch.backends.cudnn.enabled
+        key.attention = str(_cur_sdpa_kernel_backends(with_priority=True))
+        key.default_device = torch.get_default_device()
 
     with (
         mock.patch.multiple(

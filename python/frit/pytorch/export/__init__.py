@@ -1,8 +1,10 @@
 """`frit.export`: a whole module as one graph of Frit's, in a file with its weights.
 
-program     flattens an `ExportedProgram` to a function of its inputs and weights
-shapes      turns what tracing assumed about sizes into checks
-definition  traces that function as the backend does, freezes it, and lowers it as one region
+program        flattens an `ExportedProgram` to a function of its inputs and weights
+definition     traces that function as the backend does, freezes it, and lowers it as one region
+shapes         turns what tracing assumed about sizes into checks
+small_extents  tries the extents 0 and 1, which tracing ignores
+layouts        finds whether a call must have the example's strides
 """
 
 from collections.abc import Mapping
@@ -14,7 +16,10 @@ from torch.utils._pytree import tree_map_only
 
 from frit import _core
 from frit.pytorch.export.definition import define_model
+from frit.pytorch.export.layouts import required_orders
 from frit.pytorch.export.program import flatten
+from frit.pytorch.export.shapes import restore_guards
+from frit.pytorch.export.small_extents import refuse_unserved
 from frit.pytorch.standalone import without_pytorch
 from frit.support.errors import BadTypeError
 from frit.support.files import PathLike, replacing
@@ -30,12 +35,15 @@ def export(
     if path is None:
         raise BadTypeError('export: there is no path; pass one, as in path="model.frit"')
     with without_pytorch():
-        program = flatten(_exported(model, args, kwargs, dynamic_shapes))
-        fusion, arguments = define_model(program)
-    names, values = map(list, zip(*arguments, strict=True)) if arguments else ([], [])
-    weight_count = len(arguments) - len(program.inputs)
+        exported = _exported(model, args, kwargs, dynamic_shapes)
+        program = flatten(exported)
+        orders = required_orders(exported, program.inputs)
+        definition = define_model(program)
+    refuse_unserved(definition, program, exported, model)
+    names, values = [name for name, _ in definition.arguments], [x for _, x in definition.arguments]
+    weight_count, signature = len(names) - len(program.inputs), program.signature.to_json()
     with replacing(path) as file:
-        _core.save(fusion, names, values, weight_count, program.signature.to_json(), file.write)
+        _core.save(definition.fusion, names, values, weight_count, signature, orders, file.write)
 
 
 def _exported(
@@ -44,6 +52,7 @@ def _exported(
     if isinstance(model, ExportedProgram):
         if any(x is not None for x in (args, kwargs, dynamic_shapes)):
             raise BadTypeError("export: an ExportedProgram has its inputs already; pass only path=")
+        restore_guards(model)
         return model
     if not isinstance(model, torch.nn.Module):
         kind = type(model).__name__

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from frit.graph.builder import Graph, GraphBuilder
 from frit.graph.dtypes import DataType
 from frit.pytorch.aliases import operands
 from frit.pytorch.export.program import FlatProgram
-from frit.pytorch.export.shapes import ShapeChecks
+from frit.pytorch.export.shapes import ShapeChecks, hidden_sizes
 from frit.pytorch.freezing import freeze
 from frit.pytorch.lowerings import may_raise
 from frit.pytorch.metadata import example, tensors, why_unreadable
@@ -31,8 +32,15 @@ _HOST = torch.device("cpu")
 _MET_ASSERTIONS = (aten._assert_tensor_metadata.default, aten.sym_constrain_range_for_size.default)
 
 
-def define_model(program: FlatProgram) -> tuple[_core.Fusion, list[tuple[str, Any]]]:
-    """Also gives a name and a value for each input of the fusion. The weights come last."""
+@dataclass(frozen=True)
+class Definition:
+    fusion: _core.Fusion
+    # A name and a value for each input of the fusion. The weights come last.
+    arguments: list[tuple[str, Any]]
+    checks: ShapeChecks
+
+
+def define_model(program: FlatProgram) -> Definition:
     examples = [example(node) for node in program.module.graph.find_nodes(op="placeholder")]
     for name, x in zip([*program.inputs, *program.weights], examples, strict=True):
         _require_storable(name, x)
@@ -41,31 +49,42 @@ def define_model(program: FlatProgram) -> tuple[_core.Fusion, list[tuple[str, An
     assert fake_mode.shape_env is not None
     varying = _varying_axes(program)
     stand_ins = list(map(_stand_in, program.inputs.values()))
+    hidden = hidden_sizes(program.inputs.values(), fake_mode.shape_env)
+    with program.module.graph.inserting_before():
+        for _ in hidden:
+            program.module.graph.placeholder(f"hidden_size_{len(program.module.graph.nodes)}")
+    program.module.recompile()
     with tracing(TracingContext(fake_mode)):
         module, args = trace_inference(
-            program.module, examples, (*stand_ins, *program.weights.values())
+            program.module,
+            [*hidden, *examples],
+            (*map(hint, hidden), *stand_ins, *program.weights.values()),
         )
-    inputs = module.graph.find_nodes(op="placeholder")[: len(stand_ins)]
-    weights = _frozen_weights(module, args, len(inputs))
+    first_weight = len(hidden) + len(stand_ins)
+    inputs = module.graph.find_nodes(op="placeholder")[len(hidden) : first_weight]
+    weights = _frozen_weights(module, args, first_weight)
     region = _whole_region(module.graph, inputs)
 
     graph = Graph(GraphBuilder())
-    writer, checks = Writer(graph, _HOST), ShapeChecks(graph.ops, Symbols(module.graph))
+    writer = Writer(graph, _HOST)
+    checks = ShapeChecks(graph.ops, Symbols(module.graph), fake_mode.shape_env)
     for name, node in zip(program.inputs, inputs, strict=True):
         _add_input(name, node, graph, writer, checks)
+    for symbol in map(expression, hidden):
+        writer.symbols[symbol] = checks.add_hidden_size(symbol)
     for node in region.inputs[len(inputs) :]:
         writer.add_input(node)
     writer.add_body(region)
     for node in _assertions(module.graph):
         message = str(node.args[1]) if node.args[1:] else "an assertion failed"
         graph.ops.check(writer.results[node.all_input_nodes[0]].tensor != 0, message)
-    checks.add_checks(fake_mode.shape_env)
+    checks.add_checks()
     if fixed := sorted(varying - _varying_axes(program)):
         raise Unsupported(f"export: an operator needs {', '.join(fixed)} to be static")
 
     names = {id(x): name for name, x in program.weights.items()}
     stored = [(names.get(id(weights[x]), x.name), weights[x]) for x in region.inputs[len(inputs) :]]
-    return graph.fusion, [*zip(program.inputs, stand_ins, strict=True), *stored]
+    return Definition(graph.fusion, [*zip(program.inputs, stand_ins, strict=True), *stored], checks)
 
 
 def _varying_axes(program: FlatProgram) -> set[str]:
@@ -132,7 +151,9 @@ def _whole_region(graph: fx.Graph, inputs: Sequence[fx.Node]) -> Region:
 
     body = [x for x in calls if x in needed and roles[x] is not Role.SIZE]
     weights = [
-        x for x in graph.nodes if x in needed and x.op != "call_function" and x not in inputs
+        x
+        for x in graph.nodes
+        if x in needed and x.op != "call_function" and x not in inputs and tensors(x)
     ]
     return Region(_HOST, [*inputs, *weights], body, outputs, list(filter(is_update, body)))
 

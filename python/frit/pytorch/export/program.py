@@ -29,6 +29,8 @@ class FlatProgram:
     inputs: dict[str, Any]
     weights: dict[str, torch.Tensor]
     signature: Signature
+    # Where each input is among the leaves of the arguments, of which the others are constants.
+    leaf_positions: list[int]
 
 
 def flatten(exported: ExportedProgram) -> FlatProgram:
@@ -77,14 +79,17 @@ def flatten(exported: ExportedProgram) -> FlatProgram:
             )
     graph.output(tuple(outputs))
     module = fx.GraphModule(exported.graph_module, graph)
-    return FlatProgram(module, inputs, weights, _signature(exported, arguments, results))
+    positions = [k for k, tree in enumerate(arguments) if tree["kind"] == "leaf"]
+    signature = _signature(exported, arguments, results)
+    return FlatProgram(module, inputs, weights, signature, positions)
 
 
 def _identity(weight: torch.Tensor) -> Hashable:
     """Equal for tied weights, which are stored once."""
     if type(weight.data) is not torch.Tensor or weight.layout != torch.strided:
         return id(weight)
-    return storage_of(weight), weight.storage_offset(), weight.dtype, weight.shape, weight.stride()
+    layout = weight.storage_offset(), weight.shape, weight.stride()
+    return storage_of(weight), layout, weight.dtype, weight.is_neg()
 
 
 def _signature(exported: ExportedProgram, arguments: list[Tree], results: list[Tree]) -> Signature:

@@ -4,16 +4,20 @@ Under `torch.compile`, Dynamo's guards do that, and another call is traced anew.
 """
 
 import functools
+import itertools
 import operator
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, cast
 
 import sympy
 import torch
+from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._sympy.functions import FloorDiv
 
 from frit.graph.builder import GraphBuilder
 from frit.graph.values import Scalar
+from frit.pytorch.metadata import example
 from frit.pytorch.sizes import Size, Symbols, evaluate, expression
 from frit.support.errors import Unsupported
 
@@ -30,33 +34,80 @@ _LOGIC = {
 _LONGEST_CONDITION = 800
 
 
+def restore_guards(exported: ExportedProgram) -> None:
+    """`torch.export.load` keeps them only as source code. Running that on the traced inputs
+    records them again."""
+    if not exported._guards_code:
+        return
+    module: Any = exported.module()
+    if not hasattr(module, "_guards_fn"):
+        raise Unsupported("export: the program's guards cannot be read; export its module instead")
+    module._guards_fn(*map(example, module.graph.find_nodes(op="placeholder")))
+
+
+def hidden_sizes(inputs: Iterable[Any], shapes: ShapeEnv) -> list[torch.SymInt]:
+    """The symbols that are no input's size, such as `n` where only `2 * n` is an extent."""
+    sizes = [x.shape if isinstance(x, torch.Tensor) else [x] for x in inputs]
+    exprs = set(map(expression, itertools.chain(*sizes)))
+    hidden = sorted({symbol for x in exprs for symbol in x.free_symbols} - exprs, key=str)
+    hints = shapes.backed_var_to_val
+    return [cast(torch.SymInt, shapes.create_symintnode(x, hint=int(hints[x]))) for x in hidden]
+
+
 class ShapeChecks:
-    def __init__(self, ops: GraphBuilder, symbols: Symbols) -> None:
-        self._ops = ops
-        self._symbols = symbols
+    def __init__(self, ops: GraphBuilder, symbols: Symbols, shapes: ShapeEnv) -> None:
+        self._ops, self._symbols, self._shapes = ops, symbols, shapes
         # Each size of an input: what the user would call it, as it was traced, and in a call.
-        self._sizes: list[tuple[str, sympy.Expr, Scalar]] = []
+        self._sizes: list[tuple[sympy.Expr, sympy.Expr, Scalar]] = []
+        # The same for each symbol.
+        self._names: dict[sympy.Expr, sympy.Expr] = {}
+        self._known: dict[sympy.Expr, Scalar] = {}
+
+    @property
+    def example(self) -> Mapping[sympy.Expr, int]:
+        return {symbol: int(x) for symbol, x in self._shapes.backed_var_to_val.items()}
 
     def add_size(self, name: str, traced: Size, actual: Scalar) -> None:
-        self._sizes.append((name, expression(traced), actual))
+        self._sizes.append((sympy.Symbol(name), expression(traced), actual))
 
-    def add_checks(self, shapes: ShapeEnv) -> None:
-        """Call it last, since lowering may add guards."""
-        known: dict[sympy.Expr, Scalar] = {}
-        names: dict[sympy.Expr, sympy.Expr] = {}
+    def add_hidden_size(self, symbol: sympy.Expr) -> Scalar:
+        """Solves for it. A check then finds any remainder."""
+        for name, traced, actual in self._sizes:
+            offset, multiple = traced.as_coeff_Add()
+            factor, root = multiple.as_coeff_Mul()
+            if root == symbol:
+                value: Scalar = (actual - int(offset)) // int(factor)
+                self._sizes.append((FloorDiv(name - offset, factor), symbol, value))
+                return value
+        raise Unsupported(f"export: no size of an input is a multiple of {symbol} plus a constant")
+
+    def possibly_small(self) -> list[sympy.Expr]:
+        """The symbols that the checks let be 0 or 1."""
+        ranges = self._shapes.var_to_range
+        return [x for x in self._known if x in ranges and ranges[x].lower <= 2]
+
+    def exclude(self, values: Mapping[sympy.Expr, int]) -> None:
+        self._check(sympy.Or(*(sympy.Ne(x, n, evaluate=False) for x, n in values.items())))
+
+    def add_checks(self) -> None:
+        """Call it after lowering, which may add guards."""
+        shapes, known = self._shapes, self._known
         conditions: list[Any] = []
         for name, traced, actual in self._sizes:
             own = traced if traced.is_Symbol and traced not in known else sympy.Dummy(integer=True)
-            known[own], names[own] = actual, sympy.Symbol(name)
+            known[own], self._names[own] = actual, name
             conditions += _bounds(own, shapes) if own is traced else [sympy.Eq(own, traced)]
         conditions += [shapes.replace(guard.expr) for guard in shapes.guards]
         for asserted in shapes.deferred_runtime_asserts.values():
             conditions += [shapes.replace(x.expr) for x in asserted]
 
         for condition in dict.fromkeys(x for x in conditions if not _always_holds(x)):
-            text = _describe(condition, names)[:_LONGEST_CONDITION]
-            holds = self._truth(condition, known, text)
-            self._ops.check(holds, f"the model was exported for inputs with {text}")
+            self._check(condition)
+
+    def _check(self, condition: Any) -> None:
+        text = _describe(condition, self._names)[:_LONGEST_CONDITION]
+        holds = self._truth(condition, self._known, text)
+        self._ops.check(holds, f"the model was exported for inputs with {text}")
 
     def _truth(self, condition: Any, known: Mapping[sympy.Expr, Scalar], text: str) -> Any:
         if isinstance(condition, sympy.Not):
@@ -72,7 +123,7 @@ class ShapeChecks:
 
 
 def _bounds(symbol: sympy.Expr, shapes: ShapeEnv) -> Iterator[Any]:
-    """Tracing takes each size to be at least 2, but as in `torch.export`, 0 and 1 are let in."""
+    """Tracing takes each size to be at least 2, so `small_extents` decides on 0 and 1."""
     limits = shapes.var_to_range[symbol]
     if limits.lower.is_Integer and limits.lower > 2:
         yield sympy.Ge(symbol, limits.lower, evaluate=False)
@@ -95,4 +146,6 @@ def _describe(condition: Any, names: Mapping[sympy.Expr, sympy.Expr]) -> str:
     if isinstance(condition, sympy.Rel):
         left, right = (side.xreplace(names) for side in condition.args)
         return f"{left} {condition.rel_op} {right}"
+    if isinstance(condition, sympy.Or):
+        return " or ".join(_describe(part, names) for part in condition.args)
     return str(condition.xreplace(names))

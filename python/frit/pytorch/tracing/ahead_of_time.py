@@ -8,12 +8,12 @@ from torch._dynamo.aot_compile_types import (
     SerializableCallable,
 )
 
-from frit.pytorch.caching.entries import receiving_notes
+from frit.pytorch.caching.entries import receiving_admissions
 from frit.pytorch.tracing.admission import Admission
 from frit.support.errors import Unsupported
 
 
-class Storable(SerializableCallable):
+class AheadOfTimeGraph(SerializableCallable):
     def __init__(self, compiled: Callable[..., Any], admission: Admission) -> None:
         self._compiled, self._admission = compiled, admission
 
@@ -23,13 +23,13 @@ class Storable(SerializableCallable):
         return self._compiled(*args)
 
     @classmethod
-    def serialize_compile_artifacts(cls, function: "Storable") -> bytes:
+    def serialize_compile_artifacts(cls, function: "AheadOfTimeGraph") -> bytes:
         bundle = BundledAOTAutogradSerializableCallable
         return bundle.serialize_compile_artifacts(bundle(function._compiled))
 
     @classmethod
-    def deserialize_compile_artifacts(cls, data: bytes) -> "Storable":
-        notes: list[Admission] = []
-        with receiving_notes(notes.append):
+    def deserialize_compile_artifacts(cls, data: bytes) -> "AheadOfTimeGraph":
+        admissions: list[Admission] = []
+        with receiving_admissions(admissions.append):
             bundle = BundledAOTAutogradSerializableCallable.deserialize_compile_artifacts(data)
-        return cls(bundle.compiled_fn, notes[0])
+        return cls(bundle.compiled_fn, admissions[0])

@@ -14,13 +14,14 @@ from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import RestartAnalysis
 from torch._functorch._aot_autograd.schemas import SerializableAOTDispatchCompiler
+from torch._guards import TracingContext
 from torch.fx._lazy_graph_module import _LazyGraphModule
 
 from frit.pytorch.caching import entries
 from frit.pytorch.placement import is_one_region
 from frit.pytorch.tracing import flex_attention, foreach, layouts
 from frit.pytorch.tracing.admission import Admission
-from frit.pytorch.tracing.ahead_of_time import Storable
+from frit.pytorch.tracing.ahead_of_time import AheadOfTimeGraph
 from frit.pytorch.tracing.oversight import Oversight
 from frit.pytorch.tracing.python_kernels import only_where_sound
 from frit.pytorch.tracing.recomputation import split
@@ -69,12 +70,12 @@ def trace(
     except Exception as error:
         # No lowering need cope with a graph that will not be run.
         excuse = oversight.obstacle or oversight.refusal
-        if entries.is_demanded() or (excuse is None and _is_fault_of_frit(error)):
+        if entries.is_for_aot_compile() or (excuse is None and _is_fault_of_frit(error)):
             raise
         message = str(error).strip().partition("\n")[0]
         return lambda *args: fall_back(args, excuse or f"AOTAutograd cannot trace it: {message}")
-    if entries.is_demanded():
-        return Storable(compiled, admission)
+    if entries.is_for_aot_compile():
+        return AheadOfTimeGraph(compiled, admission)
 
     def run(*args: Any) -> Any:
         if (reason := admission.why_refused(args)) is None:
@@ -146,6 +147,7 @@ def _compile(
 
     def compile_forward(compiler: Compiler, aten: fx.GraphModule, _examples: Sequence[Any]) -> Any:
         stages.rewrite_updates(aten.graph)
+        _decline_donations()
         admissions.append(Admission.of(aten.graph, example_inputs, oversight))
         return finish(compiler(aten), admissions[-1])
 
@@ -169,7 +171,7 @@ def _compile(
     )
     with (
         contextlib.nullcontext() if cache_settings is None else entries.caching(cache_settings),
-        entries.receiving_notes(admissions.append),
+        entries.receiving_admissions(admissions.append),
         # By default the caller's autocast would reach gradients that the forward pass kept from it.
         torch._functorch.config.patch(backward_pass_autocast="off"),
         layouts.laying_out_tangents(module),
@@ -179,6 +181,14 @@ def _compile(
     ):
         traced: Callable[..., Any] = tracer(module, example_inputs)
     return traced, admissions[-1]
+
+
+def _decline_donations() -> None:
+    """Frit overwrites no saved tensor. If it might, a cached graph would refuse `retain_graph`."""
+    context = TracingContext.try_get()
+    if context and context.fw_metadata and context.fw_metadata.bw_donated_idxs:
+        # AOTAutograd's wrapper has the same list.
+        context.fw_metadata.bw_donated_idxs.clear()
 
 
 def _in_traced_dtypes(backward: Boxed, args: list[Any]) -> Any:

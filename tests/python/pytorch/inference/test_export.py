@@ -143,20 +143,29 @@ def test_arguments_and_results_keep_their_structure(path):
 
     batch = {"x": noise(3), "rest": [noise(2), noise(2, seed=1)]}
     loaded = exported(Module(), (batch, "fast"), path, kwargs={"scale": 2.5})
-    ours, eager = loaded(dict(reversed(batch.items()))), Module()(batch, "fast", scale=2.5)
+    ours = loaded(dict(reversed(batch.items())), "fast", scale=2.5)
+    eager = Module()(batch, "fast", scale=2.5)
     assert ours["mode"] == "fast"
     torch.testing.assert_close(ours["pair"].high, eager["pair"].high)
     torch.testing.assert_close(ours[3].best, eager[3].best)
-    for args, kwargs, message in [
-        ((batch, "slow"), {}, "mode is 'slow', but the model was exported for 'fast' alone"),
-        ((batch,), {"scale": 3.0}, "scale is 3.0, but"),
-        (({"x": noise(3)},), {}, r"batch must be a dict with the keys \['x', 'rest'\]"),
-        (({**batch, "rest": [noise(2)]},), {}, r"batch\['rest'\] must be a sequence of 2"),
-        (({**batch, "x": [1.0, 2.0, 3.0]},), {}, r"batch\['x'\] is a list; pass an array"),
-        ((), {}, "missing a required argument: 'batch'"),
+    for changes, message in [
+        ({"mode": "slow"}, "mode is 'slow', but the model was exported for 'fast' alone"),
+        ({"scale": 3.0}, "scale is 3.0, but"),
+        ({"batch": {"x": noise(3)}}, r"batch must be a dict with the keys \['x', 'rest'\]"),
+        ({"batch": {**batch, "rest": [noise(2)]}}, r"batch\['rest'\] must be a sequence of 2"),
+        ({"batch": {**batch, "x": [1.0, 2.0, 3.0]}}, r"batch\['x'\] is a list; pass an array"),
     ]:
         with pytest.raises(frit.Error, match=message):
-            loaded(*args, **kwargs)
+            loaded(**{"batch": batch, "mode": "fast", "scale": 2.5, **changes})
+    # The module may have another default than the example's value.
+    with pytest.raises(frit.Error, match=r"missing a required .*argument: 'scale'"):
+        loaded(batch, "fast")
+
+
+def test_explain_passes_on_an_argument_called_target(path):
+    loss = Function(lambda x, target: x - target)
+    loaded = exported(loss, (noise(3),), path, kwargs={"target": noise(3)})
+    assert len(loaded.explain(noise(3), target=noise(3)).kernels) == 1
 
 
 def test_an_integer_may_vary(path):
@@ -169,14 +178,139 @@ def test_an_integer_may_vary(path):
         assert_same(loaded, head, noise(9), count)
 
 
-def test_a_size_that_took_another_branch_is_refused(path):
-    def branch(x):
-        return x + 1 if x.shape[0] % 3 == 0 else x - 1
-
-    loaded = exported(Function(branch), (noise(6),), path, dynamic_shapes=(({0: Dim.AUTO},),))
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_a_size_that_took_another_branch_is_refused(is_saved, path):
+    branch = Function(lambda x: x + 1 if x.shape[0] % 3 == 0 else x - 1)
+    program = torch.export.export(branch, (noise(6),), dynamic_shapes=(({0: Dim.AUTO},),))
+    if is_saved:
+        torch.export.save(program, path.with_suffix(".pt2"))
+        program = torch.export.load(path.with_suffix(".pt2"))
+    loaded = exported(program, None, path)
     assert_same(loaded, branch, noise(9))
     with pytest.raises(frit.Error, match="exported for inputs with"):
         loaded(noise(7))
+
+
+def test_extents_may_derive_from_a_size_that_no_input_has(path):
+    def pairs(x, y):
+        return x.view(-1, 2).sum(1) + y[1:]
+
+    n = Dim("n")
+    shapes = (({0: 2 * n}, {0: n + 1}),)
+    loaded = exported(Function(pairs), (noise(8), noise(5)), path, dynamic_shapes=shapes)
+    for count in (4, 9):
+        assert_same(loaded, pairs, noise(2 * count), noise(count + 1))
+    for lengths in ((9, 5), (8, 6)):
+        with pytest.raises(frit.Error):
+            loaded(*map(noise, lengths))
+
+
+# Each has the extents of 0 and 1 that it must refuse.
+SMALL_EXTENTS = {
+    "nothing special": (lambda x: x.softmax(0), ()),
+    "halves": (lambda x: (x.bfloat16()[:, None] * 1.1 + 0.3).sin().sum(1), ()),
+    "a branch": (lambda x: x * 2 if x.shape[0] == 1 else x * 3, (1,)),
+    "squeeze": (lambda x: x.squeeze() * 2, (1,)),
+    "unfold": (lambda x: x.unfold(0, 2, 1).sum(0), (0, 1)),
+    "narrow": (lambda x: x.narrow(0, 0, 2) * 2, (0, 1)),
+    "reflection": (lambda x: F.pad(x[None], (1, 1), mode="reflect"), (0, 1)),
+    "a maximum": (lambda x: x.amax(0), (0,)),
+}
+
+
+@table(SMALL_EXTENTS)
+def test_an_extent_of_0_or_1_gives_eagers_result_or_an_error(case, path):
+    function, refused = case
+    loaded = exported(Function(function), (noise(6),), path, dynamic_shapes=(({0: Dim.AUTO},),))
+    for extent in (0, 1, 5):
+        x = noise(extent, seed=1)
+        if extent in refused:
+            with pytest.raises(frit.Error):
+                loaded(x)
+        else:
+            torch.testing.assert_close(loaded(x), function(x), rtol=0.02, atol=0.02)
+
+
+def test_a_branch_on_two_extents_of_1_is_refused(path):
+    branch = Function(lambda x: x * 2 if x.numel() == 1 else x * 3)
+    shapes = (({0: Dim.AUTO, 1: Dim.AUTO},),)
+    loaded = exported(branch, (noise(3, 4),), path, dynamic_shapes=shapes)
+    assert_same(loaded, branch, noise(1, 4))
+    with pytest.raises(frit.Error, match=r"shape\[.\] != 1 or .*shape\[.\] != 1"):
+        loaded(noise(1, 1))
+
+
+def test_exporting_leaves_the_module_and_the_generator_as_they_were(path):
+    class Counter(Accumulator):
+        def __init__(self):
+            super().__init__()
+            self.calls = 0
+
+        def forward(self, x):
+            self.calls += 1
+            self.filled = self.filled + 0
+            return super().forward(x) + torch.rand(3)
+
+    model, x, generator = Counter(), noise(2, 3), torch.get_rng_state()
+    loaded = exported(model, (x,), path, dynamic_shapes=[{0: Dim.DYNAMIC}])
+    torch.testing.assert_close(model.state_dict(), Counter().state_dict())
+    assert model.calls == 0
+    assert torch.equal(torch.get_rng_state(), generator)
+    assert loaded(x[:1]).shape == (3,)
+
+
+def write_through_reshape(x):
+    y = x * 2
+    y.reshape(-1).add_(1)
+    return y
+
+
+def write_through_contiguous(x):
+    x.contiguous().add_(1)
+    return x * 2
+
+
+BY_LAYOUT = {
+    "reshape": write_through_reshape,
+    "contiguous": write_through_contiguous,
+    "as_strided": lambda x: (x * 2).as_strided([2, 2], [1, 2]),
+}
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+@table(BY_LAYOUT)
+def test_a_layout_that_would_change_the_results_is_refused(case, is_transposed, path):
+    def example(transposed):
+        return noise(3, 2).T if transposed else noise(2, 3)
+
+    loaded = exported(Function(case), (example(is_transposed),), path)
+    torch.testing.assert_close(loaded(example(is_transposed)), case(example(is_transposed)))
+    with pytest.raises(frit.Error, match="depend on the layout of args_0"):
+        loaded(example(not is_transposed))
+
+
+def test_any_other_model_takes_any_layout(path):
+    model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU(inplace=True), nn.Flatten())
+    loaded = exported(model, (noise(2, 3, 5, 5),), path)
+    assert_same(loaded, model, noise(2, 5, 10, 3).movedim(-1, 1)[..., ::2])
+
+
+def test_an_updated_input_may_share_no_element_with_another(path):
+    def add(x, y):
+        return x.add_(1) + y
+
+    loaded = exported(Function(add), (noise(2), noise(2)), path)
+    shared = torch.zeros(4)
+    assert loaded(shared[:2], shared[2:]).tolist() == [1, 1]
+    with pytest.raises(frit.Error, match="updates args_0, which shares memory with args_1"):
+        loaded(shared[:2], shared[1:3])
+
+
+def test_a_negated_view_of_a_weight_is_not_tied_to_it(path):
+    model = Function(lambda x: x * model.negated + model.plain)
+    model.register_buffer("plain", noise(2))
+    model.register_buffer("negated", model.plain._neg_view())
+    assert_same(exported(model, (noise(2),), path), model, noise(2, seed=1))
 
 
 @pytest.mark.parametrize("is_functional", [False, True])

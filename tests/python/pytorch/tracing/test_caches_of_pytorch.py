@@ -5,6 +5,7 @@ import torch
 from agreement import mm, noise, table, watching
 from torch import nn
 from torch._dynamo.utils import counters
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import frit
 from frit.pytorch import backend
@@ -63,6 +64,27 @@ def test_a_cached_graph_trains():
     for _ in range(2):
         torch.testing.assert_close(gradients(anew(model)), gradients(model), rtol=1e-4, atol=1e-4)
     assert hits() == 1
+
+
+def test_a_cached_graph_can_be_retained_for_a_second_backward_pass():
+    model, x = nn.Sequential(nn.Linear(6, 8), nn.GELU(), nn.Linear(8, 1)), noise(4, 6)
+    expected = torch.autograd.grad(model(x).sum(), model[0].weight)
+    for _ in range(2):
+        loss = anew(model)(x).sum()
+        for retains in (True, False):
+            found = torch.autograd.grad(loss, model[0].weight, retain_graph=retains)
+            torch.testing.assert_close(found, expected)
+    assert hits() == 1
+
+
+def test_the_choice_of_attention_is_part_of_the_key():
+    def attend(x):
+        return nn.functional.scaled_dot_product_attention(x, x, x)
+
+    x = noise(2, 5, 3, 8).transpose(1, 2)
+    for choice in (SDPBackend.FLASH_ATTENTION, SDPBackend.MATH):
+        with sdpa_kernel(choice):
+            torch.testing.assert_close(anew(attend)(x), attend(x), check_stride=True)
 
 
 @torch.no_grad()
