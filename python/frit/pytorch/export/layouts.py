@@ -4,7 +4,7 @@ A kernel takes any strides. But in eager PyTorch, strides decide what `as_stride
 whether a write to the result of `reshape` reaches its operand.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -37,7 +37,7 @@ def _depends_on_layout(exported: ExportedProgram, inputs: Iterable[torch.Tensor]
     # In a functional program, each `reshape` has already become a view or a copy.
     if any(x.kind is OutputKind.USER_INPUT_MUTATION for x in exported.graph_signature.output_specs):
         return True
-    written_later = set()
+    written_later: set[Hashable] = set()
     for node in reversed(list(_calls(exported.graph_module))):
         if is_among(node, _STRIDED):
             return True
