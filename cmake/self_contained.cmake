@@ -13,3 +13,8 @@ set(CMAKE_DISABLE_FIND_PACKAGE_zstd ON)
 find_library(FRIT_STATIC_ZSTD libzstd.a REQUIRED)
 add_library(zstd::libzstd_shared STATIC IMPORTED)
 set_target_properties(zstd::libzstd_shared PROPERTIES IMPORTED_LOCATION ${FRIT_STATIC_ZSTD})
+
+# The libraries that are linked in ask for their notices to travel with them.
+if(FRIT_LICENSES_DIR)
+  install(DIRECTORY ${FRIT_LICENSES_DIR}/ DESTINATION frit/licenses COMPONENT python)
+endif()

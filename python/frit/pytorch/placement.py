@@ -12,12 +12,14 @@ from frit.pytorch.aliases import is_view
 from frit.pytorch.devices import crosses_devices, host_numbers
 from frit.pytorch.lowerings import Kind, find_lowering
 from frit.pytorch.metadata import example, is_dense, tensors, why_unreadable
-from frit.pytorch.schemas import is_random, may_mutate
+from frit.pytorch.schemas import argument, is_random, may_mutate, parameters
 from frit.pytorch.sizes import Size, Symbols, hint
 from frit.pytorch.symbolic_numbers import why_numbers_may_not_fit
 from frit.pytorch.updates import is_partial_write, updated
 
 COPY_BACK = "the function updates an input, and PyTorch copies the new value in"
+# The parameters by which a scatter takes what it writes.
+_UPDATES = ("source", "src", "values")
 
 
 class Role(enum.Enum):
@@ -132,7 +134,10 @@ def _drops_its_indices(node: fx.Node) -> bool:
     def is_empty(x: torch.Tensor) -> bool:
         return 0 in map(hint, x.shape)
 
-    operands = [x for operand in node.all_input_nodes[1:] for x in tensors(operand)]
+    updates = [argument(node, x.name) for x in parameters(node.target) if x.name in _UPDATES]
+    operands = [
+        x for other in node.all_input_nodes[1:] if other not in updates for x in tensors(other)
+    ]
     indices = [x for x in operands if not x.is_floating_point()]
     return any(map(is_empty, tensors(node))) and not any(map(is_empty, indices))
 

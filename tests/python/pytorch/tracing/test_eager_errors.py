@@ -39,6 +39,14 @@ def test_eager_raises_its_own_error(case, columns):
     assert_refused(case, lambda: (noise(4, columns), torch.tensor([0, 1])), same_message=True)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int32])
+def test_a_bad_index_into_an_empty_tensor_is_refused(dtype):
+    def fn(x, i):
+        return x.index_reduce(1, i, x[:, :2], "amin")
+
+    assert_refused(fn, lambda: (torch.zeros(0, 4, dtype=dtype), BAD_ROWS))
+
+
 def test_a_bound_beyond_the_dtype_is_refused():
     """Dynamo may be the first to say so, in its own words."""
     assert_refused(lambda x: x.byte().clamp(min=256), lambda: (noise(4, 6),))
