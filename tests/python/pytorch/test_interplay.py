@@ -1,12 +1,26 @@
 """The backend beside PyTorch's other machinery."""
 
+import numpy as np
 import pytest
 import torch
-from agreement import assert_agrees, assert_fused, mm, noise, pair
+from agreement import assert_agrees, assert_fused, mm, noise, pair, watching
 from torch.autograd import forward_ad
 
 import frit
 from frit.pytorch import backend, compiler
+
+
+def test_a_function_written_in_numpy_is_fused():
+    def forces(positions):
+        offsets = positions[None] - positions[:, None]
+        return np.sum(offsets * (np.sum(offsets**2, -1, keepdims=True) + 0.01) ** -1.5, 1)
+
+    positions = noise(20, 3).double().numpy()
+    with watching() as work:
+        ours = torch.compile(forces, backend=backend)(positions)
+    assert type(ours) is np.ndarray
+    np.testing.assert_allclose(ours, forces(positions))
+    assert (work.regions, work.left_to_pytorch) == (1, [])
 
 
 def test_inference_mode():
