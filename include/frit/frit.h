@@ -26,5 +26,6 @@
 #include "frit/reductions.h"
 #include "frit/report.h"
 #include "frit/schedule.h"
+#include "frit/transport.h"
 #include "frit/value.h"
 // IWYU pragma: end_exports

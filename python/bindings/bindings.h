@@ -15,6 +15,7 @@ void bind_schedules(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_execution(nb::module_& module);
 void bind_updates(nb::module_& module);
+void bind_ranks(nb::module_& module);
 void bind_reports(nb::module_& module);
 void bind_profiling(nb::module_& module);
 

@@ -118,6 +118,28 @@ class CapturedCall:
     @property
     def graph_count(self) -> int: ...
 
+class CollectiveKind(enum.Enum):
+    all_reduce = 0
+    reduce_scatter = 1
+    all_gather = 2
+    all_to_all = 3
+
+class Transfer:
+    kind: CollectiveKind
+    reduction: Combine
+    dtype: DType
+    count: int
+    source: int
+    target: int
+
+def foreign_collective(
+    x: Tensor,
+    kind: CollectiveKind,
+    size: int,
+    start: Callable[[Transfer, Device], Callable[[], object]],
+    /,
+) -> Tensor: ...
+
 class Communicator:
     @staticmethod
     def instance() -> Communicator: ...

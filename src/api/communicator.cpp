@@ -2,7 +2,7 @@
 
 #include "compiler/collectives.h"
 #include "cuda/driver/gpus.h"
-#include "distributed/mpi/job.h"
+#include "distributed/job.h"
 #include "distributed/world.h"
 #include "frit/error.h"
 
@@ -10,7 +10,8 @@ namespace frit {
 
 Communicator::Communicator() {
   try {
-    if (size() > 1) distributed::transport();
+    // Another transport may be slow to load, and leaves no rank waiting for one that has exited.
+    if (size() > 1 && distributed::launcher().mpi) distributed::roll_call();
   } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch)
     // Sizes and ranks need no transport. The first collective says why there is none.
   }
@@ -33,7 +34,7 @@ Device Communicator::gpu() const {
 }
 
 void Communicator::barrier() const {
-  if (size() > 1) distributed::transport().meet(distributed::Topic::Barrier);
+  if (size() > 1) distributed::roll_call().meet(distributed::Topic::Barrier);
 }
 
 void Communicator::withdraw(std::string_view reason) {

@@ -70,12 +70,18 @@ reference::Peers peers_for(const graph::Graph& graph, std::span<const Argument> 
   if (!graph::communicates(graph)) return {};
   runtime::Communicator& ranks = compiler::communicator_for(runtime::host());
   const runtime::Agreement agreement(
-      ranks, graph::describe_collectives(graph, graph::bind_symbols(graph, arguments)));
-  const auto gather = [&ranks, agreement](const ArrayView& own, const Array& all) {
+      ranks, graph::describe_collectives(graph, graph::bind_symbols(graph, arguments)),
+      graph::partitions_in(graph));
+  const auto gather = [&ranks, agreement](const Groups& groups, const ArrayView& own,
+                                          const Array& all) {
     ArrayAllocator allocator({}, nullptr);
-    ranks.agree(agreement.hash, [&] { return agreement.collectives; });
-    ranks.all_gather(own.data, all.data(), all.layout().element_count() / ranks.size(), own.dtype,
-                     {runtime::host(), nullptr, allocator});
+    agreement.reach();
+    const Transfer transfer{.kind = CollectiveKind::AllGather,
+                            .dtype = own.dtype,
+                            .count = all.layout().element_count() / ranks.size_in(groups),
+                            .source = static_cast<const std::byte*>(own.data),
+                            .target = static_cast<std::byte*>(all.data())};
+    ranks.run(transfer, groups, {runtime::host(), nullptr, allocator});
   };
   return {ranks.rank(), gather};
 }

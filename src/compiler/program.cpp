@@ -16,12 +16,13 @@ namespace frit::compiler {
 struct Program::Match {
   std::shared_ptr<const Compiled> compiled;
   std::vector<int64_t> parameters;
-  /// What the ranks must agree on; empty if there is no collective.
+  /// What the ranks must agree on.
   std::string collectives;
+  std::vector<Groups> partitions;
 
   std::shared_ptr<const runtime::BoundPlan> bind(runtime::Device& device) const {
     std::optional<runtime::Agreement> agreement;
-    if (!collectives.empty()) agreement.emplace(communicator_for(device), collectives);
+    if (!partitions.empty()) agreement.emplace(communicator_for(device), collectives, partitions);
     return std::make_shared<const runtime::BoundPlan>(
         std::shared_ptr<const runtime::Plan>(compiled, &compiled->plan), parameters, device,
         std::move(agreement));
@@ -32,7 +33,7 @@ Program::Program(graph::Graph graph, std::optional<schedule::Commands> commands,
                  std::string graph_key)
     : plans_(std::make_shared<Plans>(std::move(graph), std::move(commands), std::move(options),
                                      std::move(graph_key))),
-      communicates_(graph::communicates(graph_)),
+      partitions_(graph::partitions_in(graph_)),
       overlaps_(graph_),
       signatures_(graph_) {}
 
@@ -101,7 +102,7 @@ const Program& Program::with_swapped(const std::vector<int>& positions) const {
 }
 
 runtime::Communicator* Program::others() const {
-  return communicates_ ? &communicator_for(runtime::host()) : nullptr;
+  return partitions_.empty() ? nullptr : &communicator_for(runtime::host());
 }
 
 std::shared_ptr<const runtime::BoundPlan> Program::bind_anew(const Call& call, Device device,
@@ -123,7 +124,7 @@ Program::Match Program::match(std::span<const Argument> arguments, const backend
   const std::string collectives = graph::describe_collectives(graph_, parameters);
   const Variant variant = Variant::of(backend, arguments, overlaps_.found_in(arguments));
   auto [compiled, derived] = plans_->match(arguments, parameters, variant, purpose);
-  return {std::move(compiled), std::move(derived), collectives};
+  return {std::move(compiled), std::move(derived), collectives, partitions_};
 }
 
 }  // namespace frit::compiler

@@ -63,7 +63,7 @@ class Program {
   const std::shared_ptr<Plans> plans_;
   const graph::Graph& graph_ = plans_->graph;
   const Options& options_ = plans_->options;
-  const bool communicates_;
+  const std::vector<Groups> partitions_;
   const Overlaps overlaps_;
   mutable SignatureCache signatures_;
 

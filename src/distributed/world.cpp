@@ -1,7 +1,7 @@
 #include "distributed/world.h"
 
-#include "distributed/mpi/host.h"
-#include "distributed/mpi/job.h"
+#include "distributed/host.h"
+#include "distributed/job.h"
 #include "distributed/nccl/gpu.h"
 
 namespace frit::distributed {
@@ -14,23 +14,11 @@ class LoneCommunicator final : public runtime::Communicator {
 
   void agree(uint64_t, const std::function<std::string()>&) override {}
   void withdraw(std::string_view) noexcept override {}
+  void connect(const Groups&) override {}
 
-  void all_reduce(const void* source, void* target, int64_t count, DType dtype, ops::Combine,
-                  const runtime::Queue& queue) override {
-    all_gather(source, target, count, dtype, queue);
-  }
-  void reduce_scatter(const void* source, void* target, int64_t count, DType dtype, ops::Combine,
-                      const runtime::Queue& queue) override {
-    all_gather(source, target, count, dtype, queue);
-  }
-  void all_gather(const void* source, void* target, int64_t count, DType dtype,
-                  const runtime::Queue& queue) override {
-    if (source == target || count == 0) return;
-    queue.device.copy(target, source, count * size_of(dtype), queue.stream);
-  }
-  void all_to_all(const void* source, void* target, int64_t count, DType dtype,
-                  const runtime::Queue& queue) override {
-    all_gather(source, target, count, dtype, queue);
+  void run(const Transfer& transfer, const Groups&, const runtime::Queue& queue) override {
+    if (transfer.source == transfer.target || transfer.count == 0) return;
+    queue.device.copy(transfer.target, transfer.source, transfer.block_bytes(), queue.stream);
   }
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "distributed/mpi/pairwise.h"
+#include "distributed/group.h"
 #include "runtime/communicator.h"
 #include "runtime/device.h"
 #include "support/os/launcher.h"

@@ -39,11 +39,25 @@ bool communicates(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node& node) { return communicates(node); });
 }
 
+std::vector<Groups> partitions_in(const Graph& graph) {
+  std::vector<Groups> found;
+  const auto add = [&](const Groups& groups) {
+    if (std::ranges::count(found, groups) == 0) found.push_back(groups);
+  };
+  for (const Node& node : graph.nodes()) {
+    if (const auto* loop = node.as<Loop>()) std::ranges::for_each(partitions_in(*loop->body), add);
+    if (const auto* own = node.as<Collective>(); own != nullptr && !own->foreign) add(own->groups);
+  }
+  return found;
+}
+
 std::string describe_collective(const Collective& collective, DType dtype,
                                 std::span<const int64_t> extents) {
-  return strformat("{}{} of {}{}", frit::name_of(collective.kind),
-                   collective.combiner ? strformat(" ({})", op_for(*collective.combiner)) : "",
-                   dtype, bracketed(extents));
+  return strformat(
+      "{}{} of {}{}{}", frit::name_of(collective.kind),
+      collective.combiner ? strformat(" ({})", op_for(*collective.combiner)) : "", dtype,
+      bracketed(extents),
+      collective.groups.empty() ? "" : " in the groups " + describe(collective.groups));
 }
 
 std::string describe_collectives(const Graph& graph, std::span<const int64_t> parameters) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "graph/graph.h"
 
@@ -23,6 +24,10 @@ bool can_fail(const Graph& graph);
 /// Whether it is a collective, or a loop with one.
 bool communicates(const Node& node);
 bool communicates(const Graph& graph);
+
+/// The distinct ways in which its collectives group the ranks, leaving out the foreign ones. The
+/// ranks meet before each call unless there are none.
+std::vector<Groups> partitions_in(const Graph& graph);
 
 /// All that the ranks must agree on, where `si` is `parameters[i]`. Raises an error if they do not
 /// divide an extent that is to be split among them.

@@ -290,8 +290,8 @@ struct Matmul {
   friend auto operator<=>(const Matmul&, const Matmul&) = default;
 };
 
-/// Every rank has one of these, with an operand of the same shape `[n, ...]`, whose *block* `i` is
-/// the `n / ranks` rows from `i * n / ranks` on. Rank `r` gets:
+/// Every rank of a group has one of these, with an operand of the same shape `[n, ...]`, whose
+/// *block* `i` is the `n / ranks` rows from `i * n / ranks` on. Rank `r` gets:
 ///
 ///   all_reduce       [n, ...]                 the operands, combined in an unspecified order
 ///   reduce_scatter   [n / ranks, ...]         block r of that
@@ -301,7 +301,11 @@ struct Collective {
   CollectiveKind kind = CollectiveKind::AllReduce;
   /// For the first two.
   std::optional<ops::Combine> combiner;
+  /// In a group.
   int ranks = 1;
+  Groups groups;
+  /// If there is one, it takes the place of the job's ranks and of `groups`.
+  std::shared_ptr<const ForeignCollective> foreign;
 
   friend auto operator<=>(const Collective&, const Collective&) = default;
 };
@@ -378,6 +382,7 @@ struct Node {
   /// Whether each element comes from the same element of each operand.
   bool is_pointwise() const { return is<Elementwise, Check>(); }
   bool is_probe() const { return is<Boundary>() && as<Boundary>()->is_probe; }
+  bool is_foreign() const { return is<Collective>() && as<Collective>()->foreign; }
   /// Whether it only changes how its one operand is indexed.
   bool is_view() const { return is<Reshape, Permute, Broadcast, Slice, Unfold, Reindex>(); }
   /// Whether it is a view that may leave out elements.

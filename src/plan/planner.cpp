@@ -5,6 +5,7 @@
 #include <ranges>
 #include <span>
 #include <utility>
+#include "plan/overlap.h"
 
 #include "graph/memory.h"
 #include "runtime/placement.h"
@@ -291,8 +292,9 @@ void Planner::add_collective(const Piece& piece) {
   if (collective.kind == CollectiveKind::AllToAll) counted[0] = 1;
   std::vector<Location> inputs = {locate(node.operands[0])};
   add_step(inputs, {locate_result(piece.results.at(0))}).action =
-      runtime::CollectiveStep{collective.kind, collective.combiner.value_or(ops::Combine::Sum),
-                              node.dtype, sym::product(counted)};
+      runtime::CollectiveStep{collective.kind,   collective.combiner.value_or(ops::Combine::Sum),
+                              node.dtype,        sym::product(counted),
+                              collective.groups, collective.foreign};
 }
 
 Frame Planner::begin_loop(const Piece& piece) {
@@ -370,6 +372,7 @@ runtime::Plan Planner::finish(const std::map<int, Shape>& shapes) && {
     tensor.sizes = shape;
     tensor.strides = row_major_strides(shape);
   }
+  overlap_collectives(plan_, frame_.inputs_overlap);
   return std::move(plan_);
 }
 

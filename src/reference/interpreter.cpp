@@ -121,9 +121,11 @@ class Evaluation {
   }
 
   void operator()(const graph::Collective& collective) const {
-    const graph::Graph share = share_of(collective, operands_[0], peers_.rank);
+    if (collective.foreign) throw Unsupported("interpret: it cannot run a foreign collective");
+    const int place = place_in(collective.groups, peers_.rank);
+    const graph::Graph share = share_of(collective, operands_[0], place);
     const Array stack(layout_of(share[share.inputs()[0]]));
-    peers_.gather(operands_[0], stack);
+    peers_.gather(collective.groups, operands_[0], stack);
     const Argument argument = stack.view();
     fill_with_bytes(evaluate(share, {&argument, 1})[0].data());
   }

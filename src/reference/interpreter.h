@@ -12,8 +12,8 @@ namespace frit::reference {
 /// The other ranks, for a graph with collectives.
 struct Peers {
   int rank = 0;
-  /// Fills the second with every rank's first, in order. Both are row-major.
-  std::function<void(const ArrayView&, const Array&)> gather;
+  /// Fills the array with the view of each rank in this one's group, in order. Both are row-major.
+  std::function<void(const Groups&, const ArrayView&, const Array&)> gather;
 };
 
 /// What a graph means: each node that is needed, computed whole, one after another.

@@ -52,6 +52,8 @@ CommandBuffer::CommandBuffer(std::shared_ptr<const BoundPlan> plan,
 }
 
 void CommandBuffer::list_commands(std::span<const Argument> arguments, OutputAllocator& caller) {
+  if (std::ranges::any_of(plan_->steps(), &BoundStep::is_foreign))
+    throw Unsupported("capture: a foreign collective cannot be recorded; run the fusion instead");
   std::vector<uint64_t> slots(plan_->plan().tensors.size());
   plan_->fill_slots(arguments, slots, {device_, own_stream_, caller});
   int64_t scratch_bytes = 0;
@@ -73,14 +75,14 @@ void CommandBuffer::list_commands(std::span<const Argument> arguments, OutputAll
 
 void CommandBuffer::agree() const {
   // NCCL needs each operation to be in a graph on all the ranks, or on none.
-  uint64_t hash = hash_combine(plan_->agreement()->hash, 1);
+  uint64_t hash = 1;
   int64_t between_graphs = 0;
   for (const Command& command : commands_) {
     if (!command.is_collective() || device_.id().is_cpu()) continue;
     hash = hash_combine(hash, command.step->reads_starts_on_host() ? 1 : 0);
     between_graphs += command.step->reads_starts_on_host() ? 1 : 0;
   }
-  communicator_->agree(hash, [&] {
+  plan_->agreement()->reach(hash, [&] {
     return strformat("a capture of {}{}", plan_->agreement()->collectives,
                      between_graphs > 0 ? strformat(", {} between graphs", between_graphs) : "");
   });

@@ -6,8 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "frit/combine.h"
-#include "frit/dtype.h"
+#include "frit/transport.h"
 #include "runtime/device.h"
 
 namespace frit::runtime {
@@ -18,9 +17,6 @@ namespace frit::runtime {
 /// Every rank makes the same calls in the same order: `agree`, and then a call's collectives. Each
 /// of them raises an error if another rank has withdrawn from it or has exited, and if no transport
 /// joins the ranks.
-///
-/// A collective's buffers are dense, and `count` may be zero. They do not overlap, except in the
-/// one way that each states. On a GPU it is queued on the stream.
 class Communicator {
  public:
   Communicator(int size, int rank) : size_(size), rank_(rank) {}
@@ -46,22 +42,16 @@ class Communicator {
   /// ensures that no collective waits for ever for a rank that has gone.
   virtual void resume() {}
 
-  /// Both have `count` elements. `target` may be `source`.
-  virtual void all_reduce(const void* source, void* target, int64_t count, DType dtype,
-                          ops::Combine reduction, const Queue& queue) = 0;
+  /// Gets ready for collectives among `groups`. Every rank calls it, straight after `agree`.
+  virtual void connect(const Groups& groups) = 0;
 
-  /// `source` has a block of `count` elements for each rank. `target` may be this rank's block.
-  virtual void reduce_scatter(const void* source, void* target, int64_t count, DType dtype,
-                              ops::Combine reduction, const Queue& queue) = 0;
+  /// On a GPU it is queued on the stream.
+  virtual void run(const Transfer& transfer, const Groups& groups, const Queue& queue) = 0;
 
-  /// `target` has a block of `count` elements for each rank. `source` may be this rank's block.
-  virtual void all_gather(const void* source, void* target, int64_t count, DType dtype,
-                          const Queue& queue) = 0;
-
-  /// Block j of rank i's `source` becomes block i of rank j's `target`. A block has `count`
-  /// elements.
-  virtual void all_to_all(const void* source, void* target, int64_t count, DType dtype,
-                          const Queue& queue) = 0;
+  /// How many ranks each of `groups` has.
+  int size_in(const Groups& groups) const {
+    return groups.empty() ? size_ : static_cast<int>(groups.front().size());
+  }
 
  private:
   int size_;

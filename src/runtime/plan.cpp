@@ -29,9 +29,15 @@ uint64_t slot_for(const void* address) { return reinterpret_cast<uintptr_t>(addr
 
 }  // namespace
 
-Agreement::Agreement(Communicator& ranks, std::string text)
-    : communicator(&ranks), collectives(std::move(text)) {
+Agreement::Agreement(Communicator& ranks, std::string text, std::vector<Groups> partitions)
+    : communicator(&ranks), collectives(std::move(text)), partitions(std::move(partitions)) {
   for (const char c : collectives) hash = hash_combine(hash, c);
+}
+
+void Agreement::reach(uint64_t variant, const std::function<std::string()>& describe) const {
+  communicator->agree(hash_combine(hash, variant),
+                      [&] { return describe ? describe() : collectives; });
+  for (const Groups& groups : partitions) communicator->connect(groups);
 }
 
 BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> parameters,
@@ -69,6 +75,8 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::span<const int64_t> 
       collective_count_ += bound.count() * bound.body().collective_count_;
     }
   }
+  // Idle threads would spin on the cores that a library needs for its collectives.
+  if (collective_count_ > 0) threaded_ = nullptr;
   is_long_ &= device.id().is_cpu();
   place_intermediates();
 }
@@ -123,7 +131,7 @@ void BoundPlan::run_with_others(const Agreement& agreement, std::span<const Argu
   Communicator& ranks = *agreement.communicator;
   before_meeting(&ranks, [&] { fill_slots(arguments, slots, queue); });
   const LongWork waiting(queue.caller);
-  ranks.agree(agreement.hash, [&] { return agreement.collectives; });
+  agreement.reach();
 
   int64_t collectives_ahead = collective_count_;
   bool is_in_collective = false;
@@ -196,6 +204,7 @@ void BoundPlan::walk(std::span<uint64_t> slots, const Queue& queue, const Act& a
   for (size_t k = 0; k < arena_.offsets.size(); ++k)
     slots[first + k] = slot_for(arena.get()) + arena_.offsets[k].value_or(0);
   std::vector<Temporary> memory(allocations_.empty() ? 0 : arena_.offsets.size());
+  InFlight in_flight;
   auto allocation = allocations_.begin();
   auto release = releases_.begin();
   for (size_t step = 0; step < steps_.size(); ++step) {
@@ -208,11 +217,15 @@ void BoundPlan::walk(std::span<uint64_t> slots, const Queue& queue, const Act& a
     const InlineBuffer<uint64_t> addresses(bound.operand_count());
     for (int k = 0; k < bound.operand_count(); ++k)
       addresses[k] = bound.address(k, slots, integers.span());
+    in_flight.await(bound.step().awaited);
     if (bound.is_loop()) {
       walk_loop(bound, addresses.span(), queue, act);
+    } else if (bound.is_foreign()) {
+      in_flight.add(bound.start(addresses.span(), queue));
     } else {
       act(bound, addresses.span());
     }
+    if (step + 1 == steps_.size()) in_flight.await_all();
     for (; release != releases_.end() && release->step == step; ++release)
       memory[release->tensor - first].reset();
   }

@@ -86,11 +86,16 @@ struct Plan {
 
 /// What the ranks compare before each call, so that none goes into a collective alone.
 struct Agreement {
-  Agreement(Communicator& ranks, std::string text);
+  Agreement(Communicator& ranks, std::string text, std::vector<Groups> partitions);
+
+  /// Waits for every rank, and connects the groups. A capture adds a number and words of its own.
+  void reach(uint64_t variant = 0, const std::function<std::string()>& describe = {}) const;
 
   Communicator* communicator;
   /// Their kinds, dtypes and shapes, and the iteration counts of the loops around them.
   std::string collectives;
+  /// The distinct ways in which they group the ranks, in the order of the graph.
+  std::vector<Groups> partitions;
   uint64_t hash = 0;
 };
 
@@ -112,7 +117,8 @@ class BoundPlan {
   void fill_slots(std::span<const Argument> arguments, std::span<uint64_t> slots,
                   const Queue& queue) const;
   /// The second half, if `act` runs what it is given. It goes through every iteration of every
-  /// loop, and gets and frees the intermediates on the way. It touches no tensor itself.
+  /// loop, and gets and frees the intermediates on the way. It touches no tensor itself, but it
+  /// starts and awaits any foreign collectives.
   void walk(std::span<uint64_t> slots, const Queue& queue, const Act& act) const;
 
   const Plan& plan() const { return *plan_; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <utility>
 
 #include "runtime/plan.h"
 #include "support/match.h"
@@ -36,25 +37,20 @@ int64_t read_start(uint64_t address, const Queue& queue) {
   return start;
 }
 
-void communicate(const CollectiveStep& step, const void* source, void* target, int64_t count,
-                 Communicator& ranks, const Queue& queue) {
-  switch (step.kind) {
-    case CollectiveKind::AllReduce:
-      ranks.all_reduce(source, target, count, step.dtype, step.reduction, queue);
-      break;
-    case CollectiveKind::ReduceScatter:
-      ranks.reduce_scatter(source, target, count, step.dtype, step.reduction, queue);
-      break;
-    case CollectiveKind::AllGather:
-      ranks.all_gather(source, target, count, step.dtype, queue);
-      break;
-    case CollectiveKind::AllToAll:
-      ranks.all_to_all(source, target, count, step.dtype, queue);
-      break;
+}  // namespace
+
+InFlight::~InFlight() {
+  while (ended_ < waits_.size()) {
+    try {
+      await_all();
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the call already has an error to raise.
+    }
   }
 }
 
-}  // namespace
+void InFlight::await(size_t count) {
+  while (ended_ < count) std::exchange(waits_[ended_++], nullptr)();
+}
 
 BoundStep::BoundStep(const Step& step, std::span<const int64_t> parameters, Device& device)
     : step_(&step),
@@ -121,9 +117,27 @@ void BoundStep::run(std::span<uint64_t> addresses, const Queue& queue,
     queue.caller.end_kernel();
     return;
   }
-  communicate(std::get<CollectiveStep>(step_->action),
-              std::bit_cast<const void*>(addresses.front()), std::bit_cast<void*>(addresses.back()),
-              count_, *communicator, queue);
+  communicator->run(transfer(addresses), step_->as<CollectiveStep>()->groups, queue);
+}
+
+bool BoundStep::is_foreign() const {
+  const auto* collective = step_->as<CollectiveStep>();
+  return collective != nullptr && collective->foreign;
+}
+
+ForeignCollective::Wait BoundStep::start(std::span<uint64_t> addresses, const Queue& queue) const {
+  follow_held_starts(addresses, queue);
+  return step_->as<CollectiveStep>()->foreign->start(transfer(addresses), queue.device.id());
+}
+
+Transfer BoundStep::transfer(std::span<const uint64_t> addresses) const {
+  const auto& collective = std::get<CollectiveStep>(step_->action);
+  return {.kind = collective.kind,
+          .reduction = collective.reduction,
+          .dtype = collective.dtype,
+          .count = count_,
+          .source = std::bit_cast<const std::byte*>(addresses.front()),
+          .target = std::bit_cast<std::byte*>(addresses.back())};
 }
 
 void count_launches(int64_t count) { launches.fetch_add(count, std::memory_order_relaxed); }

@@ -79,8 +79,11 @@ struct CollectiveStep {
   CollectiveKind kind = CollectiveKind::AllReduce;
   ops::Combine reduction = ops::Combine::Sum;
   DType dtype = DType::Float32;
-  /// As `Communicator` takes it.
+  /// As a `Transfer` has it.
   sym::Expr count;
+  Groups groups;
+  /// If there is one, it runs the collective, and later steps may run meanwhile.
+  std::shared_ptr<const ForeignCollective> foreign;
 };
 
 /// The inputs are those of the body, after its counter. The body updates some in place. For each of
@@ -102,11 +105,32 @@ struct Step {
   std::vector<HeldStart> held_starts;
   /// The intermediates that no later step has.
   std::vector<int> frees;
+  /// How many of the plan's foreign collectives, from the first on, must end before it starts.
+  int awaited = 0;
 
   template <typename Action>
   const Action* as() const {
     return std::get_if<Action>(&action);
   }
+};
+
+/// The foreign collectives that a call has started.
+class InFlight {
+ public:
+  InFlight() = default;
+  InFlight(const InFlight&) = delete;
+  InFlight& operator=(const InFlight&) = delete;
+  /// After an error it waits for the rest, whose memory is about to be freed.
+  ~InFlight();
+
+  void add(ForeignCollective::Wait wait) { waits_.push_back(std::move(wait)); }
+  /// Waits for the first `count` that were added.
+  void await(size_t count);
+  void await_all() { await(waits_.size()); }
+
+ private:
+  std::vector<ForeignCollective::Wait> waits_;
+  size_t ended_ = 0;
 };
 
 /// A step, with every size worked out.
@@ -123,12 +147,15 @@ class BoundStep {
   /// Runs a kernel or a collective. Only the latter needs the communicator. `addresses` has one for
   /// each operand, which it may change.
   void run(std::span<uint64_t> addresses, const Queue& queue, Communicator* communicator) const;
+  /// Takes the place of `run` for a foreign collective.
+  ForeignCollective::Wait start(std::span<uint64_t> addresses, const Queue& queue) const;
 
   /// Whether `run` reads held starts itself. On a GPU it must then wait for the stream.
   bool reads_starts_on_host() const { return reads_starts_on_host_; }
 
   const Step& step() const { return *step_; }
   int operand_count() const { return static_cast<int>(operands_.size()); }
+  bool is_foreign() const;
   bool is_loop() const { return body_ != nullptr; }
   /// Of a kernel.
   const Launch& launch() const { return launch_; }
@@ -153,6 +180,7 @@ class BoundStep {
     std::vector<BoundShift> shifts;
   };
 
+  Transfer transfer(std::span<const uint64_t> addresses) const;
   void follow_held_starts(std::span<uint64_t> addresses, const Queue& queue) const;
 
   const Step* step_;

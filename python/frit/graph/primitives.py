@@ -30,6 +30,8 @@ Window: TypeAlias = Annotated[int | Sequence[int], "window"]
 
 Combiner: TypeAlias = Literal["sum", "prod", "max", "min"]
 
+Groups: TypeAlias = Sequence[Sequence[int]]
+
 _Declaration = TypeVar("_Declaration", bound=Callable[..., Any])
 
 
@@ -128,6 +130,7 @@ _CONVERTERS: dict[object, _Converter] = {
     PerAxis: _per_axis,
     Window: _window,
     Combiner: _combiner,
+    Groups: lambda _, x, *where: [integers(group, *where) for group in sequence(x, *where)],
 }
 _OPTIONAL: dict[object, _Converter] = {
     cast("Any", kind) | None: convert for kind, convert in _CONVERTERS.items()

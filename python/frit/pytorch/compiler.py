@@ -15,6 +15,7 @@ from frit.pytorch import precision
 from frit.pytorch.caching.pickling import store_as
 from frit.pytorch.devices import inline_host_literals
 from frit.pytorch.freezing import can_freeze, compile_frozen
+from frit.pytorch.lowerings.collectives import join_with_waits
 from frit.pytorch.metadata import example, tensors
 from frit.pytorch.partition import Region, partition
 from frit.pytorch.placement import Placement, Role, place
@@ -61,6 +62,7 @@ def log_fallback(reason: str, _args: Sequence[Any]) -> None:
 
 def compile_graph(module: fx.GraphModule, launch: Launcher) -> tuple[Boxed, Placement]:
     inline_host_literals(module)
+    join_with_waits(module.graph)
     symbols = Symbols(module.graph)
     placement = place(module.graph, symbols)
     assembler = _Assembler(module.graph, symbols, placement)

@@ -8,7 +8,7 @@ device:
     2  attention
 
 No node has an earlier phase than its operands, so there is no cycle. PyTorch's operators keep
-their order, and so do their side effects. A write into a part of an input follows the reads of its
+their order, and so do their side effects, and collectives wherever they run. A write into a part of an input follows the reads of its
 old value, and every earlier node that may raise an error. Other updates go in the last region.
 
 A program that works in chunks stays in chunks: once PyTorch has read several large tensors for the
@@ -28,6 +28,7 @@ from torch import fx
 from frit.pytorch.aliases import operands, readers_of
 from frit.pytorch.devices import device_of
 from frit.pytorch.lowerings import Kind, may_raise
+from frit.pytorch.lowerings.collectives import may_communicate
 from frit.pytorch.metadata import example_bytes
 from frit.pytorch.placement import Role, is_update, kind_of
 from frit.pytorch.schemas import may_mutate
@@ -68,8 +69,12 @@ def partition(graph: fx.Graph, roles: _Roles) -> list[fx.Node | Region]:
 def _predecessors(nodes: list[fx.Node], roles: _Roles) -> _Predecessors:
     found: _Predecessors = {}
     fallible: list[fx.Node] = []
+    last_communicating: list[fx.Node] = []
     for node in nodes:
         found[node] = node.all_input_nodes
+        if may_communicate(node):
+            found[node] += last_communicating
+            last_communicating = [node]
         if is_partial_write(node):
             found[node] += [*readers_before(node), *fallible]
             # The next write follows this one, and so all of those too.

@@ -10,9 +10,9 @@ from frit.runtime import devices
 
 
 class Communicator:
-    """This process's place among the ranks that mpirun, torchrun or Slurm started.
+    """This process's place among the ranks that mpirun, mpiexec, torchrun or Slurm started.
 
-    With no launcher it is the only rank. Collectives run over MPI, and on a GPU over NCCL.
+    With no launcher it is the only rank. Collectives run over MPI or gloo, and on a GPU over NCCL.
     """
 
     def __init__(self) -> None:
@@ -23,7 +23,7 @@ class Communicator:
     @staticmethod
     @functools.cache
     def instance() -> "Communicator":
-        """Under mpirun, the first call waits for every rank.
+        """Under MPI, the first call waits for every rank.
 
         It makes `gpu` the current GPU, and PyTorch's too unless that has been changed from 0.
         """
@@ -52,6 +52,14 @@ class Communicator:
 
     def __repr__(self) -> str:
         return f"<frit.Communicator: rank {self.rank()} of {self.size()}>"
+
+
+def place_in_process_group() -> tuple[int, int] | None:
+    """The size and the rank, for processes that the program started and joined by itself."""
+    dist = sys.modules.get("torch.distributed")
+    if dist is None or not (dist.is_available() and dist.is_initialized()):
+        return None
+    return dist.get_world_size(), dist.get_rank()
 
 
 @atexit.register

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+
 #include "distributed/mpi/mpi_api.h"
 #include "support/os/libraries.h"
 
@@ -9,9 +11,12 @@ namespace frit::distributed::mpi {
 
 struct Library {
   FindSymbol find;
-#define FRIT_DECLARE(member, symbol, name) Handle member = find(#symbol);
+  bool is_open_mpi;
+#define FRIT_DECLARE(member, name, symbol, number) \
+  Handle member = is_open_mpi ? find(#symbol) : std::bit_cast<Handle>(intptr_t{number});
   FRIT_MPI_OBJECTS(FRIT_DECLARE)
 #undef FRIT_DECLARE
+  void* in_place = std::bit_cast<void*>(is_open_mpi ? kOpenMpiInPlace : kMpichInPlace);
   FRIT_MPI_FUNCTIONS(FRIT_ENTRY_POINT)
 
   bool has_started() const { return flag_from(initialized); }
@@ -24,7 +29,7 @@ struct Library {
   }
 };
 
-/// The file that FRIT_MPI names, or else libmpi.so.40. The first call loads it, or raises an error.
+/// The first call loads the launcher's library, or raises an error.
 const Library& library();
 
 /// Whether anything in this process, such as mpi4py, has started MPI and not finished it. It loads

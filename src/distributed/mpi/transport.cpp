@@ -2,153 +2,138 @@
 
 #include <algorithm>
 #include <chrono>
-#include <ranges>
-#include <span>
+#include <climits>
+#include <cstring>
 #include <thread>
+#include <vector>
 
-#include "support/fail.h"
+#include "distributed/mpi/mpi_library.h"
+#include "runtime/memory.h"
 
-namespace frit::distributed {
+namespace frit::distributed::mpi {
 namespace {
 
-constexpr int64_t kTextBytes = 4000;
+/// Up to this many ranks, messages between every pair beat MPI's collectives: see the manual's
+/// figures. Beyond it the library's algorithms send fewer, and know the network.
+constexpr int kMostPairwiseRanks = 4;
+/// A rank that has waited this long may be sharing a core with the one that it waits for.
+constexpr int kPollsBeforeYielding = 256;
 
-std::string_view name_of(Topic topic) {
-  switch (topic) {
-    case Topic::Agreement:
-    case Topic::Setup: return "execute";
-    case Topic::Barrier: return "barrier";
-    case Topic::Replay: return "replay";
-    case Topic::AllReduce: return "all_reduce";
-    case Topic::ReduceScatter: return "reduce_scatter";
-    case Topic::AllGather: return "all_gather";
-    case Topic::AllToAll: return "all_to_all";
-    case Topic::Explanation:
-    case Topic::Withdrawal:
-    case Topic::Exit: break;
+class MpiTransport final : public Transport {
+ public:
+  MpiTransport(Handle parent, int colour, int place) {
+    mpi_.split(parent, colour, place, &communicator_);
+    mpi_.set_error_handler(communicator_, mpi_.errors_return);
+    mpi_.size(communicator_, &size_);
+    mpi_.rank(communicator_, &rank_);
   }
-  unreachable();
-}
 
-bool is_absence(Topic topic) { return topic == Topic::Withdrawal || topic == Topic::Exit; }
-
-/// A line for each distinct text that is not empty, such as "ranks 0, 2: has exited".
-std::string by_rank(std::span<const std::string> texts) {
-  std::string lines;
-  for (auto text = texts.begin(); text != texts.end(); ++text) {
-    if (text->empty() || std::find(texts.begin(), text, *text) != text) continue;
-    std::vector<size_t> ranks;
-    for (size_t rank = 0; rank < texts.size(); ++rank) {
-      if (texts[rank] == *text) ranks.push_back(rank);
+  void gather(std::byte* all, int64_t bytes, bool may_sleep) override {
+    if (size_ <= kMostPairwiseRanks) {
+      post({all + rank_ * bytes}, {all, bytes}, bytes);
+    } else {
+      mpi_.start_all_gather(mpi_.in_place, 0, mpi_.byte, all, static_cast<int>(bytes), mpi_.byte,
+                            communicator_, &requests_.emplace_back());
     }
-    lines += strformat("\n  rank{} {}: {}", ranks.size() == 1 ? "" : "s", join(ranks), *text);
+    finish(may_sleep);
   }
-  return lines;
-}
+
+  void exchange(Blocks<const std::byte> sources, Blocks<std::byte> targets,
+                int64_t bytes) override {
+    post(sources, targets, bytes);
+    finish(false);
+  }
+
+  bool try_collective(const Transfer& transfer) override {
+    // MPI counts in 32 bits.
+    if (size_ <= kMostPairwiseRanks || transfer.block_bytes() * size_ > INT_MAX) return false;
+    const auto bytes = static_cast<int>(transfer.block_bytes());
+    const auto& [kind, reduction, dtype, count, source, target] = transfer;
+    switch (kind) {
+      case CollectiveKind::AllReduce:
+      case CollectiveKind::ReduceScatter: return try_sum(transfer);
+      case CollectiveKind::AllGather:
+        if (std::byte* own = target + int64_t{rank_} * bytes; own != source)
+          std::memcpy(own, source, bytes);
+        mpi_.all_gather(mpi_.in_place, 0, mpi_.byte, target, bytes, mpi_.byte, communicator_);
+        break;
+      case CollectiveKind::AllToAll:
+        mpi_.all_to_all(source, bytes, mpi_.byte, target, bytes, mpi_.byte, communicator_);
+        break;
+    }
+    return true;
+  }
+
+  std::unique_ptr<Transport> split(const std::vector<int>& members) override {
+    const auto place = static_cast<int>(std::ranges::find(members, rank_) - members.begin());
+    return std::make_unique<MpiTransport>(communicator_, members.front(), place);
+  }
+
+ private:
+  /// MPI has no halves, and its maximum and minimum may drop a NaN.
+  bool try_sum(const Transfer& transfer) {
+    const auto& [kind, reduction, dtype, count, source, target] = transfer;
+    Handle type = dtype == DType::Float32   ? mpi_.float32
+                  : dtype == DType::Float64 ? mpi_.float64
+                  : dtype == DType::Int32   ? mpi_.int32
+                  : dtype == DType::Int64   ? mpi_.int64
+                                            : nullptr;
+    if (type == nullptr || reduction != ops::Combine::Sum) return false;
+    const auto length = static_cast<int>(count);
+    if (kind == CollectiveKind::AllReduce) {
+      // MPI wants all the ranks to work in place or none, and their plans may differ.
+      if (source != target) std::memcpy(target, source, transfer.block_bytes());
+      mpi_.all_reduce(mpi_.in_place, target, length, type, mpi_.sum, communicator_);
+    } else if (target != source + rank_ * transfer.block_bytes()) {
+      mpi_.reduce_scatter(source, target, length, type, mpi_.sum, communicator_);
+    } else {
+      const runtime::Memory apart = runtime::allocate(transfer.block_bytes());
+      mpi_.reduce_scatter(source, apart.get(), length, type, mpi_.sum, communicator_);
+      std::memcpy(target, apart.get(), transfer.block_bytes());
+    }
+    return true;
+  }
+
+  void post(Blocks<const std::byte> sources, Blocks<std::byte> targets, int64_t bytes) {
+    const auto length = static_cast<int>(bytes);
+    // From its neighbours outwards, so that the ranks do not all start with the same one.
+    for (int step = 1; step < size_; ++step) {
+      const int from = (rank_ + size_ - step) % size_;
+      const int to = (rank_ + step) % size_;
+      mpi_.start_receive(targets[from], length, mpi_.byte, from, 0, communicator_,
+                         &requests_.emplace_back());
+      mpi_.start_send(sources[to], length, mpi_.byte, to, 0, communicator_,
+                      &requests_.emplace_back());
+    }
+  }
+
+  void finish(bool may_sleep) {
+    for (; !requests_.empty(); requests_.pop_back()) {
+      for (int64_t polls = 0; !is_done(requests_.back()); ++polls) {
+        if (may_sleep) std::this_thread::sleep_for(std::chrono::microseconds(200));
+        if (polls > kPollsBeforeYielding) std::this_thread::yield();
+      }
+    }
+  }
+
+  bool is_done(Handle& request) const {
+    int flag = 0;
+    Status ignored{};
+    mpi_.test(&request, &flag, &ignored);
+    return flag != 0;
+  }
+
+  const Library& mpi_ = library();
+  Handle communicator_ = nullptr;
+  int size_ = 0;
+  int rank_ = 0;
+  std::vector<Handle> requests_;
+};
 
 }  // namespace
 
-Transport::Transport() {
-  // A communicator of its own keeps its messages apart from the program's.
-  mpi_.duplicate(mpi_.world, &communicator_);
-  mpi_.set_error_handler(communicator_, mpi_.errors_return);
-  mpi_.size(communicator_, &size_);
-  mpi_.rank(communicator_, &rank_);
-  for (int step = 1; step < size_; ++step) peers_.push_back((rank_ + step) % size_);
-  sends_.resize(size_);
-  receives_.resize(size_);
-  topics_.resize(size_);
-  hashes_.resize(size_);
+std::unique_ptr<Transport> make_transport(const Ranks& ranks) {
+  return std::make_unique<MpiTransport>(library().world, 0, ranks.rank);
 }
 
-void Transport::exchange(Topic topic, Blocks<const std::byte> sources, Blocks<std::byte> targets,
-                         int64_t bytes) {
-  const std::lock_guard lock(mutex_);
-  if (!try_exchange(topic, sources, targets, bytes)) raise_mismatch(topic, bytes);
-}
-
-void Transport::agree(uint64_t hash, const std::function<std::string()>& describe) {
-  const std::lock_guard lock(mutex_);
-  hashes_[rank_] = hash;
-  const Blocks<std::byte> hashes{reinterpret_cast<std::byte*>(hashes_.data()), sizeof hash};
-  if (!try_exchange(Topic::Agreement, {hashes[rank_]}, hashes, sizeof hash)) {
-    raise_mismatch(Topic::Agreement, 0);
-  }
-  if (std::ranges::count(hashes_, hash) == size_) return;
-  fail(
-      "execute: the ranks disagree on their collectives; each must run the same ones, on tensors "
-      "of one shape and dtype{}",
-      by_rank(gather_texts(describe())));
-}
-
-void Transport::withdraw(std::string_view reason) {
-  const std::lock_guard lock(mutex_);
-  if (!try_exchange(Topic::Withdrawal, {}, {}, 0))
-    gather_texts(strformat("raised an error: {}", reason));
-}
-
-bool Transport::leave(std::string_view farewell) {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) return false;
-  while (!try_exchange(Topic::Exit, {}, {}, 0)) gather_texts(farewell);
-  return true;
-}
-
-bool Transport::try_exchange(Topic topic, Blocks<const std::byte> sources,
-                             Blocks<std::byte> targets, int64_t bytes) {
-  ensure(bytes <= kLongestMessage, "a long message is sent in pieces");
-  const auto length = static_cast<int>(bytes);
-  for (const int peer : peers_) {
-    mpi_.start_send(sources[peer], length, mpi_.byte, peer, static_cast<int>(topic), communicator_,
-                    &sends_[peer]);
-  }
-  // Each message is probed first: over TCP, Open MPI overruns a receive buffer that is too short.
-  topics_[rank_] = topic;
-  std::vector<std::vector<std::byte>> strays;
-  for (const int peer : peers_ | std::views::reverse) {
-    const mpi::Status status = await_message(peer, is_absence(topic));
-    int offered = 0;
-    mpi_.count_of(&status, mpi_.byte, &offered);
-    topics_[peer] = static_cast<Topic>(status.tag);
-    const bool is_expected = topics_[peer] == topic && offered == length;
-    mpi_.start_receive(is_expected ? targets[peer] : strays.emplace_back(offered).data(), offered,
-                       mpi_.byte, peer, status.tag, communicator_, &receives_[peer]);
-  }
-  mpi::Status ignored{};
-  for (const int peer : peers_) {
-    mpi_.wait(&receives_[peer], &ignored);
-    mpi_.wait(&sends_[peer], &ignored);
-  }
-  return strays.empty();
-}
-
-mpi::Status Transport::await_message(int peer, bool may_sleep) const {
-  mpi::Status status{};
-  for (int has_come = 0;;) {
-    mpi_.probe(peer, mpi::kAnyTag, communicator_, &has_come, &status);
-    if (has_come != 0) return status;
-    if (may_sleep) std::this_thread::sleep_for(std::chrono::microseconds(200));
-  }
-}
-
-void Transport::raise_mismatch(Topic topic, int64_t bytes) {
-  if (std::ranges::any_of(topics_, is_absence)) {
-    fail("{}: another rank cannot take part{}", name_of(topic), by_rank(gather_texts({})));
-  }
-  const std::string length = bytes > 0 ? strformat(", with {} bytes for each rank", bytes) : "";
-  fail("{}: the ranks are out of step; all must make the same calls in the same order{}",
-       name_of(topic), by_rank(gather_texts(strformat("is in {}{}", name_of(topic), length))));
-}
-
-std::vector<std::string> Transport::gather_texts(std::string_view text) {
-  std::vector<char> all(size_ * kTextBytes);
-  text.copy(&all[rank_ * kTextBytes], kTextBytes - 1);
-  const Blocks<std::byte> blocks{reinterpret_cast<std::byte*>(all.data()), kTextBytes};
-  ensure(try_exchange(Topic::Explanation, {blocks[rank_]}, blocks, kTextBytes),
-         "every rank sees the trouble that one does");
-  std::vector<std::string> texts;
-  for (int rank = 0; rank < size_; ++rank) texts.emplace_back(&all[rank * kTextBytes]);
-  return texts;
-}
-
-}  // namespace frit::distributed
+}  // namespace frit::distributed::mpi

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "distributed/mpi/pairwise.h"
+#include "distributed/group.h"
+#include "runtime/communicator.h"
 
 namespace frit::distributed {
 
 /// The process's communicator for tensors on a GPU, over NCCL. The ranks find one another, and
-/// agree, over MPI.
+/// agree, over the job's transport.
 ///
 /// NCCL has no int16, and its maximum and minimum drop a NaN. Those reductions go pairwise, and end
 /// in a kernel of Frit's own.

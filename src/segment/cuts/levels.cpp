@@ -64,13 +64,14 @@ class Leveller {
       runs.push_back(static_cast<int>(run));
       const int floor = run == 0 ? 0 : run_ends[run - 1] + 1;
       run_ends.resize(run + 1, floor);
-      levels_.of.push_back(floor);
+      levels_.of.push_back(std::max(floor, overlapping_level_));
       if (chains_.contains(value)) {
         levels_.of.back() = level_of_chain(value);
       } else if (example_.elements(value) > 0) {
         visit(value);
       }
       run_ends[run] = std::max(run_ends[run], levels_.of.back());
+      if (graph_[value].is_foreign()) overlapping_level_ = levels_.of.back() + 1;
       levels_.is_fusing.push_back(is_fusing(value));
       note_spent_operands(value);
       if (blocks_writes(graph_, graph_[value])) {
@@ -116,10 +117,16 @@ class Leveller {
         if (operand >= member) continue;
         ensure(!chains_.contains(operand) || graph_[operand].is_stored(),
                "a chain's nodes are consecutive");
-        level = std::max(level, levels_.of[operand.id] + (forced_.contains(operand) ? 1 : 0));
+        level = std::max(level, first_level_after(operand));
       }
     }
     return level;
+  }
+
+  /// What reads a foreign collective leaves a level free, for what can run meanwhile.
+  int first_level_after(Value operand) const {
+    const int gap = graph_[operand].is_foreign() ? 2 : forced_.contains(operand) ? 1 : 0;
+    return levels_.of[operand.id] + gap;
   }
 
   void visit(Value value) {
@@ -132,7 +139,7 @@ class Leveller {
 
     int& level = levels_.of.back();
     for (const Value operand : node.operands) {
-      level = std::max(level, levels_.of[operand.id] + (forced_.contains(operand) ? 1 : 0));
+      level = std::max(level, first_level_after(operand));
     }
     for (auto [wait, end] = waits_.equal_range(value); wait != end; ++wait) {
       level = std::max(level, levels_.of[wait->second.id] + 1);
@@ -191,6 +198,10 @@ class Leveller {
     const auto fixed = fixed_levels_.find(same_epilogue_.find(operand.id));
     if (fixed != fixed_levels_.end() && fixed->second < levels_.of.back()) {
       return "what follows a product is not all pointwise over it";
+    }
+    if (overlapping_level_ > 0 && levels_.of[operand.id] == overlapping_level_ &&
+        levels_.of.back() > overlapping_level_) {
+      return "the product runs while a collective is in flight";
     }
     const int ours = same_epilogue_.find(user.id);
     const int theirs = same_epilogue_.find(operand.id);
@@ -262,6 +273,8 @@ class Leveller {
   std::vector<int> uses_left_ = graph::count_uses(graph_);
   /// The bytes of this run's stored tensors, by the level of the last node that reads them.
   std::map<int, int64_t> spent_;
+  /// The one after the last foreign collective. Later nodes go no earlier, so that it starts first.
+  int overlapping_level_ = 0;
   Levels levels_;
 };
 

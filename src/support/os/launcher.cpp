@@ -29,9 +29,10 @@ std::optional<Launcher> launcher_with(std::string_view name, std::optional<int> 
   return Launcher{name, ranks};
 }
 
-/// Open MPI finds the other ranks through the launcher's PMIx server.
+/// Open MPI finds the other ranks through the launcher's PMIx server, and MPICH through PMI.
 std::optional<Launcher> offering_mpi(std::optional<Launcher> found) {
-  if (found) found->offers_mpi = is_set("PMIX_RANK");
+  if (found && is_set("PMIX_RANK")) found->mpi = MpiFamily::OpenMpi;
+  if (found && is_set("PMI_RANK") && !is_set("PMIX_RANK")) found->mpi = MpiFamily::Mpich;
   return found;
 }
 
@@ -41,11 +42,14 @@ std::optional<Launcher> find_mpirun() {
       first_number({"OMPI_COMM_WORLD_LOCAL_SIZE"}), first_number({"OMPI_COMM_WORLD_LOCAL_RANK"})));
 }
 
-/// That of MPICH and its kin, whose library is not Open MPI's.
+/// Hydra, which starts MPICH, Intel MPI and MVAPICH.
 std::optional<Launcher> find_mpiexec() {
   if (!is_set("MPI_LOCALNRANKS")) return {};
-  return launcher_with("MPICH's mpiexec", first_number({"PMI_SIZE"}), first_number({"PMI_RANK"}),
-                       first_number({"MPI_LOCALNRANKS"}), first_number({"MPI_LOCALRANKID"}));
+  std::optional<Launcher> found =
+      launcher_with("mpiexec", first_number({"PMI_SIZE"}), first_number({"PMI_RANK"}),
+                    first_number({"MPI_LOCALNRANKS"}), first_number({"MPI_LOCALRANKID"}));
+  if (found) found->mpi = MpiFamily::Mpich;
+  return found;
 }
 
 std::optional<Launcher> find_torchrun() {

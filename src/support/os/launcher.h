@@ -1,25 +1,23 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string_view>
+
+#include "frit/transport.h"
 
 // What mpirun, torchrun or Slurm has told this process, through its environment.
 
 namespace frit {
 
-/// A process's place among those of its job, and among those on its host.
-struct Ranks {
-  int size = 1;
-  int rank = 0;
-  int local_size = 1;
-  int local_rank = 0;
-};
+enum class MpiFamily : uint8_t { OpenMpi, Mpich };
 
 struct Launcher {
   /// Empty if there is none.
   std::string_view name;
   Ranks ranks;
-  /// Whether MPI can join the ranks.
-  bool offers_mpi = false;
+  /// The kind of MPI that can join the ranks, if any can.
+  std::optional<MpiFamily> mpi;
 };
 
 /// Raises an error if the variables are malformed or inconsistent.

@@ -25,7 +25,7 @@ def main(device, word=""):
     chosen = [case for name, case in CASES.items() if word in name]
     for case in chosen:
         case(place)
-    assert "torch" not in sys.modules
+    assert "TORCHELASTIC_RUN_ID" in os.environ or "torch" not in sys.modules
     comm = place.comm
     line = f"rank {comm.rank()}, one of {comm.local_size()} on its host, passed {len(chosen)}\n"
     os.write(1, line.encode())

@@ -20,6 +20,7 @@ from frit.pytorch.devices import explain_for_gpu, preserving_rng
 from frit.pytorch.explaining.steps import GraphSteps, Part, Steps
 from frit.pytorch.explaining.timing import Timings, mark_origins
 from frit.pytorch.freezing import can_freeze, compile_frozen
+from frit.pytorch.lowerings.collectives import has_collectives
 from frit.pytorch.metadata import static_bytes, storage_of, tensors
 from frit.pytorch.names import Names
 from frit.pytorch.placement import COPY_BACK
@@ -110,7 +111,8 @@ class Recorder:
                 size = sum(map(static_bytes, tensors(inputs[position])))
                 copies.append(Remark(str(torch.ops.aten.copy_.default), COPY_BACK, size))
         updated = [i for i, usage in enumerate(traced.input_info, first) if usage.mutates_data]
-        trial_runs = _TRIAL_RUNS if _is_repeatable(traced) else 0
+        is_repeatable = _is_repeatable(traced) and not has_collectives(module.graph)
+        trial_runs = _TRIAL_RUNS if is_repeatable else 0
 
         def run(args: list[Any]) -> Any:
             _restore_on_exit(self._undo, [args[position] for position in updated])

@@ -9,6 +9,7 @@ from frit.pytorch.lowerings import (  # noqa: F401
     activations,
     arithmetic,
     attention,
+    collectives,
     factories,
     losses,
     matmul,

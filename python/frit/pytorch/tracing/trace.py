@@ -18,6 +18,7 @@ from torch._guards import TracingContext
 from torch.fx._lazy_graph_module import _LazyGraphModule
 
 from frit.pytorch.caching import entries
+from frit.pytorch.lowerings.collectives import join_with_waits
 from frit.pytorch.placement import is_one_region
 from frit.pytorch.tracing import flex_attention, foreach, layouts
 from frit.pytorch.tracing.admission import Admission
@@ -58,11 +59,7 @@ def trace(
     oversight = Oversight()
     if cache_settings is not None and not entries.should_cache(module, example_inputs):
         cache_settings = None
-    stages = _Stages(
-        functools.partial(write_in_place, is_one_region=is_one_region),
-        compile_aten,
-        compile_inference or compile_aten,
-    )
+    stages = _Stages(_write_in_place, compile_aten, compile_inference or compile_aten)
     try:
         compiled, admission = _compile(module, example_inputs, stages, oversight, cache_settings)
     except RestartAnalysis:
@@ -86,6 +83,12 @@ def trace(
         return results
 
     return run
+
+
+def _write_in_place(graph: fx.Graph) -> None:
+    # First, since how updates are written depends on whether all is one region.
+    join_with_waits(graph)
+    write_in_place(graph, is_one_region)
 
 
 class _InterceptedError(Exception):

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "distributed/mpi/transport.h"
+#include "distributed/roll_call.h"
 #include "support/os/launcher.h"
 
 // The life of this process as one of several: how it joins the others, and how it leaves them.
@@ -15,9 +15,12 @@ namespace frit::distributed {
 /// As it was when first asked for.
 const Launcher& launcher();
 
-/// The first call starts MPI, unless something else has, and waits for every rank. `Unsupported`
-/// says why no transport joins them.
-Transport& transport();
+/// The first call joins the ranks, over MPI if that started them, and waits for them all.
+/// `Unsupported` says why no transport joins them.
+RollCall& roll_call();
+
+/// For a rank that is about to raise an error: see `runtime::Communicator::withdraw`.
+void withdraw(std::string_view reason) noexcept;
 
 /// Says that the process is about to exit because of an error. If the other ranks have not followed
 /// within seconds of that, the job is ended.

@@ -1,4 +1,4 @@
-#include "distributed/mpi/job.h"
+#include "distributed/job.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -11,6 +11,8 @@
 #include <thread>
 #include <utility>
 
+#include "distributed/mpi/mpi_library.h"
+#include "distributed/mpi/transport.h"
 #include "support/fail.h"
 #include "support/os/environment.h"
 
@@ -21,9 +23,9 @@ namespace {
 constexpr int kJoinSeconds = 600;
 
 struct Job {
-  std::atomic<Transport*> transport = nullptr;
-  /// Why there can never be a transport again, or null.
-  std::atomic<const char*> ending = nullptr;
+  TransportSource source;
+  std::atomic<RollCall*> roll_call = nullptr;
+  std::atomic<bool> is_forked = false;
   std::atomic<bool> has_joined = false;
   /// A forked child inherits all this, and is no rank.
   pid_t process = getpid();
@@ -54,8 +56,7 @@ Deadline deadline_for_joining() {
 /// MPI deletes the attributes of MPI_COMM_SELF first of all, whoever it is that finalises it.
 int on_finalize(mpi::Handle /*communicator*/, int /*key*/, void* /*value*/, void* /*state*/) {
   if (!job().failure.empty()) job().last_deadline.emplace(kGrace, job().failure);
-  job().ending = "MPI has been finalised";
-  Transport* joined = job().transport.exchange(nullptr);
+  RollCall* joined = launcher().mpi ? job().roll_call.exchange(nullptr) : nullptr;
   try {
     const std::string farewell = job().failure.empty() ? "has exited" : job().failure;
     if (joined != nullptr && !joined->leave(farewell)) end_job("exited during a collective");
@@ -85,7 +86,6 @@ void finalize_at_exit(int status, void* /*state*/) {
 }
 
 void start_mpi() {
-  if (!launcher().offers_mpi) throw Unsupported("start them with Open MPI's mpirun");
   const mpi::Library& mpi = mpi::library();
   if (mpi.has_started()) throw Unsupported("MPI has been finalised");
   // As mpi4py would, which may be imported later.
@@ -94,24 +94,39 @@ void start_mpi() {
   on_exit(finalize_at_exit, nullptr);
 }
 
-Transport* join_ranks() {
-  if (const char* ending = job().ending) throw Unsupported(ending);
-  const Deadline deadline = deadline_for_joining();
+std::unique_ptr<Transport> join_by_mpi(const Ranks& ranks) {
   if (!mpi::is_running()) start_mpi();
   const mpi::Library& mpi = mpi::library();
   Ranks found;
   mpi.size(mpi.world, &found.size);
   mpi.rank(mpi.world, &found.rank);
-  if (found.size != launcher().ranks.size || found.rank != launcher().ranks.rank) {
-    throw Unsupported(strformat("to MPI it is rank {} of {}; start them with Open MPI's mpirun",
-                                found.rank, found.size));
+  if (found.size != ranks.size || found.rank != ranks.rank) {
+    throw Unsupported(strformat(
+        "to MPI it is rank {} of {}, so the library that is loaded is not that launcher's",
+        found.rank, found.size));
   }
   watch_finalize();
+  return mpi::make_transport(ranks);
+}
+
+RollCall* join_ranks() {
+  if (job().is_forked) throw Unsupported("this process was forked from a rank, and is none itself");
+  const auto join = launcher().mpi ? join_by_mpi : job().source.join;
+  if (!join) throw Unsupported("start them with mpirun or mpiexec");
+  const Deadline deadline = deadline_for_joining();
+  std::unique_ptr<Transport> transport = join(launcher().ranks);
   pthread_atfork(nullptr, nullptr, [] {
-    job().ending = "this process was forked from a rank, and is none itself";
-    job().transport = nullptr;
+    job().is_forked = true;
+    job().roll_call = nullptr;
   });
-  return new Transport;
+  return new RollCall(std::move(transport), launcher().ranks);
+}
+
+Launcher launcher_or_source() {
+  const Launcher found = find_launcher();
+  if (!found.name.empty() || !job().source.find_ranks) return found;
+  const std::optional<Ranks> ranks = job().source.find_ranks();
+  return ranks ? Launcher{"the program", *ranks} : found;
 }
 
 }  // namespace
@@ -123,15 +138,21 @@ Deadline::Deadline(std::chrono::seconds patience, std::string reason) {
 }
 
 const Launcher& launcher() {
-  static const Launcher found = find_launcher();
-  return found;
+  // Found outside the static's own lock, since the source may wait for an interpreter's.
+  static std::atomic<const Launcher*> kept = nullptr;
+  if (kept == nullptr) {
+    const Launcher found = launcher_or_source();
+    static const Launcher first = found;
+    kept = &first;
+  }
+  return *kept;
 }
 
-Transport& transport() {
-  if (Transport* joined = job().transport) return *joined;
+RollCall& roll_call() {
+  if (RollCall* joined = job().roll_call) return *joined;
   const std::lock_guard lock(job().mutex);
   try {
-    if (job().transport == nullptr) job().transport = join_ranks();
+    if (job().roll_call == nullptr) job().roll_call = join_ranks();
     job().has_joined = true;
   } catch (const Unsupported& reason) {
     throw Unsupported(strformat(
@@ -139,7 +160,17 @@ Transport& transport() {
         "{}",
         launcher().name, launcher().ranks.rank, launcher().ranks.size, reason.what()));
   }
-  return *job().transport;
+  return *job().roll_call;
+}
+
+void withdraw(std::string_view reason) noexcept {
+  try {
+    roll_call().withdraw(reason);
+  } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch)
+    // With no transport, nobody is waiting.
+  } catch (const std::exception& error) {
+    end_job(strformat("raised an error: {}; and then: {}", reason, error.what()));
+  }
 }
 
 void note_failure(std::string_view reason) {
@@ -153,10 +184,14 @@ void end_job(std::string_view reason) {
                  .c_str(),
              stderr);
   std::fflush(stdout);
-  // mpirun ends the others when it sees this status. Slurm has to be asked.
+  // A launcher ends the others when it sees this status. Slurm has to be asked.
   if (job().has_joined && mpi::is_running())
     mpi::library().abort.unchecked(mpi::library().world, EXIT_FAILURE);
   std::_Exit(EXIT_FAILURE);
 }
 
 }  // namespace frit::distributed
+
+void frit::set_transport_source(TransportSource source) {
+  distributed::job().source = std::move(source);
+}
