@@ -8,8 +8,9 @@ device:
     2  attention
 
 No node has an earlier phase than its operands, so there is no cycle. PyTorch's operators keep
-their order, and so do their side effects, and collectives wherever they run. A write into a part of an input follows the reads of its
-old value, and every earlier node that may raise an error. Other updates go in the last region.
+their order, and so do their side effects, and collectives wherever they run. A write into a part of
+an input follows the reads of its old value, and every earlier node that may raise an error. Other
+updates go in the last region.
 
 A program that works in chunks stays in chunks: once PyTorch has read several large tensors for the
 last time, no later node joins the region that made them.

@@ -17,7 +17,7 @@ from frit import _core
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.registry import Kind, lowers_checked
 from frit.pytorch.metadata import example, why_unreadable
-from frit.pytorch.schemas import argument
+from frit.pytorch.schemas import argument, aten
 from frit.pytorch.sizes import constant
 from frit.runtime.process_groups import start_collective
 
@@ -60,6 +60,17 @@ def may_communicate(node: fx.Node) -> bool:
 
 def has_collectives(graph: fx.Graph) -> bool:
     return any(node.target is collective or _functional_name(node) for node in graph.nodes)
+
+
+def writes_collective(node: fx.Node) -> bool:
+    """Whether it puts the result of a collective in a slice, where that can arrive directly."""
+    is_slice = node.target is aten.slice_scatter.default and argument(node, "step") == 1
+    if not (is_slice or node.target is aten.select_scatter.default):
+        return False
+    value: Any = node.args[1]
+    if value.target is aten.copy.default:
+        value = value.args[1]
+    return getattr(value, "target", None) is collective
 
 
 def join_with_waits(graph: fx.Graph) -> None:
@@ -116,7 +127,9 @@ def _start(
     group: str, reduction: Any, transfer: _core.Transfer, device: _core.Device
 ) -> Callable[[], object]:
     place = torch.device("cpu") if device.is_cpu else torch.device("cuda", device.index)
-    wait: Callable[[], object] = start_collective(_group_called(group), transfer, place, reduction).wait
+    wait: Callable[[], object] = start_collective(
+        _group_called(group), transfer, place, reduction
+    ).wait
     return wait
 
 

@@ -12,6 +12,7 @@ import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from frit.pytorch.builder import Builder, Number, Value
+from frit.pytorch.lowerings.collectives import writes_collective
 from frit.pytorch.lowerings.elementwise import Operand
 from frit.pytorch.lowerings.registry import Kind, lowers, needs_constant
 from frit.pytorch.lowerings.views import from_front, slice_bounds, transpose
@@ -164,6 +165,13 @@ def _overwrite(b: Builder, base: Value, update: Value, axis: int, start: Size, s
     count, extent = update.shape[axis], base.shape[axis]
     if count == 0:
         return base
+    if writes_collective(b.node):
+        base, starts = (
+            b.rounded(base),
+            [b.size(start) if k == axis else 0 for k in range(base.ndim)],
+        )
+        piece = b.rounded(b.cast(update, base.dtype)).tensor
+        return replace(base, tensor=b.ops.dynamic_update_slice(base.tensor, piece, starts))
     if step == 1 and (first := constant(start)) is not None:
         return b.overwrite(base, update, axis, first)
     column = (constant(start) or 0) % step

@@ -21,6 +21,7 @@ from torch._functorch._aot_autograd.schemas import OutputType
 from torch._guards import TracingContext
 
 from frit.pytorch.aliases import base_of, is_view, operands, readers_of, views_of
+from frit.pytorch.lowerings.collectives import writes_collective
 from frit.pytorch.metadata import add_before, example, tensors
 from frit.pytorch.schemas import argument, aten, is_among
 from frit.pytorch.sizes import expression
@@ -85,16 +86,20 @@ def write_in_place(graph: fx.Graph, is_one_region: Callable[[fx.Graph], bool]) -
         if (versions := _versions(write_back))
         and _can_share_memory(versions, write_back, own_outputs, order)
     }
-    # Writes would split the graph, and one region already makes a lone scatter in place.
-    are_lone_scatters = all(
-        len(x) == 2 and is_among(x[1], SCATTERS) and not by_pytorch.is_for_pytorch(x[1])
-        for x in chains.values()
-    )
-    if not chains or (are_lone_scatters and is_one_region(graph)):
+    # Writes would split the graph.
+    if not chains or (all(map(_region_writes_in_place, chains.values())) and is_one_region(graph)):
         return
     for write_back, versions in chains.items():
         write_back.replace_all_uses_with(functools.reduce(_write, versions))
         graph.erase_node(write_back)
+
+
+def _region_writes_in_place(versions: list[fx.Node]) -> bool:
+    """It does for a lone scatter, and for slices that collectives fill."""
+    changes = versions[1:]
+    if len(changes) == 1 and is_among(changes[0], SCATTERS):
+        return not by_pytorch.is_for_pytorch(changes[0])
+    return bool(changes) and all(map(writes_collective, changes))
 
 
 def flatten_puts(graph: fx.Graph) -> None:
