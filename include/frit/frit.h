@@ -20,6 +20,7 @@
 #include "frit/fusion.h"
 #include "frit/indexing.h"
 #include "frit/loops.h"
+#include "frit/mesh.h"
 #include "frit/model.h"
 #include "frit/ops.h"
 #include "frit/random.h"

@@ -10,6 +10,7 @@
 
 #include "frit/array.h"
 #include "frit/command_buffer.h"
+#include "frit/mesh.h"
 #include "frit/report.h"
 #include "frit/value.h"
 
@@ -43,6 +44,13 @@ class Fusion {
   /// Makes each call overwrite `input` with `value`, which has its dtype and shape. Every read in
   /// the call sees the old elements. Returns the position of `input` among the inputs.
   size_t add_update(const Tensor& input, const Tensor& value);
+
+  /// Says how a tensor is divided among the ranks. The fusion keeps its global shapes, and a call
+  /// then takes and returns this rank's shards. An input with no sharding is replicated. Any other
+  /// tensor gets one from those around it, and a change of sharding becomes a collective.
+  void shard(const Tensor& tensor, const Mesh& mesh, const Sharding& sharding);
+  /// Those of the outputs, and then of the updates. None if no tensor has one.
+  std::vector<Sharding> output_shardings() const;
 
   /// Says that every extent of -1 will vary between calls. After its first call on a CPU, a large
   /// fusion then compiles a few plans for other shapes, in the background.

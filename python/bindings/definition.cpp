@@ -35,6 +35,12 @@ void bind_values(nb::module_& module) {
       .def("define_scalar", &Fusion::define_scalar)
       .def("constant", &Fusion::constant, nb::arg(), nb::arg("dtype") = nb::none())
       .def("expect_varying_extents", &Fusion::expect_varying_extents)
+      .def("shard",
+           [](Fusion& fusion, const Tensor& tensor, std::vector<int> shape, std::vector<int> ranks,
+              const Sharding& sharding) {
+             fusion.shard(tensor, {std::move(shape), std::move(ranks)}, sharding);
+           })
+      .def("output_shardings", &Fusion::output_shardings)
       .def("add_output", &Fusion::add_output)
       .def("add_update", &Fusion::add_update);
 }

@@ -20,16 +20,10 @@ from frit.nvfuser.declarations import compute_contiguity, compute_tensor_descrip
 from frit.nvfuser.fusion_definition import FusionDefinition, clone
 from frit.nvfuser.guards import define_scalar, define_tensor
 from frit.nvfuser.inspection import Fusion, FusionExecutorCache, FusionGuard, KernelExecutor
-from frit.nvfuser.missing import (
-    CacheOp,
-    CommunicatorBackend,
-    DeviceMesh,
-    IterDomain,
-    LoadStoreOpType,
-    SchedulerType,
-    Sharding,
-    execute_with_dtensors,
-)
+from frit.nvfuser.meshes.annotations import IterDomain
+from frit.nvfuser.meshes.dtensors import execute_with_dtensors
+from frit.nvfuser.meshes.mesh import DeviceMesh, Sharding
+from frit.nvfuser.missing import CacheOp, CommunicatorBackend, LoadStoreOpType, SchedulerType
 from frit.nvfuser.operators import Operators
 from frit.nvfuser.values import Expr
 from frit.nvfuser_version import version

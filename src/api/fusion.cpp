@@ -1,11 +1,17 @@
 #include "frit/fusion.h"
 
+#include <algorithm>
+#include <numeric>
 #include <optional>
+#include <ranges>
+#include <set>
 #include <utility>
 
 #include "api/builder/builder.h"
 #include "api/builder/definition.h"
 #include "api/builder/numbers.h"
+#include "distributed/world.h"
+#include "graph/typing.h"
 #include "support/fail.h"
 
 namespace frit {
@@ -19,6 +25,31 @@ std::optional<int> family_of(const api::Definition& definition, graph::Value val
     value = graph[value].operands[0];
   }
   return graph[value].is<graph::TensorInput>() ? std::nullopt : std::optional(value.id);
+}
+
+void require_all_ranks(const Mesh& mesh) {
+  const int count = distributed::ranks().size;
+  const bool is_filled = std::ranges::all_of(mesh.shape, [](int extent) { return extent > 0; }) &&
+                         std::accumulate(mesh.shape.begin(), mesh.shape.end(), int64_t{1},
+                                         std::multiplies()) == std::ssize(mesh.ranks);
+  if (!is_filled)
+    fail("shard: {} ranks cannot fill a mesh of {}", mesh.ranks.size(), bracketed(mesh.shape));
+  if (!graph::is_permutation(mesh.ranks, count)) {
+    fail("shard: the mesh has the ranks {}, but must have each of the job's {} once",
+         bracketed(mesh.ranks), count);
+  }
+}
+
+void require_fitting_sharding(const Sharding& sharding, const Mesh& mesh, int rank) {
+  if (std::ssize(sharding) != rank)
+    fail("shard: the sharding has {} entries, but the tensor has {} axes", sharding.size(), rank);
+  std::set<int> seen;
+  for (const int axis : sharding | std::views::join) {
+    if (axis < 0 || axis >= std::ssize(mesh.shape))
+      fail("shard: a mesh of {} has no axis {}", bracketed(mesh.shape), axis);
+    if (!seen.insert(axis).second)
+      fail("shard: axis {} of the mesh can cut a tensor only once", axis);
+  }
 }
 
 }  // namespace
@@ -58,6 +89,23 @@ size_t Fusion::add_update(const Tensor& input, const Tensor& value) {
   const graph::Output update = api::update_of(builder.take(input), builder.take(value));
   definition_->graph.add_output(update);
   return update.updates.value();
+}
+
+void Fusion::shard(const Tensor& tensor, const Mesh& mesh, const Sharding& sharding) {
+  const graph::Value value = api::Builder(*this, "shard").take(tensor).value;
+  require_all_ranks(mesh);
+  require_fitting_sharding(sharding, mesh, tensor.rank());
+  std::optional<graph::Annotations>& annotations = definition_->annotations;
+  if (annotations && annotations->mesh != mesh)
+    throw Unsupported("shard: all the tensors of a fusion must be on one mesh");
+  if (!definition_->open_loops.empty())
+    throw Unsupported("shard: the tensors in the body of a loop are always replicated");
+  if (!annotations) annotations = {.mesh = mesh};
+  annotations->shardings[value] = sharding;
+}
+
+std::vector<Sharding> Fusion::output_shardings() const {
+  return api::output_shardings(*definition_);
 }
 
 void Fusion::expect_varying_extents() { definition_->extents_vary = true; }

@@ -68,6 +68,8 @@ Preconditions::Preconditions(const Definition& definition) {
       narrow_inputs_.push_back(*input);
     }
   }
+  if (definition.annotations)
+    symbol_scales_ = graph::symbol_scales(definition.graph, *definition.annotations);
   std::map<std::vector<OpenLoop>, std::vector<Requirement>> by_loops;
   for (const Requirement& each : definition.requirements) by_loops[each.loops].push_back(each);
   for (auto& [loops, requirements] : by_loops) {
@@ -77,7 +79,8 @@ Preconditions::Preconditions(const Definition& definition) {
 
 void Preconditions::check(const graph::Graph& graph, std::span<const Argument> arguments) const {
   // This also checks that each scalar input is a number.
-  const std::vector<int64_t> symbols = graph::bind_symbols(graph, arguments);
+  std::vector<int64_t> symbols = graph::bind_symbols(graph, arguments);
+  for (size_t k = 0; k < symbol_scales_.size(); ++k) symbols[k] *= symbol_scales_[k];
   for (const graph::ScalarInput& input : narrow_inputs_) {
     const auto& number = std::get<Number>(arguments[input.position]);
     if (fits(number, input.dtype)) continue;

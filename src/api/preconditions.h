@@ -46,6 +46,8 @@ class Preconditions {
   /// Those of a dtype that some number does not fit.
   std::vector<graph::ScalarInput> narrow_inputs_;
   std::vector<Nest> nests_;
+  /// A call has shards, and the requirements are about whole tensors. Empty if none is sharded.
+  std::vector<int64_t> symbol_scales_;
 };
 
 }  // namespace frit::api

@@ -1,11 +1,20 @@
 #include "graph/graph.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "graph/typing.h"
 #include "support/fail.h"
 
 namespace frit::graph {
+
+Permute Permute::moving(int rank, int from, int to) {
+  std::vector<int> axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  axes.erase(axes.begin() + from);
+  axes.insert(axes.begin() + to, from);
+  return {std::move(axes)};
+}
 
 int Loop::carried_count() const { return static_cast<int>(body->outputs().size()); }
 

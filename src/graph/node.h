@@ -99,6 +99,9 @@ struct Reshape {
 struct Permute {
   std::vector<int> axes;
 
+  /// Moves one axis, and keeps the others in order.
+  static Permute moving(int rank, int from, int to);
+
   friend auto operator<=>(const Permute&, const Permute&) = default;
 };
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import mpirun
+import launchers
 import pytest
 
 import frit
@@ -125,11 +125,11 @@ def test_the_readmes_examples_run():
     assert "reduction scheduler" in python("-c", code_in("README.md"))
 
 
-@mpirun.needs_mpi
+@launchers.needs_mpi
 def test_a_tensor_parallel_mlp_matches_one_process_and_the_manuals_examples_run():
     manual = code_in("docs/distributed.md", "docs/command-buffers.md")
     example = f"runpy.run_path({str(ROOT / 'examples/tensor_parallel_mlp.py')!r}, None, '__main__')"
-    done = mpirun.python(2, "-c", f"{manual}\nimport runpy\n{example}", "--width", "32")
+    done = launchers.open_mpi(2, "-c", f"{manual}\nimport runpy\n{example}", "--width", "32")
     assert done.returncode == 0, done.stdout
     assert "0 copies\n2 ranks match one process" in done.stdout
 

@@ -10,6 +10,7 @@ from frit import _core
 from frit.nvfuser import guards
 from frit.nvfuser.caches.caches import FusionCache
 from frit.nvfuser.history import History
+from frit.nvfuser.meshes.annotations import MeshScheduler
 from frit.nvfuser.missing import TENSOR_SCHEDULES, Missing
 from frit.nvfuser.operators import Operators
 from frit.nvfuser.recording import Recording
@@ -33,6 +34,8 @@ class Definition(Recording):
         super().__init__()
         self._finishing = threading.RLock()
         self._is_defining = False
+        # The legacy package does once it has called a `multidevice_schedule` method.
+        self._returns_shardings = False
         self._history = History()
 
     def __enter__(self: _Self) -> _Self:
@@ -73,8 +76,12 @@ class Definition(Recording):
             if program is None or schedule is not None or device is not None:
                 program, place = self._start_call(schedule, device, "execute")
             if options or self._history.notes_next_call or open_profilers:
-                return self._observe(program.run, inputs, place, program, **options)
-            return program.run(inputs, place)
+                outputs = self._observe(program.run, inputs, place, program, **options)
+            else:
+                outputs = program.run(inputs, place)
+            if self._returns_shardings:
+                return outputs, self._output_shardings()  # type: ignore[return-value]
+            return outputs
         except InternalError as error:
             attach_definition(error, self._lines(), inputs)
             raise
@@ -143,7 +150,7 @@ class Definition(Recording):
             arguments.sequence(inputs, "repro_script_for", "the inputs")
         return definition_script(self._lines(), inputs)
 
-    sched = Missing(TENSOR_SCHEDULES)
+    sched = MeshScheduler()
     manual_execute = Missing(TENSOR_SCHEDULES)
     manual_validate = Missing(TENSOR_SCHEDULES)
 
@@ -208,10 +215,12 @@ class Definition(Recording):
     def _finish(self) -> Program:
         with self._finishing:
             if self._program is None:
-                for method in ("schedule", "multidevice_schedule"):
-                    if hasattr(self, method):
-                        Missing(TENSOR_SCHEDULES, method)()
+                if hasattr(self, "schedule"):
+                    Missing(TENSOR_SCHEDULES, "schedule")()
                 self._defined_ops()
+                if hasattr(self, "multidevice_schedule") and not self._returns_shardings:
+                    self.multidevice_schedule()
+                    self._returns_shardings = True
             return super()._finish()
 
     def _lines(self) -> list[str]:

@@ -8,13 +8,12 @@ from frit.nvfuser.caches.caches import FusionCache
 from frit.nvfuser.copying import Copyable
 from frit.nvfuser.history import required
 from frit.nvfuser.inspection import Fusion, FusionExecutorCache
-from frit.nvfuser.missing import Missing
 from frit.nvfuser.replay import replay
 from frit.nvfuser.segments import segments
 from frit.nvfuser.transcript import function_source
 from frit.runtime.profiling import FusionProfile
 from frit.support.arguments import integer, wrong_type
-from frit.support.errors import BadValueError
+from frit.support.errors import BadValueError, Unsupported
 
 
 class FusionDefinition(Copyable):
@@ -34,9 +33,7 @@ class FusionDefinition(Copyable):
         use_multidevice_executor: bool = False,
         backend_type: object = None,
     ) -> None:
-        """With the `id` of an earlier definition, it starts as a copy. No length is too long."""
-        if use_multidevice_executor:
-            Missing("device meshes", "use_multidevice_executor")()
+        """With the `id` of an earlier definition, it starts as a copy. The rest are ignored."""
         super().__init__()
         if id is not None:
             replay(FusionCache.get()._lines_of(integer(id, "FusionDefinition", "id")), self)
@@ -96,6 +93,8 @@ class FusionDefinition(Copyable):
         They are cut where its kernels are. The list is empty if the whole is one kernel.
         """
         report = self.explain(inputs)
+        if self._shardings:
+            raise Unsupported("segment: a sharded definition cannot be cut into others")
         is_cut = len(report.kernels) > 1
         found = segments(self, report, inputs, FusionDefinition) if is_cut else {}
         self.segment_index_space_maps = found

@@ -7,7 +7,8 @@ from typing import Any
 from frit.graph.values import Tensor, Value
 from frit.nvfuser import guards, values
 from frit.nvfuser.definition import Definition
-from frit.nvfuser.missing import Missing
+from frit.nvfuser.meshes.mesh import Sharding
+from frit.nvfuser.missing import CommunicatorBackend
 from frit.nvfuser.operators import Operators
 from frit.nvfuser.transcript import Transcript
 from frit.report import stats
@@ -121,7 +122,25 @@ class FusionExecutorCache:
         """For each output, the least absolute and relative errors that `validate` allows."""
         return [tolerances(output._handle.dtype) for output in self.fusion().outputs()]
 
-    get_output_shardings = Missing("device meshes")
+    def get_output_shardings(self) -> list[Sharding]:
+        """One for each output, or none if no tensor is on a mesh."""
+        return self._definition._output_shardings()
+
+
+class MultiDeviceExecutorParams:
+    """Its fields choose among nvFuser's libraries and streams, and are ignored."""
+
+    backend_type = CommunicatorBackend.nccl
+    number_of_streams = 4
+    use_allocation_cache = offset_stream_indexing_by_rank = inter_stream_synchronization = False
+
+
+class MultiDeviceExecutor:
+    def __init__(self, fusion: Fusion, params: MultiDeviceExecutorParams | None = None) -> None:
+        self._definition = _definition_of(fusion, "MultiDeviceExecutor")
+
+    def run(self, args: Sequence[object]) -> list[Any]:
+        return self._definition.execute(args)
 
 
 class KernelExecutor:

@@ -27,12 +27,6 @@ class Missing:
         raise Unsupported(f"{self._name}: Frit does not support {self._feature} yet")
 
 
-DeviceMesh = Missing("device meshes", "DeviceMesh")
-Sharding = Missing("device meshes", "Sharding")
-execute_with_dtensors = Missing("device meshes", "execute_with_dtensors")
-IterDomain = Missing(TENSOR_SCHEDULES, "IterDomain")
-
-
 def _group(feature: str, names: str) -> dict[str, Missing]:
     return {name: Missing(feature, name) for name in names.split()}
 
@@ -47,15 +41,11 @@ MISSING_OPERATORS = {
     **_group("complex numbers", "complex imag"),
 }
 
-MISSING_TENSOR_METHODS = {
-    **_group(
-        TENSOR_SCHEDULES,
-        "split inner_split outer_split merge reorder axis rfactor cache_after cache_before "
-        "set_memory_type set_allocation_domain get_loop_domain get_logical_domain get_root_domain "
-        "has_root domain swizzle swizzle1d",
-    ),
-    **_group("device meshes", "set_device_mesh"),
-}
+MISSING_TENSOR_METHODS = _group(
+    TENSOR_SCHEDULES,
+    "inner_split merge reorder rfactor cache_after cache_before set_memory_type get_logical_domain "
+    "get_root_domain has_root domain swizzle swizzle1d",
+)
 
 
 # Scripts import these enumerations, but no call in Frit takes them.

@@ -12,6 +12,7 @@ from frit.graph.dtypes import DataType
 from frit.graph.primitives import Dims, listed
 from frit.graph.values import Operand, Scalar, Size, Tensor, Vector
 from frit.nvfuser import values
+from frit.nvfuser.meshes.annotations import Loops
 from frit.nvfuser.missing import MISSING_OPERATORS
 from frit.nvfuser.transcript import Call, Transcript, attach_definition
 from frit.support.errors import BadTypeError, BadValueError, InternalError
@@ -88,6 +89,8 @@ class Operators(GraphBuilder):
         # The operators that another one calls stay out of the transcript.
         self._is_in_operator = False
         self._full_reductions: set[_core.Value] = set()
+        # The tensors that are being annotated for a mesh, by their indices.
+        self._loops: dict[int, Loops] = {}
         # Whether a program has been made of the fusion, and no input or output added since.
         self._is_finished = False
 

@@ -9,6 +9,7 @@ from frit.graph.builder import Graph
 from frit.graph.dtypes import DataType, from_core, to_core
 from frit.graph.values import Scalar, Size, Tensor, Value, Vector
 from frit.nvfuser.declarations import Hints, declared_tensor, layout_hints, shape_for
+from frit.nvfuser.meshes.mesh import DeviceMesh, Sharding
 from frit.nvfuser.operators import Operators
 from frit.runtime.arrays import describe, strides_of
 from frit.runtime.program import DeclaredVector, Program
@@ -141,6 +142,44 @@ class Recording:
             self._note_output(output)
         self._reopen()
 
+    def shard(self, tensor: Tensor, mesh: object, axes: Sequence[Sequence[int]]) -> None:
+        """Divides `tensor` over a `DeviceMesh`. `axes` has a list for each axis of the tensor: the
+        axes of the mesh that cut it, outermost first. Calls then take and return shards."""
+        grid, handle = DeviceMesh(mesh), self.ops._tensor(tensor, "shard", "the tensor")
+        cuts = [
+            arguments.integers(x, "shard", "axes")
+            for x in arguments.sequence(axes, "shard", "axes")
+        ]
+        self._graph.fusion.shard(handle, grid.shape, grid.ranks, cuts)
+        transcript = self.ops._transcript
+        transcript.add("shard", [tensor, grid.tolist(), cuts], {}, None)
+        self._shardings[transcript.calls[-1].operands[0]] = Sharding(grid, cuts)
+        self._reopen()
+
+    def _output_shardings(self) -> list[Sharding]:
+        """Empty unless the definition is sharded."""
+        program = self._finish()
+        if not self._shardings:
+            return []
+        mesh = next(iter(self._shardings.values())).mesh
+        arranged = program.arranged(self._graph.fusion.output_shardings())
+        return [Sharding(mesh, axes) for axes in arranged[: len(self._outputs)]]
+
+    def _require_complete_annotations(self) -> None:
+        for loops in self.ops._loops.values():
+            if not loops.is_untouched():
+                loops.sharding()
+        # An operator that changes nothing may give its operand's own node.
+        transcript = self.ops._transcript
+        by_node: dict[int, int] = {}
+        for name in [*transcript.inputs, *self._shardings] if self._shardings else ():
+            other = by_node.setdefault(transcript.handles[name].id, name)
+            if self._shardings.get(other) != self._shardings.get(name):
+                raise BadValueError(
+                    f"shard: T{other:d} and T{name:d} are one tensor, with two shardings; make the "
+                    "second a copy with ops.set"
+                )
+
     def _clear(self) -> None:
         self.ops = Operators()
         self.ops._owner = weakref.ref(self)
@@ -151,6 +190,8 @@ class Recording:
         # The position of each updated input, keyed by that input and by its new value.
         self._updated: dict[_core.Value, int] = {}
         self._returned_inputs: dict[int, int] = {}
+        # By the tensors' indices.
+        self._shardings: dict[int, Sharding] = {}
         self._program: Program | None = None
 
     def _lines(self) -> list[str]:
@@ -162,6 +203,7 @@ class Recording:
     def _finish(self) -> Program:
         if self._program is not None:
             return self._program
+        self._require_complete_annotations()
         fusion = self._graph.fusion
         for place, value in enumerate(self._outputs[self._outputs_added :], self._outputs_added):
             if value in self._updated:

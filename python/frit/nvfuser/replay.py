@@ -16,7 +16,7 @@ from frit.nvfuser.operators import Operators
 from frit.nvfuser.recording import Recording
 from frit.support.errors import BadValueError, Error
 
-_DECLARATIONS = ("define_tensor", "define_scalar", "define_vector", "add_output")
+_DECLARATIONS = ("define_tensor", "define_scalar", "define_vector", "add_output", "shard")
 
 
 def replay(lines: Iterable[str], fd: Recording, values: dict[str, Value] | None = None) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from frit.graph import values as graph
+from frit.nvfuser.meshes.annotations import Annotatable
 from frit.nvfuser.missing import MISSING_TENSOR_METHODS
 from frit.nvfuser.transcript import NamedValue, TensorName, Transcript
 from frit.support.arguments import item_at
@@ -57,7 +58,7 @@ class Scalar(Value, graph.Scalar):
     __slots__ = ()
 
 
-class Tensor(Value, graph.Tensor):
+class Tensor(Value, graph.Tensor, Annotatable):
     __slots__ = ()
 
     _name_type = TensorName

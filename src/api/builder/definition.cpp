@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "distributed/world.h"
 #include "graph/passes/arguments.h"
 #include "support/fail.h"
 
@@ -20,7 +21,9 @@ void require_no_open_loop(const Definition& definition, std::string_view name) {
   fail("{}: the body of a loop cannot add an output; carry the value out of the loop", name);
 }
 
-graph::Rewritten live_part(const Definition& definition, Views views) {
+namespace {
+
+graph::Rewritten needed_part(const Definition& definition, Views views) {
   const graph::Graph& graph = definition.graph;
   const std::vector<bool> needed = graph::needed_nodes(graph, definition.enclosed);
   graph::Graph live;
@@ -49,6 +52,31 @@ graph::Rewritten live_part(const Definition& definition, Views views) {
     live.add_output(std::move(output));
   }
   return {std::move(live), std::move(copies)};
+}
+
+graph::Partitioned own_part(const Definition& definition, const graph::Rewritten& needed) {
+  graph::Annotations annotations{definition.annotations.value().mesh};
+  for (const auto& [value, sharding] : definition.annotations.value().shardings) {
+    if (needed.images[value.id].id >= 0) annotations.shardings[needed.images[value.id]] = sharding;
+  }
+  const bool draws = needed.graph.inputs().size() > definition.graph.inputs().size();
+  return graph::partition(needed.graph, annotations, distributed::ranks().rank,
+                          draws ? std::optional(needed.graph.inputs().back()) : std::nullopt);
+}
+
+}  // namespace
+
+graph::Rewritten live_part(const Definition& definition, Views views) {
+  graph::Rewritten needed = needed_part(definition, views);
+  if (!definition.annotations) return needed;
+  graph::Rewritten part = own_part(definition, needed).part;
+  part.images = part.images_of(needed.images);
+  return part;
+}
+
+std::vector<Sharding> output_shardings(const Definition& definition) {
+  if (!definition.annotations) return {};
+  return own_part(definition, needed_part(definition, Views::Copied)).shardings;
 }
 
 }  // namespace frit::api

@@ -12,6 +12,7 @@
 #include "api/builder/integers.h"
 #include "graph/graph.h"
 #include "graph/passes/rebuild.h"
+#include "graph/sharding/partition.h"
 
 namespace frit::api {
 
@@ -60,6 +61,8 @@ struct Definition {
   std::vector<bool> enclosed;
   /// See `Fusion::expect_varying_extents`.
   bool extents_vary = false;
+  /// See `Fusion::shard`.
+  std::optional<graph::Annotations> annotations;
 
   /// Marks the nodes from `first` on, but for inputs.
   void enclose(graph::Value first);
@@ -76,7 +79,11 @@ enum class Views : uint8_t { Copied, Returned };
 /// The inputs, and the nodes that the outputs or the effects need. This is what lets an operator
 /// fail halfway: the nodes that it had added by then are never checked or run.
 ///
-/// If the seed is needed, it is one more input. Updates come after the other outputs.
+/// If the seed is needed, it is one more input. Updates come after the other outputs. Of a
+/// definition with annotations, it is this rank's part.
 graph::Rewritten live_part(const Definition& definition, Views views);
+
+/// For the outputs of that part.
+std::vector<Sharding> output_shardings(const Definition& definition);
 
 }  // namespace frit::api

@@ -87,6 +87,7 @@ void for_each_of(const auto& tuple, const auto& visit) {
 class GraphWriter {
  public:
   json write(const Definition& definition) {
+    if (definition.annotations) throw Unsupported("save: a sharded fusion cannot be stored");
     const graph::Rewritten live = live_part(definition, Views::Copied);
     json nodes = json::array();
     for (const graph::Node& node : live.graph.nodes()) nodes.push_back(write(node));

@@ -2,7 +2,6 @@
 
 #include "frit/collectives.h"
 
-#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -14,12 +13,7 @@ namespace frit::ops {
 namespace {
 
 Wire with_axis_moved(Wire x, int from, int to) {
-  if (from == to) return x;
-  std::vector<int> axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  axes.erase(axes.begin() + from);
-  axes.insert(axes.begin() + to, from);
-  return x.builder->add(graph::Permute{std::move(axes)}, {x});
+  return from == to ? x : x.builder->add(graph::Permute::moving(x.rank(), from, to), {x});
 }
 
 void require_partition(CollectiveKind kind, const Groups& groups) {

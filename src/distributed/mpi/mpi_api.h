@@ -4,7 +4,7 @@
 
 // The part of mpi.h that Frit uses, so that it builds and loads with no MPI. There are two binary
 // interfaces: Open MPI's, in libmpi.so.40, and that which MPICH shares with Intel MPI, MVAPICH and
-// Cray's. Tests hold these declarations to both headers.
+// Cray's. A test holds these to Open MPI's header, and the tests of ranks run on both.
 
 namespace frit::distributed::mpi {
 

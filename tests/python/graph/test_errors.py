@@ -152,7 +152,6 @@ DEFINITION_MISTAKES: dict[type[Exception], dict[str, Mistake]] = {
         "sched.split: Frit does not support per-tensor schedules (see make_schedule) yet": (
             lambda fd, x: fd.sched.split(x, 0, 2)
         ),
-        "DeviceMesh: Frit does not support device meshes yet": lambda fd, x: frit.DeviceMesh([0]),
         "cast: the dtype complex64 is not supported; Frit has bool, uint8, int8, int16, int32, "
         "int64, float16, bfloat16, float32, float64": (
             lambda fd, x: fd.ops.cast(x, DataType.ComplexFloat)

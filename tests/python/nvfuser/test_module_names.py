@@ -95,16 +95,11 @@ def test_a_test_that_runs_out_of_memory_is_retried_and_then_skipped():
     "use",
     [
         lambda fd, x: frit.schedule.inline_most(),
-        lambda fd, x: frit.multidevice.shard_tensor(X, x),
-        lambda fd, x: frit.multidevice.DeviceMesh([0]),
         lambda fd, x: fd.define_tensor([2], dtype=DataType.UInt64),
-        lambda fd, x: FusionDefinition(use_multidevice_executor=True),
         lambda fd, x: fd.manual_validate([X]),
-        lambda fd, x: fd.fec.get_output_shardings(),
         lambda fd, x: fd.define_tensor([1], dtype=DataType.Float8_e4m3fn),
         lambda fd, x: fd.define_scalar(1j),
         lambda fd, x: x.split(0, 2),
-        lambda fd, x: x.set_device_mesh(None),
     ],
 )
 def test_what_frit_lacks_exists_and_says_so(use):

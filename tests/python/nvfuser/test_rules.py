@@ -65,11 +65,10 @@ def test_validate_takes_a_device_third():
     assert y.is_cpu
 
 
-@pytest.mark.parametrize("method", ["schedule", "multidevice_schedule"])
-def test_a_schedule_method_is_never_silently_ignored(method):
+def test_a_schedule_method_is_never_silently_ignored():
     fd = define(lambda ops, x: -x, X)
-    setattr(fd, method, lambda: None)
-    with pytest.raises(frit.Unsupported, match=f"{method}: .* per-tensor schedules"):
+    fd.schedule = lambda: None
+    with pytest.raises(frit.Unsupported, match=r"schedule: .* per-tensor schedules"):
         fd.execute([X])
 
 

@@ -32,6 +32,25 @@ def comparable(x):
     return x.astype(np.float64) if x.dtype.type in FLOATS else x
 
 
+def case_collectives_within_groups(place):
+    length = 2 if place.size % 2 == 0 else place.size
+    groups = np.arange(place.size)[::-1].reshape(length, -1).T.tolist()
+    members = next(group for group in groups if place.rank in group)
+    given = place.everyones((2 * length, 3), np.float32)
+
+    def body(ops, x):
+        operators = ops.all_reduce, ops.reduce_scatter, ops.all_gather, ops.all_to_all
+        return tuple(operator(x, groups=groups) for operator in operators)
+
+    own = slice(2 * members.index(place.rank), 2 * members.index(place.rank) + 2)
+    group, x = given[members], given[place.rank]
+    expected = [group.sum(0), group.sum(0)[own], group.reshape(-1, 3), group[:, own].reshape(-1, 3)]
+    fd = define(body, x)
+    for output, wanted in zip(place.run(fd, x)[0], expected, strict=True):
+        assert_array_equal(output, wanted)
+    fd.validate([place.put(x)])
+
+
 def case_every_collective_on_every_dtype(place):
     def body(ops, x):
         return (
@@ -51,7 +70,9 @@ def case_every_collective_on_every_dtype(place):
         own = given[place.rank]
         for k, y in enumerate(place.run(define(body, own), own)[0]):
             assert y.dtype == dtype
-            assert_array_equal(comparable(y), expected[k], f"output {k} of {y.dtype}")
+            assert_array_equal(
+                comparable(y), comparable(expected[k].astype(y.dtype)), f"output {k} of {y.dtype}"
+            )
 
 
 def case_lengths_from_none_to_many_messages(place):
@@ -95,7 +116,7 @@ def case_the_host_rounds_a_sum_of_halves_once(place):
     if place.is_gpu:
         return
     # Rounded at each step, every 1 would be lost.
-    terms = np.array([2048, 1, 1, 1][: place.size], np.float16)
+    terms = np.array([2048, *[1] * (place.size - 1)], np.float16)
     own = np.full(100, terms[place.rank])
     (y,), _ = place.run(define(lambda ops, x: ops.all_reduce(x), own), own)
     assert_array_equal(y, np.float16(terms.sum(dtype=np.float32)))

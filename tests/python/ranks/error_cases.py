@@ -59,6 +59,15 @@ def case_reductions_or_trip_counts_that_differ(place):
     assert_array_equal(place.run(fd, X, -place.rank)[0][0], X)
 
 
+def case_groups_that_differ_or_leave_out_a_rank(place):
+    ranks = list(range(place.size))
+    fd = define(lambda ops, x: ops.all_gather(x, groups=[on_last(place, ranks[::-1], ranks)]), X)
+    with refused(place, "the ranks disagree", f"in the groups {ranks}"):
+        place.run(fd, X)
+    with refused(place, f"must have each of the {place.size} ranks once"):
+        define(lambda ops, x: ops.all_reduce(x, groups=[ranks[1:]]), X)
+
+
 def case_a_bad_input_on_one_rank(place):
     for bad, words in [(X.astype("float64"), "float64"), ("text", "must be an array")]:
         for call in ("execute", "capture"):

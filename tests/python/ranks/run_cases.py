@@ -8,13 +8,14 @@ import sys
 
 import collective_cases
 import error_cases
+import mesh_cases
 import replay_cases
 import slice_cases
 from place import Place
 
 CASES = {
     name.removeprefix("case_"): case
-    for module in (collective_cases, slice_cases, replay_cases, error_cases)
+    for module in (collective_cases, slice_cases, replay_cases, error_cases, mesh_cases)
     for name, case in vars(module).items()
     if name.startswith("case_")
 }

@@ -1,12 +1,14 @@
 """How ranks start and end. No way of ending may leave another rank waiting."""
 
+import re
 import sys
 import textwrap
+from pathlib import Path
 
 import driver
-import mpirun
+import launchers
 import pytest
-from mpirun import needs_mpi
+from launchers import needs_mpi, needs_mpich
 
 import frit
 
@@ -23,12 +25,12 @@ x = np.ones(4, np.float32)
 """
 
 
-def job(size, script, **variables):
-    return mpirun.python(size, "-c", PRELUDE + textwrap.dedent(script), **variables)
+def job(size, script, launch=launchers.open_mpi, **variables):
+    return launch(size, "-c", PRELUDE + textwrap.dedent(script), **variables)
 
 
 def alone(script, **variables):
-    return mpirun.run([sys.executable, "-c", PRELUDE + textwrap.dedent(script)], **variables)
+    return launchers.run([sys.executable, "-c", PRELUDE + textwrap.dedent(script)], **variables)
 
 
 def test_with_no_launcher_there_is_one_rank():
@@ -41,14 +43,14 @@ def test_with_no_launcher_there_is_one_rank():
 @pytest.mark.parametrize(
     ("launcher", "variables", "reason"),
     [
-        ("torchrun", "WORLD_SIZE RANK LOCAL_WORLD_SIZE LOCAL_RANK", "start them with Open MPI's"),
+        ("torchrun", "WORLD_SIZE RANK LOCAL_WORLD_SIZE LOCAL_RANK", "Error initializing torch"),
         (
             "Slurm",
             "SLURM_NTASKS SLURM_PROCID SLURM_NTASKS_PER_NODE SLURM_LOCALID PMIX_RANK",
             "Open MPI was not found",
         ),
     ],
-    ids=["torchrun", "Slurm with no MPI"],
+    ids=["torchrun with no address", "Slurm with no MPI"],
 )
 def test_ranks_that_no_transport_joins_know_their_places_and_cannot_meet(
     launcher, variables, reason, tmp_path
@@ -99,18 +101,18 @@ def test_it_lives_beside_mpi4py_and_shares_the_cores(first):
     assert (done.returncode, sorted(done.stdout.splitlines())) == (0, ["0 2 0 2 1", "1 2 1 2 0"])
 
 
-@needs_mpi
+@pytest.mark.parametrize("launch", launchers.EACH)
 @pytest.mark.parametrize(
-    ("ending", "message"),
+    ("ending", "by_mpi", "by_gloo"),
     [
-        ("raise KeyError('lost')", "rank 1: exited with an error: KeyError: 'lost'"),
-        ("sys.exit(0)", "rank 1: has exited"),
-        ("sys.exit(3)", "rank 1: exited with status 3"),
-        ("os.kill(os.getpid(), 9)", "signal 9"),
+        ("raise KeyError('lost')", "rank 1: exited with an error: KeyError: 'lost'", "KeyError"),
+        ("sys.exit(0)", "rank 1: has exited", "gloo: another rank has exited"),
+        ("sys.exit(3)", "rank 1: exited with status 3", "exitcode *: 3"),
+        ("os.kill(os.getpid(), 9)", "signal 9", "Signal 9"),
     ],
     ids=["raises", "exits", "fails", "dies"],
 )
-def test_a_rank_that_ends_takes_those_that_wait_for_it_along(ending, message):
+def test_a_rank_that_ends_takes_those_that_wait_for_it_along(ending, by_mpi, by_gloo, launch):
     script = f"""
         comm = frit.Communicator.instance()
         x = np.ones(1 << 20, np.float32)
@@ -119,9 +121,38 @@ def test_a_rank_that_ends_takes_those_that_wait_for_it_along(ending, message):
             {ending}
         buffer.replay()
         """
-    done = job(2, script)
+    done = job(2, script, launch)
     assert done.returncode != 0
-    assert message in done.stdout
+    assert re.search(by_gloo if launch is launchers.torchrun else by_mpi, done.stdout), done.stdout
+
+
+@needs_mpi
+@needs_mpich
+def test_the_library_beside_the_launcher_wins_over_the_loaders_choice(tmp_path):
+    """The loader is offered MPICH's library under the name of Open MPI's."""
+    (other,) = Path("/usr/lib").glob("*/libmpich.so.12")
+    (tmp_path / "libmpi.so.40").symlink_to(other)
+    script = "say(define(lambda ops, x: ops.all_reduce(x), x).execute([x])[0])"
+    command = ["env", f"LD_LIBRARY_PATH={tmp_path}", sys.executable, "-c", PRELUDE + script]
+    done = launchers.run(
+        ["mpirun", *launchers.OPTIONS, *launchers.ON_ONE_HOST, "-n", "2", *command]
+    )
+    assert done.stdout == "[2. 2. 2. 2.]\n" * 2
+
+
+def test_processes_that_joined_a_process_group_by_themselves_are_ranks(tmp_path):
+    script = f"""
+        rank = int(os.fork() == 0)
+        import torch.distributed as dist
+        dist.init_process_group("gloo", "file://{tmp_path}/store", rank=rank, world_size=2)
+        comm = frit.Communicator.instance()
+        say(comm.rank(), define(lambda ops, x: ops.all_reduce(x), x).execute([x])[0])
+        comm.barrier()
+        if rank == 0:
+            os.wait()
+        """
+    lines = alone(script, GLOO_SOCKET_IFNAME="lo").stdout.splitlines()
+    assert sorted(x for x in lines if "2. 2." in x) == ["0 [2. 2. 2. 2.]", "1 [2. 2. 2. 2.]"], lines
 
 
 @needs_mpi

@@ -10,7 +10,7 @@
 #endif
 
 #ifdef OPEN_MPI
-#include <cstddef>
+#include <cstdint>
 #include <string_view>
 #include <type_traits>
 
@@ -29,17 +29,16 @@ FRIT_MPI_FUNCTIONS(FRIT_CHECK_MPI)
 // Comparing the addresses would need the library.
 #define FRIT_TEXT_OF(...) #__VA_ARGS__
 #define FRIT_EXPANSION_OF(name) FRIT_TEXT_OF(name)
-#define FRIT_CHECK_OBJECT(member, symbol, name)                                     \
+#define FRIT_CHECK_OBJECT(member, name, symbol, number)                             \
   static_assert(std::string_view(FRIT_EXPANSION_OF(name)).find("&(" #symbol ")") != \
                 std::string_view::npos);
 FRIT_MPI_OBJECTS(FRIT_CHECK_OBJECT)
 
 TEST(MpiApi, HasTheNumbersOfOpenMpisHeader) {
-  EXPECT_EQ(kAnyTag, MPI_ANY_TAG);
   EXPECT_EQ(kThreadMultiple, MPI_THREAD_MULTIPLE);
-  EXPECT_EQ(kLongestErrorText, MPI_MAX_ERROR_STRING);
-  EXPECT_EQ(sizeof(Status), sizeof(MPI_Status));
-  EXPECT_EQ(offsetof(Status, tag), offsetof(MPI_Status, MPI_TAG));
+  EXPECT_EQ(kOpenMpiInPlace, reinterpret_cast<intptr_t>(MPI_IN_PLACE));
+  EXPECT_GE(kLongestErrorText, MPI_MAX_ERROR_STRING);
+  EXPECT_GE(sizeof(Status), sizeof(MPI_Status));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ import pytest
 TESTS = Path(__file__).parents[1]
 
 needs_mpi = pytest.mark.skipif(shutil.which("mpirun") is None, reason="needs Open MPI's mpirun")
+needs_mpich = pytest.mark.skipif(shutil.which("mpiexec.mpich") is None, reason="needs MPICH")
 
 # Only a job that hangs takes this long.
 PATIENCE_SECONDS = 200
@@ -27,7 +28,7 @@ ON_ONE_HOST = ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"
 
 def run(command, **variables):
     """The finished process, with its stderr in its stdout."""
-    folders = [TESTS, TESTS / "cuda", TESTS / "ranks"]
+    folders = [TESTS, TESTS / "cuda", TESTS / "pytorch", TESTS / "ranks"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | variables
     with subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -41,6 +42,29 @@ def run(command, **variables):
     return subprocess.CompletedProcess(command, process.returncode, output)
 
 
-def python(size, *arguments, **variables):
-    command = ["mpirun", *OPTIONS, *ON_ONE_HOST, "-n", str(size), sys.executable, *arguments]
-    return run(list(map(str, command)), **variables)
+def _start(launcher, arguments, variables):
+    return run([*map(str, launcher), sys.executable, *map(str, arguments)], **variables)
+
+
+def open_mpi(size, *arguments, **variables):
+    """Runs Python with these arguments on each rank, as the next two do."""
+    return _start(["mpirun", *OPTIONS, *ON_ONE_HOST, "-n", size], arguments, variables)
+
+
+def mpich(size, *arguments, **variables):
+    hydra = ["mpiexec.mpich", "-launcher", "fork", "-hosts", "127.0.0.1", "-iface", "lo"]
+    return _start([*hydra, "-n", size], arguments, {"UCX_TLS": "self,sm", **variables})
+
+
+def torchrun(size, *arguments, **variables):
+    launcher = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={size}"]
+    launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    settings = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", **variables}
+    return _start([*launcher, "--no-python"], arguments, settings)
+
+
+EACH = [
+    pytest.param(open_mpi, marks=needs_mpi, id="Open MPI"),
+    pytest.param(mpich, marks=needs_mpich, id="MPICH"),
+    pytest.param(torchrun, id="gloo"),
+]
