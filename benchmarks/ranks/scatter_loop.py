@@ -1,4 +1,4 @@
-"""One rank of the loop that slices a stack, reduce-scatters the slice and writes the result.
+"""One rank of the loop of collectives, beside handwritten MPI.
 
 The suite `slices` starts it under mpirun. It imports no PyTorch, and times the ranks in step.
 """
@@ -14,29 +14,18 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-import frit
+from benchmarks.ranks.loop import COLUMNS, ITERATIONS, ROUNDS, define_loop
 from benchmarks.table import Table
 
 Floats = NDArray[np.float32]
 Loop = Callable[[], object]
 
-ITERATIONS = 16
-COLUMNS = 1024
-ROUNDS = 15
 BYTES_PER_TURN = 64 << 20
 WORLD = MPI.COMM_WORLD
 
 
 def with_frit(stack: Floats, result: Floats, disabled: str = "") -> Loop:
-    plane = [1, *stack.shape[1:]]
-    with frit.FusionDefinition() as fd:
-        ops, source, target = fd.ops, fd.from_array(stack), fd.from_array(result)
-
-        def iteration(i: frit.Scalar, buffer: frit.Tensor) -> list[frit.Tensor]:
-            block = ops.reduce_scatter(ops.dynamic_slice(source, [i, 0, 0], plane), dim=1)
-            return [ops.dynamic_update_slice(buffer, block, [i, 0, 0])]
-
-        fd.add_output(ops.for_loop(ITERATIONS, iteration, [target])[0], alias_input=target)
+    fd = define_loop(stack, result)
     # A definition reads the variable when it first runs.
     with mock.patch.dict(os.environ, FRIT_DISABLE=disabled):
         fd.execute([stack, result])

@@ -1,5 +1,6 @@
 """What slices cost: in a loop of collectives, and in the update of a KV cache."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ HEADS, HEAD_SIZE = 8, 128
 
 def run(settings: Settings) -> None:
     _scatter_loop(settings)
+    _compiled_loop(settings)
     _cache_update(settings)
 
 
@@ -30,6 +32,16 @@ def _scatter_loop(settings: Settings) -> None:
     command = [*mpirun.split(), "--mca", "oob_tcp_if_include", "lo", sys.executable]
     command += ["-m", "benchmarks.ranks.scatter_loop", *map(str, rows)]
     subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
+
+
+def _compiled_loop(settings: Settings) -> None:
+    rows = [2] if settings.is_quick else [4, 32, 256, 2048]
+    torchrun = "-m torch.distributed.run --nproc-per-node=2 --rdzv-backend=c10d"
+    on_loopback = ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command = [sys.executable, *torchrun.split(), *on_loopback]
+    command += ["-m", "benchmarks.ranks.compiled_loop", *map(str, rows)]
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    subprocess.run(command, cwd=Path(__file__).parents[2], env=environment, check=True)
 
 
 def _cache_update(settings: Settings) -> None:

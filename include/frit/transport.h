@@ -65,6 +65,9 @@ class Transport {
 
   virtual ~Transport() = default;
 
+  /// A shorter message spends much of its time on latency.
+  virtual int64_t shortest_efficient_message() const = 0;
+
   /// Fills `all` with a few bytes from each rank, whose own are already in place. A rank that
   /// `may_sleep` may have hours to wait, and should leave its core to others.
   virtual void gather(std::byte* all, int64_t bytes, bool may_sleep) = 0;

@@ -39,6 +39,9 @@ class PythonTransport final : public Transport {
  public:
   explicit PythonTransport(nb::object transport) : own_(shared(std::move(transport))) {}
 
+  /// gloo's go through sockets, and wake a thread at each end.
+  int64_t shortest_efficient_message() const override { return 2 << 20; }
+
   void gather(std::byte* all, int64_t bytes, bool /*may_sleep*/) override {
     const Locked locked;
     own_->attr("gather")(address(all), bytes);

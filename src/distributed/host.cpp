@@ -18,16 +18,14 @@ namespace {
 
 /// Half of a second-level cache, for the pieces of all the other ranks.
 constexpr uint64_t kPieceBudget = 512 << 10;
-/// A shorter message spends much of its time on latency.
-constexpr uint64_t kLeastPieceBytes = 64 << 10;
 
 class HostGroup final : public Group {
  public:
   HostGroup(Transport& transport, int size, int rank, Combiner combiner)
       : Group(size, rank, combiner),
         transport_(transport),
-        piece_bytes_(
-            std::max(kLeastPieceBytes, std::bit_floor(kPieceBudget / std::max(size - 1, 1)))),
+        piece_bytes_(std::max<int64_t>(transport.shortest_efficient_message(),
+                                       std::bit_floor(kPieceBudget / std::max(size - 1, 1)))),
         operands_(size) {}
 
  private:
@@ -49,8 +47,9 @@ class HostGroup final : public Group {
     // With one peer, its operand is received straight into the target, unless this rank's is there.
     const bool is_direct = size_ == 2 && target != sources[rank_];
     const int64_t bytes = count * size_of(dtype);
-    for (int64_t offset = 0; offset < bytes; offset += piece_bytes_) {
-      const int64_t piece = std::min(piece_bytes_, bytes - offset);
+    const int64_t most = is_direct ? Transport::kLongestMessage : piece_bytes_;
+    for (int64_t offset = 0; offset < bytes; offset += most) {
+      const int64_t piece = std::min(most, bytes - offset);
       const auto received = is_direct ? Blocks<std::byte>{target + offset}
                                       : Blocks<std::byte>{pieces_.get(), piece_bytes_};
       transport_.exchange(sources + offset, received, piece);

@@ -28,6 +28,8 @@ class MpiTransport final : public Transport {
     mpi_.rank(communicator_, &rank_);
   }
 
+  int64_t shortest_efficient_message() const override { return 64 << 10; }
+
   void gather(std::byte* all, int64_t bytes, bool may_sleep) override {
     if (size_ <= kMostPairwiseRanks) {
       post({all + rank_ * bytes}, {all, bytes}, bytes);
@@ -96,14 +98,17 @@ class MpiTransport final : public Transport {
 
   void post(Blocks<const std::byte> sources, Blocks<std::byte> targets, int64_t bytes) {
     const auto length = static_cast<int>(bytes);
-    // From its neighbours outwards, so that the ranks do not all start with the same one.
+    // Sends go first: starting a receive may copy a whole message, while its sender has nothing to
+    // do. Each rank starts with its neighbour, so that they do not all start with the same one.
     for (int step = 1; step < size_; ++step) {
-      const int from = (rank_ + size_ - step) % size_;
       const int to = (rank_ + step) % size_;
-      mpi_.start_receive(targets[from], length, mpi_.byte, from, 0, communicator_,
-                         &requests_.emplace_back());
       mpi_.start_send(sources[to], length, mpi_.byte, to, 0, communicator_,
                       &requests_.emplace_back());
+    }
+    for (int step = 1; step < size_; ++step) {
+      const int from = (rank_ + size_ - step) % size_;
+      mpi_.start_receive(targets[from], length, mpi_.byte, from, 0, communicator_,
+                         &requests_.emplace_back());
     }
   }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -13,6 +14,7 @@
 #include "graph/passes/unify.h"
 #include "support/fail.h"
 #include "support/match.h"
+#include "support/transformed.h"
 
 namespace frit::graph {
 namespace {
@@ -204,7 +206,13 @@ class Simplifier {
       for (int& axis : op.axes) axis = earlier->axes[axis];
       value = graph_[value].operands[0];
     }
-    return std::ranges::is_sorted(op.axes) ? value : unique(op, {value});
+    if (std::ranges::is_sorted(op.axes)) return value;
+    // A collective can land in a slice through a reshape, which moving axes of extent 1 is.
+    const Shape from = graph_[value].shape;
+    auto moved = op.axes | std::views::filter([&](int axis) { return from[axis] != 1; });
+    if (collective_behind(graph_, value) && std::ranges::is_sorted(moved))
+      return reshape(value, transformed(op.axes, [&](int axis) { return from[axis]; }));
+    return unique(op, {value});
   }
 
   Value broadcast(Value value, const Shape& shape) {

@@ -77,6 +77,18 @@ def test_a_loop_scatters_planes_into_two_buffers(disabled, monkeypatch):
         assert fd.explain(inputs).intermediate_bytes == 0
 
 
+@pytest.mark.parametrize("collective", ["reduce_scatter", "all_gather"])
+def test_a_collective_along_the_second_axis_of_a_plane_lands_in_place(collective):
+    def body(ops, result, stack, i):
+        plane = ops.dynamic_slice(stack, [i, 0, 0], [1, *STACK.shape[1:]])
+        return ops.dynamic_update_slice(result, getattr(ops, collective)(plane, dim=1), [i, 0, 0])
+
+    inputs = [np.zeros_like(STACK), STACK, 1]
+    fd = define(body, *inputs, updates=1)
+    fd.validate(inputs)
+    assert planned(fd, inputs) == (["collective"], [])
+
+
 def test_a_product_is_written_straight_into_the_collectives_buffer():
     def body(ops, x, weights):
         def iteration(i, out):
