@@ -127,7 +127,7 @@ def test_the_readmes_examples_run():
 
 @launchers.needs_mpi
 def test_a_tensor_parallel_mlp_matches_one_process_and_the_manuals_examples_run():
-    manual = code_in("docs/distributed.md", "docs/command-buffers.md")
+    manual = code_in("docs/distributed.md", "docs/meshes.md", "docs/command-buffers.md")
     example = f"runpy.run_path({str(ROOT / 'examples/tensor_parallel_mlp.py')!r}, None, '__main__')"
     done = launchers.open_mpi(2, "-c", f"{manual}\nimport runpy\n{example}", "--width", "32")
     assert done.returncode == 0, done.stdout

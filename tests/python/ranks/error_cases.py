@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import frit
 
-X = np.ones(12, np.float32)
+X = np.ones(24, np.float32)
 
 
 @contextlib.contextmanager
@@ -34,17 +34,17 @@ def on_last(place, odd, usual):
 
 def case_an_extent_that_the_ranks_do_not_divide(place):
     fd = define(lambda ops, x: ops.reduce_scatter(x), X)
-    for length in (13, on_last(place, 13, 12)):
+    for length in (13, on_last(place, 13, len(X))):
         with refused(place, "reduce_scatter", "13", f"{place.size} ranks"):
             place.run(fd, np.ones(length, np.float32))
 
 
 def case_shapes_or_dtypes_that_differ(place):
     last = f"rank {place.size - 1}: "
-    for odd, words in [(X[:8], "[8]"), (X.reshape(3, 4), "[3, 4]"), (X.astype("int32"), "int32")]:
+    for odd, words in [(X[:8], "[8]"), (X.reshape(6, 4), "[6, 4]"), (X.astype("int32"), "int32")]:
         x = on_last(place, odd, X)
         for call in ("execute", "capture"):
-            with refused(place, "the ranks disagree", last, words, "[12]", "float32"):
+            with refused(place, "the ranks disagree", last, words, "[24]", "float32"):
                 getattr(summing(x), call)([place.put(x)])
 
 
@@ -129,9 +129,9 @@ def case_a_start_that_does_not_fit_on_one_rank(place):
     if place.is_gpu:
         return
     for given in int, np.array:
-        inputs = [X, given(on_last(place, 9, 0))]
+        inputs = [X, given(on_last(place, 21, 0))]
         fd = define(lambda ops, x, i: ops.all_reduce(ops.dynamic_slice(x, [i], [4])), *inputs)
-        with refused(place, "start 9 is out of range"):
+        with refused(place, "start 21 is out of range"):
             fd.execute(inputs)
 
 

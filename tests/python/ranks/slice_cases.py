@@ -140,15 +140,15 @@ def case_a_result_may_overlap_its_source(place):
 
 def case_a_slice_of_a_slice(place):
     rows = 2 * place.size
-    x = place.everyones((20, 8))
+    x = place.everyones((32, 8))
     own = x[place.rank]
 
     def body(ops, x, outer, inner):
-        window = ops.dynamic_slice(x, [outer, 0], [12, 8], clamp=True)
+        window = ops.dynamic_slice(x, [outer, 0], [24, 8], clamp=True)
         return ops.reduce_scatter(ops.dynamic_slice(window, [inner, 0], [rows, 8], clamp=True))
 
     fd = define(body, own, 0, np.array(0))
-    for outer, inner, first in [(3, 2, 5), (50, 1, 9), (1, 50, 13 - rows)]:
+    for outer, inner, first in [(3, 2, 5), (50, 1, 9), (1, 50, 25 - rows)]:
         (y,), _ = place.run(fd, own, outer, np.array(inner))
         assert_array_equal(y, place.own_block(x.sum(0)[first : first + rows]))
     assert_plan(place, fd, [own, 3, np.array(2)])
