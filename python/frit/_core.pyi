@@ -134,12 +134,18 @@ class CollectiveKind(enum.Enum):
     all_to_all = 3
 
 class Transfer:
-    kind: CollectiveKind
-    reduction: Combine
-    dtype: DType
-    count: int
-    source: int
-    target: int
+    @property
+    def kind(self) -> CollectiveKind: ...
+    @property
+    def reduction(self) -> Combine: ...
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def count(self) -> int: ...
+    @property
+    def source(self) -> int: ...
+    @property
+    def target(self) -> int: ...
 
 def foreign_collective(
     x: Tensor,

@@ -15,7 +15,7 @@ namespace {
 
 using graph::Value;
 
-void gather_alone(const ArrayView& own, const Array& all) {
+void gather_alone(const Groups& /*groups*/, const ArrayView& own, const Array& all) {
   std::memcpy(all.data(), own.data, all.layout().byte_count());
 }
 

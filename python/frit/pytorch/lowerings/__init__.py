@@ -17,13 +17,13 @@ from frit.pytorch.lowerings import (  # noqa: F401
     norms,
     padding,
     reductions,
-    sampling,
     scans,
     softmax,
     strided,
     view_copies,
     views,
 )
+from frit.pytorch.lowerings.draws import sampling  # noqa: F401
 from frit.pytorch.lowerings.indexing import gathers, scatters, subscripts  # noqa: F401
 from frit.pytorch.lowerings.registry import Kind, find_lowering, lowering_of, may_raise
 from frit.pytorch.lowerings.windows import convolution, pooling  # noqa: F401

@@ -4,9 +4,9 @@ import torch
 
 from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Value
+from frit.pytorch.lowerings.draws.sampling import check_probabilities
 from frit.pytorch.lowerings.elementwise import Operand
 from frit.pytorch.lowerings.registry import Kind, lowers, lowers_checked
-from frit.pytorch.lowerings.sampling import check_probabilities
 from frit.pytorch.metadata import DATA_TYPES, widened
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import Size

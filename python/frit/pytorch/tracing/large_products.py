@@ -14,7 +14,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from frit.pytorch.aliases import is_view
 from frit.pytorch.lowerings import Kind, find_lowering
-from frit.pytorch.lowerings.seeded_masks import seeded_mask
+from frit.pytorch.lowerings.draws.seeded_masks import seeded_mask
 from frit.pytorch.metadata import add_before, example, is_backward, static_bytes, tensors, widened
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import constant, has_hint, hint

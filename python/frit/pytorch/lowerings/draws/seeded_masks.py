@@ -7,8 +7,8 @@ from frit.graph import values
 from frit.graph.builder import Graph, GraphBuilder
 from frit.graph.dtypes import DataType
 from frit.pytorch.builder import Builder, Value
+from frit.pytorch.lowerings.draws.sampling import draw_dtype
 from frit.pytorch.lowerings.registry import Kind, lowers
-from frit.pytorch.lowerings.sampling import draw_dtype
 from frit.runtime.program import Program
 
 
