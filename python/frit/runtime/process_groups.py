@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch.distributed.rendezvous import rendezvous
 
 from frit import _core
 from frit.support.errors import Error
@@ -23,8 +24,10 @@ _HOST = torch.device("cpu")
 
 def tensor_at(address: int, count: int, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
     """It owns nothing, so the library's threads can drop it without the interpreter's lock."""
-    storage = torch._C._construct_storage_from_data_pointer(address, device, count * dtype.itemsize)
-    return torch.empty(0, dtype=dtype, device=device).set_(storage, 0, (count,))
+    storage: Any = torch._C._construct_storage_from_data_pointer(
+        address, device, count * dtype.itemsize
+    )
+    return torch.empty(0, dtype=dtype, device=device).set_(storage, 0, (count,), (1,))
 
 
 def start_collective(
@@ -62,10 +65,12 @@ def join(size: int, rank: int) -> "GlooTransport":
     if dist.is_initialized():
         store = dist.distributed_c10d._get_default_store()
     else:
-        store, _, _ = next(dist.rendezvous("env://", rank, size))
+        store, _, _ = next(rendezvous("env://", rank, size))
     # torchrun's store outlives the ranks that it restarts.
     attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-    return GlooTransport(dist.PrefixStore(f"frit/{attempt}", store), size, rank)
+    return GlooTransport(
+        torch._C._distributed_c10d.PrefixStore(f"frit/{attempt}", store), size, rank
+    )
 
 
 class GlooTransport:
@@ -110,7 +115,9 @@ class GlooTransport:
 
     def split(self, members: Sequence[int]) -> "GlooTransport":
         self._splits += 1
-        store = dist.PrefixStore(f"split {self._splits} of {members[0]}", self._store)
+        store = torch._C._distributed_c10d.PrefixStore(
+            f"split {self._splits} of {members[0]}", self._store
+        )
         with _naming_the_cause():
             return GlooTransport(store, len(members), members.index(self._rank))
 

@@ -171,7 +171,8 @@ class MeshScheduler:
     def set_allocation_as_loop(tensor: Annotatable) -> None:
         """A rank always allocates just its shard."""
 
-    __getattr__ = staticmethod(Missing(TENSOR_SCHEDULES, "sched").__getattr__)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Missing(TENSOR_SCHEDULES, "sched"), name)
 
 
 def shard_tensor(whole: Any, tensor: Any) -> Any:

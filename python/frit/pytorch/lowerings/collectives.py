@@ -97,7 +97,7 @@ def _functional_name(node: fx.Node) -> str:
 
 
 def _group_called(name: Any) -> Any:
-    return dist.distributed_c10d._resolve_process_group(name)
+    return torch._C._distributed_c10d._resolve_process_group(name)
 
 
 def _can_be_a_step(node: fx.Node) -> bool:
