@@ -148,6 +148,16 @@ const Launcher& launcher() {
   return *kept;
 }
 
+void require_still_alone() {
+  if (!launcher().name.empty() || !job().source.find_ranks) return;
+  if (const std::optional<Ranks> now = job().source.find_ranks(); now && now->size > 1) {
+    fail(
+        "Communicator: Frit took this process to be the only rank, but it is now one of {}; call "
+        "init_process_group before you define a collective or ask for the rank",
+        now->size);
+  }
+}
+
 RollCall& roll_call() {
   if (RollCall* joined = job().roll_call) return *joined;
   const std::lock_guard lock(job().mutex);

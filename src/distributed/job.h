@@ -15,6 +15,9 @@ namespace frit::distributed {
 /// As it was when first asked for.
 const Launcher& launcher();
 
+/// Raises an error if this process was taken to be the only rank, and has since joined others.
+void require_still_alone();
+
 /// The first call joins the ranks, over MPI if that started them, and waits for them all.
 /// `Unsupported` says why no transport joins them.
 RollCall& roll_call();

@@ -12,7 +12,7 @@ class LoneCommunicator final : public runtime::Communicator {
  public:
   LoneCommunicator() : Communicator(1, 0) {}
 
-  void agree(uint64_t, const std::function<std::string()>&) override {}
+  void agree(uint64_t, const std::function<std::string()>&) override { require_still_alone(); }
   void withdraw(std::string_view) noexcept override {}
   void connect(const Groups&) override {}
 
@@ -24,10 +24,13 @@ class LoneCommunicator final : public runtime::Communicator {
 
 }  // namespace
 
-const Ranks& ranks() { return launcher().ranks; }
+const Ranks& ranks() {
+  require_still_alone();
+  return launcher().ranks;
+}
 
 runtime::Communicator& communicator_for(runtime::Device& device, Combiner combine) {
-  if (ranks().size == 1) {
+  if (launcher().ranks.size == 1) {
     // Never destroyed: other threads may be using it while the process exits.
     static auto& lone = *new LoneCommunicator;
     return lone;

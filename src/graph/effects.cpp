@@ -40,7 +40,7 @@ bool communicates(const Graph& graph) {
 }
 
 std::vector<Groups> partitions_in(const Graph& graph) {
-  std::vector<Groups> found(graph.is_sharded ? 1 : 0);
+  std::vector<Groups> found(graph.shardings.empty() ? 0 : 1);
   const auto add = [&](const Groups& groups) {
     if (std::ranges::count(found, groups) == 0) found.push_back(groups);
   };
@@ -62,11 +62,11 @@ std::string describe_collective(const Collective& collective, DType dtype,
 
 std::string describe_collectives(const Graph& graph, std::span<const int64_t> parameters) {
   std::vector<std::string> parts;
-  if (graph.is_sharded) {
+  if (!graph.shardings.empty()) {
     const auto shape = [&](Value x) {
       return bracketed(sym::evaluate(graph[x].shape, parameters));
     };
-    parts.push_back("inputs of the shapes " + join(graph.inputs(), ", ", shape));
+    parts.push_back(graph.shardings + " to the shapes " + join(graph.inputs(), ", ", shape));
   }
   for (const Node& node : graph.nodes()) {
     if (!communicates(node)) continue;

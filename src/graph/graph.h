@@ -79,9 +79,9 @@ class Graph {
   /// The inputs declared so far use the parameters s0 up to, but not including, this one.
   int symbol_count() const { return symbol_count_; }
 
-  /// Whether it is one rank's part of a graph. The ranks then compare their inputs' shapes in each
-  /// call, even if it has no collective.
-  bool is_sharded = false;
+  /// If it is one rank's part of a graph, how that was cut. The ranks then compare this and their
+  /// inputs' shapes in each call, even if it has no collective.
+  std::string shardings;
 
  private:
   std::vector<Node> nodes_;

@@ -5,9 +5,9 @@
 #include <ranges>
 #include <span>
 #include <utility>
-#include "plan/overlap.h"
 
 #include "graph/memory.h"
+#include "plan/overlap.h"
 #include "runtime/placement.h"
 #include "support/text.h"
 #include "symbolic/alignment.h"

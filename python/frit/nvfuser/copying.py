@@ -51,4 +51,5 @@ def rebuild(kind: type[_Definition], lines: Sequence[str]) -> _Definition:
 
 @functools.cache
 def _own_attributes() -> frozenset[str]:
-    return frozenset(vars(Definition()))
+    # A copy has the annotations that a `multidevice_schedule` made, and must not make them again.
+    return frozenset(vars(Definition())) - {"_returns_shardings"}

@@ -140,7 +140,7 @@ class MultiDeviceExecutor:
         self._definition = _definition_of(fusion, "MultiDeviceExecutor")
 
     def run(self, args: Sequence[object]) -> list[Any]:
-        return self._definition.execute(args)
+        return self._definition._finish().run(args, None)
 
 
 class KernelExecutor:

@@ -145,6 +145,10 @@ class Recording:
     def shard(self, tensor: Tensor, mesh: object, axes: Sequence[Sequence[int]]) -> None:
         """Divides `tensor` over a `DeviceMesh`. `axes` has a list for each axis of the tensor: the
         axes of the mesh that cut it, outermost first. Calls then take and return shards."""
+        self._add_sharding(tensor, mesh, axes)
+        self.ops._loops.pop(self.ops._transcript.calls[-1].operands[0], None)
+
+    def _add_sharding(self, tensor: Tensor, mesh: object, axes: Sequence[Sequence[int]]) -> None:
         grid, handle = DeviceMesh(mesh), self.ops._tensor(tensor, "shard", "the tensor")
         cuts = [
             arguments.integers(x, "shard", "axes")

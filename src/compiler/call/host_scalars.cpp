@@ -69,7 +69,7 @@ graph::Graph with_kinds_swapped(const graph::Graph& graph, const std::vector<int
   std::set<graph::Value> swapped;
   for (const int position : positions) swapped.insert(graph.inputs()[position]);
   graph::Graph result;
-  result.is_sharded = graph.is_sharded;
+  result.shardings = graph.shardings;
   // Each scalar has a symbol, so those of later inputs move.
   sym::Substitution moved;
   for (const graph::Value value : graph.values()) {

@@ -54,8 +54,7 @@ class Labeller {
         node_.operation, [&](const Elementwise&) { align(); }, [&](const Check&) { align(); },
         [&](const Boundary&) { align(); }, [&](const Pad& op) { align_but(op.axis); },
         [&](const Cat& op) { align_but(op.axis); }, [&](const Scan& op) { align_but(op.axis); },
-        [&](const Gather& op) { align_but(op.axis); },
-        [&](const Scatter& op) { align_but(op.axis); },
+        [&](const Gather& op) { gather(op); }, [&](const Scatter& op) { align_but(op.axis); },
         [&](const Slice& op) {
           align_but(op.start == 0 && op.step == 1 ? changed(op.axis) : op.axis);
         },
@@ -97,6 +96,12 @@ class Labeller {
   /// None if a slice along it takes everything.
   std::optional<int> changed(int axis) const {
     return shape(0)[axis] == node_.shape[axis] ? std::nullopt : std::optional(axis);
+  }
+
+  /// Any index may name any element of the source along the axis.
+  void gather(const Gather& op) {
+    align();
+    map_.operands[0][op.axis] = kWhole;
   }
 
   void update_slice() {

@@ -47,7 +47,7 @@ class Partitioner {
       output.value = with_sharding(output.value, result_.shardings.back());
       local_.add_output(std::move(output));
     }
-    local_.is_sharded = true;
+    local_.shardings = describe_inputs();
     return std::move(result_);
   }
 
@@ -60,6 +60,13 @@ class Partitioner {
     for (std::vector<int>& cuts : sharding)
       std::erase_if(cuts, [&](int axis) { return annotations_.mesh.shape[axis] == 1; });
     return sharding;
+  }
+
+  std::string describe_inputs() const {
+    const auto cuts = [&](Value input) { return "[" + describe(shards_[input.id].sharding) + "]"; };
+    return strformat("a mesh of {} with the ranks {}, which cuts the inputs by {}",
+                     bracketed(annotations_.mesh.shape), bracketed(annotations_.mesh.ranks),
+                     join(global_.inputs(), ", ", cuts));
   }
 
   int blocks(const std::vector<int>& cuts) const { return block_count(annotations_.mesh, cuts); }
@@ -90,8 +97,8 @@ class Partitioner {
     const Node& node = global_[value];
     Sharding wish = wishes_[value.id];
     for (int axis = 0; axis < node.rank(); ++axis) {
-      const bool may_stretch = !stretches(node, map, axis).empty();
-      if (!map.can_cut[axis] || may_stretch || !reshape_allows(node, map, axis, wish[axis]))
+      if (!map.can_cut[axis] || may_stretch(node, map, axis) ||
+          !reshape_allows(node, map, axis, wish[axis]))
         wish[axis].clear();
     }
     return wish;
@@ -111,13 +118,12 @@ class Partitioner {
     const Sharding by_label = choose_cuts(value, map);
     std::vector<Value> operands;
     for (size_t k = 0; k < node.operands.size(); ++k)
-      operands.push_back(with_sharding(node.operands[k], cuts_of(map.operands[k], by_label)));
+      operands.push_back(block_operand(node, map, k, by_label));
 
     Shard shard{.sharding = {by_label.begin(), by_label.begin() + node.rank()},
                 .combiner = map.combiner};
     for (const std::vector<int>& cuts : by_label | std::views::drop(node.rank()))
       shard.partial.insert(shard.partial.end(), cuts.begin(), cuts.end());
-    require_no_stretch(node, map, shard.sharding);
     shard.value = local_.add(block_operation(node, shard.sharding), operands, node.label);
     const Sharding wanted = annotation(value).value_or(scattered(value, shard));
     return {resharder_.reshard(std::move(shard), wanted), wanted};
@@ -183,28 +189,40 @@ class Partitioner {
     return result;
   }
 
-  /// By how much the operands that may be broadcast along `axis` differ from the result there.
-  std::vector<sym::Expr> stretches(const Node& node, const AxisMap& map, int axis) const {
-    std::vector<sym::Expr> differences;
+  /// Whether an operand may be broadcast along `axis` in some calls.
+  bool may_stretch(const Node& node, const AxisMap& map, int axis) const {
     for (size_t k = 0; k < node.operands.size() && node.is<Broadcast, Matmul>(); ++k) {
       const auto found = std::ranges::find(map.operands[k], axis);
       if (found == map.operands[k].end()) continue;
-      const sym::Expr& extent = global_[node.operands[k]].shape[found - map.operands[k].begin()];
-      if (extent != node.shape[axis]) differences.push_back(extent - node.shape[axis]);
+      if (global_[node.operands[k]].shape[found - map.operands[k].begin()] != node.shape[axis])
+        return true;
     }
-    return differences;
+    return false;
   }
 
-  /// A block of extent 1 would stretch, where the whole axis is an error.
-  void require_no_stretch(const Node& node, const AxisMap& map, const Sharding& sharding) {
-    for (int axis = 0; axis < node.rank(); ++axis) {
-      if (sharding[axis].empty()) continue;
-      for (const sym::Expr& difference : stretches(node, map, axis)) {
+  /// An operand's extent may be 1 in a call, to be stretched. So one that is whole is stretched
+  /// before it is cut. One that is cut cannot be, though its block might.
+  Value block_operand(const Node& node, const AxisMap& map, size_t k, const Sharding& by_label) {
+    const Value operand = node.operands[k];
+    const Sharding wanted = cuts_of(map.operands[k], by_label);
+    Shard shard = shards_[operand.id];
+    for (size_t axis = 0; axis < wanted.size() && node.is<Broadcast, Matmul>(); ++axis) {
+      const int label = map.operands[k][axis];
+      if (wanted[axis].empty() || label >= node.rank()) continue;
+      const sym::Expr extent = in_local_symbols_(node.shape[label]);
+      const sym::Expr difference = in_local_symbols_(global_[operand].shape[axis]) - extent;
+      if (!shard.sharding[axis].empty()) {
         resharder_.require_zero(
-            in_local_symbols_(difference),
+            difference,
             strformat("{}: the operands differ in an extent that is sharded", node.label));
+      } else if (difference != 0) {
+        Shape shape = local_[shard.value].shape;
+        shape[axis] = extent;
+        shard.value = local_.add(Broadcast{std::move(shape)}, {shard.value}, node.label);
       }
     }
+    if (shard.value == shards_[operand.id].value) return with_sharding(operand, wanted);
+    return resharder_.reshard(std::move(shard), wanted);
   }
 
   /// The operation on this rank's blocks.

@@ -171,9 +171,28 @@ def case_mesh_the_legacy_schedule_numbers_reduced_axes(place):
             self.sched.parallelize(self.y, -3, MESH_X)
             self.sched.set_allocation_as_loop(self.y)
 
-    (y,), (sharding,) = Model().execute([place.put(mesh.shard_tensor(whole, 0))])
+    model, inputs = Model(), [place.put(mesh.shard_tensor(whole, 0))]
+    model.execute(inputs)
+    (y,), (sharding,) = copy.deepcopy(model).execute(inputs)
+    assert len(frit.multidevice.MultiDeviceExecutor(model.fusion).run(inputs)) == 1
     assert_array_equal(np.asarray(y), place.own_block(whole.sum(0)))
     assert (sharding.mesh, sharding.axis_sharded_on(MESH_X)) == (mesh, 0 if d > 1 else -1)
+
+
+def case_mesh_a_batch_stays_cut_through_an_embedding_and_a_broadcast_product(place):
+    def body(ops, tokens, table, weight):
+        return ops.matmul(ops.embedding(tokens, table), weight)
+
+    tokens = abs(place.everyones((3,), np.int64))
+    wholes = [tokens, *(place.everyones(x, np.float32)[0] for x in ((4, 5), (1, 5, 2)))]
+    with FusionDefinition() as fd:
+        inputs = [fd.define_tensor([place.size, 3], dtype=frit.DataType.Int)]
+        inputs += [fd.define_tensor([-1] * rank) for rank in (2, 3)]
+        fd.add_output(body(fd.ops, *inputs))
+        fd.shard(inputs[0], meshes(place)[0], [[0], []])
+    shards = list(map(shard_tensor, wholes, inputs))
+    assert_shards(fd, place.run(fd, *shards)[0], [wholes[1][tokens] @ wholes[2]])
+    assert collectives(place, fd, *shards) == []
 
 
 def case_mesh_an_updated_input_keeps_its_sharding(place):
@@ -210,7 +229,14 @@ def case_mesh_mistakes_raise_on_every_rank(place):
     for shape in [d + 1], [-1]:
         with refused(place, f"{d} ranks do not divide"):
             place.run(doubling(place, shape, [[]], [[0]]), np.ones(d + 1, np.float32))
+    with refused(place, "change it with fd.shard"):
+        fd = doubling(place, [d], [[0]], [[0]])
+        fd.fusion.inputs()[0].set_device_mesh(meshes(place)[0])
     # No collective would have shown these.
+    with refused(place, "the ranks disagree", "with the ranks"):
+        fd = define(lambda ops, x: x * 2, np.ones(2, np.float32))
+        fd.shard(fd.fusion.inputs()[0], np.roll(range(d), place.rank), [[0]])
+        place.run(fd, np.ones(2, np.float32))
     wrong = np.ones(on_last(place, 3, 2), np.float32)
     with refused(place, "has size 3, not 2"):
         place.run(doubling(place, [2 * d], [[0]], [[0]]), wrong)

@@ -140,6 +140,25 @@ def test_the_library_beside_the_launcher_wins_over_the_loaders_choice(tmp_path):
     assert done.stdout == "[2. 2. 2. 2.]\n" * 2
 
 
+def test_a_process_that_joins_others_after_it_was_taken_to_be_alone_is_told(tmp_path):
+    script = f"""
+        fd = define(lambda ops, x: ops.all_reduce(x), x)
+        fd.execute([x])
+        rank = int(os.fork() == 0)
+        import torch.distributed as dist
+        dist.init_process_group("gloo", "file://{tmp_path}/store", rank=rank, world_size=2)
+        for use in lambda: fd.execute([x]), lambda: frit.Communicator.instance().rank():
+            try:
+                use()
+            except frit.Error as error:
+                say(error)
+        dist.barrier()
+        if rank == 0:
+            os.wait()
+        """
+    assert alone(script, GLOO_SOCKET_IFNAME="lo").stdout.count("it is now one of 2") == 4
+
+
 def test_processes_that_joined_a_process_group_by_themselves_are_ranks(tmp_path):
     script = f"""
         rank = int(os.fork() == 0)

@@ -81,23 +81,34 @@ def _loop_axes(tensor: Any) -> list[int | None]:
     return axes
 
 
+def _definition_of(tensor: Any) -> Any:
+    if (definition := tensor._ops._owner()) is None:
+        raise BadValueError(f"the definition of T{tensor.index} has been freed")
+    return definition
+
+
 def loops_of(tensor: Any) -> Loops:
     annotated: dict[int, Loops] = tensor._ops._loops
     if tensor.index not in annotated:
+        if tensor.index in _definition_of(tensor)._shardings:
+            raise BadValueError(
+                f"T{tensor.index} has a sharding from fd.shard, or from the definition that this "
+                "one copies; change it with fd.shard"
+            )
         annotated[tensor.index] = Loops(tensor)
     return annotated[tensor.index]
 
 
 def _declare(tensor: Any) -> None:
     """Annotations come in any order, so those that are incomplete may yet be completed."""
-    definition = tensor._ops._owner()
+    definition = _definition_of(tensor)
     definition._reopen()
     try:
         sharding = loops_of(tensor).sharding()
     except Error:
         return
     if sharding != definition._shardings.get(tensor.index):
-        definition.shard(tensor, sharding.mesh, sharding.axes)
+        definition._add_sharding(tensor, sharding.mesh, sharding.axes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +188,7 @@ class MeshScheduler:
 
 def shard_tensor(whole: Any, tensor: Any) -> Any:
     """This rank's block of the array `whole`, by the annotations of a definition's `tensor`."""
-    definition = tensor._ops._owner()
+    definition = _definition_of(tensor)
     definition._require_complete_annotations()
     sharding = definition._shardings.get(tensor.index)
     return whole if sharding is None else sharding.shard_of(whole)
