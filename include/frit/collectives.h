@@ -5,7 +5,7 @@
 
 #include "frit/combine.h"
 #include "frit/fusion.h"
-#include "frit/transport.h"
+#include "frit/ranks/transport.h"
 #include "frit/value.h"
 
 /// The operators that join the ranks of a job. Every rank must have the same ones, in the same

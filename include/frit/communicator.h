@@ -8,7 +8,7 @@ namespace frit {
 
 /// This process's place among the ranks that a launcher started: mpirun, mpiexec, torchrun or
 /// Slurm. With no launcher it is the only rank. Collectives run over MPI or the program's own
-/// transport (see "frit/transport.h"), and on a GPU over NCCL.
+/// transport (see "frit/ranks/transport.h"), and on a GPU over NCCL.
 class Communicator {
  public:
   /// If MPI can join the ranks, the first call waits for them all. From then on, a rank that exits

@@ -10,7 +10,7 @@
 
 #include "frit/array.h"
 #include "frit/command_buffer.h"
-#include "frit/mesh.h"
+#include "frit/ranks/mesh.h"
 #include "frit/report.h"
 #include "frit/value.h"
 

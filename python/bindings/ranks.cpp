@@ -16,7 +16,7 @@
 #include "frit/collectives.h"
 #include "frit/communicator.h"
 #include "frit/error.h"
-#include "frit/transport.h"
+#include "frit/ranks/transport.h"
 
 namespace frit::python {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "compiler/collectives.h"
 #include "cuda/driver/gpus.h"
-#include "distributed/job.h"
+#include "distributed/job/job.h"
 #include "distributed/world.h"
 #include "frit/error.h"
 

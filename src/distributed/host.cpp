@@ -8,7 +8,7 @@
 #include <mutex>
 #include <vector>
 
-#include "distributed/job.h"
+#include "distributed/job/job.h"
 #include "runtime/memory.h"
 #include "support/collective.h"
 #include "support/text.h"

@@ -1,7 +1,7 @@
 #include "distributed/world.h"
 
 #include "distributed/host.h"
-#include "distributed/job.h"
+#include "distributed/job/job.h"
 #include "distributed/nccl/gpu.h"
 
 namespace frit::distributed {

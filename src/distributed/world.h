@@ -1,6 +1,6 @@
 #pragma once
 
-#include "distributed/group.h"
+#include "distributed/job/group.h"
 #include "runtime/communicator.h"
 #include "runtime/device.h"
 #include "support/os/launcher.h"

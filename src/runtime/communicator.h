@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "frit/transport.h"
+#include "frit/ranks/transport.h"
 #include "runtime/device.h"
 
 namespace frit::runtime {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "frit/transport.h"
+#include "frit/ranks/transport.h"
 #include "support/fail.h"
 #include "support/text.h"
 

@@ -44,8 +44,9 @@ const std::map<std::string, std::vector<std::string>> kMayUse = {
 /// The subfolders of a layer, lowest first; "." is the layer's own folder. Each may include itself
 /// and those of lower rank, so two of one rank, such as cpu and gpu, do not know of each other.
 const std::map<std::string, std::map<std::string, int>> kRanks = {
+    {"types", {{".", 0}, {"ranks", 1}}},
     {"support", {{".", 0}, {"os", 1}}},
-    {"graph", {{".", 0}, {"passes", 1}}},
+    {"graph", {{".", 0}, {"passes", 1}, {"sharding", 2}}},
     {"schedule", {{"ir", 0}, {"steps", 1}, {"cpu", 2}, {"gpu", 2}, {".", 3}}},
     {"segment",
      {{".", 0},
@@ -59,13 +60,13 @@ const std::map<std::string, std::map<std::string, int>> kRanks = {
     {"kernel", {{"ir", 0}, {"checks", 1}, {"lower", 1}, {"cpu", 2}, {"gpu", 2}}},
     {"cpu", {{"host", 0}, {"codegen", 1}, {".", 2}}},
     {"cuda", {{"driver", 0}, {"instructions", 0}, {"nvrtc", 1}, {"codegen", 1}, {".", 2}}},
-    {"distributed", {{"mpi", 0}, {"nccl", 1}, {".", 2}}},
+    {"distributed", {{"mpi", 0}, {"job", 1}, {"nccl", 2}, {".", 3}}},
     {"compiler", {{"call", 0}, {"report", 0}, {".", 1}}},
     {"api", {{"builder", 0}, {"ops", 1}, {"windows", 2}, {"model", 1}, {".", 2}}},
 };
 
-const std::set<fs::path> kTypeHeaders = {"array.h", "combine.h", "device.h",
-                                         "dtype.h", "error.h",   "report.h"};
+const std::set<fs::path> kTypeHeaders = {"array.h", "combine.h", "device.h", "dtype.h",
+                                         "error.h", "mesh.h",    "report.h", "transport.h"};
 
 bool may_use(const std::string& user, const std::string& used) {
   if (user == used) return true;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "frit/transport.h"
+#include "frit/ranks/transport.h"
 
 namespace frit::distributed::mpi {
 

@@ -9,7 +9,7 @@
 
 #include "cuda/driver/device.h"
 #include "cuda/driver/driver.h"
-#include "distributed/job.h"
+#include "distributed/job/job.h"
 #include "distributed/nccl/nccl_library.h"
 #include "support/collective.h"
 #include "support/fail.h"

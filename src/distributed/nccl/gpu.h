@@ -1,6 +1,6 @@
 #pragma once
 
-#include "distributed/group.h"
+#include "distributed/job/group.h"
 #include "runtime/communicator.h"
 
 namespace frit::distributed {

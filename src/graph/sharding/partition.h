@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "frit/mesh.h"
+#include "frit/ranks/mesh.h"
 #include "graph/passes/rebuild.h"
 
 namespace frit::graph {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "frit/mesh.h"
+#include "frit/ranks/mesh.h"
 #include "graph/graph.h"
 
 namespace frit::graph {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "frit/transport.h"
+#include "frit/ranks/transport.h"
 
 // What mpirun, torchrun or Slurm has told this process, through its environment.
 

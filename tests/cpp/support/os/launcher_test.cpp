@@ -28,10 +28,10 @@ auto given(std::vector<const char*> variables, const auto& ask) {
 
 /// "torchrun: 5 of 8, 1 of 4", and then whether MPI is on offer.
 std::string place(std::vector<const char*> variables) {
-  const auto [name, ranks, offers_mpi] = given(std::move(variables), find_launcher);
+  const auto [name, ranks, mpi] = given(std::move(variables), find_launcher);
   return (testing::Message() << name << ": " << ranks.rank << " of " << ranks.size << ", "
                              << ranks.local_rank << " of " << ranks.local_size
-                             << (offers_mpi ? ", MPI" : ""))
+                             << (mpi ? ", MPI" : ""))
       .GetString();
 }
 
@@ -48,7 +48,7 @@ TEST(Launcher, ReadsEachOnesVariables) {
             "torchrun: 5 of 8, 1 of 4");
   EXPECT_EQ(place({"WORLD_SIZE=2", "RANK=1"}), "torchrun: 1 of 2, 1 of 2");
   EXPECT_EQ(place({"PMI_SIZE=4", "PMI_RANK=3", "MPI_LOCALNRANKS=2", "MPI_LOCALRANKID=1"}),
-            "MPICH's mpiexec: 3 of 4, 1 of 2");
+            "mpiexec: 3 of 4, 1 of 2, MPI");
   EXPECT_EQ(
       place({"SLURM_NTASKS=8", "SLURM_PROCID=5", "SLURM_NTASKS_PER_NODE=4", "SLURM_LOCALID=1"}),
       "Slurm: 5 of 8, 1 of 4");

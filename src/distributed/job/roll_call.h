@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "frit/transport.h"
+#include "frit/ranks/transport.h"
 
 namespace frit::distributed {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "frit/transport.h"
+#include "frit/ranks/transport.h"
 #include "runtime/device.h"
 
 namespace frit::distributed {

@@ -1,4 +1,4 @@
-#include "distributed/job.h"
+#include "distributed/job/job.h"
 
 #include <pthread.h>
 #include <unistd.h>

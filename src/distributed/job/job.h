@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "distributed/roll_call.h"
+#include "distributed/job/roll_call.h"
 #include "support/os/launcher.h"
 
 // The life of this process as one of several: how it joins the others, and how it leaves them.

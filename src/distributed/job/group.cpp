@@ -1,4 +1,4 @@
-#include "distributed/group.h"
+#include "distributed/job/group.h"
 
 namespace frit::distributed {
 namespace {

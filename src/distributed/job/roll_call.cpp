@@ -1,4 +1,4 @@
-#include "distributed/roll_call.h"
+#include "distributed/job/roll_call.h"
 
 #include <algorithm>
 #include <span>
