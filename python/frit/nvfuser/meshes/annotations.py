@@ -172,7 +172,12 @@ class MeshScheduler:
     """`fd.sched`, for a `multidevice_schedule` method."""
 
     _set_device_mesh = staticmethod(Annotatable.set_device_mesh)
-    split = staticmethod(Annotatable.split)
+
+    @staticmethod
+    def split(tensor: Annotatable, dim: int, factor: int, inner_split: bool = True) -> None:
+        if inner_split:
+            Missing(TENSOR_SCHEDULES, "sched.split")()
+        tensor.outer_split(dim, factor)
 
     @staticmethod
     def parallelize(tensor: Annotatable, axis: int, parallel_type: ParallelType) -> None:
