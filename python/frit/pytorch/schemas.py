@@ -1,7 +1,7 @@
 """What an operator's schema and tags say: its arguments, what it writes, and its other forms."""
 
 import functools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -30,6 +30,14 @@ def may_mutate(node: fx.Node) -> bool:
 
 def parameters(operator: object) -> list[torch.Argument]:
     return operator._schema.arguments if isinstance(operator, OpOverload) else []
+
+
+def named_arguments(
+    operator: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The arguments of a call, by the names in the schema. Defaults are not filled in."""
+    names = (parameter.name for parameter in parameters(operator))
+    return {**dict(zip(names, args, strict=False)), **kwargs}
 
 
 def argument(node: fx.Node, name: str) -> Any:

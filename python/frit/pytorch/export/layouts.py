@@ -14,7 +14,7 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import OutputKind
 
 from frit.pytorch.metadata import example, has_gaps, memory_order, storage_of, tensors
-from frit.pytorch.schemas import aten, is_among, parameters, written_tensors
+from frit.pytorch.schemas import aten, is_among, named_arguments, written_tensors
 from frit.support.errors import Unsupported
 
 _STRIDED = (aten.as_strided, aten.as_strided_, aten.as_strided_copy, aten.as_strided_scatter)
@@ -46,8 +46,7 @@ def _depends_on_layout(exported: ExportedProgram, inputs: Iterable[torch.Tensor]
             if not written_later.isdisjoint(map(storage_of, sides)):
                 return True
         if isinstance(node.target, OpOverload):
-            names = (parameter.name for parameter in parameters(node.target))
-            arguments = {**dict(zip(names, node.args, strict=False)), **node.kwargs}
+            arguments = named_arguments(node.target, node.args, node.kwargs)
             examples: Any = fx.map_arg(arguments, example)
             written_later.update(map(storage_of, written_tensors(node.target, examples)))
     # Tracing does not record a `contiguous` that returns its operand.

@@ -14,7 +14,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from frit.pytorch import precision
 from frit.pytorch.lowerings import Kind, lowering_of
 from frit.pytorch.metadata import storage_of, tensors_in, widened
-from frit.pytorch.schemas import aten, functional_form, parameters, returns_operand, written_tensors
+from frit.pytorch.schemas import (
+    aten,
+    functional_form,
+    named_arguments,
+    parameters,
+    returns_operand,
+    written_tensors,
+)
 from frit.pytorch.tracing.dead_code import DeadCode
 from frit.pytorch.tracing.layouts import is_in_order, laid_out
 from frit.pytorch.tracing.rehearsal import Call, Outcome, can_rehearse
@@ -52,8 +59,7 @@ class Oversight(TorchDispatchMode):
         # A subclass first turns it into operators on plain tensors.
         if not set(types) <= {torch.Tensor, FakeTensor, FunctionalTensor}:
             return NotImplemented
-        names = (parameter.name for parameter in parameters(operator))
-        arguments = {**dict(zip(names, args, strict=False)), **kwargs}
+        arguments = named_arguments(operator, args, kwargs)
         written = written_tensors(operator, arguments)
         if not _is_backward():
             self._storages.note_call(operator, arguments, written)
