@@ -27,6 +27,18 @@ def results_have_their_kind(fd: frit.FusionDefinition) -> None:
     assert_type(2 * abs(n) // n, Scalar)
 
 
+def tensors_have_numpys_methods(x: Tensor) -> None:
+    rows, _ = x.shape
+    assert_type(rows, Scalar)
+    assert_type(x.shape[0], Scalar)
+    assert_type(x.shape().at(0), Scalar)
+    assert_type(x.T.mT.real, Tensor)
+    assert_type(x.sum(axis=0, keepdims=True).max(dim=[0]).var(ddof=0).cumsum(0), Tensor)
+    assert_type(x.reshape(rows, -1).reshape(x.shape[1:]).astype(np.float32), Tensor)
+    assert_type(x * 1j, Tensor)
+    x.sum(axes=0)  # type: ignore[call-arg]
+
+
 def reports_have_their_fields(fd: frit.FusionDefinition) -> None:
     assert_type(fd.explain([np.ones(3)]).kernels[0].accesses[0].vector_width, int)
     assert_type(frit.explain(abs, 1, target="cpu"), frit.Report)

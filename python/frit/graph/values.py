@@ -6,13 +6,14 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import EllipsisType
-from typing import Any, NoReturn, Protocol, TypeAlias, TypeVar, cast, overload
+from typing import Any, NoReturn, Protocol, SupportsIndex, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 
 from frit import _core
+from frit.graph.array_methods import ArrayMethods
 from frit.graph.dtypes import DataType, from_core
 from frit.support.arguments import integer, is_integer, item_at
 from frit.support.errors import BadIndexError, BadTypeError
@@ -134,13 +135,34 @@ class Vector(list[Scalar]):
         return item_at(self, index, "at")
 
 
-ScalarLike: TypeAlias = Scalar | float | np.number[Any] | np.bool_
+class Shape(Vector):
+    """A tensor's extents. It joins with tuples, as NumPy's does, and nvFuser's scripts call it."""
+
+    def __call__(self) -> Vector:
+        return Vector(self)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex, /) -> Scalar: ...
+    @overload
+    def __getitem__(self, index: slice, /) -> Shape: ...
+    def __getitem__(self, index: SupportsIndex | slice, /) -> Scalar | Shape:
+        found = super().__getitem__(index)
+        return Shape(found) if isinstance(found, list) else found
+
+    def __add__(self, other: Sequence[Any], /) -> Shape:  # type: ignore[override]
+        return Shape([*self, *other]) if isinstance(other, list | tuple) else NotImplemented
+
+    def __radd__(self, other: Sequence[Any], /) -> Shape:
+        return Shape([*other, *self]) if isinstance(other, list | tuple) else NotImplemented
+
+
+ScalarLike: TypeAlias = Scalar | complex | np.number[Any] | np.bool_
 Operand: TypeAlias = Value | ScalarLike
 Size: TypeAlias = Scalar | int
 _Index: TypeAlias = Size | slice | EllipsisType | None
 
 
-class Tensor(Value):
+class Tensor(Value, ArrayMethods):
     __slots__ = ()
 
     # Otherwise Python would iterate by indexing, which never ends for an unknown extent.
@@ -153,8 +175,9 @@ class Tensor(Value):
     def size(self, dim: int) -> Scalar:
         return cast("Scalar", self._ops.size(self, dim))
 
-    def shape(self) -> Vector:
-        return cast("Vector", self._ops.shape(self))
+    @property
+    def shape(self) -> Shape:
+        return Shape(self._ops.shape(self))
 
     def __repr__(self) -> str:
         return f"Tensor(ndim={self.ndim}, dtype={self.dtype()!r})"
