@@ -10,10 +10,11 @@ from frit import _core
 from frit.nvfuser import guards
 from frit.nvfuser.caches.caches import FusionCache
 from frit.nvfuser.history import History
+from frit.nvfuser.listing import Listing
 from frit.nvfuser.meshes.annotations import MeshScheduler
 from frit.nvfuser.missing import TENSOR_SCHEDULES, Missing
 from frit.nvfuser.operators import Operators
-from frit.nvfuser.recording import Recording
+from frit.nvfuser.recording import DefinedProgram, Recording
 from frit.nvfuser.transcript import attach_definition, definition_script
 from frit.report import Report
 from frit.report.names import Caller, name_after
@@ -72,7 +73,8 @@ class Definition(Recording):
         `override_user_schedule`, `_enable_options` and `_disable_options` are ignored.
         """
         try:
-            program, place = self._program, None
+            program: Program | None = self._program
+            place = None
             if program is None or schedule is not None or device is not None:
                 program, place = self._start_call(schedule, device, "execute")
             if options or self._history.notes_next_call or open_profilers:
@@ -212,7 +214,7 @@ class Definition(Recording):
         automatic = self._program or self._finish()
         return automatic if schedule is None else program_for(schedule, automatic, operator)
 
-    def _finish(self) -> Program:
+    def _finish(self) -> DefinedProgram:
         with self._finishing:
             if self._program is None:
                 if hasattr(self, "schedule"):
@@ -224,7 +226,8 @@ class Definition(Recording):
             return super()._finish()
 
     def _lines(self) -> list[str]:
-        return self._defined_ops()._transcript.lines()
+        self._defined_ops()
+        return super()._lines()
 
     def _defined_ops(self) -> Operators:
         """`ops`, once any subclass's `definition` has run."""
@@ -253,11 +256,12 @@ class Definition(Recording):
 def _name_as_recorded(ops: Operators, report: Report, program: Program) -> None:
     """Gives the tensors and the operators of `report` their names in ``repr(fd)``."""
     transcript = ops._transcript
+    name_of = Listing(transcript.calls).name
     callers = [
         Caller(
             max(transcript.handles[name].id for name in call.results),
             call.method.removeprefix("ops."),
-            ", ".join(map(repr, call.results)),
+            ", ".join(map(name_of, call.results)),
         )
         for call in transcript.calls
         if call.results
@@ -268,5 +272,5 @@ def _name_as_recorded(ops: Operators, report: Report, program: Program) -> None:
     for role, names in ("input", transcript.inputs), ("output", outputs):
         tensors = (tensor for tensor in report.tensors if tensor.role == role)
         # A random fusion has one more input, the seed.
-        for tensor, label in zip(tensors, [*map(repr, names), "seed"], strict=False):
+        for tensor, label in zip(tensors, [*map(name_of, names), "seed"], strict=False):
             tensor.label = label

@@ -47,7 +47,7 @@ class FusionDefinition(Copyable):
         return FusionExecutorCache(self.fusion)
 
     def id(self) -> int:
-        """The same for definitions that were made by the same calls."""
+        """The same for definitions that have the same `repr`."""
         return FusionCache.get()._id_of(self._lines())
 
     def __repr__(self) -> str:
@@ -111,4 +111,5 @@ def clone(original: FusionDefinition, copy: FusionDefinition) -> None:
             raise wrong_type("clone", role, "a frit.FusionDefinition", given)
     if copy.ops._transcript.calls:
         raise BadValueError("clone: the copy is already defined; pass a new FusionDefinition")
-    replay(original._lines(), copy)
+    # Not `_lines`, whose values would have other indices.
+    replay(original._defined_ops()._transcript.lines(), copy)

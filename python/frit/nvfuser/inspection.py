@@ -7,6 +7,7 @@ from typing import Any
 from frit.graph.values import Tensor, Value
 from frit.nvfuser import guards, values
 from frit.nvfuser.definition import Definition
+from frit.nvfuser.listing import Listing
 from frit.nvfuser.meshes.mesh import Sharding
 from frit.nvfuser.missing import CommunicatorBackend
 from frit.nvfuser.operators import Operators
@@ -57,13 +58,13 @@ class Fusion:
         return [self._ops._value(index) for index in range(len(self._transcript.handles))]
 
     def print_math(self, from_outputs_only: bool = True) -> str:
-        """A line for each call, or only for each that some output or check needs."""
+        """The lines of ``repr(fd)``, or only those that some output or check needs."""
         calls = self._transcript.calls
         if from_outputs_only:
             outputs = [call for call in calls if call.method in ("add_output", "ops.check")]
             roots = [index for call in outputs for index in call.operands]
             calls = self._transcript.calls_behind(roots) + outputs
-        return "".join(f"{call.line}\n" for call in calls)
+        return "".join(f"{line}\n" for line in Listing(self._transcript.calls).lines(calls))
 
     def print_kernel(self) -> str:
         """The source of the last call's kernels. Frit has no kernel until it has seen inputs."""

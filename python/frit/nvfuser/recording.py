@@ -1,7 +1,8 @@
 """The inputs, operators and outputs of a definition, as nvFuser's calls declare them."""
 
+import functools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
 from frit import _core
@@ -9,12 +10,31 @@ from frit.graph.builder import Graph
 from frit.graph.dtypes import DataType, from_core, to_core
 from frit.graph.values import Scalar, Size, Tensor, Value, Vector
 from frit.nvfuser.declarations import Hints, declared_tensor, layout_hints, shape_for
+from frit.nvfuser.listing import Listing
 from frit.nvfuser.meshes.mesh import DeviceMesh, Sharding
 from frit.nvfuser.operators import Operators
 from frit.runtime.arrays import describe, strides_of
 from frit.runtime.program import DeclaredVector, Program
 from frit.support import arguments
 from frit.support.errors import BadValueError, NoOutputError
+
+
+class DefinedProgram(Program):
+    """A definition's program. The definition makes another when its outputs or shardings change."""
+
+    def __init__(
+        self,
+        fusion: _core.Fusion,
+        returned_inputs: Mapping[int, int],
+        vectors: Sequence[DeclaredVector],
+    ) -> None:
+        super().__init__(fusion, returned_inputs, vectors)
+        self._fusion = fusion
+
+    @functools.cached_property
+    def mesh_axes(self) -> list[Sequence[Sequence[int]]]:
+        """The `Sharding.axes` of each output. Finding them partitions the whole graph."""
+        return self.arranged(self._fusion.output_shardings())
 
 
 class Recording:
@@ -64,7 +84,7 @@ class Recording:
         return self._add_tensor_input(shape_for(sizes, static_sizes), from_core(dtype), hints)
 
     def define_scalar(
-        self, value: float | DataType | None = None, dtype: DataType | None = None
+        self, value: complex | DataType | None = None, dtype: DataType | None = None
     ) -> Scalar:
         """A constant, Bool, Int or Double by default; with no value, the next input, a Double."""
         if isinstance(value, DataType):
@@ -166,8 +186,8 @@ class Recording:
         if not self._shardings:
             return []
         mesh = next(iter(self._shardings.values())).mesh
-        arranged = program.arranged(self._graph.fusion.output_shardings())
-        return [Sharding(mesh, axes) for axes in arranged[: len(self._outputs)]]
+        outputs = program.mesh_axes[: len(self._outputs)]
+        return [Sharding(mesh, [list(cuts) for cuts in axes]) for axes in outputs]
 
     def _require_complete_annotations(self) -> None:
         for loops in self.ops._loops.values():
@@ -179,8 +199,9 @@ class Recording:
         for name in [*transcript.inputs, *self._shardings] if self._shardings else ():
             other = by_node.setdefault(transcript.handles[name].id, name)
             if self._shardings.get(other) != self._shardings.get(name):
+                first, second = map(Listing(transcript.calls).name, (other, name))
                 raise BadValueError(
-                    f"shard: T{other:d} and T{name:d} are one tensor, with two shardings; make the "
+                    f"shard: {first} and {second} are one tensor, with two shardings; make the "
                     "second a copy with ops.set"
                 )
 
@@ -196,15 +217,16 @@ class Recording:
         self._returned_inputs: dict[int, int] = {}
         # By the tensors' indices.
         self._shardings: dict[int, Sharding] = {}
-        self._program: Program | None = None
+        self._program: DefinedProgram | None = None
 
     def _lines(self) -> list[str]:
-        return self.ops._transcript.lines()
+        """The body of ``repr(fd)``."""
+        return Listing(self.ops._transcript.calls).lines()
 
     def _has_results(self) -> bool:
         return bool(self._outputs or self._updated)
 
-    def _finish(self) -> Program:
+    def _finish(self) -> DefinedProgram:
         if self._program is not None:
             return self._program
         self._require_complete_annotations()
@@ -216,7 +238,8 @@ class Recording:
                 fusion.add_output(value)
         self._outputs_added = len(self._outputs)
         try:
-            self._program = Program(fusion, self._returned_inputs, self.ops._transcript.vectors)
+            vectors = self.ops._transcript.vectors
+            self._program = DefinedProgram(fusion, self._returned_inputs, vectors)
         except BadValueError as error:
             # Only the extension knows whether an operator has added an update.
             if self._has_results():

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from frit.graph.dtypes import DataType
-from frit.graph.values import Value
+from frit.graph.values import Tensor, Value
 from frit.nvfuser.operators import Operators
 from frit.nvfuser.recording import Recording
 from frit.support.errors import BadValueError, Error
@@ -90,4 +90,13 @@ def _argument(node: ast.expr, values: dict[str, Value]) -> object:
             return DataType[name]
         case ast.Call(ast.Name("float"), [ast.Constant(str(text))], []):
             return float(text)
+        case ast.BinOp(_, ast.Add() | ast.Sub(), ast.Constant(complex())):
+            return ast.literal_eval(node)
+        case ast.Call(ast.Name("complex"), [_, _] as parts, []):
+            real, imag = (_argument(part, values) for part in parts)
+            if isinstance(real, float) and isinstance(imag, float):
+                return complex(real, imag)
+        case ast.Call(ast.Attribute(ast.Name(name), "size" | "shape" as query), axis, []):
+            if isinstance(values[name], Tensor):
+                return getattr(values[name], query)(*(_argument(x, values) for x in axis))
     raise SyntaxError

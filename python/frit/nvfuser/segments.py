@@ -20,7 +20,7 @@ from frit.graph.values import Value
 from frit.nvfuser.operators import COLLECTIVES
 from frit.nvfuser.recording import Recording
 from frit.nvfuser.replay import replay
-from frit.nvfuser.transcript import Call, Name, TensorName, Transcript
+from frit.nvfuser.transcript import SIZE_QUERIES, Call, Name, TensorName, Transcript
 from frit.report import Report
 
 _Segment = TypeVar("_Segment", bound=Recording)
@@ -28,9 +28,6 @@ _Segment = TypeVar("_Segment", bound=Recording)
 _RANDOM = ("uniform", "normal", "rand_like", "randn_like")
 # A second call of one of these would draw other numbers, or repeat an effect.
 _UNREPEATABLE = {f"ops.{name}" for name in (*_RANDOM, *COLLECTIVES, "for_loop", "batch_norm")}
-
-# Their results become constants, so that no tensor is passed on only for its shape.
-_SIZE_QUERIES = ("ops.size", "ops.shape", "ops.tensor_sizes")
 
 
 @dataclass
@@ -58,7 +55,8 @@ def segments(
 def _parts(transcript: Transcript, report: Report, updated: Collection[int]) -> list[_Part]:
     """The last part has all that is left: the checks, and the calls whose results are unused."""
     calls = [call for call in transcript.calls if call.method != "add_output"]
-    available = {*transcript.inputs, *_results(x for x in calls if x.method in _SIZE_QUERIES)}
+    # Extents become constants, so that no tensor is passed on only for its shape.
+    available = {*transcript.inputs, *_results(x for x in calls if x.method in SIZE_QUERIES)}
     is_shared = _shares_updated_input(transcript, updated)
     parts = []
     for own in _calls_by_step(transcript, report)[:-1]:

@@ -1,5 +1,7 @@
 """The calls that made a definition. They become Python source only on demand."""
 
+import ast
+import cmath
 import contextlib
 import operator
 import textwrap
@@ -19,9 +21,11 @@ from frit.support.errors import InternalError
 
 _EXECUTE = "execute(inputs)"
 
+SIZE_QUERIES = ("ops.size", "ops.shape", "ops.tensor_sizes")
+
 
 class Name(int):
-    """A value's index, which prints as the variable that holds it in ``repr(fd)``."""
+    """A value's index, which prints as a variable that holds it."""
 
     __slots__ = ()
 
@@ -46,7 +50,7 @@ class NamedValue(Value):
 
     @property
     def index(self) -> int:
-        """Its place among the values of its definition, which names it in ``repr(fd)``."""
+        """Its place among the values of its definition, constants and extents included."""
         return int(self._name)
 
 
@@ -73,11 +77,11 @@ class Body:
 
     @property
     def source(self) -> str:
-        lines = [*(call.line for call in self.calls), f"return {literal(self.returned)}"]
+        lines = [*(call.line for call in self.calls), f"return {source_of(self.returned)}"]
         return f"def {self!r}({', '.join(map(repr, self.parameters))}):\n{_indented(lines)}"
 
 
-_IMMUTABLE = frozenset({type(None), bool, int, float, str, DataType, Body})
+_IMMUTABLE = frozenset({type(None), bool, int, float, complex, str, DataType, Body})
 
 
 @dataclass(slots=True)
@@ -110,8 +114,8 @@ class Call:
         return "".join(body.source for body in leaves(self.args, Body)) + self._statement()
 
     def _statement(self) -> str:
-        named = [f"{name}={literal(value)}" for name, value in self.kwargs.items()]
-        call = f"fd.{self.method}({', '.join([*map(literal, self.args), *named])})"
+        named = [f"{name}={source_of(value)}" for name, value in self.kwargs.items()]
+        call = f"fd.{self.method}({', '.join([*map(source_of, self.args), *named])})"
         if isinstance(self.result, Name):
             return f"{self.result!r} = {call}"
         if not self.result:
@@ -160,6 +164,7 @@ class Transcript:
         self.parameters += body.parameters
 
     def lines(self) -> list[str]:
+        """A line for each call, in which every value is named by its index."""
         return [call.line for call in self.calls]
 
     def calls_behind(self, indices: Iterable[int], given: Container[int] = ()) -> list[Call]:
@@ -180,6 +185,19 @@ class Transcript:
 
 def values_in(arguments: Iterable[object]) -> Iterator[Value]:
     return leaves(arguments, Value)
+
+
+def source_of(argument: object) -> str:
+    """Python for an argument of a call. A number reads back exactly."""
+    if isinstance(argument, list):
+        return f"[{', '.join(map(source_of, argument))}]"
+    if not isinstance(argument, complex):
+        return literal(argument)
+    # A literal is arithmetic, which may change a zero's sign: the real part of `-1j` is -0.0.
+    text = repr(argument)
+    if cmath.isfinite(argument) and repr(ast.literal_eval(text)) == text:
+        return text.strip("()")
+    return f"complex({literal(argument.real)}, {literal(argument.imag)})"
 
 
 def _indented(lines: Iterable[str]) -> str:
@@ -207,6 +225,8 @@ def _plain(argument: object) -> object:
         return _snapshot(argument)
     if isinstance(argument, float | np.floating):
         return float(argument)
+    if isinstance(argument, complex | np.complexfloating):
+        return complex(argument)
     if isinstance(argument, np.generic):
         return argument.item()
     if isinstance(argument, SupportsIndex):

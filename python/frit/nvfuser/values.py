@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from frit.graph import values as graph
+from frit.nvfuser.listing import Listing
 from frit.nvfuser.meshes.annotations import Annotatable
 from frit.nvfuser.missing import MISSING_TENSOR_METHODS
-from frit.nvfuser.transcript import NamedValue, TensorName, Transcript
+from frit.nvfuser.transcript import Call, NamedValue, TensorName, Transcript
 from frit.support.arguments import item_at
 from frit.support.errors import BadTypeError
 
@@ -37,12 +37,16 @@ class Value(NamedValue):
     def __reduce__(self) -> tuple[Any, ...]:
         definition = self._ops._owner()
         if definition is None:
-            raise BadTypeError(f"cannot pickle {self._name!r}: its definition has been freed")
+            name = self._printed_name()
+            raise BadTypeError(f"cannot pickle {name}: its definition has been freed")
         return value_in_copy, (definition, repr(self._name))
+
+    def _printed_name(self) -> str:
+        return Listing(self._ops._transcript.calls).name(self.index)
 
     def _operations(self) -> list[Expr]:
         return [
-            Expr(self._ops._value, call.line, call.operands, call.results)
+            Expr(self._ops, call, call.operands, call.results)
             for call in self._ops._transcript.calls
             if call.method.startswith("ops.")
         ]
@@ -72,8 +76,8 @@ for _name, _missing in MISSING_TENSOR_METHODS.items():
 class Expr:
     """One call of an operator. Its inputs are the tensors and scalars among its arguments."""
 
-    _value_at: Callable[[int], Value]
-    _line: str
+    _ops: Any
+    _call: Call = field(compare=False)
     _operands: tuple[int, ...]
     _results: tuple[int, ...]
 
@@ -84,4 +88,9 @@ class Expr:
         return self._value_at(item_at(self._results, index, "output"))
 
     def __repr__(self) -> str:
-        return self._line
+        listing = Listing(self._ops._transcript.calls)
+        return "".join(listing.lines([self._call])) or ", ".join(map(listing.name, self._results))
+
+    def _value_at(self, index: int) -> Value:
+        value: Value = self._ops._value(index)
+        return value

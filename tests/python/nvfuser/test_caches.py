@@ -31,7 +31,7 @@ def load(cache, tmp_path):
     return load
 
 
-def file_of(fusions, version=2):
+def file_of(fusions, version=3):
     return {"format": "frit.FusionCache", "version": version, "fusions": fusions}
 
 
@@ -141,6 +141,18 @@ def test_a_file_of_version_1_means_what_it_meant(cache, tmp_path, is_saved_again
     assert cache.num_fusions() == len(MEANINGS)
 
 
+def test_a_definition_of_version_2_keeps_its_id(load):
+    lines = [
+        "T0 = fd.define_tensor(shape=[-1, -1], dtype=DataType.Float)",
+        "S1, S2 = fd.ops.shape(T0)",
+        "S3 = fd.define_scalar(2, dtype=DataType.Int)",
+        "T4 = fd.ops.mul(T0, S3)",
+        "fd.add_output(T4)",
+    ]
+    load(file_of([{"id": 7, "text": "\n".join(lines)}], version=2))
+    assert FusionDefinition(7).id() == scaled(2).id() == 7
+
+
 def test_two_spellings_of_version_1_that_are_now_one_keep_their_ids(load):
     def total(arguments):
         return (
@@ -190,7 +202,7 @@ def test_a_constant_of_version_1_is_converted_as_it_was(load, call, expected):
         (file_of([{"id": "0", "text": ""}]), "is damaged: fusion 1 lacks"),
         (file_of([{"id": 0, "text": "a"}, {"id": 0, "text": "b"}]), 'have the same "id"'),
         (file_of([], version="2"), "is damaged: its \"version\" is '2', not an integer"),
-        (file_of([], version=3), "has version 3 of the format, but this Frit reads versions 1 to"),
+        (file_of([], version=4), "has version 4 of the format, but this Frit reads versions 1 to"),
     ],
 )
 def test_a_bad_file_is_refused_and_changes_nothing(cache, load, contents, message):
@@ -210,9 +222,12 @@ def test_a_bad_file_is_refused_and_changes_nothing(cache, load, contents, messag
         "fd.ops.__init__()",
         "fd.ops.neg(T9)",
         "T0 = fd.ops.neg(",
+        "fd.define_scalar(complex(print('ran'), 0.0))",
+        "fd.define_scalar(print('ran') + 1j)",
+        "fd.define_scalar(fd.size(0))",
     ],
 )
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_file_is_never_executed(load, line, version, capsys):
     load(file_of([{"id": 5, "text": line}], version))
     with pytest.raises(frit.BadValueError, match="is no line of a definition"):

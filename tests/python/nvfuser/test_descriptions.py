@@ -35,10 +35,9 @@ def test_repr_has_a_line_for_each_call_that_succeeded():
     assert repr(fd).strip().splitlines() == [
         f"def {name}(fd: FusionDefinition) -> None:",
         "    T0 = fd.define_tensor(shape=[-1, 1], dtype=DataType.Half, contiguity=[True, True])",
-        "    S1 = fd.define_scalar(2, dtype=DataType.Int)",
-        "    T2 = fd.ops.mul(T0, S1)",
-        "    T3, T4 = fd.ops.var_mean(T2, dims=[0])",
-        "    fd.add_output(T4, [0])",
+        "    T1 = fd.ops.mul(T0, 2)",
+        "    T2, T3 = fd.ops.var_mean(T1, dims=[0])",
+        "    fd.add_output(T3, [0])",
         "",
         "",
         f"nvfuser_fusion = {name}",
@@ -186,6 +185,7 @@ def test_the_last_call_is_described():
         assert fd.last_cuda_code() == fd.fusion.print_kernel() == kernel.source
         assert fd.cuda_code_for([x], intrinsic_code=True) == kernel.source
         assert fd.last_scheduled_fusion_ir() == fd.fec.get_most_recent_scheduled_ir()
+        assert fd.fec.get_scheduled_ir([x]) == fd.last_scheduled_fusion_ir(tensor_transforms=False)
         assert kernel.scheduler in fd.scheduled_fusion_ir_for([x], tensor_transforms=True)
         sources.add(kernel.source)
     assert len(sources) == 2
@@ -211,7 +211,7 @@ def test_a_profile_counts_kernels_and_bytes():
     assert frit.stats().launches == launches + 2
     profile = fd.profile()
     assert (profile.segments, profile.input_bytes, profile.output_bytes) == (2, 24, 8)
-    assert profile.compile_time_ms == 0
+    assert profile.compile_time_ms == 0 <= profile.host_time_ms
     assert [kernel.scheduler for kernel in profile.kernel_profiles] == ["pointwise", "reduction"]
     assert sum(k.time_ms for k in profile.kernel_profiles) == pytest.approx(profile.kernel_time_ms)
     assert profile.effective_bandwidth_gbs * profile.kernel_time_ms == pytest.approx(32e-6)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Generic, ParamSpec, Protocol, TypeVar, cast
 
 from frit.nvfuser.caches.file import read_fusions, write_fusions
+from frit.nvfuser.listing import Listing
 from frit.nvfuser.recording import Recording
 from frit.nvfuser.transcript import Call
 from frit.support.arguments import integer
@@ -121,7 +122,7 @@ class FusionCache:
     def _up_to_date(self) -> _Lru[int]:
         with self._lock:
             for calls in self._waiting:
-                self._ids.find([call.line for call in calls], self._new_ids.__next__)
+                self._ids.find(Listing(calls).lines(), self._new_ids.__next__)
             self._waiting, self._waiting_calls = [], 0
             return self._ids
 

@@ -1,15 +1,16 @@
 """The file of `FusionCache.serialize`: JSON, with the text and the id of each definition."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from frit.nvfuser.caches.upgrade import from_version_1
+from frit.nvfuser.caches.upgrade import from_version_1, from_version_2
 from frit.support.errors import BadValueError
 from frit.support.files import PathLike, write_atomically
 
 _FORMAT = "frit.FusionCache"
-_VERSION = 2
+_VERSION = 3
+_UPGRADES = {1: from_version_1, 2: from_version_2}
 
 
 def write_fusions(filename: PathLike, ids: Mapping[str, int]) -> None:
@@ -27,7 +28,7 @@ def read_fusions(filename: PathLike) -> dict[str, int]:
     version = contents.get("version")
     if type(version) is not int:
         raise _damaged(path, f'its "version" is {version!r}, not an integer')
-    if version not in (1, _VERSION):
+    if version not in (*_UPGRADES, _VERSION):
         raise BadValueError(
             f"deserialize: {path} has version {version} of the format, but this Frit reads "
             f"versions 1 to {_VERSION}; use the Frit that wrote it, or a later one"
@@ -44,7 +45,7 @@ def read_fusions(filename: PathLike) -> dict[str, int]:
                 raise _damaged(path, f'fusion {number} lacks an integer "id" or a string "text"')
     if len(set(ids.values())) != len(fusions):
         raise _damaged(path, 'two fusions have the same "id" or "text"')
-    return ids if version == _VERSION else _upgraded(ids)
+    return ids if version == _VERSION else _upgraded(ids, _UPGRADES[version])
 
 
 def _parse(path: Path) -> object:
@@ -65,10 +66,10 @@ def _parse(path: Path) -> object:
         raise _damaged(path, f"byte {error.start} is not {error.encoding}") from None
 
 
-def _upgraded(ids: Mapping[str, int]) -> dict[str, int]:
+def _upgraded(ids: Mapping[str, int], upgrade: Callable[[str], str]) -> dict[str, int]:
     upgraded: dict[str, int] = {}
     for old, id in ids.items():
-        text = from_version_1(old)
+        text = upgrade(old)
         # Two spellings of one definition may now be one, and each id must stay.
         while text in upgraded:
             text += " "

@@ -1,7 +1,8 @@
-"""Rewrites a definition from version 1 of the cache's file, so that it means what it meant.
+"""Rewrites a definition from an older version of the cache's file, so that it means what it meant.
 
-Dynamic slices then clamped their starts, and a constant that did not fit a dtype was cast to it.
-Reductions took ``axes=`` as well as ``dim=``.
+Up to version 2, constants and extents had lines of their own. In version 1, dynamic slices also
+clamped their starts, a constant that did not fit a dtype was cast to it, and reductions took
+``axes=`` as well as ``dim=``.
 ``%`` and ``/`` need nothing, since they were stored as ``ops.mod`` and ``ops.div``.
 """
 
@@ -33,12 +34,22 @@ def from_version_1(text: str) -> str:
     text = _UNUSED_AXES.sub("", text).replace("axes=", "dim=")
     # Only making the calls shows which dtype each constant meets.
     casting = _CastingDefinition()
+    return _reprinted(text, cast("Recording", casting), casting.definition)
+
+
+def from_version_2(text: str) -> str:
+    definition = Recording()
+    return _reprinted(text, definition, definition)
+
+
+def _reprinted(text: str, receiver: Recording, definition: Recording) -> str:
+    """The present text of `definition`, once `receiver` has taken the calls of `text` for it."""
     try:
-        replay(text.splitlines(), cast("Recording", casting))
+        replay(text.splitlines(), receiver)
     except Error:
         # The rest of the file still opens, and using this definition raises the error.
         return text
-    return "\n".join(casting.definition._lines()) if casting.has_cast else text
+    return "\n".join(definition._lines())
 
 
 class _CastingDefinition:
@@ -47,7 +58,6 @@ class _CastingDefinition:
     def __init__(self) -> None:
         self.definition = Recording()
         self.ops = self
-        self.has_cast = False
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         owner = self.definition if hasattr(Recording, name) else self.definition.ops
@@ -59,7 +69,6 @@ class _CastingDefinition:
         except BadValueError as error:
             if not (misfit := _MISFIT.search(str(error))):
                 raise
-        self.has_cast = True
         ops, dtype = self.definition.ops, DataType(misfit[1])
         call = inspect.signature(method).bind(*args, **kwargs)
         if name == "define_scalar":
