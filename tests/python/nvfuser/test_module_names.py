@@ -48,12 +48,14 @@ def test_compute_contiguity_keeps_the_order_of_the_axes():
 @pytest.mark.parametrize(
     ("kind", "members"),
     [
-        (frit.SchedulerType, "none no_op pointwise inner_outer_persistent expr_eval resize"),
+        (frit.SchedulerType, "none no_op pointwise matmul reduction transpose expr_eval resize"),
+        (frit.SchedulerType, "inner_persistent inner_outer_persistent outer_persistent"),
         (frit.LoadStoreOpType, "set load_matrix cp_async tma"),
         (frit.CacheOp, "unspecified all_levels streaming global"),
         (frit.CommunicatorBackend, "nccl ucc cuda"),
         (frit.MemoryType, "local shared global tensor symmetric"),
-        (frit.ParallelType, "grid_x block_z serial unroll unswitch vectorize mma tma mesh_x"),
+        (frit.ParallelType, "grid_x grid_y grid_z block_x block_y block_z mesh_x mesh_y mesh_z"),
+        (frit.ParallelType, "serial unroll unswitch vectorize mma tma stream"),
         (DataType, "Double Float Half BFloat16 Int Int32 UInt64 Bool Null Index Float8_e5m2"),
     ],
 )

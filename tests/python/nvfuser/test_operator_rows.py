@@ -78,6 +78,18 @@ ROWS_OF_THE_TABLE = {
     "neg widens": (lambda o, x: o.neg(x), [HALF], -HALF.float()),
     "bitwise_not of bools": (lambda o, x: o.bitwise_not(x), [FLAGS], ~FLAGS),
     "copies": (lambda o, x: (o.real(x), o.set(x), o.segment_set(x)), [HALF], (HALF,) * 3),
+    "ties round to even": (lambda o, x: o.round(x), [T([0.5, 1.5, -2.5])], T([0.0, 2, -2])),
+    "sign of NaN": (lambda o, x: o.sign(x), [EDGES[:2]], T([0.0, 1])),
+    "logical operators cast": (
+        lambda o, x: (o.logical_and(x, 2.0), o.logical_or(x, 0)),
+        [EDGES],
+        (EDGES.bool(),) * 2,
+    ),
+    "bitwise operators of bools": (
+        lambda o, x: (o.bitwise_and(x, x), o.bitwise_or(x, False), o.bitwise_xor(x, True)),
+        [FLAGS],
+        (FLAGS, FLAGS, ~FLAGS),
+    ),
     "negative powers": (
         lambda o, a, b: o.pow(a, b),
         [T([2, 1, -1, -1]), T([-1, -3, -3, -2])],
@@ -124,6 +136,11 @@ ROWS_OF_THE_TABLE = {
         [X],
         X.var(1, correction=2, keepdim=True),
     ),
+    "the correction is 1": (
+        lambda o, x: (o.var(x, [0]), *o.var_mean(arg=x, dims=[0], keepdim=True)),
+        [HALF],
+        (HALF.var(0), *torch.var_mean(HALF, 0, keepdim=True)),
+    ),
     "var with no freedom": (lambda o, x: o.var(x, [0], 5), [UNIT], T(INF)),
     "var_mean": (
         lambda o, x: o.var_mean(x, dims=[0], correction=0),
@@ -168,6 +185,7 @@ ROWS_OF_THE_TABLE = {
         [X],
         X[1:, :2],
     ),
+    "slice past the end": (lambda o, x, a: o.slice(x, [a], [9], None, False), [N, 6], N[:0]),
     "slice wraps": (
         lambda o, x, a, b: (o.slice(x, [a], [b]), o.slice(x, [b], [9]), o.slice(x, [b], [a])),
         [N, -3, 3],
@@ -253,6 +271,24 @@ ROWS_OF_THE_TABLE = {
         [X, UNIT],
         (UNIT @ X, UNIT @ UNIT),
     ),
+    "matmul keeps halves and broadcasts batches": (
+        lambda o, a, b: o.matmul(a, b),
+        [HALF.expand(2, 1, 3, 4), HALF.T.expand(5, 4, 3)],
+        (HALF @ HALF.T).expand(2, 5, 3, 3),
+    ),
+    "grouped_mm": (
+        lambda o, a, b, ends: o.grouped_mm(mat1=a, mat2=b, offsets=ends),
+        [X, torch.stack([X.T, -X.T]), T([1, 3]).int()],
+        X @ X.T * T([[1], [-1], [-1]]),
+    ),
+    "batch_norm with channels last": (
+        lambda o, x: o.batch_norm(x, None, None, None, None, 0.1, 0.5, True, True),
+        [X[None]],
+        tuple(
+            y[None] if y.ndim == 2 else y
+            for y in torch.native_batch_norm(X, None, None, None, None, True, 0.1, 0.5)
+        ),
+    ),
     "linear": (
         lambda o, x, b: o.linear(arg1=x, arg2=x, bias=b),
         [HALF, UNIT.half()],
@@ -317,6 +353,24 @@ MISTAKES = {
     "index_select: .*rank": lambda o, x: o.index_select(x, o.full([1, 1], 0, DataType.Int), 0),
     "gather: .*rank": lambda o, x: o.gather(x, o.iota(2), 0),
     "matmul: .*float64": lambda o, x: o.matmul(x, o.cast(x[0], DataType.Double)),
+    "var_mean: .*correction": lambda o, x: o.var_mean(x, [0], -1),
+    "min: .*no axes": lambda o, x: o.min(x, []),
+    "welford: axis 2 is out of range": lambda o, x: o.welford(x, [2]),
+    "cumsum: axis 2 is out of range": lambda o, x: o.cumsum(x, 2),
+    "randn_like: .*int64": lambda o, x: o.randn_like(o.iota(3)),
+    "normal: .*int64": lambda o, x: o.normal(0, 1, [2], dtype=DataType.Int),
+    "uniform: give both": lambda o, x: o.uniform(0, 1, [2], rng_offset=1),
+    "bitwise_not: float32": lambda o, x: o.bitwise_not(x),
+    "logical_right_shift: float32": lambda o, x: o.logical_right_shift(x, 1),
+    "broadcast_in_dim: .*3, 4": lambda o, x: o.broadcast_in_dim(x, [4, 3], [1, 0]),
+    "index_select: .*float32": lambda o, x: o.index_select(x, x[0], 0),
+    "take_along_axis: .*rank": lambda o, x: o.take_along_axis(x, o.iota(2), 0),
+    "take_along_axis: .*2, 2": lambda o, x: o.take_along_axis(
+        x, o.full([2, 2], 0, DataType.Int), 0
+    ),
+    "scatter: .*rank": lambda o, x: o.scatter(x, o.iota(2), x, 0),
+    "linear: .*float64": lambda o, x: o.linear(x, o.cast(x, DataType.Double)),
+    "iota: the start is float64": lambda o, x: o.iota(3, 0.5, 1, DataType.Int),
     "iota: the step is nan": lambda o, x: o.iota(3, 0.0, NAN, DataType.Float),
 }
 
@@ -339,6 +393,22 @@ def test_elementwise_operands_are_positional():
 def test_a_missing_operator_says_so(name):
     with pytest.raises(frit.Unsupported, match=name):
         define(lambda ops, x: getattr(ops, name)(x), X)
+
+
+def test_attention_takes_nvfusers_keywords_and_returns_four_tensors():
+    def body(ops, q):
+        given = {"query": q, "key": q, "value": q, "dropout_p": None, "is_causal": True}
+        output, logsumexp, seed, offset = ops.sdpfa_fwd(**given, bias=None, mask=None, scale=0.5)
+        saved = {"output": output, "logsumexp": logsumexp, "philox_seed": seed}
+        gradients = ops.sdpfa_bwd(grad_output=q, **given, **saved, philox_offset=offset, scale=0.5)
+        assert logsumexp.dtype() is DataType.Float
+        return output, *gradients
+
+    q = HALF[None, None]
+    operands = [q.float().requires_grad_() for _ in range(3)]
+    output = F.scaled_dot_product_attention(*operands, is_causal=True, scale=0.5)
+    wanted = [y.half() for y in (output, *torch.autograd.grad(output, operands, q.float()))]
+    torch.testing.assert_close(interpret(define(body, q), [q]), wanted, atol=4e-3, rtol=8e-3)
 
 
 def test_a_seed_and_an_offset_decide_random_numbers():

@@ -1,5 +1,7 @@
 """nvFuser's rules for declaring, executing, promoting and broadcasting, and their edges."""
 
+import contextlib
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -63,6 +65,83 @@ def test_vectors_are_flattened_and_tensors_may_require_grad():
 def test_validate_takes_a_device_third():
     (y,) = define(lambda ops: ops.iota(3)).validate([], [T([0, 1, 2])], torch.device("cpu"))
     assert y.is_cpu
+
+
+def test_a_constant_vector_is_no_input_and_has_its_dtype():
+    with FusionDefinition() as fd:
+        vector = fd.define_vector([1, 2], DataType.Int32)
+        fd.add_output(vector[1])
+    assert (vector.size, fd.fusion.inputs()) == (2, [])
+    torch.testing.assert_close(fd.execute([], device="cpu"), [T(2).int()])
+
+
+@pytest.mark.parametrize("returned", ["nothing", "before", "after", "the input"])
+def test_an_aliased_output_is_returned_only_if_it_is_also_a_plain_one(returned):
+    with FusionDefinition() as fd:
+        x = fd.from_pytorch(X.T)
+        y = x + 1
+        if returned == "before":
+            fd.add_output(y)
+        fd.add_output(y, alias_input=x)
+        if returned in ("after", "the input"):
+            fd.add_output(y if returned == "after" else x)
+    state = X.clone().T
+    outputs = fd.execute([state])
+    assert torch.equal(state, X.T + 1)
+    assert [output is state for output in outputs] == ([] if returned == "nothing" else [True])
+
+
+@pytest.mark.parametrize("device", [99, "cuda:99", torch.device("cuda", 99)], ids=repr)
+def test_a_gpu_that_is_absent_is_refused_however_it_is_named(device):
+    with pytest.raises(frit.Error, match=r"(?i)cuda"):
+        define(lambda ops: ops.iota(3)).execute([], device=device)
+
+
+@pytest.mark.parametrize(
+    ("x", "error", "is_allowed"),
+    [
+        (T([1.0]), 1e-6, True),
+        (T([1.0]), 1e-3, False),
+        (T([1.0]).half(), 2**-7, True),
+        (T([1.0]).bfloat16(), 2**-5, False),
+        (T([2**60]), 1, False),
+    ],
+)
+def test_validate_has_a_tolerance_for_each_dtype(x, error, is_allowed):
+    with contextlib.nullcontext() if is_allowed else pytest.raises(frit.Error, match="differs"):
+        define(lambda ops, x: abs(x), x).validate([x], [x + error])
+
+
+def test_the_operators_of_scalars_give_scalars():
+    def body(a, b):
+        arithmetic = a + b, a - b, a * b, a**b, a % b, -a, abs(a)
+        return *arithmetic, a & b, a | b, a ^ b, a << b, a >> b, a < b, a >= b, a == b, a != b
+
+    fd = define(lambda ops, a, b: body(a, b), -7, 2)
+    assert not any(output.is_tensor() for output in fd.fusion.outputs())
+    assert interpret(fd, [-7, 2]) == list(body(-7, 2))
+
+
+@pytest.mark.parametrize(
+    ("keyword", "call"),
+    [
+        ("symbolic_sizes|shape", lambda fd, x: fd.define_tensor(symbolic_sizes=[2])),
+        ("contiguous", lambda fd, x: fd.define_tensor([2], contiguous=[True])),
+        ("output_shape", lambda fd, x: fd.ops.broadcast_in_dim(x, output_shape=[2, 3])),
+        ("axes", lambda fd, x: fd.ops.sum(x, axes=[0])),
+        ("original_shape", lambda fd, x: fd.ops.reshape(x, original_shape=[2, 3], new_shape=[6])),
+        ("original_shape", lambda fd, x: fd.ops.squeeze(x, original_shape=[2, 3], dims=[])),
+    ],
+)
+def test_a_keyword_of_an_old_release_is_refused(keyword, call):
+    fd = FusionDefinition()
+    with pytest.raises(TypeError, match=keyword):
+        call(fd, fd.define_tensor([2, 3]))
+
+
+def test_manual_execution_is_refused_with_the_alternative():
+    with pytest.raises(frit.Unsupported, match=r"manual_execute: .* make_schedule"):
+        define(lambda ops, x: -x, X).manual_execute([X])
 
 
 def test_a_schedule_method_is_never_silently_ignored():
@@ -160,6 +239,11 @@ def test_a_list_may_change_after_the_call_that_took_it():
             "stride_order .* not a perm",
             lambda fd, x: fd.define_tensor([2], stride_order=[-2]),
         ),
+        (RuntimeError, "define_vector: the size is -1", lambda fd, x: fd.define_vector(-1)),
+        (RuntimeError, "have a negative extent", lambda fd, x: fd.define_tensor([-2], [1])),
+        (TypeError, "from_pytorch: the tensor", lambda fd, x: fd.from_pytorch([1.0])),
+        (TypeError, "define_scalar: the value must be", lambda fd, x: fd.define_scalar("1")),
+        (TypeError, "add_output: the output must be", lambda fd, x: fd.add_output(1.0)),
         (RuntimeError, "add_output: .*input", lambda fd, x: fd.add_output(x, alias_input=-x)),
     ],
 )

@@ -5,11 +5,12 @@ from __future__ import annotations
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from frit._core import ParallelType
 from frit.graph.dtypes import DataType
 from frit.graph.primitives import listed
+from frit.graph.values import Scalar
 from frit.nvfuser.meshes.mesh import MESH_TYPES, DeviceMesh, Sharding
 from frit.nvfuser.missing import TENSOR_SCHEDULES, Missing
 from frit.support.arguments import integer, item_at, wrong_type
@@ -23,9 +24,13 @@ _PRODUCTS = ("ops.matmul", "ops.linear")
 class _Loop:
     # The tensor's axis that it is a part of. None for one that the tensor's operator reduces.
     axis: int | None
+    # The index of a tensor, and the axis of it whose extent this loop has before any split.
+    source: tuple[int, int]
     # Its extent, if it is the outer part of a split.
     factor: int | None = None
     binding: ParallelType | None = None
+    # The product of the factors that have been split off it.
+    divisor: int = 1
 
 
 class Loops:
@@ -33,7 +38,7 @@ class Loops:
 
     def __init__(self, tensor: Any) -> None:
         self.mesh: DeviceMesh | None = None
-        self.loops = list(map(_Loop, _loop_axes(tensor)))
+        self.loops = _initial_loops(tensor)
         self._rank = tensor.ndim
 
     def is_untouched(self) -> bool:
@@ -66,24 +71,25 @@ class Loops:
         return Sharding(self.mesh, axes)
 
 
-def _loop_axes(tensor: Any) -> list[int | None]:
+def _initial_loops(tensor: Any) -> list[_Loop]:
     """The result of a reduction or a product still has the reduced axes in nvFuser's numbering."""
-    ops, axes = tensor._ops, list[int | None](range(tensor.ndim))
+    ops, loops = tensor._ops, [_Loop(axis, (tensor.index, axis)) for axis in range(tensor.ndim)]
     call = next((x for x in ops._transcript.calls if tensor.index in x.results), None)
     if call is not None and call.method in _PRODUCTS:
-        return [*axes, None]
+        first: Any = call.args[0] if call.args else call.kwargs["arg1"]
+        return [*loops, _Loop(None, (first, -1))]
     if call is not None and call.method in _REDUCTIONS:
         given = inspect.signature(ops.sum).bind(*call.args, **call.kwargs).arguments
         rank, dims = ops._value(given["arg"]).ndim, given.get("dims", given.get("dim"))
         reduced: Any = range(rank) if isinstance(dims, DataType | None) else listed(dims)
         for axis in sorted(k % rank for k in reduced) if rank != tensor.ndim else ():
-            axes.insert(axis, None)
-    return axes
+            loops.insert(axis, _Loop(None, (given["arg"], axis)))
+    return loops
 
 
 def _definition_of(tensor: Any) -> Any:
     if (definition := tensor._ops._owner()) is None:
-        raise BadValueError(f"the definition of T{tensor.index} has been freed")
+        raise BadValueError(f"the definition of {tensor._printed_name()} has been freed")
     return definition
 
 
@@ -92,8 +98,8 @@ def loops_of(tensor: Any) -> Loops:
     if tensor.index not in annotated:
         if tensor.index in _definition_of(tensor)._shardings:
             raise BadValueError(
-                f"T{tensor.index} has a sharding from fd.shard, or from the definition that this "
-                "one copies; change it with fd.shard"
+                f"{tensor._printed_name()} has a sharding from fd.shard, or from the definition "
+                "that this one copies; change it with fd.shard"
             )
         annotated[tensor.index] = Loops(tensor)
     return annotated[tensor.index]
@@ -127,7 +133,14 @@ class IterDomain:
         self._loop.binding = parallel_type
         _declare(self._tensor)
 
-    extent = Missing(TENSOR_SCHEDULES)
+    def extent(self) -> Scalar:
+        """The loop's iterations on all ranks together. A split rounds its inner part up."""
+        loop = self._loop
+        if loop.factor is not None:
+            return cast("Scalar", _definition_of(self._tensor).define_scalar(loop.factor))
+        index, axis = loop.source
+        whole: Scalar = self._tensor._ops._value(index).size(axis)
+        return whole if loop.divisor == 1 else (whole + (loop.divisor - 1)) // loop.divisor
 
 
 class Annotatable:
@@ -148,7 +161,11 @@ class Annotatable:
         whole = item_at(loops, axis, "outer_split")
         if whole.factor is not None or whole.binding is not None:
             Missing(TENSOR_SCHEDULES, "outer_split of a loop that is split or bound")()
-        loops.insert(axis % len(loops), _Loop(whole.axis, integer(factor, "outer_split", "factor")))
+        count = integer(factor, "outer_split", "factor")
+        if count < 1:
+            raise BadValueError(f"outer_split: the factor is {count}, but must be positive")
+        whole.divisor *= count
+        loops.insert(axis % len(loops), _Loop(whole.axis, whole.source, count))
         _declare(self)
 
     def split(self, axis: int, factor: int, inner_split: bool = True) -> None:
