@@ -13,8 +13,8 @@
 
 namespace frit {
 
-/// Borrowed memory, seen as a tensor. `data` is the element at index zero, aligned to its dtype.
-/// Strides count elements, and may be zero or negative.
+/// Borrowed memory, seen as a tensor. `data` is the element at index zero, aligned to its dtype,
+/// or to the parts of a complex one. Strides count elements, and may be zero or negative.
 struct ArrayView {
   void* data = nullptr;
   DType dtype = DType::Float32;
@@ -24,7 +24,7 @@ struct ArrayView {
 };
 
 /// One input of a fusion.
-using Argument = std::variant<ArrayView, Number>;
+using Argument = std::variant<ArrayView, Number, ComplexNumber>;
 
 /// How a dense tensor lies in memory: row-major, in some order of its axes.
 struct Layout {

@@ -15,8 +15,9 @@
 /// computed (by a slice, say) and turns out to be 1.
 ///
 /// Dtypes promote in three tiers, as in PyTorch: tensors with axes, tensors without, and scalars. A
-/// lower tier counts only if its category (bool < integer < float) is higher. As in nvFuser, an
-/// integer tensor and a float64 scalar give float64, and arithmetic on halves gives float32.
+/// lower tier counts only if its category (bool < integer < float < complex) is higher. As in
+/// nvFuser, an integer tensor and a float64 scalar give float64, and arithmetic on halves or on
+/// 8-bit floats gives float32. An operator that orders or rounds refuses complex numbers.
 ///
 /// A scalar must fit the dtype that it is converted to: it may be rounded, but may not wrap, lose a
 /// fraction or become an infinity. That is checked at once for a constant, and otherwise before
@@ -80,9 +81,14 @@ inline constexpr Binary truediv{"truediv"}, atan2{"atan2"};
 inline constexpr Ternary lerp{"lerp"};
 
 // These compute a half in float32, and round the result to a half again.
-inline constexpr Unary abs{"abs"}, sign{"sign"}, real{"real"};
+inline constexpr Unary abs{"abs"}, sign{"sign"};
 inline constexpr Unary ceil{"ceil"}, floor{"floor"}, trunc{"trunc"}, round{"round"}, frac{"frac"};
 inline constexpr Unary relu{"relu"}, silu{"silu"}, gelu{"gelu"}, gelu_tanh{"gelu_tanh"};
+
+// For complex numbers. All but `imag` take real ones too.
+inline constexpr Unary real{"real"}, imag{"imag"}, conj{"conj"}, angle{"angle"};
+/// `(real, imag)`
+inline constexpr Binary complex{"complex"};
 
 // These keep the dtype of the first operand, and convert the others to it. A lower bound may be
 // below its range and an upper bound above it, and a `limit` is compared exactly.
@@ -118,15 +124,21 @@ inline constexpr Unary set{"set"};
 
 // NOLINTEND(readability-identifier-naming)
 
-/// Floats round to nearest, or towards zero to become integers; integers wrap.
+/// Floats round to nearest, or towards zero to become integers; integers wrap. A complex number
+/// that becomes a real one loses its imaginary part.
 Value cast(const Value& x, DType dtype);
 inline Tensor cast(const Tensor& x, DType dtype) { return Tensor(cast(Value(x), dtype)); }
 inline Scalar cast(const Scalar& x, DType dtype) { return Scalar(cast(Value(x), dtype)); }
 
-/// The same bits, as another dtype of the same size.
+/// The same bits, as another dtype. One of another width rescales the last axis, as PyTorch's
+/// `view` does.
 Value bitcast(const Value& x, DType dtype);
 inline Tensor bitcast(const Tensor& x, DType dtype) { return Tensor(bitcast(Value(x), dtype)); }
 inline Scalar bitcast(const Scalar& x, DType dtype) { return Scalar(bitcast(Value(x), dtype)); }
+
+/// These add and remove a last axis of extent 2, for the real and the imaginary part.
+Tensor view_as_real(const Tensor& z);
+Tensor view_as_complex(const Tensor& pairs);
 
 }  // namespace frit::ops
 

@@ -37,6 +37,8 @@ class Fusion {
 
   /// Without a dtype, it is bool, int64 or float64. It must fit any other.
   Scalar constant(Number value, std::optional<DType> dtype = std::nullopt);
+  /// By default it is complex128.
+  Scalar complex_constant(ComplexNumber value, std::optional<DType> dtype = std::nullopt);
 
   /// A scalar comes back as a tensor of rank 0. `ops::stride_order` fixes an output's layout.
   void add_output(const Value& value);

@@ -85,8 +85,8 @@ Tensor dynamic_update_slice(const Tensor& x, const Tensor& update,
 Tensor triu(const Tensor& x, const Operand& diagonal = 0);
 Tensor tril(const Tensor& x, const Operand& diagonal = 0);
 
-// Matrix products. The operands have one floating dtype, or int8, and so has the result. Halves
-// are summed in float32, and rounded once; int8 is summed in int32.
+// Matrix products. The operands have one floating or complex dtype, or int8, and so has the result.
+// Narrow floats are summed in float32, and rounded once; int8 is summed in int32.
 
 /// PyTorch's: the last two axes are matrices, and those before them broadcast. A vector is a row in
 /// `a` and a column in `b`, and the result lacks that axis. With a `dtype`, the sums are cast
@@ -95,6 +95,12 @@ Tensor matmul(const Tensor& a, const Tensor& b, std::optional<DType> dtype = std
 
 /// `x[..., k]` times the transpose of `weight[n, k]`, plus `bias`, which broadcasts to that.
 Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {});
+
+/// `(a @ b) * a_scale * b_scale + bias`, for matrices that are usually 8-bit floats, of either
+/// format. A scale has one element, or one for each row of `a` or each column of `b`.
+Tensor scaled_mm(const Tensor& a, const Tensor& b, const Tensor& a_scale, const Tensor& b_scale,
+                 const std::optional<Tensor>& bias = {}, DType dtype = DType::BFloat16);
+
 /// Multiplies each group of `rows` [T, K] by its own one of `matrices` [G, K, N]. Group `g` ends at
 /// row `ends[g]`, where the next begins. Rows after the last group give zeros.
 Tensor grouped_mm(const Tensor& rows, const Tensor& matrices, const Tensor& ends);

@@ -63,6 +63,18 @@ Tensor cumprod(const Tensor& x, int64_t axis, const std::optional<Operand>& init
 Tensor cummin(const Tensor& x, int64_t axis, const std::optional<Operand>& init = std::nullopt);
 Tensor cummax(const Tensor& x, int64_t axis, const std::optional<Operand>& init = std::nullopt);
 
+// Sorts. Equal elements keep their order, and NaN is greater than any number.
+
+struct Sorted {
+  Tensor values;
+  /// Where along the axis each value came from, in int64.
+  Tensor indices;
+};
+Sorted sort(const Tensor& x, int64_t axis = -1, bool descending = false);
+Tensor argsort(const Tensor& x, int64_t axis = -1, bool descending = false);
+/// The first `k` elements of a sort, which is descending if `largest`.
+Sorted topk(const Tensor& x, const Operand& k, int64_t axis = -1, bool largest = true);
+
 // Normalisations, which keep the shape and the dtype. Integers and bools give float32.
 
 Tensor softmax(const Tensor& x, int64_t axis);

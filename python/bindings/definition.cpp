@@ -21,6 +21,8 @@ void bind_values(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType");
   for (const DType dtype : kAllDTypes) dtypes.value(to_string(dtype).c_str(), dtype);
 
+  module.def("size_of", size_of);
+
   nb::class_<Value>(module, "Value")
       .def_prop_ro("dtype", &Value::dtype)
       .def_prop_ro("rank", &Value::rank)
@@ -34,6 +36,12 @@ void bind_values(nb::module_& module) {
       .def("define_tensor", &Fusion::define_tensor)
       .def("define_scalar", &Fusion::define_scalar)
       .def("constant", &Fusion::constant, nb::arg(), nb::arg("dtype") = nb::none())
+      .def(
+          "complex_constant",
+          [](Fusion& fusion, double real, double imag, std::optional<DType> dtype) {
+            return fusion.complex_constant({real, imag}, dtype);
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
       .def("expect_varying_extents", &Fusion::expect_varying_extents)
       .def("shard",
            [](Fusion& fusion, const Tensor& tensor, std::vector<int> shape, std::vector<int> ranks,
@@ -107,6 +115,10 @@ void bind_definition(nb::module_& module) {
       .def("cat", ops::cat)
       .def("matmul", ops::matmul, nb::arg(), nb::arg(), nb::arg().none())
       .def("linear", ops::linear, nb::arg(), nb::arg(), nb::arg().none())
+      .def("_scaled_mm", ops::scaled_mm, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none(), nb::arg())
+      .def("view_as_real", ops::view_as_real)
+      .def("view_as_complex", ops::view_as_complex)
       .def("grouped_mm", ops::grouped_mm)
       .def("triu", ops::triu)
       .def("tril", ops::tril)

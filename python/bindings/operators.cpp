@@ -40,6 +40,7 @@ Tensors listed(const ops::LayerNorm& x) { return {x.output, x.mean, x.inverse_st
 Tensors listed(const ops::RmsNorm& x) { return {x.output, x.inverse_rms}; }
 Tensors listed(const ops::BatchNorm& x) { return {x.output, x.mean, x.inverse_stddev}; }
 
+Tensors listed(const ops::Sorted& x) { return {x.values, x.indices}; }
 Tensors listed(const ops::Maxima& x) { return {x.values, x.indices}; }
 
 Tensors listed(const ops::BatchNormForward& forward) {
@@ -172,6 +173,9 @@ void bind_operators(nb::module_& module) {
       .def("min", ops::min)
       .def("any", ops::any)
       .def("all", ops::all)
+      .def("_sort", listing(ops::sort))
+      .def("_argsort", ops::argsort)
+      .def("_topk", listing(ops::topk))
       .def("argmax", ops::argmax)
       .def("argmin", ops::argmin)
       .def("var", ops::var)

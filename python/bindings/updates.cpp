@@ -19,7 +19,8 @@ bool are_plain_tensors(const nb::list& objects) {
   const PyTorch* torch = PyTorch::connected();
   return torch != nullptr && std::ranges::all_of(objects, [&](nb::handle object) {
            const std::optional<ArrayView> view = torch->view(object);
-           return view && reinterpret_cast<uintptr_t>(view->data) % size_of(view->dtype) == 0;
+           return view &&
+                  reinterpret_cast<uintptr_t>(view->data) % size_of(part_dtype(view->dtype)) == 0;
          });
 }
 

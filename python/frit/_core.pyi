@@ -14,13 +14,22 @@ class DType(enum.Enum):
     bool = 0
     uint8 = 1
     int8 = 2
-    int16 = 3
-    int32 = 4
-    int64 = 5
-    float16 = 6
-    bfloat16 = 7
-    float32 = 8
-    float64 = 9
+    uint16 = 3
+    int16 = 4
+    uint32 = 5
+    int32 = 6
+    uint64 = 7
+    int64 = 8
+    float8_e4m3fn = 9
+    float8_e5m2 = 10
+    float16 = 11
+    bfloat16 = 12
+    float32 = 13
+    float64 = 14
+    complex64 = 15
+    complex128 = 16
+
+def size_of(dtype: DType, /) -> int: ...
 
 class Combine(enum.Enum):
     sum = 0
@@ -50,6 +59,7 @@ class Fusion:
     def define_tensor(self, shape: Sequence[int], dtype: DType, /) -> Tensor: ...
     def define_scalar(self, dtype: DType, /) -> Scalar: ...
     def constant(self, value: float, /, dtype: DType | None = None) -> Scalar: ...
+    def complex_constant(self, real: float, imag: float, dtype: DType | None, /) -> Scalar: ...
     def expect_varying_extents(self) -> None: ...
     def shard(
         self,

@@ -10,6 +10,7 @@
 #include "api/model/graph_format.h"
 #include "api/preconditions.h"
 #include "compiler/backends.h"
+#include "compiler/call/paired_call.h"
 #include "compiler/collectives.h"
 #include "compiler/program.h"
 #include "frit/command_buffer.h"
@@ -18,11 +19,13 @@
 #include "frit/schedule.h"
 #include "graph/effects.h"
 #include "graph/passes/arguments.h"
+#include "graph/passes/pairs.h"
 #include "reference/interpreter.h"
 #include "reference/perturb.h"
 #include "runtime/command_buffer.h"
 #include "runtime/placement.h"
 #include "runtime/plan.h"
+#include "support/transformed.h"
 
 namespace frit {
 namespace {
@@ -124,7 +127,8 @@ struct Executable::State {
       : State(api::live_part(definition, api::Views::Copied), definition.graph.inputs().size(),
               api::Preconditions(definition), std::nullopt, options_for(definition),
               key_for(definition)) {
-    if (std::ranges::any_of(definition.graph.outputs(), &graph::Output::may_be_view)) {
+    if (!is_paired &&
+        std::ranges::any_of(definition.graph.outputs(), &graph::Output::may_be_view)) {
       viewing.emplace(api::live_part(definition, api::Views::Returned).graph, std::nullopt,
                       options_for(definition));
     }
@@ -137,13 +141,21 @@ struct Executable::State {
   State(graph::Rewritten live, size_t declared_inputs, api::Preconditions required,
         std::optional<schedule::Commands> commands, Options options, std::string graph_key)
       : graph(std::move(live.graph)),
-        ids(graph.size()),
         input_count(declared_inputs),
         preconditions(std::move(required)),
-        copying(graph, std::move(commands), std::move(options), std::move(graph_key)) {
-    for (int id = 0; id < std::ssize(live.images); ++id) {
-      if (live.images[id].id >= 0) ids[live.images[id].id] = id;
+        copying(real_graph(live.images), std::move(commands), std::move(options),
+                std::move(graph_key)) {}
+
+  /// What is compiled. It also fills `ids`, given the node of `graph` for each `Value::id`.
+  graph::Graph real_graph(const std::vector<graph::Value>& images) {
+    ids.resize(graph.size());
+    for (int id = 0; id < std::ssize(images); ++id) {
+      if (images[id].id >= 0) ids[images[id].id] = id;
     }
+    if (!is_paired) return graph;
+    graph::Rewritten pairs = graph::as_pairs(graph);
+    ids = transformed(pairs.origins, [&](graph::Value origin) { return ids[origin.id]; });
+    return std::move(pairs.graph);
   }
 
   bool is_random() const { return graph.inputs().size() > input_count; }
@@ -176,6 +188,16 @@ struct Executable::State {
     return use(arguments);
   }
 
+  /// Calls `use` with the arguments and the allocator as the programs take them.
+  auto with_real_call(std::span<const Argument> arguments, OutputAllocator& outputs,
+                      const auto& use) const {
+    if (!is_paired) return use(arguments, outputs);
+    std::optional<compiler::PairedArguments> pairs;
+    runtime::before_meeting(others, [&] { pairs.emplace(graph, arguments); });
+    compiler::PairedOutputs paired_outputs(graph, outputs);
+    return use(pairs.value().span(), paired_outputs);
+  }
+
   /// Unlike `check`, it raises an error on this rank alone.
   void check_scalars(std::span<const Argument> inputs) const {
     if (preconditions.empty()) return;
@@ -201,7 +223,9 @@ struct Executable::State {
   }
 
   graph::Graph graph;
-  /// For each node of the graph, its `Value::id`.
+  /// Whether the programs take complex numbers as pairs of real ones.
+  bool is_paired = graph::has_complex_values(graph);
+  /// For each node of the programs' graph, its `Value::id`.
   std::vector<int> ids;
   size_t input_count;
   api::Preconditions preconditions;
@@ -239,7 +263,9 @@ void Executable::run(std::span<const Argument> inputs, OutputAllocator& outputs,
   if (inputs.size() != state_->input_count) state_->check(inputs, options);
   runtime::before_meeting(state_->others, [&] { state_->check_scalars(inputs); });
   state_->with_arguments(inputs, options.seed, [&](std::span<const Argument> arguments) {
-    state_->program(options).run(arguments, outputs, options.device, options.stream);
+    state_->with_real_call(arguments, outputs, [&](auto reals, OutputAllocator& allocator) {
+      state_->program(options).run(reals, allocator, options.device, options.stream);
+    });
   });
 }
 
@@ -259,18 +285,23 @@ CommandBuffer Executable::capture(std::span<const Argument> inputs, OutputAlloca
   const auto buffer = std::make_shared<CommandBuffer::State>();
   buffer->stream = options.stream;
   std::vector<Argument> arguments(inputs.begin(), inputs.end());
-  std::shared_ptr<const runtime::BoundPlan> plan;
+  std::optional<int> held;
   runtime::before_meeting(state_->others, [&] {
     state_->check_scalars(inputs);
-    std::optional<int> held;
-    if (is_random()) {
-      held = static_cast<int>(inputs.size());
-      arguments.emplace_back(
-          buffer->seed.emplace(Layout{DType::Int64}, device, options.stream).view());
-    }
-    plan = state_->program(options).bind_for_capture(arguments, outputs, device, held);
+    if (!is_random()) return;
+    held = static_cast<int>(inputs.size());
+    buffer->seed.emplace(Layout{DType::Int64}, device, options.stream);
+    arguments.emplace_back(Number(int64_t{0}));
   });
-  buffer->commands.emplace(std::move(plan), arguments, outputs, options.stream);
+  state_->with_real_call(arguments, outputs, [&](auto reals, OutputAllocator& allocator) {
+    std::vector<Argument> recorded(reals.begin(), reals.end());
+    if (held) recorded[*held] = buffer->seed.value().view();
+    std::shared_ptr<const runtime::BoundPlan> plan;
+    runtime::before_meeting(state_->others, [&] {
+      plan = state_->program(options).bind_for_capture(recorded, allocator, device, held);
+    });
+    buffer->commands.emplace(std::move(plan), recorded, allocator, options.stream);
+  });
   return CommandBuffer(buffer);
 }
 
@@ -279,7 +310,10 @@ Report Executable::explain(std::span<const Argument> inputs, std::string_view ta
   state_->check_scalars(inputs);
   // No plan depends on the seed, so none is drawn.
   Report report = state_->with_arguments(inputs, 0, [&](std::span<const Argument> arguments) {
-    return state_->program(options).explain(arguments, target, options.device);
+    const compiler::Program& program = state_->program(options);
+    if (!state_->is_paired) return program.explain(arguments, target, options.device);
+    return program.explain(compiler::PairedArguments(state_->graph, arguments).span(), target,
+                           options.device);
   });
   for (StepReport& step : report.steps) {
     for (OperatorReport& op : step.operators) op.node = state_->ids.at(op.node);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "api/builder/builder.h"
+#include "api/builder/complex.h"
 #include "api/builder/definition.h"
 #include "api/builder/numbers.h"
 #include "distributed/world.h"
@@ -70,6 +71,15 @@ Scalar Fusion::constant(Number value, std::optional<DType> dtype) {
   api::Builder builder(*this, "constant");
   if (dtype) api::require_fit("constant", "the value", value, *dtype);
   return builder.scalar(builder.constant(value, dtype.value_or(api::natural_dtype(value))));
+}
+
+Scalar Fusion::complex_constant(ComplexNumber value, std::optional<DType> dtype) {
+  api::Builder builder(*this, "constant");
+  const auto part = [&](double number) { return builder.constant(number, DType::Float64); };
+  const api::Wire exact = api::joined({part(value.real), part(value.imag)});
+  if (dtype && !is_complex(*dtype))
+    fail<Error::Kind::Type>("constant: the value is complex, but the dtype is {}", *dtype);
+  return builder.scalar(api::checked_cast(exact, dtype.value_or(DType::Complex128), "the value"));
 }
 
 void Fusion::add_output(const Value& value) {

@@ -6,6 +6,7 @@
 #include "compiler/backends.h"
 #include "compiler/call/call.h"
 #include "graph/passes/arguments.h"
+#include "graph/passes/pairs.h"
 #include "runtime/placement.h"
 #include "support/fail.h"
 
@@ -15,6 +16,8 @@ HandSchedule::HandSchedule(std::shared_ptr<const Definition> source,
                            std::span<const Argument> inputs)
     : definition(std::move(source)) {
   graph::require_output("make_schedule", live.graph);
+  if (graph::has_complex_values(live.graph))
+    throw Unsupported("make_schedule: a schedule by hand takes only real numbers; pass the parts");
   graph::require_input_count("make_schedule", input_count, inputs.size());
   // No schedule depends on the seed.
   std::vector<Argument> arguments(inputs.begin(), inputs.end());

@@ -64,7 +64,8 @@ Literal evaluate_scalar(const graph::Node& node, Literal current, std::span<cons
 Preconditions::Preconditions(const Definition& definition) {
   for (const graph::Value value : definition.graph.inputs()) {
     const auto* input = definition.graph[value].as<graph::ScalarInput>();
-    if (input != nullptr && size_of(input->dtype) < size_of(DType::Int64)) {
+    if (input != nullptr && input->dtype != DType::Int64 &&
+        part_dtype(input->dtype) != DType::Float64) {
       narrow_inputs_.push_back(*input);
     }
   }
@@ -82,9 +83,16 @@ void Preconditions::check(const graph::Graph& graph, std::span<const Argument> a
   std::vector<int64_t> symbols = graph::bind_symbols(graph, arguments);
   for (size_t k = 0; k < symbol_scales_.size(); ++k) symbols[k] *= symbol_scales_[k];
   for (const graph::ScalarInput& input : narrow_inputs_) {
-    const auto& number = std::get<Number>(arguments[input.position]);
-    if (fits(number, input.dtype)) continue;
-    require_fit("execute", strformat("input {}", input.position), number, input.dtype);
+    const auto check_part = [&](const Number& number) {
+      if (fits(number, input.dtype)) return;
+      require_fit("execute", strformat("input {}", input.position), number, input.dtype);
+    };
+    if (const auto* z = std::get_if<ComplexNumber>(&arguments[input.position])) {
+      check_part(z->real);
+      check_part(z->imag);
+    } else {
+      check_part(std::get<Number>(arguments[input.position]));
+    }
   }
   for (const Nest& nest : nests_) {
     const InlineBuffer<Literal, 16> values(nest.nodes.size());
@@ -126,8 +134,10 @@ void Preconditions::Nest::check(size_t depth, std::span<const Argument> argument
   }
   for (const Requirement& requirement : requirements) {
     const InlineBuffer<Number, 4> numbers(requirement.scalars.size());
-    std::ranges::transform(requirement.scalars, numbers.span().begin(),
-                           [&](graph::Value scalar) { return values[scalar.id].number(); });
+    std::ranges::transform(requirement.scalars, numbers.span().begin(), [&](graph::Value scalar) {
+      const Literal value = values[scalar.id];
+      return (value.is_beyond_int64() ? value.cast(DType::Float64) : value).number();
+    });
     requirement.check(numbers.span());
   }
 }

@@ -52,6 +52,23 @@ struct Source {
       compile;
 };
 
+/// The kernel for a `graph::Sort` of dense rows, which is written by hand.
+struct Sorter {
+  /// The integers of its launch, in order.
+  struct Sizes {
+    int64_t rows = 0;
+    int64_t length = 0;
+    int64_t count = 0;
+
+    static Sizes of(const runtime::Launch& launch) {
+      return {launch.integers.at(0), launch.integers.at(1), launch.integers.at(2)};
+    }
+  };
+
+  DType dtype = DType::Float32;
+  bool is_descending = false;
+};
+
 /// Makes code for one kind of machine. There is one of each, for as long as the process lives.
 class Backend {
  public:
@@ -61,6 +78,7 @@ class Backend {
 
   /// `kernel` was lowered for that target.
   virtual Source generate(const kernel::Kernel& kernel) const = 0;
+  virtual Source generate(const Sorter& sorter) const = 0;
 
   /// All that its target and its sources depend on, but for Frit itself. Empty if it cannot restore
   /// a source.

@@ -8,6 +8,7 @@
 #include "compiler/by_hand.h"
 #include "compiler/kernel_cache.h"
 #include "compiler/plan_cache.h"
+#include "compiler/sorts.h"
 #include "graph/passes/rebuild.h"
 #include "graph/passes/specialize.h"
 #include "kernel/cpu/lower.h"
@@ -23,6 +24,7 @@
 #include "segment/gpu/reductions.h"
 #include "segment/layouts/layouts.h"
 #include "segment/reductions/planner.h"
+#include "segment/sorts/sorts.h"
 #include "segment/storage/checks.h"
 #include "support/os/float_environment.h"
 #include "support/os/stopwatch.h"
@@ -96,7 +98,8 @@ Prepared run_passes(const graph::Rewritten& source, plan::Frame frame, const Exa
     return after;
   };
 
-  const graph::Rewritten checked = run("checks", source, [&](const segment::Example& input) {
+  const graph::Rewritten sorted = run("sorts", source, segment::plan_sorts);
+  const graph::Rewritten checked = run("checks", sorted, [&](const segment::Example& input) {
     return segment::place_checks(input, frame.temporaries);
   });
   const graph::Rewritten stepped = run("loop steps", checked, [&](const segment::Example& input) {
@@ -169,8 +172,10 @@ class StepCompiler {
     KernelBatch kernels(*example_.variant.backend, example_.purpose, options_);
     for (const segment::Piece& piece : segmentation.pieces) {
       example_.poll();
-      if (!piece.node) {
-        Description::Kernel kernel = add_kernel(piece, source, prepared, planner, kernels);
+      if (!piece.node || graph[*piece.node].is<graph::Sort>()) {
+        Description::Kernel kernel = piece.node
+                                         ? add_sort(piece, source, prepared, planner, kernels)
+                                         : add_kernel(piece, source, prepared, planner, kernels);
         if (loop) kernel.outline.attribute_to(*loop);
         description.steps.emplace_back(std::move(kernel));
       } else if (const auto* inner = graph[*piece.node].as<graph::Loop>()) {
@@ -196,11 +201,24 @@ class StepCompiler {
   }
 
  private:
+  Description::Kernel add_sort(const segment::Piece& piece, const graph::Graph& source,
+                               const Prepared& prepared, plan::Planner& planner,
+                               KernelBatch& batch) {
+    const graph::Value sort = piece.node.value();
+    const PlannedKernel planned =
+        plan_sort(prepared.storage.graph, sort, source, prepared.storage.origins[sort.id],
+                  *example_.variant.backend);
+    const std::string& label = planned.description.outline.label;
+    batch.add(planned, label);
+    planner.add_sort(piece, {.launch = planned.launch, .number = kernel_count_++, .label = label});
+    return planned.description;
+  }
+
   Description::Kernel add_kernel(const segment::Piece& piece, const graph::Graph& source,
                                  const Prepared& prepared, plan::Planner& planner,
                                  KernelBatch& batch) {
     schedule::Segment segment = planner.begin_kernel(piece);
-    const int number = kernel_count_++;
+    const int number = scheduled_count_++;
     if (number < std::ssize(kernels_.uses)) {
       assumptions_.require(kernels_.distinct[kernels_.uses[number]].guards);
     } else if (!target_.shares_host_memory && !planner.step().held_starts.empty()) {
@@ -217,8 +235,9 @@ class StepCompiler {
     kernel.copies = copies_in(piece, prepared.storage);
     kernel.outline = Outline::of(piece, kernel.scheduler, source, prepared.storage.origins);
     batch.add(planned, kernel.outline.label);
-    planner.end_kernel(planned.output_strides,
-                       {.launch = planned.launch, .number = number, .label = kernel.outline.label});
+    planner.end_kernel(
+        planned.output_strides,
+        {.launch = planned.launch, .number = kernel_count_++, .label = kernel.outline.label});
     return kernel;
   }
 
@@ -272,6 +291,8 @@ class StepCompiler {
   /// The layers of a model have equal segments, and share their kernels.
   std::map<schedule::Segment, size_t, schedule::ByComputation> planned_;
   int kernel_count_ = 0;
+  /// All but the sorts, which take no planning.
+  int scheduled_count_ = 0;
 };
 
 /// Empty if the plan is not to be kept on disk. Only a CPU's are, which ignore alignments.

@@ -12,17 +12,13 @@
 #include "cpu/host/machine.h"
 #include "cpu/host/shares.h"
 #include "cpu/host/threads.h"
+#include "cpu/sort/kernel.h"
 #include "support/fail.h"
 #include "support/inline_buffer.h"
 #include "target/target.h"
 
 namespace frit::cpu {
 namespace {
-
-/// A few microseconds, which is what it costs to wake a thread and wait for it.
-constexpr int64_t kLeastWorkPerThread = 150'000;
-/// Inside `keeping_threads` they are awake already.
-constexpr int64_t kLeastWorkInTeam = 25'000;
 
 /// So much scratch memory is on each thread's stack, which is already in that core's cache.
 constexpr int64_t kStackScratchBytes = 48 << 10;
@@ -75,11 +71,7 @@ struct Call {
   }
 };
 
-int threads_for(const runtime::Launch& launch) {
-  const int64_t useful =
-      launch.divisible_work / (leads_team() ? kLeastWorkInTeam : kLeastWorkPerThread);
-  return useful < 2 ? 1 : static_cast<int>(std::min<int64_t>(useful, available_threads()));
-}
+int threads_for(const runtime::Launch& launch) { return threads_worth(launch.divisible_work); }
 
 /// The object file of a module that `generate` wrote, linked into this process.
 class CpuKernel final : public runtime::Kernel {
@@ -156,6 +148,19 @@ class Code final : public backend::Code {
   std::unique_ptr<runtime::Kernel> kernel_;
 };
 
+/// It is part of the library, so its source is only a comment.
+class SortCode final : public backend::Code {
+ public:
+  SortCode(std::string text, const backend::Sorter& sorter)
+      : backend::Code(std::move(text)), kernel_(make_sort_kernel(sorter)) {}
+
+  const runtime::Kernel* kernel() const override { return kernel_.get(); }
+  void describe(const runtime::Launch& /*launch*/, KernelReport& /*report*/) const override {}
+
+ private:
+  std::unique_ptr<runtime::Kernel> kernel_;
+};
+
 class Backend final : public backend::Backend {
  public:
   explicit Backend(const Machine& machine) : machine_(machine) {}
@@ -164,6 +169,15 @@ class Backend final : public backend::Backend {
 
   backend::Source generate(const kernel::Kernel& kernel) const override {
     return restore(cpu::generate(kernel, machine_), kernel.nests.size());
+  }
+
+  backend::Source generate(const backend::Sorter& sorter) const override {
+    return {
+        strformat("; Frit's own sort of {}, {}\n", sorter.dtype,
+                  sorter.is_descending ? "descending" : "ascending"),
+        [sorter](std::string text, std::string_view, backend::Purpose, const backend::Remember&) {
+          return std::make_shared<SortCode>(std::move(text), sorter);
+        }};
   }
 
   std::string fingerprint() const override {

@@ -10,6 +10,7 @@
 #include "cuda/driver/gpus.h"
 #include "cuda/kernel.h"
 #include "cuda/nvrtc/nvrtc.h"
+#include "cuda/sort.h"
 #include "support/fail.h"
 
 namespace frit::cuda {
@@ -28,7 +29,7 @@ Source named_after(std::string_view label, Source source) {
   return source;
 }
 
-class Code final : public backend::Code {
+class Code : public backend::Code {
  public:
   Code(std::string text, std::vector<Entry> entries, int architecture, backend::Purpose purpose,
        const backend::Remember& remember)
@@ -43,18 +44,25 @@ class Code final : public backend::Code {
   const runtime::Kernel* kernel() const override { return kernel_.get(); }
 
   void describe(const runtime::Launch& launch, KernelReport& report) const override {
-    const Binary& binary = assembled();
-    report.binary = binary.cubin;
-    report.ptx = binary.ptx;
-    for (size_t nest = 0; nest < entries_.size(); ++nest) {
-      const Entry& entry = entries_[nest];
-      const auto found = binary.resources.find(entry.name);
-      const Resources resources = found != binary.resources.end() ? found->second : Resources{};
-      report.launches.push_back({entry.name, launch.grids[nest].blocks(), entry.threads,
-                                 launch.grids[nest].shared_bytes, resources.registers,
-                                 resources.spill_bytes, resources.stack_bytes});
-    }
+    for (size_t nest = 0; nest < entries_.size(); ++nest)
+      describe_launch(nest, launch.grids[nest], report);
   }
+
+ protected:
+  void describe_launch(size_t nest, const runtime::Grid& grid, KernelReport& report) const {
+    const Binary& binary = assembled();
+    if (report.launches.empty()) {
+      report.binary = binary.cubin;
+      report.ptx = binary.ptx;
+    }
+    const Entry& entry = entries_[nest];
+    const auto found = binary.resources.find(entry.name);
+    const Resources resources = found != binary.resources.end() ? found->second : Resources{};
+    report.launches.push_back({entry.name, grid.blocks(), entry.threads, grid.shared_bytes,
+                               resources.registers, resources.spill_bytes, resources.stack_bytes});
+  }
+
+  int threads() const { return entries_.front().threads; }
 
  private:
   Binary compile(Nvrtc::Output output) const {
@@ -85,6 +93,21 @@ class Code final : public backend::Code {
   mutable std::optional<Binary> assembled_later_;
 };
 
+class SortCode final : public Code {
+ public:
+  using Code::Code;
+
+  const runtime::Kernel* kernel() const override { return sort_.get(); }
+
+  void describe(const runtime::Launch& launch, KernelReport& report) const override {
+    for (const auto& [nest, grid] : sort_grids(launch, threads()))
+      describe_launch(nest, grid, report);
+  }
+
+ private:
+  std::unique_ptr<runtime::Kernel> sort_ = make_sort_kernel(*Code::kernel(), threads());
+};
+
 class Backend final : public backend::Backend {
  public:
   explicit Backend(const Gpu& gpu)
@@ -101,18 +124,26 @@ class Backend final : public backend::Backend {
   const Target& target() const override { return target_; }
 
   backend::Source generate(const kernel::Kernel& kernel) const override {
-    Source source = cuda::generate(kernel, *target_.gpu);
+    return compiled_to<Code>(cuda::generate(kernel, *target_.gpu));
+  }
+
+  backend::Source generate(const backend::Sorter& sorter) const override {
+    return compiled_to<SortCode>(sort_source(sorter, *target_.gpu));
+  }
+
+ private:
+  template <typename Compiled>
+  backend::Source compiled_to(Source source) const {
     return {std::move(source.text),
             [this, entries = std::move(source.entries)](std::string text, std::string_view label,
                                                         backend::Purpose purpose,
                                                         const backend::Remember& remember) {
               Source named = named_after(label, {std::move(text), entries});
-              return std::make_shared<Code>(std::move(named.text), std::move(named.entries),
-                                            target_.gpu->architecture, purpose, remember);
+              return std::make_shared<Compiled>(std::move(named.text), std::move(named.entries),
+                                                target_.gpu->architecture, purpose, remember);
             }};
   }
 
- private:
   Target target_;
 };
 

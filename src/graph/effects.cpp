@@ -13,11 +13,19 @@ bool has_effect(const Graph& graph, const Node& node) {
   return node.is_probe() || can_fail(graph, node) || communicates(node);
 }
 
+bool gathers_sorted(const Graph& graph, const Node& node) {
+  const auto* gather = node.as<Gather>();
+  if (gather == nullptr || gather->axis != node.rank() - 1) return false;
+  const Node& order = graph[node.operands[1]];
+  return order.is<Sort>() && order.operands[0] == node.operands[0];
+}
+
 bool can_fail(const Graph& graph, const Node& node) {
   if (const auto* loop = node.as<Loop>()) return can_fail(*loop->body);
   if (node.is<DynamicSlice, UpdateSlice>()) return !checked_starts(graph, node).empty();
   const auto* elementwise = node.as<Elementwise>();
-  if (elementwise == nullptr) return node.is<Check, Gather, Scatter>();
+  if (elementwise == nullptr)
+    return node.is<Check, Gather, Scatter>() && !gathers_sorted(graph, node);
   if (!can_fail(elementwise->op, node.dtype)) return false;
   Value divisor = node.operands[1];
   while (graph[divisor].is_view()) divisor = graph[divisor].operands[0];

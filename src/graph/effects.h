@@ -21,6 +21,10 @@ bool has_effect(const Graph& graph, const Node& node);
 bool can_fail(const Graph& graph, const Node& node);
 bool can_fail(const Graph& graph);
 
+/// Whether it takes a tensor's elements in the order of a `Sort` of that tensor, and so cannot
+/// fail.
+bool gathers_sorted(const Graph& graph, const Node& node);
+
 /// Whether it is a collective, or a loop with one.
 bool communicates(const Node& node);
 bool communicates(const Graph& graph);

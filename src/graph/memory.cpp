@@ -29,7 +29,8 @@ Value first_base(const Graph& graph, Value value) {
 
 bool is_row_major(const Node& first_base) {
   const auto* boundary = first_base.as<Boundary>();
-  return boundary != nullptr ? boundary->is_row_major : first_base.is<Collective, LoopResult>();
+  return boundary != nullptr ? boundary->is_row_major
+                             : first_base.is<Sort, Collective, LoopResult>();
 }
 
 std::optional<Value> collective_behind(const Graph& graph, Value value) {

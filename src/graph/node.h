@@ -112,6 +112,17 @@ struct Broadcast {
   friend auto operator<=>(const Broadcast&, const Broadcast&) = default;
 };
 
+/// A complex tensor as a real one, with a last axis for its two parts. No node computes on complex
+/// numbers, and `as_pairs` removes them before the compiler sees a graph.
+struct AsReal {
+  friend auto operator<=>(const AsReal&, const AsReal&) = default;
+};
+
+/// The reverse of `AsReal`.
+struct AsComplex {
+  friend auto operator<=>(const AsComplex&, const AsComplex&) = default;
+};
+
 /// Element `i < extent` along `axis` is the operand's `start + i * step`, which must exist: front
 /// ends clamp. A negative step walks backwards, which is how a flip is written.
 struct Slice {
@@ -228,6 +239,21 @@ struct Scan {
   int axis = 0;
 
   friend auto operator<=>(const Scan&, const Scan&) = default;
+};
+
+/// Sorts each row along the last axis, and gives the int64 positions that its first `count`
+/// elements came from. Equal elements keep their order, -0.0 equals 0.0, and every NaN is the same
+/// greatest value. The operand is int32, int64, float32 or float64.
+///
+///   [5, 9, 2, 9], count 3, descending        [1, 3, 0]
+struct Sort {
+  /// Kernels count positions in 32 bits.
+  static constexpr int64_t kLongestRow = (int64_t{1} << 31) - 1;
+
+  sym::Expr count;
+  bool is_descending = false;
+
+  friend auto operator<=>(const Sort&, const Sort&) = default;
 };
 
 /// The operands are a source and int64 indices, whose shapes differ only along `axis`. With axis 1,
@@ -348,10 +374,10 @@ struct Boundary {
   friend auto operator<=>(const Boundary&, const Boundary&) = default;
 };
 
-using Operation =
-    std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise, Check, Reshape,
-                 Permute, Broadcast, Slice, Unfold, Reindex, DynamicSlice, UpdateSlice, Pad, Cat,
-                 Reduce, Scan, Gather, Scatter, Matmul, Collective, Loop, LoopResult, Boundary>;
+using Operation = std::variant<TensorInput, ScalarInput, Constant, SizeValue, Iota, Elementwise,
+                               Check, Reshape, Permute, Broadcast, AsReal, AsComplex, Slice, Unfold,
+                               Reindex, DynamicSlice, UpdateSlice, Pad, Cat, Reduce, Scan, Sort,
+                               Gather, Scatter, Matmul, Collective, Loop, LoopResult, Boundary>;
 
 /// "reshape", or an elementwise operator's own name.
 std::string_view name_of(const Operation& operation);
@@ -392,7 +418,7 @@ struct Node {
   bool is_partial_view() const { return is<Slice, Unfold>(); }
   /// Whether it is always in memory, and so is never computed within the kernel of a reader.
   bool is_stored() const {
-    return is<Boundary, Scatter, UpdateSlice, Collective, Loop, LoopResult>();
+    return is<Boundary, Scatter, UpdateSlice, Sort, Collective, Loop, LoopResult>();
   }
 
   friend auto operator<=>(const Node&, const Node&) = default;

@@ -102,6 +102,8 @@ Literal identity(Op combiner, DType dtype) {
 }
 
 bool accepts(Op op, DType dtype) {
+  if (is_complex(dtype)) return false;
+  if (is_float8(dtype)) return op == Op::Bitcast || op == Op::Where;
   switch (info(op).domain) {
     case Domain::Any: return op != Op::Bitcast || dtype != DType::Bool;
     case Domain::Comparable: return !is_half(dtype);

@@ -15,8 +15,9 @@ namespace frit::graph {
 /// Floating-point results are IEEE 754's, rounded once; integers wrap.
 enum class Op : uint8_t {
   /// To bool: `x != 0`. Integer to integer: wraps. Float to integer: rounds towards zero, through
-  /// int32 for the narrower types; NaN and what does not fit give that type's lowest value.
-  /// To or from a half: through float32, as in PyTorch.
+  /// int32 for the narrower types, and through int64 for uint32 and for a uint64 below 2^63; NaN
+  /// and what does not fit give that type's lowest value. To or from a half: through float32, as in
+  /// PyTorch. Not for the 8-bit floats, whose conversions the API composes.
   Cast,
   /// The same bits, as another dtype of the same size. Not for bool.
   Bitcast,
@@ -91,7 +92,7 @@ enum class Op : uint8_t {
   Lgamma,
 };
 
-/// The dtypes that an operator takes. Only `Any` includes the halves.
+/// The dtypes that an operator takes. Only `Any` includes the narrow floats, and none is complex.
 enum class Domain : uint8_t { Any, Comparable, Numbers, Floats, Integers, Bits, Int64 };
 
 struct OpInfo {

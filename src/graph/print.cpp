@@ -55,6 +55,7 @@ std::string attributes(const Operation& operation) {
                          bracketed(reduce.axes), blocks);
       },
       [](const Scan& scan) { return strformat("{}, axis={}", scan.combiner, scan.axis); },
+      [](const Sort& sort) { return std::string(sort.is_descending ? "descending" : ""); },
       [](const Gather& gather) { return strformat("axis={}", gather.axis); },
       [](const Scatter& scatter) {
         return strformat("{}, axis={}", scatter.combiner ? to_string(*scatter.combiner) : "set",
@@ -86,6 +87,8 @@ std::string_view name_of(const Operation& operation) {
       [](const Unfold&) -> Name { return "unfold"; },
       [](const Reindex&) -> Name { return "reindex"; }, [](const Cat&) -> Name { return "cat"; },
       [](const Reduce&) -> Name { return "reduce"; }, [](const Scan&) -> Name { return "scan"; },
+      [](const Sort&) -> Name { return "sort"; }, [](const AsReal&) -> Name { return "as_real"; },
+      [](const AsComplex&) -> Name { return "as_complex"; },
       [](const Gather&) -> Name { return "gather"; },
       [](const Scatter&) -> Name { return "scatter"; },
       [](const Matmul&) -> Name { return "matmul"; },

@@ -136,6 +136,26 @@ class Typing {
     return {only().dtype, broadcast.shape};
   }
 
+  TensorType operator()(const AsReal& /*view*/) const {
+    if (!is_complex(only().dtype))
+      fail<Error::Kind::Type>("{}: the operand is {}, not complex", label_, only().dtype);
+    Shape shape = only().shape;
+    shape.emplace_back(2);
+    return {part_dtype(only().dtype), std::move(shape)};
+  }
+
+  TensorType operator()(const AsComplex& /*view*/) const {
+    const Node& pairs = only();
+    if (pairs.dtype != DType::Float32 && pairs.dtype != DType::Float64) {
+      fail<Error::Kind::Type>("{}: the parts must be float32 or float64, not {}", label_,
+                              pairs.dtype);
+    }
+    if (pairs.rank() == 0 || differ(pairs.shape.back(), 2))
+      fail("{}: the last extent of {} must be 2", label_, bracketed(pairs.shape));
+    return {pairs.dtype == DType::Float32 ? DType::Complex64 : DType::Complex128,
+            {pairs.shape.begin(), pairs.shape.end() - 1}};
+  }
+
   TensorType operator()(const Slice& slice) const {
     Shape shape = only().shape;
     const Expr whole = std::exchange(shape[checked(slice.axis)], slice.extent);
@@ -197,6 +217,10 @@ class Typing {
 
   TensorType operator()(const Collective& collective) const {
     Shape shape = only().shape;
+    const DType dtype = only().dtype;
+    const bool adds = collective.combiner == ops::Combine::Sum;
+    if (collective.combiner && (is_float8(dtype) || (is_complex(dtype) && !adds)))
+      fail("{}: {} operands are not allowed", label_, dtype);
     if (collective.kind == CollectiveKind::AllReduce) return {only().dtype, std::move(shape)};
     Expr& rows = shape[checked(0)];
     // `describe_collectives` refuses a remainder, at a time when the other ranks can be told.
@@ -229,7 +253,8 @@ class Typing {
   }
 
   TensorType operator()(const Pad& pad) const {
-    ensure(operands_.size() == 2 && operands_[1]->rank() == 0, "a pad has a tensor and a scalar");
+    ensure(operands_.size() == 2 && operands_[1]->rank() == 0 && !is_complex(operands_[0]->dtype),
+           "a pad has a real tensor and a scalar");
     Shape shape = operands_[0]->shape;
     Expr& extent = shape[checked(pad.axis)];
     extent = pad.before + extent + pad.after;
@@ -273,6 +298,19 @@ class Typing {
     return {combined(scan.combiner, only().dtype), only().shape};
   }
 
+  TensorType operator()(const Sort& sort) const {
+    const DType dtype = only().dtype;
+    if (size_of(dtype) < 4 || !(is_floating(dtype) || is_signed_integer(dtype)))
+      fail<Error::Kind::Type>("{}: {} operands are not allowed", label_, dtype);
+    Shape shape = only().shape;
+    const Expr length = std::exchange(shape[checked(only().rank() - 1)], sort.count);
+    if (is_negative(sort.count) || is_negative(length - sort.count))
+      fail("{}: k is {}, but must be from 0 to the axis's extent, {}", label_, sort.count, length);
+    if (is_negative(Sort::kLongestRow - length))
+      fail("{}: a row may have {} elements, not {}", label_, Sort::kLongestRow, length);
+    return {DType::Int64, std::move(shape)};
+  }
+
   TensorType operator()(const Gather& gather) const {
     ensure(operands_.size() == 2, "a gather has a source and indices");
     return {operands_[0]->dtype, indexed_shape(gather.axis)};
@@ -301,6 +339,7 @@ class Typing {
            reason);
     };
     if (a.dtype != b.dtype) refuse("the dtypes differ; cast one of them");
+    if (!accepts(Op::Cast, a.dtype)) refuse("widen them first");
     if (!is_floating(a.dtype) && a.dtype != DType::Int8)
       refuse("the dtype is neither floating nor int8; cast them");
     if (a.rank() == 0 || b.rank() == 0) refuse("each needs at least one axis");
@@ -408,6 +447,8 @@ class Typing {
         (!accepts(op, elementwise.to) || size_of(dtype) != size_of(elementwise.to))) {
       fail("{}: cannot view the bits of {} as {}", label_, dtype, elementwise.to);
     }
+    if (op == Op::Cast && !accepts(op, elementwise.to))
+      fail("{}: cannot cast {} to {}", label_, dtype, elementwise.to);
     if (op == Op::Cast || op == Op::Bitcast) return elementwise.to;
     return is_comparison(op) ? DType::Bool : dtype;
   }

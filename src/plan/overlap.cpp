@@ -13,11 +13,6 @@ using runtime::Step;
 /// More would gain little, and each keeps its source alive.
 constexpr int kMostInFlight = 8;
 
-bool is_foreign(const Step& step) {
-  const auto* collective = step.as<CollectiveStep>();
-  return collective != nullptr && collective->foreign;
-}
-
 /// The bytes of a collective's source or target.
 sym::Expr length_of(const Step& step, int operand) {
   const CollectiveStep& collective = *step.as<CollectiveStep>();
@@ -38,7 +33,7 @@ bool is_at_least(const sym::Expr& distance, const sym::Expr& length) {
 
 /// For two operands in one tensor. Only a collective's extent in memory is known.
 bool are_apart(const Step& first, int own, const Step& second, int other) {
-  if (!is_foreign(second)) return false;
+  if (!second.is_foreign()) return false;
   const Operand& a = first.operands[own];
   const Operand& b = second.operands[other];
   if (!a.shifts.empty() || !b.shifts.empty()) return false;
@@ -79,11 +74,11 @@ void overlap_collectives(runtime::Plan& plan, bool inputs_overlap) {
   std::vector<Step>& steps = plan.steps;
   int started = 0;
   for (size_t start = 0; start < steps.size(); ++start) {
-    if (!is_foreign(steps[start])) continue;
+    if (!steps[start].is_foreign()) continue;
     ++started;
     size_t end = start + 1;
     for (int in_flight = 1; end < steps.size(); ++end) {
-      in_flight += is_foreign(steps[end]) ? 1 : 0;
+      in_flight += steps[end].is_foreign() ? 1 : 0;
       if (inputs_overlap || in_flight > kMostInFlight || conflicts(steps[start], steps[end])) break;
     }
     if (end < steps.size()) steps[end].awaited = started;

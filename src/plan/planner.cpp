@@ -283,6 +283,11 @@ void Planner::end_kernel(const OutputStrides& strides, runtime::KernelStep kerne
     plan_.tensors[step.operands[step.input_count + position].tensor.value()].strides = chosen;
 }
 
+void Planner::add_sort(const Piece& piece, runtime::KernelStep kernel) {
+  std::vector<Location> inputs = {locate(graph_[piece.node.value()].operands[0])};
+  add_step(inputs, {locate_result(piece.results.at(0))}).action = std::move(kernel);
+}
+
 void Planner::add_collective(const Piece& piece) {
   const Node& node = graph_[piece.node.value()];
   const graph::Collective& collective = *node.as<graph::Collective>();

@@ -48,6 +48,7 @@ class Planner {
   schedule::Segment begin_kernel(const segment::Piece& piece);
   void end_kernel(const OutputStrides& strides, runtime::KernelStep kernel);
 
+  void add_sort(const segment::Piece& piece, runtime::KernelStep kernel);
   void add_collective(const segment::Piece& piece);
 
   Frame begin_loop(const segment::Piece& piece);

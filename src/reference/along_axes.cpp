@@ -66,6 +66,12 @@ void for_each_index(const ArrayView& tensor, const ArrayView& indices, int axis,
   }
 }
 
+void copy_element(const ArrayView& source, int64_t from, const Array& target, int64_t to) {
+  const int bytes = size_of(source.dtype);
+  std::memcpy(static_cast<std::byte*>(target.data()) + to * bytes,
+              static_cast<const std::byte*>(source.data) + from * bytes, bytes);
+}
+
 /// The elements of a row-major tensor, in a dtype that holds them exactly.
 template <typename Real>
 std::vector<Real> widened(const ArrayView& operand) {
@@ -156,28 +162,46 @@ void compute_scan(const graph::Scan& scan, const ArrayView& operand, const Array
   });
 }
 
+void compute_sort(const graph::Sort& sort, const ArrayView& operand, const Array& result) {
+  const int64_t count = sort.count.constant_term();
+  std::vector<int64_t> order(operand.sizes.back());
+  with_type(operand.dtype, [&]<typename T>(T /*element*/) {
+    const auto is_less = [](T a, T b) { return a < b || (a == a && b != b); };
+    for (int64_t row = 0; row * count < result.layout().element_count(); ++row) {
+      const T* elements = static_cast<const T*>(operand.data) + row * std::ssize(order);
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(
+          order, [&](T a, T b) { return sort.is_descending ? is_less(b, a) : is_less(a, b); },
+          [&](int64_t position) { return elements[position]; });
+      std::copy_n(order.begin(), count, static_cast<int64_t*>(result.data()) + row * count);
+    }
+  });
+}
+
 void compute_gather(const graph::Gather& gather, std::span<const ArrayView> operands,
                     const Array& result, std::string_view label) {
-  with_type(operands[0].dtype, [&]<typename T>(T /*element*/) {
-    const auto* source = static_cast<const T*>(operands[0].data);
-    auto* elements = static_cast<T*>(result.data());
-    for_each_index(operands[0], operands[1], gather.axis, label,
-                   [&](int64_t own, int64_t indexed) { elements[own] = source[indexed]; });
+  for_each_index(operands[0], operands[1], gather.axis, label, [&](int64_t own, int64_t indexed) {
+    copy_element(operands[0], indexed, result, own);
   });
 }
 
 void compute_scatter(const graph::Scatter& scatter, std::span<const ArrayView> operands,
                      const Array& result, std::string_view label) {
   std::memcpy(result.data(), operands[0].data, result.layout().byte_count());
+  const auto for_each_update = [&](const auto& visit) {
+    for_each_index(operands[0], operands[1], scatter.axis, label, visit);
+  };
+  if (!scatter.combiner) {
+    for_each_update(
+        [&](int64_t own, int64_t indexed) { copy_element(operands[2], own, result, indexed); });
+    return;
+  }
   with_type(operands[0].dtype, [&]<typename T>(T /*element*/) {
     const auto* updates = static_cast<const T*>(operands[2].data);
     auto* elements = static_cast<T*>(result.data());
-    for_each_index(
-        operands[0], operands[1], scatter.axis, label, [&](int64_t own, int64_t indexed) {
-          T& element = elements[indexed];
-          element =
-              scatter.combiner ? combine(*scatter.combiner, element, updates[own]) : updates[own];
-        });
+    for_each_update([&](int64_t own, int64_t indexed) {
+      elements[indexed] = combine(*scatter.combiner, elements[indexed], updates[own]);
+    });
   });
 }
 

@@ -16,6 +16,8 @@ void compute_reduce(const graph::Reduce& reduce, const ArrayView& operand, const
 
 void compute_scan(const graph::Scan& scan, const ArrayView& operand, const Array& result);
 
+void compute_sort(const graph::Sort& sort, const ArrayView& operand, const Array& result);
+
 void compute_gather(const graph::Gather& gather, std::span<const ArrayView> operands,
                     const Array& result, std::string_view label);
 

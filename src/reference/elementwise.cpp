@@ -134,7 +134,7 @@ template <std::integral T>
   requires(!std::same_as<T, bool>)
 void compute(Op op, const Loops<T>& loops) {
   const auto divisor = [&](T a, T b) {
-    if (b == 0) fail("{}: integer division by zero: {} / 0", loops.label, int64_t{a});
+    if (b == 0) fail("{}: integer division by zero: {} / 0", loops.label, +a);
     return b;
   };
   switch (op) {
@@ -207,7 +207,7 @@ void compute_into(void* result, DType dtype, int64_t count, Op op,
     } else if constexpr (std::is_arithmetic_v<T>) {
       compute(op, loops);
     } else {
-      fail_internally(strformat("{} was given halves", op));
+      fail_internally(strformat("{} was given narrow floats", op));
     }
   });
 }

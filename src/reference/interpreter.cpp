@@ -1,6 +1,7 @@
 #include "reference/interpreter.h"
 
 #include <algorithm>
+#include <complex>
 #include <cstring>
 #include <numeric>
 #include <utility>
@@ -34,8 +35,13 @@ graph::Graph share_of(const graph::Collective& collective, const ArrayView& oper
   graph::Value value = graph.add_tensor_input(dtype, extents);
   if (collective.combiner) {
     const graph::Reduce over_ranks{combiner_for(graph::op_for(*collective.combiner), dtype), {0}};
-    const graph::Value wide = graph.cast(value, is_half(dtype) ? DType::Float32 : dtype);
-    value = graph.cast(graph.add(over_ranks, {wide}), dtype);
+    if (is_complex(dtype)) {
+      const graph::Value pairs = graph.add(graph::AsReal{}, {value});
+      value = graph.add(graph::AsComplex{}, {graph.add(over_ranks, {pairs})});
+    } else {
+      const graph::Value wide = graph.cast(value, is_half(dtype) ? DType::Float32 : dtype);
+      value = graph.cast(graph.add(over_ranks, {wide}), dtype);
+    }
   }
   if (collective.kind == CollectiveKind::ReduceScatter ||
       collective.kind == CollectiveKind::AllToAll) {
@@ -61,7 +67,15 @@ class Evaluation {
   }
 
   void operator()(const graph::ScalarInput& input) const {
-    store(Literal::of(std::get<Number>(arguments_[input.position]), input.dtype));
+    const Argument& argument = arguments_[input.position];
+    if (!is_complex(input.dtype))
+      return store(Literal::of(std::get<Number>(argument), input.dtype));
+    const auto [real, imag] = graph::as_complex_number(argument);
+    if (input.dtype == DType::Complex64) {
+      elements<std::complex<float>>()[0] = {static_cast<float>(real), static_cast<float>(imag)};
+    } else {
+      elements<std::complex<double>>()[0] = {real, imag};
+    }
   }
 
   void operator()(const graph::Constant& constant) const { store(constant.value); }
@@ -85,6 +99,8 @@ class Evaluation {
   }
 
   void operator()(const graph::Reshape& /*reshape*/) const { fill_with_bytes(operands_[0].data); }
+  void operator()(const graph::AsReal& /*view*/) const { fill_with_bytes(operands_[0].data); }
+  void operator()(const graph::AsComplex& /*view*/) const { fill_with_bytes(operands_[0].data); }
   void operator()(const graph::Boundary& /*boundary*/) const { fill_with_bytes(operands_[0].data); }
 
   void operator()(const graph::Permute& permute) const {
@@ -161,6 +177,8 @@ class Evaluation {
   }
 
   void operator()(const graph::Scan& scan) const { compute_scan(scan, operands_[0], result_); }
+
+  void operator()(const graph::Sort& sort) const { compute_sort(sort, operands_[0], result_); }
 
   void operator()(const graph::Gather& gather) const {
     compute_gather(gather, operands_, result_, node_.label);

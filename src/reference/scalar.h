@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "support/fail.h"
 #include "support/half.h"
@@ -17,33 +18,44 @@ namespace frit::reference {
 
 enum class Float16 : uint16_t {};
 enum class BFloat16 : uint16_t {};
+/// Either format, since they are only moved.
+enum class Float8 : uint8_t {};
 
 /// What a sum or a product of many `T` is computed in, before it is rounded once.
 template <typename T>
 using Accumulator = std::conditional_t<std::same_as<T, float>, double,
                                        std::conditional_t<std::same_as<T, double>, long double, T>>;
 
-/// Calls `visit` with a value of the C++ type that holds `dtype`.
+/// Calls `visit` with a value of the C++ type that holds `dtype`, which is real.
 template <typename Visit>
 void with_type(DType dtype, Visit visit) {
   switch (dtype) {
     case DType::Bool: return visit(bool{});
     case DType::UInt8: return visit(uint8_t{});
     case DType::Int8: return visit(int8_t{});
+    case DType::UInt16: return visit(uint16_t{});
     case DType::Int16: return visit(int16_t{});
+    case DType::UInt32: return visit(uint32_t{});
     case DType::Int32: return visit(int32_t{});
+    case DType::UInt64: return visit(uint64_t{});
     case DType::Int64: return visit(int64_t{});
+    case DType::Float8E4M3FN:
+    case DType::Float8E5M2: return visit(Float8{});
     case DType::Float16: return visit(Float16{});
     case DType::BFloat16: return visit(BFloat16{});
     case DType::Float32: return visit(float{});
     case DType::Float64: return visit(double{});
+    case DType::Complex64:
+    case DType::Complex128: break;
   }
   unreachable();
 }
 
 template <typename To, typename From>
 To cast(From x) {
-  if constexpr (std::same_as<From, Float16>) {
+  if constexpr (std::same_as<From, Float8> || std::same_as<To, Float8>) {
+    unreachable();
+  } else if constexpr (std::same_as<From, Float16>) {
     return cast<To>(float16_to_float(static_cast<uint16_t>(x)));
   } else if constexpr (std::same_as<From, BFloat16>) {
     return cast<To>(bfloat16_to_float(static_cast<uint16_t>(x)));
@@ -52,7 +64,7 @@ To cast(From x) {
   } else if constexpr (std::same_as<To, BFloat16>) {
     return BFloat16{float_to_bfloat16(cast<float>(x))};
   } else if constexpr (std::floating_point<From> && std::integral<To> && !std::same_as<To, bool>) {
-    return static_cast<To>(truncate_to<std::common_type_t<To, int32_t>>(x));
+    return truncate_to<To>(x);
   } else {
     return static_cast<To>(x);
   }
@@ -65,25 +77,30 @@ uint64_t wrapping(T x) {
 }
 
 template <std::integral T>
+bool is_negative(T x) {
+  return std::cmp_less(x, 0);
+}
+
+template <std::integral T>
 uint64_t magnitude(T x) {
-  return int64_t{x} < 0 ? -wrapping(x) : wrapping(x);
+  return is_negative(x) ? -wrapping(x) : wrapping(x);
 }
 
 /// `b` is not zero.
 template <std::integral T>
 T quotient(T a, T b) {
-  return static_cast<T>(int64_t{b} == -1 ? -wrapping(a) : wrapping(a / b));
+  return static_cast<T>(std::cmp_equal(b, -1) ? -wrapping(a) : wrapping(a / b));
 }
 
 /// `b` is not zero.
 template <std::integral T>
 T remainder(T a, T b) {
-  return static_cast<T>(int64_t{b} == -1 ? 0 : a % b);
+  return static_cast<T>(std::cmp_equal(b, -1) ? 0 : a % b);
 }
 
 template <std::integral T>
 T power(T base, T exponent) {
-  if (int64_t{exponent} < 0 && magnitude(base) != 1) return 0;
+  if (is_negative(exponent) && magnitude(base) != 1) return 0;
   uint64_t result = 1;
   uint64_t square = wrapping(base);
   for (uint64_t bits = magnitude(exponent); bits != 0; bits >>= 1) {
@@ -105,7 +122,8 @@ T shift_left(T x, T count) {
 
 template <std::integral T>
 T shift_right(T x, T count) {
-  return static_cast<T>(int64_t{x} >> (shifts_everything_out(count) ? 63 : count));
+  if (shifts_everything_out(count)) return static_cast<T>(is_negative(x) ? -1 : 0);
+  return static_cast<T>(x >> count);
 }
 
 inline uint64_t philox_bits(uint64_t counter, uint64_t stream, uint64_t seed) {

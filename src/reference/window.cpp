@@ -85,6 +85,7 @@ void Window::copy_to(const Window& target) const {
     case 2: copy_elements_to<2>(target); break;
     case 4: copy_elements_to<4>(target); break;
     case 8: copy_elements_to<8>(target); break;
+    case 16: copy_elements_to<16>(target); break;
     default: unreachable();
   }
 }

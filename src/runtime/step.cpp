@@ -120,11 +120,6 @@ void BoundStep::run(std::span<uint64_t> addresses, const Queue& queue,
   communicator->run(transfer(addresses), step_->as<CollectiveStep>()->groups, queue);
 }
 
-bool BoundStep::is_foreign() const {
-  const auto* collective = step_->as<CollectiveStep>();
-  return collective != nullptr && collective->foreign;
-}
-
 ForeignCollective::Wait BoundStep::start(std::span<uint64_t> addresses, const Queue& queue) const {
   follow_held_starts(addresses, queue);
   return step_->as<CollectiveStep>()->foreign->start(transfer(addresses), queue.device.id());

@@ -112,6 +112,10 @@ struct Step {
   const Action* as() const {
     return std::get_if<Action>(&action);
   }
+
+  bool is_foreign() const {
+    return as<CollectiveStep>() != nullptr && as<CollectiveStep>()->foreign;
+  }
 };
 
 /// The foreign collectives that a call has started.
@@ -155,7 +159,7 @@ class BoundStep {
 
   const Step& step() const { return *step_; }
   int operand_count() const { return static_cast<int>(operands_.size()); }
-  bool is_foreign() const;
+  bool is_foreign() const { return step_->is_foreign(); }
   bool is_loop() const { return body_ != nullptr; }
   /// Of a kernel.
   const Launch& launch() const { return launch_; }

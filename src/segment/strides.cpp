@@ -42,7 +42,7 @@ Sizes guess_for(const Example& example, Value value, const std::vector<Shape>& i
 
   const Sizes& before = strides[source.id];
   const auto* boundary = node.as<graph::Boundary>();
-  if (node.is<graph::Matmul, graph::Collective, graph::LoopResult>() ||
+  if (node.is<graph::Matmul, graph::Sort, graph::Collective, graph::LoopResult>() ||
       (boundary != nullptr && boundary->is_row_major)) {
     return example_strides(example, value, schedule::natural_order(node.rank()));
   }

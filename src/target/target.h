@@ -73,9 +73,13 @@ struct Tuning {
   int64_t shared_chain_bytes;
   /// A pass over a row of more bytes does not find it in cache.
   int64_t longest_cached_row_bytes;
+  /// How much of a large computed tensor a top-k takes at a time.
+  int64_t top_k_chunk_bytes;
 
   /// The most scratch memory that one tensor may take.
   int64_t largest_table_bytes;
+  /// The instructions that pick a vector of every second, third or such element out of dense ones.
+  int strided_load_work;
   /// Scratch buffers are whole multiples of this many bytes.
   int scratch_alignment;
   /// Stages with much work share outer loops only if those have at least this many iterations.

@@ -72,9 +72,11 @@ nb::object to_numpy(Array array) {
     import_module("frit.runtime.arrays").attr("require_numpy_rank")(rank);
   }
   const DType dtype = array.layout().dtype;
-  if (dtype != DType::BFloat16) return exported<nb::numpy>(std::move(array), to_dlpack(dtype));
-  const nb::object bits = exported<nb::numpy>(std::move(array), nb::dtype<uint16_t>());
-  return import_module("frit.runtime.arrays").attr("as_bfloat16")(bits);
+  if (!is_narrow_float(dtype) || dtype == DType::Float16)
+    return exported<nb::numpy>(std::move(array), to_dlpack(dtype));
+  const DType bits = is_half(dtype) ? DType::UInt16 : DType::UInt8;
+  return import_module("frit.runtime.arrays")
+      .attr("as_narrow_float")(exported<nb::numpy>(std::move(array), to_dlpack(bits)), dtype);
 }
 
 nb::object to_python(Array array) {

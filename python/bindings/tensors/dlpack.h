@@ -36,6 +36,9 @@ constexpr nb::dlpack::dtype to_dlpack(DType dtype) {
   Code code = is_floating(dtype) ? Code::Float : is_signed_integer(dtype) ? Code::Int : Code::UInt;
   if (dtype == DType::Bool) code = Code::Bool;
   if (dtype == DType::BFloat16) code = Code::Bfloat;
+  if (dtype == DType::Float8E4M3FN) code = Code::Float8_E4M3FN;
+  if (dtype == DType::Float8E5M2) code = Code::Float8_E5M2;
+  if (is_complex(dtype)) code = Code::Complex;
   return {.code = static_cast<uint8_t>(code),
           .bits = static_cast<uint8_t>(8 * size_of(dtype)),
           .lanes = 1};

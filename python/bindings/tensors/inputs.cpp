@@ -26,7 +26,7 @@ void for_each_item(nb::handle sequence, const auto& visit) {
 }
 
 bool is_aligned(const ArrayView& view) {
-  return reinterpret_cast<uintptr_t>(view.data) % size_of(view.dtype) == 0;
+  return reinterpret_cast<uintptr_t>(view.data) % size_of(part_dtype(view.dtype)) == 0;
 }
 
 /// NumPy's format is one letter only where the elements are aligned and in the machine's order.
@@ -38,6 +38,10 @@ std::optional<DType> dtype_of(const Py_buffer& buffer) {
     case 'B': return DType::UInt8;
     case 'b': return DType::Int8;
     case 'h': return DType::Int16;
+    case 'H': return DType::UInt16;
+    case 'I':
+    case 'L':
+    case 'Q': return buffer.itemsize == sizeof(uint32_t) ? DType::UInt32 : DType::UInt64;
     case 'i':
     case 'l':
     case 'q': return buffer.itemsize == sizeof(int32_t) ? DType::Int32 : DType::Int64;
@@ -87,6 +91,9 @@ bool Inputs::read_number(nb::handle object) {
     arguments_.emplace_back(Number(number == Py_True));
   } else if (PyFloat_CheckExact(number)) {
     arguments_.emplace_back(Number(PyFloat_AS_DOUBLE(number)));
+  } else if (PyComplex_CheckExact(number)) {
+    arguments_.emplace_back(
+        ComplexNumber{PyComplex_RealAsDouble(number), PyComplex_ImagAsDouble(number)});
   } else if (PyLong_CheckExact(number)) {
     int overflow = 0;
     const int64_t integer = PyLong_AsLongLongAndOverflow(number, &overflow);

@@ -44,6 +44,7 @@ PyTorch::PyTorch(nb::handle torch, nb::handle hooks)
       tensor_type_(torch.attr("Tensor")),
       parameter_type_(torch.attr("nn").attr("Parameter")),
       is_neg_(tensor_type_.attr("is_neg")),
+      is_conj_(tensor_type_.attr("is_conj")),
       empty_on_cpu_(hooks.attr("empty_on_cpu")),
       empty_on_gpu_(hooks.attr("empty_on_gpu")),
       current_stream_(hooks.attr("current_stream")),
@@ -62,9 +63,13 @@ void PyTorch::connect(nb::handle torch, nb::handle hooks) {
 }
 
 std::optional<ArrayView> PyTorch::view(nb::handle object) const {
-  // DLPack cannot express a lazy negation.
-  return is_plain(object) && !is_neg_(object).is(nb::handle(Py_True)) ? memory_of(object)
-                                                                      : std::nullopt;
+  // DLPack can express neither a lazy negation nor a lazy conjugate.
+  const auto is = [&](const nb::object& test) { return test(object).is(nb::handle(Py_True)); };
+  if (!is_plain(object) || is(is_neg_)) return std::nullopt;
+  const std::optional<ArrayView> memory = memory_of(object);
+  if (!memory || !is_complex(memory->dtype)) return memory;
+  // Asking may run Python code, which outdates the description.
+  return is(is_conj_) ? std::nullopt : memory_of(object);
 }
 
 bool PyTorch::is_plain(nb::handle object) const {

@@ -57,6 +57,7 @@ class PyTorch {
   nb::object tensor_type_;
   nb::object parameter_type_;
   nb::object is_neg_;
+  nb::object is_conj_;
   nb::object empty_on_cpu_;
   nb::object empty_on_gpu_;
   nb::object current_stream_;

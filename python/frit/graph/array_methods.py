@@ -66,6 +66,25 @@ def _reduce(
     return _reduced(name, self, _either(name, axis=axis, dim=dim), kept)
 
 
+def _extremum(
+    name: str,
+    self: _Tensor,
+    /,
+    axis: _Axes = None,
+    keepdim: bool | None = None,
+    *,
+    dim: None = None,
+    keepdims: bool | None = None,
+) -> _Tensor:
+    """As in NumPy, it returns only the values."""
+    if dim is not None:
+        raise BadTypeError(
+            f"{name}: with dim, PyTorch also returns indices, and this would not; "
+            f"pass axis={dim} for the values, and use arg{name} for the indices"
+        )
+    return _reduce(name, self, axis, keepdim, keepdims=keepdims)
+
+
 def _accumulate(
     name: str,
     self: _Tensor,
@@ -158,8 +177,8 @@ class ArrayMethods:
     sum = _method(_accumulate, "sum")
     prod = _method(_accumulate, "prod")
     mean = _method(_accumulate, "mean")
-    max = _method(_reduce, "max")
-    min = _method(_reduce, "min")
+    max = _method(_extremum, "max")
+    min = _method(_extremum, "min")
     any = _method(_reduce, "any")
     all = _method(_reduce, "all")
     argmax = _method(_reduce, "argmax")

@@ -56,6 +56,21 @@ class GraphBuilder(
         """``arg1 @ arg2.T + bias``, rounded once. The weight `arg2` is ``[n, k]``."""
 
     @primitive
+    def _scaled_mm(
+        self,
+        mat1: Tensor,
+        mat2: Tensor,
+        scale1: Tensor,
+        scale2: Tensor,
+        bias: Tensor | None = None,
+        dtype: DataType = DataType.BFloat16,
+    ) -> Tensor:
+        """``(mat1 @ mat2) * scale1 * scale2 + bias``, rounded once.
+
+        A scale has one element, or one for each row of `mat1` or each column of `mat2`.
+        """
+
+    @primitive
     def grouped_mm(self, mat1: Tensor, mat2: Tensor, offsets: Tensor) -> Tensor:
         """Multiplies each group of rows of `mat1` by its own matrix of `mat2`, ``[groups, k, n]``.
 

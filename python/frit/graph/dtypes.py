@@ -12,22 +12,24 @@ class DataType(enum.Enum):
     Bool = "bool"
     UInt8 = "uint8"
     Int8 = "int8"
+    UInt16 = "uint16"
     Int16 = "int16"
+    UInt32 = "uint32"
     Int32 = "int32"
+    UInt64 = "uint64"
     Int = "int64"
     Index = Int
+    Float8_e4m3fn = "float8_e4m3fn"
+    Float8_e5m2 = "float8_e5m2"
     Half = "float16"
     BFloat16 = "bfloat16"
     Float = "float32"
     Double = "float64"
+    ComplexFloat = "complex64"
+    ComplexDouble = "complex128"
     Null = "null"
 
     # Using any of these raises Unsupported.
-    UInt64 = "uint64"
-    ComplexFloat = "complex64"
-    ComplexDouble = "complex128"
-    Float8_e4m3fn = "float8_e4m3fn"
-    Float8_e5m2 = "float8_e5m2"
     Float8_e8m0fnu = "float8_e8m0fnu"
     Float4_e2m1fn = "float4_e2m1fn"
     Float4_e2m1fn_x2 = "float4_e2m1fn_x2"
@@ -36,13 +38,7 @@ class DataType(enum.Enum):
         return f"DataType.{self.name}"
 
 
-ITEM_BYTES = {
-    **dict.fromkeys((DType.bool, DType.uint8, DType.int8), 1),
-    **dict.fromkeys((DType.int16, DType.float16, DType.bfloat16), 2),
-    **dict.fromkeys((DType.int32, DType.float32), 4),
-    **dict.fromkeys((DType.int64, DType.float64), 8),
-}
-
+COMPLEX_DTYPES = (DataType.ComplexFloat, DataType.ComplexDouble)
 
 _CORE_DTYPES = {DataType(name): dtype for name, dtype in DType.__members__.items()}
 

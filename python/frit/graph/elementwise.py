@@ -3,12 +3,13 @@
 # Each second overload is for the arguments that the first rejects, which types cannot express.
 # mypy: disable-error-code="empty-body, overload-overlap"
 
-from typing import Literal, Protocol, TypeAlias, overload
+from typing import Any, Literal, Protocol, TypeAlias, overload
 
 from frit import _core
 from frit.graph.dtypes import DataType
 from frit.graph.primitives import Primitives, primitive
 from frit.graph.values import Operand, Result, Scalar, ScalarLike, Tensor, Unary, Value
+from frit.support.arguments import is_beyond_int64
 from frit.support.errors import BadValueError
 
 _Approximation: TypeAlias = Literal["none", "tanh"]
@@ -95,7 +96,6 @@ class ElementwiseOperators(Primitives):
     # Halves stay halves.
     abs: Unary
     sign: Unary
-    real: Unary
     ceil: Unary
     floor: Unary
     trunc: Unary
@@ -109,6 +109,13 @@ class ElementwiseOperators(Primitives):
     threshold: Ternary
     where: Ternary
     set: Unary
+
+    # For complex numbers. All but `imag` take real ones too.
+    real: Unary
+    imag: Unary
+    conj: Unary
+    angle: Unary
+    complex: Binary
 
     # These give Bool.
     eq: Binary
@@ -145,7 +152,10 @@ class ElementwiseOperators(Primitives):
     def cast(self, arg: ScalarLike, dtype: DataType) -> Scalar: ...
     @primitive
     def cast(self, arg: Operand, dtype: DataType) -> Result:
-        """Floats round to nearest, or towards zero to become integers; integers wrap."""
+        """Floats round to nearest, or towards zero to become integers; integers wrap.
+
+        A complex number that becomes a real one loses its imaginary part.
+        """
 
     @overload
     def bitcast(self, arg: Tensor, dtype: DataType) -> Tensor: ...
@@ -153,7 +163,15 @@ class ElementwiseOperators(Primitives):
     def bitcast(self, arg: ScalarLike, dtype: DataType) -> Scalar: ...
     @primitive
     def bitcast(self, arg: Operand, dtype: DataType) -> Result:
-        """The same bits, as another dtype of the same size."""
+        """The same bits, as another dtype. One of another width rescales the last axis."""
+
+    @primitive
+    def view_as_real(self, arg: Tensor) -> Tensor:
+        """Adds a last axis of extent 2, for the real and the imaginary part."""
+
+    @primitive
+    def view_as_complex(self, arg: Tensor) -> Tensor:
+        """Takes the last axis, of extent 2, as the real and the imaginary part."""
 
     @overload
     def clamp(
@@ -180,10 +198,12 @@ class ElementwiseOperators(Primitives):
             raise BadValueError(f"gelu: approximate must be 'none' or 'tanh', not {approximate!r}")
         return self._apply("gelu" if approximate == "none" else "gelu_tanh", arg)
 
-    def _apply(self, operator: str, *operands: object) -> Result:
+    def _apply(self, operator: str, *operands: Any) -> Result:
         handles = [
             x._handle
             if isinstance(x, Value) and x._ops is self
+            else self._large_constant(x)
+            if is_beyond_int64(x) and any(map(_is_uint64, operands))
             else self._operand(x, operator, f"operand {k}")
             for k, x in enumerate(operands)
         ]
@@ -191,6 +211,10 @@ class ElementwiseOperators(Primitives):
 
     def _add_elementwise(self, operator: str, operands: list[_core.Value]) -> _core.Value:
         return _core.apply(operator, operands)
+
+
+def _is_uint64(x: object) -> bool:
+    return isinstance(x, Value) and x.dtype() is DataType.UInt64
 
 
 def _add_method(name: str, arity: int) -> None:

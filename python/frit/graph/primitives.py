@@ -16,7 +16,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeAlias, TypeVar, cast
 from frit import _core
 from frit.graph.dtypes import DataType, to_core
 from frit.graph.values import Operand, Result, Scalar, Size, Tensor, Value
-from frit.support.arguments import integer, integers, number, sequence, wrong_type
+from frit.support.arguments import integer, integers, number, real, sequence, wrong_type
 from frit.support.errors import BadValueError
 
 Dims: TypeAlias = int | Sequence[int] | None
@@ -44,10 +44,19 @@ class Primitives:
     def __init__(self) -> None:
         self._fusion = _core.Fusion()
 
+    def _constant(self, given: complex, dtype: _core.DType | None = None) -> _core.Value:
+        if isinstance(given, complex):
+            return self._fusion.complex_constant(given.real, given.imag, dtype)
+        return self._fusion.constant(given, dtype)
+
+    def _large_constant(self, given: int) -> _core.Value:
+        """A uint64 for which `is_beyond_int64` holds."""
+        return _core.cast(self._constant(int(given) - 2**64), _core.DType.uint64)
+
     def _operand(self, given: object, operator: str, role: str) -> _core.Value:
         if not isinstance(given, Value):
             wanted = "a frit.Tensor, a frit.Scalar or a number"
-            return self._fusion.constant(number(given, operator, role, wanted))
+            return self._constant(number(given, operator, role, wanted))
         if given._ops is not self:
             raise BadValueError(f"{operator}: {role}, a {given!r}, belongs to another definition")
         return given._handle
@@ -120,7 +129,7 @@ _CONVERTERS: dict[object, _Converter] = {
     Sequence[Size]: Primitives._operands,
     bool: lambda _, x, *where: bool(x),
     int: lambda _, x, *where: integer(x, *where),
-    float: lambda _, x, *where: float(number(x, *where)),
+    float: lambda _, x, *where: float(real(x, *where)),
     str: _string,
     Sequence[bool]: lambda _, x, *where: [bool(flag) for flag in sequence(x, *where)],
     Sequence[int]: lambda _, x, *where: integers(x, *where),

@@ -1,4 +1,4 @@
-"""Reductions, scans and normalisations. Halves compute in float32, and stay halves."""
+"""Reductions, scans, sorts and normalisations. Halves compute in float32, and stay halves."""
 
 # mypy: disable-error-code="empty-body"
 
@@ -86,6 +86,33 @@ class ReductionOperators(Primitives):
 
     @primitive
     def cummax(self, arg: Tensor, dim: int, init: Operand | None = None) -> Tensor: ...
+
+    @primitive
+    def _sort(self, arg: Tensor, dim: int, descending: bool) -> tuple[Tensor, Tensor]: ...
+
+    def sort(
+        self, arg: Tensor, dim: int = -1, descending: bool = False, stable: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """The values, and where each came from. It is always stable, and NaN is the greatest."""
+        return self._sort(arg, dim, descending)
+
+    @primitive
+    def _argsort(self, arg: Tensor, dim: int, descending: bool) -> Tensor: ...
+
+    def argsort(
+        self, arg: Tensor, dim: int = -1, descending: bool = False, stable: bool = False
+    ) -> Tensor:
+        """The second result of `sort`."""
+        return self._argsort(arg, dim, descending)
+
+    @primitive
+    def _topk(self, arg: Tensor, k: Size, dim: int, largest: bool) -> tuple[Tensor, Tensor]: ...
+
+    def topk(
+        self, arg: Tensor, k: Size, dim: int = -1, largest: bool = True, sorted: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """The first `k` elements of `sort`, descending if `largest`. They are always sorted."""
+        return self._topk(arg, k, dim, largest)
 
     @primitive
     def softmax(self, arg: Tensor, dim: int, dtype: DataType | None = None) -> Tensor:

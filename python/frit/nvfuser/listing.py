@@ -15,7 +15,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from frit.graph.dtypes import DataType
-from frit.nvfuser.transcript import SIZE_QUERIES, Body, Call, Name, leaves, source_of
+from frit.nvfuser.transcript import SIZE_QUERIES, Body, Call, Name, leaves
+from frit.runtime.repro import literal
 
 # The Python type whose numbers have each dtype. Each holds the values of those before it.
 _NUMBER_TYPES = {
@@ -56,7 +57,7 @@ class Listing:
     def name(self, index: int) -> str:
         """What stands for the value with this index, such as "T1", "2.0" or "T0.size(1)"."""
         # A value of a loop that is still open, or that raised an error, is in no line.
-        return source_of(self._spellings.get(index, _Source(f"value {index:d}")))
+        return literal(self._spellings.get(index, _Source(f"value {index:d}")))
 
     def _rewritten(self, calls: Iterable[Call]) -> list[Call]:
         printed = []

@@ -32,13 +32,11 @@ def _group(feature: str, names: str) -> dict[str, Missing]:
 
 
 MISSING_OPERATORS = {
-    **_group("sorting", "argsort topk"),
-    **_group("scaled matrix products", "scaled_mm cutlass_nvfp4_grouped_mm"),
+    **_group("block-scaled matrix products", "cutlass_nvfp4_grouped_mm"),
     **_group(
         "quantisation",
         "nv_block_quantize nv_grouped_block_quantize preprocess_grouped_matmul_input_sf",
     ),
-    **_group("complex numbers", "complex imag"),
 }
 
 MISSING_TENSOR_METHODS = _group(

@@ -2,18 +2,22 @@
 
 import functools
 import inspect
+import warnings
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, cast, overload
+
+import numpy as np
 
 from frit import _core
 from frit.graph.builder import GraphBuilder
-from frit.graph.dtypes import DataType
+from frit.graph.dtypes import COMPLEX_DTYPES, DataType
 from frit.graph.primitives import Dims, listed
-from frit.graph.values import Operand, Scalar, Size, Tensor, Vector
+from frit.graph.values import Operand, Result, Scalar, ScalarLike, Size, Tensor, Value, Vector
 from frit.nvfuser import values
 from frit.nvfuser.meshes.annotations import Loops
 from frit.nvfuser.missing import MISSING_OPERATORS
+from frit.nvfuser.products import ScaledProducts
 from frit.nvfuser.transcript import Call, Transcript, attach_definition
 from frit.support.errors import BadTypeError, BadValueError, InternalError
 
@@ -73,7 +77,7 @@ def _reduction(strict: Callable[..., Tensor]) -> _Reduction:
     return cast("_Reduction", reduce)
 
 
-class Operators(GraphBuilder):
+class Operators(ScaledProducts):
     """Adds operations to one definition, with nvFuser's names, keywords and order of arguments."""
 
     _tensor_type = values.Tensor
@@ -153,6 +157,20 @@ class Operators(GraphBuilder):
         rows = self.unsqueeze(self.iota(self.size(query, -2)), 1)
         is_earlier = self.le(self.iota(self.size(key, -2)), rows)
         return self.logical_or(is_earlier, self.logical_not(is_causal))
+
+    @overload
+    def cast(self, arg: Tensor, dtype: DataType) -> Tensor: ...
+    @overload
+    def cast(self, arg: ScalarLike, dtype: DataType) -> Scalar: ...
+    def cast(self, arg: Any, dtype: DataType) -> Result:
+        """Floats round to nearest, or towards zero to become integers; integers wrap."""
+        result = super().cast(arg, dtype)
+        was_complex = (
+            arg.dtype() in COMPLEX_DTYPES if isinstance(arg, Value) else np.iscomplexobj(arg)
+        )
+        if was_complex and dtype not in (*COMPLEX_DTYPES, DataType.Bool):
+            warnings.warn(f"cast: {dtype!r} discards the imaginary part", stacklevel=3)
+        return result
 
     def at(self, arg: Sequence[Scalar], index: int) -> Scalar:
         return Vector(arg).at(index)

@@ -3,7 +3,7 @@
 import functools
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any, overload
+from typing import Any, cast, overload
 
 from frit import _core
 from frit.graph.builder import Graph
@@ -95,8 +95,12 @@ class Recording:
             self._note_input(scalar, "define_scalar", dtype=scalar.dtype())
             return scalar
         given = None if dtype is None else to_core(dtype, "define_scalar")
-        number = arguments.number(value, "define_scalar", "the value")
-        constant: Scalar = self.ops._wrap(self._graph.fusion.constant(number, given))
+        if dtype is DataType.UInt64 and arguments.is_beyond_int64(value):
+            number, handle = value, self.ops._large_constant(cast("int", value))
+        else:
+            number = arguments.number(value, "define_scalar", "the value")
+            handle = self.ops._constant(number, given)
+        constant: Scalar = self.ops._wrap(handle)
         self.ops._transcript.add("define_scalar", [number], {"dtype": constant.dtype()}, constant)
         return constant
 

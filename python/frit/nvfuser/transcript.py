@@ -1,7 +1,5 @@
 """The calls that made a definition. They become Python source only on demand."""
 
-import ast
-import cmath
 import contextlib
 import operator
 import textwrap
@@ -77,7 +75,7 @@ class Body:
 
     @property
     def source(self) -> str:
-        lines = [*(call.line for call in self.calls), f"return {source_of(self.returned)}"]
+        lines = [*(call.line for call in self.calls), f"return {literal(self.returned)}"]
         return f"def {self!r}({', '.join(map(repr, self.parameters))}):\n{_indented(lines)}"
 
 
@@ -114,8 +112,8 @@ class Call:
         return "".join(body.source for body in leaves(self.args, Body)) + self._statement()
 
     def _statement(self) -> str:
-        named = [f"{name}={source_of(value)}" for name, value in self.kwargs.items()]
-        call = f"fd.{self.method}({', '.join([*map(source_of, self.args), *named])})"
+        named = [f"{name}={literal(value)}" for name, value in self.kwargs.items()]
+        call = f"fd.{self.method}({', '.join([*map(literal, self.args), *named])})"
         if isinstance(self.result, Name):
             return f"{self.result!r} = {call}"
         if not self.result:
@@ -185,19 +183,6 @@ class Transcript:
 
 def values_in(arguments: Iterable[object]) -> Iterator[Value]:
     return leaves(arguments, Value)
-
-
-def source_of(argument: object) -> str:
-    """Python for an argument of a call. A number reads back exactly."""
-    if isinstance(argument, list):
-        return f"[{', '.join(map(source_of, argument))}]"
-    if not isinstance(argument, complex):
-        return literal(argument)
-    # A literal is arithmetic, which may change a zero's sign: the real part of `-1j` is -0.0.
-    text = repr(argument)
-    if cmath.isfinite(argument) and repr(ast.literal_eval(text)) == text:
-        return text.strip("()")
-    return f"complex({literal(argument.real)}, {literal(argument.imag)})"
 
 
 def _indented(lines: Iterable[str]) -> str:

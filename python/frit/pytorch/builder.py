@@ -13,19 +13,20 @@ from torch._ops import OpOverload
 
 from frit.graph.builder import GraphBuilder
 from frit.graph.values import Scalar, Tensor
-from frit.pytorch.metadata import DATA_TYPES, widened
+from frit.pytorch.metadata import DATA_TYPES, is_inexact, widened
 from frit.pytorch.sizes import Shape, Size, constant, evaluate, expression, hint
 
-Number: TypeAlias = bool | int | float | torch.SymInt | Scalar
+Number: TypeAlias = bool | int | float | complex | torch.SymInt | Scalar
 
 
 def converted(number: int, dtype: torch.dtype) -> bool | int | float:
     """An integer as an operand of `dtype`. It wraps, as in eager, wherever that accepts it."""
-    if dtype.is_floating_point:
+    if is_inexact(dtype):
         return float(number)
     if dtype == torch.bool:
         return number != 0
-    limits = torch.iinfo(dtype)
+    # Casting the int64 with the same bits gives any uint64.
+    limits = torch.iinfo(torch.int64 if dtype == torch.uint64 else dtype)
     return (number - limits.min) % (1 << limits.bits) + limits.min
 
 

@@ -8,27 +8,21 @@ from torch import fx
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_leaves
 
+from frit._core import DType
 from frit.graph.dtypes import DataType
 from frit.pytorch.sizes import constant, has_hint, hint
 
-DATA_TYPES = {
-    torch.bool: DataType.Bool,
-    torch.uint8: DataType.UInt8,
-    torch.int8: DataType.Int8,
-    torch.int16: DataType.Int16,
-    torch.int32: DataType.Int32,
-    torch.int64: DataType.Int,
-    torch.float16: DataType.Half,
-    torch.bfloat16: DataType.BFloat16,
-    torch.float32: DataType.Float,
-    torch.float64: DataType.Double,
-}
+DATA_TYPES = {getattr(torch, name): DataType(name) for name in DType.__members__}
 _FREE_LAYOUT = "frit_free_layout"
 
 
 def widened(dtype: torch.dtype) -> torch.dtype:
     """The dtype in which arithmetic on `dtype` is done."""
     return torch.float32 if dtype in (torch.float16, torch.bfloat16) else dtype
+
+
+def is_inexact(dtype: torch.dtype) -> bool:
+    return dtype.is_floating_point or dtype.is_complex
 
 
 def example(node: fx.Node) -> Any:
@@ -76,9 +70,14 @@ def why_unreadable(x: torch.Tensor) -> str | None:
         return f"Frit has no dtype for {x.dtype}"
     if x.layout != torch.strided:
         return f"Frit reads strided tensors, not {x.layout}"
-    if x.is_neg() or x._is_zerotensor():
+    if x._is_zerotensor():
         return "the values of an operand are not those in its memory"
     return None
+
+
+def is_lazy(x: torch.Tensor) -> bool:
+    """Whether it is a negated or conjugated view. Frit can read one, but not write one."""
+    return x.is_neg() or x.is_conj()
 
 
 def stride_order(x: torch.Tensor) -> list[int]:

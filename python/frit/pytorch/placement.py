@@ -11,7 +11,8 @@ from torch._ops import OpOverload
 from frit.pytorch.aliases import is_view
 from frit.pytorch.devices import crosses_devices, host_numbers
 from frit.pytorch.lowerings import Kind, find_lowering
-from frit.pytorch.metadata import example, is_dense, tensors, why_unreadable
+from frit.pytorch.lowerings.dtypes.support import why_dtype_is_refused
+from frit.pytorch.metadata import example, is_dense, is_inexact, is_lazy, tensors, why_unreadable
 from frit.pytorch.schemas import argument, is_random, may_mutate, parameters
 from frit.pytorch.sizes import Size, Symbols, hint
 from frit.pytorch.symbolic_numbers import why_numbers_may_not_fit
@@ -107,8 +108,8 @@ def obstacle(node: fx.Node, symbols: Symbols) -> str | None:
         return _describe_foreign(node)
     if node.kwargs.get("pin_memory"):
         return "Frit does not pin memory"
-    if any(isinstance(x, complex) for x in (*node.args, *node.kwargs.values())):
-        return "Frit has no complex numbers"
+    if lowering.kind is not Kind.VIEW and any(map(is_lazy, tensors(node))):
+        return "the values of its result are not those in its memory"
     for operand in (node, *node.all_input_nodes):
         # Such as a draw that a checkpoint replays.
         if "val" not in operand.meta:
@@ -125,7 +126,11 @@ def obstacle(node: fx.Node, symbols: Symbols) -> str | None:
         return "it moves data between devices"
     if lowering.may_raise(node) and _drops_its_indices(node):
         return "its result is empty, so no kernel would meet its errors"
-    return why_numbers_may_not_fit(node, symbols) or lowering.declines(node)
+    return (
+        why_dtype_is_refused(node, lowering.kind)
+        or why_numbers_may_not_fit(node, symbols)
+        or lowering.declines(node)
+    )
 
 
 def _drops_its_indices(node: fx.Node) -> bool:
@@ -138,7 +143,7 @@ def _drops_its_indices(node: fx.Node) -> bool:
     operands = [
         x for other in node.all_input_nodes[1:] if other not in updates for x in tensors(other)
     ]
-    indices = [x for x in operands if not x.is_floating_point()]
+    indices = [x for x in operands if not is_inexact(x.dtype)]
     return any(map(is_empty, tensors(node))) and not any(map(is_empty, indices))
 
 

@@ -12,7 +12,7 @@ import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv, StrictMinMaxConstraint
 
-from frit.pytorch.metadata import example, is_backward, tensors
+from frit.pytorch.metadata import example, is_backward, is_inexact, tensors
 from frit.pytorch.schemas import argument, aten, element_kind, parameters
 from frit.pytorch.sizes import NOT_MODULAR, Symbols, expression, has_hint
 
@@ -65,7 +65,7 @@ def _limits(node: fx.Node, number: torch.SymInt | torch.SymFloat) -> list[float]
     for dtype in {x.dtype for operand in (node, *node.all_input_nodes) for x in tensors(operand)}:
         if dtype == torch.bool:
             continue
-        if dtype.is_floating_point:
+        if is_inexact(dtype):
             limits |= {torch.finfo(dtype).min, torch.finfo(dtype).max}
         else:
             # An exponent must not be negative. An unsigned dtype takes what it can negate.

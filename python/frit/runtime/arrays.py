@@ -25,6 +25,9 @@ DLPACK_CUDA = 2
 _DLPACK_CUDA_MANAGED = 13
 DLPACK_LEGACY_STREAM = 1
 
+# NumPy has these only with the package ml_dtypes.
+ML_DTYPES = (_core.DType.bfloat16, _core.DType.float8_e4m3fn, _core.DType.float8_e5m2)
+
 _JAX = ("jax", "jaxlib")
 _PLACES = "Frit runs only on the CPU and on CUDA GPUs"
 _MOST_NUMPY_AXES = 32 if np.__version__.startswith("1.") else 64
@@ -49,7 +52,7 @@ class Borrowed:
     """Whether it is on a GPU, and that library is not Frit."""
 
 
-def adapt(value: object, position: int, wants_scalar: bool) -> Borrowed | float:
+def adapt(value: object, position: int, wants_scalar: bool) -> Borrowed | complex:
     """Input `position` of a call, as an array or as one of Python's numbers."""
     if isinstance(value, Borrowed):
         return value
@@ -115,14 +118,18 @@ def why_copied(array: Any) -> str | None:
     if isinstance(array, np.ndarray):
         if not array.dtype.isnative:
             return "its bytes are not in this machine's order"
-        return None if array.flags.aligned else _MISALIGNED
+        # NumPy aligns only the parts of a complex number.
+        is_aligned = array.flags.aligned and not any(n % array.itemsize for n in array.strides)
+        return None if is_aligned else _MISALIGNED
     if not is_pytorch(array):
         return None
     if array.is_neg():
         return "it is a lazily negated view"
+    if array.is_conj():
+        return "it is a lazily conjugated view"
     if array._is_zerotensor():
         return "it is lazily zero"
-    return _MISALIGNED if _address(array) % array.itemsize else None
+    return _MISALIGNED if _address(array) % array.dtype.to_real().itemsize else None
 
 
 def needs_dlpack(value: object) -> bool:
@@ -163,15 +170,15 @@ def require_numpy_rank(rank: int) -> None:
         )
 
 
-def as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:
+def as_narrow_float(bits: NDArray[Any], dtype: _core.DType) -> NDArray[Any]:
+    """For one of `ML_DTYPES`."""
     try:
         import ml_dtypes
     except ImportError:
         raise Unsupported(
-            "execute: an output is bfloat16, which NumPy lacks; install ml_dtypes, or cast it"
+            f"execute: an output is {dtype.name}, which NumPy lacks; install ml_dtypes, or cast it"
         ) from None
-    array: NDArray[Any] = bits.view(ml_dtypes.bfloat16)
-    return array
+    return bits.view(getattr(ml_dtypes, dtype.name))
 
 
 @functools.cache
@@ -251,7 +258,7 @@ def _borrow_dlpack(array: Any, subject: str) -> Borrowed:
         raise BadValueError(f"{subject} is a {kind} that could not be read by DLPack") from None
     if loan.dtype is None:
         raise Unsupported(f"{subject} is a {kind} of a dtype that Frit lacks")
-    if loan.address % loan.itemsize != 0:
+    if loan.address % (loan.itemsize // (2 if "complex" in loan.dtype.name else 1)) != 0:
         raise BadValueError(f"{subject} is a {kind} whose elements are not aligned; copy it")
     library = array.__array_namespace__() if hasattr(array, "__array_namespace__") else None
     return Borrowed(

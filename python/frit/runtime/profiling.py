@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from frit import _core
-from frit.graph.dtypes import ITEM_BYTES
 from frit.runtime.arrays import Borrowed
 from frit.runtime.program import Program
 from frit.runtime.stand_ins import sketched
@@ -99,7 +98,7 @@ def profiled(
 def _bytes_of(arrays: Sequence[object]) -> int:
     """An axis that repeats one element counts once."""
     return sum(
-        ITEM_BYTES[x.dtype]
+        _core.size_of(x.dtype)
         * math.prod(n if step else min(n, 1) for n, step in zip(x.sizes, x.strides, strict=True))
         for x in sketched(arrays)
         if isinstance(x, Borrowed)

@@ -1,5 +1,7 @@
 """Scripts that reproduce a call, on random inputs of the same layouts."""
 
+import ast
+import cmath
 import contextlib
 import math
 import platform
@@ -10,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from frit import _core
-from frit.graph.dtypes import ITEM_BYTES
-from frit.runtime.arrays import Borrowed, is_pytorch
+from frit.runtime.arrays import ML_DTYPES, Borrowed, is_pytorch
 from frit.runtime.stand_ins import sketched
 from frit.support.errors import Error, InternalError
 
@@ -48,11 +49,17 @@ def attach_script(
 
 
 def literal(plain: object) -> str:
-    """Python for a number or a list of them, and otherwise `repr`."""
+    """Python for a number, which reads back exactly, or a list of them; and otherwise `repr`."""
     if isinstance(plain, np.generic):
         return literal(float(plain) if isinstance(plain, np.floating) else plain.item())
     if isinstance(plain, list):
         return f"[{', '.join(map(literal, plain))}]"
+    if isinstance(plain, complex):
+        # A literal is arithmetic, which may change a zero's sign: the real part of `-1j` is -0.0.
+        text = repr(plain)
+        if cmath.isfinite(plain) and repr(ast.literal_eval(text)) == text:
+            return text.strip("()")
+        return f"complex({literal(plain.real)}, {literal(plain.imag)})"
     if isinstance(plain, float) and not math.isfinite(plain):
         return f"float('{'-' if math.copysign(1, plain) < 0 else ''}{abs(plain)}')"
     return repr(plain)
@@ -74,7 +81,7 @@ def _input_source(given: Any, sketch: object, imports: set[str]) -> str:
         imports.add("import torch")
         return _pytorch_source(sketch, *_value_range(given, sketch))
     imports.add("import numpy as np")
-    if sketch.dtype is _core.DType.bfloat16:
+    if sketch.dtype in ML_DTYPES:
         imports.add("import ml_dtypes")
     source = _numpy_source(sketch, *_value_range(given, sketch))
     if sketch.device.is_cpu:
@@ -98,7 +105,7 @@ def _value_range(given: Any, array: Borrowed) -> tuple[int, int]:
 def _placement(array: Borrowed) -> tuple[int, int] | None:
     """The length of a buffer for `array` and its offset there; None if it is plainly row-major."""
     sizes, strides = array.sizes, array.strides
-    margin = array.address % _ALIGNMENT // ITEM_BYTES[array.dtype]
+    margin = array.address % _ALIGNMENT // _core.size_of(array.dtype)
     dense = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
     if 0 in sizes or (margin == 0 and list(strides) == dense):
         return None
@@ -119,8 +126,8 @@ def _pytorch_source(array: Borrowed, low: int, high: int) -> str:
 
 
 def _numpy_source(array: Borrowed, low: int, high: int) -> str:
-    name, item = array.dtype.name, ITEM_BYTES[array.dtype]
-    draw = f"np.random.{'uniform' if 'float' in name else 'randint'}"
+    name, item = array.dtype.name, _core.size_of(array.dtype)
+    draw = f"np.random.{'randint' if 'int' in name or name == 'bool' else 'uniform'}"
     if (placement := _placement(array)) is None:
         return f"{draw}({low}, {high}, {list(array.sizes)}).astype({name!r})"
     length, offset = placement

@@ -37,7 +37,7 @@ def sketched(inputs: Sequence[Any]) -> list[object]:
 def _sketch(x: object, position: int) -> object:
     if isinstance(x, list | tuple):
         return list(x)
-    # It may be a number, of a dtype that no array can have.
+    # It may be a number, of a dtype that Frit lacks.
     if isinstance(x, np.generic):
         return x
     array = adapt(x, position, wants_scalar=False)

@@ -7,18 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from frit._core import Device, DType, synchronize
-from frit.runtime.arrays import Borrowed, borrow, is_pytorch, numpy_view_at
+from frit._core import Device, DType, size_of, synchronize
+from frit.runtime.arrays import ML_DTYPES, Borrowed, borrow, is_pytorch, numpy_view_at
 from frit.runtime.own_array import Array
 from frit.runtime.program import Program
 from frit.support.errors import BadValueError, Error
 
 # (absolute, relative). Float64 has float32's, since its reference may be computed in float32.
 _TOLERANCES = {
+    DType.float8_e4m3fn: (2**-9, 2**-3),
+    DType.float8_e5m2: (2**-16, 2**-2),
     DType.float16: (4e-3, 8e-3),
     DType.bfloat16: (4e-3, 8e-3),
     DType.float32: (1e-5, 1e-5),
     DType.float64: (1e-5, 1e-5),
+    DType.complex64: (1e-5, 1e-5),
+    DType.complex128: (1e-5, 1e-5),
 }
 
 # Comparing makes several temporaries, which should not be as large as the tensors.
@@ -144,7 +148,7 @@ def _agree(
 
 def _distance(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float64]:
     with np.errstate(invalid="ignore", over="ignore"):
-        return np.asarray(np.abs(np.subtract(a, b, dtype=np.float64)))
+        return np.asarray(np.abs(np.subtract(a, b, dtype=np.result_type(a, b, np.float64))))
 
 
 def _read(array: object, part: slice) -> NDArray[Any]:
@@ -153,8 +157,8 @@ def _read(array: object, part: slice) -> NDArray[Any]:
 
 
 def _elements(array: Borrowed) -> NDArray[Any]:
-    """The borrowed memory as a NumPy array, with bfloat16 as its bits."""
-    dtype = "uint16" if array.dtype is DType.bfloat16 else array.dtype.name
+    """The borrowed memory as a NumPy array, with a float that NumPy lacks as its bits."""
+    dtype = f"uint{8 * size_of(array.dtype)}" if array.dtype in ML_DTYPES else array.dtype.name
     if 0 in array.sizes:
         return np.empty(array.sizes, dtype)
     return numpy_view_at(array.address, dtype, array.sizes, array.strides, array.owner)
@@ -163,4 +167,10 @@ def _elements(array: Borrowed) -> NDArray[Any]:
 def _decoded(elements: NDArray[Any], dtype: DType) -> NDArray[Any]:
     if dtype is DType.bfloat16:
         return (elements.astype(np.uint32) << 16).view(np.float32)
+    if dtype is DType.float8_e5m2:
+        return (elements.astype(np.uint16) << 8).view(np.float16).astype(np.float32)
+    if dtype is DType.float8_e4m3fn:
+        code = (elements & 0x7F).astype(np.uint16)
+        magnitude = np.where(code == 0x7F, np.nan, (code << 7).view(np.float16) * np.float32(256))
+        return np.where(elements & 0x80, -magnitude, magnitude)
     return elements.astype(np.float32) if dtype is DType.float16 else elements

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from frit.support.errors import BadIndexError, BadTypeError, Unsupported
+from frit.support.errors import BadIndexError, BadTypeError
 
 _Item = TypeVar("_Item")
 
@@ -28,6 +28,11 @@ def wrong_type(operator: str, role: str, wanted: str, given: object) -> BadTypeE
 def is_integer(given: object) -> bool:
     """Whether it is a Python or NumPy integer. A bool is not."""
     return isinstance(given, int | np.integer) and not isinstance(given, bool)
+
+
+def is_beyond_int64(given: Any) -> bool:
+    """Whether it is an integer that only a uint64 holds."""
+    return is_integer(given) and 2**63 <= int(given) < 2**64
 
 
 def is_flag(given: object) -> bool:
@@ -61,8 +66,10 @@ def item_at(items: Sequence[_Item], index: int, operator: str) -> _Item:
     return items[index]
 
 
-def number(given: object, operator: str, role: str, wanted: str = "a number") -> bool | int | float:
-    """`given`, which may be a NumPy scalar, as exactly one of Python's three types."""
+def real(
+    given: object, operator: str, role: str, wanted: str = "a real number"
+) -> bool | int | float:
+    """`given`, which may be a NumPy scalar, as exactly one of Python's three real types."""
     if type(given) is float:
         return given
     if is_flag(given):
@@ -71,8 +78,14 @@ def number(given: object, operator: str, role: str, wanted: str = "a number") ->
         return integer(given, operator, role)
     if isinstance(given, float | np.floating):
         return float(given)
-    if isinstance(given, np.generic) and given.dtype.name == "bfloat16":
+    # Those of ml_dtypes, such as bfloat16.
+    if isinstance(given, np.generic) and "float" in given.dtype.name:
         return float(given.item())
-    if isinstance(given, complex | np.complexfloating):
-        raise Unsupported(f"{operator}: {role} is {given}, but complex numbers are not supported")
     raise wrong_type(operator, role, wanted, given)
+
+
+def number(given: object, operator: str, role: str, wanted: str = "a number") -> complex:
+    """The same, but it may be complex too."""
+    if isinstance(given, complex | np.complexfloating):
+        return complex(given)
+    return real(given, operator, role, wanted)

@@ -44,6 +44,10 @@ Wire with_shape(Wire x, const graph::Shape& shape) {
                             : x.builder->add(graph::Reshape{.shape = shape, .infers = false}, {x});
 }
 
+Wire with_axis_moved(Wire x, int from, int to) {
+  return from == to ? x : x.builder->add(graph::Permute::moving(x.rank(), from, to), {x});
+}
+
 Wire requiring_shape(Wire x, const graph::Shape& shape, std::string_view role) {
   if (!graph::may_be_equal(x.shape(), shape)) {
     fail("{}: the {} has the shape {}, not {}", x.builder->name(), role, bracketed(x.shape()),

@@ -13,6 +13,7 @@ Wire broadcast_to(Wire x, const graph::Shape& shape);
 
 /// A reshape that needs no check: `shape` is known to hold just the elements of `x`.
 Wire with_shape(Wire x, const graph::Shape& shape);
+Wire with_axis_moved(Wire x, int from, int to);
 
 /// `x` as a tensor of `shape`, which it must have. `role` names it in the error.
 Wire requiring_shape(Wire x, const graph::Shape& shape, std::string_view role);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/builder/complex.h"
 #include "api/builder/limits.h"
 #include "support/fail.h"
 #include "support/match.h"
@@ -32,12 +33,17 @@ bool Wire::is_scalar() const { return builder->definition().is_scalar[value.id];
 
 std::optional<Number> Wire::as_constant() const {
   const auto* constant = node().as<graph::Constant>();
-  if (constant == nullptr) return std::nullopt;
+  if (constant == nullptr || constant->value.is_beyond_int64()) return std::nullopt;
   const DefaultFloatEnvironment exact;
   return constant->value.number();
 }
 
 std::optional<double> Wire::as_real() const {
+  const auto& parts = builder->definition().parts;
+  if (const auto found = parts.find(value); found != parts.end()) {
+    const auto [re, im] = found->second;
+    return Wire{builder, im}.as_real() == 0 ? Wire{builder, re}.as_real() : std::nullopt;
+  }
   const std::optional<Number> number = as_constant();
   return number ? std::optional(as_double(*number)) : std::nullopt;
 }
@@ -129,6 +135,7 @@ Wire Builder::add(graph::Operation operation, const std::vector<Wire>& operands)
     fail("{}: a fusion may have {} primitive operators; use for_loop, or several fusions", name_,
          kMostPrimitives);
   }
+  if (const std::optional<Wire> composed = compose_complex(operation, operands)) return *composed;
   std::vector<graph::Value> values = transformed(operands, &Wire::value);
   const Wire result =
       observed(definition_->graph.add(std::move(operation), std::move(values), name_));
@@ -147,6 +154,8 @@ Wire Builder::add_scalar_input(DType dtype) {
 }
 
 Wire Builder::constant(Number number, DType dtype) {
+  if (is_complex(dtype))
+    return joined({constant(number, part_dtype(dtype)), constant(0, part_dtype(dtype))});
   const DefaultFloatEnvironment exact;
   return add(graph::Constant{Literal::of(number, dtype)});
 }
@@ -176,7 +185,8 @@ Wire Builder::observed(graph::Value value) {
   const graph::Node& node = definition_->graph[value];
   std::vector<bool>& is_scalar = definition_->is_scalar;
   const auto is_known = [&](graph::Value operand) -> bool { return is_scalar[operand.id]; };
-  is_scalar.push_back(node.is<graph::ScalarInput, graph::Constant, graph::SizeValue>() ||
+  const bool is_number = node.is<graph::ScalarInput, graph::Constant, graph::SizeValue>();
+  is_scalar.push_back((is_number && !is_complex(node.dtype)) ||
                       (node.is<graph::Elementwise, graph::Reshape>() && node.rank() == 0 &&
                        std::ranges::all_of(node.operands, is_known)));
   definition_->integers.observe(definition_->graph, value);

@@ -31,7 +31,7 @@ struct Wire {
   /// See `Definition::is_scalar`.
   bool is_scalar() const;
   std::optional<Number> as_constant() const;
-  /// The constant, rounded to float64.
+  /// The constant, rounded to float64. It may be complex, with no imaginary part.
   std::optional<double> as_real() const;
 };
 
@@ -66,6 +66,7 @@ class Builder {
   /// Likewise; raises an error if one repeats.
   std::vector<int> take_axes(const Axes& axes, int rank) const;
 
+  /// Arithmetic on complex numbers becomes that on their parts.
   Wire add(graph::Operation operation, const std::vector<Wire>& operands = {});
   Wire add_tensor_input(DType dtype, const std::vector<int64_t>& extents);
   Wire add_scalar_input(DType dtype);

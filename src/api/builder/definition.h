@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "api/builder/integers.h"
@@ -45,6 +46,8 @@ struct Definition {
   /// The results of `set`, `segment_set`, `stride_order` and `full`. Whatever their nodes, as
   /// outputs they have memory of their own.
   std::set<graph::Value> copies;
+  /// The real and the imaginary part of each complex value that was joined from them.
+  std::map<graph::Value, std::pair<graph::Value, graph::Value>> parts;
   /// A constant that stands for the call's seed. That is the last input, so it must wait until all
   /// the others are declared.
   std::optional<graph::Value> seed;
@@ -53,7 +56,7 @@ struct Definition {
   /// Outermost first.
   std::vector<OpenLoop> open_loops;
   /// For each node, whether the host knows it before any kernel runs: it is a constant, a size, a
-  /// scalar input, a loop's counter, or arithmetic on those.
+  /// real scalar input, a loop's counter, or arithmetic on those.
   std::vector<bool> is_scalar;
   std::vector<Requirement> requirements;
   /// Whether each node was made for a body that has ended, or for an operator that then failed.

@@ -4,9 +4,11 @@
 #include <optional>
 
 #include "api/builder/broadcasting.h"
+#include "api/builder/complex.h"
 #include "api/builder/numbers.h"
 #include "api/builder/primitives.h"
 #include "api/builder/promotion.h"
+#include "support/fail.h"
 
 namespace frit::api::formulas {
 namespace {
@@ -59,7 +61,7 @@ Wire pow(Wire base, Wire exponent) {
     if (power == 1) return base;
     if (power == 2) return base * base;
     if (power == 3) return base * base * base;
-    if (is_floating(base.dtype())) {
+    if (is_inexact(base.dtype())) {
       if (power == 0.5) return unary(Op::Sqrt, base);
       if (power == -0.5) return rsqrt(base);
       if (power == -1) return 1 / base;
@@ -104,9 +106,19 @@ Wire lerp(Wire start, Wire end, Wire weight) {
 
 Wire rsqrt(Wire x) { return 1 / unary(Op::Sqrt, x); }
 
-Wire sign(Wire x) { return cast(x > 0, x.dtype()) - cast(x < 0, x.dtype()); }
+Wire sign(Wire x) {
+  if (!is_complex(x.dtype())) return cast(x > 0, x.dtype()) - cast(x < 0, x.dtype());
+  const auto [re, im] = parts_of(x);
+  const Wire modulus = unary(Op::Abs, x);
+  return where(equal(modulus, 0), constant_like(x, 0), joined({re / modulus, im / modulus}));
+}
 
-Wire frac(Wire x) { return x - (is_floating(x.dtype()) ? unary(Op::Trunc, x) : x); }
+Wire copysign(Wire magnitude, Wire sign) {
+  const Wire positive = unary(Op::Abs, magnitude);
+  return where(signbit(sign), -positive, positive);
+}
+
+Wire frac(Wire x) { return x - (is_inexact(x.dtype()) ? unary(Op::Trunc, x) : x); }
 
 Wire logical_right_shift(Wire x, Wire count) {
   if (!is_signed_integer(x.dtype())) return x >> count;
@@ -115,7 +127,10 @@ Wire logical_right_shift(Wire x, Wire count) {
   return where(equal(count, 0), x, halved >> (count - 1));
 }
 
-Wire sigmoid(Wire x) { return 1 / (1 + unary(Op::Exp, -x)); }
+Wire sigmoid(Wire x) {
+  return is_complex(x.dtype()) ? joined(complex::sigmoid(parts_of(x)))
+                               : 1 / (1 + unary(Op::Exp, -x));
+}
 
 Wire silu(Wire x) { return x / (1 + unary(Op::Exp, -x)); }
 
@@ -129,18 +144,40 @@ Wire gelu_tanh(Wire x) {
 Wire gelu(Wire x) { return x * 0.5 * (1 + unary(Op::Erf, x * (std::numbers::sqrt2 / 2))); }
 
 Wire isinf(Wire x) {
+  if (is_complex(x.dtype())) return isinf(real(x)) | isinf(imag(x));
   return is_floating(x.dtype()) ? equal(unary(Op::Abs, x), kInfinity) : always(false, x);
 }
 
-Wire isposinf(Wire x) { return is_floating(x.dtype()) ? equal(x, kInfinity) : always(false, x); }
+Wire isposinf(Wire x) { return is_inexact(x.dtype()) ? x >= kInfinity : always(false, x); }
 
-Wire isneginf(Wire x) { return is_floating(x.dtype()) ? equal(x, -kInfinity) : always(false, x); }
+Wire isneginf(Wire x) { return is_inexact(x.dtype()) ? x <= -kInfinity : always(false, x); }
 
 Wire isfinite(Wire x) {
+  if (is_complex(x.dtype())) return isfinite(real(x)) & isfinite(imag(x));
   return is_floating(x.dtype()) ? unary(Op::Abs, x) < kInfinity : always(true, x);
 }
 
-Wire isreal(Wire x) { return always(true, x); }
+Wire isreal(Wire x) { return is_complex(x.dtype()) ? equal(imag(x), 0) : always(true, x); }
+
+Wire real(Wire x) { return is_complex(x.dtype()) ? parts_of(x).re : x; }
+
+Wire imag(Wire x) {
+  if (is_complex(x.dtype())) return parts_of(x).im;
+  fail<Error::Kind::Type>("{}: the operand is {}, which has no imaginary part", x.builder->name(),
+                          x.dtype());
+}
+
+Wire conj(Wire x) { return is_complex(x.dtype()) ? joined({real(x), -imag(x)}) : x; }
+
+Wire angle(Wire x) {
+  if (is_complex(x.dtype())) return binary(Op::Atan2, imag(x), real(x));
+  return where(unequal(x, x), x, cast(x < 0, x.dtype()) * std::numbers::pi);
+}
+
+Wire from_parts(Wire re, Wire im) {
+  const DType dtype = part_dtype(re.dtype());
+  return joined({cast(re, dtype), cast(im, dtype)});
+}
 
 Wire signbit(Wire x) {
   if (!is_floating(x.dtype())) return x < 0;

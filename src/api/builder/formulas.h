@@ -23,7 +23,9 @@ Wire threshold(Wire x, Wire limit, Wire value);
 
 Wire lerp(Wire start, Wire end, Wire weight);
 Wire rsqrt(Wire x);
+/// Of a complex number, its direction.
 Wire sign(Wire x);
+Wire copysign(Wire magnitude, Wire sign);
 Wire frac(Wire x);
 Wire logical_right_shift(Wire x, Wire count);
 
@@ -39,5 +41,11 @@ Wire isneginf(Wire x);
 Wire isfinite(Wire x);
 Wire isreal(Wire x);
 Wire signbit(Wire x);
+
+Wire real(Wire x);
+Wire imag(Wire x);
+Wire conj(Wire x);
+Wire angle(Wire x);
+Wire from_parts(Wire re, Wire im);
 
 }  // namespace frit::api::formulas

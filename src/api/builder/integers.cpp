@@ -31,7 +31,8 @@ void Integers::observe(const graph::Graph& graph, graph::Value value) {
   if (const auto* size = node.as<graph::SizeValue>()) measured_.insert(size->value);
   if (node.rank() != 0) return;
   if (const std::optional<Literal> constant = fold(node)) constants_.emplace(value, *constant);
-  if (is_integer(node.dtype)) define(value, [&] { return derive(graph, node); });
+  if (is_integer(node.dtype) && !is_beyond_int64(value))
+    define(value, [&] { return derive(graph, node); });
 }
 
 std::optional<Literal> Integers::fold(const graph::Node& node) const {
@@ -71,8 +72,14 @@ std::optional<Expr> Integers::expression(graph::Value value) const {
 
 std::optional<Expr> Integers::size(graph::Value value) const {
   const auto constant = constants_.find(value);
-  if (constant == constants_.end() || expressions_.contains(value)) return expression(value);
+  if (constant == constants_.end() || expressions_.contains(value) || is_beyond_int64(value))
+    return expression(value);
   return std::get<int64_t>(constant->second.number());
+}
+
+bool Integers::is_beyond_int64(graph::Value value) const {
+  const auto constant = constants_.find(value);
+  return constant != constants_.end() && constant->second.is_beyond_int64();
 }
 
 bool Integers::is_non_negative(const Expr& expr) const {
@@ -103,9 +110,10 @@ std::optional<Expr> Integers::derive(const graph::Graph& graph, const graph::Nod
   if (const auto* constant = node.as<graph::Constant>()) {
     return std::get<int64_t>(constant->value.number());
   }
-  // Expressions do not wrap, which is what the narrow types are likely to do.
+  // Expressions do not wrap, which is what the narrow and the unsigned types are likely to do.
   const auto* elementwise = node.as<graph::Elementwise>();
-  if (elementwise == nullptr || size_of(node.dtype) < size_of(DType::Int32)) return std::nullopt;
+  if (elementwise == nullptr || (node.dtype != DType::Int32 && node.dtype != DType::Int64))
+    return std::nullopt;
 
   if (elementwise->op == Op::Cast) {
     const auto* input = graph[node.operands[0]].as<graph::ScalarInput>();

@@ -32,6 +32,7 @@ class Integers {
   bool is_non_negative(const sym::Expr& expr) const;
 
  private:
+  bool is_beyond_int64(graph::Value value) const;
   bool is_non_negative(const sym::Atom& atom) const;
   std::optional<Literal> fold(const graph::Node& node) const;
   std::optional<sym::Expr> derive(const graph::Graph& graph, const graph::Node& node) const;

@@ -4,10 +4,12 @@
 #include <optional>
 #include <string>
 
+#include "api/builder/complex.h"
 #include "api/builder/formulas.h"
 #include "api/builder/primitives.h"
 #include "api/builder/promotion.h"
 #include "support/fail.h"
+#include "support/float8.h"
 
 namespace frit::api {
 namespace {
@@ -19,9 +21,15 @@ struct Range {
 };
 
 Range range_of(DType dtype) {
-  Literal lowest = graph::identity(Op::Max, dtype);
-  Literal highest = graph::identity(Op::Min, dtype);
-  if (is_floating(dtype)) {
+  if (is_float8(dtype)) {
+    const double largest = as_double(Literal{dtype, Float8Format::of(dtype).largest_code}.number());
+    return {-largest, largest};
+  }
+  // No `Number` is the greatest uint64, which rounds to this.
+  if (dtype == DType::UInt64) return {int64_t{0}, 0x1p64};
+  Literal lowest = graph::identity(Op::Max, part_dtype(dtype));
+  Literal highest = graph::identity(Op::Min, part_dtype(dtype));
+  if (is_inexact(dtype)) {
     // One step in from each infinity.
     --lowest.bits;
     --highest.bits;
@@ -33,7 +41,7 @@ Range range_of(DType dtype) {
 bool always_fits(DType from, DType to) {
   if (from == to) return true;
   const auto [lowest, highest] = range_of(from);
-  return (is_floating(to) || !is_floating(from)) && fits(lowest, to) && fits(highest, to);
+  return (is_inexact(to) || !is_inexact(from)) && fits(lowest, to) && fits(highest, to);
 }
 
 /// A floating `dtype` holds every integer up to this.
@@ -41,19 +49,22 @@ double exact_integers(DType dtype) { return std::ldexp(1.0, significant_bits(dty
 
 /// `cast`, but what is beyond the range of an integer dtype becomes the nearest end of it.
 Wire saturating_cast(Wire x, DType dtype) {
-  if (is_floating(dtype) || always_fits(x.dtype(), dtype)) return cast(x, dtype);
+  if (is_inexact(dtype) || always_fits(x.dtype(), dtype)) return cast(x, dtype);
   const auto [lowest, highest] = range_of(dtype);
+  const auto end = [&](Op combiner) {
+    return x.builder->add(graph::Constant{graph::identity(combiner, dtype)});
+  };
   if (const std::optional<double> real = x.as_real()) {
-    if (*real >= as_double(highest)) return x.builder->constant(highest, dtype);
-    return *real <= as_double(lowest) ? x.builder->constant(lowest, dtype) : cast(x, dtype);
+    if (*real >= as_double(highest)) return end(Op::Min);
+    return *real <= as_double(lowest) ? end(Op::Max) : cast(x, dtype);
   }
   const Wire wide = cast(x, widened(x.dtype()));
   Wire result = cast(x, dtype);
   if (fits(lowest, wide.dtype())) {
-    result = where(wide <= constant_like(wide, lowest), constant_like(result, lowest), result);
+    result = where(wide <= constant_like(wide, lowest), end(Op::Max), result);
   }
   if (fits(highest, wide.dtype())) {
-    result = where(wide >= constant_like(wide, highest), constant_like(result, highest), result);
+    result = where(wide >= constant_like(wide, highest), end(Op::Min), result);
   }
   return result;
 }
@@ -75,6 +86,8 @@ bool may_tie(Wire x, Wire other, DType dtype) {
 
 /// Has the sign of `x - converted`, but is 0 where a float was only rounded.
 Wire residue(Wire x, Wire converted) {
+  if (x.dtype() == DType::UInt64 && !is_floating(converted.dtype()))
+    return cast(x > cast(converted, DType::UInt64), DType::Int64);
   if (!is_floating(converted.dtype())) return cast(x, DType::Int64) - cast(converted, DType::Int64);
   const Wire is_infinite = formulas::isinf(converted);
   if (is_floating(x.dtype())) {
@@ -89,10 +102,13 @@ Wire residue(Wire x, Wire converted) {
 }  // namespace
 
 bool fits(const Number& number, DType dtype) {
-  const Number converted = Literal::of(number, dtype).number();
-  if (is_floating(dtype)) return !std::isinf(as_double(converted)) || std::isinf(as_double(number));
+  const double given = as_double(number);
+  // It saturates, where the other floats overflow.
+  if (dtype == DType::Float8E4M3FN) return !(std::abs(given) > as_double(range_of(dtype).highest));
+  const Literal converted = Literal::of(number, part_dtype(dtype));
+  const double real = as_double(converted.cast(DType::Float64).number());
   // Below int64, any value that the dtype holds is exact as a double.
-  return as_double(converted) == as_double(number);
+  return is_inexact(dtype) ? !std::isinf(real) || std::isinf(given) : real == given;
 }
 
 void require_fit(std::string_view name, std::string_view role, const Number& number, DType dtype) {
@@ -106,6 +122,10 @@ void require_fit(std::string_view name, std::string_view role, const Number& num
 }
 
 void require_fit(Wire x, DType dtype, std::string_view role) {
+  if (is_complex(x.dtype()) && is_complex(dtype) && x.rank() == 0) {
+    const Complex z = parts_of(x);
+    for (const Wire part : {z.re, z.im}) require_fit(part, dtype, role);
+  }
   if (!x.is_scalar() || always_fits(x.dtype(), dtype)) return;
   x.builder->require(
       {x}, [name = std::string(x.builder->name()), role = std::string(role),
@@ -136,6 +156,9 @@ Wire bound_as(Wire x, Bound kind, DType dtype, std::string_view role) {
 //
 //   uint8 x > 300    is    x == 255 ? 0 > 300 - 255 : x > 255
 Wire compare(Op op, Wire a, Wire b, DType dtype) {
+  if (is_complex(dtype)) return binary(op, cast(a, dtype), cast(b, dtype));
+  // Rounding a number to so few digits would make most comparisons with it wrong.
+  if (is_float8(dtype)) dtype = DType::Float32;
   const auto converted = [&](Wire x) { return cast(saturating_cast(x, dtype), widened(dtype)); };
   const Wire left = converted(a);
   const Wire right = converted(b);

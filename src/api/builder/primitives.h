@@ -13,22 +13,17 @@ namespace frit::api {
 
 using graph::Op;
 
+/// Of a signed dtype.
 inline int64_t largest(DType integer) {
-  const int bits = 8 * size_of(integer) - (is_signed_integer(integer) ? 1 : 0);
-  return std::numeric_limits<int64_t>::max() >> (63 - bits);
+  return std::numeric_limits<int64_t>::max() >> (64 - 8 * size_of(integer));
 }
 
-/// Adds no node if `x` has that dtype already, and folds a constant.
-inline Wire cast(Wire x, DType dtype) {
-  if (x.dtype() == dtype) return x;
-  if (const auto number = x.as_constant()) return x.builder->constant(*number, dtype);
-  return x.builder->add(graph::Elementwise{Op::Cast, dtype}, {x});
-}
+/// Adds no node if `x` has that dtype already, and folds a constant. It refuses to drop an
+/// imaginary part, so an operator for real numbers need not test for one.
+Wire cast(Wire x, DType dtype);
 
-inline Wire bitcast(Wire x, DType dtype) {
-  if (x.dtype() == dtype) return x;
-  return x.builder->add(graph::Elementwise{Op::Bitcast, dtype}, {x});
-}
+/// A dtype of another width rescales the last axis.
+Wire bitcast(Wire x, DType dtype);
 
 inline Wire where(Wire condition, Wire a, Wire b) {
   return a.builder->add(graph::Elementwise{Op::Where}, {condition, a, b});
@@ -46,12 +41,14 @@ template <typename T>
 concept WireOrNumber = std::same_as<T, Wire> || std::same_as<T, int> || std::same_as<T, double>;
 
 inline Wire operator-(Wire x) { return unary(Op::Neg, x); }
+inline Wire operator!(Wire x) { return unary(Op::Not, x); }
 Wire operator+(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Add, a, b); }
 Wire operator-(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Sub, a, b); }
 Wire operator*(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Mul, a, b); }
 Wire operator/(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Div, a, b); }
 Wire operator%(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Rem, a, b); }
 Wire operator&(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::And, a, b); }
+Wire operator|(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Or, a, b); }
 Wire operator>>(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::ShiftRight, a, b); }
 Wire operator<(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Lt, a, b); }
 Wire operator<=(WireOrNumber auto a, WireOrNumber auto b) { return binary(Op::Le, a, b); }

@@ -8,24 +8,34 @@
 namespace frit::api {
 namespace {
 
-int category(DType dtype) { return is_floating(dtype) ? 2 : is_integer(dtype) ? 1 : 0; }
-
-/// The narrowest dtype that holds both, if they are of one category; else the higher category's.
-DType wider(DType a, DType b) {
-  const auto [low, high] = std::minmax(a, b);
-  if (low == DType::UInt8 && high == DType::Int8) return DType::Int16;
-  if (low == DType::Float16 && high == DType::BFloat16) return DType::Float32;
-  return high;
+int category(DType dtype) {
+  return is_complex(dtype) ? 3 : is_floating(dtype) ? 2 : is_integer(dtype) ? 1 : 0;
 }
 
-DType common_dtype(std::span<const OperandType> operands) {
+/// The narrowest dtype that holds both, if they are of one category; else the higher category's.
+DType wider(std::string_view name, DType a, DType b) {
+  const auto [low, high] = std::minmax(a, b);
+  if (is_complex(high) && low == DType::Float64) return DType::Complex128;
+  if (is_narrow_float(low) && low != high && size_of(low) == size_of(high)) return DType::Float32;
+  if (!is_integer(low) || !is_integer(high) || is_signed_integer(low) == is_signed_integer(high))
+    return high;
+  const int least_bytes = 2 * size_of(is_signed_integer(low) ? high : low);
+  for (const DType dtype : {DType::Int16, DType::Int32, DType::Int64}) {
+    if (size_of(dtype) >= least_bytes && dtype >= high) return dtype;
+  }
+  fail<Error::Kind::Type>("{}: no dtype holds both {} and {}; cast one of them", name, a, b);
+}
+
+DType common_dtype(std::string_view name, std::span<const OperandType> operands) {
   std::optional<DType> common;
   for (const Tier tier : {Tier::Tensor, Tier::TensorWithoutAxes, Tier::Scalar}) {
     std::optional<DType> of_tier;
     for (const auto& [dtype, own_tier] : operands) {
-      if (own_tier == tier) of_tier = wider(of_tier.value_or(dtype), dtype);
+      if (own_tier == tier) of_tier = wider(name, of_tier.value_or(dtype), dtype);
     }
-    if (of_tier && (!common || category(*of_tier) > category(*common))) common = of_tier;
+    if (!of_tier || (common && category(*of_tier) <= category(*common))) continue;
+    // A float that becomes complex keeps its precision.
+    common = common && is_floating(*common) ? complex_dtype(*common) : *of_tier;
   }
   return common.value();
 }
@@ -34,23 +44,30 @@ Typing arithmetic_in(DType dtype) { return {dtype, arithmetic_dtype(dtype), dtyp
 
 /// Scalars are Python's numbers, so `1 / size` must not cost a float64 tensor its precision.
 DType floating(DType dtype, std::span<const OperandType> operands) {
-  if (is_floating(dtype)) return dtype;
+  if (is_inexact(dtype)) return dtype;
   const Tier top = std::ranges::max(operands, {}, &OperandType::tier).tier;
   return top == Tier::Scalar ? DType::Float64 : DType::Float32;
 }
 
 }  // namespace
 
-Typing promote(Promotion rule, std::span<const OperandType> operands) {
-  const DType common = common_dtype(operands.subspan(rule == Promotion::Selection ? 1 : 0));
+Typing promote(std::string_view name, Promotion rule, std::span<const OperandType> operands) {
+  if (rule == Promotion::Logical) return {DType::Bool, DType::Bool, DType::Bool};
+  if (rule == Promotion::First) return arithmetic_in(operands.front().dtype);
+  const DType common = common_dtype(name, operands.subspan(rule == Promotion::Selection ? 1 : 0));
+  const DType inexact = widened(floating(common, operands));
   switch (rule) {
     case Promotion::Arithmetic: return arithmetic_in(widened(common));
-    case Promotion::Real: return arithmetic_in(widened(floating(common, operands)));
+    case Promotion::Real: return arithmetic_in(inexact);
     case Promotion::Preserving: return arithmetic_in(common);
+    case Promotion::Magnitude: return {common, arithmetic_dtype(common), part_dtype(common)};
+    case Promotion::Angle: return {inexact, inexact, part_dtype(inexact)};
+    case Promotion::Joining: return {inexact, inexact, complex_dtype(inexact)};
     case Promotion::Activation: return arithmetic_in(floating(common, operands));
-    case Promotion::First: return arithmetic_in(operands.front().dtype);
     case Promotion::Predicate: return {common, widened(common), DType::Bool};
-    case Promotion::Logical: return {DType::Bool, DType::Bool, DType::Bool};
+    case Promotion::First:
+    case Promotion::Logical: break;
+    case Promotion::Part: return {common, common, part_dtype(common)};
     case Promotion::Bits:
     case Promotion::Selection: return {common, common, common};
   }

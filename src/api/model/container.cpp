@@ -36,7 +36,10 @@ std::string stored_name(DType dtype) {
     case DTypeInfo::Kind::Bool: return "BOOL";
     case DTypeInfo::Kind::Unsigned: return strformat("U{}", bits);
     case DTypeInfo::Kind::Signed: return strformat("I{}", bits);
-    case DTypeInfo::Kind::Float: return dtype == DType::BFloat16 ? "BF16" : strformat("F{}", bits);
+    case DTypeInfo::Kind::Complex: return strformat("C{}", bits);
+    case DTypeInfo::Kind::Float:
+      if (is_float8(dtype)) return dtype == DType::Float8E4M3FN ? "F8_E4M3" : "F8_E5M2";
+      return dtype == DType::BFloat16 ? "BF16" : strformat("F{}", bits);
   }
   unreachable();
 }

@@ -69,6 +69,8 @@ constexpr auto kForms = [] {
       form("reduce", field("combiner", &Reduce::combiner), field("axes", &Reduce::axes),
            field("form", &Reduce::form)),
       form("scan", field("combiner", &Scan::combiner), field("axis", &Scan::axis)),
+      form("sort", field("count", &Sort::count), field("is_descending", &Sort::is_descending)),
+      form<AsReal>("as_real"), form<AsComplex>("as_complex"),
       form("gather", field("axis", &Gather::axis)),
       form("scatter", field("combiner", &Scatter::combiner), field("axis", &Scatter::axis)),
       form("matmul", field("transposes_second", &Matmul::transposes_second),

@@ -12,10 +12,6 @@
 namespace frit::ops {
 namespace {
 
-Wire with_axis_moved(Wire x, int from, int to) {
-  return from == to ? x : x.builder->add(graph::Permute::moving(x.rank(), from, to), {x});
-}
-
 void require_partition(CollectiveKind kind, const Groups& groups) {
   std::vector<int> members;
   for (const std::vector<int>& group : groups) {

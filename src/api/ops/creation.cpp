@@ -21,7 +21,8 @@ Wire take_start_or_step(Builder& builder, const Operand& operand, std::string_vi
 
 /// The first and the last element of an iota must fit `dtype`.
 void require_ends_to_fit(Wire length, Wire start, Wire step, DType dtype) {
-  if (size_of(dtype) == size_of(DType::Int64) || !start.is_scalar() || !step.is_scalar()) return;
+  if (dtype == DType::Int64 || dtype == DType::Float64 || !start.is_scalar() || !step.is_scalar())
+    return;
   length.builder->require({length, start, step}, [dtype](std::span<const Number> values) {
     const double steps = as_double(values[0]) - 1;
     if (steps < 0) return;
@@ -45,7 +46,8 @@ Tensor full(const Fusion& fusion, const Sizes& shape, const Operand& value, DTyp
 Tensor iota(const Fusion& fusion, const Operand& length, const Operand& start, const Operand& step,
             DType dtype) {
   Builder builder(fusion, "iota");
-  if (dtype == DType::Bool) fail<Error::Kind::Type>("iota: cannot count in bool");
+  if (dtype == DType::Bool || is_complex(dtype))
+    fail<Error::Kind::Type>("iota: cannot count in {}", dtype);
   const Wire first = take_start_or_step(builder, start, "start", dtype);
   const Wire stride = take_start_or_step(builder, step, "step", dtype);
   if (stride.as_real() == 0) fail("iota: the step is 0");

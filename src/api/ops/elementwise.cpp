@@ -43,20 +43,20 @@ struct Operator {
   }
 };
 
-Wire identity(Wire x) { return x; }
-
 /// A tensor needs a node of its own, since it may be an output too, and then a view.
 Wire copy(Wire x) {
   Definition& definition = x.builder->definition();
   if (x.as_constant() || definition.integers.expression(x.value)) return x;
   const Wire own = x.builder->add(graph::Reshape{.shape = x.shape(), .infers = false}, {x});
   definition.copies.insert(own.value);
+  if (const auto parts = definition.parts.find(x.value); parts != definition.parts.end())
+    definition.parts[own.value] = parts->second;
   return own;
 }
 
 template <Op kRounding>
 Wire rounded(Wire x) {
-  return is_floating(x.dtype()) ? unary(kRounding, x) : x;
+  return is_inexact(x.dtype()) ? unary(kRounding, x) : x;
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
@@ -109,7 +109,10 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"atan2", Real, Op::Atan2},
     {"lerp", Real, formulas::lerp},
 
-    {"abs", Preserving, Op::Abs},
+    {"angle", Angle, formulas::angle},
+    {"complex", Joining, formulas::from_parts},
+
+    {"abs", Magnitude, Op::Abs},
     {"sign", Preserving, formulas::sign},
     {"ceil", Preserving, rounded<Op::Ceil>},
     {"floor", Preserving, rounded<Op::Floor>},
@@ -152,7 +155,9 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"bitwise_right_shift", Bits, Op::ShiftRight},
     {"logical_right_shift", Bits, formulas::logical_right_shift},
     {"gcd", Bits, Op::Gcd},
-    {"real", Bits, identity},
+    {"real", Part, formulas::real},
+    {"imag", Part, formulas::imag},
+    {"conj", Bits, formulas::conj},
     {"set", Bits, copy},
     {"where", Selection, Op::Where},
 });
@@ -207,7 +212,7 @@ Value apply(const Operator& op, std::span<const Operand> operands) {
     const Tier tensor_tier = wire.rank() == 0 ? Tier::TensorWithoutAxes : Tier::Tensor;
     types.push_back({wire.dtype(), operand.is_scalar() ? Tier::Scalar : tensor_tier});
   }
-  const Typing typing = promote(op.promotion, types);
+  const Typing typing = promote(op.name, op.promotion, types);
   convert_operands(op, typing, wires);
   broadcast_together(wires);
   Wire result = cast(lower(op.lowering, typing, wires), typing.result);
@@ -232,12 +237,25 @@ Value apply(std::string_view name, std::span<const Operand> operands) {
 
 Value cast(const Value& x, DType dtype) {
   api::Builder builder(x, "cast");
-  return builder.give(api::cast(builder.take(x), dtype), x.is_scalar());
+  const api::Wire whole = builder.take(x);
+  const bool keeps_both_parts = is_complex(dtype) || dtype == DType::Bool;
+  const api::Wire kept = keeps_both_parts ? whole : api::formulas::real(whole);
+  return builder.give(api::cast(kept, dtype), x.is_scalar());
 }
 
 Value bitcast(const Value& x, DType dtype) {
   api::Builder builder(x, "bitcast");
   return builder.give(api::bitcast(builder.take(x), dtype), x.is_scalar());
+}
+
+Tensor view_as_real(const Tensor& z) {
+  api::Builder builder(z, "view_as_real");
+  return builder.tensor(builder.add(graph::AsReal{}, {builder.take(z)}));
+}
+
+Tensor view_as_complex(const Tensor& pairs) {
+  api::Builder builder(pairs, "view_as_complex");
+  return builder.tensor(builder.add(graph::AsComplex{}, {builder.take(pairs)}));
 }
 
 }  // namespace frit::ops

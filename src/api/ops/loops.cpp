@@ -67,14 +67,16 @@ class BodyCopier {
 
  private:
   bool is_passed_by_value(graph::Value value) const {
-    return source_[value].is<graph::ScalarInput>() || value == definition_.seed ||
+    const Node& node = source_[value];
+    return (node.is<graph::ScalarInput>() && !is_complex(node.dtype)) ||
+           value == definition_.seed ||
            std::ranges::count(definition_.open_loops, value, &api::OpenLoop::counter) != 0;
   }
 
   /// A view or a scalar from before the loop is made again inside, where it needs no memory.
   bool is_taken(graph::Value value) const {
     const Node& node = source_[value];
-    if (node.is<graph::TensorInput>() || is_passed_by_value(value)) return true;
+    if (node.is_input() || is_passed_by_value(value)) return true;
     return value < inputs_.front() && !definition_.is_scalar[value.id] && !node.is_view() &&
            !node.is<graph::DynamicSlice, graph::Iota>();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/builder/broadcasting.h"
+#include "api/builder/complex.h"
 #include "api/builder/formulas.h"
 #include "api/builder/primitives.h"
 #include "support/fail.h"
@@ -52,6 +53,10 @@ Wire Reduction::reduce(Op combiner, Wire full) const {
 
 Wire Reduction::mean(Wire full) const {
   const Wire total = sum(full);
+  if (is_complex(full.dtype())) {
+    const Complex z = parts_of(total);
+    return joined({z.re / count_as(z.re.dtype()), z.im / count_as(z.re.dtype())});
+  }
   return total / count_as(full.dtype());
 }
 
@@ -72,6 +77,13 @@ Tensor Reduction::give_full(Wire full, DType dtype) const {
 }
 
 Moments moments_of(const Reduction& reduction) {
+  if (is_complex(reduction.input().dtype())) {
+    const Axes axes(reduction.axes().begin(), reduction.axes().end());
+    const Complex z = parts_of(reduction.input());
+    const Moments re = moments_of({z.re, axes});
+    const Moments im = moments_of({z.im, axes});
+    return {joined({re.mean, im.mean}), re.squared_deviations + im.squared_deviations};
+  }
   const Wire x = cast(reduction.input(), DType::Float64);
   if (reduction.input().dtype() == DType::Float64) {
     const Wire mean = reduction.mean(x);

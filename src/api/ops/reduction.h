@@ -40,7 +40,7 @@ class Reduction {
   graph::Shape reduced_shape_;
 };
 
-/// Both are reduced, and float64.
+/// Both are reduced, and have the precision of float64.
 struct Moments {
   Wire mean;
   Wire squared_deviations;

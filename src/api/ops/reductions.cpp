@@ -19,7 +19,12 @@ Tensor reduce(std::string_view name, Op combiner, const Tensor& x, const Axes& a
   return reduction.give_reduced(reduction.reduce(combiner, elements), dtype, keep_axes);
 }
 
-DType total_dtype(DType dtype) { return is_floating(dtype) ? dtype : DType::Int64; }
+DType total_dtype(DType dtype) {
+  return api::is_inexact(dtype) || dtype == DType::UInt64 ? dtype : DType::Int64;
+}
+
+/// That of a variance.
+DType spread_dtype(const Tensor& x) { return api::real_dtype(part_dtype(x.dtype())); }
 
 Tensor find_extreme(std::string_view name, Op combiner, const Tensor& x, const Axes& axes,
                     bool keep_axes) {
@@ -65,8 +70,9 @@ Tensor scan(std::string_view name, Op combiner, const Tensor& x, int64_t axis,
   const bool accumulates = combiner == Op::Add || combiner == Op::Mul;
   const DType dtype = accumulates && x.dtype() == DType::Bool ? DType::Int64 : x.dtype();
   // Every step rounds, so a long float32 total would drift.
-  const DType computed =
-      accumulates && dtype == DType::Float32 ? DType::Float64 : api::widened(dtype);
+  DType computed = api::widened(dtype);
+  if (accumulates && dtype == DType::Float32) computed = DType::Float64;
+  if (accumulates && dtype == DType::Complex64) computed = DType::Complex128;
   const Op op = graph::combiner_for(combiner, computed);
 
   Wire result = builder.add(graph::Scan{op, along.axes()[0]}, {api::cast(along.input(), computed)});
@@ -92,9 +98,9 @@ Tensor prod(const Tensor& x, const Axes& axes, bool keep_axes, std::optional<DTy
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, bool keep_axes, std::optional<DType> dtype) {
-  const DType result = dtype.value_or(api::real_dtype(x.dtype()));
-  if (!is_floating(result)) {
-    fail<Error::Kind::Type>("mean: the dtype must be floating, not {}", result);
+  const DType result = dtype.value_or(api::inexact_dtype(x.dtype()));
+  if (!api::is_inexact(result)) {
+    fail<Error::Kind::Type>("mean: the dtype must be floating or complex, not {}", result);
   }
   Builder builder(x, "mean");
   const Reduction reduction(api::cast(builder.take(x), result), axes);
@@ -130,23 +136,23 @@ Tensor var(const Tensor& x, const Axes& axes, double correction, bool keep_axes)
   Builder builder(x, "var");
   const Reduction reduction(builder.take(x), axes);
   const Wire result = variance(reduction, moments_of(reduction), correction);
-  return reduction.give_reduced(result, api::real_dtype(x.dtype()), keep_axes);
+  return reduction.give_reduced(result, spread_dtype(x), keep_axes);
 }
 
 Tensor stddev(const Tensor& x, const Axes& axes, double correction, bool keep_axes) {
   Builder builder(x, "std");
   const Reduction reduction(builder.take(x), axes);
   const Wire result = unary(Op::Sqrt, variance(reduction, moments_of(reduction), correction));
-  return reduction.give_reduced(result, api::real_dtype(x.dtype()), keep_axes);
+  return reduction.give_reduced(result, spread_dtype(x), keep_axes);
 }
 
 VarMean var_mean(const Tensor& x, const Axes& axes, double correction, bool keep_axes) {
   Builder builder(x, "var_mean");
   const Reduction reduction(builder.take(x), axes);
   const api::Moments moments = moments_of(reduction);
-  const DType dtype = api::real_dtype(x.dtype());
-  return {reduction.give_reduced(variance(reduction, moments, correction), dtype, keep_axes),
-          reduction.give_reduced(moments.mean, dtype, keep_axes)};
+  return {
+      reduction.give_reduced(variance(reduction, moments, correction), spread_dtype(x), keep_axes),
+      reduction.give_reduced(moments.mean, api::inexact_dtype(x.dtype()), keep_axes)};
 }
 
 Welford welford(const Tensor& x, const Axes& axes) {
@@ -154,9 +160,8 @@ Welford welford(const Tensor& x, const Axes& axes) {
   const Reduction reduction(builder.take(x), axes);
   const api::Moments moments = moments_of(reduction);
   const Wire count = broadcast_to(reduction.count_as(DType::Int64), reduction.reduced_shape());
-  const DType dtype = api::real_dtype(x.dtype());
-  return {reduction.give_reduced(moments.mean, dtype, false),
-          reduction.give_reduced(moments.squared_deviations, dtype, false),
+  return {reduction.give_reduced(moments.mean, api::inexact_dtype(x.dtype()), false),
+          reduction.give_reduced(moments.squared_deviations, spread_dtype(x), false),
           reduction.give_reduced(count, DType::Int64, false)};
 }
 

@@ -67,12 +67,13 @@ void SignatureCache::for_each_word(const Call& call, Visit visit) const {
       if (!is_on_cpu) visit(word_for(array->device) << 8 | runtime::alignment_of(array->data));
       for (const int64_t size : array->sizes) visit(size);
       for (const int64_t stride : array->strides) visit(stride);
-    } else {
-      const auto& number = std::get<Number>(arguments[position]);
-      visit(-1 - static_cast<int64_t>(number.index()));
+    } else if (const auto* number = std::get_if<Number>(&arguments[position])) {
+      visit(-1 - static_cast<int64_t>(number->index()));
       if (position < is_used_in_shapes_.size() && is_used_in_shapes_[position] != 0) {
-        visit(bits_of(number));
+        visit(bits_of(*number));
       }
+    } else {
+      visit(-1 - static_cast<int64_t>(std::variant_size_v<Number>));
     }
   }
 }

@@ -214,7 +214,8 @@ std::string describe_arguments(std::span<const Argument> arguments) {
         },
         [](const Number& number) {
           return std::visit([](auto known) { return strformat("{}", known); }, number);
-        });
+        },
+        [](const ComplexNumber& z) { return strformat("{}{:+}j", z.real, z.imag); });
     text += strformat("in{}: {}\n", position++, value);
   }
   return text;

@@ -4,6 +4,7 @@
 
 #include "cpu/codegen/control.h"
 #include "cpu/codegen/operators.h"
+#include "support/literal.h"
 
 namespace frit::cpu {
 namespace {
@@ -143,18 +144,22 @@ Value resize_integer(const Value& x, DType dtype) {
 }
 
 Value truncate_to_integer(const Value& x, DType dtype) {
-  const bool is_wide = dtype == DType::Int64;
-  const int64_t lowest =
-      is_wide ? std::numeric_limits<int64_t>::min() : std::numeric_limits<int32_t>::min();
-  // What does not fit converts to poison, which the select never takes.
-  const Value whole = conversion("fptosi", x, is_wide ? DType::Int64 : DType::Int32);
-  return resize_integer(select(abs(x) < -static_cast<double>(lowest), whole, lowest), dtype);
+  const DType through = truncated_dtype(dtype);
+  const int64_t lowest = through == DType::Int64 ? std::numeric_limits<int64_t>::min()
+                                                 : std::numeric_limits<int32_t>::min();
+  // What does not fit converts to poison, which the selects never take.
+  const Value whole = resize_integer(
+      select(abs(x) < -static_cast<double>(lowest), conversion("fptosi", x, through), lowest),
+      dtype);
+  if (dtype != DType::UInt64) return whole;
+  return select((x >= 0x1p63) & (x < 0x1p64), conversion("fptoui", x, dtype), whole);
 }
 
 Value integer_to_float(const Value& x, DType dtype) {
   // Every machine converts int32 in one instruction; not all have one for unsigned integers.
-  return conversion("sitofp", x.type.dtype == DType::Int64 ? x : resize_integer(x, DType::Int32),
-                    dtype);
+  if (size_of(x.type.dtype) < 4)
+    return conversion("sitofp", resize_integer(x, DType::Int32), dtype);
+  return conversion(is_signed_integer(x.type.dtype) ? "sitofp" : "uitofp", x, dtype);
 }
 
 }  // namespace

@@ -48,8 +48,8 @@ Value integer_divide(const Value& a, const Value& b) {
   const DType dtype = a.type.dtype;
   // No vector unit divides integers, but a float with digits to spare never rounds a quotient up
   // to the next whole number. A constant divisor does better still, as a multiplication.
-  if (a.type.lanes > 1 && dtype != DType::Int64 && !b.is_constant()) {
-    const DType real = dtype == DType::Int32 ? DType::Float64 : DType::Float32;
+  if (a.type.lanes > 1 && size_of(dtype) < 8 && !b.is_constant()) {
+    const DType real = size_of(dtype) == 4 ? DType::Float64 : DType::Float32;
     return convert(convert(a, real) / convert(b, real), dtype);
   }
   if (!is_signed_integer(dtype)) return a / b;

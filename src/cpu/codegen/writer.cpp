@@ -7,7 +7,7 @@
 namespace frit::cpu {
 namespace {
 
-bool is_llvm_float(DType dtype) { return is_floating(dtype) && !is_half(dtype); }
+bool is_llvm_float(DType dtype) { return is_floating(dtype) && !is_narrow_float(dtype); }
 
 int bit_width(DType dtype) { return dtype == DType::Bool ? 1 : 8 * size_of(dtype); }
 

@@ -101,6 +101,15 @@ int available_threads() {
   return may_start_threads() ? whole_team() : 1;
 }
 
+int threads_worth(int64_t work) {
+  // A few microseconds, which is what it costs to wake a thread and wait for it.
+  constexpr int64_t kLeastWorkPerThread = 150'000;
+  // Inside `keeping_threads` they are awake already.
+  constexpr int64_t kLeastWorkInTeam = 25'000;
+  const int64_t useful = work / (leads_team() ? kLeastWorkInTeam : kLeastWorkPerThread);
+  return useful < 2 ? 1 : static_cast<int>(std::min<int64_t>(useful, available_threads()));
+}
+
 void run_on_threads(int threads, ThreadBody body, void* context) {
   if (threads > 1 && leads_team()) {
     led.team->run(std::min(threads, led.size), led.size, body, context);

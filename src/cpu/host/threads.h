@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 
@@ -10,6 +11,9 @@ namespace frit::cpu {
 
 /// How many threads a launch from this thread may use: 1 in a forked child or a parallel region.
 int available_threads();
+
+/// How many of those are worth using for `work`, in instructions of a scalar machine.
+int threads_worth(int64_t work);
 
 using ThreadBody = void (*)(void* context, int thread, int thread_count);
 

@@ -47,6 +47,9 @@ constexpr std::string_view kTruncate = R"(
 // NaN, and what does not fit, give the lowest integer.
 $T to_int$N({0} x) {{ return {1}(x) < 0x1p{2}f ? ($T)x : ($T)(($U)1 << {2}); }})";
 
+constexpr std::string_view kTruncateToUInt64 = R"(
+$T to_uint64({0} x) {{ return x >= 0x1p63f && x < 0x1p64f ? ($T)x : ($T)to_int64(x); }})";
+
 std::string_view ptx_name(DType half) { return half == DType::Float16 ? "f16" : "bf16"; }
 
 Expression signed_number(std::string text) {
@@ -56,6 +59,8 @@ Expression signed_number(std::string text) {
 }
 
 Expression write_integer(int64_t value, DType dtype) {
+  if (dtype == DType::UInt32 || dtype == DType::UInt64)
+    return {strformat("{}U{}", static_cast<uint64_t>(value), dtype == DType::UInt64 ? "LL" : "")};
   const std::string_view suffix = dtype == DType::Int64 ? "LL" : "";
   const int64_t lowest = dtype == DType::Int64 ? std::numeric_limits<int64_t>::min()
                                                : std::numeric_limits<int32_t>::min();
@@ -96,7 +101,8 @@ Expression round_to_half(Prelude& prelude, const Expression& x, DType half) {
 
 Expression write_constant(Prelude& prelude, const Literal& value) {
   if (value.dtype == DType::Bool) return {value.bits != 0 ? "true" : "false"};
-  if (is_half(value.dtype)) return c_cast(type_name(value.dtype), {strformat("{:#x}", value.bits)});
+  if (is_narrow_float(value.dtype))
+    return c_cast(type_name(value.dtype), {strformat("{:#x}", value.bits)});
   if (is_floating(value.dtype)) return write_float(prelude, value);
   return write_integer(std::get<int64_t>(value.number()), value.dtype);
 }
@@ -111,18 +117,23 @@ Expression write_cast(Prelude& prelude, const Expression& x, DType from, DType t
   if (is_half(to)) return round_to_half(prelude, write_cast(prelude, x, from, DType::Float32), to);
   if (to == DType::Bool) return binary(x, "!=", {"0"});
   if (!is_floating(from) || is_floating(to)) return c_cast(type_name(to), x);
-  const DType whole = std::max(to, DType::Int32);
+  const DType whole = truncated_dtype(to);
   const std::string truncate =
-      strformat(kTruncate, type_name(from), from == DType::Float32 ? "fabsf" : "fabs",
-                8 * size_of(whole) - 1);
-  return write_cast(prelude, call(prelude.define(truncate, whole), {x}), whole, to);
+      prelude.define(strformat(kTruncate, type_name(from),
+                               from == DType::Float32 ? "fabsf" : "fabs", 8 * size_of(whole) - 1),
+                     whole);
+  if (to == DType::UInt64)
+    return call(prelude.define(strformat(kTruncateToUInt64, type_name(from)), to), {x});
+  return write_cast(prelude, call(truncate, {x}), whole, to);
 }
 
 Expression write_bitcast(const Expression& x, DType from, DType to) {
   if (from == to) return x;
-  if (size_of(to) < 4) return c_cast(type_name(to), x);
-  if (size_of(to) == 4) return call(is_floating(to) ? "__int_as_float" : "__float_as_int", {x});
-  return call(is_floating(to) ? "__longlong_as_double" : "__double_as_longlong", {x});
+  if (size_of(to) < 4 || is_floating(from) == is_floating(to)) return c_cast(type_name(to), x);
+  const bool is_wide = size_of(to) == 8;
+  if (is_floating(to)) return call(is_wide ? "__longlong_as_double" : "__int_as_float", {x});
+  const Expression bits = call(is_wide ? "__double_as_longlong" : "__float_as_int", {x});
+  return is_signed_integer(to) ? bits : c_cast(type_name(to), bits);
 }
 
 std::string define_pair_rounding(Prelude& prelude, DType half, int lanes) {

@@ -114,7 +114,10 @@ std::string integer_function(Op op) {
 /// Whether C++'s operator is defined for all that these operands may be.
 bool is_defined(Op op, const Operand& last) {
   if (op == Op::Not || op == Op::And || op == Op::Or || op == Op::Xor) return true;
-  if (size_of(last.dtype) < 4 && op != Op::ShiftLeft && op != Op::ShiftRight) return true;
+  const bool shifts = op == Op::ShiftLeft || op == Op::ShiftRight;
+  // Two uint16 are multiplied as `int`, which can overflow.
+  if (op == Op::Mul && last.dtype == DType::UInt16) return false;
+  if ((size_of(last.dtype) < 4 || is_unsigned_integer(last.dtype)) && !shifts) return true;
   if (!last.constant) return false;
   const int64_t known = std::get<int64_t>(last.constant->number());
   if (op == Op::Div || op == Op::Rem) return known != -1;
@@ -133,7 +136,7 @@ Expression on_integers(Prelude& prelude, Op op, const std::vector<Expression>& x
   const std::string_view symbol = symbol_of(op, last.dtype);
   const bool has_operator = !symbol.empty() && (is_index || is_defined(op, last));
   if (has_operator) return narrowed(with_symbol(symbol, x));
-  const DType computed = std::max(last.dtype, DType::Int32);
+  const DType computed = is_narrow ? DType::Int32 : last.dtype;
   return narrowed(call(prelude.define(integer_function(op), computed), x));
 }
 

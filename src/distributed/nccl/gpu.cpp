@@ -42,15 +42,14 @@ std::optional<NativeReduction> find_native(DType dtype, Combine reduction) {
     case DType::Bool:
     case DType::UInt8: return {{nccl::Type::UInt8, op}};
     case DType::Int8: return {{nccl::Type::Int8, op}};
-    case DType::Int16: return {};
     case DType::Int32: return {{nccl::Type::Int32, op}};
     case DType::Int64: return {{nccl::Type::Int64, op}};
     case DType::Float16: return {{nccl::Type::Float16, op}};
     case DType::BFloat16: return {{nccl::Type::BFloat16, op}};
     case DType::Float32: return {{nccl::Type::Float32, op}};
     case DType::Float64: return {{nccl::Type::Float64, op}};
+    default: return {};
   }
-  unreachable();
 }
 
 [[noreturn]] void abandon_gpus(std::string_view reason) {

@@ -43,10 +43,12 @@ void bind_tensor(const TensorInput& input, const Argument& argument, std::span<i
 }
 
 void bind_scalar(const ScalarInput& input, const Argument& argument, std::span<int64_t> values) {
+  const bool is_tensor = std::holds_alternative<ArrayView>(argument);
+  if (is_complex(input.dtype) && !is_tensor) return;
   const auto* number = std::get_if<Number>(&argument);
   if (number == nullptr) {
-    fail<Error::Kind::Type>("execute: input {} is a tensor, but was defined as a scalar of {}",
-                            input.position, input.dtype);
+    fail<Error::Kind::Type>("execute: input {} is {}, but was defined as a scalar of {}",
+                            input.position, is_tensor ? "a tensor" : "complex", input.dtype);
   }
   if (const auto* real = std::get_if<double>(number);
       real != nullptr && !is_floating(input.dtype)) {
@@ -63,6 +65,11 @@ std::vector<int64_t> declared_extents(const Shape& shape) {
   std::vector<int64_t> extents;
   for (const sym::Expr& extent : shape) extents.push_back(extent.as_constant().value_or(-1));
   return extents;
+}
+
+ComplexNumber as_complex_number(const Argument& argument) {
+  const auto* real = std::get_if<Number>(&argument);
+  return real != nullptr ? ComplexNumber{as_double(*real)} : std::get<ComplexNumber>(argument);
 }
 
 void require_output(std::string_view name, const Graph& graph) {

@@ -22,4 +22,7 @@ void require_input_count(std::string_view name, size_t declared, size_t given);
 /// output, or if their number, kinds, ranks, dtypes or fixed extents are not those declared.
 std::vector<int64_t> bind_symbols(const Graph& graph, std::span<const Argument> arguments);
 
+/// What a complex scalar input takes from an argument that `bind_symbols` has accepted.
+ComplexNumber as_complex_number(const Argument& argument);
+
 }  // namespace frit::graph

@@ -34,7 +34,7 @@ Operation map_sizes(Operation operation, const SizeMap& replace) {
       [&](Broadcast& broadcast) { all(broadcast.shape); },
       [&](Slice& slice) { each(slice.start, slice.extent); },
       [&](Unfold& unfold) { each(unfold.count, unfold.size); },
-      [&](DynamicSlice& slice) { each(slice.extent); },
+      [&](DynamicSlice& slice) { each(slice.extent); }, [&](Sort& sort) { each(sort.count); },
       [&](Loop& loop) {
         each(loop.count);
         loop.body = std::make_shared<const Graph>(with_sizes(*loop.body, replace));

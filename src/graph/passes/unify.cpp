@@ -46,6 +46,10 @@ class Unifier {
         [&](const UpdateSlice&) {
           require_within(node, graph_[node.operands[1]].shape, node.shape);
         },
+        [&](const Sort& sort) {
+          assumptions_.holds(assumptions_.resolve(operand_shape(node).back() - sort.count));
+          assumptions_.holds(assumptions_.resolve(Sort::kLongestRow - operand_shape(node).back()));
+        },
         [&](const Loop& loop) { unify_loop(loop); },
         [&](const SizeValue& size) { assumptions_.resolve(size.value); },
         [](const auto& /*requires_nothing*/) {});

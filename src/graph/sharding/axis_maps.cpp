@@ -62,6 +62,10 @@ class Labeller {
           align_but(fixed_start(graph_[node_.operands[1]]) == 0 ? changed(op.axis) : op.axis);
         },
         [&](const UpdateSlice&) { update_slice(); }, [&](const Unfold& op) { align_but(op.axis); },
+        [&](const Sort&) { align_but(node_.rank() - 1); }, [&](const AsReal&) { align(); },
+        [&](const AsComplex&) {
+          for (int axis = 0; axis < node_.rank(); ++axis) link(0, axis, axis);
+        },
         [&](const Permute& op) { permute(op); }, [&](const Broadcast&) { broadcast(); },
         [&](const Reshape&) { reshape(); }, [&](const Reduce& op) { reduce(op); },
         [&](const Matmul& op) { matmul(op); }, [](const auto& /*needs_whole_operands*/) {});

@@ -96,7 +96,7 @@ Id Builder::cast(Id value, DType dtype) {
   const Type from = type(value);
   if (from.dtype == dtype) return value;
   if (const auto* known = kernel_.as<Constant>(value))
-    return constant({dtype, from.lanes}, known->value.number());
+    return add({dtype, from.lanes}, Constant{known->value.cast(dtype)});
   // A half that was widened only to share a cat with computed values comes back unchanged.
   const auto* widening = kernel_.as<Apply>(value);
   if (is_half(dtype) && from.dtype >= DType::Float32 && widening != nullptr &&

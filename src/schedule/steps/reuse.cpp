@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <functional>
 #include <optional>
+#include <ranges>
 #include <set>
+#include <utility>
+#include <vector>
 
 #include "schedule/ir/access.h"
 #include "support/rounding.h"
@@ -22,6 +25,7 @@ class Dependence {
  public:
   Dependence(const Schedule& schedule, int stage, const Trace& trace) {
     for (const Axis& axis : schedule[stage].axes) {
+      variables_.push_back(axis.variable);
       changes_.push_back(changes_with(trace, schedule.graph(), axis.variable));
     }
   }
@@ -34,7 +38,16 @@ class Dependence {
                                               [&](const std::vector<bool>& c) { return c[use]; });
   }
 
+  /// Whether `use` is a load that skips elements along the innermost loop that moves it.
+  bool is_strided_load(const Use& use) const {
+    const auto moves = [&](sym::Symbol variable) { return use.offset.contains(variable); };
+    const auto innermost = std::find_if(variables_.rbegin(), variables_.rend(), moves);
+    return use.buffer && innermost != variables_.rend() &&
+           pattern_along(use.offset, *innermost) == Pattern::Strided;
+  }
+
  private:
+  std::vector<sym::Symbol> variables_;
   std::vector<std::vector<bool>> changes_;
 };
 
@@ -89,6 +102,26 @@ std::set<graph::Value, std::greater<>> repeated_results(const Trace& trace,
   return values;
 }
 
+/// The loads of `trace` that the loop at `axis` repeats, and that each take shuffles.
+std::vector<graph::Value> repeated_strided_loads(const Schedule& schedule, int stage,
+                                                 const Trace& trace, int axis) {
+  const Dependence dependence(schedule, stage, trace);
+  std::vector<graph::Value> tensors;
+  for (int use = 0; use < std::ssize(trace.uses); ++use) {
+    if (dependence.repeats(use, axis) && dependence.is_strided_load(trace.uses[use]))
+      tensors.push_back(trace.uses[use].value);
+  }
+  return tensors;
+}
+
+/// All that holding values in scratch memory could save.
+bool repeats_much(const Schedule& schedule, int stage, const Trace& trace, int axis,
+                  const Target& target) {
+  const auto loads = std::ssize(repeated_strided_loads(schedule, stage, trace, axis));
+  return repeated_work(schedule, stage, trace, axis) + loads * target.tuning.strided_load_work >=
+         kCostlyWork;
+}
+
 /// Whether a window is small enough to hold. One that spans the repeating loop would save nothing.
 bool is_worth_holding(const Schedule& schedule, int stage, int axis, graph::Value value,
                       const Window& window, const Target& target) {
@@ -101,13 +134,43 @@ bool is_worth_holding(const Schedule& schedule, int stage, int axis, graph::Valu
   return schedule.holds(target.tuning.largest_table_bytes - bytes);
 }
 
+/// Holds the slices that make a table's loads strided, as the parts of complex numbers do.
+void hold_strided_slices(Schedule& schedule, int stage, int axis, const Target& target) {
+  const graph::Graph& graph = schedule.graph();
+  const auto strided_in = [&](const Schedule& each) {
+    return repeated_strided_loads(each, stage, each.trace(stage), axis);
+  };
+  std::vector<graph::Value> tables = strided_in(schedule);
+  const Anchor anchor = place_to_hold(schedule, stage, axis);
+  for (const graph::Value value : graph.values() | std::views::reverse) {
+    if (tables.empty() || !graph[value].is<graph::Slice>()) continue;
+    graph::Value base = value;
+    while (graph[base].is_view()) base = graph[base].operands[0];
+    if (std::ranges::count(tables, base) == 0) continue;
+    const std::optional<Window> window = schedule.window(value, anchor);
+    if (!window) continue;
+    Schedule trial = schedule;
+    if (!is_worth_holding(trial, stage, axis, value, *window, target)) continue;
+    trial.compute_at(value, anchor);
+    const sym::Symbol repeating = schedule[stage].axes[axis].variable;
+    const Trace trace = trial.trace(stage);
+    const auto still_repeats = [&](const Use& use) {
+      return use.value != value || !use.offset.contains(repeating);
+    };
+    std::vector<graph::Value> left = strided_in(trial);
+    if (left.size() >= tables.size() || !std::ranges::all_of(trace.uses, still_repeats)) continue;
+    schedule = std::move(trial);
+    tables = std::move(left);
+  }
+}
+
 }  // namespace
 
 void tile_for_reuse(Schedule& schedule, int stage, int loops, const Target& target) {
   const Trace trace = schedule.trace(stage, Reductions::SeenThrough);
   const Dependence dependence(schedule, stage, trace);
   for (int axis = 0; axis < loops; ++axis) {
-    const bool is_costly = repeated_work(schedule, stage, trace, axis) >= kCostlyWork;
+    const bool is_costly = repeats_much(schedule, stage, trace, axis, target);
     // A table that is only loaded streams well enough from the shared cache, while it is small.
     const int64_t limit = is_costly ? target.tuning.largest_table_bytes : target.core_cache_bytes;
     for (int use = 0; use < std::ssize(trace.uses); ++use) {
@@ -135,14 +198,14 @@ void hold_repeated_work(Schedule& schedule, int stage, const Target& target) {
   Trace trace = schedule.trace(stage);
   Expr repeats = 1;
   for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
-    if (repeated_work(schedule, stage, trace, axis) >= kCostlyWork) {
+    if (repeats_much(schedule, stage, trace, axis, target)) {
       repeats = repeats * schedule[stage].axes[axis].extent;
     }
   }
   if (repeats.is_constant() && repeats.constant_term() <= kMostUnrolledRepeats) return;
 
   for (int axis = 0; axis < schedule[stage].rank(); ++axis) {
-    if (repeated_work(schedule, stage, trace, axis) < kCostlyWork) continue;
+    if (!repeats_much(schedule, stage, trace, axis, target)) continue;
     const Anchor anchor = place_to_hold(schedule, stage, axis);
     for (const graph::Value value :
          repeated_results(trace, Dependence(schedule, stage, trace), axis)) {
@@ -151,6 +214,7 @@ void hold_repeated_work(Schedule& schedule, int stage, const Target& target) {
         schedule.compute_at(value, anchor);
       }
     }
+    if (target.tuning.strided_load_work > 0) hold_strided_slices(schedule, stage, axis, target);
     trace = schedule.trace(stage);
   }
 }

@@ -15,8 +15,8 @@ namespace frit::schedule {
 /// It changes only the first `loops` loops.
 void tile_for_reuse(Schedule& schedule, int stage, int loops, const Target& target);
 
-/// Where an outer loop would compute the same costly values in every iteration, computes them once
-/// into scratch memory, in a new stage.
+/// Where an outer loop would compute the same costly values in every iteration, or pick the same
+/// elements out of a table, does so once into scratch memory, in a new stage.
 void hold_repeated_work(Schedule& schedule, int stage, const Target& target);
 
 /// Where to hold a value for the loops of `stage` from `depth` inwards. At depth 0 that is just

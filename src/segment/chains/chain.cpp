@@ -26,7 +26,7 @@ Value Frame::apply(graph::Elementwise operation, std::vector<Value> operands) {
 Value Frame::cast(Value value, DType dtype) {
   if (graph[value].dtype == dtype) return value;
   const auto* known = graph[value].as<graph::Constant>();
-  return known != nullptr ? constant(known->value.number(), dtype)
+  return known != nullptr ? add(graph::Constant{known->value.cast(dtype)})
                           : add(graph::Elementwise{Op::Cast, dtype}, {value});
 }
 

@@ -24,7 +24,7 @@ struct Piece {
   Graph graph;
   /// What each node of the whole graph that it has is in `graph`.
   std::map<Value, Value> images;
-  /// The collective or the loop that it is, if it is no kernel. It then has results and no more.
+  /// The sort, collective or loop that it is, if it is not scheduled. It then has only results.
   std::optional<Value> node;
 };
 

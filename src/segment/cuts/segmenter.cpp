@@ -269,7 +269,7 @@ class Segmenter {
     const Node& node = graph_[value];
     if (node.is<graph::UpdateSlice>()) return;  // Its update has landed.
     std::pair<int, Value> key{level, {}};
-    if (node.is<graph::Scatter, graph::Collective, graph::Loop>()) key.second = value;
+    if (node.is<graph::Scatter, graph::Sort, graph::Collective, graph::Loop>()) key.second = value;
     if (node.is<graph::LoopResult>()) key = {levels_.of[node.operands[0].id], node.operands[0]};
     std::vector<Piece::Result>& results = kernels_[key];
     if (node.is<graph::Loop>()) return;
@@ -290,7 +290,7 @@ class Segmenter {
   std::map<Value, std::vector<int>> outputs_;
   std::vector<Demand> demands_;
   std::map<Value, int> stored_at_;
-  /// By level, and by the scatter, collective or loop that has the step to itself.
+  /// By level, and by the scatter, sort, collective or loop that has the step to itself.
   std::map<std::pair<int, Value>, std::vector<Piece::Result>> kernels_;
   Segmentation segmentation_;
 };

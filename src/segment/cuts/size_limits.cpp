@@ -111,6 +111,7 @@ std::string reason_to_cut(const Graph& graph, const Node& node, const Need& need
   }
   if (node.is<graph::Scatter>()) return "a scatter may change any of its elements";
   if (node.is<graph::UpdateSlice>()) return "a slice of it is updated in place";
+  if (node.is<graph::Sort>()) return "a sort writes it";
   if (node.is<graph::Collective>()) return "a collective writes it";
   if (node.is<graph::Loop, graph::LoopResult>()) return "a loop writes it";
   if (node.is<graph::DynamicSlice>()) return "";

@@ -62,6 +62,7 @@ class StoragePlanner {
     if (const auto* slice = node.as<graph::DynamicSlice>()) {
       return add_dynamic_slice(*slice, operands[0], operands[1]);
     }
+    if (node.is<graph::Sort>()) operands[0] = dense_rows(operands[0]);
     if (node.is<graph::Scatter>()) operands[0] = writable({value, 0}, waits);
     if (const auto* matmul = node.as<graph::Matmul>(); matmul != nullptr && !matmul->tile) {
       for (Value& operand : operands) operand = unfused(operand);
@@ -102,6 +103,13 @@ class StoragePlanner {
       indices = graph_.add(graph::Reshape{.shape = along, .infers = false}, {indices});
     if (along != shape) indices = graph_.add(graph::Broadcast{shape}, {indices});
     return graph_.add(graph::Gather{slice.axis}, {operand, indices});
+  }
+
+  Value dense_rows(Value rows) {
+    const std::optional<Place> place = places_.find(rows);
+    const bool is_ready =
+        place && !places_.has_held_start(*place) && places_.is_dense(*place, graph_[rows].shape);
+    return is_ready ? rows : row_major(rows, "a sort reads it, and needs its rows dense");
   }
 
   Value add_collective(Value value) {

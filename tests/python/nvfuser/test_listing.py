@@ -14,7 +14,7 @@ from rebuilding import assert_rebuilds
 import frit
 from frit import DataType, FusionCache, FusionDefinition
 from frit.nvfuser.replay import _argument
-from frit.nvfuser.transcript import source_of
+from frit.runtime.repro import literal
 
 X = torch.arange(6.0).reshape(2, 3)
 
@@ -177,9 +177,9 @@ def bits(number):
 
 
 def test_a_complex_number_reads_back_exactly():
-    assert [source_of(z) for z in (2j, 1 - 2j, -1 + 0j)] == ["2j", "1-2j", "-1+0j"]
+    assert [literal(z) for z in (2j, 1 - 2j, -1 + 0j)] == ["2j", "1-2j", "-1+0j"]
     for number in (complex(real, imag) for real in PARTS for imag in PARTS):
-        text = source_of(number)
+        text = literal(number)
         parsed = _argument(ast.parse(text, mode="eval").body, {})
         assert bits(eval(text)) == bits(parsed) == bits(number), text
 

@@ -22,10 +22,10 @@ def _do_nothing(*args: object, **kwargs: object) -> None:
 
 @dataclass(frozen=True)
 class _Properties:
-    """Scripts skip tests by compute capability. Like Frit, 8.0 has bfloat16 and no fp8."""
+    """Scripts skip tests by compute capability. Like Frit, 9.0 has fp8 and no fp4."""
 
     name: str = "CPU"
-    major: int = 8
+    major: int = 9
     minor: int = 0
     multi_processor_count: int = os.cpu_count() or 1
     total_memory: int = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -24,7 +24,9 @@ from frit.pytorch.lowerings import (  # noqa: F401
     views,
 )
 from frit.pytorch.lowerings.draws import sampling  # noqa: F401
+from frit.pytorch.lowerings.dtypes import complex_numbers, float8  # noqa: F401
 from frit.pytorch.lowerings.indexing import gathers, scatters, subscripts  # noqa: F401
+from frit.pytorch.lowerings.order import distances, sorts  # noqa: F401
 from frit.pytorch.lowerings.registry import Kind, find_lowering, lowering_of, may_raise
 from frit.pytorch.lowerings.windows import convolution, pooling  # noqa: F401
 

@@ -113,8 +113,8 @@ lower_arithmetic(
         aten.softshrink: lambda ops, x, bound=0.5: x - ops.clamp(x, -bound, bound),
         aten.threshold: lambda ops, x, threshold, value: ops.where(x <= threshold, value, x),
         # Gradients
-        aten.sigmoid_backward: lambda ops, grad, y: grad * (1 - y) * y,
-        aten.tanh_backward: lambda ops, grad, y: grad * (1 - y * y),
+        aten.sigmoid_backward: lambda ops, grad, y: grad * ops.conj(1 - y) * ops.conj(y),
+        aten.tanh_backward: lambda ops, grad, y: grad * ops.conj(1 - y * y),
         aten.silu_backward: _silu_backward,
         aten.gelu_backward: _gelu_backward,
         aten.elu_backward: _elu_backward,

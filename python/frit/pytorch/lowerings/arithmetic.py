@@ -20,7 +20,7 @@ from frit.pytorch.lowerings.elementwise import (
     lower_exact,
 )
 from frit.pytorch.lowerings.registry import Kind, lowers
-from frit.pytorch.metadata import example, widened
+from frit.pytorch.metadata import example, is_inexact, widened
 from frit.pytorch.schemas import aten
 
 
@@ -115,7 +115,7 @@ def _may_have_negative_exponent(node: fx.Node) -> bool:
     return (
         isinstance(node.args[1], fx.Node)
         and node.target is aten.pow.Tensor_Scalar
-        and not example(node).is_floating_point()
+        and not is_inexact(example(node).dtype)
     )
 
 
@@ -137,7 +137,7 @@ def _round(ops: GraphBuilder, x: Operand, decimals: float = 0) -> Operand:
 
 lower_arithmetic(
     {
-        **_namesakes("abs neg sign ceil floor trunc frac reciprocal sqrt rsqrt"),
+        **_namesakes("neg sign ceil floor trunc frac reciprocal sqrt rsqrt"),
         **_namesakes("exp exp2 expm1 log log2 log10 log1p erf erfc erfinv lgamma"),
         **_namesakes("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
         **_namesakes("mul minimum maximum gcd lerp"),
@@ -173,7 +173,7 @@ lower_arithmetic(
 
 
 def _divides_integers(node: fx.Node) -> bool:
-    return not example(node).is_floating_point()
+    return not is_inexact(example(node).dtype)
 
 
 def _remainder(name: str) -> Formula:

@@ -15,7 +15,7 @@ from frit.graph.dtypes import DataType
 from frit.graph.values import Scalar, Tensor
 from frit.pytorch.builder import Builder, Value, converted
 from frit.pytorch.lowerings.registry import Kind, lowers
-from frit.pytorch.metadata import widened
+from frit.pytorch.metadata import is_inexact, widened
 
 Formula: TypeAlias = Callable[..., Any]
 # A Frit tensor or scalar, or a Python number.
@@ -47,7 +47,8 @@ def arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Value
         if dtype == torch.bool and isinstance(arg, (int, torch.SymInt, Scalar)):
             # As a byte, an `alpha` of -1 or 256 would wrap a true result to 0.
             return b.scalar(b.scalar(arg, dtype), computed)
-        if isinstance(arg, (torch.SymInt, Scalar)) or _overflows(arg, computed):
+        is_unsigned = type(arg) is int and dtype == torch.uint64
+        if isinstance(arg, (torch.SymInt, Scalar)) or is_unsigned or _overflows(arg, computed):
             return b.scalar(arg, computed)
         return converted(arg, computed) if type(arg) is int else arg
 
@@ -63,8 +64,8 @@ def arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Value
 
 def _overflows(arg: Any, dtype: torch.dtype) -> bool:
     """Whether it is a number that PyTorch turns into an infinity, and that Frit would refuse."""
-    is_real = isinstance(arg, (int, float)) and dtype.is_floating_point
-    return is_real and torch.finfo(dtype).max < abs(arg) < math.inf
+    is_number = isinstance(arg, (int, float, complex)) and is_inexact(dtype)
+    return is_number and torch.finfo(dtype).max < abs(arg) < math.inf
 
 
 def _exact(formula: Formula, dtype: torch.dtype | None, b: Builder, *args: Any) -> Value:

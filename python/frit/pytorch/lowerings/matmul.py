@@ -1,6 +1,7 @@
 """GEMMs. Tracing turns `linear`, `matmul` and `einsum` into these."""
 
 import functools
+from dataclasses import replace
 
 import torch
 from torch import fx
@@ -9,7 +10,7 @@ from frit.graph.values import Tensor
 from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.registry import Kind, lowers, lowers_checked
-from frit.pytorch.metadata import DATA_TYPES, tensors, widened
+from frit.pytorch.metadata import DATA_TYPES, is_inexact, tensors, widened
 from frit.pytorch.schemas import aten
 from frit.pytorch.standalone import has_pytorch
 
@@ -18,8 +19,8 @@ def why_pytorch_multiplies(node: fx.Node) -> str | None:
     """For any operator that is made of GEMMs."""
     of_operand_dtype = node.all_input_nodes[0] if node.target is aten._int_mm.default else node
     dtype = tensors(of_operand_dtype)[0].dtype
-    if not dtype.is_floating_point and dtype != torch.int8:
-        return "Frit multiplies only floating-point and int8 matrices"
+    if not is_inexact(dtype) and dtype != torch.int8:
+        return "Frit multiplies only floating-point, complex and int8 matrices"
     if is_for_gpu(node):
         return "PyTorch's product is tuned for each GPU"
     if has_pytorch() and _has_matrix_unit(dtype):
@@ -55,13 +56,18 @@ def _gemm(b: Builder, x: Value, y: Value) -> Value:
     return b.rounded(b.computed(_accumulator(b, x, y)))
 
 
+@_lowers_gemm(aten.vdot.default)
+def _conjugating_dot(b: Builder, x: Value, y: Value) -> Value:
+    return _gemm(b, replace(x, tensor=b.ops.conj(x.tensor)), y)
+
+
 @_lowers_gemm(aten.addmm.default, aten.baddbmm.default, aten.addmv.default)
 def _gemm_with_bias(
     b: Builder, bias: Value, x: Value, y: Value, *, beta: Number = 1, alpha: Number = 1
 ) -> Value:
     """With a `beta` of 0 the bias is ignored, even where it is NaN."""
     total = _scaled(b, _accumulator(b, x, y), alpha)
-    if not (isinstance(beta, (int, float)) and beta == 0):
+    if not (isinstance(beta, (int, float, complex)) and beta == 0):
         total = total + _scaled(b, b.widen(b.broadcastable(b.rounded(bias))), beta)
     return b.rounded(b.computed(total))
 

@@ -130,7 +130,7 @@ def _bad_ord(node: fx.Node) -> str | None:
 
 @lowers(Kind.ARITHMETIC, aten.linalg_vector_norm, aten.norm.Scalar, declines=_bad_ord)
 @lowers(Kind.ARITHMETIC, aten.norm.ScalarOpt_dim, aten.norm.ScalarOpt_dim_dtype, declines=_bad_ord)
-def _vector_norm(
+def vector_norm(
     b: Builder,
     x: Value,
     order: float | None = 2,
@@ -138,6 +138,9 @@ def _vector_norm(
     keepdim: bool = False,
     dtype: torch.dtype | None = None,
 ) -> Value:
+    if x.dtype.is_complex:
+        modulus = abs(b.cast(x, dtype or x.dtype).tensor)
+        x, dtype = Value(modulus, x.shape, b.result.dtype), None
     ops, elements = b.ops, in_result_dtype(b, x, dtype)
     axes = _reduced_axes(x.ndim, dim)
 

@@ -11,6 +11,7 @@ from frit.pytorch.lowerings.registry import Kind, lowers, needs_constant
 from frit.pytorch.metadata import DATA_TYPES, example
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import Shape, Size, constant, hint
+from frit.pytorch.standalone import has_pytorch
 
 Bound: TypeAlias = Size | None
 
@@ -49,16 +50,21 @@ def _with_other_unit_axes(b: Builder, x: Value, *_: Any) -> Value:
     return b.reshape(x, b.result.shape)
 
 
-def _changes_element_size(node: fx.Node) -> str | None:
-    dtypes = example(node).dtype, example(node.all_input_nodes[0]).dtype
-    if dtypes[0].itemsize != dtypes[1].itemsize or torch.bool in dtypes:
-        return "Frit reinterprets only numbers of one size"
+def _why_pytorch_reinterprets(node: fx.Node) -> str | None:
+    base = node.all_input_nodes[0]
+    old, new = example(base).dtype, example(node).dtype
+    if torch.bool in (old, new):
+        return "Frit reinterprets only numbers"
+    while getattr(base.target, "is_view", False):
+        base = base.all_input_nodes[0]
+    if old.itemsize != new.itemsize and base.op != "call_function" and has_pytorch():
+        return "a view of memory is free, where Frit would shift each element's bits"
     return None
 
 
-@lowers(Kind.VIEW, aten.view.dtype, declines=_changes_element_size)
+@lowers(Kind.VIEW, aten.view.dtype, declines=_why_pytorch_reinterprets)
 def _view_as_dtype(b: Builder, x: Value, dtype: torch.dtype) -> Value:
-    return Value(b.ops.bitcast(b.rounded(x).tensor, DATA_TYPES[dtype]), x.shape, dtype)
+    return Value(b.ops.bitcast(b.rounded(x).tensor, DATA_TYPES[dtype]), b.result.shape, dtype)
 
 
 @lowers(Kind.VIEW, aten.permute)

@@ -157,8 +157,7 @@ def can_rehearse(arguments: Mapping[str, Any]) -> bool:
     """False if PyTorch will run the operator anyway, or if its device is absent."""
     for x in tree_leaves(arguments):
         if isinstance(x, torch.Tensor):
-            is_plain = why_unreadable(x) is None or (x.is_complex() and x.layout == torch.strided)
-            if not (is_plain and isinstance(x, FunctionalTensor)):
+            if why_unreadable(x) or not isinstance(x, FunctionalTensor):
                 return False
             numbers, device = [*x.shape, *x.stride(), x.storage_offset()], x.device
         else:

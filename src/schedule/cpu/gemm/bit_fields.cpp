@@ -22,7 +22,7 @@ struct Range {
 
   /// What a dtype holds exactly, up to float32's limit.
   static Range of(DType dtype) {
-    if (dtype == DType::UInt8) return {0, 255};
+    if (is_unsigned_integer(dtype)) return {0, (int64_t{1} << std::min(bits_in(dtype), 24)) - 1};
     const int bits = is_half(dtype) ? 8 : std::min(bits_in(dtype) - 1, 24);
     return {-(int64_t{1} << bits), (int64_t{1} << bits) - 1};
   }
@@ -131,7 +131,7 @@ class FieldFinder {
     if (use.buffer || node.dtype == DType::Bool) return std::nullopt;
     std::optional<int64_t> number;
     if (const auto* constant = node.as<graph::Constant>()) {
-      const double real = as_double(constant->value.number());
+      const double real = as_double(constant->value.cast(DType::Float64).number());
       if (std::abs(real) <= 1 << 24 && real == std::trunc(real))
         number = static_cast<int64_t>(real);
     } else if (node.is<graph::Iota>()) {

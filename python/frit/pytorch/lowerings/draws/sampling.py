@@ -1,16 +1,18 @@
 """Random numbers. They follow `torch.manual_seed`, but are not the ones that eager draws."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import fx
 
 from frit.graph.dtypes import DataType
-from frit.graph.values import Scalar
+from frit.graph.values import Scalar, Tensor
 from frit.pytorch.builder import Builder, Value
 from frit.pytorch.lowerings.elementwise import Operand
 from frit.pytorch.lowerings.registry import Kind, lowers, lowers_checked
-from frit.pytorch.metadata import DATA_TYPES
+from frit.pytorch.metadata import DATA_TYPES, tensors
 from frit.pytorch.schemas import argument, aten
 
 # A uniform float32 is a multiple of 2**-24, which is too coarse for an outcome rarer than this.
@@ -77,3 +79,48 @@ def _dropout(b: Builder, x: Value, p: float, train: bool | None) -> list[Value]:
     is_kept = _is_success(b, 1.0 - p)
     scale = 0.0 if p == 1 else 1 / (1 - p)
     return b.all_computed(b.widen(x) * is_kept * scale, is_kept)
+
+
+def _waiting_times(b: Builder, extents: Sequence[int | Scalar]) -> Tensor:
+    """Exponential draws of rate 1, in float64. None is 0, so a ratio to one is finite."""
+    uniform = b.ops.uniform(0.0, 1.0, extents, dtype=DataType.Double)
+    return b.ops.clamp_min(-b.ops.log1p(-uniform), 2.0**-54)
+
+
+def _why_pytorch_waits(node: fx.Node) -> str | None:
+    rate = argument(node, "lambd")
+    is_valid = isinstance(rate, (int, float)) and 0 < rate < math.inf
+    return _has_own_generator(node) if is_valid else "its rate is not a positive constant"
+
+
+@lowers(Kind.RANDOM, aten.exponential.default, unread=(0,), declines=_why_pytorch_waits)
+def _exponential(b: Builder, _like: None, lambd: float = 1, **_options: Any) -> Value:
+    """As on a GPU in eager, no draw is rounded to 0."""
+    limits = torch.finfo(b.result.dtype)
+    times = _waiting_times(b, _extents(b)) / lambd
+    return b.rounded(b.computed(b.ops.clamp_min(times, limits.smallest_normal * limits.eps)))
+
+
+def _why_pytorch_samples(node: fx.Node) -> str | None:
+    count, weights = argument(node, "num_samples"), tensors(node.all_input_nodes[0])[0]
+    if isinstance(count, fx.Node) or (count > 1 and argument(node, "replacement")):
+        return "Frit draws a constant number of samples, and none twice"
+    if not 0 < count <= weights.shape[-1]:
+        return "it has too few categories"
+    return _has_own_generator(node)
+
+
+@lowers_checked(Kind.RANDOM, aten.multinomial.default, declines=_why_pytorch_samples)
+def _multinomial(b: Builder, x: Value, num_samples: int, *_: Any, **_options: Any) -> Value:
+    """Each category waits for a time whose rate is its weight, and the first ones win."""
+    ops, weights = b.ops, b.widen(b.rounded(x))
+    ops.check(
+        (weights >= 0) & (weights < math.inf),
+        "probability tensor contains either `inf`, `nan` or element < 0",
+    )
+    ops.check(
+        ops.max(weights, -1) > 0, "invalid multinomial distribution (sum of probabilities <= 0)"
+    )
+    speeds = ops.cast(weights, DataType.Double) / _waiting_times(b, weights.shape())
+    winners = ops.argmax(speeds, -1, True) if num_samples == 1 else ops.topk(speeds, num_samples)[1]
+    return Value(winners, b.result.shape, torch.int64)

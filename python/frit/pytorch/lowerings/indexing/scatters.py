@@ -17,7 +17,7 @@ from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.devices import is_for_gpu
 from frit.pytorch.lowerings.indexing.gathers import as_result, matched, select, wrapped
 from frit.pytorch.lowerings.registry import Kind, lowers, lowers_checked
-from frit.pytorch.metadata import example
+from frit.pytorch.metadata import example, is_inexact
 from frit.pytorch.schemas import argument, aten
 from frit.pytorch.sizes import Shape, Size, constant, hint
 from frit.support.errors import BadValueError
@@ -27,7 +27,7 @@ Write: TypeAlias = Callable[[Builder, Value, int, Tensor, Value], Value]
 
 
 def must_add_in_order(node: fx.Node) -> str | None:
-    adds_atomically = is_for_gpu(node) and example(node).is_floating_point()
+    adds_atomically = is_for_gpu(node) and is_inexact(example(node).dtype)
     if adds_atomically and torch.are_deterministic_algorithms_enabled():
         return "a GPU adds the updates in any order, and deterministic algorithms are on"
     return None

@@ -1,11 +1,13 @@
-// GEMMs: matmul and linear.
+// GEMMs: matmul, linear and scaled_mm.
 
 #include <algorithm>
 #include <array>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "api/ops/vocabulary.h"
+#include "graph/typing.h"
 
 namespace frit::ops {
 namespace {
@@ -34,12 +36,39 @@ void require_bias_within(Wire bias, Wire product) {
   });
 }
 
+/// Two 8-bit floats are widened, which a GEMM does as it packs them. Their formats may differ.
+Wire sums_of_products(const graph::Matmul& matmul, Wire a, Wire b) {
+  if (is_float8(a.dtype()) && is_float8(b.dtype())) {
+    a = api::cast(a, DType::Float32);
+    b = api::cast(b, DType::Float32);
+  }
+  return a.builder->add(matmul, {a, b});
+}
+
+/// One scale for all, or else one for each row of the result (`axis` 0) or each column.
+Wire take_scale(Builder& builder, const Tensor& given, Wire sums, int axis) {
+  const std::string role = strformat("scale{}", axis + 1);
+  const Wire scale = api::cast(builder.take(given), sums.dtype());
+  if (sym::product(scale.shape()) == 1) return with_shape(scale, {});
+  if (scale.rank() > 2 ||
+      (scale.rank() == 2 && !graph::may_be_equal({scale.shape()[1 - axis]}, {1}))) {
+    throw Unsupported(
+        strformat("scaled_mm: {} has the shape {}, but Frit takes one scale, or one for each {}",
+                  role, bracketed(scale.shape()), axis == 0 ? "row" : "column"));
+  }
+  Shape line = {1, 1};
+  line[axis] = sym::product(scale.shape());
+  const Wire checked =
+      scale.rank() == 2 ? requiring_shape(scale, line, role) : with_shape(scale, line);
+  return broadcast_to(checked, sums.shape());
+}
+
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b, std::optional<DType> dtype) {
   Builder builder(a, "matmul");
   const Wire first = builder.take(a);
-  const Wire sums = builder.add(graph::Matmul{}, {first, builder.take(b)});
+  const Wire sums = sums_of_products({}, first, builder.take(b));
   return builder.tensor(api::cast(sums, dtype.value_or(first.dtype())));
 }
 
@@ -51,7 +80,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>
     fail("linear: cannot multiply {} by the weight {}, which has more than two axes",
          bracketed(rows.shape()), bracketed(matrix.shape()));
   }
-  const Wire sums = builder.add(graph::Matmul{.transposes_second = true}, {rows, matrix});
+  const Wire sums = sums_of_products({.transposes_second = true}, rows, matrix);
   if (!bias) return builder.tensor(api::cast(sums, rows.dtype()));
 
   const Wire offset = builder.take(*bias);
@@ -65,6 +94,27 @@ Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>
     require_bias_within(offset, sums);
   }
   return builder.tensor(api::cast(addends[0] + addends[1], rows.dtype()));
+}
+
+Tensor scaled_mm(const Tensor& a, const Tensor& b, const Tensor& a_scale, const Tensor& b_scale,
+                 const std::optional<Tensor>& bias, DType dtype) {
+  Builder builder(a, "scaled_mm");
+  const Wire rows = builder.take(a);
+  const Wire columns = builder.take(b);
+  if (a.rank() != 2 || b.rank() != 2) {
+    fail("scaled_mm: the operands must be matrices, not {} and {}", bracketed(rows.shape()),
+         bracketed(columns.shape()));
+  }
+  for (const DType each : {a.dtype(), b.dtype(), dtype}) {
+    if (!is_floating(each))
+      fail<Error::Kind::Type>("scaled_mm: the dtypes must be floating, not {}", each);
+  }
+  const Wire sums = sums_of_products({}, rows, columns);
+  Wire result = sums * take_scale(builder, a_scale, sums, 0);
+  result = result * take_scale(builder, b_scale, sums, 1);
+  if (bias)
+    result = result + broadcast_to(api::cast(builder.take(*bias), sums.dtype()), sums.shape());
+  return builder.tensor(api::cast(result, dtype));
 }
 
 }  // namespace frit::ops

@@ -1,0 +1,1 @@
+"""Sorts, and the distances that nearest neighbours are sorted by."""
