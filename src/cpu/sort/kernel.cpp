@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <functional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -83,17 +84,20 @@ class SharedRowSorter {
   }
 
  private:
-  void for_each_key(const T* row, int share, auto visit) const {
-    const int64_t end = sizes_.length * (share + 1) / threads_;
-    for (int64_t k = sizes_.length * share / threads_; k < end; ++k)
-      visit(Order::key_of(row[k]), static_cast<uint32_t>(k));
+  /// `in_batches`, for one thread's part of the row.
+  void for_each_item(const T* row, int share, auto claim, auto store) const {
+    const auto item_at = [row](size_t k) {
+      return Item<Key>{Order::key_of(row[k]), static_cast<uint32_t>(k)};
+    };
+    in_batches(sizes_.length * share / threads_, sizes_.length * (share + 1) / threads_, item_at,
+               claim, store);
   }
 
   KeyRange<Key> range_of(const T* row) const {
     std::vector<KeyRange<Key>> ranges(threads_);
     for_each_share(threads_, [&](int share) {
       KeyRange<Key> own;
-      for_each_key(row, share, [&](Key key, uint32_t /*position*/) { own.add(key); });
+      for_each_item(row, share, std::identity(), [&](Key key, Item<Key>) { own.add(key); });
       ranges[share] = own;
     });
     return {std::ranges::min(ranges, {}, &KeyRange<Key>::low).low,
@@ -104,7 +108,9 @@ class SharedRowSorter {
   void count(const T* row, Prefix<Key> digit) {
     for_each_share(threads_, [&](int share) {
       Histogram counts{};
-      for_each_key(row, share, [&counts, digit](Key key, uint32_t) { ++counts[digit.of(key)]; });
+      for_each_item(
+          row, share, [digit](Key key) { return digit.of(key); },
+          [&](size_t bucket, Item<Key>) { ++counts[bucket]; });
       cursors_[share] = counts;
     });
     for (uint32_t bucket = 0, start = 0; bucket < 1U << digit.bits; ++bucket) {
@@ -116,9 +122,8 @@ class SharedRowSorter {
   void deal(const T* row, Prefix<Key> digit, auto store) {
     for_each_share(threads_, [&](int share) {
       Histogram cursors = cursors_[share];
-      for_each_key(row, share, [&cursors, digit, store](Key key, uint32_t position) {
-        store(cursors[digit.of(key)]++, {key, position});
-      });
+      for_each_item(
+          row, share, [&cursors, digit](Key key) { return cursors[digit.of(key)]++; }, store);
       cursors_[share] = cursors;
     });
   }
@@ -126,12 +131,12 @@ class SharedRowSorter {
   uint32_t fullest_bucket(Prefix<Key> digit) const {
     const Histogram& ends = cursors_.back();
     uint32_t fullest = ends[0];
-    for (size_t k = 1; k < size_t{1} << digit.bits; ++k) fullest = std::max(fullest, ends[k] - ends[k - 1]);
+    for (size_t k = 1; k < size_t{1} << digit.bits; ++k)
+      fullest = std::max(fullest, ends[k] - ends[k - 1]);
     return fullest;
   }
 
-  void finish_bucket(int64_t start, int64_t end, Item<Key>* spare,
-                     int64_t* positions) const {
+  void finish_bucket(int64_t start, int64_t end, Item<Key>* spare, int64_t* positions) const {
     if (start >= sizes_.count) return;
     const std::span<Item<Key>> bucket(items_ + start, items_ + end);
     const Item<Key>* sorted = radix_sort(bucket, spare);

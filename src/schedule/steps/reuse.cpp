@@ -126,9 +126,9 @@ bool repeats_much(const Schedule& schedule, int stage, const Trace& trace, int a
 bool is_worth_holding(const Schedule& schedule, int stage, int axis, graph::Value value,
                       const Window& window, const Target& target) {
   const sym::Symbol repeating = schedule[stage].axes[axis].variable;
-  for (const Use& use : schedule.trace(stage).uses) {
+  for (const Index& index : schedule.indices_read(stage, value)) {
     const auto moves = [&](const Expr& position) { return position.contains(repeating); };
-    if (use.value == value && std::ranges::any_of(use.index, moves)) return false;
+    if (std::ranges::any_of(index, moves)) return false;
   }
   const Expr bytes = sym::product(window.extents) * size_of(schedule.graph()[value].dtype);
   return schedule.holds(target.tuning.largest_table_bytes - bytes);
@@ -148,17 +148,11 @@ void hold_strided_slices(Schedule& schedule, int stage, int axis, const Target& 
     while (graph[base].is_view()) base = graph[base].operands[0];
     if (std::ranges::count(tables, base) == 0) continue;
     const std::optional<Window> window = schedule.window(value, anchor);
-    if (!window) continue;
+    if (!window || !is_worth_holding(schedule, stage, axis, value, *window, target)) continue;
     Schedule trial = schedule;
-    if (!is_worth_holding(trial, stage, axis, value, *window, target)) continue;
     trial.compute_at(value, anchor);
-    const sym::Symbol repeating = schedule[stage].axes[axis].variable;
-    const Trace trace = trial.trace(stage);
-    const auto still_repeats = [&](const Use& use) {
-      return use.value != value || !use.offset.contains(repeating);
-    };
     std::vector<graph::Value> left = strided_in(trial);
-    if (left.size() >= tables.size() || !std::ranges::all_of(trace.uses, still_repeats)) continue;
+    if (left.size() >= tables.size()) continue;
     schedule = std::move(trial);
     tables = std::move(left);
   }
