@@ -6,7 +6,12 @@ from typing import Any
 import frit
 from frit import DataType
 
-_SCALAR_DTYPES = {bool: DataType.Bool, int: DataType.Int, float: DataType.Double}
+_SCALAR_DTYPES = {
+    bool: DataType.Bool,
+    int: DataType.Int,
+    float: DataType.Double,
+    complex: DataType.ComplexDouble,
+}
 
 
 def define(

@@ -34,10 +34,9 @@ Complex swapped(Complex z) { return {z.im, z.re}; }
 
 /// `a * b`, but zero times an infinity or a NaN is zero.
 Wire times(Wire a, Wire b) {
-  const auto kept = [](Wire factor, Wire other) {
-    return where(equal(other, 0), copysign(constant_like(factor, 1), factor), factor);
-  };
-  return kept(a, b) * kept(b, a);
+  const Wire zero = constant_like(a, 0);
+  const Wire signed_zero = where(unequal(formulas::signbit(a), formulas::signbit(b)), -zero, zero);
+  return where(equal(a, 0) | equal(b, 0), signed_zero, a * b);
 }
 
 Wire has_large_part(Complex z) { return (abs(z.re) > kLargeModulus) | (abs(z.im) > kLargeModulus); }
@@ -183,8 +182,12 @@ Complex atanh(Complex z) {
                               0.25 * unary(Op::Log1p, 4 * x / ((1 - x) * (1 - x) + y * y))),
                         0.5 * binary(Op::Atan2, 2 * y, (1 - x) * (1 + x) - y * y)};
   const ScaledNorm scaled(z);
-  const Complex far = {choose(isinf(scaled.norm), 0, x * scaled.scale / scaled.norm * scaled.scale),
-                       where(unequal(y, y), y, copysign(constant_like(y, kHalfPi), y))};
+  // It is then 1 / z, plus a quarter turn.
+  const auto over_norm = [&](Wire part) {
+    return choose(isinf(scaled.norm), 0, part * scaled.scale / scaled.norm * scaled.scale);
+  };
+  const Complex far = {over_norm(x),
+                       where(unequal(y, y), y, copysign(kHalfPi - over_norm(abs(y)), y))};
   const Complex result = choose(has_large_part(z), far, near);
   return {copysign(where(equal(x, 0), x, result.re), z.re), result.im};
 }

@@ -22,16 +22,21 @@ constexpr int64_t kRowsForPeak = 256;
 
 }  // namespace
 
+bool is_computed(const Graph& graph, Value value) {
+  while (graph[value].is_view() || graph[value].is<graph::DynamicSlice>())
+    value = graph[value].operands[0];
+  return !graph[value].is_stored() && !graph[value].is<graph::TensorInput>();
+}
+
 RowChunks::RowChunks(const Graph& source, std::vector<Value> results, int axis)
     : source_(source), results_(std::move(results)), rows_(source[results_[0]].shape[axis]) {
   for (const Value result : results_) members_[result] = axis;
 }
 
 std::optional<RowChunks> RowChunks::find(const Example& example, const std::vector<Value>& results,
-                                         const std::vector<int>& uses) {
+                                         const std::vector<int>& uses, int64_t chunk_bytes) {
   const Value operand = example.graph[results[0]].operands[0];
   const Sizes sizes = example.sizes(operand);
-  const int64_t chunk_bytes = example.target.tuning.top_k_chunk_bytes;
   const Expr bytes =
       sym::product(example.graph[operand].shape) * size_of(example.graph[operand].dtype);
   if (example.elements(results[0]) * kFewestCandidates > example.elements(operand) ||
@@ -42,8 +47,7 @@ std::optional<RowChunks> RowChunks::find(const Example& example, const std::vect
   int64_t least_bytes = example.bytes(operand);
   for (int axis = 0; axis + 1 < std::ssize(sizes); ++axis) {
     RowChunks chunks(example.graph, results, axis);
-    chunks.add_producers(example, uses);
-    if (!chunks.members_.contains(operand)) continue;
+    if (!chunks.add_producers(example, uses)) continue;
     const int64_t row_bytes = example.bytes(operand) / sizes[axis];
     const int64_t to_amortise = std::min(chunks.shared_bytes(example) / row_bytes, kRowsForPeak);
     chunks.rows_in_chunk_ =
@@ -57,10 +61,11 @@ std::optional<RowChunks> RowChunks::find(const Example& example, const std::vect
   return best;
 }
 
-void RowChunks::add_producers(const Example& example, std::vector<int> uses) {
+bool RowChunks::add_producers(const Example& example, std::vector<int> uses) {
   // A row's statistic is small, but keeps the tensor that it reduces alive. The rest is computed
   // once, before the loop.
-  const int64_t large = example.elements(source_[results_[0]].operands[0]) / kFewestCandidates;
+  const int64_t whole = example.elements(source_[results_[0]].operands[0]);
+  const int64_t large = whole / kFewestCandidates;
   std::vector<bool> reads_large(source_.size());
   for (const Value value : source_.values()) {
     const Node& node = source_[value];
@@ -81,13 +86,17 @@ void RowChunks::add_producers(const Example& example, std::vector<int> uses) {
   std::ranges::for_each(results_, note_operands);
   for (const auto& [value, axes] : wanted) {  // Operands come later in this order.
     const std::optional<int> axis = *axes.begin();
-    if (members_.contains(value) || axes.size() > 1 || !axis) continue;
+    if (members_.contains(value) || !reads_large[value.id]) continue;
     // Equal broadcasts have been merged, and cost nothing to make twice.
     const bool is_free = uses[value.id] == 0 || source_[value].is<graph::Broadcast>();
-    if (!is_free || !reads_large[value.id] || !can_cut(value, *axis)) continue;
-    members_[value] = *axis;
-    note_operands(value);
+    if (is_free && axes.size() == 1 && axis && can_cut(value, *axis)) {
+      members_[value] = *axis;
+      note_operands(value);
+    } else if (example.elements(value) >= whole && is_computed(source_, value)) {
+      return false;
+    }
   }
+  return true;
 }
 
 std::optional<int> RowChunks::cut_of_operand(Value member, size_t k) const {

@@ -8,20 +8,22 @@
 
 namespace frit::segment {
 
+/// Whether it is neither in memory anyway, nor a view of what is.
+bool is_computed(const Graph& graph, Value value);
+
 /// A top-k, with the large tensors that only it needs, computed a few rows at a time. Those
 /// tensors then never exist whole, and each chunk is still in cache when it is searched.
 ///
-///   d = (q[4096, 64] @ p[64, 16384]) * -2 + norms        for i < 64:
-///   topk(d, 8)                                             d = (q[64 i : 64 i + 64] @ p) * -2 +
-///   norms
-///                                                          result[64 i : 64 i + 64] = topk(d, 8)
+///   d = q[4096, 64] @ p[64, 16384] + norms        for i < 64:
+///   topk(d, 8)                                      d = q[64 i : 64 i + 64] @ p + norms
+///                                                   result[64 i : 64 i + 64] = topk(d, 8)
 ///
 /// A last chunk that would be short starts earlier instead.
 class RowChunks {
  public:
   /// `results` are a sort, and perhaps the gather of its values. Nothing if chunks would not pay.
   static std::optional<RowChunks> find(const Example& example, const std::vector<Value>& results,
-                                       const std::vector<int>& uses);
+                                       const std::vector<int>& uses, int64_t chunk_bytes);
 
   /// Gives the images of the results. `images` are those of the nodes before the sort.
   std::vector<Value> add_loop(Graph& graph, const std::vector<Value>& images) const;
@@ -31,7 +33,8 @@ class RowChunks {
 
   RowChunks(const Graph& source, std::vector<Value> results, int axis);
 
-  void add_producers(const Example& example, std::vector<int> uses);
+  /// False if a tensor as large as the sort's operand would have to be stored all the same.
+  bool add_producers(const Example& example, std::vector<int> uses);
   /// The axis of an operand of `member` that is cut with it, if any.
   std::optional<int> cut_of_operand(Value member, size_t k) const;
   /// How many elements along its cut axis a tensor has for each row.

@@ -14,10 +14,13 @@ DLPACK_CUDA = 2
 # DLPack's type code, which with a number of bits names a dtype.
 _CODES = {
     **dict.fromkeys([torch.int8, torch.int16, torch.int32, torch.int64], 0),
-    torch.uint8: 1,
+    **dict.fromkeys([torch.uint8, torch.uint16, torch.uint32, torch.uint64], 1),
     **dict.fromkeys([torch.float16, torch.float32, torch.float64], 2),
     torch.bfloat16: 4,
+    **dict.fromkeys([torch.complex64, torch.complex128], 5),
     torch.bool: 6,
+    torch.float8_e4m3fn: 10,
+    torch.float8_e5m2: 12,
 }
 _DTYPES = {(code, 8 * dtype.itemsize): dtype for dtype, code in _CODES.items()}
 

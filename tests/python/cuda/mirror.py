@@ -100,8 +100,10 @@ class Mirror:
         libraries = {x.library for x in self._borrowed.values()}
         if libraries != {None}:
             return tensor
-        if tensor.dtype == torch.bfloat16:
-            return arrays.as_bfloat16(tensor.view(torch.uint16).numpy())
+        dtype = _core.DType[str(tensor.dtype).removeprefix("torch.")]
+        if dtype in arrays.ML_DTYPES:
+            bits = torch.uint16 if tensor.itemsize == 2 else torch.uint8
+            return arrays.as_narrow_float(tensor.view(bits).numpy(), dtype)
         return tensor.numpy()
 
 
