@@ -12,17 +12,19 @@
 namespace frit::cuda {
 namespace {
 
-constexpr int64_t kTile = 1024;
 constexpr int kSortThreads = 256;
+/// A tile has so many items for each thread of its block.
+constexpr int64_t kItemsPerThread = 4;
 /// A key and a position, in either width.
 constexpr int64_t kItemBytes = 16;
 
 constexpr std::string_view kSortSource = R"(
 // Equal keys are ordered by position, so the sort is stable. Padding comes after every element.
-struct Item { Key key; unsigned position; };
+// The position is as wide as the key, so that a copy reads no bytes that were never written.
+struct alignas(2 * sizeof(Key)) Item { Key key, position; };
 
 __device__ __forceinline__ bool precedes(Item a, Item b) {
-  return a.key < b.key || (a.key == b.key && a.position < b.position);
+  return a.key < b.key || (a.key == b.key && (unsigned)a.position < (unsigned)b.position);
 }
 
 __device__ __forceinline__ Key key_of(Key bits) {
@@ -112,9 +114,10 @@ struct Pass {
 
 std::vector<Pass> passes_of(const runtime::Launch& launch, int threads) {
   const auto [rows, length, count] = backend::Sorter::Sizes::of(launch);
-  const int64_t span = std::min(power_of_two_above(length), kTile);
+  const int64_t tile = kItemsPerThread * threads;
+  const int64_t span = std::min(power_of_two_above(length), tile);
   const int64_t tiles = divide_up(length, span);
-  std::vector<Pass> passes = {{.blocks = divide_up(rows * tiles, kTile / span),
+  std::vector<Pass> passes = {{.blocks = divide_up(rows * tiles, tile / span),
                                .source = {length, span},
                                .runs = tiles,
                                .kept = std::min(span, count)}};
@@ -168,14 +171,15 @@ class MergeSort final : public runtime::Kernel {
 }  // namespace
 
 Source sort_source(const backend::Sorter& sorter, const Gpu& gpu) {
-  const int threads = std::min(kSortThreads, gpu.block_threads);
+  const auto threads = static_cast<int>(power_of_two_below(std::min<int64_t>(
+      {kSortThreads, gpu.block_threads, gpu.shared_bytes / (kItemsPerThread * kItemBytes)})));
   const uint64_t infinity =
       is_floating(sorter.dtype) ? graph::identity(graph::Op::Min, sorter.dtype).bits : 0;
   const std::string constants = strformat(
       "using Key = {};\nconstexpr Key kInfinity = {:#x};\nconstexpr bool kIsDescending = {};\n"
       "constexpr int kTile = {}, kThreads = {};\n",
       size_of(sorter.dtype) == 4 ? "unsigned" : "unsigned long long", infinity,
-      sorter.is_descending, kTile, threads);
+      sorter.is_descending, kItemsPerThread * threads, threads);
   // Slot 2 says whether the call outgrows the cache.
   const std::vector<int> slots = {0, 1, 3, 4, 5, 6, 7};
   return {constants + std::string(kSortSource),

@@ -15,17 +15,6 @@
 namespace frit::cuda {
 namespace {
 
-/// The GPU of FRIT_CUDA_DRIVER, if that is set; else a real one; else the emulator's.
-Device& first_gpu() {
-  if (std::getenv("FRIT_CUDA_DRIVER") == nullptr) {
-    void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    auto* start =
-        driver != nullptr ? reinterpret_cast<int (*)(unsigned)>(dlsym(driver, "cuInit")) : nullptr;
-    if (start == nullptr || start(0) != 0) setenv("FRIT_CUDA_DRIVER", FRIT_EMULATOR, 1);
-  }
-  return Device::at(0);
-}
-
 struct NoAllocator : OutputAllocator {
   void* allocate(const Layout& /*layout*/) override { unreachable(); }
 };
@@ -69,8 +58,21 @@ Column counting(int count, DType dtype, int64_t first) {
   return column;
 }
 
+frit::Device first_gpu() {
+  if (std::getenv("FRIT_CUDA_DRIVER") == nullptr) {
+    void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    auto* start =
+        driver != nullptr ? reinterpret_cast<int (*)(unsigned)>(dlsym(driver, "cuInit")) : nullptr;
+    if (start == nullptr || start(0) != 0) {
+      setenv("FRIT_CUDA_DRIVER", FRIT_EMULATOR, 1);
+      setenv("CUDA_FORCE_PTX_JIT", "1", 1);
+    }
+  }
+  return frit::Device::cuda();
+}
+
 std::vector<Column> run(const kernel::Kernel& kernel, const HandLaunch& launch) {
-  Device& device = first_gpu();
+  Device& device = Device::at(first_gpu().index);
   const int architecture = std::min(launch.architecture, device.gpu().architecture);
   const Source source = generate(kernel, {.architecture = architecture});
   const std::string ptx = Nvrtc::get().compile(source.text, architecture, Nvrtc::Output::Ptx).ptx;

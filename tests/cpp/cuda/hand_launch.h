@@ -24,6 +24,9 @@ struct HandLaunch {
   int architecture = 90;
 };
 
+/// The GPU of FRIT_CUDA_DRIVER, if that is set; else a real one; else the emulator's.
+frit::Device first_gpu();
+
 /// Runs a kernel on the first GPU, gives its outputs, and raises its failure if it has one.
 std::vector<Column> run(const kernel::Kernel& kernel, const HandLaunch& launch);
 
