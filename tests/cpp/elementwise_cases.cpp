@@ -63,7 +63,11 @@ Column awkward_values(DType dtype) {
                              0x1.8p-133,
                              0x1p31 - 0.5,
                              0x1p31,
+                             0x1p32 - 0.5,
+                             0x1p32,
                              0x1p63,
+                             0x1.fffffep63,
+                             0x1p64,
                              0x1.ffp127,
                              HUGE_VAL,
                              std::nan("")}) {
@@ -73,6 +77,10 @@ Column awkward_values(DType dtype) {
   const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
   for (const uint64_t bits : {uint64_t{1}, sign - 1, sign, sign + 1, ~uint64_t{0}, 0x7f800001UL}) {
     values.push_back(from_bits(bits, dtype));
+  }
+  // Just above ties of float32 and of float64, which a uint64 must not round to on its way there.
+  if (dtype == DType::UInt64) {
+    for (const int tie : {39, 10}) values.push_back({dtype, sign + (uint64_t{1} << tie) + 1});
   }
   std::mt19937_64 random(1);
   for (int i = 0; i < 8; ++i) values.push_back(from_bits(random(), dtype));
@@ -110,7 +118,7 @@ std::vector<Operation> every_typing(const graph::OpInfo& info, DType dtype, int 
   }
   std::vector<Operation> operations;
   for (const DType result : kAllDTypes) {
-    if (op == Op::Cast || (graph::accepts(op, result) && size_of(result) == size_of(dtype))) {
+    if (graph::accepts(op, result) && (op == Op::Cast || size_of(result) == size_of(dtype))) {
       operations.push_back({op, result, {dtype}, lanes});
     }
   }

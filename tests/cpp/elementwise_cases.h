@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -12,6 +14,13 @@
 namespace frit {
 
 using Column = std::vector<Literal>;
+
+/// Those that a kernel or a literal can have: all but the complex ones.
+inline constexpr auto kRealDTypes = [] {
+  std::array<DType, kAllDTypes.size() - std::ranges::count_if(kAllDTypes, is_complex)> real{};
+  std::ranges::remove_copy_if(kAllDTypes, real.begin(), is_complex);
+  return real;
+}();
 
 /// One operator at one set of dtypes and one vector width.
 struct Operation {

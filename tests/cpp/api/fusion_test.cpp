@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <complex>
 #include <cstdint>
 #include <type_traits>
 #include <vector>
@@ -166,6 +167,29 @@ TEST_F(FusionTest, InterpretsUpdatesAfterTheOutputs) {
   EXPECT_THAT(executable.updated_inputs(), ElementsAre(0));
   EXPECT_THAT(elements(results[0]), ElementsAre(2.5));
   EXPECT_THAT(elements(results[1]), ElementsAre(1, 3, 6, 10));
+}
+
+TEST_F(FusionTest, FindsTheComplexNumbersOfGreatestModulus) {
+  using Complex = std::complex<float>;
+  const Tensor z = fusion.define_tensor({-1}, DType::Complex64);
+  const Scalar shift = fusion.define_scalar(DType::Complex64);
+  const Tensor moved = z * fusion.complex_constant({0, 1}) + shift + x;
+  const ops::Sorted greatest = ops::topk(ops::abs(moved), 2);
+  fusion.add_output(greatest.values);
+  fusion.add_output(ops::gather(moved, greatest.indices, 0));
+  const Executable executable(fusion);
+
+  std::array<Complex, 4> numbers = {{{5, -1}, {1, 3}, {-11, -1}, {0, 5}}};
+  ArrayView view = input();
+  view.data = numbers.data();
+  view.dtype = DType::Complex64;
+  const std::vector<Argument> inputs = {input(), view, ComplexNumber{1, -1}};
+  for (const std::vector<Array>& outputs : {executable.run(inputs), executable.interpret(inputs)}) {
+    EXPECT_THAT(elements(outputs[0]), ElementsAre(testing::FloatEq(13), testing::FloatEq(5)));
+    ASSERT_EQ(outputs[1].layout(), Layout::row_major(DType::Complex64, {2}));
+    const auto* found = static_cast<const Complex*>(outputs[1].data());
+    EXPECT_THAT(std::vector(found, found + 2), ElementsAre(Complex(5, -12), Complex(3, 4)));
+  }
 }
 
 TEST_F(FusionTest, TakesASeedOnlyIfAnOutputIsRandom) {

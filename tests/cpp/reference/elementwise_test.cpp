@@ -221,12 +221,14 @@ TEST(ReferenceCasts, ReachAHalfThroughFloat32) {
 }
 
 TEST(ReferenceCasts, AgreeWithLiteralsBetweenAllDtypes) {
-  const std::vector<Number> numbers = {0.0, -0.0, 0.5, -1.5, 255.0, 1e10, -kInfinity, INT64_MAX};
+  const std::vector<Number> numbers = {0.0,  -0.0, 0.5,        -1.5,     255.0,
+                                       1e10, 1e19, -kInfinity, INT64_MAX};
   for (const DType from : kAllDTypes) {
     for (const DType to : kAllDTypes) {
+      if (!graph::accepts(Op::Cast, from) || !graph::accepts(Op::Cast, to)) continue;
       for (const Number& number : numbers) {
         const Literal source = Literal::of(number, from);
-        EXPECT_EQ(compute(Op::Cast, {source}, to), Literal::of(source.number(), to))
+        EXPECT_EQ(compute(Op::Cast, {source}, to), source.cast(to))
             << to_string(source) << " from " << to_string(from) << " to " << to_string(to);
       }
     }

@@ -34,6 +34,15 @@ TEST(Literal, AnIntegerRoundsOnceOnItsWayToFloat32) {
   EXPECT_EQ(Literal::of(above_a_tie, DType::Float32).number(), Number(0x1p60 + 0x1p37));
 }
 
+TEST(Literal, AUInt64KeepsItsValueInACastThoughItsNumberWraps) {
+  const Literal above_a_tie{DType::UInt64, (uint64_t{1} << 63) + (uint64_t{1} << 39) + 1};
+  EXPECT_LT(above_a_tie.number(), Number(int64_t{0}));
+  EXPECT_EQ(Literal::of(above_a_tie.number(), DType::UInt64), above_a_tie);
+  EXPECT_EQ(above_a_tie.cast(DType::Float32).number(), Number(0x1p63 + 0x1p40));
+  EXPECT_EQ(above_a_tie.cast(DType::Float64).number(), Number(0x1p63 + 0x1p39));
+  EXPECT_EQ(to_string(above_a_tie), "9223372586610589697");
+}
+
 TEST(Literal, EqualityIsOfBitsAndDtype) {
   EXPECT_EQ(Literal::of(kNaN, DType::Float32), Literal::of(kNaN, DType::Float32));
   EXPECT_NE(Literal::of(0.0, DType::Float32), Literal::of(-0.0, DType::Float32));
@@ -53,6 +62,13 @@ TEST(TruncateTo, GivesTheLowestValueForWhatDoesNotFit) {
   EXPECT_EQ(truncate_to<int32_t>(-1e30F), INT32_MIN);
   EXPECT_EQ(truncate_to<int64_t>(0x1p63), INT64_MIN);
   EXPECT_EQ(truncate_to<int64_t>(kNaN), INT64_MIN);
+}
+
+TEST(TruncateTo, ReachesAllOfAnUnsignedRange) {
+  EXPECT_EQ(truncate_to<uint32_t>(0x1p32 - 0.5), UINT32_MAX);
+  EXPECT_EQ(truncate_to<uint64_t>(0x1p64 - 0x1p11), UINT64_MAX - 2047);
+  EXPECT_EQ(truncate_to<uint64_t>(-1.5), UINT64_MAX);
+  EXPECT_EQ(truncate_to<uint64_t>(0x1p64), uint64_t{1} << 63);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "cpu/codegen/elementwise_kernel.h"
 #include "support/fail.h"
@@ -18,6 +19,27 @@ uint64_t integer_power(int64_t base, int64_t exponent) {
   if (exponent == 0) return 1;
   const uint64_t root = integer_power(base, exponent / 2);
   return root * root * (exponent % 2 == 0 ? 1 : base);
+}
+
+/// The operators for which a uint64 differs from the int64 with its bits.
+std::optional<uint64_t> on_uint64(Op op, uint64_t a, uint64_t b) {
+  switch (op) {
+    case Op::Lt: return a < b;
+    case Op::Le: return a <= b;
+    case Op::Abs: return a;
+    case Op::Div: return a / b;
+    case Op::Rem: return a % b;
+    case Op::Pow: {
+      const auto base = static_cast<int64_t>(a);
+      const uint64_t root = integer_power(base, static_cast<int64_t>(b / 2));
+      return root * root * (b % 2 == 0 ? 1 : a);
+    }
+    case Op::Min: return std::min(a, b);
+    case Op::Max: return std::max(a, b);
+    case Op::ShiftRight: return b < 64 ? a >> b : 0;
+    case Op::Gcd: return std::gcd(a, b);
+    default: return std::nullopt;
+  }
 }
 
 uint64_t on_integers(Op op, int64_t a, int64_t b, int width) {
@@ -74,10 +96,14 @@ bool is_inlined_maths(Op op, DType dtype) {
 }
 
 Literal expected_result(Op op, DType result, const Column& operands) {
+  if (operands.front().dtype == DType::UInt64) {
+    if (const auto bits = on_uint64(op, operands.front().bits, operands.back().bits))
+      return {result, *bits};
+  }
   const Number a = operands.front().number();
   const Number b = operands.back().number();
   switch (op) {
-    case Op::Cast: return Literal::of(a, result);
+    case Op::Cast: return operands[0].cast(result);
     case Op::Bitcast: return {result, operands[0].bits};
     case Op::Where: return operands[operands[0].bits != 0 ? 1 : 2];
     case Op::Eq: return Literal::of(a == b, result);

@@ -98,7 +98,7 @@ TEST_P(Operators, AreRightOnAwkwardValues) {
   expect_right(cases);
 }
 
-INSTANTIATE_TEST_SUITE_P(Cuda, Operators, testing::ValuesIn(kAllDTypes),
+INSTANTIATE_TEST_SUITE_P(Cuda, Operators, testing::ValuesIn(kRealDTypes),
                          [](const auto& info) { return to_string(info.param); });
 
 TEST(CudaElementwise, PhiloxIsRight) {
@@ -119,17 +119,18 @@ TEST(CudaElementwise, AConstantOperandChangesNoResult) {
     }
   };
   for (const Op op : {Op::Min, Op::Max}) add(op, DType::Float32, {0.0, -0.0, 1.5, std::nan("")});
-  for (const DType dtype : {DType::Int8, DType::Int64}) {
+  for (const DType dtype :
+       {DType::Int8, DType::UInt16, DType::UInt32, DType::UInt64, DType::Int64}) {
     for (const Op op : {Op::Div, Op::Rem, Op::ShiftRight}) add(op, dtype, {-1L, 3L, 64L});
   }
   expect_right(cases);
 }
 
 TEST(CudaElementwise, ConstantsAreExact) {
-  kernel::HandKernel k(0, kAllDTypes.size());
+  kernel::HandKernel k(0, kRealDTypes.size());
   HandLaunch launch;
   k.launch(1, [&] {
-    for (const DType dtype : kAllDTypes) {
+    for (const DType dtype : kRealDTypes) {
       const Id output = k.output(std::ssize(launch.outputs), dtype);
       Column& values = launch.outputs.emplace_back(awkward_values(dtype));
       for (int n = 0; n < std::ssize(values); ++n) {

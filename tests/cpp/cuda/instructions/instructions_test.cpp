@@ -20,7 +20,7 @@ using kernel::Id;
 using testing::HasSubstr;
 using Partner = kernel::Exchange::Partner;
 
-constexpr int kDTypes = kAllDTypes.size();
+constexpr int kDTypes = kRealDTypes.size();
 
 Column integers(const std::vector<int64_t>& values) {
   Column column;
@@ -48,7 +48,7 @@ TEST(CudaAccesses, MoveOnlyTheLanesThatAreOn) {
     HandLaunch launch{.integers = {kLoaded, kStored}};
     std::vector<Column> expected;
     for (int n = 0; n < kDTypes; ++n) {
-      const DType dtype = kAllDTypes[n];
+      const DType dtype = kRealDTypes[n];
       const int width = std::max(1, bytes / size_of(dtype));
       const int lanes = std::max(width, 2);
       k.launch(kCount / lanes, [&] {
@@ -203,13 +203,13 @@ TEST(CudaTeams, ExchangeEveryDTypeWhileOthersAreAway) {
       k.branch(k.below(k.over(k.thread(), kTeam), k.size(0)), [&] {
         const Id offset = k.times(k.thread(), 2);
         for (int n = 0; n < kDTypes; ++n) {
-          const Id x = k.load({k.input(n, kAllDTypes[n]), offset, {}, 2}, 2);
-          k.store({k.output(n, kAllDTypes[n]), offset, {}, 2}, k.exchange(x, partner, 3, kTeam));
+          const Id x = k.load({k.input(n, kRealDTypes[n]), offset, {}, 2}, 2);
+          k.store({k.output(n, kRealDTypes[n]), offset, {}, 2}, k.exchange(x, partner, 3, kTeam));
         }
         k.barrier(kTeam);
       });
     });
-    for (const DType dtype : kAllDTypes) {
+    for (const DType dtype : kRealDTypes) {
       const Column& input = launch.inputs.emplace_back(scrambled(2 * kThreads, dtype));
       Column& result = expected.emplace_back(launch.outputs.emplace_back(input));
       for (int thread = 0; thread < kPresent * kTeam; ++thread) {
@@ -226,6 +226,7 @@ TEST(CudaTeams, ExchangeEveryDTypeWhileOthersAreAway) {
 }
 
 Literal combined(Op combiner, const Literal& a, const Literal& b) {
+  if (a.dtype == DType::UInt64) return {a.dtype, reference::combine(combiner, a.bits, b.bits)};
   return std::visit(
       [&]<typename T>(T x) {
         return Literal::of(reference::combine(combiner, x, std::get<T>(b.number())), a.dtype);
@@ -243,7 +244,7 @@ TEST(CudaAtomics, CombineEveryDTypeAndSpareItsNeighbours) {
     std::vector<Column> expected;
     k.launch(kThreads, [&] {
       for (int n = 0; n < kDTypes; ++n) {
-        const DType dtype = kAllDTypes[n];
+        const DType dtype = kRealDTypes[n];
         // Small enough that no order rounds.
         Column& values = launch.inputs.emplace_back();
         for (const int64_t value : {2, 0, -3, 1, 5, -1, 3, 2, -2, -1, 4, 1})
@@ -251,6 +252,7 @@ TEST(CudaAtomics, CombineEveryDTypeAndSpareItsNeighbours) {
         Column& result =
             expected.emplace_back(launch.outputs.emplace_back(counting(kElements, dtype, -2)));
         if (is_floating(dtype) && (combiner == Op::And || combiner == Op::Or)) continue;
+        if (is_float8(dtype)) continue;
         const kernel::Address target{k.output(n, dtype),
                                      k.plus(k.modulo(k.thread(), kTargets), k.number(3))};
         k.append({}, kernel::Combine{combiner, target, k.load({k.input(n, dtype), k.thread()}),
