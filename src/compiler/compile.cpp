@@ -98,7 +98,10 @@ Prepared run_passes(const graph::Rewritten& source, plan::Frame frame, const Exa
     return after;
   };
 
-  const graph::Rewritten sorted = run("sorts", source, segment::plan_sorts);
+  const graph::Rewritten sorted = run("sorts", source, [&](const segment::Example& input) {
+    return segment::plan_sorts(input,
+                               options.top_k_bytes().value_or(target.tuning.top_k_chunk_bytes));
+  });
   const graph::Rewritten checked = run("checks", sorted, [&](const segment::Example& input) {
     return segment::place_checks(input, frame.temporaries);
   });

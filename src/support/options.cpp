@@ -51,6 +51,16 @@ std::string_view environment(const char* variable) {
   return value != nullptr ? value : "";
 }
 
+std::optional<int64_t> bytes_in(const char* variable) {
+  const std::string text(environment(variable));
+  if (text.empty()) return std::nullopt;
+  int64_t bytes = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), bytes);
+  if (error != std::errc() || *end != 0 || bytes < 0)
+    fail("{}: '{}' is not a number of bytes", variable, text);
+  return bytes;
+}
+
 }  // namespace
 
 Options::Options(std::string_view dump, std::string_view disable, std::string_view cpu)
@@ -60,19 +70,14 @@ Options::Options(std::string_view dump, std::string_view disable, std::string_vi
 
 Options Options::from_environment() {
   Options options(environment("FRIT_DUMP"), environment("FRIT_DISABLE"), environment("FRIT_CPU"));
-  if (const std::string text(environment("FRIT_STREAM_BYTES")); !text.empty()) {
-    int64_t bytes = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), bytes);
-    if (error != std::errc() || *end != 0 || bytes < 0) {
-      fail("FRIT_STREAM_BYTES: '{}' is not a number of bytes", text);
-    }
-    options.stream_bytes_ = bytes;
-  }
+  options.stream_bytes_ = bytes_in("FRIT_STREAM_BYTES");
+  options.top_k_bytes_ = bytes_in("FRIT_TOP_K_BYTES");
   return options;
 }
 
 std::string Options::fingerprint() const {
-  return strformat("{} {} {}", disabled_, cpu_, stream_bytes_.value_or(-1));
+  return strformat("{} {} {} {}", disabled_, cpu_, stream_bytes_.value_or(-1),
+                   top_k_bytes_.value_or(-1));
 }
 
 void Options::print(Dump what, std::string_view text) {

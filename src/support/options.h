@@ -41,7 +41,7 @@ class Options {
   /// From comma lists. An unknown word is an error that lists the known ones.
   Options(std::string_view dump, std::string_view disable, std::string_view cpu);
 
-  /// From FRIT_DUMP, FRIT_DISABLE, FRIT_CPU and FRIT_STREAM_BYTES.
+  /// From FRIT_DUMP, FRIT_DISABLE, FRIT_CPU, FRIT_STREAM_BYTES and FRIT_TOP_K_BYTES.
   static Options from_environment();
 
   bool dumps(Dump what) const { return ((dumped_ >> static_cast<unsigned>(what)) & 1U) != 0; }
@@ -64,6 +64,8 @@ class Options {
 
   /// From how many bytes moved a kernel's stores bypass the cache, if not the cache's own size.
   std::optional<int64_t> stream_bytes() const { return stream_bytes_; }
+  /// Takes the place of `Tuning::top_k_chunk_bytes`.
+  std::optional<int64_t> top_k_bytes() const { return top_k_bytes_; }
 
   /// Prints what `describe` returns to stderr under a heading, if `what` is dumped.
   template <typename Describe>
@@ -80,6 +82,7 @@ class Options {
   unsigned disabled_ = 0;
   std::string cpu_;
   std::optional<int64_t> stream_bytes_;
+  std::optional<int64_t> top_k_bytes_;
   std::optional<size_t> compiles_ahead_from_;
 };
 

@@ -60,7 +60,7 @@ bool tolerates(const graph::Elementwise& elementwise, DType dtype, const Accurac
     case Op::Abs: return true;
     case Op::Cast:
       return operand.is_exact() ||
-             (is_floating(elementwise.to) && size_of(elementwise.to) < size_of(dtype));
+             (is_floating(elementwise.to) && size_of(elementwise.to) < size_of(part_dtype(dtype)));
     case Op::Bitcast: return operand.is_exact() && !operand.nan_bits_vary;
     case Op::Pow: return operand.is_exact() && !operand.may_signal;
     default: return operand.is_exact();
@@ -81,7 +81,10 @@ Accuracy infer_accuracy(const graph::Graph& graph, std::span<const Accuracy> ear
     result.nan_bits_vary |= operand.nan_bits_vary;
     result.may_signal |= operand.may_signal;
   }
-  if (!is_floating(node.dtype) && !node.is<graph::Loop>()) return {};
+  ensure(!node.is<graph::Sort>() || result.is_exact(), "a generator sorts only exact values");
+  // Nothing computes on 8-bit floats, so even their NaNs keep their bits.
+  const bool is_computed = is_floating(part_dtype(node.dtype)) && !is_float8(node.dtype);
+  if (!is_computed && !node.is<graph::Loop>()) return {};
   if (combines(node)) {
     ensure(result.is_exact(), "a generator combines only exact values");
     result.nan_bits_vary = true;

@@ -9,7 +9,7 @@ namespace frit::fuzz {
 
 /// How far a correct kernel's value may be from the reference's.
 struct Accuracy {
-  /// Steps between neighbouring values of the tensor's dtype.
+  /// Steps between neighbouring values of the tensor's dtype, or of its parts'.
   int ulps = 0;
   /// Whether infinity counts as a neighbour, as it must once an approximation is rounded again.
   bool may_overflow = false;

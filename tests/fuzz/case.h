@@ -47,7 +47,7 @@ struct TensorRecipe {
 };
 
 /// The arguments of one call.
-using Call = std::vector<std::variant<TensorRecipe, Number>>;
+using Call = std::vector<std::variant<TensorRecipe, Number, ComplexNumber>>;
 
 /// A graph, and all that is needed to try it.
 struct Case {
@@ -64,9 +64,10 @@ struct Case {
   bool may_index_out_of_range = false;
   /// Whether the condition of a check may be false.
   bool may_fail_a_check = false;
-  /// The values of FRIT_CPU and FRIT_DISABLE.
+  /// The values of FRIT_CPU, FRIT_DISABLE and FRIT_TOP_K_BYTES.
   std::string cpu;
   std::string disabled;
+  std::string top_k_bytes;
   /// Takes the place of the compiler's own.
   std::optional<schedule::Commands> schedule;
 };

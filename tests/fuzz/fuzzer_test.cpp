@@ -5,15 +5,23 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <utility>
 
+#include "check/buffers/arguments.h"
 #include "check/buffers/guarded_buffer.h"
 #include "check/buffers/inputs.h"
 #include "check/compare.h"
+#include "check/environment.h"
 #include "check/schedules.h"
+#include "compiler/program.h"
 #include "generate/generate.h"
+#include "graph/effects.h"
+#include "graph/passes/pairs.h"
+#include "graph/passes/specialize.h"
+#include "segment/sorts/sorts.h"
 #include "shrink/shrink.h"
 #include "support/match.h"
 #include "support/text.h"
@@ -46,6 +54,13 @@ void for_each_tested_node(Visit visit) {
   }
 }
 
+/// Of an operation that computes nothing.
+bool can_give(std::string_view name, DType dtype) {
+  if (name == "as_complex") return is_complex(dtype);
+  if (name == "as_real") return dtype == DType::Float32 || dtype == DType::Float64;
+  return !is_complex(dtype) || (name != "constant" && name != "pad");
+}
+
 TEST(Generators, ReachEveryOperationAndEveryOperatorOnEveryDtype) {
   std::set<size_t> operations;
   std::set<std::pair<Op, DType>> uses;
@@ -55,13 +70,17 @@ TEST(Generators, ReachEveryOperationAndEveryOperatorOnEveryDtype) {
     if (const auto* elementwise = node.as<graph::Elementwise>()) {
       uses.emplace(elementwise->op, graph[node.operands.back()].dtype);
     } else if (!combines(node) && !node.is<graph::SizeValue, graph::Iota, graph::Loop>() &&
-               !node.is<graph::Collective, graph::Check>()) {
+               !node.is<graph::Collective, graph::Check, graph::Sort>()) {
       moved[name_of(node.operation)].insert(node.dtype);
     }
   });
   // Only the compiler adds a `Reindex`.
   EXPECT_EQ(operations.size(), std::variant_size_v<graph::Operation> - 1);
-  for (const auto& [name, dtypes] : moved) EXPECT_EQ(dtypes.size(), kAllDTypes.size()) << name;
+  for (const auto& [name, dtypes] : moved) {
+    for (const DType dtype : kAllDTypes)
+      EXPECT_EQ(dtypes.contains(dtype), can_give(name, dtype))
+          << name << " of " << to_string(dtype);
+  }
   for (const graph::OpInfo& row : graph::all_ops()) {
     for (const DType dtype : kAllDTypes) {
       EXPECT_EQ(uses.contains({row.op, dtype}), graph::accepts(row.op, dtype))
@@ -94,7 +113,8 @@ void note_product(Coverage& coverage, const graph::Matmul& matmul, const graph::
                   const graph::Node& b) {
   coverage.note("a transposed factor", matmul.transposes_second);
   for (const DType dtype : kAllDTypes) {
-    if (is_floating(dtype)) coverage.note(strformat("a product of {}", dtype), a.dtype == dtype);
+    if (is_floating(dtype) && !is_float8(dtype))
+      coverage.note(strformat("a product of {}", dtype), a.dtype == dtype);
   }
   for (const int first : {1, 2, 3}) {
     for (const int second : {1, 2, 3}) {
@@ -113,6 +133,22 @@ void note_loop(Coverage& coverage, const graph::Loop& loop) {
   coverage.note("a loop in a loop", has(&graph::Node::is<graph::Loop>));
   coverage.note("a reduction in a loop", has(&graph::Node::is<graph::Reduce>));
   coverage.note("a collective in a loop", has(&graph::Node::is<graph::Collective>));
+  coverage.note("a sort in a loop", has(&graph::Node::is<graph::Sort>));
+  coverage.note("complex numbers in a loop", has(&graph::Node::is<graph::AsComplex>));
+}
+
+void note_sort(Coverage& coverage, const graph::Sort& sort, const graph::Node& keys) {
+  for (const DType dtype : {DType::Int32, DType::Int64, DType::Float32, DType::Float64}) {
+    coverage.note(strformat("a sort of {} upwards", dtype),
+                  keys.dtype == dtype && !sort.is_descending);
+    coverage.note(strformat("a sort of {} downwards", dtype),
+                  keys.dtype == dtype && sort.is_descending);
+  }
+  const sym::Expr& length = keys.shape.back();
+  coverage.note("a sort that keeps nothing", sort.count == 0);
+  coverage.note("a sort that keeps one", sort.count == 1 && length != 1);
+  coverage.note("a sort that keeps a count that varies", !sort.count.is_constant());
+  coverage.note("a sort of a long row", sort.count == length && length.as_constant() > 16 << 10);
 }
 
 TEST(Generators, ReachEveryFormOfEachOperation) {
@@ -127,6 +163,10 @@ TEST(Generators, ReachEveryFormOfEachOperation) {
         [&](const graph::Collective& x) { collectives.emplace(x.kind, x.combiner); },
         [&](const graph::Matmul& x) { note_product(coverage, x, operand(0), operand(1)); },
         [&](const graph::Loop& x) { note_loop(coverage, x); },
+        [&](const graph::Sort& x) { note_sort(coverage, x, operand(0)); },
+        [&](const graph::Gather&) {
+          coverage.note("the values of a sort", gathers_sorted(graph, node));
+        },
         [&](const graph::Slice& x) { coverage.note("a negative step", x.step < 0); },
         [&](const graph::Reshape& x) { coverage.note("a reshape that infers nothing", !x.infers); },
         [&](const graph::DynamicSlice& x) {
@@ -170,10 +210,15 @@ TEST(Generators, ReachEveryKindOfArgumentAndOutput) {
       coverage.note("a view", output.may_be_view);
       coverage.note("an axis order", output.axis_order.has_value());
       coverage.note("an update", output.updates.has_value());
+      const DType dtype = test.graph[output.value].dtype;
+      coverage.note("a complex output with an axis order", is_complex(dtype) && output.axis_order);
+      coverage.note("a complex update", is_complex(dtype) && output.updates);
+      coverage.note("an update of 8-bit floats", is_float8(dtype) && output.updates);
     }
     for (const auto& argument : test.calls[0]) {
       const auto* recipe = std::get_if<TensorRecipe>(&argument);
       coverage.note("inputs that overlap", recipe != nullptr && recipe->overlap);
+      coverage.note("a complex scalar", std::holds_alternative<ComplexNumber>(argument));
     }
     const auto& first = std::get<TensorRecipe>(test.calls.front()[0]);
     const auto& last = std::get<TensorRecipe>(test.calls.back()[0]);
@@ -182,6 +227,47 @@ TEST(Generators, ReachEveryKindOfArgumentAndOutput) {
     note_layout(coverage, InputTensor(first).view());
   }
   coverage.expect_all();
+}
+
+/// The body of a loop that the compiler makes for a top-k in the first call, if it makes one.
+std::shared_ptr<const graph::Graph> body_for_chunks(const Case& test) {
+  const auto has = [&](auto is) { return std::ranges::any_of(test.graph.nodes(), is); };
+  if (test.top_k_bytes.empty() || !has(&graph::Node::is<graph::Sort>) ||
+      has(&graph::Node::is<graph::Loop, graph::Collective>) ||
+      graph::has_complex_values(test.graph))
+    return nullptr;
+  sym::Assumptions assumptions(
+      compiler::parameters_of(test.graph, Arguments(test.calls[0]).values()));
+  const graph::Rewritten specialized = graph::specialize(test.graph, assumptions);
+  const graph::Rewritten planned =
+      segment::plan_sorts({specialized.graph, assumptions, Target{}}, std::stoll(test.top_k_bytes));
+  const auto loop = std::ranges::find_if(planned.graph.nodes(), &graph::Node::is<graph::Loop>);
+  return loop != planned.graph.nodes().end() ? loop->as<graph::Loop>()->body : nullptr;
+}
+
+TEST(Generators, ReachTheLoopOverChunksWithEveryProducer) {
+  Coverage coverage;
+  for (uint64_t seed = 0; seed < FRIT_FUZZ_PROGRAMS; ++seed) {
+    const auto body = body_for_chunks(generate_case(seed));
+    if (body == nullptr) continue;
+    for (const graph::Node& node : body->nodes()) {
+      for (const char* name :
+           {"sub", "broadcast", "reshape", "permute", "cat", "reduce", "scan", "matmul", "gather"})
+        coverage.note(name, name_of(node.operation) == name);
+    }
+  }
+  coverage.expect_all();
+}
+
+TEST(Generators, SetTheSizeOfChunksForTheCompiler) {
+  if (!FRIT_WITH_LLVM) GTEST_SKIP() << "this plan is for the CPU";
+  Case test;
+  for (uint64_t seed = 0; seed < FRIT_FUZZ_PROGRAMS && body_for_chunks(test) == nullptr; ++seed)
+    test = generate_case(seed);
+  const ScopedEnvironment environment(test);
+  const Report report =
+      compiler::Program(test.graph).explain(Arguments(test.calls[0]).values(), "cpu");
+  EXPECT_THAT(report.steps, testing::Contains(testing::Field(&StepReport::kind, "loop")));
 }
 
 TEST(Generators, DependOnTheSeedAlone) {
@@ -259,6 +345,17 @@ TEST(Comparison, NamesTheFirstWrongElementWhateverTheLayout) {
   columns[3] = 9;
   EXPECT_THAT(first_difference(actual, expected, {}),
               testing::Optional(testing::StartsWith("element [1, 1] is 9")));
+}
+
+TEST(Comparison, LooksAtBothPartsOfAComplexNumber) {
+  const Array expected(Layout::row_major(DType::Complex64, {2}));
+  std::vector<float> parts = {1, 2, 3, 4};
+  std::ranges::copy(parts, static_cast<float*>(expected.data()));
+  ArrayView actual = expected.view();
+  actual.data = parts.data();
+  parts[3] = 9;
+  EXPECT_THAT(first_difference(actual, expected, {}),
+              testing::Optional(testing::StartsWith("element [1] is 9")));
 }
 
 TEST(Comparison, HoldsAnOutputToItsAxisOrder) {

@@ -36,7 +36,7 @@ constexpr std::string_view kUsage =
     "  --shrink N    make this failing program a small script in build/fuzz, as a run that ends\n"
     "                does with its first\n"
     "  --device D    cpu (the default), cuda or cuda:N; FRIT_CUDA_DRIVER may name the emulator\n"
-    "FRIT_CPU and FRIT_DISABLE, if set, override what each program asks for.\n";
+    "FRIT_CPU, FRIT_DISABLE and FRIT_TOP_K_BYTES, if set, override what each program asks for.\n";
 
 struct Settings {
   uint64_t first_seed = 0;

@@ -28,6 +28,7 @@ PairedArguments::PairedArguments(const graph::Graph& graph, std::span<const Argu
 }
 
 void* PairedOutputs::allocate(const Layout& layout) {
+  while (graph_.outputs()[next_output_].updates) ++next_output_;
   const DType dtype = graph_[graph_.outputs()[next_output_++].value].dtype;
   if (!is_complex(dtype)) return caller_.allocate(layout);
   Layout whole{dtype, layout.sizes, layout.strides};

@@ -45,7 +45,6 @@ class PairedOutputs final : public OutputAllocator {
  private:
   const graph::Graph& graph_;
   OutputAllocator& caller_;
-  /// Updates come after the outputs that are returned.
   size_t next_output_ = 0;
 };
 

@@ -10,17 +10,8 @@
 #include "segment/sorts/row_chunks.h"
 
 namespace frit::segment {
-namespace {
 
-bool is_computed(const Graph& graph, Value value) {
-  while (graph[value].is_view() || graph[value].is<graph::DynamicSlice>())
-    value = graph[value].operands[0];
-  return !graph[value].is_stored() && !graph[value].is<graph::TensorInput>();
-}
-
-}  // namespace
-
-graph::Rewritten plan_sorts(const Example& example) {
+graph::Rewritten plan_sorts(const Example& example, int64_t chunk_bytes) {
   const Graph& source = example.graph;
   if (std::ranges::none_of(source.nodes(), &Node::is<graph::Sort>))
     return graph::Rewritten::unchanged(source);
@@ -45,7 +36,8 @@ graph::Rewritten plan_sorts(const Example& example) {
 
     std::vector<Value> results = {value};
     if (gathers.contains(value)) results.push_back(gathers.at(value));
-    if (const std::optional<RowChunks> chunks = RowChunks::find(example, results, uses)) {
+    if (const std::optional<RowChunks> chunks =
+            RowChunks::find(example, results, uses, chunk_bytes)) {
       const std::vector<Value> images = chunks->add_loop(graph, result.images);
       added[results.back()] = images.back();
       return images.front();

@@ -9,7 +9,9 @@
 #include "check/gpu_call.h"
 #include "check/schedules.h"
 #include "check/trace.h"
+#include "compiler/call/paired_call.h"
 #include "compiler/program.h"
+#include "graph/passes/pairs.h"
 #include "support/hash.h"
 #include "support/text.h"
 
@@ -91,6 +93,17 @@ Finding check_targets(const Arguments& arguments, const States& states) {
   return std::nullopt;
 }
 
+void run_call(const Case& test, const compiler::Program& program,
+              std::span<const Argument> arguments, OutputAllocator& outputs) {
+  const auto run = [&](std::span<const Argument> reals, OutputAllocator& allocator) {
+    test.device.is_cpu() ? program.run(reals, allocator)
+                         : run_on_gpu(program, reals, allocator, test.device);
+  };
+  if (!graph::has_complex_values(test.graph)) return run(arguments, outputs);
+  compiler::PairedOutputs paired(test.graph, outputs);
+  run(compiler::PairedArguments(test.graph, arguments).span(), paired);
+}
+
 Finding check_call(const Case& test, const compiler::Program& program, size_t call) {
   const Arguments arguments(test.calls[call]);
   trace::append(strformat("call {}\n{}", call, arguments.description()));
@@ -107,10 +120,8 @@ Finding check_call(const Case& test, const compiler::Program& program, size_t ca
   }
   const States states = expected ? States() : states_after_error(test, arguments.values());
   GuardedOutputs outputs(hash_combine(test.seed, call));
-  const auto raised = expected_error(test, [&] {
-    test.device.is_cpu() ? program.run(arguments.values(), outputs)
-                         : run_on_gpu(program, arguments.values(), outputs, test.device);
-  });
+  const auto raised =
+      expected_error(test, [&] { run_call(test, program, arguments.values(), outputs); });
   if (raised && !expected) return check_targets(arguments, states);
   if (raised) return "only the compiler raised: " + *raised;
   if (!expected) return "only the reference raised, for a bad index, a zero divisor or a check";
@@ -152,7 +163,9 @@ Finding find_disagreement(const Case& test) {
   Options options = Options::from_environment();
   // Later calls then run general plans.
   if (test.seed % 16 == 0 && !test.schedule) options.compile_ahead_from(1);
-  const compiler::Program program(test.graph, test.schedule, options);
+  const compiler::Program program(
+      graph::has_complex_values(test.graph) ? graph::as_pairs(test.graph).graph : test.graph,
+      test.schedule, options);
   for (size_t call = 0; call < test.calls.size(); ++call) {
     if (Finding finding = check_call(test, program, call)) return finding;
   }

@@ -31,7 +31,7 @@ std::vector<int64_t> index_of(int64_t position, const Layout& row_major) {
 }  // namespace
 
 Literal element(const Array& array, int64_t position) {
-  Literal value{array.layout().dtype};
+  Literal value{part_dtype(array.layout().dtype)};
   const int bytes = size_of(value.dtype);
   std::memcpy(&value.bits, static_cast<const std::byte*>(array.data()) + position * bytes, bytes);
   return value;
@@ -43,7 +43,7 @@ bool agrees(const Literal& actual, const Literal& expected, const Accuracy& accu
     // An input's unusual byte may be passed through, but a kernel may not invent one.
     return is_drawn_bool(actual.bits) && actual.number() == expected.number();
   }
-  if (!is_floating(actual.dtype)) return false;
+  if (!is_floating(actual.dtype) || is_float8(actual.dtype)) return false;
   const double a = std::get<double>(actual.number());
   const double b = std::get<double>(expected.number());
   if (std::isnan(a) || std::isnan(b)) return std::isnan(a) && std::isnan(b);
@@ -74,13 +74,14 @@ std::optional<std::string> first_difference(const ArrayView& actual, const Array
   reference::Window(actual).copy_to(reference::Window(row_major.view()));
   if (std::memcmp(row_major.data(), expected.data(), layout.byte_count()) == 0) return std::nullopt;
 
-  for (int64_t position = 0, count = layout.element_count(); position < count; ++position) {
+  const int parts = parts_in(layout.dtype);
+  for (int64_t position = 0, count = layout.element_count() * parts; position < count; ++position) {
     const Literal got = element(row_major, position);
     const Literal wanted = element(expected, position);
     if (!agrees(got, wanted, accuracy)) {
       return strformat("element {} is {} ({:#x}), but should be {} ({:#x}) to within {} ULP",
-                       bracketed(index_of(position, layout)), got, got.bits, wanted, wanted.bits,
-                       accuracy.ulps);
+                       bracketed(index_of(position / parts, layout)), got, got.bits, wanted,
+                       wanted.bits, accuracy.ulps);
     }
   }
   return std::nullopt;

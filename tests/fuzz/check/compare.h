@@ -10,10 +10,14 @@
 
 namespace frit::fuzz {
 
-/// `array` is row-major.
+/// A complex element is two real numbers, and any other is one.
+constexpr int parts_in(DType dtype) { return is_complex(dtype) ? 2 : 1; }
+
+/// `array` is row-major. `position` counts real numbers.
 Literal element(const Array& array, int64_t position);
 
-/// Whether a correct kernel could give `actual`. Any NaN equals any NaN, and zeros keep their sign.
+/// Whether a correct kernel could give `actual`. Zeros keep their sign, and any NaN equals any
+/// NaN of over 8 bits.
 bool agrees(const Literal& actual, const Literal& expected, const Accuracy& accuracy);
 
 /// Whether `layout` is dense: in `axis_order` if there is one, and otherwise in any order.

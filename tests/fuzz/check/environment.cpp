@@ -19,6 +19,7 @@ bool can_run(const std::string& cpu) {
 
 ScopedEnvironment::ScopedEnvironment(const Case& test) {
   suggest("FRIT_DISABLE", test.disabled);
+  suggest("FRIT_TOP_K_BYTES", test.top_k_bytes);
   if (!test.device.is_cpu()) return;
   suggest("FRIT_CPU", can_run(test.cpu) ? test.cpu : "");
   // Outputs that are not aligned to a line still take the plain stores.

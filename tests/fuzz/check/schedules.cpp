@@ -13,6 +13,7 @@
 #include "compiler/call/call.h"
 #include "compiler/call/overlaps.h"
 #include "frit/error.h"
+#include "graph/passes/pairs.h"
 #include "random.h"
 #include "shrink/edits.h"
 #include "support/match.h"
@@ -99,7 +100,7 @@ bool draw_commands(Case& test) {
 }  // namespace
 
 Case with_random_schedule(const Case& test) {
-  if (has_a_large_input(test)) return test;
+  if (has_a_large_input(test) || graph::has_complex_values(test.graph)) return test;
   // As the API makes it, for a schedule by hand.
   std::vector<graph::Output> outputs = test.graph.outputs();
   for (graph::Output& output : outputs) output.may_be_view = false;

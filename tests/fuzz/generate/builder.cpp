@@ -90,6 +90,16 @@ Value Builder::add_scalar_input(DType dtype, const std::vector<Number>& numbers)
 }
 
 Value Builder::add_scalar_input(DType dtype) {
+  if (is_complex(dtype)) {
+    const auto draw_part = [&] {
+      return as_double(draw_scalar(part_dtype(dtype), random_).number());
+    };
+    for (Call& call : case_.calls) {
+      const ComplexNumber z{draw_part(), draw_part()};
+      call.push_back(random_.percent(80) ? Call::value_type(z) : Number(z.real));
+    }
+    return record(case_.graph.add_scalar_input(dtype));
+  }
   // A caller's number need not fit the dtype that it is declared with.
   const DType widest = is_floating(dtype) ? DType::Float64 : DType::Int64;
   std::vector<Number> numbers(call_count());

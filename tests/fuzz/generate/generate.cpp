@@ -37,7 +37,8 @@ Generator draw_generator(Builder& builder) {
   const auto tables = {elementwise_generators(), movement_generators(), reduction_generators(),
                        indexing_generators(),    update_generators(),   idiom_generators(),
                        product_generators(),     window_generators(),   error_generators(),
-                       chain_generators(),       weight_generators(),   sliding_generators()};
+                       chain_generators(),       weight_generators(),   sliding_generators(),
+                       complex_generators(),     sort_generators()};
   int total = 0;
   for (const auto table : tables) {
     for (const Generator& row : table) total += row.weight;
@@ -135,6 +136,8 @@ Case generate_case(uint64_t seed, Device device) {
   std::string cpu =
       random.percent(25) ? random.pick({"x86-64-v3", "x86-64-v3", "x86-64", "like-znver5"}) : "";
   std::string disabled = draw_disabled_features(random);
+  // With chunks of their usual size, few programs would be large enough for the loop over them.
+  const char* const top_k_bytes = random.pick({"", "1", "256", "256", "2048"});
 
   builder.offer(add_first_input(builder));
   add_operators(builder);
@@ -143,6 +146,7 @@ Case generate_case(uint64_t seed, Device device) {
   Case result = std::move(builder).finish();
   result.cpu = std::move(cpu);
   result.disabled = std::move(disabled);
+  result.top_k_bytes = top_k_bytes;
   return result;
 }
 

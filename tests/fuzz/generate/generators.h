@@ -23,6 +23,8 @@ std::span<const Generator> chain_generators();
 std::span<const Generator> indexing_generators();
 std::span<const Generator> window_generators();
 std::span<const Generator> sliding_generators();
+std::span<const Generator> complex_generators();
+std::span<const Generator> sort_generators();
 /// These add an output that overwrites an input.
 std::span<const Generator> update_generators();
 /// Checks, and errors in the elements that no output needs, or that an update follows.

@@ -103,12 +103,23 @@ Value pick_with_an_axis(Builder& builder) { return with_an_axis(builder, pick_an
 Value draw_scalar_operand(Builder& builder, DType dtype) {
   Random& random = builder.random();
   const int roll = random.below(100);
+  if (roll < 55 && is_complex(dtype)) {
+    const Value real = draw_scalar_operand(builder, part_dtype(dtype));
+    return complex_of(builder, real, draw_scalar_operand(builder, part_dtype(dtype)));
+  }
   if (roll < 55) return builder.add(graph::Constant{draw_scalar(dtype, random)});
   if (roll < 75) return builder.add_scalar_input(dtype);
   if (roll < 85) return builder.add_tensor_input(dtype, {});
   const Shape shape = builder.shape(pick_any(builder));
   const Expr size = shape.empty() || random.percent(30) ? sym::product(shape) : random.pick(shape);
   return cast(builder, builder.add(graph::SizeValue{size}), dtype);
+}
+
+Value pad_with_any(Builder& builder, const graph::Pad& pad, Value x) {
+  const Value fill = draw_scalar_operand(builder, part_dtype(builder.dtype(x)));
+  if (!is_complex(builder.dtype(x))) return builder.add(pad, {x, fill});
+  return builder.add(graph::AsComplex{},
+                     {builder.add(pad, {builder.add(graph::AsReal{}, {x}), fill})});
 }
 
 Value draw_tensor_operand(Builder& builder, const Shape& shape, DType dtype) {

@@ -37,6 +37,9 @@ Value pick_with_an_axis(Builder& builder);
 /// A constant, a scalar input, an extent or an input of rank 0.
 Value draw_scalar_operand(Builder& builder, DType dtype);
 
+/// Pads `x` with such a scalar. A complex `x` gets the same one in both parts.
+Value pad_with_any(Builder& builder, const graph::Pad& pad, Value x);
+
 /// A tensor of `shape` that any operator but `Bitcast` tolerates: one from the pool, or a new input
 /// or iota, seen directly or through a view.
 Value draw_tensor_operand(Builder& builder, const Shape& shape, DType dtype);

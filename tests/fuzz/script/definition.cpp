@@ -26,7 +26,9 @@ using Text = std::string;
 
 Text spell_dtype(DType dtype) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"Bool", "UInt8", "Int8", "Int16", "Int32", "Int", "Half", "BFloat16", "Float", "Double"});
+      {"Bool", "UInt8", "Int8", "UInt16", "Int16", "UInt32", "Int32", "UInt64", "Int",
+       "Float8_e4m3fn", "Float8_e5m2", "Half", "BFloat16", "Float", "Double", "ComplexFloat",
+       "ComplexDouble"});
   static_assert(kNames.size() == kAllDTypes.size());
   return strformat("DataType.{}", kNames[static_cast<size_t>(dtype)]);
 }
@@ -227,7 +229,7 @@ class Writer {
   }
 
   static Text spell(const graph::Constant& constant) {
-    return strformat("fd.define_scalar({}, {})", spell_number(constant.value.number()),
+    return strformat("fd.define_scalar({}, {})", spell_literal(constant.value),
                      spell_dtype(constant.value.dtype));
   }
 
@@ -255,6 +257,8 @@ class Writer {
   Text spell(const graph::Check& x) { return call_of("check", name(0), "'" + x.message + "'"); }
   Text spell(const graph::Reshape& x) { return call_of("reshape", tensor(0), sizes(x.shape)); }
   Text spell(const graph::Permute& x) { return call_of("permute", tensor(0), bracketed(x.axes)); }
+  Text spell(const graph::AsReal& /*view*/) { return call_of("view_as_real", tensor(0)); }
+  Text spell(const graph::AsComplex& /*view*/) { return call_of("view_as_complex", name(0)); }
   static Text spell(const graph::Reindex& /*only_the_compilers*/) { unreachable(); }
   Text spell(const graph::Broadcast& x) { return call_of("expand", tensor(0), sizes(x.shape)); }
   Text spell(const graph::Boundary& /*boundary*/) { return call_of("segment_set", tensor(0)); }
@@ -315,6 +319,10 @@ class Writer {
     const bool accumulates = scan.combiner == Op::Add || scan.combiner == Op::Mul;
     if (accumulates && node().dtype == DType::Float32) lack("a scan that rounds to float32");
     return call_of("cum" + word_for(usable(scan.combiner)), name(0), scan.axis);
+  }
+
+  Text spell(const graph::Sort& sort) {
+    return call_of("topk", name(0), size(sort.count), -1, spell_number(sort.is_descending)) + "[1]";
   }
 
   Text spell(const graph::Gather& x) {
@@ -406,6 +414,10 @@ std::string spell_number(const Number& number) {
         if (std::isinf(x)) return strformat("float('{}')", digits);
         return digits.find_first_of(".e") == Text::npos ? digits + ".0" : digits;
       });
+}
+
+std::string spell_literal(const Literal& literal) {
+  return literal.is_beyond_int64() ? to_string(literal) : spell_number(literal.number());
 }
 
 }  // namespace frit::fuzz

@@ -43,7 +43,8 @@ std::string checksum_of(const Case& test, const Arguments& arguments) {
   uint64_t weight = 1;
   for (const int position : order_of_results(test.graph)) {
     const Array& result = (*results)[position];
-    for (int64_t k = 0, count = result.layout().element_count(); k < count; ++k, weight += 2) {
+    for (int64_t k = 0, count = result.layout().element_count() * parts_in(result.layout().dtype);
+         k < count; ++k, weight += 2) {
       const Literal value = element(result, k);
       const bool is_nan = is_floating(value.dtype) && std::isnan(std::get<double>(value.number()));
       sum += weight * (is_nan ? ~uint64_t{0} : value.bits);
@@ -71,11 +72,15 @@ std::string spell_arguments(const graph::Graph& graph, const Call& call,
   std::string list;
   for (size_t position = 0; position < call.size(); ++position) {
     const auto* recipe = std::get_if<TensorRecipe>(&call[position]);
+    if (const auto* z = std::get_if<ComplexNumber>(&call[position])) {
+      list += strformat("        complex({}, {}),\n", spell_number(z->real), spell_number(z->imag));
+      continue;
+    }
     if (recipe == nullptr) {
       // A graph converts a number that does not fit its input, but a `FusionDefinition` refuses it.
       const DType dtype = graph[graph.inputs()[position]].dtype;
-      const Number number = Literal::of(std::get<Number>(call[position]), dtype).number();
-      list += strformat("        {},\n", spell_number(number));
+      const Literal number = Literal::of(std::get<Number>(call[position]), part_dtype(dtype));
+      list += strformat("        {},\n", spell_literal(number));
       continue;
     }
     const size_t owner = recipe->overlap ? recipe->overlap->position : position;

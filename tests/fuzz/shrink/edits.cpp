@@ -110,7 +110,7 @@ sym::Substitution bindings_of(const graph::Graph& graph, const Call& call) {
           bindings.set(*symbol, recipe->sizes[axis]);
         }
       }
-    } else if (const auto* integer = std::get_if<int64_t>(&std::get<Number>(call[position]))) {
+    } else if (const auto* integer = std::get_if<int64_t>(std::get_if<Number>(&call[position]))) {
       bindings.set(input.as<graph::ScalarInput>()->symbol, *integer);
     }
   }
@@ -156,6 +156,7 @@ void add_simpler_settings(const Case& test, std::vector<Case>& cases) {
   }
   if (!test.cpu.empty()) add().cpu.clear();
   if (!test.disabled.empty()) add().disabled.clear();
+  if (!test.top_k_bytes.empty()) add().top_k_bytes.clear();
   if (!test.schedule) return;
   add().schedule.reset();
   for (size_t command = 0; command < test.schedule->size(); ++command) {

@@ -16,6 +16,9 @@ Arguments::Arguments(const Call& call) {
       const InputTensor& own = tensors_.try_emplace(values_.size(), *recipe).first->second;
       values_.emplace_back(own.view());
       text = to_string(own);
+    } else if (const auto* z = std::get_if<ComplexNumber>(&argument)) {
+      values_.emplace_back(*z);
+      text = strformat("{}{:+}j", z->real, z->imag);
     } else {
       const auto& number = std::get<Number>(argument);
       values_.emplace_back(number);

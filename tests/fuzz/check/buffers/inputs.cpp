@@ -75,7 +75,7 @@ InputTensor::InputTensor(const TensorRecipe& recipe)
     : recipe_(recipe),
       placement_(draw_placement(recipe)),
       buffer_(placement_.length * size_of(recipe.dtype), placement_.side,
-              placement_.gap * size_of(recipe.dtype)) {
+              placement_.gap * size_of(part_dtype(recipe.dtype))) {
   fill();
   if (recipe.is_updated) {
     original_.assign(buffer_.bytes().begin(), buffer_.bytes().end());
@@ -87,14 +87,17 @@ InputTensor::InputTensor(const TensorRecipe& recipe)
 void InputTensor::fill() const {
   if (recipe_.is_divisor) std::ranges::fill(buffer_.bytes(), std::byte{0});
   Random random(recipe_.value_seed);
-  const ValueMix mix(recipe_.dtype, random);
+  const DType part = part_dtype(recipe_.dtype);
+  const ValueMix mix(part, random);
+  const auto& range = recipe_.range;
   const int element_bytes = size_of(recipe_.dtype);
   for_each_offset(recipe_.sizes, placement_.strides, placement_.origin, [&](int64_t offset) {
-    const auto& range = recipe_.range;
-    uint64_t bits = range ? Literal::of(random.between(range->low, range->high), recipe_.dtype).bits
-                          : mix.draw(random).bits;
-    if (recipe_.is_divisor && bits == 0) bits = 1;
-    std::memcpy(&buffer_.bytes()[offset * element_bytes], &bits, element_bytes);
+    for (int byte = 0; byte < element_bytes; byte += size_of(part)) {
+      uint64_t bits = range ? Literal::of(random.between(range->low, range->high), part).bits
+                            : mix.draw(random).bits;
+      if (recipe_.is_divisor && bits == 0) bits = 1;
+      std::memcpy(&buffer_.bytes()[offset * element_bytes + byte], &bits, size_of(part));
+    }
   });
 }
 
@@ -132,7 +135,7 @@ std::string to_string(const OverlappingTensor& input) {
 
 std::string to_string(const InputTensor& input) {
   const InputTensor::Placement& placement = input.placement_;
-  return strformat("{}{}, strides {}, {} elements {} a guard page", input.recipe_.dtype,
+  return strformat("{}{}, strides {}, {} numbers {} a guard page", input.recipe_.dtype,
                    bracketed(input.recipe_.sizes), bracketed(placement.strides), placement.gap,
                    placement.side == GuardedBuffer::Side::Start ? "after" : "before");
 }

@@ -30,9 +30,10 @@ class InputTensor {
   /// Where the elements lie in the buffer, and the buffer in its pages.
   struct Placement {
     std::vector<int64_t> strides;
-    /// In elements: the place of index zero, the buffer's length, and its distance from the guard.
+    /// In elements: the place of index zero, and the buffer's length.
     int64_t origin = 0;
     int64_t length = 1;
+    /// From the guard, in real numbers, since a complex element is aligned only to its parts.
     int64_t gap = 0;
     GuardedBuffer::Side side = GuardedBuffer::Side::End;
   };

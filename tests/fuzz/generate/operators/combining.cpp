@@ -66,7 +66,7 @@ Value as_ordered_terms(Builder& builder, Value x, Op combiner) {
 
 Value with_an_element(Builder& builder, Value x, int axis) {
   if (builder.least(builder.extent(x, axis)) > 0) return x;
-  return builder.add(graph::Pad{axis, 0, 1}, {x, draw_scalar_operand(builder, builder.dtype(x))});
+  return pad_with_any(builder, {axis, 0, 1}, x);
 }
 
 Value draw_indices(Builder& builder, const Shape& shape, const Expr& extent) {
@@ -83,7 +83,9 @@ Value draw_indices(Builder& builder, const Shape& shape, const Expr& extent) {
   for (PerCall& size : sizes) {
     if (random.percent(repeat_percent)) std::ranges::fill(size, 1);
   }
-  const DType dtype = random.pick({DType::Int64, DType::Int64, DType::Int32});
+  const DType dtype = random.percent(85)
+                          ? random.pick({DType::Int64, DType::Int64, DType::Int32})
+                          : random.pick({DType::UInt16, DType::UInt32, DType::UInt64});
   const Value input = builder.add_index_input(dtype, sizes, 0, extent);
   return builder.add(graph::Broadcast{shape}, {cast(builder, input, DType::Int64)});
 }

@@ -81,11 +81,11 @@ Value change_sign(Builder& builder) {
 }
 
 Value convert(Builder& builder) {
-  const graph::Elementwise conversion{Op::Cast, draw_dtype(builder.random())};
+  const graph::Elementwise conversion{Op::Cast, draw_dtype(builder.random(), Op::Cast)};
   const Value x = pick(builder, [&](Value value) {
     return tolerates(conversion, builder.dtype(value), builder.accuracy(value));
   });
-  return builder.add(conversion, {x});
+  return builder.add(conversion, {computable(builder, x)});
 }
 
 Value reinterpret(Builder& builder) {
@@ -93,6 +93,7 @@ Value reinterpret(Builder& builder) {
     return tolerates({Op::Bitcast}, builder.dtype(value), builder.accuracy(value));
   });
   if (builder.dtype(x) == DType::Bool) x = cast(builder, x, DType::UInt8);
+  if (is_complex(builder.dtype(x))) x = builder.add(graph::AsReal{}, {x});
   DType to = DType::Bool;
   do {
     to = draw_dtype(builder.random(), Op::Bitcast);
@@ -113,7 +114,7 @@ Value choose(Builder& builder) {
       random.percent(30) ? compare() : draw_operand(builder, shape, DType::Bool);
   std::vector<Value> branches = {x, draw_operand(builder, shape, builder.dtype(x))};
   random.shuffle(branches);
-  return apply(builder, Op::Where, {condition, branches[0], branches[1]});
+  return where(builder, condition, branches[0], branches[1]);
 }
 
 /// Counts through the row-major indices, as random operators do, or through any numbers.
@@ -130,11 +131,11 @@ Value random_bits(Builder& builder) {
 
 constexpr auto kElementwiseGenerators = std::to_array<Generator>({
     {20, arithmetic},
-    {44, exact_operator},
+    {54, exact_operator},
     {15, approximate_operator},
     {3, change_sign},
     {12, convert},
-    {3, reinterpret},
+    {5, reinterpret},
     {7, choose},
     {2, random_bits},
 });

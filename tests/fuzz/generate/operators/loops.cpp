@@ -50,8 +50,14 @@ class Body {
 
  private:
   Value any() { return random_.pick(tensors_); }
+  /// On the parts of complex operands.
   Value apply(Op op, std::vector<Value> operands) {
-    return graph_.add(graph::Elementwise{op}, std::move(operands));
+    const bool is_paired = is_complex(graph_[operands.back()].dtype);
+    for (Value& x : operands) {
+      if (is_complex(graph_[x].dtype)) x = graph_.add(graph::AsReal{}, {x});
+    }
+    const Value result = graph_.apply(op, std::move(operands));
+    return is_paired ? graph_.add(graph::AsComplex{}, {result}) : result;
   }
   Value converted(Value x, DType dtype) {
     return graph_.add(graph::Elementwise{Op::Cast, dtype}, {x});
@@ -64,11 +70,12 @@ class Body {
     if (roll < 50) return graph_.add(graph::Slice{axis, shape_[axis] - 1, shape_[axis], -1}, {x});
     if (roll < 55) return graph_.add(graph::Collective{CollectiveKind::AllGather}, {x});
     if (roll < 63 && depth_ < kDeepestLoop) return through_an_inner_loop(x);
-    if (roll < 70 || !is_exact_ || !graph::accepts(Op::Sub, dtype_)) {
+    if (roll < 70 || !is_exact_ || !graph::accepts(Op::Sub, part_dtype(dtype_))) {
       return apply(Op::Where, {converted(draw_integer(), DType::Bool), any(), x});
     }
-    if (roll < 80) return apply(Op::Sub, {any(), x});
+    if (roll < 80 || is_complex(dtype_)) return apply(Op::Sub, {any(), x});
     if (roll < 88) return apply(Op::Add, {x, converted(draw_integer(), dtype_)});
+    if (roll < 91) return in_sorted_order(x);
     return apply(Op::Sub, {x, combined_along(axis)});
   }
 
@@ -100,6 +107,12 @@ class Body {
     const Value total = random_.percent(70) ? graph_.add(graph::Reduce{combiner, {axis}}, {terms})
                                             : graph_.add(graph::Scan{combiner, axis}, {terms});
     return graph_.add(graph::Broadcast{shape_}, {converted(total, dtype_)});
+  }
+
+  Value in_sorted_order(Value x) {
+    const Value order = graph_.add(graph::Sort{shape_.back(), random_.percent(50)},
+                                   {converted(any(), DType::Float32)});
+    return graph_.add(graph::Gather{graph_[x].rank() - 1}, {x, order});
   }
 
   Value through_an_inner_loop(Value x) {

@@ -154,8 +154,7 @@ Value pad(Builder& builder) {
   if (const int64_t least = builder.least(before + whole + after); least < 0) {
     after = after - least + random.below(3);
   }
-  return builder.add(graph::Pad{axis, before, after},
-                     {x, draw_scalar_operand(builder, builder.dtype(x))});
+  return pad_with_any(builder, {axis, before, after}, x);
 }
 
 /// Joins a tensor and `count` others, each as long as `draw_length` says of the first one's length.

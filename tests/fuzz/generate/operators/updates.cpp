@@ -27,9 +27,8 @@ Value overlapping(Builder& builder, Value target, int axis) {
   const Expr dropped = is_shifted ? sym::min(whole, 1) : 0;
   const Value input = builder.add_overlapping_input(target, axis, whole - dropped, step);
   if (!is_shifted) return input;
-  const Value fill = draw_scalar_operand(builder, builder.dtype(target));
   const Expr before = builder.random().percent(50) ? dropped : 0;
-  return builder.add(graph::Pad{axis, before, dropped - before}, {input, fill});
+  return pad_with_any(builder, {axis, before, dropped - before}, input);
 }
 
 /// The target's old elements: mostly from places other than the one being written.
@@ -44,8 +43,7 @@ Value read_old(Builder& builder, Value target) {
   if (roll < 45) {
     const int64_t shift = random.pick({-1, 1, 1, 17});
     if (builder.least(whole) < std::abs(shift)) return target;
-    return builder.add(graph::Pad{axis, shift, -shift},
-                       {target, draw_scalar_operand(builder, dtype)});
+    return pad_with_any(builder, {axis, shift, -shift}, target);
   }
   if (roll < 55) return slice(builder, target, axis, whole - 1, whole, -1);
   if (roll < 65) {
@@ -71,9 +69,9 @@ Value update_in_place(Builder& builder) {
   if (random.percent(85)) {
     const Value old = read_old(builder, target);
     const bool can_subtract = graph::accepts(Op::Sub, dtype) && builder.accuracy(value).is_exact();
-    value = can_subtract ? apply(builder, Op::Sub, {old, value})
-                         : apply(builder, Op::Where,
-                                 {draw_tensor_operand(builder, shape, DType::Bool), old, value});
+    value = can_subtract
+                ? apply(builder, Op::Sub, {old, value})
+                : where(builder, draw_tensor_operand(builder, shape, DType::Bool), old, value);
   }
   builder.add_update(target, value);
   return random.percent(40) ? value : builder.pool().back();

@@ -59,7 +59,9 @@ Value communicate(Builder& builder, Value x) {
   using enum CollectiveKind;
   using enum ops::Combine;
   Random& random = builder.random();
-  const CollectiveKind kind = random.pick({AllReduce, ReduceScatter, AllGather, AllToAll});
+  const CollectiveKind kind = graph::accepts(Op::Cast, builder.dtype(x))
+                                  ? random.pick({AllReduce, ReduceScatter, AllGather, AllToAll})
+                                  : random.pick({AllGather, AllToAll});
   if (kind == AllGather) return builder.add(graph::Collective{kind}, {x});
   if (kind == AllToAll) return merge(builder, builder.add(graph::Collective{kind}, {x}), 0);
   ops::Combine combiner = random.pick({Sum, Prod, Min, Max});

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "generate/generators.h"
-#include "generate/operators/factors.h"
+#include "generate/operators/products/factors.h"
 #include "generate/ops.h"
 
 namespace frit::fuzz {
@@ -23,11 +23,11 @@ Value draw_nibbles(Builder& builder, Shape shape) {
   const int64_t length = shape.back().constant_term();
   if (length % 8 == 0 && random.percent(30)) {
     shape.back() = length / 8;
-    const Value words = builder.add_tensor_input(DType::Int32, builder.sizes(shape));
+    const DType word = random.pick({DType::Int32, DType::UInt32});
+    const Value words = builder.add_tensor_input(word, builder.sizes(shape));
     shape.emplace_back(8);
-    const Value places = cast(builder, builder.add(graph::Iota{8}), DType::Int32);
-    const Value shifts =
-        apply(builder, Op::Mul, {places, constant(builder, int64_t{4}, DType::Int32)});
+    const Value places = cast(builder, builder.add(graph::Iota{8}), word);
+    const Value shifts = apply(builder, Op::Mul, {places, constant(builder, int64_t{4}, word)});
     const Value shifted = apply(builder, Op::ShiftRight,
                                 {broadcast(builder, unsqueeze(builder, words, 3), shape),
                                  broadcast(builder, shifts, shape)});

@@ -1,4 +1,4 @@
-#include "generate/operators/factors.h"
+#include "generate/operators/products/factors.h"
 
 #include "generate/operands.h"
 #include "generate/operators/combining.h"

@@ -10,7 +10,7 @@
 #include "generate/generators.h"
 #include "generate/operands.h"
 #include "generate/operators/combining.h"
-#include "generate/operators/factors.h"
+#include "generate/operators/products/factors.h"
 #include "generate/ops.h"
 
 namespace frit::fuzz {
