@@ -42,6 +42,12 @@ bool is_too_large(const Shape& shape) {
   });
 }
 
+bool is_known(const Shape& shape) {
+  return std::ranges::all_of(shape,
+                             [](const Expr& x) { return x.is_constant() && !is_negative(x); }) &&
+         !is_too_large(shape);
+}
+
 class Typing {
  public:
   Typing(std::span<const Node* const> operands, std::string_view label)
@@ -79,7 +85,9 @@ class Typing {
       fail("{}: a tensor has the shape {}, not {}", label_, bracketed(only().shape),
            bracketed(reshape.shape));
     }
-    if (!reshape.infers) return {only().dtype, reshape.shape};
+    // One that infers nothing can still be wrong, as for the shapes that general plans try.
+    if (!reshape.infers && !(is_known(only().shape) && is_known(reshape.shape)))
+      return {only().dtype, reshape.shape};
     const Expr count = sym::product(only().shape);
     const auto refuse = [&](const std::string& reason) {
       fail("{}: cannot view {} ({} elements) as {}: {}", label_, bracketed(only().shape), count,

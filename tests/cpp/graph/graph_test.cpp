@@ -32,6 +32,15 @@ auto raises(Error::Kind kind, const std::string& text) {
       AllOf(Property(&Error::kind, kind), Property(&Error::what, HasSubstr(text))));
 }
 
+TEST(Graph, CountsTheElementsOfAReshapeThatInfersNothing) {
+  Graph graph;
+  const Value x = graph.add_tensor_input(DType::UInt8, Sizes{-1});
+  graph.add_output({graph.reshape(x, {sym::floor_div(graph[x].shape[0], 4), 4})});
+  EXPECT_NO_THROW(with_constant_shapes(graph, Sizes{8}));
+  EXPECT_THAT([&] { with_constant_shapes(graph, Sizes{9}); },
+              ThrowsMessage<Error>(HasSubstr("(9 elements) as [2, 4]: that has 8 elements")));
+}
+
 TEST(Graph, PrintsALineForEachNode) {
   Graph graph;
   const Value x = graph.add_tensor_input(DType::Int8, Sizes{-1, 4});
