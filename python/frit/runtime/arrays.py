@@ -143,8 +143,8 @@ def strided_view(base: Any, offset: int, sizes: Sequence[int], strides: Sequence
         # No output of a definition takes part in autograd.
         return base.detach().as_strided(sizes, strides, base.storage_offset() + offset)
     require_numpy_rank(len(sizes))
-    start = as_strided(base, (2,), (offset * base.itemsize,))[1:]
-    return as_strided(start, sizes, [stride * base.itemsize for stride in strides])
+    start = as_strided(base.view(f"V{base.itemsize}"), (2,), (offset * base.itemsize,))[1:]
+    return as_strided(start, sizes, [stride * base.itemsize for stride in strides]).view(base.dtype)
 
 
 def numpy_view_at(

@@ -224,13 +224,17 @@ class Writer {
                      spell_dtype(input.dtype));
   }
 
-  static Text spell(const graph::ScalarInput& input) {
-    return strformat("fd.define_scalar(dtype={})", spell_dtype(input.dtype));
+  /// Python's integers must fit int64, so a uint64 is given by its bits.
+  static Text scalar(const Text& start, DType dtype) {
+    if (dtype == DType::UInt64)
+      return call_of("bitcast", scalar(start, DType::Int64), spell_dtype(dtype));
+    return strformat("fd.define_scalar({}{})", start, spell_dtype(dtype));
   }
 
+  static Text spell(const graph::ScalarInput& input) { return scalar("dtype=", input.dtype); }
+
   static Text spell(const graph::Constant& constant) {
-    return strformat("fd.define_scalar({}, {})", spell_literal(constant.value),
-                     spell_dtype(constant.value.dtype));
+    return scalar(spell_number(constant.value.number()) + ", ", constant.value.dtype);
   }
 
   Text spell(const graph::SizeValue& x) {
@@ -414,10 +418,6 @@ std::string spell_number(const Number& number) {
         if (std::isinf(x)) return strformat("float('{}')", digits);
         return digits.find_first_of(".e") == Text::npos ? digits + ".0" : digits;
       });
-}
-
-std::string spell_literal(const Literal& literal) {
-  return literal.is_beyond_int64() ? to_string(literal) : spell_number(literal.number());
 }
 
 }  // namespace frit::fuzz

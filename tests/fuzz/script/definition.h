@@ -18,6 +18,5 @@ PythonDefinition spell_definition(const graph::Graph& graph);
 
 /// A Python expression with exactly this value, NaN's bits included.
 std::string spell_number(const Number& number);
-std::string spell_literal(const Literal& literal);
 
 }  // namespace frit::fuzz

@@ -79,8 +79,9 @@ std::string spell_arguments(const graph::Graph& graph, const Call& call,
     if (recipe == nullptr) {
       // A graph converts a number that does not fit its input, but a `FusionDefinition` refuses it.
       const DType dtype = graph[graph.inputs()[position]].dtype;
-      const Literal number = Literal::of(std::get<Number>(call[position]), part_dtype(dtype));
-      list += strformat("        {},\n", spell_literal(number));
+      const Number number =
+          Literal::of(std::get<Number>(call[position]), part_dtype(dtype)).number();
+      list += strformat("        {},\n", spell_number(number));
       continue;
     }
     const size_t owner = recipe->overlap ? recipe->overlap->position : position;
