@@ -74,8 +74,10 @@ class Listing:
         number = _bare_number(call)
         args = [self._spelled(x) for x in call.args] if number is None else [number]
         kwargs = {key: self._spelled(x) for key, x in call.kwargs.items() if number is None}
-        names = [self._renamed(name) for name in call.results]
-        return Call(call.method, args, kwargs, names[0] if isinstance(call.result, Name) else names)
+        if isinstance(call.result, Name):
+            return Call(call.method, args, kwargs, self._renamed(call.result))
+        names = [None if name is None else self._renamed(name) for name in call.result or ()]
+        return Call(call.method, args, kwargs, names)
 
     def _spell_extents(self, call: Call) -> None:
         given = {**dict(zip(("arg", "dim"), call.args, strict=False)), **call.kwargs}

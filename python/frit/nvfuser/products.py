@@ -4,8 +4,8 @@ from typing import Any, cast, overload
 
 from frit.graph.builder import GraphBuilder
 from frit.graph.dtypes import DataType
-from frit.graph.values import Operand, Result, Tensor
-from frit.support.errors import Unsupported
+from frit.graph.values import Operand, Result, Size, Tensor
+from frit.support.errors import BadValueError, Unsupported
 
 
 def _refuse_output_scales(name: str, block_size: int, gamma: bool) -> None:
@@ -34,6 +34,7 @@ class ScaledProducts(GraphBuilder):
         """
         _refuse_output_scales("scaled_mm", output_block_scale_size, output_gamma)
         if alpha is not None:
+            self._tensor(scale1, "scaled_mm", "scale1")
             scale1 = self.mul(scale1, alpha)
         if bias is not None and beta is not None:
             bias = self.mul(bias, beta)
@@ -62,7 +63,7 @@ class ScaledProducts(GraphBuilder):
         alpha: Operand | None = None,
         bias: Tensor | None = None,
         beta: Operand | None = None,
-        dtype: DataType = DataType.BFloat16,
+        dtype: DataType | None = None,
         output_block_scale_size: int = 0,
         output_block_scale_dtype: DataType = DataType.BFloat16,
         output_gamma: bool = False,
@@ -71,11 +72,12 @@ class ScaledProducts(GraphBuilder):
 
         Group ``g`` ends at row ``offsets[g]``. Rows after the last group give zeros. With scales it
         is like `scaled_mm`: `scale1` is for each row, `scale2` and `bias` are ``[groups, n]``, and
-        `alpha` and `beta` are one number or one for each group.
+        `alpha` and `beta` are one number or one for each group. The `dtype` is then BFloat16
+        by default.
         """
-        if scale1 is None and scale2 is None and alpha is None and bias is None:
-            return super().grouped_mm(mat1, mat2, offsets)
         _refuse_output_scales("grouped_mm", output_block_scale_size, output_gamma)
+        if dtype is None and all(x is None for x in (scale1, scale2, alpha, bias, beta)):
+            return super().grouped_mm(mat1, mat2, offsets)
         for role, given in {"mat1": mat1, "mat2": mat2, "scale1": scale1, "scale2": scale2}.items():
             self._tensor(given, "grouped_mm", role)
         left, right = (self.cast(x, DataType.Float) for x in (mat1, mat2))
@@ -85,14 +87,26 @@ class ScaledProducts(GraphBuilder):
         is_in_group = (rows >= begins) & (rows < offsets)
         group = self.argmax(is_in_group, 1)
 
-        def for_each_row(x: Any) -> Any:
+        groups, (m, n) = self.size(offsets, 0), sums.shape
+
+        def for_each_row(role: str, x: Any, columns: Size) -> Any:
             if not isinstance(x, Tensor) or x.ndim == 0:
                 return x
-            return self.index_select(self.reshape(x, [self.size(offsets, 0), -1]), group, 0)
+            return self.index_select(self._as_matrix(role, x, [groups, columns]), group, 0)
 
-        result = sums * self.reshape(cast("Tensor", scale1), [-1, 1]) * for_each_row(scale2)
+        result = sums * self._as_matrix("scale1", cast("Tensor", scale1), [m, 1])
+        result = result * for_each_row("scale2", scale2, n)
         if alpha is not None:
-            result = result * for_each_row(alpha)
+            result = result * for_each_row("alpha", alpha, 1)
         if bias is not None:
-            result = result + for_each_row(bias) * for_each_row(1 if beta is None else beta)
-        return self.cast(self.where(self.any(is_in_group, 1, True), result, 0), dtype), None, None
+            weight = for_each_row("beta", 1 if beta is None else beta, 1)
+            result = result + for_each_row("bias", bias, n) * weight
+        result = self.where(self.any(is_in_group, 1, True), result, 0)
+        return self.cast(result, dtype or DataType.BFloat16), None, None
+
+    def _as_matrix(self, role: str, x: Tensor, shape: list[Size]) -> Tensor:
+        """An operand of `grouped_mm`, whose first axis is the matrix's. Extents of 1 stretch."""
+        try:
+            return self.expand(self.reshape(x, [self.size(x, 0) if x.ndim else 1, -1]), shape)
+        except BadValueError as error:
+            raise BadValueError(f"grouped_mm: {role} has the wrong shape ({error})") from None

@@ -90,7 +90,7 @@ class Call:
     """An attribute of the definition, such as "define_tensor" or "ops.add"."""
     args: Sequence[object]
     kwargs: Mapping[str, object]
-    result: Name | list[Name] | None = None
+    result: Name | Sequence[Name | None] | None = None
 
     @classmethod
     def of(cls, method: str, args: Iterable[object], kwargs: Mapping[str, object]) -> "Call":
@@ -118,7 +118,7 @@ class Call:
             return f"{self.result!r} = {call}"
         if not self.result:
             return call
-        names = ", ".join(map(repr, self.result))
+        names = ", ".join("_" if name is None else repr(name) for name in self.result)
         return f"({names},) = {call}" if len(self.result) == 1 else f"{names} = {call}"
 
 
@@ -142,7 +142,7 @@ class Transcript:
         if isinstance(result, NamedValue):
             call.result = self._name(result)
         elif result is not None:
-            call.result = [self._name(value) for value in result]
+            call.result = [None if value is None else self._name(value) for value in result]
         self.calls.append(call)
 
     @contextlib.contextmanager

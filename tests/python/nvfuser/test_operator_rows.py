@@ -23,6 +23,13 @@ N, M = T([7, -7, 7, -7]), T([2, 2, -2, -2])
 ROWS, PICKS = T([2, 0, 2]), T([[3, 0], [1, 2], [0, 1]])
 HALF, EMPTY, FLAGS = X.half(), X[:, :0], T([True, False, True, True])
 EDGES = T([NAN, INF, -INF, -0.0, 2.5, -1.5])
+Z, TIES = torch.complex(X, X.cos()), T([[2, 1, 2, NAN], [0, 0, -1, 0]])
+FP8 = X.to(torch.float8_e4m3fn)
+GRAM = FP8.float() @ FP8.float().T
+# Row 0 is in the first group, row 1 in the second, and row 2 in none.
+GROUPS = [FP8, torch.stack([X.T, -X.T]).to(FP8.dtype), T([1, 2]).int()]
+GROUP_SCALES = T([[1.0, 2, 3], [4, 5, 6]])
+GROUPED = GRAM * UNIT[:, None] * T([[1, 2, 3], [-4, -5, -6], [0, 0, 0]])
 
 
 def assert_gives(body, inputs, wanted):
@@ -74,6 +81,26 @@ def test_on_integers(name):
     assert_gives(lambda ops, a, b: getattr(ops, name)(a, b), [N, b], getattr(torch, name)(N, b))
 
 
+def product(results):
+    result, block_scales, global_scale = results
+    assert block_scales is None
+    assert global_scale is None
+    return result
+
+
+def tail(bias):
+    """The keywords that both scaled products end with."""
+    return {
+        "alpha": 2.0,
+        "bias": bias,
+        "beta": 3.0,
+        "dtype": DataType.Float,
+        "output_block_scale_size": 0,
+        "output_block_scale_dtype": DataType.BFloat16,
+        "output_gamma": False,
+    }
+
+
 ROWS_OF_THE_TABLE = {
     "neg widens": (lambda o, x: o.neg(x), [HALF], -HALF.float()),
     "bitwise_not of bools": (lambda o, x: o.bitwise_not(x), [FLAGS], ~FLAGS),
@@ -111,6 +138,21 @@ ROWS_OF_THE_TABLE = {
     "clamp": (lambda o, x: o.clamp(x, None, 0.5), [HALF], HALF.clamp(max=0.5)),
     "threshold": (lambda o, x: o.threshold(x, -7, 1), [N], T([7, 1, 7, 1])),
     "cast": (lambda o, s: o.cast(arg=s, dtype=DataType.Int32), [2.5], T(2).int()),
+    "complex": (
+        lambda o, x, y: (o.complex(x, y), o.complex(o.cast(x, DataType.Double), 2.0)),
+        [X, X.cos()],
+        (Z, X.double() + 2j),
+    ),
+    "parts and moduli are real": (
+        lambda o, z: (o.real(z), o.imag(z), o.abs(z)),
+        [Z],
+        (X, X.cos(), Z.abs()),
+    ),
+    "a complex number outranks a real tensor": (
+        lambda o, x, n, z: (o.mul(x, z), o.imag(z), o.mul(n, z)),
+        [X, N, 1 + 2j],
+        (X * (1 + 2j), T(2.0).double(), N.double() * (1 + 2j)),
+    ),
     "sum of all": (
         lambda o, x: (o.sum(x), o.sum(x, DataType.Double)),
         [X],
@@ -153,6 +195,17 @@ ROWS_OF_THE_TABLE = {
         lambda o, x: (o.cumprod(x, 0, init=2), o.cummin(x, 0, init=0), o.cummax(x, 0)),
         [M],
         (2 * M.cumprod(0), T([0, 0, -2, -2]), T([2] * 4)),
+    ),
+    "argsort": (
+        lambda o, x: (o.argsort(x, 0), o.argsort(arg=x, dim=-1, descending=True, stable=True)),
+        [TIES],
+        (T([[1, 1, 1, 1], [0, 0, 0, 0]]), T([[3, 0, 2, 1], [0, 1, 3, 2]])),
+    ),
+    "topk": (lambda o, x, k: o.topk(x, k), [HALF, 2], tuple(HALF.topk(2))),
+    "topk takes the first of equals": (
+        lambda o, x: o.topk(arg=x, k=2, dim=1, largest=False, sorted=True),
+        [TIES],
+        (T([[1.0, 2], [-1, 0]]), T([[1, 0], [2, 0]])),
     ),
     "broadcast": (
         lambda o, x: o.broadcast(x, is_broadcast_dim=[True, False, True]),
@@ -281,6 +334,35 @@ ROWS_OF_THE_TABLE = {
         [X, torch.stack([X.T, -X.T]), T([1, 3]).int()],
         X @ X.T * T([[1], [-1], [-1]]),
     ),
+    "scaled_mm gives bfloat16": (
+        lambda o, a, b, s: product(o.scaled_mm(a, b, s, s)),
+        [FP8, FP8.T, T(0.5)],
+        (GRAM / 4).bfloat16(),
+    ),
+    "scaled_mm by rows and columns": (
+        lambda o, a, b, s: product(
+            o.scaled_mm(mat1=a, mat2=b, scale1=s[:, None], scale2=s[None], **tail(s))
+        ),
+        [FP8, FP8.T, UNIT],
+        2 * GRAM * UNIT[:, None] * UNIT + 3 * UNIT,
+    ),
+    "grouped_mm with scales gives bfloat16": (
+        lambda o, *operands: product(o.grouped_mm(*operands)),
+        [*GROUPS, UNIT, GROUP_SCALES],
+        GROUPED.bfloat16(),
+    ),
+    "grouped_mm with a bias": (
+        lambda o, a, b, ends, s, t: product(
+            o.grouped_mm(mat1=a, mat2=b, offsets=ends, scale1=s, scale2=t, **tail(t))
+        ),
+        [*GROUPS, UNIT, GROUP_SCALES],
+        2 * GROUPED + 3 * F.pad(GROUP_SCALES, [0, 0, 0, 1]),
+    ),
+    "grouped_mm with an alpha for each group": (
+        lambda o, *operands: product(o.grouped_mm(*operands, dtype=DataType.Float)),
+        [*GROUPS, UNIT, GROUP_SCALES, T([2.0, 7])],
+        GROUPED * T([[2], [7], [0]]),
+    ),
     "batch_norm with channels last": (
         lambda o, x: o.batch_norm(x, None, None, None, None, 0.1, 0.5, True, True),
         [X[None]],
@@ -331,13 +413,41 @@ def test_row(row):
     assert_gives(*ROWS_OF_THE_TABLE[row])
 
 
+def test_a_cast_warns_if_it_discards_imaginary_parts():
+    with pytest.warns(UserWarning, match="discards the imaginary part"):
+        assert_gives(lambda ops, z: ops.cast(z, DataType.Float), [Z], X)
+
+
+def grouped(ops, x, *scales, **options):
+    """Two groups, and a result of shape [3, 3]."""
+    ends = ops.iota(2, 1, 2, DataType.Int32)
+    return ops.grouped_mm(x, ops.expand(x.T, [2, 4, 3]), ends, *scales, **options)
+
+
 MISTAKES = {
     "sum: .*no axes": lambda o, x: o.sum(x, dims=[]),
     "sum: axis 2 is out of range": lambda o, x: o.sum(x, [2]),
     "sum: axis 0 appears twice": lambda o, x: o.sum(x, [0, -2]),
     "max: takes no dtype": lambda o, x: o.max(x, [0], False, DataType.Double),
     "var: .*correction": lambda o, x: o.var(x, [0], -1),
-    "imag: ": lambda o, x: o.imag(x),
+    "imag: .*no imaginary part": lambda o, x: o.imag(x),
+    "complex: complex64": lambda o, x: o.complex(x, x * 1j),
+    "argsort: axis 2 is out of range": lambda o, x: o.argsort(x, 2),
+    "argsort: complex64": lambda o, x: o.argsort(x * 1j, 0),
+    "topk: k is 5": lambda o, x: o.topk(x, 5),
+    "topk: k is -1": lambda o, x: o.topk(x, -1),
+    "topk: .*integer": lambda o, x: o.topk(x, 1.5),
+    "topk: axis 2 is out of range": lambda o, x: o.topk(x, 1, 2),
+    "scaled_mm: .*inner sizes 4 and 3": lambda o, x: o.scaled_mm(x, x, x[0, 0], x[0, 0]),
+    "scaled_mm: .*2, 1": lambda o, x: o.scaled_mm(x, x.T, x[:2, :1], x[0, 0]),
+    "scaled_mm: scale1 .*None": lambda o, x: o.scaled_mm(x, x.T, None, x[0, 0], 2.0),
+    "scaled_mm: .*block-scaled": lambda o, x: o.scaled_mm(x, x.T, x, x, output_gamma=True),
+    "grouped_mm: scale2 .*None": lambda o, x: grouped(o, x, x[:, 0]),
+    "grouped_mm: scale1 .*None": lambda o, x: grouped(o, x, dtype=DataType.Half),
+    "grouped_mm: scale1 has the wrong shape": lambda o, x: grouped(o, x, x[0], x[:2, :3]),
+    "grouped_mm: scale2 has the wrong shape": lambda o, x: grouped(o, x, x[:, 0], x[:, :2]),
+    "grouped_mm: alpha has the wrong shape": lambda o, x: grouped(o, x, x[0, 0], x[0, 0], x[0]),
+    "grouped_mm: .*block-scaled": lambda o, x: grouped(o, x, output_block_scale_size=16),
     "rand_like: .*int64": lambda o, x: o.rand_like(o.iota(3)),
     "uniform: .*int64": lambda o, x: o.uniform(0, 1, [2], dtype=DataType.Int),
     "normal: give both": lambda o, x: o.normal(0, 1, [2], rng_seed=1),
@@ -387,8 +497,8 @@ def test_elementwise_operands_are_positional():
 
 
 @names(
-    "complex argsort topk scaled_mm cutlass_nvfp4_grouped_mm "
-    "nv_block_quantize nv_grouped_block_quantize preprocess_grouped_matmul_input_sf"
+    "cutlass_nvfp4_grouped_mm nv_block_quantize nv_grouped_block_quantize "
+    "preprocess_grouped_matmul_input_sf"
 )
 def test_a_missing_operator_says_so(name):
     with pytest.raises(frit.Unsupported, match=name):
