@@ -33,7 +33,7 @@ def tensors_have_numpys_methods(x: Tensor) -> None:
     assert_type(x.shape[0], Scalar)
     assert_type(x.shape().at(0), Scalar)
     assert_type(x.T.mT.real, Tensor)
-    assert_type(x.sum(axis=0, keepdims=True).max(dim=[0]).var(ddof=0).cumsum(0), Tensor)
+    assert_type(x.sum(axis=0, keepdims=True).max(axis=[0]).var(ddof=0).cumsum(0), Tensor)
     assert_type(x.reshape(rows, -1).reshape(x.shape[1:]).astype(np.float32), Tensor)
     assert_type(x * 1j, Tensor)
     x.sum(axes=0)  # type: ignore[call-arg]

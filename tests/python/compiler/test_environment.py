@@ -116,6 +116,7 @@ def test_each_graph_pass_is_dumped_with_its_name_and_time(monkeypatch, capfd):
     define(doubled, [noise(8)]).execute([noise(8)])
     names = re.findall(r"\(([a-z ]+): [\d.]+ ms\)", capfd.readouterr().err)
     assert names == [
+        "sorts",
         "checks",
         "loop steps",
         "layouts",

@@ -10,8 +10,9 @@ from types import SimpleNamespace
 import driver
 import numpy as np
 
-_NAMES = ["bool", "uint8", "int8", "int16", "int32", "int64"]
-globals().update({name: f"torch.{name}" for name in [*_NAMES, "float16", "bfloat16", "float64"]})
+from frit._core import DType
+
+globals().update({name: f"torch.{name}" for name in DType.__members__})
 float32 = "torch.float32"
 strided = object()
 
@@ -56,7 +57,7 @@ class Tensor:
     def is_neg(self):
         return False
 
-    _is_zerotensor = is_inference = is_neg
+    _is_zerotensor = is_conj = is_inference = is_neg
     itemsize = property(element_size)
 
     def untyped_storage(self):

@@ -78,7 +78,9 @@ def test_a_reduction_takes_either_librarys_keywords(name):
     assert_gives(lambda x: getattr(x, name)(0), getattr(X, name)(0))
     kept = getattr(X, name)(axis=-2, keepdims=True)
     assert_gives(lambda x: getattr(x, name)(axis=-2, keepdims=True), kept)
-    assert_gives(lambda x: getattr(x, name)(dim=-2, keepdim=True), kept)
+    # With `dim`, PyTorch's `max` and `min` also return indices.
+    axis = {"axis" if name in ("max", "min") else "dim": -2}
+    assert_gives(lambda x: getattr(x, name)(**axis, keepdim=True), kept)
 
 
 def test_a_shape_unpacks_and_may_still_be_called():
@@ -108,6 +110,8 @@ def test_a_method_prints_as_its_operator_with_no_defaults():
         (TypeError, "sum: keepdim must be a bool", lambda x: x.sum(0, np.float64)),
         (TypeError, "var: too many positional arguments", lambda x: x.var(0, False)),
         (TypeError, "max: got an unexpected keyword argument 'out'", lambda x: x.max(out=x)),
+        (TypeError, "max: with dim, .* pass axis=1 .* argmax", lambda x: x.max(dim=1)),
+        (TypeError, "min: with dim, .* pass axis=0 .* argmin", lambda x: x.min(dim=0)),
         (TypeError, "astype: the dtype must be a dtype, not None", lambda x: x.astype(None)),
         (TypeError, "astype: the dtype must be a dtype, not 'wide'", lambda x: x.astype("wide")),
         (frit.Unsupported, "astype: the dtype object is not", lambda x: x.astype(object)),

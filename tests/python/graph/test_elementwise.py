@@ -99,7 +99,10 @@ def check(name: str, reference: Function, *inputs: torch.Tensor) -> None:
 
 def test_every_operator_has_a_test() -> None:
     tested = {*UNARY, *BINARY, *DIVISIONS, *BITWISE, *ACTIVATIONS, *TERNARY, *TESTED_ALONE}
-    assert tested == {name for name, _ in _core.elementwise_operators()}
+    tested_with_complex_numbers = {"angle", "complex", "conj", "imag"}
+    assert tested | tested_with_complex_numbers == {
+        name for name, _ in _core.elementwise_operators()
+    }
 
 
 def test_the_cpp_header_declares_every_operator() -> None:

@@ -86,8 +86,8 @@ DEFINITION_MISTAKES: dict[type[Exception], dict[str, Mistake]] = {
         "triu: the shape [6] has fewer than two axes": lambda fd, x: fd.ops.triu(x[0]),
         "where: the condition is float32, not bool": lambda fd, x: fd.ops.where(x, x, 0),
         "bitwise_and: float32 operands are not allowed": lambda fd, x: x & 1,
-        "bitcast: cannot view the bits of float32 as int64": (
-            lambda fd, x: fd.ops.bitcast(x, DataType.Int)
+        "bitcast: cannot view the bits of float32 as int64 with no axis to rescale": (
+            lambda fd, x: fd.ops.bitcast(x[0, 0], DataType.Int)
         ),
         "gelu: approximate must be 'none' or 'tanh', not 'erf'": lambda fd, x: fd.ops.gelu(
             x, "erf"
@@ -152,9 +152,10 @@ DEFINITION_MISTAKES: dict[type[Exception], dict[str, Mistake]] = {
         "sched.split: Frit does not support per-tensor schedules (see make_schedule) yet": (
             lambda fd, x: fd.sched.split(x, 0, 2)
         ),
-        "cast: the dtype complex64 is not supported; Frit has bool, uint8, int8, int16, int32, "
-        "int64, float16, bfloat16, float32, float64": (
-            lambda fd, x: fd.ops.cast(x, DataType.ComplexFloat)
+        "cast: the dtype float8_e8m0fnu is not supported; Frit has bool, uint8, int8, uint16, "
+        "int16, uint32, int32, uint64, int64, float8_e4m3fn, float8_e5m2, float16, bfloat16, "
+        "float32, float64, complex64, complex128": (
+            lambda fd, x: fd.ops.cast(x, DataType.Float8_e8m0fnu)
         ),
     },
 }

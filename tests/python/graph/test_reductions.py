@@ -235,7 +235,9 @@ MISTAKES: dict[str, Callable[..., object]] = {
     "max: takes no dtype, but was given DataType.Int; cast the argument": (
         lambda ops, x: ops.max(x, DataType.Int)
     ),
-    "mean: the dtype must be floating, not int64": lambda ops, x: ops.mean(x, DataType.Int),
+    "mean: the dtype must be floating or complex, not int64": lambda ops, x: ops.mean(
+        x, DataType.Int
+    ),
     "var: the correction is -1, but cannot be negative": lambda ops, x: ops.var(x, [0], -1),
     "layer_norm: the input has the shape [4, 6], not [4, 5]": lambda ops, x: ops.layer_norm(x, [5]),
     "rms_norm: the weight has the shape [4, 6], not [6]": lambda ops, x: ops.rms_norm(x, [6], x),

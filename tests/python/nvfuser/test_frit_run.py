@@ -53,7 +53,7 @@ def test_a_script_may_ask_about_its_gpu_and_time_it(script):
     text = """
 import pytest, torch
 gpu = torch.cuda.get_device_properties(torch.cuda.current_device())
-assert (gpu.major, gpu.minor) == torch.cuda.get_device_capability() == (8, 0)
+assert (gpu.major, gpu.minor) == torch.cuda.get_device_capability() == (9, 0)
 start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
 start.record()
 with pytest.raises(RuntimeError, match="record both events"):

@@ -185,11 +185,6 @@ def test_a_complex_number_reads_back_exactly():
 
 
 def test_a_file_keeps_complex_constants(tmp_path):
-    try:
-        FusionDefinition().define_scalar(1j)
-    except frit.Unsupported:
-        pytest.skip("complex numbers are not supported")
-
     def body(fd, x):
         return x * fd.define_scalar(1 - 2j) + np.complex64(complex(-0.0, math.inf))
 

@@ -97,10 +97,10 @@ def test_a_test_that_runs_out_of_memory_is_retried_and_then_skipped():
     "use",
     [
         lambda fd, x: frit.schedule.inline_most(),
-        lambda fd, x: fd.define_tensor([2], dtype=DataType.UInt64),
+        lambda fd, x: fd.define_tensor([2], dtype=DataType.Float8_e8m0fnu),
         lambda fd, x: fd.manual_validate([X]),
-        lambda fd, x: fd.define_tensor([1], dtype=DataType.Float8_e4m3fn),
-        lambda fd, x: fd.define_scalar(1j),
+        lambda fd, x: fd.define_tensor([1], dtype=DataType.Float4_e2m1fn),
+        lambda fd, x: fd.define_scalar(1.0, DataType.Float4_e2m1fn_x2),
         lambda fd, x: x.split(0, 2),
     ],
 )

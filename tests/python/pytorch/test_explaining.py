@@ -106,11 +106,11 @@ def test_the_callers_compiled_function_is_not_disturbed():
 
 
 def test_keyword_arguments_reach_the_function():
-    def fn(x, *, shift=None, sorts=False):
-        return (x + shift).sort().values if sorts else x.sin()
+    def fn(x, *, shift=None, scans=False):
+        return (x + shift).logcumsumexp(-1) if scans else x.sin()
 
-    report = frit.explain(fn, noise(8), shift=noise(8), sorts=True)
-    assert [remark.name for remark in report.fallbacks] == ["aten.sort.default"]
+    report = frit.explain(fn, noise(8), shift=noise(8), scans=True)
+    assert [remark.name for remark in report.fallbacks] == ["aten.logcumsumexp.default"]
     assert "shift" in [tensor.label for tensor in report.tensors]
 
 
@@ -122,7 +122,7 @@ class Layer(nn.Module):
         self.mlp = nn.Sequential(nn.Linear(16, hidden), nn.GELU(), nn.Linear(hidden, 16))
 
     def forward(self, x):
-        y = self.norm(x).sort().values
+        y = self.norm(x).logcumsumexp(-1)
         if self.breaks:
             torch._dynamo.graph_break()
         return x + self.mlp(y)
@@ -159,7 +159,7 @@ def test_a_large_report_is_one_screen_with_equal_layers_grouped(breaks):
     for module in "layers.* x 6", "layers.*.mlp x 6", "layers.*.norm x 6":
         assert has_row(rows, module), rows
     assert section(report, "Left to PyTorch")[1:] == [
-        "aten.sort.default x 6 layers.* Frit has no lowering for this operator"
+        "aten.logcumsumexp.default x 6 layers.* Frit has no lowering for this operator"
     ]
     assert len(report.graph_breaks) == breaks
     assert all(step.seconds > 0 for step in report.steps)
@@ -187,7 +187,7 @@ def test_the_ranking_follows_the_times_and_parents_include_their_children():
     assert head.startswith("75% 6.00 ms")
     assert has_row([head], "1 head")
     assert layers.startswith("25% 2.00 ms")
-    assert has_row([layers], "layers.* x 2 aten.sort (PyTorch)")
+    assert has_row([layers], "layers.* x 2 aten.logcumsumexp (PyTorch)")
 
 
 def test_a_report_that_ran_nothing_says_so_and_a_small_one_has_its_table():

@@ -63,17 +63,18 @@ def test_a_custom_operator_that_mutates_is_seen_only_by_later_reads():
     assert_agrees(fn, pair)
 
 
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
 def test_the_report_lists_what_runs_between_regions_with_its_reason():
     def fn(x, y):
-        ordered = mm(x.sin(), y.t()).cos().sort().values
-        return torch.fft.rfft(ordered * 2).abs() + 1
+        totals = mm(x.sin(), y.t()).cos().logcumsumexp(-1)
+        return torch.fft.rfft(totals * 2).chalf().cfloat().abs() + 1
 
     report = frit.explain(fn, *pair())
     assert [(remark.name, remark.reason) for remark in report.fallbacks] == [
         ("frit_tests.mm.default", "it is a custom operator"),
-        ("aten.sort.default", "Frit has no lowering for this operator"),
+        ("aten.logcumsumexp.default", "Frit has no lowering for this operator"),
         ("aten._fft_r2c.default", "Frit has no lowering for this operator"),
-        ("aten.abs.default", "Frit has no dtype for torch.complex64"),
+        *[("aten._to_copy.default", "Frit has no dtype for torch.complex32")] * 2,
     ]
     assert len(report.kernels) == 4
 

@@ -30,9 +30,11 @@ def square():
         "norm": (lambda x, w: F.layer_norm(x + w, [6]).relu(), 1, []),
         "gather": (lambda x, w: x[(w[0] > 0).long()] * 2, 1, []),
         "several indices": (lambda x, w: x[(i := (w[0] > 0).long()), i] * 2, 1, []),
-        "several results": (lambda x, w: sum(x.sort(0)) * 2, 1, ["sort"]),
+        "several results": (lambda x, w: sum(x.kthvalue(2)) * 2, 1, ["kthvalue"]),
         "custom operator": (lambda x, w: triple(x + w) - w, 2, ["triple"]),
-        "other dtype": (lambda x, w: (x.cfloat() * 2j).imag + w, 1, ["_to_copy", "mul"]),
+        "other dtype": (lambda x, w: x.to(torch.float8_e5m2fnuz).float() + w, 1, ["_to_copy"] * 2),
+        "complex numbers": (lambda x, w: (x.cfloat() * 2j).imag + w, 1, []),
+        "a sort": (lambda x, w: sum(x.sort(0)) * 2, 1, []),
         "strided views": (lambda x, w: (x * w).diagonal() + x.unfold(0, 6, 1), 1, []),
         "views that Frit lacks": (lambda x, w: (x * w)[:, :2].as_strided([6], [2]) + x, 2, []),
         "control flow": (
@@ -101,6 +103,6 @@ def test_integer_division_by_zero_raises():
 @pytest.mark.parametrize(("rows", "regions"), [(8, 2), (1200, 4)])
 def test_large_chunks_are_made_one_at_a_time(rows, regions):
     def fn(x, w):
-        return torch.cat([(chunk * w).topk(2).values for chunk in x.chunk(3)])
+        return torch.cat([(chunk * w).kthvalue(2).values for chunk in x.chunk(3)])
 
     assert assert_agrees(fn, lambda: (noise(3 * rows, 1), noise(1000, seed=1))).regions == regions

@@ -44,8 +44,13 @@ def test_an_unsigned_64_bit_number_beside_floats():
     assert_fused(lambda x: (x * 2**63, x * 1e19 < 2**63 + 5), lambda: (noise(9),))
 
 
-def test_pytorch_compares_with_a_complex_number():
-    work = assert_agrees(lambda x: (x.round() == 2 + 0j, x + 1), lambda: (noise(40),))
+def test_a_real_tensor_is_compared_with_a_complex_number():
+    assert_fused(lambda x: (x.round() == 2 + 0j, x.round() == 2 + 1j), lambda: (noise(40),))
+
+
+@pytest.mark.filterwarnings("ignore:.*Complex.* experimental")
+def test_pytorch_compares_a_half_with_a_complex_number():
+    work = assert_agrees(lambda x: x.round() == 2 + 0j, lambda: (noise(40).half(),))
     assert work.left_to_pytorch == ["eq"]
 
 

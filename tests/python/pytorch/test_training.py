@@ -107,7 +107,8 @@ class RoundStraightThrough(torch.autograd.Function):
 @table(
     {
         "an autograd function": (lambda x, w: RoundStraightThrough.apply(x * w) * w, set()),
-        "sort": (lambda x, w: (x * w).sort(1).values.cumsum(1) * w, {"sort"}),
+        "sort": (lambda x, w: (x * w).sort(1).values.cumsum(1) * w, set()),
+        "a fallback": (lambda x, w: (x * w).kthvalue(2).values.cumsum(0) * w[:4], {"kthvalue"}),
         "views of results": (lambda x, w: (y := x * w, y.t(), y[1:], x[0], y.detach()), set()),
         "an update of a view": (lambda x, w: (y := x.exp() / 99, y[:, ::2].mul_(w[:3]))[0], set()),
     }
@@ -123,8 +124,7 @@ def test_gradients_pass_through_complex_numbers():
         pairs = torch.view_as_complex((x * 2).unflatten(-1, (-1, 2)))
         return torch.view_as_real(pairs * torch.polar(torch.ones_like(angle), angle)).flatten(1) + x
 
-    work = assert_agrees(fn, lambda: (noise(4, 6), noise(4, 3)), gradients=True, **LOOSELY)
-    assert "polar" in work.left_to_pytorch
+    assert_fused(fn, lambda: (noise(4, 6), noise(4, 3)), gradients=True, **LOOSELY)
 
 
 def test_one_graph_takes_upstream_gradients_of_any_layout_and_can_be_run_twice():

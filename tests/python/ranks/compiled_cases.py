@@ -36,7 +36,7 @@ hidden_sum.register_fake(torch.empty_like)
 
 def exchange(x):
     """The first collective has the longest chain before it, so a compiler may want it last."""
-    total = x.sin().sort(0).values * 2
+    total = x.sin().logcumsumexp(0) * 2
     dist.all_reduce(total)
     gathered = x.new_empty(2 * len(x), x.shape[1])
     dist.all_gather_into_tensor(gathered, x + 1)
@@ -52,7 +52,7 @@ def check_order(rank):
     x, expected = noise(4, 6, seed=rank), exchange(noise(4, 6, seed=rank))
     with watching() as work:
         torch.testing.assert_close((exchange if rank else compiled(exchange))(x), expected)
-    assert work.left_to_pytorch == ([] if rank else ["sort", "hidden_sum"])
+    assert work.left_to_pytorch == ([] if rank else ["logcumsumexp", "hidden_sum"])
 
 
 def scatter_planes(stack, result):

@@ -263,6 +263,13 @@ def test_any_number_serves_as_a_float_scalar(kind: Any) -> None:
     np.testing.assert_array_equal(got, X * 3, strict=True)
 
 
+def test_a_complex_number_serves_only_as_a_complex_scalar() -> None:
+    (got,) = define(lambda ops, x, scale: x * scale, X, 0j).execute([X, 1 - 2j])
+    np.testing.assert_array_equal(got, X * (1 - 2j), strict=True)
+    with pytest.raises(frit.BadTypeError, match=r"execute: input 1 .*complex"):
+        define(lambda ops, x, scale: x * scale, X, 0.0).execute([X, 1j])
+
+
 @pytest.mark.parametrize("n", [np.int64, np.uint8])
 def test_numpys_integers_and_flags_serve_in_a_definition(n: Any) -> None:
     def defined(n: Any, flag: Any) -> frit.FusionDefinition:
@@ -325,17 +332,17 @@ def freed(start: int = 0) -> torch.Tensor:
     ("make", "complaint"),
     [
         (lambda: np.ma.masked_less(X, 3), " is a masked array"),
-        (lambda: X.astype(np.complex64), ": the dtype complex64 is not supported"),
-        (lambda: X.astype(np.uint32), ": the dtype uint32 is not supported"),
+        (lambda: X.astype(np.clongdouble), f": the dtype {np.dtype(np.clongdouble)} is not"),
+        (lambda: X.astype(ml_dtypes.int4), ": the dtype int4 is not supported"),
         (lambda: X.astype(object), ": the dtype object is not supported"),
-        (lambda: T.to(torch.float8_e5m2), ": the dtype float8_e5m2 is not supported"),
+        (lambda: T.to(torch.float8_e5m2fnuz), ": the dtype float8_e5m2fnuz is not supported"),
         (lambda: T.to("meta"), " is on meta"),
         (T.to_sparse, " is a torch.sparse_coo tensor"),
         (T.to_sparse_csr, " is a torch.sparse_csr tensor"),
         (lambda: torch.nested.nested_tensor([T[0], T[1]]), " is a nested tensor"),
         (lambda: torch.masked.MaskedTensor(T, T > 3), " is a MaskedTensor"),
         (T.to_mkldnn, " is a torch._mkldnn tensor"),
-        (lambda: T.to(torch.complex64).conj(), ": the dtype complex64 is not supported"),
+        (lambda: T.to(torch.complex32), ": the dtype complex32 is not supported"),
         (freed, " has no storage"),
         (lambda: freed(start=1), " has no storage"),
         (lambda: torch._to_functional_tensor(T), " has no storage"),
@@ -343,12 +350,11 @@ def freed(start: int = 0) -> torch.Tensor:
         (Table, f" is a {__name__}.Table, which lacks DLPack"),
         (lambda: Lender(X, device=10), " is a Lender on DLPack's device 10"),
         (lambda: Lender(X.astype(">f4")), " is a Lender that could not be read"),
-        (lambda: Lender(X.astype(np.uint16)), " is a Lender of a dtype that Frit lacks"),
+        (lambda: Lender(T.to(torch.complex32)), " is a Lender of a dtype that Frit lacks"),
         (lambda: Lender(unaligned(X)), " is a Lender whose elements are not aligned"),
         (lambda: "x", " must be an array or a number, not 'x'"),
         (lambda: None, " must be an array or a number, not None"),
         (lambda: 2**63, " is 9223372036854775808, which does not fit 64 bits"),
-        (lambda: 1j, " is 1j, but complex numbers are not supported"),
     ],
 )
 def test_what_would_be_misread_is_refused(make: Callable[[], object], complaint: str) -> None:

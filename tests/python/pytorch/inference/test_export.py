@@ -400,9 +400,13 @@ def test_the_file_is_safetensors_with_each_weight_once_and_aligned(path):
 
 
 REFUSED = {
-    "an operator": (lambda x: x.sort().values + mm(x, x), r"(?s)aten.sort.*frit_tests.mm.*custom"),
+    "an operator": (lambda x: x.median() + mm(x, x), r"(?s)aten.median.*frit_tests.mm.*custom"),
     "a size from data": (lambda x: x[x > 0] * 2, "aten.index"),
-    "a dtype": (lambda x: torch.fft.fft(x).abs(), "_fft_"),
+    "a transform": (lambda x: torch.fft.fft(x).abs(), "_fft_"),
+    "a dtype": (
+        lambda x: x.to(torch.float8_e5m2fnuz).float(),
+        "no dtype for torch.float8_e5m2fnuz",
+    ),
 }
 
 

@@ -147,5 +147,4 @@ def test_flex_attention(case):
         return output, extra.lse
 
     # Without a block mask, PyTorch makes one, of a single block.
-    work = assert_agrees(attend, lambda: heads(groups=2), **CLOSE)
-    assert work.left_to_pytorch == ([] if mask else ["sort"])
+    assert_fused(attend, lambda: heads(groups=2), **CLOSE)

@@ -11,9 +11,9 @@ aten = torch.ops.aten
 NOT_CLAIMED = {
     "sums of overlapping blocks, or of bags": "col2im _embedding_bag",
     "resampling": "grid_sampler_2d",
-    "distances between all pairs": "_cdist_forward _pdist_forward",
-    "sorting": "sort topk randperm",
-    "complex numbers": "_fft_c2r _fft_r2c",
+    "distances within one set": "_pdist_forward",
+    "shuffling": "randperm",
+    "Fourier transforms": "_fft_c2r _fft_r2c",
     "a shape that depends on data": "nonzero",
     "a Python number as the result": "_local_scalar_dense",
 }

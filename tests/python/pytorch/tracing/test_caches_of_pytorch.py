@@ -37,7 +37,7 @@ def update(x, y):
 
 PROGRAMS = {
     "one region": lambda x, y: (x * y).softmax(-1) @ y.T,
-    "a fallback between regions": lambda x, y: (x + y).sort().values.exp()[:, ::2],
+    "a fallback between regions": lambda x, y: (x + y).logcumsumexp(-1).exp()[:, ::2],
     "literals": lambda x, y: x * torch.tensor([1.0, 2, 3, 4, 5, 6]) + y.shape[0],
     "a write and a view": update,
 }

@@ -8,6 +8,8 @@ from agreement import assert_agrees, assert_fused, assert_refused, mm, noise, ta
 import frit
 from frit.pytorch import backend
 
+# A dtype that Frit lacks.
+FOREIGN = torch.float8_e5m2fnuz
 BAD_ROWS = torch.tensor([0, 9])
 
 
@@ -108,7 +110,7 @@ def test_what_only_a_smaller_tensor_cannot_do_is_not_refused():
         "an unused empty selection": lambda x, i: (x[:0].index_select(1, i), x + 1)[1],
         "a scatter that is overwritten": lambda x, i: x.index_fill(0, i, 1).fill_(2),
         "a quotient that is not used": lambda x, i: (7 // i, x + 1)[1],
-        "an operator of PyTorch's that is not used": lambda x, i: (x.cfloat()[i], x + 1)[1],
+        "an operator of PyTorch's that is not used": lambda x, i: (x.to(FOREIGN)[i], x + 1)[1],
         "a bag that is not used": lambda x, i: (F.embedding_bag(i[None], x), x + 1)[1],
         "a target": lambda x, i: F.binary_cross_entropy(x[0, :2].sigmoid(), i / 6),
         "a probability": lambda x, i: F.binary_cross_entropy(i / 6, x[0, :2].sigmoid()),
@@ -136,9 +138,9 @@ def write_row_later(weight, table, rows):
 
 
 def write_row_after_pytorch_raises(weight, table, rows):
-    found = table.sin().sort().values.double().to(torch.complex128)[rows]
+    found = table.sin().logcumsumexp(-1).double().to(FOREIGN)[rows]
     weight[0] = 7
-    return found
+    return found.float()
 
 
 @pytest.mark.parametrize("fn", [subtract_rows, write_row_later, write_row_after_pytorch_raises])

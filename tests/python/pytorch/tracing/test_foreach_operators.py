@@ -1,3 +1,4 @@
+import pytest
 import torch
 from agreement import assert_agrees, assert_fused, noise
 
@@ -41,6 +42,7 @@ def test_updates_in_place():
     assert_fused(fn, lists)
 
 
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
 def test_a_list_with_a_tensor_that_frit_cannot_read_stays_whole():
-    work = assert_agrees(torch._foreach_exp, lambda: ([noise(3), noise(3).cfloat()],))
-    assert work.left_to_pytorch == ["_foreach_exp"]
+    work = assert_agrees(torch._foreach_neg, lambda: ([noise(3), noise(3).chalf()],))
+    assert work.left_to_pytorch == ["_foreach_neg"]

@@ -22,7 +22,10 @@ def _view_as_complex(b: Builder, pairs: Value) -> Value:
 
 @lowers(Kind.VIEW, aten._conj.default)
 @lowers(Kind.ARITHMETIC, aten.conj_physical.default, aten._conj_physical.default)
-def _conj(b: Builder, z: Value) -> Value:
+def _conj(b: Builder, z: Value | complex) -> Value:
+    # Autograd conjugates the number in `x * 2j` as if it were a tensor.
+    if not isinstance(z, Value):
+        return b.full([], z.conjugate(), b.result.dtype)
     return replace(z, tensor=b.ops.conj(z.tensor))
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import fx
 
 from frit.pytorch.lowerings.registry import Kind
-from frit.pytorch.metadata import tensors
+from frit.pytorch.metadata import DATA_TYPES, example, tensors
 from frit.pytorch.schemas import argument, aten, is_among, parameters
 
 _MOVING = (Kind.VIEW, Kind.FACTORY, Kind.MOVEMENT, Kind.UPDATE)
@@ -41,6 +41,10 @@ def why_dtype_is_refused(node: fx.Node, kind: Kind) -> str | None:
     )
     if has_complex and not is_among(node, _FOR_COMPLEX):
         return "Frit lacks this operator for complex numbers"
+    if has_complex and is_among(node, (aten.eq, aten.ne)):
+        common = torch.result_type(*fx.map_arg(node.args[:2], example))
+        if common not in DATA_TYPES:
+            return f"Frit has no dtype for {common}, in which the operands are compared"
     if dtypes.isdisjoint(_FLOAT8) or is_among(node, _FOR_FLOAT8) or _only_overwrites(node):
         return None
     return "Frit only moves, casts and multiplies 8-bit floats"
