@@ -1,6 +1,7 @@
 #include "reference/along_axes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <limits>
@@ -166,7 +167,12 @@ void compute_sort(const graph::Sort& sort, const ArrayView& operand, const Array
   const int64_t count = sort.count.constant_term();
   std::vector<int64_t> order(operand.sizes.back());
   with_type(operand.dtype, [&]<typename T>(T /*element*/) {
-    const auto is_less = [](T a, T b) { return a < b || (a == a && b != b); };
+    const auto is_less = [](T a, T b) {
+      if constexpr (std::floating_point<T>) {
+        if (std::isnan(b)) return !std::isnan(a);
+      }
+      return a < b;
+    };
     for (int64_t row = 0; row * count < result.layout().element_count(); ++row) {
       const T* elements = static_cast<const T*>(operand.data) + row * std::ssize(order);
       std::iota(order.begin(), order.end(), 0);

@@ -68,8 +68,10 @@ class Evaluation {
 
   void operator()(const graph::ScalarInput& input) const {
     const Argument& argument = arguments_[input.position];
-    if (!is_complex(input.dtype))
-      return store(Literal::of(std::get<Number>(argument), input.dtype));
+    if (!is_complex(input.dtype)) {
+      store(Literal::of(std::get<Number>(argument), input.dtype));
+      return;
+    }
     const auto [real, imag] = graph::as_complex_number(argument);
     if (input.dtype == DType::Complex64) {
       elements<std::complex<float>>()[0] = {static_cast<float>(real), static_cast<float>(imag)};

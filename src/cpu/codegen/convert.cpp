@@ -148,7 +148,7 @@ Value truncate_to_integer(const Value& x, DType dtype) {
   const int64_t lowest = through == DType::Int64 ? std::numeric_limits<int64_t>::min()
                                                  : std::numeric_limits<int32_t>::min();
   // What does not fit converts to poison, which the selects never take.
-  const Value whole = resize_integer(
+  Value whole = resize_integer(
       select(abs(x) < -static_cast<double>(lowest), conversion("fptosi", x, through), lowest),
       dtype);
   if (dtype != DType::UInt64) return whole;

@@ -41,7 +41,7 @@ class Dependence {
   /// Whether `use` is a load that skips elements along the innermost loop that moves it.
   bool is_strided_load(const Use& use) const {
     const auto moves = [&](sym::Symbol variable) { return use.offset.contains(variable); };
-    const auto innermost = std::find_if(variables_.rbegin(), variables_.rend(), moves);
+    const auto innermost = std::ranges::find_if(variables_.rbegin(), variables_.rend(), moves);
     return use.buffer && innermost != variables_.rend() &&
            pattern_along(use.offset, *innermost) == Pattern::Strided;
   }

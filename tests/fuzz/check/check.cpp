@@ -99,9 +99,12 @@ void run_call(const Case& test, const compiler::Program& program,
     test.device.is_cpu() ? program.run(reals, allocator)
                          : run_on_gpu(program, reals, allocator, test.device);
   };
-  if (!graph::has_complex_values(test.graph)) return run(arguments, outputs);
-  compiler::PairedOutputs paired(test.graph, outputs);
-  run(compiler::PairedArguments(test.graph, arguments).span(), paired);
+  if (graph::has_complex_values(test.graph)) {
+    compiler::PairedOutputs paired(test.graph, outputs);
+    run(compiler::PairedArguments(test.graph, arguments).span(), paired);
+  } else {
+    run(arguments, outputs);
+  }
 }
 
 Finding check_call(const Case& test, const compiler::Program& program, size_t call) {

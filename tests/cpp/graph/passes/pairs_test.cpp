@@ -21,7 +21,7 @@ using Sizes = std::vector<int64_t>;
 Array counting(DType dtype, Sizes sizes) {
   const Array array(Layout::row_major(dtype, std::move(sizes)));
   auto* const parts = static_cast<float*>(array.data());
-  std::iota(parts, parts + array.layout().byte_count() / sizeof(float), 0.0F);
+  std::iota(parts, parts + array.layout().byte_count() / size_of(DType::Float32), 0.0F);
   return array;
 }
 
