@@ -10,17 +10,19 @@ from torch._dynamo.aot_compile_types import (
 
 from frit.pytorch.caching.entries import receiving_admissions
 from frit.pytorch.tracing.admission import Admission
+from frit.pytorch.tracing.first_call import with_sound_first_call
 from frit.support.errors import Unsupported
 
 
 class AheadOfTimeGraph(SerializableCallable):
     def __init__(self, compiled: Callable[..., Any], admission: Admission) -> None:
         self._compiled, self._admission = compiled, admission
+        self._run = with_sound_first_call(compiled)
 
     def __call__(self, *args: Any, **_: Any) -> Any:
         if reason := self._admission.why_refused(args):
             raise Unsupported(f"aot_compile: only PyTorch can run this call, since {reason}")
-        return self._compiled(*args)
+        return self._run(*args)
 
     @classmethod
     def serialize_compile_artifacts(cls, function: "AheadOfTimeGraph") -> bytes:

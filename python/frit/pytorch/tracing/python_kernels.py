@@ -43,6 +43,10 @@ def _fuses_resize(image: torch.Tensor, *args: Any) -> bool:
     return not (gathers_elements and has_pytorch()) and _resizes_like_eager(image, *args)
 
 
+def _keeps_gradient_of_dropout(x: torch.Tensor, p: float, *_args: Any, **_options: Any) -> bool:
+    return not (x.is_complex() and p == 1)
+
+
 def _never(*_args: Any, **_options: Any) -> bool:
     return False
 
@@ -50,6 +54,7 @@ def _never(*_args: Any, **_options: Any) -> bool:
 # For each operator, whether to use its Python kernel for some arguments.
 _USES_PYTHON: dict[OpOverload, Callable[..., bool]] = {
     **{getattr(aten, name).vec: _fuses_resize for name in _RESIZES.split()},
+    aten.dropout.default: _keeps_gradient_of_dropout,
     # It takes integers, and its gradient at NaN is another.
     aten.hardshrink.default: _never,
     # These do not check their targets.

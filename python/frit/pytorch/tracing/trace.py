@@ -23,6 +23,7 @@ from frit.pytorch.placement import is_one_region
 from frit.pytorch.tracing import flex_attention, foreach, layouts
 from frit.pytorch.tracing.admission import Admission
 from frit.pytorch.tracing.ahead_of_time import AheadOfTimeGraph
+from frit.pytorch.tracing.first_call import with_sound_first_call
 from frit.pytorch.tracing.oversight import Oversight
 from frit.pytorch.tracing.python_kernels import only_where_sound
 from frit.pytorch.tracing.recomputation import split
@@ -73,6 +74,7 @@ def trace(
         return lambda *args: fall_back(args, excuse or f"AOTAutograd cannot trace it: {message}")
     if entries.is_for_aot_compile():
         return AheadOfTimeGraph(compiled, admission)
+    compiled = with_sound_first_call(compiled)
 
     def run(*args: Any) -> Any:
         if (reason := admission.why_refused(args)) is None:

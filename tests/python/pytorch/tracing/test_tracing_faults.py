@@ -349,3 +349,23 @@ def test_a_view_may_be_returned_beside_its_detached_self(case, dynamic):
 
 def test_a_power_of_bools_has_eagers_dtype():
     assert_agrees(lambda x: (x**True, x**True + x), lambda: (noise(4, dtype=torch.bool),))
+
+
+@torch.library.custom_op("frit_tests::conjugate_imaginary_part", mutates_args=())
+def conjugate_imaginary_part(z: torch.Tensor) -> torch.Tensor:
+    return z.conj().imag * 2
+
+
+conjugate_imaginary_part.register_fake(lambda z: torch.empty_like(z.real))
+
+
+@table({"PyTorch's": torch.linalg.pinv, "a custom one": lambda z: conjugate_imaginary_part(z)})
+def test_the_first_call_is_right_where_a_kernel_conjugates_lazily(case):
+    z = torch.complex(noise(3, 3), noise(3, 3, seed=1))
+    torch.testing.assert_close(torch.compile(case, backend=backend)(z), case(z))
+
+
+def test_dropping_all_complex_numbers_has_a_gradient():
+    z = torch.ones(3, dtype=torch.complex64, requires_grad=True)
+    torch.compile(lambda z: F.dropout(z, 1.0), backend=backend)(z).real.sum().backward()
+    assert z.grad.tolist() == [0, 0, 0]

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from agreement import noise, table, watching
+from agreement import assert_agrees, noise, table, watching
 
 import frit
 from frit.pytorch import backend
@@ -48,6 +48,20 @@ def test_it_follows_a_plain_tensor_and_is_explained_as_it_runs(case):
         compiled(case(x))
     report = frit.explain(fn, case(x))
     assert (len(report.kernels), len(report.fallbacks)) == (work.regions, len(work.left_to_pytorch))
+
+
+def test_pytorch_writes_a_conjugated_input_and_explain_says_so():
+    def turn(z):
+        z[1:] *= 1j
+        return z + 1
+
+    def plain():
+        return (torch.complex(noise(3, 4), noise(3, 4, seed=1)),)
+
+    work = assert_agrees(turn, plain, lambda: (plain()[0].conj(),))
+    assert work.left_to_pytorch == ["copy_"]
+    report = frit.explain(turn, plain()[0].conj())
+    assert [remark.name for remark in report.fallbacks] == ["aten.copy_.default"]
 
 
 @pytest.mark.parametrize("lazy", [torch._neg_view, lazily_zero])
