@@ -40,6 +40,12 @@ Wire on_each_part(const graph::Operation& operation, const std::vector<Wire>& op
   return joined({builder.add(operation, reals), builder.add(operation, imaginaries)});
 }
 
+/// The exponent multiplies the error of the base's logarithm.
+Wire power_in_float64(Wire base, Wire exponent) {
+  const auto wide = [](Wire z) { return parts_of(cast(z, DType::Complex128)); };
+  return cast(joined(complex::pow(wide(base), wide(exponent))), base.dtype());
+}
+
 MaybeWire compose_elementwise(const graph::Elementwise& elementwise, const std::vector<Wire>& x) {
   const Op op = elementwise.op;
   if (op == Op::Where || op == Op::Neg || op == Op::Add || op == Op::Sub)
@@ -50,7 +56,7 @@ MaybeWire compose_elementwise(const graph::Elementwise& elementwise, const std::
     case Op::Abs: return complex::abs(a);
     case Op::Mul: return joined(a * b);
     case Op::Div: return joined(a / b);
-    case Op::Pow: return joined(complex::pow(a, b));
+    case Op::Pow: return power_in_float64(x.front(), x.back());
     case Op::Eq: return equal(a.re, b.re) & equal(a.im, b.im);
     case Op::Ne: return unequal(a.re, b.re) | unequal(a.im, b.im);
     default: {

@@ -7,7 +7,7 @@ import torch
 
 from frit.pytorch.builder import Builder, Number, Value
 from frit.pytorch.lowerings.registry import Kind, lowers
-from frit.pytorch.metadata import DATA_TYPES
+from frit.pytorch.metadata import DATA_TYPES, is_inexact
 from frit.pytorch.schemas import aten
 
 
@@ -43,9 +43,9 @@ def _arange(b: Builder, *bounds: Number, **_options: Any) -> Value:
     step = bounds[2] if len(bounds) > 2 else 1
     shape, dtype = b.result.shape, b.result.dtype
     # For integers, eager truncates the step, even to 0, which `iota` refuses.
-    if not dtype.is_floating_point and isinstance(step, float) and abs(step) < 1:
+    if not is_inexact(dtype) and isinstance(step, float) and abs(step) < 1:
         return _filled(b, start)
-    exact = torch.float64 if dtype.is_floating_point else torch.int64
+    exact = torch.float64 if is_inexact(dtype) else torch.int64
     start, step = b.scalar(start, exact), b.scalar(step, exact)
     counted = b.ops.iota(b.size(shape[0]), start, step, DATA_TYPES[exact])
     return Value(b.ops.cast(counted, DATA_TYPES[dtype]), shape, dtype)

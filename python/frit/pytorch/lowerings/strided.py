@@ -127,7 +127,10 @@ def _unfold_backward(
     if not shape:
         return b.computed(b.ops.sum(b.widen(grad)))
     axis = dim % len(shape)
-    count, windows = grad.shape[axis], b.unpermute(grad, _with_last(grad.ndim, axis + 1))
+    count = grad.shape[axis]
+    # Eager broadcasts the other axes, which `istft` relies on.
+    grad = b.expand(grad, [*shape[:axis], count, *shape[axis + 1 :], size])
+    windows = b.unpermute(grad, _with_last(grad.ndim, axis + 1))
     if size == step:
         return b.pad(b.flatten(windows, axis, axis + 2), axis, 0, shape[axis] - count * size)
     zeros, positions = b.full(shape, 0, grad.dtype), _lattice(b, [count, size], [step, 1])

@@ -27,6 +27,7 @@ from torch.testing._comparison import default_tolerances
 
 from frit.pytorch import backend, compiler
 from frit.pytorch.lowerings import find_lowering
+from frit.pytorch.metadata import is_inexact
 
 SAMPLES_IN_A_GRAPH = 16
 SAMPLES_IN_A_SHARE = 4
@@ -34,8 +35,12 @@ SAMPLES_IN_A_SHARE = 4
 # The gradient of these is a product of rounded matrices whose terms cancel, so chance decides which
 # of its elements err most. Each may err as much as eager's worst one.
 CANCELLING = ("nn.functional.linear_cross_entropy bfloat16",)
-# Where OpInfo itself allows a larger absolute error between two orders of a sum: that one.
-OWN_TOLERANCES = {"nn.functional.conv_transpose3d float32": 1.3e-4}
+# Where OpInfo itself allows a larger error between two orders of a sum: its `rtol` and `atol`.
+OWN_TOLERANCES = {
+    "nn.functional.conv_transpose3d float32": (0, 1.3e-4),
+    "nn.functional.conv_transpose3d complex64": (1.3e-5, 1.3e-4),
+    "nn.functional.conv3d complex64": (3e-6, 2e-5),
+}
 
 
 class Verdict(enum.Enum):
@@ -156,8 +161,8 @@ def is_as_accurate(
 ) -> torch.Tensor:
     """Each element is close to eager's or to the exact one, or errs no more than eager's does."""
     is_right = is_close(ours, eager) | is_close(ours, exact)
-    if ours.is_floating_point() and ours.numel():
-        error, allowed = ((x.double() - exact).abs() for x in (ours, eager))
+    if is_inexact(ours.dtype) and ours.numel():
+        error, allowed = ((x.to(exact.dtype) - exact).abs() for x in (ours, eager))
         is_right |= error <= (allowed.max() if cancels else allowed)
     return is_right
 
@@ -185,7 +190,7 @@ def judge(sample: Sample, run: Run) -> tuple[Verdict, str]:
         for position, (pair, exact) in enumerate(zip(pairs, exacts, strict=True)):
             is_wrong = ~is_as_accurate(*pair, exact, cancels)
             if allowed := OWN_TOLERANCES.get(sample.name.partition(" #")[0]):
-                is_wrong &= ~((pair[0] - exact).abs() <= allowed)
+                is_wrong &= ~torch.isclose(pair[0].to(exact.dtype), exact, *allowed)
             if is_wrong.any():
                 ours, theirs, truth = (x[is_wrong][0].item() for x in (*pair, exact))
                 return Verdict.FAILS, (
@@ -200,6 +205,8 @@ def chosen_samples(arguments: argparse.Namespace):
     dice, (part, parts) = random.Random(arguments.seed), arguments.part
     for info, dtype in groups()[part - 1 :: parts]:
         is_named = not arguments.names or {info.name, info.full_name} & set(arguments.names)
+        if arguments.dtype not in (None, str(dtype).removeprefix("torch.")):
+            continue
         if not is_named or (arguments.share and dice.random() >= arguments.share):
             continue
         samples = all_samples(info, dtype)
@@ -213,6 +220,7 @@ def chosen_samples(arguments: argparse.Namespace):
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help="OpInfos; by default, all")
+    parser.add_argument("--dtype", help="such as complex64; by default, all")
     parser.add_argument("--share", type=float, help="the chance of each OpInfo in each dtype")
     parser.add_argument("--seed", type=int, default=0, help="for the choice of that share")
     parser.add_argument("--part", type=int, nargs=2, default=(1, 1), metavar=("K", "OF"))

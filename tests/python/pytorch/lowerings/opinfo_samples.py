@@ -17,8 +17,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import TreeSpec, tree_flatten, tree_leaves, tree_unflatten
 
 from frit.pytorch.lowerings import Kind, lowering_of
+from frit.pytorch.metadata import is_inexact
 
-DTYPES = (torch.float32, torch.bfloat16, torch.int64, torch.bool)
+DTYPES = (torch.float32, torch.bfloat16, torch.int64, torch.bool, torch.complex64)
 
 # Their softmax saturates, and eager's own gradient errs by more than its size. Their results are
 # compared, and so are their gradients in float32.
@@ -50,7 +51,12 @@ class Sample:
         # Frit takes an offset into memory only for what the graph computes.
         if self.info.name.startswith("as_strided") and "partial" not in self.info.full_name:
             first = first.clone()
-        return list(filter(torch.is_tensor, tree_leaves(self.info(first, *args, **kwargs))))
+        results = list(filter(torch.is_tensor, tree_leaves(self.info(first, *args, **kwargs))))
+        if self.info.name == "topk":
+            return _without_ties(first, results, *args[1:], **kwargs)
+        if self.info.name in ("sort", "argsort") and not kwargs.get("stable"):
+            return _without_ties(first, results, *args[:1], dim=kwargs.get("dim"))
+        return results
 
     def gradients(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
         if not self.upstream:
@@ -63,9 +69,11 @@ class Sample:
 
     def in_float64(self) -> "Sample":
         def widen(x):
-            if torch.is_tensor(x) and x.is_floating_point():
-                return x.double()
-            return torch.float64 if isinstance(x, torch.dtype) and x.is_floating_point else x
+            dtype = x.dtype if torch.is_tensor(x) else x
+            if not isinstance(dtype, torch.dtype) or not is_inexact(dtype):
+                return x
+            wide = torch.complex128 if dtype.is_complex else torch.float64
+            return x.to(wide) if torch.is_tensor(x) else wide
 
         leaves, upstream = list(map(widen, self.leaves)), tuple(map(widen, self.upstream))
         return replace(self, leaves=leaves, upstream=upstream)
@@ -74,6 +82,17 @@ class Sample:
     def has_definite_values(self) -> bool:
         is_random = any(torch.Tag.nondeterministic_seeded in op.tags for op in self.operators)
         return not (is_random or self.info.has_nondeterministic_output)
+
+
+def _without_ties(x, results, axis=-1, largest=True, is_sorted=True, *, dim=None):
+    """An unstable sort may order equal elements in any way. So in the place of its indices, this
+    gives the elements that they name, and whether any of them repeats."""
+    *values, indices = results
+    axis = axis if dim is None else dim
+    order = indices.sort(axis).values
+    repeats = order.diff(dim=axis).eq(0).any() if x.ndim else order != 0
+    elements = [*values, x.gather(axis, indices)]
+    return [*(y if is_sorted else y.sort(axis).values for y in elements), repeats]
 
 
 class _Recorder(TorchDispatchMode):
@@ -95,12 +114,14 @@ def _kind(operator) -> Kind | None:
 
 
 def _with_gradient(sample: Sample, result: torch.Tensor) -> Sample:
-    """Where that takes an operator which exists for gradients, and so has no OpInfo."""
-    if not (sample.info.supports_autograd and result.is_floating_point()):
+    """Where that takes an operator which exists for gradients, and so has no OpInfo; and for a
+    complex operand, whose gradient takes lazy conjugates."""
+    if not (sample.info.supports_autograd and is_inexact(result.dtype)):
         return sample
     if sample.name.startswith(NOISY_GRADIENTS):
         return sample
-    candidate = replace(sample, upstream=(torch.randn(result.shape).to(result.dtype),))
+    noise = torch.randn(result.shape, dtype=result.dtype if result.is_complex() else None)
+    candidate = replace(sample, upstream=(noise.to(result.dtype),))
     tensors = candidate.tensors()
     try:
         with _Recorder() as recorder:
@@ -108,7 +129,7 @@ def _with_gradient(sample: Sample, result: torch.Tensor) -> Sample:
     except RuntimeError:  # Eager has no gradient for it.
         return sample
     is_new = any("backward" in op.__name__ and lowering_of(op) for op in recorder.operators)
-    return candidate if is_new else sample
+    return candidate if is_new or tensors[0].is_complex() else sample
 
 
 def all_samples(info: OpInfo, dtype: torch.dtype) -> list[Sample]:

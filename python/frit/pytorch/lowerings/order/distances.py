@@ -13,11 +13,16 @@ from frit.pytorch.sizes import hint
 
 @lowers(Kind.EXACT, aten._euclidean_dist.default, declines=why_pytorch_multiplies)
 def _by_product(b: Builder, x: Value, y: Value) -> Value:
-    """As in eager, the square is ``|x|^2 - 2 x.y + |y|^2``, which cancels for near points."""
+    """As in eager, the square is one product, ``[-2x, |x|^2, 1] . [y, 1, |y|^2]``.
+
+    It cancels for near points.
+    """
     ops, left, right = b.ops, b.widen(b.rounded(x)), b.widen(b.rounded(y))
-    products = ops.matmul(left, ops.transpose(right, -1, -2))
-    norms = ops.sum(left * left, -1, True) + ops.unsqueeze(ops.sum(right * right, -1), -2)
-    return b.rounded(b.computed(ops.sqrt(ops.clamp_min(norms - 2 * products, 0))))
+    left_norms, right_norms = (ops.sum(points * points, -1, True) for points in (left, right))
+    rows = ops.pad(ops.cat([left * -2, left_norms], -1), [0, 1], 1)
+    columns = ops.cat([ops.pad(right, [0, 1], 1), right_norms], -1)
+    squares = ops.matmul(rows, ops.transpose(columns, -1, -2))
+    return b.rounded(b.computed(ops.sqrt(ops.clamp_min(squares, 0))))
 
 
 def _declines(node: fx.Node) -> str | None:
