@@ -12,7 +12,9 @@ from frit import DataType  # noqa: F401
 
 # The widest access of a GPU's kernel. Memory keeps its address modulo this.
 GPU_ALIGNMENT = 16
-DLPACK_CUDA, DLPACK_BFLOAT = 2, 4
+DLPACK_CUDA = 2
+# DLPack's codes for the dtypes that NumPy takes from ml_dtypes, and cannot export.
+DLPACK_CODES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
 # Stands for the checksum of a call that raises one of these errors.
 RAISES = -1
 ERRORS = "out of range for an axis of extent", "fits only at", "by zero", "a condition is false"
@@ -54,11 +56,12 @@ class Strided:
     strides: list[int]
 
     def on_host(self):
-        if self.dtype == "bfloat16":
+        if self.dtype in DLPACK_CODES:
             import ml_dtypes  # noqa: F401
         size = np.dtype(self.dtype).itemsize
-        first = self.memory[self.origin * size :].view(self.dtype)
-        return np.lib.stride_tricks.as_strided(first, self.sizes, [n * size for n in self.strides])
+        first = self.memory[self.origin * size :].view(f"V{size}")
+        strides = [n * size for n in self.strides]
+        return np.lib.stride_tricks.as_strided(first, self.sizes, strides).view(self.dtype)
 
 
 def on_host(arguments):
@@ -106,13 +109,17 @@ class GpuArray:
         return DLPACK_CUDA, self.memory.copy.__dlpack_device__()[1]
 
     def __dlpack__(self, **_options):
-        is_bfloat16 = self.host.dtype.name == "bfloat16"
-        capsule = (self.host.view(np.uint16) if is_bfloat16 else self.host).__dlpack__()
+        code = DLPACK_CODES.get(self.host.dtype.name)
+        capsule = (self.host.view(f"u{self.host.itemsize}") if code else self.host).__dlpack__()
         lent = DLTensor.inside(capsule)
         lent.data = self.host.ctypes.data + self.memory.shift
         lent.device = self.__dlpack_device__()
-        lent.code = DLPACK_BFLOAT if is_bfloat16 else lent.code
+        lent.code = code or lent.code
         return capsule
+
+
+def as_real(x):
+    return np.stack([x.real, x.imag], -1) if x.dtype.kind == "c" else x
 
 
 def bits_of(x):
@@ -125,13 +132,14 @@ def bits_of(x):
 
 
 def checksum_of(arrays):
-    bits = np.concatenate([bits_of(x) for x in arrays])
+    bits = np.concatenate([bits_of(as_real(x)) for x in arrays])
     return int(np.sum(bits * (2 * np.arange(len(bits), dtype=np.uint64) + 1)))
 
 
 def compare(role, actual, expected, ulps, may_overflow):
     """As strict as the fuzzer: zeros keep their sign, and any NaN equals any NaN."""
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), role
+    actual, expected = as_real(actual), as_real(expected)
     a, b = bits_of(actual), bits_of(expected)
     agree = a == b
     if ulps:
