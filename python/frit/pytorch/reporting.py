@@ -66,6 +66,8 @@ def _copies(args: tuple[Any, ...]) -> tuple[Any, ...]:
     def data_of(x: torch.Tensor) -> torch.Tensor:
         if x.is_neg():
             return torch._neg_view(data_of(torch._neg_view(x)))
+        if x.is_conj():
+            return data_of(x.conj()).conj()
         try:
             return copy.deepcopy(x, memo)
         except RuntimeError:

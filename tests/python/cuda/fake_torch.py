@@ -12,8 +12,14 @@ import numpy as np
 
 from frit._core import DType
 
-globals().update({name: f"torch.{name}" for name in DType.__members__})
-float32 = "torch.float32"
+
+class _DType(str):
+    def to_real(self):
+        return SimpleNamespace(itemsize=4 if self == float32 else 1)
+
+
+globals().update({name: _DType(f"torch.{name}") for name in DType.__members__})
+float32 = _DType("torch.float32")
 strided = object()
 
 state = SimpleNamespace(device=0, streams={}, is_capturing=False, budget=1 << 20, allocations=[])

@@ -127,6 +127,10 @@ def test_gradients_pass_through_complex_numbers():
     assert_fused(fn, lambda: (noise(4, 6), noise(4, 3)), gradients=True, **LOOSELY)
 
 
+def test_gradients_pass_through_a_product_with_a_complex_number():
+    assert_fused(lambda x: (x * 2j / (1 - 3j)).imag, lambda: (noise(4, 6),), gradients=True)
+
+
 def test_one_graph_takes_upstream_gradients_of_any_layout_and_can_be_run_twice():
     def fn(x):
         return x.sin().softmax(1)

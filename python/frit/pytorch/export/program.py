@@ -89,7 +89,7 @@ def _identity(weight: torch.Tensor) -> Hashable:
     if type(weight.data) is not torch.Tensor or weight.layout != torch.strided:
         return id(weight)
     layout = weight.storage_offset(), weight.shape, weight.stride()
-    return storage_of(weight), layout, weight.dtype, weight.is_neg()
+    return storage_of(weight), layout, weight.dtype, weight.is_neg(), weight.is_conj()
 
 
 def _signature(exported: ExportedProgram, arguments: list[Tree], results: list[Tree]) -> Signature:

@@ -306,10 +306,12 @@ def test_an_updated_input_may_share_no_element_with_another(path):
         loaded(shared[:2], shared[1:3])
 
 
-def test_a_negated_view_of_a_weight_is_not_tied_to_it(path):
-    model = Function(lambda x: x * model.negated + model.plain)
-    model.register_buffer("plain", noise(2))
-    model.register_buffer("negated", model.plain._neg_view())
+@table({"negated": (1, torch._neg_view), "conjugated": (1 + 2j, torch.conj)})
+def test_a_lazy_view_of_a_weight_is_not_tied_to_it(case, path):
+    factor, lazy = case
+    model = Function(lambda x: x * model.lazy + model.plain)
+    model.register_buffer("plain", noise(2) * factor)
+    model.register_buffer("lazy", lazy(model.plain))
     assert_same(exported(model, (noise(2),), path), model, noise(2, seed=1))
 
 
@@ -383,6 +385,16 @@ def test_torchaos_weights_stay_quantised(path):
     quantization.quantize_(model, quantization.Int8WeightOnlyConfig())
     assert_same(exported(model, (noise(2, 256),), path), model, noise(2, 256, seed=1))
     assert path.stat().st_size < 1.2 * 256 * 256
+
+
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128, torch.float8_e4m3fn], ids=str)
+def test_other_tools_can_read_a_weight_of_any_dtype(dtype, path):
+    model = Function(lambda rows: model.weight.index_select(0, rows).to(torch.complex128))
+    model.register_buffer("weight", (noise(4, 3) * (1j if dtype.is_complex else 1)).to(dtype))
+    assert_same(exported(model, (torch.tensor([1, 2]),), path), model, torch.tensor([3, 0]))
+    with safetensors.safe_open(path, "pt") as file:
+        stored = file.get_tensor("weight")
+    assert torch.equal(stored.flatten(1).view(torch.uint8), model.weight.view(torch.uint8))
 
 
 def test_the_file_is_safetensors_with_each_weight_once_and_aligned(path):

@@ -61,7 +61,7 @@ def test_pytorch_writes_a_conjugated_input_and_explain_says_so():
     work = assert_agrees(turn, plain, lambda: (plain()[0].conj(),))
     assert work.left_to_pytorch == ["copy_"]
     report = frit.explain(turn, plain()[0].conj())
-    assert [remark.name for remark in report.fallbacks] == ["aten.copy_.default"]
+    assert [remark.name for remark in report.copies] == ["aten.copy_.default"]
 
 
 @pytest.mark.parametrize("lazy", [torch._neg_view, lazily_zero])

@@ -1,5 +1,7 @@
 """Which rules take complex numbers and 8-bit floats. Any rule that only moves elements does."""
 
+from typing import Any
+
 import torch
 from torch import fx
 
@@ -42,7 +44,8 @@ def why_dtype_is_refused(node: fx.Node, kind: Kind) -> str | None:
     if has_complex and not is_among(node, _FOR_COMPLEX):
         return "Frit lacks this operator for complex numbers"
     if has_complex and is_among(node, (aten.eq, aten.ne)):
-        common = torch.result_type(*fx.map_arg(node.args[:2], example))
+        operands: Any = fx.map_arg(node.args[:2], example)
+        common = torch.result_type(*operands)
         if common not in DATA_TYPES:
             return f"Frit has no dtype for {common}, in which the operands are compared"
     if dtypes.isdisjoint(_FLOAT8) or is_among(node, _FOR_FLOAT8) or _only_overwrites(node):
