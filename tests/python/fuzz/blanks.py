@@ -24,6 +24,10 @@ DTYPES = [
     torch.int32,
     torch.int64,
 ]
+COMPLEX = [torch.complex64, torch.complex64, torch.complex128]
+FLOAT8 = [torch.float8_e4m3fn, torch.float8_e5m2]
+UNSIGNED = [torch.uint16, torch.uint32, torch.uint64]
+_INTEGERS = DTYPES[-5:]
 
 # At and beyond the limits of each dtype.
 _EXTREMES = [
@@ -58,7 +62,10 @@ class Blanks:
         self.number = choose([-2, -1, 1, 2, 3, 300, 0.5, -1.5, 0.1, 2.0, True])
         self.extreme, self.other_extreme = (f"({choose(_EXTREMES)})" for _ in range(2))
         self.half = choose([torch.bfloat16, torch.float16])
-        self.dtype, self.floating = choose(DTYPES), choose(FLOATS)
+        self.dtype, self.floating = choose(draft.dtypes), choose(FLOATS)
+        self.complex, self.float8 = choose(COMPLEX), choose(FLOAT8)
+        self.unsigned, self.integer = choose(UNSIGNED), choose(_INTEGERS + UNSIGNED)
+        self.complex_number = choose(["1j", "(-2j)", "(0.5 - 1.5j)", "(2 + 0j)"])
         self.reduction = repr(choose(["none", "mean", "sum"]))
         self.repeats = [choose([1, 1, 2, 3]) for _ in range(self._rank + choose([0, 0, 1]))]
         self.widths = [choose([-1, 0, 0, 1, 1, 2, 3]) for _ in range(choose([2, 2, 4]))]
@@ -160,7 +167,30 @@ class Blanks:
 
     @cached_property
     def integers(self) -> str:
-        return self._draft.operand(self._shape, self._random.choice(DTYPES[-5:]))
+        return self._draft.operand(self._shape, self._random.choice(_INTEGERS))
+
+    def _among(self, dtypes: list[torch.dtype]) -> str:
+        """`x` if it has one of these, or else a tensor of its shape that does."""
+        if self._dtype in dtypes:
+            return self.x
+        return self._draft.operand(self._shape, self._random.choice(dtypes))
+
+    @cached_property
+    def z(self) -> str:
+        return self._among(COMPLEX)
+
+    @cached_property
+    def part(self) -> str:
+        """Fit to be a part of a complex number."""
+        return self._among([torch.float32, torch.float64])
+
+    @cached_property
+    def naturals(self) -> str:
+        return self._among(UNSIGNED)
+
+    @cached_property
+    def float8s(self) -> str:
+        return self._among(FLOAT8)
 
     @property
     def columns(self) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import random
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -10,7 +11,7 @@ from torch._subclasses import FakeTensorMode
 from torch.utils._pytree import tree_map_only
 
 from fuzz import operators
-from fuzz.blanks import DTYPES, FLOATS, Blanks
+from fuzz.blanks import COMPLEX, DTYPES, FLOAT8, FLOATS, UNSIGNED, Blanks
 from fuzz.harness import REFUSALS, attempt
 from fuzz.program import (
     Input,
@@ -57,6 +58,25 @@ TABLES = [
     (operators.FOREIGN, 8),
     (operators.NUMBERS, 7),
     (operators.HALVES, 5),
+    (operators.SORTS, 7),
+    (operators.COMPLEX, 2),
+    (operators.STORAGE_DTYPES, 3),
+]
+
+
+@dataclass(frozen=True)
+class Theme:
+    """Dtypes that few operators take, so a program has either many of them or few."""
+
+    dtypes: Sequence[torch.dtype] = ()
+    # Added to `TABLES`.
+    tables: Sequence[tuple[list[str], int]] = ()
+
+
+_THEMES = [
+    (Theme(), 65),
+    (Theme(COMPLEX * 9, [(operators.COMPLEX, 70)]), 25),
+    (Theme((FLOAT8 + UNSIGNED) * 5, [(operators.STORAGE_DTYPES, 50)]), 10),
 ]
 
 
@@ -71,7 +91,7 @@ def generate(seed: int, scale: Scale = SMALL) -> Program:
         elif draft.has_gradients and draft.random.random() < 0.06:
             draft.add_stateful_step()
         else:
-            (table,) = draft.random.choices(*zip(*TABLES, strict=True))
+            (table,) = draft.random.choices(*zip(*TABLES, *draft.theme.tables, strict=True))
             draft.add(draft.random.choice(table))
     program = draft.finish()
     # Not if it overwrites a tensor that autograd has saved, say.
@@ -95,6 +115,8 @@ class Draft:
         if not scale.has_corners:
             self.calls = 1
         self.has_gradients = self.random.random() < 0.22
+        (self.theme,) = self.random.choices(*zip(*_THEMES, strict=True))
+        self.dtypes = [*DTYPES, *self.theme.dtypes]
         # Whether to keep one thing that eager refuses, and whether that has happened.
         self.may_be_invalid = self.is_invalid = False
         self._inputs: list[Input] = []
@@ -107,7 +129,8 @@ class Draft:
             elements = torch.Size(map(max, shape)).numel()
             if scale.fewest_elements <= elements <= scale.most_elements // 4:
                 break
-        self._add_tensor(shape, self.random.choice(FLOATS if self.has_gradients else DTYPES))
+        dtypes = [x for x in self.dtypes if x in FLOATS + COMPLEX or not self.has_gradients]
+        self._add_tensor(shape, self.random.choice(dtypes))
 
     def shape(self, name: str) -> list[PerCall]:
         return shape_in_each_call([scope[name] for scope in self._scopes])
@@ -131,7 +154,7 @@ class Draft:
         # Multiples keep a reshape valid.
         return first, first * 2, self.random.choice([first * 3, first + 1, first + 2, 2, 1])
 
-    def layout(self, rank: int, may_repeat: bool = True) -> str:
+    def layout(self, rank: int, may_repeat: bool = True, lazy: str | None = None) -> str:
         if self.random.random() < 0.45:
             return ""
         order = list(reversed(range(rank)))
@@ -142,6 +165,8 @@ class Draft:
         options = [("step=2", 0.15), ("gap=3", 0.25), (f"offset={spell(offsets)}", 0.4)]
         if rank and may_repeat:
             options.append((f"repeated={self.random.randrange(rank)}", 0.12))
+        if lazy:
+            options.append((f"lazy={lazy}", 0.4 if lazy == "torch.conj" else 0.03))
         return ", ".join([str(order), *(x for x, share in options if self.random.random() < share)])
 
     def require_modest(self, shape: list[PerCall]) -> None:
@@ -174,12 +199,15 @@ class Draft:
         return name
 
     def _add_tensor(self, shape: list[PerCall], dtype: torch.dtype) -> str:
-        shares = [60, 35, 5 * self._scale.has_corners]
+        shares = [60, 35, 5 * (self._scale.has_corners and not dtype.is_complex)]
         kind = self.random.choices(["quarters", "normal", "special"], shares)[0]
         seed = self.random.randrange(1000)
         values = f"numbers({spell_shape(shape)}, {dtype}, {seed} + call, {kind!r})"
-        requires_grad = self.has_gradients and dtype in FLOATS and self.random.random() < 0.8
-        self._tensors.append(self.add_input(values, self.layout(len(shape)), requires_grad))
+        requires_grad = self.has_gradients and dtype in FLOATS + COMPLEX
+        requires_grad &= self.random.random() < 0.8
+        lazy = "torch.conj" if dtype.is_complex else "torch._neg_view" if dtype in FLOATS else None
+        layout = self.layout(len(shape), lazy=lazy)
+        self._tensors.append(self.add_input(values, layout, requires_grad))
         return self._tensors[-1]
 
     def add(self, template: str, x: str | None = None, is_update: bool = False) -> str | None:
@@ -248,13 +276,21 @@ class Draft:
         elif target.startswith("x") and self.random.random() < 0.2 and self._scale.has_corners:
             self._add_alias(target)
         for _ in range(self.random.choice([0, 0, 1, 1, 1, 2, 3])):
-            target = self.add(self.random.choice(operators.VIEWS), target) or target
+            view = self._choose(target, operators.VIEWS, operators.COMPLEX_VIEWS)
+            target = self.add(view, target) or target
         if not self.repeats_elements(target):
-            self.add(self.random.choice(operators.UPDATES), target, is_update=True)
+            update = self._choose(target, operators.UPDATES, operators.COMPLEX_UPDATES)
+            self.add(update, target, is_update=True)
+
+    def _choose(self, name: str, general: list[str], for_complex: list[str]) -> str:
+        is_special = self.dtype(name).is_complex and self.random.random() < 0.5
+        return self.random.choice(for_complex if is_special else general)
 
     def _add_alias(self, name: str) -> None:
         """Another argument in the same memory, perhaps only after the call that is traced."""
         views = ["", "[1:]", "[..., ::2]", ".transpose(0, -1)"] if self.shape(name) else [""]
+        if self.dtype(name).is_complex:
+            views += [".conj()", ".imag"]
         later = f"{name}[...] if call else {name}.clone()"
         earlier = f"{name}.clone() if call else {name}[...]"
         choices = [later, later, earlier, *(name + x for x in views)]
@@ -275,6 +311,8 @@ class Draft:
         return (
             len({(x.ndim, x.dtype) for x in results}) == 1
             and all(x.numel() <= most and x.ndim <= _HIGHEST_RANK for x in results)
+            # Eager's own kernels disagree on complex infinities.
+            and all(x.isfinite().all() for x in results if x.is_complex())
             and not (is_empty and self.random.random() < 0.8)
         )
 

@@ -7,6 +7,9 @@ REFUSALS = (RuntimeError, IndexError, ValueError, TypeError, AssertionError, Ari
 
 def numbers(shape, dtype, seed, kind="quarters"):
     """Quarters tie, and fall on the corners of functions."""
+    if dtype.is_complex:
+        parts = numbers([2, *shape], dtype.to_real(), seed, kind)
+        return torch.complex(*parts)
     generator = torch.Generator().manual_seed(seed)
     if not dtype.is_floating_point:
         values = torch.randint(-9, 10, shape, generator=generator)
@@ -38,8 +41,8 @@ def checkpointed(block, x):
     return checkpoint(block, x, use_reentrant=False)
 
 
-def laid_out(x, inner_first, step=1, gap=0, offset=0, repeated=None):
-    """The axis `repeated` gets the stride 0."""
+def laid_out(x, inner_first, step=1, gap=0, offset=0, repeated=None, lazy=None):
+    """The axis `repeated` gets the stride 0. `lazy` makes a conjugated or negated view."""
     strides, span = [0] * x.ndim, step
     for axis in inner_first:
         if axis != repeated:
@@ -47,7 +50,8 @@ def laid_out(x, inner_first, step=1, gap=0, offset=0, repeated=None):
     storage = torch.full([offset + span], 77).to(x.dtype)
     once = x if repeated is None else x.narrow(repeated, 0, min(x.shape[repeated], 1))
     storage.as_strided(once.shape, strides, offset).copy_(once)
-    return storage.as_strided(x.shape, strides, offset).detach()
+    view = storage.as_strided(x.shape, strides, offset)
+    return (lazy(view) if lazy else view).detach()
 
 
 def attempt(function, inputs):

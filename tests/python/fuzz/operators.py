@@ -126,6 +126,83 @@ READING_VIEWS = _lines("""
     {x}.as_strided([{k}, {other_k}], [1, {k}])
     {x}.as_strided([{k}, 2], [{other_k}, 1], 1)
     {integers}.view({dtype})
+    {x}.view({integer})
+""")
+
+# Views of parts and of conjugates, which may be written through.
+COMPLEX_VIEWS = _lines("""
+    {z}.real
+    {z}.imag
+    {z}.conj()
+    {z}.conj()
+    {z}.conj().imag
+    {z}.mH
+    torch.view_as_real({z})
+    torch.view_as_complex({x}.unflatten(-1, [-1, 2]))
+""")
+
+# The other tables apply to complex tensors too. `rounding.py` allows for their branch cuts.
+COMPLEX = [
+    *COMPLEX_VIEWS,
+    *_each("{z} @ {y}", "+ - * /"),
+    *_each("{x} @ {complex_number}", "+ * / == **"),
+    *_each("{z}.@()", "abs angle sgn conj_physical resolve_conj reciprocal exp sin cosh tanh"),
+    *_each("({z}.abs() + 1 + {z}).@()", "sqrt rsqrt log log1p"),
+    *_each("({z} / ({z}.abs() + 1)).@()", "asin acos atan asinh atanh"),
+    *_each("{z}.@({dim})", "sum mean prod cumsum cumprod var norm"),
+    *_lines("""
+        {x}.to({complex})
+        {z}.to({floating})
+        {z} * {z}.conj()
+        {z} ** {i}
+        torch.complex({part}, {part}.flip({dims}))
+        torch.polar({part}.abs(), {part}.roll(1))
+        torch.view_as_complex(torch.stack([{part}, {part} * 2], -1))
+        torch.view_as_real({z}.resolve_conj() * {complex_number}).flatten(-2)
+        torch.where({mask}, {z}.conj(), {complex_number})
+        torch.add({z}, {y}, alpha={complex_number})
+        {x}.conj() @ {matrix}
+        {z} @ {z}.mH
+        torch.vdot({x}.flatten(), {alike}.flatten())
+        {z}.conj().index_select({dim}, {index})
+        {z}.conj()[{before}{signed_index}]
+    """),
+]
+
+# Eager has few operators for these dtypes, so the other tables seldom fit them.
+STORAGE_DTYPES = [
+    *_each("{naturals} @ {naturals}.flip({dims})", "* == != & | ^"),
+    *_lines("""
+        {x}.to({float8})
+        {x}.to({float8}).to({floating})
+        ({x} * {number}).to({float8}).to({floating}) / 3
+        {float8s}.to({floating})
+        {float8s}.view(torch.uint8)
+        {float8s}[{before}{signed_index}]
+        torch.cat([{float8s}, {x}.to({float8s}.dtype)], {dim})
+        {integers}.to({unsigned})
+        {naturals}.to({dtype})
+        {naturals} * {extreme}
+        {naturals} * {part}
+        {naturals}.sum({dim})
+        {naturals}[{before}{signed_index}]
+        {x}.flip({dims}).contiguous().view({integer})
+        ({integers} * 77).contiguous().view({integer})
+        ({integers} * 77).contiguous().view({integer}).flip(-1).view({integers}.dtype)
+        ({integers} & 63).contiguous().view({floating})
+    """),
+]
+
+SORTS = _lines("""
+    {x}.sort(dim={dim}, stable=True, descending={flag})[{piece}]
+    {x}.sort({dim}, {flag}).values
+    {x}.argsort(dim={dim}, stable=True, descending={flag})
+    {x}.topk({k}, {dim}, {flag})[{piece}]
+    {x}.topk(({n} + 1) // 2, {dim}, {flag})[{piece}]
+    {x}.topk({parameter}, {dim}).values
+    {alike}.gather({dim}, {x}.argsort(dim={dim}, stable=True))
+    (lambda t: t.values * t.indices)({x}.sort(dim={dim}, stable=True))
+    torch.cdist({x}, {alike}.flip(-1) + 0.1, {k}, 'donot_use_mm_for_euclid_dist')
 """)
 
 MOVEMENT = [
@@ -286,13 +363,26 @@ UPDATES = [
         {x}[{pair}] = {k}
         {x}[{mask}] = {k}
         torch._foreach_add_([{x}], [{alike}], alpha={k})
+        {x}.view({integer})[..., ::2] = {k}
     """),
 ]
 
+COMPLEX_UPDATES = _lines("""
+    {x}.mul_({complex_number})
+    {x}.real.mul_({k})
+    {x}.imag.add_({x}.real)
+    {x}.imag[{subscript}] = {k}
+    {x}.conj().add_({fitting})
+    {x}.conj().imag.add_({k})
+    {x}.conj()[{subscript}] = {complex_number}
+    {x}.copy_({fitting}.conj())
+    {x}.conj_physical_()
+""")
+
 # Frit has no rule for these, so they come between regions.
 FOREIGN = _lines("""
-    {x}.sort(dim={dim}, stable=True)[{piece}]
-    {x}.sort(dim={dim}, stable=True, descending=True)[0]
+    {x}.kthvalue({k}, {dim}).values
+    torch.fft.fft({x}, dim={dim}).real
     {x}.median()
     {x}.logcumsumexp({dim})
     torch.special.i0e({x})

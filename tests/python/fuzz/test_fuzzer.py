@@ -1,5 +1,6 @@
 """A few programs, and that the fuzzer reaches every template and notices small differences."""
 
+import re
 from dataclasses import replace
 from unittest import mock
 
@@ -8,6 +9,7 @@ import torch
 
 from frit.pytorch.lowerings import registry
 from fuzz import operators
+from fuzz.blanks import COMPLEX, FLOAT8, UNSIGNED
 from fuzz.check import Verdict, check
 from fuzz.generate import TABLES, Draft, generate
 from fuzz.program import Input, Program, Statement
@@ -29,12 +31,29 @@ def test_a_program_depends_on_its_seed_alone():
 
 
 def test_eager_accepts_every_template():
+    updates = [*operators.UPDATES, *operators.COMPLEX_UPDATES]
+
     def is_accepted(template):
-        is_update = template in operators.UPDATES
+        is_update = template in updates
         return any(Draft(seed).add(template, is_update=is_update) for seed in range(200))
 
-    templates = [*operators.UPDATES, *(x for table, _ in TABLES for x in table)]
+    templates = [*updates, *(x for table, _ in TABLES for x in table)]
     assert [x for x in templates if not is_accepted(x)] == []
+
+
+def test_programs_have_every_dtype_and_use_them_in_every_way():
+    sources = [str(generate(seed)) for seed in range(250)]
+    wanted = [
+        *(rf"numbers\(.*, {dtype}, " for dtype in {*COMPLEX, *FLOAT8, *UNSIGNED}),
+        r"lazy=torch\.conj",
+        r"complex\d+, .*\.requires_grad_",
+        *(rf"(?m)^ +[xt]\d+\.{view}" for view in ("real", "imag", r"conj\(\)")),
+        *(rf"\.{name}\(" for name in ("view_as_real", "view_as_complex", "polar", "argsort")),
+        *(rf"(?s)\.{name}\(.*\.requires_grad_" for name in ("sort", "topk")),
+        r"\.to\(torch\.float8_\w+\)\.to\(",
+        r"\.view\(torch\.u?int\d+\)",
+    ]
+    assert [x for x in wanted if not any(re.search(x, source) for source in sources)] == []
 
 
 def written(*lines, dtype=torch.float32, layout=""):
@@ -63,6 +82,31 @@ def test_a_small_fault_is_noticed(kind):
     outcome = check(program, spoiling(FAULTS[kind]))
     assert outcome.verdict is Verdict.FAILS
     assert outcome.finding.startswith(kind)
+
+
+@pytest.mark.parametrize(
+    "line", ["x0.flip(0)", "x0 * x0", "(x0.abs() + 1 + x0).log()", "x0 @ x0.mH"]
+)
+def test_a_small_fault_in_an_imaginary_part_is_noticed(line):
+    program = written(line, dtype=torch.complex64)
+    tilted = spoiling(lambda x, y: torch.complex(y.real, y.imag * 1.001))
+    assert check(program, tilted).finding.startswith("values")
+
+
+def test_only_near_ties_may_be_sorted_otherwise():
+    def unstable(x, y):
+        return x.size(1) - 1 - x.to(torch.int8).flip(1).argsort(dim=1, stable=True)
+
+    ties = written("x0.to(torch.int8).argsort(dim=1, stable=True)")
+    assert check(ties, spoiling(unstable)).verdict is Verdict.FAILS
+    near_ties = written("(x0 + 1 - x0).argsort(dim=1, stable=True)")
+    assert check(near_ties, spoiling(lambda x, y: y.flip(1))).verdict is Verdict.AGREES
+
+
+def test_topk_may_take_the_first_of_equal_elements():
+    program = written("x0.to(torch.int8).topk(5).indices")
+    assert check(program).verdict is Verdict.AGREES
+    assert check(program, spoiling(lambda x, y: y.flip(1))).verdict is Verdict.FAILS
 
 
 def test_what_is_only_moved_has_no_tolerance():
