@@ -45,7 +45,7 @@ def integer(given: Any, operator: str, role: str) -> int:
     except TypeError:
         raise wrong_type(operator, role, "an integer", given) from None
     if value not in _INT64:
-        raise BadTypeError(f"{operator}: {role} is {value}, which does not fit 64 bits")
+        raise BadTypeError(f"{operator}: {role} is {value}, which does not fit int64")
     return value
 
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -28,6 +29,8 @@ constexpr int kFormatVersion = 1;
 constexpr const char* kMetadata = "__metadata__";
 constexpr const char* kVersion = "frit.version";
 constexpr const char* kChecksum = "frit.checksum";
+/// The format has no complex128. This lists the tensors that it holds as pairs of float64 instead.
+constexpr const char* kPairs = "frit.complex128";
 constexpr size_t kDigitsOfChecksum = 16;
 
 std::string stored_name(DType dtype) {
@@ -91,10 +94,13 @@ void require_known_version(const json& header) {
   }
 }
 
-StoredTensor tensor_in(Bytes data, const json& entry) {
+StoredTensor tensor_in(Bytes data, const json& entry, bool holds_pairs) {
   const auto* dtype =
-      std::ranges::find(kAllDTypes, entry.at("dtype").get<std::string>(), stored_name);
-  const auto shape = entry.at("shape").get<std::vector<int64_t>>();
+      holds_pairs
+          ? std::ranges::find(kAllDTypes, DType::Complex128)
+          : std::ranges::find(kAllDTypes, entry.at("dtype").get<std::string>(), stored_name);
+  auto shape = entry.at("shape").get<std::vector<int64_t>>();
+  if (holds_pairs && !shape.empty()) shape.pop_back();
   const auto [begin, end] = entry.at("data_offsets").get<std::pair<int64_t, int64_t>>();
   // Unlike plain integers, these raise an error if they overflow.
   const std::vector<sym::Expr> extents(shape.begin(), shape.end());
@@ -120,14 +126,21 @@ void write_container(const Container& container, const std::function<void(Bytes)
   entries[kMetadata][kVersion] = std::to_string(kFormatVersion);
   entries[kMetadata][kChecksum] = std::string(kDigitsOfChecksum, '0');
   std::vector<Bytes> data;
+  json pairs = json::array();
   for (int64_t offset = 0; const auto& [alignment, name] : by_alignment) {
     const auto& [layout, start] = container.tensors.at(name);
     entries[name] = {{"dtype", stored_name(layout.dtype)},
                      {"shape", layout.sizes},
                      {"data_offsets", {offset, offset + layout.byte_count()}}};
+    if (layout.dtype == DType::Complex128) {
+      entries[name]["dtype"] = stored_name(DType::Float64);
+      entries[name]["shape"].push_back(2);
+      pairs.push_back(name);
+    }
     data.emplace_back(start, layout.byte_count());
     offset += layout.byte_count();
   }
+  if (!pairs.empty()) entries[kMetadata][kPairs] = pairs.dump();
 
   std::string header = entries.dump();
   uint64_t length = header.size();
@@ -159,8 +172,11 @@ Container read_container(Bytes file) {
       checksum_of(header, {&data, 1}) != container.metadata[kChecksum]) {
     fail("was altered or damaged after its export: its checksum does not match");
   }
+  const auto listed = container.metadata.find(kPairs);
+  std::set<std::string> pairs;
+  if (listed != container.metadata.end()) json::parse(listed->second).get_to(pairs);
   for (const auto& entry : entries.items())
-    container.tensors[entry.key()] = tensor_in(data, entry.value());
+    container.tensors[entry.key()] = tensor_in(data, entry.value(), pairs.contains(entry.key()));
   return container;
 }
 

@@ -138,7 +138,7 @@ DEFINITION_MISTAKES: dict[type[Exception], dict[str, Mistake]] = {
         "pad: the value must be a scalar, not a tensor of shape [4, 6]": (
             lambda fd, x: fd.ops.pad(x, [1, 1], x)
         ),
-        "define_tensor: shape[0] is 9223372036854775808, which does not fit 64 bits": (
+        "define_tensor: shape[0] is 9223372036854775808, which does not fit int64": (
             lambda fd, x: fd.define_tensor([2**63])
         ),
         "define_tensor: got an unexpected keyword argument 'type'": (

@@ -219,7 +219,7 @@ def test_a_list_may_change_after_the_call_that_took_it():
         (TypeError, r"dims\[0\] must be an integer", lambda fd, x: fd.ops.permute(x, [0.0, 1])),
         (TypeError, r"shape\[0\] must be an integer", lambda fd, x: fd.define_tensor([2.0])),
         (TypeError, "must hold True, False or None", lambda fd, x: fd.define_tensor([2], ["a"])),
-        (TypeError, "does not fit 64 bits", lambda fd, x: fd.define_vector([2**63])),
+        (TypeError, "does not fit int64", lambda fd, x: fd.define_vector([2**63])),
         (RuntimeError, "at: index 2 is out of range", lambda fd, x: fd.ops.at(x.shape(), 2)),
         (RuntimeError, "squeeze: axis -3 is out of", lambda fd, x: fd.ops.squeeze(x, [-3])),
         (RuntimeError, "permute: axis 2 is out of", lambda fd, x: fd.ops.permute(x, [0, 2])),

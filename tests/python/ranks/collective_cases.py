@@ -4,12 +4,14 @@ import numpy as np
 from fusions import define
 from numpy.testing import assert_array_equal
 
+from frit import DataType
+
 try:
     from ml_dtypes import bfloat16
 except ImportError:
     bfloat16 = np.float16
 
-INTEGERS = [np.uint8, np.int8, np.int16, np.int32, np.int64]
+INTEGERS = [np.uint8, np.uint16, np.uint32, np.uint64, np.int8, np.int16, np.int32, np.int64]
 FLOATS = [np.float16, bfloat16, np.float32, np.float64]
 REDUCTIONS = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
 
@@ -49,6 +51,21 @@ def case_collectives_within_groups(place):
     for output, wanted in zip(place.run(fd, x)[0], expected, strict=True):
         assert_array_equal(output, wanted)
     fd.validate([place.put(x)])
+
+
+def case_complex_numbers_and_8_bit_floats(place):
+    shape = (2 * place.size, 5)
+    z = place.everyones(shape, np.complex64) + 1j * place.everyones(shape, np.float32, salt=1)
+
+    def body(ops, x):
+        small = ops.cast(ops.all_gather(ops.cast(x.real, DataType.Float8_e4m3fn)), DataType.Float)
+        return ops.all_gather(x), ops.all_reduce(x), ops.reduce_scatter(x), small
+
+    whole, total = np.concatenate(z), z.sum(0)
+    expected = whole, total, place.own_block(total), whole.real
+    outputs, _ = place.run(define(body, z[place.rank]), z[place.rank])
+    for output, wanted in zip(outputs, expected, strict=True):
+        assert_array_equal(output, wanted, strict=True)
 
 
 def case_every_collective_on_every_dtype(place):

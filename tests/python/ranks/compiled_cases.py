@@ -130,6 +130,15 @@ def check_what_stays_in_pytorch(rank):
     assert {"all_to_all_single", "all_reduce"} <= set(work.left_to_pytorch)
 
 
+def check_complex_numbers(rank):
+    def function(z):
+        total = funcol.all_reduce(z * 2j, "sum", dist.group.WORLD)
+        return total.abs(), funcol.all_gather_tensor(z + total, 0, dist.group.WORLD) * 2
+
+    z = torch.complex(noise(4, 2, seed=rank), noise(4, 2, seed=rank + 2))
+    torch.testing.assert_close(compiled(function)(z), function(z))
+
+
 def check_redistributions(rank):
     """Along each axis of a mesh of 2 x 2, which are subgroups."""
     mesh = init_device_mesh("cpu", (2, 2))
@@ -206,6 +215,7 @@ CHECKS = {
         check_overlap,
         check_an_error_after_a_collective_has_started,
         check_what_stays_in_pytorch,
+        check_complex_numbers,
         check_training,
     ],
     4: [check_redistributions, check_a_definition_on_dtensors],

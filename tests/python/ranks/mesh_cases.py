@@ -106,6 +106,8 @@ PROGRAMS = [
         x, ops.dynamic_slice(y, [1, 0], [1, y.size(1)]), [0, 0]
     ),
     lambda ops, x, y: ops.matmul(ops.unsqueeze(x, 1), ops.unsqueeze(y, 2)),
+    lambda ops, x, y: (*ops.topk(x + y, 2, 1), *ops.sort(y, 0)),
+    lambda ops, x, y: ops.view_as_real(ops.matmul(ops.complex(x, y), ops.complex(y, x) * 2j)),
     attend,
     loop,
 ]

@@ -354,7 +354,7 @@ def freed(start: int = 0) -> torch.Tensor:
         (lambda: Lender(unaligned(X)), " is a Lender whose elements are not aligned"),
         (lambda: "x", " must be an array or a number, not 'x'"),
         (lambda: None, " must be an array or a number, not None"),
-        (lambda: 2**63, " is 9223372036854775808, which does not fit 64 bits"),
+        (lambda: 2**63, " is 9223372036854775808, which does not fit int64"),
     ],
 )
 def test_what_would_be_misread_is_refused(make: Callable[[], object], complaint: str) -> None:

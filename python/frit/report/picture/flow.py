@@ -19,6 +19,7 @@ _FAMILIES = {
     "reduction": "rows",
     "normalization": "rows",
     "scan": "rows",
+    "sort": "rows",
 }
 
 

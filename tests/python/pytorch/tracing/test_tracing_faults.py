@@ -359,7 +359,7 @@ def conjugate_imaginary_part(z: torch.Tensor) -> torch.Tensor:
 conjugate_imaginary_part.register_fake(lambda z: torch.empty_like(z.real))
 
 
-@table({"PyTorch's": torch.linalg.pinv, "a custom one": lambda z: conjugate_imaginary_part(z)})
+@table({"PyTorch's": torch.linalg.pinv, "a custom one": conjugate_imaginary_part})
 def test_the_first_call_is_right_where_a_kernel_conjugates_lazily(case):
     z = torch.complex(noise(3, 3), noise(3, 3, seed=1))
     torch.testing.assert_close(torch.compile(case, backend=backend)(z), case(z))
