@@ -21,6 +21,7 @@ from benchmarks import (
 )
 from benchmarks.gpu import model as gpu_model
 from benchmarks.gpu import products as gpu_products
+from benchmarks.operators import complex_rope, sorting
 from benchmarks.ranks import slices
 from benchmarks.serving import starting
 from benchmarks.settings import Settings
@@ -33,6 +34,8 @@ SUITES = {
     "matmul": matmul.run,
     "convolution": convolution.run,
     "attention": attention.run,
+    "sorting": sorting.run,
+    "complex": complex_rope.run,
     "models": models.run,
     "serving": serving.run_inference,
     "training": serving.run_training,

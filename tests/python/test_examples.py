@@ -141,7 +141,7 @@ def test_a_benchmark_runs():
 @pytest.mark.exhaustive
 def test_the_benchmarks_run():
     names = ["kernels", "overhead", "scaling", "matmul", "slices", "replay", "roll_add"]
-    names += ["convolution", "serving", "training"]
+    names += ["convolution", "serving", "training", "sorting", "complex"]
     output = python("-m", "benchmarks", "--quick", "--no-inductor", *names)
     for row in (
         "roll_add",
@@ -152,6 +152,8 @@ def test_the_benchmarks_run():
         "a kernel each",
         "resnet stem",
         "tiny, batch 1",
+        "8 nearest",
+        "16 tokens, bfloat16",
     ):
         assert row in output
 

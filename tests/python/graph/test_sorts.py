@@ -40,7 +40,19 @@ def first(x, k, dim=-1, descending=True):
 
 
 @pytest.mark.parametrize(
-    "name", ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
+    "name",
+    [
+        "bool",
+        "uint8",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "float16",
+        "bfloat16",
+        "float32",
+        "float64",
+    ],
 )
 def test_every_dtype_sorts_stably_with_nan_greatest(evaluate, name):
     x = with_ties(3, 70, dtype=getattr(torch, name))

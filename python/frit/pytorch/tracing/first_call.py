@@ -38,7 +38,7 @@ def with_sound_first_call(traced: Callable[..., Any]) -> Callable[..., Any]:
         nonlocal has_run
         if has_run:
             return traced(*args)
-        with _ResolvingLazyBits():
+        with _ResolvingLazyBits():  # type: ignore[no-untyped-call]
             results = traced(*args)
         has_run = True
         return results

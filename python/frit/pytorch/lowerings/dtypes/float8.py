@@ -45,7 +45,7 @@ def _scaled_mm(
     **_options: Any,
 ) -> Value:
     left, right, row_scale, column_scale = (b.rounded(v).tensor for v in (x, y, scale_a, scale_b))
-    offset, dtype = bias and b.rounded(bias).tensor, b.result.dtype
+    offset, dtype = None if bias is None else b.rounded(bias).tensor, b.result.dtype
     product = b.ops._scaled_mm(left, right, row_scale, column_scale, offset, DATA_TYPES[dtype])
     return Value(product, b.result.shape, dtype)
 

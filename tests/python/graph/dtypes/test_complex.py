@@ -202,11 +202,37 @@ def test_a_rotation_is_one_kernel_with_no_intermediate():
 REFUSED = {
     **{
         name: lambda ops, z, name=name: getattr(ops, name)(z)
-        for name in ["ceil", "floor", "frac", "round", "trunc", "relu", "erf", "lgamma", "signbit", "isposinf", "bitwise_not", "max", "argmax", "rand_like", "argsort"]
+        for name in [
+            "ceil",
+            "floor",
+            "frac",
+            "round",
+            "trunc",
+            "relu",
+            "erf",
+            "lgamma",
+            "signbit",
+            "isposinf",
+            "bitwise_not",
+            "max",
+            "argmax",
+            "rand_like",
+            "argsort",
+        ]
     },
     **{
         name: lambda ops, z, name=name: getattr(ops, name)(z, z)
-        for name in ["lt", "ge", "maximum", "atan2", "fmod", "remainder", "floor_divide", "nextafter", "complex"]
+        for name in [
+            "lt",
+            "ge",
+            "maximum",
+            "atan2",
+            "fmod",
+            "remainder",
+            "floor_divide",
+            "nextafter",
+            "complex",
+        ]
     },
     "clamp": lambda ops, z: ops.clamp(z, 0, 1),
     "threshold": lambda ops, z: ops.threshold(z, 0, 1),

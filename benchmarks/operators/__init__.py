@@ -1,0 +1,1 @@
+"""Operators that are neither streams nor GEMMs: sorts, and those on complex numbers."""
