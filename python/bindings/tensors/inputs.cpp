@@ -29,9 +29,11 @@ bool is_aligned(const ArrayView& view) {
   return reinterpret_cast<uintptr_t>(view.data) % size_of(part_dtype(view.dtype)) == 0;
 }
 
-/// NumPy's format is one letter only where the elements are aligned and in the machine's order.
+/// NumPy's format has no prefix only where the elements are aligned and in the machine's order.
 std::optional<DType> dtype_of(const Py_buffer& buffer) {
   const std::string_view format = buffer.format;
+  if (format == "Zf") return DType::Complex64;
+  if (format == "Zd") return DType::Complex128;
   if (format.size() != 1) return std::nullopt;
   switch (format[0]) {
     case '?': return DType::Bool;
@@ -127,6 +129,8 @@ bool Inputs::read_numpy(nb::handle object) {
   const std::span<int64_t> sizes = allocate_extents(buffer.ndim);
   const std::span<int64_t> strides = allocate_extents(buffer.ndim);
   for (int axis = 0; axis < buffer.ndim; ++axis) {
+    // A complex array is aligned as its parts are, so it may step by half an element.
+    if (buffer.strides[axis] % buffer.itemsize != 0) return false;
     sizes[axis] = buffer.shape[axis];
     strides[axis] = buffer.strides[axis] / buffer.itemsize;
   }

@@ -121,6 +121,12 @@ def is_dense(x: torch.Tensor) -> bool:
     return 0 in map(hint, x.shape) or (not has_gaps(x) and constant(x.storage_offset()) == 0)
 
 
+def is_row_major(x: torch.Tensor) -> bool:
+    """In the call that was traced."""
+    axes = [axis for axis in memory_order(x) if hint(x.shape[axis]) != 1]
+    return is_dense(x) and axes == sorted(axes)
+
+
 def storage_of(x: torch.Tensor) -> StorageWeakRef:
     """A key that is the same for a tensor and its views."""
     return StorageWeakRef(x.untyped_storage())

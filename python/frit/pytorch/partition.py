@@ -17,6 +17,7 @@ last time, no later node joins the region that made them.
 """
 
 import bisect
+import itertools
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -30,14 +31,21 @@ from frit.pytorch.aliases import operands, readers_of
 from frit.pytorch.devices import device_of
 from frit.pytorch.lowerings import Kind, may_raise
 from frit.pytorch.lowerings.collectives import may_communicate
-from frit.pytorch.metadata import example_bytes
+from frit.pytorch.metadata import example, example_bytes, is_row_major
 from frit.pytorch.placement import Role, is_update, kind_of
-from frit.pytorch.schemas import may_mutate
+from frit.pytorch.schemas import aten, is_among, may_mutate
+from frit.pytorch.sizes import hint
 from frit.pytorch.updates import is_partial_write, readers_before
 
 # A tensor is *spent* once its last reader has run, and eager then frees it. A region may keep this
 # many such bytes alive. Computing that much takes far longer than starting one more region.
 _MOST_SPENT_BYTES = 4 << 20
+
+_JOINS = (aten.cat, aten.stack)
+_RESHAPES = (
+    *(aten.view.default, aten._unsafe_view, aten.squeeze, aten.unsqueeze),
+    *(aten.view_as_real, aten.view_as_complex),
+)
 
 
 @dataclass(frozen=True)
@@ -192,14 +200,17 @@ def _steps(nodes: list[fx.Node], roles: _Roles, phases: _Phases) -> list[fx.Node
     steps: list[fx.Node | Region] = []
     needed: set[fx.Node] = set()
     for phase in sorted(by_phase, reverse=True):
+        roots = []
         for node in reversed(by_phase[phase]):
-            is_view = roles[node] in (Role.VIEW, Role.WINDOW)
-            if roles[node] is Role.EAGER or (is_view and node in needed):
+            if roles[node] is Role.FUSED:
+                if node in needed or is_update(node) or may_raise(node):
+                    roots.append(node)
+            elif node in needed and _replaces_its_base(node, roles, needed):
+                roots.append(node)
+            elif node in needed or roles[node] is Role.EAGER:
                 steps.append(node)
                 needed.update(node.all_input_nodes)
-        fused = [node for node in by_phase[phase] if roles[node] is Role.FUSED]
-        roots = [x for x in fused if x in needed or is_update(x) or may_raise(x)]
-        for device, results in _by_device(roots):
+        for device, results in _by_device(roots[::-1]):
             inputs, body = (
                 sorted(group, key=positions.__getitem__)
                 for group in _trace_back(results, roles, phases)
@@ -212,6 +223,23 @@ def _steps(nodes: list[fx.Node], roles: _Roles, phases: _Phases) -> list[fx.Node
             )
             needed.update(inputs)
     return steps[::-1]
+
+
+def _replaces_its_base(view: fx.Node, roles: _Roles, needed: set[fx.Node]) -> bool:
+    """Whether it only merges axes of a pointwise result that nothing else reads. The same loops can
+    then write it, which saves a call of PyTorch for each view."""
+    base = view
+    while roles[base] is Role.VIEW and is_among(base, _RESHAPES):
+        base = base.all_input_nodes[0]
+        if len(base.users) > 1 or base in needed:
+            return False
+    is_pointwise = torch.Tag.pointwise in getattr(base.target, "tags", ())
+    if roles[base] is not Role.FUSED or not (is_pointwise or is_among(base, _JOINS)):
+        return False
+    before, after = (
+        [1, *itertools.accumulate(map(hint, example(x).shape), operator.mul)] for x in (base, view)
+    )
+    return is_row_major(example(base)) and set(after) <= {*before, after[-1]}
 
 
 def _by_device(nodes: list[fx.Node]) -> list[tuple[torch.device, list[fx.Node]]]:

@@ -178,7 +178,8 @@ def as_narrow_float(bits: NDArray[Any], dtype: _core.DType) -> NDArray[Any]:
         raise Unsupported(
             f"execute: an output is {dtype.name}, which NumPy lacks; install ml_dtypes, or cast it"
         ) from None
-    return bits.view(np.dtype(getattr(ml_dtypes, dtype.name)))
+    narrow: NDArray[Any] = bits.view(getattr(ml_dtypes, dtype.name))
+    return narrow
 
 
 @functools.cache

@@ -106,3 +106,20 @@ def test_large_chunks_are_made_one_at_a_time(rows, regions):
         return torch.cat([(chunk * w).kthvalue(2).values for chunk in x.chunk(3)])
 
     assert assert_agrees(fn, lambda: (noise(3 * rows, 1), noise(1000, seed=1))).regions == regions
+
+
+@table(
+    {
+        "a merge": (lambda x: x.sin().flatten(1), False),
+        "a merged stack": (lambda x: torch.stack([x, -x], -1).flatten(2), False),
+        "other factors": (lambda x: x.sin().view(4, 6), True),
+        "beside its base": (lambda x: ((y := x.sin()).flatten(), y), True),
+    }
+)
+def test_a_region_writes_a_merged_result_in_its_final_shape(case):
+    fn, needs_a_view = case
+    x, compiled = noise(2, 3, 4), torch.compile(fn, backend=backend)
+    torch.testing.assert_close(compiled(x), fn(x))
+    with torch.profiler.profile() as profile:
+        compiled(x)
+    assert any("view" in event.name for event in profile.events()) == needs_a_view

@@ -133,7 +133,7 @@ def test_a_scalar_input_takes_complex_and_real_numbers():
         got = fd.validate([first, x, last])
         assert_close(got[0], (x + complex(first)) * complex(last) ** 2)
         assert got[1].item() == abs(last)
-    with pytest.raises(frit.Error, match="input 0 is 1e.300, which does not fit complex64"):
+    with pytest.raises(frit.Error, match=r"input 0 is 1e\+300, which does not fit complex64"):
         fd.execute([1e300j, x, 1])
 
 
