@@ -1,9 +1,11 @@
 """Which rules take complex numbers and 8-bit floats. Any rule that only moves elements does."""
 
+import functools
 from typing import Any
 
 import torch
 from torch import fx
+from torch.utils._python_dispatch import _disable_current_modes
 
 from frit.pytorch.lowerings.registry import Kind
 from frit.pytorch.metadata import DATA_TYPES, example, tensors
@@ -35,9 +37,12 @@ _WRITES = _operators("scatter index_copy index_fill index_put _unsafe_index_put"
 
 
 def why_dtype_is_refused(node: fx.Node, kind: Kind) -> str | None:
+    dtypes = {x.dtype for operand in (node, *node.all_input_nodes) for x in tensors(operand)}
+    makes_e4m3 = any(x.dtype == torch.float8_e4m3fn for x in tensors(node))
+    if makes_e4m3 and len(dtypes) > 1 and kind is not Kind.VIEW and not _pytorch_saturates():
+        return "Frit saturates float8_e4m3fn, where this version of PyTorch gives NaN"
     if kind in _MOVING:
         return None
-    dtypes = {x.dtype for operand in (node, *node.all_input_nodes) for x in tensors(operand)}
     has_complex = any(x.is_complex for x in dtypes) or any(
         isinstance(x, complex) for x in (*node.args, *node.kwargs.values())
     )
@@ -51,6 +56,12 @@ def why_dtype_is_refused(node: fx.Node, kind: Kind) -> str | None:
     if dtypes.isdisjoint(_FLOAT8) or is_among(node, _FOR_FLOAT8) or _only_overwrites(node):
         return None
     return "Frit only moves, casts and multiplies 8-bit floats"
+
+
+@functools.cache
+def _pytorch_saturates() -> bool:
+    with _disable_current_modes():
+        return not torch.tensor(1e3, device="cpu").to(torch.float8_e4m3fn).float().isnan()
 
 
 def _only_overwrites(node: fx.Node) -> bool:

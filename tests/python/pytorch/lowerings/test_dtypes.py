@@ -5,6 +5,7 @@ import torch
 from agreement import EXACTLY, assert_agrees, assert_fused, noise, static_and_dynamic, table
 
 import frit
+from frit.pytorch.lowerings.dtypes import support
 
 
 def complex_noise(*shape, seed=0):
@@ -142,3 +143,10 @@ def test_a_view_of_another_width_is_fused(dtype, dynamic):
         return (x * 2).view(dtype).flip(1), x.view(dtype).flip(0)
 
     assert_fused(both, lambda: [noise(3, 8)], lambda: [noise(5, 12)], dynamic=dynamic, **EXACTLY)
+
+
+@pytest.mark.parametrize("saturates", [True, False])
+def test_pytorch_casts_to_e4m3_if_its_version_does_not_saturate(saturates, monkeypatch):
+    monkeypatch.setattr(support, "_pytorch_saturates", lambda: saturates)
+    report = frit.explain(lambda x: (x * 2).to(torch.float8_e4m3fn), noise(4))
+    assert len(report.fallbacks) == (0 if saturates else 1)
