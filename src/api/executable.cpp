@@ -89,6 +89,24 @@ reference::Peers peers_for(const graph::Graph& graph, std::span<const Argument> 
   return {ranks.rank(), gather};
 }
 
+/// What is compiled: a graph with no complex value.
+struct RealGraph {
+  graph::Graph graph;
+  /// For each node, the `Value::id` in the definition that it comes from.
+  std::vector<int> ids;
+};
+
+RealGraph real_graph_of(const graph::Rewritten& live) {
+  std::vector<int> ids(live.graph.size());
+  for (int id = 0; id < std::ssize(live.images); ++id) {
+    if (live.images[id].id >= 0) ids[live.images[id].id] = id;
+  }
+  if (!graph::has_complex_values(live.graph)) return {live.graph, std::move(ids)};
+  graph::Rewritten pairs = graph::as_pairs(live.graph);
+  return {std::move(pairs.graph),
+          transformed(pairs.origins, [&](graph::Value origin) { return ids[origin.id]; })};
+}
+
 }  // namespace
 
 struct CommandBuffer::State {
@@ -138,25 +156,19 @@ struct Executable::State {
       : State(schedule.live, schedule.input_count, schedule.preconditions, schedule.commands(),
               Options::from_environment(), {}) {}
 
-  State(graph::Rewritten live, size_t declared_inputs, api::Preconditions required,
+  State(const graph::Rewritten& live, size_t declared_inputs, api::Preconditions required,
         std::optional<schedule::Commands> commands, Options options, std::string graph_key)
-      : graph(std::move(live.graph)),
+      : State(live.graph, real_graph_of(live), declared_inputs, std::move(required),
+              std::move(commands), std::move(options), std::move(graph_key)) {}
+
+  State(graph::Graph live, RealGraph real, size_t declared_inputs, api::Preconditions required,
+        std::optional<schedule::Commands> commands, Options options, std::string graph_key)
+      : graph(std::move(live)),
+        ids(std::move(real.ids)),
         input_count(declared_inputs),
         preconditions(std::move(required)),
-        copying(real_graph(live.images), std::move(commands), std::move(options),
+        copying(std::move(real.graph), std::move(commands), std::move(options),
                 std::move(graph_key)) {}
-
-  /// What is compiled. It also fills `ids`, given the node of `graph` for each `Value::id`.
-  graph::Graph real_graph(const std::vector<graph::Value>& images) {
-    ids.resize(graph.size());
-    for (int id = 0; id < std::ssize(images); ++id) {
-      if (images[id].id >= 0) ids[images[id].id] = id;
-    }
-    if (!is_paired) return graph;
-    graph::Rewritten pairs = graph::as_pairs(graph);
-    ids = transformed(pairs.origins, [&](graph::Value origin) { return ids[origin.id]; });
-    return std::move(pairs.graph);
-  }
 
   bool is_random() const { return graph.inputs().size() > input_count; }
 
@@ -195,7 +207,13 @@ struct Executable::State {
     std::optional<compiler::PairedArguments> pairs;
     runtime::before_meeting(others, [&] { pairs.emplace(graph, arguments); });
     compiler::PairedOutputs paired_outputs(graph, outputs);
-    return use(pairs.value().span(), paired_outputs);
+    try {
+      return use(pairs.value().span(), paired_outputs);
+    } catch (const Error&) {
+      // If a shape is wrong, this names it as the caller knows it, with no axis for the pairs.
+      graph::with_constant_shapes(graph, graph::bind_symbols(graph, arguments));
+      throw;
+    }
   }
 
   /// Unlike `check`, it raises an error on this rank alone.

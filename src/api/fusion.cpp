@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "api/builder/builder.h"
-#include "api/builder/complex.h"
+#include "api/builder/complex/complex.h"
 #include "api/builder/definition.h"
 #include "api/builder/numbers.h"
 #include "distributed/world.h"

@@ -99,8 +99,8 @@ Prepared run_passes(const graph::Rewritten& source, plan::Frame frame, const Exa
   };
 
   const graph::Rewritten sorted = run("sorts", source, [&](const segment::Example& input) {
-    return segment::plan_sorts(input,
-                               options.top_k_bytes().value_or(target.tuning.top_k_chunk_bytes));
+    return segment::store_sort_operands(
+        input, options.top_k_bytes().value_or(target.tuning.top_k_chunk_bytes));
   });
   const graph::Rewritten checked = run("checks", sorted, [&](const segment::Example& input) {
     return segment::place_checks(input, frame.temporaries);
@@ -209,8 +209,8 @@ class StepCompiler {
                                KernelBatch& batch) {
     const graph::Value sort = piece.node.value();
     const PlannedKernel planned =
-        plan_sort(prepared.storage.graph, sort, source, prepared.storage.origins[sort.id],
-                  *example_.variant.backend);
+        plan_sort_kernel(prepared.storage.graph, sort, source, prepared.storage.origins[sort.id],
+                         *example_.variant.backend);
     const std::string& label = planned.description.outline.label;
     batch.add(planned, label);
     planner.add_sort(piece, {.launch = planned.launch, .number = kernel_count_++, .label = label});

@@ -5,9 +5,9 @@
 
 namespace frit::compiler {
 
-PlannedKernel plan_sort(const graph::Graph& graph, graph::Value value,
-                        const graph::Graph& definition, graph::Value origin,
-                        const backend::Backend& backend) {
+PlannedKernel plan_sort_kernel(const graph::Graph& graph, graph::Value value,
+                               const graph::Graph& definition, graph::Value origin,
+                               const backend::Backend& backend) {
   // In instructions for each element that is looked at, and for each that is put in order.
   constexpr int kWorkToScan = 4;
   constexpr int kWorkToOrder = 150;

@@ -102,12 +102,16 @@ merge_runs(const Item* source, void* target, long long rows, long long earlier_r
 }
 )";
 
+enum EntryIndex : uint8_t { kSortTiles, kMergeRuns, kEntryCount };
+
 /// One launch. It leaves each row as `runs` runs of `kept` items.
 struct Pass {
-  size_t entry = 0;
+  EntryIndex entry = kSortTiles;
   int64_t blocks = 0;
-  /// The entry's two other integers.
-  std::array<int64_t, 2> source = {};
+  /// How many elements, or else runs, each row has before it.
+  int64_t source_count = 0;
+  /// How many items it takes as one run.
+  int64_t width = 0;
   int64_t runs = 0;
   int64_t kept = 0;
 };
@@ -118,15 +122,17 @@ std::vector<Pass> passes_of(const runtime::Launch& launch, int threads) {
   const int64_t span = std::min(power_of_two_above(length), tile);
   const int64_t tiles = divide_up(length, span);
   std::vector<Pass> passes = {{.blocks = divide_up(rows * tiles, tile / span),
-                               .source = {length, span},
+                               .source_count = length,
+                               .width = span,
                                .runs = tiles,
                                .kept = std::min(span, count)}};
   while (passes.back().runs > 1) {
     const Pass last = passes.back();
     const int64_t runs = divide_up(last.runs, 2);
-    passes.push_back({.entry = 1,
+    passes.push_back({.entry = kMergeRuns,
                       .blocks = divide_up(rows * runs * 2 * last.kept, threads),
-                      .source = {last.runs, last.kept},
+                      .source_count = last.runs,
+                      .width = last.kept,
                       .runs = runs,
                       .kept = std::min(2 * last.kept, count)});
   }
@@ -146,9 +152,9 @@ class MergeSort final : public runtime::Kernel {
     uint64_t source = inputs[0];
     for (const Pass& pass : passes_of(launch, threads_)) {
       const uint64_t target = pass.runs == 1 ? outputs[0] : halves[0];
-      runtime::Launch own{.integers = {backend::Sorter::Sizes::of(launch).rows, pass.source[0],
-                                       pass.source[1], pass.runs, pass.kept},
-                          .grids = {{{0}}, {{0}}}};
+      runtime::Launch own{.integers = {backend::Sorter::Sizes::of(launch).rows, pass.source_count,
+                                       pass.width, pass.runs, pass.kept},
+                          .grids = std::vector(kEntryCount, runtime::Grid{.extents = {0}})};
       own.grids[pass.entry].extents = {pass.blocks};
       kernel_.run({&source, 1}, {&target, 1}, own, queue);
       source = target;
@@ -180,7 +186,7 @@ Source sort_source(const backend::Sorter& sorter, const Gpu& gpu) {
       "constexpr int kTile = {}, kThreads = {};\n",
       size_of(sorter.dtype) == 4 ? "unsigned" : "unsigned long long", infinity,
       sorter.is_descending, kItemsPerThread * threads, threads);
-  // Slot 2 says whether the call outgrows the cache.
+  // The source, the target and five integers. Slot 2 says whether the call outgrows the cache.
   const std::vector<int> slots = {0, 1, 3, 4, 5, 6, 7};
   return {constants + std::string(kSortSource),
           {{"sort_tiles", threads, slots}, {"merge_runs", threads, slots}}};
@@ -189,7 +195,7 @@ Source sort_source(const backend::Sorter& sorter, const Gpu& gpu) {
 std::vector<std::pair<size_t, runtime::Grid>> sort_grids(const runtime::Launch& launch,
                                                          int threads) {
   return transformed(passes_of(launch, threads), [](const Pass& pass) {
-    return std::pair(pass.entry, runtime::Grid{{pass.blocks}});
+    return std::pair(size_t{pass.entry}, runtime::Grid{{pass.blocks}});
   });
 }
 

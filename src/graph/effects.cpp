@@ -38,6 +38,12 @@ bool can_fail(const Graph& graph) {
                              [&](const Node& node) { return can_fail(graph, node); });
 }
 
+bool is_computed(const Graph& graph, Value value) {
+  while (graph[value].is_view() || graph[value].is<DynamicSlice>())
+    value = graph[value].operands[0];
+  return !graph[value].is_stored() && !graph[value].is<TensorInput>();
+}
+
 bool communicates(const Node& node) {
   const auto* loop = node.as<Loop>();
   return loop != nullptr ? communicates(*loop->body) : node.is<Collective>();

@@ -25,6 +25,9 @@ bool can_fail(const Graph& graph);
 /// fail.
 bool gathers_sorted(const Graph& graph, const Node& node);
 
+/// Whether it is neither in memory anyway, nor a view of what is.
+bool is_computed(const Graph& graph, Value value);
+
 /// Whether it is a collective, or a loop with one.
 bool communicates(const Node& node);
 bool communicates(const Graph& graph);

@@ -85,7 +85,8 @@ class Typing {
       fail("{}: a tensor has the shape {}, not {}", label_, bracketed(only().shape),
            bracketed(reshape.shape));
     }
-    // One that infers nothing can still be wrong, as for the shapes that general plans try.
+    // One that infers nothing is checked once its extents are known, so that no general plan is
+    // compiled for a shape that it does not fit.
     if (!reshape.infers && !(is_known(only().shape) && is_known(reshape.shape)))
       return {only().dtype, reshape.shape};
     const Expr count = sym::product(only().shape);
@@ -228,7 +229,7 @@ class Typing {
     const DType dtype = only().dtype;
     const bool adds = collective.combiner == ops::Combine::Sum;
     if (collective.combiner && (is_float8(dtype) || (is_complex(dtype) && !adds)))
-      fail("{}: {} operands are not allowed", label_, dtype);
+      refuse_dtype(dtype);
     if (collective.kind == CollectiveKind::AllReduce) return {only().dtype, std::move(shape)};
     Expr& rows = shape[checked(0)];
     // `describe_collectives` refuses a remainder, at a time when the other ranks can be told.
@@ -309,7 +310,7 @@ class Typing {
   TensorType operator()(const Sort& sort) const {
     const DType dtype = only().dtype;
     if (size_of(dtype) < 4 || !(is_floating(dtype) || is_signed_integer(dtype)))
-      fail<Error::Kind::Type>("{}: {} operands are not allowed", label_, dtype);
+      refuse_dtype(dtype);
     Shape shape = only().shape;
     const Expr length = std::exchange(shape[checked(only().rank() - 1)], sort.count);
     if (is_negative(sort.count) || is_negative(length - sort.count))
@@ -381,9 +382,15 @@ class Typing {
     require_start(label_, first->constant_term(), last.constant_term());
   }
 
+  [[noreturn]] void refuse_dtype(DType dtype) const {
+    if (!is_complex(dtype)) fail("{}: {} operands are not allowed", label_, dtype);
+    fail<Error::Kind::Type>("{}: {} operands are not allowed; take the real part, or the modulus",
+                            label_, dtype);
+  }
+
   DType combined(Op combiner, DType dtype) const {
     ensure(is_combiner(combiner), "a combiner is associative and commutative");
-    if (!accepts(combiner, dtype)) fail("{}: {} operands are not allowed", label_, dtype);
+    if (!accepts(combiner, dtype)) refuse_dtype(dtype);
     return dtype;
   }
 
@@ -450,7 +457,7 @@ class Typing {
       fail("{}: the condition is {}, not bool", label_, operands_[0]->dtype);
     }
     const DType dtype = common_dtype(operands_.subspan(op == Op::Where ? 1 : 0));
-    if (!accepts(op, dtype)) fail("{}: {} operands are not allowed", label_, dtype);
+    if (!accepts(op, dtype)) refuse_dtype(dtype);
     if (op == Op::Bitcast &&
         (!accepts(op, elementwise.to) || size_of(dtype) != size_of(elementwise.to))) {
       fail("{}: cannot view the bits of {} as {}", label_, dtype, elementwise.to);

@@ -239,8 +239,8 @@ std::shared_ptr<const graph::Graph> body_for_chunks(const Case& test) {
   sym::Assumptions assumptions(
       compiler::parameters_of(test.graph, Arguments(test.calls[0]).values()));
   const graph::Rewritten specialized = graph::specialize(test.graph, assumptions);
-  const graph::Rewritten planned =
-      segment::plan_sorts({specialized.graph, assumptions, Target{}}, std::stoll(test.top_k_bytes));
+  const graph::Rewritten planned = segment::store_sort_operands(
+      {specialized.graph, assumptions, Target{}}, std::stoll(test.top_k_bytes));
   const auto loop = std::ranges::find_if(planned.graph.nodes(), &graph::Node::is<graph::Loop>);
   return loop != planned.graph.nodes().end() ? loop->as<graph::Loop>()->body : nullptr;
 }

@@ -205,7 +205,7 @@ def _steps(nodes: list[fx.Node], roles: _Roles, phases: _Phases) -> list[fx.Node
             if roles[node] is Role.FUSED:
                 if node in needed or is_update(node) or may_raise(node):
                     roots.append(node)
-            elif node in needed and _replaces_its_base(node, roles, needed):
+            elif node in needed and _is_written_in_final_shape(node, roles, needed):
                 roots.append(node)
             elif node in needed or roles[node] is Role.EAGER:
                 steps.append(node)
@@ -225,9 +225,13 @@ def _steps(nodes: list[fx.Node], roles: _Roles, phases: _Phases) -> list[fx.Node
     return steps[::-1]
 
 
-def _replaces_its_base(view: fx.Node, roles: _Roles, needed: set[fx.Node]) -> bool:
-    """Whether it only merges axes of a pointwise result that nothing else reads. The same loops can
-    then write it, which saves a call of PyTorch for each view."""
+def _is_written_in_final_shape(view: fx.Node, roles: _Roles, needed: set[fx.Node]) -> bool:
+    """Whether it only merges axes of a pointwise result or a cat that nothing else reads. The same
+    loops can then write it, which saves a call of PyTorch for each view.
+
+    [2, 3, 4] as [6, 4] is a merge, since each prefix has a product that one of the base's has. As
+    [4, 6] it is not. The whole product may differ, as it does for `view_as_real`.
+    """
     base = view
     while roles[base] is Role.VIEW and is_among(base, _RESHAPES):
         base = base.all_input_nodes[0]

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "api/builder/complex.h"
+#include "api/builder/complex/complex.h"
 #include "api/builder/limits.h"
 #include "support/fail.h"
 #include "support/match.h"

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "api/builder/broadcasting.h"
-#include "api/builder/complex.h"
+#include "api/builder/complex/complex.h"
 #include "api/builder/numbers.h"
 #include "api/builder/primitives.h"
 #include "api/builder/promotion.h"

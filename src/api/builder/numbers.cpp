@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "api/builder/complex.h"
+#include "api/builder/complex/complex.h"
 #include "api/builder/formulas.h"
 #include "api/builder/primitives.h"
 #include "api/builder/promotion.h"
@@ -115,10 +115,11 @@ void require_fit(std::string_view name, std::string_view role, const Number& num
   if (fits(number, dtype)) return;
   const auto text = [](const Number& x) { return to_string(Literal::of(x, natural_dtype(x))); };
   const auto [lowest, highest] = range_of(dtype);
+  const std::string top = dtype == DType::UInt64 ? "2^64 - 1" : text(highest);
   fail(
       "{}: {} is {}, which does not fit {} ({} to {}); use a dtype that holds it, or convert it "
       "with cast",
-      name, role, text(number), dtype, text(lowest), text(highest));
+      name, role, text(number), dtype, text(lowest), top);
 }
 
 void require_fit(Wire x, DType dtype, std::string_view role) {

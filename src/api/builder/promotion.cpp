@@ -52,24 +52,24 @@ DType floating(DType dtype, std::span<const OperandType> operands) {
 }  // namespace
 
 Typing promote(std::string_view name, Promotion rule, std::span<const OperandType> operands) {
-  if (rule == Promotion::Logical) return {DType::Bool, DType::Bool, DType::Bool};
-  if (rule == Promotion::First) return arithmetic_in(operands.front().dtype);
-  const DType common = common_dtype(name, operands.subspan(rule == Promotion::Selection ? 1 : 0));
-  const DType inexact = widened(floating(common, operands));
+  // Not every rule needs the operands to have a common dtype.
+  const auto common = [&] { return common_dtype(name, operands); };
+  const auto inexact = [&] { return widened(floating(common(), operands)); };
+  const auto only = [](DType dtype) { return Typing{dtype, dtype, dtype}; };
   switch (rule) {
-    case Promotion::Arithmetic: return arithmetic_in(widened(common));
-    case Promotion::Real: return arithmetic_in(inexact);
-    case Promotion::Preserving: return arithmetic_in(common);
-    case Promotion::Magnitude: return {common, arithmetic_dtype(common), part_dtype(common)};
-    case Promotion::Angle: return {inexact, inexact, part_dtype(inexact)};
-    case Promotion::Joining: return {inexact, inexact, complex_dtype(inexact)};
-    case Promotion::Activation: return arithmetic_in(floating(common, operands));
-    case Promotion::Predicate: return {common, widened(common), DType::Bool};
-    case Promotion::First:
-    case Promotion::Logical: break;
-    case Promotion::Part: return {common, common, part_dtype(common)};
-    case Promotion::Bits:
-    case Promotion::Selection: return {common, common, common};
+    case Promotion::Arithmetic: return arithmetic_in(widened(common()));
+    case Promotion::Real: return arithmetic_in(inexact());
+    case Promotion::Preserving: return arithmetic_in(common());
+    case Promotion::Magnitude: return {common(), arithmetic_dtype(common()), part_dtype(common())};
+    case Promotion::Angle: return {inexact(), inexact(), part_dtype(inexact())};
+    case Promotion::Joining: return {inexact(), inexact(), complex_dtype(inexact())};
+    case Promotion::Activation: return arithmetic_in(floating(common(), operands));
+    case Promotion::Predicate: return {common(), widened(common()), DType::Bool};
+    case Promotion::First: return arithmetic_in(operands.front().dtype);
+    case Promotion::Logical: return only(DType::Bool);
+    case Promotion::Part: return {common(), common(), part_dtype(common())};
+    case Promotion::Bits: return only(common());
+    case Promotion::Selection: return only(common_dtype(name, operands.subspan(1)));
   }
   unreachable();
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/builder/broadcasting.h"
-#include "api/builder/complex.h"
+#include "api/builder/complex/complex.h"
 #include "api/builder/formulas.h"
 #include "api/builder/primitives.h"
 #include "support/fail.h"

@@ -6,7 +6,7 @@ namespace frit::compiler {
 
 PairedArguments::PairedArguments(const graph::Graph& graph, std::span<const Argument> arguments)
     : arguments_(arguments.begin(), arguments.end()) {
-  // An error then speaks of the dtypes and the shapes that the caller knows.
+  // An error in an input then speaks of the dtypes and the shapes that the caller knows.
   graph::bind_symbols(graph, arguments);
   for (size_t position = 0; position < arguments.size(); ++position) {
     if (!is_complex(graph[graph.inputs()[position]].dtype)) continue;
@@ -19,7 +19,8 @@ PairedArguments::PairedArguments(const graph::Graph& graph, std::span<const Argu
     }
     auto& sizes = extents_.emplace_back(array->sizes.begin(), array->sizes.end());
     auto& strides = extents_.emplace_back(array->strides.begin(), array->strides.end());
-    for (int64_t& stride : strides) stride *= 2;
+    // The stride of an axis with one element may be any number.
+    for (size_t k = 0; k < sizes.size(); ++k) strides[k] = sizes[k] > 1 ? 2 * strides[k] : 0;
     sizes.push_back(2);
     strides.push_back(1);
     arguments_[position] =

@@ -25,7 +25,7 @@ class PairedArguments {
   std::vector<Argument> arguments_;
 };
 
-/// Has `caller` allocate the complex outputs of `graph`, where a plan asks for pairs.
+/// Where a plan asks for an output of pairs, this asks `caller` for the complex one of `graph`.
 class PairedOutputs final : public OutputAllocator {
  public:
   PairedOutputs(const graph::Graph& graph, OutputAllocator& caller)

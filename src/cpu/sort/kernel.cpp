@@ -19,10 +19,10 @@ namespace {
 
 using Sizes = backend::Sorter::Sizes;
 
-/// A shorter row is not worth the four meetings of the threads that share it.
+/// A shorter row is not worth the four barriers of the threads that would share it.
 constexpr int64_t kShortestSharedRow = 16 << 10;
 
-/// One pass then sorts bytes.
+/// So keys that span at most 256 values need only one pass.
 constexpr int kNarrowestFirstDigit = 8;
 
 /// Calls `work(share)` for each `share < shares`.
@@ -37,7 +37,7 @@ void for_each_share(int shares, Work work) {
   run_on_threads(shares, body, &call);
 }
 
-/// Each thread deals its part of the row into the buckets of the first digit. Then they take the
+/// Each thread scatters its part of the row into the buckets of the first digit. Then they take the
 /// buckets one at a time.
 template <typename Order>
 class SharedRowSorter {
@@ -60,12 +60,12 @@ class SharedRowSorter {
     const size_t buckets = size_t{1} << digit.bits;
     count(row, digit);
     if (digit.is_whole()) {
-      deal(row, digit, [=, count = sizes_.count](uint32_t place, Item<Key> item) {
+      scatter(row, digit, [=, count = sizes_.count](uint32_t place, Item<Key> item) {
         if (place < count) positions[place] = item.position;
       });
       return;
     }
-    deal(row, digit, [items = items_](uint32_t place, Item<Key> item) { items[place] = item; });
+    scatter(row, digit, [items = items_](uint32_t place, Item<Key> item) { items[place] = item; });
     const Histogram& ends = cursors_.back();
     const uint32_t fullest = fullest_bucket(digit);
     std::atomic<size_t> next = 0;
@@ -119,7 +119,7 @@ class SharedRowSorter {
   }
 
   /// Leaves the last thread's cursors at the ends of the buckets.
-  void deal(const T* row, Prefix<Key> digit, auto store) {
+  void scatter(const T* row, Prefix<Key> digit, auto store) {
     for_each_share(threads_, [&](int share) {
       Histogram cursors = cursors_[share];
       for_each_item(

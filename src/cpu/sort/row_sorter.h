@@ -16,9 +16,10 @@ namespace frit::cpu {
 
 /// Finds the first `count` elements of a row in sorted order, on one thread.
 ///
-/// If they are few, it cuts the row into blocks, and finds the *leader* of each: its first element.
-/// The answer lies within the `count` blocks whose leaders come first, which is the same problem on
-/// a shorter row. So nearly all elements are only read once, by vectors, whatever their order.
+/// If they are few, it cuts the row into blocks, and finds the *leader* of each: the element
+/// that sorts first. The answer lies within the `count` blocks whose leaders come first, which is
+/// the same problem on a shorter row. So nearly all elements are only read once, by vectors,
+/// whatever their order.
 template <typename Order>
 class RowSorter {
  public:

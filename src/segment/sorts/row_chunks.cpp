@@ -14,19 +14,13 @@
 namespace frit::segment {
 namespace {
 
-/// For each result. With fewer, the results are much of the memory, and sorting most of the time.
+/// A row must be this many times `k`. In a shorter one, chunks would save little memory or time.
 constexpr int64_t kFewestCandidates = 8;
 constexpr int64_t kFewestChunks = 4;
 /// With so many rows a GEMM runs at its peak, although each chunk reads all of its other operand.
 constexpr int64_t kRowsForPeak = 256;
 
 }  // namespace
-
-bool is_computed(const Graph& graph, Value value) {
-  while (graph[value].is_view() || graph[value].is<graph::DynamicSlice>())
-    value = graph[value].operands[0];
-  return !graph[value].is_stored() && !graph[value].is<graph::TensorInput>();
-}
 
 RowChunks::RowChunks(const Graph& source, std::vector<Value> results, int axis)
     : source_(source), results_(std::move(results)), rows_(source[results_[0]].shape[axis]) {
@@ -92,7 +86,7 @@ bool RowChunks::add_producers(const Example& example, std::vector<int> uses) {
     if (is_free && axes.size() == 1 && axis && can_cut(value, *axis)) {
       members_[value] = *axis;
       note_operands(value);
-    } else if (example.elements(value) >= whole && is_computed(source_, value)) {
+    } else if (example.elements(value) >= whole && graph::is_computed(source_, value)) {
       return false;
     }
   }
@@ -113,7 +107,9 @@ bool RowChunks::can_cut(Value value, int axis) const {
   const Node& node = source_[value];
   const bool is_plain = node.is<graph::Elementwise, graph::Reshape, graph::Permute,
                                 graph::Broadcast, graph::Cat, Reduce, graph::Scan, graph::Matmul>();
-  if (!is_plain || graph::can_fail(source_, node)) return false;
+  const auto* slice = node.as<graph::Slice>();
+  const bool slices_across = slice != nullptr && slice->axis != axis;
+  if (!(is_plain || slices_across) || graph::can_fail(source_, node)) return false;
   const graph::AxisMap map = graph::axis_map(source_, node);
   for (size_t k = 0; k < map.operands.size(); ++k) {
     const auto found = std::ranges::find(map.operands[k], axis);

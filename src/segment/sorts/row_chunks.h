@@ -8,9 +8,6 @@
 
 namespace frit::segment {
 
-/// Whether it is neither in memory anyway, nor a view of what is.
-bool is_computed(const Graph& graph, Value value);
-
 /// A top-k, with the large tensors that only it needs, computed a few rows at a time. Those
 /// tensors then never exist whole, and each chunk is still in cache when it is searched.
 ///

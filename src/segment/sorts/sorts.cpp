@@ -11,7 +11,7 @@
 
 namespace frit::segment {
 
-graph::Rewritten plan_sorts(const Example& example, int64_t chunk_bytes) {
+graph::Rewritten store_sort_operands(const Example& example, int64_t chunk_bytes) {
   const Graph& source = example.graph;
   if (std::ranges::none_of(source.nodes(), &Node::is<graph::Sort>))
     return graph::Rewritten::unchanged(source);
@@ -31,7 +31,7 @@ graph::Rewritten plan_sorts(const Example& example, int64_t chunk_bytes) {
   result.rewrite(source, [&](Value value, const std::vector<Value>& operands) {
     const Node& node = source[value];
     if (added.contains(value)) return added.at(value);
-    if (!node.is<graph::Sort>() || !is_computed(source, node.operands[0]))
+    if (!node.is<graph::Sort>() || !graph::is_computed(source, node.operands[0]))
       return graph.add(node.operation, operands);
 
     std::vector<Value> results = {value};

@@ -44,6 +44,12 @@ def _div(ops: GraphBuilder, x: Operand, y: Operand, rounding_mode: str | None = 
     return ops.trunc(quotient) if rounding_mode == "trunc" else quotient
 
 
+@lowers(Kind.ARITHMETIC, aten.abs)
+def _abs(b: Builder, x: Value) -> Value:
+    """Unlike the others, it cannot convert its operand to the result's dtype, which is real."""
+    return b.computed(b.ops.abs(b.widen(x)))
+
+
 def _clamp_in_dtype(b: Builder, x: Value, low: Any = None, high: Any = None) -> Any:
     """Clamps the bounds to the range of an integer dtype first, so that they do not wrap."""
     if not b.result.is_floating_point() and b.result.dtype != torch.bool:

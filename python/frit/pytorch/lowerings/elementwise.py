@@ -64,8 +64,9 @@ def arithmetic(formula: Formula, b: Builder, *args: Any, **kwargs: Any) -> Value
 
 def _overflows(arg: Any, dtype: torch.dtype) -> bool:
     """Whether it is a number that PyTorch turns into an infinity, and that Frit would refuse."""
-    is_number = isinstance(arg, (int, float, complex)) and is_inexact(dtype)
-    return is_number and torch.finfo(dtype).max < abs(arg) < math.inf
+    if not (isinstance(arg, (int, float, complex)) and is_inexact(dtype)):
+        return False
+    return any(torch.finfo(dtype).max < abs(part) < math.inf for part in (arg.real, arg.imag))
 
 
 def _exact(formula: Formula, dtype: torch.dtype | None, b: Builder, *args: Any) -> Value:

@@ -1,8 +1,8 @@
 """Keeps the first call of a traced graph right.
 
-AOTAutograd runs it under a dispatch mode, to check custom operators. Inside any such mode, PyTorch
-ignores lazy conjugates and negations, so a kernel that makes its own, as `linalg.pinv` does, gives
-wrong values.
+AOTAutograd runs it under `_AnalyzeCustomOpInputOutputMode`, to check custom operators. Inside any
+dispatch mode, PyTorch 2.16 ignores lazy conjugates and negations, so a kernel that makes its own,
+as `linalg.pinv` does, gives wrong values.
 """
 
 from collections.abc import Callable

@@ -44,6 +44,7 @@ def _fuses_resize(image: torch.Tensor, *args: Any) -> bool:
 
 
 def _keeps_gradient_of_dropout(x: torch.Tensor, p: float, *_args: Any, **_options: Any) -> bool:
+    """Where it drops all complex numbers, the imitation returns zeros that have no gradient."""
     return not (x.is_complex() and p == 1)
 
 

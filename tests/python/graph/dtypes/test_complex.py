@@ -265,3 +265,11 @@ def test_a_call_is_refused_in_the_callers_terms():
         fd.execute([torch.ones(3, 2), 2.0])
     with pytest.raises(TypeError, match="input 1 is complex, but was defined as a scalar of float"):
         fd.execute([randn(3), 2j])
+
+
+def test_an_error_at_run_time_names_the_complex_shape():
+    with FusionDefinition() as fd:
+        z = fd.define_tensor([-1, -1], dtype=DataType.ComplexFloat)
+        fd.add_output(fd.ops.reshape(z, [7, -1]) * 2)
+    with pytest.raises(frit.BadValueError, match=r"cannot view \[3, 100\] \(300 elements\)"):
+        fd.execute([np.ones((3, 100), np.complex64)])

@@ -150,3 +150,12 @@ def test_pytorch_casts_to_e4m3_if_its_version_does_not_saturate(saturates, monke
     monkeypatch.setattr(support, "_pytorch_saturates", lambda: saturates)
     report = frit.explain(lambda x: (x * 2).to(torch.float8_e4m3fn), noise(4))
     assert len(report.fallbacks) == (0 if saturates else 1)
+
+
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128])
+@pytest.mark.parametrize("number", [1.7e308 + 1.7e308j, complex("inf+1e40j"), complex("nan+1e40j")])
+def test_a_part_of_a_number_may_overflow(number, dtype):
+    # Eager first multiplies the number by an `alpha` of 1 + 0j, which turns an infinity into NaN.
+    got = torch.compile(lambda z: z + number, backend="frit")(torch.zeros(1, dtype=dtype))
+    parts = torch.tensor([[number.real, number.imag]], dtype=torch.float64).to(got.real.dtype)
+    torch.testing.assert_close(torch.view_as_real(got), parts, equal_nan=True)

@@ -43,6 +43,24 @@ def test_nearest_neighbours_store_only_a_chunk_of_the_distances(p):
     assert frit.explain(nearest, *inputs()).intermediate_bytes < 1500 * 3000
 
 
+def test_a_slice_within_rows_is_chunked_too():
+    def best(queries, keys):
+        return (queries @ keys)[:, 1:].flip(1).topk(4).values
+
+    inputs = floats((1500, 6), (6, 3000))
+    assert_fused(best, inputs, rtol=1e-4, atol=1e-4)
+    assert frit.explain(best, *inputs()).intermediate_bytes < 1500 * 3000
+
+
+@pytest.mark.cuda
+def test_a_gpu_leaves_only_long_sorts_to_pytorch():
+    def both(x):
+        return x.topk(50), x[:, :1024].sort(), x.sort()
+
+    report = frit.explain(both, noise(2, 3000), target="cuda:sm_90")
+    assert ["long rows" in x.reason for x in report.fallbacks] == [True]
+
+
 def compiled(function):
     return torch.compile(function, backend="frit", fullgraph=True)
 

@@ -87,13 +87,15 @@ def _waiting_times(b: Builder, extents: Sequence[int | Scalar]) -> Tensor:
     return b.ops.clamp_min(-b.ops.log1p(-uniform), 2.0**-54)
 
 
-def _why_pytorch_waits(node: fx.Node) -> str | None:
+def _why_pytorch_draws_exponentials(node: fx.Node) -> str | None:
     rate = argument(node, "lambd")
     is_valid = isinstance(rate, (int, float)) and 0 < rate < math.inf
     return _has_own_generator(node) if is_valid else "its rate is not a positive constant"
 
 
-@lowers(Kind.RANDOM, aten.exponential.default, unread=(0,), declines=_why_pytorch_waits)
+@lowers(
+    Kind.RANDOM, aten.exponential.default, unread=(0,), declines=_why_pytorch_draws_exponentials
+)
 def _exponential(b: Builder, _like: None, lambd: float = 1, **_options: Any) -> Value:
     """As on a GPU in eager, no draw is rounded to 0."""
     limits = torch.finfo(b.result.dtype)

@@ -34,11 +34,6 @@ def _negated_view(b: Builder, x: Value) -> Value:
     return b.computed(b.ops.neg(b.widen(x)))
 
 
-@lowers(Kind.ARITHMETIC, aten.abs)
-def _abs(b: Builder, x: Value) -> Value:
-    return b.computed(b.ops.abs(b.widen(x)))
-
-
 @lowers(Kind.EXACT, aten.angle)
 def _angle(b: Builder, x: Value) -> Value:
     return b.computed(b.ops.angle(b.rounded(x).tensor))

@@ -16,7 +16,7 @@ _FLOAT8 = (torch.float8_e4m3fn, torch.float8_e5m2)
 
 
 def _operators(names: str) -> list[object]:
-    return [torch.ops.prims.convert_element_type, *(getattr(aten, x) for x in names.split())]
+    return [getattr(aten, name) for name in names.split()]
 
 
 _FOR_COMPLEX = _operators("""
@@ -41,7 +41,7 @@ def why_dtype_is_refused(node: fx.Node, kind: Kind) -> str | None:
     makes_e4m3 = any(x.dtype == torch.float8_e4m3fn for x in tensors(node))
     if makes_e4m3 and len(dtypes) > 1 and kind is not Kind.VIEW and not _pytorch_saturates():
         return "Frit saturates float8_e4m3fn, where this version of PyTorch gives NaN"
-    if kind in _MOVING:
+    if kind in _MOVING or is_among(node, [torch.ops.prims.convert_element_type]):
         return None
     has_complex = any(x.is_complex for x in dtypes) or any(
         isinstance(x, complex) for x in (*node.args, *node.kwargs.values())

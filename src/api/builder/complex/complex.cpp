@@ -1,4 +1,4 @@
-#include "api/builder/complex.h"
+#include "api/builder/complex/complex.h"
 
 #include <algorithm>
 #include <functional>

@@ -3,7 +3,7 @@
 
 #include <numbers>
 
-#include "api/builder/complex.h"
+#include "api/builder/complex/complex.h"
 #include "api/builder/formulas.h"
 #include "api/builder/primitives.h"
 #include "support/literal.h"
@@ -182,7 +182,7 @@ Complex atanh(Complex z) {
                               0.25 * unary(Op::Log1p, 4 * x / ((1 - x) * (1 - x) + y * y))),
                         0.5 * binary(Op::Atan2, 2 * y, (1 - x) * (1 + x) - y * y)};
   const ScaledNorm scaled(z);
-  // It is then 1 / z, plus a quarter turn.
+  // For a large z, atanh(z) is 1 / z +- i pi / 2.
   const auto over_norm = [&](Wire part) {
     return choose(isinf(scaled.norm), 0, part * scaled.scale / scaled.norm * scaled.scale);
   };
