@@ -126,3 +126,11 @@ def test_a_window_over_an_extent_of_two_has_a_gradient():
     assert_fused(lambda x: F.avg_pool2d(x, 2, 1), floats((2, 24, 11, 2)), gradients=True)
     calls = floats((2, 8, 2, 6)), floats((3, 8, 5, 2))
     assert_fused(lambda x: F.avg_pool2d(x, 2, 2, 1), *calls, gradients=True, dynamic=True)
+
+
+@static_and_dynamic
+def test_a_transposed_convolution_may_crop_all_of_an_axis(dynamic):
+    def crop(x, weight):
+        return F.conv_transpose2d(x, weight, stride=2, padding=2, output_padding=1)
+
+    assert_agrees(crop, floats((2, 4, 1, 7), (4, 6, 3, 3)), dynamic=dynamic)

@@ -46,8 +46,8 @@ def why_pytorch_convolves(node: fx.Node) -> str | None:
     operands = [x for operand in node.all_input_nodes for x in tensors(operand)]
     if not all(x.is_floating_point() for x in operands):
         return "Frit convolves only floating-point tensors"
-    if any(0 in map(hint, x.shape) for x in operands):
-        return "it convolves an empty tensor"
+    if any(0 in map(hint, x.shape) for x in (*operands, *tensors(node))):
+        return "an operand or its result is empty"
     varying = (needs_constant(name)(node) for name in _SETTINGS)
     return next(filter(None, varying), None) or why_pytorch_multiplies(node)
 
