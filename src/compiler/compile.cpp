@@ -253,14 +253,17 @@ class StepCompiler {
     kernel::Lowered lowered =
         logged(options_, Dump::Kernel, "lower", [&] { return passes_.lower(schedule, target_); });
     if (with_held_starts != nullptr) add_held_starts(lowered.kernel, *with_held_starts);
+    // Not in the list below: if an initialiser threw, GCC 12 would destroy `description` twice.
+    backend::Source source = example_.variant.backend->generate(lowered.kernel);
+    sym::Guards guards = assumptions_.guards().beyond(before);
     kernels_.distinct.push_back({.output_strides = plan::chosen_strides(schedule),
                                  .launch = launch_of(lowered.kernel, schedule, cache_bytes_),
                                  .description = {std::string(scheduled.second), loops_of(schedule),
                                                  std::move(lowered.accesses)},
-                                 .source = example_.variant.backend->generate(lowered.kernel),
+                                 .source = std::move(source),
                                  .input_slots = lowered.kernel.input_slots,
                                  .tensor_slots = lowered.kernel.tensor_slots,
-                                 .guards = assumptions_.guards().beyond(before)});
+                                 .guards = std::move(guards)});
     return kernels_.distinct.size() - 1;
   }
 

@@ -3,7 +3,7 @@ include(GoogleTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 if(NOT FRIT_WITH_LLVM)
-  list(FILTER test_sources EXCLUDE REGEX "/tests/cpp/(cpu/.*|api/(command_buffer|fusion|schedule)_test\\.cpp)$")
+  list(FILTER test_sources EXCLUDE REGEX "/tests/cpp/(cpu/.*|api/(command_buffer|fusion|model|schedule)_test\\.cpp)$")
 endif()
 add_executable(frit_tests ${test_sources})
 frit_build_by_folder(frit_tests)

@@ -166,10 +166,19 @@ std::vector<Result> Schedule::unrolled_results(int stage, const sym::Scope& scop
   return results;
 }
 
+bool Schedule::is_gone_for(int reader, Anchor anchor, const Result& held) const {
+  const bool moves_with_loop =
+      anchor.depth > 0 &&
+      held.layout.origin.contains(stages_[anchor.stage].axes[anchor.depth - 1].variable);
+  return moves_with_loop && std::ranges::count(stages_within(anchor), reader) == 0;
+}
+
 std::map<Value, Placement> Schedule::held_for(int stage) const {
   std::map<Value, Placement> memory;
   for (const int source : stages_[stage].sources) {
     for (const Result& held : stages_[source].results) {
+      if (stages_[source].spans_host && is_gone_for(stage, stages_[source].anchor.value(), held))
+        continue;
       // A later stage's window leaves out the readers that an earlier one serves.
       memory.try_emplace(held.is_partial() ? held.element.value : held.tensor, held.layout);
     }

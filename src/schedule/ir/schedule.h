@@ -200,6 +200,8 @@ class Schedule {
   bool start_from_chain();
   /// The result that stores the element of an output at `index`.
   Result output_result(int position, const Index& index) const;
+  /// Whether `held` lasts only for one iteration at `anchor`, and `reader` runs outside that loop.
+  bool is_gone_for(int reader, Anchor anchor, const Result& held) const;
   std::map<graph::Value, Placement> held_for(int stage) const;
   Trace trace(int stage, const sym::Scope& scope, Reductions reductions,
               const std::map<graph::Value, Placement>& memory) const;

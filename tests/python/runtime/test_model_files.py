@@ -36,6 +36,7 @@ def test_a_file_of_version_1_gives_its_results():
 
 
 @on_cuda
+@pytest.mark.skipif(frit._core.system_info().llvm_version == "none", reason="needs LLVM")
 def test_the_weights_and_the_state_follow_the_inputs_to_a_gpu_and_back():
     model, case = frit.load(FILES / "version_1.frit"), np.load(FILES / "version_1.npz")
     on_host = [torch.from_numpy(case[name]) for name in ("x", "index")]

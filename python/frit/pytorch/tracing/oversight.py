@@ -101,7 +101,8 @@ class Oversight(TorchDispatchMode):
             if outcome.dtype is not None and results.dtype != outcome.dtype:
                 results = aten._to_copy.default(results, dtype=outcome.dtype)
             return laid_out(results, outcome.orders)
-        if torch.Tag.inplace in operator.tags and self._would_change_layout(functional, arguments):
+        is_in_place = not any(x.is_out for x in parameters(operator))
+        if is_in_place and self._would_change_layout(functional, arguments):
             return aten.copy_.default(written[0], functional(**arguments))
         return operator(**arguments)
 

@@ -67,6 +67,10 @@ CHAINS = {
     ),
     "normalised": lambda ops, q, k, v: ops.layer_norm(scores(ops, q, k), [k.size(1)]) @ v,
     "nearest": lambda ops, q, k, v: ops.argmax(scores(ops, q, k), -1),
+    "an operand that a later pass reads": lambda ops, q, k, v: (
+        (x := ops.tanh(scores(ops, q, k))) @ v,
+        ops.sum(x * ops.max(x, [-1], True), [-1], True),
+    ),
     "heads last": lambda ops, q, k, v: ops.flatten(
         ops.permute(ops.softmax(scores(ops, q, k), -1) @ v, [1, 0, 2]), 1, 2
     ),
