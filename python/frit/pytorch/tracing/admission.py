@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from torch import fx
 from torch._functorch._aot_autograd import descriptors
 from torch._functorch._aot_autograd.schemas import OutputType, ViewAndMutationMeta
 from torch._guards import TracingContext
 from torch.autograd import forward_ad
 
-from frit.pytorch.metadata import example, has_gaps, tensors
+from frit.pytorch.metadata import example, has_gaps, is_dense, tensors
 from frit.pytorch.tracing.overlaps import Overlaps
 from frit.pytorch.tracing.oversight import Oversight
 
@@ -68,11 +69,14 @@ def _keep_views_from_replaying_twice(traced: ViewAndMutationMeta) -> None:
 
 
 def _returns_view_of_updated_gaps(traced: ViewAndMutationMeta, forward: fx.Graph) -> bool:
-    """AOTAutograd may make that view with the strides of the update's result, which is dense."""
+    """AOTAutograd may make that view with the strides of the update's result, which is dense.
+    Older versions also lose the input's offset."""
+    knows_offsets = torch.__version__ >= "2.16"
+    is_misplaced = has_gaps if knows_offsets else lambda x: not is_dense(x)
     viewed = {x.base_idx for x in traced.output_info if x.output_type is OutputType.alias_of_input}
     inputs = forward.find_nodes(op="placeholder")[len(traced.tokens) :]
     return any(
-        position in viewed and usage.mutates_data and any(map(has_gaps, tensors(node)))
+        position in viewed and usage.mutates_data and any(map(is_misplaced, tensors(node)))
         for position, (usage, node) in enumerate(zip(traced.input_info, inputs, strict=False))
     )
 
