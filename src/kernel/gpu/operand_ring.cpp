@@ -93,14 +93,16 @@ OperandRing::Arrivals OperandRing::fetch(Id step) {
     if (!copy_vector(to, lanes, is_inside))
       arrivals.emplace_back(to, compute_vector(lanes, is_inside));
   }
-  const schedule::Access access{.buffer = main_load_.buffer.value(), .offset = main_load_.offset};
-  context_.census.count(stage_, std::span(&access, 1), lanes.variable, lanes.count, 1);
+  if (main_load_.buffer) {
+    const schedule::Access access{.buffer = *main_load_.buffer, .offset = main_load_.offset};
+    context_.census.count(stage_, std::span(&access, 1), lanes.variable, lanes.count, 1);
+  }
   return arrivals;
 }
 
 bool OperandRing::copy_vector(const Address& to, const Lanes& lanes, Id is_inside) {
   const schedule::Use& load = main_load_;
-  if (!context_.target.gpu.value().has_async_copies() || trace_.uses.size() != 1 ||
+  if (!context_.target.gpu.value().has_async_copies() || !is_plain_load() ||
       load.buffer.value().kind == schedule::Buffer::Kind::Scratch ||
       context_.schedule.graph()[load.value].dtype != vector_.dtype ||
       pattern_along(load.offset, lanes.variable.value()) != Pattern::Dense ||
@@ -119,7 +121,7 @@ bool OperandRing::copy_vector(const Address& to, const Lanes& lanes, Id is_insid
 }
 
 Id OperandRing::compute_vector(Lanes lanes, Id is_inside) {
-  if (trace_.uses.size() == 1) {
+  if (is_plain_load()) {
     const Id source = context_.address_of(main_load_.buffer.value());
     const Id value =
         Memory(context_, lanes, scope_).load_or_zero(source, main_load_.offset, is_inside);

@@ -39,6 +39,8 @@ class OperandRing {
   Address at(Id step, Id line, Id k);
 
  private:
+  /// An operand may also be computed, and even load nothing, as in the padding of a batch.
+  bool is_plain_load() const { return trace_.uses.size() == 1 && main_load_.buffer; }
   /// Says whether it could start an asynchronous copy.
   bool copy_vector(const Address& to, const Lanes& lanes, Id is_inside);
   /// It is zero in the lanes that are outside the tile, or beyond K.

@@ -97,3 +97,15 @@ def test_a_large_call_does_not_inherit_the_tiles_of_a_small_one():
     small, large = (fd.explain(operands(rows), "cuda:sm_90") for rows in (40, 16384))
     assert small.kernels[0].launches[0].blocks > 32
     assert large.kernels[0].launches[0].blocks == (16384 // 128) * (1024 // 128)
+
+
+@on_cuda
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+def test_an_operand_may_be_padded_along_its_batch(dtype):
+    def padded(ops, a, b):
+        return ops.matmul(ops.pad(a, [0, 0, 0, 0, 2, 1], 2.0), b)
+
+    a, b = whole(2, 16, 8, dtype=dtype), whole(5, 8, 24, seed=1, dtype=dtype)
+    (product,) = define(padded, a, b).execute([a, b])
+    expected = torch.nn.functional.pad(a, [0, 0, 0, 0, 2, 1], value=2.0).float() @ b.float()
+    assert torch.equal(product, expected.to(dtype))
