@@ -123,7 +123,7 @@ class Call:
 
     def rehearse(self, device: torch.device | None = None) -> Outcome:
         """Runs the call on `device`, or else on the device of each tensor."""
-        with _as_in_eager(self.operator):
+        with as_in_eager(self.operator):
             try:
                 results = self.operator(**self._stand_ins(device))
             except (RuntimeError, IndexError, ValueError, TypeError, OverflowError) as error:
@@ -193,7 +193,7 @@ def _strides_like(x: _Tensor, shape: Sequence[int]) -> tuple[int, ...]:
 
 
 @contextlib.contextmanager
-def _as_in_eager(operator: OpOverload) -> Iterator[None]:
+def as_in_eager(operator: OpOverload) -> Iterator[None]:
     """Leaves tracing for the block, which emits no warning and advances no generator."""
     with (
         _disable_current_modes(),

@@ -21,6 +21,7 @@ from torch.utils.weak import WeakTensorKeyDictionary
 from frit.pytorch.metadata import has_gaps, is_dense, storage_of, tensors_in
 from frit.pytorch.schemas import aten
 from frit.pytorch.sizes import has_hint, last_offset
+from frit.pytorch.tracing.reshapes import Reshapes
 
 _STRIDED = (aten.as_strided, aten.as_strided_, aten.as_strided_copy, aten.as_strided_scatter)
 # Their result has the strides of their first operand, gaps included.
@@ -42,6 +43,9 @@ class _Storage:
     is_read_while_written: bool = False
     # Whether a gradient would keep its offset in the traced call, which has no guard.
     has_offset_in_gradient: bool = False
+    # Whether the trace has a view of it that in eager is a copy, which later writes would miss.
+    has_false_view: bool = False
+    is_reshaped_wrongly: bool = False
 
 
 class Storages:
@@ -49,6 +53,7 @@ class Storages:
         self._storages: dict[StorageWeakRef, _Storage] = {}
         # The results of `unfold` and `expand`, and their views.
         self._repeating = WeakTensorKeyDictionary()
+        self._reshapes = Reshapes()
 
     def note_call(
         self, operator: OpOverload, arguments: Mapping[str, Any], written: Sequence[torch.Tensor]
@@ -57,8 +62,13 @@ class Storages:
         for x in filter(_has_storage, written):
             storage = self._storages[storage_of(x)]
             storage.is_updated = True
+            storage.is_reshaped_wrongly |= storage.has_false_view
             storage.is_written_through_repeats |= x in self._repeating
             storage.is_read_while_written |= _is_read_elsewhere(x, operator, arguments)
+        if self._reshapes.views_a_copy(operator, arguments):
+            self._storages[storage_of(arguments["self"])].has_false_view = True
+        if self._reshapes.copies_a_view(operator, arguments):
+            self._storages[storage_of(arguments["self"])].is_reshaped_wrongly = True
         if operator.overloadpacket in _STRIDED:
             storage = self._storages[storage_of(arguments["self"])]
             storage.needs_own_layout |= not _stays_within_owner(storage, arguments)
@@ -73,6 +83,7 @@ class Storages:
         self, operator: OpOverload, arguments: Mapping[str, Any], results: Any
     ) -> None:
         self._note(results, is_input=False)
+        self._reshapes.note_results(operator, arguments, results)
         if operator.is_view and (
             operator in _REPEATS or any(x in self._repeating for x in tensors_in(arguments)[:1])
         ):
@@ -81,6 +92,8 @@ class Storages:
     def obstacle(self) -> str | None:
         if any(x.is_updated and x.needs_own_layout for x in self._storages.values()):
             return "it updates a tensor, and then depends on memory beyond that tensor's elements"
+        if any(x.is_reshaped_wrongly for x in self._storages.values()):
+            return "it updates a tensor with gaps, on which it depends whether a reshape copies"
         if any(x.is_input and x.has_offset_in_gradient for x in self._storages.values()):
             return "it needs the gradient of an `as_strided` at an offset into an input"
         if any(x.is_written_through_repeats for x in self._storages.values()):
@@ -96,7 +109,9 @@ class Storages:
 
     def _note(self, tree: Any, is_input: bool) -> None:
         for x in filter(_has_storage, tree_leaves(tree)):
-            self._storages.setdefault(storage_of(x), _Storage(x, is_input))
+            if storage_of(x) not in self._storages:
+                self._storages[storage_of(x)] = _Storage(x, is_input)
+                self._reshapes.follow(x)
 
 
 def _has_storage(x: Any) -> bool:

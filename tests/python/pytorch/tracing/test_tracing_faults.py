@@ -369,3 +369,27 @@ def test_dropping_all_complex_numbers_has_a_gradient():
     z = torch.ones(3, dtype=torch.complex64, requires_grad=True)
     torch.compile(lambda z: F.dropout(z, 1.0), backend=backend)(z).real.sum().backward()
     assert z.grad.tolist() == [0, 0, 0]
+
+
+@static_and_dynamic
+@table(
+    {
+        "eager copies": ([4, 12, 1], lambda x: x[:, 0].flatten()),
+        "eager copies across a unit axis": ([4, 12, 1], lambda x: x[:, None, 0].flatten()),
+        "eager makes a view": ([16, 2, 1], lambda x: x[:, ::4].reshape(-1, 2)),
+    }
+)
+def test_a_write_through_a_reshape_of_updated_gaps_lands_as_in_eager(case, dynamic):
+    strides, reshape = case
+
+    def fn(x):
+        return reshape(x.add_(1)).mul_(-1).sum()
+
+    assert_agrees(fn, lambda: (noise(100).as_strided([3, 6, 2], strides),), dynamic=dynamic)
+
+
+def test_a_reshape_of_updated_gaps_that_is_only_read_is_fused():
+    def fn(x):
+        return x.add_(1)[:, 0].flatten() * 2
+
+    assert_fused(fn, lambda: (noise(100).as_strided([3, 6, 2], [4, 12, 1]),))
