@@ -102,11 +102,14 @@ merge_runs(const Item* source, void* target, long long rows, long long earlier_r
 }
 )";
 
-enum EntryIndex : uint8_t { kSortTiles, kMergeRuns, kEntryCount };
+// The positions of the entries in the source.
+constexpr size_t kSortTiles = 0;
+constexpr size_t kMergeRuns = 1;
+constexpr size_t kEntryCount = 2;
 
 /// One launch. It leaves each row as `runs` runs of `kept` items.
 struct Pass {
-  EntryIndex entry = kSortTiles;
+  size_t entry = kSortTiles;
   int64_t blocks = 0;
   /// How many elements, or else runs, each row has before it.
   int64_t source_count = 0;
@@ -195,7 +198,7 @@ Source sort_source(const backend::Sorter& sorter, const Gpu& gpu) {
 std::vector<std::pair<size_t, runtime::Grid>> sort_grids(const runtime::Launch& launch,
                                                          int threads) {
   return transformed(passes_of(launch, threads), [](const Pass& pass) {
-    return std::pair(size_t{pass.entry}, runtime::Grid{{pass.blocks}});
+    return std::pair(pass.entry, runtime::Grid{{pass.blocks}});
   });
 }
 
