@@ -50,7 +50,8 @@ class Reshapes:
         if not (operator.is_view or operator is aten.clone.default):
             return
         operand, *rest = arguments.values()
-        if (twin := self._twins.get(operand)) is None:
+        # Autograd may take a view of a Python number.
+        if not torch.is_tensor(operand) or (twin := self._twins.get(operand)) is None:
             return
         if operator is aten.clone.default:
             self._sources[results] = twin
