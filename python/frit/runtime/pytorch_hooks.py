@@ -18,7 +18,7 @@ def hooks_for(torch: ModuleType) -> SimpleNamespace:
         return torch.empty_strided(sizes, strides, dtype=dtype, device="cpu")
 
     def empty_on_gpu(sizes: Extents, strides: Extents, dtype: object, index: int) -> object:
-        if empty_on_current_gpu is not None and torch.cuda.current_device() == index:
+        if empty_on_current_gpu is not None and torch._C._cuda_getDevice() == index:
             return empty_on_current_gpu(sizes, strides, dtype)
         return torch.empty_strided(sizes, strides, dtype=dtype, device=f"cuda:{index}")
 

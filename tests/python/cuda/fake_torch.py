@@ -169,4 +169,5 @@ def add_fast_routes():
     Tensor.__dlpack_c_exchange_api__ = make_capsule(ctypes.addressof(_TABLE), _CAPSULE_NAME, None)
     guards = SimpleNamespace(_empty_strided_cuda=lambda *layout: Tensor(*layout, state.device))
     _C._dynamo = SimpleNamespace(guards=guards)
+    _C._cuda_getDevice = lambda: state.device
     _C._cuda_getCurrentRawStream = lambda index: state.streams.get(index, 0)

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import torch
@@ -25,20 +25,30 @@ from torch.nn.attention import _cur_sdpa_kernel_backends
 from frit import _core
 from frit.pytorch.caching.pickling import dumps
 
-_on_load: ContextVar[Callable[[Any], None]] = ContextVar("on_load")
+
+class ForwardGraph(NamedTuple):
+    """A compiled graph for inference or for a forward pass, and what tracing found out about it."""
+
+    run: Callable[[list[Any]], Any]
+    admission: Any
+    bypass: Any
+
+
+_on_load: ContextVar[Callable[[ForwardGraph], None]] = ContextVar("on_load")
 
 
 class Entry(OutputCode):
-    """A compiled graph. Loading a forward one passes its `Admission` to `receiving_admissions`."""
+    """A compiled graph. Loading a forward one passes it to `receiving_forward_graphs`."""
 
     def __init__(
-        self, run: Callable[[list[Any]], Any], admission: Any, obstacle: str | None
+        self, run: Callable[[list[Any]], Any], admission: Any = None, bypass: Any = None
     ) -> None:
-        """`obstacle` says why it must not be stored."""
         # AOTAutograd's wrappers copy this mark only from an instance.
         self._boxed_call = True
         self._run: Any = run
-        self._admission, self._obstacle = admission, obstacle
+        self._admission, self._bypass = admission, bypass
+        # What was found of these inputs need not be true of another process's.
+        self._obstacle = admission and (admission.obstacle or admission.refusal)
         self._stored: bytes | None = None
 
     def __call__(self, inputs: Sequence[Any]) -> Any:
@@ -56,14 +66,14 @@ class Entry(OutputCode):
         assert self._stored is not None
         self._run = pickle.loads(self._stored)
         if self._admission is not None:
-            _on_load.get()(self._admission)
+            _on_load.get()(ForwardGraph(self._run, self._admission, self._bypass))
 
     def set_triton_bundle(self, _bundle: Any) -> None:
         pass
 
 
 @contextlib.contextmanager
-def receiving_admissions(callback: Callable[[Any], None]) -> Iterator[None]:
+def receiving_forward_graphs(callback: Callable[[ForwardGraph], None]) -> Iterator[None]:
     token = _on_load.set(callback)
     try:
         yield

@@ -5,6 +5,7 @@ mistakes some of their layouts, and assumes that a later call's inputs overlap a
 
     trace           runs AOTAutograd
     admission       decides which calls its graphs may serve
+    bypass          calls a graph without AOTAutograd's wrappers, where they have nothing to do
     ahead_of_time   lets `aot_compile` store them
     oversight       the dispatch mode, which checks each operator against its rehearsal
     rehearsal       runs eager's kernel on small stand-ins, to learn its errors and layouts

@@ -8,7 +8,7 @@ from torch._dynamo.aot_compile_types import (
     SerializableCallable,
 )
 
-from frit.pytorch.caching.entries import receiving_admissions
+from frit.pytorch.caching.entries import ForwardGraph, receiving_forward_graphs
 from frit.pytorch.tracing.admission import Admission
 from frit.pytorch.tracing.first_call import with_sound_first_call
 from frit.support.errors import Unsupported
@@ -17,7 +17,7 @@ from frit.support.errors import Unsupported
 class AheadOfTimeGraph(SerializableCallable):
     def __init__(self, compiled: Callable[..., Any], admission: Admission) -> None:
         self._compiled, self._admission = compiled, admission
-        self._run = with_sound_first_call(compiled)
+        self._run = with_sound_first_call(compiled, compiled)
 
     def __call__(self, *args: Any, **_: Any) -> Any:
         if reason := self._admission.why_refused(args):
@@ -31,7 +31,7 @@ class AheadOfTimeGraph(SerializableCallable):
 
     @classmethod
     def deserialize_compile_artifacts(cls, data: bytes) -> "AheadOfTimeGraph":
-        admissions: list[Admission] = []
-        with receiving_admissions(admissions.append):
+        forwards: list[ForwardGraph] = []
+        with receiving_forward_graphs(forwards.append):
             bundle = BundledAOTAutogradSerializableCallable.deserialize_compile_artifacts(data)
-        return cls(bundle.compiled_fn, admissions[0])
+        return cls(bundle.compiled_fn, forwards[0].admission)

@@ -31,13 +31,16 @@ class _ResolvingLazyBits(TorchDispatchMode):
         return True
 
 
-def with_sound_first_call(traced: Callable[..., Any]) -> Callable[..., Any]:
+def with_sound_first_call(
+    traced: Callable[..., Any], later: Callable[..., Any]
+) -> Callable[..., Any]:
+    """`later` serves the calls after the first that succeeds."""
     has_run = False
 
     def call(*args: Any) -> Any:
         nonlocal has_run
         if has_run:
-            return traced(*args)
+            return later(*args)
         with _ResolvingLazyBits():  # type: ignore[no-untyped-call]
             results = traced(*args)
         has_run = True

@@ -12,6 +12,7 @@ import torch
 import torch._functorch.config
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.eval_frame import innermost_fn
 from torch._dynamo.exc import RestartAnalysis
 from torch._functorch._aot_autograd.schemas import SerializableAOTDispatchCompiler
 from torch._guards import TracingContext
@@ -23,6 +24,7 @@ from frit.pytorch.placement import is_one_region
 from frit.pytorch.tracing import flex_attention, foreach, layouts
 from frit.pytorch.tracing.admission import Admission
 from frit.pytorch.tracing.ahead_of_time import AheadOfTimeGraph
+from frit.pytorch.tracing.bypass import Bypass, allows_bypass
 from frit.pytorch.tracing.first_call import with_sound_first_call
 from frit.pytorch.tracing.oversight import Oversight
 from frit.pytorch.tracing.python_kernels import only_where_sound
@@ -61,8 +63,9 @@ def trace(
     if cache_settings is not None and not entries.should_cache(module, example_inputs):
         cache_settings = None
     stages = _Stages(_write_in_place, compile_aten, compile_inference or compile_aten)
+    may_bypass = allows_bypass(example_inputs)
     try:
-        compiled, admission = _compile(module, example_inputs, stages, oversight, cache_settings)
+        wrapped, forward = _compile(module, example_inputs, stages, oversight, cache_settings)
     except RestartAnalysis:
         raise
     except Exception as error:
@@ -72,9 +75,16 @@ def trace(
             raise
         message = str(error).strip().partition("\n")[0]
         return lambda *args: fall_back(args, excuse or f"AOTAutograd cannot trace it: {message}")
+    admission = forward.admission
     if entries.is_for_aot_compile():
-        return AheadOfTimeGraph(compiled, admission)
-    compiled = with_sound_first_call(compiled)
+        return AheadOfTimeGraph(wrapped, admission)
+    # Dynamo turns itself off around `run`, so AOTAutograd need not do that again.
+    later = (
+        forward.bypass.caller(forward.run)
+        if may_bypass and forward.bypass
+        else innermost_fn(wrapped)
+    )
+    compiled = with_sound_first_call(wrapped, later)
 
     def run(*args: Any) -> Any:
         if (reason := admission.why_refused(args)) is None:
@@ -114,8 +124,8 @@ def trace_inference(
     flex_attention.write_out(module)
     with torch.no_grad():
         stages = _Stages(flatten_puts, keep, keep)
-        compiled, admission = _compile(module, example_inputs, stages, Oversight(), None)
-        if reason := admission.why_refused(args):
+        compiled, forward = _compile(module, example_inputs, stages, Oversight(), None)
+        if reason := forward.admission.why_refused(args):
             raise Unsupported(f"export: only PyTorch can run this model, since {reason}")
         try:
             compiled(*args)
@@ -139,31 +149,33 @@ def _compile(
     stages: _Stages,
     oversight: Oversight,
     cache_settings: str | None,
-) -> tuple[Callable[..., Any], Admission]:
+) -> tuple[Callable[..., Any], entries.ForwardGraph]:
+    """AOTAutograd's function, and the graph that it calls first."""
     dead_code = oversight.dead_code
-    admissions: list[Admission] = []
+    forwards: list[entries.ForwardGraph] = []
 
-    def finish(compiled: Boxed, admission: Admission | None) -> Any:
-        if cache_settings is None:
-            return _boxed(compiled)
-        # What was found of these inputs need not be true of another process's.
-        obstacle = (admission.obstacle or admission.refusal) if admission else None
-        return entries.Entry(compiled, admission, obstacle)
+    def finish(compiled: Boxed, *findings: Any) -> Any:
+        return _boxed(compiled) if cache_settings is None else entries.Entry(compiled, *findings)
 
-    def compile_forward(compiler: Compiler, aten: fx.GraphModule, _examples: Sequence[Any]) -> Any:
+    def compile_forward(compiler: Compiler, aten: fx.GraphModule, bypass: Bypass | None) -> Any:
         stages.rewrite_updates(aten.graph)
         _decline_donations()
-        admissions.append(Admission.of(aten.graph, example_inputs, oversight))
-        return finish(compiler(aten), admissions[-1])
+        admission = Admission.of(aten.graph, example_inputs, oversight)
+        forwards.append(entries.ForwardGraph(compiler(aten), admission, bypass))
+        return finish(*forwards[-1])
 
-    def inference_compiler(aten: fx.GraphModule, examples: Sequence[Any]) -> Any:
+    def inference_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Any:
         dead_code.drop_harmless(aten.graph)
-        return compile_forward(stages.compile_inference, aten, examples)
+        bypass = Bypass.of(aten.graph, len(example_inputs))
+        return compile_forward(stages.compile_inference, aten, bypass)
+
+    def training_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Any:
+        return compile_forward(stages.compile_training, aten, bypass=None)
 
     def backward_compiler(aten: fx.GraphModule, _examples: Sequence[Any]) -> Any:
-        return finish(functools.partial(_in_traced_dtypes, stages.compile_training(aten)), None)
+        return finish(functools.partial(_in_traced_dtypes, stages.compile_training(aten)))
 
-    forward_compiler: Any = functools.partial(compile_forward, stages.compile_training)
+    forward_compiler: Any = training_compiler
     if cache_settings is not None:
         forward_compiler = SerializableAOTDispatchCompiler(entries.Entry, forward_compiler)
     tracer = aot_autograd(
@@ -176,7 +188,7 @@ def _compile(
     )
     with (
         contextlib.nullcontext() if cache_settings is None else entries.caching(cache_settings),
-        entries.receiving_admissions(admissions.append),
+        entries.receiving_forward_graphs(forwards.append),
         # By default the caller's autocast would reach gradients that the forward pass kept from it.
         torch._functorch.config.patch(backward_pass_autocast="off"),
         layouts.laying_out_tangents(module),
@@ -185,7 +197,7 @@ def _compile(
         oversight,
     ):
         traced: Callable[..., Any] = tracer(module, example_inputs)
-    return traced, admissions[-1]
+    return traced, forwards[-1]
 
 
 def _decline_donations() -> None:
