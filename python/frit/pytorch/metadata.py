@@ -1,10 +1,12 @@
-"""What tracing recorded about a node: its tensors, their dtypes and their layouts."""
+"""What tracing recorded about a graph and its nodes: their tensors, dtypes and layouts."""
 
 import math
 from typing import Any
 
 import torch
 from torch import fx
+from torch._functorch._aot_autograd.schemas import ViewAndMutationMeta
+from torch._guards import TracingContext
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_leaves
 
@@ -25,6 +27,12 @@ def is_inexact(dtype: torch.dtype) -> bool:
     return dtype.is_floating_point or dtype.is_complex
 
 
+def views_and_mutations() -> ViewAndMutationMeta | None:
+    """Of the graph that AOTAutograd is compiling. None if it did not come through Dynamo."""
+    context = TracingContext.try_get()
+    return context.fw_metadata if context else None
+
+
 def example(node: fx.Node) -> Any:
     """The node's result during tracing: fake tensors, symbolic numbers or None."""
     return node.meta.get("val")
@@ -39,6 +47,11 @@ def examples(node: fx.Node) -> list[Any]:
 def tensors(node: fx.Node) -> list[torch.Tensor]:
     """The fake tensors among the node's results."""
     return [x for x in examples(node) if isinstance(x, torch.Tensor)]
+
+
+def is_plain_tensor(x: Any) -> bool:
+    """A subclass other than `Parameter` may run code of its own."""
+    return type(x) in (torch.Tensor, torch.nn.Parameter)
 
 
 def tensors_in(tree: Any) -> list[torch.Tensor]:

@@ -24,6 +24,7 @@ from torch.nn.attention import _cur_sdpa_kernel_backends
 
 from frit import _core
 from frit.pytorch.caching.pickling import dumps
+from frit.pytorch.metadata import is_plain_tensor
 
 
 class ForwardGraph(NamedTuple):
@@ -88,12 +89,11 @@ def is_for_aot_compile() -> bool:
 
 def should_cache(module: fx.GraphModule, inputs: Sequence[Any]) -> bool:
     """The key has no code of a custom operator or a tensor subclass, which tracing runs."""
-    plain = (torch.Tensor, torch.nn.Parameter)
     return is_for_aot_compile() or (
         bool(_core.cache_tag())
         and hasattr(AOTAutogradCacheDetails, "_init_fx_graph_hash_details")
         and not any(_is_custom(node.target) for node in module.graph.nodes)
-        and all(type(x) in plain for x in inputs if isinstance(x, torch.Tensor))
+        and all(is_plain_tensor(x) for x in inputs if isinstance(x, torch.Tensor))
     )
 
 

@@ -8,10 +8,9 @@ import torch
 from torch import fx
 from torch._functorch._aot_autograd import descriptors
 from torch._functorch._aot_autograd.schemas import OutputType, ViewAndMutationMeta
-from torch._guards import TracingContext
 from torch.autograd import forward_ad
 
-from frit.pytorch.metadata import example, has_gaps, is_dense, tensors
+from frit.pytorch.metadata import example, has_gaps, is_dense, tensors, views_and_mutations
 from frit.pytorch.tracing.overlaps import Overlaps
 from frit.pytorch.tracing.oversight import Oversight
 
@@ -33,8 +32,7 @@ class Admission:
         # None if they are unknown, as when AOTAutograd has unwrapped a subclass.
         updated: list[int] | None = None
         obstacle = None
-        context = TracingContext.try_get()
-        if context and (traced := context.fw_metadata):
+        if traced := views_and_mutations():
             written = [k for k, usage in enumerate(traced.input_info) if usage.mutates_data]
             updated = written if not written or len(traced.input_info) == len(inputs) else None
             _keep_views_from_replaying_twice(traced)

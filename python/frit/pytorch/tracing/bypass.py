@@ -10,10 +10,9 @@ from typing import Any, Self
 import torch
 from torch import fx
 from torch._functorch._aot_autograd.descriptors import PlainAOTInput, PlainAOTOutput
-from torch._guards import TracingContext
 from torch.autograd.graph import increment_version
 
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter, torch.SymInt, int)
+from frit.pytorch.metadata import is_plain_tensor, views_and_mutations
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,7 @@ class Bypass:
     @classmethod
     def of(cls, inference: fx.Graph, input_count: int) -> Self | None:
         """Call it while AOTAutograd compiles the graph."""
-        # A graph that reaches the backend without Dynamo has no context.
-        context = TracingContext.try_get()
-        traced = context.fw_metadata if context else None
+        traced = views_and_mutations()
         if (
             traced is None
             or traced.num_outputs_aliased
@@ -67,5 +64,5 @@ def allows_bypass(inputs: Sequence[Any]) -> bool:
     return (
         not records_gradients
         and not torch._C._is_any_autocast_enabled()
-        and all(type(x) in _PLAIN_TYPES for x in inputs)
+        and all(is_plain_tensor(x) or type(x) in (torch.SymInt, int) for x in inputs)
     )

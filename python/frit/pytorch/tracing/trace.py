@@ -15,11 +15,11 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.eval_frame import innermost_fn
 from torch._dynamo.exc import RestartAnalysis
 from torch._functorch._aot_autograd.schemas import SerializableAOTDispatchCompiler
-from torch._guards import TracingContext
 from torch.fx._lazy_graph_module import _LazyGraphModule
 
 from frit.pytorch.caching import entries
 from frit.pytorch.lowerings.collectives import join_with_waits
+from frit.pytorch.metadata import views_and_mutations
 from frit.pytorch.placement import is_one_region
 from frit.pytorch.tracing import flex_attention, foreach, layouts
 from frit.pytorch.tracing.admission import Admission
@@ -202,10 +202,10 @@ def _compile(
 
 def _decline_donations() -> None:
     """Frit overwrites no saved tensor. If it might, a cached graph would refuse `retain_graph`."""
-    context = TracingContext.try_get()
-    if context and context.fw_metadata and context.fw_metadata.bw_donated_idxs:
+    traced = views_and_mutations()
+    if traced and traced.bw_donated_idxs:
         # AOTAutograd's wrapper has the same list.
-        context.fw_metadata.bw_donated_idxs.clear()
+        traced.bw_donated_idxs.clear()
 
 
 def _in_traced_dtypes(backward: Boxed, args: list[Any]) -> Any:

@@ -18,11 +18,10 @@ from typing import Any, cast
 import torch
 from torch import fx
 from torch._functorch._aot_autograd.schemas import OutputType
-from torch._guards import TracingContext
 
 from frit.pytorch.aliases import base_of, is_view, operands, readers_of, views_of
 from frit.pytorch.lowerings.collectives import writes_collective
-from frit.pytorch.metadata import add_before, example, tensors
+from frit.pytorch.metadata import add_before, example, tensors, views_and_mutations
 from frit.pytorch.schemas import argument, aten, is_among
 from frit.pytorch.sizes import expression
 from frit.pytorch.updates import by_pytorch
@@ -118,8 +117,7 @@ def versions_of_inputs(graph: fx.Graph) -> set[fx.Node]:
 def _outputs_with_own_memory(graph: fx.Graph) -> set[Any]:
     """All the outputs but those that AOTAutograd replaces with inputs, or with views of them."""
     outputs = graph.find_nodes(op="output")[0].args[0]
-    context = TracingContext.try_get()
-    traced = context.fw_metadata if context else None
+    traced = views_and_mutations()
     # A tensor subclass or an effect adds outputs, and the positions then mean nothing.
     if traced is None or len(outputs) != traced.num_forward_returns:
         return set(outputs)
