@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import os
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,10 +21,11 @@ _MOST_PAIRWISE_RANKS = 4
 # gloo would round halves at each step.
 _SUMMED = ("float32", "float64", "int32", "int64")
 _HOST = torch.device("cpu")
+_transports: "weakref.WeakSet[GlooTransport]" = weakref.WeakSet()
 
 
 def tensor_at(address: int, count: int, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
-    """It owns nothing, so the library's threads can drop it without the interpreter's lock."""
+    """It does not own the memory."""
     storage: Any = torch._C._construct_storage_from_data_pointer(
         address, device, count * dtype.itemsize
     )
@@ -73,6 +75,13 @@ def join(size: int, rank: int) -> "GlooTransport":
     )
 
 
+def close_transports() -> None:
+    """Joins gloo's threads. They take the interpreter's lock to drop a finished collective's
+    tensors, which aborts the process once Python is being finalised."""
+    for transport in _transports:
+        transport.close()
+
+
 class GlooTransport:
     """A `frit::Transport`, on a group whose messages stay apart from the program's."""
 
@@ -80,22 +89,28 @@ class GlooTransport:
         self._store, self._size, self._rank = store, size, rank
         self._splits = 0
         self._group: Any = dist.ProcessGroupGloo(store, rank, size, _PATIENCE)
+        self._process = os.getpid()
+        _transports.add(self)
+
+    def close(self) -> None:
+        # A forked child has none of the threads, and would wait for them forever.
+        if os.getpid() == self._process:
+            self._group = None
 
     def gather(self, address: int, length: int) -> None:
         own = address + self._rank * length
         if self._size <= _MOST_PAIRWISE_RANKS:
             self.exchange(own, 0, address, length, length)
             return
-        with _naming_the_cause():
+        with self._open_group() as group:
             whole = _bytes_at(address, self._size * length)
-            self._group._allgather_base(whole, _bytes_at(own, length).clone()).wait()
+            group._allgather_base(whole, _bytes_at(own, length).clone()).wait()
 
     def exchange(
         self, sources: int, source_stride: int, targets: int, target_stride: int, length: int
     ) -> None:
         peers = [(self._rank + step) % self._size for step in range(1, self._size)]
-        group = self._group
-        with _naming_the_cause():
+        with self._open_group() as group:
             works = [
                 group.recv([_bytes_at(targets + k * target_stride, length)], k, 0) for k in peers
             ]
@@ -109,8 +124,8 @@ class GlooTransport:
         can_sum = transfer.reduction.name == "sum" and transfer.dtype.name in _SUMMED
         if self._size <= _MOST_PAIRWISE_RANKS or not can_sum:
             return False
-        with _naming_the_cause():
-            start_collective(self._group, transfer, _HOST, dist.ReduceOp.SUM).wait()
+        with self._open_group() as group:
+            start_collective(group, transfer, _HOST, dist.ReduceOp.SUM).wait()
         return True
 
     def split(self, members: Sequence[int]) -> "GlooTransport":
@@ -120,6 +135,17 @@ class GlooTransport:
         )
         with _naming_the_cause():
             return GlooTransport(store, len(members), members.index(self._rank))
+
+    @contextlib.contextmanager
+    def _open_group(self) -> Iterator[Any]:
+        """Holds the group, so that `close` does not wait for another thread's collective."""
+        if (group := self._group) is None:
+            raise Error(
+                "gloo: Frit has left the other ranks, since Python is exiting; register an atexit "
+                "handler that runs collectives after importing frit"
+            )
+        with _naming_the_cause():
+            yield group
 
 
 def _bytes_at(address: int, length: int) -> torch.Tensor:

@@ -69,3 +69,10 @@ def _note_uncaught_exception() -> None:
     if error is not None and not hasattr(sys, "ps1"):
         reason = "".join(traceback.format_exception_only(error)).strip()
         _core.Communicator.note_failure(reason.encode(errors="replace").decode())
+
+
+@atexit.register
+def _close_gloo() -> None:
+    """Registered as Frit is imported, so that it follows the program's own handlers."""
+    if process_groups := sys.modules.get("frit.runtime.process_groups"):
+        process_groups.close_transports()

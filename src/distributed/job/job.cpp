@@ -114,12 +114,16 @@ RollCall* join_ranks() {
   const auto join = launcher().mpi ? join_by_mpi : job().source.join;
   if (!join) throw Unsupported("start them with mpirun or mpiexec");
   const Deadline deadline = deadline_for_joining();
-  std::unique_ptr<Transport> transport = join(launcher().ranks);
+  return new RollCall(join(launcher().ranks), launcher().ranks);
+}
+
+/// From now on, a forked child cannot take this rank's place, even before the ranks have joined.
+Launcher claim_rank(const Launcher& found) {
   pthread_atfork(nullptr, nullptr, [] {
     job().is_forked = true;
     job().roll_call = nullptr;
   });
-  return new RollCall(std::move(transport), launcher().ranks);
+  return found;
 }
 
 Launcher launcher_or_source() {
@@ -142,7 +146,7 @@ const Launcher& launcher() {
   static std::atomic<const Launcher*> kept = nullptr;
   if (kept == nullptr) {
     const Launcher found = launcher_or_source();
-    static const Launcher first = found;
+    static const Launcher first = claim_rank(found);
     kept = &first;
   }
   return *kept;

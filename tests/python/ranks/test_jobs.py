@@ -214,18 +214,51 @@ def test_ranks_that_nccl_refuses_end_a_job_whose_others_it_keeps_waiting():
     assert "give each rank a GPU of its own" in done.stdout
 
 
-@needs_mpi
-def test_a_forked_child_is_no_rank_and_leaves_the_job_alone():
-    script = """
+@pytest.mark.parametrize("launch", launchers.EACH)
+@pytest.mark.parametrize("first", ["rank", "barrier"])
+def test_a_forked_child_is_no_rank_and_leaves_the_job_alone(first, launch):
+    script = f"""
         comm = frit.Communicator.instance()
+        comm.{first}()
         if os.fork() == 0:
             try:
                 comm.barrier()
             except frit.Error as error:
                 sys.exit(say(error))
-        os.wait()
+        assert os.wait()[1] == 0
         comm.barrier()
         """
-    done = job(2, script)
+    done = job(2, script, launch)
     assert done.returncode == 0, done.stdout
     assert done.stdout.count("this process was forked from a rank, and is none itself") == 2
+
+
+def test_gloos_threads_end_after_the_programs_handlers_and_before_python():
+    script = """
+        import atexit, os, time
+        from pathlib import Path
+
+        def count_workers():
+            names = Path("/proc/self/task").glob("*/comm")
+            return sum("gloo_runloop" in name.read_text() for name in names)
+
+        @atexit.register
+        def after_frit():
+            # The kernel lists a thread for a moment after it is joined.
+            time.sleep(0.5)
+            os.write(1, f"{count_workers()} workers remain\\n".encode())
+            comm.barrier()
+
+        import frit
+        comm = frit.Communicator.instance()
+        comm.barrier()
+
+        @atexit.register
+        def before_frit():
+            comm.barrier()
+            os.write(1, f"met with workers: {count_workers() > 0}\\n".encode())
+        """
+    done = launchers.torchrun(2, "-c", textwrap.dedent(script))
+    assert done.returncode == 0, done.stdout
+    for line in ("met with workers: True", "0 workers remain", "register an atexit handler"):
+        assert done.stdout.count(line) == 2, done.stdout
